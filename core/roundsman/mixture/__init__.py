@@ -1,0 +1,1 @@
+"""Gaussian mixtures and K-means by one EM loop."""

@@ -1,0 +1,42 @@
+"""How long work tells of itself, and how it is told to stop."""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from roundsman.errors import CancelledError
+
+
+class Report(NamedTuple):
+    stage: str  # for people: "Fitting territories"
+    fraction: float  # of this stage, from 0 to 1
+    best: float | None = None  # the objective of the best legal plan so far
+
+
+class Progress:
+    """Shared between the thread that works and the one that watches."""
+
+    def __init__(self, listener: Callable[[Report], None] | None = None) -> None:
+        self._listener = listener
+        self._stop = threading.Event()
+        self._cancel = threading.Event()
+
+    def report(self, stage: str, fraction: float, best: float | None = None) -> None:
+        """Tell the listener. Raises `CancelledError` once `cancel` has been called."""
+        if self._cancel.is_set():
+            raise CancelledError("The work was cancelled.")
+        if self._listener is not None:
+            self._listener(Report(stage, min(max(fraction, 0.0), 1.0), best))
+
+    def stop(self) -> None:
+        """Ask for the best result so far, as soon as there is a legal one."""
+        self._stop.set()
+
+    def cancel(self) -> None:
+        """Abandon the work."""
+        self._stop.set()
+        self._cancel.set()
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop.is_set()

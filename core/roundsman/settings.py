@@ -1,0 +1,99 @@
+"""Everything that a user can set, under the names that `roundsman.solve` takes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+import pandas as pd
+
+from roundsman.arrays import Point
+from roundsman.errors import InputError
+from roundsman.phrases import listing
+
+Model = Literal["gmm", "kmeans"]
+CovarianceType = Literal["full", "tied", "diag", "spherical"]
+Seeding = Literal["k-means++", "random"]
+Objective = Literal["distance", "longest", "load-distance"]
+Balance = Literal["load", "stops"]
+
+DEFAULT_TIDINESS = 0.3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Settings:
+    """The job's limits and the solver's options. ``docs/reference.md`` describes each."""
+
+    vehicles: int | None = None
+    territories: int | None = None
+    capacity: float | tuple[float, ...] | None = None
+    depot: Point | None = None
+    max_distance: float | None = None
+    trips: int | Literal["any"] = 1
+    speed: float | None = None  # distance per hour
+    service_minutes: float = 0.0
+    max_shift_minutes: float | None = None
+    balance: Balance | None = None
+    rules: tuple[object, ...] = ()  # rule lines as text, files as paths, marked functions
+    matrix: pd.DataFrame | None = None  # from row to column, labelled by id and "depot"
+    keep: Mapping[str, int] | None = None  # id to vehicle, from 1
+
+    model: Model = "gmm"
+    covariance_type: CovarianceType = "full"
+    init: Seeding = "k-means++"
+    restarts: int = 1
+    features: tuple[str, ...] = ()  # numeric columns to cluster on besides the position
+    means: tuple[Point, ...] | None = None  # starting means, in the stops' coordinates
+
+    objective: Objective = "distance"
+    vehicle_weight: float = 0.0
+    tidiness: float = DEFAULT_TIDINESS
+    round: bool = False
+    seconds: float | None = None
+    iterations: int | None = None
+    threads: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("vehicles", "territories", "threads", "restarts"):
+            _check_whole(name, getattr(self, name), least=1)
+        for name in ("iterations", "seed"):
+            _check_whole(name, getattr(self, name), least=0)
+        if self.trips != "any":
+            _check_whole("trips", self.trips, least=1, otherwise=", or 'any'")
+        for name in ("max_distance", "speed", "max_shift_minutes", "seconds"):
+            _check_amount(name, getattr(self, name))
+        for name in ("service_minutes", "vehicle_weight", "tidiness"):
+            _check_amount(name, getattr(self, name), zero=True)
+        for capacity in self.capacity if isinstance(self.capacity, tuple) else [self.capacity]:
+            _check_amount("capacity", capacity)
+        _check_choice("model", self.model, get_args(Model))
+        _check_choice("covariance_type", self.covariance_type, get_args(CovarianceType))
+        _check_choice("init", self.init, get_args(Seeding))
+        _check_choice("objective", self.objective, get_args(Objective))
+        if self.balance is not None:
+            _check_choice("balance", self.balance, get_args(Balance))
+        if self.tidiness > 1:
+            raise InputError(f"Tidiness runs from 0 to 1, not {self.tidiness}.")
+        if self.max_shift_minutes is not None and self.speed is None:
+            raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
+
+
+def _check_whole(name: str, value: object, least: int, otherwise: str = "") -> None:
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"Set {name} to a whole number from {least} up{otherwise}, not {value!r}.")
+
+
+def _check_amount(name: str, value: object, zero: bool = False) -> None:
+    if value is None:
+        return
+    amount = float(value) if isinstance(value, Real) else math.nan
+    if not (math.isfinite(amount) and (amount > 0 or (zero and amount == 0))):
+        wanted = "zero or more" if zero else "above zero"
+        raise InputError(f"Set {name.replace('_', ' ')} to a number {wanted}, not {value!r}.")
+
+
+def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"Set {name} to {listing(map(repr, choices), last='or')}, not {value!r}.")
