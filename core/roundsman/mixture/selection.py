@@ -1,0 +1,115 @@
+"""How well a mixture generalises, and so how many components to give it."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.executors import run_jobs
+from roundsman.mixture.covariance import count_parameters
+from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.options import FitOptions
+
+FOLDS = 5
+# From this many points up, one held-out fifth is enough to score a model on.
+_ONE_FOLD_FROM = 5000
+_BIC_SAMPLE = 2000
+_BIC_MOST = 40
+_BIC_PATIENCE = 4  # values of K past the best that are still tried
+
+
+class Fold(NamedTuple):
+    """Rows to fit on, and rows to score on."""
+
+    training: IntArray
+    held_out: IntArray
+
+
+class Criteria(NamedTuple):
+    """A fit's scores on its own points. Lower BIC and AIC are better."""
+
+    log_likelihood: float
+    bic: float  # −2 log L + p log N, for p free parameters
+    aic: float  # −2 log L + 2 p
+    collapsed: bool  # a component has no width, so its likelihood means nothing
+
+
+def split(points: FloatArray, seed: int = 0) -> list[Fold]:
+    """Folds for cross-validation: none if the points are at fewer than `FOLDS` places.
+
+    Points at one place stay in one fold. Otherwise a second parcel for a known address would
+    count as unseen, and the model that put a spike on every address would win.
+    """
+    places, place_of = np.unique(points, axis=0, return_inverse=True)
+    if len(places) < FOLDS:
+        return []
+    fold_of = (np.random.default_rng(seed).permutation(len(places)) % FOLDS)[place_of.ravel()]
+    return [
+        Fold(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+        for fold in range(1 if len(points) >= _ONE_FOLD_FROM else FOLDS)
+    ]
+
+
+def sample_rows(n_rows: int, most: int, seed: int = 0) -> IntArray:
+    """Every row, or ``most`` of them at random, in order."""
+    return np.sort(np.random.default_rng(seed).permutation(n_rows)[:most])
+
+
+def largest_k(points: FloatArray, folds: Sequence[Fold]) -> int:
+    """The most components that every fold has the places to train."""
+    return min((len(np.unique(points[fold.training], axis=0)) for fold in folds), default=0)
+
+
+def criteria(points: FloatArray, options: FitOptions) -> Criteria:
+    """Fit a Gaussian mixture and charge it for its parameters."""
+    last = fit_mixture(points, replace(options, keep_history=False))[-1]
+    n_points, n_features = points.shape
+    parameters = count_parameters(options.covariance_type, options.n_components, n_features)
+    deviance = -2 * last.log_likelihood
+    return Criteria(
+        log_likelihood=last.log_likelihood,
+        bic=deviance + parameters * float(np.log(n_points)),
+        aic=deviance + 2 * parameters,
+        collapsed=_collapsed(points, last.mixture.covariances),
+    )
+
+
+def _collapsed(points: FloatArray, covariances: FloatArray) -> bool:
+    """Whether some component is flat in more directions than the points themselves are."""
+    spread = np.atleast_2d(np.cov(points, rowvar=False, bias=True))
+    flat = 2e-6 * np.trace(spread) / len(spread)
+    flat_directions = (np.linalg.eigvalsh(covariances) <= flat).sum(axis=1)
+    return bool(flat_directions.max() > (np.linalg.eigvalsh(spread) <= flat).sum())
+
+
+def held_out_scores(points: FloatArray, options: FitOptions, fold: Fold) -> FloatArray:
+    """Each held-out point's log-density, under a mixture seeded and fitted without them."""
+    history = fit_mixture(points[fold.training], replace(options, keep_history=False))
+    return history[-1].mixture.log_density(points[fold.held_out])
+
+
+def choose_by_bic(points: FloatArray, options: FitOptions, executor: Executor | None = None) -> int:
+    """The K, up to 40, whose Gaussian mixture has the lowest BIC.
+
+    It looks at no more than 2,000 distinct places. Of ``options`` it takes the covariance type,
+    seed and threads, but not the model, so that a mixture and K-means get the same K.
+    """
+    places = np.unique(points, axis=0)
+    places = places[sample_rows(len(places), _BIC_SAMPLE, options.seed)]
+    most = min(_BIC_MOST, len(places) // (places.shape[1] + 1))
+    if most <= 1:
+        return 1
+    template = FitOptions(
+        1, covariance_type=options.covariance_type, n_init=2, tol=1e-4, seed=options.seed, threads=1
+    )
+    scores: list[float] = []
+    best = 1
+    while untried := range(len(scores) + 1, min(best + _BIC_PATIENCE, most) + 1):
+        jobs = [(places, replace(template, n_components=k)) for k in untried]
+        fits = run_jobs(criteria, jobs, executor, options.threads)
+        scores += [np.inf if fit.collapsed else fit.bic for fit in fits]
+        best = int(np.argmin(scores)) + 1
+    return best
