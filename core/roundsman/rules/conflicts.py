@@ -1,0 +1,238 @@
+"""Contradictions that counting can prove, without a search.
+
+Each proof looks at *bundles*, the sets of stops that ``together`` rules make inseparable. A proof
+may miss a contradiction, but never claims one where a legal plan exists.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from roundsman.arrays import BoolArray, FloatArray, IntArray, TextArray
+from roundsman.constraints import CAPACITY, Constraints, Distinct, Limit
+from roundsman.errors import NoPlanError
+from roundsman.phrases import count, listing, number
+from roundsman.rules.subsets import hard_names, only, smallest_conflict
+
+_MARGIN = 1e-9  # wider than the checker's tolerance, so that rounding never makes a proof
+_MOST_FLEETS = 200  # different sets of allowed vehicles that are looked at
+
+
+class ConflictError(NoPlanError):
+    """Proof that some rules cannot all hold, with the smallest such set that was found."""
+
+    def __init__(self, reason: str, names: Sequence[str]) -> None:
+        super().__init__(reason, proved=True)
+        self.names = tuple(names)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ConflictError, (self.reason, self.names)
+
+
+def refuse_conflicts(
+    constraints: Constraints, ids: TextArray, vehicles: int | None, trips: int | None
+) -> None:
+    """Raise `ConflictError` if counting shows that no plan can obey the rules.
+
+    ``vehicles`` and ``trips`` (per vehicle) are the most allowed; None is any number.
+    """
+
+    def reason(names: Sequence[str]) -> str | None:
+        return find_contradiction(only(constraints, names), ids, vehicles, trips)
+
+    if find_contradiction(constraints, ids, vehicles, trips) is None:
+        return
+    tries = min(300, 1_000_000 // len(ids))
+    names = smallest_conflict(hard_names(constraints), lambda few: bool(reason(few)), tries)
+    raise ConflictError(f"{name_conflict(names)} {reason(names)}", names)
+
+
+def name_conflict(names: Sequence[str]) -> str:
+    if len(names) == 1:
+        return f"{_title(names[0], opening=True)} cannot hold."
+    return f"These cannot all hold: {listing(map(_title, names), most=20)}."
+
+
+def _title(name: str, opening: bool = False) -> str:
+    if name == CAPACITY:
+        return "The capacity" if opening else "the capacity"
+    return f"The rule ‘{name}’" if opening else f"‘{name}’"
+
+
+def find_contradiction(
+    constraints: Constraints, ids: TextArray, vehicles: int | None, trips: int | None
+) -> str | None:
+    """Why the rules cannot all hold, and a way out; or None if counting does not show it."""
+    if not constraints:
+        return None
+    return next(_Counting(constraints, ids, vehicles, trips).contradictions(), None)
+
+
+class _Counting:
+    def __init__(
+        self, constraints: Constraints, ids: TextArray, vehicles: int | None, trips: int | None
+    ) -> None:
+        self.constraints, self.ids = constraints, np.asarray(ids)
+        lengths = [len(b.allowed) for b in constraints.bans]
+        lengths += [len(limit.upper) for limit in constraints.limits]
+        columns = min(max(lengths, default=1), vehicles or math.inf)
+        # The last column stands for all the later vehicles, and so has all their trips.
+        self.trips = np.full(int(columns), float(trips or math.inf))
+        self.trips[-1] *= (vehicles or math.inf) - columns + 1
+        self.bundle = constraints.bundles(len(ids))
+        self.fleets, self.fleet_of_bundle = self._fleets()
+
+    def _fleets(self) -> tuple[BoolArray, IntArray]:
+        """The different sets of vehicles that bundles may ride on, and each bundle's."""
+        kinds, allowed = self.constraints.access(len(self.ids), len(self.trips))
+        fleet_of_bundle = np.zeros(self.bundle.max() + 1, dtype=np.int64)
+        fleet_of_bundle[self.bundle] = kinds
+        fleets = list(allowed)
+        for bundle in np.unique(self.bundle[fleet_of_bundle[self.bundle] != kinds]):
+            fleet_of_bundle[bundle] = len(fleets)
+            fleets.append(allowed[np.unique(kinds[self.bundle == bundle])].all(axis=0))
+        used, which = np.unique(fleet_of_bundle, return_inverse=True)
+        different, same = np.unique(np.array(fleets)[used], axis=0, return_inverse=True)
+        return different, same.ravel()[which]
+
+    def contradictions(self) -> Iterator[str]:
+        limits, distinct = self.constraints.limits, self.constraints.distinct
+        return chain(
+            self._joined_yet_apart(),
+            self._no_vehicle(),
+            *map(self._bundle_too_big, limits),
+            *map(self._bundle_too_mixed, distinct),
+            self._too_few_trips(),
+            self._floors_out_of_reach(),
+        )
+
+    def _names(self, stops: IntArray | BoolArray) -> str:
+        return listing(self.ids[stops])
+
+    def _joined_yet_apart(self) -> Iterator[str]:
+        for link in self.constraints.apart:
+            bundles, sizes = np.unique(self.bundle[link.stops], return_counts=True)
+            if sizes.max(initial=0) > 1:
+                pair = link.stops[self.bundle[link.stops] == bundles[sizes.argmax()]][:2]
+                yield f"{self._names(pair)} must both share a trip and not. Drop one of the rules."
+
+    def _no_vehicle(self) -> Iterator[str]:
+        for bundle in np.flatnonzero(~self.fleets.any(axis=1)[self.fleet_of_bundle]):
+            stops = self._names(self.bundle == bundle)
+            yield f"No vehicle is left that may take {stops}. Drop or widen one of the rules."
+
+    def _bundle_too_big(self, limit: Limit) -> Iterator[str]:
+        totals = np.bincount(self.bundle, limit.values)
+        least = np.maximum(totals, 0) + np.minimum(totals, 0).sum()  # with every negative aboard
+        uppers = limit.upper_for(np.arange(len(self.trips)))
+        room = np.where(self.fleets, uppers, -np.inf).max(axis=1)[self.fleet_of_bundle]
+        over = np.flatnonzero(_exceeds(least, room))
+        if len(over):
+            worst = over[least[over].argmax()]
+            yield (
+                f"A trip with {self._names(self.bundle == worst)} comes to {number(least[worst])}, "
+                f"over the limit of {number(room[worst])}. It would have to be at least "
+                f"{number(least[worst])}."
+            )
+
+    def _bundle_too_mixed(self, distinct: Distinct) -> Iterator[str]:
+        coded, width = distinct.codes >= 0, distinct.codes.max() + 2
+        pairs = np.unique(self.bundle[coded] * width + distinct.codes[coded])
+        variety = np.bincount(pairs // width, minlength=1)
+        if variety.max() > distinct.upper:
+            yield (
+                f"A trip with {self._names(self.bundle == variety.argmax())} has "
+                f"{count(int(variety.max()), 'different value')}, over the limit of "
+                f"{number(distinct.upper)}. It would have to be at least {variety.max()}."
+            )
+
+    def _too_few_trips(self) -> Iterator[str]:
+        """For each set of vehicles, whether it can serve the stops that no others may take."""
+        everyone = np.ones(len(self.trips), dtype=bool)
+        narrower = [fleet for fleet in self.fleets[:_MOST_FLEETS] if not fleet.all()]
+        for fleet in [everyone, *narrower]:
+            trips = self.trips[fleet].sum()
+            if math.isinf(trips):
+                continue
+            captive = ~(self.fleets & ~fleet).any(axis=1)[self.fleet_of_bundle][self.bundle]
+            yield from self._overfull(fleet, captive, int(trips))
+
+    def _overfull(self, fleet: BoolArray, captive: BoolArray, trips: int) -> Iterator[str]:
+        stops, have, remedy = "The stops", f"there can be only {count(trips, 'trip')}", "Use"
+        if not fleet.all():
+            numbers = np.flatnonzero(fleet) + 1
+            vehicles = f"vehicle{'s' * (len(numbers) > 1)} {listing(numbers)}"
+            stops, remedy = f"The stops tied to {vehicles}", "Give them"
+            have = f"they get only {count(trips, 'trip')}"
+        for link in self.constraints.apart:
+            if len(apart := link.stops[captive[link.stops]]) > trips:
+                yield (
+                    f"{self._names(apart)} need {len(apart)} separate trips, but {have}. "
+                    f"{remedy} more vehicles or trips."
+                )
+        for limit in self.constraints.limits:
+            total = limit.values[captive].sum() + np.minimum(limit.values[~captive], 0).sum()
+            uppers = np.maximum(limit.upper_for(np.flatnonzero(fleet)), 0)
+            if _exceeds(total, room := float(uppers @ self.trips[fleet])):
+                whole = bool((limit.values % 1 == 0).all())
+                needed = math.ceil(total / trips) if whole else total / trips
+                yield (
+                    f"{stops} come to {number(total)}, but {have}, with room for {number(room)}. "
+                    f"{remedy} more vehicles or trips, or raise the limit to at least "
+                    f"{number(needed)}."
+                )
+        for distinct in self.constraints.distinct:
+            variety = _variety(distinct.codes[captive])
+            if variety > max(distinct.upper, 0) * trips:
+                yield (
+                    f"{stops} have {variety} different values, but {have}. {remedy} more vehicles "
+                    f"or trips, or raise the limit to at least {math.ceil(variety / trips)}."
+                )
+
+    def _floors_out_of_reach(self) -> Iterator[str]:
+        """Lower limits, which every trip that the other rules call for has to meet."""
+        trips = self._fewest_trips()
+        shared = f"The other limits need {trips} trips, and the" if trips > 1 else "The"
+        for limit in self.constraints.limits:
+            if limit.lower == -np.inf:
+                continue
+            total = limit.values.sum()
+            if total >= 0 and _exceeds(limit.lower, total / trips):
+                whole = bool((limit.values % 1 == 0).all())
+                most = total // trips if whole else total / trips
+                yield (
+                    f"{shared} stops come to only {number(total)} in all. Lower the limit to "
+                    f"{number(most)} or less."
+                )
+            for other in self.constraints.limits:
+                ceiling = other.upper.max()
+                if _exceeds(limit.lower, ceiling) and (limit.values <= other.values).all():
+                    yield (
+                        f"No trip can reach {number(limit.lower)} and stay within "
+                        f"{number(ceiling)}. Move one of the limits past the other."
+                    )
+        for distinct in self.constraints.distinct:
+            most = min(_variety(distinct.codes), int((distinct.codes >= 0).sum()) // trips)
+            if distinct.lower > most:
+                yield (
+                    f"There are not enough different values for {number(distinct.lower)} on every "
+                    f"trip. Lower the limit to {most} or less."
+                )
+
+    def _fewest_trips(self) -> int:
+        needs = [1.0, *(len(link.stops) for link in self.constraints.apart)]
+        for limit in self.constraints.limits:
+            if limit.upper.max() > 0:
+                needs.append(limit.values.sum() / limit.upper.max() * (1 - _MARGIN))
+        needs += [_variety(d.codes) / d.upper for d in self.constraints.distinct if d.upper > 0]
+        return math.ceil(max(needs))
+
+
+def _variety(codes: IntArray) -> int:
+    return len(np.unique(codes[codes >= 0]))
+
+
+def _exceeds(amount: FloatArray | float, bound: FloatArray | float) -> BoolArray:
+    return np.asarray(amount - bound > _MARGIN * np.maximum(np.abs(amount), 1e-3))

@@ -1,0 +1,179 @@
+"""Rules written in Python: the three decorators, and the guards around what they mark."""
+
+import math
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.constraints import Constraints, Limit, Penalty, TripRule
+from roundsman.errors import InputError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MARK = "__roundsman_rule__"
+_REMEMBERED_STOPS = 4_000_000  # summed over the trips whose verdict is kept: 16 MB a rule
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: Literal["rule", "penalty", "limit"]
+    at_most: tuple[float, ...] = (math.inf,)
+    at_least: float = -math.inf
+
+
+def rule(function: Function) -> Function:
+    """Mark ``function(trip)`` as a rule that every trip must obey.
+
+    ``trip`` is a DataFrame of one trip's stops, in the file's order. Return a number: zero or less
+    is legal, and more is worse. The same stops must always give the same number.
+    """
+    return _marked(function, Mark("rule"))
+
+
+def penalty(function: Function) -> Function:
+    """Mark ``function(stops, n_territories)`` as a preference that steers EM.
+
+    Return an (N, K) array. It is taken off the log-probabilities, so 1 makes a territory e times
+    less likely for a stop.
+    """
+    return _marked(function, Mark("penalty"))
+
+
+def limit(
+    *, at_most: float | Sequence[float] | None = None, at_least: float | None = None
+) -> Callable[[Function], Function]:
+    """Mark ``function(stops)``, which gives each stop an amount, as a limit on each trip's total.
+
+    EM meets it exactly, with a price, as it does the capacity. ``at_most`` is one number or one per
+    vehicle; the last stands for any further vehicles.
+    """
+    if at_most is None and at_least is None:
+        raise InputError("A limit needs a bound, as in @limit(at_most=12) or @limit(at_least=3).")
+    try:
+        upper = np.array(math.inf if at_most is None else at_most, dtype=np.float64, ndmin=1)
+        lower = -math.inf if at_least is None else float(at_least)
+    except (TypeError, ValueError):
+        raise InputError("A limit's at_most and at_least must be numbers.") from None
+    if upper.ndim != 1 or not len(upper) or np.isnan(upper).any() or not lower <= upper.max():
+        raise InputError(f"No trip can have at least {at_least} and at most {at_most}.")
+    return lambda function: _marked(function, Mark("limit", tuple(upper.tolist()), lower))
+
+
+def _marked(function: Function, mark: Mark) -> Function:
+    try:
+        setattr(function, _MARK, mark)
+    except AttributeError:
+        raise InputError(f"Put @{mark.kind} on a function, not on {function!r}.") from None
+    return function
+
+
+def mark_of(candidate: object) -> Mark | None:
+    mark = getattr(candidate, _MARK, None) if callable(candidate) else None
+    return mark if isinstance(mark, Mark) else None
+
+
+def compile_hook(
+    function: Callable[..., Any], mark: Mark, name: str, stops: pd.DataFrame
+) -> Constraints:
+    hook = _Hook(function, name, stops)
+    if mark.kind == "rule":
+        return Constraints(trip_rules=(TripRule(name, hook.excess),))
+    if mark.kind == "penalty":
+        return Constraints(penalties=(Penalty(name, hook.penalties),))
+    return Constraints(limits=(Limit(name, hook.amounts(), np.array(mark.at_most), mark.at_least),))
+
+
+def describe_exception(error: BaseException, filename: str | None) -> str:
+    """``KeyError: 'bank' (rules.py, line 7)``, with the last line reached in ``filename``."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+@dataclass(eq=False)
+class _Hook:
+    """Calls a user's function, and reports under its name whatever goes wrong."""
+
+    function: Callable[..., Any]
+    name: str
+    stops: pd.DataFrame
+    verdicts: dict[bytes, float] = field(default_factory=dict)
+    remembered: int = 0
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Hook, (self.function, self.name, self.stops)
+
+    def excess(self, trip: IntArray) -> float:
+        """A search asks about the same trips again and again, so verdicts are remembered."""
+        if not len(trip):
+            return 0.0
+        rows = np.sort(trip).astype(np.int32)
+        verdict = self.verdicts.get(rows.tobytes())
+        if verdict is None:
+            verdict = self._number(self._call(self.stops.take(rows)))
+            if self.remembered > _REMEMBERED_STOPS:
+                self.verdicts, self.remembered = {}, 0
+            self.verdicts[rows.tobytes()] = verdict
+            self.remembered += len(rows) + 32  # an entry's own overhead
+        return verdict
+
+    def penalties(self, n_territories: int) -> FloatArray:
+        answer = self._call(self.stops.copy(deep=False), n_territories)
+        return self._array(answer, (len(self.stops), n_territories), "stop and territory")
+
+    def amounts(self) -> FloatArray:
+        return self._array(self._call(self.stops.copy(deep=False)), (len(self.stops),), "stop")
+
+    def _call(self, *arguments: object) -> object:
+        try:
+            return self.function(*arguments)
+        except (Exception, SystemExit) as error:
+            code = getattr(self.function, "__code__", None)
+            message = describe_exception(error, code.co_filename if code else None)
+            if isinstance(error, KeyError):
+                message += f". The columns are {', '.join(self.stops.columns[:30])}"
+            raise InputError(f"The rule {self.name} failed with {message}.") from error
+
+    def _number(self, answer: object) -> float:
+        # True would count as 1, "broken", which is the opposite of what most writers mean by it.
+        if isinstance(answer, Real) and not isinstance(answer, bool) and not math.isnan(answer):
+            return min(max(float(answer), -1e12), 1e12)
+        shown = answer if answer is None or np.isscalar(answer) else f"a {type(answer).__name__}"
+        raise InputError(
+            f"The rule {self.name} returned {shown}. Return a number: zero or less for a legal "
+            "trip, and more for a worse one."
+        )
+
+    def _array(self, answer: object, shape: tuple[int, ...], each: str) -> FloatArray:
+        if isinstance(answer, pd.Series | pd.DataFrame) and _is_shuffled(answer.index, shape[0]):
+            answer = answer.sort_index()
+        try:
+            values = np.array(answer, dtype=np.float64, order="C")
+        except (TypeError, ValueError):
+            raise InputError(f"The rule {self.name} must return a number per {each}.") from None
+        if values.shape != shape:
+            raise InputError(
+                f"The rule {self.name} must return a number per {each}: the shape {shape}, "
+                f"not {values.shape}."
+            )
+        if not np.isfinite(values).all():
+            stop = self.stops["id"].iloc[int(np.argwhere(~np.isfinite(values))[0, 0])]
+            raise InputError(
+                f"The rule {self.name} gave NaN or infinity for stop {stop}. Return finite "
+                "numbers; fillna(0) mends blank cells."
+            )
+        return values
+
+
+def _is_shuffled(index: pd.Index, length: int) -> bool:
+    """Whether these are the stops' own rows, perhaps sorted another way."""
+    return pd.api.types.is_integer_dtype(index) and index.sort_values().equals(
+        pd.RangeIndex(length)
+    )

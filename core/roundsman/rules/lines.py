@@ -1,0 +1,181 @@
+"""A parsed rule line applied to the stops."""
+
+import operator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman.constraints import Ban, Constraints, Distinct, Limit, Link
+from roundsman.phrases import count, listing
+from roundsman.rules import syntax
+from roundsman.rules.table import StopTable, fold
+from roundsman.rules.tokens import Line, Token, did_you_mean, quote, quote_text
+
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+@dataclass
+class LineCompiler:
+    """Turns one line's statement into constraints that carry ``name``."""
+
+    line: Line
+    name: str
+    table: StopTable
+    vehicles: int | None
+    notices: list[str] = field(default_factory=list)
+
+    def compile(self, statement: syntax.Statement) -> Constraints:
+        if isinstance(statement, syntax.Bound):
+            return self._bound(statement)
+        stops = self._select(statement.stops)
+        if isinstance(statement, syntax.Access):
+            ban = Ban(self.name, stops, self._allowed(statement))
+            return Constraints(bans=(ban,) if len(stops) else ())
+        if isinstance(statement, syntax.Apart) and statement.others is not None:
+            return self._two_sides(stops, self._select(statement.others))
+        if isinstance(statement.stops, syntax.Ids) and len(stops) < 2:
+            problem = "Name at least two different stops, with commas between them."
+            raise self.line.error(statement.stops.tokens[-1], problem)
+        links = (Link(self.name, stops),) if len(stops) > 1 else ()
+        if isinstance(statement, syntax.Together):
+            return Constraints(together=links)
+        return Constraints(apart=links)
+
+    def _allowed(self, access: syntax.Access) -> BoolArray:
+        # The entry after the last vehicle named is False, and stands for all the later ones.
+        allowed = np.zeros(max(numbers.stop for _, numbers in access.vehicles), dtype=bool)
+        for token, numbers in access.vehicles:
+            if self.vehicles is not None and numbers[-1] > self.vehicles:
+                problem = (
+                    f"There is no vehicle {numbers[-1]} in a fleet of {self.vehicles}. "
+                    "Name another, or use more vehicles."
+                )
+                raise self.line.error(token, problem)
+            allowed[numbers.start - 1 : numbers.stop - 1] = True
+        return allowed
+
+    def _two_sides(self, ours: IntArray, theirs: IntArray) -> Constraints:
+        """Each side is a code, and a trip may hold one code."""
+        codes = np.full(len(self.table), -1, dtype=np.int64)
+        codes[ours] = 0
+        both = theirs[codes[theirs] == 0]
+        if len(both):
+            problem = f"Both sides hold {listing(self.table.ids[both])}. Keep each stop to one."
+            raise self.line.error(self.line.tokens()[0], problem)
+        codes[theirs] = 1
+        return Constraints(distinct=(Distinct(self.name, codes, upper=1),))
+
+    def _bound(self, bound: syntax.Bound) -> Constraints:
+        counted = np.ones(len(self.table), dtype=bool)
+        if bound.condition is not None:
+            counted = self._test(bound.condition)
+        if bound.column is not None and bound.measure.means("distinct"):
+            codes = self._codes(bound.column, counted)
+            distinct = Distinct(self.name, codes, bound.upper, max(bound.lower, 0.0))
+            return Constraints(distinct=(distinct,))
+        values = counted * 1.0 if bound.column is None else self._amounts(bound.column, counted)
+        return Constraints(limits=(Limit(self.name, values, np.array([bound.upper]), bound.lower),))
+
+    def _codes(self, token: Token, counted: BoolArray) -> IntArray:
+        column = self._column(token)
+        texts = self.table.texts(column)
+        values = (
+            pd.Series(self.table.numbers(column)) if self.table.holds_numbers(column) else texts
+        )
+        return pd.factorize(values.where(counted & (texts != "")))[0].astype(np.int64)
+
+    def _amounts(self, token: Token, counted: BoolArray) -> FloatArray:
+        values = np.where(counted, self._numbers(token, counted), 0.0)
+        if blanks := int(np.isnan(values).sum()):
+            blank = f"{quote(token.text)} is blank for {count(blanks, 'stop')}"
+            self._notice(f"{blank}, which counts as 0.")
+        return np.nan_to_num(values)
+
+    def _select(self, selection: syntax.Selection) -> IntArray:
+        if isinstance(selection, syntax.Ids):
+            return np.unique([self._stop(token) for token in selection.tokens]).astype(np.int64)
+        return np.flatnonzero(self._test(selection))
+
+    def _stop(self, token: Token) -> int:
+        name = token.text.strip()
+        stops = self.table.stops_by_id.get(name, [])
+        if len(stops) == 1:
+            return stops[0]
+        if stops:
+            problem = (
+                f"{len(stops)} stops have the id {quote(name)}. Give each an id of its own, "
+                f"or write id == {quote_text(name)} for all of them."
+            )
+        elif name in self.table.unplanned:
+            problem = f"{quote(name)} is not a stop: {self.table.unplanned[name]}."
+        else:
+            nearest = did_you_mean(name, self.table.stops_by_id)
+            examples = f" Ids look like {listing(map(quote, self.table.ids[:2]))}."
+            problem = f"No stop has the id {quote(name[:60])}.{nearest or examples}"
+        raise self.line.error(token, problem)
+
+    def _test(self, condition: syntax.Condition) -> BoolArray:
+        if isinstance(condition, syntax.Not):
+            return ~self._test(condition.condition)
+        if isinstance(condition, syntax.Junction):
+            join = np.logical_and if condition.word == "and" else np.logical_or
+            passed = self._test(condition.conditions[0])
+            for part in condition.conditions[1:]:
+                passed = join(passed, self._test(part))
+            return passed
+        if condition.sign in _ORDERINGS:
+            return self._order(condition)
+        equal = self._equal(self._column(condition.column), condition.values)
+        return equal if condition.sign == "==" else ~equal
+
+    def _order(self, comparison: syntax.Comparison) -> BoolArray:
+        (value,) = comparison.values
+        numbers = self._numbers(comparison.column, np.ones(len(self.table), dtype=bool))
+        if value.number is None:
+            problem = f"{comparison.sign} needs a number, without quotes. For text use == or 'in'."
+            raise self.line.error(value, problem)
+        return np.asarray(_ORDERINGS[comparison.sign](numbers, value.number))
+
+    def _equal(self, column: str, values: tuple[Token, ...]) -> BoolArray:
+        """Cells equal to any value as text or, in a column of numbers, as a number."""
+        texts = self.table.texts(column)
+        equal = texts.isin([fold(value.text) for value in values]).to_numpy()
+        numbers = [value.number for value in values if value.number is not None]
+        if numbers and self.table.holds_numbers(column):
+            equal = equal | np.isin(self.table.numbers(column), numbers)
+        present = set(texts[equal])
+        absent = [v.text for v in values if v.number is None and fold(v.text) not in present]
+        if absent or not present:
+            value = absent[0] if absent else values[0].text
+            nearest = did_you_mean(value, texts.unique()[:1000], cutoff=0.7)
+            self._notice(f"no stop has {quote(column)} == {quote_text(value)}.{nearest}")
+        return np.asarray(equal)
+
+    def _column(self, token: Token) -> str:
+        column = self.table.find_column(token.text)
+        if column is None:
+            columns = self.table.columns
+            nearest = did_you_mean(token.text, columns)
+            others = f" There are {listing(map(quote, columns), most=12)}."
+            problem = f"There is no column {quote(token.text[:60])}.{nearest or others}"
+            raise self.line.error(token, problem)
+        return column
+
+    def _numbers(self, token: Token, needed: BoolArray) -> FloatArray:
+        column = self._column(token)
+        numbers = self.table.numbers(column)
+        wrong = needed & np.isnan(numbers) & (self.table.texts(column) != "").to_numpy()
+        if wrong.any():
+            stop = int(wrong.argmax())
+            cell = quote_text(str(self.table.cells[column].iloc[stop])[:60])
+            problem = (
+                f"This needs numbers, but stop {self.table.ids[stop]} has {cell} in "
+                f"{quote(column)}. Correct that cell, or use another column."
+            )
+            raise self.line.error(token, problem)
+        return numbers
+
+    def _notice(self, text: str) -> None:
+        self.notices.append(f"{self.line.source}, line {self.line.number}: {text}")

@@ -1,0 +1,226 @@
+"""A recursive-descent parser for one rule line. Nothing that it reads is ever run.
+
+statement  = "pin" stops "to" vehicle
+           | "only" vehicle {"," vehicle} "may" "take" stops
+           | "together" stops
+           | "apart" stops ["from" stops]
+           | [number sign] measure [sign number]
+measure    = "count" "(" [condition] ")"
+           | ("sum" | "distinct") "(" column ["where" condition] ")"
+stops      = id {"," id} | condition
+condition  = all {"or" all}
+all        = test {"and" test}
+test       = "not" test | "(" condition ")" | column sign value
+           | column ["not"] "in" "(" value {"," value} ")"
+"""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+from roundsman.rules import syntax
+from roundsman.rules.tokens import Line, RuleError, Token, did_you_mean
+
+MAX_NESTING = 20
+MAX_VEHICLE = 100_000
+
+_MEASURES = ("sum", "count", "distinct")
+_OPENINGS = ("pin", "together", "apart", "only", *_MEASURES)
+_SIGNS = ("<=", ">=", "==", "!=", "<", ">")
+_MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "==": "=="}
+
+Item = TypeVar("Item")
+
+
+def parse(line: Line) -> syntax.Statement | None:
+    """The line's statement, or None for a blank line or a comment. Raises `RuleError`."""
+    parser = _Parser(line)
+    if parser.next.kind == "end":
+        return None
+    statement = parser.statement()
+    parser.finish(statement)
+    return statement
+
+
+class _Parser:
+    def __init__(self, line: Line) -> None:
+        self.line = line
+        self.tokens = line.tokens()
+        self.position = 0
+        self.depth = 0
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.position]
+
+    def take(self) -> Token:
+        self.position += 1
+        return self.tokens[self.position - 1]
+
+    def accept(self, *spellings: str) -> bool:
+        found = self.next.means(*spellings)
+        self.position += found
+        return found
+
+    def expect(self, spelling: str, example: str) -> None:
+        if not self.accept(spelling):
+            raise self.missing(f"'{spelling}'", example)
+
+    def missing(self, wanted: str, example: str) -> RuleError:
+        found = "the line ends" if self.next.kind == "end" else f"found '{self.next.text[:40]}'"
+        return self.line.error(self.next, f"Expected {wanted}, but {found}. Example: {example}")
+
+    def name(self, wanted: str, example: str) -> Token:
+        if self.next.kind not in ("word", "quoted"):
+            raise self.missing(wanted, example)
+        return self.take()
+
+    def several(self, item: Callable[[], Item], *separators: str) -> tuple[Item, ...]:
+        items = [item()]
+        while self.accept(*separators):
+            items.append(item())
+        return tuple(items)
+
+    def finish(self, statement: syntax.Statement) -> None:
+        if self.next.kind == "end":
+            return
+        if isinstance(statement, syntax.Bound):
+            advice = "Write one rule a line, and numbers like 1200.5, with no commas or units."
+        elif self.tokens[0].means("pin"):
+            advice = "A pin names one vehicle. For a choice, write: only 1, 2 may take A17"
+        else:
+            advice = "Put commas between ids, and quotes around anything with a space in it."
+        raise self.line.error(self.next, f"The rule should end here. {advice}")
+
+    def statement(self) -> syntax.Statement:
+        if self.accept("pin"):
+            stops = self.stops()
+            self.expect("to", "pin A17, A18 to 2")
+            return syntax.Access(stops, (self.vehicle(),))
+        if self.accept("only"):
+            vehicles = self.several(self.vehicle, ",", "and", "or")
+            for word in ("may", "take"):
+                self.expect(word, 'only 1, 2 may take kind == "frozen"')
+            return syntax.Access(self.stops(), vehicles)
+        if self.accept("together"):
+            return syntax.Together(self.stops())
+        if self.accept("apart"):
+            return syntax.Apart(self.stops(), self.stops() if self.accept("from") else None)
+        if self.next.means(*_MEASURES) or self.next.number is not None:
+            return self.bound()
+        openings = "A rule starts with pin, together, apart, only, sum, count or distinct."
+        raise self.line.error(self.next, openings + did_you_mean(self.next.text, _OPENINGS))
+
+    def vehicle(self) -> tuple[Token, range]:
+        self.accept("vehicle", "vehicles")
+        span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", self.next.text)
+        if span is None:
+            raise self.missing("a vehicle's number", "pin A17 to 2")
+        first, last = int(span[1]), int(span[2] or span[1])
+        if not 1 <= first <= last <= MAX_VEHICLE:
+            raise self.line.error(self.next, f"Vehicles count up from 1, to {MAX_VEHICLE:,}.")
+        return self.take(), range(first, last + 1)
+
+    def stops(self) -> syntax.Selection:
+        after = self.tokens[min(self.position + 1, len(self.tokens) - 1)]
+        if self.next.means("(", "not") or after.means(*_SIGNS, "in", "not"):
+            return self.condition()
+        ids = self.several(lambda: self.name("a stop's id", "together A4, A9"), ",", "and")
+        return syntax.Ids(ids)
+
+    def condition(self) -> syntax.Condition:
+        return self.junction("or", lambda: self.junction("and", self.test))
+
+    def junction(
+        self, word: Literal["and", "or"], part: Callable[[], syntax.Condition]
+    ) -> syntax.Condition:
+        parts = self.several(part, word)
+        return parts[0] if len(parts) == 1 else syntax.Junction(word, parts)
+
+    def test(self) -> syntax.Condition:
+        if not self.next.means("not", "("):
+            return self.comparison()
+        if self.depth == MAX_NESTING:
+            problem = f"Conditions may nest {MAX_NESTING} deep. Use fewer brackets."
+            raise self.line.error(self.next, problem)
+        self.depth += 1
+        inner: syntax.Condition
+        if self.take().means("not"):
+            inner = syntax.Not(self.test())
+        else:
+            inner = self.condition()
+            self.expect(")", "(floor > 3 or demand > 20)")
+        self.depth -= 1
+        return inner
+
+    def comparison(self) -> syntax.Condition:
+        example = 'kind == "frozen"'
+        column = self.name("a column's name", example)
+        if self.next.means(*_SIGNS):
+            return syntax.Comparison(column, self.take().text, (self.name("a value", example),))
+        negated = self.accept("not")
+        if not self.accept("in"):
+            raise self.missing("==, !=, <, <=, >, >= or 'in'", example)
+        example = 'kind in ("frozen", "chilled")'
+        self.expect("(", example)
+        values = self.several(lambda: self.name("a value", example), ",")
+        self.expect(")", example)
+        return syntax.Comparison(column, "!=" if negated else "==", values)
+
+    def bound(self) -> syntax.Bound:
+        sides = []
+        if self.next.number is not None:
+            amount, sign = self.amount(), self.sign()
+            sides.append((sign._replace(text=_MIRRORED[sign.text]), amount))
+        measure, column, condition = self.measure()
+        if not sides or self.next.means(*_SIGNS):
+            sides.append((self.sign(), self.amount()))
+        spans = [self.span(measure, sign, amount) for sign, amount in sides]
+        lower, upper = max(low for low, _ in spans), min(high for _, high in spans)
+        if lower > upper:
+            raise self.line.error(sides[-1][0], "No trip can meet this: nothing lies in its range.")
+        return syntax.Bound(measure, column, condition, lower, upper)
+
+    def measure(self) -> tuple[Token, Token | None, syntax.Condition | None]:
+        if not self.next.means(*_MEASURES):
+            raise self.missing("sum, count or distinct", "10 <= count() <= 40")
+        measure, column, condition = self.take(), None, None
+        example = "count() <= 40" if measure.means("count") else f"{measure.text}(volume) <= 12"
+        self.expect("(", example)
+        if measure.means("count"):
+            self.accept("where", "if")
+            condition = None if self.next.means(")") else self.condition()
+        else:
+            column = self.name("a column's name", example)
+            condition = self.condition() if self.accept("where", "if", ",") else None
+            example = f'{measure.text}("box size" where kind == "frozen") <= 12'
+        self.expect(")", example)
+        return measure, column, condition
+
+    def sign(self) -> Token:
+        if not self.next.means(*_MIRRORED):
+            raise self.missing("<=, >= or ==", "count() <= 40")
+        return self.take()
+
+    def amount(self) -> float:
+        amount = self.next.number
+        if amount is None or not math.isfinite(amount):
+            raise self.missing("a number", "sum(volume) <= 12.5")
+        self.take()
+        return amount
+
+    def span(self, measure: Token, sign: Token, amount: float) -> tuple[float, float]:
+        """The least and the most that ``measure sign amount`` allows."""
+        if measure.means("sum"):
+            if sign.means("<", ">"):
+                problem = f"A sum may reach its limit exactly. Write {sign.text}= instead."
+                raise self.line.error(sign, problem)
+            least = most = amount
+        else:
+            least = math.floor(amount) + 1 if sign.means(">") else math.ceil(amount)
+            most = math.ceil(amount) - 1 if sign.means("<") else math.floor(amount)
+        return (
+            -math.inf if sign.means("<", "<=") else float(least),
+            math.inf if sign.means(">", ">=") else float(most),
+        )

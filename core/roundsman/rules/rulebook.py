@@ -1,0 +1,135 @@
+"""All of a job's rules, from wherever they came, each under a name of its own."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from roundsman.arrays import FloatArray
+from roundsman.constraints import CAPACITY, Constraints
+from roundsman.errors import InputError
+from roundsman.rules import files, syntax
+from roundsman.rules.hooks import compile_hook, mark_of
+from roundsman.rules.lines import LineCompiler
+from roundsman.rules.parser import parse
+from roundsman.rules.table import StopTable
+from roundsman.rules.tokens import Line, RuleError
+from roundsman.stops import Stops
+
+MAX_RULES = 10_000
+MAX_TOTALS = 200  # lines with sum, count, distinct or from: each holds a number for every stop
+_NAME_LENGTH = 72
+_BUILT_IN_NAMES = (CAPACITY, "balance", "visits", "vehicles", "trips", "max distance", "shift")
+
+Source = Line | Callable[..., Any]
+
+
+class Entry(NamedTuple):
+    """One rule. A line is named by its own text, shortened; a function by its name."""
+
+    name: str
+    source: Source
+    constraints: Constraints  # empty when its condition fits no stop
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    entries: tuple[Entry, ...]
+    notices: tuple[str, ...]  # what looks like a slip but may be meant
+
+    @property
+    def constraints(self) -> Constraints:
+        return sum((entry.constraints for entry in self.entries), Constraints())
+
+
+def read_rulebook(rules: object, stops: Stops, vehicles: int | None) -> Rulebook:
+    """Compile ``rules``: lines as text, files as paths, marked functions, or a list of those."""
+    sources = list(split_sources(rules))
+    return _compile(sources, StopTable.of_stops(stops), vehicles) if sources else Rulebook((), ())
+
+
+def compile_rules(rules: object, stops: Stops, vehicles: int | None) -> Constraints:
+    return read_rulebook(rules, stops, vehicles).constraints
+
+
+def compile_table_rules(
+    rules: object, table: pd.DataFrame, demand: FloatArray | None, vehicles: int | None
+) -> Constraints:
+    """Rules over any table. Its ids are the column ``id`` if there is one, else its index."""
+    sources = list(split_sources(rules))
+    if not sources:
+        return Constraints()
+    return _compile(sources, StopTable.of_frame(table, demand), vehicles).constraints
+
+
+def split_sources(rules: object) -> Iterator[Source]:
+    """Each line and each function in ``rules``, with its files read."""
+    if path := files.as_path(rules):
+        if files.is_python(path):
+            yield from files.load_functions(path)
+        else:
+            yield from split_lines(files.read_text(path), path.name)
+    elif isinstance(rules, str):
+        yield from split_lines(rules)
+    elif isinstance(rules, list | tuple):
+        for item in rules:
+            yield from split_sources(item)
+    elif callable(rules):
+        yield rules
+    elif rules is not None:
+        raise InputError(
+            "Rules are lines of text, paths of .txt or .py files, or functions marked @rule, "
+            f"@penalty or @limit(…), not {type(rules).__name__}."
+        )
+
+
+def split_lines(text: str, source: str = "Rules") -> list[Line]:
+    lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
+    return [Line(line, number, source) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def _compile(sources: list[Source], table: StopTable, vehicles: int | None) -> Rulebook:
+    entries: list[Entry] = []
+    notices: list[str] = []
+    names = set(_BUILT_IN_NAMES)
+    seen: set[object] = set()
+    totals = 0
+    for source in sources:
+        if not isinstance(source, Line):
+            entries.append(_function_entry(source, table, names))
+            continue
+        statement, text = parse(source), _without_comment(source)
+        if statement is None or text in seen:
+            continue
+        seen.add(text)
+        totals += isinstance(statement, syntax.Bound) or bool(getattr(statement, "others", None))
+        if len(seen) > MAX_RULES or totals > MAX_TOTALS:
+            limits = f"{MAX_RULES:,} rule lines, {MAX_TOTALS} of them with a total or 'from'"
+            raise RuleError(f"A job may have {limits}. Merge or drop some.", source, 1)
+        short = text if len(text) <= _NAME_LENGTH else f"{text[:48]} … {text[-16:]}"
+        compiler = LineCompiler(source, _claim(short, names), table, vehicles, notices)
+        entries.append(Entry(compiler.name, source, compiler.compile(statement)))
+    return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)))
+
+
+def _function_entry(function: Callable[..., Any], table: StopTable, names: set[str]) -> Entry:
+    name = _claim(getattr(function, "__name__", type(function).__name__), names)
+    mark = mark_of(function)
+    if mark is None:
+        raise InputError(f"Say what {name} is: mark it @rule, @penalty or @limit(…).")
+    return Entry(name, function, compile_hook(function, mark, name, table.frame))
+
+
+def _without_comment(line: Line) -> str:
+    return line.text[: line.tokens()[-1].end].strip()
+
+
+def _claim(wanted: str, taken: set[str]) -> str:
+    name, copy = wanted, 1
+    while name in taken:
+        copy += 1
+        name = f"{wanted} ({copy})"
+    taken.add(name)
+    return name

@@ -1,0 +1,70 @@
+"""What a rule line says, before it has met any stops."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from roundsman.rules.tokens import Token
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """``kind == "frozen"``. With several values, ``==`` asks for any of them."""
+
+    column: Token
+    sign: str
+    values: tuple[Token, ...]
+
+
+@dataclass(frozen=True)
+class Not:
+    condition: "Condition"
+
+
+@dataclass(frozen=True)
+class Junction:
+    word: Literal["and", "or"]
+    conditions: tuple["Condition", ...]
+
+
+@dataclass(frozen=True)
+class Ids:
+    tokens: tuple[Token, ...]
+
+
+Condition = Comparison | Not | Junction
+Selection = Ids | Condition
+
+
+@dataclass(frozen=True)
+class Access:
+    """``pin`` and ``only``: these stops ride on none but these vehicles."""
+
+    stops: Selection
+    vehicles: tuple[tuple[Token, range], ...]  # as typed, and the numbers from 1 that it means
+
+
+@dataclass(frozen=True)
+class Together:
+    stops: Selection
+
+
+@dataclass(frozen=True)
+class Apart:
+    """No two of ``stops`` share a trip or, given ``others``, none shares one with any of those."""
+
+    stops: Selection
+    others: Selection | None = None
+
+
+@dataclass(frozen=True)
+class Bound:
+    """``lower <= measure(column where condition) <= upper`` on every trip."""
+
+    measure: Token  # sum, count or distinct
+    column: Token | None
+    condition: Condition | None
+    lower: float
+    upper: float
+
+
+Statement = Access | Together | Apart | Bound

@@ -1,0 +1,140 @@
+"""The stops' columns as rules read them: as text, as numbers, or typed for Python."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arrays import FloatArray, TextArray
+from roundsman.stops import Stops
+
+
+class StopTable:
+    """One row per stop. ``id``, ``demand`` and the coordinates answer to those names too."""
+
+    def __init__(
+        self,
+        cells: pd.DataFrame,
+        ids: TextArray,
+        known: Mapping[str, FloatArray],
+        decimal: str | None = None,
+        unplanned: Mapping[str, str] | None = None,
+    ) -> None:
+        """``known`` holds columns already read as numbers; ``unplanned``, why an id is no stop."""
+        cells = cells.rename(columns=str).reset_index(drop=True)
+        cells = cells.loc[:, ~cells.columns.duplicated()]
+        extra = {name: values for name, values in {"id": ids, **known}.items() if name not in cells}
+        self.cells = pd.concat([cells, pd.DataFrame(extra)], axis=1) if extra else cells
+        self.ids = ids
+        self.unplanned = unplanned or {}
+        self._decimal = decimal
+        self._known = set(known)
+        self._numbers = dict(known)
+        self._texts: dict[str, pd.Series[str]] = {}
+        self._labels: set[str | None] = {"id"}  # columns that stay text, whatever they hold
+
+    @classmethod
+    def of_stops(cls, stops: Stops) -> "StopTable":
+        axes = ("lat", "lon") if stops.geographic else ("x", "y")
+        roles = {"demand": stops.demand, **dict(zip(axes, stops.coordinates.T, strict=True))}
+        known = {role: values for role, values in roles.items() if role not in stops.table}
+        sources = [getattr(stops.columns, role) for role in roles]
+        for source, values in zip(sources, roles.values(), strict=True):
+            if source in stops.table and sources.count(source) == 1:
+                known[source] = values
+        decimal = "," if stops.dialect.decimal == "," else None
+        table = cls(stops.table.iloc[stops.rows], stops.ids, known, decimal, _unplanned(stops))
+        table._labels.add(stops.columns.id)
+        return table
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, demand: FloatArray | None) -> "StopTable":
+        """The ids are the column ``id`` if there is one, else the index."""
+        ids = frame.get("id", frame.index).astype(str).to_numpy(object)
+        if demand is None:
+            return cls(frame, ids, {} if "demand" in frame else {"demand": np.ones(len(frame))})
+        return cls(frame, ids, {"demand": np.asarray(demand, dtype=np.float64)})
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def find_column(self, name: str) -> str | None:
+        """The column of that name, or the only one that differs from it in case and spacing."""
+        if name in self.cells:
+            return name
+        alike = [column for column in self.columns if fold(column) == fold(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    @cached_property
+    def stops_by_id(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for stop, name in enumerate(self.ids):
+            found.setdefault(str(name).strip(), []).append(stop)
+        return found
+
+    def texts(self, column: str) -> "pd.Series[str]":
+        """The cells in the form in which they are compared: see `fold`. Blank is ``""``."""
+        if column not in self._texts:
+            codes, values = pd.factorize(self.cells[column].astype(str).fillna(""))
+            folded = np.array([fold(value) for value in values], dtype=object)
+            self._texts[column] = pd.Series(folded[codes], dtype=str)
+        return self._texts[column]
+
+    def numbers(self, column: str) -> FloatArray:
+        """NaN where a cell is blank or no number."""
+        if column not in self._numbers:
+            cells = self.cells[column]
+            if pd.api.types.is_numeric_dtype(cells):
+                values = cells.to_numpy(np.float64, na_value=np.nan)
+            else:
+                from roundsman.reading import parse_numbers  # slow to import, and seldom needed
+
+                values = parse_numbers(cells.astype(str).fillna(""), self._decimal)
+            self._numbers[column] = np.where(np.isfinite(values), values, np.nan)
+        return self._numbers[column]
+
+    def first_non_number(self, column: str) -> int | None:
+        """The first stop whose cell is neither blank nor a number."""
+        wrong = np.isnan(self.numbers(column)) & (self.texts(column) != "").to_numpy()
+        return int(wrong.argmax()) if wrong.any() else None
+
+    def holds_numbers(self, column: str) -> bool:
+        """Whether all that the column holds are numbers, and not codes such as 01234 or 12B."""
+        if column in self._labels or np.isnan(self.numbers(column)).all():
+            return False
+        if self.texts(column).str.contains(r"^0\d|^[^\d\s.+-]+\d|^\d+[a-f]$").any():
+            return False
+        return self.first_non_number(column) is None
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """What Python rules are given: columns of numbers as floats, the others as they came."""
+        return pd.DataFrame({column: self._typed(column) for column in self.columns})
+
+    def _typed(self, column: str) -> "pd.Series":
+        cells = self.cells[column]
+        if not pd.api.types.is_string_dtype(cells):
+            return cells
+        if column in self._known or self.holds_numbers(column):
+            return pd.Series(self.numbers(column))
+        return cells.astype(object)  # a trip's rows are taken from these several times faster
+
+
+def fold(text: str) -> str:
+    """Text without its case and its spare spaces: ``" Frozen"`` is ``"frozen"``."""
+    return " ".join(text.split()).casefold()
+
+
+def _unplanned(stops: Stops) -> dict[str, str]:
+    if stops.columns.id not in stops.table:
+        return {}
+    ids = stops.table[stops.columns.id]
+    reasons = {row: f"its line, {line}, was skipped ({why})" for row, line, why in stops.skipped}
+    if stops.depot_row is not None:
+        reasons[stops.depot_row] = "it is the depot"
+    return {str(ids.iloc[row]).strip(): reason for row, reason in reasons.items()}
