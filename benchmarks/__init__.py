@@ -1,0 +1,1 @@
+"""Speed, memory and route quality, each measured beside a peer in the same run."""

@@ -1,0 +1,122 @@
+"""From memberships to one territory for each stop, legal under every rule.
+
+Each stop's likeliest territory alone overloads some vehicle. Chains of moves clear that cheaply
+at any size. What they cannot clear, and rules that are not sums, go to an ejection search, or to
+an integer programme when the job is small.
+"""
+
+import math
+import time
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.rounding.chains import clear_excess
+from roundsman.assignment.rounding.ejection import repair_by_ejection
+from roundsman.assignment.rounding.exact import settle_exactly
+from roundsman.assignment.rounding.packing import Choices, Packing, Scores
+from roundsman.constraints import Constraints
+from roundsman.errors import NoPlanError
+from roundsman.phrases import count, listing
+
+__all__ = ["round_memberships"]
+
+_WIDTHS = (6, 16, 64)  # territories considered for each stop, widened when that fails
+_MOST_CHOICES = 16_000_000  # bounds the memory of a wide search
+# In bundles times territories: the integer programme goes first, or is a last resort.
+_TINY, _SMALL = 200, 8_000
+_EXACT_SECONDS = 10.0
+
+
+def round_memberships(
+    scores: Scores,
+    n_stops: int,
+    n_territories: int,
+    constraints: Constraints,
+    *,
+    points: FloatArray | None = None,
+    deadline: float | None = None,
+) -> IntArray:
+    """(N,) legal labels that give up little membership, or `NoPlanError`.
+
+    ``constraints`` are over territories. Given the stops' ``points``, a territory that would stay
+    empty takes the nearest address that another can spare.
+    """
+    packing = Packing(scores, constraints, constraints.bundles(n_stops), n_territories)
+    try:
+        labels = _legal_labels(packing, math.inf if deadline is None else deadline)
+    except NoPlanError as error:
+        raise NoPlanError(_reason(constraints, n_territories), error.proved) from None
+    if points is not None:
+        _fill_empty_territories(packing, labels, points[packing.first_stops])
+    return labels[packing.bundle_of]
+
+
+def _legal_labels(packing: Packing, deadline: float) -> IntArray:
+    choices, labels = _clear_linear_limits(packing)
+    if packing.is_legal(labels):
+        return labels
+
+    def exactly() -> IntArray | None:
+        return settle_exactly(packing, min(deadline, time.monotonic() + _EXACT_SECONDS))
+
+    def by_ejection() -> IntArray | None:
+        wide = max(choices, packing.choices(_WIDTHS[1]), key=lambda c: c.territories.shape[1])
+        return repair_by_ejection(packing, wide, labels, halfway if small else deadline)
+
+    size = len(labels) * packing.n_territories
+    small, halfway = size <= _SMALL, (time.monotonic() + deadline) / 2
+    methods = [by_ejection, exactly] if small else [by_ejection]
+    if size <= _TINY and not packing.constraints.trip_rules:
+        methods = [exactly]
+    for method in methods:
+        if (repaired := method()) is not None:
+            return repaired
+    raise NoPlanError("", proved=False)
+
+
+def _clear_linear_limits(packing: Packing) -> tuple[Choices, IntArray]:
+    choices = packing.choices(_WIDTHS[0])
+    if np.isinf(choices.regrets[:, 0]).any():
+        raise NoPlanError("", proved=True)  # some bundle is banned from every territory
+    labels = choices.territories[:, 0].copy()
+    if not packing.constraints.limits:
+        return choices, labels
+    labels, cleared = clear_excess(packing.bounds, choices, labels)
+    for width in _WIDTHS[1:]:
+        widest = choices.territories.shape[1] == packing.n_territories
+        if cleared or widest or width * len(labels) > _MOST_CHOICES:
+            break
+        choices = packing.choices(width)
+        labels, cleared = clear_excess(packing.bounds, choices, labels)
+    return choices, labels
+
+
+def _fill_empty_territories(packing: Packing, labels: IntArray, points: FloatArray) -> None:
+    """Move one whole address into each empty territory, where the rules allow it."""
+    empty = np.flatnonzero(np.bincount(labels, minlength=packing.n_territories) == 0)
+    if not len(empty):
+        return
+    choices, members = packing.choices(_WIDTHS[1]), packing.members(labels)
+    for territory in empty.tolist():
+        bundles, ranks = np.nonzero(choices.territories == territory)
+        willing = bundles[np.argsort(choices.regrets[bundles, ranks])[:50]].tolist()
+        for bundle in willing + max(members, key=len)[:50]:
+            source = labels[bundle]
+            own = np.array(members[source])
+            here = (points[own] == points[bundle]).all(axis=1)
+            leave, stay = own[here].tolist(), own[~here].tolist()
+            if not stay or not packing.may_enter(leave, territory):
+                continue
+            if not (packing.excess(territory, leave) or packing.excess(source, stay)):
+                members[territory], members[source], labels[leave] = leave, stay, territory
+                break
+
+
+def _reason(constraints: Constraints, n_territories: int) -> str:
+    kinds = (rules for kind, rules in vars(constraints).items() if kind != "penalties")
+    names = dict.fromkeys(f"“{rule.name}”" for rules in kinds for rule in rules)
+    return (
+        f"The stops do not go into {count(n_territories, 'trip')} under {listing(names)}. "
+        "Add a vehicle, allow more trips, or ease one of these."
+    )

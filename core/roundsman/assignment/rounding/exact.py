@@ -1,0 +1,123 @@
+"""Rounding as an integer programme: it settles small, tight jobs, and proves impossible ones."""
+
+import time
+from itertools import combinations
+
+import numpy as np
+from scipy import optimize, sparse
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.rounding.packing import Packing
+from roundsman.errors import NoPlanError
+
+# Up to this many bundles, a Python rule is asked about every possible trip beforehand.
+_ENUMERATED = 8
+_INFEASIBLE = 2
+
+
+class _Programme:
+    """Binary variables, and rows that bound sums of them."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.rows: list[tuple[IntArray, FloatArray, float, float]] = []
+
+    def variables(self, *shape: int) -> IntArray:
+        first, self.size = self.size, self.size + int(np.prod(shape))
+        return np.arange(first, self.size).reshape(shape)
+
+    def bound(
+        self,
+        *terms: tuple[IntArray, FloatArray | float],
+        lower: float = -np.inf,
+        upper: float = np.inf,
+    ) -> None:
+        columns = [np.ravel(variables) for variables, _ in terms]
+        weights = [np.broadcast_to(w, c.shape) for c, (_, w) in zip(columns, terms, strict=True)]
+        self.rows.append((np.concatenate(columns), np.concatenate(weights), lower, upper))
+
+    def solve(self, costs: FloatArray, seconds: float) -> optimize.OptimizeResult:
+        """``costs`` are those of the first variables; one that costs inf is held at zero."""
+        columns, weights, lower, upper = zip(*self.rows, strict=True)
+        starts = np.cumsum([0, *map(len, columns)])
+        cells = (np.concatenate(weights).astype(float), np.concatenate(columns), starts)
+        matrix = sparse.csr_array(cells, shape=(len(self.rows), self.size))
+        costs = np.pad(costs, (0, self.size - len(costs)))
+        return optimize.milp(
+            np.where(np.isfinite(costs), costs, 0.0),
+            integrality=np.ones(self.size, dtype=np.int64),
+            bounds=optimize.Bounds(0, np.isfinite(costs).astype(float)),
+            constraints=optimize.LinearConstraint(matrix, lower, upper),
+            options={"time_limit": seconds, "mip_rel_gap": 0.2},
+        )
+
+
+def settle_exactly(packing: Packing, deadline: float) -> IntArray | None:
+    """Legal labels, or None if time runs out. Raises a proved `NoPlanError` if there are none.
+
+    A Python rule is a black box, so each trip that it refuses is ruled out and the programme is
+    solved again.
+    """
+    programme = _Programme()
+    placed = programme.variables(len(packing.sizes), packing.n_territories)
+    _state_rules(programme, packing, placed)
+    if packing.constraints.trip_rules and len(placed) <= _ENUMERATED:
+        for size in range(1, len(placed) + 1):
+            for trip in combinations(range(len(placed)), size):
+                if time.monotonic() < deadline and packing.other_excess(trip):
+                    _rule_out(programme, placed, list(trip))
+    choices = packing.choices(packing.n_territories)
+    costs = np.empty(placed.shape)
+    # Regrets span many powers of ten; their logarithm keeps the order and the solver's precision.
+    np.put_along_axis(costs, choices.territories, np.log1p(np.abs(choices.regrets)), axis=1)
+    while (seconds := deadline - time.monotonic()) > 0:
+        result = programme.solve(costs.ravel(), seconds)
+        if result.status == _INFEASIBLE:
+            raise NoPlanError("", proved=True)
+        if result.x is None:
+            break
+        labels: IntArray = result.x[placed].argmax(axis=1)
+        illegal = [
+            (k, own) for k, own in enumerate(packing.members(labels)) if packing.excess(k, own)
+        ]
+        if not illegal:
+            return labels
+        for territory, own in illegal:
+            _rule_out(
+                programme, placed if packing.other_excess(own) else placed[:, [territory]], own
+            )
+    return None
+
+
+def _state_rules(programme: _Programme, packing: Packing, placed: IntArray) -> None:
+    values, lower, upper = packing.bounds
+    for row in placed:
+        programme.bound((row, 1.0), lower=1, upper=1)
+    for territory, own in enumerate(placed.T):
+        driven = programme.variables(1)  # limits bind only a territory that has stops
+        programme.bound((own, 1.0), (driven, -len(own)), upper=0)
+        for limit in range(len(lower)):
+            load = (own, values[:, limit])
+            if np.isfinite(upper[territory, limit]):
+                programme.bound(load, (driven, -upper[territory, limit]), upper=0)
+            if np.isfinite(lower[limit]):
+                programme.bound(load, (driven, -lower[limit]), lower=0)
+        for link in packing.constraints.apart:
+            bundles, times = np.unique(packing.bundle_of[np.unique(link.stops)], return_counts=True)
+            programme.bound((own[bundles], times.astype(float)), upper=1)
+        for distinct in packing.constraints.distinct:
+            codes = np.unique(distinct.codes[distinct.codes >= 0])
+            present = programme.variables(len(codes))
+            for code, flag in zip(codes, present, strict=True):
+                holders = own[np.unique(packing.bundle_of[distinct.codes == code])]
+                programme.bound((holders, 1.0), (flag, -len(holders)), upper=0)
+                programme.bound((holders, 1.0), (flag, -1.0), lower=0)
+            programme.bound((present, 1.0), (driven, -min(distinct.upper, len(codes))), upper=0)
+            programme.bound((present, 1.0), (driven, -max(distinct.lower, 0)), lower=0)
+
+
+def _rule_out(programme: _Programme, placed: IntArray, trip: list[int]) -> None:
+    """No territory among the columns of ``placed`` may hold exactly these bundles."""
+    signs = np.where(np.isin(np.arange(len(placed)), trip), 1.0, -1.0)
+    for own in placed.T:
+        programme.bound((own, signs), upper=len(trip) - 1)

@@ -1,0 +1,150 @@
+"""What rounding works on: bundles of stops, their loads, and the territories open to them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman.constraints import TOLERANCE, Constraints
+
+# Given ``top``: each stop's likeliest territories and its log-memberships, both (N, top).
+Scores = Callable[[int], tuple[IntArray, FloatArray]]
+
+
+class Bounds(NamedTuple):
+    """The linear limits, each scaled so that a typical stop counts 1."""
+
+    values: FloatArray  # (B, L + 1); the last column is 1, to count the bundles
+    lower: FloatArray  # (L,)
+    upper: FloatArray  # (K, L)
+
+
+class Choices(NamedTuple):
+    """Each bundle's likeliest territories, best first."""
+
+    territories: IntArray  # (B, top)
+    regrets: FloatArray  # (B, top) log-membership lost against the best; inf where banned
+
+
+@dataclass(frozen=True, eq=False)
+class Packing:
+    """B bundles to put into K territories. A bundle is one stop, or stops kept together."""
+
+    scores: Scores
+    constraints: Constraints  # over territories
+    bundle_of: IntArray  # (N,)
+    n_territories: int
+
+    @cached_property
+    def sizes(self) -> IntArray:
+        return np.bincount(self.bundle_of)
+
+    @cached_property
+    def _stops_by_bundle(self) -> IntArray:
+        return np.argsort(self.bundle_of, kind="stable")
+
+    @cached_property
+    def _starts(self) -> IntArray:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def first_stops(self) -> IntArray:
+        return self._stops_by_bundle[self._starts]
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        limits = self.constraints.limits
+        values = np.ones((len(self.sizes), len(limits) + 1))
+        lower, upper = np.empty(len(limits)), np.empty((self.n_territories, len(limits)))
+        for column, limit in enumerate(limits):
+            scale = np.abs(limit.values).sum() / max(np.count_nonzero(limit.values), 1) or 1.0
+            values[:, column] = np.bincount(self.bundle_of, limit.values) / scale
+            lower[column] = _eased(np.array(limit.lower / scale), -1)
+            upper[:, column] = _eased(limit.upper / scale, 1)
+        return Bounds(values, lower, upper)
+
+    @cached_property
+    def _access(self) -> tuple[IntArray, BoolArray]:
+        return self.constraints.access(len(self.bundle_of), self.n_territories)
+
+    @property
+    def is_linear(self) -> bool:
+        rules = self.constraints
+        return not (rules.apart or rules.distinct or rules.trip_rules)
+
+    def choices(self, top: int) -> Choices:
+        territories, logs = self.scores(min(top, self.n_territories))
+        territories, logs = territories[self.first_stops], logs[self.first_stops]
+        with np.errstate(invalid="ignore"):
+            regrets = (logs[:, :1] - logs) * self.sizes[:, None]
+        regrets[~np.isfinite(regrets)] = np.inf
+        if self.constraints.bans:
+            kinds, allowed = self._access
+            stops, ranks = np.nonzero(~allowed[kinds[:, None], territories[self.bundle_of]])
+            regrets[self.bundle_of[stops], ranks] = np.inf
+            order = np.argsort(regrets, axis=1, kind="stable")
+            territories = np.take_along_axis(territories, order, axis=1)
+            regrets = np.take_along_axis(regrets, order, axis=1)
+        return Choices(np.ascontiguousarray(territories, dtype=np.int64), regrets)
+
+    def may_enter(self, bundles: Sequence[int], territory: int) -> bool:
+        kinds, allowed = self._access
+        return bool(allowed[kinds[self.stops_of(bundles)], territory].all())
+
+    def stops_of(self, bundles: Sequence[int]) -> IntArray:
+        chosen = np.asarray(bundles, dtype=np.int64)
+        if len(self.sizes) == len(self.bundle_of):
+            return self._stops_by_bundle[chosen]
+        sizes = self.sizes[chosen]
+        offsets = np.repeat(self._starts[chosen] - (np.cumsum(sizes) - sizes), sizes)
+        return self._stops_by_bundle[offsets + np.arange(sizes.sum())]
+
+    def members(self, labels: IntArray) -> list[list[int]]:
+        """The bundles of each territory."""
+        ends = np.cumsum(np.bincount(labels, minlength=self.n_territories))
+        return [part.tolist() for part in np.split(np.argsort(labels, kind="stable"), ends[:-1])]
+
+    def excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
+        """How far these bundles are from a legal territory, in stops. Zero is legal."""
+        return self.linear_excess(territory, bundles, lower) + self.other_excess(bundles, lower)
+
+    def linear_excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
+        if not len(bundles):
+            return 0.0
+        loads = self.bounds.values[list(bundles), :-1].sum(axis=0)
+        over = np.maximum(loads - self.bounds.upper[territory], 0).sum()
+        return float(over + (np.maximum(self.bounds.lower - loads, 0).sum() if lower else 0))
+
+    def other_excess(self, bundles: Sequence[int], lower: bool = True) -> float:
+        """The part of `excess` that no price can express."""
+        if self.is_linear or not len(bundles):
+            return 0.0
+        stops, total = self.stops_of(bundles), 0.0
+        if self.constraints.apart:
+            linked, links = self._apart
+            present = np.zeros(len(self.bundle_of), dtype=bool)
+            present[stops] = True
+            met = links[present[linked]]
+            total += len(met) - len(set(met.tolist()))
+        for distinct in self.constraints.distinct:
+            kinds = len(set(distinct.codes[stops].tolist()) - {-1})
+            total += max(kinds - distinct.upper, distinct.lower - kinds if lower else 0, 0)
+        return total + sum(max(rule.excess(stops), 0) for rule in self.constraints.trip_rules)
+
+    def is_legal(self, labels: IntArray) -> bool:
+        return not any(self.excess(k, own) for k, own in enumerate(self.members(labels)))
+
+    @cached_property
+    def _apart(self) -> tuple[IntArray, IntArray]:
+        """Every stop of every ``apart`` rule, and the number of its rule."""
+        stops = [np.unique(link.stops) for link in self.constraints.apart]
+        return np.concatenate(stops), np.repeat(np.arange(len(stops)), list(map(len, stops)))
+
+
+def _eased(bound: FloatArray, outward: int) -> FloatArray:
+    """The bound with half of the checker's tolerance, so that a sum in another order passes too."""
+    size = np.where(np.isfinite(bound), np.maximum(np.abs(bound), 1e-4), 0.0)
+    return bound + outward * TOLERANCE / 2 * size
