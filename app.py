@@ -1,0 +1,38 @@
+"""The dashboard: ``streamlit run app.py``."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from roundsman.dashboard import frame, sidebar, widgets
+from roundsman.errors import CancelledError, RoundsmanError
+
+PAGES = {
+    "watch": ":material/play_circle:",
+    "stops": ":material/location_on:",
+    "compare": ":material/compare:",
+    "routes": ":material/route:",
+    "rules": ":material/rule:",
+    "learn": ":material/school:",
+}
+
+
+def main() -> None:
+    frame.dress()
+    folder = Path(__file__).parent / "pages"
+    pages = [
+        st.Page(folder / f"{name}.py", title=name.title(), icon=icon, default=name == "watch")
+        for name, icon in PAGES.items()
+    ]
+    page = st.navigation(pages, position="top")
+    sidebar.show()
+    try:
+        page.run()
+    except CancelledError:
+        st.rerun()
+    except RoundsmanError as error:
+        widgets.error(error)
+
+
+# Given a function, Streamlit does not serve pages/ by itself, which would skip the sidebar.
+app = st.App(main, on_script_error=frame.apologise)

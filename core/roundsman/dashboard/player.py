@@ -1,0 +1,53 @@
+"""The step player as a Streamlit component."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from roundsman.arrays import FloatArray
+from roundsman.dashboard import work
+from roundsman.player import Options, Run, assets, build_payload
+from roundsman.problem import Problem
+
+
+@cache
+def _component() -> Any:
+    return st.components.v2.component(
+        "roundsman_player", html=assets.markup(), css=assets.styles(), js=assets.script("streamlit")
+    )
+
+
+def show(
+    runs: Sequence[Run],
+    *,
+    key: str,
+    problem: Problem | None = None,
+    feature_names: Sequence[str] = (),
+    ids: Sequence[str] | None = None,
+    height: int | None = None,
+    autoplay: bool = False,
+    at_end: bool = False,
+    on_drag: Callable[[FloatArray], None] | None = None,
+) -> None:
+    """Play one run, or two over the same points on one timeline.
+
+    ``on_drag`` makes the means draggable. It is called with all (K, 2) of them after a drag.
+    """
+    options = Options(height, autoplay, at_end, draggable=on_drag is not None)
+    identity = (*[(run.history, run.title) for run in runs], tuple(feature_names), options)
+    payload = work.run(
+        f"player-{key}",
+        identity,
+        lambda progress: build_payload(runs, problem, feature_names, ids, options, progress),
+        "Preparing the player",
+        kept=2,
+    )
+
+    def dragged() -> None:
+        if on_drag is not None and (means := st.session_state[key].get("means")):
+            on_drag(np.array(means, dtype=np.float64))
+
+    _component()(key=key, data=payload, on_means_change=dragged)

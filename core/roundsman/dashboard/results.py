@@ -1,0 +1,47 @@
+"""Variations on the session's job, for the Watch and Routes pages."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from roundsman.constraints import Constraints
+from roundsman.dashboard import state, work
+from roundsman.plan import Plan
+from roundsman.planning import make_plan
+from roundsman.problem import Problem
+from roundsman.territories import Territories
+from roundsman.zoning import fit_unconstrained
+
+
+def only_capacity(problem: Problem) -> bool:
+    """Whether no other limit or rule acts on the territories."""
+    others = tuple(limit for limit in problem.constraints.limits if limit is not problem.capacity)
+    rest: Constraints = replace(problem.constraints, limits=others)
+    return not rest and problem.max_distance == float("inf")
+
+
+def unconstrained() -> Territories:
+    """The current fit again from the same start, with no limits."""
+    problem, territories = state.problem(), state.territories()
+    return work.run(
+        "unconstrained",
+        state.job_key(),
+        lambda progress: fit_unconstrained(problem, territories, progress),
+        "Fitting without the limits",
+    )
+
+
+def plan_at(
+    tidiness: float, watch: Callable[[work.Job[Plan]], Callable[[], None]] | None = None
+) -> Plan:
+    """The plan from the current territories at another tidiness."""
+    problem, territories, executor = state.problem(), state.territories(), work.executor()
+    if tidiness == problem.settings.tidiness and not state.edit_count():
+        return state.plan(watch)
+    varied = replace(problem, settings=replace(problem.settings, tidiness=tidiness))
+    return work.run(
+        f"plan-at-{tidiness:g}",
+        state.job_key(),
+        lambda progress: make_plan(varied, territories, progress, executor),
+        "Planning routes",
+        watch,
+    )

@@ -1,0 +1,45 @@
+"""Small pieces that every page uses."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+_MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
+
+
+def heading(title: str, sentence: str = "") -> None:
+    """The page's name, and beside it what the page is for."""
+    with st.container(horizontal=True, vertical_alignment="bottom", key="page-heading"):
+        st.title(title, anchor=False, width="content")
+        if sentence:
+            st.caption(sentence)
+
+
+def plain(text: object) -> str:
+    """Text that Markdown shows as it is: no emphasis, link, image or formula."""
+    return _MARKUP.sub(r"\\\1", str(text)).replace("\n", "  \n")
+
+
+def dark() -> bool:
+    return st.context.theme.type == "dark"
+
+
+def chart(figure: go.Figure, key: str, **options: Any) -> Any:
+    """Draw a Plotly figure. Returns the selection, given ``on_select``."""
+    config = {"displaylogo": False} | options.pop("config", {})
+    height = options.pop("height", figure.layout.height or "content")
+    return st.plotly_chart(figure, key=key, config=config, height=height, **options)
+
+
+def notices(texts: Iterable[str]) -> None:
+    """Guesses and warnings, once each, in one box."""
+    lines = [plain(text) for text in dict.fromkeys(texts)]
+    if lines:
+        st.info("  \n".join(lines), icon=":material/info:")
+
+
+def error(problem: Exception) -> None:
+    st.error(plain(problem), icon=":material/error:")

@@ -1,0 +1,68 @@
+"""The bars beside the map: for each limit, every territory's load, bounds and price."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from roundsman.arrays import FloatArray
+from roundsman.constraints import CAPACITY, Limit
+from roundsman.mixture.history import History
+from roundsman.player.run import Run
+from roundsman.problem import Problem
+
+_TOP_FOR_LOADS = 8  # a stop's further memberships are too small to show in a bar
+LOAD, PRICE, UPPER, LOWER = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Gauge:
+    name: str
+    enforced: bool  # otherwise the bounds are only there to compare with
+    figures: FloatArray  # (steps, 4, K) by LOAD, PRICE, UPPER and LOWER; NaN where there is none
+
+
+def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
+    """One per limit of the run, one per limit of the problem that it ignores, and the counts."""
+    found: dict[str, Gauge] = {}
+
+    def figures(name: str, enforced: bool) -> FloatArray:
+        if name not in found:
+            found[name] = Gauge(name, enforced, np.full((len(steps), 4, run.n_territories), np.nan))
+        return found[name].figures
+
+    for place, index in enumerate(steps):
+        step = run.history[index]
+        for row, limit in enumerate(step.constraints.limits):
+            shown = figures(_title(limit), True)[place]
+            shown[UPPER], shown[LOWER] = limit.upper, limit.lower
+            if step.kind != "start":
+                shown[LOAD], shown[PRICE] = step.loads[row], step.prices[row]
+    ignored = [limit for limit in _limits(problem) if _title(limit) not in found]
+    vehicles = np.arange(run.n_territories) if run.vehicles is None else run.vehicles
+    for place, index in enumerate(steps):
+        started = run.history[index].kind != "start"
+        loads = _loads(run.history, index, ignored) if ignored and started else None
+        for row, limit in enumerate(ignored):
+            shown = figures(_title(limit), False)[place]
+            shown[UPPER], shown[LOWER] = limit.upper_for(vehicles), limit.lower
+            shown[LOAD] = np.nan if loads is None else loads[row]
+        figures("Stops", False)[place, LOAD] = run.history[index].counts if started else np.nan
+    return list(found.values())
+
+
+def _title(limit: Limit) -> str:
+    return "Load against capacity" if limit.name == CAPACITY else limit.name
+
+
+def _limits(problem: Problem | None) -> tuple[Limit, ...]:
+    return problem.constraints.limits if problem else ()
+
+
+def _loads(history: History, index: int, limits: list[Limit]) -> list[FloatArray]:
+    territories, shares = history.memberships(index, _TOP_FOR_LOADS)
+    shares = shares / shares.sum(axis=1, keepdims=True)
+    n_territories = len(history[index].counts)
+    return [
+        np.bincount(territories.ravel(), (shares * limit.values[:, None]).ravel(), n_territories)
+        for limit in limits
+    ]

@@ -1,0 +1,134 @@
+"""A name, a sentence and a formula for each step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from roundsman.mixture.history import History, Step
+from roundsman.phrases import count, listing, number
+from roundsman.player.frames import Frames
+
+_NAMES = {
+    "start": "Start",
+    "round": "Round",
+    "refresh": "Refresh",
+    "ban": "Ban",
+    "route": "Route",
+}
+_WITHOUT_A_NOTE = {
+    "round": "Each stop is given wholly to one territory, within every limit.",
+    "refresh": "Each stop's share of its trip's length is measured again on real tours.",
+    "ban": "Stops that broke a rule are banned from their territories, and EM goes on.",
+    "route": "The route search orders each trip, and moves a stop where that pays.",
+}
+
+
+@dataclass(frozen=True)
+class Narrator:
+    history: History
+    frames: Frames
+    unit: str  # of the map
+    sampled: bool  # then the frames do not cover all stops, and nothing is counted from them
+
+    def describe(self, index: int, before: int | None) -> dict[str, object]:
+        """``before`` is the step shown last, which need not be the history's previous one."""
+        step = self.history[index]
+        name = _NAMES.get(step.kind) or f"{step.kind}-step {self._ordinal(index)}"
+        return {
+            "kind": step.kind,
+            "name": name,
+            "sentence": self._sentence(index, before),
+            "formula": self._formula(step),
+        }
+
+    @property
+    def _hard(self) -> bool:
+        return self.history.model == "kmeans"
+
+    def _ordinal(self, index: int) -> int:
+        first = next(
+            step.iteration for step in self.history if step.kind == self.history[index].kind
+        )
+        return self.history[index].iteration - first + 1
+
+    def _sentence(self, index: int, before: int | None) -> str:
+        step = self.history[index]
+        if step.kind == "start":
+            means = count(len(step.counts), "starting mean")
+            return f"EM begins from a guess: {means}, and no stop in any territory yet."
+        if step.kind == "E":
+            return self._expectation(index, before)
+        if step.kind == "M":
+            return self._maximisation(index)
+        return step.note or _WITHOUT_A_NOTE.get(step.kind, "")
+
+    def _expectation(self, index: int, before: int | None) -> str:
+        step, changed = self.history[index], self._changed(index, before)
+        if self._hard:
+            what = "Each stop joins its nearest mean"
+        else:
+            what = "Each stop is shared among the territories by how well they explain it"
+        facts = []
+        if changed is not None:
+            facts.append(
+                f"{count(changed, 'stop')} changed sides" if changed else "none changed sides"
+            )
+        elif not (self._hard or self.sampled):
+            facts.append(f"{self.frames.torn(index):,} are torn between two or more")
+        facts += _prices(step)
+        if index == self._last_expectation:
+            facts.append("EM has settled" if self.history.converged else "EM stops here, unsettled")
+        return f"{what}: {listing(facts)}." if facts else f"{what}."
+
+    def _maximisation(self, index: int) -> str:
+        step, previous = self.history[index], self.history[index - 1]
+        moves = np.linalg.norm((step.mixture.means - previous.mixture.means)[:, :2], axis=1)
+        farthest = int(moves.argmax())
+        gain = number(float(f"{abs(step.objective - previous.objective):.3g}"))
+        moved = f"mean {farthest + 1} moves farthest, by {self._length(float(moves[farthest]))}"
+        if self._hard:
+            what, result = "Each mean goes to the centre of its stops", f"inertia falls by {gain}"
+        else:
+            what, result = "Each ellipse is refitted to its stops", f"objective rises by {gain}"
+        return f"{what}: {moved}, and the {result}."
+
+    def _length(self, length: float) -> str:
+        length, unit = (
+            (length * 1000, "m") if self.unit == "km" and length < 1 else (length, self.unit)
+        )
+        return f"{number(float(f'{length:.2g}'))} {unit}".strip()
+
+    def _changed(self, index: int, before: int | None) -> int | None:
+        earlier = None if before is None or self.sampled else self.frames.likeliest(before)
+        return None if earlier is None else int((earlier != self.frames.likeliest(index)).sum())
+
+    @property
+    def _last_expectation(self) -> int:
+        return next(i for i in reversed(range(len(self.history))) if self.history[i].kind == "E")
+
+    def _formula(self, step: Step) -> str:
+        """Text in which ``_{…}`` is a subscript."""
+        priced = bool(step.constraints.limits)
+        if step.kind == "E" and self._hard:
+            return "k(i) = argmin_{k} ‖x_{i} − μ_{k}‖²" + (" + λ_{k} w_{i}" if priced else "")
+        if step.kind == "E":
+            price = " exp(−λ_{k} w_{i})" if priced else ""
+            return "q_{ik} ∝ φ_{k} N(x_{i} | μ_{k}, Σ_{k})" + price
+        if step.kind == "M":
+            return "μ_{k} = ∑_{i} q_{ik} x_{i} / ∑_{i} q_{ik}"
+        return ""
+
+
+def _prices(step: Step) -> list[str]:
+    """A clause each for the territories that an upper and a lower bound hold."""
+    clauses = []
+    for held, kind, effect in (
+        (step.prices > 0, "full", "turns stops away from"),
+        (step.prices < 0, "short", "draws stops to"),
+    ):
+        which = np.flatnonzero(held.any(axis=0)) + 1
+        if len(which) == 1:
+            clauses.append(f"a price {effect} {kind} territory {which[0]}")
+        elif len(which):
+            clauses.append(f"a price {effect} {len(which):,} {kind} territories")
+    return clauses

@@ -1,0 +1,19 @@
+"""A history, with what the player says about it."""
+
+from dataclasses import dataclass
+
+from roundsman.arrays import IntArray
+from roundsman.mixture.history import History
+from roundsman.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    history: History
+    title: str = ""
+    vehicles: IntArray | None = None  # (K,) each territory's vehicle, from 0
+    plan: Plan | None = None  # whose trips are drawn on the history's "route" step
+
+    @property
+    def n_territories(self) -> int:
+        return len(self.history[0].mixture.weights)

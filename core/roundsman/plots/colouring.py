@@ -1,0 +1,86 @@
+"""Choosing colours so that neighbouring territories differ, also for colour-blind eyes."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+from roundsman.arrays import FloatArray, IntArray
+
+# Mid-tones that show on white and on near-black, the most distinct first.
+PALETTE = (
+    "#3b8fe0",
+    "#f0932b",
+    "#12a583",
+    "#e07ab8",
+    "#7557d6",
+    "#d2452c",
+    "#5fcbe8",
+    "#d6c21f",
+    "#9a6a45",
+    "#6f9a1f",
+    "#b02f78",
+    "#8b9bb0",
+)
+
+# Linear RGB as it is seen with full colour vision, without L cones and without M cones
+# (Machado, Oliveira and Fernandes, 2009).
+_VISIONS = np.array(
+    [
+        np.eye(3),
+        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    ]
+)
+# Ottosson's Oklab, in which distance follows perceived difference.
+_TO_CONES = np.array([[0.412, 0.536, 0.051], [0.212, 0.681, 0.107], [0.088, 0.282, 0.630]])
+_TO_OKLAB = np.array([[0.210, 0.794, -0.004], [1.978, -2.429, 0.451], [0.026, 0.783, -0.809]])
+_CONFUSED_WITHIN = 0.07  # in Oklab
+_SWEEPS = 3
+
+
+def channels(colours: Sequence[str]) -> FloatArray:
+    """``#rrggbb`` colours as (K, 3) numbers from 0 to 255."""
+    return np.array([list(bytes.fromhex(colour[1:])) for colour in colours], dtype=np.float64)
+
+
+@cache
+def differences() -> FloatArray:
+    """How far apart each two colours of the palette are, for whoever tells them apart worst."""
+    linear = (channels(PALETTE) / 255) ** 2.2
+    seen = np.clip(linear @ _VISIONS.transpose(0, 2, 1), 0, 1)
+    lab = np.cbrt(seen @ _TO_CONES.T) @ _TO_OKLAB.T
+    return np.asarray(np.linalg.norm(lab[:, :, None] - lab[:, None], axis=-1).min(axis=0))
+
+
+def colour_neighbours_apart(choices: IntArray, n_territories: int) -> list[str]:
+    """A colour per territory, given each stop's (N, top) likeliest territories.
+
+    Two territories are neighbours as far as stops have one as their first choice and the other as
+    their next. No colour repeats while the palette lasts.
+    """
+    borders = _borders(choices, n_territories)
+    alike = np.exp(-differences() / _CONFUSED_WITHIN)
+    chosen = np.full(n_territories, -1)
+    uses = np.zeros(len(PALETTE))
+    reuse_cost = 1e9 if n_territories <= len(PALETTE) else 0.3 / n_territories
+    preference = 0.01 * np.arange(len(PALETTE))
+    for territory in np.tile(np.argsort(-borders.sum(axis=1), kind="stable"), _SWEEPS):
+        if chosen[territory] >= 0:
+            uses[chosen[territory]] -= 1
+        span = slice(*borders.indptr[territory : territory + 2])
+        beside, lengths = chosen[borders.indices[span]], borders.data[span]
+        clash = lengths[beside >= 0] @ alike[beside[beside >= 0]] / max(lengths.sum(), 1e-9)
+        liking = preference if n_territories <= len(PALETTE) else 0.0
+        chosen[territory] = np.argmin(clash + reuse_cost * uses + liking)
+        uses[chosen[territory]] += 1
+    return [PALETTE[index] for index in chosen]
+
+
+def _borders(choices: IntArray, n_territories: int) -> sparse.csr_array:
+    first = np.repeat(choices[:, 0], choices.shape[1] - 1)
+    weights = np.tile(0.2 ** np.arange(choices.shape[1] - 1), len(choices))
+    shape = (n_territories, n_territories)
+    counts = sparse.csr_array((weights, (first, choices[:, 1:].ravel())), shape=shape)
+    return sparse.csr_array((counts + counts.T).sqrt())

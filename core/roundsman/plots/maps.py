@@ -1,0 +1,115 @@
+"""The plain map under every figure of stops: equal axes, the depot, and land when it is wide."""
+
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.geometry import Projection
+from roundsman.phrases import number
+from roundsman.plots import outline, style
+from roundsman.problem import Problem
+
+MOST_STOPS_DRAWN = 30_000
+_MOST_POINTS_AS_SVG = 6_000
+DEPOT_MARKER = {
+    "symbol": "square",
+    "size": 13,
+    "color": "#1c2430",
+    "line": {"color": "#ffffff", "width": 2},
+}
+
+
+def base_map(
+    projection: Projection, points: FloatArray, depot: FloatArray | None, height: int = 520
+) -> go.Figure:
+    """A figure framed on ``points`` and the depot, all in the projection's plane."""
+    in_view = points if depot is None else np.vstack([points, depot])
+    figure = style.figure(height=height, equal=True)
+    figure.update_layout(showlegend=False, dragmode="pan", hovermode="closest")
+    low, high = in_view.min(axis=0), in_view.max(axis=0)
+    margin = 0.05 * float((high - low).max()) or 1.0
+    land = outline.land(projection, in_view)
+    for axis, name in enumerate(("xaxis", "yaxis")):
+        figure.layout[name].update(
+            range=[low[axis] - margin, high[axis] + margin],
+            visible=not len(land),
+            ticksuffix=" km" if projection.geographic else "",
+            tickfont={"size": 11, "color": style.MUTED},
+        )
+    if len(land):
+        shade = style.translucent(style.MUTED, 0.16)
+        figure.add_scatter(
+            **line(land.round(), shade, 0.7), fill="toself", fillcolor=shade, name="Land"
+        )
+    if depot is not None:
+        figure.add_scatter(
+            x=[depot[0]],
+            y=[depot[1]],
+            mode="markers",
+            marker=DEPOT_MARKER,
+            name="Depot",
+            hovertemplate="Depot<extra></extra>",
+            zorder=10,
+        )
+    return figure
+
+
+def line(path: FloatArray, colour: str, width: float) -> dict[str, Any]:
+    """The properties of a trace that only draws an (n, 2) path."""
+    return {
+        "x": path[:, 0],
+        "y": path[:, 1],
+        "mode": "lines",
+        "line": {"color": colour, "width": width},
+        "hoverinfo": "skip",
+    }
+
+
+def scatter_type(n_points: int) -> Any:
+    """SVG while it is quick, since it needs no graphics card; WebGL beyond."""
+    return go.Scatter if n_points <= _MOST_POINTS_AS_SVG else go.Scattergl
+
+
+def marker_size(n_stops: int) -> float:
+    return float(np.clip(170 / np.sqrt(n_stops), 3, 9))
+
+
+def drawn_rows(n_stops: int, most: int = MOST_STOPS_DRAWN) -> IntArray:
+    """All the stops, or above ``most`` a sample that is the same every time."""
+    if n_stops <= most:
+        return np.arange(n_stops)
+    return np.sort(np.random.default_rng(0).choice(n_stops, most, replace=False))
+
+
+def say_if_sampled(figure: go.Figure, drawn: int, n_stops: int) -> None:
+    if drawn < n_stops:
+        text = f"Showing {drawn:,} of {n_stops:,} stops"
+        figure.add_annotation(text=text, xref="paper", yref="paper", x=1, y=1, showarrow=False)
+
+
+def stop_names(problem: Problem, rows: IntArray) -> list[str]:
+    """Each stop's id and demand, safe for a hover label."""
+    pairs = zip(problem.stops.ids[rows], problem.stops.demand[rows], strict=True)
+    return [f"<b>{style.text(name)}</b><br>Demand {number(demand)}" for name, demand in pairs]
+
+
+def trip_places(problem: Problem, stops: IntArray) -> FloatArray:
+    """A trip's path from the depot and back, in the stops' coordinates."""
+    places = np.vstack([problem.depot, problem.stops.coordinates[stops], problem.depot])
+    return outline.great_circles(places) if problem.stops.geographic else places
+
+
+def trip_paths(problem: Problem, trips: list[IntArray]) -> list[FloatArray]:
+    """Each trip's path on the flat map."""
+    if not trips:
+        return []
+    paths = [trip_places(problem, stops) for stops in trips]
+    flat = problem.projection.to_plane(np.vstack(paths))
+    return np.split(flat, np.cumsum([len(path) for path in paths])[:-1])
+
+
+def joined(paths: list[FloatArray]) -> FloatArray:
+    """Several paths as one, with gaps between."""
+    return np.vstack([piece for path in paths for piece in (path, outline.GAP)])

@@ -1,0 +1,54 @@
+"""The sample jobs that come with the product. ``sample_data/README.md`` gives their sources."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from roundsman.locations import APP_FOLDER
+from roundsman.reading import read_stops
+from roundsman.stops import Stops
+
+_FOLDER = APP_FOLDER / "sample_data"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A file of stops, with the settings that make it a job."""
+
+    title: str
+    path: Path
+    settings: Mapping[str, Any]  # as `roundsman.solve` takes them
+    credit: str
+
+    def read(self) -> Stops:
+        return read_stops(self.path)
+
+
+SAMPLES = {
+    "town": Sample(
+        "Town and valley",
+        _FOLDER / "town.csv",
+        {"vehicles": 6, "capacity": 1000.0},
+        "A made-up town.",
+    ),
+    "airports": Sample(
+        "US airports",
+        _FOLDER / "airports.csv",
+        {"vehicles": 12, "capacity": 270.0, "depot": (35.0424, -89.9767)},
+        "Public domain, from vega_datasets. The depot is Memphis.",
+    ),
+    "santa": Sample(
+        "Santa's sleigh",
+        _FOLDER / "santa.csv",
+        {
+            "vehicles": 1,
+            "trips": "any",
+            "capacity": 1000.0,
+            "objective": "load-distance",
+            "vehicle_weight": 10.0,
+            "tidiness": 0.0,
+        },
+        "Cities from GeoNames (CC BY 4.0), with made-up gifts.",
+    ),
+}

@@ -1,0 +1,29 @@
+"""Routes: the plan on a map, each vehicle's trips, and the downloads."""
+
+import streamlit as st
+
+from roundsman.dashboard import routes_view, state, widgets
+
+top = st.container(horizontal=True, vertical_alignment="center", key="page-top")
+with top:
+    widgets.heading("Routes", "Each territory becomes a trip, and a search shortens the whole.")
+
+plan = state.plan(watch=routes_view.live_search)
+with top:
+    routes_view.downloads(plan)
+routes_view.verdict(plan)
+routes_view.headline(plan)
+
+tabs = ["Map", "Vehicles", "What tidiness costs"]
+on_map, by_vehicle, tidiness = st.tabs(tabs, key="routes-tab", on_change="rerun")
+if on_map.open:
+    with on_map:
+        routes_view.map_and_trips(plan)
+if by_vehicle.open:
+    with by_vehicle:
+        routes_view.vehicles(plan)
+if tidiness.open:
+    with tidiness:
+        routes_view.tidiness(plan)
+
+widgets.notices([*plan.problem.stops.notices, *plan.problem.notices])
