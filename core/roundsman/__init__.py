@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from roundsman.errors import InputError, NoPlanError, RoundsmanError
     from roundsman.estimators import GaussianMixture, KMeans
     from roundsman.plan import Plan
-    from roundsman.planning import solve
     from roundsman.reading import read_stops
-    from roundsman.rules import penalty, rule
+    from roundsman.rules import limit, penalty, rule
+    from roundsman.solving import solve
     from roundsman.stops import Stops
     from roundsman.writing import write_plan
 
@@ -25,6 +25,7 @@ __all__ = [
     "Plan",
     "RoundsmanError",
     "Stops",
+    "limit",
     "penalty",
     "read_stops",
     "rule",
@@ -40,10 +41,11 @@ _MODULE_OF = {
     "Plan": "plan",
     "RoundsmanError": "errors",
     "Stops": "stops",
+    "limit": "rules",
     "penalty": "rules",
     "read_stops": "reading",
     "rule": "rules",
-    "solve": "planning",
+    "solve": "solving",
     "write_plan": "writing",
 }
 

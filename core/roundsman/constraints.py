@@ -14,7 +14,7 @@ from roundsman.arrays import BoolArray, FloatArray, IntArray
 
 # A sum may pass its bound by this share of the bound, so that 0.1 + 0.1 + 0.1 fits in 0.3.
 TOLERANCE = 1e-10
-CAPACITY = "capacity"
+CAPACITY, BALANCE = "capacity", "balance"  # the names of the built-in limits
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from roundsman.arrays import FloatArray, IntArray
-from roundsman.constraints import TOLERANCE, Limit
+from roundsman.constraints import BALANCE, TOLERANCE, Limit
 from roundsman.problem import Problem
 
 # With the fleet left open, trips are planned this full: the rest is room for good borders.
@@ -18,13 +18,20 @@ def most_trips(problem: Problem) -> float:
     return (problem.vehicles or math.inf) * (problem.trips or math.inf)
 
 
-def fewest_trips(problem: Problem, fill: float = 1.0) -> int:
-    """The fewest trips that could hold the stops, each limit filled to at most ``fill``.
+def comfortable_trips(problem: Problem) -> int:
+    """The number of trips that fills the tightest limit nearest to `COMFORTABLE_FILL`."""
+    fewest = fewest_trips(problem)
+    needs = [fewest]
+    for limit in problem.constraints.limits:
+        if limit.name != BALANCE and limit.upper.max() > 0:
+            needs.append(round(limit.values.sum() / limit.upper.mean() / COMFORTABLE_FILL))
+    return min(max(needs), len(problem.stops))
 
-    At a fill of 1 this is a lower bound: no legal plan has fewer.
-    """
+
+def fewest_trips(problem: Problem) -> int:
+    """A number of trips below which no plan is legal."""
     constraints = problem.constraints
-    needs = [_trips_to_hold(problem, limit, fill) for limit in constraints.limits]
+    needs = [_trips_to_hold(problem, limit) for limit in constraints.limits]
     needs += [len(np.unique(link.stops)) for link in constraints.apart]
     for distinct in constraints.distinct:
         kinds = len(np.unique(distinct.codes[distinct.codes >= 0]))
@@ -32,11 +39,11 @@ def fewest_trips(problem: Problem, fill: float = 1.0) -> int:
     return min(max([1, *needs]), len(problem.stops))
 
 
-def _trips_to_hold(problem: Problem, limit: Limit, fill: float) -> int:
+def _trips_to_hold(problem: Problem, limit: Limit) -> int:
     total, largest = limit.values.sum(), limit.upper.max()
     if total <= 0 or not 0 < largest < np.inf:
         return 1
-    total *= (1 - TOLERANCE) / fill
+    total *= 1 - TOLERANCE
     needed = math.ceil(total / largest)
     if len(limit.upper) > 1 and problem.trips is not None:
         room = np.cumsum(np.repeat(np.sort(limit.upper)[::-1], min(problem.trips, needed)))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from roundsman.arrays import IntArray
+from roundsman.phrases import listing
 from roundsman.problem import Problem
 
 if TYPE_CHECKING:
@@ -79,6 +80,14 @@ class Plan:
     def load_distance(self) -> float:
         """Each leg's length times the weight aboard, the vehicle's own included."""
         return sum(trip.load_distance for trip in self.trips)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """Defaults that were taken, and warnings about the settings."""
+        driving = {trip.vehicle for trip in self.trips}
+        idle = [v for v in range(1, (self.problem.vehicles or 0) + 1) if v not in driving]
+        who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
+        return self.problem.notices + ((f"{who} idle.",) if idle else ())
 
     @property
     def routes(self) -> tuple[Route, ...]:

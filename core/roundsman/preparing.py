@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from roundsman.arrays import FloatArray, IntArray, Point
-from roundsman.constraints import CAPACITY, Constraints, Limit
+from roundsman.constraints import BALANCE, CAPACITY, Constraints, Limit
 from roundsman.errors import InputError
-from roundsman.fleet import COMFORTABLE_FILL, fewest_trips, most_trips
+from roundsman.fleet import comfortable_trips, fewest_trips, most_trips
 from roundsman.geometry import centre, distances
 from roundsman.phrases import count, listing, number
 from roundsman.problem import Problem
 from roundsman.refusals import refuse_impossible
-from roundsman.rules import compile_rules
+from roundsman.rules import read_rulebook
 from roundsman.rules.conflicts import refuse_conflicts
 from roundsman.settings import Settings
 from roundsman.stops import Stops
@@ -41,18 +41,19 @@ def describe(stops: Stops, settings: Settings) -> Problem:
     """The problem, possible or not: enough to judge a plan by."""
     depot, notices = _depot(stops, settings)
     capacity, vehicles = _capacity_and_fleet(stops, settings)
+    rulebook = read_rulebook(settings.rules, stops, vehicles)
     from_file = settings.max_distance is None and stops.limits.route_limit is not None
     problem = Problem(
         stops,
         settings,
         depot,
-        capacity + compile_rules(settings.rules, stops, vehicles),
+        capacity + rulebook.constraints,
         vehicles,
         trips=None if settings.trips == "any" else settings.trips,
         max_distance=settings.max_distance or stops.limits.route_limit or np.inf,
         stop_allowance=stops.limits.service_time if from_file else 0.0,
         matrix=None if settings.matrix is None else _aligned(settings.matrix, stops),
-        notices=notices,
+        notices=(*notices, *rulebook.notices),
     )
     if settings.territories is not None and settings.territories > most_trips(problem):
         raise InputError(
@@ -115,11 +116,9 @@ def _aligned(matrix: pd.DataFrame, stops: Stops) -> FloatArray:
     positions = []
     for side, axis in (("row", matrix.index), ("column", matrix.columns)):
         labels = [str(label).strip() for label in axis]
+        labels = ["depot" if label.lower() == "depot" else label for label in labels]
         _refuse_repeated(labels, "A distance matrix")
         position = {label: index for index, label in enumerate(labels)}
-        position |= {
-            "depot": index for label, index in position.items() if label.lower() == "depot"
-        }
         if missing := [name for name in wanted if name not in position]:
             raise InputError(
                 f"The matrix has no {side} for {listing(missing)}. It needs a row and a column "
@@ -153,7 +152,7 @@ def _keeping(problem: Problem, keep: Mapping[str, int]) -> Problem:
 def _balanced(problem: Problem) -> Problem:
     """The problem with a lower and an upper limit around an even share of the work."""
     settings, stops = problem.settings, problem.stops
-    needed = fewest_trips(problem, COMFORTABLE_FILL)
+    needed = comfortable_trips(problem)
     if problem.vehicles is None and settings.territories is None and needed == 1:
         raise InputError("Balancing shares the work among the vehicles. Say how many there are.")
     trips = settings.territories or min(max(needed, problem.vehicles or 1), most_trips(problem))
@@ -166,5 +165,5 @@ def _balanced(problem: Problem) -> Problem:
         sizes = problem.capacity.upper
         share = share * sizes / sizes.mean()
         lower = share.min() - band
-    limit = Limit(f"balance by {settings.balance}", work, share + band, lower)
+    limit = Limit(BALANCE, work, share + band, lower)
     return replace(problem, constraints=problem.constraints + Constraints(limits=(limit,)))

@@ -7,6 +7,7 @@ an integer programme when the job is small.
 
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from roundsman.assignment.rounding.chains import clear_excess
 from roundsman.assignment.rounding.ejection import repair_by_ejection
 from roundsman.assignment.rounding.exact import settle_exactly
 from roundsman.assignment.rounding.packing import Choices, Packing, Scores
-from roundsman.constraints import Constraints
+from roundsman.constraints import Constraints, Limit
 from roundsman.errors import NoPlanError
 from roundsman.phrases import count, listing
 
@@ -34,17 +35,19 @@ def round_memberships(
     n_territories: int,
     constraints: Constraints,
     *,
+    aims: tuple[Limit, ...] = (),
     points: FloatArray | None = None,
     deadline: float | None = None,
 ) -> IntArray:
     """(N,) legal labels that give up little membership, or `NoPlanError`.
 
-    ``constraints`` are over territories. Given the stops' ``points``, a territory that would stay
-    empty takes the nearest address that another can spare.
+    ``constraints`` are over territories. ``aims`` are further limits, met where that is easy.
+    Given the stops' ``points``, a territory that would stay empty takes the nearest address that
+    another can spare.
     """
     packing = Packing(scores, constraints, constraints.bundles(n_stops), n_territories)
     try:
-        labels = _legal_labels(packing, math.inf if deadline is None else deadline)
+        labels = _legal_labels(packing, aims, math.inf if deadline is None else deadline)
     except NoPlanError as error:
         raise NoPlanError(_reason(constraints, n_territories), error.proved) from None
     if points is not None:
@@ -52,8 +55,8 @@ def round_memberships(
     return labels[packing.bundle_of]
 
 
-def _legal_labels(packing: Packing, deadline: float) -> IntArray:
-    choices, labels = _clear_linear_limits(packing)
+def _legal_labels(packing: Packing, aims: tuple[Limit, ...], deadline: float) -> IntArray:
+    choices, labels = _clear_linear_limits(packing, aims)
     if packing.is_legal(labels):
         return labels
 
@@ -75,11 +78,14 @@ def _legal_labels(packing: Packing, deadline: float) -> IntArray:
     raise NoPlanError("", proved=False)
 
 
-def _clear_linear_limits(packing: Packing) -> tuple[Choices, IntArray]:
+def _clear_linear_limits(packing: Packing, aims: tuple[Limit, ...]) -> tuple[Choices, IntArray]:
     choices = packing.choices(_WIDTHS[0])
     if np.isinf(choices.regrets[:, 0]).any():
         raise NoPlanError("", proved=True)  # some bundle is banned from every territory
     labels = choices.territories[:, 0].copy()
+    if aims:
+        aimed = replace(packing, constraints=packing.constraints + Constraints(limits=aims))
+        labels, _ = clear_excess(aimed.bounds, choices, labels)
     if not packing.constraints.limits:
         return choices, labels
     labels, cleared = clear_excess(packing.bounds, choices, labels)

@@ -15,7 +15,7 @@ from roundsman.assignment.rounding.packing import Choices, Packing
 
 _FORCED_CHOICES = 5  # a bundle forces its way into one of this many territories
 _SWAPS_TRIED = 300
-_TRIES_PER_BUNDLE, _TRIES = 400, 20_000
+_TRIES_PER_BUNDLE, _TRIES = 100, 20_000
 
 
 class _SpentError(Exception):

@@ -1,0 +1,170 @@
+"""The commands. Each imports what it needs when it runs, so that ``--help`` answers at once."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from roundsman.cli import options
+from roundsman.errors import InputError
+
+if TYPE_CHECKING:
+    from roundsman.stops import Stops
+
+BAD_INPUT, NO_PLAN = 2, 3
+
+_port = click.option("--port", type=click.IntRange(1, 65535), help="The dashboard's port.")
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="roundsman")
+@_port
+@options.rules
+@click.pass_context
+def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...]) -> None:
+    """Delivery territories by constrained EM, and routes through them.
+
+    Without a command, opens the dashboard. Exit status: 0 done, 2 bad input or options, 3 no
+    legal plan.
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(app, port=port, rules=rules)
+    elif port is not None or rules:
+        raise click.UsageError("Put --port and --rules after the command's name.")
+
+
+@roundsman.command()
+@_port
+@options.rules
+def app(port: int | None, rules: tuple[Path, ...]) -> None:
+    """Open the dashboard."""
+    from roundsman.dashboard import serve
+
+    raise click.exceptions.Exit(serve(port, [path.resolve() for path in rules]))
+
+
+@roundsman.command()
+@options.reading
+@options.as_json
+def inspect(file: Path, as_json: bool, **given: Any) -> None:
+    """Show how FILE is read."""
+    from roundsman.cli import console
+
+    stops = _read(file, given)
+    if as_json:
+        console.print_json(console.reading_summary(stops))
+    else:
+        console.print_reading(stops)
+
+
+@roundsman.command()
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    multiple=True,
+    help="Where to write the plan: .csv, .xlsx, .geojson, .gpx or .html. May be repeated.",
+)
+@options.as_json
+@options.reading
+@options.limits
+@options.model
+@options.solver
+def plan(file: Path, out: tuple[Path, ...], as_json: bool, **given: Any) -> None:
+    """Split FILE's stops into territories, and route them."""
+    from roundsman.cli import console
+
+    stops = _read(file, given)
+    for path in out:
+        _check_destination(path, file, stops)
+    with console.watching() as progress:
+        from roundsman.solving import solve
+        from roundsman.writing import write_plan
+
+        result = solve(stops, progress=progress, **given)
+        for path in out:
+            write_plan(result, path)
+    console.say(*result.notices)
+    if result.problem.kept is not None:
+        console.report_moves(result)
+    if as_json:
+        console.print_json(result.summary())
+    else:
+        console.print_plan(result)
+    console.say(
+        *(f"Wrote {path}" for path in out or ["nothing: add --out plan.csv to keep a plan."])
+    )
+
+
+@roundsman.command()
+@options.reading
+@click.argument("plan_file", metavar="PLAN", type=options.FILE)
+@options.as_json
+@options.limits
+def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
+    """Judge PLAN against FILE's stops and the limits given."""
+    from roundsman.arguments import make_settings
+    from roundsman.checking import judge
+    from roundsman.cli import console
+    from roundsman.preparing import describe
+    from roundsman.reading import read_routes
+
+    stops = _read(file, given)
+    result = judge(describe(stops, make_settings(**given)), read_routes(plan_file, stops))
+    faults = [fault.message for fault in result.faults]
+    console.say(*result.notices, *faults)
+    if as_json:
+        console.print_json(result.summary() | {"faults": faults})
+    else:
+        console.print_plan(result)
+    raise click.exceptions.Exit(NO_PLAN if faults else 0)
+
+
+@roundsman.command()
+@click.option("--seeds", type=click.IntRange(2), help="Repeat over this many seeds.")
+@options.as_json
+@options.reading
+@options.limits
+@options.solver
+def compare(file: Path, seeds: int | None, as_json: bool, **given: Any) -> None:
+    """Run both models from the same start; at tidiness 1 unless told otherwise."""
+    from roundsman import comparison
+    from roundsman.arguments import make_settings
+    from roundsman.cli import console
+    from roundsman.executors import connect
+
+    stops, scheduler = _read(file, given), given.pop("scheduler")
+    settings = make_settings(**given | ({"tidiness": 1.0} if given["tidiness"] is None else {}))
+    result: comparison.Comparison | comparison.SeedStudy
+    with connect(scheduler) as executor, console.watching() as progress:
+        if seeds is None:
+            result = comparison.compare(stops, settings, progress, executor)
+            console.say(*result.notices)
+        else:
+            result = comparison.compare_seeds(stops, settings, seeds, progress, executor)
+    if as_json:
+        console.print_json(result.summary())
+    else:
+        scorecard = result.scorecard().reset_index()
+        console.print_table(list(scorecard), scorecard.to_numpy().tolist())
+        click.echo(result.verdict)
+
+
+def _read(file: Path, given: dict[str, Any]) -> "Stops":
+    """Read the stops, taking the reading options out of ``given``."""
+    from roundsman.cli import console
+    from roundsman.reading import read_stops
+
+    stops = read_stops(file, **{name: given.pop(name) for name in options.READING})
+    console.warn_of_reading(stops)
+    return stops
+
+
+def _check_destination(path: Path, source: Path, stops: "Stops") -> None:
+    """Refuse now what would otherwise be found out after the search."""
+    from roundsman.writing import check_format
+
+    check_format(path.suffix, stops)
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} to write to. Create it first.")
+    if path.exists() and path.samefile(source):
+        raise InputError(f"The plan would replace the stops in {source}. Give --out another name.")

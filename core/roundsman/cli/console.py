@@ -1,0 +1,141 @@
+"""The terminal: results on standard output; messages and progress on standard error."""
+
+import json
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from roundsman.geometry import centre
+from roundsman.phrases import count, number
+from roundsman.plan import Plan
+from roundsman.progress import Progress, Report
+from roundsman.stops import Stops
+
+_MOST_TRIPS_SHOWN = 30
+
+
+def say(*messages: str) -> None:
+    for message in messages:
+        click.echo(message, err=True)
+
+
+def print_json(data: object) -> None:
+    click.echo(json.dumps(data, indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    columns = (Column(name, justify="right" if i else "left") for i, name in enumerate(headers))
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console().print(table)
+
+
+def warn_of_reading(stops: Stops) -> None:
+    say(*stops.notices, *(f"Line {row.line} is not planned: {row.reason}" for row in stops.skipped))
+
+
+def reading_summary(stops: Stops) -> dict[str, object]:
+    """What ``inspect --json`` prints."""
+    mean = stops.coordinates.mean(axis=0)
+    if stops.geographic and stops.coordinates[:, 1].max() - stops.coordinates[:, 1].min() > 180:
+        mean[:] = centre(stops.coordinates, True)
+    return {
+        "stops": len(stops),
+        "geographic": stops.geographic,
+        "columns": {part: name for part, name in vars(stops.columns).items() if name is not None},
+        "mean": mean.tolist(),
+        "depot": None if stops.depot is None else list(stops.depot),
+        "total_demand": float(stops.demand.sum()),
+        "skipped": [{"line": row.line, "reason": row.reason} for row in stops.skipped],
+    }
+
+
+def print_reading(stops: Stops) -> None:
+    kind = "latitude and longitude" if stops.geographic else "planar x and y"
+    columns = ", ".join(f"{part} = {name!r}" for part, name in vars(stops.columns).items() if name)
+    depot = "none in the file" if stops.depot is None else "{:.9g},{:.9g}".format(*stops.depot)
+    click.echo(f"{count(len(stops), 'stop')} in {kind}; {count(len(stops.skipped), 'row')} skipped")
+    click.echo(f"Columns: {columns}\nTotal demand: {number(stops.demand.sum())}\nDepot: {depot}")
+
+
+def print_plan(plan: Plan) -> None:
+    timed = plan.problem.settings.speed is not None
+    if 0 < len(plan.trips) <= _MOST_TRIPS_SHOWN:
+        headers = ["Vehicle", "Trip", "Stops", "Load", "Distance", "Minutes"][: 5 + timed]
+        rows = (
+            (
+                t.vehicle,
+                t.number,
+                len(t.stops),
+                number(t.load),
+                f"{t.distance:,.2f}",
+                f"{t.minutes or 0:,.0f}",
+            )
+            for t in plan.trips
+        )
+        print_table(headers, (row[: len(headers)] for row in rows))
+    unit = f" {plan.problem.distance_unit}".rstrip()
+    click.echo(
+        f"{'Legal' if plan.legal else 'NOT LEGAL'}: {count(plan.vehicles, 'vehicle')}, "
+        f"{count(len(plan.trips), 'trip')}, distance {number(plan.distance)}{unit}, "
+        f"longest {number(plan.longest)}{unit}, load-distance {number(plan.load_distance)}"
+    )
+
+
+@contextmanager
+def watching() -> Iterator[Progress]:
+    """A progress bar on a terminal. Ctrl-C stops with the best result so far; a second one quits."""
+    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeElapsedColumn()
+    console = Console(stderr=True)
+    with bars.Progress(
+        *columns, console=console, transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("Starting", total=1.0)
+
+        def show(report: Report) -> None:
+            best = "" if report.best is None else f": {number(report.best)}"
+            bar.update(task, description=report.stage + best, completed=min(report.fraction, 0.999))
+
+        progress = Progress(show)
+        with _stopping_on_interrupt(progress):
+            yield progress
+
+
+@contextmanager
+def _stopping_on_interrupt(progress: Progress) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        if progress.stopping:
+            progress.cancel()
+            raise KeyboardInterrupt
+        say("Stopping with the best plan so far. Press Ctrl-C again to quit without one.")
+        progress.stop()
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def report_moves(plan: Plan) -> None:
+    """Say which stops of the kept plan changed vehicle."""
+    kept, vehicles = plan.problem.kept, plan.visits()["vehicle"].to_numpy()
+    assert kept is not None
+    moved = ((kept >= 0) & (kept + 1 != vehicles)).nonzero()[0]
+    say(f"Of {count(int((kept >= 0).sum()), 'kept stop')}, {len(moved):,} moved.")
+    ids = plan.problem.stops.ids
+    say(*(f"Stop {ids[i]} moved from vehicle {kept[i] + 1} to {vehicles[i]}." for i in moved))

@@ -1,0 +1,162 @@
+"""EM followed by rounding: every stop in one territory, legal under every rule."""
+
+import time
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.rounding import round_memberships
+from roundsman.constraints import Ban, Constraints, Limit
+from roundsman.errors import NoPlanError
+from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.history import History, Step
+from roundsman.mixture.options import FitOptions
+from roundsman.phrases import count
+from roundsman.progress import Progress
+
+_NO_CONSTRAINTS = Constraints()
+_BAN_ROUNDS = 2
+_RESUMED_ITERATIONS = 15
+# Rounding gets as long again as EM had, and at least this many seconds.
+_LEAST_PATIENCE = 0.75
+
+
+def cluster(
+    points: FloatArray,
+    options: FitOptions,
+    constraints: Constraints = _NO_CONSTRAINTS,
+    *,
+    sample_weight: FloatArray | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> History:
+    """A history that ends on a "round" step with legal labels, or `NoPlanError`.
+
+    ``apart``, ``distinct`` and Python rules are not linear in the memberships, so no price can
+    express them. Rounding repairs what breaks them; the repairs become bans, and EM goes on.
+    """
+    progress = progress or Progress()
+    patience = _time_left(options)
+    history = fit_mixture(
+        points,
+        options,
+        constraints,
+        sample_weight=sample_weight,
+        progress=progress,
+        executor=executor,
+    )
+    progress.report("Rounding to whole stops", 0.0)
+    history = _rounded(history, constraints, (), patience)
+    for _ in range(_BAN_ROUNDS):
+        bans = _bans_from_repairs(history, constraints)
+        if not bans or progress.stopping or _time_left(options) == 0:
+            break
+        constraints += Constraints(bans=bans)
+        banned = count(sum(len(ban.stops) for ban in bans), "stop")
+        note = f"Rounding moved {banned} for a rule that has no price; they may not go back."
+        try:
+            history = resume(history, options, constraints, "ban", note, progress=progress)
+        except NoPlanError:
+            break
+    return history
+
+
+def resume(
+    history: History,
+    options: FitOptions,
+    constraints: Constraints,
+    kind: str,
+    note: str,
+    *,
+    aims: tuple[Limit, ...] = (),
+    progress: Progress | None = None,
+) -> History:
+    """Go on under changed constraints, from a step of this ``kind``, and round again.
+
+    ``aims`` are priced in EM like any limit, but the labels need not meet them.
+    """
+    last = history[-1]
+    more = fit_mixture(
+        history.points,
+        replace(options, n_init=1, max_iter=min(options.max_iter, _RESUMED_ITERATIONS)),
+        constraints + Constraints(limits=aims),
+        sample_weight=history.sample_weight,
+        start=replace(last, labels=None),
+        progress=progress,
+    )
+    steps = [step for step in more if step.kind != "start"]
+    announcement = replace(steps[0], kind=kind, note=note)
+    return _rounded(
+        history.extended([announcement, *steps]), constraints, aims, _time_left(options)
+    )
+
+
+def labelled_step(step: Step, kind: str, labels: IntArray, note: str) -> Step:
+    """``step`` with whole stops in place of memberships, and the loads that they make."""
+    n_territories = len(step.counts)
+    loads = [np.bincount(labels, limit.values, n_territories) for limit in step.constraints.limits]
+    return replace(
+        step,
+        kind=kind,
+        labels=labels,
+        loads=np.reshape(loads, (len(loads), n_territories)),
+        counts=np.bincount(labels, minlength=n_territories).astype(np.float64),
+        note=note,
+    )
+
+
+def _time_left(options: FitOptions) -> float | None:
+    return None if options.deadline is None else max(options.deadline - time.monotonic(), 0.0)
+
+
+def _likeliest(history: History) -> IntArray:
+    return history.log_memberships(len(history) - 1, 1)[0][:, 0]
+
+
+def _rounded(
+    history: History, constraints: Constraints, aims: tuple[Limit, ...], patience: float | None
+) -> History:
+    last = history[-1]
+    labels = round_memberships(
+        partial(history.log_memberships, len(history) - 1),
+        len(history.points),
+        len(last.counts),
+        constraints,
+        aims=aims,
+        points=history.points,
+        deadline=None if patience is None else time.monotonic() + max(patience, _LEAST_PATIENCE),
+    )
+    moved = int((labels != _likeliest(history)).sum())
+    note = "Each stop goes whole to its likeliest territory"
+    note += f", but for {count(moved, 'stop')} that the limits send elsewhere." if moved else "."
+    return history.extended([labelled_step(last, "round", labels, note)])
+
+
+def _bans_from_repairs(history: History, constraints: Constraints) -> tuple[Ban, ...]:
+    """Ban each moved stop from its likeliest territory, if a rule with no price keeps it out."""
+    if not (constraints.apart or constraints.distinct or constraints.trip_rules):
+        return ()
+    labels, likeliest = history[-1].labels, _likeliest(history)
+    assert labels is not None
+    territories = np.arange(len(history[-1].counts))
+    bans = []
+    for territory in np.unique(likeliest[likeliest != labels]):
+        members = np.flatnonzero(labels == territory)
+        moved = np.flatnonzero((likeliest == territory) & (labels != territory))
+        refused = [stop for stop in moved if _breaks(constraints, np.append(members, stop))]
+        if refused:
+            bans.append(Ban("repair", np.array(refused), territories != territory))
+    return tuple(bans)
+
+
+def _breaks(constraints: Constraints, stops: IntArray) -> bool:
+    """Whether the last of these stops may not join the others."""
+    links = (link.stops for link in constraints.apart if stops[-1] in link.stops)
+    return (
+        any(np.isin(stops, linked).sum() > 1 for linked in links)
+        or any(len(set(d.codes[stops].tolist()) - {-1}) > d.upper for d in constraints.distinct)
+        or any(rule.excess(stops) > 0 for rule in constraints.trip_rules)
+    )

@@ -1,0 +1,39 @@
+"""`solve`, the one call from stops to a plan."""
+
+from concurrent.futures import Executor
+from typing import Any
+
+from roundsman.advice import explain_failure
+from roundsman.arguments import make_settings
+from roundsman.errors import NoPlanError
+from roundsman.executors import connect
+from roundsman.plan import Plan
+from roundsman.planning import make_plan
+from roundsman.preparing import prepare
+from roundsman.progress import Progress
+from roundsman.reading import read_stops
+from roundsman.stops import Stops
+
+
+def solve(
+    stops: Stops,
+    *,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Plan:
+    """Territories and routes for these stops, passed by the checker.
+
+    ``settings`` are the command line's options with underscores: ``vehicles=6, capacity=500,
+    depot=(40.35, -3.69)``. Raises `InputError` for bad settings, and `NoPlanError` when there is
+    no legal plan.
+    """
+    if not isinstance(stops, Stops):
+        stops = read_stops(stops)
+    problem = prepare(stops, make_settings(**settings))
+    with connect(scheduler) as cluster:
+        try:
+            return make_plan(problem, progress=progress, executor=executor or cluster)
+        except NoPlanError as error:
+            raise explain_failure(problem, error) from None
