@@ -18,6 +18,7 @@ from roundsman.rules.subsets import hard_names, only, smallest_conflict
 
 _MARGIN = 1e-9  # wider than the checker's tolerance, so that rounding never makes a proof
 _MOST_FLEETS = 200  # different sets of allowed vehicles that are looked at
+_TITLES = {CAPACITY: "the capacity", "max distance": "the max distance", "shift": "the shift"}
 
 
 class ConflictError(NoPlanError):
@@ -50,15 +51,15 @@ def refuse_conflicts(
 
 
 def name_conflict(names: Sequence[str]) -> str:
-    if len(names) == 1:
-        return f"{_title(names[0], opening=True)} cannot hold."
-    return f"These cannot all hold: {listing(map(_title, names), most=20)}."
+    if len(names) > 1:
+        return f"These cannot all hold: {listing(map(title, names), most=20)}."
+    subject = title(names[0]).removeprefix("the ") if names[0] in _TITLES else None
+    return f"The {subject or f'rule {title(names[0])}'} cannot hold."
 
 
-def _title(name: str, opening: bool = False) -> str:
-    if name == CAPACITY:
-        return "The capacity" if opening else "the capacity"
-    return f"The rule ‘{name}’" if opening else f"‘{name}’"
+def title(name: str) -> str:
+    """A rule's name as a sentence has it."""
+    return _TITLES.get(name, f"“{name}”")
 
 
 def find_contradiction(

@@ -21,7 +21,7 @@ from roundsman.stops import Stops
 MAX_RULES = 10_000
 MAX_TOTALS = 200  # lines with sum, count, distinct or from: each holds a number for every stop
 _NAME_LENGTH = 72
-_BUILT_IN_NAMES = (CAPACITY, "balance", "visits", "vehicles", "trips", "max distance", "shift")
+_BUILT_IN_NAMES = (CAPACITY, "visits", "vehicles", "trips", "max distance", "shift")
 
 Source = Line | Callable[..., Any]
 

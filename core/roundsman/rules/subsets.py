@@ -14,17 +14,10 @@ def hard_names(constraints: Constraints) -> list[str]:
 
 
 def only(constraints: Constraints, names: Collection[str]) -> Constraints:
-    wanted = set(names)
-    return _filter(constraints, lambda name: name in wanted)
-
-
-def without(constraints: Constraints, unwanted: str) -> Constraints:
-    return _filter(constraints, lambda name: name != unwanted)
-
-
-def _filter(constraints: Constraints, keep: Callable[[str], bool]) -> Constraints:
-    kinds = vars(constraints).items()
-    return Constraints(**{kind: tuple(c for c in items if keep(c.name)) for kind, items in kinds})
+    wanted, kinds = set(names), vars(constraints).items()
+    return Constraints(
+        **{kind: tuple(r for r in rules if r.name in wanted) for kind, rules in kinds}
+    )
 
 
 def smallest_conflict(

@@ -1,0 +1,51 @@
+"""What each rule costs: the job planned with it and without it, from the same start."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from roundsman.advice.relaxing import obeying_only, rule_names
+from roundsman.errors import NoPlanError
+from roundsman.plan import Plan
+from roundsman.planning import make_plan
+from roundsman.problem import Problem
+from roundsman.progress import Progress
+
+
+def rule_costs(
+    plan: Plan,
+    names: Sequence[str] | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> dict[str, float | None]:
+    """The distance that lifting each rule alone would save; None where no plan was found.
+
+    These are estimates: both plans come from a search, with one seed and one budget. A rule never
+    costs less than nothing, since the plan that obeys it stays legal without it.
+    """
+    everything = rule_names(plan.problem) + [p.name for p in plan.problem.constraints.penalties]
+    wanted = everything if names is None else [name for name in names if name in everything]
+    problem = _repeatable(plan)
+
+    def distance(job: Problem, done: int) -> float | None:
+        if progress is not None:
+            progress.report("Planning without each rule in turn", done / (len(wanted) + 1))
+        try:
+            return make_plan(job, executor=executor).distance
+        except NoPlanError:
+            return None
+
+    obeying = distance(problem, 0) or plan.distance
+    costs: dict[str, float | None] = {}
+    for done, name in enumerate(wanted, 1):
+        lifted = distance(obeying_only(problem, set(everything) - {name}), done)
+        costs[name] = None if lifted is None else max(obeying - lifted, 0.0)
+    return costs
+
+
+def _repeatable(plan: Plan) -> Problem:
+    """The plan's job with a fixed number of steps, so that the clock adds no noise."""
+    problem, settings = plan.problem, plan.problem.settings
+    if settings.iterations is None and not problem.constraints.trip_rules:
+        settings = replace(settings, iterations=40_000 + 40 * len(problem.stops), seconds=None)
+    return replace(problem, settings=settings)

@@ -1,0 +1,146 @@
+"""The numbers in a job that can be loosened, and the least loosening that gives a plan."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from roundsman.advice.trials import Trials
+from roundsman.arrays import IntArray
+from roundsman.constraints import Distinct, Limit
+from roundsman.plan import Plan
+from roundsman.problem import Problem
+
+_MOST_HALVINGS = 10
+_CLOSE_ENOUGH = 0.002
+
+
+@dataclass(frozen=True)
+class Dial:
+    """One bound. A lower bound is held negated, so that more is always looser."""
+
+    name: str
+    value: float
+    whole: bool  # only whole numbers make sense
+    turned: Callable[[float], Problem]  # the job with the bound at another value, or inf for none
+    needed: Callable[[Plan], float]  # the tightest value that a given plan obeys
+    lower: bool = False
+
+
+def nearest_value(dial: Dial, trials: Trials) -> float | None:
+    """The tightest value of the bound at which a legal plan was found, by bisection."""
+    plan = trials.attempt(dial.turned(math.inf))
+    if not isinstance(plan, Plan):
+        return None
+    fails, works = dial.value, _round_up(dial.needed(plan))
+    for _ in range(_MOST_HALVINGS):
+        middle = (fails + works) / 2
+        middle = max(math.floor(middle), math.floor(fails) + 1) if dial.whole else middle
+        if middle >= works or (not dial.whole and works - fails < _CLOSE_ENOUGH * abs(works)):
+            break
+        outcome = trials.attempt(dial.turned(middle))
+        if outcome is None:
+            break
+        if isinstance(outcome, Plan):
+            works = _round_up(dial.needed(outcome))
+        else:
+            fails = middle
+    if works <= dial.value:
+        return None
+    return -works + 0.0 if dial.lower else works
+
+
+def _round_up(value: float) -> float:
+    """To a number that a message prints in full, so that typing it back works."""
+    digits = 2 if abs(value) >= 100 or value == 0 else 4 - math.floor(math.log10(abs(value)))
+    scaled = value * 10.0**digits
+    return round(math.ceil(scaled - 1e-11 * abs(scaled)) / 10.0**digits, digits)
+
+
+def dials(problem: Problem) -> Iterator[Dial]:
+    for limit in problem.constraints.limits:
+        yield from _limit_dials(problem, limit)
+    for distinct in problem.constraints.distinct:
+        yield from _distinct_dials(problem, distinct)
+    if math.isfinite(problem.max_distance):
+        yield Dial(
+            "max distance",
+            problem.max_distance,
+            False,
+            lambda value: replace(problem, max_distance=value),
+            lambda plan: max(
+                t.distance + problem.stop_allowance * len(t.stops) for t in plan.trips
+            ),
+        )
+    if (shift := problem.settings.max_shift_minutes) is not None:
+        yield Dial("shift", shift, False, lambda value: with_shift(problem, value), _longest_shift)
+
+
+def with_shift(problem: Problem, minutes: float) -> Problem:
+    shift = minutes if math.isfinite(minutes) else None
+    return replace(problem, settings=replace(problem.settings, max_shift_minutes=shift))
+
+
+def _longest_shift(plan: Plan) -> float:
+    minutes: defaultdict[int, float] = defaultdict(float)
+    for trip in plan.trips:
+        minutes[trip.vehicle] += trip.minutes or 0.0
+    return max(minutes.values())
+
+
+def _limit_dials(problem: Problem, limit: Limit) -> Iterator[Dial]:
+    def total(stops: IntArray) -> float:
+        return float(limit.values[stops].sum())
+
+    whole = bool((limit.values % 1 == 0).all())
+    if len(set(limit.upper)) == 1 and math.isfinite(limit.upper[0]):
+        yield Dial(
+            limit.name,
+            float(limit.upper[0]),
+            whole,
+            lambda value: _changed(problem, "limits", limit, upper=np.array([value])),
+            lambda plan: max(total(trip.stops) for trip in plan.trips),
+        )
+    if math.isfinite(limit.lower):
+        yield Dial(
+            limit.name,
+            -limit.lower,
+            whole,
+            lambda value: _changed(problem, "limits", limit, lower=-value),
+            lambda plan: -min(total(trip.stops) for trip in plan.trips),
+            lower=True,
+        )
+
+
+def _distinct_dials(problem: Problem, distinct: Distinct) -> Iterator[Dial]:
+    def varieties(plan: Plan) -> list[int]:
+        return [len(set(distinct.codes[trip.stops].tolist()) - {-1}) for trip in plan.trips]
+
+    if distinct.name.lower().startswith("apart"):  # "apart … from …" has no number to change
+        return
+    if math.isfinite(distinct.upper):
+        yield Dial(
+            distinct.name,
+            distinct.upper,
+            True,
+            lambda value: _changed(problem, "distinct", distinct, upper=value),
+            lambda plan: max(varieties(plan)),
+        )
+    if distinct.lower > 0:
+        yield Dial(
+            distinct.name,
+            -distinct.lower,
+            True,
+            lambda value: _changed(problem, "distinct", distinct, lower=max(-value, 0.0)),
+            lambda plan: -min(varieties(plan)),
+            lower=True,
+        )
+
+
+def _changed(problem: Problem, kind: str, rule: Limit | Distinct, **bounds: Any) -> Problem:
+    rules = getattr(problem.constraints, kind)
+    changes: Any = {kind: tuple(replace(r, **bounds) if r is rule else r for r in rules)}
+    return replace(problem, constraints=replace(problem.constraints, **changes))

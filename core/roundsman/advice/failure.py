@@ -1,0 +1,78 @@
+"""Why a job has no plan, and the nearest job that has one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from roundsman.advice.dials import dials, nearest_value
+from roundsman.advice.relaxing import obeying_only, rule_names
+from roundsman.advice.trials import Trials
+from roundsman.constraints import CAPACITY
+from roundsman.errors import NoPlanError
+from roundsman.phrases import listing, number
+from roundsman.plan import Plan
+from roundsman.problem import Problem
+from roundsman.rules.conflicts import ConflictError, name_conflict, title
+from roundsman.rules.subsets import smallest_conflict
+
+_MOST_DIALS = 2
+_MOST_EXTRA_VEHICLES = 3
+
+
+def explain_failure(problem: Problem, error: NoPlanError, seconds: float = 6.0) -> NoPlanError:
+    """``error`` with the rules that are to blame, and values that were tried and gave a plan.
+
+    It plans variations of the job for about ``seconds``, and says only what those showed.
+    """
+    trials = Trials(seconds)
+    names, proved = _blame(problem, error, Trials(seconds / 2))
+    sentences = [error.reason]
+    if not isinstance(error, ConflictError) and len(rule_names(problem)) > 1 and names:
+        if proved:
+            sentences.insert(0, name_conflict(names))
+        elif len(names) < len(rule_names(problem)):
+            sentences.append(f"The trouble lies with {listing(map(title, names), most=20)}.")
+    if remedies := [*_looser_limits(problem, names, trials), *_more_vehicles(problem, trials)]:
+        sentences.append(f"A legal plan was found {', or '.join(remedies)}.")
+    reason = " ".join(sentences)
+    return ConflictError(reason, names) if proved else NoPlanError(reason, error.proved)
+
+
+def _blame(problem: Problem, error: NoPlanError, trials: Trials) -> tuple[Sequence[str], bool]:
+    """The fewest rules with which there is still no plan, and whether that is proved of them."""
+    if isinstance(error, ConflictError):
+        return error.names, True
+    everything = rule_names(problem)
+    outcomes: dict[frozenset[str], Plan | NoPlanError | None] = {frozenset(everything): error}
+
+    def outcome(names: list[str]) -> Plan | NoPlanError | None:
+        if frozenset(names) not in outcomes:
+            outcomes[frozenset(names)] = trials.attempt(obeying_only(problem, names))
+        return outcomes[frozenset(names)]
+
+    def fails(names: list[str]) -> bool:
+        found = outcome(names)
+        return isinstance(found, NoPlanError) and (found.proved or not error.proved)
+
+    names = smallest_conflict(everything, fails, tries=30)
+    verdict = outcome(names)
+    return names, isinstance(verdict, NoPlanError) and verdict.proved
+
+
+def _looser_limits(problem: Problem, names: Sequence[str], trials: Trials) -> Iterator[str]:
+    blamed = [dial for dial in dials(problem) if dial.name in names]
+    found = 0
+    for dial in sorted(blamed, key=lambda dial: dial.name == CAPACITY):  # vans are hard to stretch
+        if found < _MOST_DIALS and (value := nearest_value(dial, trials)) is not None:
+            found += 1
+            change = "lowered" if dial.lower else "raised"
+            yield f"with {title(dial.name)} {change} to {number(value)}"
+
+
+def _more_vehicles(problem: Problem, trials: Trials) -> Iterator[str]:
+    if problem.vehicles is None or isinstance(problem.settings.capacity, tuple):
+        return
+    for vehicles in range(problem.vehicles + 1, problem.vehicles + _MOST_EXTRA_VEHICLES + 1):
+        settings = replace(problem.settings, vehicles=vehicles, territories=None, means=None)
+        if isinstance(trials.attempt(replace(problem, vehicles=vehicles, settings=settings)), Plan):
+            yield f"with {vehicles} vehicles"
+            return

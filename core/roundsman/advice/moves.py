@@ -1,0 +1,68 @@
+"""The distance that moving one stop to another trip would add or save."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.plan import Plan
+from roundsman.problem import DEPOT, Problem
+
+_NEIGHBOURS = 12
+
+
+class Places(NamedTuple):
+    """For each stop, its trip's position in the plan and the stops on either side of it."""
+
+    trip: IntArray  # −1 for a stop that a faulty plan leaves out
+    before: IntArray
+    after: IntArray
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Places":
+        trip, before, after = np.full((3, len(plan.problem.stops)), DEPOT, dtype=np.int64)
+        for index, each in enumerate(plan.trips):
+            trip[each.stops] = index
+            before[each.stops[1:]] = each.stops[:-1]
+            after[each.stops[:-1]] = each.stops[1:]
+        return cls(trip, before, after)
+
+
+class Moves(NamedTuple):
+    """Stops that could go from the trips ``source`` to the trips ``target``."""
+
+    stops: IntArray
+    source: IntArray
+    target: IntArray
+
+
+def detours(problem: Problem, before: IntArray, stops: IntArray, after: IntArray) -> FloatArray:
+    """What calling at each of ``stops`` adds to the leg from ``before`` to ``after``."""
+    return problem.legs(before, stops) + problem.legs(stops, after) - problem.legs(before, after)
+
+
+def cheapest_insertion(problem: Problem, tour: IntArray, stop: int) -> tuple[int, float]:
+    """The position in ``tour`` at which ``stop`` adds the least distance, and that distance."""
+    before, after = np.append(DEPOT, tour), np.append(tour, DEPOT)
+    added = detours(problem, before, np.full(len(before), stop), after)
+    return int(added.argmin()), float(added.min())
+
+
+def shortening_moves(plan: Plan, places: Places) -> Moves:
+    """Moves to just before or after a near stop that would shorten the plan, the best first."""
+    problem, n_stops = plan.problem, len(places.trip)
+    points = problem.plane[:-1]
+    nearest = KDTree(points).query(points, k=np.arange(1, min(_NEIGHBOURS, n_stops) + 1))[1]
+    stops, hosts = np.repeat(np.arange(n_stops), np.shape(nearest)[1]), np.ravel(nearest)
+    source, target = places.trip[stops], places.trip[hosts]
+    across = (source != target) & (source >= 0) & (target >= 0)
+    stops, hosts = stops[across], hosts[across]
+    saved = detours(problem, places.before[stops], stops, places.after[stops]) - np.minimum(
+        detours(problem, places.before[hosts], stops, hosts),
+        detours(problem, hosts, stops, places.after[hosts]),
+    )
+    best = np.argsort(-saved, kind="stable")[: np.count_nonzero(saved > 1e-9 * plan.distance)]
+    stops, target = stops[best], places.trip[hosts[best]]
+    once = np.sort(np.unique(stops * len(plan.trips) + target, return_index=True)[1])
+    return Moves(stops[once], places.trip[stops[once]], target[once])

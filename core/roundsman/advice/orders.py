@@ -1,0 +1,115 @@
+"""Late and cancelled orders: new stops, and settings that disturb the old plan least."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arrays import FloatArray
+from roundsman.errors import InputError
+from roundsman.phrases import listing
+from roundsman.plan import Plan
+from roundsman.stops import Stops
+
+
+def keeping(plan: Plan) -> dict[str, Any]:
+    """Settings that hold the plan's stops to their vehicles, and its depot to its place.
+
+    An id that several stops share cannot say which is meant, so those stops are left free.
+    """
+    ids = plan.problem.stops.ids
+    uses = Counter(ids)
+    vehicles = zip(ids, plan.visits()["vehicle"].tolist(), strict=True)
+    keep = {str(name): vehicle for name, vehicle in vehicles if uses[name] == 1 and vehicle}
+    return {"keep": keep, "depot": plan.problem.depot}
+
+
+def moved_stops(plan: Plan) -> pd.DataFrame:
+    """The kept stops that had to change vehicle: ``id``, ``was`` and ``now``; indexed by stop."""
+    problem, now = plan.problem, plan.visits()["vehicle"].to_numpy()
+    was = np.zeros_like(now) if problem.kept is None else problem.kept + 1
+    moved = np.flatnonzero((was > 0) & (was != now))
+    cells = {"id": problem.stops.ids[moved], "was": was[moved], "now": now[moved]}
+    return pd.DataFrame(cells, index=moved)
+
+
+def cancel_orders(stops: Stops, cancelled: Sequence[int]) -> Stops:
+    """The stops without those, and their table without those rows."""
+    stays = np.ones(len(stops), dtype=bool)
+    stays[np.asarray(cancelled, dtype=np.int64)] = False
+    if not stays.any():
+        raise InputError("That would cancel every stop. Leave at least one.")
+    row_stays = np.ones(len(stops.table), dtype=bool)
+    row_stays[stops.rows[~stays]] = False
+    new_row = np.cumsum(row_stays) - 1
+    return replace(
+        stops,
+        table=stops.table[row_stays].reset_index(drop=True),
+        rows=new_row[stops.rows[stays]],
+        ids=stops.ids[stays],
+        coordinates=stops.coordinates[stays],
+        demand=stops.demand[stays],
+        depot_row=None if stops.depot_row is None else int(new_row[stops.depot_row]),
+        skipped=tuple(row._replace(row=int(new_row[row.row])) for row in stops.skipped),
+    )
+
+
+def add_orders(stops: Stops, late: Stops) -> Stops:
+    """``stops`` followed by ``late``, whose columns may have other names. Takes all or none."""
+    _refuse_misfits(stops, late)
+    ids = late.ids if late.columns.id else _fresh_ids(stops, len(late))
+    if taken := sorted(set(ids) & set(stops.ids)):
+        raise InputError(f"There are already stops called {listing(taken)}. Use new ids.")
+    roles = [column for column in vars(late.columns).values() if column]
+    rows = late.table.iloc[late.rows].drop(columns=roles, errors="ignore").reset_index(drop=True)
+    for column, cells in _role_cells(stops, late, list(ids)).items():
+        rows[column] = cells
+    return replace(
+        stops,
+        table=pd.concat([stops.table, rows], ignore_index=True).fillna("").astype(str),
+        rows=np.append(stops.rows, len(stops.table) + np.arange(len(late))),
+        ids=np.append(stops.ids, np.array(ids, dtype=object)),
+        coordinates=np.vstack([stops.coordinates, late.coordinates]),
+        demand=np.append(stops.demand, late.demand),
+    )
+
+
+def _refuse_misfits(stops: Stops, late: Stops) -> None:
+    if late.skipped:
+        _, line, reason = late.skipped[0]
+        raise InputError(f"Line {line} of the late orders cannot be used: {reason}")
+    if late.geographic != stops.geographic:
+        wanted = "latitude and longitude" if stops.geographic else "plain x and y"
+        raise InputError(f"Give the late orders in {wanted}, like the other stops.")
+    if stops.columns.demand and not late.columns.demand:
+        raise InputError(f"The late orders need a demand: add a column {stops.columns.demand}.")
+    if late.columns.demand and not stops.columns.demand and (late.demand != 1).any():
+        raise InputError("The other stops have no demand, so leave it out of the late orders.")
+
+
+def _fresh_ids(stops: Stops, amount: int) -> list[str]:
+    first = max((int(name) for name in stops.ids if name.isdecimal()), default=0) + 1
+    return [str(first + offset) for offset in range(amount)]
+
+
+def _role_cells(stops: Stops, late: Stops, ids: list[str]) -> dict[str, list[str]]:
+    """The late orders' ids, places and demands, written as in the columns of ``stops``."""
+
+    def written(values: FloatArray) -> list[str]:
+        texts = (np.format_float_positional(value, trim="-") for value in values)
+        return [text.replace(".", stops.dialect.decimal) for text in texts]
+
+    columns = stops.columns
+    first, second = (written(values) for values in late.coordinates.T)
+    cells = {columns.id: ids, columns.demand: written(late.demand)}
+    if columns.lat:
+        axes = {columns.lat: first, columns.lon: second}
+    else:  # x is the longitude where x and y are degrees
+        axes = {columns.x: second, columns.y: first} if stops.geographic else {}
+        axes = axes or {columns.x: first, columns.y: second}
+    if len(axes) == 1:
+        axes = {next(iter(axes)): [f"{a}; {b}" for a, b in zip(first, second, strict=True)]}
+    return {column: texts for column, texts in (cells | axes).items() if column}

@@ -1,0 +1,84 @@
+"""Rule lines written or changed by the program: for forms, the lasso and cancelled orders."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from roundsman.rules import syntax
+from roundsman.rules.parser import parse
+from roundsman.rules.tokens import MAX_LINE_LENGTH, Line, RuleError, quote, quote_text
+
+
+def id_list(ids: Iterable[str]) -> str:
+    return ", ".join(quote(str(name).strip()) for name in ids)
+
+
+def condition(column: str, sign: str, values: Sequence[str | float]) -> str:
+    """``kind == "frozen"``, or ``kind in ("frozen", "chilled")`` for several values."""
+    written = [quote_text(v) if isinstance(v, str) else figure(v) for v in values]
+    if len(written) == 1:
+        return f"{quote(column)} {sign} {written[0]}"
+    return f"{quote(column)} {'not in' if sign == '!=' else 'in'} ({', '.join(written)})"
+
+
+def figure(value: float) -> str:
+    """A number as a rule line takes it: no separators, and no trailing ``.0``."""
+    return f"{value:.15g}"
+
+
+def access_line(stops: str, vehicles: Sequence[int]) -> str:
+    if len(vehicles) == 1:
+        return f"pin {stops} to {vehicles[0]}"
+    return f"only {', '.join(map(str, sorted(vehicles)))} may take {stops}"
+
+
+def bound_line(
+    measure: str, column: str | None, where: str | None, least: float | None, most: float | None
+) -> str:
+    inside = " where ".join(filter(None, [quote(column) if column else None, where]))
+    total = f"{measure}({inside})"
+    if least is not None and most is not None:
+        return f"{figure(least)} <= {total} <= {figure(most)}"
+    return f"{total} >= {figure(least)}" if least is not None else f"{total} <= {figure(most or 0)}"
+
+
+def append_line(text: str, line: str) -> str:
+    return f"{text.rstrip()}\n{line}".lstrip("\n")
+
+
+def remove_lines(text: str, numbers: Collection[int]) -> str:
+    return "\n".join(line for n, line in enumerate(text.split("\n"), 1) if n not in numbers)
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    text: str
+    changed: tuple[str, ...]  # the lines as they were
+
+
+def without_stops(text: str, ids: Collection[str]) -> Rewritten:
+    """Take ``ids`` out of every list of stops. A line left with no meaning becomes a comment."""
+    gone, lines = {name.strip() for name in ids}, text.split("\n")
+    rewritten = [_line_without(line, gone) for line in lines]
+    changed = tuple(old.strip() for old, new in zip(lines, rewritten, strict=True) if old != new)
+    return Rewritten("\n".join(rewritten), changed)
+
+
+def _line_without(text: str, gone: set[str]) -> str:
+    try:
+        statement = parse(Line(text))
+    except RuleError:
+        return text
+    sides = [side for side in (getattr(statement, s, None) for s in ("others", "stops")) if side]
+    pairwise = isinstance(statement, syntax.Together | syntax.Apart) and len(sides) == 1
+    shorter = text
+    for side in sides:  # from the right, so that the positions on the left still hold
+        if not isinstance(side, syntax.Ids):
+            continue
+        left = [token for token in side.tokens if token.text.strip() not in gone]
+        if len(left) == len(side.tokens):
+            continue
+        if len({token.text.strip() for token in left}) < (2 if pairwise else 1):
+            return f"# {text}"[:MAX_LINE_LENGTH]
+        listed = ", ".join(text[token.start : token.end] for token in left)
+        shorter = shorter[: side.tokens[0].start] + listed + shorter[side.tokens[-1].end :]
+    return shorter
