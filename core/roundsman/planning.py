@@ -71,7 +71,7 @@ def _needs_territories(problem: Problem) -> bool:
 def _try_territories(
     problem: Problem, progress: Progress | None, executor: Executor | None
 ) -> tuple[Territories | None, Problem]:
-    """Where rounding finds no legal territories but proves nothing, the search may still succeed."""
+    """Where rounding fails but proves nothing, the route search may still succeed."""
     try:
         return fit_territories(problem, progress, executor), problem
     except NoPlanError as error:

@@ -7,6 +7,7 @@ import click
 
 from roundsman.cli import options
 from roundsman.errors import InputError
+from roundsman.phrases import listing
 
 if TYPE_CHECKING:
     from roundsman.stops import Stops
@@ -90,9 +91,7 @@ def plan(file: Path, out: tuple[Path, ...], as_json: bool, **given: Any) -> None
         console.print_json(result.summary())
     else:
         console.print_plan(result)
-    console.say(
-        *(f"Wrote {path}" for path in out or ["nothing: add --out plan.csv to keep a plan."])
-    )
+    console.say(f"Wrote {listing(out)}." if out else "Add --out plan.csv to keep the plan.")
 
 
 @roundsman.command()

@@ -94,7 +94,7 @@ def print_plan(plan: Plan) -> None:
 
 @contextmanager
 def watching() -> Iterator[Progress]:
-    """A progress bar on a terminal. Ctrl-C stops with the best result so far; a second one quits."""
+    """A progress bar on a terminal. Ctrl-C keeps the best result so far; a second one quits."""
     columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeElapsedColumn()
     console = Console(stderr=True)
     with bars.Progress(

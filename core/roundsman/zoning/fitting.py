@@ -1,4 +1,4 @@
-"""A problem to its territories: choose K, run EM under the rules, and add trips if they are short."""
+"""Choose K, run EM under the rules, and add territories if they turn out too few."""
 
 import time
 from concurrent.futures import Executor

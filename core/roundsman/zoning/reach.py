@@ -106,7 +106,7 @@ def shorten(
         worst = max(limits, key=lambda reach: tours.longest(reach) / reach.most)
         note = (
             f"The longest real tour needs {number(tours.longest(worst))} of the "
-            f"{number(worst.most)} allowed, so each stop's share of its tour is measured and priced."
+            f"{number(worst.most)} allowed, so each stop's share of its tour gets a price."
         )
         aims = tuple(_estimate(tours, reach) for reach in limits)
         try:
