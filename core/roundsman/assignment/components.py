@@ -1,0 +1,87 @@
+"""Territories as the E-step sees them, and the sums that it hands to the M-step."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+
+
+@cache
+def packed_entries(n_features: int, diagonal: bool) -> tuple[IntArray, IntArray]:
+    """The rows and columns of a D×D matrix that the kernels keep.
+
+    In the plane that is always the whole triangle, which has a kernel of its own.
+    """
+    if diagonal and n_features > 2:
+        return np.arange(n_features), np.arange(n_features)
+    rows, columns = np.tril_indices(n_features)
+    return rows, columns
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """Before rules and prices, a stop at x scores ``peak − |whitening (x − mean)|²``."""
+
+    peaks: FloatArray  # (K,)
+    means: FloatArray  # (K, D)
+    whitening: FloatArray  # (K, D, D) lower triangular
+    diagonal: bool = False  # whether the whitening is, and only the scatter's diagonal is wanted
+    unit: float = 1.0  # what one unit of log-probability counts for in a score
+
+    @property
+    def entries(self) -> tuple[IntArray, IntArray]:
+        return packed_entries(self.means.shape[1], self.diagonal)
+
+    def cooled(self, temperature: float) -> "Components":
+        """With every score divided by ``temperature``."""
+        whitening, unit = self.whitening / np.sqrt(temperature), self.unit / temperature
+        return Components(self.peaks / temperature, self.means, whitening, self.diagonal, unit)
+
+    def scores(self, points: FloatArray) -> FloatArray:
+        """(N, K), in plain NumPy."""
+        scores = np.empty((len(points), len(self.peaks)))
+        for territory, (mean, whitening) in enumerate(zip(self.means, self.whitening, strict=True)):
+            scores[:, territory] = -np.square((points - mean) @ whitening.T).sum(axis=1)
+        return scores + self.peaks
+
+    def scores_at(self, points: FloatArray, territories: IntArray) -> FloatArray:
+        """(N,) the score of each point in one territory."""
+        offsets = points - self.means[territories]
+        if self.diagonal:
+            whitened = offsets * np.einsum("kdd->kd", self.whitening)[territories]
+        else:
+            whitened = np.einsum("nde,ne->nd", self.whitening[territories], offsets)
+        return np.asarray(self.peaks[territories] - np.square(whitened).sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """All that the M-step needs of the memberships q. Each q is times its sample weight."""
+
+    counts: FloatArray  # (K,) Σ q
+    centres: FloatArray  # (K, D) Σ q x / Σ q; the former mean for an empty territory
+    scatter: FloatArray  # (K, D, D) Σ q (x − centre)(x − centre)ᵀ
+
+    @classmethod
+    def from_moments(cls, moments: FloatArray, components: Components) -> "Statistics":
+        """From the kernels' (K, 1 + D + M) moments about the components' means."""
+        n_territories, n_features = components.means.shape
+        rows, columns = components.entries
+        counts, first = moments[:, 0], moments[:, 1 : 1 + n_features]
+        shifts = first / np.where(counts > 0, counts, 1.0)[:, None]
+        second = moments[:, 1 + n_features :] - first[:, rows] * shifts[:, columns]
+        scatter = np.zeros((n_territories, n_features, n_features))
+        scatter[:, rows, columns] = scatter[:, columns, rows] = second
+        return cls(counts.copy(), components.means + shifts, scatter)
+
+    def total_score(self, components: Components) -> float:
+        """Σ_ik q_ik score_ik, before rules and prices: the part of F that the M-step raises."""
+        whitening = components.whitening
+        if components.diagonal:
+            spread = np.einsum("kdd,kdd,kdd->", whitening, whitening, self.scatter)
+        else:
+            spread = np.sum((whitening @ self.scatter) * whitening)
+        at_centres = components.scores_at(self.centres, np.arange(len(self.counts)))
+        return float(self.counts @ at_centres - spread)

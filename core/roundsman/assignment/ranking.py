@@ -1,0 +1,93 @@
+"""The pass that finds each stop's best few territories."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.blocks import INNER, LEAN, Blocks
+from roundsman.assignment.scores import (
+    UNSCORED,
+    Scratch,
+    Terms,
+    base_charge,
+    call_up,
+    open_block,
+    score_rows,
+)
+from roundsman.compiled import kernel
+
+
+class Ranking(NamedTuple):
+    """Each stop's best T territories, best first."""
+
+    territories: IntArray  # (N, T)
+    scores: FloatArray  # (N, T)
+
+
+@kernel(**LEAN)
+def rank_blocks(
+    blocks: Blocks,
+    terms: Terms,
+    scratch: Scratch,
+    stops: IntArray,
+    leaders: Ranking,
+    ranking: Ranking,
+    first: int,
+    end: int,
+) -> None:
+    """Fill ``ranking`` for these blocks. ``leaders`` is working space, of shape (T, W)."""
+    top, width = leaders.scores.shape
+    for block in range(first, end):
+        _rank_block(blocks, block, terms, scratch, leaders)
+        for lane in range(width):
+            stop, charge = stops[block, lane], base_charge(blocks, block, scratch, lane)
+            for place in range(top):
+                ranking.territories[stop, place] = leaders.territories[place, lane]
+                ranking.scores[stop, place] = leaders.scores[place, lane] - charge
+
+
+@kernel(**INNER)
+def _rank_block(
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, leaders: Ranking
+) -> None:
+    """Score territories, most promising first, until no other can be among a stop's best."""
+    top, width = leaders.scores.shape
+    for place in range(top):
+        for lane in range(width):
+            leaders.scores[place, lane] = UNSCORED
+            leaders.territories[place, lane] = 0
+    highest = open_block(blocks, block, terms, scratch)
+    n_rows, n_waiting = np.int64(0), len(terms.peaks)
+    reach, needed = terms.unit * top, UNSCORED
+    while n_waiting:
+        scored = n_rows
+        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, highest - reach, needed)
+        score_rows(blocks, block, terms, scratch, scored, n_rows)
+        _merge_rows(scratch, scored, n_rows, leaders)
+        needed = leaders.scores[top - 1, 0]
+        for lane in range(width):
+            needed = min(needed, leaders.scores[top - 1, lane])
+        needed -= 1e-9 * terms.unit
+        reach *= 4
+
+
+@kernel(**INNER)
+def _merge_rows(scratch: Scratch, first: int, end: int, leaders: Ranking) -> None:
+    """Insertion sort in all lanes at once: the loser of each place goes on to try the next."""
+    top, width = leaders.scores.shape
+    scores, challengers = scratch.scores, scratch.challengers
+    for row in range(first, end):
+        territory, entering = scratch.territories[row], 0
+        for lane in range(width):
+            challengers[lane] = territory
+            entering += scores[row, lane] > leaders.scores[top - 1, lane]
+        for place in range(top if entering else 0):
+            for lane in range(width):
+                score, held = scores[row, lane], leaders.scores[place, lane]
+                challenger, holder = challengers[lane], leaders.territories[place, lane]
+                swap = (challenger ^ holder) * (score > held)
+                leaders.scores[place, lane] = score if score > held else held
+                scores[row, lane] = score if score < held else held
+                leaders.territories[place, lane] = holder ^ swap
+                challengers[lane] = challenger ^ swap

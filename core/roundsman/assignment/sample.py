@@ -1,0 +1,245 @@
+"""The stops made ready for E-steps, and the threaded passes over them."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.blocks import Blocks, Layout, extent
+from roundsman.assignment.components import Components, Statistics
+from roundsman.assignment.ranking import Ranking, rank_blocks
+from roundsman.assignment.scores import Terms, make_scratch
+from roundsman.assignment.sweep import Sums, sweep_chunks
+from roundsman.assignment.table import Bundles, Table
+from roundsman.constraints import Constraints
+from roundsman.executors import thread_count
+
+# The chunks depend on the data alone and are summed in order, so threads never change a result.
+MOST_CHUNKS = 32
+STOPS_PER_CHUNK = 2048
+# A price acts on demand ÷ sample weight, so under rules no stop weighs less than this × the mean.
+LEAST_WEIGHT = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Couplings:
+    """Territories that share stops. A pair may be listed many times."""
+
+    pairs: IntArray  # (P, 2)
+    strengths: FloatArray  # (P, L, L) Σ weight · rate_l · rate_m · q_a · q_b
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """What one pass gives, for memberships q ∝ exp(score)."""
+
+    value: float  # Σ weight · log Σ_k exp(score); for hard memberships, Σ weight · best score
+    loads: FloatArray  # (L, K)
+    moments: FloatArray  # (K, 1 + D + M)
+    couplings: Couplings
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """Hard memberships that scores alone do not tell: those of stops that are split or tied."""
+
+    stops: IntArray
+    territories: IntArray
+    shares: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Memberships:
+    """The outcome of an E-step. The memberships themselves follow from the prices."""
+
+    objective: float
+    statistics: Statistics
+    prices: FloatArray  # (L, K)
+    loads: FloatArray  # (L, K)
+    splits: Splits | None = None
+    within_limits: bool = True
+    hopeless: bool = False  # no price would bring the loads within the limits
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Points with their weights and rules. ``layout`` may hold only some of them: see `subset`."""
+
+    points: FloatArray  # (N, D)
+    sample_weight: FloatArray  # (N,)
+    constraints: Constraints
+    n_territories: int
+    threads: int
+    layout: Layout
+    rows: IntArray | None = None
+
+    @cached_property
+    def weights(self) -> FloatArray:
+        """(N,) the sample weights that the E-step uses."""
+        if not (self.constraints.limits or self.constraints.together):
+            return self.sample_weight
+        return np.maximum(self.sample_weight, LEAST_WEIGHT * float(self.sample_weight.mean()))
+
+    @cached_property
+    def bundles(self) -> Bundles:
+        return Bundles.of(self.constraints, self.weights)
+
+    @cached_property
+    def rates(self) -> FloatArray:
+        """(N, L) each limit's value per unit of sample weight; a bundle's stops share theirs."""
+        rates = np.empty((len(self.points), len(self.constraints.limits)))
+        for column, limit in enumerate(self.constraints.limits):
+            rates[:, column] = limit.values / self.weights
+        if len(bundles := self.bundles):
+            rates[bundles.stops] = bundles.mean(rates[bundles.stops])[bundles.bundle]
+        return rates
+
+    @cached_property
+    def table(self) -> Table | None:
+        if not (self.constraints.bans or self.constraints.penalties or len(self.bundles)):
+            return None
+        return Table.of(self.constraints, self.bundles, (len(self.points), self.n_territories))
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        layout = self.layout
+        stops = layout.stops if self.rows is None else self.rows[layout.stops]
+        weights = self.weights[stops]
+        weights.ravel()[layout.size :] = 0.0
+        rates = np.ascontiguousarray(self.rates.take(stops, axis=0).transpose(0, 2, 1))
+        rows, alone, headroom = stops[:0], weights[:0], np.zeros(len(stops))
+        if self.table is not None:
+            rows, headroom = self.table.rows[stops], self.table.headroom()[stops].max(axis=1)
+            alone = 1.0 - np.isin(stops, self.bundles.stops)
+        return Blocks(
+            layout.coordinates, layout.box, weights, rates, extent(rates), rows, alone, headroom
+        )
+
+    @cached_property
+    def _chunks(self) -> IntArray:
+        n_chunks = min(max(self.layout.size // STOPS_PER_CHUNK, 1), MOST_CHUNKS)
+        return np.arange(n_chunks + 1) * len(self.layout.stops) // n_chunks
+
+    def subset(self, rows: IntArray) -> "Sample":
+        """For `rank` and `log_totals` of these stops alone, in this order."""
+        layout = Layout.of(self.points[rows], self.n_territories)
+        subset = replace(self, layout=layout, rows=rows)
+        vars(subset).update({name: getattr(self, name) for name in ("weights", "rates", "table")})
+        return subset
+
+    def sweep(
+        self, components: Components, prices: FloatArray, hard: bool = False, pairs: int = 0
+    ) -> Totals:
+        """One pass. ``pairs`` asks for the couplings, and guesses how many there will be."""
+        room = pairs and 2 * pairs // (len(self._chunks) - 1) + 1024
+        n_moments = 1 + components.means.shape[1] + len(components.entries[0])
+        sums = self._sweep(components, prices, hard, n_moments, room)
+        if sums.n_pairs.max() > room:
+            sums = self._sweep(components, prices, hard, n_moments, int(sums.n_pairs.max()))
+        filled = [(chunk, slice(count)) for chunk, count in enumerate(sums.n_pairs.tolist())]
+        couplings = Couplings(
+            np.concatenate([sums.pairs[part] for part in filled]),
+            np.concatenate([sums.couplings[part] for part in filled]),
+        )
+        value = float(sums.objective.sum())
+        return Totals(value, sums.loads.sum(axis=0), sums.moments.sum(axis=0), couplings)
+
+    def log_totals(self, components: Components, prices: FloatArray) -> FloatArray:
+        """(N,) log Σ_k exp(score)."""
+        return self.layout.in_stop_order(self._sweep(components, prices, False, 0, 0).log_totals)
+
+    def rank(self, components: Components, prices: FloatArray, top: int) -> Ranking:
+        """Each stop's ``top`` best territories with their scores, prices included."""
+        top = min(top, self.n_territories)
+        blocks, terms = self._kernel_view(components, prices)
+        n_blocks, width = self.layout.stops.shape
+        ranking = _empty_ranking(self.layout.size, top)
+
+        def work(thread: int, n_threads: int) -> None:
+            scratch, leaders = make_scratch(blocks, self.n_territories), _empty_ranking(top, width)
+            first, end = n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads
+            rank_blocks(blocks, terms, scratch, self.layout.stops, leaders, ranking, first, end)
+
+        self._share_out(work)
+        return ranking
+
+    def scores_at(
+        self, components: Components, stops: IntArray, territories: IntArray
+    ) -> FloatArray:
+        """The score, before prices, of each of these stops in one territory."""
+        scores = components.scores_at(self.points[stops], territories)
+        if self.table is not None:
+            scores[np.isin(stops, self.bundles.stops)] = 0.0
+            scores += self.table.offsets(components, self.points)[
+                self.table.rows[stops], territories
+            ]
+        return scores
+
+    def _sweep(
+        self, components: Components, prices: FloatArray, hard: bool, n_moments: int, room: int
+    ) -> Sums:
+        blocks, terms = self._kernel_view(components, prices)
+        n_chunks, n_limits = len(self._chunks) - 1, len(prices)
+        sums = Sums(
+            chunks=self._chunks,
+            log_totals=np.empty((0, 0) if n_moments else blocks.weights.shape),
+            objective=np.zeros(n_chunks),
+            loads=np.zeros((n_chunks, *prices.shape)),
+            moments=np.zeros((n_chunks, self.n_territories, n_moments)),
+            n_pairs=np.zeros(n_chunks, dtype=np.int64),
+            pairs=np.empty((n_chunks, room, 2), dtype=np.int64),
+            couplings=np.empty((n_chunks, room, n_limits, n_limits)),
+        )
+
+        def work(thread: int, n_threads: int) -> None:
+            scratch = make_scratch(blocks, self.n_territories)
+            sweep_chunks(blocks, terms, scratch, sums, hard, thread, n_threads)
+
+        self._share_out(work)
+        return sums
+
+    def _kernel_view(self, components: Components, prices: FloatArray) -> tuple[Blocks, Terms]:
+        blocks, offsets = self._blocks, np.empty((0, 0))
+        if self.table is not None:
+            blocks = blocks._replace(headroom=blocks.headroom * components.unit)
+            offsets = self.table.offsets(components, self.points)
+        whitening = components.whitening[:, *components.entries]
+        arrays = (components.peaks, components.means.T, whitening.T, prices)
+        peaks, means, whitening, prices = (np.array(a, np.float64, order="C") for a in arrays)
+        return blocks, Terms(peaks, means, whitening, prices, offsets, float(components.unit))
+
+    def _share_out(self, work: Callable[[int, int], None]) -> None:
+        n_threads = min(self.threads, len(self._chunks) - 1)
+        others = [_pool(os.getpid()).submit(work, t, n_threads) for t in range(1, n_threads)]
+        work(0, n_threads)
+        for thread, other in enumerate(others, start=1):
+            if other.cancel():  # the pool is busy with other fits
+                work(thread, n_threads)
+            else:
+                other.result()
+
+
+def make_sample(
+    points: FloatArray,
+    n_territories: int,
+    sample_weight: FloatArray | None = None,
+    threads: int | None = None,
+) -> Sample:
+    """A sample with no rules. `dataclasses.replace` adds them, and shares the layout."""
+    weights = np.ones(len(points)) if sample_weight is None else sample_weight
+    layout = Layout.of(points, n_territories)
+    return Sample(points, weights, Constraints(), n_territories, thread_count(threads), layout)
+
+
+def _empty_ranking(*shape: int) -> Ranking:
+    return Ranking(np.empty(shape, dtype=np.int64), np.empty(shape))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process, because a forked child inherits none of its parent's threads."""
+    return ThreadPoolExecutor(MOST_CHUNKS, thread_name_prefix=f"roundsman-em-{process}")

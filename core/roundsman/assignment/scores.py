@@ -1,0 +1,217 @@
+"""Kernels that score one block of stops against the territories that can matter to it.
+
+The score of stop i in territory k is what the E-step weighs:
+
+    peak_k − |whitening_k (x_i − mean_k)|² + table[row_i, k] − Σ_l price_lk · rate_il
+
+For a Gaussian the first two terms are log φ_k N(x_i | μ_k, Σ_k). The table holds bans and
+penalties. Each inner loop runs along a block's lanes, or along the territories, so that it
+compiles to SIMD instructions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.blocks import INNER, Blocks
+from roundsman.compiled import kernel
+
+BANNED = -1e200  # finite, so that differences of scores are never NaN
+UNSCORED = -1e300
+
+
+class Terms(NamedTuple):
+    """What the kernels know of the territories."""
+
+    peaks: FloatArray  # (K,)
+    means: FloatArray  # (D, K)
+    whitening: FloatArray  # (M, K) a lower triangle row by row, or a diagonal alone
+    prices: FloatArray  # (L, K)
+    table: FloatArray  # (rows, K)
+    unit: float  # a difference in score that is neither large nor small
+
+
+class Scratch(NamedTuple):
+    """One thread's working space. Row r of ``scores`` belongs to ``territories[r]``."""
+
+    scores: FloatArray  # (K, W)
+    territories: IntArray  # (K,)
+    waiting: IntArray  # (K,) territories not scored yet that may still matter
+    bounds: FloatArray  # (3, K) row 0: no stop of the block scores higher in that territory
+    base_prices: FloatArray  # (L,) taken off every price while this block is scored
+    best: FloatArray  # (W,) each lane's highest score so far
+    lanes: FloatArray  # (D, W) for passing values
+    challengers: IntArray  # (W,) for passing territories
+
+
+def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
+    _, n_features, width = blocks.coordinates.shape
+    return Scratch(
+        scores=np.empty((n_territories, width)),
+        territories=np.empty(n_territories, dtype=np.int64),
+        waiting=np.empty(n_territories, dtype=np.int64),
+        bounds=np.empty((3, n_territories)),
+        base_prices=np.empty(blocks.rates.shape[1]),
+        best=np.empty(width),
+        lanes=np.empty((n_features, width)),
+        challengers=np.empty(width, dtype=np.int64),
+    )
+
+
+@kernel(**INNER)
+def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> float:
+    """Bound every territory's scores over the block's box, and return the highest bound.
+
+    Only differences between prices decide anything. Measuring them from the price of a territory
+    nearby keeps the bounds tight where all prices are high.
+    """
+    bounds = scratch.bounds
+    _bound_densities(blocks.box, block, terms, bounds)
+    nearby = _highest(bounds)
+    for limit in range(len(terms.prices)):
+        base = scratch.base_prices[limit] = terms.prices[limit, nearby]
+        least, most = blocks.rate_box[block, limit, 0], blocks.rate_box[block, limit, 1]
+        for territory in range(bounds.shape[1]):
+            price = terms.prices[limit, territory] - base
+            bounds[0, territory] -= price * (least if price > 0 else most)
+    headroom = blocks.headroom[block]
+    for territory in range(bounds.shape[1]):
+        bounds[0, territory] += headroom
+        scratch.waiting[territory] = territory
+    for lane in range(len(scratch.best)):
+        scratch.best[lane] = UNSCORED
+    return float(bounds[0, nearby])
+
+
+@kernel(**INNER)
+def _bound_densities(box: FloatArray, block: int, terms: Terms, bounds: FloatArray) -> None:
+    """Interval arithmetic: rows 1 and 2 hold the range of one whitened coordinate."""
+    n_features, n_territories = terms.means.shape
+    diagonal = len(terms.whitening) == n_features
+    for territory in range(n_territories):
+        bounds[0, territory] = terms.peaks[territory]
+        bounds[1, territory] = bounds[2, territory] = 0.0
+    entry = 0
+    for axis in range(n_features):
+        for feature in range(axis if diagonal else 0, axis + 1):
+            low, high = box[block, feature, 0], box[block, feature, 1]
+            for territory in range(n_territories):
+                factor, mean = terms.whitening[entry, territory], terms.means[feature, territory]
+                one, other = factor * (low - mean), factor * (high - mean)
+                bounds[1, territory] += one if one < other else other
+                bounds[2, territory] += other if one < other else one
+            entry += 1
+        for territory in range(n_territories):
+            above, below = bounds[1, territory], -bounds[2, territory]
+            gap = above if above > below else below
+            bounds[0, territory] -= gap * gap if gap > 0 else 0.0
+            bounds[1, territory] = bounds[2, territory] = 0.0
+
+
+@kernel(**INNER)
+def _highest(bounds: FloatArray) -> int:
+    highest, value = 0, bounds[0, 0]
+    for territory in range(bounds.shape[1]):
+        if bounds[0, territory] > value:
+            highest, value = territory, bounds[0, territory]
+    return highest
+
+
+@kernel(**INNER)
+def call_up(
+    scratch: Scratch, n_rows: int, n_waiting: int, promising: float, needed: float
+) -> tuple[int, int]:
+    """Give rows to waiting territories whose bound is ``promising``; drop those below ``needed``.
+
+    Returns the new numbers of rows and of waiting territories.
+    """
+    still_waiting = 0
+    for place in range(n_waiting):
+        territory = scratch.waiting[place]
+        bound = scratch.bounds[0, territory]
+        if bound < needed:
+            continue
+        if bound >= promising:
+            scratch.territories[n_rows] = territory
+            n_rows += 1
+        else:
+            scratch.waiting[still_waiting] = territory
+            still_waiting += 1
+    return n_rows, still_waiting
+
+
+@kernel(**INNER)
+def score_rows(
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, first: int, end: int
+) -> None:
+    """Fill these rows of ``scratch.scores``, and keep ``scratch.best`` up to date."""
+    scores, best = scratch.scores, scratch.best
+    if len(terms.means) == 2 and len(terms.whitening) == 3:
+        _densities_in_plane(blocks.coordinates, block, terms, scratch, first, end)
+    else:
+        _densities(blocks.coordinates, block, terms, scratch, first, end)
+    for row in range(first, end):
+        territory = scratch.territories[row]
+        if len(blocks.table_rows):
+            for lane in range(len(best)):
+                offset = terms.table[blocks.table_rows[block, lane], territory]
+                scores[row, lane] = scores[row, lane] * blocks.alone[block, lane] + offset
+        for limit in range(len(terms.prices)):
+            price = terms.prices[limit, territory] - scratch.base_prices[limit]
+            for lane in range(len(best)):
+                scores[row, lane] -= price * blocks.rates[block, limit, lane]
+        for lane in range(len(best)):
+            score, highest = scores[row, lane], best[lane]
+            best[lane] = score if score > highest else highest
+
+
+@kernel(**INNER)
+def _densities(
+    coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
+) -> None:
+    scores, lanes = scratch.scores, scratch.lanes
+    _, n_features, width = coordinates.shape
+    diagonal = len(terms.whitening) == n_features
+    for row in range(first, end):
+        territory = scratch.territories[row]
+        peak = terms.peaks[territory]
+        for lane in range(width):
+            scores[row, lane] = peak
+        entry = 0
+        for axis in range(n_features):
+            for lane in range(width):
+                lanes[0, lane] = 0.0
+            for feature in range(axis if diagonal else 0, axis + 1):
+                factor, mean = terms.whitening[entry, territory], terms.means[feature, territory]
+                for lane in range(width):
+                    lanes[0, lane] += factor * (coordinates[block, feature, lane] - mean)
+                entry += 1
+            for lane in range(width):
+                scores[row, lane] -= lanes[0, lane] * lanes[0, lane]
+
+
+@kernel(**INNER)
+def _densities_in_plane(
+    coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
+) -> None:
+    """`_densities` for two features, in one loop."""
+    for row in range(first, end):
+        territory = scratch.territories[row]
+        peak = terms.peaks[territory]
+        mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
+        xx, yx = terms.whitening[0, territory], terms.whitening[1, territory]
+        yy = terms.whitening[2, territory]
+        for lane in range(coordinates.shape[2]):
+            x, y = coordinates[block, 0, lane] - mean_x, coordinates[block, 1, lane] - mean_y
+            along, across = xx * x, yx * x + yy * y
+            scratch.scores[row, lane] = peak - along * along - across * across
+
+
+@kernel(**INNER)
+def base_charge(blocks: Blocks, block: int, scratch: Scratch, lane: int) -> float:
+    """What `open_block` left out of each of this lane's scores."""
+    charge = 0.0
+    for limit in range(len(scratch.base_prices)):
+        charge += scratch.base_prices[limit] * blocks.rates[block, limit, lane]
+    return charge

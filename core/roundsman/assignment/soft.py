@@ -1,0 +1,159 @@
+"""The E-step of a Gaussian mixture: q ∝ p · exp(−price · demand), at prices that meet the limits.
+
+The prices minimise the dual of F, a convex function:
+
+    dual(prices) = Σ_i log Σ_k p_ik exp(−price_k · demand_i) + Σ_k price_k · bound_k
+
+Its gradient is bound − load, and its Hessian is the Laplacian of the graph that joins territories
+by the stops that they share. Its least value is the greatest F that the limits allow.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from roundsman.arrays import BoolArray, FloatArray
+from roundsman.assignment.bounds import Bounds
+from roundsman.assignment.components import Components, Statistics
+from roundsman.assignment.sample import Couplings, Memberships, Sample, Totals
+
+TOLERANCE = 1e-7  # of a typical load
+MOST_PASSES = 150
+HOPELESS = 1e9  # a price that takes this much off a typical stop's log-probability
+LEAST_DAMPING = 1e-13
+DENSE_UP_TO = 120  # prices
+
+Matrix = FloatArray | sparse.csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    prices: FloatArray
+    totals: Totals
+    dual: float
+    error: float
+
+
+class SoftAssignment:
+    """Call it with each iteration's components. It starts from the prices that it last found."""
+
+    def __init__(self, sample: Sample, prices: FloatArray, tolerance: float = TOLERANCE) -> None:
+        self._sample = sample
+        self._tolerance = tolerance
+        self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories)
+        self._prices = self._bounds.admissible(prices)
+        self._damping = 1e-2
+        self._pairs = 64 * len(sample.layout.stops) if len(prices) else 0
+        total_weight = sample.weights.sum()
+        self._rates = self._bounds.typical * sample.n_territories / total_weight
+        self._stiffness = np.broadcast_to(self._rates * self._bounds.typical, prices.shape)
+        self._noise = 1e-11 * total_weight
+
+    def __call__(self, components: Components) -> Memberships:
+        trial = self._try(components, self._prices)
+        for _ in range(MOST_PASSES):
+            if trial.error <= self._tolerance or self._hopeless(trial.prices):
+                break
+            trial = self._improve(components, trial)
+        self._prices = trial.prices
+        return Memberships(
+            objective=trial.dual,
+            statistics=Statistics.from_moments(trial.totals.moments, components),
+            prices=trial.prices,
+            loads=trial.totals.loads,
+            within_limits=trial.error <= 100 * self._tolerance,
+            hopeless=self._hopeless(trial.prices),
+        )
+
+    def _try(self, components: Components, prices: FloatArray) -> _Trial:
+        totals = self._sample.sweep(components, prices, pairs=self._pairs)
+        self._pairs = max(self._pairs, len(totals.couplings.pairs))
+        dual = totals.value + self._bounds.worth(prices)
+        return _Trial(prices, totals, dual, self._bounds.error(prices, totals.loads))
+
+    def _improve(self, components: Components, trial: _Trial) -> _Trial:
+        """One Newton step, damped as Levenberg and Marquardt do: more after a broken promise."""
+        bounds, loads = self._bounds, trial.totals.loads
+        damping = self._damping * min(trial.error, 1.0) + LEAST_DAMPING
+        hessian = _hessian(trial.totals.couplings, damping * self._stiffness)
+        prices = _newton_prices(hessian, trial.prices, loads, bounds)
+        step = (prices - trial.prices).ravel()
+        promised = step @ loads.ravel() - step @ (hessian @ step) / 2
+        promised += bounds.worth(trial.prices) - bounds.worth(prices)
+        attempt = self._try(components, prices)
+        gained = trial.dual - attempt.dual
+        if max(abs(gained), abs(promised)) < self._noise + 1e-14 * abs(trial.totals.value):
+            gained, promised = trial.error - attempt.error, trial.error / 2
+        if gained <= 0 or promised <= 0:
+            self._damping = min(max(self._damping * 8, 1e-6), 1e12)
+        elif gained < promised / 4:
+            self._damping *= 3
+        elif gained > promised * 0.7:
+            self._damping = max(self._damping / 4, LEAST_DAMPING)
+        return attempt if gained > 0 else trial
+
+    def _hopeless(self, prices: FloatArray) -> bool:
+        return bool((np.abs(prices) * self._rates > HOPELESS).any())
+
+
+def _hessian(couplings: Couplings, damping: FloatArray) -> Matrix:
+    """(LK, LK) how fast each load falls as each price rises, with ``damping`` on the diagonal."""
+    n_limits, n_territories = damping.shape
+    one, other = couplings.pairs.T
+    dense = damping.size <= DENSE_UP_TO
+
+    def laplacian(strengths: FloatArray) -> Matrix:
+        if dense:
+            flat = np.bincount(one * n_territories + other, strengths, n_territories**2)
+            shared = flat.reshape(n_territories, n_territories)
+            return np.diag(shared.sum(axis=0) + shared.sum(axis=1)) - shared - shared.T
+        kept = np.abs(strengths) > 1e-7 * np.abs(strengths).sum() / max(len(strengths), 1)
+        half = sparse.csr_array((strengths[kept], (one[kept], other[kept])), (n_territories,) * 2)
+        both = half + half.T
+        return sparse.diags_array(both.sum(axis=1)) - both
+
+    limits = range(n_limits)
+    parts = [
+        [laplacian(couplings.strengths[:, row, column]) for column in limits] for row in limits
+    ]
+    if dense:
+        return (parts[0][0] if n_limits == 1 else np.block(parts)) + np.diag(damping.ravel())
+    whole = parts[0][0] if n_limits == 1 else sparse.block_array(parts)
+    return sparse.csr_array(whole + sparse.diags_array(damping.ravel()))
+
+
+def _newton_prices(
+    hessian: Matrix, prices: FloatArray, loads: FloatArray, bounds: Bounds
+) -> FloatArray:
+    """The prices that would be right if loads were linear in them.
+
+    Guess which bounds bind, solve for the prices that put those loads on their bounds, and guess
+    again: a price that changed sign is freed, and a load that broke its bound is priced.
+    """
+    shape, lower, upper = prices.shape, bounds.lower.ravel(), bounds.upper.ravel()
+    prices, loads = prices.ravel(), loads.ravel()
+    free_loads = loads + hessian @ prices
+    sides = np.where(prices != 0, np.sign(prices), 1.0 * (loads > upper) - (loads < lower))
+    for _ in range(12):
+        binding = sides != 0
+        excess = free_loads - np.where(sides > 0, upper, lower)
+        prices = np.zeros(len(prices))
+        prices[binding] = _solve(hessian, binding, excess[binding])
+        loads = free_loads - hessian @ prices
+        broken = 1.0 * (loads > upper) - (loads < lower)
+        guess = np.where(binding, sides * (prices * sides > 0), broken)
+        if np.array_equal(guess, sides):
+            break
+        sides = guess
+    return bounds.admissible(prices.reshape(shape))
+
+
+def _solve(hessian: Matrix, binding: BoolArray, excess: FloatArray) -> FloatArray:
+    if not len(excess):
+        return excess
+    if isinstance(hessian, np.ndarray):
+        return np.asarray(np.linalg.solve(hessian[binding][:, binding], excess))
+    part = hessian[binding][:, binding].T
+    return splu(part, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve(excess)

@@ -1,0 +1,268 @@
+"""The fused pass: scores, memberships and all their sums, a block at a time, with no N×K array."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.blocks import INNER, LEAN, Blocks
+from roundsman.assignment.scores import (
+    UNSCORED,
+    Scratch,
+    Terms,
+    base_charge,
+    call_up,
+    open_block,
+    score_rows,
+)
+from roundsman.compiled import kernel
+
+# A membership below exp(−CUTOFF) = 1.4e-11 of a stop's largest is taken as zero.
+CUTOFF = 25.0
+# Territories that share less of a block than this are left out of the Hessian. That can cost
+# Newton's method a step, and cannot move the prices that it ends on.
+FAINT = 1e-4
+
+
+class Sums(NamedTuple):
+    """The results, apart for each of C chunks of blocks. An empty array is not wanted."""
+
+    chunks: IntArray  # (C + 1,) the first block of each chunk
+    log_totals: FloatArray  # (B, W) log Σ_k exp(score), or the best score for hard memberships
+    objective: FloatArray  # (C,) the weighted sum of those
+    loads: FloatArray  # (C, L, K)
+    moments: FloatArray  # (C, K, 1 + D + M) Σ q, Σ q (x − μ), Σ q (x − μ)(x − μ)ᵀ as whitening is
+    n_pairs: IntArray  # (C,) may pass the room there is, and then the pass must be repeated
+    pairs: IntArray  # (C, room, 2) territories that share stops in some block
+    couplings: FloatArray  # (C, room, L, L) Σ weight · rate_l · rate_m · q_a · q_b
+
+
+@kernel(**LEAN)
+def sweep_chunks(
+    blocks: Blocks, terms: Terms, scratch: Scratch, sums: Sums, hard: bool, first: int, stride: int
+) -> None:
+    """Add every ``stride``-th chunk to ``sums``."""
+    for chunk in range(first, len(sums.objective), stride):
+        for block in range(sums.chunks[chunk], sums.chunks[chunk + 1]):
+            margin = 0.0 if hard else CUTOFF
+            n_rows = _score_block(blocks, block, terms, scratch, margin)
+            n_rows = _drop_negligible(scratch, n_rows, margin)
+            if hard:
+                _harden(scratch, n_rows)
+            else:
+                _soften(scratch, n_rows)
+            _add_totals(blocks, block, scratch, n_rows, sums, chunk)
+            if sums.moments.size:
+                if len(terms.means) == 2 and len(terms.whitening) == 3:
+                    _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
+                else:
+                    _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
+            if sums.pairs.size:
+                _add_couplings(blocks, block, scratch, n_rows, sums, chunk)
+
+
+@kernel(**INNER)
+def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, margin: float) -> int:
+    """Score every territory that may come within ``margin`` of some stop's best.
+
+    The most promising go first, because their scores rule out most of the others.
+    """
+    top = open_block(blocks, block, terms, scratch)
+    n_rows, n_waiting = np.int64(0), len(terms.peaks)
+    reach, needed = (0.1 * terms.unit + 0.3 * margin), UNSCORED
+    while n_waiting:
+        scored = n_rows
+        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, top - reach, needed)
+        score_rows(blocks, block, terms, scratch, scored, n_rows)
+        if n_waiting:
+            needed = scratch.best[0]
+            for lane in range(len(scratch.best)):
+                needed = min(needed, scratch.best[lane])
+            needed -= margin + 1e-9 * terms.unit
+        reach *= 8
+    return n_rows
+
+
+@kernel(**INNER)
+def _drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
+    """Keep the rows that come within ``margin`` of some stop's best."""
+    scores, best = scratch.scores, scratch.best
+    for row in range(n_rows - 1, -1, -1):
+        close = 0
+        for lane in range(len(best)):
+            close += scores[row, lane] - best[lane] >= -margin
+        if not close:
+            n_rows -= 1
+            scratch.territories[row] = scratch.territories[n_rows]
+            for lane in range(len(best)):
+                scores[row, lane] = scores[n_rows, lane]
+    return n_rows
+
+
+@kernel(**INNER)
+def _exp(value: float) -> float:
+    """exp on [−CUTOFF, 0] to within 2e-14, as exp(value / 64)⁶⁴. Unlike libm's it vectorises."""
+    x = value * (1 / 64)
+    square = x * x
+    low = 1 + x + square * (1 / 2 + x * (1 / 6))
+    high = 1 / 24 + x * (1 / 120) + square * (1 / 720 + x * (1 / 5040) + square * (1 / 40320))
+    result = low + square * square * high
+    for _ in range(6):
+        result *= result
+    return result
+
+
+@kernel(**INNER)
+def _soften(scratch: Scratch, n_rows: int) -> None:
+    """Turn scores into memberships q ∝ exp(score), and ``best`` into log Σ exp(score)."""
+    scores, best, totals = scratch.scores, scratch.best, scratch.lanes
+    for lane in range(len(best)):
+        totals[0, lane] = 0.0
+    for row in range(n_rows):
+        for lane in range(len(best)):
+            gap = scores[row, lane] - best[lane]
+            share = _exp(gap if gap > -CUTOFF else -CUTOFF)
+            share = share if gap > -CUTOFF else 0.0
+            scores[row, lane] = share
+            totals[0, lane] += share
+    for lane in range(len(best)):
+        best[lane] += math.log(totals[0, lane])
+    for lane in range(len(best)):
+        totals[0, lane] = 1 / totals[0, lane]
+    for row in range(n_rows):
+        for lane in range(len(best)):
+            scores[row, lane] *= totals[0, lane]
+
+
+@kernel(**INNER)
+def _harden(scratch: Scratch, n_rows: int) -> None:
+    """Turn scores into memberships of 1 for each stop's best territory, and 0 for the others."""
+    scores, best, unplaced = scratch.scores, scratch.best, scratch.lanes
+    for lane in range(len(best)):
+        unplaced[0, lane] = 1.0
+    for row in range(n_rows):
+        for lane in range(len(best)):
+            left = unplaced[0, lane]
+            share = left if scores[row, lane] >= best[lane] else 0.0
+            scores[row, lane] = share
+            unplaced[0, lane] = left - share
+
+
+@kernel(**INNER)
+def _add_totals(
+    blocks: Blocks, block: int, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
+) -> None:
+    """Add the block to the objective and to the loads."""
+    best, weights = scratch.best, blocks.weights
+    if len(scratch.base_prices):
+        for lane in range(len(best)):
+            best[lane] -= base_charge(blocks, block, scratch, lane)
+    objective = 0.0
+    for lane in range(len(best)):
+        objective += weights[block, lane] * best[lane]
+    sums.objective[chunk] += objective
+    if sums.log_totals.size:
+        for lane in range(len(best)):
+            sums.log_totals[block, lane] = best[lane]
+    for limit in range(len(scratch.base_prices)):
+        for row in range(n_rows):
+            load = 0.0
+            for lane in range(len(best)):
+                value = weights[block, lane] * blocks.rates[block, limit, lane]
+                load += value * scratch.scores[row, lane]
+            sums.loads[chunk, limit, scratch.territories[row]] += load
+
+
+@kernel(**INNER)
+def _add_moments(
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
+) -> None:
+    """Moments are taken about the present means, so that no large numbers cancel."""
+    _, n_features, width = blocks.coordinates.shape
+    diagonal = len(terms.whitening) == n_features
+    offsets, pulls = scratch.lanes, scratch.best
+    for row in range(n_rows):
+        territory = scratch.territories[row]
+        count = 0.0
+        for lane in range(width):
+            count += blocks.weights[block, lane] * scratch.scores[row, lane]
+        sums.moments[chunk, territory, 0] += count
+        entry = 1 + n_features
+        for axis in range(n_features):
+            mean, first = terms.means[axis, territory], 0.0
+            for lane in range(width):
+                offsets[axis, lane] = blocks.coordinates[block, axis, lane] - mean
+            for lane in range(width):
+                pull = blocks.weights[block, lane] * scratch.scores[row, lane] * offsets[axis, lane]
+                pulls[lane] = pull
+                first += pull
+            sums.moments[chunk, territory, 1 + axis] += first
+            for feature in range(axis if diagonal else 0, axis + 1):
+                second = 0.0
+                for lane in range(width):
+                    second += pulls[lane] * offsets[feature, lane]
+                sums.moments[chunk, territory, entry] += second
+                entry += 1
+
+
+@kernel(**INNER)
+def _add_moments_in_plane(
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
+) -> None:
+    """`_add_moments` for two features, in one loop."""
+    coordinates = blocks.coordinates
+    for row in range(n_rows):
+        territory = scratch.territories[row]
+        mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
+        count = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
+        for lane in range(coordinates.shape[2]):
+            x, y = coordinates[block, 0, lane] - mean_x, coordinates[block, 1, lane] - mean_y
+            share = blocks.weights[block, lane] * scratch.scores[row, lane]
+            count += share
+            sum_x += share * x
+            sum_y += share * y
+            sum_xx += share * x * x
+            sum_xy += share * x * y
+            sum_yy += share * y * y
+        for entry, moment in enumerate((count, sum_x, sum_y, sum_xx, sum_xy, sum_yy)):
+            sums.moments[chunk, territory, entry] += moment
+
+
+@kernel(**INNER)
+def _add_couplings(
+    blocks: Blocks, block: int, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
+) -> None:
+    """List how fast load passes between each two territories as their prices part."""
+    shares, pulls, rows = scratch.scores, scratch.best, scratch.waiting
+    _, n_limits, width = blocks.rates.shape
+    n_present = 0
+    for row in range(n_rows):
+        present = 0.0
+        for lane in range(width):
+            present += shares[row, lane]
+        if present > FAINT:
+            rows[n_present] = row
+            n_present += 1
+    pair = sums.n_pairs[chunk]
+    sums.n_pairs[chunk] += n_present * (n_present - 1) // 2
+    if sums.n_pairs[chunk] > sums.pairs.shape[1]:
+        return
+    for place in range(1, n_present):
+        row = rows[place]
+        for earlier in range(place):
+            sums.pairs[chunk, pair + earlier, 0] = scratch.territories[row]
+            sums.pairs[chunk, pair + earlier, 1] = scratch.territories[rows[earlier]]
+        for limit in range(n_limits):
+            for other_limit in range(n_limits):
+                for lane in range(width):
+                    rates = (
+                        blocks.rates[block, limit, lane] * blocks.rates[block, other_limit, lane]
+                    )
+                    pulls[lane] = blocks.weights[block, lane] * rates * shares[row, lane]
+                for earlier in range(place):
+                    other_row, coupling = rows[earlier], 0.0
+                    for lane in range(width):
+                        coupling += pulls[lane] * shares[other_row, lane]
+                    sums.couplings[chunk, pair + earlier, limit, other_limit] = coupling
+        pair += place

@@ -1,0 +1,53 @@
+"""A mixture's parameters, and the densities that they give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from roundsman.arrays import FloatArray
+from roundsman.assignment.components import Components
+from roundsman.assignment.sample import make_sample
+
+# An empty territory keeps this weight, so that a price can still fill it.
+LEAST_WEIGHT = 1e-100
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """K Gaussians, in the points' own units. K-means has equal weights and one round covariance."""
+
+    weights: FloatArray  # (K,) φ
+    means: FloatArray  # (K, D) μ
+    covariances: FloatArray  # (K, D, D) Σ, as full matrices whatever the covariance model
+
+    def log_joint(self, points: FloatArray) -> FloatArray:
+        """(N, K) log φ_k N(x_i | μ_k, Σ_k)."""
+        return self.components().scores(np.asarray(points, dtype=np.float64))
+
+    def log_density(self, points: FloatArray) -> FloatArray:
+        """(N,) log Σ_k φ_k N(x_i | μ_k, Σ_k), without an N×K array."""
+        if not len(points):
+            return np.empty(0)
+        sample = make_sample(np.asarray(points, dtype=np.float64), len(self.weights))
+        return sample.log_totals(self.components(), np.empty((0, len(self.weights))))
+
+    def components(self, diagonal: bool = False) -> Components:
+        """The same densities as the E-step takes them. ``diagonal`` promises that Σ is."""
+        n_features = self.means.shape[1]
+        if diagonal:
+            whitening = (
+                np.eye(n_features) / np.sqrt(np.einsum("kdd->kd", self.covariances))[:, None]
+            )
+        else:
+            whitening = np.tril(np.linalg.inv(np.linalg.cholesky(self.covariances)))
+        peaks = np.log(np.maximum(self.weights, LEAST_WEIGHT)) - n_features / 2 * np.log(2 * np.pi)
+        peaks += np.log(np.einsum("kdd->kd", whitening)).sum(axis=1)
+        return Components(peaks, self.means, whitening * np.sqrt(0.5), diagonal)
+
+
+def round_mixture(means: FloatArray, variance: float) -> Mixture:
+    """Equal weights and one spherical covariance."""
+    n_territories, n_features = means.shape
+    shape = (n_territories, n_features, n_features)
+    covariances = np.broadcast_to(variance * np.eye(n_features), shape)
+    return Mixture(np.full(n_territories, 1 / n_territories), means, covariances)

@@ -1,0 +1,93 @@
+"""Where EM starts."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.mixture.covariance import COVARIANCES
+from roundsman.mixture.models import Model
+from roundsman.mixture.parameters import Mixture, round_mixture
+
+
+def starting_mixture(model: Model, means: FloatArray) -> Mixture:
+    """Equal weights, and circles as wide as stops are far from their nearest mean.
+
+    Weights and covariances that the options give are used instead.
+    """
+    sample, options = model.free_sample, model.options
+    distances = round_mixture(means, 0.5).components(diagonal=True)
+    distances = replace(
+        distances, peaks=np.zeros(len(means)), unit=model.variances.mean() / len(means)
+    )
+    inertia = -sample.sweep(distances, np.empty((0, len(means))), hard=True).value
+    variance = inertia / sample.weights.sum() / means.shape[1]
+    mixture = round_mixture(means, max(variance, model.floor.mean()))
+    if model.hard:
+        return mixture
+    weights = mixture.weights if options.weights_init is None else options.weights_init
+    own = mixture.covariances if options.covariances_init is None else options.covariances_init
+    weights = np.asarray(weights / np.sum(weights))
+    covariances = COVARIANCES[options.covariance_type].estimate(own, weights, model.floor)
+    return Mixture(weights, means, covariances)
+
+
+def seed_means(model: Model, restart: int) -> FloatArray:
+    """(K, D) stops drawn by sample weight. The order of the rows makes no difference."""
+    options = model.options
+    random = np.random.default_rng([options.seed, restart])
+    points, weights = _pool_of_candidates(model)
+    if options.init == "random":
+        return _draw_at_random(points, weights, options.n_components, random)
+    return _draw_far_apart(points, weights, options.n_components, random)
+
+
+def _pool_of_candidates(model: Model) -> tuple[FloatArray, FloatArray]:
+    """The places, in order, with their weights. Of very many, an evenly spread share."""
+    sample = model.sample
+    stops = np.flatnonzero(sample.sample_weight)
+    enough = max(20_000, 20 * sample.n_territories)
+    if len(stops) > enough:
+        in_space = sample.layout.stops.ravel()[: len(sample.points)]
+        running = np.cumsum(sample.sample_weight[in_space])
+        marks = (np.arange(enough) + 0.5) * (running[-1] / enough)
+        stops, weights = in_space[np.searchsorted(running, marks)], np.ones(enough)
+    else:
+        weights = sample.sample_weight[stops]
+    order = np.lexsort(sample.points[stops].T)
+    points = sample.points[stops[order]]
+    firsts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
+    return points[firsts], np.add.reduceat(weights[order], firsts)
+
+
+def _draw(chances: FloatArray, size: int, random: np.random.Generator) -> IntArray:
+    running = np.cumsum(chances)
+    return np.searchsorted(running, (1 - random.random(size)) * running[-1])
+
+
+def _draw_at_random(
+    points: FloatArray, weights: FloatArray, n_means: int, random: np.random.Generator
+) -> FloatArray:
+    """No place is drawn twice until all have been."""
+    order = np.argsort(random.exponential(size=len(points)) / weights)
+    return points[np.resize(order, n_means)]
+
+
+def _draw_far_apart(
+    points: FloatArray, weights: FloatArray, n_means: int, random: np.random.Generator
+) -> FloatArray:
+    """Greedy k-means++: draw a few by distance² from the means so far, and keep the best."""
+    n_trials = 2 + int(math.log(n_means))
+    chosen = [_draw(weights, 1, random)[0]]
+    nearest = cdist(points[chosen], points, "sqeuclidean")[0]
+    while len(chosen) < n_means:
+        trials = _draw(weights * nearest if nearest.any() else weights, n_trials, random)
+        outcomes = cdist(points[trials], points, "sqeuclidean")
+        np.minimum(outcomes, nearest, out=outcomes)
+        inertias = np.einsum("tn,n->t", outcomes, weights)
+        best = np.argmax(inertias <= inertias.min() * (1 + 1e-7))  # rounding must not decide a tie
+        chosen.append(trials[best])
+        nearest = outcomes[best]
+    return points[chosen]
