@@ -121,7 +121,7 @@ def test_restarts_leave_one_story():
 def test_the_fleet_is_found_when_left_out():
     stops = scattered(200)
     assert solve(stops, capacity=stops.demand.sum() / 9.5).vehicles == 10
-    blobs = np.random.default_rng(0).normal(size=(3, 50, 2)) + [[(0, 0)], [(20, 0)], [(0, 20)]]
+    blobs = np.random.default_rng(0).normal(size=(3, 50, 2)) + 20 * np.eye(3)[:, None, :2]
     assert solve(Stops.from_arrays(blobs.reshape(-1, 2))).vehicles == 3
 
 
