@@ -41,6 +41,10 @@ class FitOptions:
             value = getattr(self, name)
             if not (isinstance(value, Integral) and int(value) >= least):
                 raise InputError(f"Set {name} to a whole number from {least} up, not {value!r}.")
+        if self.threads is not None and not (
+            isinstance(self.threads, Integral) and self.threads > 0
+        ):
+            raise InputError(f"Set threads to a whole number from 1 up, not {self.threads!r}.")
         for name in ("tol", "reg_covar"):
             value = getattr(self, name)
             if not (isinstance(value, Real) and 0 <= float(value) < math.inf):

@@ -24,11 +24,11 @@ class Mixture:
         """(N, K) log φ_k N(x_i | μ_k, Σ_k)."""
         return self.components().scores(np.asarray(points, dtype=np.float64))
 
-    def log_density(self, points: FloatArray) -> FloatArray:
+    def log_density(self, points: FloatArray, threads: int | None = None) -> FloatArray:
         """(N,) log Σ_k φ_k N(x_i | μ_k, Σ_k), without an N×K array."""
         if not len(points):
             return np.empty(0)
-        sample = make_sample(np.asarray(points, dtype=np.float64), len(self.weights))
+        sample = make_sample(np.asarray(points, dtype=np.float64), len(self.weights), None, threads)
         return sample.log_totals(self.components(), np.empty((0, len(self.weights))))
 
     def components(self, diagonal: bool = False) -> Components:

@@ -1,0 +1,97 @@
+"""An estimator's capacity and rules as constraints, refused at once if they cannot hold."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from roundsman.arrays import FloatArray
+from roundsman.constraints import CAPACITY, TOLERANCE, Constraints, Limit
+from roundsman.errors import InputError, NoPlanError
+from roundsman.phrases import count, number
+from roundsman.rules import compile_table_rules
+from roundsman.rules.conflicts import refuse_conflicts
+
+
+def make_constraints(
+    capacity: ArrayLike | None,
+    rules: object,
+    demand: FloatArray,
+    table: pd.DataFrame | None,
+    n_territories: int,
+) -> Constraints:
+    """Constraints over territories, each of which is one vehicle's only trip."""
+    constraints = Constraints()
+    if capacity is not None:
+        capacities = _capacities(capacity, n_territories)
+        _refuse_too_little_room(demand, capacities)
+        constraints += Constraints(limits=(Limit(CAPACITY, demand, capacities),))
+    if rules is not None:
+        table = _checked_table(table, len(demand))
+        constraints += compile_table_rules(rules, table, demand, n_territories)
+        ids = table["id"] if "id" in table else table.index
+        refuse_conflicts(constraints, np.array(list(map(str, ids)), dtype=object), n_territories, 1)
+    return constraints.for_territories(np.arange(n_territories))
+
+
+def check_demand(demand: ArrayLike | None, n_rows: int) -> FloatArray:
+    """(N,) numbers, zero or more. Without any, each row counts 1."""
+    if demand is None:
+        return np.ones(n_rows)
+    values = as_numbers("demand", demand)
+    if values.shape != (n_rows,):
+        raise InputError(f"Give one demand for each of the {n_rows:,} rows, not {values.shape}.")
+    if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
+        raise InputError(f"Row {bad[0]} has demand {values[bad[0]]}. Give a number, zero or more.")
+    return values
+
+
+def as_numbers(name: str, values: ArrayLike) -> FloatArray:
+    try:
+        return np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Give {name} as numbers ({error}).") from None
+
+
+def _capacities(capacity: ArrayLike, n_territories: int) -> FloatArray:
+    values = as_numbers("capacity", capacity)
+    if values.shape not in ((), (1,), (n_territories,)):
+        raise InputError(
+            f"Give one capacity, or one for each of the {n_territories:,} clusters, "
+            f"not {values.size:,}."
+        )
+    if not (values > 0).all():
+        raise InputError(f"Set capacity to a number above zero, not {capacity!r}.")
+    return np.array(np.broadcast_to(values, n_territories))
+
+
+def _checked_table(table: pd.DataFrame | None, n_rows: int) -> pd.DataFrame:
+    if table is None:
+        return pd.DataFrame(index=range(n_rows))
+    if not isinstance(table, pd.DataFrame) or len(table) != n_rows:
+        raise InputError(f"Give the table as a DataFrame with the same {n_rows:,} rows as X.")
+    return table
+
+
+def _refuse_too_little_room(demand: FloatArray, capacities: FloatArray) -> None:
+    largest, heaviest = capacities.max(), demand.argmax()
+    if demand[heaviest] > largest * (1 + TOLERANCE):
+        raise NoPlanError(
+            f"Row {heaviest} has demand {number(demand[heaviest])}, but no capacity is above "
+            f"{number(largest)}. Raise the capacity, or split that row.",
+            proved=True,
+        )
+    total, room = demand.sum(), capacities.sum()
+    if total > room * (1 + TOLERANCE):
+        n_now, shortfall = len(capacities), total - room
+        if (capacities == largest).all():
+            fleet = f"{count(n_now, 'cluster')} of {number(largest)}"
+            raising = f"to at least {number(total / n_now)}"
+        else:
+            fleet, raising = count(n_now, "cluster"), f"by at least {number(shortfall)} in all"
+        raise NoPlanError(
+            f"The demand sums to {number(total)}, but {fleet} can hold {number(room)}. Use at least "
+            f"{n_now + math.ceil(shortfall / largest):,} clusters, or raise the capacity {raising}.",
+            proved=True,
+        )
