@@ -26,4 +26,4 @@ if tidiness.open:
     with tidiness:
         routes_view.tidiness(plan)
 
-widgets.notices([*plan.problem.stops.notices, *plan.problem.notices])
+widgets.notices([*plan.problem.stops.notices, *plan.notices])

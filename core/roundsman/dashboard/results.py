@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from roundsman.constraints import Constraints
 from roundsman.dashboard import state, work
+from roundsman.dashboard.session import Given
 from roundsman.plan import Plan
 from roundsman.planning import make_plan
 from roundsman.problem import Problem
@@ -45,3 +46,10 @@ def plan_at(
         "Planning routes",
         watch,
     )
+
+
+def adopt(plan: Plan) -> None:
+    """Make a plan from `plan_at` the current one, with the tidiness that it was made at."""
+    territories = state.ready_territories()
+    state.update_settings(tidiness=plan.problem.settings.tidiness)
+    state.session().given = Given(state.job_key(), territories, plan)

@@ -10,15 +10,19 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from roundsman.advice import explain_failure
 from roundsman.dashboard import serving, work
 from roundsman.dashboard.session import DEFAULTS, Given, Session, Source
 from roundsman.errors import InputError, NoPlanError
 from roundsman.plan import Plan
+from roundsman.planning import make_plan
+from roundsman.preparing import describe, prepare
 from roundsman.problem import Problem
 from roundsman.progress import Progress
 from roundsman.settings import Settings
 from roundsman.stops import Stops
 from roundsman.territories import Territories
+from roundsman.zoning import fit_territories
 
 T = TypeVar("T")
 FIRST_SAMPLE = "town"
@@ -109,31 +113,26 @@ def job_key() -> str:
 
 
 def problem() -> Problem:
-    from roundsman.preparing import prepare
-
     job = stops(), settings()
-    return work.run("problem", job_key(), lambda _: prepare(*job), "Checking the job")
+    check = explained(lambda: describe(*job), lambda _: prepare(*job))
+    return work.run("problem", job_key(), check, "Checking the job")
 
 
 def territories() -> Territories:
     """The fitted territories, computed now if need be."""
-    from roundsman.zoning import fit_territories
-
     job, executor = problem(), work.executor()
     if (given := _given().territories) is not None:
         return given
-    fit = explained(job, lambda progress: fit_territories(job, progress, executor))
+    fit = explained(lambda: job, lambda progress: fit_territories(job, progress, executor))
     return work.run("territories", job_key(), fit, "Fitting territories")
 
 
 def plan(watch: Callable[[work.Job[Plan]], Callable[[], None]] | None = None) -> Plan:
     """The current plan, computed now if need be. Only one changed by hand can be illegal."""
-    from roundsman.planning import make_plan
-
     found = _given_plan()
     if found is None:
         fitted, job, executor = territories(), problem(), work.executor()
-        search = explained(job, lambda progress: make_plan(job, fitted, progress, executor))
+        search = explained(lambda: job, lambda progress: make_plan(job, fitted, progress, executor))
         found = work.run("plan", job_key(), search, "Planning routes", watch)
     session().last_plan = found
     return found
@@ -195,17 +194,17 @@ def restore(
     current.last_plan = plan
 
 
-def explained(job: Problem, function: Callable[[Progress], T]) -> Callable[[Progress], T]:
+def explained(
+    job: Callable[[], Problem], function: Callable[[Progress], T]
+) -> Callable[[Progress], T]:
     """``function``, with advice added to the error when it finds no plan."""
 
     def explaining(progress: Progress) -> T:
         try:
             return function(progress)
         except NoPlanError as error:
-            from roundsman.advice import explain_failure
-
             progress.report("No plan yet: looking for what would work", 1.0)
-            raise explain_failure(job, error) from error
+            raise explain_failure(job(), error) from error
 
     return explaining
 

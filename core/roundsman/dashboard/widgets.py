@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import quote
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -43,3 +44,10 @@ def notices(texts: Iterable[str]) -> None:
 
 def error(problem: Exception) -> None:
     st.error(plain(problem), icon=":material/error:")
+
+
+def swatch(colour: str) -> str:
+    """A dot of this colour, for a table's image column."""
+    dot = f"<circle cx='8' cy='8' r='5' fill='{colour}'/>"
+    svg = f"<svg xmlns='http://www.w3.org/2000/svg' width='16' height='16'>{dot}</svg>"
+    return f"data:image/svg+xml,{quote(svg)}"

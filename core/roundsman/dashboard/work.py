@@ -9,11 +9,13 @@ import time
 import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from typing import Any, Generic, TypeVar
 
 import streamlit as st
 from numba.core import event
 
+from roundsman import executors
 from roundsman.dashboard import serving
 from roundsman.progress import Progress, Report
 
@@ -46,6 +48,7 @@ class _Compiler(event.Listener):  # type: ignore[misc]
         return self.depth > 0 or time.monotonic() - self.last_busy < 0.5
 
 
+_connections = ExitStack()  # open for as long as the server runs
 _compiler = _Compiler()
 event.register("numba:compile", _compiler)
 
@@ -180,10 +183,8 @@ def executor() -> Executor | None:
 
 
 @st.cache_resource(show_spinner="Connecting to the Dask scheduler")
-def _connect(address: str) -> Executor:
-    from roundsman.executors import connect
-
-    return connect(address)
+def _connect(address: str) -> Executor | None:
+    return _connections.enter_context(executors.connect(address))
 
 
 def _status(job: Job[Any], label: str) -> str:

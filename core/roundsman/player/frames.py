@@ -50,7 +50,7 @@ def collect(history: History, steps: list[int], rows: IntArray, progress: Progre
 
 
 def match(first: IntArray | None, second: IntArray | None, n_territories: int) -> IntArray:
-    """For each territory of ``second``, its counterpart in ``first``: as many stops as can agree."""
+    """For each territory of ``second``, its counterpart in ``first``, so that most stops agree."""
     if first is None or second is None:
         return np.arange(n_territories)
     shared = np.bincount(second * n_territories + first, minlength=n_territories**2)

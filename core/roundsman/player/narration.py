@@ -33,7 +33,7 @@ class Narrator:
     def describe(self, index: int, before: int | None) -> dict[str, object]:
         """``before`` is the step shown last, which need not be the history's previous one."""
         step = self.history[index]
-        name = _NAMES.get(step.kind) or f"{step.kind}-step {self._ordinal(index)}"
+        name = _NAMES.get(step.kind) or f"{step.kind}-step {step.iteration + (step.kind == 'E')}"
         return {
             "kind": step.kind,
             "name": name,
@@ -44,12 +44,6 @@ class Narrator:
     @property
     def _hard(self) -> bool:
         return self.history.model == "kmeans"
-
-    def _ordinal(self, index: int) -> int:
-        first = next(
-            step.iteration for step in self.history if step.kind == self.history[index].kind
-        )
-        return self.history[index].iteration - first + 1
 
     def _sentence(self, index: int, before: int | None) -> str:
         step = self.history[index]

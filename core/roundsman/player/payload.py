@@ -1,7 +1,7 @@
 """Everything that the player draws, as one string of bytes. ``web/payload.js`` reads it.
 
-The layout is a 32-bit length, that many bytes of JSON, and then the arrays, each starting at a
-multiple of four. In the JSON an array appears as ``{"$array": [type, offset, length]}``.
+The layout is a 16-byte hash, a 32-bit length, that many bytes of JSON, and then the arrays, each
+starting at a multiple of four. In the JSON an array is ``{"$array": [type, offset, length]}``.
 """
 
 import hashlib
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from roundsman.arrays import FloatArray, IntArray
+from roundsman.mixture.history import History
 from roundsman.player import frames, timeline
 from roundsman.player.gauges import gauges
 from roundsman.player.narration import Narrator
@@ -61,8 +62,9 @@ def build_payload(
     if matches is not None and runs[0].n_territories == runs[1].n_territories:
         colours[1] = [colours[0][counterpart] for counterpart in matches[-1]]
     scene = _scene(points, rows, origin, problem, feature_names, ids)
+    options = options or Options()
     content = {
-        "options": asdict(options or Options()),
+        "options": asdict(options),
         "scene": scene,
         "stepsInAll": len(whole),
         "timeline": np.column_stack(list(map(np.searchsorted, steps, shown.T))).tolist(),
@@ -161,12 +163,7 @@ def _run(
             for gauge in gauges(run, steps, problem)
         ],
         "kinds": [step.kind for step in history],
-        "curves": {
-            name: [
-                _finite(getattr(step, name)) if step.kind != "start" else None for step in history
-            ]
-            for name in ("objective", "log_likelihood", "inertia")
-        },
+        "curves": _curves(history, steps),
         "trips": [] if sampled else _trips(run, origin),
     }
 
@@ -174,11 +171,25 @@ def _run(
 def _trips(run: Run, origin: FloatArray) -> list[dict[str, Any]]:
     if run.plan is None:
         return []
-    paths = maps.trip_paths(run.plan.problem, [trip.stops for trip in run.plan.trips])
-    return [
-        {"territory": int(trip.territory), "path": (path - origin[:2]).astype(np.float32)}
-        for trip, path in zip(run.plan.trips, paths, strict=True)
-    ]
+    problem = run.plan.problem
+    trips = []
+    for trip in run.plan.trips:
+        inner, outer = (
+            (maps.on_plane(problem, path) - origin[:2]).astype(np.float32)
+            for path in maps.trip_legs(problem, [trip.stops])
+        )
+        trips.append({"territory": int(trip.territory), "inner": inner, "outer": outer})
+    return trips
+
+
+def _curves(history: History, steps: list[int]) -> dict[str, list[float | None]]:
+    """A value per step of the history, or None. Likelihoods cost a pass, so only those shown."""
+    fitted = {index for index, step in enumerate(history) if step.kind != "start"}
+    wanted = {"objective": fitted, "inertia": fitted, "log_likelihood": fitted & set(steps)}
+    return {
+        name: [_finite(getattr(step, name)) if i in own else None for i, step in enumerate(history)]
+        for name, own in wanted.items()
+    }
 
 
 def _finite(value: float | None) -> float | None:
@@ -195,4 +206,5 @@ def _pack(content: dict[str, Any]) -> bytes:
 
     header = json.dumps(content, default=set_aside, allow_nan=False, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 4)
-    return len(header).to_bytes(4, "little") + header + arrays
+    body = len(header).to_bytes(4, "little") + header + arrays
+    return hashlib.sha256(body).digest()[:16] + body

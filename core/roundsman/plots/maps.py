@@ -9,10 +9,11 @@ from roundsman.arrays import FloatArray, IntArray
 from roundsman.geometry import Projection
 from roundsman.phrases import number
 from roundsman.plots import outline, style
-from roundsman.problem import Problem
+from roundsman.problem import DEPOT, Problem
 
 MOST_STOPS_DRAWN = 30_000
 _MOST_POINTS_AS_SVG = 6_000
+DEPOT_LEG_OPACITY = 0.35  # many legs meet at the depot, and would hide the rest
 DEPOT_MARKER = {
     "symbol": "square",
     "size": 13,
@@ -95,21 +96,55 @@ def stop_names(problem: Problem, rows: IntArray) -> list[str]:
     return [f"<b>{style.text(name)}</b><br>Demand {number(demand)}" for name, demand in pairs]
 
 
-def trip_places(problem: Problem, stops: IntArray) -> FloatArray:
-    """A trip's path from the depot and back, in the stops' coordinates."""
-    places = np.vstack([problem.depot, problem.stops.coordinates[stops], problem.depot])
-    return outline.great_circles(places) if problem.stops.geographic else places
+def trip_legs(problem: Problem, trips: list[IntArray]) -> tuple[FloatArray, FloatArray]:
+    """The legs between stops, and those of the depot: two paths with gaps, in coordinates."""
+    inner = [problem.places[stops] for stops in trips]
+    outer = [problem.places[[stops[-1], DEPOT, stops[0]]] for stops in trips]
+    bend = outline.great_circles if problem.stops.geographic else np.asarray
+    return joined(list(map(bend, inner))), joined(list(map(bend, outer)))
 
 
-def trip_paths(problem: Problem, trips: list[IntArray]) -> list[FloatArray]:
-    """Each trip's path on the flat map."""
-    if not trips:
-        return []
-    paths = [trip_places(problem, stops) for stops in trips]
-    flat = problem.projection.to_plane(np.vstack(paths))
-    return np.split(flat, np.cumsum([len(path) for path in paths])[:-1])
+def on_plane(problem: Problem, path: FloatArray) -> FloatArray:
+    """A path with gaps, on the flat map."""
+    flat, drawn = path.copy(), ~np.isnan(path[:, 0])
+    flat[drawn] = problem.projection.to_plane(path[drawn])
+    return flat
+
+
+def traces(
+    problem: Problem,
+    trips: list[IntArray],
+    n_drawn: int,
+    lines: dict[str, Any],
+    markers: dict[str, Any],
+) -> list[Any]:
+    """The depot's legs, the other legs and the stops of these trips, with the given looks."""
+    scatter = scatter_type(n_drawn)
+    inner, outer = (on_plane(problem, path) for path in trip_legs(problem, trips))
+    stops = problem.plane[np.concatenate(trips)]
+    faint = lines | {"opacity": lines["opacity"] * DEPOT_LEG_OPACITY}
+    return [
+        scatter(faint, x=outer[:, 0], y=outer[:, 1], mode="lines", hoverinfo="skip"),
+        scatter(lines, x=inner[:, 0], y=inner[:, 1], mode="lines", hoverinfo="skip"),
+        scatter(markers, x=stops[:, 0], y=stops[:, 1], mode="markers"),
+    ]
 
 
 def joined(paths: list[FloatArray]) -> FloatArray:
     """Several paths as one, with gaps between."""
     return np.vstack([piece for path in paths for piece in (path, outline.GAP)])
+
+
+def tag(figure: go.Figure, place: FloatArray, text: str, colour: str) -> None:
+    """A small label that reads on any background."""
+    figure.add_annotation(
+        x=place[0],
+        y=place[1],
+        text=f"<b>{text}</b>",
+        showarrow=False,
+        font={"size": 11, "color": "#1c2430"},
+        bgcolor="#ffffff",
+        bordercolor=colour,
+        borderwidth=2,
+        borderpad=2,
+    )

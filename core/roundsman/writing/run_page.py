@@ -19,7 +19,8 @@ def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None
     run = Run(territories.history, vehicles=territories.vehicles, plan=plan)
     payload = build_payload([run], problem, territories.feature_names)
     script = assets.script("page")
-    size = f"{count(len(problem.stops), 'stop')}, {count(len(territories), 'territory', 'territories')}"
+    fitted = count(len(territories), "territory", "territories")
+    size = f"{count(len(problem.stops), 'stop')}, {fitted}"
     page = Template(assets.page()).substitute(
         title=html.escape(problem.stops.name),
         subtitle=f"{MODEL_NAMES[territories.history.model]}: {size}",

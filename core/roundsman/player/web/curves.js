@@ -1,0 +1,92 @@
+// What EM climbs, over all its steps, drawn in full up to the current one.
+import { TURN, element, figure, freshCanvas, mix, segment } from "./drawing.js";
+
+const PADDING = 12;
+const OBJECTIVE = {
+  name: "objective",
+  label: "Objective F",
+  hint: "What EM climbs: the log-likelihood, less the cost of departing from the free memberships.",
+  colour: "#3b8fe0",
+};
+const LIKELIHOOD = {
+  name: "log_likelihood",
+  label: "Log-likelihood",
+  hint: "How well the mixture explains the stops. Under limits it may fall.",
+  dashes: [4, 3],
+};
+const INERTIA = {
+  name: "inertia",
+  label: "Inertia",
+  hint: "The summed squared distance from each stop to its mean, which K-means lowers.",
+  colour: "#f0932b",
+};
+
+/** The cards for a run. Inertia and likelihood never share an axis. */
+export function curveCards(run) {
+  const groups = run.model === "kmeans" ? [[INERTIA], [LIKELIHOOD]] : [[OBJECTIVE, LIKELIHOOD]];
+  return groups.map((series) => new CurveCard(run, series));
+}
+
+class CurveCard {
+  constructor(run, series) {
+    this.run = run;
+    this.series = series.map((each) => ({
+      ...each,
+      values: run.curves[each.name],
+      readout: element("b", ""),
+    }));
+    const known = this.series.flatMap(({ values }) => values.filter((value) => value !== null));
+    [this.low, this.high] = [Math.min(...known), Math.max(...known)];
+    this.canvas = element("canvas", "");
+    const keys = this.series.map(({ label, hint, colour, dashes, readout }) => {
+      const key = element("span", "rm-key");
+      Object.assign(key.style, { color: colour ?? "", borderTopStyle: dashes ? "dashed" : "solid" });
+      return Object.assign(element("div", "", key, label, readout), { title: hint });
+    });
+    const [heading, plot] = [element("header", "", ...keys), element("div", "", this.canvas)];
+    this.card = element("div", "rm-card rm-curves", heading, plot);
+  }
+
+  draw(theme, { from, to, share }) {
+    const { pen, width, height } = freshCanvas(this.canvas, theme);
+    const { steps, kinds } = this.run;
+    // EM does most in its first steps, so the axis gives them most room.
+    const x = (index) => PADDING + (width - 2 * PADDING) * Math.sqrt(index / (kinds.length - 1));
+    const y = (value) => mix(height - 9, 8, (value - this.low) / (this.high - this.low || 1));
+    const now = mix(x(steps[from].index), x(steps[to].index), share);
+    kinds.forEach((kind, index) => {
+      if (kind === "refresh" || kind === "ban") segment(pen, x(index), 4, x(index), height - 4, theme.faint(0.1));
+    });
+    segment(pen, now, 4, now, height - 4, theme.faint(0.35));
+    for (const { values, colour = theme.ink, dashes = [], readout } of this.series) {
+      const path = new Path2D();
+      values.forEach((value, index) => value !== null && path.lineTo(x(index), y(value)));
+      pen.strokeStyle = pen.fillStyle = colour;
+      pen.lineWidth = dashes.length ? 1.3 : 2.2;
+      pen.setLineDash(dashes);
+      strokeUpTo(pen, path, width, height, 0.22);
+      strokeUpTo(pen, path, now, height, 1);
+      const [before, value] = [from, to].map((step) => values[steps[step].index] ?? NaN);
+      readout.textContent = figure(value, 6);
+      pen.beginPath();
+      pen.arc(now, y(mix(before, value, share)), dashes.length ? 2.5 : 3.8, 0, TURN);
+      pen.fill();
+    }
+  }
+
+  /** The history's step under a pixel. */
+  indexAt(x) {
+    const along = Math.max((x - PADDING) / (this.canvas.clientWidth - 2 * PADDING), 0);
+    return along ** 2 * (this.run.kinds.length - 1);
+  }
+}
+
+function strokeUpTo(pen, path, right, height, alpha) {
+  pen.save();
+  pen.beginPath();
+  pen.rect(0, 0, right, height);
+  pen.clip();
+  pen.globalAlpha = alpha;
+  pen.stroke(path);
+  pen.restore();
+}

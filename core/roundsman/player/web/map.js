@@ -1,0 +1,220 @@
+// One run's map: land, ellipses, stops, means and the depot, part of the way between two steps.
+import { TURN, clamp, figure, freshCanvas, mix, segment, write } from "./drawing.js";
+import { blendedColours, dotRadius, drawDots, markDots } from "./dots.js";
+
+const MOST_NUMBERED = 40;
+const MOST_SHADED = 60;
+const MOST_WITH_TWO_RINGS = 300;
+
+export class MapPainter {
+  constructor(canvas, run, view) {
+    Object.assign(this, { canvas, run, view, scene: view.scene });
+    this.pixels = new Float32Array(run.stopCount * 2);
+    this.colours = new Map();
+    this.gaussians = [];
+    this.focus = null; // the territory under the pointer
+    this.hovered = null; // the stop under the pointer
+    this.dragged = null; // a mean on its way: { territory, x, y }
+  }
+
+  /** `moment` has the steps `from` and `to`, and the `share` of the glide that is done. */
+  draw(theme, moment, marked) {
+    const surface = freshCanvas(this.canvas, theme);
+    const { from, to, share } = moment;
+    this.lens = this.view.lens(surface.width, surface.height);
+    this.gaussians = this.glidingGaussians(moment);
+    this.placeStops();
+    const radius = dotRadius(this.run.stopCount, surface.width, surface.height, this.view.zoom);
+    const routed = this.run.steps[to].kind === "route" && this.run.trips.length && this.view.onMap;
+    if (this.view.onMap) this.drawLand(surface);
+    if (routed) this.drawTrips(surface, share);
+    else this.drawEllipses(surface);
+    drawDots(surface, this.pixels, radius, this.coloursAt(from), this.coloursAt(to), share);
+    markDots(surface, this.pixels, radius, marked, share);
+    if (this.hovered !== null) markDots(surface, this.pixels, radius + 2, [this.hovered], 1.25);
+    if (!routed) this.drawTrails(surface, Math.min(from, to));
+    this.drawMeans(surface);
+    if (this.view.onMap) this.drawDepot(surface);
+    if (this.view.onMap) this.drawScale(surface);
+    else this.drawAxisNames(surface);
+  }
+
+  glidingGaussians({ from, to, share }) {
+    const { run, view } = this;
+    return run.colours.map((colour, territory) => {
+      const [start, end] = [from, to].map((step) => run.marginal(step, territory, view.axes));
+      // A mix of two covariances is a covariance, so the ellipse turns the short way by itself.
+      for (const part in end) end[part] = mix(start[part], end[part], share);
+      const held = this.dragged?.territory === territory ? this.dragged : { territory };
+      return { ...end, colour, empty: run.isEmpty(to, territory), ...held };
+    });
+  }
+
+  placeStops() {
+    const { points, features } = this.scene;
+    const [across, up] = this.view.axes;
+    for (let stop = 0; stop < this.run.stopCount; stop++) {
+      this.pixels[stop * 2] = this.lens.x(points[stop * features.length + across]);
+      this.pixels[stop * 2 + 1] = this.lens.y(points[stop * features.length + up]);
+    }
+  }
+
+  coloursAt(step) {
+    const { frame } = this.run.steps[step];
+    if (!this.colours.has(frame)) {
+      if (this.colours.size > 3) this.colours.delete(this.colours.keys().next().value);
+      this.colours.set(frame, blendedColours(this.run, step));
+    }
+    return this.colours.get(frame);
+  }
+
+  /** Follow (n × 2) points of the plane. A NaN lifts the pen. */
+  trace(pen, path) {
+    pen.beginPath();
+    for (let at = 0; at < path.length; at += 2) {
+      if (Number.isNaN(path[at])) continue;
+      const lifted = at === 0 || Number.isNaN(path[at - 2]);
+      pen[lifted ? "moveTo" : "lineTo"](this.lens.x(path[at]), this.lens.y(path[at + 1]));
+    }
+  }
+
+  drawLand({ pen, theme }) {
+    this.trace(pen, this.scene.land);
+    pen.fillStyle = theme.faint(0.06);
+    pen.fill();
+    pen.strokeStyle = theme.faint(0.1);
+    pen.lineWidth = 0.7;
+    pen.stroke();
+  }
+
+  drawTrips({ pen, theme }, share) {
+    for (const { territory, inner, outer } of this.run.trips) {
+      const dimmed = this.focus !== null && this.focus !== territory;
+      pen.strokeStyle = this.run.colours[territory] ?? theme.muted;
+      pen.lineWidth = this.run.size > MOST_NUMBERED ? 0.9 : 1.4;
+      for (const [path, alpha] of [[outer, 0.3], [inner, 0.9]]) {
+        pen.globalAlpha = share * alpha * (dimmed ? 0.2 : 1);
+        this.trace(pen, path);
+        pen.stroke();
+      }
+    }
+    pen.globalAlpha = 1;
+  }
+
+  drawEllipses({ pen, width }) {
+    const { size } = this.run;
+    const weight = clamp(5 / Math.sqrt(size / this.view.zoom), 0.45, 1);
+    for (const { x, y, xx, xy, yy, colour, empty, territory } of this.gaussians) {
+      if (empty) continue;
+      const focused = this.focus === territory;
+      const strength = focused ? 1 : this.focus === null ? weight : 0.25;
+      const spread = Math.hypot((xx - yy) / 2, xy);
+      const [long, short] = [spread, -spread].map(
+        (part) => Math.sqrt(Math.max((xx + yy) / 2 + part, 0)) * this.lens.scale,
+      );
+      const angle = -Math.atan2(2 * xy, xx - yy) / 2; // the screen's y points down
+      const crowded = size / this.view.zoom > MOST_WITH_TWO_RINGS;
+      pen.strokeStyle = pen.fillStyle = colour;
+      for (const sigmas of crowded && !focused ? [1] : [2, 1]) {
+        pen.beginPath();
+        pen.ellipse(this.lens.x(x), this.lens.y(y), long * sigmas, short * sigmas, angle, 0, TURN);
+        pen.globalAlpha = focused ? 0.16 : (0.07 * strength) / Math.max(1, Math.sqrt(size / 10));
+        if (size <= MOST_SHADED || focused) pen.fill();
+        const dashed = sigmas === 2 && long < 4 * width && size <= MOST_WITH_TWO_RINGS;
+        pen.setLineDash(dashed ? [5, 4] : []);
+        pen.globalAlpha = strength * (sigmas === 2 ? 0.7 : 1);
+        pen.lineWidth = sigmas === 2 || strength < 0.7 ? 1 : 1.7;
+        pen.stroke();
+      }
+    }
+    pen.setLineDash([]);
+    pen.globalAlpha = 1;
+  }
+
+  /** The way that each mean has come. */
+  drawTrails({ pen, theme }, until) {
+    if (this.run.size > MOST_NUMBERED) return;
+    pen.strokeStyle = theme.faint(0.5);
+    pen.lineWidth = 1.2;
+    for (const { x, y, territory, empty } of this.gaussians) {
+      if (empty) continue;
+      const path = [];
+      for (let step = 0; step <= until; step++) {
+        const passed = this.run.marginal(step, territory, this.view.axes);
+        path.push(passed.x, passed.y);
+      }
+      this.trace(pen, [...path, x, y]);
+      pen.stroke();
+    }
+  }
+
+  get meanRadius() {
+    if (this.run.size <= 15) return 9.5;
+    if (this.run.size / this.view.zoom ** 2 <= MOST_NUMBERED && this.run.size < 1000) return 8;
+    return this.run.size / this.view.zoom > MOST_WITH_TWO_RINGS ? 0 : 3;
+  }
+
+  drawMeans({ pen, theme }) {
+    for (const { x, y, colour, territory, empty } of this.gaussians) {
+      const radius = this.focus === territory ? 11 : this.meanRadius;
+      if (empty || !radius) continue;
+      pen.beginPath();
+      pen.arc(this.lens.x(x), this.lens.y(y), radius, 0, TURN);
+      pen.fillStyle = theme.paper;
+      pen.fill();
+      pen.strokeStyle = colour;
+      pen.lineWidth = radius > 9 ? 2.6 : 1.8;
+      pen.stroke();
+      if (radius < 8) continue;
+      pen.font = `700 ${territory < 99 && radius > 9 ? 12 : territory < 99 ? 10 : 8}px ${theme.font}`;
+      write(pen, territory + 1, this.lens.x(x), this.lens.y(y) + 0.5, theme.ink, "center");
+    }
+  }
+
+  drawDepot({ pen, theme }) {
+    const [x, y] = [this.lens.x(this.scene.depot[0]), this.lens.y(this.scene.depot[1])];
+    pen.font = `600 12px ${theme.font}`;
+    pen.textAlign = "left";
+    pen.strokeStyle = theme.paper;
+    pen.lineWidth = 3.5;
+    pen.strokeRect(x - 5, y - 5, 10, 10);
+    pen.strokeText("Depot", x + 9, y);
+    write(pen, "Depot", x + 9, y, theme.ink);
+    pen.fillRect(x - 5, y - 5, 10, 10);
+  }
+
+  drawScale({ pen, theme, height }) {
+    const most = 110 / this.lens.scale;
+    const power = 10 ** Math.floor(Math.log10(most));
+    const length = power * ([5, 2].find((multiple) => multiple * power <= most) ?? 1);
+    const end = 14 + length * this.lens.scale;
+    pen.font = `12px ${theme.font}`;
+    segment(pen, 14, height - 16, end, height - 16, theme.muted, 1.5);
+    write(pen, `${figure(length)} ${this.scene.unit}`, end + 6, height - 16, theme.muted);
+  }
+
+  drawAxisNames({ pen, theme, width, height }) {
+    const [across, up] = this.view.axes.map((axis) => this.scene.features[axis]);
+    pen.font = `13px ${theme.font}`;
+    write(pen, `${across} →`, width / 2, height - 12, theme.muted, "center");
+    pen.rotate(-TURN / 4);
+    write(pen, `${up} →`, -height / 2, 12, theme.muted, "center");
+  }
+
+  /** The stop nearest to a pixel, if one is near. */
+  stopAt(x, y) {
+    let [nearest, least] = [null, 10 ** 2];
+    for (let stop = 0; stop < this.run.stopCount; stop++) {
+      const gap = (this.pixels[stop * 2] - x) ** 2 + (this.pixels[stop * 2 + 1] - y) ** 2;
+      if (gap < least) [nearest, least] = [stop, gap];
+    }
+    return nearest;
+  }
+
+  /** The territory whose mean is drawn at a pixel, if any. */
+  meanAt(x, y) {
+    const reach = this.meanRadius && this.meanRadius + 2;
+    const covers = (mean) => Math.hypot(this.lens.x(mean.x) - x, this.lens.y(mean.y) - y) < reach;
+    return this.gaussians.findLast((mean) => !mean.empty && covers(mean))?.territory ?? null;
+  }
+}

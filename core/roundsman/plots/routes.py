@@ -1,0 +1,118 @@
+"""A plan's trips on a map."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import plotly.graph_objects as go
+
+from roundsman.arrays import IntArray
+from roundsman.errors import InputError
+from roundsman.plan import Plan, Trip
+from roundsman.plots import maps, streets, style
+
+_MOST_LABELLED = 16
+_MOST_STOPS_ON_DRAWN_TRIPS = 120_000
+
+
+class _Layer(NamedTuple):
+    """Trips that are drawn alike. A trace for each of a thousand trips would be slow."""
+
+    colour: str
+    trips: list[Trip]
+    faded: bool
+
+
+def route_figure(
+    plan: Plan,
+    *,
+    highlight: Collection[int] = (),
+    street_tiles: bool = False,
+    height: int = 520,
+) -> go.Figure:
+    """The trips in their territories' colours. Each stop's marker has its index as ``customdata``.
+
+    ``highlight`` picks trips by their place in ``plan.trips`` and fades the rest. ``street_tiles``
+    draws on OpenStreetMap, whose servers then learn which area is being looked at.
+    """
+    problem = plan.problem
+    if street_tiles and not problem.stops.geographic:
+        raise InputError("Street tiles need latitudes and longitudes. These stops are planar.")
+    drawn = _drawn_trips(plan, highlight)
+    n_drawn = sum(len(plan.trips[index].stops) for index in drawn)
+    if street_tiles:
+        figure = streets.street_map(problem, height)
+    else:
+        figure = maps.base_map(problem.projection, problem.plane[:-1], problem.plane[-1], height)
+    layers = list(_layers(plan, drawn, highlight))
+    draw = streets.traces if street_tiles else maps.traces
+    pairs = [
+        draw(problem, [trip.stops for trip in layer.trips], n_drawn, *_looks(plan, layer, n_drawn))
+        for layer in layers
+    ]
+    figure.add_traces([trace for traces in zip(*pairs, strict=True) for trace in traces])
+    if street_tiles:
+        streets.add_depot(figure, problem)
+    else:
+        _label(figure, plan, [layer for layer in layers if not layer.faded])
+    maps.say_if_sampled(figure, n_drawn, sum(len(trip.stops) for trip in plan.trips))
+    return figure
+
+
+def trip_colours(plan: Plan) -> list[str]:
+    """Each trip's colour: its territory's, or else the next of the palette."""
+    known = style.territory_colours(plan.territories.history) if plan.territories else []
+    return [
+        known[trip.territory]
+        if 0 <= trip.territory < len(known)
+        else style.PALETTE[index % len(style.PALETTE)]
+        for index, trip in enumerate(plan.trips)
+    ]
+
+
+def _drawn_trips(plan: Plan, highlight: Collection[int]) -> list[int]:
+    """All trips, or of a very large plan every n-th and the highlighted."""
+    stride = -(-len(plan.problem.stops) // _MOST_STOPS_ON_DRAWN_TRIPS)
+    return sorted({*range(0, len(plan.trips), stride), *highlight})
+
+
+def _layers(plan: Plan, drawn: list[int], highlight: Collection[int]) -> Iterator[_Layer]:
+    colours = trip_colours(plan)
+    groups: dict[tuple[bool, str], list[Trip]] = {}
+    for index in drawn:
+        picked = not highlight or index in highlight
+        groups.setdefault((picked, colours[index]), []).append(plan.trips[index])
+    for (picked, colour), trips in sorted(groups.items(), key=lambda group: group[0]):
+        yield _Layer(colour, trips, not picked)
+
+
+def _looks(plan: Plan, layer: _Layer, n_drawn: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The properties of a layer's lines and of its stops."""
+    stops: IntArray = np.concatenate([trip.stops for trip in layer.trips])
+    visits = [
+        f"<br>Vehicle {trip.vehicle}, trip {trip.number}, stop {order + 1} of {len(trip.stops)}"
+        for trip in layer.trips
+        for order in range(len(trip.stops))
+    ]
+    opacity = 0.15 if layer.faded else 1.0
+    width = float(np.clip(7 / np.sqrt(len(plan.trips)), 0.9, 1.8))
+    lines = {"line": {"color": layer.colour, "width": width}, "opacity": opacity}
+    markers = {
+        "marker": {"color": layer.colour, "size": maps.marker_size(n_drawn) * 0.85},
+        "opacity": opacity,
+        "text": list(map(str.__add__, maps.stop_names(plan.problem, stops), visits)),
+        "customdata": stops,
+        "hovertemplate": "%{text}<extra></extra>",
+    }
+    return lines, markers
+
+
+def _label(figure: go.Figure, plan: Plan, layers: list[_Layer]) -> None:
+    """Each trip's vehicle, where there is room for that."""
+    if sum(len(layer.trips) for layer in layers) > _MOST_LABELLED:
+        return
+    several = len(plan.trips) > plan.vehicles
+    for layer in layers:
+        for trip in layer.trips:
+            name = f"{trip.vehicle}.{trip.number}" if several else str(trip.vehicle)
+            maps.tag(figure, np.median(plan.problem.plane[trip.stops], axis=0), name, layer.colour)

@@ -1,0 +1,66 @@
+"""Trips over OpenStreetMap's tiles: the one part of the product that uses the network."""
+
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.plots import maps
+from roundsman.problem import Problem
+
+TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+_CREDIT = "© OpenStreetMap contributors"
+_WORLD_PIXELS = 512  # at zoom 0
+_MOST_LATITUDE = 85.0  # where the tiles end
+
+
+def street_map(problem: Problem, height: int) -> go.Figure:
+    """An empty map, framed on the stops and the depot. Offline it is blank under the trips."""
+    lat, lon = _degrees(problem, problem.places).values()
+    middle = (lat.min() + lat.max()) / 2
+    span = max(np.ptp(lat) / np.cos(np.radians(middle)), np.ptp(lon) / 1.2, 0.002)
+    layer = {"sourcetype": "raster", "source": [TILES], "sourceattribution": _CREDIT}
+    view = {
+        "style": "white-bg",
+        "layers": [layer | {"below": "traces", "opacity": 0.6}],
+        "center": {"lat": middle, "lon": (lon.min() + lon.max()) / 2},
+        "zoom": max(float(np.log2(0.9 * height * 360 / (_WORLD_PIXELS * span))), 0.0),
+    }
+    margin = dict.fromkeys("lrtb", 0)
+    return go.Figure(layout={"map": view, "height": height, "margin": margin, "showlegend": False})
+
+
+def traces(
+    problem: Problem,
+    trips: list[IntArray],
+    n_drawn: int,
+    lines: dict[str, Any],
+    markers: dict[str, Any],
+) -> list[Any]:
+    """As `maps.traces`, in degrees."""
+    inner, outer = maps.trip_legs(problem, trips)
+    stops = problem.places[np.concatenate(trips)]
+    faint = lines | {"opacity": lines["opacity"] * maps.DEPOT_LEG_OPACITY}
+    return [
+        go.Scattermap(faint | _degrees(problem, outer), mode="lines", hoverinfo="skip"),
+        go.Scattermap(lines | _degrees(problem, inner), mode="lines", hoverinfo="skip"),
+        go.Scattermap(markers | _degrees(problem, stops), mode="markers"),
+    ]
+
+
+def add_depot(figure: go.Figure, problem: Problem) -> None:
+    figure.add_scattermap(
+        **_degrees(problem, problem.places[-1:]),
+        marker={"size": 14, "color": maps.DEPOT_MARKER["color"]},
+        hovertemplate="Depot<extra></extra>",
+    )
+
+
+def _degrees(problem: Problem, places: FloatArray) -> dict[str, FloatArray]:
+    """Longitudes run on past ±180, so that a leg over the date line stays short."""
+    middle = problem.projection.origin[1]
+    return {
+        "lat": np.clip(places[:, 0], -_MOST_LATITUDE, _MOST_LATITUDE),
+        "lon": (places[:, 1] - middle + 180) % 360 - 180 + middle,
+    }

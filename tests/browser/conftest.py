@@ -1,0 +1,71 @@
+"""One dashboard and one Chromium for all browser tests, and a fresh session for each."""
+
+import os
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.browser import driving
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if driving.find_chromium() is None:
+        complaint = "Browser tests need Chromium or Chrome on the PATH."
+        pytest.fail(complaint) if os.environ.get("CI") else pytest.skip(complaint)
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = driving.launch(playwright)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="session")
+def server(browser, tmp_path_factory):
+    with driving.serving(tmp_path_factory.mktemp("server") / "log.txt") as address:
+        yield address
+
+
+@pytest.fixture
+def outside():
+    """The addresses beyond this machine that the page asked for. None of them is sent."""
+    return []
+
+
+@pytest.fixture
+def blank_page(browser, outside):
+    """An empty tab. The test fails on an error in a script, or if ``outside`` is not empty."""
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    context.set_default_timeout(60_000)
+
+    def hold_back(route):
+        outside.append(route.request.url)
+        route.abort()
+
+    def leaves(address):
+        return address.startswith("http") and urlsplit(address).hostname != "127.0.0.1"
+
+    context.route(leaves, hold_back)
+    tab, errors = context.new_page(), []
+    tab.on("pageerror", lambda error: errors.append(str(error)))
+    yield tab
+    faults = tab.get_by_test_id("stException").or_(tab.get_by_text("a fault of its own"))
+    errors += faults.all_inner_texts()
+    context.close()
+    assert not errors
+    assert not outside
+
+
+@pytest.fixture
+def app(blank_page, server, tmp_path):
+    """A new session, open at Watch with the sample fitted."""
+    blank_page.goto(server)
+    opened = driving.App(blank_page, tmp_path)
+    opened.settle()
+    return opened
+
+
+@pytest.fixture
+def page(app):
+    return app.page

@@ -1,0 +1,136 @@
+"""Starting the dashboard and working it as a user would. The benchmarks use this too."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from roundsman.locations import APP_FOLDER
+
+PATIENCE_MS = 240_000  # the first fit and the first search wait for the compiler
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_IDLE = """() => document.querySelector(
+    '[data-testid="stApp"][data-test-script-state="notRunning"] [data-testid="stMain"] h1'
+) && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')"""
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, _BROWSERS)), None)
+
+
+def launch(playwright):
+    """Chromium, unable to look up any name: nothing that it does can leave the machine."""
+    arguments = [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--no-proxy-server",
+        "--enable-unsafe-swiftshader",
+    ]
+    return playwright.chromium.launch(executable_path=find_chromium(), args=arguments)
+
+
+@contextmanager
+def serving(log, environment=None):
+    """``streamlit run app.py`` on a free port. Yields its address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "streamlit", "run", str(APP_FOLDER / "app.py")]
+    command += ["--server.port", str(port), "--server.headless", "true"]
+    with Path(log).open("w") as output:
+        process = subprocess.Popen(
+            command, stdout=output, stderr=subprocess.STDOUT, env=os.environ | (environment or {})
+        )
+    try:
+        address = f"http://127.0.0.1:{port}"
+        _wait_until_up(address, process, Path(log))
+        yield address
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _wait_until_up(address, process, log):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + 120
+    while process.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), direct.open(f"{address}/_stcore/health", timeout=2):
+            return
+        time.sleep(0.05)
+    raise RuntimeError(f"The dashboard did not start:\n{log.read_text()}")
+
+
+class App:
+    """One browser tab on the dashboard."""
+
+    def __init__(self, page, downloads):
+        self.page, self.downloads = page, Path(downloads)
+        self.sidebar = page.get_by_test_id("stSidebar")
+        self.player = page.locator(".rm-player")
+
+    def settle(self):
+        """Wait until the script has run and nothing has started it again for a moment."""
+        quiet = 0
+        while quiet < 3:
+            self.page.wait_for_timeout(100)
+            quiet = quiet + 1 if self.page.evaluate(_IDLE) else 0
+            self.page.wait_for_function(_IDLE, timeout=PATIENCE_MS)
+
+    def goto(self, title, settle=True):
+        self.page.get_by_test_id("stTopNavLink").filter(has_text=title).locator(
+            "visible=true"
+        ).click()
+        self.page.get_by_role("heading", name=title, exact=True).wait_for(timeout=PATIENCE_MS)
+        if settle:
+            self.settle()
+
+    def upload(self, path, name="stops"):
+        """Give a file to the sidebar's uploader for "stops", "matrix" or "keep"."""
+        box = self.sidebar.locator(f'[class*="st-key-upload-{name}-"]')
+        used = next(word for word in box.get_attribute("class").split() if "st-key" in word)
+        box.locator("input[type=file]").set_input_files(path)
+        self.sidebar.locator(f".{used}").wait_for(state="detached", timeout=PATIENCE_MS)
+        self.settle()
+
+    def expand(self, section):
+        """Open one of the sidebar's sections."""
+        details = self.sidebar.locator(
+            "details", has=self.page.locator("summary", has_text=section)
+        )
+        if details.get_attribute("open") is None:
+            details.locator("summary").click()
+
+    def set(self, label, value, settle=True):
+        """Type into one of the sidebar's boxes."""
+        box = self.sidebar.locator(f'input[aria-label="{label}"]')
+        box.fill(str(value))
+        box.press("Enter")
+        if settle:
+            self.settle()
+
+    def choose(self, label, option):
+        """Pick from a drop-down list."""
+        self.page.get_by_role("combobox", name=label).first.click()
+        self.page.get_by_role("option", name=option).click()
+        self.settle()
+
+    def click(self, text):
+        """Click a button, tab or switch by its text."""
+        self.page.get_by_text(text, exact=True).locator("visible=true").first.click()
+        self.settle()
+
+    def download(self, label):
+        with self.page.expect_download(timeout=PATIENCE_MS) as started:
+            self.page.get_by_role("button", name=label).locator("visible=true").first.click()
+        path = self.downloads / started.value.suggested_filename
+        started.value.save_as(path)
+        return path
+
+    def pixels(self, run=0):
+        """A run's map as an image's address, once the player has come to rest."""
+        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        self.page.locator('.rm-player[data-gliding="false"]').wait_for()
+        return self.player.locator("canvas.rm-map").nth(run).evaluate("map => map.toDataURL()")
