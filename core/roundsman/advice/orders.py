@@ -1,7 +1,7 @@
 """Late and cancelled orders: new stops, and settings that disturb the old plan least."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from roundsman.arrays import FloatArray
 from roundsman.errors import InputError
 from roundsman.phrases import listing
 from roundsman.plan import Plan
+from roundsman.reading import read_stops
 from roundsman.stops import Stops
 
 
@@ -60,7 +61,7 @@ def cancel_orders(stops: Stops, cancelled: Sequence[int]) -> Stops:
 def add_orders(stops: Stops, late: Stops) -> Stops:
     """``stops`` followed by ``late``, whose columns may have other names. Takes all or none."""
     _refuse_misfits(stops, late)
-    ids = late.ids if late.columns.id else _fresh_ids(stops, len(late))
+    ids = late.ids if late.columns.id else _fresh_ids(stops.ids, len(late))
     if taken := sorted(set(ids) & set(stops.ids)):
         raise InputError(f"There are already stops called {listing(taken)}. Use new ids.")
     roles = [column for column in vars(late.columns).values() if column]
@@ -77,6 +78,31 @@ def add_orders(stops: Stops, late: Stops) -> Stops:
     )
 
 
+def order_form(stops: Stops) -> pd.DataFrame:
+    """An empty table to type late orders into, with the columns that these stops have."""
+    roles = set(vars(stops.columns).values())
+    names = [*_form_roles(stops).values(), *(name for name in stops.table if name not in roles)]
+    return pd.DataFrame(columns=list(dict.fromkeys(filter(None, names))), dtype=str)
+
+
+def read_order_form(form: pd.DataFrame, stops: Stops) -> Stops:
+    """The orders in a filled-in `order_form`. A blank id gets the next free number."""
+    cells = form.fillna("").astype(str).apply(lambda column: column.str.strip())
+    cells = cells[(cells != "").any(axis=1)].reset_index(drop=True)
+    if cells.empty:
+        raise InputError("Type or paste at least one order into the table.")
+    roles: dict[str, Any] = _form_roles(stops)
+    blank = cells[roles["id"]] == ""
+    cells.loc[blank, roles["id"]] = _fresh_ids([*stops.ids, *cells[roles["id"]]], int(blank.sum()))
+    return read_stops(cells, name="late orders", geographic=stops.geographic, **roles)
+
+
+def _form_roles(stops: Stops) -> dict[str, str]:
+    axes = ("lat", "lon") if stops.geographic else ("x", "y")
+    id_column, demand = stops.columns.id or "id", stops.columns.demand or ""
+    return {"id": id_column, **{axis: axis for axis in axes}, "demand": demand}
+
+
 def _refuse_misfits(stops: Stops, late: Stops) -> None:
     if late.skipped:
         _, line, reason = late.skipped[0]
@@ -90,8 +116,8 @@ def _refuse_misfits(stops: Stops, late: Stops) -> None:
         raise InputError("The other stops have no demand, so leave it out of the late orders.")
 
 
-def _fresh_ids(stops: Stops, amount: int) -> list[str]:
-    first = max((int(name) for name in stops.ids if name.isdecimal()), default=0) + 1
+def _fresh_ids(taken: Iterable[str], amount: int) -> list[str]:
+    first = max((int(name) for name in taken if name.isdecimal()), default=0) + 1
     return [str(first + offset) for offset in range(amount)]
 
 

@@ -61,7 +61,7 @@ def explain_stop(plan: Plan, stop: int) -> Explanation:
 
 def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
     """Stops whose two likeliest territories are close, the closest first; indexed by stop."""
-    columns = ["id", "vehicle", "likeliest", "share", "second", "second share"]
+    columns = ["id", "vehicle", "likeliest", "share", "second", "second_share"]
     if plan.territories is None or len(plan.territories) < 2:
         return pd.DataFrame(columns=columns)
     territories, shares = _soft_memberships(plan, None, top=2)

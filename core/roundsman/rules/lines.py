@@ -29,12 +29,12 @@ class LineCompiler:
     def compile(self, statement: syntax.Statement) -> Constraints:
         if isinstance(statement, syntax.Bound):
             return self._bound(statement)
-        stops = self._select(statement.stops)
+        stops = self.select(statement.stops)
         if isinstance(statement, syntax.Access):
             ban = Ban(self.name, stops, self._allowed(statement))
             return Constraints(bans=(ban,) if len(stops) else ())
         if isinstance(statement, syntax.Apart) and statement.others is not None:
-            return self._two_sides(stops, self._select(statement.others))
+            return self._two_sides(stops, self.select(statement.others))
         if isinstance(statement.stops, syntax.Ids) and len(stops) < 2:
             problem = "Name at least two different stops, with commas between them."
             raise self.line.error(statement.stops.tokens[-1], problem)
@@ -93,7 +93,7 @@ class LineCompiler:
             self._notice(f"{blank}, which counts as 0.")
         return np.nan_to_num(values)
 
-    def _select(self, selection: syntax.Selection) -> IntArray:
+    def select(self, selection: syntax.Selection) -> IntArray:
         if isinstance(selection, syntax.Ids):
             return np.unique([self._stop(token) for token in selection.tokens]).astype(np.int64)
         return np.flatnonzero(self._test(selection))

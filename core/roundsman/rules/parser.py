@@ -43,6 +43,14 @@ def parse(line: Line) -> syntax.Statement | None:
     return statement
 
 
+def parse_stops(line: Line) -> syntax.Selection:
+    """A line that holds only ids or a condition."""
+    parser = _Parser(line)
+    stops = parser.stops()
+    parser.finish(stops)
+    return stops
+
+
 class _Parser:
     def __init__(self, line: Line) -> None:
         self.line = line
@@ -82,7 +90,7 @@ class _Parser:
             items.append(item())
         return tuple(items)
 
-    def finish(self, statement: syntax.Statement) -> None:
+    def finish(self, statement: syntax.Statement | syntax.Selection) -> None:
         if self.next.kind == "end":
             return
         if isinstance(statement, syntax.Bound):

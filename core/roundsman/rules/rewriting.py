@@ -45,8 +45,8 @@ def append_line(text: str, line: str) -> str:
     return f"{text.rstrip()}\n{line}".lstrip("\n")
 
 
-def remove_lines(text: str, numbers: Collection[int]) -> str:
-    return "\n".join(line for n, line in enumerate(text.split("\n"), 1) if n not in numbers)
+def remove_line(text: str, unwanted: str) -> str:
+    return "\n".join(line for line in text.splitlines() if line.strip() != unwanted.strip())
 
 
 @dataclass(frozen=True)

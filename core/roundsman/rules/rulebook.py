@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from roundsman.arrays import FloatArray
+from roundsman.arrays import FloatArray, IntArray
 from roundsman.constraints import CAPACITY, Constraints
 from roundsman.errors import InputError
 from roundsman.rules import files, syntax
 from roundsman.rules.hooks import compile_hook, mark_of
 from roundsman.rules.lines import LineCompiler
-from roundsman.rules.parser import parse
+from roundsman.rules.parser import parse, parse_stops
 from roundsman.rules.table import StopTable
 from roundsman.rules.tokens import Line, RuleError
 from roundsman.stops import Stops
@@ -21,7 +21,7 @@ from roundsman.stops import Stops
 MAX_RULES = 10_000
 MAX_TOTALS = 200  # lines with sum, count, distinct or from: each holds a number for every stop
 _NAME_LENGTH = 72
-_BUILT_IN_NAMES = (CAPACITY, "visits", "vehicles", "trips", "max distance", "shift")
+_BUILT_IN_NAMES = (CAPACITY, "balance", "visits", "vehicles", "trips", "max distance", "shift")
 
 Source = Line | Callable[..., Any]
 
@@ -62,6 +62,12 @@ def compile_table_rules(
     if not sources:
         return Constraints()
     return _compile(sources, StopTable.of_frame(table, demand), vehicles).constraints
+
+
+def select_stops(text: str, stops: Stops) -> IntArray:
+    """The stops that a list of ids or a condition names."""
+    line = Line(text, source="Stops")
+    return LineCompiler(line, text, StopTable.of_stops(stops), None).select(parse_stops(line))
 
 
 def split_sources(rules: object) -> Iterator[Source]:
@@ -114,8 +120,12 @@ def _compile(sources: list[Source], table: StopTable, vehicles: int | None) -> R
     return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)))
 
 
+def function_name(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
 def _function_entry(function: Callable[..., Any], table: StopTable, names: set[str]) -> Entry:
-    name = _claim(getattr(function, "__name__", type(function).__name__), names)
+    name = _claim(function_name(function), names)
     mark = mark_of(function)
     if mark is None:
         raise InputError(f"Say what {name} is: mark it @rule, @penalty or @limit(…).")

@@ -1,0 +1,163 @@
+"""What can be done with the picked stops, and why one of them is where it is."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from roundsman import advice
+from roundsman.advice.why import trip_title
+from roundsman.dashboard import editing_map, editing_orders, rules_forms, state, widgets, work
+from roundsman.errors import InputError
+from roundsman.phrases import count
+from roundsman.plan import Plan
+from roundsman.rules import RuleError, rewriting
+from roundsman.rules.rulebook import select_stops
+from roundsman.stops import Stops
+
+_TYPED, _BORDERLINE = "editing-typed", "editing-borderline"
+_PERCENT = st.column_config.NumberColumn(format="%.0f%%")
+
+
+def show(stops: Stops, plan: Plan | None) -> None:
+    picked = editing_map.picked()
+    st.session_state[_TYPED] = picked.text
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.text_input(
+            "Picked stops",
+            key=_TYPED,
+            on_change=_pick_typed,
+            placeholder="Click or lasso stops, or type ids or a condition",
+            label_visibility="collapsed",
+            icon=":material/lasso_select:",
+        )
+        if picked.text:
+            label = f"Clear {count(len(picked.stops), 'stop')}"
+            st.button(label, type="tertiary", on_click=editing_map.drop)
+    if picked.mistake:
+        st.error(widgets.plain(picked.mistake), icon=":material/error:")
+    if len(picked.stops):
+        _actions(picked, plan)
+    if len(picked.stops) == 1 and plan is not None:
+        _why(plan, int(picked.stops[0]))
+
+
+def _pick_typed() -> None:
+    text = st.session_state[_TYPED].strip()
+    editing_map.drop()
+    try:
+        if text:
+            editing_map.pick(select_stops(text, state.stops()), text)
+    except RuleError as error:
+        editing_map.picked().text, editing_map.picked().mistake = text, error.problem
+
+
+def _actions(picked: editing_map.Picked, plan: Plan | None) -> None:
+    alone = len(picked.stops) == 1
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        vehicle = st.selectbox(
+            "Vehicle",
+            rules_forms.vehicle_numbers(),
+            format_func="Vehicle {}".format,
+            key="editing-vehicle",
+            label_visibility="collapsed",
+            width=125,
+        )
+        trip = _trip_choice(plan, vehicle)
+        st.button(
+            "Move",
+            type="primary",
+            disabled=plan is None,
+            on_click=_move,
+            args=(plan, vehicle, trip),
+        )
+        lines = {"Pin": rewriting.access_line(picked.text, [vehicle])}
+        if not alone:
+            lines |= {"Together": f"together {picked.text}", "Apart": f"apart {picked.text}"}
+        for label, line in lines.items():
+            st.button(label, on_click=_add_rule, args=(line,))
+        st.button(
+            "Cancel order" if alone else "Cancel orders",
+            on_click=editing_orders.cancel,
+            args=(picked.stops,),
+            disabled=len(picked.stops) == len(state.stops()),
+        )
+
+
+def _trip_choice(plan: Plan | None, vehicle: int) -> int | None:
+    if plan is None or plan.problem.trips == 1:
+        return None
+    driven = sum(trip.vehicle == vehicle for trip in plan.trips)
+    names = {None: "Nearest trip", driven + 1: "A new trip"}
+    return st.selectbox(
+        "Trip",
+        [None, *range(1, driven + 2)],
+        format_func=lambda trip: names.get(trip, f"Trip {trip}"),
+        label_visibility="collapsed",
+        width=140,
+    )
+
+
+def _add_rule(line: str) -> None:
+    rules_forms.add_line(line)
+    editing_map.drop()
+
+
+def _move(plan: Plan, vehicle: int, trip: int | None) -> None:
+    stops = editing_map.picked().stops
+    try:
+        state.edit_plan(advice.move_stops(plan, stops.tolist(), vehicle, trip))
+    except InputError as error:
+        editing_map.picked().mistake = str(error)
+
+
+def _why(plan: Plan, stop: int) -> None:
+    why = advice.explain_stop(plan, stop)
+    st.markdown(widgets.plain(why.sentence))
+    distance = f"Extra {plan.problem.distance_unit or 'distance'}"
+    rows = [
+        {
+            "On": trip_title(plan, option.trip).capitalize(),
+            "Membership": 100 * option.membership,
+            distance: option.extra_distance,
+            "In the way": ", ".join(fault.rule for fault in option.obstacles),
+        }
+        for option in (why.current, *why.others)
+    ]
+    table = pd.DataFrame(rows).drop(columns=[] if plan.territories else ["Membership"])
+    formats = {"Membership": _PERCENT, distance: st.column_config.NumberColumn(format="%+.2f")}
+    st.dataframe(table, hide_index=True, column_config=formats)
+
+
+def show_borderline(plan: Plan | None) -> None:
+    if plan is None or plan.territories is None:
+        st.caption("Borderline stops are listed once there is a plan with fitted territories.")
+        return
+    stops = work.run(
+        "borderline", id(plan), lambda _: (advice.borderline_stops(plan), plan), "Listing stops"
+    )[0]
+    if stops.empty:
+        st.caption("No stop is borderline: each is over 90% sure of its territory.")
+        return
+
+    def pick_rows() -> None:
+        rows = st.session_state[_BORDERLINE]["selection"]["rows"]
+        editing_map.pick(stops.index.to_numpy(np.int64)[rows])
+
+    st.caption("EM could send these either way. Tick one to see why it is where it is.")
+    table = stops.assign(share=100 * stops["share"], second_share=100 * stops["second_share"])
+    st.dataframe(
+        table,
+        key=_BORDERLINE,
+        on_select=pick_rows,
+        selection_mode="single-row",
+        hide_index=True,
+        height=min(38 + 35 * len(table), 458),
+        column_config={
+            "id": "Stop",
+            "vehicle": "On",
+            "likeliest": "First",
+            "share": _PERCENT | {"label": "Share"},
+            "second": "Second",
+            "second_share": _PERCENT | {"label": "Share"},
+        },
+    )

@@ -1,0 +1,83 @@
+"""Settings and rules in a project file."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arguments import make_settings
+from roundsman.phrases import listing
+from roundsman.project.values import floats, text, texts, whole, with_nulls
+from roundsman.rules import as_lines, files
+from roundsman.rules.rulebook import function_name, split_sources
+from roundsman.settings import Settings
+
+
+def settings_to_dict(settings: Settings) -> dict[str, Any]:
+    """Every setting, defaults too, so that a later release's defaults change nothing."""
+    names = (each.name for each in fields(Settings) if each.name not in ("rules", "matrix", "keep"))
+    data = {name: np.array(getattr(settings, name)).tolist() for name in names}
+    if (keep := settings.keep) is not None:
+        data["keep"] = {str(name): int(vehicle) for name, vehicle in keep.items()}
+    if (matrix := settings.matrix) is not None:
+        distances = matrix.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
+        data["matrix"] = {
+            "from": list(map(str, matrix.index)),
+            "to": list(map(str, matrix.columns)),
+            "distances": with_nulls(distances),
+        }
+    return data
+
+
+def settings_from_dict(data: Any) -> Settings:
+    """The settings that `make_settings` would take for file names are built here instead."""
+    given = {**data, "rules": None, "features": texts(data.get("features", []))}
+    if data.get("keep") is not None:
+        given["keep"] = {name: whole(number, most=10**6) for name, number in data["keep"].items()}
+    if (matrix := data.get("matrix")) is not None:
+        rows, columns = list(texts(matrix["from"])), list(texts(matrix["to"]))
+        distances = floats(matrix["distances"], (len(rows), len(columns)), null=np.nan)
+        given["matrix"] = pd.DataFrame(distances, rows, columns)
+    if not isinstance(data.get("round", False), bool):
+        raise ValueError("'round' is not true or false")
+    return make_settings(**given)
+
+
+def rules_to_dict(rules: Sequence[object]) -> dict[str, Any]:
+    """The lines, those of ``.txt`` files included, and the names of the Python rules."""
+    lines, functions = [], []
+    for rule in rules:
+        path = files.as_path(rule)
+        if path is not None and not files.is_python(path):
+            lines.append(files.read_text(path))
+        elif path is None and isinstance(rule, str):
+            lines.append(rule)
+        elif isinstance(rule, list | tuple):
+            inner = rules_to_dict(rule)
+            lines.append(inner["lines"])
+            functions += inner["python"]
+        else:
+            functions += _function_names([rule])
+    return {"lines": "\n".join(line.rstrip("\n") for line in lines), "python": functions}
+
+
+def rules_from_dict(data: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The entries for ``Settings.rules``, none of which can name a file; and the Python names."""
+    lines = text(data["lines"])
+    return (as_lines(lines),) if lines.strip() else (), texts(data["python"])
+
+
+def missing_python_rules(saved: Sequence[str], given: Sequence[object]) -> tuple[str, ...]:
+    missing = [name for name in saved if name not in _function_names(given)]
+    if not missing:
+        return ()
+    return (
+        f"This project was saved with Python rules that are not in force now: {listing(missing)}. "
+        "A project holds no code. Give their file with --rules, and open it again.",
+    )
+
+
+def _function_names(rules: Sequence[object]) -> list[str]:
+    return [function_name(source) for source in split_sources(list(rules)) if callable(source)]

@@ -1,0 +1,174 @@
+"""Territories and their history in a project file.
+
+Only the mathematics is saved: each step's weights, means, covariances and prices, and the rules
+then in force. Memberships follow from those, however a later release computes them.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.sample import make_sample
+from roundsman.constraints import Ban, Constraints, Limit
+from roundsman.mixture.history import History, Kind, Step
+from roundsman.mixture.models import Model, make_model
+from roundsman.mixture.options import FitOptions
+from roundsman.mixture.parameters import Mixture
+from roundsman.problem import Problem
+from roundsman.project.values import floats, indices, text, texts, whole, with_nulls
+from roundsman.territories import Territories
+from roundsman.zoning import feature_points
+
+_MOST_COMPONENTS = 100_000  # steps × territories; a longer history is thinned
+
+
+def to_dict(territories: Territories, problem: Problem) -> dict[str, Any]:
+    steps = _thinned(territories.history, len(territories))
+    phases = list({id(step.constraints): step.constraints for step in steps}.values())
+    return {
+        "labels": territories.labels.tolist(),
+        "vehicles": (territories.vehicles + 1).tolist(),
+        "notices": list(territories.notices),
+        "seconds": territories.seconds,
+        "converged": bool(territories.history.converged),
+        "phases": [_added_rules(phase, problem.constraints) for phase in phases],
+        "steps": [_step_to_dict(step, phases.index(step.constraints)) for step in steps],
+    }
+
+
+def from_dict(data: Any, problem: Problem) -> Territories:
+    points, names = feature_points(problem)
+    settings = problem.settings
+    vehicles = np.array([whole(v, least=1, most=10**6) - 1 for v in data["vehicles"]], np.int64)
+    labels = indices(data["labels"], below=len(vehicles), length=len(points))
+    options = FitOptions(len(vehicles), settings.model, settings.covariance_type)
+    sample = make_sample(points, len(vehicles), None, settings.threads)
+    own = problem.constraints.for_territories(vehicles)
+    models = [
+        make_model(replace(sample, constraints=own + _rules(phase, points, vehicles)), options)
+        for phase in data["phases"]
+    ]
+    steps: list[Step] = []
+    for saved in data["steps"]:
+        step = _step(saved, models[whole(saved["phase"])], points, len(vehicles))
+        steps.append(replace(step, assigned_by=steps[-1].mixture) if step.kind == "M" else step)
+    if steps[-1].labels is None:
+        raise ValueError("its history does not end on whole stops")
+    history = History(points, tuple(steps), settings.model, None, bool(data["converged"]))
+    seconds = float(floats(data["seconds"], ()))
+    return Territories(labels, vehicles, history, names, texts(data["notices"]), seconds)
+
+
+def _thinned(history: History, n_territories: int) -> list[Step]:
+    """All the steps or, if they are too many, the labelled ones and evenly spaced E-steps."""
+    stride = math.ceil(len(history) * n_territories / _MOST_COMPONENTS)
+    if stride == 1:
+        return list(history)
+    return [
+        step
+        for step in history
+        if step.kind not in ("E", "M") or (step.kind == "E" and step.iteration % stride == 0)
+    ]
+
+
+def _added_rules(in_force: Constraints, own: Constraints) -> dict[str, Any]:
+    """What EM obeyed besides the job's rules: bans from repairs, and estimates of route length."""
+    own_limits, own_bans = ({rule.name for rule in rules} for rules in (own.limits, own.bans))
+    limits = [
+        {
+            "name": limit.name,
+            "values": limit.values.tolist(),
+            "upper": with_nulls(limit.upper),
+            "lower": with_nulls(limit.lower),
+        }
+        for limit in in_force.limits
+        if limit.name not in own_limits
+    ]
+    bans = [
+        {"name": ban.name, "stops": ban.stops.tolist(), "allowed": _allowed(ban)}
+        for ban in in_force.bans
+        if ban.name not in own_bans
+    ]
+    return {"limits": limits, "bans": bans}
+
+
+def _allowed(ban: Ban) -> list[int]:
+    return np.flatnonzero(ban.allowed).tolist()
+
+
+def _rules(phase: Any, points: FloatArray, vehicles: IntArray) -> Constraints:
+    territories = np.arange(len(vehicles))
+    limits = tuple(
+        Limit(
+            text(limit["name"]),
+            floats(limit["values"], (len(points),)),
+            floats(limit["upper"], territories.shape, null=np.inf),
+            float(floats(limit["lower"], (), null=-np.inf)),
+        )
+        for limit in phase["limits"]
+    )
+    bans = tuple(
+        Ban(
+            text(ban["name"]),
+            indices(ban["stops"], below=len(points)),
+            np.isin(territories, indices(ban["allowed"], below=len(territories))),
+        )
+        for ban in phase["bans"]
+    )
+    return Constraints(limits=limits, bans=bans)
+
+
+def _step_to_dict(step: Step, phase: int) -> dict[str, Any]:
+    names = [limit.name for limit in step.constraints.limits]
+    return {
+        "kind": step.kind,
+        "iteration": int(step.iteration),
+        "phase": phase,
+        "weights": step.mixture.weights.tolist(),
+        "means": step.mixture.means.tolist(),
+        "covariances": step.mixture.covariances.tolist(),
+        "objective": with_nulls(step.objective),
+        "inertia": step.inertia,
+        "prices": dict(zip(names, step.prices.tolist(), strict=True)),
+        "loads": dict(zip(names, step.loads.tolist(), strict=True)),
+        "counts": step.counts.tolist(),
+        "labels": None if step.labels is None else step.labels.tolist(),
+        "note": step.note,
+    }
+
+
+def _step(saved: Any, model: Model, points: FloatArray, size: int) -> Step:
+    constraints, n_features = model.sample.constraints, points.shape[1]
+
+    def by_limit(rows: Any) -> FloatArray:
+        """A limit that is new since the save has no price."""
+        found = [floats(rows.get(limit.name, [0] * size), (size,)) for limit in constraints.limits]
+        return np.reshape(found, (len(found), size))
+
+    mixture = Mixture(
+        floats(saved["weights"], (size,)),
+        floats(saved["means"], (size, n_features)),
+        floats(saved["covariances"], (size, n_features, n_features)),
+    )
+    np.linalg.cholesky(mixture.covariances)  # raises unless they are positive definite
+    if saved["kind"] not in get_args(Kind):
+        raise ValueError("a step is of no known kind")
+    labels, inertia = saved["labels"], saved["inertia"]
+    return Step(
+        kind=saved["kind"],
+        iteration=whole(saved["iteration"]),
+        mixture=mixture,
+        objective=float(floats(saved["objective"], (), null=-np.inf)),
+        inertia=float(floats(inertia, ())) if model.hard else None,
+        constraints=constraints,
+        prices=by_limit(saved["prices"]),
+        loads=by_limit(saved["loads"]),
+        counts=floats(saved["counts"], (size,)),
+        model=model,
+        assigned_by=mixture,
+        labels=None if labels is None else indices(labels, below=size, length=len(points)),
+        note=text(saved["note"]),
+    )
