@@ -1,66 +1,74 @@
-"""Stops from the files that people really save."""
+"""Stops, plans and matrices from the files that people really save.
 
-import io
-from pathlib import Path
-from typing import Any
+A file is read in three stages: bytes to a grid of cells (`delimited`, `workbooks`), the grid to a
+sheet with named columns (`headers`), and the sheet to stops (`guessing`, `positions`, `building`).
+GeoJSON, benchmark instances and DataFrames go straight to a sheet.
+"""
 
-import numpy as np
-import pandas as pd
-from vrplib.parse import parse_vrplib
+from roundsman.reading.building import stops_from_sheet
+from roundsman.reading.matrices import read_matrix
+from roundsman.reading.numbers import parse_numbers
+from roundsman.reading.plans import read_kept, read_routes
+from roundsman.reading.sheet import Sheet
+from roundsman.reading.sources import Source, read_sheet, read_table
+from roundsman.reading.storing import stops_from_dict, stops_to_dict
+from roundsman.stops import Stops
 
-from roundsman.arrays import FloatArray
-from roundsman.stops import Columns, FileLimits, Stops
+__all__ = [
+    "Sheet",
+    "parse_numbers",
+    "read_kept",
+    "read_matrix",
+    "read_routes",
+    "read_sheet",
+    "read_stops",
+    "read_table",
+    "stops_from_dict",
+    "stops_from_sheet",
+    "stops_to_dict",
+]
 
 
-def parse_numbers(texts: "pd.Series[str]", decimal: str | None = None) -> FloatArray:
-    """Cells as numbers, NaN where there is none."""
-    plain = texts.str.replace(",", ".") if decimal == "," else texts
-    return pd.to_numeric(plain, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+def read_stops(
+    source: Source,
+    *,
+    name: str | None = None,
+    id: str | None = None,
+    lat: str | None = None,
+    lon: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    demand: str | None = None,
+    geographic: bool | None = None,
+    swap: bool = False,
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> Stops:
+    """Read stops from a path, from a file's bytes or from a DataFrame.
 
+    Whatever is left out is guessed. The result's ``columns`` and ``notices`` say how, and its
+    ``skipped`` lists each row that cannot be planned. A file that is unreadable or ambiguous
+    raises `InputError`.
 
-def read_table(source: Any, *, name: str | None = None, sheet: str | None = None) -> pd.DataFrame:
-    """A table as text."""
-    if isinstance(source, pd.DataFrame):
-        return source.astype(str).reset_index(drop=True)
-    data = source if isinstance(source, bytes) else Path(source).read_bytes()
-    return pd.read_csv(io.BytesIO(data), dtype=str, keep_default_na=False)
-
-
-def read_stops(source: Any, *, name: str | None = None, **chosen: Any) -> Stops:
-    """Stops from a clean CSV or a VRPLIB instance."""
-    name = name or (Path(source).name if isinstance(source, str | Path) else "stops")
-    limits, first = FileLimits(), 0
-    if name.endswith((".vrp", ".tsp")):
-        data = source if isinstance(source, bytes) else Path(source).read_bytes()
-        found = parse_vrplib(data.decode(), compute_edge_weights=False)
-        x, y = found["node_coord"].T
-        cells = {"id": np.arange(len(x)) + 1, "x": x, "y": y, "demand": found.get("demand", 1)}
-        table, first = pd.DataFrame(cells).astype(str), 1
-        limits = FileLimits(
-            found.get("capacity"), found.get("distance"), found.get("service_time", 0.0)
-        )
-    else:
-        table = read_table(source)
-    words = {
-        "id": ("id", "giftid"),
-        "lat": ("lat", "latitude"),
-        "lon": ("lon", "lng", "longitude"),
-        "x": ("x",),
-        "y": ("y",),
-        "demand": ("demand", "weight", "size", "kg", "weight_kg"),
-    }
-    names = {
-        role: chosen.get(role) or next((c for c in table if str(c).lower() in known), None)
-        for role, known in words.items()
-    }
-    geographic = names["lat"] is not None
-    pair = ("lat", "lon") if geographic else ("x", "y")
-    places = np.column_stack([parse_numbers(table[names[role]]) for role in pair])
-    rows = np.arange(first, len(table))
-    demand = parse_numbers(table[names["demand"]]) if names["demand"] else np.ones(len(table))
-    ids = table[names["id"]].to_numpy(object)[rows] if names["id"] else (rows + 1).astype(str)
-    depot = (float(places[0, 0]), float(places[0, 1])) if first else None
-    return Stops(
-        table, rows, ids.astype(object), places[rows], demand[rows], geographic, Columns(**names),
-        depot, 0 if first else None, limits=limits, name=name,
-    )  # fmt: skip
+    Args:
+        source: A text table, a workbook, GeoJSON or a benchmark instance.
+        name: What messages call the file.
+        id, demand: Column names; ``""`` for none. Without a demand each stop counts 1.
+        lat, lon, x, y: Column names. One column may hold both coordinates.
+        geographic: Whether the coordinates are degrees or plain distances.
+        swap: Exchange the two coordinates.
+        decimal: ``"."`` or ``","``, for columns in which ``1.250`` could be read either way.
+        sheet: The sheet of a workbook.
+    """
+    return stops_from_sheet(
+        read_sheet(source, name=name, sheet=sheet),
+        id=id,
+        lat=lat,
+        lon=lon,
+        x=x,
+        y=y,
+        demand=demand,
+        geographic=geographic,
+        swap=swap,
+        decimal=decimal,
+    )

@@ -1,0 +1,159 @@
+"""Find the header among a grid's rows, and make a table of what lies under it."""
+
+import re
+from itertools import zip_longest
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from roundsman.arrays import BoolArray, IntArray
+from roundsman.errors import InputError
+from roundsman.phrases import count, listing
+from roundsman.reading import limits
+from roundsman.reading.cells import TEXT, column_of, filled, matching, overwritten, quoted, trimmed
+from roundsman.reading.grid import Grid, commonest, numbers_in
+from roundsman.reading.sheet import Sheet, distinct_names
+from roundsman.reading.vocabulary import axis_of, is_known, names_axes
+
+_RULE = r"[-=+:_ ]*(?:---|===)[-=+:_ ]*"
+
+
+def sheet_from_grid(grid: Grid) -> Sheet:
+    if not len(grid):
+        raise InputError("The file is empty: it has no stops. Give one row per stop.")
+    header = find_header(grid.head)
+    rows, titles = _body(grid, header)
+    names = [] if header is None else _aligned(grid, header, rows)
+    width = max(len(names), _usual_reach(grid, rows, header))
+    limits.check_shape(len(rows), width)
+    names += [""] * (width - len(names))
+    columns = [grid.column(position, rows) for position in range(width)]
+
+    overlong = np.flatnonzero(grid.reach[rows] > width)
+    tails = [(grid.separator or " ").join(grid.row(rows[r])[width - 1 :]) for r in overlong]
+    if tails:
+        columns[-1] = overwritten(columns[-1], overlong, pa.array(tails, TEXT))
+    table = {
+        name: column_of(cells)
+        for name, typed, cells in zip(distinct_names(names), names, columns, strict=True)
+        if typed or filled(trimmed(cells)).any()
+    }
+    usual = commonest(grid.lengths[rows])
+    uneven: BoolArray = grid.lengths[rows] != usual
+    spaced = grid.separator in (" ", "  ")  # an empty cell leaves no trace between spaces
+    untrusted = np.flatnonzero(uneven) if spaced else overlong
+    short = grid.lengths[rows] < min(usual, width)
+    return Sheet(
+        pd.DataFrame(table),
+        grid.lines[rows],
+        notices=_title_notice(grid, titles),
+        faults={int(r): _miscount(int(grid.reach[rows[r]]), width) for r in untrusted},
+        separator="\t" if spaced else grid.separator or ",",
+        has_header=header is not None,
+        uneven=uneven,
+        cut_short=not grid.ends_cleanly and short[-1:].any() and not short[:-1].any(),
+    )
+
+
+def find_header(rows: list[list[str]]) -> int | None:
+    """The row that names the columns, or None if the rows start without one."""
+    for index, row in enumerate(rows):
+        if names_axes(row) and not any(map(_is_fraction, row)):
+            return index
+    numeric = _numeric_columns(rows)
+    if not numeric:  # a table of words alone: its header is its first full row
+        width = commonest([len(row) for row in rows])
+        return next(index for index, row in enumerate(rows) if len(row) >= width)
+    if len(rows[0]) > 1 and rows[0] == [str(position) for position in range(len(rows[0]))]:
+        return 0  # as pandas names columns
+    first = next((index for index, row in enumerate(rows) if _is_data(row, numeric)), len(rows))
+    headings = [index for index in range(first) if _is_heading(rows[index], numeric)]
+    return max(headings, key=lambda i: (sum(map(is_known, rows[i])), i), default=None)
+
+
+def _is_fraction(cell: str) -> bool:
+    return bool(numbers_in(cell) and re.search(r"\d[.,]\d", cell))
+
+
+def _numeric_columns(rows: list[list[str]]) -> list[int]:
+    """The positions at which most rows have a number."""
+    counted = [[numbers_in(cell) for cell in row[:200]] for row in rows]
+    counted = [row for row in counted if any(row)]
+    columns = zip_longest(*counted, fillvalue=0)
+    return [i for i, column in enumerate(columns) if 2 * sum(map(bool, column)) > len(counted)]
+
+
+def _is_data(row: list[str], numeric: list[int]) -> bool:
+    found = sum(numbers_in(row[position]) for position in numeric if position < len(row))
+    return found >= min(2, len(numeric))
+
+
+def _is_heading(row: list[str], numeric: list[int]) -> bool:
+    """Whether the numeric columns hold names. A first stop without numbers does not qualify."""
+    cells = [row[position] for position in numeric if position < len(row) and row[position]]
+    named = {cell for cell in cells if not numbers_in(cell) and not re.fullmatch(_RULE, cell)}
+    return len(named) == len(cells) >= max(1, len(numeric) - 1)
+
+
+def _body(grid: Grid, header: int | None) -> tuple[IntArray, list[int]]:
+    """The table's rows and the titles above it. Stops sorted above their header stay in."""
+    rows = np.arange(len(grid))
+    numeric = _numeric_columns(grid.head[0 if header is None else header + 1 :])
+    titles = []
+    if header is not None:
+        for index, row in enumerate(grid.head[:header]):
+            cells = [row[position] for position in numeric if position < len(row)]
+            if not (
+                len(cells) == len(numeric)
+                and _is_data(row, numeric)
+                and any(map(_is_fraction, cells))
+            ):
+                titles.append(index)
+        rows = np.delete(rows, [*titles, header])
+    # Lines drawn with dashes, as databases and Markdown print them.
+    drawn = matching(grid.cells.take(grid.starts[rows] + grid.reach[rows] - 1), _RULE)
+    for position in np.flatnonzero(drawn):
+        drawn[position] = bool(re.fullmatch(_RULE, "".join(grid.row(rows[position]))))
+    return rows[~drawn], titles
+
+
+def _usual_reach(grid: Grid, rows: IntArray, header: int | None) -> int:
+    """How many columns the rows need. In text, a row that is longer than the rest is a fault."""
+    if not len(rows):
+        return 0
+    if grid.separator is None:
+        return int(grid.reach[rows].max())
+    room = max(commonest(grid.lengths[rows]), 0 if header is None else int(grid.lengths[header]))
+    reach = grid.reach[rows][grid.lengths[rows] <= room]
+    return int(reach.max(initial=0))
+
+
+def _aligned(grid: Grid, header: int, rows: IntArray) -> list[str]:
+    """The header's names, once it is clear which cells they stand over."""
+    names = grid.head[header]
+    spare = commonest(grid.reach[rows]) - int(grid.lengths[header])
+    axes = [position for position, name in enumerate(names) if axis_of(name)]
+    if spare <= 0 or grid.separator is None or not axes:
+        return list(names)
+    for shift in (0, 1):  # R leaves out the name of its first column
+        columns = [grid.column(position + shift, rows[:100]).to_pylist() for position in axes]
+        if all(2 * sum(_is_fraction(c.strip()) for c in cells) > len(cells) for cells in columns):
+            return [""] * shift + names
+    raise InputError(
+        f"The header names {count(len(names), 'column')}, but most rows have "
+        f"{len(names) + spare} cells, as on line {grid.lines[rows[0]]}. If decimal commas or "
+        "commas in text have split them, save the file with semicolons or with quotes. "
+        "Otherwise name every column."
+    )
+
+
+def _miscount(cells: int, width: int) -> str:
+    cause = "a separator may stand inside a cell" if cells > width else "a cell may be missing"
+    return f"it has {count(cells, 'cell')} where the table has {width}: {cause}"
+
+
+def _title_notice(grid: Grid, titles: list[int]) -> tuple[str, ...]:
+    firsts = [next(filter(None, grid.head[index]), "") for index in titles]
+    shown = [quoted(first) for first in firsts if not re.fullmatch(_RULE, first)]
+    return (f"Left out above the header: {listing(shown, most=3)}.",) if shown else ()

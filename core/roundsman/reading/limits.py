@@ -1,0 +1,43 @@
+"""How much a file may hold. ``docs/files.md`` states the same figures."""
+
+from roundsman.errors import InputError
+
+MEGABYTE = 2**20
+MAX_FILE_BYTES = 200 * MEGABYTE
+MAX_UNPACKED_BYTES = 500 * MEGABYTE
+MAX_STOPS = 2_000_000
+MAX_COLUMNS = 1_000
+MAX_CELLS = 50_000_000
+MAX_JSON_DEPTH = 64
+# Titles, totals and bad rows come on top of the stops, which are counted exactly once known.
+_SPARE_ROWS = 1_000
+
+
+def check_stops(amount: int) -> None:
+    if amount > MAX_STOPS:
+        raise InputError(
+            f"The file holds more than the limit of {MAX_STOPS:,} stops. "
+            "Split it by region or by day."
+        )
+
+
+def check_rows(amount: int) -> None:
+    check_stops(amount - _SPARE_ROWS)
+
+
+def check_cells(amount: int) -> None:
+    if amount > MAX_CELLS:
+        raise InputError(
+            f"The table spans more than the limit of {MAX_CELLS:,} cells. "
+            "Copy just the rows and columns that you need into a new file."
+        )
+
+
+def check_shape(rows: int, columns: int) -> None:
+    check_rows(rows)
+    check_cells(rows * columns)
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Keep one stop per row, and only the columns that you need."
+        )

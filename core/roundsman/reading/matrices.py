@@ -1,0 +1,84 @@
+"""A table of road distances."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from roundsman.errors import InputError
+from roundsman.phrases import listing
+from roundsman.reading.cells import Cells, filled, quoted, trimmed
+from roundsman.reading.decoding import as_utf8
+from roundsman.reading.delimited import read_grid
+from roundsman.reading.grid import Grid
+from roundsman.reading.numbers import read_numbers
+from roundsman.reading.sources import Source, read_bytes
+from roundsman.reading.workbooks import is_workbook, workbook_grid
+
+_LAYOUT = "Give a square table with the ids and 'depot' along the top and down the first column."
+
+
+def read_matrix(source: Source, *, decimal: str | None = None) -> pd.DataFrame:
+    """Distances from row to column, labelled by id, with the columns in the order of the rows."""
+    if isinstance(source, pd.DataFrame):
+        source, decimal = source.to_csv().encode(), "."
+    data = read_bytes(source)
+    grid = workbook_grid(data) if is_workbook(data) else read_grid(as_utf8(data)[0])
+    # Titles are shorter than the header, which may lack its corner cell.
+    header = int(np.argmax(grid.reach >= grid.reach.max(initial=0) - 1)) if len(grid) else 0
+    rows = np.arange(header + 1, len(grid))
+    if len(rows) < 2:
+        raise InputError(f"The matrix has fewer than two rows of distances. {_LAYOUT}")
+    origins = _labels(trimmed(grid.column(0, rows)).to_pylist(), "rows")
+    top = [cell.strip() for cell in grid.row(header)]
+    targets = _labels(top if set(top) == set(origins) else top[1:], "columns")
+    if odd := sorted(set(origins) ^ set(targets)):
+        raise InputError(
+            f"The matrix has {len(origins):,} rows and {len(targets):,} columns, and only one "
+            f"side has {listing(map(quoted, odd))}. {_LAYOUT}"
+        )
+    size = len(origins)
+    for row in rows[(grid.reach[rows] > size + 1) | (grid.lengths[rows] < size)][:1]:
+        raise InputError(
+            f"Line {grid.lines[row]} of the matrix has {grid.reach[row] - 1:,} distances, "
+            f"not {size:,}. Mend that line."
+        )
+    cells = _distance_cells(grid, rows)
+    values = _distances(cells, grid, decimal).reshape(size, size)
+    diagonal = (np.arange(size), pd.Index(targets).get_indexer(pd.Index(origins)))
+    values[diagonal] = np.nan_to_num(values[diagonal])  # often left blank, or given a dash
+    for row, column in np.argwhere(~(values >= 0))[:1]:
+        raise InputError(
+            f"On line {grid.lines[rows[row]]} of the matrix, the distance from "
+            f"{quoted(origins[row])} to {quoted(targets[column])} is "
+            f"{quoted(cells[row * size + column])}. Give a number, zero or more."
+        )
+    return pd.DataFrame(values, index=origins, columns=targets)[origins]
+
+
+def _labels(cells: list[str], side: str) -> list[str]:
+    has_depot = "depot" in cells
+    labels = ["depot" if cell.casefold() == "depot" and not has_depot else cell for cell in cells]
+    if repeated := [label for label, uses in Counter(labels).items() if uses > 1]:
+        raise InputError(f"Several {side} of the matrix are {quoted(repeated[0])}. {_LAYOUT}")
+    return labels
+
+
+def _distance_cells(grid: Grid, rows: np.ndarray) -> Cells:
+    steps = np.arange(1, len(rows) + 1)
+    absent = steps >= grid.lengths[rows, None]
+    places = np.ma.masked_array(grid.starts[rows, None] + steps, absent).ravel()
+    return trimmed(grid.cells.take(places).fill_null(""))
+
+
+def _distances(cells: Cells, grid: Grid, decimal: str | None) -> np.ndarray:
+    numbers = read_numbers(cells, decimal or ".")
+    if numbers.doubtful.any() and decimal is None and grid.separator not in (",", None):
+        doubtful = cells.filter(numbers.doubtful & filled(cells))
+        if grid.separator == ";" or pc.any(pc.match_substring(doubtful, ",")).as_py():
+            raise InputError(
+                f"{quoted(doubtful[0])} in the matrix may have a decimal mark or a thousands "
+                "mark. Save it with two or four decimals, and without thousands marks."
+            )
+    return numbers.values

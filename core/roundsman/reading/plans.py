@@ -1,0 +1,201 @@
+"""Plans read back, also after a spreadsheet has re-sorted them or a person has edited them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.errors import InputError
+from roundsman.phrases import listing
+from roundsman.plan import Route
+from roundsman.reading.building import stops_from_sheet
+from roundsman.reading.cells import cells_of, filled, quoted
+from roundsman.reading.coordinates import read_angles
+from roundsman.reading.plan_layout import PLAN_COLUMNS, renamed_for_plan
+from roundsman.reading.guessing import guess_id
+from roundsman.reading.numbers import parse_numbers
+from roundsman.reading.sheet import Sheet
+from roundsman.reading.sources import Source, read_sheet
+from roundsman.stops import Stops
+
+_MAX_NUMBER = 10_000_000
+_UNKNOWN = -1
+
+
+def read_routes(source: Source, stops: Stops) -> tuple[Route, ...]:
+    """The trips in a plan file, whether or not they are legal: that is the checker's to say.
+
+    Only the order of ``trip`` and ``sequence`` counts, so 2.5 puts a stop between 2 and 3.
+    Without a sequence a stop comes last, and without a trip it rides on the first.
+    """
+    sheet = _read_plan(source)
+    vehicles = _numbers(sheet, "vehicle", whole=True)
+    trips = np.nan_to_num(_numbers(sheet, "trip", whole=True), nan=1)
+    sequence = np.nan_to_num(_numbers(sheet, "sequence", whole=False), nan=np.inf)
+    origins = _source_rows(sheet, stops)
+    stop_of = np.full(len(stops.table) + 1, _UNKNOWN)
+    stop_of[stops.rows] = np.arange(len(stops))
+    is_depot = origins == (-2 if stops.depot_row is None else stops.depot_row)
+    driven = np.flatnonzero(~np.isnan(vehicles) & ~is_depot)
+    _refuse_strangers(sheet, stops, origins, driven[stop_of[origins[driven]] == _UNKNOWN])
+    order = driven[np.lexsort((sequence[driven], trips[driven], vehicles[driven]))]
+    return tuple(
+        Route(int(vehicle) - 1, stop_of[origins[list(rows)]])
+        for (vehicle, _), rows in groupby(order, key=lambda row: (vehicles[row], trips[row]))
+    )
+
+
+def read_kept(source: Source, stops: Stops | None = None) -> dict[str, int]:
+    """Each id's vehicle, from 1, in an earlier plan.
+
+    Given today's ``stops``, only their ids are returned, and stops without one are known by
+    their cells and position.
+    """
+    sheet = _read_plan(source)
+    vehicles = _numbers(sheet, "vehicle", whole=True)
+    driven = np.flatnonzero(~np.isnan(vehicles))
+    if stops is None:
+        ids = _own_ids(sheet)
+    else:
+        by_row = np.full(len(stops.table) + 1, "", dtype=object)
+        by_row[stops.rows] = stops.ids
+        ids = by_row[_source_rows(sheet, stops)].tolist()
+    kept: dict[str, int] = {}
+    for row in driven:
+        if ids[row] and kept.setdefault(ids[row], int(vehicles[row])) != vehicles[row]:
+            raise InputError(
+                f"The id {quoted(ids[row])} is on vehicles {kept[ids[row]]} and "
+                f"{vehicles[row]:.0f} (line {sheet.lines[row]}) in the plan to keep. "
+                "Give each stop an id of its own."
+            )
+    return kept
+
+
+def _read_plan(source: Source) -> Sheet:
+    sheet = read_sheet(source)
+    if _column(sheet, "vehicle") is None:
+        raise InputError(
+            f"A plan needs a column 'vehicle', but {sheet.name} has "
+            f"{listing(map(quoted, sheet.table.columns), most=15)}. Give an exported plan."
+        )
+    vehicles = cells_of(sheet.table[str(_column(sheet, "vehicle"))])
+    for row, fault in sheet.faults.items():
+        if filled(vehicles[row : row + 1])[0]:
+            raise InputError(f"Line {sheet.lines[row]} of the plan cannot be read, as {fault}.")
+    return sheet
+
+
+def _column(sheet: Sheet, name: str) -> str | None:
+    alike = [column for column in sheet.table.columns if column.casefold() == name]
+    return name if name in alike else next(iter(alike), None)
+
+
+def _numbers(sheet: Sheet, name: str, whole: bool) -> FloatArray:
+    """One of the plan's own columns; NaN where it is blank."""
+    column = _column(sheet, name)
+    if column is None:
+        return np.full(len(sheet.table), np.nan)
+    cells, values = cells_of(sheet.table[column]), parse_numbers(sheet.table[column])
+    valid = (
+        (values >= 1) & (values <= _MAX_NUMBER) & (values % 1 == 0) if whole else ~np.isnan(values)
+    )
+    for row in np.flatnonzero(filled(cells) & ~valid)[:1]:
+        wanted = f"a whole number from 1 to {_MAX_NUMBER:,}" if whole else "a number"
+        raise InputError(
+            f"On line {sheet.lines[row]} of the plan, the {name} {quoted(cells[row])} is not "
+            f"{wanted}. Mend it."
+        )
+    return values
+
+
+def _own_ids(sheet: Sheet) -> list[str]:
+    """The ids that the plan's rows would have as stops."""
+    column = guess_id(
+        sheet.table, [name for name in sheet.table.columns if name not in PLAN_COLUMNS]
+    )
+    with suppress(InputError):  # a plan to keep needs no coordinates
+        column = stops_from_sheet(sheet).columns.id
+    if column is None:
+        return [str(row + 1) for row in range(len(sheet.table))]
+    return list(cells_of(sheet.table[column]).to_pylist())
+
+
+def _source_rows(sheet: Sheet, stops: Stops) -> IntArray:
+    """Each plan row's row in the stops' table. Ever looser keys are tried on what is left."""
+    ours, theirs = renamed_for_plan(stops.table), sheet.table
+    name_of = dict(zip(stops.table.columns, ours.columns, strict=True))
+    columns = stops.columns
+    place = [name_of[n] for n in (columns.lat, columns.lon, columns.x, columns.y) if n]
+    shared = [name for name in ours.columns if name in theirs.columns]
+    ids = [name_of[columns.id]] if columns.id else []
+    if ids and ids[0] not in shared and "id" in theirs.columns:
+        theirs, shared = theirs.rename(columns={"id": ids[0]}), [*shared, *ids]
+    elif not ids and "id" in theirs.columns and "id" not in shared:  # the stops' own numbers
+        ours, ids = ours.assign(id=[str(row + 1) for row in range(len(ours))]), ["id"]
+        shared = [*shared, *ids]
+    attempts = [(shared, False), (shared, True), (ids + place, True)]
+    attempts += [(ids, False), (ids, True)] if ids else []
+    attempts = [(names, loose) for names, loose in attempts if set(names) <= set(shared)]
+    if not any(set(ids or place) <= set(names) for names, _ in attempts):
+        raise InputError(
+            f"The plan lacks {listing(map(quoted, ids or place))}, by which its rows are matched "
+            "to the stops. Give a plan that was exported for these stops."
+        )
+    origins = np.full(len(theirs), _UNKNOWN)
+    planned = np.zeros(len(ours), dtype=bool)
+    planned[stops.rows] = True
+    for names, loose in attempts:
+        waiting = np.flatnonzero(origins == _UNKNOWN)
+        if len(waiting):
+            keys = _keys(ours, names, loose), _keys(theirs.iloc[waiting], names, loose)
+            origins[waiting] = _pair_up(*keys, set(origins.tolist()), planned.tolist())
+    return origins
+
+
+def _keys(table: pd.DataFrame, names: list[str], loose: bool) -> Sequence[Hashable]:
+    """Loose keys survive a spreadsheet, which turns 007 into 7 and 40.5 into 40,5."""
+    parts = []
+    for name in names:
+        cells = cells_of(table[name])
+        part = cells.to_numpy(zero_copy_only=False)
+        if loose:
+            values = read_angles(cells).values
+            exact = np.abs(values) < 1e15
+            part[exact] = values[exact].round(7)
+        parts.append(part.tolist())
+    return list(zip(*parts, strict=True))
+
+
+def _pair_up(
+    ours: Sequence[Hashable], theirs: Sequence[Hashable], taken: set[int], planned: list[bool]
+) -> list[int]:
+    """Equal keys pair up in order. A row given twice gets its stop twice, for the checker."""
+    free: dict[Hashable, list[int]] = defaultdict(list)
+    for row in sorted(range(len(ours)), key=lambda r: (r in taken, not planned[r], r))[::-1]:
+        free[ours[row]].append(row)
+    rows = []
+    for key in theirs:
+        options = free.get(key) or [_UNKNOWN]
+        rows.append(options.pop() if len(options) > 1 else options[0])
+    return rows
+
+
+def _refuse_strangers(sheet: Sheet, stops: Stops, origins: IntArray, rows: IntArray) -> None:
+    if not len(rows):
+        return
+    for skipped in stops.skipped:
+        if skipped.row == origins[rows[0]]:
+            raise InputError(
+                f"Line {sheet.lines[rows[0]]} of the plan gives a vehicle to a row that cannot be "
+                f"planned, as {skipped.reason}. Mend line {skipped.line} of {stops.name}."
+            )
+    first = quoted(sheet.table.iloc[rows[0], 0])
+    raise InputError(
+        f"The plan has stops that {stops.name} does not, on "
+        f"{'line' if len(rows) == 1 else 'lines'} {listing(sheet.lines[rows])} (the first starts "
+        f"with {first}). Add them to the stops, or take them out of the plan."
+    )

@@ -1,0 +1,263 @@
+"""Each row's position: in degrees or on a plane, and which way round."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman.arrays import BoolArray, FloatArray
+from roundsman.errors import InputError
+from roundsman.reading import vocabulary as words
+from roundsman.reading.amounts import AmountReader
+from roundsman.reading.cells import Cells, cells_of, filled, matching, quoted, sample_of
+from roundsman.reading.coordinates import Angles, decimal_places, read_angles, split_pairs
+from roundsman.reading.sheet import Sheet
+from roundsman.stops import Columns
+
+_SWAP = "Swap them on the Stops page, or with --swap."
+
+
+class Axis(NamedTuple):
+    name: str  # of its column
+    cells: Cells
+
+
+class Positions(NamedTuple):
+    values: FloatArray  # (R, 2) latitude and longitude, or x and y; NaN where a cell is no number
+    axes: tuple[Axis, Axis]  # in the same order
+    geographic: bool
+    notices: list[str]
+
+    @property
+    def usable(self) -> BoolArray:
+        if not self.geographic:
+            return np.asarray((np.abs(self.values) <= 1e15).all(axis=1))
+        return np.asarray(_on_globe(self.values) & self.values.any(axis=1))
+
+    def named_in(self, columns: Columns) -> Columns:
+        first, second = (axis.name for axis in self.axes)
+        if self.geographic:
+            return replace(columns, lat=first, lon=second, x=None, y=None)
+        return replace(columns, lat=None, lon=None, x=first, y=second)
+
+    def fault(self, row: int) -> str:
+        """Why a row is not `usable`."""
+        roles = ("latitude", "longitude") if self.geographic else ("x", "y")
+        cells = [axis.cells[row].as_py() for axis in self.axes]
+        if not any(cells):
+            return "it has no coordinates"
+        for role, cell, value, bound in zip(roles, cells, self.values[row], (90, 180), strict=True):
+            if not cell:
+                return f"its {role} is blank"
+            if np.isnan(value):
+                return f"its {role} {quoted(cell)} is not a number"
+            if abs(value) > (bound if self.geographic else 1e15):
+                limit = f"outside ±{bound}" if self.geographic else "too large"
+                return f"its {role} {quoted(cell)} is {limit}"
+        return "its latitude and longitude are both 0, which usually means that none was found"
+
+
+def read_positions(
+    sheet: Sheet, columns: Columns, geographic: bool | None, swap: bool, amounts: AmountReader
+) -> Positions:
+    notices: list[str] = []
+    if geographic is None and replace(columns, id=None, demand=None) == replace(
+        sheet.columns, id=None, demand=None
+    ):
+        geographic = sheet.geographic
+    if (columns.lat or columns.x) == (columns.lon or columns.y):
+        east, north, geographic = _from_pairs(sheet, columns, geographic, notices)
+    else:
+        names = (columns.lon or columns.x, columns.lat or columns.y)
+        east, north = (Axis(str(name), cells_of(sheet.table[name])) for name in names)
+        if columns.x and geographic is None:
+            geographic = _plainly_degrees(east, north)
+            east, north = _noting_x_and_y(east, north, geographic, notices)
+    if swap:
+        east, north = north, east
+    if geographic is False:
+        for name in filter(None, (east.name, north.name, columns.demand)):
+            amounts.preview(name)
+        values = np.column_stack([amounts.read(*axis) for axis in (east, north)])
+        return Positions(values, (east, north), False, notices)
+    amounts.observe(north.cells)
+    amounts.observe(east.cells)
+    return Positions(_degrees(sheet, north, east, notices), (north, east), True, notices)
+
+
+def _on_globe(values: FloatArray) -> BoolArray:
+    return np.asarray((np.abs(values[:, 0]) <= 90) & (np.abs(values[:, 1]) <= 180))
+
+
+def _typical(axis: Axis) -> FloatArray:
+    """A sample of the axis's numbers. Zeros mostly stand for failed look-ups."""
+    cells = axis.cells.take(np.arange(0, len(axis.cells), max(1, len(axis.cells) // 2000)))
+    values = read_angles(cells).values
+    values = values[np.isfinite(values) & (values != 0)]
+    return values if len(values) else np.zeros(1)
+
+
+def _size(axis: Axis) -> float:
+    return float(np.median(np.abs(_typical(axis))))
+
+
+def _from_pairs(
+    sheet: Sheet, columns: Columns, geographic: bool | None, notices: list[str]
+) -> tuple[Axis, Axis, bool]:
+    """East, north and whether they are degrees, from one column of whole positions."""
+    name = str(columns.lat or columns.x)
+    pairs = split_pairs(cells_of(sheet.table[name]))
+    first, second = Axis(name, pairs.first), Axis(name, pairs.second)
+    # A lone number is no position, though it would read as both halves of one.
+    lone = ~pairs.found & np.isfinite(read_angles(pairs.first.filter(~pairs.found)).values).any()
+    if lone.any():
+        second = Axis(name, second.cells.take(_masked(lone)).fill_null(""))
+    if geographic is None:
+        whole = matching(first.cells.filter(pairs.found)[:1000], r"[+-]?\d+").all()
+        named_x = words.says(name, "x|y|xy") and not _plainly_degrees(first, second)
+        geographic = not (whole or named_x or max(_size(first), _size(second)) > 180)
+        if not geographic:
+            notices.append(_planar_notice(quoted(name)))
+    lead = read_angles(first.cells[:1000])
+    named = words.axes_of(name)[:1] in (["lon"], ["x"]) or words.says(name, "lo?ng?lat|xy")
+    if pairs.x_first or named or lead.longitude.any() or not geographic or _size(first) > 90:
+        return first, second, geographic
+    if not lead.latitude.any() and len(words.axes_of(name)) < 2:
+        notices.append(f"In {quoted(name)}, the latitude was taken to come first. If not: --swap.")
+    return second, first, geographic
+
+
+def _masked(hidden: BoolArray) -> np.ndarray:
+    return np.ma.masked_array(np.arange(len(hidden)), hidden)
+
+
+def _plainly_degrees(x: Axis, y: Axis) -> bool:
+    """Many decimals, a small span and far from the origin; or marked as angles."""
+    samples = [axis.cells.filter(filled(axis.cells))[:1000] for axis in (x, y)]
+    if all(len(cells) and matching(cells, r".*\d.*[°º].*").mean() > 0.5 for cells in samples):
+        return True
+    small, large = sorted((_size(x), _size(y)))
+    span = max(np.ptp(np.quantile(_typical(a), [0.1, 0.9], method="nearest")) for a in (x, y))
+    precise = max(map(decimal_places, samples)) >= 4
+    return bool(precise and small <= 90 and large <= 180 and span < 15 and large > 3 * max(span, 1))
+
+
+def _planar_notice(names: str) -> str:
+    return (
+        f"The values in {names} were read as plain distances. "
+        "If they are degrees, switch to degrees (--geographic)."
+    )
+
+
+def _noting_x_and_y(x: Axis, y: Axis, geographic: bool, notices: list[str]) -> tuple[Axis, Axis]:
+    if not geographic:
+        notices.append(_planar_notice(f"{quoted(x.name)} and {quoted(y.name)}"))
+        return x, y
+    east, north = (y, x) if _size(y) > 90 else (x, y)
+    notices.append(
+        f"The values look like degrees, so {quoted(east.name)} was read as longitude and "
+        f"{quoted(north.name)} as latitude. If they are distances, switch to planar (--planar)."
+    )
+    return east, north
+
+
+def _degrees(sheet: Sheet, north: Axis, east: Axis, notices: list[str]) -> FloatArray:
+    lat, lon = read_angles(north.cells), read_angles(east.cells)
+    if 2 * (lat.longitude & lon.latitude).sum() > filled(north.cells).sum():
+        raise InputError(
+            f"Latitude and longitude look swapped: {quoted(north.name)} is marked east or west, "
+            f"and {quoted(east.name)} north or south. {_SWAP}"
+        )
+    values = np.column_stack([lat.values, lon.values])
+    values[lat.longitude, 0] = values[lon.latitude, 1] = np.nan
+    if lon.marked_o.any():
+        values[lon.marked_o, 1] *= _side_of_o(east, values, lon, notices)
+    _apply_sides(sheet, north, values[:, 0], "(?i)n|north", "s|south", notices)
+    _apply_sides(sheet, east, values[:, 1], "(?i)e|east", "w|west", notices)
+    _refuse_misplaced(sheet, north, east, values)
+    longitudes = values[np.isfinite(values[:, 1]), 1]
+    if len(longitudes) and longitudes.min() >= 0 and (longitudes > 180).mean() > 0.2:
+        values[(values[:, 1] > 180) & (values[:, 1] <= 360), 1] -= 360
+        notices.append("Longitudes from 180 to 360 were read as west of Greenwich.")
+    inside = values[_on_globe(values)]
+    if len(inside) and not -60 < np.median(inside[:, 0]) < 72:
+        notices.append(f"The stops lie near a pole, so the coordinates may be swapped. {_SWAP}")
+    return values
+
+
+def _side_of_o(east: Axis, values: FloatArray, lon: Angles, notices: list[str]) -> int:
+    """O is Ost or Oost, east, in German and Dutch, and west in the Romance languages."""
+    others = east.cells.filter(lon.longitude & ~lon.marked_o)
+    if len(others):
+        return 1 if matching(others, "(?i).*W.*").any() else -1
+    north, size = np.nan_to_num(np.median(values[lon.marked_o], axis=0))
+    germanic = 45.5 < north < 56 and size < 18 and (size > 5.5 or north > 50)
+    is_east = germanic or words.says(east.name, r"(geo)?lae?nge\w*|lengte\w*")
+    notices.append(
+        f"O after a longitude was read as {'east' if is_east else 'west'}. "
+        f"If that is wrong, write {'W' if is_east else 'E'} in its place."
+    )
+    return 1 if is_east else -1
+
+
+def _apply_sides(
+    sheet: Sheet, axis: Axis, values: FloatArray, plus: str, minus: str, notices: list[str]
+) -> None:
+    """Give signs from a column of hemispheres beside the axis, or from a name like ``Lon (°W)``."""
+    if (values < 0).any():
+        return
+    if words.axis_of(axis.name) and words.says(axis.name, minus):
+        values *= -1
+        notices.append(f"By its name, {quoted(axis.name)} was read as {minus.split('|')[1]}.")
+        return
+    names = list(sheet.table.columns)
+    after = names[names.index(axis.name) + 1 :][:1]
+    for name in after + [name for name in names if words.axis_of(name)]:
+        sample = sample_of(sheet.table[name])
+        hint = words.axis_of(name) or words.says(name, r"[nsew]{1,2}|hem\w*|dir\w*|column")
+        if hint and len(sample) and matching(sample, f"{plus}|{minus}").all():
+            values[matching(cells_of(sheet.table[name]), f"(?i){minus}")] *= -1
+            notices.append(f"The signs of {quoted(axis.name)} come from {quoted(name)}.")
+            return
+
+
+def _refuse_misplaced(sheet: Sheet, north: Axis, east: Axis, values: FloatArray) -> None:
+    """Refuse faults of whole columns, under which even the rows that look right are wrong."""
+    present = filled(north.cells) & filled(east.cells) & values.any(axis=1)
+    outside = (
+        present
+        & ~_on_globe(values)
+        & ~((np.abs(values[:, 0]) <= 90) & (values[:, 1] > 0) & (values[:, 1] <= 360))
+    )
+    if not outside.any():
+        return
+    numeric = np.isfinite(values).all(axis=1) & present
+    grouped = r"[+-]?\d{1,3}(?:(?:\.\d{3})+|(?:,\d{3})+)"
+    thousands = outside & (matching(north.cells, grouped) & matching(east.cells, grouped))
+    reversible = outside & _on_globe(values[:, ::-1])
+
+    def example(rows: BoolArray) -> str:
+        row = int(rows.argmax())
+        return (
+            f"line {sheet.lines[row]} has {quoted(north.cells[row])} and {quoted(east.cells[row])}"
+        )
+
+    fitting = values[numeric & ~outside, 0]
+    polar = len(fitting) > 0 and np.median(np.abs(fitting)) > 72
+    if 2 * reversible.sum() > numeric.sum() or (reversible.any() and polar):
+        raise InputError(
+            f"Latitude and longitude look swapped: {example(reversible)}, but a latitude lies "
+            f"within ±90. {_SWAP}"
+        )
+    if 3 * thousands.sum() > present.sum():
+        raise InputError(
+            f"A spreadsheet has turned the coordinates into thousands: {example(thousands)}. "
+            "The decimal point is lost. Import the original file with these columns as text, or "
+            "with a point as the decimal mark, and save it again."
+        )
+    if 2 * (outside & numeric).sum() > numeric.sum():
+        raise InputError(
+            f"{quoted(north.name)} and {quoted(east.name)} do not hold degrees: "
+            f"{example(outside & numeric)}. If they are distances, switch to planar (--planar). "
+            "If they have lost their decimal mark, export them again as decimal degrees."
+        )

@@ -1,0 +1,107 @@
+"""The plan as GeoJSON: a point for each row, and a line and an outline for each trip."""
+
+import json
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from roundsman.arrays import FloatArray
+from roundsman.plan import Plan
+from roundsman.reading.json_files import DRAWING, PLANAR
+from roundsman.reading.plan_layout import DEPOT_NOTE
+from roundsman.writing.itinerary import itineraries
+from roundsman.writing.table import typed_columns
+
+Json = dict[str, Any]
+
+
+def geojson_bytes(plan: Plan) -> bytes:
+    """One feature to a line. Planar stops keep their own x and y."""
+    geographic = plan.problem.stops.geographic
+    places = plan.problem.places[:, ::-1] if geographic else plan.problem.places
+    features = [*_points(plan, places), *_drawings(plan, places, geographic)]
+    body = ",\n".join(json.dumps(feature, ensure_ascii=False) for feature in features)
+    planar = "" if geographic else f'"{PLANAR}": true, '
+    return f'{{"type": "FeatureCollection", {planar}"features": [\n{body}\n]}}\n'.encode()
+
+
+def _feature(kind: str, coordinates: Any, properties: Json) -> Json:
+    geometry = None if coordinates is None else {"type": kind, "coordinates": coordinates}
+    return {"type": "Feature", "properties": properties, "geometry": geometry}
+
+
+def _points(plan: Plan, places: FloatArray) -> Iterator[Json]:
+    stops, columns = plan.problem.stops, typed_columns(plan)
+    place_of = dict(zip(stops.rows.tolist(), places.tolist(), strict=False))
+    if stops.depot_row is not None:
+        place_of[stops.depot_row] = places[-1].tolist()
+    for row, values in enumerate(zip(*columns.values(), strict=True)):
+        yield _feature("Point", place_of.get(row), dict(zip(columns, values, strict=True)))
+    if stops.depot_row is None:
+        yield _feature("Point", places[-1].tolist(), {"note": DEPOT_NOTE})
+
+
+def _drawings(plan: Plan, places: FloatArray, geographic: bool) -> Iterator[Json]:
+    for route in (route for day in itineraries(plan).values() for route in day):
+        trip = route.trip
+        about = {"vehicle": trip.vehicle, "trip": trip.number, "stops": len(trip.stops)}
+        figures = {**about, "load": trip.load, "distance": trip.distance}
+        lines = _cut_line(places[route.path]) if geographic else [places[route.path].tolist()]
+        yield _drawing("route", "LineString", lines, figures)
+        if rings := _outline(places[trip.stops], geographic):
+            yield _drawing("territory", "Polygon", [[ring] for ring in rings], figures)
+
+
+def _drawing(role: str, kind: str, parts: list[Any], figures: Json) -> Json:
+    kind, coordinates = (kind, parts[0]) if len(parts) == 1 else (f"Multi{kind}", parts)
+    return {**_feature(kind, coordinates, {"note": role, **figures}), DRAWING: role}
+
+
+def _crossing(start: list[float], end: list[float], longitude: float) -> float:
+    """The latitude at which a straight line reaches a longitude."""
+    share = (longitude - start[0]) / (end[0] - start[0]) if end[0] != start[0] else 0.0
+    return start[1] + share * (end[1] - start[1])
+
+
+def _cut_line(points: FloatArray) -> list[list[list[float]]]:
+    """A path in parts that do not cross the date line, as GeoJSON asks."""
+    parts = [[points[0].tolist()]]
+    for start, end in pairwise(points.tolist()):
+        if abs(end[0] - start[0]) > 180:
+            edge = 180.0 if start[0] > 0 else -180.0
+            latitude = _crossing(start, [end[0] + 2 * edge, end[1]], edge)
+            parts[-1].append([edge, latitude])
+            parts.append([[-edge, latitude]])
+        parts[-1].append(end)
+    return parts
+
+
+def _outline(points: FloatArray, geographic: bool) -> list[list[list[float]]]:
+    """The convex hull, anticlockwise: two rings across the date line, none for stops in a line."""
+    from scipy.spatial import ConvexHull, QhullError
+
+    points = points.copy()
+    if geographic and np.ptp(points[:, 0] % 360) < np.ptp(points[:, 0]) - 1e-6:
+        points[:, 0] %= 360
+    try:
+        ring = points[ConvexHull(points - points[0]).vertices].tolist()
+    except QhullError:
+        return []
+    ring.append(ring[0])
+    if not geographic or points[:, 0].max() <= 180:
+        return [ring]
+    west = [[longitude - 360, latitude] for longitude, latitude in _clipped(ring, 1)]
+    return [part for part in (_clipped(ring, -1), west) if len(part) > 3]
+
+
+def _clipped(ring: list[list[float]], side: int) -> list[list[float]]:
+    """The part of a convex ring below (−1) or above (1) longitude 180."""
+    part = []
+    for start, end in pairwise(ring):
+        if side * (start[0] - 180) >= 0:
+            part.append(start)
+        if (start[0] - 180) * (end[0] - 180) < 0:
+            part.append([180.0, _crossing(start, end, 180.0)])
+    return part + part[:1]

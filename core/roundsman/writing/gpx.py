@@ -1,0 +1,54 @@
+"""The plan as GPX 1.1 for navigators: a route for each trip."""
+
+from xml.sax.saxutils import escape
+
+from roundsman.errors import InputError
+from roundsman.phrases import count, listing
+from roundsman.plan import Plan
+from roundsman.stops import Stops
+from roundsman.writing.itinerary import details, itineraries, printable
+
+
+def check_geographic(stops: Stops) -> None:
+    if not stops.geographic:
+        raise InputError(
+            "GPX holds latitudes and longitudes, and these stops are planar. "
+            "Write the plan as .csv, .xlsx, .geojson or .html."
+        )
+
+
+def gpx_bytes(plan: Plan) -> bytes:
+    """Each stop is also a waypoint, because some devices show nothing else."""
+    problem, stops = plan.problem, plan.problem.stops
+    names = [*stops.ids, "depot"]
+    texts = [*("; ".join(f"{name}: {cell}" for name, cell in row) for row in details(stops)), ""]
+
+    def point(tag: str, stop: int, comment: str = "") -> str:
+        lat, lon = problem.places[stop]
+        inner = _tag("name", names[stop]) + _tag("cmt", comment) + _tag("desc", texts[stop])
+        lon = -180 if round(lon, 8) == 180 else lon  # the schema stops just short of 180
+        return f'<{tag} lat="{lat:.8f}" lon="{lon:.8f}">{inner}</{tag}>'
+
+    routes = [route for day in itineraries(plan).values() for route in day]
+    lines = [
+        '<?xml version="1.0" encoding="UTF-8"?>',
+        '<gpx version="1.1" creator="Roundsman" xmlns="http://www.topografix.com/GPX/1/1">',
+        f"<metadata>{_tag('name', stops.name)}{_tag('desc', _unplanned(stops))}</metadata>",
+        point("wpt", -1),
+    ]
+    for route in routes:
+        visits = enumerate(route.trip.stops, start=1)
+        lines += [point("wpt", stop, f"{route.title}, stop {place}") for place, stop in visits]
+    for number, route in enumerate(routes, start=1):
+        lines.append(f"<rte>{_tag('name', route.title)}<number>{number}</number>")
+        lines += [*(point("rtept", stop) for stop in route.path), "</rte>"]
+    return "\n".join([*lines, "</gpx>", ""]).encode()
+
+
+def _tag(name: str, text: str) -> str:
+    return f"<{name}>{escape(printable(text))}</{name}>" if text else ""
+
+
+def _unplanned(stops: Stops) -> str:
+    lines = listing((row.line for row in stops.skipped), most=50)
+    return f"Not planned: {count(len(stops.skipped), 'row')}, on line {lines}." if lines else ""
