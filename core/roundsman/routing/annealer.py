@@ -1,0 +1,168 @@
+"""One chain of the search, driven from Python: the clock, the cooling, and the Python rules."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from roundsman.arrays import IntArray
+from roundsman.errors import NoPlanError
+from roundsman.routing.annealing import advance, follow_links
+from roundsman.routing.breaches import LEAST_BREACH
+from roundsman.routing.budget import Budget
+from roundsman.routing.building import TUNE, empty_search
+from roundsman.routing.draft import Draft
+from roundsman.routing.job import Job
+from roundsman.routing.records import Table
+from roundsman.routing.search import NOWHERE, OVERLOAD, OVERRUN
+
+_NO_STOPS = np.zeros(0, dtype=np.int64)
+TUNE[10:20] = [0.1, 0.002, 0.002, 0.0, 0.02, 0, 0.4, 0.01, 5000, 2]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A draft that visits every stop, and how good it is."""
+
+    draft: Draft
+    score: float  # what the search minimises; infinite if the draft is not legal
+    objective: float
+    prices: tuple[float, ...] = ()  # of broken limits, for a later chain to start from
+    broken: tuple[int, ...] = (0, 0, 0)  # how many trips break each kind of limit
+
+    @property
+    def legal(self) -> bool:
+        return self.score < math.inf
+
+
+class Annealer:
+    def __init__(self, job: Job, draft: Draft, neighbours: Table, seed: tuple[int, ...]) -> None:
+        """Load the draft, and put the stops that it lacks in their cheapest places."""
+        self.job = job
+        self.search = empty_search(job, draft, neighbours, seed)
+        self.state = self.search.state
+        anchors = np.roll(draft.stops, 1)
+        anchors[draft.starts] = len(job) + np.arange(len(draft))
+        missing = _missing_stops(job, draft)
+        stops = np.concatenate([draft.stops, missing])
+        if not advance(self.search, stops, np.append(anchors, np.full(len(missing), NOWHERE))):
+            raise NoPlanError("Some stop may ride on none of the vehicles. Relax a rule.", False)
+        while self.state.awaiting:
+            self._judge(None)
+            advance(self.search, _NO_STOPS, _NO_STOPS)
+
+    @property
+    def legal(self) -> bool:
+        """Whether the current plan is."""
+        return not self.search.prices["broken"].any()
+
+    def set_prices(self, prices: tuple[float, ...] = ()) -> None:
+        """Go on from these prices of broken limits, or else from moderate ones."""
+        table = self.search.prices
+        table["value"] = prices or table["least"] * 100
+
+    def cool(self, budget: Budget, hot: float, cold: float) -> None:
+        """Spend the budget, while the temperature falls geometrically."""
+        state = self.state
+        state.rise, state.fall = 1 + TUNE[11], 1 - TUNE[12]
+        began = state.iteration
+        while (spent := budget.spent(state.iteration - began)) < 1:
+            state.temperature = hot * (cold / hot) ** spent
+            self.search.prices["tolerated"][[OVERLOAD, OVERRUN]] = (
+                TUNE[13] * state.driven * (1 - spent)
+            )
+            if state.levelling:
+                state.target = self._longest() - TUNE[14] * self.job.spacing
+            self._run(budget, state.iteration - began)
+            budget.report(spent, self._objective(state.best_objective))
+
+    def repair(self, budget: Budget) -> None:
+        """Raise the prices of broken limits until the plan is legal, or the budget is spent."""
+        state, prices = self.state, self.search.prices
+        state.repairing, state.temperature = True, 0.1 * self.job.unit
+        state.rise, state.fall = 1.1, 1.0
+        if state.levelling:
+            state.target = self._longest()
+        prices["tolerated"] = 0
+        began = state.iteration
+        while not self.legal and budget.spent(state.iteration - began) < 1:
+            # At the highest prices no limit is ever traded for another: start again from low ones.
+            stuck = (prices["value"] >= prices["most"]) & (prices["broken"] > 0)
+            if stuck.any():
+                self.set_prices()
+                state.rise = 1 + (state.rise - 1) * 0.7 + 0.001
+            self._run(budget, state.iteration - began)
+            budget.report(0.0)
+        state.repairing = False
+
+    def forget_best(self) -> None:
+        """Count only plans from now on, so that a hot search hands on where it has got to."""
+        self.state.best_score = math.inf
+
+    def best(self) -> Outcome:
+        """The best legal plan met; the current one if there was none."""
+        state = self.state
+        if state.best_score == math.inf:
+            broken = tuple(self.search.prices["broken"])
+            return Outcome(self._draft("next", "vehicle"), math.inf, math.inf, broken=broken)
+        draft = self._draft("best_next", "best_vehicle")
+        prices = tuple(self.search.prices["value"])
+        return Outcome(draft, state.best_score, self._objective(state.best_objective), prices)
+
+    def _longest(self) -> float:
+        return float(min(self.state.best_objective or np.inf, self.search.vehicles["length"].max()))
+
+    def _objective(self, value: float) -> float:
+        return value + self._direct_haul if self.state.best_score < math.inf else math.inf
+
+    @cached_property
+    def _direct_haul(self) -> float:
+        nodes = self.search.nodes
+        return float((nodes["demand"] * nodes["outward"]).sum()) if self.state.hauling else 0.0
+
+    def _run(self, budget: Budget, done: int) -> None:
+        """One batch of iterations, cut short if Python rules make it slow."""
+        state = self.state
+        state.until = state.iteration + budget.batch(done)
+        advance(self.search, _NO_STOPS, _NO_STOPS)
+        while state.awaiting and self._judge(budget):
+            if budget.iterations is None:
+                state.until = state.iteration
+            advance(self.search, _NO_STOPS, _NO_STOPS)
+
+    def _judge(self, budget: Budget | None) -> bool:
+        """Ask the Python rules about the changed trips. False if the time ran out first."""
+        search = self.search
+        slots = search.noted_trips[: self.state.noted_trips]
+        trips = search.trips[slots]
+        slots = slots[(trips["signature"] != trips["judged"]) & (trips["size"] > 0)]
+        for slot, stops in zip(slots, self._follow("next", slots), strict=True):
+            if budget is not None and budget.is_over():
+                return False
+            excesses = [rule.excess(stops) for rule in self.job.rules.trip_rules]
+            verdict = sum(LEAST_BREACH + math.log1p(min(e, 1e300)) for e in excesses if e > 0)
+            signature = search.trips["signature"][slot]
+            search.trips["judged"][slot], search.trips["verdict"][slot] = signature, verdict
+            search.verdicts[signature & (len(search.verdicts) - 1)] = signature, verdict
+        return True
+
+    def _follow(self, links: str, slots: IntArray) -> list[IntArray]:
+        order, sizes = np.empty(len(self.job), dtype=np.int64), np.zeros_like(slots)
+        follow_links(self.search.nodes[links], len(self.job), slots, order, sizes)
+        return np.split(order, sizes.cumsum())[:-1]
+
+    def _draft(self, links: str, vehicles: str) -> Draft:
+        trips = self.search.trips
+        numbers = self.search.vehicles["number"][trips[vehicles]].astype(np.int64)
+        stops = self._follow(links, np.arange(len(trips)))
+        return Draft.of(stops, numbers, trips["territory"].astype(np.int64))
+
+
+def _missing_stops(job: Job, draft: Draft) -> IntArray:
+    """The stops that the draft lacks, those that are hardest to place first."""
+    missing = np.flatnonzero(np.bincount(draft.stops, minlength=len(job)) == 0)
+    rules = job.rules
+    choices = rules.allowed.sum(axis=1)[rules.access[missing]]
+    bundle_demand = np.bincount(rules.bundles, job.demand)[rules.bundles[missing]]
+    return missing[np.lexsort((rules.bundles[missing], -bundle_demand, choices))]

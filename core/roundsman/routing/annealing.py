@@ -1,0 +1,115 @@
+"""The compiled loop of the search, and the ways in and out of it."""
+
+import math
+
+import numpy as np
+
+from roundsman.arrays import IntArray
+from roundsman.compiled import kernel
+from roundsman.routing.borrowing import borrow, kernel_part
+from roundsman.routing.breaches import known_verdict
+from roundsman.routing.chance import uniform
+from roundsman.routing.costs import move_cost
+from roundsman.routing.editing import place, refresh, undo
+from roundsman.routing.ledger import commit, is_legal, keep_if_best
+from roundsman.routing.records import Table
+from roundsman.routing.recreate import insert, recreate
+from roundsman.routing.rewiring import change_vehicles, rewire
+from roundsman.routing.ruin import ruin
+from roundsman.routing.search import Search
+
+_REPRICE_EVERY = 32
+_VEHICLE_SHARE = 0.1
+
+
+@kernel(_nrt=False)
+def advance(fields: Search, stops: IntArray, anchors: IntArray) -> bool:
+    """Add ``stops`` to the plan, then try moves until iteration ``state.until``.
+
+    Each stop goes after its anchor, or in its cheapest place if that is negative; False means that
+    one found no place. The kernel also returns when it sets ``state.awaiting``: Python then judges
+    the changed trips, and calls it again.
+    """
+    search = borrow(fields)
+    state = search.state
+    for entry, stop in enumerate(stops):
+        if anchors[entry] >= 0:
+            place(search, stop, anchors[entry])
+        else:
+            refresh(search)
+            commit(search)
+            if insert(search, stop, np.inf) == np.inf:
+                return False
+        state.threshold = np.inf
+    proposed = len(stops) > 0 or state.awaiting
+    while True:
+        if proposed:
+            _decide(search)
+        if state.awaiting or state.iteration >= state.until:
+            return True
+        proposed = _propose(search)
+        if not proposed:
+            undo(search)
+
+
+@kernel_part
+def _propose(search: Search) -> bool:
+    """Make one move. The threshold is drawn first, so that a hopeless one can end early."""
+    state = search.state
+    state.threshold = -state.temperature * math.log(1 - uniform(state))
+    choice = uniform(state)
+    if choice < state.tune[7]:
+        return rewire(search)
+    if state.coupled and choice > 1 - _VEHICLE_SHARE:
+        return change_vehicles(search)
+    state.iteration += 1
+    if state.iteration % _REPRICE_EVERY == 0:
+        _reprice(search)
+    state.wide = uniform(state) < (0.3 if state.repairing else state.tune[9])
+    ruin(search)
+    return recreate(search)
+
+
+@kernel_part
+def _decide(search: Search) -> None:
+    """Accept the move, undo it, or leave it for the Python rules to judge."""
+    state = search.state
+    refresh(search)
+    state.awaiting = False
+    if move_cost(search) >= state.threshold:
+        undo(search)
+        return
+    for slot in search.noted_trips[: state.noted_trips]:
+        trip = search.trips[slot]
+        verdict = known_verdict(search, trip, trip.signature)
+        if verdict >= 0:
+            trip.judged, trip.verdict = trip.signature, verdict
+        elif trip.size:
+            state.awaiting = True
+    if not state.awaiting:
+        commit(search)
+        keep_if_best(search)
+        if state.repairing and is_legal(search):
+            state.until = state.iteration
+
+
+@kernel_part
+def _reprice(search: Search) -> None:
+    for price in search.prices:
+        factor = search.state.rise if price.broken > price.tolerated else search.state.fall
+        price.value = min(max(price.value * factor, price.least), price.most)
+
+
+@kernel(_nrt=False)
+def follow_links(
+    links: Table, stops: int, slots: IntArray, order: IntArray, sizes: IntArray
+) -> None:
+    """Write the stops of ``slots`` into ``order`` as they are driven, and count each trip's."""
+    written = 0
+    for entry, slot in enumerate(slots):
+        stop = links[stops + slot]
+        while stop < stops:
+            order[written] = stop
+            written += 1
+            sizes[entry] += 1
+            stop = links[stop]

@@ -1,0 +1,118 @@
+"""How much work a stage of the search may do, by the clock or by count."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from roundsman.executors import run_jobs
+from roundsman.progress import Progress
+
+Result = TypeVar("Result")
+
+STAGE = "Searching for routes"
+_BATCHES = 200
+_LARGEST_BATCH = 4000
+_BATCH_SECONDS = 0.02
+_REPORT_SECONDS = 0.1
+
+
+class Watcher:
+    """Gathers news from every thread, and reports it only from the one that started the search."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+        self._thread = threading.get_ident()
+        self._best = math.inf
+        self._fraction = 0.0
+        self._told = -math.inf
+
+    def is_stopping(self) -> bool:
+        return self.progress.stopping
+
+    def tell(self, fraction: float, best: float = math.inf, urgent: bool = False) -> None:
+        self._best, self._fraction = min(self._best, best), max(self._fraction, fraction)
+        due = urgent or time.monotonic() - self._told >= _REPORT_SECONDS
+        if due and threading.get_ident() == self._thread:
+            self._told = time.monotonic()
+            self.progress.report(
+                STAGE, self._fraction, None if self._best == math.inf else self._best
+            )
+
+
+@dataclass(frozen=True)
+class Budget:
+    """``iterations`` if given, so that the run is repeatable; else ``seconds``."""
+
+    seconds: float
+    iterations: int | None
+    deadline: float = math.inf  # of the whole search, by this machine's monotonic clock
+    stopped: Callable[[], bool] = bool
+    watcher: Watcher | None = None
+    span: tuple[float, float] = (0.0, 1.0)  # which part of the whole search this is
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds_left(self) -> float:
+        return min(self.began + self.seconds, self.deadline) - time.monotonic()
+
+    def is_over(self) -> bool:
+        return self.seconds_left <= 0 or self.stopped()
+
+    def spent(self, iterations: int) -> float:
+        """The share that is used up once this many iterations are done."""
+        if self.is_over() or self.iterations == 0:
+            return 1.0
+        if self.iterations is not None:
+            return iterations / self.iterations
+        elapsed = time.monotonic() - self.began
+        return elapsed / (elapsed + max(self.seconds_left, 1e-9))
+
+    def batch(self, done: int) -> int:
+        """How many iterations to run before looking up again."""
+        if self.iterations is not None:
+            return min(self.iterations // _BATCHES + 20, _LARGEST_BATCH, self.iterations - done)
+        pace = done / max(time.monotonic() - self.began, 1e-6)
+        return 20 + int(pace * min(_BATCH_SECONDS, max(self.seconds / _BATCHES, 0.002)))
+
+    def part(self, start: float, end: float) -> "Budget":
+        """From now until the share ``end`` is spent, given that ``start`` is."""
+        now, (low, high) = time.monotonic(), self.span
+        span = (low + start * (high - low), low + end * (high - low))
+        if self.iterations is None:
+            seconds = self.began + end * min(self.seconds, self.deadline - self.began) - now
+            return replace(self, seconds=seconds, span=span, began=now)
+        iterations = round(end * self.iterations) - round(start * self.iterations)
+        return replace(self, iterations=iterations, span=span)
+
+    def share(self, size: float, jobs: int, workers: int, executor: Executor | None) -> "Budget":
+        """For one of several jobs, which has the share ``size`` of their stops."""
+        iterations = None if self.iterations is None else round(size * self.iterations)
+        seconds = self.seconds_left
+        if iterations is None and jobs > workers:
+            seconds *= size * workers if jobs > 4 * workers else 1 / math.ceil(jobs / workers)
+        if executor is not None:  # another machine has another clock, and cannot be told to stop
+            return Budget(seconds, iterations)
+        return Budget(seconds, iterations, time.monotonic() + self.seconds_left, self.stopped)
+
+    def restarted(self) -> "Budget":
+        """With its seconds counted from now, and still the same deadline."""
+        return replace(self, began=time.monotonic())
+
+    def report(self, spent: float, best: float = math.inf) -> None:
+        if self.watcher is not None:
+            self.watcher.tell(self.span[0] + spent * (self.span[1] - self.span[0]), best)
+
+    def run(
+        self,
+        function: Callable[..., Result],
+        jobs: Sequence[tuple[Any, ...]],
+        executor: Executor | None,
+        threads: int,
+    ) -> list[Result]:
+        """`run_jobs`, reporting as the whole search while it waits."""
+        relay = Progress(lambda report: self.report(report.fraction))
+        return run_jobs(function, jobs, executor, threads, relay)

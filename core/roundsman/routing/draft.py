@@ -1,0 +1,65 @@
+"""A plan in the making, as it passes between the stages of the search."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from roundsman.arrays import BoolArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """Trips, none of them empty. They may break limits, and need not visit every stop."""
+
+    stops: IntArray  # trip after trip, each in driving order
+    sizes: IntArray  # (trips,)
+    vehicles: IntArray  # (trips,) numbers in the `Fleet`
+    territories: IntArray  # (trips,) or −1
+
+    @classmethod
+    def of(
+        cls,
+        trips: Sequence[IntArray],
+        vehicles: IntArray | None = None,
+        territories: IntArray | None = None,
+    ) -> "Draft":
+        """By default each trip has a vehicle of its own and no territory."""
+        sizes = np.array([len(trip) for trip in trips], dtype=np.int64)
+        vehicles = np.arange(len(trips)) if vehicles is None else vehicles
+        territories = np.full(len(trips), -1) if territories is None else territories
+        stops = np.concatenate([np.zeros(0, dtype=np.int64), *trips])
+        return cls(stops, sizes, vehicles, territories).select(sizes > 0)
+
+    @classmethod
+    def joined(cls, drafts: Iterable["Draft"]) -> "Draft":
+        fields = ((d.stops, d.sizes, d.vehicles, d.territories) for d in drafts)
+        return cls(*map(np.concatenate, zip(*fields, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def starts(self) -> IntArray:
+        """(trips,) where each trip begins in ``stops``."""
+        return self.sizes.cumsum() - self.sizes
+
+    @property
+    def trips(self) -> list[IntArray]:
+        return np.split(self.stops, self.starts)[1:]
+
+    @property
+    def trip_of_entry(self) -> IntArray:
+        """The trip of each entry of ``stops``."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def select(self, chosen: BoolArray) -> "Draft":
+        """Only the chosen trips."""
+        stops = self.stops[np.repeat(chosen, self.sizes)]
+        return Draft(stops, self.sizes[chosen], self.vehicles[chosen], self.territories[chosen])
+
+    def without(self, dropped: BoolArray) -> "Draft":
+        """Without the marked entries of ``stops``."""
+        sizes = np.bincount(self.trip_of_entry[~dropped], minlength=len(self))
+        return Draft(self.stops[~dropped], sizes, self.vehicles, self.territories).select(sizes > 0)

@@ -1,0 +1,160 @@
+"""The steps that every move is made of. Each notes what it changes, so that it can be undone."""
+
+from roundsman.routing.borrowing import kernel_inline, kernel_part
+from roundsman.routing.breaches import breach, tally
+from roundsman.routing.costs import stray_cost
+from roundsman.routing.ground import leg
+from roundsman.routing.search import LIFTED, Search
+
+
+@kernel_part
+def lift(search: Search, stop: int) -> None:
+    """Take a stop out of its trip, and add it to ``search.lifted``."""
+    node = search.nodes[stop]
+    before, after = search.nodes[node.previous], search.nodes[node.next]
+    _note_nodes(search, node.previous, stop, node.next)
+    shortcut = leg(search, node.previous, node.next)
+    _account(search, stop, node.trip, shortcut - before.leg - node.leg, -1)
+    before.next, before.leg, after.previous = node.next, shortcut, node.previous
+    node.trip = LIFTED
+    search.lifted[search.state.lifted] = stop
+    search.state.lifted += 1
+
+
+@kernel_part
+def place(search: Search, stop: int, anchor: int) -> None:
+    """Put a lifted stop right after the node ``anchor``."""
+    node, before = search.nodes[stop], search.nodes[anchor]
+    following = before.next
+    _note_nodes(search, anchor, stop, following)
+    arriving, leaving = leg(search, anchor, stop), leg(search, stop, following)
+    _account(search, stop, before.trip, arriving + leaving - before.leg, 1)
+    node.previous, node.next, node.leg, node.trip = anchor, following, leaving, before.trip
+    before.next, before.leg, search.nodes[following].previous = stop, arriving, stop
+
+
+@kernel_inline
+def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> None:
+    state, trip = search.state, search.trips[slot]
+    if not trip.noted:
+        note_trip(search, slot)
+    opened = sign * (trip.size == (sign < 0))
+    trip.size += sign
+    trip.load += sign * search.nodes[stop].demand
+    trip.length += detour
+    trip.surveyed = False
+    state.driven += opened
+    if state.coupled:
+        vehicle = search.vehicles[trip.vehicle]
+        vehicle.length += detour
+        vehicle.size += sign
+        vehicle.trips += opened
+    if state.tidy:
+        trip.straying += sign * stray_cost(search, stop, trip)
+    if state.ruled:
+        tally(search, stop, slot, sign)
+
+
+@kernel_part
+def hand_over(search: Search, slot: int, receiver: int) -> None:
+    """Give a trip, or a free slot, to another vehicle."""
+    trip = search.trips[slot]
+    note_trip(search, slot)
+    _note_vehicle(search, receiver)
+    for sign, index in ((-1, int(trip.vehicle) + 0), (1, receiver)):
+        vehicle = search.vehicles[index]
+        vehicle.length += sign * trip.length
+        vehicle.size += sign * trip.size
+        vehicle.trips += sign * (trip.size > 0)
+    trip.vehicle, trip.capacity = receiver, search.vehicles[receiver].capacity
+    trip.straying, trip.quoted = 0.0, 0
+    stop = search.nodes[search.state.stops + slot].next
+    while stop < search.state.stops:
+        trip.straying += stray_cost(search, stop, trip)
+        stop = search.nodes[stop].next
+
+
+@kernel_part
+def survey(search: Search, slot: int) -> None:
+    """Walk a trip, and write on each stop how far along it lies."""
+    nodes, trip = search.nodes, search.trips[slot]
+    node = nodes[search.state.stops + slot]
+    reached = delivered = haul = 0.0
+    for rank in range(1, trip.size + 1):
+        reached += node.leg
+        node = nodes[node.next]
+        delivered += node.demand
+        haul += node.demand * (reached - node.outward)
+        node.rank, node.reached, node.delivered = rank, reached, delivered
+    trip.haul = haul if search.state.hauling else 0.0
+    trip.surveyed = True
+    search.old_trips[slot].surveyed = False  # an undo will not bring the old figures back
+
+
+@kernel_part
+def refresh(search: Search) -> None:
+    """Bring the haul and the breach of the changed trips up to date."""
+    state = search.state
+    for slot in search.noted_trips[: state.noted_trips]:
+        if state.hauling and not search.trips[slot].surveyed:
+            survey(search, slot)
+        if state.ruled:
+            search.trips[slot].breach = breach(search, slot)
+
+
+@kernel_part
+def undo(search: Search) -> None:
+    state = search.state
+    for index in search.noted_nodes[: state.noted_nodes]:
+        node = search.nodes[index]
+        if state.ruled and node.trip != node.old_trip:
+            if node.trip != LIFTED:
+                tally(search, index, node.trip, -1)
+            tally(search, index, node.old_trip, 1)
+        node.next, node.previous = node.old_next, node.old_previous
+        node.leg, node.trip, node.noted = node.old_leg, node.old_trip, False
+    for slot in search.noted_trips[: state.noted_trips]:
+        state.driven += (search.old_trips[slot].size > 0) - (search.trips[slot].size > 0)
+        search.trips[slot] = search.old_trips[slot]
+    for index in search.noted_vehicles[: state.noted_vehicles]:
+        search.vehicles[index] = search.old_vehicles[index]
+    state.noted_nodes = state.noted_trips = state.noted_vehicles = state.lifted = 0
+
+
+@kernel_inline
+def _note_nodes(search: Search, first: int, second: int, third: int) -> None:
+    _note_node(search, first)
+    _note_node(search, second)
+    _note_node(search, third)
+
+
+@kernel_inline
+def _note_node(search: Search, index: int) -> None:
+    node = search.nodes[index]
+    if not node.noted:
+        node.old_next, node.old_previous = node.next, node.previous
+        node.old_leg, node.old_trip, node.noted = node.leg, node.trip, True
+        search.noted_nodes[search.state.noted_nodes] = index
+        search.state.noted_nodes += 1
+
+
+@kernel_part
+def note_trip(search: Search, slot: int) -> None:
+    trip = search.trips[slot]
+    if not trip.noted:
+        search.old_trips[slot] = trip
+        trip.noted = True
+        search.noted_trips[search.state.noted_trips] = slot
+        search.state.noted_trips += 1
+        if search.state.coupled:
+            _note_vehicle(search, trip.vehicle)
+
+
+@kernel_inline
+def _note_vehicle(search: Search, index: int) -> None:
+    vehicle = search.vehicles[index]
+    if not vehicle.noted:
+        search.old_vehicles[index] = vehicle
+        vehicle.noted = True
+        search.noted_vehicles[search.state.noted_vehicles] = index
+        search.state.noted_vehicles += 1

@@ -1,0 +1,140 @@
+"""The route search from end to end: a start, made legal, then made short."""
+
+import math
+import time
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from roundsman.constraints import Constraints
+from roundsman.errors import NoPlanError
+from roundsman.executors import thread_count
+from roundsman.phrases import listing
+from roundsman.plan import Route
+from roundsman.problem import Problem
+from roundsman.progress import Progress
+from roundsman.routing.annealer import Annealer, Outcome
+from roundsman.routing.budget import Budget, Watcher
+from roundsman.routing.dispatching import dispatch, trip_lengths
+from roundsman.routing.draft import Draft
+from roundsman.routing.improving import Crew, improve, polish_tours
+from roundsman.routing.job import Job
+from roundsman.routing.start import Start
+from roundsman.routing.starts import starting_drafts
+from roundsman.settings import Settings
+from roundsman.stops import Stops
+
+_DEFAULT_SECONDS = 2.0
+_FINISHING_SECONDS_PER_STOP = 2e-6  # to hand the plan over and have it checked
+_REPAIR_NEIGHBOURS = 24
+_LEAST_REPAIR_SECONDS = 0.5
+_LEAST_REPAIR_ITERATIONS = 100_000
+_TRIAL_SHARE = 0.04  # of the budget, for making each of several starts legal
+
+
+def find_routes(
+    problem: Problem,
+    start: Start | None,
+    *,
+    seconds: float | None = None,
+    iterations: int | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> tuple[Route, ...]:
+    """The best legal routes found in ``seconds``, or repeatably in ``iterations``.
+
+    Raises `NoPlanError` if there were none. Time spent on compiling is not counted.
+    """
+    progress = progress or Progress()
+    progress.report("Preparing the route search (the first start compiles it)", 0.0)
+    compile_kernels()
+    if seconds is None:
+        seconds = _DEFAULT_SECONDS if iterations is None else math.inf
+    seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops)
+    watcher = Watcher(progress)
+    budget = Budget(seconds, iterations, time.monotonic() + seconds, watcher.is_stopping, watcher)
+    settings = problem.settings
+    crew = Crew(thread_count(settings.threads), executor, settings.seed)
+
+    job = Job.of(problem, start)
+    best = _first_legal(job, start, budget, crew)
+    watcher.tell(0.0, best.objective, urgent=True)
+    if _only_tours_are_left(job, settings.tidiness, best.draft):
+        draft = polish_tours(job, best.draft, budget.restarted(), crew)
+        best = replace(best, draft=draft, objective=_distance_objective(job, draft))
+    else:
+        best = improve(job, best, budget.restarted(), crew)
+    watcher.tell(1.0, best.objective, urgent=True)
+    return dispatch(problem, job, start, best.draft)
+
+
+@cache
+def compile_kernels() -> None:
+    """Compile every kernel, or load it from disk, by running a job of five stops."""
+    stops = Stops.from_arrays([(1, 0), (2, 1), (0, 3), (4, 4), (3, 0)])
+    job = Job.of(Problem(stops, Settings(), (0.0, 0.0), Constraints()), None)
+    none = np.zeros((len(stops), 0))
+    start = Start(np.zeros(len(stops), dtype=np.int64), np.arange(1), none.astype(np.int64), none)
+    _first_legal(job, start, Budget(math.inf, 0), Crew(1, None, 0))
+
+
+def _first_legal(job: Job, start: Start | None, budget: Budget, crew: Crew) -> Outcome:
+    """The best of the starts that are legal or soon made so; failing that, a long repair."""
+    trial = _TRIAL_SHARE * budget.seconds, 2000 + 2 * len(job)
+    outcomes = [
+        _repaired(job, draft, _repair_budget(budget, *trial), crew.seed)
+        for draft in starting_drafts(job, start, budget.part(0.0, 0.5), crew.threads)
+    ]
+    best = min(outcomes, key=lambda outcome: outcome.score)
+    if not best.legal:
+        seconds = max(budget.seconds_left, _LEAST_REPAIR_SECONDS)
+        iterations = max(budget.iterations or 0, _LEAST_REPAIR_ITERATIONS + 20 * len(job))
+        best = _repaired(
+            job, best.draft, _repair_budget(budget, seconds, iterations), crew.seed + 1
+        )
+    if not best.legal:
+        raise NoPlanError(_shortfall(best), proved=False)
+    return replace(best, prices=())
+
+
+def _repair_budget(budget: Budget, seconds: float, iterations: int) -> Budget:
+    """One that a request to stop does not end, because there is nothing to hand over yet."""
+    counted = None if budget.iterations is None else iterations
+    return Budget(seconds, counted, watcher=budget.watcher, span=(0.0, 0.0))
+
+
+def _repaired(job: Job, draft: Draft, budget: Budget, seed: int) -> Outcome:
+    if len(draft.stops) == len(job):
+        outcome = Annealer(job, draft, job.neighbours(0), (seed,)).best()
+        if outcome.legal:
+            return outcome
+    annealer = Annealer(job, draft, job.neighbours(_REPAIR_NEIGHBOURS), (seed,))
+    annealer.repair(budget)
+    return annealer.best()
+
+
+def _shortfall(outcome: Outcome) -> str:
+    remedies = {
+        "the capacity": "raise the capacity",
+        "the limit on distance or shift": "raise that limit",
+        "a rule": "relax a rule",
+    }
+    broken = [limit for limit, count in zip(remedies, outcome.broken, strict=True) if count]
+    return (
+        f"The route search ended on a plan that still breaks {listing(broken)}. Allow more time, "
+        f"{listing(['add a vehicle', *(remedies[limit] for limit in broken)], last='or')}."
+    )
+
+
+def _only_tours_are_left(job: Job, tidiness: float, draft: Draft) -> bool:
+    """Whether every stop must stay where it is, and the shortest tours are the best."""
+    at_home = job.homes.territories[draft.stops] == draft.territories[draft.trip_of_entry]
+    plain = job.objective != "load-distance" and job.ground.is_symmetric
+    return tidiness == 1 and plain and bool(at_home.all() and (draft.territories >= 0).all())
+
+
+def _distance_objective(job: Job, draft: Draft) -> float:
+    driven = np.bincount(draft.vehicles, trip_lengths(job, draft))
+    return float(driven.max() if job.objective == "longest" else driven.sum())

@@ -1,0 +1,144 @@
+"""The places to visit, the legs between them, and which are near which."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.geometry import EARTH_RADIUS_KM, unit_vectors
+from roundsman.problem import DEPOT, Problem
+from roundsman.routing.borrowing import kernel_inline, kernel_part
+from roundsman.routing.records import Records, Table
+
+PLANE, ROUNDED_PLANE, SPHERE, ROUNDED_SPHERE, MATRIX = range(5)
+_NO_MATRIX = np.zeros((0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """Some stops and, after them, the depot."""
+
+    metric: int
+    points: FloatArray  # (n + 1, 3) on the plane z = 0, or on the unit sphere
+    matrix: FloatArray  # (n + 1, n + 1) from row to column; empty unless the metric is MATRIX
+
+    @classmethod
+    def of(cls, problem: Problem, stops: IntArray) -> "Ground":
+        chosen = np.append(stops, DEPOT)
+        places, rounded = problem.places[chosen], problem.settings.round
+        if problem.stops.geographic:
+            metric, points = ROUNDED_SPHERE if rounded else SPHERE, unit_vectors(places)
+        else:
+            metric, points = ROUNDED_PLANE if rounded else PLANE, np.pad(places, ((0, 0), (0, 1)))
+        if problem.matrix is None:
+            return cls(metric, points, _NO_MATRIX)
+        matrix = np.array(problem.legs(chosen[:, None], chosen[None, :]), np.float64, order="C")
+        matrix[DEPOT, DEPOT] = 0.0
+        return cls(MATRIX, points, matrix)
+
+    def part(self, stops: IntArray) -> "Ground":
+        chosen = np.append(stops, DEPOT)
+        matrix = self.matrix[np.ix_(chosen, chosen)] if self.metric == MATRIX else self.matrix
+        return Ground(self.metric, self.points[chosen], matrix)
+
+    def __len__(self) -> int:
+        return len(self.points) - 1
+
+    @property
+    def is_symmetric(self) -> bool:
+        return bool(np.array_equal(self.matrix, self.matrix.T))
+
+    def both_ways(self) -> "Ground":
+        """With each leg as long as the mean of its two directions."""
+        return replace(self, matrix=np.ascontiguousarray(self.matrix + self.matrix.T) / 2)
+
+    def legs(self, start: IntArray | int, end: IntArray | int) -> FloatArray:
+        """What `leg` gives, for arrays of places."""
+        if self.metric == MATRIX:
+            return np.asarray(self.matrix[start, end])
+        steps = self.points[start] - self.points[end]
+        lengths = np.sqrt(np.einsum("...i,...i", steps, steps))
+        if self.metric in (SPHERE, ROUNDED_SPHERE):
+            across = np.linalg.norm(self.points[start] + self.points[end], axis=-1)
+            lengths = 2 * EARTH_RADIUS_KM * np.arctan2(lengths, across)
+        rounded = self.metric in (ROUNDED_PLANE, ROUNDED_SPHERE)
+        return np.asarray(np.floor(lengths + 0.5) if rounded else lengths)
+
+    def neighbours(self, count: int, with_depot: bool = False) -> Table:
+        """Each place's ``count`` nearest others, or all that there are, nearest first."""
+        size = len(self) + with_depot
+        if self.metric != MATRIX:
+            return nearest(self.points[:size], count)
+        count = min(count, size - 1)
+        apart = self.matrix[:size, :size] + self.matrix[:size, :size].T
+        np.fill_diagonal(apart, np.inf)
+        near = np.argpartition(apart, count, axis=1)[:, :count]
+        order = np.take_along_axis(apart, near, axis=1).argsort(axis=1, kind="stable")
+        return np.ascontiguousarray(np.take_along_axis(near, order, axis=1), dtype=np.uint32)
+
+    def bearings(self, points: FloatArray | None = None) -> FloatArray:
+        """The angle at which the depot sees each stop, or each of ``points``."""
+        depot = self.points[DEPOT]
+        offsets = (self.points[:-1] if points is None else points) - depot
+        if not self.points[:, 2].any():
+            return np.arctan2(offsets[:, 1], offsets[:, 0])
+        east = np.cross(depot, np.eye(3)[np.abs(depot).argmin()])
+        return np.arctan2(
+            (offsets * np.cross(depot, east)).sum(axis=1), (offsets * east).sum(axis=1)
+        )
+
+    def locate(self, nodes: Records) -> None:
+        """Write the positions into ``nodes``. Those past the last stop stand at the depot."""
+        for axis, name in enumerate("xyz"):
+            nodes[name][: len(self)] = self.points[:-1, axis]
+            nodes[name][len(self) :] = self.points[DEPOT, axis]
+
+
+def nearest(points: FloatArray, count: int) -> Table:
+    """(n, count) the nearest others of each point; fewer if there are not that many."""
+    count = min(count, len(points) - 1)
+    found = np.empty((len(points), count), dtype=np.uint32)
+    if count:
+        tree = KDTree(points, balanced_tree=False)
+        for rows in np.array_split(tree.indices, len(points) // 20_000 + 1):
+            near = np.asarray(tree.query(points[rows], count + 1)[1])
+            # Among equal points, a point need not come first in its own list, or be in it at all.
+            found[rows] = np.where(near[:, 1:] == rows[:, None], near[:, :1], near[:, 1:])
+    return found
+
+
+@kernel_inline
+def leg(world: Any, start: int, end: int) -> float:
+    """The distance between two of ``world.nodes``, by ``world.state.metric``."""
+    metric = world.state.metric
+    if metric > ROUNDED_PLANE:
+        return _leg_off_the_plane(world, start, end)
+    here, there = world.nodes[start], world.nodes[end]
+    length = math.sqrt((here.x - there.x) ** 2 + (here.y - there.y) ** 2)
+    return float(np.floor(length + 0.5)) if metric == ROUNDED_PLANE else length
+
+
+@kernel_part
+def _leg_off_the_plane(world: Any, start: int, end: int) -> float:
+    if world.state.metric == MATRIX:
+        depot = len(world.matrix) - 1
+        return float(world.matrix[min(start, depot), min(end, depot)])
+    length = 2 * EARTH_RADIUS_KM * _half_angle(world, start, end)
+    return float(np.floor(length + 0.5)) if world.state.metric == ROUNDED_SPHERE else length
+
+
+@kernel_inline
+def _half_angle(world: Any, start: int, end: int) -> float:
+    here, there = world.nodes[start], world.nodes[end]
+    square = ((here.x - there.x) ** 2 + (here.y - there.y) ** 2 + (here.z - there.z) ** 2) / 4
+    sine = math.sqrt(square)
+    if square < 0.01:  # up to 1,270 km the arcsine's series is right to 14 digits, and far quicker
+        tail = 15 / 336 + square * (105 / 3456 + square * 945 / 42240)
+        return float(sine * (1 + square * (1 / 6 + square * (3 / 40 + square * tail))))
+    if square < 0.99:
+        return math.asin(sine)
+    across = (here.x + there.x) ** 2 + (here.y + there.y) ** 2 + (here.z + there.z) ** 2
+    return math.acos(math.sqrt(across) / 2)

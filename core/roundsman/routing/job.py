@@ -1,0 +1,185 @@
+"""A problem, or a region of one, reduced to what the search needs. It pickles."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.problem import DEPOT, Problem
+from roundsman.routing.ground import MATRIX, Ground, nearest
+from roundsman.routing.records import Table
+from roundsman.routing.rulebook import Rulebook, loosened
+from roundsman.routing.start import Start
+from roundsman.settings import Objective
+
+STRETCH = [10.0]
+_NEIGHBOURS = 64
+_SPACING_RANK = 10
+_SPACING_SAMPLE = 2000
+# A stop pays this share of the full price even for joining a territory that claims it more.
+_LEAST_STRAY = 0.05
+LEVELLING_LENGTH_COST = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Fleet:
+    """The vehicles as the search sees them.
+
+    Unless they are ``coupled``, it makes no difference which vehicle drives a trip. Each trip then
+    counts as a vehicle of its own, and the real ones are dealt their trips afterwards.
+    """
+
+    numbers: IntArray  # ascending
+    trips: int  # per vehicle, at most
+    coupled: bool
+
+    @classmethod
+    def of(cls, problem: Problem, start: Start | None) -> "Fleet":
+        settings, stops = problem.settings, len(problem.stops)
+        constraints, trips = problem.constraints, min(problem.trips or stops, stops)
+        locked = start is not None and start.locked is not None and bool(start.locked.any())
+        timed = settings.objective == "longest" or settings.max_shift_minutes is not None
+        named = [len(limit.upper) for limit in constraints.limits]
+        named += [len(ban.allowed) for ban in constraints.bans]
+        named.append(0 if start is None else int(start.vehicles.max(initial=0)) + 1)
+        enough = stops + max(named)
+        vehicles = min(problem.vehicles or enough, enough)
+        if constraints.names_vehicles or locked or timed:
+            return cls(np.arange(vehicles), trips, True)
+        return cls(np.arange(min(vehicles * trips, enough)), 1, False)
+
+
+@dataclass(frozen=True, eq=False)
+class Homes:
+    """Where the stops belong, and what leaving costs them."""
+
+    territories: IntArray  # (n,) or −1
+    locks: IntArray  # (n,) vehicles, or −1
+    candidates: IntArray  # (n, T)
+    costs: FloatArray  # (n, T + 1) for joining each candidate, then any other territory
+    owners: IntArray  # (K,) each territory's vehicle; empty at tidiness 0
+
+    @classmethod
+    def of(
+        cls, start: Start | None, count: int, tidiness: float, unit: float, dear: float
+    ) -> "Homes":
+        nowhere, none = np.full(count, -1), np.zeros(0, dtype=np.int64)
+        locks = nowhere
+        if start is not None and start.locked is not None:
+            locks = np.where(start.locked, np.append(start.vehicles, -1)[start.labels], -1)
+        if start is None or tidiness == 0:
+            return cls(nowhere, locks, np.zeros((count, 0), np.int64), np.zeros((count, 1)), none)
+        if tidiness == 1:
+            costs = np.full((count, 1), dear)
+            return cls(start.labels, locks, np.zeros((count, 0), np.int64), costs, start.vehicles)
+        shares = np.pad(start.memberships, ((0, 0), (0, 1)))
+        own = (start.memberships * (start.candidates == start.labels[:, None])).sum(axis=1)
+        certainty = np.maximum(own[:, None] - shares, _LEAST_STRAY)
+        costs = np.minimum(unit * tidiness / (1 - tidiness) * certainty, dear)
+        return cls(start.labels, locks, start.candidates, costs, start.vehicles)
+
+    @property
+    def bind(self) -> bool:
+        """Whether any stop pays for moving."""
+        return bool(len(self.owners) or (self.locks >= 0).any())
+
+    def part(self, stops: IntArray) -> "Homes":
+        arrays = (self.territories, self.locks, self.candidates, self.costs)
+        territories, locks, candidates, costs = (array[stops] for array in arrays)
+        return Homes(territories, locks, candidates, costs, self.owners)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    ground: Ground
+    demand: FloatArray
+    rules: Rulebook
+    fleet: Fleet
+    homes: Homes
+    objective: Objective
+    length_cost: float  # of driving one unit of distance, whatever is aboard
+    max_length: float
+    allowance: float  # per stop, towards max_length
+    max_shift: float  # as a distance
+    service: float  # per stop, towards max_shift
+    spacing: float  # the mean distance to a stop's tenth neighbour
+    unit: float  # what a detour of that length costs
+    dear: float  # more than moving any one stop can save
+
+    @classmethod
+    def of(cls, problem: Problem, start: Start | None) -> "Job":
+        settings, demand = problem.settings, problem.stops.demand
+        ground = Ground.of(problem, np.arange(len(demand)))
+        rules = Rulebook.of(problem.constraints, demand)
+        length_cost = aboard = 1.0
+        if settings.objective == "load-distance":
+            trip_load = min(rules.capacity.max(), demand.sum())
+            length_cost = settings.vehicle_weight
+            aboard = length_cost + trip_load / 2 or 1.0
+        elif settings.objective == "longest":
+            length_cost = LEVELLING_LENGTH_COST
+        everywhere = np.arange(len(demand))
+        reach = (
+            float((ground.legs(DEPOT, everywhere) + ground.legs(everywhere, DEPOT)).max()) or 1.0
+        )
+        spacing = max(_spacing(ground), 1e-6 * reach)
+        dear = 8 * reach * aboard
+        per_minute = (settings.speed or 0.0) / 60
+        shift = settings.max_shift_minutes
+        return cls(
+            ground=ground,
+            demand=demand,
+            rules=rules,
+            fleet=Fleet.of(problem, start),
+            homes=Homes.of(start, len(demand), settings.tidiness, spacing * aboard, dear),
+            objective=settings.objective,
+            length_cost=length_cost,
+            max_length=float(loosened(problem.max_distance)),
+            allowance=problem.stop_allowance,
+            max_shift=float(loosened(np.inf if shift is None else shift * per_minute)),
+            service=settings.service_minutes * per_minute,
+            spacing=spacing,
+            unit=spacing * aboard,
+            dear=dear,
+        )
+
+    def __len__(self) -> int:
+        return len(self.demand)
+
+    def neighbours(self, count: int | None = None) -> Table:
+        """(n, count) the stops that each is most likely to share a trip with, likeliest first."""
+        if count == 0:
+            return np.zeros((len(self), 0), dtype=np.uint32)
+        count = count or _NEIGHBOURS
+        if self.objective != "load-distance" or self.ground.metric == MATRIX:
+            return self.ground.neighbours(count)
+        # A loaded vehicle should head straight out, so stops on one bearing are near each other.
+        outward, bearings = self.ground.legs(DEPOT, np.arange(len(self))), self.ground.bearings()
+        radius = outward.mean() * STRETCH[0]
+        polar = np.column_stack([radius * np.cos(bearings), radius * np.sin(bearings), outward])
+        both = [nearest(polar, count // 2), self.ground.neighbours(count // 2)]
+        return np.stack(both, axis=2).reshape(len(self), -1)
+
+    def part(self, stops: IntArray, vehicles: IntArray) -> "Job":
+        """The job of serving these stops, numbered anew from 0, with these vehicles."""
+        return replace(
+            self,
+            ground=self.ground.part(stops),
+            demand=self.demand[stops],
+            rules=self.rules.part(stops),
+            fleet=replace(self.fleet, numbers=np.sort(vehicles)),
+            homes=self.homes.part(stops),
+        )
+
+
+def _spacing(ground: Ground) -> float:
+    """The mean distance to the tenth nearest other place, with stops at one address as one."""
+    count = len(ground)
+    sample = np.arange(0, count, count // _SPACING_SAMPLE + 1)
+    if ground.metric == MATRIX:
+        apart = np.sort(ground.matrix[sample], axis=1)
+        return float(apart[:, min(_SPACING_RANK, count)].mean())
+    tree = KDTree(ground.points, balanced_tree=False, compact_nodes=False)
+    tenth = np.asarray(tree.query(ground.points[sample], [min(_SPACING_RANK, count) + 1])[1])
+    return float(ground.legs(sample, tenth[:, 0]).mean())

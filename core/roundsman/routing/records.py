@@ -1,0 +1,18 @@
+"""Arrays of records, whose fields kernels read and write as attributes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Record: TypeAlias = Any  # one element, by reference
+Records: TypeAlias = Any  # an array of them
+Table: TypeAlias = Any  # a plain array of a narrow type
+
+
+def layout(**fields: type) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def records(count: int, fields: np.dtype[np.void]) -> Records:
+    """``count`` records of zeros."""
+    return np.zeros(count, dtype=fields).view(np.recarray)

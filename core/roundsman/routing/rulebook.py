@@ -1,0 +1,143 @@
+"""A problem's constraints, rearranged so that the search can count them stop by stop."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman.constraints import CAPACITY, TOLERANCE, Constraints, Limit, TripRule
+
+UNLIMITED = 1e300
+
+
+def loosened(bound: FloatArray | float) -> FloatArray:
+    """An upper bound with most of the checker's tolerance. The rest covers rounding in sums."""
+    bound = np.clip(bound, -UNLIMITED, UNLIMITED)
+    return np.asarray(bound + 0.8 * TOLERANCE * np.abs(bound))
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    """Arrays over vehicles have one column each, and the last stands for all later vehicles."""
+
+    capacity: FloatArray  # (columns,)
+    values: FloatArray  # (n, L) for the limits other than the capacity
+    lower: FloatArray  # (L,)
+    upper: FloatArray  # (columns, L)
+    weights: FloatArray  # (L,) one over a typical value
+    access: IntArray  # (n,) rows of `allowed`; the same throughout a bundle
+    allowed: BoolArray  # (kinds, columns)
+    bundles: IntArray  # (n,) shared by stops that ride together
+    marks: csr_array  # (n, marks) one for each apart rule and each code of a distinct rule
+    mark_groups: IntArray  # (marks,) the distinct rule; −1 for an apart rule
+    variety_bounds: FloatArray  # (distinct rules, 2)
+    trip_rules: tuple[TripRule, ...]
+
+    @classmethod
+    def of(cls, constraints: Constraints, demand: FloatArray) -> "Rulebook":
+        count, limits = len(demand), list(constraints.limits)
+        widths = [len(limit.upper) for limit in limits] + [len(b.allowed) for b in constraints.bans]
+        columns = np.arange(max(widths, default=1))
+        capacity = np.full(len(columns), np.inf)
+        if limits and _is_plain_capacity(limits[0], demand):
+            capacity = limits.pop(0).upper_for(columns)
+        values, lower, upper = _merge_limits(limits, count, columns)
+        bundles = constraints.bundles(count)
+        access, allowed = _bundle_access(*constraints.access(count, len(columns)), bundles)
+        marks, mark_groups = _marks(constraints, count)
+        bounds = [(rule.lower, min(rule.upper, count)) for rule in constraints.distinct]
+        whole = [(np.ceil(least), np.floor(most)) for least, most in bounds]
+        return cls(
+            capacity=loosened(capacity),
+            values=values,
+            lower=-loosened(-lower),
+            upper=loosened(upper),
+            weights=np.maximum(np.count_nonzero(values, axis=0), 1)
+            / np.maximum(np.abs(values).sum(axis=0), ~values.any(axis=0)),
+            access=access,
+            allowed=allowed,
+            bundles=bundles,
+            marks=marks,
+            mark_groups=mark_groups,
+            variety_bounds=np.array(whole, dtype=np.float64).reshape(-1, 2),
+            trip_rules=constraints.trip_rules,
+        )
+
+    def part(self, stops: IntArray) -> "Rulebook":
+        """For some of the stops. Python rules know stops by number, and do not carry over."""
+        marks = self.marks[stops]
+        used = np.unique(marks.indices)
+        return replace(
+            self,
+            values=self.values[stops],
+            access=self.access[stops],
+            bundles=self.bundles[stops],
+            marks=marks[:, used],
+            mark_groups=self.mark_groups[used],
+        )
+
+    @property
+    def can_be_breached(self) -> bool:
+        return bool(
+            len(self.lower) or self.marks.nnz or self.variety_bounds.size or self.trip_rules
+        )
+
+    def column(self, vehicles: IntArray) -> IntArray:
+        return np.minimum(vehicles, len(self.capacity) - 1)
+
+
+def _is_plain_capacity(limit: Limit, demand: FloatArray) -> bool:
+    return limit.name == CAPACITY and limit.lower <= 0 and np.array_equal(limit.values, demand)
+
+
+def _merge_limits(
+    limits: list[Limit], count: int, columns: IntArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Values, lower and upper bounds, with the limits on the same values made one."""
+    alike: dict[bytes, list[Limit]] = {}
+    for limit in limits:
+        alike.setdefault(limit.values.tobytes(), []).append(limit)
+    values, lower = np.zeros((count, len(alike))), np.zeros(len(alike))
+    upper = np.zeros((len(columns), len(alike)))
+    for index, group in enumerate(alike.values()):
+        values[:, index] = _exactly_summable(group[0].values)
+        lower[index] = max(limit.lower for limit in group)
+        upper[:, index] = np.min([limit.upper_for(columns) for limit in group], axis=0)
+    return values, lower, upper
+
+
+def _exactly_summable(values: FloatArray) -> FloatArray:
+    """Values on a grid so coarse that adding and removing them leaves no crumbs in a sum."""
+    sizes = np.abs(values)
+    grid = np.spacing(2.0 * min(sizes.sum(), 2048 * sizes.max()))
+    return np.asarray(np.round(values / grid) * grid)
+
+
+def _bundle_access(
+    access: IntArray, allowed: BoolArray, bundles: IntArray
+) -> tuple[IntArray, BoolArray]:
+    """Let each stop ride only where its whole bundle may."""
+    rows = list(allowed)
+    access = access.copy()
+    for bundle in np.unique(bundles[(np.bincount(bundles)[bundles] > 1) & (access > 0)]):
+        stops = np.flatnonzero(bundles == bundle)
+        rows.append(allowed[access[stops]].all(axis=0))
+        access[stops] = len(rows) - 1
+    return access, np.array(rows)
+
+
+def _marks(constraints: Constraints, count: int) -> tuple[csr_array, IntArray]:
+    nothing = np.zeros(0, dtype=np.int64)
+    stops, marks, groups = [nothing], [nothing], []
+    for link in constraints.apart:
+        stops.append(link.stops)
+        marks.append(np.full(len(link.stops), len(groups)))
+        groups.append(-1)
+    for group, rule in enumerate(constraints.distinct):
+        stops.append(np.flatnonzero(rule.codes >= 0))
+        marks.append(len(groups) + rule.codes[stops[-1]])
+        groups += [group] * (int(rule.codes.max()) + 1)
+    entries = (np.concatenate(stops), np.concatenate(marks))
+    table = csr_array((np.ones(len(entries[0]), dtype=bool), entries), shape=(count, len(groups)))
+    return table, np.array(groups, dtype=np.int64)

@@ -1,0 +1,180 @@
+"""The arrays that the compiled search works on.
+
+Nodes 0 to n − 1 are stops. Node n + t is the depot as trip t sees it, and closes that trip's ring
+of ``next`` and ``previous`` links. A trip without stops is a free slot.
+
+Every stop is always on some trip between moves, and bans and bundles always hold. The other limits
+may be broken at a price, which rises for as long as they are. Only legal plans count as results.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman.routing.records import Record, Records, Table, layout
+
+LIFTED = -1  # the trip of a stop that is out of the plan during a move
+NOWHERE = -1
+OVERLOAD, OVERRUN, BREACH = range(3)  # of the capacity; of a distance or shift; of any rule
+
+NODE = layout(
+    x=np.float64,
+    y=np.float64,
+    z=np.float64,
+    leg=np.float64,  # to the next node
+    next=np.uint32,
+    previous=np.uint32,
+    trip=np.int32,
+    rank=np.int32,  # stops up to and including this one; as of the trip's last survey
+    reached=np.float64,  # distance driven on arrival; likewise
+    delivered=np.float64,  # demand delivered on leaving; likewise
+    demand=np.float64,
+    outward=np.float64,  # straight from the depot
+    old_leg=np.float64,  # the old_ fields undo a move
+    old_next=np.uint32,
+    old_previous=np.uint32,
+    old_trip=np.int32,
+    best_next=np.uint32,  # in the best legal plan
+    home=np.int32,  # its territory, or −1
+    lock=np.int32,  # the number of the vehicle that it should stay on, or −1
+    access=np.int32,  # its row in Search.allowed
+    mate=np.uint32,  # the next in its ring of stops that ride together
+    key=np.int64,  # random; a trip's signature is the XOR of its stops' keys
+    noted=np.bool_,  # changed by this move
+    stale=np.bool_,  # changed since the best plan
+)
+
+TRIP = layout(
+    load=np.float64,
+    capacity=np.float64,
+    length=np.float64,
+    haul=np.float64,  # Σ demand × (reached − outward): the load-distance that detours add
+    straying=np.float64,  # what its stops pay for not being at home
+    breach=np.float64,  # how badly it breaks the rules
+    quote=np.float64,  # its breach with the stop of insertion number `quoted` added
+    quoted=np.int64,
+    signature=np.int64,
+    judged=np.int64,  # the signature that `verdict` is for
+    verdict=np.float64,  # the breach of Python rules
+    clashes=np.float64,  # the breach of apart and distinct
+    size=np.int32,
+    vehicle=np.int32,
+    best_vehicle=np.int32,
+    owner=np.int32,  # the vehicle that it pays to keep, or −1
+    territory=np.int32,
+    needed=np.bool_,  # pays for being empty
+    noted=np.bool_,
+    surveyed=np.bool_,
+)
+
+VEHICLE = layout(
+    length=np.float64,
+    capacity=np.float64,
+    size=np.int32,
+    trips=np.int32,
+    number=np.int32,  # in the whole fleet
+    column=np.int32,  # in Search.allowed and Search.upper
+    needed=np.bool_,
+    noted=np.bool_,
+)
+
+PRICE = layout(
+    value=np.float64,  # per unit of excess
+    least=np.float64,
+    most=np.float64,
+    broken=np.int64,  # trips and vehicles that are over this kind of limit
+    tolerated=np.float64,  # the price rises while more than this many are
+)
+
+VERDICT = layout(signature=np.int64, breach=np.float64)
+
+STATE = layout(
+    seed=np.uint64,
+    metric=np.int64,
+    stops=np.int64,
+    # What kind of job it is
+    hauling=np.bool_,  # the objective is load-distance
+    levelling=np.bool_,  # the objective is the busiest vehicle's distance
+    directed=np.bool_,  # a trip costs differently when driven backwards
+    coupled=np.bool_,  # it matters which vehicle drives a trip; otherwise vehicle t drives trip t
+    tidy=np.bool_,  # stops may pay for straying
+    ruled=np.bool_,  # trips may have a breach
+    measured=np.bool_,  # the length of a trip or of a vehicle's day has a limit or a target
+    bundled=np.bool_,
+    # Limits
+    max_trips=np.int64,
+    max_length=np.float64,
+    allowance=np.float64,  # per stop, towards max_length
+    max_shift=np.float64,  # as a distance
+    service=np.float64,  # per stop, towards max_shift
+    # Costs
+    length_cost=np.float64,
+    dear=np.float64,  # more than any one stop's move can save
+    extra_trip_cost=np.float64,
+    handover_cost=np.float64,
+    least_overload=np.float64,  # added to any excess, so that a tiny one is not nearly free
+    least_overrun=np.float64,
+    target=np.float64,  # when levelling, vehicles pay for their distance above this
+    # The schedule
+    temperature=np.float64,
+    rise=np.float64,  # the factors by which prices change
+    fall=np.float64,
+    repairing=np.bool_,
+    iteration=np.int64,
+    until=np.int64,
+    # The move under way
+    threshold=np.float64,  # it is accepted if it costs less than this
+    awaiting=np.bool_,  # for Python to judge its trips
+    wide=np.bool_,  # it also looks at trips that are not nearby
+    lifted=np.int64,
+    noted_nodes=np.int64,
+    noted_trips=np.int64,
+    noted_vehicles=np.int64,
+    insertions=np.int64,
+    # The plan
+    driven=np.int64,
+    spare=np.int64,  # where to start looking for a free slot
+    length=np.float64,
+    haul=np.float64,
+    straying=np.float64,  # with what idle vehicles and extra trips pay
+    stale_nodes=np.int64,
+    best_score=np.float64,
+    best_objective=np.float64,
+    tune=np.dtype((np.float64, 24)),
+)
+
+
+class Search(NamedTuple):
+    state: Record
+    nodes: Records
+    trips: Records
+    vehicles: Records
+    prices: Records  # by OVERLOAD, OVERRUN and BREACH
+    matrix: FloatArray
+    neighbours: Table  # (n, M) nearest first
+
+    lifted: IntArray
+    sort_keys: FloatArray
+    noted_nodes: IntArray
+    noted_trips: IntArray
+    noted_vehicles: IntArray
+    stale_nodes: IntArray
+    old_trips: Records
+    old_vehicles: Records
+
+    candidates: IntArray  # (n, T) territories
+    stray_costs: FloatArray  # (n, T + 1) for each candidate, then for any other territory
+    allowed: BoolArray  # (kinds of access, columns)
+    values: FloatArray  # (n, L)
+    sums: FloatArray  # (trips, L)
+    lower: FloatArray  # (L,)
+    upper: FloatArray  # (columns, L)
+    weights: FloatArray  # (L,) breach per unit of excess
+    mark_starts: IntArray  # (n + 1,) stop i has marks[mark_starts[i]:mark_starts[i + 1]]
+    marks: IntArray
+    mark_groups: IntArray  # (marks,) the distinct rule that each is a code of; −1 for an apart
+    mark_counts: Table  # (trips, marks)
+    variety: Table  # (trips, groups) how many of the group's marks are aboard
+    variety_bounds: FloatArray  # (groups, 2)
+    verdicts: Records  # a cache of Python's verdicts, by signature; empty without such rules

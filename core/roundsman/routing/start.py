@@ -1,0 +1,16 @@
+"""What the search knows of the territories."""
+
+from dataclasses import dataclass
+
+from roundsman.arrays import BoolArray, FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """K territories, each a trip to begin from. One may be empty, or break the distance limit."""
+
+    labels: IntArray  # (N,) each stop's territory, or −1 for a stop that has none yet
+    vehicles: IntArray  # (K,) each territory's vehicle
+    candidates: IntArray  # (N, T) each stop's likeliest territories
+    memberships: FloatArray  # (N, T) its soft share in each of them
+    locked: BoolArray | None = None  # (N,) these stay on their vehicle wherever the limits allow

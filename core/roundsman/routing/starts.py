@@ -1,0 +1,110 @@
+"""Plans to start the search from: the territories, savings, and strips that point at the depot."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.executors import run_jobs
+from roundsman.problem import DEPOT
+from roundsman.routing.budget import Budget
+from roundsman.routing.draft import Draft
+from roundsman.routing.job import Job
+from roundsman.routing.savings import savings_trips
+from roundsman.routing.start import Start
+from roundsman.routing.touring import lightest_order, members, shortest_round
+
+_GAPS_TRIED = 2
+
+
+def starting_drafts(job: Job, start: Start | None, budget: Budget, threads: int) -> Iterator[Draft]:
+    """Drafts that keep the fleet, the bans and the bundles, if need be by leaving stops out."""
+    if start is not None:
+        vehicles = start.vehicles if job.fleet.coupled else np.arange(len(start.vehicles))
+        trips = _toured(job, members(start.labels, len(vehicles)), budget, threads)
+        yield _sound(job, Draft.of(trips, vehicles, np.arange(len(vehicles))))
+        if job.homes.bind or budget.is_over():
+            return
+    if job.objective == "longest":
+        yield _on_vehicles(job, _toured(job, _sectors(job), budget, threads))
+    if job.objective == "load-distance":
+        yield from (_on_vehicles(job, trips) for trips in _banded_strips(job))
+    if job.objective == "distance" or not budget.is_over():
+        yield _on_vehicles(job, _toured(job, savings_trips(job), budget, threads, ordered=True))
+    if job.rules.trip_rules and len(job) <= len(job.fleet.numbers) * job.fleet.trips:
+        yield _on_vehicles(job, list(np.arange(len(job))[:, None]))
+
+
+def _toured(
+    job: Job, trips: list[IntArray], budget: Budget, threads: int, ordered: bool = False
+) -> list[IntArray]:
+    def toured(stops: IntArray) -> IntArray:
+        if ordered and (len(stops) < 40 or budget.is_over()):
+            return stops
+        ground = job.ground.part(stops)
+        order = shortest_round(ground, 0, ordered=ordered, interrupted=budget.is_over)
+        if job.objective == "load-distance":
+            order = lightest_order(ground, order, job.demand[stops], job.length_cost)
+        return stops[order]
+
+    def batch(first: int, last: int) -> list[IntArray]:
+        return [toured(stops) for stops in trips[first:last]]
+
+    size = 1 + 5000 * len(trips) // len(job)
+    batches = [(first, first + size) for first in range(0, len(trips), size)]
+    return [stops for done in run_jobs(batch, batches, threads=threads) for stops in done]
+
+
+def _sectors(job: Job) -> list[IntArray]:
+    """As many slices around the depot as there are vehicles, or as the capacity calls for."""
+    count = max(len(job.fleet.numbers), int(np.ceil(job.demand.sum() / job.rules.capacity.max())))
+    return np.array_split(job.ground.bearings().argsort(kind="stable"), min(count, len(job)))
+
+
+def _banded_strips(job: Job) -> Iterator[list[IntArray]]:
+    """Strips through all the stops; and those with the stops beyond a wide gap in range apart."""
+    outward, bearings = job.ground.legs(DEPOT, np.arange(len(job))), job.ground.bearings()
+    by_range = outward.argsort(kind="stable")
+    nearer = np.arange(1, len(job))
+    widths = np.diff(outward[by_range]) * np.minimum(nearer, len(job) - nearer)
+    for cut in (0, *nearer[np.argsort(-widths)[:_GAPS_TRIED]]):
+        bands = (band[bearings[band].argsort(kind="stable")] for band in np.split(by_range, [cut]))
+        strips = [strip for band in bands for strip in _filled(job, band)]
+        yield [strip[outward[strip].argsort(kind="stable")] for strip in strips]
+
+
+def _filled(job: Job, stops: IntArray) -> Iterator[IntArray]:
+    """Cut a sequence of stops wherever the next would not fit."""
+    loads: FloatArray = np.append(0.0, job.demand[stops].cumsum())
+    first = 0
+    while first < len(stops):
+        fitting = int(loads.searchsorted(loads[first] + job.rules.capacity.max(), "right")) - 1
+        last = max(fitting, first + 1)
+        yield stops[first:last]
+        first = last
+
+
+def _on_vehicles(job: Job, trips: list[IntArray]) -> Draft:
+    """Deal the trips out, the heaviest to the largest vehicles."""
+    loads = [(job.demand[stops].sum(), len(stops)) for stops in trips]
+    order = sorted(range(len(trips)), key=loads.__getitem__, reverse=True)
+    numbers = job.fleet.numbers
+    largest = numbers[np.argsort(-job.rules.capacity[job.rules.column(numbers)], kind="stable")]
+    return _sound(job, Draft.of([trips[trip] for trip in order], np.resize(largest, len(trips))))
+
+
+def _sound(job: Job, draft: Draft) -> Draft:
+    """Without the trips that the fleet cannot drive, and the stops that break a ban or a bundle."""
+    order = draft.vehicles.argsort(kind="stable")
+    earlier = np.empty_like(order)
+    earlier[order] = np.arange(len(order)) - draft.vehicles[order].searchsorted(
+        draft.vehicles[order]
+    )
+    draft = draft.select((earlier < job.fleet.trips) & (draft.vehicles < len(job.fleet.numbers)))
+
+    rules, trips = job.rules, draft.trip_of_entry
+    bundles = rules.bundles[draft.stops]
+    trip_of_bundle = np.zeros(len(job), dtype=np.int64)
+    trip_of_bundle[bundles] = trips
+    allowed = rules.allowed[rules.access[draft.stops], rules.column(draft.vehicles)[trips]]
+    return draft.without(~allowed | (trip_of_bundle[bundles] != trips))

@@ -1,0 +1,242 @@
+"""One short round through given places: 3-opt on neighbour lists, iterated with double bridges.
+
+The round is an array read as a ring, in either direction. Every move is made of reversals, which
+are logged so that a kick that led nowhere can be taken back.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman.compiled import kernel
+from roundsman.routing.borrowing import borrow, kernel_inline, kernel_part
+from roundsman.routing.chance import below
+from roundsman.routing.ground import leg
+from roundsman.routing.records import Record, Records, Table, layout
+
+PLACE = layout(x=np.float64, y=np.float64, z=np.float64)
+RING_STATE = layout(
+    seed=np.uint64,
+    metric=np.int64,
+    least_gain=np.float64,  # anything smaller is rounding error
+    waiting=np.int64,  # places on the stack
+    reversals=np.int64,  # since the last kick
+    kicks=np.int64,  # still to make
+    work=np.int64,  # steps left before Python gets to look at the clock
+)
+_LONGEST_BRIDGE = 30
+
+
+class Ring(NamedTuple):
+    state: Record
+    nodes: Records
+    matrix: FloatArray
+    neighbours: Table
+    order: IntArray  # the place at each position
+    position: IntArray  # the position of each place
+    stack: IntArray  # places whose legs may yet be bettered
+    stacked: BoolArray
+    log: IntArray  # (reversals, 2) first position and length
+
+
+@kernel(_nrt=False)
+def follow_nearest(fields: Ring) -> None:
+    """Reorder the ring by always driving to the nearest place not yet visited."""
+    ring = borrow(fields)
+    for reached in range(1, len(ring.order)):
+        chosen = _nearest_unvisited(ring, reached)
+        other, source = ring.order[reached], ring.position[chosen]
+        ring.order[reached], ring.order[source] = chosen, other
+        ring.position[chosen], ring.position[other] = reached, source
+
+
+@kernel_part
+def _nearest_unvisited(ring: Ring, reached: int) -> int:
+    here = ring.order[reached - 1]
+    for near in ring.neighbours[here]:
+        if ring.position[near] >= reached:
+            return int(near)
+    chosen, shortest = ring.order[reached], np.inf
+    for place in ring.order[reached:]:
+        length = leg(ring, here, place)
+        if length < shortest:
+            chosen, shortest = place, length
+    return int(chosen)
+
+
+@kernel(_nrt=False)
+def shorten(fields: Ring) -> None:
+    """Descend to a local optimum, then kick, until the kicks or the work are used up."""
+    ring = borrow(fields)
+    state = ring.state
+    while state.waiting and state.work > 0:
+        _improve_next(ring)
+    while state.kicks and state.work > 0:
+        state.kicks -= 1
+        state.reversals = 0
+        gain = _double_bridge(ring)
+        while state.waiting and state.reversals + 3 <= len(ring.log):
+            gain += _improve_next(ring)
+        if gain < 0:
+            for entry in range(state.reversals - 1, -1, -1):
+                _reverse(ring, ring.log[entry, 0], ring.log[entry, 1])
+
+
+@kernel_part
+def _improve_next(ring: Ring) -> float:
+    """Take a place off the stack, and make the first move found that drops one of its legs."""
+    ring.state.waiting -= 1
+    ring.state.work -= 100
+    first = ring.stack[ring.state.waiting]
+    ring.stacked[first] = False
+    for way in (1, -1):
+        second = _step(ring, first, way)
+        dropped = leg(ring, first, second)
+        for third in ring.neighbours[second]:
+            gain = dropped - leg(ring, second, third)
+            if gain <= ring.state.least_gain:
+                break
+            if third == first or third == _step(ring, second, way):
+                continue
+            gained = _try_reversing(ring, first, second, third, way, gain)
+            if gained == 0:
+                gained = _try_moving(ring, first, second, third, way, gain)
+            if gained > 0:
+                return gained
+    return 0.0
+
+
+@kernel_part
+def _try_reversing(ring: Ring, first: int, second: int, third: int, way: int, gain: float) -> float:
+    """Having joined second to third, drop the leg into third: 2-opt, or two of them in a row."""
+    fourth = _step(ring, third, -way)
+    gain += leg(ring, third, fourth)
+    closed = gain - leg(ring, fourth, first)
+    if closed > ring.state.least_gain:
+        _exchange(ring, first, second, fourth, third)
+        return closed
+    for fifth in ring.neighbours[fourth]:
+        opened = gain - leg(ring, fourth, fifth)
+        if opened <= ring.state.least_gain:
+            break
+        sixth = _step(ring, fifth, way if _between(ring, second, fifth, fourth, way) else -way)
+        closed = opened + leg(ring, fifth, sixth) - leg(ring, sixth, first)
+        if closed > ring.state.least_gain and fifth != third and fifth != first:
+            _exchange(ring, first, second, fourth, third)
+            _exchange(ring, first, fourth, sixth, fifth)
+            return closed
+    return 0.0
+
+
+@kernel_part
+def _try_moving(ring: Ring, first: int, second: int, third: int, way: int, gain: float) -> float:
+    """Drop the leg out of third instead, and open the loop that this leaves somewhere else."""
+    fourth = _step(ring, third, way)
+    gain += leg(ring, third, fourth)
+    for fifth in ring.neighbours[fourth]:
+        opened = gain - leg(ring, fourth, fifth)
+        if opened <= ring.state.least_gain:
+            break
+        if fifth == third or not _between(ring, second, fifth, third, way):
+            continue
+        for side in (way, -way):
+            sixth = _step(ring, fifth, side)
+            closed = opened + leg(ring, fifth, sixth) - leg(ring, sixth, first)
+            if closed <= ring.state.least_gain or sixth == first:
+                continue
+            if side == way:  # the loop's two stretches change places
+                _exchange(ring, first, second, third, fourth)
+                _exchange(ring, first, third, sixth, fifth)
+                _exchange(ring, third, fifth, second, fourth)
+            else:  # each turns round where it is
+                _exchange(ring, first, second, sixth, fifth)
+                _exchange(ring, second, fifth, third, fourth)
+            return closed
+    return 0.0
+
+
+@kernel_part
+def _double_bridge(ring: Ring) -> float:
+    """Turn three short stretches A B C into C B A, which 3-opt cannot undo. Returns the gain."""
+    size = len(ring.order)
+    longest = min(_LONGEST_BRIDGE, (size - 2) // 3)
+    start = below(ring.state, size)
+    a_end = start + 1 + below(ring.state, longest)
+    b_end = a_end + 1 + below(ring.state, longest)
+    c_end = b_end + 1 + below(ring.state, longest)
+    gain = _flip(ring, start, a_end) + _flip(ring, a_end, b_end) + _flip(ring, b_end, c_end)
+    return gain + _flip(ring, start, c_end)
+
+
+@kernel_part
+def _flip(ring: Ring, before: int, last: int) -> float:
+    """Reverse the positions after ``before``, up to ``last``. Returns the gain."""
+    order, size = ring.order, len(ring.order)
+    a, b = order[before % size], order[(before + 1) % size]
+    c, d = order[last % size], order[(last + 1) % size]
+    _log_and_reverse(ring, (before + 1) % size, last - before)
+    for place in (a, b, c, d):
+        _wake(ring, place)
+    return leg(ring, a, b) + leg(ring, c, d) - leg(ring, a, c) - leg(ring, b, d)
+
+
+@kernel_part
+def _exchange(ring: Ring, a: int, b: int, c: int, d: int) -> None:
+    """Replace the legs a–b and c–d, which run the same way, with a–c and b–d."""
+    for place in (a, b, c, d):
+        _wake(ring, place)
+    if _step(ring, a, 1) != b:
+        a, b, c, d = d, c, b, a
+    size = len(ring.order)
+    length = (ring.position[c] - ring.position[a]) % size
+    if 2 * length <= size:
+        _log_and_reverse(ring, ring.position[b], length)
+    else:
+        _log_and_reverse(ring, ring.position[d], size - length)
+
+
+@kernel_inline
+def _log_and_reverse(ring: Ring, first: int, length: int) -> None:
+    if ring.state.reversals < len(ring.log):
+        ring.log[ring.state.reversals, 0] = first
+        ring.log[ring.state.reversals, 1] = length
+        ring.state.reversals += 1
+    _reverse(ring, first, length)
+
+
+@kernel_part
+def _reverse(ring: Ring, first: int, length: int) -> None:
+    order, position = ring.order, ring.position
+    size = len(order)
+    last = (first + length - 1) % size
+    ring.state.work -= length
+    for _ in range(length // 2):
+        one, other = order[first], order[last]
+        order[first], order[last] = other, one
+        position[other], position[one] = first, last
+        first = first + 1 if first + 1 < size else 0
+        last = last - 1 if last else size - 1
+
+
+@kernel_inline
+def _wake(ring: Ring, place: int) -> None:
+    if not ring.stacked[place]:
+        ring.stacked[place] = True
+        ring.stack[ring.state.waiting] = place
+        ring.state.waiting += 1
+
+
+@kernel_inline
+def _step(ring: Ring, place: int, way: int) -> int:
+    position = ring.position[place] + way
+    return int(ring.order[0 if position == len(ring.order) else position])
+
+
+@kernel_inline
+def _between(ring: Ring, start: int, place: int, end: int, way: int) -> bool:
+    """Whether one meets ``place`` on going from ``start`` to ``end``, both included."""
+    low, middle, high = ring.position[start], ring.position[place], ring.position[end]
+    if way < 0:
+        low, high = high, low
+    return bool(low <= middle <= high if low <= high else middle >= low or middle <= high)

@@ -1,0 +1,109 @@
+"""A good driving order for the stops of one trip."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.problem import DEPOT, Problem
+from roundsman.routing.ground import Ground
+from roundsman.routing.records import records
+from roundsman.routing.three_opt import PLACE, RING_STATE, Ring, follow_nearest, shorten
+
+_NEIGHBOURS = 10
+_QUICK_KICKS = 30
+_MOST_TO_FOLLOW = 50_000  # following the nearest place takes quadratic time
+_WORK_BETWEEN_LOOKS = 500_000
+
+
+def tour(problem: Problem, stops: IntArray) -> IntArray:
+    """``stops`` in a good driving order, found quickly and the same every time."""
+    stops = np.sort(np.asarray(stops, dtype=np.int64))
+    ground = Ground.of(problem, stops)
+    order = shortest_round(ground, _QUICK_KICKS)
+    settings = problem.settings
+    if settings.objective == "load-distance" and problem.max_distance == np.inf:
+        order = lightest_order(ground, order, problem.stops.demand[stops], settings.vehicle_weight)
+    return stops[order]
+
+
+def tours(problem: Problem, labels: IntArray, n_territories: int) -> list[IntArray]:
+    """The `tour` of each territory. Stops labelled −1 are in none."""
+    return [tour(problem, stops) for stops in members(labels, n_territories)]
+
+
+def members(labels: IntArray, count: int) -> list[IntArray]:
+    """The positions that hold each of the labels from 0 to ``count − 1``."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.searchsorted(labels[order], np.arange(count + 1)))[1:-1]
+
+
+def shortest_round(
+    ground: Ground,
+    kicks: int,
+    *,
+    ordered: bool = False,
+    seed: int = 0,
+    interrupted: Callable[[], bool] = bool,
+) -> IntArray:
+    """An order of the ground's stops; no longer than their own if they are ``ordered``."""
+    order = np.arange(len(ground))
+    if len(ground) > 2:
+        ring = _ring(ground.both_ways(), ordered)
+        ring.state.seed = seed
+        ring.state.kicks = kicks if len(ground) > 3 else 0
+        while ring.state.waiting or ring.state.kicks:
+            ring.state.work = _WORK_BETWEEN_LOOKS
+            shorten(ring)
+            if interrupted():
+                break
+        order = np.roll(ring.order, -ring.position[DEPOT])[1:]
+    if ground.is_symmetric:
+        return order
+    orders = [order, order[::-1], np.arange(len(ground))]
+    return min(orders, key=lambda order: float(trip_legs(ground, order).sum()))
+
+
+def lightest_order(
+    ground: Ground, order: IntArray, demand: FloatArray, vehicle_weight: float
+) -> IntArray:
+    """Whichever has the least load-distance: ``order``, its reverse, or nearest stop first."""
+
+    def load_distance(order: IntArray) -> float:
+        aboard = np.append(demand[order][::-1].cumsum()[::-1], 0.0) + vehicle_weight
+        return float(trip_legs(ground, order) @ aboard)
+
+    outwards = order[ground.legs(DEPOT, order).argsort(kind="stable")]
+    return min([order, order[::-1], outwards], key=load_distance)
+
+
+def trip_legs(ground: Ground, order: IntArray) -> FloatArray:
+    """The length of each leg from the depot through ``order`` and back."""
+    path = np.concatenate([[DEPOT], order, [DEPOT]])
+    return ground.legs(path[:-1], path[1:])
+
+
+def _ring(ground: Ground, ordered: bool) -> Ring:
+    size = len(ground) + 1
+    nodes, state = records(size, PLACE), records(1, RING_STATE)[0]
+    ground.locate(nodes)
+    state.metric, state.waiting = ground.metric, size
+    reach = ground.matrix.max() if ground.matrix.size else ground.legs(DEPOT, np.arange(size)).max()
+    state.least_gain = 1e-11 * reach
+    follow = not ordered and size <= _MOST_TO_FOLLOW
+    order = np.arange(size) if ordered or follow else KDTree(ground.points).indices.astype(np.int64)
+    ring = Ring(
+        state=state,
+        nodes=np.asarray(nodes),
+        matrix=ground.matrix,
+        neighbours=ground.neighbours(_NEIGHBOURS, with_depot=True),
+        order=order,
+        position=np.argsort(order),
+        stack=order.copy(),
+        stacked=np.ones(size, dtype=bool),
+        log=np.zeros((500, 2), dtype=np.int64),
+    )
+    if follow:
+        follow_nearest(ring)
+    return ring
