@@ -11,11 +11,14 @@ from roundsman.arrays import FloatArray, IntArray
 from roundsman.executors import run_jobs
 from roundsman.mixture.covariance import count_parameters
 from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.history import Step
 from roundsman.mixture.options import FitOptions
 
 FOLDS = 5
 # From this many points up, one held-out fifth is enough to score a model on.
 _ONE_FOLD_FROM = 5000
+# Of the data's variance. At this floor a component on one point gains about what BIC charges.
+_FLOOR = 1e-6
 _BIC_SAMPLE = 2000
 _BIC_MOST = 40
 _BIC_PATIENCE = 4  # values of K past the best that are still tried
@@ -65,7 +68,7 @@ def largest_k(points: FloatArray, folds: Sequence[Fold]) -> int:
 
 def criteria(points: FloatArray, options: FitOptions) -> Criteria:
     """Fit a Gaussian mixture and charge it for its parameters."""
-    last = fit_mixture(points, replace(options, keep_history=False))[-1]
+    last = fit_mixture(points, replace(options, keep_history=False, variance_floor=_FLOOR))[-1]
     n_points, n_features = points.shape
     parameters = count_parameters(options.covariance_type, options.n_components, n_features)
     deviance = -2 * last.log_likelihood
@@ -73,16 +76,24 @@ def criteria(points: FloatArray, options: FitOptions) -> Criteria:
         log_likelihood=last.log_likelihood,
         bic=deviance + parameters * float(np.log(n_points)),
         aic=deviance + 2 * parameters,
-        collapsed=_collapsed(points, last.mixture.covariances),
+        collapsed=_collapsed(points, last),
     )
 
 
-def _collapsed(points: FloatArray, covariances: FloatArray) -> bool:
-    """Whether some component is flat in more directions than the points themselves are."""
-    spread = np.atleast_2d(np.cov(points, rowvar=False, bias=True))
-    flat = 2e-6 * np.trace(spread) / len(spread)
-    flat_directions = (np.linalg.eigvalsh(covariances) <= flat).sum(axis=1)
-    return bool(flat_directions.max() > (np.linalg.eigvalsh(spread) <= flat).sum())
+def _collapsed(points: FloatArray, step: Step) -> bool:
+    """Whether some component is flat in more directions than the points themselves are.
+
+    One that holds a far-off stop or two does not count, or a single outlier would rule out every K.
+    """
+    spreads = np.where(points.std(axis=0) > 0, points.std(axis=0), np.inf)
+
+    def flat_directions(covariances: FloatArray) -> IntArray:
+        variances = np.linalg.eigvalsh(covariances / np.outer(spreads, spreads))
+        return np.asarray((variances <= 2 * _FLOOR).sum(axis=-1))
+
+    sizeable = step.counts > points.shape[1] + 0.5
+    of_all = flat_directions(np.atleast_2d(np.cov(points, rowvar=False, bias=True)))
+    return bool((flat_directions(step.mixture.covariances[sizeable]) > of_all).any())
 
 
 def held_out_scores(points: FloatArray, options: FitOptions, fold: Fold) -> FloatArray:

@@ -1,0 +1,201 @@
+"""Scores over a range of K and of covariance types."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arrays import FloatArray
+from roundsman.comparison.scorecard import HELD_OUT
+from roundsman.errors import InputError, NoPlanError
+from roundsman.executors import run_jobs
+from roundsman.mixture.options import FitOptions
+from roundsman.mixture.selection import (
+    FOLDS,
+    Fold,
+    criteria,
+    held_out_scores,
+    largest_k,
+    sample_rows,
+    split,
+)
+from roundsman.phrases import count, listing
+from roundsman.planning import make_plan
+from roundsman.preparing import fewest_trips, prepare
+from roundsman.progress import Progress
+from roundsman.settings import CovarianceType, Settings
+from roundsman.stops import Stops
+from roundsman.zoning import feature_points
+
+# A Gaussian mixture with one type of covariance, or K-means.
+Family = CovarianceType | Literal["kmeans"]
+COVARIANCE_TYPES: tuple[CovarianceType, ...] = get_args(CovarianceType)
+FAMILIES: tuple[Family, ...] = (*COVARIANCE_TYPES, "kmeans")
+FAMILY_NAMES: dict[Family, str] = {
+    "full": "full covariance",
+    "tied": "tied covariance",
+    "diag": "diagonal covariance",
+    "spherical": "spherical covariance",
+    "kmeans": "K-means",
+}
+CRITERIA = {"bic": "BIC", "aic": "AIC", HELD_OUT: "Held-out likelihood", "distance": "Distance"}
+
+MOST_VALUES = 30  # of K in one sweep
+MOST_POINTS = 10_000
+_RESTARTS = 3
+
+
+class Choice(NamedTuple):
+    k: int
+    family: Family
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """``table`` has ``k``, ``family`` and a column for each criterion, NaN where there is none."""
+
+    table: pd.DataFrame
+    fewest: int | None = None  # territories that the limits allow
+    unit: str = ""
+    notices: tuple[str, ...] = ()
+
+    @property
+    def criteria(self) -> list[str]:
+        return [key for key in CRITERIA if key in self.table and self.table[key].notna().any()]
+
+    def best(self, criterion: str, least: int = 1) -> Choice | None:
+        """The best by one criterion, of those with a K of ``least`` or more."""
+        scores = self.table[criterion].where(self.table["k"] >= least).dropna()
+        if scores.empty:
+            return None
+        row = self.table.iloc[int(scores.idxmax() if criterion == HELD_OUT else scores.idxmin())]
+        return Choice(int(row["k"]), row["family"], float(row[criterion]))
+
+
+def sweep_table(
+    points: FloatArray,
+    ks: Iterable[int],
+    families: Sequence[Family] = COVARIANCE_TYPES,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> Sweep:
+    """BIC, AIC and held-out log-likelihood of fits with no limits, each the best of 3 starts."""
+    settings = settings or Settings()
+    ks = sorted(set(ks))
+    if not ks or ks[0] < 1 or len(ks) > MOST_VALUES:
+        raise InputError(f"Give from 1 to {MOST_VALUES} values of K, each 1 or more.")
+    if not families or not set(families) <= set(FAMILIES):
+        raise InputError(f"Choose one or more of {listing(FAMILY_NAMES.values())}.")
+    rows = sample_rows(len(points), MOST_POINTS, settings.seed)
+    sample = points[rows]
+    folds = split(sample, settings.seed)
+    require_room(ks[-1], sample, folds)
+    jobs = [(sample, folds, k, family, settings.seed) for family in families for k in ks]
+    scored = run_jobs(score_fit, jobs, executor, settings.threads, progress, "Trying each K")
+    table = pd.DataFrame(scored)
+    notices = []
+    if len(rows) < len(points):
+        notices.append(f"The likelihoods use a random {len(rows):,} of the {len(points):,} points.")
+    if collapsed := int(table.pop("collapsed").sum()):
+        notices.append(
+            f"BIC and AIC leave out {count(collapsed, 'fit')} in which a component collapsed onto "
+            "a point or a line, where the likelihood has no upper bound."
+        )
+    return Sweep(table, notices=tuple(notices))
+
+
+def score_fit(
+    points: FloatArray, folds: Sequence[Fold], k: int, family: Family, seed: int
+) -> dict[str, object]:
+    """One row of a sweep. K-means does not maximise a likelihood, so it has no BIC or AIC."""
+    options = FitOptions(k, model="kmeans", n_init=_RESTARTS, seed=seed, threads=1)
+    row = {"k": k, "family": family, "bic": np.nan, "aic": np.nan, "collapsed": False}
+    if family != "kmeans":
+        options = replace(options, model="gmm", covariance_type=family)
+        fit = criteria(points, options)
+        row |= {"collapsed": True} if fit.collapsed else {"bic": fit.bic, "aic": fit.aic}
+    held_out = np.concatenate([held_out_scores(points, options, fold) for fold in folds])
+    return {**row, HELD_OUT: float(held_out.mean())}
+
+
+def require_room(k: int, points: FloatArray, folds: Sequence[Fold]) -> None:
+    """Refuse a K for which too few points are left once some are held out."""
+    most = largest_k(points, folds)
+    if 1 <= k <= most:
+        return
+    places = count(len(np.unique(points, axis=0)), "different point")
+    if not folds:
+        raise InputError(f"Holding points out takes {FOLDS} different ones; the data has {places}.")
+    raise InputError(
+        f"K = {k:,} does not suit the data: it has {places}, and a fifth are held out for "
+        f"scoring. Use a K from 1 to {most:,}."
+    )
+
+
+def sweep_stops(
+    stops: Stops,
+    settings: Settings,
+    ks: Iterable[int],
+    families: Sequence[Family] = COVARIANCE_TYPES,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> Sweep:
+    """`sweep_table` on the stops, and the distance of a legal plan for each K that has one."""
+    problem = prepare(stops, with_any_k(settings))
+    sweep = sweep_table(feature_points(problem)[0], ks, families, settings, progress, executor)
+    tried = sweep.table[["k", "family"]].itertuples(index=False)
+    quick = replace(settings, tidiness=1.0, seconds=None, iterations=0, restarts=1, threads=1)
+    jobs = [(stops, with_choice(quick, int(k), family)) for k, family in tried]
+    driven = run_jobs(distance_driven, jobs, executor, settings.threads, progress, "Routing each K")
+    return replace(
+        sweep,
+        table=sweep.table.assign(distance=driven),
+        fewest=fewest_trips(problem),
+        unit=problem.distance_unit,
+    )
+
+
+def distance_driven(stops: Stops, settings: Settings) -> float:
+    """NaN where the limits or the rules leave no legal plan with this K."""
+    try:
+        return make_plan(prepare(stops, settings)).distance
+    except (InputError, NoPlanError):
+        return np.nan
+
+
+def _fleet_follows_k(settings: Settings) -> bool:
+    return settings.trips == 1 and not isinstance(settings.capacity, tuple)
+
+
+def with_any_k(settings: Settings) -> Settings:
+    """The settings with K left open."""
+    vehicles = None if _fleet_follows_k(settings) else settings.vehicles
+    return replace(settings, vehicles=vehicles, territories=None, means=None)
+
+
+def choice_fields(settings: Settings, k: int, family: Family) -> dict[str, object]:
+    """The fields of `Settings` that adopt a K and a family.
+
+    K is the number of vehicles, unless they make several trips or each has its own capacity.
+    """
+    size = (
+        {"vehicles": k, "territories": None} if _fleet_follows_k(settings) else {"territories": k}
+    )
+    model = (
+        {"model": "kmeans"} if family == "kmeans" else {"model": "gmm", "covariance_type": family}
+    )
+    return {**size, **model, "means": None}
+
+
+def with_choice(settings: Settings, k: int, family: Family) -> Settings:
+    return Settings(**{**vars(settings), **choice_fields(settings, k, family)})
+
+
+def spread_out(first: int, last: int) -> range:
+    """Values of K from ``last`` down towards ``first``, evenly spaced, few enough for a sweep."""
+    return range(last, first - 1, -(1 + (last - first) // MOST_VALUES))

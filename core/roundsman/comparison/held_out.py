@@ -1,0 +1,77 @@
+"""The log-likelihood of stops that a constrained fit has never seen."""
+
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.constraints import Constraints, Limit, Penalty
+from roundsman.executors import run_jobs
+from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.options import FitOptions
+from roundsman.mixture.selection import Fold, largest_k, split
+from roundsman.progress import Progress
+
+
+def held_out_log_likelihood(
+    points: FloatArray,
+    options: FitOptions,
+    constraints: Constraints,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> float | None:
+    """The mean log-density of held-out points, or None if too few would be left to fit on.
+
+    Each fold is seeded and fitted afresh on its training points alone. For K-means the density
+    is that of its spherical mixture.
+    """
+    folds = split(points, options.seed)
+    if options.n_components > largest_k(points, folds):
+        return None
+    alone = replace(options, keep_history=False, threads=1 if len(folds) > 1 else options.threads)
+    jobs = [(points, alone, constraints, fold) for fold in folds]
+    stage = "Scoring held-out stops"
+    scores = run_jobs(score_fold, jobs, executor, options.threads, progress, stage)
+    return float(np.concatenate(scores).mean())
+
+
+def score_fold(
+    points: FloatArray, options: FitOptions, constraints: Constraints, fold: Fold
+) -> FloatArray:
+    """Each held-out point's log-density, after a fit to the training points."""
+    narrowed = restrict(constraints, fold.training, len(points))
+    history = fit_mixture(points[fold.training], options, narrowed)
+    return history[-1].mixture.log_density(points[fold.held_out])
+
+
+def restrict(constraints: Constraints, rows: IntArray, n_stops: int) -> Constraints:
+    """The rules that act inside EM, for these rows alone. Limits stay as tight as they were."""
+    position = np.full(n_stops, -1)
+    position[rows] = np.arange(len(rows))
+
+    def among_rows(stops: IntArray) -> IntArray:
+        return position[stops][position[stops] >= 0]
+
+    links = (replace(link, stops=among_rows(link.stops)) for link in constraints.together)
+    return Constraints(
+        limits=tuple(_shrink(limit, rows) for limit in constraints.limits),
+        bans=tuple(replace(ban, stops=among_rows(ban.stops)) for ban in constraints.bans),
+        together=tuple(link for link in links if len(link.stops) > 1),
+        penalties=tuple(
+            Penalty(penalty.name, partial(_penalty_rows, penalty, rows))
+            for penalty in constraints.penalties
+        ),
+    )
+
+
+def _shrink(limit: Limit, rows: IntArray) -> Limit:
+    """The limit on these rows, its bounds scaled by their share of what it sums."""
+    kept = np.abs(limit.values[rows]).sum()
+    share = float(kept / np.abs(limit.values).sum()) if kept else len(rows) / len(limit.values)
+    return Limit(limit.name, limit.values[rows], limit.upper * share, limit.lower * share)
+
+
+def _penalty_rows(penalty: Penalty, rows: IntArray, n_territories: int) -> FloatArray:
+    return penalty.values(n_territories)[rows]

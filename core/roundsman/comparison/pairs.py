@@ -1,0 +1,221 @@
+"""Both models, from the same starting means and under the same limits."""
+
+import time
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arrays import BoolArray, IntArray
+from roundsman.comparison import measures
+from roundsman.comparison.held_out import held_out_log_likelihood
+from roundsman.comparison.scorecard import (
+    HELD_OUT,
+    MODELS,
+    NAMES,
+    Scores,
+    sentence,
+    tabulate,
+)
+from roundsman.comparison.tables import Features
+from roundsman.constraints import Constraints
+from roundsman.errors import InputError, NoPlanError
+from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.history import History
+from roundsman.mixture.options import FitOptions
+from roundsman.plan import Plan
+from roundsman.planning import make_plan
+from roundsman.preparing import prepare
+from roundsman.problem import Problem
+from roundsman.progress import Progress
+from roundsman.settings import Model, Settings
+from roundsman.stops import Stops
+from roundsman.territories import Territories
+from roundsman.zoning import fit_territories, fit_unconstrained
+
+_TOO_FEW = "There are too few different points for this K to hold any out of the fit."
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What one model made of the job. A table has no plan."""
+
+    history: History
+    labels: IntArray  # (N,) the territories as EM left them, before any route search
+    scores: Scores
+    plan: Plan | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Each model is in ``outcomes`` or, if it found no legal plan, in ``failures``."""
+
+    outcomes: Mapping[Model, Outcome]
+    headline: str  # the key of the measure that the verdict is about
+    unit: str = ""
+    failures: Mapping[Model, NoPlanError] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+
+    @property
+    def scores(self) -> dict[Model, Scores]:
+        return {m: self.outcomes[m].scores if m in self.outcomes else {} for m in MODELS}
+
+    @property
+    def disagreement(self) -> BoolArray | None:
+        """(N,) the stops that the two models put in different territories."""
+        if self.failures:
+            return None
+        return measures.disagreement(*(self.outcomes[model].labels for model in MODELS))
+
+    @property
+    def verdict(self) -> str:
+        for model, error in self.failures.items():
+            (other,) = self.outcomes
+            return f"Only {NAMES[other]} gave a legal plan. With {NAMES[model]}: {error}"
+        shared = [
+            key
+            for key in dict.fromkeys([self.headline, HELD_OUT])
+            if all(key in scores for scores in self.scores.values())
+        ]
+        sentences = (sentence(key, self.scores, self.unit) for key in shared)
+        return " ".join(sentences) or _TOO_FEW
+
+    def scorecard(self) -> pd.DataFrame:
+        """A row of text for each measure: both models' figures, and which is better."""
+        return tabulate(self.scores, self.unit)
+
+    def summary(self) -> dict[str, object]:
+        """The figures that ``roundsman compare --json`` prints."""
+        summary: dict[str, object] = {}
+        for model in MODELS:
+            if model in self.failures:
+                summary[model] = {"legal": False, "reason": str(self.failures[model])}
+                continue
+            outcome = self.outcomes[model]
+            summary[model] = {
+                **(outcome.plan.summary() if outcome.plan else {}),
+                "log_likelihood": outcome.history[-1].log_likelihood,
+                **outcome.scores,
+            }
+        differing = None if self.disagreement is None else int(self.disagreement.sum())
+        return {**summary, "disagreements": differing, "verdict": self.verdict}
+
+
+def compare(
+    stops: Stops,
+    settings: Settings,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> Comparison:
+    """Plan with each model. Raises `NoPlanError` only if neither finds a legal plan.
+
+    Restarts are not used, since the best run of each model would have a start of its own.
+    """
+    outcomes: dict[Model, Outcome] = {}
+    failures: dict[Model, NoPlanError] = {}
+    notices = ["Restarts are not used: both models get the same one start."] * (
+        settings.restarts > 1
+    )
+    for model in MODELS:
+        problem = prepare(stops, replace(settings, model=model, restarts=1))
+        try:
+            outcomes[model] = _plan_and_score(problem, progress, executor)
+        except NoPlanError as error:
+            if error.proved or failures:
+                raise
+            failures[model] = error
+    sizes = {model: len(outcome.history[-1].counts) for model, outcome in outcomes.items()}
+    if len(set(sizes.values())) > 1:
+        notices.append(
+            f"To meet the limits the mixture took {sizes['gmm']} territories and K-means "
+            f"{sizes['kmeans']}, so their starts differ. Set the vehicles to compare them at one K."
+        )
+    if any(HELD_OUT not in outcome.scores for outcome in outcomes.values()):
+        notices.append(_TOO_FEW)
+    headline = settings.objective.replace("-", "_")
+    return Comparison(
+        outcomes, headline, problem.distance_unit, failures, (*problem.notices, *notices)
+    )
+
+
+def _plan_and_score(
+    problem: Problem, progress: Progress | None, executor: Executor | None
+) -> Outcome:
+    territories = fit_territories(problem, progress, executor)
+    plan = make_plan(problem, territories, progress, executor)
+    scores = {
+        "distance": plan.distance,
+        "longest": plan.longest,
+        "load_spread": measures.spread(np.array([trip.load for trip in plan.trips])),
+        "overlap": measures.overlap(problem.plane[:-1], [trip.stops for trip in plan.trips]),
+        "iterations": territories.history[-1].iteration,
+        "fit_seconds": territories.seconds,
+    }
+    if problem.settings.objective == "load-distance":
+        scores["load_distance"] = plan.load_distance
+    if problem.capacity is not None:
+        free = fit_unconstrained(problem, territories, progress)
+        capacities = problem.capacity.upper_for(territories.vehicles)
+        scores["overload"] = measures.overload(free.labels, problem.capacity.values, capacities)
+    held_out = _held_out(problem, territories, progress, executor)
+    if held_out is not None:
+        scores[HELD_OUT] = held_out
+    return Outcome((plan.territories or territories).history, territories.labels, scores, plan)
+
+
+def _held_out(
+    problem: Problem, territories: Territories, progress: Progress | None, executor: Executor | None
+) -> float | None:
+    options = fit_options(len(territories), problem.settings)
+    constraints = problem.constraints.for_territories(territories.vehicles)
+    points = territories.history.points
+    return held_out_log_likelihood(points, options, constraints, progress, executor)
+
+
+def compare_table(
+    features: Features,
+    k: int,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> Comparison:
+    """Cluster a table with each model. Of ``settings``, only the options of the fit count."""
+    from sklearn.metrics import adjusted_rand_score  # takes a second to import
+
+    different = len(np.unique(features.points, axis=0))
+    if not 1 <= k <= different:
+        raise InputError(
+            f"The table has {different:,} different rows. Set K from 1 to that, not {k}."
+        )
+    outcomes: dict[Model, Outcome] = {}
+    for model in MODELS:
+        options = fit_options(k, replace(settings or Settings(), model=model))
+        fit_mixture(features.points, replace(options, max_iter=1))  # so that no compiling is timed
+        began = time.perf_counter()
+        history = fit_mixture(features.points, options, progress=progress)
+        scores = {"fit_seconds": time.perf_counter() - began, "iterations": history[-1].iteration}
+        labels = history.memberships(-1, top=1)[0][:, 0]
+        held_out = held_out_log_likelihood(
+            features.points, options, Constraints(), progress, executor
+        )
+        if held_out is not None:
+            scores[HELD_OUT] = held_out
+        if features.groups is not None:
+            scores["rand_index"] = float(adjusted_rand_score(features.groups, labels))
+        outcomes[model] = Outcome(history, labels, scores)
+    headline = HELD_OUT if features.groups is None else "rand_index"
+    return Comparison(outcomes, headline, notices=features.notices)
+
+
+def fit_options(k: int, settings: Settings) -> FitOptions:
+    """One start, seeded from whichever points it is given."""
+    return FitOptions(
+        k,
+        model=settings.model,
+        covariance_type=settings.covariance_type,
+        init=settings.init,
+        seed=settings.seed,
+        threads=settings.threads,
+    )

@@ -1,0 +1,120 @@
+"""Any table's numeric columns as points, so that it can be clustered without coordinates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.errors import InputError
+from roundsman.phrases import count, listing
+from roundsman.reading import parse_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """N rows of a table as points in D dimensions."""
+
+    points: FloatArray  # (N, D)
+    names: tuple[str, ...]  # (D,)
+    rows: IntArray  # (N,) positions in the table
+    groups: IntArray | None = None  # (N,) known groups, used only to score a fit
+    notices: tuple[str, ...] = ()
+
+
+def iris() -> pd.DataFrame:
+    """Fisher's 150 irises (1936, measured by Edgar Anderson), from scikit-learn's copy."""
+    from sklearn.datasets import load_iris  # takes a second to import
+
+    data = load_iris()
+    names = [name.removesuffix(" (cm)") for name in data.feature_names]
+    return pd.DataFrame(data.data, columns=names).assign(species=data.target_names[data.target])
+
+
+def measurement_columns(table: pd.DataFrame) -> list[str]:
+    """The columns worth clustering on: numeric, not constant, and not a row count."""
+    useful = []
+    for column in table.columns:
+        try:
+            values = _numbers(table, column)
+        except InputError:
+            continue
+        if not (np.diff(values) == 1).all():
+            useful.append(column)
+    return useful
+
+
+def choose_features(
+    table: pd.DataFrame,
+    columns: Sequence[str] | None = None,
+    *,
+    scale: bool = True,
+    groups: str | None = None,
+) -> Features:
+    """The rows that have a number in each of ``columns``: by default, every measurement.
+
+    ``scale`` gives each column a mean of 0 and a standard deviation of 1. ``groups`` names a
+    column of known groups to score fits against.
+    """
+    if columns is None:
+        columns = [column for column in measurement_columns(table) if column != groups]
+    values = [_numbers(table, column) for column in columns]
+    if len(values) < 2:
+        raise InputError(
+            f"Clustering a table takes two numeric columns or more, not {len(values)}."
+        )
+    points = np.column_stack(values)
+    complete = np.isfinite(points).all(axis=1)
+    if complete.sum() < 2:
+        raise InputError(
+            f"Fewer than two rows have a number in each of {listing(map(repr, columns))}. "
+            "Leave out the column with the most gaps."
+        )
+    points = points[complete]
+    for column, kept in zip(columns, points.T, strict=True):
+        _refuse_constant(column, kept)
+    if scale:
+        points = (points - points.mean(axis=0)) / points.std(axis=0)
+    known = None
+    if groups is not None:
+        known = pd.factorize(_column(table, groups), use_na_sentinel=False)[0][complete]
+    names = tuple(f"{column} (scaled)" if scale else str(column) for column in columns)
+    gaps = np.flatnonzero(~complete) + 1
+    notice = f"Left out {count(len(gaps), 'row')} with a missing number: {listing(gaps)}."
+    return Features(points, names, np.flatnonzero(complete), known, (notice,) if len(gaps) else ())
+
+
+def _column(table: pd.DataFrame, column: str) -> "pd.Series[str]":
+    if column not in table.columns:
+        choices = listing(map(repr, table.columns), last="or")
+        raise InputError(f"There is no column {column!r}. Choose from {choices}.")
+    return table[column]
+
+
+def _numbers(table: pd.DataFrame, column: str) -> FloatArray:
+    """The column's values, NaN in its gaps. It must be mostly numbers, and not all the same."""
+    cells = _column(table, column)
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.to_numpy(np.float64, na_value=np.nan)
+    else:
+        texts = cells.astype(str).fillna("").str.strip()
+        values = parse_numbers(texts)
+        words = texts[np.isnan(values) & (texts != "").to_numpy()]
+        if len(words) > np.isfinite(values).sum():
+            raise InputError(
+                f"The column {column!r} holds text, such as {words.iloc[0][:40]!r}, and only "
+                "numbers can be clustered. Leave it out."
+            )
+    _refuse_constant(column, values[np.isfinite(values)])
+    return values
+
+
+def _refuse_constant(column: str, values: FloatArray) -> None:
+    if not len(values):
+        raise InputError(f"The column {column!r} is empty. Leave it out.")
+    if values.min() == values.max():
+        raise InputError(
+            f"The column {column!r} is {values[0]:g} in every row, so it cannot tell groups "
+            "apart. Leave it out."
+        )

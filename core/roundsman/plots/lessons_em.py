@@ -1,0 +1,140 @@
+"""Figures for the lessons on how EM works: memberships, the bound, and the K-means limit."""
+
+from dataclasses import replace
+
+import numpy as np
+import plotly.graph_objects as go
+
+from roundsman.lessons.bound import ROAD, BoundLesson, road_mixture
+from roundsman.lessons.limit import LimitLesson
+from roundsman.lessons.memberships import MembershipLesson
+from roundsman.plots import style
+from roundsman.plots.lessons_parts import (
+    COLOURS,
+    LETTERS,
+    blank_map,
+    blended,
+    borders,
+    dots,
+    ellipses,
+    frame,
+    label,
+    line,
+    tag,
+)
+
+LIKELIHOOD_COLOUR = style.PALETTE[2]
+BOUND_COLOUR = style.PALETTE[0]
+_BOUND_DEPTH = 1.25  # of the picture, as a multiple of the log-likelihood's own range
+
+
+def membership_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure:
+    """The stops in their membership colours, and the worked stop on its walk."""
+    shares, walk_shares = lesson.memberships, lesson.walk_memberships
+    if hard:
+        shares, walk_shares = (np.eye(q.shape[1])[q.argmax(axis=1)] for q in (shares, walk_shares))
+    here = lesson.walk[lesson.position]
+    figure = blank_map(frame(lesson.points), height=350)
+    figure.add_trace(dots(lesson.points, blended(shares), opacity=0.85))
+    figure.add_traces(ellipses(lesson.mixture, COLOURS))
+    figure.add_trace(line(*lesson.walk.T, style.MUTED, dash="dot", width=2))
+    ring = {"color": style.ALERT, "width": 3}
+    figure.add_trace(dots(here, blended(walk_shares[[lesson.position]]), size=22, line=ring))
+    for mean, covariance, letter, colour in zip(
+        lesson.mixture.means, lesson.mixture.covariances, LETTERS, COLOURS, strict=True
+    ):
+        outline = style.ellipse(mean, covariance)
+        tag(figure, outline[np.linalg.norm(outline, axis=1).argmax()], letter, colour)
+    return figure
+
+
+def membership_walk_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure:
+    """The worked stop's memberships at each point of its walk."""
+    shares = lesson.walk_memberships
+    if hard:
+        shares = np.eye(shares.shape[1])[shares.argmax(axis=1)]
+    figure = style.figure(x="Way along the dotted path", y="Membership", height=190)
+    along = np.arange(len(shares))
+    for column, letter, colour in zip(shares.T, LETTERS, COLOURS, strict=True):
+        figure.add_trace(line(along, column, colour, shape="hvh" if hard else "linear"))
+        figure.add_trace(dots([lesson.position, column[lesson.position]], colour, size=11))
+        label(figure, [np.average(along, weights=column**4), 0.72], f"<b>{letter}</b>", colour)
+    figure.add_vline(lesson.position, line={"color": style.ALERT, "width": 1.5}, opacity=1)
+    figure.update_xaxes(ticksuffix="%", range=(-1, 101), fixedrange=True)
+    return figure.update_yaxes(tickformat=".0%", range=(-0.08, 1.08), dtick=0.5, fixedrange=True)
+
+
+def bound_figure(lesson: BoundLesson) -> go.Figure:
+    """The log-likelihood along the free mean, the bound under it, and EM's path so far."""
+    now = lesson.steps[-1]
+    figure = style.figure(y="Log-likelihood", height=370)
+    if lesson.earlier_bounds is not None:
+        faint = style.translucent(BOUND_COLOUR, 0.45)
+        figure.add_trace(line(lesson.means, lesson.earlier_bounds, faint, "Last bound", dash="dot"))
+    figure.add_trace(
+        line(lesson.means, lesson.log_likelihoods, LIKELIHOOD_COLOUR, "Log-likelihood", width=3.5)
+    )
+    figure.add_trace(line(lesson.means, lesson.bounds, BOUND_COLOUR, "Lower bound F"))
+    path = np.array([(step.mean, step.split.bound) for step in lesson.steps])
+    figure.add_trace(line(*path.T, style.MUTED, "EM's path", width=1.5))
+    figure.add_trace(dots(path[:-1], style.MUTED))
+    above = (now.mean, now.split.log_likelihood)
+    if now.kind == "M":
+        figure.add_trace(line(*np.array([path[-1], above]).T, style.ALERT, "KL gap", width=4))
+        figure.add_trace(dots(above, LIKELIHOOD_COLOUR, size=10))
+    figure.add_trace(dots(path[-1], BOUND_COLOUR, size=13))
+    words = "E: the bound touches" if now.kind == "E" else "M: the top of the bound"
+    pointer = {"showarrow": True, "arrowcolor": style.MUTED, "ax": 0, "ay": 55, "standoff": 8}
+    label(figure, path[-1], f"<b>{words}</b>", BOUND_COLOUR, **pointer)
+    top, span = lesson.log_likelihoods.max(), np.ptp(lesson.log_likelihoods)
+    figure.update_yaxes(range=(top - _BOUND_DEPTH * span, top + 0.08 * span))
+    return _along_the_road(figure.update_layout(legend={"y": 1, "yanchor": "top"}))
+
+
+def bound_road_figure(lesson: BoundLesson) -> go.Figure:
+    """The stops and both territories, on the same axis as `bound_figure`."""
+    now = lesson.steps[-1]
+    figure = style.figure(x="Position along the road, and the mean μ of territory A", height=170)
+    bells = np.exp(road_mixture(now.mean).log_joint(lesson.means[:, None]))
+    for bell, words, colour in zip(bells.T, ("A: free", "B: held"), COLOURS, strict=False):
+        shade = {"fill": "tozeroy", "fillcolor": style.translucent(colour, 0.15)}
+        figure.add_trace(line(lesson.means, bell, colour, width=2).update(shade))
+        height = 0.235 if colour == COLOURS[0] else 0.06
+        label(figure, [lesson.means[bell.argmax()], height], words, colour)
+    heights = -0.02 - 0.07 * np.random.default_rng(0).random(len(lesson.points))
+    figure.add_trace(dots(np.column_stack([lesson.points, heights]), blended(now.memberships)))
+    return _along_the_road(figure.update_yaxes(visible=False, range=(-0.11, 0.28)))
+
+
+def _along_the_road(figure: go.Figure) -> go.Figure:
+    figure.update_xaxes(range=ROAD, fixedrange=True)
+    return figure.update_yaxes(automargin=False, fixedrange=True).update_layout(margin={"l": 64})
+
+
+def limit_figure(lesson: LimitLesson) -> go.Figure:
+    """The stops in their membership colours at one σ, over K-means' answer."""
+    mixture, box = lesson.chosen.mixture, frame(lesson.points)
+    figure = blank_map(box, height=370)
+    figure.add_trace(dots(lesson.points, blended(lesson.chosen.memberships)))
+    kmeans = replace(mixture, means=lesson.kmeans_means)
+    figure.add_traces(borders(kmeans, box, style.MUTED, "K-means' borders", width=1.5))
+    figure.add_traces(ellipses(mixture, COLOURS, sigmas=1.0))
+    outline = {"color": "white", "width": 2}
+    figure.add_trace(dots(mixture.means, COLOURS, "EM's means, in circles of radius σ", size=18))
+    figure.update_traces(marker_line=outline, selector=-1)
+    return figure.add_trace(
+        dots(lesson.kmeans_means, style.ALERT, "K-means' means", symbol="x", size=11)
+    )
+
+
+def limit_curve_figure(lesson: LimitLesson) -> go.Figure:
+    """How sure the average stop is of its territory, as σ shrinks."""
+    sigmas, certainties = np.array([(fit.sigma, fit.certainty) for fit in lesson.curve]).T
+    figure = style.figure(x="σ, shrinking", y="Top membership", height=180)
+    figure.add_trace(line(sigmas, certainties, style.ACCENT))
+    figure.add_trace(dots([lesson.chosen.sigma, lesson.chosen.certainty], style.ACCENT, size=13))
+    figure.add_hline(1, line={"color": style.MUTED, "dash": "dot", "width": 1.5}, opacity=1)
+    label(figure, [np.log10(sigmas[0]), 0.92], "K-means", style.MUTED, xanchor="left")
+    ticks = [2, 1, 0.5, 0.2, 0.1, 0.05, 0.02]
+    figure.update_xaxes(type="log", autorange="reversed", tickvals=ticks, fixedrange=True)
+    return figure.update_yaxes(tickformat=".0%", range=(0.28, 1.08), dtick=0.25, fixedrange=True)

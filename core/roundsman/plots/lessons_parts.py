@@ -1,0 +1,123 @@
+"""The traces that the lessons' figures are made of."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from roundsman.arrays import FloatArray
+from roundsman.mixture.parameters import Mixture
+from roundsman.plots import style
+
+COLOURS = list(style.PALETTE[:3])
+LETTERS = "ABC"
+_GRID = 90
+
+
+def frame(points: FloatArray) -> FloatArray:
+    """(2, 2) the lower and upper corner of a box around the points, with a margin."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    margin = 0.04 * (high - low).max()
+    return np.array([low - margin, high + margin])
+
+
+def grid(box: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The x and y of a grid over the box, and its points row by row."""
+    x, y = np.linspace(box[0], box[1], _GRID).T
+    return x, y, np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+
+
+def blank_map(box: FloatArray, height: int) -> go.Figure:
+    """Equal scales and no axes: a lesson's stops are nowhere in particular."""
+    figure = style.figure(height=height, equal=True)
+    figure.update_xaxes(range=box[:, 0], visible=False, constrain="domain", fixedrange=True)
+    figure.update_yaxes(range=box[:, 1], visible=False, constrain="domain", fixedrange=True)
+    return figure
+
+
+def line(x: ArrayLike, y: ArrayLike, colour: str, name: str = "", **look: Any) -> go.Scatter:
+    """A curve, in the legend if it has a name. ``look`` is the line's width, dash or shape."""
+    return go.Scatter(
+        x=x,
+        y=y,
+        mode="lines",
+        line={"color": colour, "width": 2.5, **look},
+        name=name,
+        showlegend=bool(name),
+        hoverinfo="skip",
+    )
+
+
+def dots(points: ArrayLike, colour: str | Sequence[str], name: str = "", **look: Any) -> go.Scatter:
+    """Markers at (n, 2) points, in the legend if they have a name."""
+    x, y = np.reshape(points, (-1, 2)).T
+    return go.Scatter(
+        x=x,
+        y=y,
+        mode="markers",
+        marker={"color": colour, "size": 7, **look},
+        name=name,
+        showlegend=bool(name),
+        hoverinfo="skip",
+    )
+
+
+def blended(memberships: FloatArray) -> list[str]:
+    """The colours of stops with these (N, K) memberships."""
+    territories = np.broadcast_to(np.arange(memberships.shape[1]), memberships.shape)
+    return style.blend(territories, memberships, COLOURS)
+
+
+def ellipses(mixture: Mixture, colours: Sequence[str], sigmas: float = 2.0) -> list[go.Scatter]:
+    """One for each territory."""
+    return [
+        line(*style.ellipse(mean, covariance, sigmas).T, colour, width=1.5)
+        for mean, covariance, colour in zip(
+            mixture.means, mixture.covariances, colours, strict=False
+        )
+    ]
+
+
+def borders(
+    mixture: Mixture,
+    box: FloatArray,
+    colour: str,
+    name: str,
+    prices: FloatArray | float = 0.0,
+    **look: Any,
+) -> list[go.Contour | go.Scatter]:
+    """Where a stop's likeliest territory changes, with ``prices`` taken off the log-joint."""
+    x, y, places = grid(box)
+    scores = mixture.log_joint(places) - prices
+    traces = [line([None], [None], colour, name, **look)]
+    for k in range(scores.shape[1] - 1):
+        # Drawn only where no earlier territory wins, so that no border is drawn twice.
+        lead = scores[:, k] - scores[:, k + 1 :].max(axis=1)
+        lead[scores.argmax(axis=1) < k] = np.nan
+        traces.append(
+            go.Contour(
+                x=x,
+                y=y,
+                z=lead.reshape(len(y), len(x)).astype(np.float32),
+                contours={"type": "constraint", "operation": "=", "value": 0},
+                line={"color": colour, "width": 2.5, **look},
+                connectgaps=False,
+                showlegend=False,
+                hoverinfo="skip",
+            )
+        )
+    return traces
+
+
+def label(figure: go.Figure, place: ArrayLike, text: str, colour: str, **options: Any) -> None:
+    """Words on the picture itself, where a legend would make the eye travel."""
+    x, y = np.asarray(place, dtype=np.float64)
+    font = {"color": colour, "size": 14}
+    figure.add_annotation(x=x, y=y, text=text, font=font, **{"showarrow": False, **options})
+
+
+def tag(figure: go.Figure, place: ArrayLike, text: str, colour: str) -> None:
+    """A name on a plate of colour, legible over stops."""
+    label(figure, place, f"<b>{text}</b>", "white", bgcolor=colour, borderpad=3)
