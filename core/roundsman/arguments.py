@@ -14,10 +14,14 @@ from roundsman.errors import InputError
 from roundsman.plan import Plan
 from roundsman.reading import read_kept, read_matrix
 from roundsman.settings import Settings
+from roundsman.stops import Stops
 
 
-def make_settings(**given: Any) -> Settings:
-    """`Settings` from keyword arguments. One that is None keeps its default."""
+def make_settings(stops: Stops | None = None, /, **given: Any) -> Settings:
+    """`Settings` from keyword arguments. One that is None keeps its default.
+
+    ``stops`` help to match the ids of a plan file to keep.
+    """
     known = [field.name for field in fields(Settings)]
     for name in given.keys() - known:
         nearest = difflib.get_close_matches(name, known, n=1)
@@ -26,6 +30,8 @@ def make_settings(**given: Any) -> Settings:
     values = {name: value for name, value in given.items() if value is not None}
     for name in values.keys() & _CONVERTERS:
         values[name] = _CONVERTERS[name](values[name])
+    if "keep" in values:
+        values["keep"] = _keep(values["keep"], stops)
     return Settings(**values)
 
 
@@ -60,19 +66,18 @@ def _matrix(value: Any) -> Any:
     return value
 
 
-def _keep(value: Any) -> Mapping[str, int]:
+def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
     if isinstance(value, Plan):
         return dict(zip(value.problem.stops.ids, value.visits()["vehicle"].tolist(), strict=True))
     if isinstance(value, Mapping):
         return {str(name): int(vehicle) for name, vehicle in value.items()}
-    return read_kept(value)
+    return read_kept(value, stops)
 
 
 _CONVERTERS = {
     "capacity": _capacity,
     "depot": _point,
     "features": _several,
-    "keep": _keep,
     "matrix": _matrix,
     "means": lambda means: tuple(map(_point, _several(means))),
     "rules": _several,

@@ -1,11 +1,18 @@
 """Numbers and lists as messages write them."""
 
+import math
 from collections.abc import Iterable
 
 
 def number(value: float) -> str:
     """``3240.0`` as ``3,240`` and ``0.30000000000000004`` as ``0.3``."""
     return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 100 else f"{value:.5g}"
+
+
+def at_least(value: float) -> str:
+    """A positive ``value`` rounded up to the digits shown, so that typing it in works."""
+    step = 0.01 if value >= 100 else 10.0 ** (math.floor(math.log10(value)) - 4)
+    return number(math.ceil(value / step * (1 - 1e-12)) * step)
 
 
 def count(amount: int, noun: str, plural: str | None = None) -> str:

@@ -21,7 +21,7 @@ from roundsman.rules.conflicts import refuse_conflicts
 from roundsman.settings import Settings
 from roundsman.stops import Stops
 
-__all__ = ["describe", "fewest_trips", "prepare"]
+__all__ = ["describe", "fewest_trips", "prepare", "refuse"]
 
 # Balanced trips lie within this share of an even split, or within one stop if that is more.
 BALANCE_BAND = 0.05
@@ -32,9 +32,14 @@ _FAR_OFF = 20
 def prepare(stops: Stops, settings: Settings) -> Problem:
     """The problem to solve. Raises `NoPlanError` if it is plainly impossible."""
     problem = describe(stops, settings)
-    refuse_impossible(problem)
-    refuse_conflicts(problem.constraints, stops.ids, problem.vehicles, problem.trips)
+    refuse(problem)
     return problem
+
+
+def refuse(problem: Problem) -> None:
+    """Raise a proved `NoPlanError` if the limits or the rules plainly cannot all hold."""
+    refuse_impossible(problem)
+    refuse_conflicts(problem.constraints, problem.stops.ids, problem.vehicles, problem.trips)
 
 
 def describe(stops: Stops, settings: Settings) -> Problem:

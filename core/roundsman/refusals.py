@@ -8,7 +8,7 @@ from roundsman.arrays import FloatArray
 from roundsman.constraints import CAPACITY, TOLERANCE, Limit
 from roundsman.errors import NoPlanError
 from roundsman.fleet import fewest_trips, most_trips, trips_that_suffice
-from roundsman.phrases import count, listing, number
+from roundsman.phrases import at_least, count, listing, number
 from roundsman.problem import DEPOT, Problem
 
 
@@ -42,12 +42,6 @@ def no_packing(problem: Problem, proved: bool) -> NoPlanError:
     )
 
 
-def _at_least(value: float) -> str:
-    """``value`` rounded up to the digits shown, so that typing it in works."""
-    step = 0.01 if value >= 100 else 10.0 ** (math.floor(math.log10(value)) - 4)
-    return number(math.ceil(value / step * (1 - TOLERANCE / 2)) * step)
-
-
 def _fleet(problem: Problem) -> str:
     assert problem.capacity is not None
     sizes = problem.capacity.upper
@@ -63,7 +57,7 @@ def _refuse_oversized_stops(problem: Problem, limit: Limit) -> None:
         return
     named = listing(f"{problem.stops.ids[stop]} ({number(limit.values[stop])})" for stop in heavy)
     what = "the capacity" if limit.name == CAPACITY else f"“{limit.name}”"
-    needed = _at_least(limit.values.max()) if limit.values.max() > 0 else "0"
+    needed = at_least(limit.values.max()) if limit.values.max() > 0 else "0"
     raise NoPlanError(
         f"No vehicle can take stop {named}: {what} allows {number(largest)}. "
         f"Raise it to at least {needed}, or split the delivery over several rows.",
@@ -79,7 +73,7 @@ def _refuse_too_little_room(problem: Problem, limit: Limit) -> None:
     if total <= room * (1 + TOLERANCE) or limit.upper.max() <= 0:
         return
     more = math.ceil((total - room) / (limit.upper.max() * problem.trips) - TOLERANCE)
-    each = _at_least(total / most_trips(problem))
+    each = at_least(total / most_trips(problem))
     if limit.name == CAPACITY:
         carry = "carries" if problem.vehicles == 1 else "carry"
         said = f"The stops weigh {number(total)}, but {_fleet(problem)} {carry} {number(room)}"
@@ -140,9 +134,9 @@ def _refuse_beyond(problem: Problem, needs: FloatArray, most: float, name: str, 
     beyond = np.flatnonzero(needs > most * (1 + TOLERANCE))
     if len(beyond):
         beyond = beyond[np.argsort(-needs[beyond])]
-        named = listing(f"{problem.stops.ids[i]} needs {_at_least(needs[i])}{unit}" for i in beyond)
+        named = listing(f"{problem.stops.ids[i]} needs {at_least(needs[i])}{unit}" for i in beyond)
         raise NoPlanError(
             f"The {name} is {number(most)}{unit}, but there and back stop {named}. Raise it to "
-            f"at least {_at_least(needs.max())}, move the depot, or remove what is out of reach.",
+            f"at least {at_least(needs.max())}, move the depot, or remove what is out of reach.",
             proved=True,
         )

@@ -9,7 +9,7 @@ from roundsman.errors import NoPlanError
 from roundsman.executors import connect
 from roundsman.plan import Plan
 from roundsman.planning import make_plan
-from roundsman.preparing import prepare
+from roundsman.preparing import describe, refuse
 from roundsman.progress import Progress
 from roundsman.reading import read_stops
 from roundsman.stops import Stops
@@ -31,9 +31,12 @@ def solve(
     """
     if not isinstance(stops, Stops):
         stops = read_stops(stops)
-    problem = prepare(stops, make_settings(**settings))
-    with connect(scheduler) as cluster:
-        try:
+    problem = describe(stops, make_settings(stops, **settings))
+    try:
+        refuse(problem)
+        with connect(scheduler) as cluster:
             return make_plan(problem, progress=progress, executor=executor or cluster)
-        except NoPlanError as error:
-            raise explain_failure(problem, error) from None
+    except NoPlanError as error:
+        if progress is not None and progress.stopping:
+            raise
+        raise explain_failure(problem, error) from None

@@ -70,7 +70,7 @@ def test_keep_reports_who_moved(run, stops, tmp_path):
     run("plan", stops, "--out", tmp_path / "plan.csv", *QUICK)
     status, _, err = run("plan", stops, "--keep", tmp_path / "plan.csv", "--seed", 7, *QUICK)
     assert status == 0
-    assert "Of 60 kept stops, 0 moved" in err
+    assert "0 stops of the kept plan moved" in err
 
 
 def test_compare_gives_both_models_the_same_measures(run, stops):

@@ -7,9 +7,10 @@ import click
 
 from roundsman.cli import options
 from roundsman.errors import InputError
-from roundsman.phrases import listing
+from roundsman.phrases import count, listing
 
 if TYPE_CHECKING:
+    from roundsman.plan import Plan
     from roundsman.stops import Stops
 
 BAD_INPUT, NO_PLAN = 2, 3
@@ -86,7 +87,7 @@ def plan(file: Path, out: tuple[Path, ...], as_json: bool, **given: Any) -> None
             write_plan(result, path)
     console.say(*result.notices)
     if result.problem.kept is not None:
-        console.report_moves(result)
+        _report_moves(result)
     if as_json:
         console.print_json(result.summary())
     else:
@@ -132,7 +133,9 @@ def compare(file: Path, seeds: int | None, as_json: bool, **given: Any) -> None:
     from roundsman.executors import connect
 
     stops, scheduler = _read(file, given), given.pop("scheduler")
-    settings = make_settings(**given | ({"tidiness": 1.0} if given["tidiness"] is None else {}))
+    settings = make_settings(
+        stops, **given | ({"tidiness": 1.0} if given["tidiness"] is None else {})
+    )
     result: comparison.Comparison | comparison.SeedStudy
     with connect(scheduler) as executor, console.watching() as progress:
         if seeds is None:
@@ -156,6 +159,15 @@ def _read(file: Path, given: dict[str, Any]) -> "Stops":
     stops = read_stops(file, **{name: given.pop(name) for name in options.READING})
     console.warn_of_reading(stops)
     return stops
+
+
+def _report_moves(plan: "Plan") -> None:
+    from roundsman.advice import moved_stops
+    from roundsman.cli import console
+
+    moves = moved_stops(plan).to_dict("records")
+    console.say(f"{count(len(moves), 'stop')} of the kept plan moved.")
+    console.say(*("Stop {id} moved from vehicle {was} to {now}.".format_map(m) for m in moves))
 
 
 def _check_destination(path: Path, source: Path, stops: "Stops") -> None:

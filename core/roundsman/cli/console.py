@@ -41,7 +41,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def warn_of_reading(stops: Stops) -> None:
-    say(*stops.notices, *(f"Line {row.line} is not planned: {row.reason}" for row in stops.skipped))
+    say(
+        *stops.notices, *(f"Line {row.line} is not planned: {row.reason}." for row in stops.skipped)
+    )
 
 
 def reading_summary(stops: Stops) -> dict[str, object]:
@@ -129,13 +131,3 @@ def _stopping_on_interrupt(progress: Progress) -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-def report_moves(plan: Plan) -> None:
-    """Say which stops of the kept plan changed vehicle."""
-    kept, vehicles = plan.problem.kept, plan.visits()["vehicle"].to_numpy()
-    assert kept is not None
-    moved = ((kept >= 0) & (kept + 1 != vehicles)).nonzero()[0]
-    say(f"Of {count(int((kept >= 0).sum()), 'kept stop')}, {len(moved):,} moved.")
-    ids = plan.problem.stops.ids
-    say(*(f"Stop {ids[i]} moved from vehicle {kept[i] + 1} to {vehicles[i]}." for i in moved))

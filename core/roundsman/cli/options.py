@@ -9,7 +9,7 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-READING = ("id", "lat", "lon", "x", "y", "demand", "geographic", "swap", "sheet")
+READING = ("id", "lat", "lon", "x", "y", "demand", "geographic", "swap", "sheet", "decimal")
 
 
 def _numbers(text: str) -> tuple[float, ...]:
@@ -64,6 +64,7 @@ reading = _together(
     click.option("--geographic/--planar", default=None, help="Whether x and y are degrees."),
     click.option("--swap", is_flag=True, help="Swap latitude and longitude."),
     _option("--sheet", "NAME", str, "The workbook's sheet."),
+    _choice("--decimal", ".|,", "The decimal mark, where 1.250 can be read two ways."),
 )
 
 limits = _together(
