@@ -46,7 +46,12 @@ _SPELLINGS = {
     "min": "mins minute minutes",
 }
 _UNIT_OF = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
-_KNOWN_UNITS = {*_MASSES, *_VOLUMES, *_SPELLINGS, *"m km cm mm h € $ £ % eur usd".split(" ")}
+_KNOWN_UNITS = {
+    *_MASSES,
+    *_VOLUMES,
+    *_SPELLINGS,
+    *["m", "km", "cm", "mm", "h", "€", "$", "£", "%", "eur", "usd"],
+}
 
 
 class Numbers(NamedTuple):

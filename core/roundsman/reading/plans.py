@@ -15,9 +15,9 @@ from roundsman.plan import Route
 from roundsman.reading.building import stops_from_sheet
 from roundsman.reading.cells import cells_of, filled, quoted
 from roundsman.reading.coordinates import read_angles
-from roundsman.reading.plan_layout import PLAN_COLUMNS, renamed_for_plan
 from roundsman.reading.guessing import guess_id
 from roundsman.reading.numbers import parse_numbers
+from roundsman.reading.plan_layout import PLAN_COLUMNS, renamed_for_plan
 from roundsman.reading.sheet import Sheet
 from roundsman.reading.sources import Source, read_sheet
 from roundsman.stops import Stops

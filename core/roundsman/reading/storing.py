@@ -88,7 +88,7 @@ def _validate(stops: Stops) -> None:
     numbers = others + [row.line for row in stops.skipped]
     _require(set(map(type, numbers)) <= {int}, "a row is not a whole number")
     rows = np.append(stops.rows, np.array(others, dtype=np.int64))
-    _require(0 <= rows.min() and rows.max() < len(stops.table), "a row lies outside the table")
+    _require(rows.min() >= 0 and rows.max() < len(stops.table), "a row lies outside the table")
     _require(len(np.unique(rows)) == len(rows), "a row is used twice")
 
     places = np.vstack([stops.coordinates, *([stops.depot] if stops.depot else [])])

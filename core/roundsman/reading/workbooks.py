@@ -19,9 +19,9 @@ from roundsman.phrases import listing
 from roundsman.reading import delimited, limits
 from roundsman.reading.cells import quoted
 from roundsman.reading.decoding import SAVE_AS
-from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
 from roundsman.reading.grid import ROWS, Grid, numbers_in
 from roundsman.reading.headers import sheet_from_grid
+from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
 from roundsman.reading.sheet import Sheet
 from roundsman.reading.vocabulary import names_axes, says
 
@@ -55,6 +55,14 @@ def read_workbook(data: bytes, tab: str | None) -> Sheet:
     typed = frozenset(name for name in sheet.table if sheet.table[name].isin(fractions).any())
     tabs = tuple(book.sheet_names)
     return replace(sheet, notices=tuple(notices), typed=typed, tab=chosen, tabs=tabs)
+
+
+def sheet_names(data: bytes) -> tuple[str, ...]:
+    """None unless the file is a sound workbook."""
+    try:
+        return tuple(_open(data)[0].sheet_names) if is_workbook(data) else ()
+    except InputError:
+        return ()
 
 
 def workbook_grid(data: bytes) -> Grid:
