@@ -1,0 +1,89 @@
+"""The measures and the words, on figures whose right answer is known."""
+
+import numpy as np
+import pytest
+from scipy.spatial import Delaunay
+from scipy.stats import ttest_rel
+
+from roundsman.comparison import SeedStudy, measures
+from roundsman.comparison.scorecard import sentence, tabulate
+
+
+def test_overlap_agrees_with_a_triangulation():
+    points = np.random.default_rng(0).random((200, 2))
+    labels = (points[:, 0] * 4 + np.random.default_rng(1).normal(0, 0.2, 200)).astype(int) % 4
+    inside = [
+        (Delaunay(points[labels == k]).find_simplex(points) >= 0) & (labels != k) for k in range(4)
+    ]
+    groups = [np.flatnonzero(labels == k) for k in range(4)]
+    assert measures.overlap(points + 5e6, groups) == np.any(inside, axis=0).mean() > 0
+
+
+def test_lines_pairs_and_shared_corners_do_not_overlap():
+    points = np.array([[0, 0], [1, 1], [2, 2], [0, 0], [5, 0], [5, -1], [9, 9]], dtype=float)
+    assert measures.overlap(points, [np.arange(3), np.arange(3, 6), np.array([6])]) == 0
+
+
+def test_disagreement_ignores_how_territories_are_numbered():
+    differing = measures.disagreement(np.array([0, 0, 0, 1, 1, 2]), np.array([2, 2, 0, 0, 0, 1]))
+    assert np.flatnonzero(differing).tolist() == [2]
+
+
+def test_loads():
+    labels, demand = np.array([0, 0, 1]), np.array([6.0, 6.0, 4.0])
+    assert measures.overload(labels, demand, np.array([10.0, 10.0])) == pytest.approx(0.2)
+    assert measures.overload(labels, demand, np.array([12.0, 5.0, 1.0])) == 0
+    assert measures.spread(np.array([12.0, 4.0])) == 0.5
+    assert measures.spread(np.zeros(2)) == 0
+
+
+@pytest.mark.parametrize(
+    ("gmm", "kmeans", "words", "better"),
+    [
+        (
+            90,
+            100,
+            "The Gaussian mixture drives 10.0% less than K-means: 90 km against 100 km.",
+            "Gaussian mixture",
+        ),
+        (
+            100,
+            80,
+            "K-means drives 20.0% less than the Gaussian mixture: 80 km against 100 km.",
+            "K-means",
+        ),
+        (100, 100.01, "The two models are level on distance.", "Level"),
+    ],
+)
+def test_the_verdict_names_whoever_wins(gmm, kmeans, words, better):
+    scores = {"gmm": {"distance": gmm}, "kmeans": {"distance": kmeans}}
+    assert sentence("distance", scores, "km") == words
+    assert tabulate(scores).loc["Distance", "Better"] == better
+
+
+def study_of(gmm, kmeans):
+    scores = [
+        {"gmm": {"distance": a}, "kmeans": {"distance": b}}
+        for a, b in zip(gmm, kmeans, strict=True)
+    ]
+    return SeedStudy(dict(enumerate(scores)), "distance")
+
+
+def test_the_interval_is_the_paired_t_interval():
+    gmm, kmeans = np.random.default_rng(0).normal(100, 5, (2, 9))
+    expected = ttest_rel(gmm, kmeans).confidence_interval()
+    assert study_of(gmm, kmeans).interval("distance") == pytest.approx(tuple(expected))
+
+
+def test_a_steady_lead_is_more_than_luck_and_an_unsteady_one_is_not():
+    steady = study_of([103, 112, 93, 104], [100, 110, 90, 100])
+    assert "more than luck: K-means wins on 4 seeds" in steady.verdict
+    assert steady.scorecard().loc["Distance", "Seeds won"] == "0 to 4"
+    assert "within what luck gives" in study_of([90, 108, 92, 104], [100] * 4).verdict
+
+
+def test_seeds_without_a_plan_are_counted_not_hidden():
+    study = study_of([90, 91, 92], [100, 100, 100])
+    study.scores[3] = {"gmm": {}, "kmeans": {"distance": 1.0}}
+    assert study.means["kmeans"]["distance"] == 100
+    assert "Gaussian mixture gave no result on 1 of the 4 seeds" in study.verdict

@@ -1,0 +1,61 @@
+"""The public figures, as a notebook would use them."""
+
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+
+from roundsman import InputError, comparison, lessons, plots
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.parametrize(
+    ("lesson", "names"),
+    [
+        (lessons.membership_lesson, ["membership_figure", "membership_walk_figure"]),
+        (lessons.bound_lesson, ["bound_figure", "bound_road_figure"]),
+        (lessons.limit_lesson, ["limit_figure", "limit_curve_figure"]),
+        (lessons.failure_lesson, ["failure_figure"]),
+        (lessons.maxima_lesson, ["maxima_figure"]),
+        (lessons.price_lesson, ["price_figure", "price_curve_figure", "price_gap_figure"]),
+    ],
+)
+def test_each_lesson_draws_without_the_dashboard(lesson, names):
+    for name in names:
+        figure = getattr(plots, name)(lesson())
+        assert len(figure.data) >= 2
+        assert figure.to_json()
+
+
+def test_the_drawn_border_of_k_means_is_equally_far_from_both_means():
+    lesson = lessons.failure_lesson("counts")
+    straight, _ = (t for t in plots.failure_figure(lesson).data if isinstance(t, go.Contour))
+    places = np.stack(np.meshgrid(straight.x, straight.y), axis=-1)[:, :, None]
+    distances = np.linalg.norm(places - lesson.attempts["kmeans"].mixture.means, axis=-1)
+    assert ((straight.z > 0) == (distances[..., 0] < distances[..., 1])).all()
+
+
+def test_the_sweep_figure_marks_the_fewest_and_refuses_an_unknown_criterion():
+    points = comparison.choose_features(comparison.iris()).points
+    sweep = comparison.Sweep(comparison.sweep_table(points, range(1, 5), ["tied"]).table, fewest=3)
+    (mark,) = plots.sweep_figure(sweep).layout.annotations
+    assert (mark.x, mark.text) == (3, "Fewest that fit: 3")
+    with pytest.raises(InputError, match="bic, aic or"):
+        plots.sweep_figure(sweep, "distance")
+
+
+def test_the_notebook_example_runs(capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", (DOCS / "comparing.md").read_text(), re.S)
+    exec(example, {})
+    assert capsys.readouterr().out.endswith("\n2\n")
+
+
+def test_every_function_that_the_method_page_names_exists():
+    names = re.findall(r"`([a-z]+(?:\.\w+)+)`", (DOCS / "method.md").read_text())
+    assert len(names) > 30
+    for name in names:
+        assert resolve_name(f"roundsman.{name}")
