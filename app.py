@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from roundsman.dashboard import frame, sidebar, widgets
+from roundsman.dashboard import frame, sidebar, warmup, widgets
 from roundsman.errors import CancelledError, RoundsmanError
 
 PAGES = {
@@ -32,7 +32,8 @@ def main() -> None:
         st.rerun()
     except RoundsmanError as error:
         widgets.error(error)
+    warmup.first_page_drawn.set()
 
 
 # Given a function, Streamlit does not serve pages/ by itself, which would skip the sidebar.
-app = st.App(main, on_script_error=frame.apologise)
+app = st.App(main, lifespan=warmup.lifespan, on_script_error=frame.apologise)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from roundsman.dashboard import routes_view, state, widgets
+from roundsman.dashboard import results, routes_view, state, widgets
 
 top = st.container(horizontal=True, vertical_alignment="center", key="page-top")
 with top:
@@ -11,7 +11,9 @@ with top:
 plan = state.plan(watch=routes_view.live_search)
 with top:
     routes_view.downloads(plan)
-routes_view.verdict(plan)
+with st.container():
+    routes_view.verdict(plan)
+    widgets.notices(results.notices(plan.problem, plan.notices))
 routes_view.headline(plan)
 
 tabs = ["Map", "Vehicles", "What tidiness costs"]
@@ -25,5 +27,3 @@ if by_vehicle.open:
 if tidiness.open:
     with tidiness:
         routes_view.tidiness(plan)
-
-widgets.notices([*plan.problem.stops.notices, *plan.notices])

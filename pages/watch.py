@@ -4,11 +4,11 @@ import streamlit as st
 
 from roundsman.arrays import FloatArray
 from roundsman.dashboard import player, results, state, widgets
-from roundsman.player import Run
 
 top = st.container(horizontal=True, vertical_alignment="center", key="page-top")
 with top:
     widgets.heading("Watch", "EM splits the stops into territories. Play it, or drag a mean.")
+notes = st.container()
 
 problem = state.problem()
 territories = state.territories()
@@ -36,14 +36,11 @@ with top:
         persist_state="session",
     )
 
-plan = None
-if unlimited and limited:
-    territories = results.unconstrained()
-elif (plan := state.ready_plan()) is not None:
-    territories = plan.territories or territories
+with notes:
+    widgets.notices(results.notices(problem, territories.notices))
 
 player.show(
-    [Run(territories.history, vehicles=territories.vehicles, plan=plan)],
+    [results.run_without_limits() if unlimited and limited else results.run_so_far()],
     key="watch",
     problem=problem,
     feature_names=territories.feature_names,
@@ -51,4 +48,3 @@ player.show(
 )
 
 st.page_link("pages/routes.py", label="Turn the territories into routes", icon=":material/route:")
-widgets.notices([*problem.stops.notices, *problem.notices, *territories.notices])

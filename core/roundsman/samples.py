@@ -9,6 +9,7 @@ from roundsman.locations import APP_FOLDER
 from roundsman.reading import read_stops
 from roundsman.stops import Stops
 
+FIRST_SAMPLE = "town"
 _FOLDER = APP_FOLDER / "sample_data"
 
 
@@ -30,7 +31,7 @@ SAMPLES = {
         "Town and valley",
         _FOLDER / "town.csv",
         {"vehicles": 6, "capacity": 1000.0},
-        "A made-up town.",
+        "Made up.",
     ),
     "airports": Sample(
         "US airports",

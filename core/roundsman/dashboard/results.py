@@ -1,15 +1,16 @@
 """Variations on the session's job, for the Watch and Routes pages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from roundsman.constraints import Constraints
 from roundsman.dashboard import state, work
 from roundsman.dashboard.session import Given
+from roundsman.phrases import count
 from roundsman.plan import Plan
 from roundsman.planning import make_plan
+from roundsman.player import Run
 from roundsman.problem import Problem
-from roundsman.territories import Territories
 from roundsman.zoning import fit_unconstrained
 
 
@@ -20,15 +21,34 @@ def only_capacity(problem: Problem) -> bool:
     return not rest and problem.max_distance == float("inf")
 
 
-def unconstrained() -> Territories:
+def notices(problem: Problem, more: Iterable[str]) -> list[str]:
+    """What the user should know of the job. How a sample was read is of no concern."""
+    source, stops = state.source(), problem.stops
+    of_file = () if source is not None and source.sample else stops.notices
+    skipped = f"{count(len(stops.skipped), 'row')} cannot be planned. The Stops page says why."
+    own = [text for text in (*problem.notices, *more) if text not in stops.notices]
+    return [*([skipped] if stops.skipped else []), *own, *of_file]
+
+
+def run_so_far() -> Run:
+    """The current fit, ending on its routes once they have been searched for."""
+    plan = state.ready_plan()
+    if plan is not None and plan.territories is not None and not state.edit_count():
+        return Run(plan.territories.history, vehicles=plan.territories.vehicles, plan=plan)
+    territories = state.territories()
+    return Run(territories.history, vehicles=territories.vehicles)
+
+
+def run_without_limits() -> Run:
     """The current fit again from the same start, with no limits."""
     problem, territories = state.problem(), state.territories()
-    return work.run(
+    free = work.run(
         "unconstrained",
-        state.job_key(),
+        territories,
         lambda progress: fit_unconstrained(problem, territories, progress),
         "Fitting without the limits",
     )
+    return Run(free.history, vehicles=free.vehicles, colours_of=territories.history)
 
 
 def plan_at(

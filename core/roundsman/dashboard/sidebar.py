@@ -47,12 +47,19 @@ def _file() -> Stops | None:
     try:
         stops = state.stops()
     except InputError:
-        st.caption(":red[This file cannot be read yet. See the Stops page.]")
+        st.caption(":red[This file cannot be read yet.]")
+        st.page_link("pages/stops.py", label="Choose the columns", icon=":material/view_column:")
         return None
     facts = f"{count(len(stops), 'stop')}, demand {number(float(stops.demand.sum()))}."
     if stops.skipped:
         facts += f" :orange[{count(len(stops.skipped), 'row')} skipped.]"
-    st.caption(f"{facts} {SAMPLES[chosen].credit}" if chosen in SAMPLES else facts)
+    if chosen in SAMPLES:
+        st.caption(f"{facts} {SAMPLES[chosen].credit}")
+    else:
+        parts = {part: name for part, name in vars(stops.columns).items() if name and part != "id"}
+        read = ", ".join(f"{part} from **{widgets.plain(name)}**" for part, name in parts.items())
+        st.caption(f"{facts} Read with {read}.")
+        st.page_link("pages/stops.py", label="Check the columns", icon=":material/view_column:")
     return stops
 
 

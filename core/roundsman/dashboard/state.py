@@ -19,13 +19,13 @@ from roundsman.planning import make_plan
 from roundsman.preparing import describe, prepare
 from roundsman.problem import Problem
 from roundsman.progress import Progress
+from roundsman.samples import FIRST_SAMPLE
 from roundsman.settings import Settings
 from roundsman.stops import Stops
 from roundsman.territories import Territories
 from roundsman.zoning import fit_territories
 
 T = TypeVar("T")
-FIRST_SAMPLE = "town"
 _SLOW_TO_READ_BYTES = 2_000_000
 
 __all__ = ["Source"]

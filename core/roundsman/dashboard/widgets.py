@@ -13,7 +13,7 @@ _MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
 
 def heading(title: str, sentence: str = "") -> None:
     """The page's name, and beside it what the page is for."""
-    with st.container(horizontal=True, vertical_alignment="bottom", key="page-heading"):
+    with st.container(horizontal=True, vertical_alignment="center", key="page-heading"):
         st.title(title, anchor=False, width="content")
         if sentence:
             st.caption(sentence)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from roundsman.mixture.history import History, Step
-from roundsman.phrases import count, listing, number
+from roundsman.phrases import count, number
 from roundsman.player.frames import Frames
 
 _NAMES = {
@@ -65,14 +65,14 @@ class Narrator:
         facts = []
         if changed is not None:
             facts.append(
-                f"{count(changed, 'stop')} changed sides" if changed else "none changed sides"
+                f"{count(changed, 'stop')} changed sides" if changed else "no stop changed sides"
             )
         elif not (self._hard or self.sampled):
             facts.append(f"{self.frames.torn(index):,} are torn between two or more")
         facts += _prices(step)
         if index == self._last_expectation:
-            facts.append("EM has settled" if self.history.converged else "EM stops here, unsettled")
-        return f"{what}: {listing(facts)}." if facts else f"{what}."
+            what = "EM has converged" if self.history.converged else "EM stops before converging"
+        return f"{what}: {', and '.join(facts)}." if facts else f"{what}."
 
     def _maximisation(self, index: int) -> str:
         step, previous = self.history[index], self.history[index - 1]

@@ -58,7 +58,7 @@ def build_payload(
         for run, own in zip(runs, steps, strict=True)
     ]
     matches = _matches(runs, framed, shown)
-    colours = [style.territory_colours(run.history) for run in runs]
+    colours = [style.territory_colours(run.colours_of or run.history) for run in runs]
     if matches is not None and runs[0].n_territories == runs[1].n_territories:
         colours[1] = [colours[0][counterpart] for counterpart in matches[-1]]
     scene = _scene(points, rows, origin, problem, feature_names, ids)

@@ -13,6 +13,7 @@ class Run:
     title: str = ""
     vehicles: IntArray | None = None  # (K,) each territory's vehicle, from 0
     plan: Plan | None = None  # whose trips are drawn on the history's "route" step
+    colours_of: History | None = None  # a run from the same start, whose colours this one takes
 
     @property
     def n_territories(self) -> int:

@@ -8,21 +8,23 @@ from scipy import sparse
 
 from roundsman.arrays import FloatArray, IntArray
 
-# Mid-tones that show on white and on near-black, the most distinct first.
+# Mid-tones that show on white and on near-black. Any two of the first eight are far apart by
+# `differences`, so up to eight territories can take them in order whoever their neighbours are.
 PALETTE = (
-    "#3b8fe0",
-    "#f0932b",
-    "#12a583",
-    "#e07ab8",
-    "#7557d6",
-    "#d2452c",
-    "#5fcbe8",
-    "#d6c21f",
-    "#9a6a45",
-    "#6f9a1f",
-    "#b02f78",
-    "#8b9bb0",
+    "#2f7feb",
+    "#e68425",
+    "#178a6d",
+    "#d681b7",
+    "#69d0ff",
+    "#e8c040",
+    "#7a48a8",
+    "#d44624",
+    "#93c47d",
+    "#ac2e78",
+    "#8e7041",
+    "#759b9a",
 )
+ALWAYS_DISTINCT = 8
 
 # Linear RGB as it is seen with full colour vision, without L cones and without M cones
 # (Machado, Oliveira and Fernandes, 2009).
@@ -60,6 +62,8 @@ def colour_neighbours_apart(choices: IntArray, n_territories: int) -> list[str]:
     Two territories are neighbours as far as stops have one as their first choice and the other as
     their next. No colour repeats while the palette lasts.
     """
+    if n_territories <= ALWAYS_DISTINCT:
+        return list(PALETTE[:n_territories])
     borders = _borders(choices, n_territories)
     alike = np.exp(-differences() / _CONFUSED_WITHIN)
     chosen = np.full(n_territories, -1)

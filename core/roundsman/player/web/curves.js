@@ -1,5 +1,5 @@
 // What EM climbs, over all its steps, drawn in full up to the current one.
-import { TURN, element, figure, freshCanvas, mix, segment } from "./drawing.js";
+import { TURN, element, figure, freshCanvas, mix, segment, write } from "./drawing.js";
 
 const PADDING = 12;
 const OBJECTIVE = {
@@ -50,14 +50,16 @@ class CurveCard {
   draw(theme, { from, to, share }) {
     const { pen, width, height } = freshCanvas(this.canvas, theme);
     const { steps, kinds } = this.run;
+    const ticked = height > 70;
     // EM does most in its first steps, so the axis gives them most room.
-    const x = (index) => PADDING + (width - 2 * PADDING) * Math.sqrt(index / (kinds.length - 1));
-    const y = (value) => mix(height - 9, 8, (value - this.low) / (this.high - this.low || 1));
+    const x = (index) => PADDING + (width - 2 * PADDING) * Math.sqrt(Math.max(index - 1, 0) / (kinds.length - 2 || 1));
+    const y = (value) => mix(height - 9 - (ticked ? 12 : 0), 8, (value - this.low) / (this.high - this.low || 1));
     const now = mix(x(steps[from].index), x(steps[to].index), share);
     kinds.forEach((kind, index) => {
-      if (kind === "refresh" || kind === "ban") segment(pen, x(index), 4, x(index), height - 4, theme.faint(0.1));
+      if (kind === "refresh" || kind === "ban") segment(pen, x(index), 4, x(index), y(this.low), theme.faint(0.1));
     });
-    segment(pen, now, 4, now, height - 4, theme.faint(0.35));
+    segment(pen, now, 4, now, y(this.low) + 4, theme.faint(0.35));
+    if (ticked) this.drawTicks(pen, theme, x, height - 8);
     for (const { values, colour = theme.ink, dashes = [], readout } of this.series) {
       const path = new Path2D();
       values.forEach((value, index) => value !== null && path.lineTo(x(index), y(value)));
@@ -74,10 +76,23 @@ class CurveCard {
     }
   }
 
+  drawTicks(pen, theme, x, y) {
+    const last = this.run.kinds.length - 1;
+    pen.font = `10.5px ${theme.font}`;
+    write(pen, "step 1", PADDING - 2, y, theme.muted);
+    write(pen, last, x(last) + 2, y, theme.muted, "right");
+    let taken = PADDING + 18;
+    for (const tick of [5, 10, 20, 50, 100, 200, 500, 1000]) {
+      if (x(tick) < taken + 24 || x(tick) > x(last) - 32) continue;
+      taken = x(tick);
+      write(pen, tick, taken, y, theme.muted, "center");
+    }
+  }
+
   /** The history's step under a pixel. */
   indexAt(x) {
     const along = Math.max((x - PADDING) / (this.canvas.clientWidth - 2 * PADDING), 0);
-    return along ** 2 * (this.run.kinds.length - 1);
+    return 1 + along ** 2 * (this.run.kinds.length - 2);
   }
 }
 

@@ -92,7 +92,8 @@ function discStamp(radius, stride) {
 /** Mark some stops: with rings, or among very many stops by inking them. */
 export function markDots({ pen, theme }, pixels, radius, stops, strength) {
   const crowded = pixels.length / 2 > MOST_DRAWN_AS_SHAPES && radius < 2.5;
-  pen.strokeStyle = pen.fillStyle = theme.faint(0.8 * strength);
+  const room = clamp(Math.sqrt((30 * radius ** 2) / stops.length), 0.4, 1); // many marks are fainter
+  pen.strokeStyle = pen.fillStyle = theme.faint(0.8 * strength * room);
   pen.lineWidth = radius < 2.5 ? 0.8 : 1.1;
   for (const stop of stops) {
     const [x, y] = [pixels[stop * 2], pixels[stop * 2 + 1]];

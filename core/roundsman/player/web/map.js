@@ -2,7 +2,7 @@
 import { TURN, clamp, figure, freshCanvas, mix, segment, write } from "./drawing.js";
 import { blendedColours, dotRadius, drawDots, markDots } from "./dots.js";
 
-const MOST_NUMBERED = 40;
+const MOST_NUMBERED = 25;
 const MOST_SHADED = 60;
 const MOST_WITH_TWO_RINGS = 300;
 
@@ -80,9 +80,9 @@ export class MapPainter {
 
   drawLand({ pen, theme }) {
     this.trace(pen, this.scene.land);
-    pen.fillStyle = theme.faint(0.06);
+    pen.fillStyle = theme.faint(0.08);
     pen.fill();
-    pen.strokeStyle = theme.faint(0.1);
+    pen.strokeStyle = theme.faint(0.13);
     pen.lineWidth = 0.7;
     pen.stroke();
   }
@@ -151,7 +151,7 @@ export class MapPainter {
   get meanRadius() {
     if (this.run.size <= 15) return 9.5;
     if (this.run.size / this.view.zoom ** 2 <= MOST_NUMBERED && this.run.size < 1000) return 8;
-    return this.run.size / this.view.zoom > MOST_WITH_TWO_RINGS ? 0 : 3;
+    return this.run.size / this.view.zoom > MOST_WITH_TWO_RINGS ? 0 : 2.5;
   }
 
   drawMeans({ pen, theme }) {
@@ -163,7 +163,7 @@ export class MapPainter {
       pen.fillStyle = theme.paper;
       pen.fill();
       pen.strokeStyle = colour;
-      pen.lineWidth = radius > 9 ? 2.6 : 1.8;
+      pen.lineWidth = radius > 9 ? 2.6 : 1.6;
       pen.stroke();
       if (radius < 8) continue;
       pen.font = `700 ${territory < 99 && radius > 9 ? 12 : territory < 99 ? 10 : 8}px ${theme.font}`;

@@ -17,7 +17,7 @@ export class Panel {
     this.gauge = new GaugePainter(this.part(".rm-gauge canvas"), run);
     this.curves = curveCards(run);
     this.part(".rm-side").append(...this.curves.map(({ card }) => card));
-    root.style.setProperty("--gauge-share", run.size > 8 ? 1.5 : 1);
+    root.style.setProperty("--territories", run.size);
     this.listenToMap();
     this.listenToCards();
   }

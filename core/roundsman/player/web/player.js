@@ -158,6 +158,7 @@ export class Player {
     this.part(".rm-play").setAttribute("aria-label", action);
     this.part(".rm-play span").textContent = action;
     this.part(".rm-scrub").value = position;
+    this.root.style.setProperty("--played", `${(100 * position) / (length - 1)}%`);
     this.part(".rm-counter").textContent = `${position} / ${length - 1}`;
     const kinds = this.kindsAt(position);
     for (const button of this.part(".rm-phases").children) {
