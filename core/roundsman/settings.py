@@ -14,7 +14,7 @@ from roundsman.phrases import listing
 
 Model = Literal["gmm", "kmeans"]
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
-Seeding = Literal["k-means++", "random"]
+Seeding = Literal["k-means++", "random", "kmeans"]
 Objective = Literal["distance", "longest", "load-distance"]
 Balance = Literal["load", "stops"]
 

@@ -93,7 +93,7 @@ solver = _together(
     _choice(
         "--covariance-type", "full|tied|diag|spherical", "The mixture's shapes. Default: full."
     ),
-    _choice("--init", "k-means++|random", "How the starting means are drawn."),
+    _choice("--init", "k-means++|random|kmeans", "How the starting means are drawn."),
     _option("--means", "A,B;A,B", _places, "The starting means themselves."),
     _option("--restarts", "N", int, "Keep the best of this many fits."),
     _option("--features", "A,B", _names, "Numeric columns to cluster on besides the position."),

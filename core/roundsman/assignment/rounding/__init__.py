@@ -26,6 +26,7 @@ _WIDTHS = (6, 16, 64)  # territories considered for each stop, widened when that
 _MOST_CHOICES = 16_000_000  # bounds the memory of a wide search
 # In bundles times territories: the integer programme goes first, or is a last resort.
 _TINY, _SMALL = 200, 8_000
+_KICKS = 24
 _EXACT_SECONDS = 10.0
 
 
@@ -88,13 +89,14 @@ def _clear_linear_limits(packing: Packing, aims: tuple[Limit, ...]) -> tuple[Cho
         labels, _ = clear_excess(aimed.bounds, choices, labels)
     if not packing.constraints.limits:
         return choices, labels
-    labels, cleared = clear_excess(packing.bounds, choices, labels)
+    kicks = _KICKS if len(labels) * packing.n_territories > _TINY else 0
+    labels, cleared = clear_excess(packing.bounds, choices, labels, kicks // 4)
     for width in _WIDTHS[1:]:
         widest = choices.territories.shape[1] == packing.n_territories
         if cleared or widest or width * len(labels) > _MOST_CHOICES:
             break
         choices = packing.choices(width)
-        labels, cleared = clear_excess(packing.bounds, choices, labels)
+        labels, cleared = clear_excess(packing.bounds, choices, labels, kicks)
     return choices, labels
 
 

@@ -44,8 +44,13 @@ class Search(NamedTuple):
     strain: FloatArray  # (K,) the least excess with which that search did so
 
 
-def clear_excess(bounds: Bounds, choices: Choices, labels: IntArray) -> tuple[IntArray, bool]:
-    """The labels after repair, and whether every limit now holds. Each label must be a choice."""
+def clear_excess(
+    bounds: Bounds, choices: Choices, labels: IntArray, kicks: int = 0
+) -> tuple[IntArray, bool]:
+    """The labels after repair, and whether every limit now holds. Each label must be a choice.
+
+    Where no chain helps, the excess is moved elsewhere by force, at most ``kicks`` times.
+    """
     board = _set_out(bounds, choices, labels)
     n_moves, n_territories = len(board.targets), len(bounds.upper)
     moves = np.flatnonzero(board.regrets < _BORDERLINE)
@@ -57,8 +62,26 @@ def clear_excess(bounds: Bounds, choices: Choices, labels: IntArray) -> tuple[In
         np.empty(n_territories),
     )
     cleared = _run_chains(bounds, board, search)
+    random = np.random.default_rng(0)
+    for _ in range(kicks):
+        if cleared or not _kick(bounds, board, random):
+            break
+        search.reached[:], search.opened[:] = 0, 0
+        cleared = _run_chains(bounds, board, search)
     _take_back_moves(bounds, board)
     return board.targets[board.held], cleared
+
+
+def _kick(bounds: Bounds, board: Board, random: np.random.Generator) -> bool:
+    """Push one borderline bundle out of each overfull territory. False if there is none."""
+    overfull = np.flatnonzero((board.loads[:, :-1] > bounds.upper).any(axis=1))
+    for territory in overfull:
+        bundles = np.flatnonzero(board.targets[board.held] == territory)
+        moves = (bundles[:, None] * board.top + np.arange(board.top)).ravel()
+        moves = moves[(board.targets[moves] != territory) & np.isfinite(board.regrets[moves])]
+        if len(moves):
+            _make(bounds, board, int(random.choice(moves[np.argsort(board.regrets[moves])[:8]])))
+    return bool(len(overfull))
 
 
 def _set_out(bounds: Bounds, choices: Choices, labels: IntArray) -> Board:
