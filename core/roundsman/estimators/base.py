@@ -50,7 +50,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
 
         ``demand`` is what each row takes of the capacity, by default 1. ``sample_weight`` is how
         much it counts in the fit. Rules read their columns from ``table``, or from ``X`` if that is
-        a DataFrame. ``executor`` runs the restarts. Raises `NoPlanError` if no legal labels are found.
+        a DataFrame. ``executor`` runs the restarts. May raise `NoPlanError`.
         """
         if table is None and isinstance(X, pd.DataFrame):
             table = X

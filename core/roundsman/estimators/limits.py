@@ -30,7 +30,7 @@ def make_constraints(
     if rules is not None:
         table = _checked_table(table, len(demand))
         constraints += compile_table_rules(rules, table, demand, n_territories)
-        ids = table["id"] if "id" in table else table.index
+        ids = table.get("id", table.index)
         refuse_conflicts(constraints, np.array(list(map(str, ids)), dtype=object), n_territories, 1)
     return constraints.for_territories(np.arange(n_territories))
 
@@ -85,13 +85,14 @@ def _refuse_too_little_room(demand: FloatArray, capacities: FloatArray) -> None:
     total, room = demand.sum(), capacities.sum()
     if total > room * (1 + TOLERANCE):
         n_now, shortfall = len(capacities), total - room
+        needed = n_now + math.ceil(shortfall / largest * (1 - TOLERANCE))
         if (capacities == largest).all():
             fleet = f"{count(n_now, 'cluster')} of {number(largest)}"
             raising = f"to at least {number(total / n_now)}"
         else:
             fleet, raising = count(n_now, "cluster"), f"by at least {number(shortfall)} in all"
         raise NoPlanError(
-            f"The demand sums to {number(total)}, but {fleet} can hold {number(room)}. Use at least "
-            f"{n_now + math.ceil(shortfall / largest):,} clusters, or raise the capacity {raising}.",
+            f"The demand sums to {number(total)}, but {fleet} can hold {number(room)}. "
+            f"Use at least {needed:,} clusters, or raise the capacity {raising}.",
             proved=True,
         )

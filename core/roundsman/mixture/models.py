@@ -56,6 +56,17 @@ class Model(ABC):
     def inertia(self, mixture: Mixture, statistics: Statistics) -> float | None:
         return None
 
+    def distances(self, means: FloatArray) -> Components:
+        """Components under which a stop scores −distance² from each mean."""
+        n_territories, n_features = means.shape
+        # A penalty is in log-probability. Its worth in distance² must not move during the fit, so
+        # it is 2σ² for a territory that takes an even share of the data's extent.
+        unit = 2 * float(self.variances.mean()) / n_territories ** (2 / n_features)
+        # Without this tilt, rounding errors, and so the units, would decide exact ties.
+        tilt = np.arange(n_territories) * (-1e-10 * unit / n_territories)
+        whitening = np.broadcast_to(np.eye(n_features), (n_territories, n_features, n_features))
+        return Components(tilt, means, whitening, diagonal=True, unit=unit)
+
     def log_likelihood(self, mixture: Mixture) -> float:
         """Σ_i log Σ_k φ_k N(x_i | μ_k, Σ_k). It takes a pass, so each answer is remembered."""
         arrays = (mixture.weights, mixture.means, mixture.covariances)
@@ -100,14 +111,7 @@ class KMeansModel(Model):
     hard = True
 
     def components(self, mixture: Mixture) -> Components:
-        n_territories, n_features = mixture.means.shape
-        # A penalty is in log-probability. Its worth in distance² must not move during the fit, so
-        # it is 2σ² for a territory that takes an even share of the data's extent.
-        unit = 2 * float(self.variances.mean()) / n_territories ** (2 / n_features)
-        # Without this tilt, rounding errors, and so the units, would decide exact ties.
-        tilt = np.arange(n_territories) * (-1e-10 * unit / n_territories)
-        whitening = np.broadcast_to(np.eye(n_features), mixture.covariances.shape)
-        return Components(tilt, mixture.means, whitening, diagonal=True, unit=unit)
+        return self.distances(mixture.means)
 
     def assignment(self, prices: FloatArray) -> Assign:
         return HardAssignment(self.sample, prices)

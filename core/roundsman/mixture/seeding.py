@@ -1,13 +1,14 @@
 """Where EM starts."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from roundsman.arrays import FloatArray, IntArray
 from roundsman.mixture.covariance import COVARIANCES
+from roundsman.mixture.crowding import follow_the_load
 from roundsman.mixture.models import Model
 from roundsman.mixture.parameters import Mixture, round_mixture
 
@@ -18,20 +19,26 @@ def starting_mixture(model: Model, means: FloatArray) -> Mixture:
     Weights and covariances that the options give are used instead.
     """
     sample, options = model.free_sample, model.options
-    distances = round_mixture(means, 0.5).components(diagonal=True)
-    distances = replace(
-        distances, peaks=np.zeros(len(means)), unit=model.variances.mean() / len(means)
-    )
-    inertia = -sample.sweep(distances, np.empty((0, len(means))), hard=True).value
-    variance = inertia / sample.weights.sum() / means.shape[1]
-    mixture = round_mixture(means, max(variance, model.floor.mean()))
+    distances = model.distances(means)
+    nearest = sample.sweep(distances, np.empty((0, len(means))), hard=True)
+    inertia = nearest.moments[:, 0] @ distances.peaks - nearest.value
+    variance = max(inertia / sample.weights.sum() / means.shape[1], model.floor.mean())
+    mixture = round_mixture(means, variance)
     if model.hard:
         return mixture
     weights = mixture.weights if options.weights_init is None else options.weights_init
-    own = mixture.covariances if options.covariances_init is None else options.covariances_init
     weights = np.asarray(weights / np.sum(weights))
+    own = options.covariances_init
+    if own is None:
+        own = np.minimum(variance, _elbow_room(means))[:, None, None] * np.eye(means.shape[1])
     covariances = COVARIANCES[options.covariance_type].estimate(own, weights, model.floor)
     return Mixture(weights, means, covariances)
+
+
+def _elbow_room(means: FloatArray) -> FloatArray:
+    """(K,) variances that keep a circle in a crowded part from covering all its neighbours."""
+    fourth_nearest = KDTree(np.unique(means, axis=0)).query(means, k=[5])[0]
+    return np.asarray(np.square(np.ravel(fourth_nearest) / 3))
 
 
 def seed_means(model: Model, restart: int) -> FloatArray:
@@ -41,14 +48,15 @@ def seed_means(model: Model, restart: int) -> FloatArray:
     points, weights = _pool_of_candidates(model)
     if options.init == "random":
         return _draw_at_random(points, weights, options.n_components, random)
-    return _draw_far_apart(points, weights, options.n_components, random)
+    means = _draw_far_apart(points, weights, options.n_components, random)
+    return follow_the_load(model, means, random)
 
 
 def _pool_of_candidates(model: Model) -> tuple[FloatArray, FloatArray]:
     """The places, in order, with their weights. Of very many, an evenly spread share."""
     sample = model.sample
     stops = np.flatnonzero(sample.sample_weight)
-    enough = max(20_000, 20 * sample.n_territories)
+    enough = max(10_000, 10 * sample.n_territories)
     if len(stops) > enough:
         in_space = sample.layout.stops.ravel()[: len(sample.points)]
         running = np.cumsum(sample.sample_weight[in_space])
