@@ -28,7 +28,7 @@ def test_each_rule_is_slack_binding_or_broken():
         "pin B5 to 2": "slack",
         "pin A2 to 2": "broken",
         "together A1, B5": "binding",
-        "together A2, A3": "slack",
+        "together B5, 007": "slack",
         "apart A1, A2": "binding",
         "apart A3, B5": "slack",
         "count() <= 4": "binding",

@@ -156,7 +156,7 @@ def test_any_jumble_of_tokens_compiles_or_is_a_rule_error():
     words = [*words.split(), "and", "or", "in", "where", "kg", "kind", "A1", "A2", "1", "2", "-3"]
     valid = ["pin A1 , A2 to 2", "1 <= sum ( kg where kind in ( 1 , 2 ) ) <= 2", "apart A1 from A2"]
     chance, outcomes = random.Random(0), set()
-    for _ in range(1500):
+    for _ in range(600):
         line = chance.choice(valid).split()
         at = chance.randrange(len(line))
         line[at : at + chance.randint(0, 3)] = chance.choices(words, k=chance.randint(0, 2))

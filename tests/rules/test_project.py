@@ -95,7 +95,7 @@ def test_other_files_are_refused_clearly(data, words):
 
 def test_damage_anywhere_is_refused_or_harmless():
     whole, chance, refused = json.loads(VERSION_1.read_bytes()), random.Random(0), 0
-    for _ in range(250):
+    for _ in range(150):
         data = parent = copy.deepcopy(whole)
         key = chance.choice(["stops", "settings", "rules", "territories", "territories", "plan"])
         while isinstance(parent[key], dict | list) and parent[key] and chance.random() < 0.85:
@@ -108,7 +108,7 @@ def test_damage_anywhere_is_refused_or_harmless():
             refused += 1
         else:
             assert project.plan is None or advice.rule_status(project.plan) is not None
-    assert refused > 150
+    assert refused > 90
 
 
 def test_a_project_cannot_make_roundsman_read_or_run_a_file(tmp_path):

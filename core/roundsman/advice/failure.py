@@ -6,6 +6,7 @@ from dataclasses import replace
 from roundsman.advice.dials import dials, nearest_value
 from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.advice.trials import Trials
+from roundsman.budget import budget_seconds
 from roundsman.constraints import CAPACITY
 from roundsman.errors import NoPlanError
 from roundsman.phrases import listing, number
@@ -14,24 +15,29 @@ from roundsman.problem import Problem
 from roundsman.rules.conflicts import ConflictError, name_conflict, title
 from roundsman.rules.subsets import smallest_conflict
 
+_LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0  # for the blame, and again for the remedies
 _MOST_DIALS = 2
 _MOST_EXTRA_VEHICLES = 3
 
 
-def explain_failure(problem: Problem, error: NoPlanError, seconds: float = 6.0) -> NoPlanError:
+def explain_failure(problem: Problem, error: NoPlanError) -> NoPlanError:
     """``error`` with the rules that are to blame, and values that were tried and gave a plan.
 
-    It plans variations of the job for about ``seconds``, and says only what those showed.
+    It plans variations of the job for a few seconds, and says only what those showed.
     """
+    seconds = _LEAST_SECONDS
+    if not error.proved:
+        seconds = min(max(seconds, budget_seconds(problem) or 0), _MOST_SECONDS)
+    names, proved = _blame(problem, error, Trials(seconds))
     trials = Trials(seconds)
-    names, proved = _blame(problem, error, Trials(seconds / 2))
     sentences = [error.reason]
     if not isinstance(error, ConflictError) and len(rule_names(problem)) > 1 and names:
         if proved:
             sentences.insert(0, name_conflict(names))
         elif len(names) < len(rule_names(problem)):
             sentences.append(f"The trouble lies with {listing(map(title, names), most=20)}.")
-    if remedies := [*_looser_limits(problem, names, trials), *_more_vehicles(problem, trials)]:
+    fleets = list(_more_vehicles(problem, trials))  # first, since it takes the fewest attempts
+    if remedies := [*_looser_limits(problem, names, trials), *fleets]:
         sentences.append(f"A legal plan was found {', or '.join(remedies)}.")
     reason = " ".join(sentences)
     return ConflictError(reason, names) if proved else NoPlanError(reason, error.proved)

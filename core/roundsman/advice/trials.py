@@ -1,37 +1,56 @@
 """Quick attempts at variations of a job, all within one time budget."""
 
+import math
 import time
 from dataclasses import replace
 
+import numpy as np
+
+from roundsman.checking import judge
 from roundsman.errors import NoPlanError
-from roundsman.plan import Plan
+from roundsman.plan import Plan, Route
 from roundsman.planning import make_plan
+from roundsman.preparing import refuse
 from roundsman.problem import Problem
 from roundsman.progress import Progress
-from roundsman.refusals import refuse_impossible
-from roundsman.rules.conflicts import refuse_conflicts
+from roundsman.zoning import fit_territories
 
 
 class Trials:
     def __init__(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
-
-    @property
-    def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+        self._seconds_left = seconds
+        self._warm = False
 
     def attempt(self, problem: Problem) -> Plan | NoPlanError | None:
-        """The first legal plan found, or why there was none; None if there is no time to try."""
+        """Any legal plan, or why there was none; None if there is no time left to try."""
         seconds = 0.25 + len(problem.stops) / 5000
-        if self.seconds_left < seconds:
+        if self._seconds_left < seconds:
             return None
         settings = replace(problem.settings, seconds=seconds, iterations=None, restarts=1)
-        hurry = Progress()
-        hurry.stop()
+        started, most = time.monotonic(), math.inf
         try:
-            refuse_impossible(problem)
-            ids = problem.stops.ids
-            refuse_conflicts(problem.constraints, ids, problem.vehicles, problem.trips)
-            return make_plan(replace(problem, settings=settings), progress=hurry)
+            refuse(problem)
+            if not self._warm:  # the first solve may wait for the compiler, which is not counted
+                self._warm, most = True, 4 * seconds
+            return _any_plan(replace(problem, settings=settings))
         except NoPlanError as error:
             return error
+        finally:
+            self._seconds_left -= min(time.monotonic() - started, most)
+
+
+def _any_plan(problem: Problem) -> Plan:
+    hurry = Progress()
+    hurry.stop()
+    if math.isfinite(problem.max_distance) or problem.settings.max_shift_minutes is not None:
+        return make_plan(problem, progress=hurry)
+    # With no limit on length, legal territories are a legal plan in any driving order.
+    territories = fit_territories(problem, hurry)
+    routes = [
+        Route(int(vehicle), np.flatnonzero(territories.labels == territory), territory)
+        for territory, vehicle in enumerate(territories.vehicles)
+    ]
+    plan = judge(problem, routes, territories)
+    if not plan.legal:
+        raise NoPlanError(plan.faults[0].message, proved=False)
+    return plan
