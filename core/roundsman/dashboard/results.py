@@ -1,15 +1,19 @@
 """Variations on the session's job, for the Watch and Routes pages."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from roundsman.budget import budget_seconds
 from roundsman.constraints import Constraints
 from roundsman.dashboard import state, work
+from roundsman.dashboard.fitting import fit_to_watch, patient
 from roundsman.dashboard.session import Given
 from roundsman.phrases import count
 from roundsman.plan import Plan
 from roundsman.planning import make_plan
 from roundsman.player import Run
+from roundsman.player.narration import compare_ends
 from roundsman.problem import Problem
 from roundsman.zoning import fit_unconstrained
 
@@ -45,19 +49,33 @@ def run_without_limits() -> Run:
     free = work.run(
         "unconstrained",
         territories,
-        lambda progress: fit_unconstrained(problem, territories, progress),
+        lambda progress: fit_unconstrained(patient(problem), territories, progress),
         "Fitting without the limits",
     )
     return Run(free.history, vehicles=free.vehicles, colours_of=territories.history)
+
+
+def against_seeding() -> str:
+    """How the fit from the user's own means ends, beside the one from the seeded start."""
+    problem, own = state.problem(), state.territories()
+    seeded = replace(problem, settings=replace(problem.settings, means=None, territories=len(own)))
+    other = work.run(
+        "seeded",
+        (state.session().key(means=None), len(own)),
+        lambda progress: fit_to_watch(seeded, progress),
+        "Fitting from the seeded start, to compare",
+    )
+    return compare_ends(own.history, other.history)
 
 
 def plan_at(
     tidiness: float, watch: Callable[[work.Job[Plan]], Callable[[], None]] | None = None
 ) -> Plan:
     """The plan from the current territories at another tidiness."""
-    problem, territories, executor = state.problem(), state.territories(), work.executor()
+    problem, executor = state.problem(), work.executor()
     if tidiness == problem.settings.tidiness and not state.edit_count():
         return state.plan(watch)
+    territories = state.territories()
     varied = replace(problem, settings=replace(problem.settings, tidiness=tidiness))
     return work.run(
         f"plan-at-{tidiness:g}",
@@ -66,6 +84,12 @@ def plan_at(
         "Planning routes",
         watch,
     )
+
+
+def search_longer(plan: Plan) -> None:
+    """Plan again, with four times the budget."""
+    budget = budget_seconds(plan.problem) or 0.0
+    state.update_settings(seconds=float(math.ceil(4 * budget)))
 
 
 def adopt(plan: Plan) -> None:

@@ -6,7 +6,6 @@ from itertools import count as counter
 from pathlib import PurePath
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 
 from roundsman import writing
@@ -17,7 +16,8 @@ from roundsman.plots.history import search_figure
 from roundsman.plots.routes import route_figure, trip_colours
 from roundsman.writing.run_page import run_page_bytes
 
-_MAP_HEIGHT = 540
+_MAP_HEIGHT = 520
+_ROWS_IN_VIEW = 10
 _POLLS_PER_CHART = 3
 _ZOOMABLE = {"scrollZoom": True, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]}
 
@@ -30,7 +30,8 @@ def live_search(job: work.Job[Plan]) -> Callable[[], None]:
         st.button(
             "Stop",
             key=f"stop-{id(job)}",
-            icon=":material/stop:",
+            icon=":material/stop_circle:",
+            type="primary",
             help="End the search and keep the best plan so far.",
             on_click=job.progress.stop,
             disabled=job.progress.stopping,
@@ -111,15 +112,15 @@ def headline(plan: Plan) -> None:
 
 
 def map_and_trips(plan: Plan) -> None:
-    left, right = st.columns([3, 2] if plan.problem.settings.speed else [5, 3])
+    table = plan_tables.trips(plan)
+    table.insert(0, " ", [widgets.swatch(colour) for colour in trip_colours(plan)])
+    left, right = st.columns([4, 3] if len(table.columns) > 5 else [5, 3])
     with right:
-        table = plan_tables.trips(plan)
-        table.insert(0, " ", [widgets.swatch(colour) for colour in trip_colours(plan)])
         picked = st.dataframe(
             table,
             column_config=_columns(plan) | {" ": st.column_config.ImageColumn(width=28)},
             hide_index=True,
-            height=min(_MAP_HEIGHT - 80, 35 * len(table) + 38),
+            height=35 * min(len(table), _ROWS_IN_VIEW) + 37,
             row_height=35,
             key=f"trips-{id(plan)}",
             on_select="rerun",
@@ -131,10 +132,20 @@ def map_and_trips(plan: Plan) -> None:
             help="Fetches a map from OpenStreetMap, which then learns where your stops are.",
             persist_state="session",
         )
-    with left:
+        if plan.problem.settings.iterations is None:
+            st.button(
+                "Search for longer",
+                icon=":material/more_time:",
+                type="tertiary",
+                help=f"This took {plan.seconds:,.1f} s. Plan again with four times the budget.",
+                on_click=results.search_longer,
+                args=(plan,),
+                disabled=bool(state.edit_count()),
+            )
+    with left, st.container(key="route-map", height=_MAP_HEIGHT, border=False):
         rows = picked["selection"]["rows"]
         figure = route_figure(plan, highlight=rows, street_tiles=streets, height=_MAP_HEIGHT)
-        widgets.chart(figure, f"routes-{streets}", config=_ZOOMABLE)
+        widgets.chart(figure, f"routes-{streets}", config=_ZOOMABLE, height="stretch")
 
 
 def vehicles(plan: Plan) -> None:
@@ -147,7 +158,7 @@ def vehicles(plan: Plan) -> None:
             totals["Vehicle"].tolist(),
             format_func=lambda vehicle: f"Vehicle {vehicle}",
         )
-        visits: pd.DataFrame = plan_tables.visits(plan, vehicle)
+        visits = plan_tables.visits(plan, vehicle)
         st.dataframe(visits, column_config=_columns(plan), hide_index=True)
 
 

@@ -104,10 +104,10 @@ class Session:
         lines = (as_lines(self.rule_text),) if self.rule_text.strip() else ()
         return Settings(**self.values, rules=(*lines, *serving.rule_files()))
 
-    def key(self) -> str:
-        """A hash of everything that a result depends on."""
+    def key(self, **changes: Any) -> str:
+        """A hash of everything that a result depends on, perhaps with some settings changed."""
         files = [path.stat().st_mtime_ns for path in serving.rule_files() if path.exists()]
-        plain = self.values | {"matrix": self._hash_matrix()}
+        plain = self.values | changes | {"matrix": self._hash_matrix()}
         job = (self.stops().fingerprint, plain, self.mistakes, self.rule_text, files)
         return hashlib.sha256(repr(job).encode()).hexdigest()
 

@@ -175,7 +175,7 @@ def _fitting(stops: Stops | None) -> None:
         help="Numeric columns, such as a delivery hour. They are scaled to match the map.",
         **fields.bound("features", tuple),
     )
-    seedings = {"k-means++": "k-means++", "random": "Random stops"}
+    seedings = {"k-means++": "k-means++", "kmeans": "A K-means fit", "random": "Random stops"}
     fields.choice("init", "Seeding", "How the starting means are drawn.", seedings)
     fields.text(
         "means",

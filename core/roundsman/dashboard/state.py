@@ -12,7 +12,9 @@ import streamlit as st
 
 from roundsman.advice import explain_failure
 from roundsman.dashboard import serving, work
-from roundsman.dashboard.session import DEFAULTS, Given, Session, Source
+from roundsman.dashboard.fitting import fit_to_watch
+from roundsman.dashboard.session import DEFAULTS, Given, Session
+from roundsman.dashboard.session import Source as Source
 from roundsman.errors import InputError, NoPlanError
 from roundsman.plan import Plan
 from roundsman.planning import make_plan
@@ -23,12 +25,9 @@ from roundsman.samples import FIRST_SAMPLE
 from roundsman.settings import Settings
 from roundsman.stops import Stops
 from roundsman.territories import Territories
-from roundsman.zoning import fit_territories
 
 T = TypeVar("T")
 _SLOW_TO_READ_BYTES = 2_000_000
-
-__all__ = ["Source"]
 
 
 def session() -> Session:
@@ -121,9 +120,9 @@ def problem() -> Problem:
 def territories() -> Territories:
     """The fitted territories, computed now if need be."""
     job, executor = problem(), work.executor()
-    if (given := _given().territories) is not None:
-        return given
-    fit = explained(lambda: job, lambda progress: fit_territories(job, progress, executor))
+    if (ready := ready_territories()) is not None:
+        return ready
+    fit = explained(lambda: job, lambda progress: fit_to_watch(job, progress, executor))
     return work.run("territories", job_key(), fit, "Fitting territories")
 
 
@@ -131,7 +130,8 @@ def plan(watch: Callable[[work.Job[Plan]], Callable[[], None]] | None = None) ->
     """The current plan, computed now if need be. Only one changed by hand can be illegal."""
     found = _given_plan()
     if found is None:
-        fitted, job, executor = territories(), problem(), work.executor()
+        job, executor = problem(), work.executor()
+        fitted = _territories_to_route(job)
         search = explained(lambda: job, lambda progress: make_plan(job, fitted, progress, executor))
         found = work.run("plan", job_key(), search, "Planning routes", watch)
     session().last_plan = found
@@ -141,9 +141,11 @@ def plan(watch: Callable[[work.Job[Plan]], Callable[[], None]] | None = None) ->
 def ready_territories() -> Territories | None:
     """The current job's territories if they are at hand. Computes nothing."""
     try:
-        return _given().territories or work.result("territories", job_key())
+        fitted = _given().territories or work.result("territories", job_key())
     except InputError:
         return None
+    routed = ready_plan()
+    return fitted or (routed.territories if routed else None)
 
 
 def ready_plan() -> Plan | None:
@@ -207,6 +209,22 @@ def explained(
             raise explain_failure(job(), error) from error
 
     return explaining
+
+
+def _territories_to_route(job: Problem) -> Territories | None:
+    """Those that the user has been watching. Without any, `make_plan` fits what it needs."""
+    if job.settings.tidiness == 0 or not (_given().territories or _fit_has_begun()):
+        return None
+    try:
+        return territories()
+    except NoPlanError as error:
+        if error.proved:
+            raise
+        return None
+
+
+def _fit_has_begun() -> bool:
+    return work.jobs().find("territories", job_key()) is not None
 
 
 def _given() -> Given:

@@ -114,10 +114,6 @@ class Jobs:
             del jobs[oldest]
         return jobs[key]
 
-    def forget(self, name: str, key: Hashable) -> None:
-        if job := self._by_name.get(name, {}).pop(key, None):
-            job.progress.cancel()
-
     def cancel(self) -> None:
         """Call off whatever still runs."""
         _cancel_all(self._by_name)

@@ -37,6 +37,9 @@ def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
             shown[UPPER], shown[LOWER] = limit.upper, limit.lower
             if step.kind != "start":
                 shown[LOAD], shown[PRICE] = step.loads[row], step.prices[row]
+            if step.kind == "route":
+                shown[PRICE] = np.nan  # the route search knows nothing of prices
+                shown[LOAD] = _fullest_trips(run, limit, step.loads[row])
     ignored = [limit for limit in _limits(problem) if _title(limit) not in found]
     vehicles = np.arange(run.n_territories) if run.vehicles is None else run.vehicles
     for place, index in enumerate(steps):
@@ -56,6 +59,18 @@ def _title(limit: Limit) -> str:
 
 def _limits(problem: Problem | None) -> tuple[Limit, ...]:
     return problem.constraints.limits if problem else ()
+
+
+def _fullest_trips(run: Run, limit: Limit, totals: FloatArray) -> FloatArray:
+    """The search may serve a territory with several trips, and a limit holds for each by itself."""
+    labels = run.history[-1].labels
+    if run.plan is None or labels is None:
+        return totals
+    fullest = np.where(run.history[-1].counts > 0, -np.inf, 0.0)
+    for trip in run.plan.trips:
+        territory = labels[trip.stops[0]]
+        fullest[territory] = max(fullest[territory], limit.values[trip.stops].sum())
+    return fullest
 
 
 def _loads(history: History, index: int, limits: list[Limit]) -> list[FloatArray]:

@@ -113,6 +113,21 @@ class Narrator:
         return ""
 
 
+def compare_ends(own: History, seeded: History) -> str:
+    """Whether the user's starting means lead to another local maximum than the seeded ones."""
+    ours, theirs = own[-1].objective, seeded[-1].objective
+    if own.model == "kmeans":
+        kind, margin, measure = "minimum", 1e-4 * abs(theirs), "inertia"
+    else:
+        kind, margin, measure = "maximum", 1e-4 * len(own.points), "objective"
+    if abs(ours - theirs) <= margin:
+        return f"From your means EM reaches as good a local {kind} as from the seeded start."
+    sign = -1 if own.model == "kmeans" else 1
+    figures = f"{measure} {number(sign * ours)} against {number(sign * theirs)}".replace("-", "−")
+    verdict = "better" if ours > theirs else "worse"
+    return f"Your means lead to a {verdict} local {kind} than the seeded start: {figures}."
+
+
 def _prices(step: Step) -> list[str]:
     """A clause each for the territories that an upper and a lower bound hold."""
     clauses = []

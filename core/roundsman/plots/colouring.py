@@ -86,5 +86,6 @@ def _borders(choices: IntArray, n_territories: int) -> sparse.csr_array:
     first = np.repeat(choices[:, 0], choices.shape[1] - 1)
     weights = np.tile(0.2 ** np.arange(choices.shape[1] - 1), len(choices))
     shape = (n_territories, n_territories)
-    counts = sparse.csr_array((weights, (first, choices[:, 1:].ravel())), shape=shape)
+    other = choices[:, 1:].ravel()
+    counts = sparse.csr_array((weights * (first != other), (first, other)), shape=shape)
     return sparse.csr_array((counts + counts.T).sqrt())

@@ -29,13 +29,22 @@ def base_map(
     in_view = points if depot is None else np.vstack([points, depot])
     figure = style.figure(height=height, equal=True)
     figure.update_layout(showlegend=False, dragmode="pan", hovermode="closest")
+    figure.update_layout(margin=dict.fromkeys("lrtb", 1) | {"pad": 0})
     low, high = in_view.min(axis=0), in_view.max(axis=0)
-    margin = 0.05 * float((high - low).max()) or 1.0
+    margin = 0.06 * float((high - low).max()) or 1.0
     land = outline.land(projection, in_view)
     for axis, name in enumerate(("xaxis", "yaxis")):
         figure.layout[name].update(
             range=[low[axis] - margin, high[axis] + margin],
-            visible=not len(land),
+            showgrid=not len(land),
+            showticklabels=not len(land),
+            ticklabelposition="inside",
+            automargin=False,
+            nticks=7,
+            gridcolor=style.translucent(style.MUTED, 0.13),
+            showline=True,
+            mirror=True,
+            linecolor=style.translucent(style.MUTED, 0.3),
             ticksuffix=" km" if projection.geographic else "",
             tickfont={"size": 11, "color": style.MUTED},
         )

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
+from scipy.spatial import KDTree
 
 from roundsman.arrays import IntArray
 from roundsman.errors import InputError
 from roundsman.plan import Plan, Trip
 from roundsman.plots import maps, streets, style
+from roundsman.plots.colouring import colour_neighbours_apart
 
 _MOST_LABELLED = 16
 _MOST_STOPS_ON_DRAWN_TRIPS = 120_000
@@ -60,14 +62,27 @@ def route_figure(
 
 
 def trip_colours(plan: Plan) -> list[str]:
-    """Each trip's colour: its territory's, or else the next of the palette."""
-    known = style.territory_colours(plan.territories.history) if plan.territories else []
+    """Each trip's colour: its territory's, or else one that its neighbours do not have."""
+    if plan.territories is None:
+        return colour_neighbours_apart(_trips_nearby(plan), len(plan.trips))
+    known = style.territory_colours(plan.territories.history)
     return [
         known[trip.territory]
         if 0 <= trip.territory < len(known)
         else style.PALETTE[index % len(style.PALETTE)]
         for index, trip in enumerate(plan.trips)
     ]
+
+
+def _trips_nearby(plan: Plan) -> IntArray:
+    """For a sample of the stops, their own trip and then those of a few stops around them."""
+    trip_of = np.zeros(len(plan.problem.stops), dtype=np.int64)
+    for index, trip in enumerate(plan.trips):
+        trip_of[trip.stops] = index
+    rows = maps.drawn_rows(len(trip_of))
+    points = plan.problem.plane[rows]
+    _, nearby = KDTree(points).query(points, [rank for rank in (1, 2, 6, 16) if rank <= len(rows)])
+    return np.asarray(trip_of[rows[nearby]])
 
 
 def _drawn_trips(plan: Plan, highlight: Collection[int]) -> list[int]:
@@ -95,10 +110,10 @@ def _looks(plan: Plan, layer: _Layer, n_drawn: int) -> tuple[dict[str, Any], dic
         for order in range(len(trip.stops))
     ]
     opacity = 0.15 if layer.faded else 1.0
-    width = float(np.clip(7 / np.sqrt(len(plan.trips)), 0.9, 1.8))
+    width = float(np.clip(7 / np.sqrt(len(plan.trips)), 0.9, 1.5))
     lines = {"line": {"color": layer.colour, "width": width}, "opacity": opacity}
     markers = {
-        "marker": {"color": layer.colour, "size": maps.marker_size(n_drawn) * 0.85},
+        "marker": {"color": layer.colour, "size": max(maps.marker_size(n_drawn) * 0.7, 2.8)},
         "opacity": opacity,
         "text": list(map(str.__add__, maps.stop_names(plan.problem, stops), visits)),
         "customdata": stops,

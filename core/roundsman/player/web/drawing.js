@@ -63,7 +63,7 @@ const numberFormats = new Map();
 export function figure(value, digits = 3) {
   if (!Number.isFinite(value)) return "–";
   const size = Math.abs(value);
-  if (size !== 0 && (size < 1e-3 || size >= 1e10)) {
+  if (size !== 0 && (size < 1e-4 || size >= 1e10)) {
     return value.toExponential(Math.min(digits, 4) - 1).replaceAll("-", "−");
   }
   const shown = Math.max(digits, Math.floor(Math.log10(size || 1)) + 1);

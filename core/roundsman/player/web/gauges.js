@@ -50,13 +50,13 @@ export class GaugePainter {
     else this.drawColumns(surface, bars);
     const over = bars.filter((bar) => bar.over).length;
     if (over) return `${figure(over)} over`;
-    if (!this.gauge.enforced) return "";
+    if (!bars.some((bar) => Number.isFinite(bar.price))) return "";
     return this.inRows ? "price λ" : `${figure(bars.filter((bar) => bar.price).length)} priced`;
   }
 
   drawRows({ pen, width, height, theme }, bars) {
     const row = (this.pitch = Math.min((height - 10) / bars.length, 40));
-    const [left, right] = [28, width - (this.gauge.enforced ? 98 : 54)];
+    const [left, right] = [28, width - (this.gauge.enforced ? 102 : 54)];
     const x = (value) => left + (right - left) * this.share(value);
     const thick = Math.min(row * 0.62, 16);
     for (const { colour, territory, load, price, upper, lower, over, dimmed } of bars) {
@@ -74,8 +74,8 @@ export class GaugePainter {
         segment(pen, x(bound), middle - thick / 2 - 2, x(bound), middle + thick / 2 + 2, theme.ink, 1.5);
       }
       write(pen, figure(load), right + 42, middle, over ? ALERT : theme.ink, "right");
-      if (!this.gauge.enforced) continue;
-      write(pen, figure(price, 2), width - 10, middle, price ? theme.ink : theme.muted, "right");
+      if (!Number.isFinite(price)) continue;
+      write(pen, figure(price, Math.abs(price) < 1e-3 ? 1 : 2), width - 10, middle, price ? theme.ink : theme.muted, "right");
     }
   }
 
@@ -104,7 +104,7 @@ export class GaugePainter {
     const bound = Number.isFinite(fullest.upper) ? ` of ${figure(fullest.upper)}` : "";
     write(pen, `${name} ${figure(fullest.load)}${bound}`, 10, 9, theme.muted);
     const price = chosen.length === 1 ? figure(fullest.price, 2) : `up to ${figure(dearest, 2)}`;
-    if (this.gauge.enforced) write(pen, `Price λ ${price}`, 10, height - 10, theme.muted);
+    if (Number.isFinite(fullest.price)) write(pen, `Price λ ${price}`, 10, height - 10, theme.muted);
   }
 
   /** The territory whose bar is at a pixel, if any. */
