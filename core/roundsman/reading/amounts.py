@@ -39,6 +39,7 @@ class AmountReader:
         stored = name in self.sheet.typed
         unit = next(filter(None, (unit_named(word) for word in words_of(name))), None)
         numbers = read_numbers(cells, "." if stored else self.decimal, unit)
+        numbers.doubtful[list(self.sheet.faults)] = False
         if numbers.doubtful.any() and not stored and not self.chosen:
             self._settle(name, cells, numbers)
         if numbers.unit:

@@ -1,5 +1,7 @@
 """From a sheet to stops. Every row becomes a stop, the depot, a remark or a skipped row."""
 
+import re
+
 import numpy as np
 
 from roundsman.arrays import BoolArray, FloatArray, IntArray, TextArray
@@ -119,7 +121,7 @@ class _Rows:
         self.open[remarks] = False
         if len(remarks):
             self.notices.append(
-                f"Not a stop but a total, a comment or a repeated header: {self._lines(remarks)}."
+                f"Not a stop but a total, a comment or a heading: {self._lines(remarks)}."
             )
 
     def _take_depot(self) -> None:
@@ -145,7 +147,10 @@ class _Rows:
         ).tolist():
             value = self.demand[row]
             fault = "negative" if value < 0 else "too large" if value > 0 else "not a number"
-            self._skip(row, f"its demand {quoted(self.demand_cells[row])} is {fault}")
+            cell = self.demand_cells[row].as_py()
+            if np.isnan(value) and re.fullmatch(r"[\d.,]+ ?[^\W\d]+", cell):
+                fault = "not in the unit of the other rows"
+            self._skip(row, f"its demand {quoted(cell)} is {fault}")
         blank = np.flatnonzero(self.open & self.blank)
         if len(blank):
             self.notices.append(

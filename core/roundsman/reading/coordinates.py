@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from roundsman.arrays import BoolArray, FloatArray
-from roundsman.reading.cells import TEXT, Cells, filled, groups, matching, overwritten, replaced
+from roundsman.reading.cells import Cells, filled, groups, matching, overwritten, replaced
 from roundsman.reading.numbers import normalised, plain_floats
 
 _AMOUNT = r"\d+(?:[.,]\d+)?"
@@ -15,8 +15,8 @@ _AMOUNT = r"\d+(?:[.,]\d+)?"
 _SIDE = "[NSZEWOLnsew]"
 _ANGLE = (
     rf"(?P<before>{_SIDE})? ?(?P<sign>[+-])? ?(?P<degrees>{_AMOUNT})"
-    rf"(?: ?(?:°|deg|[d:* -]) ?(?:(?P<minutes>{_AMOUNT})"
-    rf"(?: ?[':m -] ?(?:(?P<seconds>{_AMOUNT}) ?(?:\"|'')?)?)?)?)? ?(?P<after>{_SIDE})?"
+    rf"(?: ?(?:°|deg)| ?(?:°|deg|[d:* -]) ?(?P<minutes>{_AMOUNT})"
+    rf"(?: ?['m]| ?[':m -] ?(?P<seconds>{_AMOUNT}) ?(?:\"|'')?)?)? ?(?P<after>{_SIDE})?"
 )
 
 _NUMBER = r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
@@ -108,10 +108,10 @@ def decimal_places(cells: Cells) -> float:
 
 def _tidied(cells: Cells) -> Cells:
     """Cells with one spelling of each of the signs for degrees, minutes and seconds."""
-    odd = np.flatnonzero(~matching(cells, r"[\d.,-]*(?: [\d.-]+)?"))
+    odd = np.flatnonzero(~matching(cells, r"|-?[\d.]+,? ?-?[\d.]+"))
     text = replaced(replaced(cells.take(odd), "Â?[º°˚]", "°"), "[′’‘´`]", "'")
     text = replaced(normalised(replaced(text, "[″”“]", '"')), r"\s\s+", " ")
-    return overwritten(cells, odd, pa.array(text, TEXT))
+    return overwritten(cells, odd, replaced(text, r"(m ?[\d.,]+)s", r'\1"'))
 
 
 def _decimals(cells: Cells) -> FloatArray:

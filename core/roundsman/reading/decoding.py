@@ -42,6 +42,8 @@ def as_utf8(data: bytes) -> tuple[bytes, tuple[str, ...]]:
                 f"The file is binary, or is Unicode text that is damaged or cut short. {SAVE_AS}"
             ) from error
     data = data.replace(codecs.BOM_UTF8, b"").rstrip(b"\x1a")  # DOS ends a file with Ctrl-Z
+    if b"\0" in data:  # fixed-width exports pad their cells with it
+        data = re.sub(rb'(?<!\0)\0{1,255}(?=[,;|"\t\r\n])', b"", data)
     head = data[:65536]
     if b"\0" in data or len(_CONTROLS.findall(head)) > 2 + len(head) // 100:
         raise InputError(f"The file is binary or damaged, not a table of text. {SAVE_AS}")

@@ -152,7 +152,9 @@ def _check_quotes(row: list[str], line: int, style: Style, width: int) -> None:
             continue
         # Put back on their own lines, swallowed rows are as wide as all the others.
         lines = re.split(r"[\r\n]+", style.separator.join(row))
-        if sum(text.count(style.separator) >= width - 1 for text in lines) > max(1, len(lines) / 2):
+        as_wide = sum(text.count(style.separator) == width - 1 for text in lines)
+        precise = sum(bool(re.fullmatch(r"-?\d+[.,]\d{3,}", piece)) for piece in pieces)
+        if as_wide > max(1, len(lines) / 2) or (precise >= 2 and len(pieces) > width):
             raise InputError(
                 f"A stray quotation mark on line {line} joins lines {line} to "
                 f"{line + len(parts) - 1} into one cell. Close or remove the mark."

@@ -14,7 +14,7 @@ from roundsman.phrases import listing
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells import Cells, cells_of, matching, quoted, sample_of
 from roundsman.reading.coordinates import decimal_places, read_angles, split_pairs
-from roundsman.reading.numbers import read_numbers
+from roundsman.reading.numbers import read_numbers, unit_named
 from roundsman.reading.sheet import Sheet
 from roundsman.stops import Columns
 
@@ -29,7 +29,7 @@ class Profile(NamedTuple):
     in_range: bool  # mostly within ±360
     precise: bool  # with the decimals, or the minutes, that a position needs
     varies: bool
-    span: float
+    town_sized: bool  # fractions that lie within a few units of each other
 
 
 class Candidate(NamedTuple):
@@ -75,7 +75,7 @@ def guess_id(table: pd.DataFrame, free: list[str]) -> str | None:
         if rank is None and name != table.columns[0]:
             continue
         cells = sample_of(table[name])
-        share = pc.count_distinct(cells).as_py() / max(min(len(table), 500), len(cells))
+        share = pc.count_distinct(cells).as_py() / max(min(len(table), 500) // 2, len(cells), 1)
         labels = len(cells) and matching(cells, r"-?\d+[.,]\d+").mean() < 0.5
         if labels and share > (0.9 if rank is None else 0):
             ranked.append((share < 0.5, 3 if rank is None else rank, share < 1, position, name))
@@ -99,12 +99,13 @@ def _profile(cells: Cells) -> Profile:
     finite = values[np.isfinite(values)]
     if 3 * len(finite) <= len(values):
         grouped = 3 * np.isfinite(read_numbers(cells).values).sum() > len(values)
-        return Profile(bool(grouped), False, False, True, np.inf)
+        return Profile(bool(grouped), False, False, True, False)
     in_range = (np.abs(finite) <= 360).mean() >= 0.5
     minutes = matching(cells, r".*\d\D+\d+\D+\d.*|.*[°º].*").mean() > 0.5
     precise = in_range and (minutes or decimal_places(cells.filter(np.isfinite(values))) >= 3)
     low, high = np.quantile(finite, [0.1, 0.9], method="nearest")
-    return Profile(True, bool(in_range), bool(precise), len(set(finite)) > 1, float(high - low))
+    town_sized = in_range and high - low < 3 and decimal_places(cells) >= 2
+    return Profile(True, bool(in_range), bool(precise), len(set(finite)) > 1, bool(town_sized))
 
 
 def _position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
@@ -176,7 +177,7 @@ def _candidates(table: pd.DataFrame) -> list[Candidate]:
         merit = _merit((name, name), halves.first, halves.second, len(table))
         if words.names_position(name) or halves.x_first or merit[3]:
             found.append(Candidate((*merit, 0), Columns(lat=name, lon=name)))
-    return found
+    return [one for one in found if one.merit[0] >= 0]
 
 
 def _merit(names: tuple[str, str], first: Cells, second: Cells, n_rows: int) -> tuple[int, ...]:
@@ -191,7 +192,9 @@ def _merit(names: tuple[str, str], first: Cells, second: Cells, n_rows: int) -> 
         level = 2
     else:
         sizes = all(words.says(name, _ALSO_SIZES) for name in names)
-        level = 3 if a.in_range and b.in_range and not sizes else 1
+        level = 3 if a.in_range and b.in_range else 1
+        if sizes and level == 3 and not (a.town_sized and b.town_sized):
+            level = -1
     covered = 2 * len(first) >= min(n_rows, 500)
     in_degrees = words.axis_of(names[0]) != "x"
     varies = a.varies or b.varies
@@ -241,36 +244,38 @@ def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
     names = [n for n in table.columns if words.demand_rank(n) is None and words.id_rank(n) != 0]
     samples = {name: sample_of(table[name]) for name in names}
     profiles = {name: _profile(cells) for name, cells in samples.items()}
-    precise = [name for name in names if profiles[name].precise]
-    pairs = [(precise[0], precise[1])] if len(precise) == 2 else [
-        (a, b)
-        for a, b in pairwise(names)
-        if a in precise and b in precise and max(profiles[a].span, profiles[b].span) < 3
-    ]  # fmt: skip
+    pairs = _likely_degrees(profiles, has_header)
     if len(pairs) == 1:
         a, b = pairs[0]
-        marked = read_angles(samples[a]).longitude.any() or words.axis_of(a) in ("lon", "x")
-        beyond = (np.abs(read_angles(samples[a]).values) > 90).mean() >= 0.5
-        reverse = marked or beyond or words.axis_of(b) in ("lat", "y")
+        first = read_angles(samples[a])
+        reverse = first.longitude.any() or (np.abs(first.values) > 90).mean() >= 0.5
+        reverse |= words.axis_of(a) in ("lon", "x") or words.axis_of(b) in ("lat", "y")
         return Columns(lat=b, lon=a) if reverse else Columns(lat=a, lon=b)
     numeric = [name for name in names if profiles[name].numeric]
-    if len(numeric) > 2 and not has_header and _counts_up(samples[numeric[0]]):
-        numeric = numeric[1:]
-    bare = len(table.columns) == 2 or not has_header
-    if len(numeric) == 2 and bare and not (len(table) > 2 and _counts_up(samples[numeric[0]])):
+    numbered = bool(numeric) and _counts_up(samples[numeric[0]])
+    numeric = numeric[numbered:]
+    # As benchmark listings have it: x and y alone, or a number, x, y and a demand.
+    plain = len(numeric) == 2 or (numbered and len(numeric) == 3 and not pairs)
+    if plain and (len(table.columns) == 2 or not has_header):
         return Columns(x=numeric[0], y=numeric[1])
     return None
 
 
+def _likely_degrees(profiles: dict[str, Profile], has_header: bool) -> list[tuple[str, str]]:
+    precise = [name for name, profile in profiles.items() if profile.precise]
+    if len(precise) == 2:
+        return [(precise[0], precise[1])]
+    close = [pair for pair in pairwise(profiles) if all(profiles[n].town_sized for n in pair)]
+    return [pair for pair in close if set(pair) <= set(precise) or not (precise or has_header)]
+
+
 def _counts_up(cells: Cells) -> bool:
+    """Whether a sample, taken at even steps, is of row numbers."""
+    if len(cells) < 2 or not matching(cells, r"\d+").all():
+        return False
     values = read_angles(cells).values
-    steps = np.diff(values)
-    return bool(
-        matching(cells, r"\d+").all()
-        and values[0] <= 1
-        and (steps > 0).all()
-        and len(set(steps)) <= 1
-    )
+    steps = np.unique(np.diff(values))
+    return bool(values[0] <= 1 and len(steps) == 1 and steps[0] > 0)
 
 
 def _demand(sheet: Sheet, position: Columns, free: list[str], notices: list[str]) -> str | None:
@@ -279,14 +284,16 @@ def _demand(sheet: Sheet, position: Columns, free: list[str], notices: list[str]
     named = sorted(ranks, key=lambda name: (ranks[name], _is_partial(name)))
     usable = [name for name in named if _holds_amounts(table[name])]
     if usable:
-        if len(named) > 1:
-            others = listing((quoted(name) for name in named if name != usable[0]), last="or")
+        notices += _mixed_units(table, free)
+        if len(usable) > 1:
+            others = listing(map(quoted, usable[1:]), last="or")
             notices.append(
                 f"The demand comes from {quoted(usable[0])}, not from {others}. "
                 "To change that, choose the column (--demand)."
             )
         return usable[0]
     numeric = [name for name in free if words.id_rank(name) is None and _holds_amounts(table[name])]
+    numeric = [n for n in numeric if not (words.axis_of(n) or _counts_up(sample_of(table[n])))]
     if not sheet.has_header:
         last = max(map(list(table.columns).index, filter(None, asdict(position).values())))
         after = [name for name in numeric if name in table.columns[last + 1 :]]
@@ -302,6 +309,17 @@ def _demand(sheet: Sheet, position: Columns, free: list[str], notices: list[str]
             "If there is one, choose it (--demand)."
         )
     return None
+
+
+def _mixed_units(table: pd.DataFrame, free: list[str]) -> list[str]:
+    for name in (name for name in free if words.says(name, r"unit|uom|\w*einheit|unidad|unite")):
+        units = {unit_named(cell.lower()) for cell in sample_of(table[name]).to_pylist()}
+        if len(units - {None}) > 1:
+            return [
+                f"{quoted(name)} gives different units, but the demands are added up as they "
+                "stand. Convert them, or write each unit in the demand's own cell (500 g)."
+            ]
+    return []
 
 
 def _is_partial(name: str) -> tuple[bool, bool]:

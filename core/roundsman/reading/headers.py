@@ -14,8 +14,9 @@ from roundsman.reading import limits
 from roundsman.reading.cells import TEXT, column_of, filled, matching, overwritten, quoted, trimmed
 from roundsman.reading.grid import Grid, commonest, numbers_in
 from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.reading.vocabulary import axis_of, is_known, names_axes
+from roundsman.reading.vocabulary import axis_of, demand_rank, id_rank, is_known, names_axes
 
+_NO_VALUE = r"(?i)\W*|#.*|n/?a|nan|none|null|unknown|tbd|missing"
 _RULE = r"[-=+:_ ]*(?:---|===)[-=+:_ ]*"
 
 
@@ -24,7 +25,7 @@ def sheet_from_grid(grid: Grid) -> Sheet:
         raise InputError("The file is empty: it has no stops. Give one row per stop.")
     header = find_header(grid.head)
     rows, titles = _body(grid, header)
-    names = [] if header is None else _aligned(grid, header, rows)
+    names = [] if header is None else _aligned(grid, header, rows, _names(grid, header, titles))
     width = max(len(names), _usual_reach(grid, rows, header))
     limits.check_shape(len(rows), width)
     names += [""] * (width - len(names))
@@ -93,13 +94,14 @@ def _is_heading(row: list[str], numeric: list[int]) -> bool:
     """Whether the numeric columns hold names. A first stop without numbers does not qualify."""
     cells = [row[position] for position in numeric if position < len(row) and row[position]]
     named = {cell for cell in cells if not numbers_in(cell) and not re.fullmatch(_RULE, cell)}
+    named = {cell for cell in named if not re.fullmatch(_NO_VALUE, cell)}
     return len(named) == len(cells) >= max(1, len(numeric) - 1)
 
 
 def _body(grid: Grid, header: int | None) -> tuple[IntArray, list[int]]:
     """The table's rows and the titles above it. Stops sorted above their header stay in."""
     rows = np.arange(len(grid))
-    numeric = _numeric_columns(grid.head[0 if header is None else header + 1 :])
+    numeric = _numeric_columns(grid.head[0 if header is None else header + 1 :] or grid.head)
     titles = []
     if header is not None:
         for index, row in enumerate(grid.head[:header]):
@@ -129,17 +131,36 @@ def _usual_reach(grid: Grid, rows: IntArray, header: int | None) -> int:
     return int(reach.max(initial=0))
 
 
-def _aligned(grid: Grid, header: int, rows: IntArray) -> list[str]:
-    """The header's names, once it is clear which cells they stand over."""
-    names = grid.head[header]
-    spare = commonest(grid.reach[rows]) - int(grid.lengths[header])
+def _names(grid: Grid, header: int, titles: list[int]) -> list[str]:
+    """The header's cells. In a header of two rows, the upper one fills the lower one's gaps."""
+    lower, upper = grid.head[header], grid.head[header - 1]
+    stacked = header - 1 in titles and grid.lines[header - 1] == grid.lines[header] - 1
+    if stacked and sum(map(bool, upper)) > 1 and not any(map(numbers_in, upper)):
+        names = [low or high for low, high in zip_longest(lower, upper, fillvalue="")]
+        if names != lower:
+            titles.remove(header - 1)
+            return names
+    return list(lower)
+
+
+def _aligned(grid: Grid, header: int, rows: IntArray, names: list[str]) -> list[str]:
+    """The names, once it is clear which cells they stand over."""
+    spare = commonest(grid.reach[rows]) - max(int(grid.lengths[header]), len(names))
     axes = [position for position, name in enumerate(names) if axis_of(name)]
     if spare <= 0 or grid.separator is None or not axes:
-        return list(names)
-    for shift in (0, 1):  # R leaves out the name of its first column
-        columns = [grid.column(position + shift, rows[:100]).to_pylist() for position in axes]
-        if all(2 * sum(_is_fraction(c.strip()) for c in cells) > len(cells) for cells in columns):
-            return [""] * shift + names
+        return names
+
+    def mostly(position: int, pattern: str) -> bool:
+        return bool(matching(trimmed(grid.column(position, rows[:100])), pattern).mean() > 0.5)
+
+    def fits(shift: int) -> bool:
+        return all(mostly(position + shift, r".*\d[.,]\d.*") for position in axes)
+
+    split_demand = demand_rank(names[-1]) is not None and mostly(len(names), r"\d{1,3}(?:\.\d+)?")
+    if fits(0) and not (split_demand and grid.separator == ","):
+        return names
+    if fits(1) and spare == 1 and mostly(0, r"\d+") and id_rank(names[0]) not in (0, 1):
+        return ["", *names]  # R gives no name to its column of row numbers
     raise InputError(
         f"The header names {count(len(names), 'column')}, but most rows have "
         f"{len(names) + spare} cells, as on line {grid.lines[rows[0]]}. If decimal commas or "

@@ -27,7 +27,7 @@ _WITH_MARK = {
 }
 _EITHER_MARK = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _SPACED = r"[+-]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"
-_WITH_UNIT = r"(?P<number>[+-]?[\d.,][\d.,'’ ]*?) ?(?P<unit>\pL+[23]?|[€$£%])\.?"
+_WITH_UNIT = r"(?P<number>[+-]?[\d.,][\d.,'’ ]*?) ?(?P<unit>\pL+|[a-z]?m[23]|[€$£%])\.?"
 
 # Units that convert into each other, with their sizes.
 _MASSES = {"kg": 1.0, "g": 0.001, "t": 1000.0, "lb": 0.45359237, "oz": 0.028349523125}
@@ -107,7 +107,8 @@ def plain_floats(cells: Cells) -> FloatArray | None:
 def normalised(cells: Cells) -> Cells:
     """Cells with ordinary digits, spaces and minus signs, and no spreadsheet's text guard."""
     cells = replaced(pc.utf8_normalize(cells, "NFKC"), "[−–—‐‑]", "-")
-    return trimmed(replaced(cells, r"""^="(.*)"$|^'([^']*)'?$""", r"\1\2"))
+    cells = trimmed(replaced(cells, r"""^="(.*)"$|^'([^']*)'?$""", r"\1\2"))
+    return replaced(cells, r"^\(([\d.,]+)\)$|^([\d.,]+) ?-$|^- ([\d.,]+)$", r"-\1\2\3")
 
 
 def unit_named(word: str) -> str | None:
@@ -132,7 +133,6 @@ def _without_decoration(cells: Cells, unit: str | None) -> tuple[Cells, FloatArr
     if not len(odd):
         return cells, factors, None
     bare = replaced(normalised(cells.take(odd)), r"^([+-]?)[€$£] ?", r"\1")
-    bare = replaced(bare, r"^\(([\d.,]+)\)$|^([\d.,]+)-$|^- ([\d.,]+)$", r"-\1\2\3")
     rows, parts = groups(bare, _WITH_UNIT)
     bare = overwritten(bare, rows, parts["number"])
     spaced = np.flatnonzero(matching(bare, _SPACED))
@@ -154,7 +154,8 @@ def _unit_factors(words: Cells, n_cells: int, unit: str | None) -> tuple[FloatAr
     real = [name for name, n in uses.most_common() if name in _KNOWN_UNITS or 2 * n > n_cells]
     if unit is None and "kg" in real:
         unit = "kg"
-    unit = unit or next(iter(real), None)
+    # Among bare numbers of no stated unit, "500 g" cannot be put on their scale.
+    unit = unit or next((n for n in real if 2 * len(codes) >= n_cells or not unit_named(n)), None)
     sizes = next((sizes for sizes in (_MASSES, _VOLUMES) if unit in sizes), {unit or "": 1.0})
     factors = np.array([sizes.get(name, np.nan) / sizes[unit or ""] for name in units])
     return factors[codes], unit

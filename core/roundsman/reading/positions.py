@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from roundsman.arrays import BoolArray, FloatArray
 from roundsman.errors import InputError
 from roundsman.reading import vocabulary as words
 from roundsman.reading.amounts import AmountReader
-from roundsman.reading.cells import Cells, cells_of, filled, matching, quoted, sample_of
+from roundsman.reading.cells import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
 from roundsman.reading.coordinates import Angles, decimal_places, read_angles, split_pairs
 from roundsman.reading.sheet import Sheet
 from roundsman.stops import Columns
@@ -46,6 +47,8 @@ class Positions(NamedTuple):
         cells = [axis.cells[row].as_py() for axis in self.axes]
         if not any(cells):
             return "it has no coordinates"
+        if self.axes[0].name == self.axes[1].name and not all(cells):
+            return f"{quoted(max(cells))} is not a pair of coordinates"
         for role, cell, value, bound in zip(roles, cells, self.values[row], (90, 180), strict=True):
             if not cell:
                 return f"its {role} is blank"
@@ -107,11 +110,9 @@ def _from_pairs(
     """East, north and whether they are degrees, from one column of whole positions."""
     name = str(columns.lat or columns.x)
     pairs = split_pairs(cells_of(sheet.table[name]))
-    first, second = Axis(name, pairs.first), Axis(name, pairs.second)
+    first = Axis(name, pairs.first)
     # A lone number is no position, though it would read as both halves of one.
-    lone = ~pairs.found & np.isfinite(read_angles(pairs.first.filter(~pairs.found)).values).any()
-    if lone.any():
-        second = Axis(name, second.cells.take(_masked(lone)).fill_null(""))
+    second = Axis(name, pc.if_else(pairs.found, pairs.second, "").cast(TEXT))
     if geographic is None:
         whole = matching(first.cells.filter(pairs.found)[:1000], r"[+-]?\d+").all()
         named_x = words.says(name, "x|y|xy") and not _plainly_degrees(first, second)
@@ -125,10 +126,6 @@ def _from_pairs(
     if not lead.latitude.any() and len(words.axes_of(name)) < 2:
         notices.append(f"In {quoted(name)}, the latitude was taken to come first. If not: --swap.")
     return second, first, geographic
-
-
-def _masked(hidden: BoolArray) -> np.ndarray:
-    return np.ma.masked_array(np.arange(len(hidden)), hidden)
 
 
 def _plainly_degrees(x: Axis, y: Axis) -> bool:

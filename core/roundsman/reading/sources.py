@@ -73,6 +73,7 @@ def _check_size(size: int) -> None:
 
 
 def _from_text(text: bytes) -> Sheet:
+    text = _without_wrapping(text)
     if is_json(text):
         return read_json(text)
     if re.match(rb"(?i)\s*<(?:\?xml|!doctype|html|table|kml|gpx|meta|head|style|div)", text):
@@ -87,6 +88,14 @@ def _from_text(text: bytes) -> Sheet:
         names = distinct_names(unescaped(pd.Series(sheet.table.columns)))
         return replace(sheet, table=sheet.table.apply(unescaped).set_axis(names, axis=1))
     return sheet
+
+
+def _without_wrapping(text: bytes) -> bytes:
+    """Drop a code fence around pasted text, and comments above JSON, but not their lines."""
+    if text.startswith(b"```"):
+        return re.sub(rb"(?m)^```[^\r\n]*", b"", text)
+    comments = re.match(rb"(?://[^\n]*\n){1,100}(?=\s*[\[{])", text[:65536])
+    return b"\n" * comments[0].count(b"\n") + text[comments.end() :] if comments else text
 
 
 def _from_frame(frame: pd.DataFrame) -> Sheet:

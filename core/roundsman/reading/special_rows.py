@@ -8,12 +8,14 @@ import pandas as pd
 from roundsman.arrays import BoolArray, FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.reading import vocabulary as words
-from roundsman.reading.cells import cells_of, filled, matching, sample_of
+from roundsman.reading.cells import cells_of, matching, sample_of
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
 from roundsman.reading.sheet import Sheet, distinct_names
 from roundsman.stops import Columns
 
 _KINDS = r"type|kind|role|category|tipo|typ|art|soort|categor\w+"
+_UNIT = r"(?i)[(\[]?(?:-|°|deg(?:rees)?|wgs ?84|kg|t|lbs?|pcs|units?|km|m[3³]?|l|min|text)[)\]]?"
+_MOST_DEPOTS = 10  # more than these are customers of that kind
 _NUMBERED = r"[ _-]?\d{0,2}"
 
 
@@ -32,55 +34,73 @@ def find_depots(sheet: Sheet, columns: Columns, demand: FloatArray) -> IntArray:
     return np.zeros(0, dtype=np.int64)
 
 
+def _flagged(column: "pd.Series[str]") -> IntArray:
+    """The one row that says yes in a column such as ``is_depot``."""
+    flags = matching(sample_of(column), r"(?i)[01ynx]|true|false|yes|no").all()
+    rows = np.flatnonzero(matching(cells_of(column), "(?i)1|true|yes|y|x"))
+    return rows if flags and len(rows) == 1 else rows[:0]
+
+
 def _marked(column: "pd.Series[str]", is_id: bool, unloaded: BoolArray, weighed: bool) -> IntArray:
+    """The rows that one column calls a depot."""
     cells, name = cells_of(column), str(column.name)
-    if (
-        words.says(name, words.DEPOT)
-        and matching(sample_of(column), r"(?i)[01ynx]|true|false|yes|no").all()
-    ):
-        rows = np.flatnonzero(matching(cells, "(?i)1|true|yes|y|x"))
-        return rows if len(rows) == 1 else rows[:0]
+    if words.says(name, words.DEPOT):
+        return _flagged(column)
     rows = np.flatnonzero(matching(cells, f"(?:{words.DEPOT}|{words.WAREHOUSE}){_NUMBERED}"))
-    plain = matching(cells.take(rows), words.DEPOT)
-    labels = is_id or words.says(name, _KINDS)
-    alone = len(rows) == 1
-    sure = plain & (labels or (alone and not weighed))
+    labels, alone = is_id or words.says(name, _KINDS), len(rows) == 1
+    sure = matching(cells.take(rows), words.DEPOT) & (labels or (alone and not weighed))
     likely = (unloaded[rows] & (alone or labels)) | (alone and labels and not weighed)
-    return rows[sure | likely] if len(rows) <= 10 else rows[:0]
+    if len(rows) <= _MOST_DEPOTS and (sure | likely).any():
+        return np.asarray(rows[sure | likely])
+    # "Main depot", at the top and with nothing to deliver.
+    mentions = matching(cells[:2], rf"(?:.* )?(?:{words.DEPOT})(?: .*)?")
+    return np.flatnonzero(mentions[:1] & unloaded[0] & ~mentions[-1])
 
 
 def find_remarks(sheet: Sheet, columns: Columns, placed: BoolArray, demand: FloatArray) -> IntArray:
-    """Totals, comments and repeated headers. Every other row without a position is reported."""
-    rows = np.flatnonzero(~placed)
-    if placed.sum() > 2 and columns.demand:  # a total that sums the coordinates too
-        last = np.flatnonzero(placed)[-1]
-        if demand[last] > 0 and np.isclose(2 * demand[last], np.nansum(demand[placed])):
-            rows = np.append(rows, last)
-    part = sheet.table.iloc[rows]
-    cells = [cells_of(part[name]) for name in part.columns]
-    used = np.array([filled(column) for column in cells])
-    worded = np.array([matching(column, r"(?s).*[\pL#].*") for column in cells])
-    leading = worded & (np.cumsum(used, axis=0) == 1)  # the first filled cell, if it is text
+    """Totals, comments and further headings. Every other row without a position is reported."""
+    sums = _sums(demand, placed) & (columns.demand is not None)
+    # A total may sum planar coordinates too, and so seem to have a position.
+    rows = np.flatnonzero(~placed | (sums & (np.arange(len(sums)) == len(sums) - 1)))
+    cells = {name: cells_of(sheet.table[name].iloc[rows]) for name in sheet.table.columns}
+
+    def cells_like(pattern: str) -> BoolArray:
+        return np.array([matching(column, pattern) for column in cells.values()])
+
+    used, worded = cells_like(r"(?s).+"), cells_like(r"(?s).*\pL.*")
+    leading = used & (np.cumsum(used, axis=0) == 1)
 
     def starts_with(pattern: str) -> BoolArray:
-        return np.asarray((leading & [matching(column, pattern) for column in cells]).any(axis=0))
+        return np.asarray((leading & cells_like(pattern)).any(axis=0))
 
-    # Total is also a chain of filling stations: a stop of that name has an id or an address.
-    totals = starts_with(words.TOTAL) & ((worded.sum(axis=0) == 1) | _sums(demand, rows, placed))
-    comments = starts_with(r"(?s)(?:#|//)(?:\s.*)?") & ~placed[rows]
-    bare_sums = (used.sum(axis=0) == 1) & _sums(demand, rows, placed)
-    axis = cells[list(part.columns).index(columns.lat or columns.x)]
+    # Total is also a chain of filling stations: a stop of that name has an id or a stop's demand.
+    amount = demand[rows] if columns.demand else np.zeros(len(rows))
+    huge = amount > np.nanmax(np.append(demand[placed], 0))
+    labelled = starts_with(rf"(?:.*\W)?{words.TOTAL}(?:\W.*)?")
+    bare = starts_with(rf"\W*{words.TOTAL}(?:\W*| ?[:(].*| \d.*)") & (worded.sum(axis=0) <= 2)
+    totals = bare & (sums[rows] | huge | ~(amount > 0))
+    totals |= labelled & sums[rows] & ~placed[rows]
+    totals |= (used.sum(axis=0) == 1) & sums[rows]
+    comments = starts_with(r"(?s)(?:#|//)(?:\s.*)?|\(\d+ rows?(?: affected)?\)") & ~placed[rows]
+    units = (rows == 0) & (cells_like(_UNIT) | ~used).all(axis=0) & sheet.has_header
     headers = np.zeros(len(rows), dtype=bool)
+    axis = cells[str(columns.lat or columns.x)]
     for index in np.flatnonzero(worded.sum(axis=0) >= 2)[:20_000] if sheet.has_header else ():
-        if len(cell := axis[index].as_py()) < 80 and words.is_known(cell):
+        if words.is_known(axis[index].as_py()):
             headers[index] = _repeats_header(sheet, int(rows[index]))
-    return np.sort(rows[totals | comments | bare_sums | headers | ~used.any(axis=0)])
+    return np.sort(rows[totals | comments | units | headers | ~used.any(axis=0)])
 
 
-def _sums(demand: FloatArray, rows: IntArray, placed: BoolArray) -> BoolArray:
-    """Which rows' demand is that of all the others together."""
-    total = np.nansum(demand[placed]) - np.where(placed[rows], demand[rows], 0)
-    return np.asarray(np.isclose(demand[rows], total) & (placed.sum() > 1))
+def _sums(demand: FloatArray, placed: BoolArray) -> BoolArray:
+    """Which rows' demand is that of all the stops above, or of the block just above."""
+    loads = np.where(placed & np.isfinite(demand), demand.clip(-1e15, 1e15), 0)
+    above = loads.cumsum() - loads
+    breaks = np.maximum.accumulate(np.where(placed, 0, np.arange(len(placed))))
+    block = above - np.append(0, above[breaks][:-1])
+    several = placed.cumsum() - placed > 1
+    return np.asarray(
+        (np.isclose(demand, above) | np.isclose(demand, block)) & several & (demand > 0)
+    )
 
 
 def _repeats_header(sheet: Sheet, row: int) -> bool:

@@ -43,6 +43,7 @@ def stops_from_dict(data: Any) -> Stops:
 
 
 def _built(data: Any) -> Stops:
+    _require(isinstance(data["skipped"], list), "'skipped' is not a list")
     table = {column["name"]: _texts(column["cells"], "a cell") for column in data["table"]}
     _require(all(type(row) is int for row in data["rows"]), "a row is not a whole number")
     return Stops(

@@ -46,7 +46,7 @@ _DEMANDS = (
 )
 _NOT_DEMAND = (
     r"id|ref|code|date|time|price|cost|value|eur|usd|gbp|due|paid|max\w*|min|limit|capacity"
-    r"|capacidad|class|type|category|uom|einheit|vehicle|truck|van|delivery charge"
+    r"|capacidad|class|type|category|uom|einheit|vehicle|truck|van|fee|fees"
 )
 _IDS = (
     r"id|ids|uuid|identifi\w+|(?:stop|order|customer|cust|client|gift|object|delivery|f)id",
@@ -63,9 +63,9 @@ _NOT_ID = (
 DEPOT = r"(?i)d[eé]p[oô]t|dep[oó]sito"
 WAREHOUSE = r"(?i)warehouse|almac[eé]n|armaz[eé]m|entrep[oô]t|lager|magazzino|magazijn|hub"
 TOTAL = (
-    r"(?i)[\W_]*(?:grand |sub[ -]?|sous[ -]|gran )?(?:totals?|totale[sn]?|totaal|totaux|totais"
+    r"(?i)(?:grand |sub[ -]?|sous[ -]|gran )?(?:totals?|totale[sn]?|totaal|totaux|totais"
     r"|sum|suma|soma|somme|somma|(?:gesamt|zwischen|end)?summe|gesamt\w*|insgesamt|ergebnis"
-    r"|eindtotaal|average|mean)(?:[\s:(].{0,30})?[\W_]*"
+    r"|eindtotaal)"
 )
 
 
@@ -132,6 +132,8 @@ def demand_rank(name: str) -> int | None:
     counts_things = says(name, "of|de|di|num|nb|total") or words_of(name)[:1] in (("no",), ("n",))
     if says(name, _NOT_DEMAND) or (says(name, "no|nr|number") and not counts_things):
         return None
+    if says(name, "charge") and not says(name, "kg|t|poids|totale") and len(words_of(name)) > 1:
+        return None  # a load in French, but a fee in English
     return next((rank for rank, words in enumerate(_DEMANDS) if says(name, words)), None)
 
 
