@@ -15,7 +15,7 @@ from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import split
 from roundsman.settings import Settings
 
-SETTINGS = Settings(vehicles=4, capacity=95, depot=(0, 0), tidiness=1, iterations=50)
+SETTINGS = Settings(vehicles=4, capacity=95, depot=(0, 0), tidiness=1, iterations=50, threads=1)
 
 
 @pytest.fixture(scope="module")

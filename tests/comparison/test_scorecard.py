@@ -6,7 +6,7 @@ from scipy.spatial import Delaunay
 from scipy.stats import ttest_rel
 
 from roundsman.comparison import SeedStudy, measures
-from roundsman.comparison.scorecard import sentence, tabulate
+from roundsman.comparison.scorecard import HELD_OUT, sentences, tabulate
 
 
 def test_overlap_agrees_with_a_triangulation():
@@ -43,13 +43,13 @@ def test_loads():
         (
             90,
             100,
-            "The Gaussian mixture drives 10.0% less than K-means: 90 km against 100 km.",
+            "The Gaussian mixture drives 10.0% less: 90 km against 100 km.",
             "Gaussian mixture",
         ),
         (
             100,
             80,
-            "K-means drives 20.0% less than the Gaussian mixture: 80 km against 100 km.",
+            "K-means drives 20.0% less: 80 km against 100 km.",
             "K-means",
         ),
         (100, 100.01, "The two models are level on distance.", "Level"),
@@ -57,8 +57,14 @@ def test_loads():
 )
 def test_the_verdict_names_whoever_wins(gmm, kmeans, words, better):
     scores = {"gmm": {"distance": gmm}, "kmeans": {"distance": kmeans}}
-    assert sentence("distance", scores, "km") == words
+    assert sentences(["distance"], scores, "km") == words
     assert tabulate(scores).loc["Distance", "Better"] == better
+
+
+@pytest.mark.parametrize(("score", "start"), [(-1, "It also"), (-3, "But K-means")])
+def test_a_second_measure_may_favour_the_other_model(score, start):
+    scores = {"gmm": {"distance": 9, HELD_OUT: score}, "kmeans": {"distance": 10, HELD_OUT: -2}}
+    assert f". {start} predicts unseen points better" in sentences(list(scores["gmm"]), scores)
 
 
 def study_of(gmm, kmeans):
@@ -77,7 +83,7 @@ def test_the_interval_is_the_paired_t_interval():
 
 def test_a_steady_lead_is_more_than_luck_and_an_unsteady_one_is_not():
     steady = study_of([103, 112, 93, 104], [100, 110, 90, 100])
-    assert "more than luck: K-means wins on 4 seeds" in steady.verdict
+    assert "more than luck: K-means wins 4 of them" in steady.verdict
     assert steady.scorecard().loc["Distance", "Seeds won"] == "0 to 4"
     assert "within what luck gives" in study_of([90, 108, 92, 104], [100] * 4).verdict
 

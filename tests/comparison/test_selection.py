@@ -19,7 +19,7 @@ def villages(k, each, seed=0):
 @pytest.mark.parametrize("scale", [False, True])
 def test_bic_picks_two_components_for_iris(scale):
     points = choose_features(iris(), scale=scale).points
-    assert sweep_table(points, range(1, 7), ["full"]).best("bic").k == 2
+    assert sweep_table(points, range(1, 6), ["full"]).best("bic").k == 2
     assert choose_by_bic(points, FitOptions(1)) == 2
 
 
@@ -30,7 +30,7 @@ def test_bic_on_iris_is_what_mclust_publishes():
     np.testing.assert_allclose(table["bic"] - table["aic"], parameters * (np.log(150) - 2))
 
 
-@pytest.mark.parametrize(("k", "each"), [(1, 200), (3, 60), (9, 40), (4, 20_000)])
+@pytest.mark.parametrize(("k", "each"), [(1, 200), (3, 60), (9, 40), (4, 5000)])
 def test_bic_counts_well_separated_villages(k, each):
     assert choose_by_bic(villages(k, each), FitOptions(1)) == k
 

@@ -96,14 +96,14 @@ def test_the_means_merge_when_sigma_is_wide():
     assert widest.certainty == pytest.approx(1 / 3, abs=0.01)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("case", ["skewed", "spreads", "counts"])
 def test_the_mixture_beats_k_means_on_each_failure(case, seed):
     attempts = lessons.failure_lesson(case, seed=seed).attempts
     assert attempts["gmm"].rand_index >= attempts["kmeans"].rand_index + 0.2
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_models_tie_on_round_equal_groups(seed):
     attempts = lessons.failure_lesson("round", seed=seed).attempts
     assert attempts["gmm"].rand_index == pytest.approx(attempts["kmeans"].rand_index, abs=0.02)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from roundsman.arrays import FloatArray
+from roundsman.comparison.effort import evened
 from roundsman.comparison.scorecard import HELD_OUT
 from roundsman.errors import InputError, NoPlanError
 from roundsman.executors import run_jobs
@@ -46,6 +47,10 @@ CRITERIA = {"bic": "BIC", "aic": "AIC", HELD_OUT: "Held-out likelihood", "distan
 MOST_VALUES = 30  # of K in one sweep
 MOST_POINTS = 10_000
 _RESTARTS = 3
+# Looser than a plan's: scores of different K differ by far more than the last steps of EM gain.
+_TOLERANCE = 1e-4
+_FOLD_TOLERANCE = 1e-3
+_TOUR_STEPS = 100
 
 
 class Choice(NamedTuple):
@@ -113,12 +118,13 @@ def score_fit(
     points: FloatArray, folds: Sequence[Fold], k: int, family: Family, seed: int
 ) -> dict[str, object]:
     """One row of a sweep. K-means does not maximise a likelihood, so it has no BIC or AIC."""
-    options = FitOptions(k, model="kmeans", n_init=_RESTARTS, seed=seed, threads=1)
+    options = FitOptions(k, model="kmeans", n_init=_RESTARTS, tol=_TOLERANCE, seed=seed, threads=1)
     row = {"k": k, "family": family, "bic": np.nan, "aic": np.nan, "collapsed": False}
     if family != "kmeans":
         options = replace(options, model="gmm", covariance_type=family)
         fit = criteria(points, options)
         row |= {"collapsed": True} if fit.collapsed else {"bic": fit.bic, "aic": fit.aic}
+    options = replace(options, tol=_FOLD_TOLERANCE)
     held_out = np.concatenate([held_out_scores(points, options, fold) for fold in folds])
     return {**row, HELD_OUT: float(held_out.mean())}
 
@@ -149,7 +155,7 @@ def sweep_stops(
     problem = prepare(stops, with_any_k(settings))
     sweep = sweep_table(feature_points(problem)[0], ks, families, settings, progress, executor)
     tried = sweep.table[["k", "family"]].itertuples(index=False)
-    quick = replace(settings, tidiness=1.0, seconds=None, iterations=0, restarts=1, threads=1)
+    quick = replace(settings, tidiness=1.0, restarts=1, threads=1)
     jobs = [(stops, with_choice(quick, int(k), family)) for k, family in tried]
     driven = run_jobs(distance_driven, jobs, executor, settings.threads, progress, "Routing each K")
     return replace(
@@ -163,7 +169,7 @@ def sweep_stops(
 def distance_driven(stops: Stops, settings: Settings) -> float:
     """NaN where the limits or the rules leave no legal plan with this K."""
     try:
-        return make_plan(prepare(stops, settings)).distance
+        return make_plan(evened(prepare(stops, settings), _TOUR_STEPS)).distance
     except (InputError, NoPlanError):
         return np.nan
 

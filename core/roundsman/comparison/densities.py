@@ -38,7 +38,7 @@ class Densities:
     def verdict(self) -> str:
         lead = self.mixture_score - self.kernel_score
         mixture = f"mixture of {count(len(self.mixture.weights), 'component')}"
-        size = f"{abs(lead):.2f} ± {2 * self.standard_error:.2f} in log-likelihood each"
+        size = f"{abs(lead):.2f} ± {2 * self.standard_error:.2f} in log-likelihood per point"
         if abs(lead) <= 2 * self.standard_error:
             return (
                 f"The {mixture} predicts held-out points about as well as the kernel estimate: "
@@ -70,7 +70,12 @@ def compare_densities(
     folds = split(points, settings.seed)
     require_room(k, points, folds)
     options = FitOptions(
-        k, covariance_type=settings.covariance_type, n_init=3, seed=settings.seed, threads=1
+        k,
+        covariance_type=settings.covariance_type,
+        n_init=3,
+        tol=1e-4,
+        seed=settings.seed,
+        threads=1,
     )
     jobs = [(points, options, fold) for fold in folds]
     scored = run_jobs(score_both, jobs, executor, settings.threads, progress, "Scoring densities")

@@ -1,22 +1,25 @@
 """Both models, from the same starting means and under the same limits."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from roundsman.arrays import BoolArray, IntArray
 from roundsman.comparison import measures
+from roundsman.comparison.effort import evened
 from roundsman.comparison.held_out import held_out_log_likelihood
 from roundsman.comparison.scorecard import (
     HELD_OUT,
     MODELS,
     NAMES,
+    TITLES,
     Scores,
-    sentence,
+    sentences,
     tabulate,
 )
 from roundsman.comparison.tables import Features
@@ -25,6 +28,7 @@ from roundsman.errors import InputError, NoPlanError
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
+from roundsman.phrases import count
 from roundsman.plan import Plan
 from roundsman.planning import make_plan
 from roundsman.preparing import prepare
@@ -79,8 +83,7 @@ class Comparison:
             for key in dict.fromkeys([self.headline, HELD_OUT])
             if all(key in scores for scores in self.scores.values())
         ]
-        sentences = (sentence(key, self.scores, self.unit) for key in shared)
-        return " ".join(sentences) or _TOO_FEW
+        return sentences(shared, self.scores, self.unit) or _TOO_FEW
 
     def scorecard(self) -> pd.DataFrame:
         """A row of text for each measure: both models' figures, and which is better."""
@@ -115,29 +118,41 @@ def compare(
     """
     outcomes: dict[Model, Outcome] = {}
     failures: dict[Model, NoPlanError] = {}
-    notices = ["Restarts are not used: both models get the same one start."] * (
-        settings.restarts > 1
-    )
     for model in MODELS:
-        problem = prepare(stops, replace(settings, model=model, restarts=1))
+        problem = evened(prepare(stops, replace(settings, model=model, restarts=1)))
         try:
             outcomes[model] = _plan_and_score(problem, progress, executor)
         except NoPlanError as error:
             if error.proved or failures:
                 raise
             failures[model] = error
+    notices = (*problem.notices, *_caveats(settings, outcomes))
+    headline = settings.objective.replace("-", "_")
+    return Comparison(outcomes, headline, problem.distance_unit, failures, notices)
+
+
+def _caveats(settings: Settings, outcomes: Mapping[Model, Outcome]) -> Iterator[str]:
+    """Whatever makes the comparison less even than it looks."""
+    if settings.restarts > 1:
+        yield "Restarts are not used: both models get the same one start."
     sizes = {model: len(outcome.history[-1].counts) for model, outcome in outcomes.items()}
     if len(set(sizes.values())) > 1:
-        notices.append(
+        yield (
             f"To meet the limits the mixture took {sizes['gmm']} territories and K-means "
             f"{sizes['kmeans']}, so their starts differ. Set the vehicles to compare them at one K."
         )
+    for model, outcome in outcomes.items():
+        if _cut_short(outcome.history):
+            done = count(outcome.history[-1].iteration, "iteration")
+            yield f"{TITLES[model]}: time ran out after {done}. Allow more seconds."
     if any(HELD_OUT not in outcome.scores for outcome in outcomes.values()):
-        notices.append(_TOO_FEW)
-    headline = settings.objective.replace("-", "_")
-    return Comparison(
-        outcomes, headline, problem.distance_unit, failures, (*problem.notices, *notices)
-    )
+        yield _TOO_FEW
+
+
+def _cut_short(history: History) -> bool:
+    """Whether a deadline ended EM's first climb, the one before any rounding."""
+    *_, last = takewhile(lambda step: step.labels is None, history)
+    return not last.note and last.iteration < FitOptions.max_iter
 
 
 def _plan_and_score(
@@ -169,6 +184,8 @@ def _held_out(
     problem: Problem, territories: Territories, progress: Progress | None, executor: Executor | None
 ) -> float | None:
     options = fit_options(len(territories), problem.settings)
+    if _cut_short(territories.history):  # the folds get no further than it did
+        options = replace(options, max_iter=territories.history[-1].iteration)
     constraints = problem.constraints.for_territories(territories.vehicles)
     points = territories.history.points
     return held_out_log_likelihood(points, options, constraints, progress, executor)

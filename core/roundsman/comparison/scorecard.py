@@ -1,7 +1,7 @@
 """The measures on which the two models are compared, and how results are put into words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -93,11 +93,11 @@ _MEASURES = (
 MEASURES = {measure.key: measure for measure in _MEASURES}
 
 _ACHIEVEMENTS = {
-    "distance": "drives {} less than",
-    "longest": "has a longest route {} shorter than that of",
-    "load_distance": "needs {} less load times distance than",
-    HELD_OUT: "predicts held-out points better, by {} in log-likelihood each, than",
-    "rand_index": "recovers the known groups better, by {} in adjusted Rand index, than",
+    "distance": "drives {margin} less: {figures}",
+    "longest": "has a longest route that is {margin} shorter: {figures}",
+    "load_distance": "needs {margin} less load times distance: {figures}",
+    HELD_OUT: "predicts unseen points better: a log-likelihood of {figures}",
+    "rand_index": "finds the known groups better: an adjusted Rand index of {figures}",
 }
 
 
@@ -121,26 +121,33 @@ def margin(key: str, difference: float, reference: float) -> str:
     """A difference in words: a share of ``reference`` where lower is better, else as it is."""
     if MEASURES[key].higher_is_better:
         return f"{difference:.2f}".replace("-", "−")
-    return f"{difference / reference:.1%}".replace("-", "−")
+    return f"{difference / reference:z.1%}".replace("-", "−")
 
 
-def sentence(key: str, scores: Mapping[Model, Scores], unit: str = "") -> str:
-    """Who wins on one measure, and by how much."""
-    measure = MEASURES[key]
-    gmm, kmeans = (scores[model][key] for model in MODELS)
-    winner = measure.winner(gmm, kmeans)
-    if winner is None:
-        return f"The two models are level on {_lower_first(measure.label)}."
-    loser: Model = "kmeans" if winner == "gmm" else "gmm"
-    won, lost = scores[winner][key], scores[loser][key]
-    achievement = _ACHIEVEMENTS[key].format(margin(key, abs(won - lost), lost))
-    figures = f"{measure.show(won, unit)} against {measure.show(lost, unit)}"
-    return f"{upper_first(NAMES[winner])} {achievement} {NAMES[loser]}: {figures}."
+def sentences(keys: Sequence[str], scores: Mapping[Model, Scores], unit: str = "") -> str:
+    """Who wins on each of these measures, and by how much."""
+    words, leader = [], None
+    for key in keys:
+        measure = MEASURES[key]
+        gmm, kmeans = (scores[model][key] for model in MODELS)
+        winner = measure.winner(gmm, kmeans)
+        if winner is None:
+            words.append(f"The two models are level on {lower_first(measure.label)}.")
+        else:
+            won, lost = (gmm, kmeans) if winner == "gmm" else (kmeans, gmm)
+            achievement = _ACHIEVEMENTS[key].format(
+                margin=margin(key, abs(won - lost), lost),
+                figures=f"{measure.show(won, unit)} against {measure.show(lost, unit)}",
+            )
+            rival = f"But {NAMES[winner]}" if leader else upper_first(NAMES[winner])
+            words.append(f"{'It also' if winner == leader else rival} {achievement}.")
+        leader = winner
+    return " ".join(words)
 
 
 def upper_first(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _lower_first(text: str) -> str:
+def lower_first(text: str) -> str:
     return text[:1].lower() + text[1:]

@@ -18,7 +18,7 @@ from roundsman.comparison.scorecard import (
     TITLES,
     Scores,
     margin,
-    sentence,
+    sentences,
     tabulate,
 )
 from roundsman.comparison.tables import Features
@@ -97,7 +97,7 @@ class SeedStudy:
         if paired < 2:
             return f"Too few seeds gave a result with both models to compare them. {missing}"
         means = self.means
-        average = f"On average over {paired} seeds: {sentence(key, means, self.unit)}"
+        average = f"{sentences([key], means, self.unit)[:-1]}, on average over {paired} seeds."
         winner = MEASURES[key].winner(means["gmm"][key], means["kmeans"][key])
         if winner is None:
             return f"{average} {missing}".strip()
@@ -108,7 +108,7 @@ class SeedStudy:
         )
         luck = "more than luck" if self.beyond_luck(key) else "within what luck gives"
         return (
-            f"{average} That is {luck}: {NAMES[winner]} wins on {self.wins(key, winner)} seeds, "
+            f"{average} That is {luck}: {NAMES[winner]} wins {self.wins(key, winner)} of them, "
             f"and the 95% interval for its lead runs from {low} to {high}. {missing}"
         ).strip()
 

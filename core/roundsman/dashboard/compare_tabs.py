@@ -13,6 +13,7 @@ from roundsman.comparison.choosing import (
     Family,
     spread_out,
 )
+from roundsman.comparison.effort import SMALL_JOB
 from roundsman.comparison.scorecard import MEASURES, TITLES, upper_first
 from roundsman.comparison.seeds import DEFAULT_SEEDS
 from roundsman.dashboard import player, state, widgets, work
@@ -36,11 +37,7 @@ def side_by_side(subject: Subject) -> None:
     card = result.scorecard()
     meanings = {measure.label: measure.meaning for measure in MEASURES.values()}
     _scorecard(card.assign(Meaning=[f":gray[{meanings[label]}]" for label in card.index]))
-    if (differing := result.disagreement) is not None:
-        st.caption(
-            f"In the end the models disagree on {differing.sum():,} of {len(differing):,}. "
-            "This is one start: see Several seeds before you trust a small difference."
-        )
+    st.caption("This is one start. See Several seeds before you trust a small difference.")
     widgets.notices(result.notices)
 
 
@@ -52,14 +49,20 @@ def _players(subject: Subject, result: Comparison) -> None:
         if outcome.plan is not None and outcome.plan.territories is not None:
             territories, problem = outcome.plan.territories, outcome.plan.problem
             vehicles, names = territories.vehicles, territories.feature_names
-        runs.append(Run(outcome.history, TITLES[model], vehicles))
+        runs.append(Run(outcome.history, TITLES[model], vehicles, outcome.plan))
     ids = (
         None
         if isinstance(subject, StopsSubject)
         else [f"Row {row + 1}" for row in subject.features.rows]
     )
     player.show(
-        runs, key="compare-player", problem=problem, feature_names=names, ids=ids, at_end=True
+        runs,
+        key="compare-player",
+        problem=problem,
+        feature_names=names,
+        ids=ids,
+        height=400,
+        at_end=True,
     )
 
 
@@ -133,8 +136,9 @@ def choose_k(subject: Subject) -> None:
 
 def _sweep_controls(fewest: int, n_points: int) -> tuple[range, list[Family]]:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        usual_first = max(1, fewest - 3)
-        usual_last = max(usual_first, min(usual_first + 9, n_points // 2))
+        usual_first = max(1, fewest - 2)
+        small = n_points * fewest <= SMALL_JOB
+        usual_last = max(usual_first, min(usual_first + (8 if small else 6), n_points // 2))
         first = st.number_input(
             "K from", 1, None, usual_first, width=120, **kept(f"first-{usual_first}")
         )
@@ -143,11 +147,11 @@ def _sweep_controls(fewest: int, n_points: int) -> tuple[range, list[Family]]:
             "Covariance",
             FAMILIES,
             selection_mode="multi",
-            default=["full", "tied", "spherical"],
+            default=["full", "tied", "spherical"] if small else ["full"],
             format_func=lambda family: upper_first(
                 FAMILY_NAMES[family].removesuffix(" covariance")
             ),
-            **kept("families"),
+            **kept(f"families-{small}"),
         )
     if first > last:
         raise InputError(f"K cannot run from {first} down to {last}. Put the smaller one first.")

@@ -14,7 +14,8 @@ def memberships() -> None:
     experiment, theory = lay_out(
         "A stop can belong to several territories at once",
         "Suppose that each stop was made in two moves: pick a territory *k* with probability "
-        "$\\varphi_k$, then draw a place from its Gaussian. We see the place. Which territory was "
+        "$\\varphi_k$, then draw a place from its Gaussian, which has a mean "
+        "$\\mu_k$ and a covariance $\\Sigma_k$. We see the place. Which territory was "
         "picked is the **hidden variable**.",
     )
     with experiment:
@@ -27,7 +28,10 @@ def memberships() -> None:
         picture(figures.membership_figure(lesson, hard=kind == "Hard"), "memberships")
         picture(figures.membership_walk_figure(lesson, hard=kind == "Hard"), "membership-walk")
     with theory:
-        st.markdown("The **E-step** guesses it by Bayes' rule. Stop *i*'s **membership** of *k* is")
+        st.markdown(
+            "The **E-step** finds its posterior, by Bayes' rule. Stop *i*'s **membership** of "
+            "territory *k* is"
+        )
         st.latex(
             r"q_{ik} = \frac{\varphi_k\, \mathcal N(x_i \mid \mu_k, \Sigma_k)}"
             r"{\sum_j \varphi_j\, \mathcal N(x_i \mid \mu_j, \Sigma_j)}"
@@ -48,17 +52,17 @@ def memberships() -> None:
             "K-means keeps only the hard answer."
         )
         suggest(
-            "Put the stop on a border and nudge it. Its soft memberships barely move. Switch to "
-            "Hard, and the same nudge flips it whole."
+            "Walk the stop across a border: its soft memberships change little by little. Switch "
+            "to Hard, and one step flips it whole."
         )
 
 
 def bound() -> None:
     experiment, theory = lay_out(
         "The log-likelihood cannot fall",
-        "Stops lie along one road. Everything is held but territory A's mean $\\mu$, so the "
-        "log-likelihood is one curve. It has no formula for its peak, but EM climbs a simpler "
-        "curve that always lies under it.",
+        "The log-likelihood, $\\log L$, says how probable the model finds the stops. Here they lie "
+        "along one road and only territory A's mean $\\mu$ is free, so it is one curve. No formula "
+        "gives its peak. EM climbs a simpler curve that always lies under it.",
     )
     with experiment:
         left, right = st.columns(2, gap="medium")
@@ -126,7 +130,7 @@ def limit() -> None:
         readings(
             {
                 "Average top membership": f"{lesson.chosen.certainty:.1%}",
-                "Means' distance from K-means'": f"{lesson.chosen.distance:.3f}",
+                "Largest gap to a K-means mean": f"{lesson.chosen.distance:.3f}",
             }
         )
         suggest(

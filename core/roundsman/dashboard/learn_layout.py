@@ -8,12 +8,19 @@ from streamlit.delta_generator import DeltaGenerator
 
 from roundsman.dashboard import widgets
 
+_WIDEST = 1240  # pixels: any wider, and the formula is no longer beside its picture
+
+
+def page() -> DeltaGenerator:
+    return st.container(width=_WIDEST)
+
 
 def lay_out(claim: str, setting: str) -> tuple[DeltaGenerator, DeltaGenerator]:
     """Write the heading. Returns the place for the experiment, and the card beside it."""
-    st.subheader(claim, anchor=False)
-    st.markdown(setting)
-    experiment, theory = st.columns([3, 2], gap="medium")
+    with page():
+        st.subheader(claim, anchor=False)
+        st.markdown(setting)
+        experiment, theory = st.columns([3, 2], gap="medium")
     return experiment, theory.container(border=True)
 
 

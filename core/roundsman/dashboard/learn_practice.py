@@ -3,10 +3,11 @@
 import streamlit as st
 
 from roundsman.dashboard import player
-from roundsman.dashboard.learn_layout import kept, lay_out, picture, readings, signed, suggest
+from roundsman.dashboard.learn_layout import kept, lay_out, page, picture, readings, signed, suggest
 from roundsman.lessons.failures import Case, failure_lesson
 from roundsman.lessons.maxima import MOST_STARTS, MaximaLesson, maxima_lesson, replay
 from roundsman.lessons.price import CAPACITIES, price_lesson
+from roundsman.phrases import count
 from roundsman.player import Run
 from roundsman.plots import lessons_practice as figures
 from roundsman.settings import Seeding
@@ -21,7 +22,7 @@ _CASES: dict[Case, tuple[str, str]] = {
     "spreads": (
         "Unequal spreads",
         "**Unequal spreads.** The wide group reaches well past the midpoint, and K-means hands "
-        "those stops to the tight one. The mixture divides each distance by $\\sigma_k$, so its "
+        "those stops to the tight one. The mixture scales each distance by the spread, so its "
         "border wraps around the tight group.",
     ),
     "counts": (
@@ -36,6 +37,11 @@ _CASES: dict[Case, tuple[str, str]] = {
         "all but coincide, and K-means gets there with less work.",
     ),
 }
+_MIXTURE_COST = r"""\begin{aligned}
+& (x - \mu_k)^\top \Sigma_k^{-1} (x - \mu_k) && \text{\small shape} \\
+& + \log \det \Sigma_k && \text{\small spread} \\
+& - 2 \log \varphi_k && \text{\small weight}
+\end{aligned}"""
 
 
 def failures() -> None:
@@ -61,17 +67,15 @@ def failures() -> None:
         lesson = failure_lesson(case, percent / 100)
         picture(figures.failure_figure(lesson), "failures")
     with theory:
-        st.markdown("A stop joins the territory with the lowest cost. For **K-means** that is")
+        st.markdown("A stop joins the territory that costs it least. K-means counts only distance:")
         st.latex(r"\lVert x - \mu_k \rVert^2")
-        st.markdown("For a **mixture** of round Gaussians in the plane it is")
-        st.latex(
-            r"\frac{\lVert x - \mu_k \rVert^2}{2\sigma_k^2} + \log \sigma_k^2 - \log \varphi_k"
-        )
+        st.markdown("The mixture counts shape, spread and weight:")
+        st.latex(_MIXTURE_COST)
         attempts = [lesson.attempts["kmeans"], lesson.attempts["gmm"]]
         marks = {
             " ": ["K-means", "Mixture"],
             "Rand index": [f"**{signed(attempt.rand_index, 2)}**" for attempt in attempts],
-            "Misplaced": [f"{attempt.wrong.sum()} stops" for attempt in attempts],
+            "Misplaced": [count(int(attempt.wrong.sum()), "stop") for attempt in attempts],
         }
         st.table(marks, border="horizontal")
         st.markdown(_CASES[case][1])
@@ -85,12 +89,14 @@ def maxima() -> None:
         "territories to the same six villages. Click one to replay it.",
     )
     with experiment:
-        starts = st.slider("Starts of each kind", 5, MOST_STARTS, 30, **kept("starts"))
+        left, right = st.columns(2, gap="medium")
+        starts = left.slider("Starts of each kind", 5, MOST_STARTS, 30, **kept("starts"))
         lesson = maxima_lesson(starts)
         seeding, seed = _picked(lesson)
         figure = figures.maxima_figure(lesson, (seeding, seed))
         picture(figure, "maxima", on_select=_pick_clicked, selection_mode="points")
-        _pick_from_list(lesson, (seeding, seed))
+        with right:
+            _pick_from_list(lesson, (seeding, seed))
     with theory:
         st.markdown(
             "A **random** start takes any six stops as means, often two in one village. "
@@ -98,21 +104,23 @@ def maxima() -> None:
         )
         st.latex(r"P(\text{next mean} = x_i) \propto \min_k \lVert x_i - \mu_k \rVert^2")
         st.markdown(
-            "Neither is sure. If one start in $1/p$ reaches the top, the best of $n$ **restarts** "
-            "misses it with probability $(1 - p)^n$."
+            "Neither is sure. If a start reaches the top with probability $p$, all $n$ "
+            "**restarts** miss it with probability $(1 - p)^n$."
         )
-        suggest("Replay a grey dot: two territories share a village, and one spans two.")
-    player.show([Run(replay(seeding, seed))], key="learn-replay", height=380, at_end=True)
+        suggest("Click a grey dot. Territories crowd one village while another spans two.")
+    chosen = "learn-picked" in st.session_state
+    with page():
+        run = Run(replay(seeding, seed))
+        player.show([run], key="learn-replay", height=380, autoplay=chosen, at_end=not chosen)
 
 
 def _picked(lesson: MaximaLesson) -> tuple[Seeding, int]:
-    """The start that the user chose, or else a random one that ends badly."""
+    """The start that the user chose, or else the middling random one."""
     seeding, seed = st.session_state.get("learn-picked", ("random", MOST_STARTS))
-    return (
-        (seeding, seed)
-        if seed < len(lesson.finals[seeding])
-        else ("random", lesson.ranked("random")[-1])
-    )
+    if seed < len(lesson.finals[seeding]):
+        return seeding, seed
+    ranked = lesson.ranked("random")
+    return "random", ranked[len(ranked) // 2]
 
 
 def _pick_clicked() -> None:
@@ -124,7 +132,7 @@ def _pick_clicked() -> None:
 def _pick_from_list(lesson: MaximaLesson, picked: tuple[Seeding, int]) -> None:
     """The same choice as a click, for the keyboard."""
     starts = {
-        f"Replay {name} start {seed + 1}, which ends at {signed(lesson.finals[seeding][seed])}": (
+        f"{name} start {seed + 1}: ends at {signed(lesson.finals[seeding][seed])}": (
             seeding,
             seed,
         )
@@ -136,9 +144,7 @@ def _pick_from_list(lesson: MaximaLesson, picked: tuple[Seeding, int]) -> None:
     def pick() -> None:
         st.session_state["learn-picked"] = starts[st.session_state["learn-listed"]]
 
-    st.selectbox(
-        "Replay", list(starts), key="learn-listed", on_change=pick, label_visibility="collapsed"
-    )
+    st.selectbox("Replay", list(starts), key="learn-listed", on_change=pick)
 
 
 def price() -> None:
@@ -151,7 +157,7 @@ def price() -> None:
     with experiment:
         left, right = st.columns([3, 2], gap="medium")
         capacity = left.select_slider("Capacity, tightening", CAPACITIES, 230, **kept("capacity"))
-        refits = right.slider("M-steps since", 0, 10, 0, **kept("refits"))
+        refits = right.slider("M-steps allowed", 0, 10, 0, **kept("refits"))
         lesson = price_lesson(capacity, refits)
         picture(figures.price_figure(lesson), "price")
         left, right = st.columns(2)

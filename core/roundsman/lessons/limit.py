@@ -12,11 +12,11 @@ from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 
-SIGMAS = (2.5, 2.0, 1.6, 1.3, 1.0, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05, 0.02)
+SIGMAS = (3.2, 2.5, 2.2, 2.0, 1.8, 1.6, 1.4, 1.2, 1.0, 0.8, 0.6, 0.4, 0.25, 0.15, 0.1)
 _GROUPS = [
-    Group(110, (-2.4, -1.0), (1.1, 1.1)),
-    Group(110, (2.4, -1.0), (1.1, 1.1)),
-    Group(110, (0.0, 2.2), (1.1, 1.1)),
+    Group(110, (-2.8, -0.8), (1.1, 1.1)),
+    Group(110, (2.8, -0.8), (1.1, 1.1)),
+    Group(110, (0.0, 1.6), (1.1, 1.1)),
 ]
 _MOST_ITERATIONS = 40
 

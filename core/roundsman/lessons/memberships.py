@@ -12,9 +12,9 @@ from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 
 _GROUPS = [
-    Group(150, (-3.2, -0.6), (1.3, 0.9), 30),
-    Group(90, (0.2, 1.5), (1.1, 0.8)),
-    Group(60, (3.0, -0.9), (1.3, 0.7), -50),
+    Group(150, (-2.7, -0.5), (1.3, 0.9), 30),
+    Group(90, (0.1, 1.2), (1.2, 0.85)),
+    Group(60, (2.7, -0.6), (1.3, 0.8), -50),
 ]
 _WALK_STEPS = 101
 

@@ -45,6 +45,7 @@ class PriceLesson:
     free: Priced  # under a capacity that never binds
     chosen: Priced
     curve: tuple[Priced, ...]  # at each of `CAPACITIES`
+    curve_before: tuple[Priced, ...]  # the same before any M-step
 
 
 def _fit(capacity: float, start: Step | None) -> History:
@@ -61,6 +62,7 @@ def _history(capacity: float) -> History:
     return _fit(capacity, None if capacity == _PARCELS else _history(_PARCELS)[-1])
 
 
+@cache
 def fit_under(capacity: float, refits: int = 0) -> Priced:
     """The E-step that comes ``refits`` M-steps after the capacity is set, or else the last."""
     history = _history(capacity)
@@ -75,7 +77,10 @@ def price_lesson(capacity: float = 230, refits: int = 0) -> PriceLesson:
     With no ``refits`` only the price acts. M-steps then redraw the territories around it.
     """
     free = _history(_PARCELS)
-    curve = tuple(fit_under(each, refits) for each in CAPACITIES)
     return PriceLesson(
-        free.points, fit_under(_PARCELS, len(free)), fit_under(capacity, refits), curve
+        free.points,
+        free=fit_under(_PARCELS, len(free)),
+        chosen=fit_under(capacity, refits),
+        curve=tuple(fit_under(each, refits) for each in CAPACITIES),
+        curve_before=tuple(fit_under(each, 0) for each in CAPACITIES),
     )

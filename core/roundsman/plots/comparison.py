@@ -102,7 +102,7 @@ def density_figure(
     shown = densities.points[:: 1 + len(densities.points) // _STOPS_DRAWN]
     top = np.quantile(densities.mixture.log_density(shown), 0.9) / np.log(2)
     halvings = np.maximum(heights / np.log(2) - top, -2 * _CONTOURS)
-    figure = style.figure(title, *map(style.text, axes), height=460, equal=equal)
+    figure = style.figure(title, *map(style.text, axes), height=400, equal=equal)
     figure.add_contour(
         x=x,
         y=y,

@@ -21,6 +21,7 @@ from roundsman.plots.lessons_parts import (
     label,
     line,
     tag,
+    wash,
 )
 
 LIKELIHOOD_COLOUR = style.PALETTE[2]
@@ -67,7 +68,7 @@ def membership_walk_figure(lesson: MembershipLesson, hard: bool = False) -> go.F
 def bound_figure(lesson: BoundLesson) -> go.Figure:
     """The log-likelihood along the free mean, the bound under it, and EM's path so far."""
     now = lesson.steps[-1]
-    figure = style.figure(y="Log-likelihood", height=370)
+    figure = style.figure(y="Log-likelihood", height=360)
     if lesson.earlier_bounds is not None:
         faint = style.translucent(BOUND_COLOUR, 0.45)
         figure.add_trace(line(lesson.means, lesson.earlier_bounds, faint, "Last bound", dash="dot"))
@@ -76,16 +77,22 @@ def bound_figure(lesson: BoundLesson) -> go.Figure:
     )
     figure.add_trace(line(lesson.means, lesson.bounds, BOUND_COLOUR, "Lower bound F"))
     path = np.array([(step.mean, step.split.bound) for step in lesson.steps])
-    figure.add_trace(line(*path.T, style.MUTED, "EM's path", width=1.5))
+    figure.add_trace(line(*path.T, style.MUTED, width=1.5))
     figure.add_trace(dots(path[:-1], style.MUTED))
     above = (now.mean, now.split.log_likelihood)
     if now.kind == "M":
         figure.add_trace(line(*np.array([path[-1], above]).T, style.ALERT, "KL gap", width=4))
         figure.add_trace(dots(above, LIKELIHOOD_COLOUR, size=10))
     figure.add_trace(dots(path[-1], BOUND_COLOUR, size=13))
-    words = "E: the bound touches" if now.kind == "E" else "M: the top of the bound"
-    pointer = {"showarrow": True, "arrowcolor": style.MUTED, "ax": 0, "ay": 55, "standoff": 8}
-    label(figure, path[-1], f"<b>{words}</b>", BOUND_COLOUR, **pointer)
+    for step, place in zip(lesson.steps[::-1], path[::-1], strict=True):
+        # The M-step's label hangs inside the bound; the E-step's stands outside the likelihood.
+        outward = 1 if step.mean > lesson.means[lesson.log_likelihoods.argmax()] else -1
+        ax, ay = (0, 48) if step.kind == "M" else (55 * outward, -34)
+        pointer = {"showarrow": True, "arrowcolor": style.MUTED, "ax": ax, "ay": ay, "standoff": 8}
+        words = "<b>M: climb</b>" if step.kind == "M" else "<b>E: touch</b>"
+        label(figure, place, words, BOUND_COLOUR, **pointer)
+        if step.kind == "E":
+            break
     top, span = lesson.log_likelihoods.max(), np.ptp(lesson.log_likelihoods)
     figure.update_yaxes(range=(top - _BOUND_DEPTH * span, top + 0.08 * span))
     return _along_the_road(figure.update_layout(legend={"y": 1, "yanchor": "top"}))
@@ -96,11 +103,14 @@ def bound_road_figure(lesson: BoundLesson) -> go.Figure:
     now = lesson.steps[-1]
     figure = style.figure(x="Position along the road, and the mean μ of territory A", height=170)
     bells = np.exp(road_mixture(now.mean).log_joint(lesson.means[:, None]))
+    a_is_left = bells[:, 0].argmax() <= bells[:, 1].argmax()
     for bell, words, colour in zip(bells.T, ("A: free", "B: held"), COLOURS, strict=False):
         shade = {"fill": "tozeroy", "fillcolor": style.translucent(colour, 0.15)}
         figure.add_trace(line(lesson.means, bell, colour, width=2).update(shade))
-        height = 0.235 if colour == COLOURS[0] else 0.06
-        label(figure, [lesson.means[bell.argmax()], height], words, colour)
+        peak = lesson.means[bell.argmax()]
+        side = "right" if (colour == COLOURS[0]) == a_is_left else "left"
+        label(figure, [peak, 0.24], words, colour, xanchor=side)
+    figure.add_vline(now.mean, line={"color": COLOURS[0], "width": 1, "dash": "dot"}, opacity=1)
     heights = -0.02 - 0.07 * np.random.default_rng(0).random(len(lesson.points))
     figure.add_trace(dots(np.column_stack([lesson.points, heights]), blended(now.memberships)))
     return _along_the_road(figure.update_yaxes(visible=False, range=(-0.11, 0.28)))
@@ -113,9 +123,10 @@ def _along_the_road(figure: go.Figure) -> go.Figure:
 
 def limit_figure(lesson: LimitLesson) -> go.Figure:
     """The stops in their membership colours at one σ, over K-means' answer."""
-    mixture, box = lesson.chosen.mixture, frame(lesson.points)
+    mixture, box = lesson.chosen.mixture, frame(lesson.points) * (1.2, 1.0)
     figure = blank_map(box, height=370)
-    figure.add_trace(dots(lesson.points, blended(lesson.chosen.memberships)))
+    figure.add_trace(wash(mixture, box))
+    figure.add_trace(dots(lesson.points, blended(lesson.chosen.memberships), size=6))
     kmeans = replace(mixture, means=lesson.kmeans_means)
     figure.add_traces(borders(kmeans, box, style.MUTED, "K-means' borders", width=1.5))
     figure.add_traces(ellipses(mixture, COLOURS, sigmas=1.0))
@@ -134,7 +145,7 @@ def limit_curve_figure(lesson: LimitLesson) -> go.Figure:
     figure.add_trace(line(sigmas, certainties, style.ACCENT))
     figure.add_trace(dots([lesson.chosen.sigma, lesson.chosen.certainty], style.ACCENT, size=13))
     figure.add_hline(1, line={"color": style.MUTED, "dash": "dot", "width": 1.5}, opacity=1)
-    label(figure, [np.log10(sigmas[0]), 0.92], "K-means", style.MUTED, xanchor="left")
-    ticks = [2, 1, 0.5, 0.2, 0.1, 0.05, 0.02]
+    label(figure, [np.log10(sigmas[-1]), 0.86], "K-means: 100%", style.MUTED, xanchor="right")
+    ticks = [2, 1, 0.5, 0.2, 0.1]
     figure.update_xaxes(type="log", autorange="reversed", tickvals=ticks, fixedrange=True)
     return figure.update_yaxes(tickformat=".0%", range=(0.28, 1.08), dtick=0.25, fixedrange=True)

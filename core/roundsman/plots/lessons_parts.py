@@ -8,12 +8,15 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from roundsman.arrays import FloatArray
+from roundsman.lessons.common import posterior
 from roundsman.mixture.parameters import Mixture
 from roundsman.plots import style
+from roundsman.plots.colouring import channels
 
 COLOURS = list(style.PALETTE[:3])
 LETTERS = "ABC"
 _GRID = 90
+_WASH_ALPHA = 70  # of 255
 
 
 def frame(points: FloatArray) -> FloatArray:
@@ -68,6 +71,23 @@ def blended(memberships: FloatArray) -> list[str]:
     """The colours of stops with these (N, K) memberships."""
     territories = np.broadcast_to(np.arange(memberships.shape[1]), memberships.shape)
     return style.blend(territories, memberships, COLOURS)
+
+
+def wash(mixture: Mixture, box: FloatArray) -> go.Image:
+    """The whole box, faintly, in the colour that a stop there would have."""
+    x, y, places = grid(box)
+    colours = posterior(mixture, places) @ channels(COLOURS[: len(mixture.weights)])
+    pixels = np.column_stack([colours, np.full(len(places), _WASH_ALPHA)]).astype(np.uint8)
+    return go.Image(
+        z=pixels.reshape(len(y), len(x), 4),
+        colormodel="rgba256",
+        zsmooth="fast",
+        x0=x[0],
+        dx=x[1] - x[0],
+        y0=y[0],
+        dy=y[1] - y[0],
+        hoverinfo="skip",
+    )
 
 
 def ellipses(mixture: Mixture, colours: Sequence[str], sigmas: float = 2.0) -> list[go.Scatter]:

@@ -3,7 +3,6 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from roundsman.arrays import FloatArray, IntArray
 from roundsman.lessons.failures import FailureLesson
 from roundsman.lessons.maxima import SAME_PEAK, MaximaLesson
 from roundsman.lessons.price import PriceLesson
@@ -15,6 +14,7 @@ from roundsman.plots.lessons_parts import (
     blended,
     borders,
     dots,
+    ellipses,
     frame,
     label,
     line,
@@ -23,64 +23,55 @@ from roundsman.plots.lessons_parts import (
 from roundsman.settings import Seeding
 
 SEEDING_NAMES: dict[Seeding, str] = {"random": "Random", "k-means++": "k-means++"}
-_PEAK_COLUMNS = 45  # into which the axis of final log-likelihoods is cut, to stack the dots
 
 
 def failure_figure(lesson: FailureLesson) -> go.Figure:
     """The true groups, both models' borders, and the stops that K-means misplaces."""
     box = frame(lesson.points)
-    figure = blank_map(box, height=500)
+    figure = blank_map(box, height=450)
+    kmeans, orange = lesson.attempts["kmeans"], style.MODEL_COLOURS["kmeans"]
     for group, (colour, symbol) in enumerate([(style.MUTED, "circle"), (COLOURS[2], "diamond")]):
-        members = lesson.points[lesson.truth == group]
+        members = lesson.points[(lesson.truth == group) & ~kmeans.wrong]
         figure.add_trace(dots(members, colour, f"True group {group + 1}", symbol=symbol, size=6))
-    kmeans, colour = lesson.attempts["kmeans"], style.MODEL_COLOURS["kmeans"]
+    symbols = np.where(lesson.truth[kmeans.wrong], "diamond-open", "circle-open")
     wrong = lesson.points[kmeans.wrong]
-    figure.add_trace(dots(wrong, colour, "Misplaced by K-means", symbol="circle-open", size=11))
-    figure.add_trace(line(*kmeans.mixture.means.T, colour, dash="dot", width=2))
-    outline = {"color": "white", "width": 1.5}
-    figure.add_trace(
-        dots(kmeans.mixture.means, colour, "K-means' means", symbol="x", size=15, line=outline)
+    figure.add_trace(dots(wrong, style.ALERT, "Misplaced by K-means", symbol=symbols, size=7))
+    figure.add_traces(borders(kmeans.mixture, box, orange, "K-means' border", width=3.5))
+    mixture, blue = lesson.attempts["gmm"].mixture, style.MODEL_COLOURS["gmm"]
+    figure.add_traces(borders(mixture, box, blue, "The mixture's border", width=3.5))
+    means, outline = kmeans.mixture.means, {"color": "white", "width": 1.5}
+    figure.add_trace(line(*means.T, orange, dash="dot", width=2))
+    return figure.add_trace(
+        dots(means, orange, "K-means' means", symbol="x", size=16, line=outline)
     )
-    for model, name in ("kmeans", "K-means' border"), ("gmm", "The mixture's border"):
-        mixture = lesson.attempts["gmm" if model == "gmm" else "kmeans"].mixture
-        figure.add_traces(borders(mixture, box, style.MODEL_COLOURS[model], name, width=3))
-    return figure
 
 
 def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = None) -> go.Figure:
-    """A dot for each start at its final log-likelihood. Its custom data is its seeding and seed."""
-    figure = style.figure(x="Final log-likelihood: further right is better", height=270)
-    worst = min(finals.min() for finals in lesson.finals.values())
-    width = max(lesson.best - worst, SAME_PEAK) / _PEAK_COLUMNS
-    for row, (seeding, name) in enumerate(SEEDING_NAMES.items()):
-        finals = lesson.finals[seeding]
-        places = _stack(np.round((lesson.best - finals) / width).astype(np.int64))
-        heights = row + 0.8 * (places + 0.5) / max(places.max() + 1, 8)
+    """Where each start ends, worst first. A dot's custom data is its seeding and seed."""
+    figure = style.figure(y="Final log-likelihood", height=250)
+    middles, names = [], []
+    for block, (seeding, name) in enumerate(SEEDING_NAMES.items()):
+        seeds = lesson.ranked(seeding)[::-1]
+        finals = lesson.finals[seeding][seeds]
+        places = np.column_stack([1.12 * block + np.linspace(0, 1, len(seeds)), finals])
         colours = np.where(finals > lesson.best - SAME_PEAK, LIKELIHOOD_COLOUR, style.MUTED)
-        trace = dots(np.column_stack([finals, heights]), list(colours), size=10).update(
-            customdata=[[seeding, seed] for seed in range(len(finals))],
+        trace = dots(places, list(colours), size=8).update(
+            customdata=[[seeding, seed] for seed in seeds],
             hoverinfo=None,
-            hovertemplate=f"{name} start: %{{x:,.1f}}<br>Click to replay it<extra></extra>",
+            hovertemplate="%{y:,.1f}: click to replay<extra></extra>",
             unselected={"marker": {"opacity": 1}},
         )
         figure.add_trace(trace)
-        figure.add_hline(row, line={"color": style.MUTED, "width": 1}, opacity=0.5)
         if picked is not None and picked[0] == seeding:
-            place = [finals[picked[1]], heights[picked[1]]]
-            ring = {"symbol": "circle-open", "size": 19, "line": {"width": 3}}
-            figure.add_trace(dots(place, style.ALERT, **ring, opacity=1))
-    names = [
-        f"<b>{name}</b><br>{lesson.successes(seeding)} of {len(lesson.finals[seeding])}"
-        "<br>reach the top"
-        for seeding, name in SEEDING_NAMES.items()
-    ]
-    figure.update_yaxes(tickvals=[0.4, 1.4], ticktext=names, range=(-0.05, 1.95), showgrid=False)
+            ring = {"symbol": "circle-open", "size": 17, "line": {"width": 3}}
+            figure.add_trace(dots(places[seeds.index(picked[1])], style.ALERT, **ring))
+        middles.append(places[:, 0].mean())
+        names.append(f"<b>{name}</b><br>{lesson.successes(seeding)} of {len(seeds)} reach the top")
+    figure.add_hline(lesson.best, line={"color": LIKELIHOOD_COLOUR, "dash": "dot", "width": 1})
+    label(figure, [0, lesson.best], "Highest peak", LIKELIHOOD_COLOUR, xanchor="left", yshift=11)
+    figure.add_vline(1.06, line={"color": style.MUTED, "width": 1}, opacity=0.5)
+    figure.update_xaxes(tickvals=middles, ticktext=names, showgrid=False, range=(-0.04, 2.16))
     return figure.update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
-
-
-def _stack(columns: IntArray) -> FloatArray:
-    """For each entry, how many earlier ones share its column."""
-    return np.asarray(np.tril(columns[:, None] == columns, -1).sum(axis=1), dtype=np.float64)
 
 
 def price_figure(lesson: PriceLesson) -> go.Figure:
@@ -89,6 +80,7 @@ def price_figure(lesson: PriceLesson) -> go.Figure:
     figure = blank_map(box, height=340)
     figure.add_trace(dots(lesson.points, blended(chosen.memberships)))
     free, mixture = lesson.free.step.mixture, chosen.step.mixture
+    figure.add_traces(ellipses(mixture, COLOURS))
     figure.add_traces(borders(free, box, style.MUTED, "Border with no limit", dash="dash"))
     figure.add_traces(borders(mixture, box, style.ALERT, "Border at this price", chosen.prices))
     for k, (name, x) in enumerate([("Town", -4.2), ("Village", 3.6)]):
@@ -101,6 +93,8 @@ def price_curve_figure(lesson: PriceLesson) -> go.Figure:
     """The town's price as the capacity tightens."""
     capacities, prices = np.array([(fit.capacity, fit.prices[0]) for fit in lesson.curve]).T
     figure = _against_capacity("The town's price λ")
+    before = [fit.prices[0] for fit in lesson.curve_before]
+    figure.add_trace(line(capacities, before, style.MUTED, dash="dot", width=1.5))
     figure.add_trace(line(capacities, prices, style.ALERT))
     return figure.add_trace(
         dots([lesson.chosen.capacity, lesson.chosen.prices[0]], style.ALERT, size=12)
@@ -112,6 +106,8 @@ def price_gap_figure(lesson: PriceLesson) -> go.Figure:
     rows = [(fit.capacity, fit.step.log_likelihood, fit.step.objective) for fit in lesson.curve]
     capacities, log_likelihoods, objectives = np.array(rows).T
     figure = _against_capacity("The KL gap opens")
+    before = [fit.step.objective for fit in lesson.curve_before]
+    figure.add_trace(line(capacities, before, style.MUTED, dash="dot", width=1.5))
     figure.add_trace(line(capacities, log_likelihoods, LIKELIHOOD_COLOUR))
     shade = {"fill": "tonexty", "fillcolor": style.translucent(style.ALERT, 0.15)}
     figure.add_trace(line(capacities, objectives, BOUND_COLOUR).update(shade))
@@ -119,9 +115,10 @@ def price_gap_figure(lesson: PriceLesson) -> go.Figure:
     here = [(capacity, step.log_likelihood), (capacity, step.objective)]
     figure.add_trace(dots(here, [LIKELIHOOD_COLOUR, BOUND_COLOUR], size=12))
     top = [capacities[-1], log_likelihoods[0]]
-    label(figure, top, "Log-likelihood", LIKELIHOOD_COLOUR, xanchor="right", yanchor="bottom")
-    end = [capacities[-1], objectives[-1]]
-    label(figure, end, "Objective F", BOUND_COLOUR, xanchor="right", xshift=-14)
+    label(figure, top, "Log-likelihood", LIKELIHOOD_COLOUR, xanchor="right", yshift=15)
+    middle = len(capacities) // 2
+    under = [capacities[middle], objectives[middle]]
+    label(figure, under, "Objective F", BOUND_COLOUR, xanchor="right", yshift=-16)
     return figure
 
 

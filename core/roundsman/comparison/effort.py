@@ -1,0 +1,24 @@
+"""How much work each of a comparison's many plans gets."""
+
+from dataclasses import replace
+
+from roundsman.preparing import fewest_trips
+from roundsman.problem import Problem
+
+# Stops times territories, up to which EM settles in about a second.
+SMALL_JOB = 40_000
+_TOUR_STEPS = 1000
+
+
+def evened(problem: Problem, steps: int = _TOUR_STEPS) -> Problem:
+    """Count search steps instead of seconds, if the job is small and has no budget of its own.
+
+    Then no deadline cuts the slower model short, and a busy machine gives the same verdict.
+    """
+    settings = problem.settings
+    if settings.seconds is not None or settings.iterations is not None or settings.tidiness < 1:
+        return problem
+    k = max(settings.territories or settings.vehicles or 1, fewest_trips(problem))
+    if len(problem.stops) * k > SMALL_JOB:
+        return problem
+    return replace(problem, settings=replace(settings, iterations=steps))

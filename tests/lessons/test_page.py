@@ -1,0 +1,28 @@
+"""The Learn page under Streamlit's test runner."""
+
+import pytest
+
+from tests.dashboard.apptest import open_app
+
+LESSONS = {
+    "1 Memberships": {"walk": (0, 100), "hardness": ("Hard", "Soft")},
+    "2 The bound": {"half-steps": (1, 14), "start": (-3.0, 6.0)},
+    "3 K-means as a limit": {"sigma": (3.2, 0.1)},
+    "4 Where K-means fails": {"case": ("round", "spreads"), "strength": (0, 50)},
+    "5 Local maxima": {"starts": (40, 5)},
+    "6 Capacity as a price": {"capacity": (300, 205), "refits": (0, 10)},
+}
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_the_picture_follows_the_sliders_to_their_ends(lesson):
+    app, pictures = open_app("learn"), []
+    for end in 0, 1:
+        app.session_state["lesson"] = lesson
+        for name, ends in LESSONS[lesson].items():
+            app.session_state[f"learn-{name}"] = ends[end]
+        app.run()
+        assert not app.exception
+        assert app.latex
+        pictures.append(app.get("plotly_chart")[0].proto.spec)
+    assert pictures[0] != pictures[1]
