@@ -4,11 +4,13 @@ import streamlit as st
 
 from roundsman.dashboard import stops_columns, stops_editing, stops_map, stops_table, widgets
 
-HEIGHT = 500
+HEIGHT = 480
 
-widgets.heading("Stops", "Check how the file was read, mend its rows and pick the depot.")
 desk = stops_editing.desk()
 draft = desk.drafts[-1] if desk.drafts else None
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    widgets.heading("Stops", "Check the columns, mend rows and pick the depot.")
+    stops_table.downloads(draft)
 if desk.refusal is not None:
     widgets.error(desk.refusal)
 stops_columns.show(desk)
@@ -24,6 +26,3 @@ if draft is not None:
             stops_table.show(draft, HEIGHT)
         with picture:
             stops_map.show(draft, draft.stops, HEIGHT)
-
-with st.container(horizontal=True):
-    stops_table.downloads(draft)

@@ -1,18 +1,22 @@
 """The Stops page's map, on which stops are picked: as the depot, or to be removed."""
 
+from itertools import product
+
 import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
-from roundsman.arrays import IntArray, Point
+from roundsman.arrays import FloatArray, IntArray, Point
 from roundsman.dashboard import state, widgets
 from roundsman.dashboard import stops_editing as editing
 from roundsman.dashboard.stops_draft import Draft
 from roundsman.geometry import Projection, centre
 from roundsman.phrases import count, number
-from roundsman.plots import maps, style
+from roundsman.plots import maps, outline, style
 from roundsman.reading.outliers import find_outliers
 from roundsman.stops import Stops
+
+_LOCATOR_KM = 1800.0
 
 
 def show(draft: Draft, stops: Stops, height: int) -> None:
@@ -36,7 +40,7 @@ def stops_figure(stops: Stops, depot: Point, height: int) -> go.Figure:
     points = projection.to_plane(stops.coordinates[drawn])
     figure = maps.base_map(projection, points, projection.to_plane(np.array([depot]))[0], height)
     demand = stops.demand[drawn]
-    weight = np.sqrt(demand / (np.quantile(demand, 0.9) or 1.0)).clip(0.6, 1.5)
+    weight = np.sqrt(demand / (np.quantile(demand, 0.9) or 1.0)).clip(0.7, 1.4)
     labels = np.array(
         [
             f"<b>{style.text(stops.ids[stop])}</b><br>{a:.7g}, {b:.7g}<br>Demand {number(load)}"
@@ -59,7 +63,35 @@ def stops_figure(stops: Stops, depot: Point, height: int) -> go.Figure:
             )
         )
     maps.say_if_sampled(figure, len(drawn), len(stops))
+    if stops.geographic and not len(outline.land(projection, points)):
+        _add_locator(figure, projection, points)
     return figure
+
+
+def _add_locator(figure: go.Figure, projection: Projection, points: FloatArray) -> None:
+    """Where on earth the stops are, in the emptiest corner: a town looks alike when swapped."""
+    shares = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-12)
+    corner = max(product((0, 1), repeat=2), key=lambda c: np.abs(shares - c).max(axis=1).min())
+    for axis, side in zip(("xaxis2", "yaxis2"), corner, strict=True):
+        figure.layout[axis] = {
+            "domain": [0.76, 1] if side else [0, 0.24],
+            "range": [-_LOCATOR_KM, _LOCATOR_KM],
+            "anchor": "y2" if axis == "xaxis2" else "x2",
+            "constrain": "domain",
+            "fixedrange": True,
+            "showgrid": False,
+            "zeroline": False,
+            "showticklabels": False,
+            "showline": True,
+            "mirror": True,
+            "linecolor": style.translucent(style.MUTED, 0.5),
+        }
+    figure.layout["yaxis2"].scaleanchor = "x2"
+    land = outline.land(projection, np.array([[0, 0], [_LOCATOR_KM, _LOCATOR_KM]])).round()
+    inset, shade = {"xaxis": "x2", "yaxis": "y2"}, style.translucent(style.MUTED, 0.25)
+    figure.add_scatter(**maps.line(land, shade, 0.7), **inset, fill="toself", fillcolor=shade)
+    here = {"color": style.ALERT, "symbol": "cross", "size": 8}
+    figure.add_scatter(x=[0], y=[0], mode="markers", marker=here, hoverinfo="skip", **inset)
 
 
 def _depot(stops: Stops) -> tuple[Point, str]:
@@ -67,8 +99,8 @@ def _depot(stops: Stops) -> tuple[Point, str]:
     if chosen is not None and not (stops.geographic and (np.abs(chosen) > (90, 180)).any()):
         return chosen, "as set in the sidebar"
     if stops.depot is not None:
-        return stops.depot, "the table's"
-    return centre(stops.coordinates, stops.geographic), "for now the stops' centre"
+        return stops.depot, "from the table"
+    return centre(stops.coordinates, stops.geographic), "the stops' centre"
 
 
 def _actions(draft: Draft, stops: Stops, picked: IntArray) -> None:

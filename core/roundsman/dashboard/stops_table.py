@@ -1,8 +1,10 @@
 """The Stops page's table: type over a cell, remove a row, or tick the depot."""
 
+import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -16,6 +18,7 @@ from roundsman.writing.table import table_as_csv
 
 _MOST_ROWS = 5_000
 _MOST_REASONS = 5
+_FLAGS = re.compile(r" on the Stops page(?:,? or with --[^.]*)?| \(--[a-z, -]+\)")
 TEMPLATE = (
     b"id,name,address,latitude,longitude,demand\r\n"
     b"depot,Warehouse,1 Dock Road,52.3960,4.8380,\r\n"
@@ -28,7 +31,7 @@ TEMPLATE = (
 def report(draft: Draft) -> None:
     """Why the table cannot be read, or else its skipped rows and what was guessed."""
     if isinstance(draft.outcome, InputError):
-        widgets.error(draft.outcome)
+        widgets.error(InputError(_without_flags(str(draft.outcome))))
         if draft.mended and state.session().edited is not None:
             st.caption("Until this is mended, the other pages keep the stops as they last were.")
         return
@@ -40,7 +43,12 @@ def report(draft: Draft) -> None:
         st.warning(
             lead + listed + f"  \nAnd {more:,} more." * (more > 0), icon=":material/warning:"
         )
-    widgets.notices(draft.outcome.notices)
+    widgets.notices(map(_without_flags, draft.outcome.notices))
+
+
+def _without_flags(message: str) -> str:
+    """A message without its advice for the command line: the controls are right above it."""
+    return _FLAGS.sub("", message)
 
 
 def show(draft: Draft, height: int) -> None:
@@ -57,14 +65,14 @@ def show(draft: Draft, height: int) -> None:
     st.data_editor(
         _frame(draft, rows, list(labels)),
         key=key,
-        height=height - 56,
+        height=min(height - 56, 35 * len(rows) + 55),
         hide_index=True,
         num_rows="delete",
         disabled=["line", "problem"],
         column_config={
-            "line": st.column_config.NumberColumn("Line", width=50, format="%d"),
+            "line": st.column_config.TextColumn("Line", alignment="right", pinned=True),
             "depot": st.column_config.CheckboxColumn("Depot", width=56),
-            "problem": st.column_config.TextColumn("Problem", width=130),
+            "problem": st.column_config.TextColumn("Problem"),
             **{column: st.column_config.TextColumn(name) for column, name in labels.items()},
         },
         on_change=lambda: _apply(draft, rows, labels, st.session_state[key]),
@@ -97,8 +105,9 @@ def _frame(draft: Draft, rows: IntArray, keys: list[str]) -> pd.DataFrame:
     """The user's columns go by position, so that their names cannot clash with ours."""
     frame = draft.sheet.table.iloc[rows].reset_index(drop=True).set_axis(keys, axis=1)
     if draft.faults:
-        frame.insert(0, "problem", [draft.faults.get(row, "") for row in rows.tolist()])
-    frame.insert(0, "line", draft.sheet.lines[rows])
+        frame["problem"] = [draft.faults.get(row, "") for row in rows.tolist()]
+    marks = np.where(np.isin(rows, list(draft.faults)), "⚠ ", "")
+    frame.insert(0, "line", np.char.add(marks, draft.sheet.lines[rows].astype(str)))
     frame["depot"] = rows == (draft.stops or draft.sheet).depot_row
     return frame
 

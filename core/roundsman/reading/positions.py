@@ -124,7 +124,9 @@ def _from_pairs(
     if pairs.x_first or named or lead.longitude.any() or not geographic or _size(first) > 90:
         return first, second, geographic
     if not lead.latitude.any() and len(words.axes_of(name)) < 2:
-        notices.append(f"In {quoted(name)}, the latitude was taken to come first. If not: --swap.")
+        notices.append(
+            f"In {quoted(name)}, the latitude was taken to come first. If not, swap them (--swap)."
+        )
     return second, first, geographic
 
 

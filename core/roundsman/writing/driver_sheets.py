@@ -16,6 +16,7 @@ _SKETCH = np.array([680.0, 250.0])
 _MARGIN = 14.0
 _MOST_LABELS = 40
 _MOST_COLUMNS = 5  # of the user's own; with more, they share one cell
+_SHORT = 12  # characters that are kept on one line
 Details = list[list[tuple[str, str]]]
 
 
@@ -118,13 +119,16 @@ def _visits(problem: Problem, route: Itinerary, extra: Details) -> str:
         ("", "tick", ["<i></i>"] * len(visited) + [""]),
         ("#", "amount", [*map(str, range(1, len(visited) + 1)), ""]),
         (
-            f"Stop (vehicle {route.trip.vehicle})",
+            f"Vehicle {route.trip.vehicle}",
             "stop",
-            [*map(_text, stops.ids[visited]), "Back to depot"],
+            [*map(_text, stops.ids[visited]), "Depot"],
         ),
     ]
     if len(names) <= _MOST_COLUMNS:
-        columns += [(_text(n), "text", [*(_text(c.get(n, "")) for c in own), ""]) for n in names]
+        for name in names:
+            texts = [cells.get(name, "") for cells in own]
+            kind = "word" if max(map(len, texts)) <= _SHORT else "text"
+            columns.append((_text(name), kind, [*map(_text, texts), ""]))
     else:
         joined = [" ".join(f"<small>{_text(n)}</small> {_text(c[n])}" for n in c) for c in own]
         columns.append(("Details", "text", [*joined, ""]))
@@ -133,7 +137,7 @@ def _visits(problem: Problem, route: Itinerary, extra: Details) -> str:
         columns.append((_text(stops.columns.demand), "amount", loads))
     columns.append(("Leg", "amount", [_distance(problem, leg) for leg in route.legs]))
     if route.arrivals is not None:
-        columns.append(("After", "amount", [*map(_clock, route.arrivals)]))
+        columns.append(("Time", "amount", [*map(_clock, route.arrivals)]))
     columns.append(("Position", "place", [_place(problem, stop) for stop in [*visited, DEPOT]]))
     headings, kinds, cells = zip(*columns, strict=True)
     return _table(headings, zip(*cells, strict=True), kinds)

@@ -9,6 +9,7 @@ import numpy as np
 from roundsman.arrays import FloatArray, IntArray
 from roundsman.plan import Plan, Trip
 from roundsman.problem import DEPOT
+from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
 from roundsman.stops import Stops
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -45,6 +46,8 @@ def itineraries(plan: Plan) -> dict[int, list[Itinerary]]:
 def details(stops: Stops) -> list[list[tuple[str, str]]]:
     """Each stop's filled cells, by column, besides its id, position and demand."""
     roles = set(vars(stops.columns).values())
+    if is_plan(stops.table):  # an earlier plan's vehicles would mislead the driver
+        roles |= set(PLAN_COLUMNS)
     names = [name for name in stops.table.columns if name not in roles]
     rows = stops.table[names].iloc[stops.rows].to_numpy(object).tolist()
     return [[pair for pair in zip(names, row, strict=True) if pair[1].strip()] for row in rows]

@@ -1,0 +1,69 @@
+"""The Stops page, worked as a dispatcher would."""
+
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from roundsman.reading import read_stops
+from tests.browser import driving
+
+INPUTS = Path(__file__).parents[1] / "files" / "inputs"
+
+
+@pytest.fixture
+def app(blank_page, server, tmp_path):
+    """A new session that opens at Stops, and so fits nothing."""
+    blank_page.goto(f"{server}/stops")
+    opened = driving.App(blank_page, tmp_path)
+    opened.settle()
+    return opened
+
+
+def facts(app):
+    return app.sidebar.get_by_test_id("stCaptionContainer").first
+
+
+def test_an_unreadable_file_is_rescued(app, tmp_path):
+    app.upload(INPUTS / "swapped_columns.csv")
+    expect(app.page.get_by_test_id("stMain").get_by_text("look swapped")).to_be_visible()
+    app.click("Swap latitude and longitude")
+    expect(facts(app)).to_contain_text("3 stops")
+
+    unnamed = tmp_path / "unnamed.csv"
+    unnamed.write_text("shop,across,upward,sacks\n<b>a</b>,10,200,3\nb,30,400,4\n")
+    app.upload(unnamed)
+    expect(app.page.get_by_test_id("stMain").get_by_text("No coordinates")).to_be_visible()
+    app.click("Planar")
+    for label, column in (("x", "across"), ("y", "upward"), ("Demand", "sacks")):
+        app.page.locator(f".st-key-stops-{label}").get_by_role("combobox").click()
+        app.page.get_by_role("option", name=column).click()
+        app.settle()
+    expect(facts(app)).to_contain_text("2 stops, demand 7")
+    assert read_stops(app.download("Template")).depot is not None
+
+
+def test_a_row_is_mended_another_removed_and_the_depot_picked(app, tmp_path):
+    path = tmp_path / "friday.csv"
+    path.write_text("lat,lon,id\n40.41,-3.71,A\noops,-3.72,B\n40.43,-3.70,C\n40.44,-3.75,D\n")
+    app.upload(path)
+    expect(app.page.get_by_text("Line 3: its latitude 'oops' is not a number")).to_be_visible()
+
+    app.page.locator(".dvn-scroller").click(position={"x": 45, "y": 52})  # the first row's line
+    app.page.keyboard.press("ArrowRight")
+    app.page.wait_for_timeout(200)
+    app.page.keyboard.press("Enter")
+    app.page.locator("#portal textarea").fill("40.42")
+    app.page.keyboard.press("Enter")
+    expect(facts(app)).to_contain_text("4 stops", timeout=30_000)
+    app.settle()
+
+    for button, left in (("Remove", "3 stops"), ("Make it the depot", "2 stops")):
+        app.page.locator(".scatterlayer .point").first.click(force=True)
+        app.click(button)
+        expect(facts(app)).to_contain_text(left)
+    mended = read_stops(app.download("Mended table"))
+    assert mended.table["lat"].tolist() == ["40.42", "40.43", "40.44"]
+    expect(app.page.get_by_text("from the table, at 40.42, -3.72")).to_be_visible()
+    app.click("Undo")
+    expect(facts(app)).to_contain_text("3 stops")
