@@ -34,7 +34,7 @@ class Components:
     def entries(self) -> tuple[IntArray, IntArray]:
         return packed_entries(self.means.shape[1], self.diagonal)
 
-    def cooled(self, temperature: float) -> "Components":
+    def tempered(self, temperature: float) -> "Components":
         """With every score divided by ``temperature``."""
         whitening, unit = self.whitening / np.sqrt(temperature), self.unit / temperature
         return Components(self.peaks / temperature, self.means, whitening, self.diagonal, unit)

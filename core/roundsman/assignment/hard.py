@@ -49,8 +49,8 @@ class HardAssignment:
             if self._bounds.error(self._prices, nearest.loads) <= 1e-12:
                 statistics = Statistics.from_moments(nearest.moments, components)
                 self._pieces = None
-                objective = nearest.value - statistics.counts @ components.peaks
-                return Memberships(float(objective), statistics, self._prices, nearest.loads)
+                remainder = nearest.value - statistics.total_score(components)
+                return Memberships(remainder, statistics, self._prices, nearest.loads)
             if self._pieces is None:
                 self._prices = self._guess_prices(components)
         return self._optimise(components)
@@ -63,7 +63,7 @@ class HardAssignment:
         for softness in (1.0, 0.25, 0.06):
             temperature = softness * components.unit
             assign = SoftAssignment(self._sample, prices / temperature, tolerance=0.01)
-            soft = assign(components.cooled(temperature))
+            soft = assign(components.tempered(temperature))
             if not soft.within_limits:
                 break
             prices = soft.prices * temperature
@@ -92,10 +92,10 @@ class HardAssignment:
         self._prices = prices
         statistics = self._statistics(components, pieces)
         total = np.einsum("p,p,p->", sample.weights[pieces.stops], pieces.shares, scores)
-        objective = float(total - statistics.counts @ components.peaks)
+        remainder = float(total) - statistics.total_score(components)
         splits = _untold(pieces, best, tie)
         return Memberships(
-            objective, statistics, prices, loads, splits, within_limits, not within_limits
+            remainder, statistics, prices, loads, splits, within_limits, not within_limits
         )
 
     def _programme(

@@ -12,6 +12,7 @@ from roundsman.assignment.scores import (
     Terms,
     base_charge,
     call_up,
+    least,
     open_block,
     score_rows,
 )
@@ -59,17 +60,15 @@ def _rank_block(
             leaders.territories[place, lane] = 0
     highest = open_block(blocks, block, terms, scratch)
     n_rows, n_waiting = np.int64(0), len(terms.peaks)
-    reach, needed = terms.unit * top, UNSCORED
+    reach, needed, rounding = 0.0, UNSCORED, 1e-12 * (terms.unit + abs(highest))
     while n_waiting:
         scored = n_rows
         n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, highest - reach, needed)
         score_rows(blocks, block, terms, scratch, scored, n_rows)
         _merge_rows(scratch, scored, n_rows, leaders)
-        needed = leaders.scores[top - 1, 0]
-        for lane in range(width):
-            needed = min(needed, leaders.scores[top - 1, lane])
-        needed -= 1e-9 * terms.unit
-        reach *= 4
+        needed = least(leaders.scores[top - 1]) - rounding
+        reach = max(3 * reach, (highest - least(scratch.best)) / 2, 1e8 * rounding)
+        reach = reach if n_waiting > top else -UNSCORED
 
 
 @kernel(**INNER)

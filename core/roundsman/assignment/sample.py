@@ -56,7 +56,7 @@ class Splits:
 class Memberships:
     """The outcome of an E-step. The memberships themselves follow from the prices."""
 
-    objective: float
+    remainder: float  # the part of F that no parameter changes: the entropy of q, less penalties
     statistics: Statistics
     prices: FloatArray  # (L, K)
     loads: FloatArray  # (L, K)

@@ -61,7 +61,7 @@ def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
 
 @kernel(**INNER)
 def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> float:
-    """Bound every territory's scores over the block's box, and return the highest bound.
+    """Bound every territory's scores over the block's box; return the bound of the likeliest.
 
     Only differences between prices decide anything. Measuring them from the price of a territory
     nearby keeps the bounds tight where all prices are high.
@@ -71,10 +71,10 @@ def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> fl
     nearby = _highest(bounds)
     for limit in range(len(terms.prices)):
         base = scratch.base_prices[limit] = terms.prices[limit, nearby]
-        least, most = blocks.rate_box[block, limit, 0], blocks.rate_box[block, limit, 1]
+        lightest, heaviest = blocks.rate_box[block, limit, 0], blocks.rate_box[block, limit, 1]
         for territory in range(bounds.shape[1]):
             price = terms.prices[limit, territory] - base
-            bounds[0, territory] -= price * (least if price > 0 else most)
+            bounds[0, territory] -= price * (lightest if price > 0 else heaviest)
     headroom = blocks.headroom[block]
     for territory in range(bounds.shape[1]):
         bounds[0, territory] += headroom
@@ -206,6 +206,16 @@ def _densities_in_plane(
             x, y = coordinates[block, 0, lane] - mean_x, coordinates[block, 1, lane] - mean_y
             along, across = xx * x, yx * x + yy * y
             scratch.scores[row, lane] = peak - along * along - across * across
+
+
+@kernel(**INNER)
+def least(values: FloatArray) -> float:
+    """Of a multiple of four values. Four running minima do not wait for each other."""
+    a, b, c, d = values[0], values[1], values[2], values[3]
+    for lane in range(4, len(values), 4):
+        a, b = min(a, values[lane]), min(b, values[lane + 1])
+        c, d = min(c, values[lane + 2]), min(d, values[lane + 3])
+    return float(min(min(a, b), min(c, d)))
 
 
 @kernel(**INNER)

@@ -20,9 +20,9 @@ from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.sample import Couplings, Memberships, Sample, Totals
 
 TOLERANCE = 1e-7  # of a typical load
-MOST_PASSES = 150
+PATIENCE = 30  # passes
 HOPELESS = 1e9  # a price that takes this much off a typical stop's log-probability
-LEAST_DAMPING = 1e-13
+FIRST_DAMPING, LEAST_DAMPING = 1e-2, 1e-13
 DENSE_UP_TO = 120  # prices
 
 Matrix = FloatArray | sparse.csr_array
@@ -44,7 +44,7 @@ class SoftAssignment:
         self._tolerance = tolerance
         self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories)
         self._prices = self._bounds.admissible(prices)
-        self._damping = 1e-2
+        self._damping = FIRST_DAMPING
         self._pairs = 64 * len(sample.layout.stops) if len(prices) else 0
         total_weight = sample.weights.sum()
         self._rates = self._bounds.typical * sample.n_territories / total_weight
@@ -52,20 +52,42 @@ class SoftAssignment:
         self._noise = 1e-11 * total_weight
 
     def __call__(self, components: Components) -> Memberships:
-        trial = self._try(components, self._prices)
-        for _ in range(MOST_PASSES):
-            if trial.error <= self._tolerance or self._hopeless(trial.prices):
-                break
-            trial = self._improve(components, trial)
+        trial = self._descend(components, self._prices, self._tolerance, PATIENCE)
+        if trial.error > self._tolerance and not self._hopeless(trial.prices):
+            trial = self._anneal(components, trial)
         self._prices = trial.prices
+        statistics = Statistics.from_moments(trial.totals.moments, components)
         return Memberships(
-            objective=trial.dual,
-            statistics=Statistics.from_moments(trial.totals.moments, components),
+            remainder=trial.dual - statistics.total_score(components),
+            statistics=statistics,
             prices=trial.prices,
             loads=trial.totals.loads,
             within_limits=trial.error <= 100 * self._tolerance,
             hopeless=self._hopeless(trial.prices),
         )
+
+    def _descend(
+        self, components: Components, prices: FloatArray, tolerance: float, most_passes: int
+    ) -> _Trial:
+        trial = self._try(components, prices)
+        for _ in range(most_passes):
+            if trial.error <= tolerance or self._hopeless(trial.prices):
+                break
+            trial = self._improve(components, trial)
+        return trial
+
+    def _anneal(self, components: Components, stuck: _Trial) -> _Trial:
+        """Nearly hard memberships give the dual sharp edges. Blur them, then sharpen by stages."""
+        prices = stuck.prices
+        temperature = float((np.abs(prices) * self._rates).max()) / 10
+        while stuck.error > 1e-3 and temperature > 2:
+            self._damping = FIRST_DAMPING
+            blurred = components.tempered(temperature)
+            prices = self._descend(blurred, prices / temperature, 1e-3, PATIENCE).prices
+            prices, temperature = prices * temperature, temperature / 4
+        self._damping = FIRST_DAMPING
+        trial = self._descend(components, prices, self._tolerance, 4 * PATIENCE)
+        return trial if trial.error <= self._tolerance or trial.dual < stuck.dual else stuck
 
     def _try(self, components: Components, prices: FloatArray) -> _Trial:
         totals = self._sample.sweep(components, prices, pairs=self._pairs)

@@ -13,6 +13,7 @@ from roundsman.assignment.scores import (
     Terms,
     base_charge,
     call_up,
+    least,
     open_block,
     score_rows,
 )
@@ -70,17 +71,13 @@ def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, mar
     """
     top = open_block(blocks, block, terms, scratch)
     n_rows, n_waiting = np.int64(0), len(terms.peaks)
-    reach, needed = (0.1 * terms.unit + 0.3 * margin), UNSCORED
+    promising, needed = top - margin / 4, UNSCORED
     while n_waiting:
         scored = n_rows
-        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, top - reach, needed)
+        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, promising, needed)
         score_rows(blocks, block, terms, scratch, scored, n_rows)
-        if n_waiting:
-            needed = scratch.best[0]
-            for lane in range(len(scratch.best)):
-                needed = min(needed, scratch.best[lane])
-            needed -= margin + 1e-9 * terms.unit
-        reach *= 8
+        needed = least(scratch.best) - margin - 1e-12 * (terms.unit + abs(top))
+        promising = needed if n_waiting < 8 or scored else (3 * promising + needed) / 4
     return n_rows
 
 

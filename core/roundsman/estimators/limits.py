@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from roundsman.arrays import FloatArray
 from roundsman.constraints import CAPACITY, TOLERANCE, Constraints, Limit
 from roundsman.errors import InputError, NoPlanError
-from roundsman.phrases import count, number
+from roundsman.phrases import at_least, count, number
 from roundsman.rules import compile_table_rules
 from roundsman.rules.conflicts import refuse_conflicts
 
@@ -88,9 +88,9 @@ def _refuse_too_little_room(demand: FloatArray, capacities: FloatArray) -> None:
         needed = n_now + math.ceil(shortfall / largest * (1 - TOLERANCE))
         if (capacities == largest).all():
             fleet = f"{count(n_now, 'cluster')} of {number(largest)}"
-            raising = f"to at least {number(total / n_now)}"
+            raising = f"to at least {at_least(total / n_now)}"
         else:
-            fleet, raising = count(n_now, "cluster"), f"by at least {number(shortfall)} in all"
+            fleet, raising = count(n_now, "cluster"), f"by at least {at_least(shortfall)} in all"
         raise NoPlanError(
             f"The demand sums to {number(total)}, but {fleet} can hold {number(room)}. "
             f"Use at least {needed:,} clusters, or raise the capacity {raising}.",

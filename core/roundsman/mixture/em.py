@@ -41,7 +41,7 @@ def climb(model: Model, mixture: Mixture, prices: FloatArray, iteration: int = 0
         yield expectation
         if settled or memberships.hopeless:
             return
-        rise, objective = memberships.objective - objective, memberships.objective
+        rise, objective = expectation.objective - objective, expectation.objective
         refitted = model.refit(mixture, memberships.statistics)
         yield _maximisation(expectation, refitted, memberships)
         settled = model.settled(rise, mixture, refitted)
@@ -171,7 +171,7 @@ def _expectation(
         kind="E",
         iteration=iteration,
         mixture=mixture,
-        objective=memberships.objective,
+        objective=model.objective(mixture, memberships),
         inertia=model.inertia(mixture, memberships.statistics),
         constraints=model.sample.constraints,
         prices=memberships.prices,
@@ -185,17 +185,14 @@ def _expectation(
 
 
 def _maximisation(expectation: Step, mixture: Mixture, memberships: Memberships) -> Step:
-    """With q held, F changes only by Σ q log p, which the statistics give without a pass."""
-    model, statistics = expectation.model, memberships.statistics
-    before = statistics.total_score(model.components(expectation.mixture))
-    after = statistics.total_score(model.components(mixture))
+    model = expectation.model
     return replace(
         expectation,
         kind="M",
         iteration=expectation.iteration + 1,
         mixture=mixture,
-        objective=expectation.objective + (after - before),
-        inertia=model.inertia(mixture, statistics),
+        objective=model.objective(mixture, memberships),
+        inertia=model.inertia(mixture, memberships.statistics),
         note="",
     )
 

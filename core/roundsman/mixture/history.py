@@ -51,7 +51,9 @@ class Step:
     @property
     def nbytes(self) -> int:
         """At most what the step's own arrays take."""
-        arrays = [*vars(self.mixture).values(), self.prices, self.loads, self.counts]
+        mixture = self.mixture
+        arrays = [mixture.weights, mixture.means, mixture.covariances]
+        arrays += [self.prices, self.loads, self.counts]
         arrays += vars(self.splits).values() if self.splits else []
         arrays += [] if self.labels is None else [self.labels]
         return 2048 + sum(array.nbytes for array in arrays)

@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -53,6 +54,10 @@ class Model(ABC):
     def softened(self, mixture: Mixture, prices: FloatArray) -> tuple[Components, FloatArray]:
         """Components and prices whose scores are log-probabilities."""
 
+    def objective(self, mixture: Mixture, memberships: Memberships) -> float:
+        """F for these memberships and any parameters. The statistics give it without a pass."""
+        return memberships.statistics.total_score(self.components(mixture)) + memberships.remainder
+
     def inertia(self, mixture: Mixture, statistics: Statistics) -> float | None:
         return None
 
@@ -62,10 +67,10 @@ class Model(ABC):
         # A penalty is in log-probability. Its worth in distance² must not move during the fit, so
         # it is 2σ² for a territory that takes an even share of the data's extent.
         unit = 2 * float(self.variances.mean()) / n_territories ** (2 / n_features)
-        # Without this tilt, rounding errors, and so the units, would decide exact ties.
-        tilt = np.arange(n_territories) * (-1e-10 * unit / n_territories)
-        whitening = np.broadcast_to(np.eye(n_features), (n_territories, n_features, n_features))
-        return Components(tilt, means, whitening, diagonal=True, unit=unit)
+        # Without this stretch, rounding errors, and so the units, would decide exact ties.
+        stretch = 1 + 1e-8 * np.arange(n_territories) / n_territories
+        whitening = stretch[:, None, None] * np.eye(n_features)
+        return Components(np.zeros(n_territories), means, whitening, diagonal=True, unit=unit)
 
     def log_likelihood(self, mixture: Mixture) -> float:
         """Σ_i log Σ_k φ_k N(x_i | μ_k, Σ_k). It takes a pass, so each answer is remembered."""
@@ -84,7 +89,7 @@ class GaussianModel(Model):
     hard = False
 
     def components(self, mixture: Mixture) -> Components:
-        return mixture.components(COVARIANCES[self.options.covariance_type].diagonal)
+        return _components(mixture, COVARIANCES[self.options.covariance_type].diagonal)
 
     def assignment(self, prices: FloatArray) -> Assign:
         return SoftAssignment(self.sample, prices)
@@ -130,7 +135,11 @@ class KMeansModel(Model):
 
     def softened(self, mixture: Mixture, prices: FloatArray) -> tuple[Components, FloatArray]:
         temperature = 2 * float(mixture.covariances[0, 0, 0])
-        return self.components(mixture).cooled(temperature), prices / temperature
+        return self.components(mixture).tempered(temperature), prices / temperature
+
+    def objective(self, mixture: Mixture, memberships: Memberships) -> float:
+        penalties = memberships.remainder if self.sample.constraints.penalties else 0.0
+        return penalties - self.inertia(mixture, memberships.statistics)
 
     def inertia(self, mixture: Mixture, statistics: Statistics) -> float:
         off_centre = statistics.counts @ np.square(statistics.centres - mixture.means).sum(axis=1)
@@ -143,6 +152,10 @@ class KMeansModel(Model):
         misfit = -nearest.scores[:, 0] / components.unit * (self.sample.sample_weight > 0)
         worst = np.argsort(-misfit.round(8), kind="stable")[:most]
         return self.sample.points[worst[misfit[worst] > 1e-8]]
+
+
+# Each mixture's components are asked for several times in a row, and then no more.
+_components = lru_cache(maxsize=8)(Mixture.components)
 
 
 def make_model(sample: Sample, options: FitOptions) -> Model:

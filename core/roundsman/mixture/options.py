@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import get_args
 
 from roundsman.arrays import FloatArray
 from roundsman.errors import InputError
@@ -22,7 +22,7 @@ class FitOptions:
     n_components: int
     model: Model = "gmm"
     covariance_type: CovarianceType = "full"
-    init: Seeding | Literal["kmeans"] = "k-means++"  # "kmeans" runs K-means from k-means++ first
+    init: Seeding = "k-means++"  # "kmeans" runs K-means from k-means++ first
     n_init: int = 1
     max_iter: int = 300
     tol: float = 1e-6
@@ -34,7 +34,7 @@ class FitOptions:
     keep_history: bool = True  # otherwise only the start and the last step are kept
     deadline: float | None = None  # by time.monotonic; the iteration under way is finished
     reg_covar: float = 0.0  # added to each variance; above 0, F may fall and units matter
-    variance_floor: float = 1e-8  # no variance falls below this share of the data's
+    variance_floor: float = 1e-7  # no variance falls below this share of the data's
 
     def __post_init__(self) -> None:
         for name, least in (("n_components", 1), ("n_init", 1), ("max_iter", 0), ("seed", 0)):
@@ -54,7 +54,7 @@ class FitOptions:
         for name, choices in (
             ("model", get_args(Model)),
             ("covariance_type", get_args(CovarianceType)),
-            ("init", (*get_args(Seeding), "kmeans")),
+            ("init", get_args(Seeding)),
         ):
             if getattr(self, name) not in choices:
                 known = listing(map(repr, choices), last="or")

@@ -19,10 +19,10 @@ def starting_mixture(model: Model, means: FloatArray) -> Mixture:
     Weights and covariances that the options give are used instead.
     """
     sample, options = model.free_sample, model.options
-    distances = model.distances(means)
-    nearest = sample.sweep(distances, np.empty((0, len(means))), hard=True)
-    inertia = nearest.moments[:, 0] @ distances.peaks - nearest.value
-    variance = max(inertia / sample.weights.sum() / means.shape[1], model.floor.mean())
+    nearest = sample.sweep(model.distances(means), np.empty((0, len(means))), hard=True)
+    variance = -nearest.value / sample.weights.sum() / means.shape[1]
+    if variance <= model.floor.mean():  # every stop has a mean on it
+        variance = model.variances.mean() / len(means)
     mixture = round_mixture(means, variance)
     if model.hard:
         return mixture
