@@ -13,7 +13,8 @@ from roundsman.arrays import IntArray
 from roundsman.errors import InputError
 from roundsman.reading import Sheet, stops_from_sheet
 from roundsman.reading.building import NO_DEPOT_ROW
-from roundsman.reading.guessing import guess_columns, holds_pairs
+from roundsman.reading.guessing import guess_columns
+from roundsman.reading.position_columns import holds_pairs
 from roundsman.reading.sheet import distinct_names
 from roundsman.stops import Columns, Stops
 

@@ -193,7 +193,8 @@ class _Rows:
                 self._skip(row, "its cells seem shifted: it lies far off, and has too few or many")
         kept = self.open[rows[far.stops]]
         if kept.any():
-            self.notices.append(self._far_notice(rows, Outliers(*(part[kept] for part in far))))
+            far = Outliers(far.stops[kept], far.distances[kept], far.swapped[kept])
+            self.notices.append(self._far_notice(rows, far))
 
     def _far_notice(self, rows: IntArray, far: Outliers) -> str:
         unit = " km" if self.positions.geographic else ""

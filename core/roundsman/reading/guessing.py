@@ -2,8 +2,6 @@
 
 import difflib
 from dataclasses import asdict, replace
-from itertools import pairwise, product
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,29 +10,11 @@ import pyarrow.compute as pc
 from roundsman.errors import InputError
 from roundsman.phrases import listing
 from roundsman.reading import vocabulary as words
-from roundsman.reading.cells import Cells, cells_of, matching, quoted, sample_of
-from roundsman.reading.coordinates import decimal_places, read_angles, split_pairs
+from roundsman.reading.cells import matching, quoted, sample_of
 from roundsman.reading.numbers import read_numbers, unit_named
+from roundsman.reading.position_columns import column_list, counts_up, guess_position
 from roundsman.reading.sheet import Sheet
 from roundsman.stops import Columns
-
-CHOOSE = "choose the columns on the Stops page, or with --lat and --lon, or --x and --y"
-_ALSO_SIZES = "breite|lae?nge|breedte|lengte"  # of a parcel as well as of the globe
-
-
-class Profile(NamedTuple):
-    """What a sample of one column's filled cells looks like."""
-
-    numeric: bool  # mostly numbers or angles
-    in_range: bool  # mostly within ±360
-    precise: bool  # with the decimals, or the minutes, that a position needs
-    varies: bool
-    town_sized: bool  # fractions that lie within a few units of each other
-
-
-class Candidate(NamedTuple):
-    merit: tuple[int, ...]
-    columns: Columns
 
 
 def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
@@ -44,7 +24,7 @@ def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
     """
     table = sheet.table
     given = {role: column_named(table, name) for role, name in asdict(chosen).items() if name}
-    position, notices = _position(sheet, Columns(**given))
+    position, notices = guess_position(sheet, Columns(**given))
     taken = {position.lat, position.lon, position.x, position.y, *given.values()}
     free = [name for name in table.columns if name not in taken]
     demand, id_column = given.get("demand"), given.get("id")
@@ -63,7 +43,9 @@ def column_named(table: pd.DataFrame, name: str) -> str:
         return name if name in table.columns else names[wanted]
     close = difflib.get_close_matches(wanted, names, n=1)
     hint = f" Did you mean {quoted(names[close[0]])}?" if close else ""
-    raise InputError(f"There is no column {quoted(name)}. The columns are {_names(table)}.{hint}")
+    raise InputError(
+        f"There is no column {quoted(name)}. The columns are {column_list(table)}.{hint}"
+    )
 
 
 def guess_id(table: pd.DataFrame, free: list[str]) -> str | None:
@@ -82,202 +64,6 @@ def guess_id(table: pd.DataFrame, free: list[str]) -> str | None:
     return min(ranked)[-1] if ranked else None
 
 
-def holds_pairs(column: "pd.Series[str]") -> bool:
-    cells = sample_of(column, 100)
-    if not len(cells) or matching(cells, r".*\d.*[,; /|%!].*\d.*").mean() < 0.3:
-        return False
-    pairs = split_pairs(cells)
-    return bool(pairs.found.mean() >= 0.3)
-
-
-def _names(table: pd.DataFrame) -> str:
-    return listing(map(quoted, table.columns), most=15)
-
-
-def _profile(cells: Cells) -> Profile:
-    values = read_angles(cells).values
-    finite = values[np.isfinite(values)]
-    if 3 * len(finite) <= len(values):
-        grouped = 3 * np.isfinite(read_numbers(cells).values).sum() > len(values)
-        return Profile(bool(grouped), False, False, True, False)
-    in_range = (np.abs(finite) <= 360).mean() >= 0.5
-    minutes = matching(cells, r".*\d\D+\d+\D+\d.*|.*[°º].*").mean() > 0.5
-    precise = in_range and (minutes or decimal_places(cells.filter(np.isfinite(values))) >= 3)
-    low, high = np.quantile(finite, [0.1, 0.9], method="nearest")
-    town_sized = in_range and high - low < 3 and decimal_places(cells) >= 2
-    return Profile(True, bool(in_range), bool(precise), len(set(finite)) > 1, bool(town_sized))
-
-
-def _position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
-    if (given.lat or given.lon) and (given.x or given.y):
-        raise InputError("Name either a latitude and a longitude, or an x and a y, but not both.")
-    if given.lat or given.lon or given.x or given.y:
-        return _completed(sheet.table, given), []
-    if sheet.columns.lat or sheet.columns.x:
-        return sheet.columns, []
-    table = sheet.table.drop(columns=[name for name in {given.id, given.demand} if name])
-    candidates = sorted(_candidates(table), key=lambda one: one.merit, reverse=True)
-    if not candidates or candidates[0].merit[0] < 2:
-        unnamed = _by_values(table, sheet.has_header)
-        if unnamed is not None:
-            roles = "latitude and longitude" if unnamed.lat else "x and y"
-            return unnamed, [
-                f"No names say where the coordinates are, so {_pair(unnamed)} were taken as "
-                f"{roles}. Check the map; to change them, {CHOOSE}."
-            ]
-    if not candidates:
-        raise InputError(
-            f"No coordinates were found among the columns {_names(sheet.table)}. Each stop needs "
-            "a latitude and a longitude, or an x and a y; addresses are not looked up. "
-            f"Add coordinates or, if they are there, {CHOOSE}."
-        )
-    return candidates[0].columns, _rivals(table, candidates)
-
-
-def _pair(columns: Columns) -> str:
-    names = [columns.lat, columns.lon] if columns.lat else [columns.x, columns.y]
-    return listing(map(quoted, dict.fromkeys(names)))
-
-
-def _completed(table: pd.DataFrame, given: Columns) -> Columns:
-    """The other coordinate, when the user has named only one."""
-    names = (
-        {"lat": given.lat, "lon": given.lon}
-        if given.lat or given.lon
-        else {"x": given.x, "y": given.y}
-    )
-    known = next(filter(None, names.values()))
-    for axis in (axis for axis, name in names.items() if name is None):
-        others = [name for name in table if words.axis_of(str(name)) == axis and name != known]
-        alike = [name for name in others if words.qualifier(str(name)) == words.qualifier(known)]
-        options = [known] if holds_pairs(table[known]) else alike or others
-        if len(options) != 1:
-            raise InputError(f"Name the {axis} column too (--{axis}). There are {_names(table)}.")
-        names[axis] = str(options[0])
-    if len(set(names.values())) == 1 and not holds_pairs(table[known]):
-        raise InputError(
-            f"The column {quoted(known)} does not hold both coordinates. Choose two columns."
-        )
-    return Columns(**names)
-
-
-def _candidates(table: pd.DataFrame) -> list[Candidate]:
-    """Every pair of columns named as coordinates, and every column of whole positions."""
-    found = []
-    for axes in (("lat", "lon"), ("x", "y")):
-        firsts, seconds = ([n for n in table.columns if words.axis_of(n) == a][:20] for a in axes)
-        pairs = list(product(firsts, seconds))
-        alike = [(a, b) for a, b in pairs if words.qualifier(a) == words.qualifier(b)]
-        paired = {name for pair in alike for name in pair}
-        for a, b in alike + [pair for pair in pairs if paired.isdisjoint(pair)]:
-            merit = _merit((a, b), sample_of(table[a]), sample_of(table[b]), len(table))
-            found.append(Candidate((*merit, 1), Columns(**dict(zip(axes, (a, b), strict=True)))))
-    for name in filter(lambda name: holds_pairs(table[name]), table.columns):
-        halves = split_pairs(sample_of(table[name]))
-        merit = _merit((name, name), halves.first, halves.second, len(table))
-        if words.names_position(name) or halves.x_first or merit[3]:
-            found.append(Candidate((*merit, 0), Columns(lat=name, lon=name)))
-    return [one for one in found if one.merit[0] >= 0]
-
-
-def _merit(names: tuple[str, str], first: Cells, second: Cells, n_rows: int) -> tuple[int, ...]:
-    """Compared in order, so that values outweigh names and a constant origin never wins."""
-    a, b = _profile(first), _profile(second)
-    precise = a.precise and b.precise
-    if not (a.numeric and b.numeric):
-        level = 0
-    elif precise:
-        level = 3
-    elif names[0] == names[1] or words.axis_of(names[0]) == "x":
-        level = 2
-    else:
-        sizes = all(words.says(name, _ALSO_SIZES) for name in names)
-        level = 3 if a.in_range and b.in_range else 1
-        if sizes and level == 3 and not (a.town_sized and b.town_sized):
-            level = -1
-    covered = 2 * len(first) >= min(n_rows, 500)
-    in_degrees = words.axis_of(names[0]) != "x"
-    varies = a.varies or b.varies
-    return min(level, 2), varies, covered, precise, level, in_degrees, words.relevance(names[0])
-
-
-def _rivals(table: pd.DataFrame, candidates: list[Candidate]) -> list[str]:
-    """Speak up when other columns hold other positions; refuse when they are just as likely."""
-    best = candidates[0]
-    if best.columns.lat and not best.merit[3]:
-        _refuse_split_angles(table)
-    rivals = [one for one in candidates[1:] if one.merit[0] == 2]
-    rivals = [one for one in rivals if not _agree(table, best.columns, one.columns)]
-    if rivals and rivals[0].merit == best.merit:
-        raise InputError(
-            f"The file has two sets of coordinates: {_pair(best.columns)}, and "
-            f"{_pair(rivals[0].columns)}. To say which are the stops, {CHOOSE}."
-        )
-    return [
-        f"The positions come from {_pair(best.columns)}, not from {_pair(one.columns)}."
-        for one in rivals[:2]
-    ]
-
-
-def _refuse_split_angles(table: pd.DataFrame) -> None:
-    for name in table.columns:
-        if words.axis_of(name) == "lat" and words.says(name, "m|min|minut[eo][sn]?"):
-            raise InputError(
-                f"Degrees and minutes stand in columns of their own, such as {quoted(name)}. "
-                "Join them into one cell (40°25'17\"N), or into decimal degrees."
-            )
-
-
-def _agree(table: pd.DataFrame, one: Columns, other: Columns) -> bool:
-    def places(columns: Columns) -> np.ndarray:
-        names = [name for name in (columns.lat, columns.lon, columns.x, columns.y) if name]
-        halves = [cells_of(table[name].iloc[:500]) for name in names]
-        if names[0] == names[1]:
-            halves = list(split_pairs(halves[0])[:2])
-        return np.sort([read_angles(half).values for half in halves], axis=0)
-
-    return not (np.abs(places(one) - places(other)) > 1e-3).any()
-
-
-def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
-    """Coordinates in columns whose names say nothing."""
-    names = [n for n in table.columns if words.demand_rank(n) is None and words.id_rank(n) != 0]
-    samples = {name: sample_of(table[name]) for name in names}
-    profiles = {name: _profile(cells) for name, cells in samples.items()}
-    pairs = _likely_degrees(profiles, has_header)
-    if len(pairs) == 1:
-        a, b = pairs[0]
-        first = read_angles(samples[a])
-        reverse = first.longitude.any() or (np.abs(first.values) > 90).mean() >= 0.5
-        reverse |= words.axis_of(a) in ("lon", "x") or words.axis_of(b) in ("lat", "y")
-        return Columns(lat=b, lon=a) if reverse else Columns(lat=a, lon=b)
-    numeric = [name for name in names if profiles[name].numeric]
-    numbered = bool(numeric) and _counts_up(samples[numeric[0]])
-    numeric = numeric[numbered:]
-    # As benchmark listings have it: x and y alone, or a number, x, y and a demand.
-    plain = len(numeric) == 2 or (numbered and len(numeric) == 3 and not pairs)
-    if plain and (len(table.columns) == 2 or not has_header):
-        return Columns(x=numeric[0], y=numeric[1])
-    return None
-
-
-def _likely_degrees(profiles: dict[str, Profile], has_header: bool) -> list[tuple[str, str]]:
-    precise = [name for name, profile in profiles.items() if profile.precise]
-    if len(precise) == 2:
-        return [(precise[0], precise[1])]
-    close = [pair for pair in pairwise(profiles) if all(profiles[n].town_sized for n in pair)]
-    return [pair for pair in close if set(pair) <= set(precise) or not (precise or has_header)]
-
-
-def _counts_up(cells: Cells) -> bool:
-    """Whether a sample, taken at even steps, is of row numbers."""
-    if len(cells) < 2 or not matching(cells, r"\d+").all():
-        return False
-    values = read_angles(cells).values
-    steps = np.unique(np.diff(values))
-    return bool(values[0] <= 1 and len(steps) == 1 and steps[0] > 0)
-
-
 def _demand(sheet: Sheet, position: Columns, free: list[str], notices: list[str]) -> str | None:
     table = sheet.table
     ranks = {name: rank for name in free if (rank := words.demand_rank(name)) is not None}
@@ -293,7 +79,7 @@ def _demand(sheet: Sheet, position: Columns, free: list[str], notices: list[str]
             )
         return usable[0]
     numeric = [name for name in free if words.id_rank(name) is None and _holds_amounts(table[name])]
-    numeric = [n for n in numeric if not (words.axis_of(n) or _counts_up(sample_of(table[n])))]
+    numeric = [n for n in numeric if not (words.axis_of(n) or counts_up(sample_of(table[n])))]
     if not sheet.has_header:
         last = max(map(list(table.columns).index, filter(None, asdict(position).values())))
         after = [name for name in numeric if name in table.columns[last + 1 :]]

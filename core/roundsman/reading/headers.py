@@ -53,7 +53,7 @@ def sheet_from_grid(grid: Grid) -> Sheet:
         separator="\t" if spaced else grid.separator or ",",
         has_header=header is not None,
         uneven=uneven,
-        cut_short=not grid.ends_cleanly and short[-1:].any() and not short[:-1].any(),
+        cut_short=not grid.ends_cleanly and np.flatnonzero(short).tolist() == [len(rows) - 1],
     )
 
 

@@ -30,8 +30,7 @@ def read_json(text: bytes) -> Sheet:
     records = _records(document)
     limits.check_rows(len(records))
     if not any("geometry" in record for record in records):
-        rows = [_flattened(record) for record in records]
-        return _sheet(rows, np.arange(1, len(rows) + 1))
+        return _sheet(list(map(_flattened, records)), np.arange(1, len(records) + 1))
     about = document if isinstance(document, dict) else {}
     system = json.dumps(about.get("crs") or "CRS84")
     geographic = bool(_DEGREES.search(system)) and not about.get(PLANAR)
@@ -151,7 +150,7 @@ def _position(geometry: Any) -> tuple[tuple[str, str], str | None]:
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    row = {}
+    row: dict[str, str] = {}
     for key, value in record.items():
         if isinstance(value, dict) and "coordinates" not in value:
             row |= _flattened(value, f"{prefix}{key}.")

@@ -52,7 +52,9 @@ def read_workbook(data: bytes, tab: str | None) -> Sheet:
         )
     if hidden_rows:
         notices.append("The workbook has hidden or filtered rows. They are read like the others.")
-    typed = frozenset(name for name in sheet.table if sheet.table[name].isin(fractions).any())
+    typed = frozenset(
+        str(name) for name, cells in sheet.table.items() if cells.isin(fractions).any()
+    )
     tabs = tuple(book.sheet_names)
     return replace(sheet, notices=tuple(notices), typed=typed, tab=chosen, tabs=tabs)
 
