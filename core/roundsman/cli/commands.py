@@ -147,7 +147,7 @@ def compare(file: Path, seeds: int | None, as_json: bool, **given: Any) -> None:
         console.print_json(result.summary())
     else:
         scorecard = result.scorecard().reset_index()
-        console.print_table(list(scorecard), scorecard.to_numpy().tolist())
+        console.print_table(list(scorecard.columns), scorecard.to_numpy().tolist())
         click.echo(result.verdict)
 
 

@@ -12,7 +12,7 @@ from roundsman.assignment.rounding import round_memberships
 from roundsman.constraints import Ban, Constraints, Limit
 from roundsman.errors import NoPlanError
 from roundsman.mixture.em import fit_mixture
-from roundsman.mixture.history import History, Step
+from roundsman.mixture.history import History, Kind, Step
 from roundsman.mixture.options import FitOptions
 from roundsman.phrases import count
 from roundsman.progress import Progress
@@ -68,7 +68,7 @@ def resume(
     history: History,
     options: FitOptions,
     constraints: Constraints,
-    kind: str,
+    kind: Kind,
     note: str,
     *,
     aims: tuple[Limit, ...] = (),
@@ -94,7 +94,7 @@ def resume(
     )
 
 
-def labelled_step(step: Step, kind: str, labels: IntArray, note: str) -> Step:
+def labelled_step(step: Step, kind: Kind, labels: IntArray, note: str) -> Step:
     """``step`` with whole stops in place of memberships, and the loads that they make."""
     n_territories = len(step.counts)
     loads = [np.bincount(labels, limit.values, n_territories) for limit in step.constraints.limits]

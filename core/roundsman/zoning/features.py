@@ -40,4 +40,4 @@ def _standardised(stops: Stops, name: str) -> FloatArray:
         raise InputError(
             f"Column {name!r} is constant, so it cannot tell stops apart. Leave it out."
         )
-    return (values - values.mean()) / values.std()
+    return (values - float(values.mean())) / float(values.std())

@@ -56,7 +56,7 @@ class Survey(NamedTuple):
         """About how many trips would keep within this reach."""
         inner = self.lengths - self.stems + reach.per_stop * self.counts
         room = np.maximum(_PLANNED_USE * reach.most - self.stems, 0.15 * reach.most)
-        return math.ceil((inner / room).sum())
+        return math.ceil(float((inner / room).sum()))
 
 
 def reaches(problem: Problem) -> list[Reach]:

@@ -12,6 +12,8 @@ from roundsman.errors import NoPlanError
 
 # Up to this many bundles, a Python rule is asked about every possible trip beforehand.
 _ENUMERATED = 8
+# Ruling out trips one by one gets nowhere with many more bundles than that.
+_MOST_SOLVES = 100
 _INFEASIBLE = 2
 
 
@@ -70,7 +72,9 @@ def settle_exactly(packing: Packing, deadline: float) -> IntArray | None:
     costs = np.empty(placed.shape)
     # Regrets span many powers of ten; their logarithm keeps the order and the solver's precision.
     np.put_along_axis(costs, choices.territories, np.log1p(np.abs(choices.regrets)), axis=1)
-    while (seconds := deadline - time.monotonic()) > 0:
+    for _ in range(_MOST_SOLVES if len(placed) <= 2 * _ENUMERATED else 2):
+        if (seconds := deadline - time.monotonic()) <= 0:
+            break
         result = programme.solve(costs.ravel(), seconds)
         if result.status == _INFEASIBLE:
             raise NoPlanError("", proved=True)
