@@ -30,7 +30,7 @@ def read_city(folder: Path, name: str) -> Stops:
     random = np.random.default_rng(0)
     cells["volume"] = (cells["size"] * random.uniform(0.02, 0.08, len(cells))).round(2)
     cells["kind"] = random.choice(["dry", "frozen", "fragile"], len(cells), p=[0.88, 0.04, 0.08])
-    north, east = (cells[["lat", "lon"]] // 0.03).astype(int).astype(str).T.to_numpy()
+    north, east = (cells[["lat", "lon"]] // 0.1).astype(int).astype(str).T.to_numpy()
     cells["postcode"] = "P" + north + east
     cells["floor"] = random.integers(0, 12, len(cells))
     return roundsman.read_stops(cells, id="id", demand="size")

@@ -17,8 +17,8 @@ widgets.heading("Rules", "Write a rule and EM obeys it. Lasso stops to pin, grou
 stops = state.stops()
 
 left, right = st.columns([5, 6], gap="medium")
-rules_tab, borderline_tab, orders_tab, repeat_tab = left.tabs(
-    ["Rules", "Borderline stops", "Late orders", "Repeat this run"], key="rules-tab"
+rules_tab, why_tab, orders_tab, repeat_tab = left.tabs(
+    ["Rules", "Why here?", "Late orders", "Repeat this run"], key="rules-tab"
 )
 with rules_tab:
     rulebook = rules_editor.show(stops)
@@ -27,8 +27,8 @@ with right:
     plan = rules_status.current_plan(messages) if rulebook is not None else None
     editing_map.show(stops, plan)
     editing_panel.show(stops, plan)
-with borderline_tab:
-    editing_panel.show_borderline(plan)
+with why_tab:
+    editing_panel.show_reasons(plan)
 with orders_tab:
     editing_orders.show(stops, plan)
 with repeat_tab:

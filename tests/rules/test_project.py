@@ -176,4 +176,5 @@ def test_the_command_and_the_python_repeat_the_run(tmp_path, monkeypatch, edited
 
 def test_a_recipe_names_only_what_was_set():
     steps = recipe(replace(shop(), name="a.csv"), Settings(vehicles=2, depot=(-1.5, 2.0)), b"")
-    assert steps.command == "roundsman plan a.csv --vehicles 2 --depot=-1.5,2 --out plan.csv"
+    expected = "roundsman plan a.csv --vehicles 2 \\\n  --depot=-1.5,2 --out plan.csv"
+    assert steps.command == expected

@@ -77,9 +77,8 @@ class _Inspector:
 
         blocked = outside(totals[target] + moved, upper[target], margin)
         blocked |= outside(totals[source] - moved, upper[source], margin) & self.leaves_a_trip
-        facts, priced = _spread(totals), self.is_priced(limit.name)
-        if priced:
-            facts += " EM put a price on it."
+        priced = self.is_priced(limit.name)
+        facts = _spread(totals) + " Priced by EM." * priced
         full = bool(outside(totals, upper, -margin - 1e-300).any())
         return self.verdict(limit.name, facts, blocked, priced or full)
 

@@ -129,7 +129,8 @@ def _sentence(plan: Plan, stop: int, current: Option, others: tuple[Option, ...]
     second = others[0]
     distance = f"{number(round(abs(second.extra_distance), 2))} {plan.problem.distance_unit}"
     effect = f"{'save' if second.extra_distance < 0 else 'add'} {distance.strip()}"
-    text = f"{opening}. Its second choice, {trip_title(plan, second.trip)}, would {effect}"
+    choice = "EM's choice" if second.membership > current.membership else "Its second choice"
+    text = f"{opening}. {choice}, {trip_title(plan, second.trip)}, would {effect}"
     if second.obstacles:
         names = listing(title(fault.rule) for fault in second.obstacles)
         return f"{text}{', but' if second.extra_distance < 0 else ' and'} would break {names}."

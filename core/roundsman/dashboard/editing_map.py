@@ -17,7 +17,10 @@ from roundsman.plots import maps, style
 from roundsman.rules import rewriting
 from roundsman.stops import Stops
 
-_HEIGHT = 450
+# The map takes the window's height, less room for the controls under it.
+_FILL_WINDOW = """<style>.st-key-editing-frame, div:has(> .st-key-editing-frame) {
+    height: max(360px, 100vh - 370px) !important; flex: none !important; overflow: hidden;
+}</style>"""
 _MAP = "editing-map"
 
 
@@ -59,20 +62,24 @@ def show(stops: Stops, plan: Plan | None) -> None:
     _ring(figure, points[picked().stops], maps.marker_size(len(stops)))
     figure.update_traces(unselected={"marker": {"opacity": 1}}, selector={"mode": "markers"})
     figure.update_layout(
-        height=_HEIGHT,
+        height=None,
+        modebar={"bgcolor": "rgba(0,0,0,0)", "color": style.MUTED, "activecolor": style.ACCENT},
         title=None,
         showlegend=False,
         dragmode="lasso",
         margin={"t": 8},
         uirevision=stops.fingerprint,
     )
-    widgets.chart(
-        figure,
-        _MAP,
-        on_select=lambda: _on_select(points),
-        selection_mode=("points", "lasso"),
-        config={"displayModeBar": True, "modeBarButtonsToRemove": ["toImage", "autoScale2d"]},
-    )
+    st.html(_FILL_WINDOW)
+    with st.container(key="editing-frame", height=420, border=False):
+        widgets.chart(
+            figure,
+            _MAP,
+            height="stretch",
+            on_select=lambda: _on_select(points),
+            selection_mode=("points", "lasso"),
+            config={"displayModeBar": True, "modeBarButtonsToRemove": ["toImage", "autoScale2d"]},
+        )
 
 
 def _verdict(plan: Plan) -> None:

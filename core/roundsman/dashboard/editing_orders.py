@@ -121,7 +121,7 @@ def _take_file(use: str, key: str) -> None:
     if (upload := st.session_state[key]) is None:
         return
     if use == "plan":
-        state.update_settings(keep=read_kept(upload.getvalue()))
+        state.update_settings(keep=read_kept(upload.getvalue(), state.stops()))
         return
     new = read_stops(upload.getvalue(), name=upload.name)
     if use == "late":

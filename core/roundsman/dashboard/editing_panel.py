@@ -20,7 +20,8 @@ _PERCENT = st.column_config.NumberColumn(format="%.0f%%")
 
 def show(stops: Stops, plan: Plan | None) -> None:
     picked = editing_map.picked()
-    st.session_state[_TYPED] = picked.text
+    if st.session_state.get(_TYPED) != picked.text:
+        st.session_state[_TYPED] = picked.text
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.text_input(
             "Picked stops",
@@ -38,7 +39,7 @@ def show(stops: Stops, plan: Plan | None) -> None:
     if len(picked.stops):
         _actions(picked, plan)
     if len(picked.stops) == 1 and plan is not None:
-        _why(plan, int(picked.stops[0]))
+        st.markdown(widgets.plain(advice.explain_stop(plan, int(picked.stops[0])).sentence))
 
 
 def _pick_typed() -> None:
@@ -70,11 +71,9 @@ def _actions(picked: editing_map.Picked, plan: Plan | None) -> None:
             on_click=_move,
             args=(plan, vehicle, trip),
         )
-        lines = {"Pin": rewriting.access_line(picked.text, [vehicle])}
-        if not alone:
-            lines |= {"Together": f"together {picked.text}", "Apart": f"apart {picked.text}"}
-        for label, line in lines.items():
-            st.button(label, on_click=_add_rule, args=(line,))
+        st.button("Pin", on_click=_pin, args=(plan, rewriting.access_line(picked.text, [vehicle])))
+        for word in () if alone else ("together", "apart"):
+            st.button(word.title(), on_click=_add_rule, args=(f"{word} {picked.text}",))
         st.button(
             "Cancel order" if alone else "Cancel orders",
             on_click=editing_orders.cancel,
@@ -102,6 +101,15 @@ def _add_rule(line: str) -> None:
     editing_map.drop()
 
 
+def _pin(plan: Plan | None, line: str) -> None:
+    """EM starts again from these territories, so that the vehicle picked is the one on the map."""
+    if plan is not None and plan.territories is not None:
+        means = plan.territories.history[-1].mixture.means[:, :2]
+        places = plan.problem.projection.to_coordinates(means).round(6).tolist()
+        state.update_settings(means=tuple(map(tuple, places)))
+    _add_rule(line)
+
+
 def _move(plan: Plan, vehicle: int, trip: int | None) -> None:
     stops = editing_map.picked().stops
     try:
@@ -110,9 +118,24 @@ def _move(plan: Plan, vehicle: int, trip: int | None) -> None:
         editing_map.picked().mistake = str(error)
 
 
-def _why(plan: Plan, stop: int) -> None:
+def show_reasons(plan: Plan | None) -> None:
+    """The picked stop's choices, and the stops that could go either way."""
+    if plan is None:
+        st.caption("Once there is a plan, pick a stop to see why it is where it is.")
+        return
+    picked = editing_map.picked().stops
+    with st.container():
+        if len(picked) == 1:
+            _choices(plan, int(picked[0]))
+        else:
+            st.caption("Pick one stop, on the map or below, to see why it is where it is.")
+    if plan.territories is not None:
+        _borderline(plan)
+
+
+def _choices(plan: Plan, stop: int) -> None:
     why = advice.explain_stop(plan, stop)
-    st.markdown(widgets.plain(why.sentence))
+    st.markdown(f"**The choices of {widgets.plain(plan.problem.stops.ids[stop])}**")
     distance = f"Extra {plan.problem.distance_unit or 'distance'}"
     rows = [
         {
@@ -128,10 +151,7 @@ def _why(plan: Plan, stop: int) -> None:
     st.dataframe(table, hide_index=True, column_config=formats)
 
 
-def show_borderline(plan: Plan | None) -> None:
-    if plan is None or plan.territories is None:
-        st.caption("Borderline stops are listed once there is a plan with fitted territories.")
-        return
+def _borderline(plan: Plan) -> None:
     stops = work.run(
         "borderline", id(plan), lambda _: (advice.borderline_stops(plan), plan), "Listing stops"
     )[0]
@@ -143,7 +163,7 @@ def show_borderline(plan: Plan | None) -> None:
         rows = st.session_state[_BORDERLINE]["selection"]["rows"]
         editing_map.pick(stops.index.to_numpy(np.int64)[rows])
 
-    st.caption("EM could send these either way. Tick one to see why it is where it is.")
+    st.markdown("**Borderline stops**, and the two vehicles that EM is torn between")
     table = stops.assign(share=100 * stops["share"], second_share=100 * stops["second_share"])
     st.dataframe(
         table,
@@ -151,7 +171,7 @@ def show_borderline(plan: Plan | None) -> None:
         on_select=pick_rows,
         selection_mode="single-row",
         hide_index=True,
-        height=min(38 + 35 * len(table), 458),
+        height=min(38 + 35 * len(table), 353),
         column_config={
             "id": "Stop",
             "vehicle": "On",

@@ -24,7 +24,9 @@ distinct(postcode) <= 3"""
 
 def show(stops: Stops) -> Rulebook | None:
     """Draw the editor. Returns the compiled rules, or None if they hold a mistake."""
-    text = st.session_state[_TEXT] = state.rule_text()
+    text = state.rule_text()
+    if st.session_state.get(_TEXT) != text:  # setting it needlessly would wipe what is being typed
+        st.session_state[_TEXT] = text
     st.text_area(
         "Rule lines",
         key=_TEXT,

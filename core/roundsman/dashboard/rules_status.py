@@ -18,7 +18,7 @@ _BADGES = {
     "slack": ":green-badge[slack]",
     "binding": ":orange-badge[binding]",
     "broken": ":red-badge[broken]",
-    "preference": ":blue-badge[preference]",
+    "preference": ":blue-badge[soft]",
 }
 _LEGEND = "A *binding* rule shapes this plan; a *slack* one has room to spare."
 
@@ -43,9 +43,11 @@ def show(plan: Plan, rulebook: Rulebook) -> None:
     if not statuses:
         st.caption("Nothing limits a trip yet. Set a capacity in the sidebar, or write a rule.")
         return
-    statuses.sort(key=lambda status: status.state != "broken")
+    written = {entry.name: place for place, entry in enumerate(rulebook.entries)}
+    statuses.sort(key=lambda status: (status.state != "broken", written.get(status.rule, -1)))
     shown = statuses[:_MOST_SHOWN]
-    costs = _costs(plan, [status.rule for status in shown])
+    with st.container():
+        costs = _costs(plan, [status.rule for status in shown])
     lines = {
         entry.name: entry.source
         for entry in rulebook.entries
@@ -57,6 +59,8 @@ def show(plan: Plan, rulebook: Rulebook) -> None:
     if len(statuses) > len(shown):
         st.caption(f"{count(len(statuses) - len(shown), 'more rule')} not shown.")
     st.caption(_LEGEND)
+    if rulebook.entries:
+        st.page_link("pages/watch.py", label="Watch EM obey them", icon=":material/play_circle:")
 
 
 def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
@@ -101,12 +105,11 @@ def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:
 
 
 def _row(index: int, status: Status, cost: str, line: Line | None) -> None:
-    with st.container(horizontal=True, vertical_alignment="top", wrap=False):
-        st.markdown(_BADGES[status.state], width=84)
-        st.markdown(
-            f"{widgets.plain(status.rule)}  \n:small[:gray[{widgets.plain(status.detail)}]{cost}]",
-            width="stretch",
-        )
+    with st.container(horizontal=True, vertical_alignment="top", wrap=False, gap="xsmall"):
+        st.markdown(_BADGES[status.state], width=64)
+        with st.container(gap=None):
+            st.text(status.rule)
+            st.caption(widgets.plain(status.detail) + cost)
         if line is not None:
             st.button(
                 ":material/delete:",

@@ -17,7 +17,7 @@ from roundsman.stops import Stops
 
 _RULES, _MATRIX, _KEEP, _STOPS = "rules.txt", "matrix.csv", "keep.csv", "stops.csv"
 _OWN_NAMES = (_RULES, _MATRIX, _KEEP, "plan.csv", "repeat.py", "repeat.sh")
-_WIDTH = 72
+_WIDTH = 40
 
 
 @dataclass(frozen=True)
