@@ -100,7 +100,7 @@ def _shortest_round_trips(problem: Problem) -> FloatArray:
 
 
 def _from_depot(matrix: FloatArray) -> FloatArray:
-    reach = matrix[DEPOT].copy()
+    reach: FloatArray = matrix[DEPOT].copy()
     while ((shorter := (reach[:, None] + matrix).min(axis=0)) < reach).any():
         reach = np.minimum(reach, shorter)
     return reach

@@ -30,7 +30,8 @@ def loose_hold(problem: Problem, vehicles: IntArray) -> Constraints:
 
 
 def _leaving(kept: IntArray, vehicles: IntArray, n_territories: int) -> FloatArray:
-    return _LEAVING * ((kept[:, None] >= 0) & (kept[:, None] != vehicles[:n_territories]))
+    leaves = (kept[:, None] >= 0) & (kept[:, None] != vehicles[:n_territories])
+    return np.where(leaves, _LEAVING, 0.0)
 
 
 def overfull(problem: Problem) -> bool:

@@ -9,7 +9,7 @@ A *move* is one of a bundle's choices, numbered ``bundle * top + rank``.
 """
 
 import heapq
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -21,6 +21,8 @@ PUSH, PULL = 1.0, -1.0
 # Moves that lose less log-membership than this are cheap enough to take without a search.
 _BORDERLINE = 2.0
 _PROGRESS = 1e-12
+# No bundle or move. For a plain −1, numba would compile each kernel a second time.
+NONE = cast(int, np.int64(-1))
 
 
 class Board(NamedTuple):
@@ -97,7 +99,7 @@ def _set_out(bounds: Bounds, choices: Choices, labels: IntArray) -> Board:
 
 @kernel(_nrt=False)
 def _excess(bounds: Bounds, board: Board, territory: int, gained: int, lost: int) -> float:
-    """A territory's excess if it gained one bundle and lost another; −1 stands for none."""
+    """A territory's excess if it gained one bundle and lost another; either may be `NONE`."""
     n_limits = len(bounds.lower)
     if board.loads[territory, n_limits] + (gained >= 0) - (lost >= 0) < 0.5:
         return 0.0
@@ -140,13 +142,13 @@ def _make(bounds: Bounds, board: Board, move: int) -> None:
 @kernel(_nrt=False)
 def _changes(bounds: Bounds, board: Board, move: int) -> tuple[float, float]:
     """What a move alone adds to the excess of its source and of its target."""
-    bundle, none = move // board.top, np.int64(-1)
+    bundle = move // board.top
     source, target = board.targets[board.held[bundle]], board.targets[move]
     if source == target:
         return np.inf, np.inf
     return (
-        _excess(bounds, board, source, none, bundle) - _excess(bounds, board, source, none, none),
-        _excess(bounds, board, target, bundle, none) - _excess(bounds, board, target, none, none),
+        _excess(bounds, board, source, NONE, bundle) - _excess(bounds, board, source, NONE, NONE),
+        _excess(bounds, board, target, bundle, NONE) - _excess(bounds, board, target, NONE, NONE),
     )
 
 
@@ -213,11 +215,10 @@ def _cheapest_chain(
     bounds: Bounds, board: Board, search: Search, way: float, start: int, number: int
 ) -> int:
     """Dijkstra's search over moves. Returns the chain's last move, or −1."""
-    none = np.int64(-1)
-    goal = max(_excess(bounds, board, start, none, none) - _PROGRESS, 0.0)
-    queue = [(0.0, none, none)]
+    goal = max(_excess(bounds, board, start, NONE, NONE) - _PROGRESS, 0.0)
+    queue = [(0.0, NONE, NONE)]
     queue.pop()
-    _extend(bounds, board, way, start, none, 0.0, goal, queue)
+    _extend(bounds, board, way, start, NONE, 0.0, goal, queue)
     while queue:
         cost, move, last = heapq.heappop(queue)
         territory, bundle = _far_end(board, way, move), move // board.top
@@ -230,8 +231,8 @@ def _cheapest_chain(
             if _excess_along(bounds, board, way, start, bundle, first // board.top) > goal:
                 continue
         search.reached[move], search.before[move] = number, last
-        ceiling = _excess(bounds, board, territory, none, none)
-        strain = _excess_along(bounds, board, way, territory, bundle, none)
+        ceiling = _excess(bounds, board, territory, NONE, NONE)
+        strain = _excess_along(bounds, board, way, territory, bundle, NONE)
         if territory == start or strain <= ceiling:
             return move
         if search.opened[territory] != number or strain < search.strain[territory]:
@@ -243,14 +244,14 @@ def _cheapest_chain(
 @kernel
 def _run_chains(bounds: Bounds, board: Board, search: Search) -> bool:
     """Give each territory with an excess one chain in turn, until none helps."""
-    none, number = np.int64(-1), 0
+    number = 0
     failures = np.zeros(len(board.loads), dtype=np.int64)
     while True:
         broken, helped = False, False
         for territory in range(len(board.loads)):
-            if _excess(bounds, board, territory, none, none) == 0:
+            if _excess(bounds, board, territory, NONE, NONE) == 0:
                 continue
-            broken, move = True, none
+            broken, move = True, NONE
             for way in (PUSH, PULL):
                 if move < 0 and failures[territory] < 3:
                     number += 1

@@ -78,7 +78,7 @@ class _Repair:
         """How much more the bundle belongs here than anywhere else."""
         regrets = self.regrets[bundle]
         elsewhere = min((regrets[k] for k in regrets if k != territory), default=np.inf)
-        return elsewhere - regrets.get(territory, 0.0)
+        return float(elsewhere - regrets.get(territory, 0.0))
 
     def _split(self, territory: int, newcomers: list[int]) -> tuple[list[int], list[int]]:
         """Who stays beside the newcomers, and who has to go."""

@@ -100,7 +100,7 @@ class Packing:
             return self._stops_by_bundle[chosen]
         sizes = self.sizes[chosen]
         offsets = np.repeat(self._starts[chosen] - (np.cumsum(sizes) - sizes), sizes)
-        return self._stops_by_bundle[offsets + np.arange(sizes.sum())]
+        return self._stops_by_bundle[offsets + np.arange(len(offsets))]
 
     def members(self, labels: IntArray) -> list[list[int]]:
         """The bundles of each territory."""
