@@ -196,3 +196,12 @@ def test_the_offered_distance_limit_works():
     assert roundsman.solve(
         stops, vehicles=2, depot=(0, 0), max_distance=float(offered[1]), iterations=200
     ).legal
+
+
+def test_tomorrows_stops_start_from_todays_territories():
+    today = roundsman.solve(shop(), vehicles=2, rules="pin A1 to 2", iterations=20)
+    tomorrow = roundsman.read_stops(b"x,y\n12,2\n-12,2\n9,-1\n-9,-1", geographic=False)
+    plan = roundsman.solve(
+        tomorrow, vehicles=2, iterations=20, **orders.carrying_over(today, tomorrow)
+    )
+    assert plan.visits()["vehicle"].tolist() == [1, 2, 1, 2]

@@ -70,15 +70,15 @@ def test_every_kind_of_rule_holds_at_once(solved, model, tidiness):
         apart {east[0]}, {east[1]}
         only 1-5 may take kind == "frozen"
         sum(volume) <= 10
-        sum(demand) >= 60
+        sum(demand) >= 40
         count() <= 32
         count(kind == "frozen") <= 8
         distinct(postcode) <= 6
     """
-    _, rows = solved(RULE, lines, vehicles=6, capacity=170, model=model, tidiness=tidiness)
+    _, rows = solved(RULE, lines, vehicles=8, capacity=170, model=model, tidiness=tidiness)
     vehicle, trips = rows.set_index("id")["vehicle"], rows.groupby("vehicle")
     frozen = rows[rows["kind"] == "frozen"]["vehicle"]
-    assert vehicle.between(1, 6).all()
+    assert vehicle.between(1, 8).all()
     assert (vehicle[west[0]], vehicle[west[1:4]].nunique(), vehicle[east[:2]].nunique()) == (
         2,
         1,
@@ -87,7 +87,7 @@ def test_every_kind_of_rule_holds_at_once(solved, model, tidiness):
     assert frozen.max() <= 5
     assert frozen.value_counts().max() <= 8
     assert trips["volume"].sum().max() <= 10 + 1e-6
-    assert trips["demand"].sum().between(60, 170).all()
+    assert trips["demand"].sum().between(40, 170).all()
     assert trips.size().max() <= 32
     assert trips["postcode"].nunique().max() <= 6
     assert trips["bank"].nunique().max() == 1

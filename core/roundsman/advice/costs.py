@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
+from roundsman.advice.orders import fitted_means
 from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.errors import NoPlanError
 from roundsman.plan import Plan
@@ -44,8 +45,8 @@ def rule_costs(
 
 
 def _repeatable(plan: Plan) -> Problem:
-    """The plan's job with a fixed number of steps, so that the clock adds no noise."""
-    problem, settings = plan.problem, plan.problem.settings
+    """The job from the plan's own territories, with steps counted so that no clock adds noise."""
+    problem, settings = plan.problem, replace(plan.problem.settings, means=fitted_means(plan))
     if settings.iterations is None and not problem.constraints.trip_rules:
         settings = replace(settings, iterations=40_000 + 40 * len(problem.stops), seconds=None)
     return replace(problem, settings=settings)

@@ -62,7 +62,8 @@ def _round_up(value: float) -> float:
 
 def dials(problem: Problem) -> Iterator[Dial]:
     for limit in problem.constraints.limits:
-        yield from _limit_dials(problem, limit)
+        if limit.name != "balance":  # a switch, with no number that a user could change
+            yield from _limit_dials(problem, limit)
     for distinct in problem.constraints.distinct:
         yield from _distinct_dials(problem, distinct)
     if math.isfinite(problem.max_distance):

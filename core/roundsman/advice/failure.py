@@ -77,6 +77,8 @@ def _looser_limits(problem: Problem, names: Sequence[str], trials: Trials) -> It
 def _more_vehicles(problem: Problem, trials: Trials) -> Iterator[str]:
     if problem.vehicles is None or isinstance(problem.settings.capacity, tuple):
         return
+    if problem.settings.balance is not None:  # its limits are those of this fleet
+        return
     for vehicles in range(problem.vehicles + 1, problem.vehicles + _MOST_EXTRA_VEHICLES + 1):
         settings = replace(problem.settings, vehicles=vehicles, territories=None, means=None)
         if isinstance(trials.attempt(replace(problem, vehicles=vehicles, settings=settings)), Plan):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray
+from roundsman.arrays import FloatArray, Point
 from roundsman.errors import InputError
 from roundsman.phrases import listing
 from roundsman.plan import Plan
@@ -26,6 +26,26 @@ def keeping(plan: Plan) -> dict[str, Any]:
     vehicles = zip(ids, plan.visits()["vehicle"].tolist(), strict=True)
     keep = {str(name): vehicle for name, vehicle in vehicles if uses[name] == 1 and vehicle}
     return {"keep": keep, "depot": plan.problem.depot}
+
+
+def carrying_over(plan: Plan, stops: Stops) -> dict[str, Any]:
+    """Settings that put another day's stops on this plan's territories."""
+    if stops.geographic != plan.problem.stops.geographic:
+        raise InputError("One file is in degrees and the other is not. Upload it in the sidebar.")
+    settings = keeping(plan) | {"means": fitted_means(plan)}
+    if not (stops.columns.id and plan.problem.stops.columns.id):
+        settings["keep"] = None  # row numbers do not name the same stops on two days
+    if stops.depot is not None:
+        settings["depot"] = plan.problem.settings.depot
+    return settings
+
+
+def fitted_means(plan: Plan) -> tuple[Point, ...] | None:
+    """Where the plan's territories ended, as a value for the ``means`` setting."""
+    if plan.territories is None:
+        return None
+    means = plan.territories.history[-1].mixture.means[:, :2]
+    return tuple((float(a), float(b)) for a, b in plan.problem.projection.to_coordinates(means))
 
 
 def moved_stops(plan: Plan) -> pd.DataFrame:

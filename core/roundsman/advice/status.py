@@ -137,7 +137,9 @@ class _Inspector:
         new_there = (moved >= 0) & ~np.isin(target * width + moved, pairs)
         blocked = new_there & (variety[target] >= distinct.upper)
         tight = variety.max() >= distinct.upper or 0 < variety.min() <= distinct.lower
-        return self.verdict(distinct.name, _spread(variety * 1.0), blocked, bool(tight))
+        return self.verdict(
+            distinct.name, _spread(variety.astype(np.float64)), blocked, bool(tight)
+        )
 
     def trip_rule(self, rule: TripRule) -> Status:
         trips = [trip.stops for trip in self.plan.trips]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from roundsman.checking import judge
-from roundsman.errors import NoPlanError
+from roundsman.errors import InputError, NoPlanError
 from roundsman.plan import Plan, Route
 from roundsman.planning import make_plan
 from roundsman.preparing import refuse
@@ -22,7 +22,7 @@ class Trials:
         self._warm = False
 
     def attempt(self, problem: Problem) -> Plan | NoPlanError | None:
-        """Any legal plan, or why there was none; None if there is no time left to try."""
+        """Any legal plan, or why there was none; None if it could not be tried."""
         seconds = 0.25 + len(problem.stops) / 5000
         if self._seconds_left < seconds:
             return None
@@ -35,6 +35,8 @@ class Trials:
             return _any_plan(replace(problem, settings=settings))
         except NoPlanError as error:
             return error
+        except InputError:  # say, a Python rule that was written for one K only
+            return None
         finally:
             self._seconds_left -= min(time.monotonic() - started, most)
 

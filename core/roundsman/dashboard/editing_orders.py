@@ -40,6 +40,8 @@ class _Change:
 
 def cancel(cancelled: IntArray) -> None:
     stops = state.stops()
+    if not 0 < len(cancelled) < len(stops):
+        return
     story = f"Cancelled {listing(stops.ids[cancelled])}."
     _replace_stops(advice.cancel_orders(stops, cancelled.tolist()), story)
     st.toast(f"{widgets.plain(story)} You can undo that under Late orders.")
@@ -123,11 +125,16 @@ def _take_file(use: str, key: str) -> None:
     if use == "plan":
         state.update_settings(keep=read_kept(upload.getvalue(), state.stops()))
         return
-    new = read_stops(upload.getvalue(), name=upload.name)
+    try:  # most likely it is laid out like today's file
+        new = read_stops(upload.getvalue(), name=upload.name, **state.reading())
+    except InputError:
+        new = read_stops(upload.getvalue(), name=upload.name)
     if use == "late":
         _add(new)
     else:
-        _replace_stops(new, f"Took the {count(len(new), 'stop')} of {upload.name}.")
+        _replace_stops(
+            new, f"Took the {count(len(new), 'stop')} of {upload.name}.", another_day=True
+        )
 
 
 def _add(late: Stops) -> None:
@@ -135,10 +142,12 @@ def _add(late: Stops) -> None:
     _replace_stops(stops, f"Added {listing(stops.ids[-len(late) :])}.")
 
 
-def _replace_stops(new: Stops, story: str) -> None:
+def _replace_stops(new: Stops, story: str, another_day: bool = False) -> None:
     """Plan ``new`` instead, holding to the last plan, with no rule left naming a stop that went."""
     old, plan, session = state.stops(), state.ready_plan() or state.last_plan(), state.session()
-    settings = advice.keeping(plan) if plan and plan.problem.stops is old else {}
+    settings: dict[str, Any] = {}
+    if plan is not None and plan.problem.stops.fingerprint == old.fingerprint:
+        settings = orders.carrying_over(plan, new) if another_day else advice.keeping(plan)
     rules = rewriting.without_stops(state.rule_text(), set(old.ids) - set(new.ids))
     if rules.changed:
         story += (

@@ -5,6 +5,7 @@ import pandas as pd
 import streamlit as st
 
 from roundsman import advice
+from roundsman.advice.orders import fitted_means
 from roundsman.advice.why import trip_title
 from roundsman.dashboard import editing_map, editing_orders, rules_forms, state, widgets, work
 from roundsman.errors import InputError
@@ -15,6 +16,7 @@ from roundsman.rules.rulebook import select_stops
 from roundsman.stops import Stops
 
 _TYPED, _BORDERLINE = "editing-typed", "editing-borderline"
+_VEHICLE, _TRIP = "editing-vehicle", "editing-trip"
 _PERCENT = st.column_config.NumberColumn(format="%.0f%%")
 
 
@@ -59,38 +61,31 @@ def _actions(picked: editing_map.Picked, plan: Plan | None) -> None:
             "Vehicle",
             rules_forms.vehicle_numbers(),
             format_func="Vehicle {}".format,
-            key="editing-vehicle",
+            key=_VEHICLE,
             label_visibility="collapsed",
             width=125,
         )
-        trip = _trip_choice(plan, vehicle)
-        st.button(
-            "Move",
-            type="primary",
-            disabled=plan is None,
-            on_click=_move,
-            args=(plan, vehicle, trip),
-        )
-        st.button("Pin", on_click=_pin, args=(plan, rewriting.access_line(picked.text, [vehicle])))
+        if plan is not None and plan.problem.trips != 1:
+            _trip_choice(plan, vehicle)
+        st.button("Move", type="primary", disabled=plan is None, on_click=_move, args=(plan,))
+        st.button("Pin", on_click=_pin, args=(plan,))
         for word in () if alone else ("together", "apart"):
-            st.button(word.title(), on_click=_add_rule, args=(f"{word} {picked.text}",))
+            st.button(word.title(), on_click=_link, args=(word,))
         st.button(
             "Cancel order" if alone else "Cancel orders",
-            on_click=editing_orders.cancel,
-            args=(picked.stops,),
+            on_click=lambda: editing_orders.cancel(editing_map.picked().stops),
             disabled=len(picked.stops) == len(state.stops()),
         )
 
 
-def _trip_choice(plan: Plan | None, vehicle: int) -> int | None:
-    if plan is None or plan.problem.trips == 1:
-        return None
+def _trip_choice(plan: Plan, vehicle: int) -> None:
     driven = sum(trip.vehicle == vehicle for trip in plan.trips)
     names = {None: "Nearest trip", driven + 1: "A new trip"}
-    return st.selectbox(
+    st.selectbox(
         "Trip",
         [None, *range(1, driven + 2)],
         format_func=lambda trip: names.get(trip, f"Trip {trip}"),
+        key=_TRIP,
         label_visibility="collapsed",
         width=140,
     )
@@ -101,19 +96,21 @@ def _add_rule(line: str) -> None:
     editing_map.drop()
 
 
-def _pin(plan: Plan | None, line: str) -> None:
+def _link(word: str) -> None:
+    _add_rule(f"{word} {editing_map.picked().text}")
+
+
+def _pin(plan: Plan | None) -> None:
     """EM starts again from these territories, so that the vehicle picked is the one on the map."""
-    if plan is not None and plan.territories is not None:
-        means = plan.territories.history[-1].mixture.means[:, :2]
-        places = plan.problem.projection.to_coordinates(means).round(6).tolist()
-        state.update_settings(means=tuple(map(tuple, places)))
-    _add_rule(line)
+    if plan is not None:
+        state.update_settings(means=fitted_means(plan))
+    _add_rule(rewriting.access_line(editing_map.picked().text, [st.session_state[_VEHICLE]]))
 
 
-def _move(plan: Plan, vehicle: int, trip: int | None) -> None:
-    stops = editing_map.picked().stops
+def _move(plan: Plan) -> None:
+    stops, trip = editing_map.picked().stops.tolist(), st.session_state.get(_TRIP)
     try:
-        state.edit_plan(advice.move_stops(plan, stops.tolist(), vehicle, trip))
+        state.edit_plan(advice.move_stops(plan, stops, st.session_state[_VEHICLE], trip))
     except InputError as error:
         editing_map.picked().mistake = str(error)
 

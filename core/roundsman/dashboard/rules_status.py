@@ -77,7 +77,7 @@ def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
         return {}
     stop = st.empty()
     if work.result("rule costs", key) is None:
-        stop.button("Stop", on_click=_stop_costing, args=(key,), type="tertiary")
+        stop.button("Stop", on_click=_stop_costing, type="tertiary")
     costs = work.run(
         "rule costs",
         key,
@@ -88,9 +88,9 @@ def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
     return costs
 
 
-def _stop_costing(key: str) -> None:
-    del st.session_state[_COSTS_ASKED]
-    work.jobs().forget("rule costs", key)
+def _stop_costing() -> None:
+    st.session_state[_COSTS_ASKED] = None
+    work.jobs().cancel()
 
 
 def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:

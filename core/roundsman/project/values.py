@@ -60,4 +60,4 @@ def with_nulls(values: FloatArray | float) -> Any:
     """Nested lists with null in place of infinity and NaN, which JSON does not have."""
     array = np.asarray(values, dtype=np.float64)
     finite = np.isfinite(array)
-    return array.tolist() if finite.all() else np.where(finite, array.astype(object), None).tolist()
+    return array.tolist() if finite.all() else np.where(finite, array, np.array(None)).tolist()

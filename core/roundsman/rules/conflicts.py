@@ -120,7 +120,7 @@ class _Counting:
                 yield f"{self._names(pair)} must both share a trip and not. Drop one of the rules."
 
     def _no_vehicle(self) -> Iterator[str]:
-        for bundle in np.flatnonzero(~self.fleets.any(axis=1)[self.fleet_of_bundle]):
+        for bundle in np.flatnonzero(self.fleets.sum(axis=1)[self.fleet_of_bundle] == 0):
             stops = self._names(self.bundle == bundle)
             yield f"No vehicle is left that may take {stops}. Drop or widen one of the rules."
 
@@ -157,7 +157,7 @@ class _Counting:
             trips = self.trips[fleet].sum()
             if math.isinf(trips):
                 continue
-            captive = ~(self.fleets & ~fleet).any(axis=1)[self.fleet_of_bundle][self.bundle]
+            captive = (self.fleets & ~fleet).sum(axis=1)[self.fleet_of_bundle][self.bundle] == 0
             yield from self._overfull(fleet, captive, int(trips))
 
     def _overfull(self, fleet: BoolArray, captive: BoolArray, trips: int) -> Iterator[str]:

@@ -145,7 +145,8 @@ class _Hook:
         # True would count as 1, "broken", which is the opposite of what most writers mean by it.
         if isinstance(answer, Real) and not isinstance(answer, bool) and not math.isnan(answer):
             return min(max(float(answer), -1e12), 1e12)
-        shown = answer if answer is None or np.isscalar(answer) else f"a {type(answer).__name__}"
+        plain = answer is None or isinstance(answer, Real | np.bool_)
+        shown = str(answer) if plain else f"a {type(answer).__name__}"
         raise InputError(
             f"The rule {self.name} returned {shown}. Return a number: zero or less for a legal "
             "trip, and more for a worse one."
