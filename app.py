@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from roundsman.dashboard import frame, sidebar, warmup, widgets
+from roundsman.dashboard import frame, sidebar, warmup
 from roundsman.errors import CancelledError, RoundsmanError
 
 PAGES = {
@@ -31,7 +31,7 @@ def main() -> None:
     except CancelledError:
         st.rerun()
     except RoundsmanError as error:
-        widgets.error(error)
+        frame.refuse(error)
     warmup.first_page_drawn.set()
 
 

@@ -7,10 +7,15 @@ import subprocess
 import sys
 import time
 import urllib.request
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from roundsman.locations import APP_FOLDER
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Page, Playwright
 
 PATIENCE_MS = 240_000  # the first fit and the first search wait for the compiler
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
@@ -19,11 +24,11 @@ _IDLE = """() => document.querySelector(
 ) && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')"""
 
 
-def find_chromium():
+def find_chromium() -> str | None:
     return next(filter(None, map(shutil.which, _BROWSERS)), None)
 
 
-def launch(playwright):
+def launch(playwright: "Playwright") -> "Browser":
     """Chromium, unable to look up any name: nothing that it does can leave the machine."""
     arguments = [
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -34,7 +39,7 @@ def launch(playwright):
 
 
 @contextmanager
-def serving(log, environment=None):
+def serving(log: Path, environment: dict[str, str] | None = None) -> Iterator[str]:
     """``streamlit run app.py`` on a free port. Yields its address."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -53,7 +58,7 @@ def serving(log, environment=None):
         process.wait()
 
 
-def _wait_until_up(address, process, log):
+def _wait_until_up(address: str, process: subprocess.Popen[bytes], log: Path) -> None:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     deadline = time.monotonic() + 120
     while process.poll() is None and time.monotonic() < deadline:
@@ -66,12 +71,12 @@ def _wait_until_up(address, process, log):
 class App:
     """One browser tab on the dashboard."""
 
-    def __init__(self, page, downloads):
+    def __init__(self, page: "Page", downloads: Path) -> None:
         self.page, self.downloads = page, Path(downloads)
         self.sidebar = page.get_by_test_id("stSidebar")
         self.player = page.locator(".rm-player")
 
-    def settle(self):
+    def settle(self) -> None:
         """Wait until the script has run and nothing has started it again for a moment."""
         quiet = 0
         while quiet < 3:
@@ -79,7 +84,7 @@ class App:
             quiet = quiet + 1 if self.page.evaluate(_IDLE) else 0
             self.page.wait_for_function(_IDLE, timeout=PATIENCE_MS)
 
-    def goto(self, title, settle=True):
+    def goto(self, title: str, settle: bool = True) -> None:
         self.page.get_by_test_id("stTopNavLink").filter(has_text=title).locator(
             "visible=true"
         ).click()
@@ -87,15 +92,15 @@ class App:
         if settle:
             self.settle()
 
-    def upload(self, path, name="stops"):
+    def upload(self, path: Path, name: str = "stops") -> None:
         """Give a file to the sidebar's uploader for "stops", "matrix" or "keep"."""
         box = self.sidebar.locator(f'[class*="st-key-upload-{name}-"]')
-        used = next(word for word in box.get_attribute("class").split() if "st-key" in word)
+        used = next(word for word in (box.get_attribute("class") or "").split() if "st-key" in word)
         box.locator("input[type=file]").set_input_files(path)
         self.sidebar.locator(f".{used}").wait_for(state="detached", timeout=PATIENCE_MS)
         self.settle()
 
-    def expand(self, section):
+    def expand(self, section: str) -> None:
         """Open one of the sidebar's sections."""
         details = self.sidebar.locator(
             "details", has=self.page.locator("summary", has_text=section)
@@ -103,7 +108,7 @@ class App:
         if details.get_attribute("open") is None:
             details.locator("summary").click()
 
-    def set(self, label, value, settle=True):
+    def set(self, label: str, value: object, settle: bool = True) -> None:
         """Type into one of the sidebar's boxes."""
         box = self.sidebar.locator(f'input[aria-label="{label}"]')
         box.fill(str(value))
@@ -111,26 +116,26 @@ class App:
         if settle:
             self.settle()
 
-    def choose(self, label, option):
+    def choose(self, label: str, option: str) -> None:
         """Pick from a drop-down list."""
         self.page.get_by_role("combobox", name=label).first.click()
         self.page.get_by_role("option", name=option).click()
         self.settle()
 
-    def click(self, text):
+    def click(self, text: str) -> None:
         """Click a button, tab or switch by its text."""
         self.page.get_by_text(text, exact=True).locator("visible=true").first.click()
         self.settle()
 
-    def download(self, label):
+    def download(self, label: str) -> Path:
         with self.page.expect_download(timeout=PATIENCE_MS) as started:
             self.page.get_by_role("button", name=label).locator("visible=true").first.click()
         path = self.downloads / started.value.suggested_filename
         started.value.save_as(path)
         return path
 
-    def pixels(self, run=0):
+    def pixels(self, run: int = 0) -> str:
         """A run's map as an image's address, once the player has come to rest."""
         self.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
         self.page.locator('.rm-player[data-gliding="false"]').wait_for()
-        return self.player.locator("canvas.rm-map").nth(run).evaluate("map => map.toDataURL()")
+        return str(self.player.locator(".rm-map").nth(run).evaluate("map => map.toDataURL()"))

@@ -16,16 +16,24 @@ from roundsman.dashboard.session import DEFAULTS
 from roundsman.errors import InputError
 
 
+def offer(key: str, value: object) -> None:
+    """Put a value into a widget, unless it has it: that would wipe what the user is typing."""
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+
+
 def bound(name: str, convert: Callable[[Any], Any] | None = None) -> dict[str, Any]:
-    """The ``key`` and ``on_change`` that tie a widget to the setting. Emptied, it resets."""
+    """The ``key`` and ``on_change`` that tie a widget to the setting. Emptied, it resets.
+
+    ``convert`` gives the setting the type that the widget wants.
+    """
     key = f"setting-{name}"
     value = state.session().values[name]
-    st.session_state[key] = list(value) if isinstance(value, tuple) else value
+    offer(key, value if convert is None or value is None else convert(value))
 
     def take() -> None:
         entered = st.session_state[key]
-        if entered is not None and convert is not None:
-            entered = convert(entered)
+        entered = tuple(entered) if isinstance(entered, list) else entered
         state.update_settings(**{name: DEFAULTS[name] if entered is None else entered})
 
     return {"key": key, "on_change": take}
@@ -36,9 +44,7 @@ def whole(name: str, label: str, hint: str, empty: str = "", least: int = 1) -> 
 
 
 def amount(name: str, label: str, hint: str, empty: str = "") -> None:
-    binding = bound(name)
-    if (value := st.session_state[binding["key"]]) is not None:
-        st.session_state[binding["key"]] = float(value)
+    binding = bound(name, float)
     st.number_input(
         label, 0.0, value=None, step=1.0, format="%g", placeholder=empty, help=hint, **binding
     )
@@ -47,7 +53,7 @@ def amount(name: str, label: str, hint: str, empty: str = "") -> None:
 def choice(name: str, label: str, hint: str, names: Mapping[Any, str]) -> None:
     """One of ``names``' keys, shown by its name."""
     key = f"setting-{name}"
-    st.session_state[key] = names[state.session().values[name]]
+    offer(key, names[state.session().values[name]])
 
     def take() -> None:
         values = {shown: value for value, shown in names.items()}
@@ -60,7 +66,7 @@ def text(name: str, label: str, hint: str, empty: str, parse: Callable[[str], An
     """A setting typed as text. What cannot be read stays in the box, and stops the job."""
     key, session = f"setting-{name}", state.session()
     typed, reason = session.mistakes.get(name, (as_text(session.values[name]), ""))
-    st.session_state[key] = typed
+    offer(key, typed)
 
     def take() -> None:
         entered = st.session_state[key].strip()
@@ -79,7 +85,7 @@ def as_text(value: object) -> str:
     """A setting as its parser reads it."""
     if isinstance(value, tuple):
         return ("; " if value and isinstance(value[0], tuple) else ", ").join(map(as_text, value))
-    return "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+    return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def parse_capacity(typed: str) -> float | tuple[float, ...]:

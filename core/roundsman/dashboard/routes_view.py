@@ -87,6 +87,7 @@ def downloads(plan: Plan) -> None:
                 f"{stem}_run.html",
                 "text/html",
                 on_click="ignore",
+                disabled=not plan.legal,
                 width="stretch",
             )
 

@@ -12,7 +12,7 @@ from roundsman.errors import InputError, RoundsmanError
 from roundsman.phrases import count, number
 from roundsman.plots.style import MODEL_NAMES
 from roundsman.samples import SAMPLES
-from roundsman.stops import Stops
+from roundsman.stops import Columns, Stops
 
 _UPLOAD, _PROJECT = "upload", "project"
 
@@ -39,7 +39,7 @@ def _file() -> Stops | None:
     if session.source is None:
         titles[_PROJECT] = f"Project: {state.stops().name}"
     chosen = _PROJECT if session.source is None else session.source.sample or _UPLOAD
-    st.session_state["source"] = chosen
+    fields.offer("source", chosen)
     st.selectbox(
         "Stops", list(titles), format_func=titles.__getitem__, key="source", on_change=_choose
     )
@@ -56,11 +56,17 @@ def _file() -> Stops | None:
     if chosen in SAMPLES:
         st.caption(f"{facts} {SAMPLES[chosen].credit}")
     else:
-        parts = {part: name for part, name in vars(stops.columns).items() if name and part != "id"}
-        read = ", ".join(f"{part} from **{widgets.plain(name)}**" for part, name in parts.items())
-        st.caption(f"{facts} Read with {read}.")
+        st.caption(f"{facts} {_columns_read(stops.columns)}")
         st.page_link("pages/stops.py", label="Check the columns", icon=":material/view_column:")
     return stops
+
+
+def _columns_read(columns: Columns) -> str:
+    names = dict.fromkeys(filter(None, [columns.lat, columns.lon, columns.x, columns.y]))
+    position = " and ".join(f"**{widgets.plain(name)}**" for name in names)
+    if not columns.demand:
+        return f"Position from {position}; each stop counts 1."
+    return f"Position from {position}, demand from **{widgets.plain(columns.demand)}**."
 
 
 def _choose() -> None:
@@ -173,7 +179,7 @@ def _fitting(stops: Stops | None) -> None:
         list(dict.fromkeys([*columns, *chosen])),
         placeholder="Position only",
         help="Numeric columns, such as a delivery hour. They are scaled to match the map.",
-        **fields.bound("features", tuple),
+        **fields.bound("features", list),
     )
     seedings = {"k-means++": "k-means++", "kmeans": "A K-means fit", "random": "Random stops"}
     fields.choice("init", "Seeding", "How the starting means are drawn.", seedings)
@@ -206,7 +212,7 @@ def _routing() -> None:
         1.0,
         step=0.05,
         help="At 1 every stop stays in its territory. At 0 only the objective counts.",
-        **fields.bound("tidiness"),
+        **fields.bound("tidiness", float),
     )
     fields.amount("seconds", "Seconds", "For fitting and routing together.", "Grows with the stops")
     fields.whole(

@@ -8,7 +8,6 @@ const SLACK = 1.002; // soft loads meet a limit only to the prices' tolerance
 export class GaugePainter {
   constructor(canvas, run) {
     Object.assign(this, { canvas, run });
-    this.choose(0);
   }
 
   /** Show another limit. Its scales hold for the whole run, so that bars compare across steps. */
@@ -45,6 +44,10 @@ export class GaugePainter {
       over: loads[territory] > uppers[territory] + (SLACK - 1) * Math.abs(uppers[territory]),
       dimmed: focus !== null && focus !== territory,
     }));
+    if (loads.every(Number.isNaN) && this.run.steps[to].kind !== "start") {
+      write(surface.pen, "Not in force at this step", 10, 20, theme.muted);
+      return "";
+    }
     this.inRows = (surface.height - 10) / bars.length >= LEAST_ROW;
     if (this.inRows) this.drawRows(surface, bars);
     else this.drawColumns(surface, bars);

@@ -116,7 +116,10 @@ export class Panel {
     const { player, gauge, map } = this;
     const choice = this.part(".rm-gauge select");
     choice.append(...this.run.gauges.map(({ name }) => new Option(name)));
+    choice.selectedIndex = Math.max(this.run.gauges.findIndex(({ name }) => name === player.gaugeName), 0);
+    gauge.choose(choice.selectedIndex);
     choice.addEventListener("change", () => {
+      player.gaugeName = choice.value; // kept for the next run
       gauge.choose(choice.selectedIndex);
       player.redraw();
     });

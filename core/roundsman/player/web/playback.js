@@ -6,9 +6,9 @@ const HAND_GLIDE_MS = 320;
 const READABLE_STEPS = 6; // Auto plays these at 1×
 
 export class Playback {
-  /** `lingers(position)` marks the steps that Auto slows down for. `changed` is told of any move. */
-  constructor(length, position, lingers, changed) {
-    Object.assign(this, { length, position, lingers, changed });
+  /** `labelled` marks the positions of steps that are neither E nor M. `changed` is told of any move. */
+  constructor(length, position, labelled, changed) {
+    Object.assign(this, { length, position, labelled, changed });
     Object.assign(this, { from: position, since: 0, glideMs: 0, playing: false, speed: "auto" });
     this.still = matchMedia("(prefers-reduced-motion: reduce)").matches;
   }
@@ -45,8 +45,11 @@ export class Playback {
 
   stepMs(position) {
     if (this.speed !== "auto") return STEP_MS / this.speed;
-    if (this.lingers(position)) return STEP_MS;
-    return Math.max(STEP_MS * 0.88 ** Math.max(position - READABLE_STEPS, 0), 30);
+    // A labelled step sets EM off again, so Auto slows down for it, and then gathers speed anew.
+    const restart = this.labelled.lastIndexOf(true, position);
+    if (restart === position || position >= this.length - 2) return 1.4 * STEP_MS;
+    const hurry = restart > 0 ? 4 + 2 * (position - restart) : position - READABLE_STEPS;
+    return Math.max(STEP_MS * 0.88 ** Math.max(hurry, 0), 30);
   }
 
   advance() {

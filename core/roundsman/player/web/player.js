@@ -53,9 +53,9 @@ export class Player {
     this.part(".rm-note").textContent = shortcutsTaken(this.content);
 
     const last = timeline.length - 1;
-    const lingers = (position) => position >= last - 1;
+    const labelled = timeline.map((_, at) => this.kindsAt(at).some((kind) => kind !== "E" && kind !== "M"));
     const opening = options.at_end ? last : Math.min(1, last);
-    this.playback = new Playback(timeline.length, opening, lingers, () => this.moved());
+    this.playback = new Playback(timeline.length, opening, labelled, () => this.moved());
     this.playback.speed = this.part(".rm-speed").value;
     this.part(".rm-scrub").max = last;
     this.root.dataset.steps = timeline.length;

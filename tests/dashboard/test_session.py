@@ -1,0 +1,106 @@
+import socket
+
+import pandas as pd
+import pytest
+
+from roundsman.dashboard import fields, serve, widgets
+from roundsman.dashboard.session import Session, Source
+from roundsman.errors import InputError
+from roundsman.preparing import prepare
+
+SMALL = Source("small.csv", b"id,x,y\na,1,2\nb,3,4\nc,9,9\n")
+
+
+def opened(source):
+    session = Session()
+    session.open(source)
+    return session
+
+
+def test_one_row_of_sixty_thousand_changes_the_key():
+    rows = [f"{number},{number % 251},{number % 241}" for number in range(60_000)]
+
+    def key():
+        return opened(Source("big.csv", "\n".join(["id,x,y", *rows]).encode())).key()
+
+    before = key()
+    assert key() == before
+    rows[31_415] = "31415,7,7"
+    assert key() != before
+
+
+def test_one_cell_of_a_large_matrix_changes_the_key():
+    session, keys = opened(SMALL), set()
+    for cell in (1.0, 2.0):
+        matrix = pd.DataFrame(0.0, range(200), range(200))
+        matrix.iloc[100, 100] = cell
+        session.update({"matrix": matrix})
+        keys.add(session.key())
+    assert len(keys) == 2
+
+
+def test_an_upload_keeps_the_users_settings_and_drops_the_samples():
+    session = opened(Source.of_sample("santa"))
+    session.update({"capacity": 180.0})
+    session.open(SMALL)
+    settings = session.settings()
+    assert (settings.capacity, settings.objective, settings.trips) == (180, "distance", 1)
+
+
+def test_dragged_means_go_when_k_changes():
+    session = opened(SMALL)
+    session.update({"means": ((0.0, 0.0), (1.0, 1.0))})
+    session.update({"capacity": 5.0})
+    assert session.settings().means is not None
+    session.update({"vehicles": 3})
+    assert session.settings().means is None
+
+
+def test_a_path_typed_as_a_rule_is_not_run(tmp_path):
+    script = tmp_path / "rules.py"
+    script.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    session = opened(SMALL)
+    session.rule_text = str(script)
+    with pytest.raises(InputError):
+        prepare(session.stops(), session.settings())
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("parse", "typed", "value"),
+    [
+        (fields.parse_capacity, "180", 180),
+        (fields.parse_capacity, "500,500, 800", (500, 500, 800)),
+        (fields.parse_point, "(-22.805996 -43.377694)", (-22.805996, -43.377694)),
+        (fields.parse_points, "1,2; 3.5,4", ((1, 2), (3.5, 4))),
+        (fields.parse_trips, "Any", "any"),
+    ],
+)
+def test_typed_settings_read_back(parse, typed, value):
+    assert parse(typed) == value
+    assert parse(fields.as_text(parse(typed))) == value
+
+
+@pytest.mark.parametrize(
+    ("parse", "typed"),
+    [
+        (fields.parse_capacity, "1,500"),
+        (fields.parse_capacity, "lots"),
+        (fields.parse_point, "40,35, -3,69"),
+        (fields.parse_trips, "1.5"),
+    ],
+)
+def test_doubtful_text_is_refused(parse, typed):
+    with pytest.raises(InputError, match="Type"):
+        parse(typed)
+
+
+def test_users_text_is_not_markdown():
+    assert widgets.plain("![a](b) *c* :red[d]") == r"\!\[a\]\(b\) \*c\* \:red\[d\]"
+
+
+def test_serving_refuses_a_busy_port_and_a_missing_file(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="--port"):
+        serve(busy.getsockname()[1])
+    with pytest.raises(InputError, match="no rules file"):
+        serve(None, [tmp_path / "absent.txt"])

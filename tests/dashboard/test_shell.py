@@ -1,0 +1,107 @@
+"""The sidebar, Watch and Routes, without a browser."""
+
+from typing import get_args
+
+import pytest
+
+from roundsman.checking import judge
+from roundsman.dashboard.session import DEFAULTS, Given, Session, Source
+from roundsman.plan import Route
+from roundsman.settings import CovarianceType, Objective, Seeding
+from tests.dashboard.apptest import open_app, session_of, switch_page
+
+_ROWS = [f"{stop},{stop * 37 % 101},{stop * stop % 89}" for stop in range(80)]
+SCATTERED = Source("scattered.csv", "\n".join(["id,x,y", *_ROWS]).encode())
+
+
+def quick(source=None, **settings):
+    session = Session()
+    session.open(source or Source.of_sample("town"))
+    session.update({"iterations": 2000, **settings})
+    return session
+
+
+def figures(app):
+    assert not app.exception
+    return {metric.label: metric.value for metric in app.metric}
+
+
+def test_the_sidebar_sets_every_setting():
+    app = open_app()
+    kinds = ("number_input", "text_input", "selectbox", "multiselect", "slider", "toggle")
+    keys = {widget.key for kind in (*kinds, "button_group") for widget in app.sidebar.get(kind)}
+    by_upload = {"matrix", "keep"}
+    assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload} <= keys
+    assert all(f"uploads-{name}" in app.session_state for name in by_upload)
+    for name, kind in {
+        "covariance_type": CovarianceType,
+        "init": Seeding,
+        "objective": Objective,
+    }.items():
+        assert len(app.selectbox(key=f"setting-{name}").options) == len(get_args(kind))
+
+
+def test_an_impossible_job_is_refused_with_a_way_out():
+    app = open_app("routes", quick(vehicles=5))
+    assert "Use 6 vehicles" in app.error[0].value
+    next(button for button in app.button if "many vehicles" in button.label).click().run()
+    assert not app.error
+    assert figures(app)["Vehicles"] == "6"
+
+
+def test_text_that_cannot_be_read_stays_and_stops_the_job():
+    app = open_app("routes", quick())
+    app.text_input(key="setting-capacity").set_value("lots").run()
+    assert app.text_input(key="setting-capacity").value == "lots"
+    assert "cannot be read" in app.error[0].value
+    assert not figures(app)
+    app.text_input(key="setting-capacity").set_value("1100").run()
+    assert session_of(app).last_plan.problem.settings.capacity == 1100
+
+
+@pytest.mark.parametrize("page", ["watch", "routes"])
+def test_an_unreadable_file_is_one_message(page):
+    app = open_app(page, quick(Source("notes.csv", b"name,street\nAda,High Street\n")))
+    assert not app.exception
+    assert len(app.main.error) == 1
+
+
+def test_the_plan_survives_a_page_switch_and_follows_a_change():
+    app = open_app("routes", quick())
+    plan = session_of(app).last_plan
+    switch_page(switch_page(app, "watch"), "routes")
+    assert session_of(app).last_plan is plan
+    app.number_input(key="setting-vehicles").set_value(8).run()
+    assert figures(app)["Vehicles"] == "8"
+
+
+def test_an_illegal_edit_cannot_be_downloaded_until_it_is_undone():
+    app = open_app("routes", quick())
+    session = session_of(app)
+    plan = session.last_plan
+    first, *rest = plan.routes
+    short = judge(plan.problem, (Route(first.vehicle, first.stops[1:]), *rest), plan.territories)
+    session.given = Given(session.key(), edits=[short])
+    app.run()
+    assert all(button.proto.disabled for button in app.main.get("download_button"))
+    next(button for button in app.button if "Undo" in button.label).click().run()
+    assert not any(button.proto.disabled for button in app.main.get("download_button"))
+
+
+def test_the_shortest_plan_can_be_adopted():
+    app = open_app("routes", quick(SCATTERED, vehicles=5, capacity=17.0))
+    app.session_state["routes-tab"] = "What tidiness costs"
+    app.run()
+    assert any("in its territory costs" in text.value for text in app.markdown)
+    offered = next(text.value for text in app.markdown if "Shortest plan" in text.value)
+    app.button(key="adopt-0").click().run()
+    assert app.slider(key="setting-tidiness").value == 0
+    assert figures(app)["Distance"] in offered
+
+
+def test_santa_brings_the_sleigh():
+    app = open_app("routes", quick(Source.of_sample("santa")))
+    shown = figures(app)
+    assert session_of(app).last_plan.problem.depot == (90, 0)
+    assert next(iter(shown)) == "Weight × distance"
+    assert (shown["Vehicles"], shown["Stops"]) == ("1", "2,402")

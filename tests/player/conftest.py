@@ -1,0 +1,33 @@
+import pytest
+
+from roundsman.planning import make_plan
+from roundsman.preparing import prepare
+from roundsman.samples import SAMPLES
+from roundsman.settings import Settings
+from roundsman.stops import Stops
+from roundsman.zoning import fit_territories
+
+
+@pytest.fixture(scope="session")
+def fit():
+    """The problem and territories of some stops: the town sample, or given coordinates."""
+
+    def fit(coordinates=None, geographic=False, **settings):
+        if coordinates is None:
+            stops, settings = SAMPLES["town"].read(), {**SAMPLES["town"].settings, **settings}
+        else:
+            stops = Stops.from_arrays(coordinates, geographic=geographic)
+        problem = prepare(stops, Settings(iterations=2000, **settings))
+        return problem, fit_territories(problem)
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def town(fit):
+    return fit()
+
+
+@pytest.fixture(scope="session")
+def town_plan(town):
+    return make_plan(*town)

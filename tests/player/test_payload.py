@@ -1,0 +1,145 @@
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.options import FitOptions
+from roundsman.player import Run, assets, build_payload, payload, timeline
+from roundsman.player.gauges import LOAD, PRICE, UPPER
+from roundsman.player.narration import compare_ends
+from roundsman.plots import maps
+from roundsman.zoning import fit_unconstrained
+from tests.player.reading import unpack
+
+
+def play(problem, territories, **more):
+    return unpack(build_payload([Run(territories.history, **more)], problem))
+
+
+def figures(run, gauge=0):
+    return run["gauges"][gauge]["figures"].reshape(len(run["steps"]), 4, -1)
+
+
+@pytest.mark.parametrize("model", ["gmm", "kmeans"])
+def test_every_step_carries_the_historys_own_numbers(fit, model):
+    problem, territories = fit(model=model)
+    history, content = territories.history, play(problem, territories)
+    run = content["runs"][0]
+    assert [step["kind"] for step in run["steps"]] == [step.kind for step in history]
+    best, shares = (run[name].reshape(-1, 600, 3) for name in ("territories", "shares"))
+    means = run["means"].reshape(len(history), 6, 2) + content["scene"]["origin"]
+    for index, step in list(enumerate(history))[1:]:
+        expected, expected_shares = history.memberships(index)
+        frame = run["steps"][index]["frame"]
+        assert (best[frame] == expected).all()
+        assert np.abs(shares[frame] / 255 - expected_shares).max() <= 0.5 / 255 + 1e-9
+        assert means[index] == pytest.approx(step.mixture.means, abs=1e-5)
+        assert figures(run)[index, LOAD] == pytest.approx(step.loads[0], rel=1e-6)
+        assert figures(run)[index, PRICE] == pytest.approx(step.prices[0], rel=1e-6)
+        assert run["curves"]["objective"][index] == step.objective
+
+
+def test_a_sentence_counts_the_stops_that_changed(town):
+    history = town[1].history
+    changed = (history.memberships(1)[0][:, 0] != history.memberships(3)[0][:, 0]).sum()
+    step = play(*town)["runs"][0]["steps"][3]
+    assert step["name"] == "E-step 2"
+    assert f": {changed} stops changed sides" in step["sentence"]
+
+
+def test_without_the_capacity_the_bars_still_show_it(town):
+    problem, territories = town
+    free = fit_unconstrained(problem, territories)
+    run = play(problem, free)["runs"][0]
+    assert not run["gauges"][0]["enforced"]
+    last = figures(run)[-1]
+    assert last[LOAD] == pytest.approx(np.bincount(free.labels, problem.stops.demand), rel=1e-6)
+    assert (last[LOAD] > last[UPPER]).any()
+
+
+def test_each_limit_gets_bars(fit):
+    run = play(*fit(rules=("count() <= 110\n",), max_distance=30))["runs"][0]
+    assert "refresh" in run["kinds"]
+    assert sum(gauge["enforced"] for gauge in run["gauges"]) == 3
+    assert (figures(run, 1)[-1, UPPER] == 110).all()
+
+
+def test_the_route_step_shows_the_plans_loads(town_plan):
+    run = play(town_plan.problem, town_plan.territories, plan=town_plan)["runs"][0]
+    assert run["steps"][-1]["kind"] == "route"
+    assert len(run["trips"]) == len(town_plan.trips)
+    loads = sorted(trip.load for trip in town_plan.trips)
+    assert sorted(figures(run)[-1, LOAD]) == pytest.approx(loads)
+
+
+def test_a_large_job_draws_a_fixed_sample_but_counts_every_stop(town, monkeypatch):
+    drawn_rows = maps.drawn_rows
+    monkeypatch.setattr(maps, "drawn_rows", lambda n_stops: drawn_rows(n_stops, 100))
+    content = play(*town)
+    assert (len(content["scene"]["ids"]), content["scene"]["total"]) == (100, 600)
+    assert content["scene"]["ids"] == play(*town)["scene"]["ids"]
+    run = content["runs"][0]
+    assert figures(run)[-1, LOAD].sum() == pytest.approx(town[0].stops.demand.sum())
+    assert not any("changed sides" in step["sentence"] for step in run["steps"])
+
+
+def test_a_long_run_keeps_its_opening_and_its_end(town, monkeypatch):
+    monkeypatch.setattr(payload, "_MOST_MEMBERSHIPS", 1)
+    content = play(*town)
+    shown = [step["index"] for step in content["runs"][0]["steps"]]
+    assert len(shown) < 40 < content["stepsInAll"] == len(town[1].history)
+    assert shown[:10] == list(range(10))
+    assert shown[-2:] == [content["stepsInAll"] - 2, content["stepsInAll"] - 1]
+
+
+def test_far_from_the_origin_nothing_is_lost_to_rounding(fit):
+    places = np.random.default_rng(0).normal(size=(50, 2)) * 0.01 + (450_000, 5_400_000)
+    scene = play(*fit(places, vehicles=2))["scene"]
+    assert scene["points"].reshape(-1, 2) + scene["origin"] == pytest.approx(places, abs=1e-6)
+
+
+@pytest.mark.parametrize("places", [[(1, 1)], [(2, 2)] * 4 + [(7, 1)] * 2])
+def test_degenerate_jobs_play(fit, places):
+    run = play(*fit(places, vehicles=3))["runs"][0]
+    assert np.isfinite(run["covariances"]).all()
+    assert figures(run, -1)[-1, LOAD].sum() == len(places)
+
+
+def test_two_runs_are_matched_whatever_their_numbering():
+    centres = np.array([[0.0, 0, 0], [9, 0, 0], [0, 9, 9]])
+    points = np.random.default_rng(0).normal(size=(90, 3)) + np.repeat(centres, 30, axis=0)
+    runs = [
+        Run(fit_mixture(points, FitOptions(3, model=model, means_init=means)))
+        for model, means in (("gmm", centres), ("kmeans", centres[[1, 2, 0]]))
+    ]
+    content = unpack(build_payload(runs, feature_names=["a", "b", "c"]))
+    assert not content["scene"]["isMap"]
+    assert content["matches"][-3:].tolist() == [1, 2, 0]
+    first, second = (run["colours"] for run in content["runs"])
+    assert second == [first[1], first[2], first[0]]
+
+
+def test_a_run_that_converges_first_waits_to_be_rounded():
+    kinds = [["start", "E", "M", "E", "round"], ["start", "E", "round", "route"]]
+    assert timeline.align(kinds).tolist() == [[0, 0], [1, 1], [2, 1], [3, 1], [4, 2], [4, 3]]
+
+
+def test_another_local_maximum_is_named(fit, town):
+    problem, seeded = town
+    northmost = problem.stops.coordinates[np.argsort(problem.stops.coordinates[:, 0])[-6:]]
+    _, own = fit(means=tuple(map(tuple, northmost)))
+    better, worse = sorted([own.history, seeded.history], key=lambda run: -run[-1].objective)
+    assert "a better local maximum" in compare_ends(better, worse)
+    assert "a worse local maximum" in compare_ends(worse, better)
+    assert "as good" in compare_ends(better, better)
+
+
+@pytest.mark.parametrize("entry", ["page", "streamlit"])
+def test_the_joined_script_declares_each_name_once(entry):
+    script = assets.script(entry)
+    names = Counter(re.findall(r"^(?:const|let|class|function) (\w+)", script, re.MULTILINE))
+    assert names["Player"] == max(names.values()) == 1
+    assert not re.search(r"^import ", script, re.MULTILINE)
+    assert "</script" not in script
