@@ -13,6 +13,7 @@ const MOVE_KEYS = { ArrowLeft: "back", ArrowRight: "forward", Home: "first", End
 export class Player {
   constructor(root) {
     Object.assign(this, { root, id: null, content: null, frame: 0, stale: true, onDrag: () => {} });
+    root.player = this;
     this.part = (selector) => root.querySelector(selector);
     this.listening = new AbortController();
     this.listen();
@@ -32,6 +33,7 @@ export class Player {
     this.resizing.disconnect();
     clearInterval(this.themeWatch);
     cancelAnimationFrame(this.frame);
+    this.root.player = null;
   }
 
   /** Show a payload. One that replaces another over the same stops keeps the zoom, and plays. */

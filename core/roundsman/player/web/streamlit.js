@@ -3,11 +3,8 @@ import { Player } from "./player.js";
 
 export default function mount({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".rm-player");
-  root.player ??= new Player(root);
-  root.player.onDrag = (means) => setTriggerValue("means", means);
-  root.player.load(data);
-  return () => {
-    root.player?.destroy();
-    root.player = null;
-  };
+  const player = root.player ?? new Player(root);
+  player.onDrag = (means) => setTriggerValue("means", means);
+  player.load(data);
+  return () => player.destroy();
 }
