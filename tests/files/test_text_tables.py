@@ -122,6 +122,12 @@ def test_zero_and_blank_demands_are_visited_and_negative_ones_reported():
     assert "negative" in skipped(stops)[4]
 
 
+@pytest.mark.filterwarnings("error")
+def test_absurd_numbers_are_skipped():
+    stops = read("x,y,kg\n1e308,1,1\n-1e308,1,1\n1,2,1e308\n1,2,3\n")
+    assert ["too large" in reason for reason in skipped(stops).values()] == [True] * 3
+
+
 def test_ids_may_repeat_or_be_missing():
     assert list(read("id,x,y\na,1,2\na,3,4\n,5,6\n").ids) == ["a", "a", "row 3"]
     assert list(read("x,y\n1,2\n3,4\n").ids) == ["1", "2"]

@@ -65,7 +65,7 @@ def show(draft: Draft, height: int) -> None:
     st.data_editor(
         _frame(draft, rows, list(labels)),
         key=key,
-        height=min(height - 56, 35 * len(rows) + 55),
+        height=min(height - 56, 35 * max(len(rows), 1) + 38),
         hide_index=True,
         num_rows="delete",
         disabled=["line", "problem"],

@@ -143,7 +143,7 @@ class _Rows:
 
     def _check_demand(self) -> None:
         for row in np.flatnonzero(
-            self.open & ~((self.demand >= 0) & (self.demand <= 1e15))
+            self.open & ~((self.demand >= 0) & (self.demand <= limits.MAX_NUMBER))
         ).tolist():
             value = self.demand[row]
             fault = "negative" if value < 0 else "too large" if value > 0 else "not a number"

@@ -9,6 +9,7 @@ MAX_STOPS = 2_000_000
 MAX_COLUMNS = 1_000
 MAX_CELLS = 50_000_000
 MAX_JSON_DEPTH = 64
+MAX_NUMBER = 1e15  # for a demand or a planar coordinate, so that sums and squares stay finite
 # Titles, totals and bad rows come on top of the stops, which are counted exactly once known.
 _SPARE_ROWS = 1_000
 
@@ -16,7 +17,7 @@ _SPARE_ROWS = 1_000
 def check_stops(amount: int) -> None:
     if amount > MAX_STOPS:
         raise InputError(
-            f"The file holds more than the limit of {MAX_STOPS:,} stops. "
+            f"The file has more rows than the limit of {MAX_STOPS:,} stops allows. "
             "Split it by region or by day."
         )
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from roundsman.errors import InputError
 from roundsman.phrases import listing
+from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells import Cells, cells_of, matching, quoted, sample_of
 from roundsman.reading.coordinates import decimal_places, read_angles, split_pairs
@@ -84,7 +85,7 @@ def column_list(table: pd.DataFrame) -> str:
 
 def _profile(cells: Cells) -> Profile:
     values = read_angles(cells).values
-    finite = values[np.isfinite(values)]
+    finite = values[np.abs(values) <= limits.MAX_NUMBER]
     if 3 * len(finite) <= len(values):
         grouped = 3 * np.isfinite(read_numbers(cells).values).sum() > len(values)
         return Profile(bool(grouped), False, False, True, False)

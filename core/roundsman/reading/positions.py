@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from roundsman.arrays import BoolArray, FloatArray
 from roundsman.errors import InputError
+from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.amounts import AmountReader
 from roundsman.reading.cells import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
@@ -32,7 +33,7 @@ class Positions(NamedTuple):
     @property
     def usable(self) -> BoolArray:
         if not self.geographic:
-            return np.asarray((np.abs(self.values) <= 1e15).all(axis=1))
+            return np.asarray((np.abs(self.values) <= limits.MAX_NUMBER).all(axis=1))
         return np.asarray(_on_globe(self.values) & self.values.any(axis=1))
 
     def named_in(self, columns: Columns) -> Columns:
@@ -54,7 +55,7 @@ class Positions(NamedTuple):
                 return f"its {role} is blank"
             if np.isnan(value):
                 return f"its {role} {quoted(cell)} is not a number"
-            if abs(value) > (bound if self.geographic else 1e15):
+            if abs(value) > (bound if self.geographic else limits.MAX_NUMBER):
                 limit = f"outside ±{bound}" if self.geographic else "too large"
                 return f"its {role} {quoted(cell)} is {limit}"
         return "its latitude and longitude are both 0, which usually means that none was found"
@@ -96,7 +97,7 @@ def _typical(axis: Axis) -> FloatArray:
     """A sample of the axis's numbers. Zeros mostly stand for failed look-ups."""
     cells = axis.cells.take(np.arange(0, len(axis.cells), max(1, len(axis.cells) // 2000)))
     values = read_angles(cells).values
-    values = values[np.isfinite(values) & (values != 0)]
+    values = values[(np.abs(values) <= limits.MAX_NUMBER) & (values != 0)]
     return values if len(values) else np.zeros(1)
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from roundsman.arrays import BoolArray, FloatArray, IntArray
 from roundsman.errors import InputError
+from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells import cells_of, matching, sample_of
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
@@ -93,7 +94,9 @@ def find_remarks(sheet: Sheet, columns: Columns, placed: BoolArray, demand: Floa
 
 def _sums(demand: FloatArray, placed: BoolArray) -> BoolArray:
     """Which rows' demand is that of all the stops above, or of the block just above."""
-    loads = np.where(placed & np.isfinite(demand), demand.clip(-1e15, 1e15), 0)
+    loads = np.where(
+        placed & np.isfinite(demand), demand.clip(-limits.MAX_NUMBER, limits.MAX_NUMBER), 0
+    )
     above = loads.cumsum() - loads
     breaks = np.maximum.accumulate(np.where(placed, 0, np.arange(len(placed))))
     block = above - np.append(0, above[breaks][:-1])

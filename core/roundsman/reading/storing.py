@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from roundsman.errors import InputError
+from roundsman.reading import limits
 from roundsman.stops import Columns, Dialect, FileLimits, Skipped, Stops
 
 
@@ -93,7 +94,7 @@ def _validate(stops: Stops) -> None:
     _require(len(np.unique(rows)) == len(rows), "a row is used twice")
 
     places = np.vstack([stops.coordinates, *([stops.depot] if stops.depot else [])])
-    bounds = (90, 180) if stops.geographic else (1e15, 1e15)
+    bounds = (90, 180) if stops.geographic else (limits.MAX_NUMBER, limits.MAX_NUMBER)
     _require((np.abs(places) <= bounds).all(), "a coordinate is out of range")
     _require((np.isfinite(stops.demand) & (stops.demand >= 0)).all(), "a demand is out of range")
     named = {name for name in asdict(stops.columns).values() if name is not None}
