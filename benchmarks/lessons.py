@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from playwright.sync_api import sync_playwright
 
@@ -46,7 +46,7 @@ MOVES = (
 )
 
 
-def answer_times(app: Any, move: Move) -> Iterator[float]:
+def answer_times(app: driving.App, move: Move) -> Iterator[float]:
     app.click(move.lesson)
     if move.choice:
         app.click(move.choice)
@@ -62,7 +62,7 @@ def answer_times(app: Any, move: Move) -> Iterator[float]:
         app.settle()
 
 
-def rows(app: Any) -> Iterator[tuple[str, ...]]:
+def rows(app: driving.App) -> Iterator[tuple[str, ...]]:
     for move in MOVES:
         seconds = list(answer_times(app, move))
         met = "yes" if max(seconds) < TARGET_SECONDS else "no"
@@ -79,7 +79,7 @@ def main() -> None:
     ):
         page = driving.launch(playwright).new_page(viewport={"width": 1280, "height": 900})
         page.goto(f"{address}/learn")
-        app = driving.App(page, folder)
+        app = driving.App(page, Path(folder))
         app.settle()
         table(("Lesson", "Slider", "Median, s", "Slowest, s", "Within 1 s"), rows(app))
 

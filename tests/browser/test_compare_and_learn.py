@@ -25,8 +25,8 @@ def test_an_uploaded_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, 
     expect(app.player).to_contain_text("petal width", timeout=60_000)
     app.click("Choose K")
     curves = app.page.locator(".st-key-compare-sweep-bic .scatterlayer .trace")
-    curves.first.locator(".point").nth(4).click(force=True)
-    expect(app.page.get_by_label("K", exact=True)).to_have_value("5", timeout=60_000)
+    curves.first.locator(".point").nth(3).click(force=True)
+    expect(app.page.get_by_label("K", exact=True)).to_have_value("4", timeout=60_000)
 
 
 def test_a_lesson_answers_its_slider_and_a_click_picks_a_replay(app):

@@ -51,6 +51,8 @@ class PicklingExecutor(Executor):
         {},
         {"restarts": 4, "init": "random"},
         {"vehicles": None, "capacity": None},
+        {"vehicles": 30, "capacity": 13, "init": "kmeans"},
+        {"vehicles": 30, "capacity": 13},
         {"features": ("hour",)},
         {"capacity": (60, 100, 100, 120), "rules": ("pin 1 to 2\ntogether 2, 90\napart 3, 4",)},
         {"means": ((0, 0), (1, 1), (5, 2), (-1, 0))},

@@ -2,6 +2,7 @@
 
 import pytest
 
+from roundsman.dashboard import compare_tabs
 from roundsman.dashboard.session import Session, Source
 from tests.dashboard.apptest import open_app, session_of
 
@@ -50,6 +51,19 @@ def test_one_click_adopts_a_k_and_mends_too_small_a_fleet():
     assert values["vehicles"] >= 3
     assert button.label.startswith(f"Adopt K = {values['vehicles']}, {values['covariance_type']}")
     assert "Distance" in show(app, "Side by side").main.table[0].value["Measure"].tolist()
+
+
+def test_an_impossible_job_gets_its_remedy():
+    assert "Use 3 vehicles" in complaint(open_compare("Side by side", vehicles=2))
+
+
+def test_a_large_job_waits_for_a_click(monkeypatch):
+    monkeypatch.setattr(compare_tabs, "SMALL_JOB", 10)
+    app = open_compare("Several seeds")
+    assert not app.main.table
+    app.main.button[0].click()
+    assert show(app, "Several seeds").main.table
+    assert show(app, "Several seeds").main.table
 
 
 def test_a_range_of_k_that_is_too_large_is_refused():

@@ -83,13 +83,14 @@ def test_the_interval_is_the_paired_t_interval():
 
 def test_a_steady_lead_is_more_than_luck_and_an_unsteady_one_is_not():
     steady = study_of([103, 112, 93, 104], [100, 110, 90, 100])
-    assert "more than luck: K-means wins 4 of them" in steady.verdict
+    assert steady.verdict.startswith("K-means drives 2.9% less")
+    assert "more than luck: it wins on 4 of 4 seeds" in steady.verdict
     assert steady.scorecard().loc["Distance", "Seeds won"] == "0 to 4"
-    assert "within what luck gives" in study_of([90, 108, 92, 104], [100] * 4).verdict
+    assert "Neither model is better" in study_of([90, 108, 92, 104], [100] * 4).verdict
 
 
 def test_seeds_without_a_plan_are_counted_not_hidden():
     study = study_of([90, 91, 92], [100, 100, 100])
     study.scores[3] = {"gmm": {}, "kmeans": {"distance": 1.0}}
     assert study.means["kmeans"]["distance"] == 100
-    assert "Gaussian mixture gave no result on 1 of the 4 seeds" in study.verdict
+    assert "Gaussian mixture gave no result on 1 of 4 seeds" in study.verdict

@@ -74,10 +74,10 @@ class Sweep:
 
     def best(self, criterion: str, least: int = 1) -> Choice | None:
         """The best by one criterion, of those with a K of ``least`` or more."""
-        scores = self.table[criterion].where(self.table["k"] >= least).dropna()
-        if scores.empty:
+        rows = self.table[self.table["k"] >= least].dropna(subset=criterion)
+        if rows.empty:
             return None
-        row = self.table.iloc[int(scores.idxmax() if criterion == HELD_OUT else scores.idxmin())]
+        row = rows.sort_values([criterion, "k"], ascending=[criterion != HELD_OUT, True]).iloc[0]
         return Choice(int(row["k"]), row["family"], float(row[criterion]))
 
 

@@ -18,6 +18,8 @@ def evened(problem: Problem, steps: int = _TOUR_STEPS) -> Problem:
     settings = problem.settings
     if settings.seconds is not None or settings.iterations is not None or settings.tidiness < 1:
         return problem
+    if problem.constraints.trip_rules:  # a step may take any time, so the deadline stays
+        return problem
     k = max(settings.territories or settings.vehicles or 1, fewest_trips(problem))
     if len(problem.stops) * k > SMALL_JOB:
         return problem

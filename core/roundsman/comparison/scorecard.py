@@ -60,7 +60,7 @@ _MEASURES = (
     Measure(
         "overload",
         "Overload before the limits act",
-        "The fullest territory's excess over its capacity, when fitted with no limits",
+        "The worst excess over capacity, in a fit with no limits",
         "{:.1%}",
         level_within=0.001,
     ),
@@ -74,7 +74,7 @@ _MEASURES = (
     Measure(
         HELD_OUT,
         "Held-out log-likelihood",
-        "Per point that the fit never saw; for K-means, of its spherical mixture",
+        "Per unseen point; for K-means, of its spherical mixture",
         "{:.3f}",
         higher_is_better=True,
         level_within=0.01,
@@ -120,8 +120,8 @@ def tabulate(scores: Mapping[Model, Scores], unit: str = "") -> pd.DataFrame:
 def margin(key: str, difference: float, reference: float) -> str:
     """A difference in words: a share of ``reference`` where lower is better, else as it is."""
     if MEASURES[key].higher_is_better:
-        return f"{difference:.2f}".replace("-", "−")
-    return f"{difference / reference:z.1%}".replace("-", "−")
+        return f"{difference:.2f}"
+    return f"{difference / reference:.1%}"
 
 
 def sentences(keys: Sequence[str], scores: Mapping[Model, Scores], unit: str = "") -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,12 @@ from roundsman.comparison.scorecard import (
     MEASURES,
     MODELS,
     NAMES,
-    TITLES,
     Scores,
+    lower_first,
     margin,
     sentences,
     tabulate,
+    upper_first,
 )
 from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
@@ -65,14 +66,16 @@ class SeedStudy:
         return float(differences.mean()) - reach, float(differences.mean()) + reach
 
     def beyond_luck(self, key: str) -> bool:
+        """Whether the means differ enough to matter, and their interval leaves out zero."""
         low, high = self.interval(key)
-        return low > 0 or high < 0
+        level = MEASURES[key].winner(*(self.means[model][key] for model in MODELS)) is None
+        return not level and (low > 0 or high < 0)
 
     def wins(self, key: str, model: Model) -> int:
         pairs = self.pairs(key).to_numpy()
         return sum(MEASURES[key].winner(gmm, kmeans) == model for gmm, kmeans in pairs)
 
-    @property
+    @cached_property
     def means(self) -> dict[Model, Scores]:
         pairs = {key: self.pairs(key) for key in self.measures}
         return {model: {key: float(pairs[key][model].mean()) for key in pairs} for model in MODELS}
@@ -88,29 +91,35 @@ class SeedStudy:
 
     @property
     def verdict(self) -> str:
-        key, paired = self.headline, len(self.pairs(self.headline))
-        missing = " ".join(
-            f"{TITLES[model]} gave no result on {failed} of the {len(self.scores)} seeds."
-            for model in MODELS
-            if (failed := sum(key not in scores[model] for scores in self.scores.values()))
-        )
+        key = self.headline
+        failures = {m: sum(key not in each[m] for each in self.scores.values()) for m in MODELS}
+        caveats = [
+            f"{upper_first(NAMES[model])} gave no result on {failed} of {len(self.scores)} seeds."
+            for model, failed in failures.items()
+            if failed
+        ]
+        return " ".join([self._finding(key), *caveats])
+
+    def _finding(self, key: str) -> str:
+        paired, measure = len(self.pairs(key)), MEASURES[key]
         if paired < 2:
-            return f"Too few seeds gave a result with both models to compare them. {missing}"
-        means = self.means
-        average = f"{sentences([key], means, self.unit)[:-1]}, on average over {paired} seeds."
-        winner = MEASURES[key].winner(means["gmm"][key], means["kmeans"][key])
-        if winner is None:
-            return f"{average} {missing}".strip()
-        sign = np.sign(means["gmm"][key] - means["kmeans"][key])
-        reference = max(means["gmm"][key], means["kmeans"][key])
-        low, high = (
-            margin(key, end, reference) for end in sorted(sign * np.array(self.interval(key)))
-        )
-        luck = "more than luck" if self.beyond_luck(key) else "within what luck gives"
+            return "Too few seeds gave a result with both models to compare them."
+        gmm, kmeans = (self.means[model][key] for model in MODELS)
+        winner = measure.winner(gmm, kmeans)
+        if winner is None or not self.beyond_luck(key):
+            return (
+                f"Neither model is better on {lower_first(measure.label)} by more than luck. Over "
+                f"{paired} seeds the mixture averages {measure.show(gmm, self.unit)} and wins "
+                f"{self.wins(key, 'gmm')}; K-means averages {measure.show(kmeans, self.unit)} and "
+                f"wins {self.wins(key, 'kmeans')}."
+            )
+        ends = sorted(map(abs, self.interval(key)))
+        low, high = (margin(key, end, max(gmm, kmeans)) for end in ends)
         return (
-            f"{average} That is {luck}: {NAMES[winner]} wins {self.wins(key, winner)} of them, "
-            f"and the 95% interval for its lead runs from {low} to {high}. {missing}"
-        ).strip()
+            f"{sentences([key], self.means, self.unit)} That is more than luck: it wins on "
+            f"{self.wins(key, winner)} of {paired} seeds, and the 95% interval for its mean lead "
+            f"runs from {low} to {high}."
+        )
 
     def summary(self) -> dict[str, object]:
         """Plain data: the mean scores under ``gmm`` and ``kmeans``, and each seed's own."""
@@ -160,7 +169,7 @@ def _study(
     results = run_jobs(_one_seed, jobs, executor, settings.threads, progress, "Comparing seeds")
     studies = [result for result in results if isinstance(result, SeedStudy)]
     if not studies:
-        raise results[0]
+        raise next(result for result in results if isinstance(result, NoPlanError))
     scores: dict[int, Mapping[Model, Scores]] = {
         seed: {"gmm": {}, "kmeans": {}} for seed in numbers
     }

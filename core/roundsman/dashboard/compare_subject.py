@@ -2,9 +2,11 @@
 
 import copy
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import pandas as pd
 import streamlit as st
@@ -14,13 +16,15 @@ from roundsman.arrays import FloatArray
 from roundsman.comparison import choosing, tables
 from roundsman.comparison.choosing import Family
 from roundsman.dashboard import state, widgets, work
-from roundsman.preparing import fewest_trips, prepare
+from roundsman.preparing import describe, fewest_trips, prepare
 from roundsman.problem import Problem
 from roundsman.progress import Progress
 from roundsman.reading import read_table
 from roundsman.settings import Settings
 from roundsman.stops import Stops
 from roundsman.zoning import feature_points
+
+T = TypeVar("T")
 
 _STOPS, _IRIS, _UPLOAD = "The stops", "Iris flowers", "Another table"
 _TABLE_K = "compare-table-k"
@@ -42,10 +46,15 @@ class StopsSubject:
     executor: Executor | None
 
     def compare(self, progress: Progress) -> comparison.Comparison:
-        return comparison.compare(self.stops, self.settings, progress, self.executor)
+        return self._explained(partial(comparison.compare, self.stops, self.settings), progress)
 
     def compare_seeds(self, seeds: int, progress: Progress) -> comparison.SeedStudy:
-        return comparison.compare_seeds(self.stops, self.settings, seeds, progress, self.executor)
+        study = partial(comparison.compare_seeds, self.stops, self.settings, seeds)
+        return self._explained(study, progress)
+
+    def _explained(self, run: Callable[[Progress, Executor | None], T], progress: Progress) -> T:
+        job = partial(describe, self.stops, self.settings)
+        return state.explained(job, lambda progress: run(progress, self.executor))(progress)
 
     def sweep(self, ks: range, families: list[Family], progress: Progress) -> comparison.Sweep:
         job = self.stops, self.settings, ks, families
@@ -64,7 +73,8 @@ class StopsSubject:
         return fewest_trips(self.problem())
 
     def k(self) -> int | None:
-        return self.settings.territories or self.settings.vehicles
+        fitted = state.ready_territories()
+        return len(fitted) if fitted else self.settings.territories or self.settings.vehicles
 
     def adopt(self, k: int, family: Family) -> None:
         state.update_settings(**choosing.choice_fields(self.settings, k, family))

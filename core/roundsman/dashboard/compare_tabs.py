@@ -1,5 +1,6 @@
 """The four views of the Compare page."""
 
+from collections.abc import Hashable
 from functools import partial
 
 import pandas as pd
@@ -14,23 +15,20 @@ from roundsman.comparison.choosing import (
     spread_out,
 )
 from roundsman.comparison.effort import SMALL_JOB
-from roundsman.comparison.scorecard import MEASURES, TITLES, upper_first
+from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES, upper_first
 from roundsman.comparison.seeds import DEFAULT_SEEDS
-from roundsman.dashboard import player, state, widgets, work
+from roundsman.dashboard import player, widgets, work
 from roundsman.dashboard.compare_subject import StopsSubject, Subject, kept
 from roundsman.errors import InputError
 from roundsman.phrases import count
 from roundsman.player import Run
-from roundsman.plots.comparison import density_figure, seeds_figure, sweep_figure
+from roundsman.plots.comparison import Estimate, density_figure, seeds_figure, sweep_figure
 
 _QUIET = {"displayModeBar": False}
 
 
 def side_by_side(subject: Subject) -> None:
-    function = subject.compare
-    if isinstance(subject, StopsSubject):
-        function = state.explained(state.problem(), function)
-    result = work.run("compare", subject.key, function, "Comparing the models")
+    result = work.run("compare", subject.key, subject.compare, "Comparing the models")
     _verdict(result.verdict)
     _players(subject, result)
     st.subheader("Scorecard", anchor=False)
@@ -79,6 +77,18 @@ def _scorecard(card: pd.DataFrame) -> None:
     st.table(card.reset_index(), border="horizontal", hide_index=True)
 
 
+def _is_small(subject: Subject) -> bool:
+    return len(subject.points()[0]) * max(subject.fewest(), subject.k() or 1) <= SMALL_JOB
+
+
+def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
+    """Work that may take minutes waits for a click, unless it has been started already."""
+    if _is_small(subject) or work.jobs().find(name, key):
+        return True
+    st.caption("At this size it can take minutes. Changing a setting calls it off.")
+    return st.button(label, type="primary")
+
+
 def several_seeds(subject: Subject) -> None:
     left, right = st.columns(2, gap="large")
     seeds = left.slider(
@@ -89,6 +99,8 @@ def several_seeds(subject: Subject) -> None:
         help="Each seed gives both models one new start to share.",
         **kept("seeds"),
     )
+    if not _wanted(subject, "compare-seeds", (subject.key, seeds), f"Compare {seeds} seeds"):
+        return
     repeat = partial(subject.compare_seeds, seeds)
     study = work.run("compare-seeds", (subject.key, seeds), repeat, "Comparing seeds")
     _verdict(study.verdict)
@@ -111,12 +123,10 @@ def several_seeds(subject: Subject) -> None:
 def choose_k(subject: Subject) -> None:
     fewest, n_points = subject.fewest(), len(subject.points()[0])
     ks, families = _sweep_controls(fewest, n_points)
-    sweep = work.run(
-        "compare-sweep",
-        (subject.data_key, ks, tuple(families)),
-        partial(subject.sweep, ks, families),
-        "Trying each K",
-    )
+    key = subject.data_key, ks, tuple(families)
+    if not _wanted(subject, "compare-sweep", key, f"Try {count(len(ks), 'value')} of K"):
+        return
+    sweep = work.run("compare-sweep", key, partial(subject.sweep, ks, families), "Trying each K")
     criteria = sweep.criteria
     for first in range(0, len(criteria), 2):
         for column, criterion in zip(st.columns(2), criteria[first : first + 2], strict=False):
@@ -205,14 +215,15 @@ def density(subject: Subject) -> None:
     )
     _verdict(densities.verdict)
     on_map = isinstance(subject, StopsSubject) and (across, up) == (0, 1)
-    scores = densities.mixture_score, densities.kernel_score
-    for column, estimate, score in zip(st.columns(2), ("mixture", "kernels"), scores, strict=True):
+    scores: dict[Estimate, float] = {
+        "mixture": densities.mixture_score,
+        "kernels": densities.kernel_score,
+    }
+    for column, (estimate, score) in zip(st.columns(2), scores.items(), strict=True):
         with column.container(border=True):
             figure = density_figure(densities, estimate, (names[across], names[up]), equal=on_map)
             widgets.chart(figure, f"compare-density-{estimate}")
-            st.markdown(
-                f"Held-out log-likelihood: **{score:.3f}** per point".replace(": **-", ": **−")
-            )
+            st.markdown(f"Held-out log-likelihood: **{MEASURES[HELD_OUT].show(score)}** per point")
     st.caption(
         f"The mixture has {count(k, 'Gaussian')}; the kernel estimate has one on every point, of a "
         "width chosen by cross-validation. Each contour marks half the density of the one inside "

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import get_args
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
 from roundsman.settings import Seeding
 
-SEEDINGS: tuple[Seeding, ...] = get_args(Seeding)
+SEEDINGS: tuple[Seeding, ...] = ("random", "k-means++")
 MOST_STARTS = 40
 SAME_PEAK = 1.0  # final log-likelihoods closer than this count as one maximum
 _GROUPS = [

@@ -34,7 +34,6 @@ class Fold(NamedTuple):
 class Criteria(NamedTuple):
     """A fit's scores on its own points. Lower BIC and AIC are better."""
 
-    log_likelihood: float
     bic: float  # −2 log L + p log N, for p free parameters
     aic: float  # −2 log L + 2 p
     collapsed: bool  # a component has no width, so its likelihood means nothing
@@ -67,13 +66,21 @@ def largest_k(points: FloatArray, folds: Sequence[Fold]) -> int:
 
 
 def criteria(points: FloatArray, options: FitOptions) -> Criteria:
-    """Fit a Gaussian mixture and charge it for its parameters."""
+    """Fit a Gaussian mixture and charge it for its parameters.
+
+    Of ``options.n_init`` starts it takes the best that has not collapsed, if there is one.
+    """
+    seeds = range(options.seed * options.n_init, (options.seed + 1) * options.n_init)
+    fits = (_fit_once(points, replace(options, n_init=1, seed=seed)) for seed in seeds)
+    return min(fits, key=lambda fit: (fit.collapsed, fit.bic))
+
+
+def _fit_once(points: FloatArray, options: FitOptions) -> Criteria:
     last = fit_mixture(points, replace(options, keep_history=False, variance_floor=_FLOOR))[-1]
     n_points, n_features = points.shape
     parameters = count_parameters(options.covariance_type, options.n_components, n_features)
     deviance = -2 * last.log_likelihood
     return Criteria(
-        log_likelihood=last.log_likelihood,
         bic=deviance + parameters * float(np.log(n_points)),
         aic=deviance + 2 * parameters,
         collapsed=_collapsed(points, last),

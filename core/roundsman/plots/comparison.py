@@ -12,7 +12,9 @@ from roundsman.comparison.seeds import SeedStudy
 from roundsman.errors import InputError
 from roundsman.phrases import count, listing
 from roundsman.plots import style
-from roundsman.plots.lessons_parts import dots, frame, grid, line
+from roundsman.plots.lessons_parts import dots, frame, grid, line, ring
+
+Estimate = Literal["mixture", "kernels"]
 
 _FAMILY_LOOKS: dict[Family, tuple[str, str]] = {
     "full": (style.MODEL_COLOURS["gmm"], "circle"),
@@ -46,7 +48,7 @@ def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
 
 
 def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
-    """One of ``sweep.criteria`` against K, with its best ringed and the fewest that fit marked.
+    """One of ``sweep.criteria`` against K, with the fewest that fit marked and the best ringed.
 
     A point's custom data is its K and its family.
     """
@@ -69,8 +71,8 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
                 marker={"symbol": symbol, "size": 7},
                 hovertemplate="K = %{x}: %{y:,.2f}",
             )
-    ring = {"symbol": "circle-open", "size": 19, "line": {"width": 2.5}}
-    figure.add_trace(dots([best.k, best.score], style.ALERT, **ring))
+    best = sweep.best(criterion, least=sweep.fewest or 1) or best
+    figure.add_trace(ring([best.k, best.score]))
     first, last = sweep.table["k"].min(), sweep.table["k"].max()
     if sweep.fewest is not None and max(first, 2) <= sweep.fewest <= last:
         shade = {"fillcolor": style.MUTED, "opacity": 0.13, "line_width": 0, "layer": "below"}
@@ -87,7 +89,7 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
 
 def density_figure(
     densities: Densities,
-    estimate: Literal["mixture", "kernels"] = "mixture",
+    estimate: Estimate = "mixture",
     axes: tuple[str, str] = ("", ""),
     equal: bool = True,
 ) -> go.Figure:
@@ -102,7 +104,7 @@ def density_figure(
     shown = densities.points[:: 1 + len(densities.points) // _STOPS_DRAWN]
     top = np.quantile(densities.mixture.log_density(shown), 0.9) / np.log(2)
     halvings = np.maximum(heights / np.log(2) - top, -2 * _CONTOURS)
-    figure = style.figure(title, *map(style.text, axes), height=400, equal=equal)
+    figure = style.figure(title, style.text(axes[0]), style.text(axes[1]), height=400, equal=equal)
     figure.add_contour(
         x=x,
         y=y,

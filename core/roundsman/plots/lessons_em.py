@@ -20,6 +20,7 @@ from roundsman.plots.lessons_parts import (
     frame,
     label,
     line,
+    polyline,
     tag,
     wash,
 )
@@ -38,7 +39,7 @@ def membership_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure
     figure = blank_map(frame(lesson.points), height=350)
     figure.add_trace(dots(lesson.points, blended(shares), opacity=0.85))
     figure.add_traces(ellipses(lesson.mixture, COLOURS))
-    figure.add_trace(line(*lesson.walk.T, style.MUTED, dash="dot", width=2))
+    figure.add_trace(polyline(lesson.walk, style.MUTED, dash="dot", width=2))
     ring = {"color": style.ALERT, "width": 3}
     figure.add_trace(dots(here, blended(walk_shares[[lesson.position]]), size=22, line=ring))
     for mean, covariance, letter, colour in zip(
@@ -77,11 +78,11 @@ def bound_figure(lesson: BoundLesson) -> go.Figure:
     )
     figure.add_trace(line(lesson.means, lesson.bounds, BOUND_COLOUR, "Lower bound F"))
     path = np.array([(step.mean, step.split.bound) for step in lesson.steps])
-    figure.add_trace(line(*path.T, style.MUTED, width=1.5))
+    figure.add_trace(polyline(path, style.MUTED, width=1.5))
     figure.add_trace(dots(path[:-1], style.MUTED))
     above = (now.mean, now.split.log_likelihood)
     if now.kind == "M":
-        figure.add_trace(line(*np.array([path[-1], above]).T, style.ALERT, "KL gap", width=4))
+        figure.add_trace(polyline(np.array([path[-1], above]), style.ALERT, "KL gap", width=4))
         figure.add_trace(dots(above, LIKELIHOOD_COLOUR, size=10))
     figure.add_trace(dots(path[-1], BOUND_COLOUR, size=13))
     for step, place in zip(lesson.steps[::-1], path[::-1], strict=True):

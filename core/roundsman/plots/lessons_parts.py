@@ -53,6 +53,17 @@ def line(x: ArrayLike, y: ArrayLike, colour: str, name: str = "", **look: Any) -
     )
 
 
+def polyline(points: ArrayLike, colour: str, name: str = "", **look: Any) -> go.Scatter:
+    """A `line` through (n, 2) points."""
+    x, y = np.reshape(points, (-1, 2)).T
+    return line(x, y, colour, name, **look)
+
+
+def ring(place: ArrayLike) -> go.Scatter:
+    """Marks one point as the chosen one."""
+    return dots(place, style.ALERT, symbol="circle-open", size=18, line={"width": 2.5})
+
+
 def dots(points: ArrayLike, colour: str | Sequence[str], name: str = "", **look: Any) -> go.Scatter:
     """Markers at (n, 2) points, in the legend if they have a name."""
     x, y = np.reshape(points, (-1, 2)).T
@@ -93,7 +104,7 @@ def wash(mixture: Mixture, box: FloatArray) -> go.Image:
 def ellipses(mixture: Mixture, colours: Sequence[str], sigmas: float = 2.0) -> list[go.Scatter]:
     """One for each territory."""
     return [
-        line(*style.ellipse(mean, covariance, sigmas).T, colour, width=1.5)
+        polyline(style.ellipse(mean, covariance, sigmas), colour, width=1.5)
         for mean, covariance, colour in zip(
             mixture.means, mixture.covariances, colours, strict=False
         )
@@ -111,7 +122,7 @@ def borders(
     """Where a stop's likeliest territory changes, with ``prices`` taken off the log-joint."""
     x, y, places = grid(box)
     scores = mixture.log_joint(places) - prices
-    traces = [line([None], [None], colour, name, **look)]
+    traces = [line([np.nan], [np.nan], colour, name, **look)]
     for k in range(scores.shape[1] - 1):
         # Drawn only where no earlier territory wins, so that no border is drawn twice.
         lead = scores[:, k] - scores[:, k + 1 :].max(axis=1)

@@ -18,6 +18,8 @@ from roundsman.plots.lessons_parts import (
     frame,
     label,
     line,
+    polyline,
+    ring,
     tag,
 )
 from roundsman.settings import Seeding
@@ -40,7 +42,7 @@ def failure_figure(lesson: FailureLesson) -> go.Figure:
     mixture, blue = lesson.attempts["gmm"].mixture, style.MODEL_COLOURS["gmm"]
     figure.add_traces(borders(mixture, box, blue, "The mixture's border", width=3.5))
     means, outline = kmeans.mixture.means, {"color": "white", "width": 1.5}
-    figure.add_trace(line(*means.T, orange, dash="dot", width=2))
+    figure.add_trace(polyline(means, orange, dash="dot", width=2))
     return figure.add_trace(
         dots(means, orange, "K-means' means", symbol="x", size=16, line=outline)
     )
@@ -63,8 +65,7 @@ def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = Non
         )
         figure.add_trace(trace)
         if picked is not None and picked[0] == seeding:
-            ring = {"symbol": "circle-open", "size": 17, "line": {"width": 3}}
-            figure.add_trace(dots(places[seeds.index(picked[1])], style.ALERT, **ring))
+            figure.add_trace(ring(places[seeds.index(picked[1])]))
         middles.append(places[:, 0].mean())
         names.append(f"<b>{name}</b><br>{lesson.successes(seeding)} of {len(seeds)} reach the top")
     figure.add_hline(lesson.best, line={"color": LIKELIHOOD_COLOUR, "dash": "dot", "width": 1})
