@@ -130,6 +130,7 @@ def test_the_user_overrules_every_guess():
         ("lat1,lon1,lat2,lon2\n40.111,-3.111,41.222,-4.222\n", "two sets of coordinates"),
         ("id;Länge;Breite\nA;30;20\nB;40;25\n", "No coordinates"),
         ("id,name,postcode,phone\n1,a,28001,5551\n2,b,28002,5552\n", "No coordinates"),
+        ("street,net,price\nA,1.234,12.345\nB,2.345,13.456\n", "No coordinates"),
         ("lat,lon\n40421500,-3702500\n", "do not hold degrees"),
         ("lat;lon\n404.215;-37.025\n40.453;-3.688\n403.905;-3.745\n", "into thousands"),
         ("lat,lon\n-88.1,41.2\n-89.5,41.5\n-90.2,41.1\n", "look swapped"),

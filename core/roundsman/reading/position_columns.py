@@ -47,7 +47,7 @@ def guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
     candidates = sorted(_candidates(table), key=lambda one: one.merit, reverse=True)
     if not candidates or candidates[0].merit[0] < 2:
         unnamed = _by_values(table, sheet.has_header)
-        if unnamed is not None:
+        if unnamed is not None and (unnamed.lat or not candidates):
             roles = "latitude and longitude" if unnamed.lat else "x and y"
             return unnamed, [
                 f"No names say where the coordinates are, so {_pair(unnamed)} were taken as "
@@ -210,6 +210,8 @@ def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
     samples = {name: sample_of(table[name]) for name in names}
     profiles = {name: _profile(cells) for name, cells in samples.items()}
     pairs = _likely_degrees(profiles, has_header)
+    if has_header:  # under names of their own, three decimals are as likely weights or prices
+        pairs = [pair for pair in pairs if all(_very_precise(samples[name]) for name in pair)]
     if len(pairs) == 1:
         a, b = pairs[0]
         first = read_angles(samples[a])
@@ -224,6 +226,10 @@ def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
     if plain and (len(table.columns) == 2 or not has_header):
         return Columns(x=numeric[0], y=numeric[1])
     return None
+
+
+def _very_precise(cells: Cells) -> bool:
+    return bool(decimal_places(cells) >= 4 or matching(cells, ".*[°º].*").mean() > 0.5)
 
 
 def _likely_degrees(profiles: dict[str, Profile], has_header: bool) -> list[tuple[str, str]]:

@@ -53,7 +53,7 @@ class _Tab:
         self._widths: dict[int, int] = {}
         self._sheet.set_landscape()
         self._sheet.fit_to_pages(1, 0)
-        self._sheet.set_footer("&A, page &P of &N")
+        self._sheet.set_footer("&C&A, page &P of &N")
 
     def line(self, values: Iterable[Value] = (), heading: bool = False) -> None:
         for column, value in enumerate(values):
