@@ -97,7 +97,7 @@ def test_a_sweep_gives_the_sums_of_the_full_table(kind, n_features, diagonal, ha
 def test_couplings_are_the_hessian_even_when_the_first_guess_of_room_is_short():
     sample, components, prices, scores, values = case("two limits")
     shares, prices = softmax(scores / 50, axis=1), prices / 50
-    couplings = sample.sweep(components.tempered(50), prices, pairs=1).couplings
+    couplings = sample.sweep(components.tempered(50), prices, room=1).couplings
     found = np.zeros((40, 40, 2, 2))
     np.add.at(found, tuple(couplings.pairs.T), couplings.strengths)
     found += found.transpose(1, 0, 2, 3)

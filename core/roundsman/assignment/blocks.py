@@ -1,7 +1,8 @@
 """Stops sorted into small blocks of neighbours, so that far-off territories can be skipped."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ LEAN: dict[str, Any] = {
 }
 # For those that only other kernels call. Leaving out the wrapper shortens the first start.
 INNER: dict[str, Any] = {**LEAN, "no_cpython_wrapper": True}
+# numba compiles a function anew for each constant and each width of integer that it is given.
+as_int = cast("Callable[[int], int]", np.int64)
 
 
 class Blocks(NamedTuple):

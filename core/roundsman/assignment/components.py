@@ -34,6 +34,10 @@ class Components:
     def entries(self) -> tuple[IntArray, IntArray]:
         return packed_entries(self.means.shape[1], self.diagonal)
 
+    @property
+    def n_moments(self) -> int:
+        return 1 + self.means.shape[1] + len(self.entries[0])
+
     def tempered(self, temperature: float) -> "Components":
         """With every score divided by ``temperature``."""
         whitening, unit = self.whitening / np.sqrt(temperature), self.unit / temperature

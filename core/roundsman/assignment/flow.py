@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman.arrays import FloatArray, IntArray
-from roundsman.assignment.blocks import INNER, LEAN
+from roundsman.assignment.blocks import INNER, LEAN, as_int
 from roundsman.assignment.moves import (
     NONE,
     Moves,
@@ -48,7 +48,7 @@ def solve_by_flow(programme: Programme, prices: FloatArray) -> tuple[FloatArray,
     """The (N, T) shares and the prices, for one limit whose values are zero or more."""
     bounds, rates = programme.bounds, programme.rates[:, 0]
     values, n_territories = programme.weights * rates, prices.shape[1]
-    loads = np.bincount(programme.territories[:, 0], values, n_territories)
+    loads = np.bincount(programme.territories[:, 0], values, n_territories).astype(np.float64)
     targets = bounds.targets(prices, loads[None])[0]
     spare = 4096 + len(values) // 2
     while True:
@@ -77,9 +77,9 @@ def _balance(moves: Moves, ledger: Ledger, search: Search) -> bool:
     """Clear every excess, then every shortfall. False if ``moves`` ran out of room."""
     for stop in range(len(moves.amounts)):
         if moves.amounts[stop, 0] > 0:
-            if not has_room(moves, np.int64(1)):
+            if not has_room(moves, as_int(1)):
                 return False
-            offer_moves(moves, stop, np.int64(0))
+            offer_moves(moves, stop, as_int(0))
     for sign in (1, -1):
         for source in range(len(ledger.prices)):
             while sign * ledger.excess[source] > ledger.negligible:

@@ -1,11 +1,12 @@
 """The E-step of K-means: each stop to its nearest mean or, under limits, a linear programme.
 
-The programme is solved over each stop's best few territories at the last prices. A pass over all
-territories at the new prices then proves the answer optimal, or offers better candidates. The last
-memberships are always among the candidates, so the inertia cannot rise.
+Prices change little between iterations, so the programme is solved only for the stops near a
+border, over their best few territories. Scoring the doubtful stops anew at the new prices then
+proves the answer optimal, or another round follows. The last memberships are always among the
+choices, so the inertia cannot rise.
 """
 
-from itertools import chain
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,12 +18,24 @@ from roundsman.assignment.programme import Programme, solve_by_simplex
 from roundsman.assignment.ranking import Ranking
 from roundsman.assignment.sample import Memberships, Sample, Splits
 from roundsman.assignment.scores import BANNED
-from roundsman.assignment.soft import SoftAssignment
+from roundsman.assignment.soft import TOLERANCE, SoftAssignment
+from roundsman.assignment.tally import add_pieces
 
 CANDIDATES = 4
 MOST_ROUNDS = 40
-TOLERANCE = 1e-7  # of a typical load
-TIE = 1e-9  # of the components' unit
+TIE = 1e-9  # of the scores' size
+
+
+@dataclass(frozen=True, eq=False)
+class _Solution:
+    """Each stop lies whole in its home, but for those that the programme shared out."""
+
+    homes: IntArray  # (N,)
+    pieces: Splits  # in the order of their stops
+    prices: FloatArray  # (L, K)
+    loads: FloatArray  # (L, K)
+    moments: FloatArray
+    total_score: float  # before prices
 
 
 class HardAssignment:
@@ -32,14 +45,11 @@ class HardAssignment:
         self._sample = sample
         self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories)
         self._prices = self._bounds.admissible(prices)
-        self._pieces: Splits | None = None  # every stop's last memberships
+        self._last: _Solution | None = None
+        self._drift = np.inf  # how far the prices last moved apart, as a typical stop feels it
         if len(prices):
-            # A bundle enters the programme as its first stop, with the weight of all.
-            bundles = sample.bundles
-            self._leaders = np.arange(len(sample.points))
-            self._leaders[bundles.stops] = bundles.stops[bundles.starts][bundles.bundle]
-            self._weights = np.bincount(self._leaders, sample.weights, len(sample.points))
             self._rates = self._bounds.typical * sample.n_territories / sample.weights.sum()
+            self._sensitivity = (np.abs(sample.rates) / self._rates.T).sum(axis=1)
             by_flow = len(prices) == 1 and sample.rates.min() >= 0
             self._solve = solve_by_flow if by_flow else solve_by_simplex
 
@@ -48,21 +58,21 @@ class HardAssignment:
             nearest = self._sample.sweep(components, self._prices, hard=True)
             if self._bounds.error(self._prices, nearest.loads) <= 1e-12:
                 statistics = Statistics.from_moments(nearest.moments, components)
-                self._pieces = None
                 remainder = nearest.value - statistics.total_score(components)
+                self._last, self._drift = None, np.inf
                 return Memberships(remainder, statistics, self._prices, nearest.loads)
-            if self._pieces is None:
-                self._prices = self._guess_prices(components)
+            if self._last is None:
+                self._prices = self._guess_prices(components, nearest.value)
         return self._optimise(components)
 
-    def _guess_prices(self, components: Components) -> FloatArray:
-        """Newton's prices for ever harder soft memberships leave few stops to be moved singly."""
-        prices = self._prices
-        if len(self._sample.points) < 500:
+    def _guess_prices(self, components: Components, total_score: float) -> FloatArray:
+        """Newton's prices for soft memberships leave few stops to be moved one by one."""
+        sample, prices = self._sample, self._prices
+        spread = min(-total_score / sample.weights.sum(), components.unit)
+        if len(sample.points) < 100 * sample.n_territories or spread <= 0:
             return prices
-        for softness in (1.0, 0.25, 0.06):
-            temperature = softness * components.unit
-            assign = SoftAssignment(self._sample, prices / temperature, tolerance=0.01)
+        for temperature in (spread, spread / 5):
+            assign = SoftAssignment(sample, prices / temperature, tolerance=3e-3)
             soft = assign(components.tempered(temperature))
             if not soft.within_limits:
                 break
@@ -71,100 +81,154 @@ class HardAssignment:
 
     def _optimise(self, components: Components) -> Memberships:
         """A load may pass its bound at a fine. That rises until none does, or it is hopeless."""
-        sample, prices = self._sample, self._prices
+        prices, reach, drift = self._prices, self._drift, 0.0
         fines = 2 * np.abs(prices).max(axis=1, keepdims=True) + 4 * components.unit / self._rates
         for _ in range(MOST_ROUNDS):
-            programme = self._programme(components, prices, fines)
-            shares, prices = self._solve(programme, prices)
-            pieces, scores, loads = self._take(programme, shares)
-            best = sample.rank(components, prices, top=2)
-            charges = np.einsum(
-                "pl,lp->p", sample.rates[pieces.stops], prices[:, pieces.territories]
-            )
-            regrets = best.scores[pieces.stops, 0] - (scores - charges)
-            tie = TIE * components.unit + 1e-12 * np.abs(charges).max()
-            within_limits = self._bounds.error(0 * prices, loads) <= TOLERANCE
-            hopeless = not within_limits and (fines * self._rates).min() > 1e9 * components.unit
-            if hopeless or (within_limits and regrets.max() <= tie):
+            ranking = self._sample.rank(components, prices, CANDIDATES)
+            gaps = _lead(ranking)
+            border = self._border(ranking, gaps, reach)
+            solution = self._last = self._settle(components, ranking, border, prices, fines)
+            moved = float((np.ptp(solution.prices - prices, axis=1) * self._rates[:, 0]).max())
+            optimal, splits = self._verify(components, solution, gaps - moved * self._sensitivity)
+            prices, reach, drift = solution.prices, max(reach, moved), max(drift, moved)
+            within_limits = self._bounds.error(0 * prices, solution.loads) <= TOLERANCE
+            if within_limits and optimal:
                 break
             if not within_limits:
-                fines = fines * (4 if regrets.max() > tie else 64)
-        self._prices = prices
-        statistics = self._statistics(components, pieces)
-        total = np.einsum("p,p,p->", sample.weights[pieces.stops], pieces.shares, scores)
-        remainder = float(total) - statistics.total_score(components)
-        splits = _untold(pieces, best, tie)
+                if (fines * self._rates).min() > 1e9 * components.unit:
+                    break
+                fines, reach = fines * (64 if optimal else 4), np.inf
+        self._prices, self._drift = prices, drift
+        statistics = Statistics.from_moments(solution.moments, components)
+        remainder = solution.total_score - statistics.total_score(components)
         return Memberships(
-            remainder, statistics, prices, loads, splits, within_limits, not within_limits
+            remainder, statistics, prices, solution.loads, splits, within_limits, not within_limits
         )
 
-    def _programme(
-        self, components: Components, prices: FloatArray, fines: FloatArray
-    ) -> Programme:
-        sample = self._sample
-        territories, scores = sample.rank(components, prices, CANDIDATES)
-        for rates, limit_prices in zip(sample.rates.T, prices, strict=True):
-            scores += rates[:, None] * limit_prices[territories]
-        if self._pieces is not None:
-            territories, scores = self._with_last_pieces(components, territories, scores)
-        return Programme(territories, scores, self._weights, sample.rates, self._bounds, fines)
+    def _border(self, ranking: Ranking, gaps: FloatArray, reach: float) -> IntArray:
+        """The stops that prices ``reach`` apart could move, and those that have just moved."""
+        if self._last is None or reach == np.inf:
+            return np.arange(len(gaps))
+        border = gaps <= reach * self._sensitivity
+        border |= ranking.territories[:, 0] != self._last.homes
+        pieces = self._last.pieces
+        border[pieces.stops[pieces.territories != self._last.homes[pieces.stops]]] = True
+        border[self._sample.bundles.stops] = True
+        border[gaps.argmin()] = True
+        return np.flatnonzero(border)
 
-    def _with_last_pieces(
-        self, components: Components, territories: IntArray, scores: FloatArray
+    def _settle(
+        self,
+        components: Components,
+        ranking: Ranking,
+        border: IntArray,
+        prices: FloatArray,
+        fines: FloatArray,
+    ) -> _Solution:
+        """Solve the programme for the border, in the room that the other stops leave."""
+        sample, homes = self._sample, ranking.territories[:, 0].copy()
+        moments = np.zeros((sample.n_territories, components.n_moments))
+        loads, inland = np.zeros(prices.shape), sample.weights.copy()
+        inland[border] = 0.0
+        add_pieces(sample, components, np.arange(len(homes)), homes, inland, moments, loads)
+        total_score = np.einsum("n,n->", inland, ranking.scores[:, 0]) + np.vdot(prices, loads)
+
+        territories, scores = self._candidates(components, ranking, border, prices)
+        leaders = self._leaders(border)
+        weights = np.bincount(leaders, sample.weights[border], len(border)).astype(np.float64)
+        bounds = self._bounds
+        room = replace(bounds, lower=bounds.lower - loads, upper=bounds.upper - loads)
+        programme = Programme(territories, scores, weights, sample.rates[border], room, fines)
+        shares, prices = self._solve(programme, prices)
+        if len(sample.bundles):
+            shares, territories, scores = shares[leaders], territories[leaders], scores[leaders]
+
+        entries = np.flatnonzero(shares > 0)
+        stops, scores = border[entries // shares.shape[1]], scores.take(entries)
+        pieces = Splits(stops, territories.take(entries), shares.take(entries))
+        amounts = sample.weights[stops] * pieces.shares
+        add_pieces(sample, components, stops, pieces.territories, amounts, moments, loads)
+        total_score += np.einsum("p,p->", amounts, scores)
+        return _Solution(homes, pieces, prices, loads, moments, float(total_score))
+
+    def _leaders(self, border: IntArray) -> IntArray:
+        """A bundle enters the programme as its first stop. Gives each stop's place in it."""
+        bundles, leaders = self._sample.bundles, np.arange(len(border))
+        places = np.searchsorted(border, bundles.stops)
+        leaders[places] = places[bundles.starts][bundles.bundle]
+        return leaders
+
+    def _candidates(
+        self, components: Components, ranking: Ranking, border: IntArray, prices: FloatArray
     ) -> tuple[IntArray, FloatArray]:
-        """The candidates, widened where they lack a territory that the stop was last in."""
-        assert self._pieces is not None
-        stops, held = self._pieces.stops, self._pieces.territories
-        missing = np.ones(len(stops), dtype=bool)
+        """The best territories and any other that the stop was last in; scores before prices."""
+        territories, scores = (array.take(border, axis=0) for array in ranking)
+        for rates, limit_prices in zip(self._sample.rates[border].T, prices, strict=True):
+            scores += rates[:, None] * limit_prices[territories]
+        if self._last is None:
+            return territories, scores
+        last = _pieces_of(self._last, border)
+        rows = np.searchsorted(border, last.stops)
+        missing = np.ones(len(rows), dtype=bool)
         for column in territories.T:
-            missing &= column[stops] != held
+            missing &= column[rows] != last.territories
         if not missing.any():
             return territories, scores
-        stops, held = stops[missing], held[missing]
-        places = np.arange(len(stops)) - np.searchsorted(stops, stops)
-        extra = np.zeros((len(scores), places.max() + 1), dtype=np.int64)
+        rows, held = rows[missing], last.territories[missing]
+        places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        extra = np.zeros((len(border), places.max() + 1), dtype=np.int64)
         extra_scores = np.full(extra.shape, BANNED)
-        extra[stops, places] = held
-        extra_scores[stops, places] = self._sample.scores_at(components, stops, held)
+        extra[rows, places] = held
+        extra_scores[rows, places] = self._sample.scores_at(components, border[rows], held)
         return np.hstack([territories, extra]), np.hstack([scores, extra_scores])
 
-    def _take(
-        self, programme: Programme, shares: FloatArray
-    ) -> tuple[Splits, FloatArray, FloatArray]:
-        """Keep the solution, and give it as pieces of stops, with their scores and the loads."""
-        sample, territories, scores = self._sample, programme.territories, programme.scores
-        if len(followers := sample.bundles.stops):
-            for array in (shares, territories, scores):
-                array[followers] = array[self._leaders[followers]]
-        entries = np.flatnonzero(shares > 0)
-        pieces = Splits(entries // shares.shape[1], territories.take(entries), shares.take(entries))
-        amounts = sample.weights[pieces.stops] * pieces.shares
-        loads = [
-            np.bincount(pieces.territories, amounts * rates[pieces.stops], sample.n_territories)
-            for rates in sample.rates.T
-        ]
-        self._pieces = pieces
-        return pieces, scores.take(entries), np.array(loads)
+    def _verify(
+        self, components: Components, solution: _Solution, sure_gaps: FloatArray
+    ) -> tuple[bool, Splits]:
+        """Whether every piece lies where it is best at the new prices, and the pieces to store.
 
-    def _statistics(self, components: Components, pieces: Splits) -> Statistics:
-        sample = self._sample
-        amounts = sample.weights[pieces.stops] * pieces.shares
-        offsets = sample.points.take(pieces.stops, axis=0)
-        offsets = (offsets - components.means.take(pieces.territories, axis=0)).T
-        pulls = amounts * offsets
-        second = (pulls[row] * offsets[col] for row, col in zip(*components.entries, strict=True))
-        moments = [
-            np.bincount(pieces.territories, terms, sample.n_territories)
-            for terms in chain([amounts], pulls, second)
-        ]
-        return Statistics.from_moments(np.column_stack(moments), components)
+        ``sure_gaps`` is how far each stop's home must still be ahead of every other territory.
+        """
+        sample, prices = self._sample, solution.prices
+        tie = TIE * abs(solution.total_score) / sample.weights.sum()
+        tie += 1e-12 * (np.abs(prices) * self._rates).max() * self._sensitivity.max()
+        doubtful = sure_gaps <= tie
+        strays = solution.pieces.territories != solution.homes[solution.pieces.stops]
+        doubtful[solution.pieces.stops[strays]] = doubtful[sure_gaps.argmin()] = True
+        if np.count_nonzero(doubtful) > len(doubtful) / 4:
+            stops, scorer = np.arange(len(doubtful)), sample
+        else:
+            stops = np.flatnonzero(doubtful)
+            scorer = sample.subset(stops)
+        best, pieces = scorer.rank(components, prices, top=2), _pieces_of(solution, stops)
+        rows = np.searchsorted(stops, pieces.stops)
+        astray = np.flatnonzero(pieces.territories != best.territories[rows, 0])
+        strangers, hosts = pieces.stops[astray], pieces.territories[astray]
+        charges = np.einsum("pl,lp->p", sample.rates[strangers], prices[:, hosts])
+        held = sample.scores_at(components, strangers, hosts) - charges
+        untold = _lead(best) <= tie
+        untold[rows[astray]] = True
+        kept = np.flatnonzero(untold[rows])
+        splits = Splits(pieces.stops[kept], pieces.territories[kept], pieces.shares[kept])
+        return bool((held >= best.scores[rows[astray], 0] - tie).all()), splits
 
 
-def _untold(pieces: Splits, best: Ranking, tie: float) -> Splits:
-    """The pieces of all stops but those that lie wholly in a territory that is clearly best."""
-    untold = best.scores[:, 0] - best.scores[:, -1] <= tie
-    if best.scores.shape[1] == 1:
-        untold[:] = False
-    untold[pieces.stops[pieces.territories != best.territories[pieces.stops, 0]]] = True
-    kept = np.flatnonzero(untold[pieces.stops])
-    return Splits(pieces.stops[kept], pieces.territories[kept], pieces.shares[kept])
+def _lead(ranking: Ranking) -> FloatArray:
+    """(N,) how far each stop's best territory is ahead of the next."""
+    if ranking.scores.shape[1] == 1:
+        return np.full(len(ranking.scores), np.inf)
+    return ranking.scores[:, 0] - ranking.scores[:, 1]
+
+
+def _pieces_of(solution: _Solution, stops: IntArray) -> Splits:
+    """The memberships of these stops, whole ones included, in the order of the stops."""
+    pieces, whole = solution.pieces, np.zeros(len(solution.homes), dtype=bool)
+    whole[stops] = True
+    shared = np.flatnonzero(whole[pieces.stops])
+    whole[pieces.stops] = False
+    at_home = np.flatnonzero(whole)
+    stops = np.concatenate([pieces.stops[shared], at_home])
+    territories = np.concatenate([pieces.territories[shared], solution.homes[at_home]])
+    shares = np.concatenate([pieces.shares[shared], np.ones(len(at_home))])
+    order = np.argsort(stops, kind="stable")
+    return Splits(stops[order], territories[order], shares[order])

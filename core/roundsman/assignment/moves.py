@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roundsman.arrays import FloatArray, IntArray
-from roundsman.assignment.blocks import INNER
+from roundsman.assignment.blocks import INNER, as_int
 from roundsman.assignment.programme import Programme
 from roundsman.assignment.scores import BANNED
 from roundsman.compiled import kernel
@@ -95,15 +95,15 @@ def offer_moves(moves: Moves, stop: int, origin: int) -> None:
         loss = moves.scores[stop, origin] - moves.scores[stop, destination]
         moves.costs[move] = loss / moves.rates[stop]
         edge = _edge(moves, moves.territories[stop, origin], moves.territories[stop, destination])
-        top = moves.cheapest[edge] = _meld(moves, np.int64(moves.cheapest[edge]), move)
+        top = moves.cheapest[edge] = _meld(moves, as_int(moves.cheapest[edge]), move)
         moves.edge_costs[edge] = moves.costs[top]
 
 
 @kernel(**INNER)
 def shift(moves: Moves, move: int, amount: float, crumb: float) -> None:
     """Make the move with this much load. No more than a ``crumb`` left behind goes along."""
-    stop = np.int64(moves.stops[move])
-    origin, destination = np.int64(moves.origins[move]), np.int64(moves.destinations[move])
+    stop = as_int(moves.stops[move])
+    origin, destination = as_int(moves.origins[move]), as_int(moves.destinations[move])
     if moves.amounts[stop, origin] - amount <= crumb:
         amount = moves.amounts[stop, origin]
     if moves.amounts[stop, destination] == 0:
@@ -124,7 +124,7 @@ def _edge(moves: Moves, tail: int, head: int) -> int:
     mask = len(moves.slots) - 1
     slot = ((low * 0x9E3779B1 + high) * 0x85EBCA6B >> 16) & mask
     while moves.slots[slot] != NONE:
-        edge = np.int64(moves.slots[slot])
+        edge = as_int(moves.slots[slot])
         if moves.heads[edge] == high and moves.heads[edge + 1] == low:
             return int(edge + (tail > head))
         slot = (slot + 1) & mask
@@ -150,18 +150,18 @@ def _meld(moves: Moves, one: int, other: int) -> int:
 @kernel(**INNER, forceinline=True)
 def _drop_stale(moves: Moves, edge: int) -> None:
     """Pop the edge's heap until its top is a move that can be made."""
-    top = np.int64(moves.cheapest[edge])
+    top = as_int(moves.cheapest[edge])
     while top != NONE and moves.amounts[moves.stops[top], moves.origins[top]] == 0:
-        child, paired = np.int64(moves.children[top]), np.int64(NONE)
+        child, paired = as_int(moves.children[top]), as_int(NONE)
         while child != NONE:  # meld the children two by two, then all the pairs
-            second = np.int64(moves.siblings[child])
-            following = np.int64(NONE if second == NONE else moves.siblings[second])
+            second = as_int(moves.siblings[child])
+            following = as_int(NONE if second == NONE else moves.siblings[second])
             pair = _meld(moves, second, child)
             moves.siblings[pair] = paired
             child, paired = following, pair
-        top = np.int64(NONE)
+        top = as_int(NONE)
         while paired != NONE:
-            following = np.int64(moves.siblings[paired])
+            following = as_int(moves.siblings[paired])
             top, paired = _meld(moves, top, paired), following
     moves.cheapest[edge] = top
     moves.edge_costs[edge] = np.inf if top == NONE else moves.costs[top]

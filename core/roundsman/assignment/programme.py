@@ -1,6 +1,7 @@
 """K-means' linear programme over candidate territories, and its solution for any limits."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -66,27 +67,23 @@ def _solve_moves(
     values = programme.weights * programme.rates.T / load_unit
     costs = programme.scores[stops, homes[stops]] - programme.scores[stops, places]
     costs *= programme.weights[stops]
-    cost_unit = float(np.median(np.abs(costs)) if len(costs) else 0) or float(
-        (programme.fines * load_unit).min()
-    )
+    cost_unit = float(np.abs(costs).mean() if costs.any() else (programme.fines * load_unit).min())
     home = programme.territories[everyone, homes]
     loads = np.array([np.bincount(home, row, n_territories) for row in values])
-    moves = _incidence(programme.territories[stops, places], n_territories)
-    moves -= _incidence(home[stops], n_territories)
+    arrivals = _incidence(programme.territories[stops, places], n_territories)
+    moves = arrivals - _incidence(home[stops], n_territories)
     changes = sparse.vstack([moves * row[stops] for row in values])
     room = np.append(bounds.upper / load_unit - loads, loads - bounds.lower / load_unit)
     bounded = np.flatnonzero(np.isfinite(room))
     fines = np.tile(np.repeat(programme.fines * load_unit, n_territories), 2)[bounded]
     movers, mover = np.unique(stops, return_inverse=True)
-    matrix = sparse.block_array(
-        [
-            [sparse.vstack([changes, -changes]).tocsr()[bounded], -sparse.eye_array(len(bounded))],
-            [_incidence(mover, len(movers)), None],
-        ]
-    )
+    parts: list[list[Any]] = [
+        [sparse.vstack([changes, -changes]).tocsr()[bounded], -sparse.eye_array(len(bounded))],
+        [_incidence(mover, len(movers)), None],
+    ]
     result = linprog(
         np.append(costs, fines) / cost_unit,
-        A_ub=matrix,
+        A_ub=sparse.block_array(parts),
         b_ub=np.append(room[bounded], np.ones(len(movers))),
         method="highs-ds",
         options={"presolve": False, "dual_feasibility_tolerance": 1e-9},

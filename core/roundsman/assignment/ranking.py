@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from roundsman.arrays import FloatArray, IntArray
-from roundsman.assignment.blocks import INNER, LEAN, Blocks
+from roundsman.assignment.blocks import INNER, LEAN, Blocks, as_int
 from roundsman.assignment.scores import (
     UNSCORED,
     Scratch,
@@ -48,7 +46,7 @@ def rank_blocks(
                 ranking.scores[stop, place] = leaders.scores[place, lane] - charge
 
 
-@kernel(**INNER)
+@kernel(inline="always")
 def _rank_block(
     blocks: Blocks, block: int, terms: Terms, scratch: Scratch, leaders: Ranking
 ) -> None:
@@ -59,16 +57,18 @@ def _rank_block(
             leaders.scores[place, lane] = UNSCORED
             leaders.territories[place, lane] = 0
     highest = open_block(blocks, block, terms, scratch)
-    n_rows, n_waiting = np.int64(0), len(terms.peaks)
-    reach, needed, rounding = 0.0, UNSCORED, 1e-12 * (terms.unit + abs(highest))
-    while n_waiting:
-        scored = n_rows
-        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, highest - reach, needed)
+    scored, n_rows, n_waiting = as_int(0), as_int(1), len(terms.peaks)
+    reach, rounding = 0.0, 1e-12 * (terms.unit + abs(highest))
+    while True:
         score_rows(blocks, block, terms, scratch, scored, n_rows)
         _merge_rows(scratch, scored, n_rows, leaders)
+        if not n_waiting:
+            return
         needed = least(leaders.scores[top - 1]) - rounding
-        reach = max(3 * reach, (highest - least(scratch.best)) / 2, 1e8 * rounding)
-        reach = reach if n_waiting > top else -UNSCORED
+        reach = max(3 * reach, (highest - least(scratch.best)) * top / 4, 1e8 * rounding)
+        promising = highest - reach if n_waiting > top else needed
+        first_call, scored = not scored, n_rows
+        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, promising, needed, first_call)
 
 
 @kernel(**INNER)

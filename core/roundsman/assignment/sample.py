@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -31,6 +31,7 @@ class Couplings:
 
     pairs: IntArray  # (P, 2)
     strengths: FloatArray  # (P, L, L) Σ weight · rate_l · rate_m · q_a · q_b
+    most_in_a_chunk: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,7 @@ class Sample:
         rows, alone, headroom = stops[:0], weights[:0], np.zeros(len(stops))
         if self.table is not None:
             rows, headroom = self.table.rows[stops], self.table.headroom()[stops].max(axis=1)
-            alone = 1.0 - np.isin(stops, self.bundles.stops)
+            alone = np.where(np.isin(stops, self.bundles.stops), 0.0, 1.0)
         return Blocks(
             layout.coordinates, layout.box, weights, rates, extent(rates), rows, alone, headroom
         )
@@ -124,19 +125,23 @@ class Sample:
         n_chunks = min(max(self.layout.size // STOPS_PER_CHUNK, 1), MOST_CHUNKS)
         return np.arange(n_chunks + 1) * len(self.layout.stops) // n_chunks
 
+    def __getstate__(self) -> dict[str, object]:
+        """What is cached is quicker to work out again than to send."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def subset(self, rows: IntArray) -> "Sample":
         """For `rank` and `log_totals` of these stops alone, in this order."""
         layout = Layout.of(self.points[rows], self.n_territories)
         subset = replace(self, layout=layout, rows=rows)
-        vars(subset).update({name: getattr(self, name) for name in ("weights", "rates", "table")})
+        for name in ("weights", "bundles", "rates", "table"):  # cached, and the same for both
+            vars(subset)[name] = getattr(self, name)
         return subset
 
     def sweep(
-        self, components: Components, prices: FloatArray, hard: bool = False, pairs: int = 0
+        self, components: Components, prices: FloatArray, hard: bool = False, room: int = 0
     ) -> Totals:
-        """One pass. ``pairs`` asks for the couplings, and guesses how many there will be."""
-        room = pairs and 2 * pairs // (len(self._chunks) - 1) + 1024
-        n_moments = 1 + components.means.shape[1] + len(components.entries[0])
+        """One pass. ``room`` asks for the couplings, and guesses how many a chunk will list."""
+        n_moments = components.n_moments
         sums = self._sweep(components, prices, hard, n_moments, room)
         if sums.n_pairs.max() > room:
             sums = self._sweep(components, prices, hard, n_moments, int(sums.n_pairs.max()))
@@ -144,6 +149,7 @@ class Sample:
         couplings = Couplings(
             np.concatenate([sums.pairs[part] for part in filled]),
             np.concatenate([sums.couplings[part] for part in filled]),
+            most_in_a_chunk=int(sums.n_pairs.max()),
         )
         value = float(sums.objective.sum())
         return Totals(value, sums.loads.sum(axis=0), sums.moments.sum(axis=0), couplings)

@@ -61,14 +61,18 @@ def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
 
 @kernel(**INNER)
 def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> float:
-    """Bound every territory's scores over the block's box; return the bound of the likeliest.
+    """Bound every territory's scores over the block's box, and give row 0 to the likeliest.
 
-    Only differences between prices decide anything. Measuring them from the price of a territory
-    nearby keeps the bounds tight where all prices are high.
+    Returns that one's bound. Only differences between prices decide anything, and measuring them
+    from its price keeps the bounds tight where all prices are high.
     """
     bounds = scratch.bounds
-    _bound_densities(blocks.box, block, terms, bounds)
+    if len(terms.means) == 2:
+        _bound_densities_in_plane(blocks.box, block, terms, bounds)
+    else:
+        _bound_densities(blocks.box, block, terms, bounds)
     nearby = _highest(bounds)
+    scratch.territories[0] = nearby
     for limit in range(len(terms.prices)):
         base = scratch.base_prices[limit] = terms.prices[limit, nearby]
         lightest, heaviest = blocks.rate_box[block, limit, 0], blocks.rate_box[block, limit, 1]
@@ -76,9 +80,9 @@ def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> fl
             price = terms.prices[limit, territory] - base
             bounds[0, territory] -= price * (lightest if price > 0 else heaviest)
     headroom = blocks.headroom[block]
-    for territory in range(bounds.shape[1]):
-        bounds[0, territory] += headroom
-        scratch.waiting[territory] = territory
+    if headroom:
+        for territory in range(bounds.shape[1]):
+            bounds[0, territory] += headroom
     for lane in range(len(scratch.best)):
         scratch.best[lane] = UNSCORED
     return float(bounds[0, nearby])
@@ -110,6 +114,29 @@ def _bound_densities(box: FloatArray, block: int, terms: Terms, bounds: FloatArr
 
 
 @kernel(**INNER)
+def _bound_densities_in_plane(
+    box: FloatArray, block: int, terms: Terms, bounds: FloatArray
+) -> None:
+    """`_bound_densities` for two features, in one loop."""
+    left, right, bottom, top = (
+        box[block, 0, 0],
+        box[block, 0, 1],
+        box[block, 1, 0],
+        box[block, 1, 1],
+    )
+    for territory in range(len(terms.peaks)):
+        mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
+        xx, yx = terms.whitening[0, territory], terms.whitening[1, territory]
+        yy = terms.whitening[2, territory]
+        x, y = (left - mean_x) + (right - mean_x), (bottom - mean_y) + (top - mean_y)
+        along = abs(xx * x) - xx * (right - left)
+        across = abs(yx * x + yy * y) - abs(yx) * (right - left) - yy * (top - bottom)
+        along, across = along if along > 0 else 0.0, across if across > 0 else 0.0
+        # All lengths are doubled, hence a quarter: a little less, to allow for rounding.
+        bounds[0, territory] = terms.peaks[territory] - (along * along + across * across) * 0.2499
+
+
+@kernel(**INNER)
 def _highest(bounds: FloatArray) -> int:
     highest, value = 0, bounds[0, 0]
     for territory in range(bounds.shape[1]):
@@ -120,17 +147,17 @@ def _highest(bounds: FloatArray) -> int:
 
 @kernel(**INNER)
 def call_up(
-    scratch: Scratch, n_rows: int, n_waiting: int, promising: float, needed: float
+    scratch: Scratch, n_rows: int, n_waiting: int, promising: float, needed: float, first: bool
 ) -> tuple[int, int]:
     """Give rows to waiting territories whose bound is ``promising``; drop those below ``needed``.
 
-    Returns the new numbers of rows and of waiting territories.
+    On the ``first`` call, all wait but that of row 0. Returns the new numbers of rows and of waiting territories.
     """
-    still_waiting = 0
+    still_waiting, opener = 0, scratch.territories[0]
     for place in range(n_waiting):
-        territory = scratch.waiting[place]
+        territory = place if first else scratch.waiting[place]
         bound = scratch.bounds[0, territory]
-        if bound < needed:
+        if bound < needed or territory == opener:
             continue
         if bound >= promising:
             scratch.territories[n_rows] = territory
@@ -147,7 +174,7 @@ def score_rows(
 ) -> None:
     """Fill these rows of ``scratch.scores``, and keep ``scratch.best`` up to date."""
     scores, best = scratch.scores, scratch.best
-    if len(terms.means) == 2 and len(terms.whitening) == 3:
+    if len(terms.means) == 2:
         _densities_in_plane(blocks.coordinates, block, terms, scratch, first, end)
     else:
         _densities(blocks.coordinates, block, terms, scratch, first, end)
@@ -159,7 +186,7 @@ def score_rows(
                 scores[row, lane] = scores[row, lane] * blocks.alone[block, lane] + offset
         for limit in range(len(terms.prices)):
             price = terms.prices[limit, territory] - scratch.base_prices[limit]
-            for lane in range(len(best)):
+            for lane in range(len(best) if price else 0):
                 scores[row, lane] -= price * blocks.rates[block, limit, lane]
         for lane in range(len(best)):
             score, highest = scores[row, lane], best[lane]

@@ -9,12 +9,13 @@ by the stops that they share. Its least value is the greatest F that the limits 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from roundsman.arrays import BoolArray, FloatArray
+from roundsman.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.sample import Couplings, Memberships, Sample, Totals
@@ -24,6 +25,8 @@ PATIENCE = 30  # passes
 HOPELESS = 1e9  # a price that takes this much off a typical stop's log-probability
 FIRST_DAMPING, LEAST_DAMPING = 1e-2, 1e-13
 DENSE_UP_TO = 120  # prices
+# So few stops can collapse the territories. Prices then soar, and F feels any error in a load.
+FEW_STOPS = 100
 
 Matrix = FloatArray | sparse.csr_array
 
@@ -45,7 +48,7 @@ class SoftAssignment:
         self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories)
         self._prices = self._bounds.admissible(prices)
         self._damping = FIRST_DAMPING
-        self._pairs = 64 * len(sample.layout.stops) if len(prices) else 0
+        self._room = 16_384 if len(prices) else 0
         total_weight = sample.weights.sum()
         self._rates = self._bounds.typical * sample.n_territories / total_weight
         self._stiffness = np.broadcast_to(self._rates * self._bounds.typical, prices.shape)
@@ -55,6 +58,9 @@ class SoftAssignment:
         trial = self._descend(components, self._prices, self._tolerance, PATIENCE)
         if trial.error > self._tolerance and not self._hopeless(trial.prices):
             trial = self._anneal(components, trial)
+        for _ in range(3 if len(self._sample.points) < FEW_STOPS else 0):
+            if 1e-12 < trial.error <= self._tolerance:
+                trial = self._improve(components, trial)
         self._prices = trial.prices
         statistics = Statistics.from_moments(trial.totals.moments, components)
         return Memberships(
@@ -62,7 +68,7 @@ class SoftAssignment:
             statistics=statistics,
             prices=trial.prices,
             loads=trial.totals.loads,
-            within_limits=trial.error <= 100 * self._tolerance,
+            within_limits=trial.error <= max(self._tolerance, 1e-5),
             hopeless=self._hopeless(trial.prices),
         )
 
@@ -90,8 +96,8 @@ class SoftAssignment:
         return trial if trial.error <= self._tolerance or trial.dual < stuck.dual else stuck
 
     def _try(self, components: Components, prices: FloatArray) -> _Trial:
-        totals = self._sample.sweep(components, prices, pairs=self._pairs)
-        self._pairs = max(self._pairs, len(totals.couplings.pairs))
+        totals = self._sample.sweep(components, prices, room=self._room)
+        self._room = max(self._room, 2 * totals.couplings.most_in_a_chunk)
         dual = totals.value + self._bounds.worth(prices)
         return _Trial(prices, totals, dual, self._bounds.error(prices, totals.loads))
 
@@ -102,7 +108,7 @@ class SoftAssignment:
         hessian = _hessian(trial.totals.couplings, damping * self._stiffness)
         prices = _newton_prices(hessian, trial.prices, loads, bounds)
         step = (prices - trial.prices).ravel()
-        promised = step @ loads.ravel() - step @ (hessian @ step) / 2
+        promised = float(step @ (loads.ravel() - hessian @ step / 2))
         promised += bounds.worth(trial.prices) - bounds.worth(prices)
         attempt = self._try(components, prices)
         gained = trial.dual - attempt.dual
@@ -123,27 +129,33 @@ class SoftAssignment:
 def _hessian(couplings: Couplings, damping: FloatArray) -> Matrix:
     """(LK, LK) how fast each load falls as each price rises, with ``damping`` on the diagonal."""
     n_limits, n_territories = damping.shape
-    one, other = couplings.pairs.T
-    dense = damping.size <= DENSE_UP_TO
-
-    def laplacian(strengths: FloatArray) -> Matrix:
-        if dense:
-            flat = np.bincount(one * n_territories + other, strengths, n_territories**2)
-            shared = flat.reshape(n_territories, n_territories)
-            return np.diag(shared.sum(axis=0) + shared.sum(axis=1)) - shared - shared.T
-        kept = np.abs(strengths) > 1e-7 * np.abs(strengths).sum() / max(len(strengths), 1)
-        half = sparse.csr_array((strengths[kept], (one[kept], other[kept])), (n_territories,) * 2)
-        both = half + half.T
-        return sparse.diags_array(both.sum(axis=1)) - both
-
-    limits = range(n_limits)
-    parts = [
-        [laplacian(couplings.strengths[:, row, column]) for column in limits] for row in limits
+    pairs = couplings.pairs[:, 0] * n_territories + couplings.pairs[:, 1]
+    laplacian = _dense_laplacian if damping.size <= DENSE_UP_TO else _sparse_laplacian
+    parts: list[list[Any]] = [
+        [laplacian(pairs, strengths, n_territories) for strengths in row]
+        for row in couplings.strengths.transpose(1, 2, 0)
     ]
-    if dense:
-        return (parts[0][0] if n_limits == 1 else np.block(parts)) + np.diag(damping.ravel())
+    if damping.size <= DENSE_UP_TO:
+        return np.asarray(np.block(parts) + np.diag(damping.ravel()))
     whole = parts[0][0] if n_limits == 1 else sparse.block_array(parts)
     return sparse.csr_array(whole + sparse.diags_array(damping.ravel()))
+
+
+def _dense_laplacian(pairs: IntArray, strengths: FloatArray, size: int) -> Matrix:
+    half = np.bincount(pairs, strengths, size * size).reshape(size, size)
+    shared = half + half.T
+    return np.asarray(np.diag(shared.sum(axis=1)) - shared, dtype=np.float64)
+
+
+def _sparse_laplacian(pairs: IntArray, strengths: FloatArray, size: int) -> Matrix:
+    if size * size < 40 * len(pairs):  # a table then sums the repeats faster than a sort does
+        table = np.bincount(pairs, strengths)
+        pairs = np.flatnonzero(table != 0)
+        strengths = table[pairs]
+    kept = np.abs(strengths) > 1e-6 * np.abs(strengths).sum() / max(len(strengths), 1)
+    half = sparse.csr_array((strengths[kept], np.divmod(pairs[kept], size)), (size, size))
+    shared = half + half.T
+    return sparse.csr_array(sparse.diags_array(shared.sum(axis=1)) - shared)
 
 
 def _newton_prices(

@@ -1,14 +1,11 @@
 """The fused pass: scores, memberships and all their sums, a block at a time, with no N×K array."""
 
-import math
 from typing import NamedTuple
 
-import numpy as np
-
 from roundsman.arrays import FloatArray, IntArray
-from roundsman.assignment.blocks import INNER, LEAN, Blocks
+from roundsman.assignment.blocks import INNER, LEAN, Blocks, as_int
+from roundsman.assignment.elementary import exp_of_64th, log_from_one
 from roundsman.assignment.scores import (
-    UNSCORED,
     Scratch,
     Terms,
     base_charge,
@@ -55,7 +52,7 @@ def sweep_chunks(
                 _soften(scratch, n_rows)
             _add_totals(blocks, block, scratch, n_rows, sums, chunk)
             if sums.moments.size:
-                if len(terms.means) == 2 and len(terms.whitening) == 3:
+                if len(terms.means) == 2:
                     _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
                 else:
                     _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
@@ -63,21 +60,22 @@ def sweep_chunks(
                 _add_couplings(blocks, block, scratch, n_rows, sums, chunk)
 
 
-@kernel(**INNER)
+@kernel(inline="always")
 def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, margin: float) -> int:
     """Score every territory that may come within ``margin`` of some stop's best.
 
     The most promising go first, because their scores rule out most of the others.
     """
     top = open_block(blocks, block, terms, scratch)
-    n_rows, n_waiting = np.int64(0), len(terms.peaks)
-    promising, needed = top - margin / 4, UNSCORED
-    while n_waiting:
-        scored = n_rows
-        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, promising, needed)
+    scored, n_rows, n_waiting = as_int(0), as_int(1), len(terms.peaks)
+    while True:
         score_rows(blocks, block, terms, scratch, scored, n_rows)
+        if not n_waiting:
+            break
         needed = least(scratch.best) - margin - 1e-12 * (terms.unit + abs(top))
-        promising = needed if n_waiting < 8 or scored else (3 * promising + needed) / 4
+        promising = needed if scored else top - (top - needed) / 8
+        first_call, scored = not scored, n_rows
+        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, promising, needed, first_call)
     return n_rows
 
 
@@ -98,19 +96,6 @@ def _drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
 
 
 @kernel(**INNER)
-def _exp(value: float) -> float:
-    """exp on [−CUTOFF, 0] to within 2e-14, as exp(value / 64)⁶⁴. Unlike libm's it vectorises."""
-    x = value * (1 / 64)
-    square = x * x
-    low = 1 + x + square * (1 / 2 + x * (1 / 6))
-    high = 1 / 24 + x * (1 / 120) + square * (1 / 720 + x * (1 / 5040) + square * (1 / 40320))
-    result = low + square * square * high
-    for _ in range(6):
-        result *= result
-    return result
-
-
-@kernel(**INNER)
 def _soften(scratch: Scratch, n_rows: int) -> None:
     """Turn scores into memberships q ∝ exp(score), and ``best`` into log Σ exp(score)."""
     scores, best, totals = scratch.scores, scratch.best, scratch.lanes
@@ -119,12 +104,16 @@ def _soften(scratch: Scratch, n_rows: int) -> None:
     for row in range(n_rows):
         for lane in range(len(best)):
             gap = scores[row, lane] - best[lane]
-            share = _exp(gap if gap > -CUTOFF else -CUTOFF)
-            share = share if gap > -CUTOFF else 0.0
+            root = exp_of_64th(gap)
+            scores[row, lane] = root if gap > -CUTOFF else 0.0
+        for lane in range(len(best)):  # in one loop with the above, the processor would stall
+            share = scores[row, lane]
+            for _ in range(6):
+                share *= share
             scores[row, lane] = share
             totals[0, lane] += share
     for lane in range(len(best)):
-        best[lane] += math.log(totals[0, lane])
+        best[lane] += log_from_one(totals[0, lane])
     for lane in range(len(best)):
         totals[0, lane] = 1 / totals[0, lane]
     for row in range(n_rows):

@@ -71,7 +71,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Cl
     def _options(self, points: FloatArray) -> FitOptions:
         options = replace(self._shared_options(self.n_clusters), model="kmeans")
         init: Any = self.init
-        if isinstance(init, str):
+        if isinstance(self.init, str):
             options = replace(options, init=init)
         else:
             options = replace(options, means_init=as_numbers("init", init))

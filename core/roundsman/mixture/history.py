@@ -55,8 +55,8 @@ class Step:
         arrays = [mixture.weights, mixture.means, mixture.covariances]
         arrays += [self.prices, self.loads, self.counts]
         arrays += vars(self.splits).values() if self.splits else []
-        arrays += [] if self.labels is None else [self.labels]
-        return 2048 + sum(array.nbytes for array in arrays)
+        labels = 0 if self.labels is None else self.labels.nbytes
+        return 2048 + labels + sum(array.nbytes for array in arrays)
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ class FitOptions:
     keep_history: bool = True  # otherwise only the start and the last step are kept
     deadline: float | None = None  # by time.monotonic; the iteration under way is finished
     reg_covar: float = 0.0  # added to each variance; above 0, F may fall and units matter
-    variance_floor: float = 1e-7  # no variance falls below this share of the data's
+    variance_floor: float = 1e-6  # no variance falls below this share of the data's
 
     def __post_init__(self) -> None:
         for name, least in (("n_components", 1), ("n_init", 1), ("max_iter", 0), ("seed", 0)):

@@ -72,7 +72,7 @@ def _pool_of_candidates(model: Model) -> tuple[FloatArray, FloatArray]:
 
 def _draw(chances: FloatArray, size: int, random: np.random.Generator) -> IntArray:
     running = np.cumsum(chances)
-    return np.searchsorted(running, (1 - random.random(size)) * running[-1])
+    return np.asarray(np.searchsorted(running, (1 - random.random(size)) * running[-1]))
 
 
 def _draw_at_random(
