@@ -96,13 +96,20 @@ def fifty_lines(folder: Path, iterations: int, repeats: int) -> Iterator[list[ob
     stops = read_city(folder, "rio_3728")
     vehicles = round(stops.demand.sum() / CAPACITY / 0.9)
     job = {"vehicles": vehicles, "capacity": CAPACITY, "depot": DEPOTS["rio_3728"], "threads": 1}
+    lines = rule_lines(stops, vehicles, 54)
+    unpriced = [line for line in lines if not line.startswith(("sum", "count"))]
     for model in MODELS:
         options = {**job, "model": model, "iterations": iterations}
         free, without = timed(stops, repeats, **options)
-        plan, under = timed(stops, repeats, rules=rule_lines(stops, vehicles, 50), **options)
-        fitting = [each.territories.seconds if each.territories else 0 for each in (free, plan)]
-        times = [f"{t:.1f} ({fit:.1f})" for t, fit in zip((without, under), fitting, strict=True)]
-        yield [model, *times, f"{under / without:.2f}", f"{plan.distance / free.distance - 1:+.1%}"]
+        for name, rules in (("No sum or count", unpriced), ("Every kind", lines[:50])):
+            plan, under = timed(stops, repeats, rules=rules, **options)
+            times = _with_fitting(free, without), _with_fitting(plan, under)
+            longer = plan.distance / free.distance - 1
+            yield [model, name, *times, f"{under / without:.2f}", f"{longer:+.1%}"]
+
+
+def _with_fitting(plan: Plan, seconds: float) -> str:
+    return f"{seconds:.1f} ({plan.territories.seconds if plan.territories else 0:.1f})"
 
 
 def main() -> None:
@@ -115,7 +122,7 @@ def main() -> None:
     headers = ["Model", "Tidiness", "Legal", "km without rules", "km with rules", "Seconds"]
     table(headers, every_kind(arguments.data))
     print(f"\nrio_3728, {arguments.iterations:,} iterations on one thread; seconds (of them, EM):")
-    headers = ["Model", "No rules", "50 rule lines", "Time ratio", "Distance"]
+    headers = ["Model", "The 50 lines", "Without them", "With them", "Time ratio", "Distance"]
     table(headers, fifty_lines(arguments.data, arguments.iterations, arguments.repeats))
 
 

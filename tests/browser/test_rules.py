@@ -60,10 +60,18 @@ def test_a_rule_is_typed_held_broken_by_hand_saved_and_opened_again(app, server)
     expect(page.get_by_text("A1 rides on vehicle 2.")).to_be_visible()
 
 
-def test_the_lasso_picks_stops_for_a_rule(app):
+def test_a_click_explains_a_stop_and_the_lasso_picks_several_for_a_rule(app):
     page = app.page
     app.goto("Rules")
-    area = page.locator(".st-key-editing-map .nsewdrag").first.bounding_box()
+    page.locator(".st-key-editing-frame .point").nth(30).hover(force=True)
+    page.locator(".st-key-editing-frame .hovertext").wait_for()
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.get_by_text("rides on vehicle")).to_be_visible(timeout=60_000)
+
+    app.click("Clear 1 stop")
+    app.click("Lasso")
+    area = page.locator(".st-key-editing-frame .nsewdrag").first.bounding_box()
     x, y = area["x"] + area["width"] / 2, area["y"] + area["height"] / 2
     page.mouse.move(x - 30, y - 30)
     page.mouse.down()

@@ -32,15 +32,20 @@ def explain_failure(problem: Problem, error: NoPlanError) -> NoPlanError:
     trials = Trials(seconds)
     sentences = [error.reason]
     if not isinstance(error, ConflictError) and len(rule_names(problem)) > 1 and names:
-        if proved:
+        if proved and (len(names) > 1 or not _is_named(names[0], error, problem)):
             sentences.insert(0, name_conflict(names))
-        elif len(names) < len(rule_names(problem)):
+        elif not proved and len(names) < len(rule_names(problem)):
             sentences.append(f"The trouble lies with {listing(map(title, names), most=20)}.")
     fleets = list(_more_vehicles(problem, trials))  # first, since it takes the fewest attempts
     if remedies := [*_looser_limits(problem, names, trials), *fleets]:
         sentences.append(f"A legal plan was found {', or '.join(remedies)}.")
     reason = " ".join(sentences)
     return ConflictError(reason, names) if proved else NoPlanError(reason, error.proved)
+
+
+def _is_named(name: str, error: NoPlanError, problem: Problem) -> bool:
+    """Whether the error already speaks of this rule, and of no other."""
+    return [rule for rule in rule_names(problem) if rule in error.reason] == [name]
 
 
 def _blame(problem: Problem, error: NoPlanError, trials: Trials) -> tuple[Sequence[str], bool]:

@@ -19,9 +19,8 @@ from roundsman.stops import Stops
 
 # The map takes the window's height, less room for the controls under it.
 _FILL_WINDOW = """<style>.st-key-editing-frame, div:has(> .st-key-editing-frame) {
-    height: max(360px, 100vh - 370px) !important; flex: none !important; overflow: hidden;
+    height: max(360px, 100vh - 390px) !important; flex: none !important; overflow: hidden;
 }</style>"""
-_MAP = "editing-map"
 
 
 @dataclass
@@ -54,10 +53,20 @@ def drop() -> None:
 
 
 def show(stops: Stops, plan: Plan | None) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="editing-verdict"):
+        _verdict(plan)
+        # Streamlit reports no clicks while the lasso is out, so one of the two is chosen.
+        tool = st.segmented_control(
+            "Pick stops by",
+            ["Click", "Lasso"],
+            default="Click",
+            required=True,
+            key="editing-tool",
+            label_visibility="collapsed",
+        )
     if plan is None:
         figure, points = _bare_map(stops)
     else:
-        _verdict(plan)
         figure, points = plots.route_figure(plan), plan.problem.plane[:-1]
     _ring(figure, points[picked().stops], maps.marker_size(len(stops)))
     figure.update_traces(unselected={"marker": {"opacity": 1}}, selector={"mode": "markers"})
@@ -66,38 +75,40 @@ def show(stops: Stops, plan: Plan | None) -> None:
         modebar={"bgcolor": "rgba(0,0,0,0)", "color": style.MUTED, "activecolor": style.ACCENT},
         title=None,
         showlegend=False,
-        dragmode="lasso",
+        dragmode="lasso" if tool == "Lasso" else "pan",
         margin={"t": 8},
-        uirevision=stops.fingerprint,
+        uirevision=stops.fingerprint + tool,
     )
+    key = f"editing-map-{tool}"
     st.html(_FILL_WINDOW)
     with st.container(key="editing-frame", height=420, border=False):
         widgets.chart(
             figure,
-            _MAP,
+            key,
             height="stretch",
-            on_select=lambda: _on_select(points),
+            on_select=lambda: _on_select(key, points),
             selection_mode=("points", "lasso"),
-            config={"displayModeBar": True, "modeBarButtonsToRemove": ["toImage", "autoScale2d"]},
+            config={"modeBarButtonsToRemove": ["toImage", "autoScale2d"]},
         )
 
 
-def _verdict(plan: Plan) -> None:
+def _verdict(plan: Plan | None) -> None:
+    if plan is None:
+        st.markdown(":gray-badge[No plan]", width="stretch")
+        return
     badge = ":green-badge[:material/check: Legal]"
     if not plan.legal:
-        badge = f":red-badge[:material/error: Not legal: {count(len(plan.faults), 'fault')}]"
+        badge = ":red-badge[:material/error: Not legal]"
     distance = f"{number(round(plan.distance, 1))} {plan.problem.distance_unit}".strip()
-    with st.container(horizontal=True, vertical_alignment="center", key="editing-verdict"):
-        st.markdown(f"{badge} **{distance}** on {count(plan.vehicles, 'vehicle')}", width="stretch")
-        if edits := state.edit_count():
-            st.button(
-                "Undo",
-                icon=":material/undo:",
-                type="tertiary",
-                on_click=state.undo_edit,
-                help=f"{count(edits, 'change')} by hand. A new rule or setting plans afresh, so "
-                "pin the stops that must stay where you put them.",
-            )
+    st.markdown(f"{badge} **{distance}**, {count(plan.vehicles, 'vehicle')}", width="stretch")
+    if edits := state.edit_count():
+        st.button(
+            "Undo",
+            type="tertiary",
+            on_click=state.undo_edit,
+            help=f"{count(edits, 'change')} by hand. A new rule or setting plans afresh, so pin "
+            "the stops that must stay where you put them.",
+        )
 
 
 def _bare_map(stops: Stops) -> tuple[go.Figure, FloatArray]:
@@ -129,8 +140,8 @@ def _ring(figure: go.Figure, points: FloatArray, size: float) -> None:
     figure.add_trace(rings)
 
 
-def _on_select(points: FloatArray) -> None:
-    selection = st.session_state[_MAP]["selection"]
+def _on_select(key: str, points: FloatArray) -> None:
+    selection = st.session_state[key]["selection"]
     found = [enclosed(points, np.column_stack([s["x"], s["y"]])) for s in selection["lasso"]]
     found += [np.ravel(p["customdata"])[:1] for p in selection["points"] if "customdata" in p]
     if found:
