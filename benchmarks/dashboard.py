@@ -20,6 +20,7 @@ from benchmarks.report import machine, table
 from roundsman import plots, read_stops
 from roundsman.plots import maps, style
 from roundsman.preparing import prepare
+from roundsman.routing.finding import compile_kernels
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
 from roundsman.writing.run_page import run_page_bytes
@@ -105,11 +106,12 @@ def new_k(browser: Browser, data: Path, scratch: Path) -> Rows:
         app = App(new_page(browser), scratch)
         app.page.goto(address)
         app.settle()
+        app.set("Vehicles (K)", 8)
+        app.set("Capacity", "")
         app.upload(scratch / "stops.csv")
-        for model in style.MODEL_NAMES.values():
+        for model, sizes in (("Gaussian mixture", (8, 20, 64)), ("K-means", (64,))):
             app.click(model)
-            for least in (8, 20, 64):
-                app.set("Capacity", "", settle=False)
+            for least in sizes:
                 app.set("Vehicles (K)", least, settle=False)
                 app.set("Capacity", round(stops["size"].sum() / least / 0.95))
                 waits = [_wait_for_k(app, least + more) for more in (1, 2, 3)]
@@ -122,7 +124,9 @@ def _wait_for_k(app: App, vehicles: int) -> float:
     app.sidebar.locator('input[aria-label="Vehicles (K)"]').fill(str(vehicles))
     app.player.evaluate(_WATCH_FOR_K, vehicles)
     app.page.keyboard.press("Enter")
-    return float(app.page.evaluate("window.waited"))
+    waited = float(app.page.evaluate("window.waited"))
+    app.settle()
+    return waited
 
 
 def starts(browser: Browser, data: Path, scratch: Path) -> Rows:
@@ -185,6 +189,7 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, action="append")
     options = parser.parse_args()
     print(machine())
+    compile_kernels()  # or each server would do so in the background
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as scratch:
         browser = launch(playwright)
         for name in options.only or PARTS:

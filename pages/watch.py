@@ -6,7 +6,8 @@ import streamlit as st
 
 from roundsman.arrays import FloatArray
 from roundsman.dashboard import player, results, state, widgets
-from roundsman.errors import NoPlanError
+from roundsman.errors import NoPlanError, RoundsmanError
+from roundsman.zoning import feature_points
 
 top = st.container(horizontal=True, vertical_alignment="center")
 with top:
@@ -24,6 +25,22 @@ unlimited = top.toggle(
     help="The same start with no capacity, limit or rule, to see what they change.",
     persist_state="session",
 )
+with above:
+    opening = None if unlimited and limited else results.opening()
+if opening is not None:
+    with above:
+        widgets.notices(results.notices(problem, ()))
+    player.show(
+        [opening],
+        key="watch",
+        problem=problem,
+        feature_names=feature_points(problem)[1],
+        unfinished=True,
+    )
+    with suppress(RoundsmanError):  # the next run shows it, in place of the player
+        state.territories()
+    st.rerun()
+
 with above:
     territories = state.territories()
     run = results.run_without_limits() if unlimited and limited else results.run_so_far()

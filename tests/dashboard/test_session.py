@@ -3,10 +3,11 @@ import socket
 import pandas as pd
 import pytest
 
-from roundsman.dashboard import fields, serve, widgets
+from roundsman.dashboard import fields, fitting, serve, widgets
 from roundsman.dashboard.session import Session, Source
 from roundsman.errors import InputError
 from roundsman.preparing import prepare
+from roundsman.progress import Progress
 
 SMALL = Source("small.csv", b"id,x,y\na,1,2\nb,3,4\nc,9,9\n")
 
@@ -104,3 +105,16 @@ def test_serving_refuses_a_busy_port_and_a_missing_file(tmp_path):
         serve(busy.getsockname()[1])
     with pytest.raises(InputError, match="no rules file"):
         serve(None, [tmp_path / "absent.txt"])
+
+
+def test_the_opening_is_how_the_whole_fit_begins():
+    session = opened(Source.of_sample("airports"))
+    session.update({"iterations": 0})
+    problem = prepare(session.stops(), session.settings())
+    assert fitting.has_slow_fit(problem)
+    opening = fitting.fit_opening(problem, Progress())
+    whole = fitting.fit_to_watch(problem, Progress()).history
+    assert 8 < len(opening) < len(whole) / 2
+    assert [step.objective for step in opening] == [
+        step.objective for step in whole[: len(opening)]
+    ]

@@ -30,20 +30,21 @@ def show(
     height: int | None = None,
     autoplay: bool = False,
     at_end: bool = False,
+    unfinished: bool = False,
     on_drag: Callable[[FloatArray], None] | None = None,
 ) -> None:
     """Play one run, or two over the same points on one timeline.
 
     ``on_drag`` makes the means draggable. It is called with all (K, 2) of them after a drag.
+    After an ``unfinished`` run, the whole one takes over at the step that is showing.
     """
-    options = Options(height, autoplay, at_end, draggable=on_drag is not None)
+    options = Options(height, autoplay, at_end, unfinished, draggable=on_drag is not None)
     identity = (*[(run.history, run.title) for run in runs], tuple(feature_names), options)
     payload = work.run(
         f"player-{key}",
         identity,
         lambda progress: build_payload(runs, problem, feature_names, ids, options, progress),
         "Preparing the player",
-        kept=2,
     )
 
     def dragged() -> None:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from roundsman.budget import budget_seconds
 from roundsman.constraints import Constraints
 from roundsman.dashboard import state, work
-from roundsman.dashboard.fitting import fit_to_watch, patient
+from roundsman.dashboard.fitting import fit_opening, fit_to_watch, has_slow_fit, patient
 from roundsman.dashboard.session import Given
 from roundsman.phrases import count
 from roundsman.plan import Plan
@@ -32,6 +33,16 @@ def notices(problem: Problem, more: Iterable[str]) -> list[str]:
     skipped = f"{count(len(stops.skipped), 'row')} cannot be planned. The Stops page says why."
     own = [text for text in (*problem.notices, *more) if text not in stops.notices]
     return [*([skipped] if stops.skipped else []), *own, *of_file]
+
+
+def opening() -> Run | None:
+    """The first steps of a fit that is still to be made, if it is one that takes a while."""
+    problem, key = state.problem(), state.job_key()
+    job = work.jobs().find("territories", key)
+    if (job and job.finished.is_set()) or state.ready_territories() or not has_slow_fit(problem):
+        return None
+    history = work.run("opening", key, partial(fit_opening, problem), "Fitting territories", kept=1)
+    return None if history is None else Run(history)
 
 
 def run_so_far() -> Run:

@@ -70,7 +70,7 @@ class Narrator:
         elif not (self._hard or self.sampled):
             facts.append(f"{self.frames.torn(index):,} are torn between two or more")
         facts += _prices(step)
-        if index == self._last_expectation:
+        if index == self._end_of_em:
             what = "EM has converged" if self.history.converged else "EM stops before converging"
         return f"{what}: {', and '.join(facts)}." if facts else f"{what}."
 
@@ -97,8 +97,10 @@ class Narrator:
         return None if earlier is None else int((earlier != self.frames.likeliest(index)).sum())
 
     @property
-    def _last_expectation(self) -> int:
-        return next(i for i in reversed(range(len(self.history))) if self.history[i].kind == "E")
+    def _end_of_em(self) -> int:
+        """The last of EM's own steps. In a finished run that is an E-step."""
+        backwards = reversed(range(len(self.history)))
+        return next(index for index in backwards if self.history[index].kind in ("E", "M"))
 
     def _formula(self, step: Step) -> str:
         """Text in which ``_{…}`` is a subscript."""

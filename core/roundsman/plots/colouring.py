@@ -40,6 +40,7 @@ _TO_CONES = np.array([[0.412, 0.536, 0.051], [0.212, 0.681, 0.107], [0.088, 0.28
 _TO_OKLAB = np.array([[0.210, 0.794, -0.004], [1.978, -2.429, 0.451], [0.026, 0.783, -0.809]])
 _CONFUSED_WITHIN = 0.07  # in Oklab
 _SWEEPS = 3
+_COST_OF_A_CHANGE = 0.12  # as much as this share of a border in the same colour on both sides
 
 
 def channels(colours: Sequence[str]) -> FloatArray:
@@ -56,18 +57,24 @@ def differences() -> FloatArray:
     return np.asarray(np.linalg.norm(lab[:, :, None] - lab[:, None], axis=-1).min(axis=0))
 
 
-def colour_neighbours_apart(choices: IntArray, n_territories: int) -> list[str]:
+def colour_neighbours_apart(
+    choices: IntArray, n_territories: int, before: list[str] | None = None
+) -> list[str]:
     """A colour per territory, given each stop's (N, top) likeliest territories.
 
     Two territories are neighbours as far as stops have one as their first choice and the other as
-    their next. No colour repeats while the palette lasts.
+    their next. No colour repeats while the palette lasts. A colour from ``before`` is kept unless
+    it clashes.
     """
     if n_territories <= ALWAYS_DISTINCT:
         return list(PALETTE[:n_territories])
     borders = _borders(choices, n_territories)
     alike = np.exp(-differences() / _CONFUSED_WITHIN)
-    chosen = np.full(n_territories, -1)
-    uses = np.zeros(len(PALETTE))
+    kept = np.array(
+        [PALETTE.index(colour) for colour in before] if before else [-1] * n_territories
+    )
+    chosen = kept.copy()
+    uses = np.bincount(kept[kept >= 0], minlength=len(PALETTE))
     reuse_cost = 1e9 if n_territories <= len(PALETTE) else 0.3 / n_territories
     preference = 0.01 * np.arange(len(PALETTE))
     for territory in np.tile(np.argsort(-borders.sum(axis=1), kind="stable"), _SWEEPS):
@@ -77,7 +84,8 @@ def colour_neighbours_apart(choices: IntArray, n_territories: int) -> list[str]:
         beside, lengths = chosen[borders.indices[span]], borders.data[span]
         clash = lengths[beside >= 0] @ alike[beside[beside >= 0]] / max(lengths.sum(), 1e-9)
         liking = preference if n_territories <= len(PALETTE) else 0.0
-        chosen[territory] = np.argmin(clash + reuse_cost * uses + liking)
+        habit = _COST_OF_A_CHANGE * (np.arange(len(PALETTE)) != kept[territory])
+        chosen[territory] = np.argmin(clash + reuse_cost * uses + liking + habit)
         uses[chosen[territory]] += 1
     return [PALETTE[index] for index in chosen]
 

@@ -21,6 +21,7 @@ ALERT = "#e5484d"
 MODEL_COLOURS = {"gmm": PALETTE[0], "kmeans": PALETTE[1]}
 MODEL_NAMES = {"gmm": "Gaussian mixture", "kmeans": "K-means"}
 
+COLOURING_ITERATION = 4
 _STOPS_TO_FIND_BORDERS = 20_000
 _colours: WeakKeyDictionary["History", list[str]] = WeakKeyDictionary()
 
@@ -28,15 +29,19 @@ _colours: WeakKeyDictionary["History", list[str]] = WeakKeyDictionary()
 def territory_colours(history: "History") -> list[str]:
     """One colour per territory, for every step. Those that end as neighbours look unalike.
 
-    Only the last E-step counts, so routing a history does not change its colours.
+    They are chosen early in the run and mended where its end calls for it, so a run's opening has
+    nearly the colours of the whole. Only E-steps count, so routing changes none.
     """
     if history not in _colours:
-        fitted = [index for index, step in enumerate(history) if step.kind == "E"]
-        last = fitted[-1] if fitted else len(history) - 1
-        n_stops = len(history.points)
+        fitted = [index for index, step in enumerate(history) if step.kind == "E"] or [0]
+        early = [index for index in fitted if history[index].iteration <= COLOURING_ITERATION]
+        n_stops, n_territories = len(history.points), len(history[0].counts)
         rows = np.arange(0, n_stops, max(1, n_stops // _STOPS_TO_FIND_BORDERS))
-        choices, _ = history.log_memberships(last, 3, rows)
-        _colours[history] = colour_neighbours_apart(choices, len(history[last].mixture.weights))
+        colours = None
+        for index in dict.fromkeys([*early[-1:], fitted[-1]]):
+            choices, _ = history.log_memberships(index, 3, rows)
+            colours = colour_neighbours_apart(choices, n_territories, colours)
+        _colours[history] = colours or []
     return _colours[history]
 
 

@@ -7,10 +7,16 @@ const READABLE_STEPS = 6; // Auto plays these at 1×
 
 export class Playback {
   /** `labelled` marks the positions of steps that are neither E nor M. `changed` is told of any move. */
-  constructor(length, position, labelled, changed) {
-    Object.assign(this, { length, position, labelled, changed });
+  constructor(labelled, position, changed) {
+    Object.assign(this, { length: labelled.length, position, labelled, changed });
     Object.assign(this, { from: position, since: 0, glideMs: 0, playing: false, speed: "auto" });
     this.still = matchMedia("(prefers-reduced-motion: reduce)").matches;
+  }
+
+  /** Carry on along a new timeline that begins as this one does. */
+  lengthen(labelled) {
+    Object.assign(this, { length: labelled.length, labelled });
+    if (Math.max(this.from, this.position) >= this.length) this.go(this.position);
   }
 
   go(position, glideMs = 0) {

@@ -57,13 +57,14 @@ export class Player {
     const last = timeline.length - 1;
     const labelled = timeline.map((_, at) => this.kindsAt(at).some((kind) => kind !== "E" && kind !== "M"));
     const opening = options.at_end ? last : Math.min(1, last);
-    this.playback = new Playback(timeline.length, opening, labelled, () => this.moved());
+    const continues = before?.options.unfinished && sameStart(before.runs[0], runs[0]);
+    if (continues) this.playback.lengthen(labelled);
+    else this.playback = new Playback(labelled, opening, () => this.moved());
     this.playback.speed = this.part(".rm-speed").value;
     this.part(".rm-scrub").max = last;
     this.root.dataset.steps = timeline.length;
-    this.root.dataset.loads = Number(this.root.dataset.loads ?? 0) + 1;
     this.marks = null;
-    if (!options.at_end && (options.autoplay || before)) this.playback.playFromHere();
+    if (!continues && !options.at_end && (options.autoplay || before)) this.playback.playFromHere();
     else this.moved();
   }
 
@@ -216,6 +217,11 @@ export class Player {
     });
     Object.assign(this.root.dataset, { step: position, gliding: share < 1 });
   }
+}
+
+function sameStart(first, second) {
+  const means = (run) => run.means.subarray(0, run.size * run.featureCount).join();
+  return means(first) === means(second);
 }
 
 /** Says so when a large run is not drawn in full. */
