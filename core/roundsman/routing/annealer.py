@@ -11,14 +11,19 @@ from roundsman.errors import NoPlanError
 from roundsman.routing.annealing import advance, follow_links
 from roundsman.routing.breaches import LEAST_BREACH
 from roundsman.routing.budget import Budget
-from roundsman.routing.building import TUNE, empty_search
+from roundsman.routing.building import empty_search
 from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
 from roundsman.routing.records import Table
-from roundsman.routing.search import NOWHERE, OVERLOAD, OVERRUN
+from roundsman.routing.search import NOWHERE
 
 _NO_STOPS = np.zeros(0, dtype=np.int64)
-TUNE[10:20] = [0.1, 0.002, 0.002, 0.0, 0.02, 0, 0.4, 0.01, 5000, 2]
+# Prices change by these shares every 32 iterations. Only a small plan gains from spending much of
+# its time over the limits, so in a larger one they fall far more slowly.
+_RISE = 0.02
+_FALL = 0.002
+_SMALL_PLAN = 300
+_TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +42,13 @@ class Outcome:
 
 
 class Annealer:
-    def __init__(self, job: Job, draft: Draft, neighbours: Table, seed: tuple[int, ...]) -> None:
-        """Load the draft, and put the stops that it lacks in their cheapest places."""
+    def __init__(
+        self, job: Job, draft: Draft, neighbours: Table, seed: tuple[int, ...], judged: bool = False
+    ) -> None:
+        """Load the draft, and put the stops that it lacks in their cheapest places.
+
+        A draft that is ``judged`` is known to keep the Python rules, so they are not asked again.
+        """
         self.job = job
         self.search = empty_search(job, draft, neighbours, seed)
         self.state = self.search.state
@@ -49,6 +59,8 @@ class Annealer:
         if not advance(self.search, stops, np.append(anchors, np.full(len(missing), NOWHERE))):
             raise NoPlanError("Some stop may ride on none of the vehicles. Relax a rule.", False)
         while self.state.awaiting:
+            if judged:
+                self.search.trips["judged"] = self.search.trips["signature"]
             self._judge(None)
             advance(self.search, _NO_STOPS, _NO_STOPS)
 
@@ -65,15 +77,12 @@ class Annealer:
     def cool(self, budget: Budget, hot: float, cold: float) -> None:
         """Spend the budget, while the temperature falls geometrically."""
         state = self.state
-        state.rise, state.fall = 1 + TUNE[11], 1 - TUNE[12]
+        state.rise, state.fall = 1 + _RISE, 1 - _FALL * min(1, _SMALL_PLAN / len(self.job)) ** 2
         began = state.iteration
         while (spent := budget.spent(state.iteration - began)) < 1:
             state.temperature = hot * (cold / hot) ** spent
-            self.search.prices["tolerated"][[OVERLOAD, OVERRUN]] = (
-                TUNE[13] * state.driven * (1 - spent)
-            )
             if state.levelling:
-                state.target = self._longest() - TUNE[14] * self.job.spacing
+                state.target = self._longest() - _TARGET_MARGIN * self.job.spacing
             self._run(budget, state.iteration - began)
             budget.report(spent, self._objective(state.best_objective))
 
@@ -84,7 +93,6 @@ class Annealer:
         state.rise, state.fall = 1.1, 1.0
         if state.levelling:
             state.target = self._longest()
-        prices["tolerated"] = 0
         began = state.iteration
         while not self.legal and budget.spent(state.iteration - began) < 1:
             # At the highest prices no limit is ever traded for another: start again from low ones.
@@ -136,7 +144,7 @@ class Annealer:
         search = self.search
         slots = search.noted_trips[: self.state.noted_trips]
         trips = search.trips[slots]
-        slots = slots[(trips["signature"] != trips["judged"]) & (trips["size"] > 0)]
+        slots = slots[(trips["signature"] != trips["judged"]) & (trips["stops"] > 0)]
         for slot, stops in zip(slots, self._follow("next", slots), strict=True):
             if budget is not None and budget.is_over():
                 return False

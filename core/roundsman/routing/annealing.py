@@ -6,11 +6,12 @@ import numpy as np
 
 from roundsman.arrays import IntArray
 from roundsman.compiled import kernel
-from roundsman.routing.borrowing import borrow, kernel_part
+from roundsman.routing.borrowing import borrow, kernel_inline, kernel_part
 from roundsman.routing.breaches import known_verdict
-from roundsman.routing.chance import uniform
+from roundsman.routing.chance import below, uniform
 from roundsman.routing.costs import move_cost
-from roundsman.routing.editing import place, refresh, undo
+from roundsman.routing.editing import note_trip, place, refresh, undo
+from roundsman.routing.ground import leg
 from roundsman.routing.ledger import commit, is_legal, keep_if_best
 from roundsman.routing.records import Table
 from roundsman.routing.recreate import insert, recreate
@@ -19,7 +20,12 @@ from roundsman.routing.ruin import ruin
 from roundsman.routing.search import Search
 
 _REPRICE_EVERY = 32
-_VEHICLE_SHARE = 0.1
+_REWIRING_SHARE = 0.6
+_LENIENT_SHARE = 0.3  # of the rewirings: these may overload a trip, and are followed by a ruin
+_LEEWAY = 3.0  # in mean demands
+_VEHICLE_SHARE = 0.03
+_WIDE_SHARE = 0.01
+_WIDE_SHARE_IN_REPAIR = 0.3
 
 
 @kernel(_nrt=False)
@@ -32,15 +38,8 @@ def advance(fields: Search, stops: IntArray, anchors: IntArray) -> bool:
     """
     search = borrow(fields)
     state = search.state
-    for entry, stop in enumerate(stops):
-        if anchors[entry] >= 0:
-            place(search, stop, anchors[entry])
-        else:
-            refresh(search)
-            commit(search)
-            if insert(search, stop, np.inf) == np.inf:
-                return False
-        state.threshold = np.inf
+    if len(stops) and not _load(search, stops, anchors):
+        return False
     proposed = len(stops) > 0 or state.awaiting
     while True:
         if proposed:
@@ -52,31 +51,69 @@ def advance(fields: Search, stops: IntArray, anchors: IntArray) -> bool:
             undo(search)
 
 
+@kernel_inline
+def _load(search: Search, stops: IntArray, anchors: IntArray) -> bool:
+    for entry, stop in enumerate(stops):
+        if anchors[entry] >= 0:
+            place(search, stop, anchors[entry])
+            continue
+        refresh(search)
+        commit(search)
+        if insert(search, stop, np.inf) == np.inf:
+            return False
+    for slot in range(len(search.trips)):  # so that the Python rules judge them all
+        note_trip(search, slot)
+    search.state.threshold = np.inf
+    return True
+
+
 @kernel_part
 def _propose(search: Search) -> bool:
     """Make one move. The threshold is drawn first, so that a hopeless one can end early."""
     state = search.state
-    state.threshold = -state.temperature * math.log(1 - uniform(state))
+    state.centre = below(state, state.stops)
+    state.threshold = -_local_temperature(search) * math.log(1 - uniform(state))
     choice = uniform(state)
-    if choice < state.tune[7]:
-        return rewire(search)
-    if state.coupled and choice > 1 - _VEHICLE_SHARE:
+    if choice < _REWIRING_SHARE:
+        lenient = choice < _REWIRING_SHARE * _LENIENT_SHARE
+        state.leeway = _LEEWAY * state.mean_demand if lenient else 0.0
+        if not rewire(search):
+            return False
+        if not lenient or state.noted_trips == 1 or _passes(search):
+            return True
+        state.lifted = 0  # go on to a ruin, which may clear the overload
+    elif state.coupled and choice > 1 - _VEHICLE_SHARE:
         return change_vehicles(search)
     state.iteration += 1
     if state.iteration % _REPRICE_EVERY == 0:
         _reprice(search)
-    state.wide = uniform(state) < (0.3 if state.repairing else state.tune[9])
+    state.wide = uniform(state) < (_WIDE_SHARE_IN_REPAIR if state.repairing else _WIDE_SHARE)
     ruin(search)
     return recreate(search)
+
+
+@kernel_inline
+def _local_temperature(search: Search) -> float:
+    """Cooler where the stops are dense, and warmer where they are sparse."""
+    state = search.state
+    if search.neighbours.shape[1] < 10:
+        return float(state.temperature)
+    spacing = leg(search, state.centre, search.neighbours[state.centre, 9])
+    return float(state.temperature * (1 + min(spacing / state.spacing, 4.0)) / 2)
+
+
+@kernel_inline
+def _passes(search: Search) -> bool:
+    refresh(search)
+    return bool(move_cost(search) < search.state.threshold)
 
 
 @kernel_part
 def _decide(search: Search) -> None:
     """Accept the move, undo it, or leave it for the Python rules to judge."""
     state = search.state
-    refresh(search)
     state.awaiting = False
-    if move_cost(search) >= state.threshold:
+    if not _passes(search):
         undo(search)
         return
     for slot in search.noted_trips[: state.noted_trips]:
@@ -84,7 +121,7 @@ def _decide(search: Search) -> None:
         verdict = known_verdict(search, trip, trip.signature)
         if verdict >= 0:
             trip.judged, trip.verdict = trip.signature, verdict
-        elif trip.size:
+        elif trip.stops:
             state.awaiting = True
     if not state.awaiting:
         commit(search)
@@ -96,7 +133,7 @@ def _decide(search: Search) -> None:
 @kernel_part
 def _reprice(search: Search) -> None:
     for price in search.prices:
-        factor = search.state.rise if price.broken > price.tolerated else search.state.fall
+        factor = search.state.rise if price.broken else search.state.fall
         price.value = min(max(price.value * factor, price.least), price.most)
 
 

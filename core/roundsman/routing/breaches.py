@@ -41,7 +41,7 @@ def _added_clashes(search: Search, slot: int, mark: int, sign: int) -> float:
 @kernel_part
 def breach(search: Search, slot: int) -> float:
     trip = search.trips[slot]
-    if not trip.size:
+    if not trip.stops:
         return 0.0
     verdict = max(known_verdict(search, trip, trip.signature), 0.0)
     return float(_sums_breach(search, slot, 0, 0.0) + trip.clashes + verdict)

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -29,9 +29,10 @@ class Watcher:
         self._best = math.inf
         self._fraction = 0.0
         self._told = -math.inf
+        self.abandoned = False  # by an exception, which the other threads should not outlast
 
     def is_stopping(self) -> bool:
-        return self.progress.stopping
+        return self.abandoned or self.progress.stopping
 
     def tell(self, fraction: float, best: float = math.inf, urgent: bool = False) -> None:
         self._best, self._fraction = min(self._best, best), max(self._fraction, fraction)
@@ -114,5 +115,16 @@ class Budget:
         threads: int,
     ) -> list[Result]:
         """`run_jobs`, reporting as the whole search while it waits."""
-        relay = Progress(lambda report: self.report(report.fraction))
-        return run_jobs(function, jobs, executor, threads, relay)
+        counted = self.iterations is not None
+        relay = Progress(
+            lambda jobs_done: self.report(jobs_done.fraction if counted else self.spent(0))
+        )
+        if executor is not None:
+            return run_jobs(function, jobs, executor, progress=relay)
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                return run_jobs(function, jobs, pool, progress=relay)
+            except BaseException:
+                if self.watcher is not None:
+                    self.watcher.abandoned = True
+                raise

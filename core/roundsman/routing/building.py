@@ -24,8 +24,6 @@ from roundsman.routing.search import (
 
 _SPARE_SLOTS = 16
 _VERDICTS = 2**18
-TUNE = np.zeros(24)
-TUNE[:10] = [10, 10, 0.5, 0.1, 0.02, 20, 0.01, 0.3, 8, 0.01]
 
 
 def empty_search(job: Job, draft: Draft, neighbours: Table, seed: tuple[int, ...]) -> Search:
@@ -138,19 +136,18 @@ def _state(job: Job, random: np.random.Generator) -> Record:
     state.seed = random.integers(2**63)
     state.metric, state.stops = job.ground.metric, len(job)
     state.hauling, state.levelling = job.objective == "load-distance", job.objective == "longest"
-    state.directed = state.hauling or not job.ground.is_symmetric
+    state.directed = not job.only_length_counts
     state.coupled, state.max_trips = job.fleet.coupled, job.fleet.trips
     state.tidy = job.homes.bind
     state.ruled = job.rules.can_be_breached
-    state.measured = state.levelling or min(job.max_length, job.max_shift) < UNLIMITED
+    state.measured = state.levelling or job.limits_length
     state.max_length, state.allowance = job.max_length, job.allowance
     state.max_shift, state.service = job.max_shift, job.service
-    state.length_cost, state.dear = job.length_cost, job.dear
+    state.length_cost, state.dear, state.spacing = job.length_cost, job.dear, job.spacing
     if len(job.homes.owners):
         state.extra_trip_cost, state.handover_cost = job.dear, job.unit
-    state.least_overload, state.least_overrun = TUNE[10] * job.demand.mean(), 0.05 * job.spacing
+    state.mean_demand = job.demand.mean()
     state.target, state.best_score = UNLIMITED, np.inf
-    state.tune[:] = TUNE
     return state
 
 

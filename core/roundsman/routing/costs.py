@@ -4,25 +4,27 @@ from roundsman.routing.borrowing import kernel_inline, kernel_part
 from roundsman.routing.records import Record
 from roundsman.routing.search import BREACH, OVERLOAD, OVERRUN, Search
 
+_LEAST_EXCESS = 0.1  # of a typical stop's share; added so that a tiny excess is not nearly free
+
 
 @kernel_inline
 def overload_cost(search: Search, trip: Record, load: float) -> float:
     if load <= trip.capacity:
         return 0.0
-    excess = load - trip.capacity + search.state.least_overload
+    excess = load - trip.capacity + _LEAST_EXCESS * search.state.mean_demand
     return float(search.prices[OVERLOAD].value * excess)
 
 
 @kernel_inline
 def trip_overrun(state: Record, length: float, size: int) -> float:
     excess = length + state.allowance * size - state.max_length
-    return float(excess + state.least_overrun) if excess > 0 else 0.0
+    return float(excess + _LEAST_EXCESS * state.spacing) if excess > 0 else 0.0
 
 
 @kernel_inline
 def shift_overrun(state: Record, length: float, size: int) -> float:
     excess = length + state.service * size - state.max_shift
-    return float(excess + state.least_overrun) if excess > 0 else 0.0
+    return float(excess + _LEAST_EXCESS * state.spacing) if excess > 0 else 0.0
 
 
 @kernel_inline
@@ -37,12 +39,12 @@ def day_cost(search: Search, length: float, size: int) -> float:
 def lengthening_cost(search: Search, trip: Record, length: float, size: int) -> float:
     """The price of adding this length and this many stops to a trip, beyond the length itself."""
     state = search.state
-    overrun = trip_overrun(state, trip.length + length, trip.size + size)
-    cost = search.prices[OVERRUN].value * (overrun - trip_overrun(state, trip.length, trip.size))
+    overrun = trip_overrun(state, trip.length + length, trip.stops + size)
+    cost = search.prices[OVERRUN].value * (overrun - trip_overrun(state, trip.length, trip.stops))
     if state.coupled:
         vehicle = search.vehicles[trip.vehicle]
-        cost += day_cost(search, vehicle.length + length, vehicle.size + size)
-        cost -= day_cost(search, vehicle.length, vehicle.size)
+        cost += day_cost(search, vehicle.length + length, vehicle.stops + size)
+        cost -= day_cost(search, vehicle.length, vehicle.stops)
     return float(cost)
 
 
@@ -71,7 +73,7 @@ def driving_fee(state: Record, trip: Record) -> float:
 
 @kernel_inline
 def trip_untidiness(state: Record, trip: Record) -> float:
-    if not trip.size:
+    if not trip.stops:
         return float(state.dear * trip.needed)
     return float(trip.straying + driving_fee(state, trip))
 
@@ -84,7 +86,7 @@ def vehicle_untidiness(state: Record, vehicle: Record) -> float:
 @kernel_inline
 def relief(search: Search, trip: Record) -> float:
     """The most that a trip's cost can fall by gaining stops."""
-    if trip.size:
+    if trip.stops:
         return float(search.prices[BREACH].value * trip.breach)
     idling = vehicle_untidiness(search.state, search.vehicles[trip.vehicle])
     return trip_untidiness(search.state, trip) + idling
@@ -99,7 +101,7 @@ def move_cost(search: Search) -> float:
         cost += _trip_cost(search, search.trips[slot]) - _trip_cost(search, search.old_trips[slot])
     for index in search.noted_vehicles[: state.noted_vehicles]:
         new, old = search.vehicles[index], search.old_vehicles[index]
-        cost += day_cost(search, new.length, new.size) - day_cost(search, old.length, old.size)
+        cost += day_cost(search, new.length, new.stops) - day_cost(search, old.length, old.stops)
         cost += vehicle_untidiness(state, new) - vehicle_untidiness(state, old)
     return cost
 
@@ -109,4 +111,4 @@ def _trip_cost(search: Search, trip: Record) -> float:
     state = search.state
     cost = state.length_cost * trip.length + trip.haul + trip_untidiness(state, trip)
     cost += overload_cost(search, trip, trip.load) + search.prices[BREACH].value * trip.breach
-    return float(cost + search.prices[OVERRUN].value * trip_overrun(state, trip.length, trip.size))
+    return float(cost + search.prices[OVERRUN].value * trip_overrun(state, trip.length, trip.stops))

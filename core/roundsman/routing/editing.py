@@ -1,5 +1,7 @@
 """The steps that every move is made of. Each notes what it changes, so that it can be undone."""
 
+import numpy as np
+
 from roundsman.routing.borrowing import kernel_inline, kernel_part
 from roundsman.routing.breaches import breach, tally
 from roundsman.routing.costs import stray_cost
@@ -38,8 +40,8 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
     state, trip = search.state, search.trips[slot]
     if not trip.noted:
         note_trip(search, slot)
-    opened = sign * (trip.size == (sign < 0))
-    trip.size += sign
+    opened = sign * (trip.stops == (sign < 0))
+    trip.stops += sign
     trip.load += sign * search.nodes[stop].demand
     trip.length += detour
     trip.surveyed = False
@@ -47,7 +49,7 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
     if state.coupled:
         vehicle = search.vehicles[trip.vehicle]
         vehicle.length += detour
-        vehicle.size += sign
+        vehicle.stops += sign
         vehicle.trips += opened
     if state.tidy:
         trip.straying += sign * stray_cost(search, stop, trip)
@@ -61,11 +63,11 @@ def hand_over(search: Search, slot: int, receiver: int) -> None:
     trip = search.trips[slot]
     note_trip(search, slot)
     _note_vehicle(search, receiver)
-    for sign, index in ((-1, int(trip.vehicle) + 0), (1, receiver)):
+    for sign, index in ((-1, np.int64(trip.vehicle)), (1, np.int64(receiver))):
         vehicle = search.vehicles[index]
         vehicle.length += sign * trip.length
-        vehicle.size += sign * trip.size
-        vehicle.trips += sign * (trip.size > 0)
+        vehicle.stops += sign * trip.stops
+        vehicle.trips += sign * (trip.stops > 0)
     trip.vehicle, trip.capacity = receiver, search.vehicles[receiver].capacity
     trip.straying, trip.quoted = 0.0, 0
     stop = search.nodes[search.state.stops + slot].next
@@ -80,7 +82,7 @@ def survey(search: Search, slot: int) -> None:
     nodes, trip = search.nodes, search.trips[slot]
     node = nodes[search.state.stops + slot]
     reached = delivered = haul = 0.0
-    for rank in range(1, trip.size + 1):
+    for rank in range(1, trip.stops + 1):
         reached += node.leg
         node = nodes[node.next]
         delivered += node.demand
@@ -114,7 +116,7 @@ def undo(search: Search) -> None:
         node.next, node.previous = node.old_next, node.old_previous
         node.leg, node.trip, node.noted = node.old_leg, node.old_trip, False
     for slot in search.noted_trips[: state.noted_trips]:
-        state.driven += (search.old_trips[slot].size > 0) - (search.trips[slot].size > 0)
+        state.driven += min(search.old_trips[slot].stops, 1) - min(search.trips[slot].stops, 1)
         search.trips[slot] = search.old_trips[slot]
     for index in search.noted_vehicles[: state.noted_vehicles]:
         search.vehicles[index] = search.old_vehicles[index]

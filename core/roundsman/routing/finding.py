@@ -10,17 +10,18 @@ import numpy as np
 
 from roundsman.constraints import Constraints
 from roundsman.errors import NoPlanError
-from roundsman.executors import thread_count
+from roundsman.executors import run_jobs, thread_count
 from roundsman.phrases import listing
 from roundsman.plan import Route
 from roundsman.problem import Problem
 from roundsman.progress import Progress
 from roundsman.routing.annealer import Annealer, Outcome
 from roundsman.routing.budget import Budget, Watcher
-from roundsman.routing.dispatching import dispatch, trip_lengths
+from roundsman.routing.dispatching import dispatch
 from roundsman.routing.draft import Draft
-from roundsman.routing.improving import Crew, improve, polish_tours
+from roundsman.routing.improving import Crew, improve
 from roundsman.routing.job import Job
+from roundsman.routing.regions import FEWEST_STOPS
 from roundsman.routing.start import Start
 from roundsman.routing.starts import starting_drafts
 from roundsman.settings import Settings
@@ -49,25 +50,30 @@ def find_routes(
     """
     progress = progress or Progress()
     progress.report("Preparing the route search (the first start compiles it)", 0.0)
+    settings, threads = problem.settings, thread_count(problem.settings.threads)
+    crew = Crew(threads, executor, _count_workers(executor, threads), settings.seed)
     compile_kernels()
+    if executor is not None and len(problem.stops) >= 2 * FEWEST_STOPS:
+        run_jobs(compile_kernels, [()] * crew.workers, executor)
     if seconds is None:
         seconds = _DEFAULT_SECONDS if iterations is None else math.inf
     seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops)
     watcher = Watcher(progress)
     budget = Budget(seconds, iterations, time.monotonic() + seconds, watcher.is_stopping, watcher)
-    settings = problem.settings
-    crew = Crew(thread_count(settings.threads), executor, settings.seed)
 
     job = Job.of(problem, start)
     best = _first_legal(job, start, budget, crew)
     watcher.tell(0.0, best.objective, urgent=True)
-    if _only_tours_are_left(job, settings.tidiness, best.draft):
-        draft = polish_tours(job, best.draft, budget.restarted(), crew)
-        best = replace(best, draft=draft, objective=_distance_objective(job, draft))
-    else:
-        best = improve(job, best, budget.restarted(), crew)
-    watcher.tell(1.0, best.objective, urgent=True)
-    return dispatch(problem, job, start, best.draft)
+    draft = improve(job, best, budget.restarted(), crew)
+    watcher.tell(1.0, urgent=True)
+    return dispatch(problem, job, start, draft)
+
+
+def _count_workers(executor: Executor | None, threads: int) -> int:
+    """How many jobs run at once. `Executor` has no public way to ask."""
+    if client := getattr(executor, "_client", None):
+        return max(1, int(sum(client.nthreads().values())))
+    return getattr(executor, "_max_workers", threads)
 
 
 @cache
@@ -77,7 +83,7 @@ def compile_kernels() -> None:
     job = Job.of(Problem(stops, Settings(), (0.0, 0.0), Constraints()), None)
     none = np.zeros((len(stops), 0))
     start = Start(np.zeros(len(stops), dtype=np.int64), np.arange(1), none.astype(np.int64), none)
-    _first_legal(job, start, Budget(math.inf, 0), Crew(1, None, 0))
+    _first_legal(job, start, Budget(math.inf, 0), Crew(1, None, 1, 0))
 
 
 def _first_legal(job: Job, start: Start | None, budget: Budget, crew: Crew) -> Outcome:
@@ -126,15 +132,3 @@ def _shortfall(outcome: Outcome) -> str:
         f"The route search ended on a plan that still breaks {listing(broken)}. Allow more time, "
         f"{listing(['add a vehicle', *(remedies[limit] for limit in broken)], last='or')}."
     )
-
-
-def _only_tours_are_left(job: Job, tidiness: float, draft: Draft) -> bool:
-    """Whether every stop must stay where it is, and the shortest tours are the best."""
-    at_home = job.homes.territories[draft.stops] == draft.territories[draft.trip_of_entry]
-    plain = job.objective != "load-distance" and job.ground.is_symmetric
-    return tidiness == 1 and plain and bool(at_home.all() and (draft.territories >= 0).all())
-
-
-def _distance_objective(job: Job, draft: Draft) -> float:
-    driven = np.bincount(draft.vehicles, trip_lengths(job, draft))
-    return float(driven.max() if job.objective == "longest" else driven.sum())

@@ -9,50 +9,92 @@ import numpy as np
 from roundsman.arrays import IntArray
 from roundsman.routing.annealer import Annealer, Outcome
 from roundsman.routing.budget import Budget
-from roundsman.routing.building import TUNE
+from roundsman.routing.dispatching import trip_lengths
 from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
 from roundsman.routing.regions import count_regions, split
 from roundsman.routing.touring import shortest_round
 
 _ITERATIONS_PER_SECOND = 250_000  # a rough figure, used only to shape the schedule
+_CHAIN_EFFORT = 4000  # iterations per stop; beyond this a fresh chain gains more than a longer one
+_MOST_CHAINS = 30
+_QUENCH_SHARE = 0.02  # of the first chain is cold, to have a good plan at once if told to stop
+_LONG_TRIP = 150  # stops
+_POLISH_SHARE = 0.4
 _KICKS_PER_STOP = 100
+_ITERATIONS_PER_KICK = 5
 
 
 @dataclass(frozen=True)
 class Crew:
     """Who does the work."""
 
-    threads: int
-    executor: Executor | None
+    threads: int  # here
+    executor: Executor | None  # for the regions of a large plan
+    workers: int  # how many regions are searched at once
     seed: int
 
 
-def improve(job: Job, first: Outcome, budget: Budget, crew: Crew) -> Outcome:
-    # A counted run must not depend on the number of threads, so it is cut up as if for two.
-    workers = crew.threads if budget.iterations is None else 2
-    regions = count_regions(job, first.draft, workers)
-    if regions > 1:
-        return _by_regions(job, first, budget, crew, regions)
-    return _whole(job, first, budget, crew)
+def improve(job: Job, first: Outcome, budget: Budget, crew: Crew) -> Draft:
+    """A legal plan that is no worse than ``first``."""
+    polishing = _polishing_share(job, first.draft, budget, crew)
+    best, annealing = first, budget.part(0.0, 1 - polishing)
+    if polishing < 1:
+        # A counted run must not depend on the number of threads, so it is cut up as if for two.
+        regions = count_regions(job, first.draft, crew.workers if budget.iterations is None else 2)
+        if regions > 1:
+            best = _by_regions(job, first, annealing, crew, regions)
+        else:
+            best = _whole(job, first, annealing, crew)
+        budget.report(1 - polishing, best.objective)
+    if not polishing:
+        return best.draft
+    draft = _polished(job, best.draft, budget.part(1 - polishing, 1.0), crew)
+    driven = np.bincount(draft.vehicles, trip_lengths(job, draft))
+    budget.report(1.0, driven.max() if job.objective == "longest" else driven.sum())
+    return draft
+
+
+def _polishing_share(job: Job, draft: Draft, budget: Budget, crew: Crew) -> float:
+    """How much of the budget goes to 3-opt, which does better than annealing within a long trip."""
+    if not job.only_length_counts:
+        return 0.0
+    homes = job.homes.territories[draft.stops]
+    at_home = (homes >= 0) & (homes == draft.territories[draft.trip_of_entry])
+    if (job.homes.fixed and at_home.all()) or len(job.fleet.numbers) * job.fleet.trips == 1:
+        return 1.0
+    if not job.homes.fixed and len(job) < _LONG_TRIP * len(draft):
+        return 0.0
+    effort = _effort(job, budget, crew.threads)
+    return min(_POLISH_SHARE, _KICKS_PER_STOP * _ITERATIONS_PER_KICK / max(effort, 1))
 
 
 def _effort(job: Job, budget: Budget, workers: int) -> float:
     """About how many iterations there will be for each stop."""
-    timed = budget.seconds * workers * _ITERATIONS_PER_SECOND
+    timed = max(budget.seconds_left, 0.0) * workers * _ITERATIONS_PER_SECOND
     return (timed if budget.iterations is None else budget.iterations) / len(job)
 
 
-def temperatures(job: Job, draft: Draft, effort: float) -> tuple[float, float]:
-    return TUNE[16] * job.unit, TUNE[17] * job.unit
+def _temperatures(job: Job, draft: Draft, effort: float) -> tuple[float, float]:
+    """The first and the last. Long trips need more heat, and a short budget allows less."""
+    scale = job.unit
+    if job.objective == "load-distance":  # most moves delay only a small part of the load
+        scale = 0.1 * job.unit + 0.9 * job.length_cost * job.spacing
+    elif job.objective == "longest":
+        scale = 0.3 * job.unit
+    for_trips = float(np.clip((len(job) / len(draft) / 30) ** 0.3, 0.6, 1.5))
+    cold = 0.015 * scale
+    return max(scale * for_trips * min(effort / 200, 1) ** 0.75, cold), cold
 
 
 def _whole(job: Job, first: Outcome, budget: Budget, crew: Crew) -> Outcome:
     """Independent chains: one on each thread, and several in turn if the plan is small."""
     alone = budget.iterations is not None or job.rules.trip_rules
     effort = _effort(job, budget, 1)
-    turns = 1 if job.rules.trip_rules else int(np.clip(effort // TUNE[18], 1, 30))
-    hot, cold = temperatures(job, first.draft, effort / turns)
+    if job.rules.trip_rules:  # each move that is accepted waits for Python
+        effort /= 30
+    turns = int(np.clip(effort // _CHAIN_EFFORT, 1, _MOST_CHAINS))
+    hot, cold = _temperatures(job, first.draft, effort / turns)
     neighbours = job.neighbours()
 
     def chains(thread: int) -> Outcome:
@@ -60,9 +102,11 @@ def _whole(job: Job, first: Outcome, budget: Budget, crew: Crew) -> Outcome:
         for turn in range(turns):
             if budget.is_over():
                 break
-            annealer = Annealer(job, first.draft, neighbours, (crew.seed, thread, turn))
+            annealer = Annealer(job, first.draft, neighbours, (crew.seed, thread, turn), True)
             annealer.set_prices()
-            annealer.cool(budget.part(turn / turns, (turn + 1) / turns), hot, cold)
+            quenched = turn / turns if turn else _QUENCH_SHARE / turns
+            annealer.cool(budget.part(turn / turns, quenched), 3 * cold, cold)
+            annealer.cool(budget.part(quenched, (turn + 1) / turns), hot, cold)
             best = min(best, annealer.best(), key=_score)
         return best
 
@@ -72,10 +116,10 @@ def _whole(job: Job, first: Outcome, budget: Budget, crew: Crew) -> Outcome:
 
 def _by_regions(job: Job, first: Outcome, budget: Budget, crew: Crew, count: int) -> Outcome:
     """One cooling, in rounds. Each round cuts the plan anew and searches its regions apart."""
-    workers = min(crew.threads, count)
+    workers = min(crew.workers, count)
     effort = _effort(job, budget, workers)
-    hot, cold = temperatures(job, first.draft, effort)
-    rounds = int(np.clip(math.sqrt(effort) / TUNE[19], 1, 200))
+    hot, cold = _temperatures(job, first.draft, effort)
+    rounds = int(np.clip(math.sqrt(effort) / 2, 1, 200))
     random = np.random.default_rng(crew.seed)
     best = current = first
     for done in range(rounds):
@@ -142,7 +186,7 @@ def _score(outcome: Outcome) -> float:
     return outcome.score
 
 
-def polish_tours(job: Job, draft: Draft, budget: Budget, crew: Crew) -> Draft:
+def _polished(job: Job, draft: Draft, budget: Budget, crew: Crew) -> Draft:
     """Shorten each trip on its own. Ends early once more kicks would hardly find anything."""
     workers = min(crew.threads, len(draft))
 
@@ -152,7 +196,7 @@ def polish_tours(job: Job, draft: Draft, budget: Budget, crew: Crew) -> Draft:
             return stops
         kicks = min(_KICKS_PER_STOP * len(stops), len(stops) ** 2)
         if share.iterations is not None:
-            kicks = min(kicks, share.iterations)
+            kicks = min(kicks, share.iterations // _ITERATIONS_PER_KICK)
         ground = job.ground.part(stops)
         order = shortest_round(
             ground, kicks, ordered=True, seed=crew.seed, interrupted=share.is_over

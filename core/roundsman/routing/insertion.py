@@ -19,14 +19,16 @@ from roundsman.routing.costs import (
     vehicle_untidiness,
 )
 from roundsman.routing.editing import hand_over, survey
-from roundsman.routing.ground import leg
+from roundsman.routing.ground import MATRIX, leg
 from roundsman.routing.records import Record
 from roundsman.routing.search import BREACH, LIFTED, NOWHERE, Search
 
 Offer = tuple[float, int]
 
 _NEAR = 20  # neighbours beside which a stop may go
-_BLINK = 0.01  # the chance of overlooking a place
+_VERY_NEAR = 6  # with directed legs, the others stand only for their trips
+_ALWAYS_ASKED = 2
+_BLINK = 0.02  # the chance of overlooking a place
 _WIDE_TRIPS = 6
 _VEHICLES_ASKED = 32
 
@@ -36,17 +38,20 @@ def cheapest_place(search: Search, stop: int, limit: float) -> Offer:
     """The best offer below ``limit``; its node is NOWHERE if there is none."""
     state, nodes = search.state, search.nodes
     state.insertions += 1
-    best = (limit, NOWHERE + 0)
+    best = (limit, NOWHERE)
     if state.bundled:
         slot = _trip_of_mates(search, stop)
         if slot != LIFTED:
             return along_trip(search, stop, slot, best)
-    best = _beside_neighbours(search, stop, best)
+    if state.directed:
+        best = _beside_neighbours_directed(search, stop, best)
+    else:
+        best = _beside_neighbours(search, stop, best)
     best = _in_changed_trips(search, stop, best)
     if state.wide:
         best = _in_far_trips(search, stop, best, _WIDE_TRIPS)
     alone = 2 * state.length_cost * nodes[stop].outward
-    if state.driven < len(search.trips) and (alone < best[0] or state.directed):
+    if state.driven < len(search.trips) and (alone < best[0] or state.metric == MATRIX):
         best = _in_new_trip(search, stop, best)
     if best[1] == NOWHERE and limit == np.inf:
         best = _in_far_trips(search, stop, best, len(search.trips))
@@ -55,10 +60,12 @@ def cheapest_place(search: Search, stop: int, limit: float) -> Offer:
 
 @kernel_inline
 def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
+    """Next to a neighbour, until they lie too far off to be likely to do better."""
     state, nodes, trips = search.state, search.nodes, search.trips
-    plain = not (state.directed or state.tidy or state.ruled)
+    plain, length_cost = not (state.tidy or state.ruled), state.length_cost
     demand, neighbours = nodes[stop].demand, search.neighbours[stop]
-    for rank in range(min(int(state.tune[5]), len(neighbours))):
+    asked = 0
+    for rank in range(min(_NEAR, len(neighbours))):
         near = neighbours[rank]
         node = nodes[near]
         if node.trip == LIFTED:
@@ -67,19 +74,53 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
         fee = _load_fee(search, trip, demand) if plain else _entry_fee(search, stop, trip)
         if fee >= best[0]:
             continue
-        if state.directed:
-            best = _after(search, stop, near, fee, best)
-            best = _after(search, stop, node.previous, fee, best)
-            continue
         apart = leg(search, stop, near)
-        detour = apart + leg(search, stop, node.next) - node.leg
-        if fee + state.length_cost * detour < best[0]:
-            best = _weigh(search, stop, near, detour, fee + state.length_cost * detour, best)
-        detour = apart + leg(search, node.previous, stop) - nodes[node.previous].leg
-        if fee + state.length_cost * detour < best[0]:
-            cost = fee + state.length_cost * detour
-            best = _weigh(search, stop, node.previous, detour, cost, best)
+        asked += 1
+        if asked > _ALWAYS_ASKED and length_cost * apart > best[0] - fee:
+            break
+        ahead = leg(search, stop, node.next) - node.leg
+        behind = leg(search, stop, node.previous) - nodes[node.previous].leg
+        detour = apart + min(ahead, behind)
+        if fee + length_cost * detour < best[0]:
+            anchor = near if ahead < behind else node.previous
+            best = _weigh(search, stop, anchor, detour, fee + length_cost * detour, best)
     return best
+
+
+@kernel_part
+def _beside_neighbours_directed(search: Search, stop: int, best: Offer) -> Offer:
+    """The same where a leg's direction, or the load aboard, makes a difference."""
+    state, nodes = search.state, search.nodes
+    for rank, near in enumerate(search.neighbours[stop, :_NEAR]):
+        node = nodes[near]
+        if node.trip == LIFTED:
+            continue
+        trip = search.trips[node.trip]
+        again, trip.asked = trip.asked == state.insertions, state.insertions
+        if again and rank >= _VERY_NEAR:
+            continue
+        fee = _entry_fee(search, stop, trip)
+        if fee >= best[0]:
+            continue
+        if state.hauling and not again:
+            best = _at_same_range(search, stop, near, fee, best)
+        best = _after(search, stop, near, fee, best)
+        best = _after(search, stop, node.previous, fee, best)
+    return best
+
+
+@kernel_inline
+def _at_same_range(search: Search, stop: int, near: int, fee: float, best: Offer) -> Offer:
+    """Where the trip of ``near``, heading out, gets as far from the depot as the stop is."""
+    nodes, stops, outward = search.nodes, search.state.stops, search.nodes[stop].outward
+    anchor = near
+    while anchor < stops and nodes[anchor].outward > outward:
+        anchor = nodes[anchor].previous
+    while nodes[anchor].next < stops and nodes[nodes[anchor].next].outward < outward:
+        anchor = nodes[anchor].next
+    if anchor == near or anchor == nodes[near].previous:
+        return best
+    return _after(search, stop, anchor, fee, best)
 
 
 @kernel_part
@@ -89,17 +130,28 @@ def _in_changed_trips(search: Search, stop: int, best: Offer) -> Offer:
     for slot in search.noted_trips[: state.noted_trips]:
         trip, depot = search.trips[slot], state.stops + slot
         fee = _entry_fee(search, stop, trip)
-        if fee < best[0] and (trip.size or _has_trip_left(search, trip.vehicle)):
-            best = _after(search, stop, depot, fee, best)
-            best = _after(search, stop, nodes[depot].previous, fee, best)
+        if fee < best[0] and (trip.stops or _has_trip_left(search, trip.vehicle)):
+            best = _by_depot(search, stop, depot, nodes[depot].next, fee, best)
+            last = nodes[depot].previous
+            best = _by_depot(search, stop, last, last, fee, best)
     if nodes[stop].noted:
         gap = nodes[stop].old_previous
         while nodes[gap].trip == LIFTED:
             gap = nodes[gap].old_previous
         if gap < state.stops:
             fee = _entry_fee(search, stop, search.trips[nodes[gap].trip])
-            best = _after(search, stop, gap, fee, best)
+            best = _after(search, stop, gap, fee, best) if fee < best[0] else best
     return best
+
+
+@kernel_inline
+def _by_depot(search: Search, stop: int, anchor: int, end: int, fee: float, best: Offer) -> Offer:
+    """On the leg after ``anchor``, which joins the depot and ``end``."""
+    if not search.state.directed:
+        detour = search.nodes[stop].outward + leg(search, stop, end) - search.nodes[anchor].leg
+        if fee + search.state.length_cost * detour >= best[0]:
+            return best
+    return _after(search, stop, anchor, fee, best)
 
 
 @kernel_part
@@ -110,7 +162,7 @@ def _in_far_trips(search: Search, stop: int, best: Offer, count: int) -> Offer:
     for step in range(min(slots, 40 * count)):
         slot = (offset + step) % slots
         trip = search.trips[slot]
-        if count and trip.size and _entry_fee(search, stop, trip) < best[0]:
+        if count and trip.stops and _entry_fee(search, stop, trip) < best[0]:
             best = along_trip(search, stop, slot, best)
             count -= may_ride(search, stop, trip.vehicle)
     return best
@@ -121,7 +173,7 @@ def along_trip(search: Search, stop: int, slot: int, best: Offer) -> Offer:
     trip = search.trips[slot]
     if may_ride(search, stop, trip.vehicle):
         fee, anchor = _entry_fee(search, stop, trip), search.state.stops + slot
-        for _ in range(trip.size + 1):
+        for _ in range(trip.stops + 1):
             best = _after(search, stop, anchor, fee, best)
             anchor = search.nodes[anchor].next
     return best
@@ -142,7 +194,7 @@ def _in_new_trip(search: Search, stop: int, best: Offer) -> Offer:
 def free_slot(search: Search) -> int:
     """A trip without stops. There must be one."""
     state = search.state
-    while search.trips[state.spare].size:
+    while search.trips[state.spare].stops:
         state.spare = (state.spare + 1) % len(search.trips)
     return int(state.spare)
 
@@ -152,15 +204,17 @@ def _vehicle_for(search: Search, stop: int) -> int:
     """The vehicle on which a new trip to this stop alone would cost the least."""
     state, node, fleet = search.state, search.nodes[stop], len(search.vehicles)
     offset, asked = below(state, fleet), 0
-    chosen, least = NOWHERE + 0, np.inf
+    chosen, least = NOWHERE, np.inf
     for step in range(fleet):
         index = (offset + step) % fleet
         vehicle = search.vehicles[index]
         if not (_has_trip_left(search, index) and may_ride(search, stop, index)):
             continue
-        cost = day_cost(search, vehicle.length + 2 * node.outward, vehicle.size + 1)
-        cost -= day_cost(search, vehicle.length, vehicle.size) + vehicle_untidiness(state, vehicle)
-        cost += state.dear * ((node.demand > vehicle.capacity) - (node.lock == vehicle.number))
+        cost = day_cost(search, vehicle.length + 2 * node.outward, vehicle.stops + 1)
+        cost -= day_cost(search, vehicle.length, vehicle.stops) + vehicle_untidiness(state, vehicle)
+        cost += state.dear * (
+            int(node.demand > vehicle.capacity) - int(node.lock == vehicle.number)
+        )
         if cost < least:
             chosen, least = index, cost
         asked += 1
@@ -193,22 +247,25 @@ def _entry_fee(search: Search, stop: int, trip: Record) -> float:
     state = search.state
     fee = _load_fee(search, trip, search.nodes[stop].demand)
     if state.tidy:
-        fee += stray_cost(search, stop, trip) + (0.0 if trip.size else driving_fee(state, trip))
+        fee += stray_cost(search, stop, trip) + (0.0 if trip.stops else driving_fee(state, trip))
     return fee - relief(search, trip) if state.tidy or state.ruled else fee
 
 
 @kernel_part
 def _after(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> Offer:
     state, node, before = search.state, search.nodes[stop], search.nodes[anchor]
-    arriving = leg(search, anchor, stop)
-    detour = arriving + leg(search, stop, before.next) - before.leg
-    cost = fee + state.length_cost * detour
-    if state.hauling and cost < best[0]:
+    arriving = leg(search, anchor, stop) if anchor < state.stops else node.outward
+    cost, weight = fee, state.length_cost
+    if state.hauling:
         trip = search.trips[before.trip]
         if not trip.surveyed:
             survey(search, before.trip)
-        cost += detour * (trip.load - before.delivered)
         cost += node.demand * (before.reached + arriving - node.outward)
+        weight += trip.load - before.delivered
+        if cost >= best[0] and state.metric != MATRIX:  # on a map no detour is negative
+            return best
+    detour = arriving + leg(search, stop, before.next) - before.leg
+    cost += weight * detour
     return _weigh(search, stop, anchor, detour, cost, best) if cost < best[0] else best
 
 
@@ -227,6 +284,6 @@ def _weigh(
         if trip.quoted != state.insertions:
             trip.quote, trip.quoted = breach_with(search, slot, stop), state.insertions
         cost += search.prices[BREACH].value * trip.quote
-    if cost >= best[0] or (best[0] < np.inf and uniform(state) < state.tune[6]):
+    if cost >= best[0] or (best[0] < np.inf and uniform(state) < _BLINK):
         return best
     return cost, anchor

@@ -9,17 +9,19 @@ from roundsman.arrays import FloatArray, IntArray
 from roundsman.problem import DEPOT, Problem
 from roundsman.routing.ground import MATRIX, Ground, nearest
 from roundsman.routing.records import Table
-from roundsman.routing.rulebook import Rulebook, loosened
+from roundsman.routing.rulebook import UNLIMITED, Rulebook, loosened
 from roundsman.routing.start import Start
 from roundsman.settings import Objective
 
-STRETCH = [10.0]
+_BEARING_STRETCH = 10.0
 _NEIGHBOURS = 64
 _SPACING_RANK = 10
 _SPACING_SAMPLE = 2000
 # A stop pays this share of the full price even for joining a territory that claims it more.
 _LEAST_STRAY = 0.05
-LEVELLING_LENGTH_COST = 0.1
+# With the objective "longest", distance below the target and straying count for this much.
+_LEVELLING_LENGTH_COST = 0.05
+_LEVELLING_STRAY_COST = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,7 @@ class Homes:
     candidates: IntArray  # (n, T)
     costs: FloatArray  # (n, T + 1) for joining each candidate, then any other territory
     owners: IntArray  # (K,) each territory's vehicle; empty at tidiness 0
+    fixed: bool = False  # no stop may leave unless the limits force it to
 
     @classmethod
     def of(
@@ -72,7 +75,9 @@ class Homes:
             return cls(nowhere, locks, np.zeros((count, 0), np.int64), np.zeros((count, 1)), none)
         if tidiness == 1:
             costs = np.full((count, 1), dear)
-            return cls(start.labels, locks, np.zeros((count, 0), np.int64), costs, start.vehicles)
+            return cls(
+                start.labels, locks, np.zeros((count, 0), np.int64), costs, start.vehicles, True
+            )
         shares = np.pad(start.memberships, ((0, 0), (0, 1)))
         own = (start.memberships * (start.candidates == start.labels[:, None])).sum(axis=1)
         certainty = np.maximum(own[:, None] - shares, _LEAST_STRAY)
@@ -87,7 +92,7 @@ class Homes:
     def part(self, stops: IntArray) -> "Homes":
         arrays = (self.territories, self.locks, self.candidates, self.costs)
         territories, locks, candidates, costs = (array[stops] for array in arrays)
-        return Homes(territories, locks, candidates, costs, self.owners)
+        return Homes(territories, locks, candidates, costs, self.owners, self.fixed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +117,13 @@ class Job:
         settings, demand = problem.settings, problem.stops.demand
         ground = Ground.of(problem, np.arange(len(demand)))
         rules = Rulebook.of(problem.constraints, demand)
-        length_cost = aboard = 1.0
+        length_cost = aboard = stray_cost = 1.0
         if settings.objective == "load-distance":
             trip_load = min(rules.capacity.max(), demand.sum())
             length_cost = settings.vehicle_weight
-            aboard = length_cost + trip_load / 2 or 1.0
+            aboard = stray_cost = length_cost + trip_load / 2 or 1.0
         elif settings.objective == "longest":
-            length_cost = LEVELLING_LENGTH_COST
+            length_cost, stray_cost = _LEVELLING_LENGTH_COST, _LEVELLING_STRAY_COST
         everywhere = np.arange(len(demand))
         reach = (
             float((ground.legs(DEPOT, everywhere) + ground.legs(everywhere, DEPOT)).max()) or 1.0
@@ -132,7 +137,7 @@ class Job:
             demand=demand,
             rules=rules,
             fleet=Fleet.of(problem, start),
-            homes=Homes.of(start, len(demand), settings.tidiness, spacing * aboard, dear),
+            homes=Homes.of(start, len(demand), settings.tidiness, spacing * stray_cost, dear),
             objective=settings.objective,
             length_cost=length_cost,
             max_length=float(loosened(problem.max_distance)),
@@ -147,6 +152,15 @@ class Job:
     def __len__(self) -> int:
         return len(self.demand)
 
+    @property
+    def only_length_counts(self) -> bool:
+        """Whether the shortest round through a trip's stops, in either direction, is the best."""
+        return self.objective != "load-distance" and self.ground.is_symmetric
+
+    @property
+    def limits_length(self) -> bool:
+        return min(self.max_length, self.max_shift) < UNLIMITED
+
     def neighbours(self, count: int | None = None) -> Table:
         """(n, count) the stops that each is most likely to share a trip with, likeliest first."""
         if count == 0:
@@ -156,7 +170,7 @@ class Job:
             return self.ground.neighbours(count)
         # A loaded vehicle should head straight out, so stops on one bearing are near each other.
         outward, bearings = self.ground.legs(DEPOT, np.arange(len(self))), self.ground.bearings()
-        radius = outward.mean() * STRETCH[0]
+        radius = outward.mean() * _BEARING_STRETCH
         polar = np.column_stack([radius * np.cos(bearings), radius * np.sin(bearings), outward])
         both = [nearest(polar, count // 2), self.ground.neighbours(count // 2)]
         return np.stack(both, axis=2).reshape(len(self), -1)

@@ -37,7 +37,7 @@ def _enter_trip(search: Search, trip: Record, sign: int) -> None:
     state.haul += sign * trip.haul
     state.straying += sign * trip_untidiness(state, trip)
     prices[OVERLOAD].broken += sign * (trip.load > trip.capacity)
-    prices[OVERRUN].broken += sign * (trip_overrun(state, trip.length, trip.size) > 0)
+    prices[OVERRUN].broken += sign * (trip_overrun(state, trip.length, trip.stops) > 0)
     prices[BREACH].broken += sign * (trip.breach > 0)
 
 
@@ -45,7 +45,9 @@ def _enter_trip(search: Search, trip: Record, sign: int) -> None:
 def _enter_vehicle(search: Search, vehicle: Record, sign: int) -> None:
     state = search.state
     state.straying += sign * vehicle_untidiness(state, vehicle)
-    search.prices[OVERRUN].broken += sign * (shift_overrun(state, vehicle.length, vehicle.size) > 0)
+    search.prices[OVERRUN].broken += sign * (
+        shift_overrun(state, vehicle.length, vehicle.stops) > 0
+    )
 
 
 @kernel_inline

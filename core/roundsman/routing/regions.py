@@ -9,7 +9,7 @@ from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
 
 _STOPS_PER_REGION = 2500
-_FEWEST_STOPS = 700
+FEWEST_STOPS = 700
 _FEWEST_VEHICLES = 5
 
 
@@ -23,7 +23,7 @@ def count_regions(job: Job, draft: Draft, workers: int) -> int:
     """Enough to keep each in a core's cache and the workers evenly busy; 1 for a small plan."""
     if job.rules.trip_rules:  # Python runs on one thread, and its rules need not pickle
         return 1
-    most = min(len(job) // _FEWEST_STOPS, len(np.unique(draft.vehicles)) // _FEWEST_VEHICLES)
+    most = min(len(job) // FEWEST_STOPS, len(np.unique(draft.vehicles)) // _FEWEST_VEHICLES)
     count = max(1, min(most, workers * -(-len(job) // (_STOPS_PER_REGION * workers))))
     return count - count % workers if count > workers else count
 
@@ -42,12 +42,13 @@ def split(job: Job, draft: Draft, count: int, random: np.random.Generator) -> li
         groups = _bisected(np.arange(len(vehicles)), centres, sizes, count, random)
     groups = [groups[index] for index in random.permutation(count) if len(groups[index])]
     idle = np.setdiff1d(job.fleet.numbers, vehicles, assume_unique=True)
-    regions = []
+    trips, regions = draft.trips, []
     for index, group in enumerate(groups):
-        own = draft.select(np.isin(owner, group))
-        renumbered = Draft(np.arange(len(own.stops)), own.sizes, own.vehicles, own.territories)
-        fleet = np.concatenate([vehicles[group], idle[index :: len(groups)][: len(own.stops)]])
-        regions.append(Region(own.stops, fleet, renumbered))
+        own = np.flatnonzero(np.isin(owner, group))
+        stops = np.concatenate([trips[trip] for trip in own])
+        fields = (draft.sizes[own], draft.vehicles[own], draft.territories[own])
+        fleet = np.concatenate([vehicles[group], idle[index :: len(groups)][: len(stops)]])
+        regions.append(Region(stops, fleet, Draft(np.arange(len(stops)), *fields)))
     return regions
 
 

@@ -1,7 +1,8 @@
 """Moves of whole stretches, which ruin and recreate is too short-sighted to find.
 
 A cut is named by the node before it. Two cuts in one trip reverse the stretch between them; cuts in
-two trips swap their tails. Each move is estimated in constant time, and made only if it may pass.
+two trips swap their tails, or the stretches that follow them. Each move is estimated from the
+trips' surveys, and made only if it may pass.
 """
 
 from roundsman.routing.borrowing import kernel_inline, kernel_part
@@ -17,14 +18,16 @@ from roundsman.routing.search import Search
 _TRIES = 8
 _NEAR = 20
 _DEPOT_SHARE = 0.1
+_CROSS_SHARE = 0.5
+_DEAREST_CROSSING = 0.5  # in units of the spacing; a dearer first crossing is seldom made good
 
 
 @kernel_part
 def rewire(search: Search) -> bool:
     """Try a few pairs of cuts around one stop. Returns whether a sound move was made."""
     state, nodes = search.state, search.nodes
-    stop = below(state, state.stops)
-    for _ in range(int(state.tune[8])):
+    stop = state.centre
+    for _ in range(_TRIES):
         partner = _partner(search, stop)
         sides = below(state, 4)
         cut = nodes[stop].previous if sides & 1 else stop
@@ -36,6 +39,9 @@ def rewire(search: Search) -> bool:
         if nodes[cut].trip == nodes[other].trip:
             if facing and _reverse_between(search, cut, other):
                 return True
+        elif not facing and uniform(state) < _CROSS_SHARE:
+            if _cross(search, cut, other):
+                return _is_sound(search)
         elif not (facing and state.hauling) and _swap_tails(search, cut, other, facing):
             return _is_sound(search)
     return False
@@ -63,7 +69,7 @@ def _reverse_between(search: Search, cut: int, other: int) -> bool:
         cut, other = other, cut
     first, last = nodes[cut], nodes[other]
     count = last.rank - first.rank
-    if count < 2 or (count == search.trips[first.trip].size and not state.directed):
+    if count < 2 or (count == search.trips[first.trip].stops and not state.directed):
         return False
     added = leg(search, cut, other) + leg(search, first.next, last.next) - first.leg - last.leg
     if state.length_cost * added >= state.threshold:
@@ -78,10 +84,10 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     state, a, b = search.state, search.nodes[cut], search.nodes[other]
     a_trip, b_trip = search.trips[a.trip], search.trips[b.trip]
     a_tail, b_tail = _tail(a_trip, a), _tail(b_trip, b)
-    b_head = (b.delivered, b.reached, b.rank + 0)
+    b_head = (b.delivered, b.reached, b_trip.stops - b_tail[2])
     gained, kept = (b_head, b_tail) if facing else (b_tail, b_head)
-    cost = overload_cost(search, a_trip, a.delivered + gained[0])
-    cost += overload_cost(search, b_trip, kept[0] + a_tail[0])
+    cost = overload_cost(search, a_trip, a.delivered + gained[0] - state.leeway)
+    cost += overload_cost(search, b_trip, kept[0] + a_tail[0] - state.leeway)
     cost -= overload_cost(search, a_trip, a_trip.load) + overload_cost(search, b_trip, b_trip.load)
     a_link = leg(search, cut, other if facing else b.next)
     b_link = leg(search, a.next, b.next) if facing else leg(search, other, a.next)
@@ -106,10 +112,59 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     return True
 
 
+@kernel_part
+def _cross(search: Search, cut: int, other: int) -> bool:
+    """Swap the stretches after two cuts, ending them where the loads allow and it pays best."""
+    state, nodes = search.state, search.nodes
+    a, b = nodes[cut], nodes[other]
+    a_trip, b_trip = search.trips[a.trip], search.trips[b.trip]
+    if a.next >= state.stops or b.next >= state.stops:
+        return False
+    # How much later each stretch would be reached on the other trip
+    b_delay = a.reached + leg(search, cut, b.next) - b.reached - b.leg
+    a_delay = b.reached + leg(search, other, a.next) - a.reached - a.leg
+    if a_delay + b_delay > _DEAREST_CROSSING * state.spacing:
+        return False
+    relieved = overload_cost(search, a_trip, a_trip.load) + overload_cost(
+        search, b_trip, b_trip.load
+    )
+    least, counts = state.threshold, (0, 0)
+    a_end, b_end = a.next, b.next
+    while a_end < state.stops and b_end < state.stops:
+        a_last, b_last = nodes[a_end], nodes[b_end]
+        a_load, b_load = a_last.delivered - a.delivered, b_last.delivered - b.delivered
+        cost = overload_cost(search, a_trip, a_trip.load + b_load - a_load) - relieved
+        cost += overload_cost(search, b_trip, b_trip.load + a_load - b_load)
+        if cost <= max(least, 0.0):
+            a_added = b_last.reached + b_delay + leg(search, b_end, a_last.next)
+            b_added = a_last.reached + a_delay + leg(search, a_end, b_last.next)
+            a_added -= a_last.reached + a_last.leg
+            b_added -= b_last.reached + b_last.leg
+            cost += state.length_cost * (a_added + b_added)
+            sizes = (a_last.rank - a.rank, b_last.rank - b.rank)
+            if state.hauling:
+                cost += a_load * a_delay + a_added * (a_trip.load - a_last.delivered)
+                cost += b_load * b_delay + b_added * (b_trip.load - b_last.delivered)
+            if state.measured:
+                cost += lengthening_cost(search, a_trip, a_added, sizes[1] - sizes[0])
+                cost += lengthening_cost(search, b_trip, b_added, sizes[0] - sizes[1])
+            if cost < least:
+                least, counts = cost, sizes
+        a_load += nodes[a_last.next].demand
+        b_load += nodes[b_last.next].demand
+        if a_load < b_load or (a_load == b_load and a_last.reached + a_delay < b_last.reached):
+            a_end = a_last.next
+        else:
+            b_end = b_last.next
+    if counts[0]:
+        _trade(search, cut, counts[0], other, counts[1], False)
+    return counts[0] > 0
+
+
 @kernel_inline
 def _tail(trip: Record, cut: Record) -> tuple[float, float, int]:
     """The load, length and size of what follows a cut."""
-    return trip.load - cut.delivered, trip.length - cut.reached - cut.leg, trip.size - cut.rank
+    return trip.load - cut.delivered, trip.length - cut.reached - cut.leg, trip.stops - cut.rank
 
 
 @kernel_part

@@ -10,19 +10,20 @@ from roundsman.routing.editing import lift
 from roundsman.routing.ledger import is_legal
 from roundsman.routing.search import LIFTED, Search
 
-_MEAN_LIFTED = 10
-_LONGEST_STRING = 10
+_MEAN_LIFTED = 7
+_LONGEST_STRING = 5
+_SAME_TRIP_SHARE = 0.02  # the chance of a second string from one trip, at each of its stops
 _SPLIT_SHARE = 0.5
-_SPLIT_END = 0.1
+_SPLIT_END = 0.03  # the chance that a spared stretch ends, at each of its stops
 _BUNDLE_SIZE = 10  # larger bundles are lifted whole less often
 
 
 @kernel_part
 def ruin(search: Search) -> None:
     state = search.state
-    longest = min(state.tune[1], state.stops / state.driven)
-    strings = 1 + int(uniform(state) * (4 * state.tune[0] / (1 + longest) - 1))
-    centre = below(state, state.stops)
+    longest = min(_LONGEST_STRING, state.stops / state.driven)
+    strings = 1 + int(uniform(state) * (4 * _MEAN_LIFTED / (1 + longest) - 1))
+    centre = state.centre
     if state.repairing and not is_legal(search) and uniform(state) < 0.5:
         centre = _stop_in_trouble(search, centre)
     _lift_around(search, centre, strings, longest)
@@ -40,8 +41,10 @@ def _lift_around(search: Search, centre: int, strings: int, longest: float) -> N
         slot = search.nodes[stop].trip
         if slot == LIFTED:
             continue
-        if not search.trips[slot].noted or uniform(search.state) < search.state.tune[4]:
+        trip = search.trips[slot]
+        if trip.ruined != search.state.iteration or uniform(search.state) < _SAME_TRIP_SHARE:
             _lift_string(search, stop, longest)
+            trip.ruined = search.state.iteration
             strings -= 1
             if not strings:
                 return
@@ -51,12 +54,12 @@ def _lift_around(search: Search, centre: int, strings: int, longest: float) -> N
 def _lift_string(search: Search, stop: int, longest: float) -> None:
     """Lift a string that spans ``stop``, sometimes sparing a stretch in its middle."""
     state, nodes = search.state, search.nodes
-    size = search.trips[nodes[stop].trip].size
+    size = search.trips[nodes[stop].trip].stops
     count = min(1 + int(uniform(state) * min(size, longest + 0.5)), size)
     spared = 0
-    if 1 < count < size and uniform(state) < state.tune[2]:
+    if 1 < count < size and uniform(state) < _SPLIT_SHARE:
         spared = 1
-        while count + spared < size and uniform(state) > state.tune[3]:
+        while count + spared < size and uniform(state) > _SPLIT_END:
             spared += 1
     first = _string_start(search, stop, count + spared)
     gap = 1 + below(state, count - 1)
@@ -105,11 +108,11 @@ def _stop_in_trouble(search: Search, otherwise: int) -> int:
         slot = (offset + step) % slots
         trip = search.trips[slot]
         vehicle = search.vehicles[trip.vehicle]
-        excess = trip.breach + trip_overrun(state, trip.length, trip.size)
-        excess += shift_overrun(state, vehicle.length, vehicle.size)
-        if trip.size and (excess > 0 or trip.load > trip.capacity):
+        excess = trip.breach + trip_overrun(state, trip.length, trip.stops)
+        excess += shift_overrun(state, vehicle.length, vehicle.stops)
+        if trip.stops and (excess > 0 or trip.load > trip.capacity):
             stop = state.stops + slot
-            for _ in range(1 + below(state, trip.size)):
+            for _ in range(1 + below(state, trip.stops)):
                 stop = search.nodes[stop].next
             return int(stop)
     return otherwise

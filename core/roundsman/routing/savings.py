@@ -7,13 +7,11 @@ from roundsman.compiled import kernel
 from roundsman.problem import DEPOT
 from roundsman.routing.job import Job
 
-_MOST_PAIRS = 3_000_000
 
-
-def savings_trips(job: Job) -> list[IntArray]:
+def savings_trips(job: Job, neighbours: int) -> list[IntArray]:
     """Trips within the capacity and the limits on length. Other rules are left to the search."""
     count, ground = len(job), job.ground.both_ways()
-    near = ground.neighbours(int(np.clip(_MOST_PAIRS // count, 5, 100))).astype(np.int64)
+    near = ground.neighbours(neighbours).astype(np.int64)
     firsts, seconds = np.repeat(np.arange(count), near.shape[1]), near.ravel()
     outward = ground.legs(DEPOT, np.arange(count))
     apart = np.concatenate([ground.legs(firsts[c], seconds[c]) for c in _chunks(len(firsts))])

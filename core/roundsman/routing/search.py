@@ -54,11 +54,13 @@ TRIP = layout(
     breach=np.float64,  # how badly it breaks the rules
     quote=np.float64,  # its breach with the stop of insertion number `quoted` added
     quoted=np.int64,
+    asked=np.int64,  # the last insertion that looked at it
+    ruined=np.int64,  # the last iteration that lifted a string from it
     signature=np.int64,
     judged=np.int64,  # the signature that `verdict` is for
     verdict=np.float64,  # the breach of Python rules
     clashes=np.float64,  # the breach of apart and distinct
-    size=np.int32,
+    stops=np.int32,
     vehicle=np.int32,
     best_vehicle=np.int32,
     owner=np.int32,  # the vehicle that it pays to keep, or −1
@@ -71,7 +73,7 @@ TRIP = layout(
 VEHICLE = layout(
     length=np.float64,
     capacity=np.float64,
-    size=np.int32,
+    stops=np.int32,
     trips=np.int32,
     number=np.int32,  # in the whole fleet
     column=np.int32,  # in Search.allowed and Search.upper
@@ -84,7 +86,6 @@ PRICE = layout(
     least=np.float64,
     most=np.float64,
     broken=np.int64,  # trips and vehicles that are over this kind of limit
-    tolerated=np.float64,  # the price rises while more than this many are
 )
 
 VERDICT = layout(signature=np.int64, breach=np.float64)
@@ -110,11 +111,11 @@ STATE = layout(
     service=np.float64,  # per stop, towards max_shift
     # Costs
     length_cost=np.float64,
+    spacing=np.float64,  # the mean distance to a tenth neighbour
+    mean_demand=np.float64,
     dear=np.float64,  # more than any one stop's move can save
     extra_trip_cost=np.float64,
     handover_cost=np.float64,
-    least_overload=np.float64,  # added to any excess, so that a tiny one is not nearly free
-    least_overrun=np.float64,
     target=np.float64,  # when levelling, vehicles pay for their distance above this
     # The schedule
     temperature=np.float64,
@@ -126,6 +127,8 @@ STATE = layout(
     # The move under way
     threshold=np.float64,  # it is accepted if it costs less than this
     awaiting=np.bool_,  # for Python to judge its trips
+    leeway=np.float64,  # the overload that a swap of tails may leave for a ruin to clear
+    centre=np.int64,  # the stop that it is made around
     wide=np.bool_,  # it also looks at trips that are not nearby
     lifted=np.int64,
     noted_nodes=np.int64,
@@ -141,7 +144,6 @@ STATE = layout(
     stale_nodes=np.int64,
     best_score=np.float64,
     best_objective=np.float64,
-    tune=np.dtype((np.float64, 24)),
 )
 
 

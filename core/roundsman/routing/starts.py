@@ -12,9 +12,11 @@ from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
 from roundsman.routing.savings import savings_trips
 from roundsman.routing.start import Start
-from roundsman.routing.touring import lightest_order, members, shortest_round
+from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round
 
 _GAPS_TRIED = 2
+_SAVINGS_PAIRS = 3_000_000
+_SAVINGS_SECONDS = 4  # with less time than this for the starts, fewer pairs are weighed
 
 
 def starting_drafts(job: Job, start: Start | None, budget: Budget, threads: int) -> Iterator[Draft]:
@@ -30,7 +32,11 @@ def starting_drafts(job: Job, start: Start | None, budget: Budget, threads: int)
     if job.objective == "load-distance":
         yield from (_on_vehicles(job, trips) for trips in _banded_strips(job))
     if job.objective == "distance" or not budget.is_over():
-        yield _on_vehicles(job, _toured(job, savings_trips(job), budget, threads, ordered=True))
+        pairs = _SAVINGS_PAIRS if job.objective == "distance" else _SAVINGS_PAIRS / 5
+        if budget.iterations is None:
+            pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
+        trips = savings_trips(job, int(np.clip(pairs / len(job), 6, 100)))
+        yield _on_vehicles(job, _toured(job, trips, budget, threads, ordered=True))
     if job.rules.trip_rules and len(job) <= len(job.fleet.numbers) * job.fleet.trips:
         yield _on_vehicles(job, list(np.arange(len(job))[:, None]))
 
@@ -42,8 +48,10 @@ def _toured(
         if ordered and (len(stops) < 40 or budget.is_over()):
             return stops
         ground = job.ground.part(stops)
-        order = shortest_round(ground, 0, ordered=ordered, interrupted=budget.is_over)
-        if job.objective == "load-distance":
+        # Under a limit, a territory gets the very tour by which it was found to be short enough.
+        kicks = QUICK_KICKS if job.limits_length and not ordered else 0
+        order = shortest_round(ground, kicks, ordered=ordered, interrupted=budget.is_over)
+        if job.objective == "load-distance" and not job.limits_length:
             order = lightest_order(ground, order, job.demand[stops], job.length_cost)
         return stops[order]
 

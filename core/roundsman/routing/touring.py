@@ -12,7 +12,7 @@ from roundsman.routing.records import records
 from roundsman.routing.three_opt import PLACE, RING_STATE, Ring, follow_nearest, shorten
 
 _NEIGHBOURS = 10
-_QUICK_KICKS = 30
+QUICK_KICKS = 30
 _MOST_TO_FOLLOW = 50_000  # following the nearest place takes quadratic time
 _WORK_BETWEEN_LOOKS = 500_000
 
@@ -21,7 +21,7 @@ def tour(problem: Problem, stops: IntArray) -> IntArray:
     """``stops`` in a good driving order, found quickly and the same every time."""
     stops = np.sort(np.asarray(stops, dtype=np.int64))
     ground = Ground.of(problem, stops)
-    order = shortest_round(ground, _QUICK_KICKS)
+    order = shortest_round(ground, QUICK_KICKS)
     settings = problem.settings
     if settings.objective == "load-distance" and problem.max_distance == np.inf:
         order = lightest_order(ground, order, problem.stops.demand[stops], settings.vehicle_weight)

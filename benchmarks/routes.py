@@ -1,0 +1,181 @@
+"""Route quality against the best known values, and against PyVRP in the same run.
+
+    python -m benchmarks.routes {x,belgium,cmt,mtsp,santa} --data DIR [--referee SCRIPT]
+
+DIR holds ``cvrp/`` (CVRPLIB's X, Belgian and CMT instances, with ``best_known.csv``), ``mtsp/``
+(TSPLIB files, with mTSPLib's values in ``longest_route.csv``) and ``santa/gifts.csv`` (Kaggle's
+Santa's Stolen Sleigh). Every plan comes from `roundsman.solve` at tidiness 0, with the same search
+parameters, and the budget covers fitting and routing.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+
+import roundsman
+from benchmarks.report import isolated, machine, table
+from roundsman.phrases import count, number
+
+SANTA_WINNER = 12_384_507_107
+_REFEREE_OPTIONS = ("capacity", "vehicles", "vehicle_weight")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    path: Path
+    reference: float
+    measure: str = "distance"
+    settings: dict[str, Any] = field(default_factory=dict)
+    demand: str | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    cases: Callable[[Path], Iterator[Case]]
+    seconds: float
+    threads: int
+    memory: bool = False  # run each case in a process of its own, and show its peak
+    peer: bool = False
+
+
+def cvrp_cases(pattern: str) -> Callable[[Path], Iterator[Case]]:
+    def cases(data: Path) -> Iterator[Case]:
+        known = pd.read_csv(data / "cvrp" / "best_known.csv")
+        for row in known[known.instance.str.match(pattern)].to_dict("records"):
+            path = data / "cvrp" / f"{row['instance']}.vrp"
+            yield Case(row["instance"], path, row["best_known"], settings={"round": row["rounded"]})
+
+    return cases
+
+
+def mtsp_cases(data: Path) -> Iterator[Case]:
+    for row in pd.read_csv(data / "mtsp" / "longest_route.csv").to_dict("records"):
+        path = data / "mtsp" / f"{row['instance']}.tsp"
+        settings = {"vehicles": row["vehicles"], "objective": "longest"}
+        yield Case(f"{path.stem}-{row['vehicles']}", path, row["published"], "longest", settings)
+
+
+def santa_cases(data: Path) -> Iterator[Case]:
+    sleigh = {"capacity": 1000, "vehicle_weight": 10}
+    settings = {"depot": (90, 0), "objective": "load-distance", **sleigh}
+    path = data / "santa" / "gifts.csv"
+    yield Case("Santa", path, SANTA_WINNER, "load_distance", settings, demand="Weight")
+
+
+SUITES = {
+    "x": Suite(cvrp_cases("X-"), seconds=10, threads=1, peer=True),
+    "belgium": Suite(cvrp_cases("(?!X-|CMT)"), seconds=120, threads=2, memory=True),
+    "cmt": Suite(cvrp_cases("CMT"), seconds=10, threads=1),
+    "mtsp": Suite(mtsp_cases, seconds=5, threads=1),
+    "santa": Suite(santa_cases, seconds=600, threads=2, memory=True),
+}
+
+
+def solve_case(case: Case, options: dict[str, Any], out: Path) -> tuple[float, float]:
+    """Write the plan to ``out``. Returns its objective and the seconds that solving took."""
+    stops = roundsman.read_stops(case.path, demand=case.demand)
+    warm_up = roundsman.Stops.from_arrays([(x, x * x % 7) for x in range(20)])
+    roundsman.solve(warm_up, vehicles=2, capacity=12, iterations=10)
+    started = time.perf_counter()
+    plan = roundsman.solve(stops, tidiness=0, **options, **case.settings)
+    seconds = time.perf_counter() - started
+    roundsman.write_plan(plan, out)
+    return getattr(plan, case.measure), seconds
+
+
+def refereed(script: Path, case: Case, plan: Path) -> float:
+    """The plan's objective according to a script that shares no code with Roundsman."""
+    settings, command = case.settings, [sys.executable, str(script), str(case.path), str(plan)]
+    command += [f"--{n.replace('_', '-')}={settings[n]}" for n in _REFEREE_OPTIONS if n in settings]
+    if "depot" in settings:
+        command += ["--depot={},{}".format(*settings["depot"]), f"--demand={case.demand}"]
+    if settings.get("round"):
+        command.append("--round")
+    verdict = subprocess.run(command, capture_output=True, text=True, check=False)
+    if verdict.returncode:
+        sys.exit(f"The referee refused the plan for {case.name}: {verdict.stdout}{verdict.stderr}")
+    return float(json.loads(verdict.stdout)[case.measure])
+
+
+def pyvrp_cost(case: Case, seconds: float, seed: int) -> float:
+    import pyvrp
+    from pyvrp.stop import MaxRuntime
+
+    data = pyvrp.read(case.path, round_func="round")
+    return float(pyvrp.solve(data, MaxRuntime(seconds), seed=seed, collect_stats=False).cost())
+
+
+def rows(suite: Suite, arguments: argparse.Namespace) -> Iterator[list[str]]:
+    """One row for each case, and then one of means."""
+    options = {name: vars(arguments)[name] for name in ("seconds", "threads", "seed")}
+    gaps: list[float] = []
+    peer_gaps: list[float] = []
+    for case in suite.cases(arguments.data):
+        if arguments.only and case.name not in arguments.only:
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            job, extra = (case, options, Path(folder) / "plan.csv"), []
+            if suite.memory:
+                (value, seconds), _, peak = isolated(solve_case, *job, memory_gb=4)
+                extra.append(f"{peak:,.0f}")
+            else:
+                value, seconds = solve_case(*job)
+            if arguments.referee:
+                value = refereed(arguments.referee, case, job[2])
+        gaps.append(value / case.reference - 1)
+        if suite.peer:
+            peer_gaps.append(
+                pyvrp_cost(case, arguments.seconds, arguments.seed) / case.reference - 1
+            )
+            extra.append(f"{peer_gaps[-1]:.2%}")
+        figures = [number(case.reference), number(value), f"{gaps[-1]:.2%}", f"{seconds:.1f}"]
+        yield [case.name, *figures, *extra]
+    if len(gaps) > 1:
+        extra = [""] * suite.memory
+        if suite.peer:
+            extra.append(f"{fmean(peer_gaps):.2%} (ratio {fmean(gaps) / fmean(peer_gaps):.2f})")
+        yield ["Mean", "", "", f"{fmean(gaps):.2%}", "", *extra]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("suite", choices=SUITES)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--only", action="append", metavar="NAME", help="may be repeated")
+    parser.add_argument("--seconds", type=float, help="for each instance, instead of the suite's")
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--referee", type=Path, help="called as SCRIPT STOPS PLAN.csv; prints JSON")
+    parser.add_argument("--no-peer", action="store_true", help="leave PyVRP out")
+    arguments = parser.parse_args()
+    suite = SUITES[arguments.suite]
+    suite = replace(suite, peer=suite.peer and not arguments.no_peer)
+    names = [case.name for case in suite.cases(arguments.data)]
+    if unknown := set(arguments.only or ()) - set(names):
+        parser.error(f"no instance {', '.join(sorted(unknown))}; choose from {', '.join(names)}")
+    arguments.seconds = arguments.seconds or suite.seconds
+    arguments.threads = arguments.threads or suite.threads
+    budget = f"{arguments.seconds:g} s on {count(arguments.threads, 'thread')}"
+    judges = "the checker and the referee" if arguments.referee else "the checker"
+    print(f"{machine()}. {budget}; passed by {judges}.")
+    headers = ["Instance", "Reference", "Roundsman", "Gap", "Seconds"]
+    table(
+        headers + ["Peak MB"] * suite.memory + ["PyVRP's gap"] * suite.peer, rows(suite, arguments)
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+"""Every figure that the search keeps or estimates, against a full recount."""
+
+import importlib
+import pkgutil
+import random
+
+import numpy as np
+import pytest
+
+from roundsman import routing
+from roundsman.checking import judge
+from roundsman.plan import Route
+from roundsman.problem import DEPOT
+from roundsman.routing import costs, editing, ground, insertion, ledger, rewiring
+from roundsman.routing.annealer import Annealer
+from roundsman.routing.budget import Budget
+from roundsman.routing.draft import Draft
+from roundsman.routing.job import Job
+from roundsman.routing.search import NOWHERE
+from roundsman.routing.touring import members
+from tests.routing.jobs import MEASURES, make, scattered, sectors, with_rule
+
+TIMED = {"max_distance": 260.0, "stop_allowance": 2.0, "speed": 60, "max_shift_minutes": 420}
+GROUNDS = {
+    "plane": {},
+    "rounded": {"round": True},
+    "sphere": {"geographic": True, "max_distance": 26_000.0, "speed": 6000},
+    "one-way": {"matrix": np.random.default_rng(0).uniform(10, 60, (31, 31))},
+}
+
+
+def busy_problem(objective, where):
+    fields = TIMED | GROUNDS[where] | {"objective": objective, "vehicle_weight": 4, "tidiness": 0.3}
+    problem = scattered(30, vehicles=3, trips=2, capacity=(45, 35), service_minutes=2, **fields)
+    for kind in ("upper", "apart", "apart", "distinct", "lower"):
+        problem = with_rule(problem, kind, np.random.default_rng(len(problem.constraints.apart)))
+    return problem
+
+
+def loaded(problem, count):
+    start = sectors(problem, count)
+    job = Job.of(problem, start)
+    draft = Draft.of(members(start.labels, count), start.vehicles, np.arange(count))
+    annealer = Annealer(job, draft, job.neighbours(), (0,))
+    annealer.set_prices()
+    return annealer
+
+
+def stops_of(search, slot):
+    stops, stop = [], search.nodes["next"][search.state.stops + slot]
+    while stop < search.state.stops:
+        stops.append(int(stop))
+        stop = search.nodes["next"][stop]
+    return np.array(stops, dtype=np.int64)
+
+
+@pytest.mark.parametrize("objective", MEASURES)
+@pytest.mark.parametrize("where", GROUNDS)
+def test_running_totals_after_many_moves(objective, where):
+    problem = busy_problem(objective, where)
+    annealer = loaded(problem, 5)
+    annealer.cool(Budget(np.inf, 3000), annealer.job.unit, annealer.job.unit)
+    search, rules = annealer.search, annealer.job.rules
+    trips = {slot: stops_of(search, slot) for slot in np.flatnonzero(search.trips["stops"])}
+    for slot, stops in trips.items():
+        trip, legs = (
+            search.trips[slot],
+            problem.legs(np.append(DEPOT, stops), np.append(stops, DEPOT)),
+        )
+        assert trip["stops"] == len(stops)
+        assert trip["load"] == problem.stops.demand[stops].sum()
+        assert trip["length"] == pytest.approx(legs.sum(), rel=1e-11)
+        assert search.sums[slot] == pytest.approx(rules.values[stops].sum(axis=0))
+        assert list(search.mark_counts[slot]) == list(rules.marks[stops].sum(axis=0))
+        away = stops[annealer.job.homes.territories[stops] != trip["territory"]]
+        choice = np.where(search.candidates[away, 1] == trip["territory"], 1, 2)
+        assert trip["straying"] == pytest.approx(search.stray_costs[away, choice].sum(), abs=1e-6)
+
+    plan = judge(problem, [Route(search.trips["vehicle"][s], stops) for s, stops in trips.items()])
+    assert annealer.legal == plan.legal
+    assert search.state.length == pytest.approx(plan.distance)
+    assert search.vehicles["length"].max() == pytest.approx(plan.longest)
+    if objective == "load-distance":
+        direct = search.nodes["demand"] @ search.nodes["outward"]
+        assert search.state.haul + direct + 4 * plan.distance == pytest.approx(plan.load_distance)
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Turns the parts of the kernels back into Python, and a search into one that they can read."""
+
+    draws = random.Random(0)
+
+    def interpret(search):
+        for found in pkgutil.iter_modules(routing.__path__):
+            module = importlib.import_module(f"{routing.__name__}.{found.name}")
+            for name, value in vars(module).items():
+                if name == "uniform":
+                    monkeypatch.setattr(module, name, lambda state: draws.random())
+                elif hasattr(value, "py_func"):
+                    monkeypatch.setattr(module, name, value.py_func)
+        fields = ("nodes", "trips", "vehicles", "prices", "old_trips", "old_vehicles")
+        return search._replace(**{name: getattr(search, name).view(np.recarray) for name in fields})
+
+    return interpret
+
+
+def settled_cost(search):
+    editing.refresh(search)
+    return costs.move_cost(search)
+
+
+@pytest.mark.parametrize("objective", MEASURES)
+@pytest.mark.parametrize("where", GROUNDS)
+def test_an_insertion_costs_what_was_offered(objective, where, interpreted):
+    search = interpreted(loaded(busy_problem(objective, where), 5).search)
+    for first in (0, 11):
+        lifted = [first, *stops_of(search, 4)]
+        for stop in dict.fromkeys(lifted):
+            editing.lift(search, stop)
+        for stop in dict.fromkeys(lifted):
+            before = settled_cost(search)
+            offered, anchor = insertion.cheapest_place(search, stop, np.inf)
+            assert anchor != NOWHERE
+            editing.place(search, stop, anchor)
+            assert settled_cost(search) - before == pytest.approx(offered, rel=1e-7, abs=1e-5)
+        ledger.commit(search)
+
+
+@pytest.mark.parametrize("objective", MEASURES)
+def test_a_rewiring_costs_what_was_estimated(objective, interpreted):
+    problem = scattered(14, vehicles=2, objective=objective, vehicle_weight=4, **TIMED)
+    search = interpreted(loaded(problem, 2).search)
+    search.state.target, search.state.spacing = 300.0, 1000.0
+    first, second = stops_of(search, 0), stops_of(search, 1)
+    moves = [
+        (rewiring._swap_tails, first[2], second[4], False),
+        (rewiring._cross, first[1], second[2]),
+    ]
+    if objective != "load-distance":
+        moves.append((rewiring._swap_tails, first[4], second[1], True))
+
+    def attempt(threshold, move, *cuts):
+        search.state.threshold = threshold
+        for slot in (0, 1):
+            editing.survey(search, slot)
+        cost = settled_cost(search) if move(search, *cuts) else None
+        editing.undo(search)
+        return cost
+
+    for move in moves:
+        cost = attempt(np.inf, *move)
+        assert attempt(cost + 1e-6, *move) == pytest.approx(cost)
+        assert attempt(cost - 1e-6, *move) is None
+    assert list(stops_of(search, 0)) == list(first)
+
+
+def test_great_circles_at_every_range(interpreted):
+    latitudes = [89.9999999, 89.0, 78.6, 78.4, 0.0, -78.0, -79.0, -89.9999999, -90.0, 90.0]
+    points = [(latitude, 179.9) for latitude in latitudes]
+    problem = make(points, geographic=True, depot=(90, 0), vehicles=1)
+    search = interpreted(loaded(problem, 1).search)
+    found = [ground.leg(search, len(points), stop) for stop in range(len(points))]
+    assert found == pytest.approx(np.radians(90 - np.array(latitudes)) * 6371, rel=1e-12, abs=1e-9)
