@@ -2,7 +2,8 @@
 
     python -m benchmarks.lessons
 
-It drives the dashboard in Chromium. Each move goes to a value that the server has not shown yet.
+It drives the dashboard in Chromium. Each move goes to a value that has not been shown yet, and must
+change the lesson's first picture.
 The target is one second.
 """
 
@@ -41,7 +42,7 @@ MOVES = (
     Move("3 K-means as a limit", "σ, shrinking to the right", _ACROSS),
     Move("4 Where K-means fails", "How strongly", _DOWN, "Unequal counts"),
     Move("5 Local maxima", "Starts of each kind", _ACROSS),
-    Move("6 Capacity as a price", "Capacity, tightening", _ACROSS),
+    Move("6 Capacity as a price", "Capacity, tightening", ("End", "ArrowLeft", "ArrowLeft")),
     Move("6 Capacity as a price", "M-steps allowed", ("ArrowRight", "ArrowRight", "End")),
 )
 

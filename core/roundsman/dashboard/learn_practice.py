@@ -186,5 +186,6 @@ def price() -> None:
         )
         suggest(
             "Tighten from 300: the price is zero until the vehicle fills. Then allow M-steps. The "
-            "Gaussians move to fit their new stops, so $F$ rises and a lower price will do."
+            "Gaussians move to fit their new stops, so $F$ rises and a lower price will do. "
+            "The dotted curves show where they began."
         )
