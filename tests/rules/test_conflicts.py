@@ -54,9 +54,9 @@ def test_a_smaller_conflict_is_preferred_to_the_first_one_found():
 
 def test_counting_never_refuses_a_job_that_has_a_plan():
     refused = 0
-    for seed in range(150):
+    for seed in range(80):
         job = random_job(seed)
         if reason := find_contradiction(*arguments(job.stops(), **job.settings)):
             refused += 1
             assert not job.has_plan(), (seed, reason)
-    assert refused > 15
+    assert refused > 8

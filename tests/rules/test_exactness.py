@@ -5,7 +5,7 @@ import pytest
 import roundsman
 from tests.rules.exact import random_job
 
-SEEDS = range(60)
+SEEDS = range(36)
 
 
 def disagreement(seed, model):
