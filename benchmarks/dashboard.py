@@ -102,6 +102,7 @@ def steps(browser: Browser, data: Path, scratch: Path) -> Rows:
 def new_k(browser: Browser, data: Path, scratch: Path) -> Rows:
     stops = pd.read_csv(data / "city" / "rio_3728.csv").sample(2000, random_state=0)
     stops.to_csv(scratch / "stops.csv", index=False)
+    compile_kernels()  # or the server would do so in the background
     with serving(scratch / "log") as address:
         app = App(new_page(browser), scratch)
         app.page.goto(address)
@@ -146,6 +147,7 @@ def starts(browser: Browser, data: Path, scratch: Path) -> Rows:
 def sessions(browser: Browser, data: Path, scratch: Path) -> Rows:
     """Each session asks for another K at once. It is right if it ends as a fit on its own does."""
     sample, sizes = SAMPLES["town"], range(7, 7 + _SESSIONS)
+    compile_kernels()
     with serving(scratch / "log") as address:
         apps = [App(new_page(browser), scratch) for _ in sizes]
         for app, vehicles in zip(apps, sizes, strict=True):
@@ -189,7 +191,6 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, action="append")
     options = parser.parse_args()
     print(machine())
-    compile_kernels()  # or each server would do so in the background
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as scratch:
         browser = launch(playwright)
         for name in options.only or PARTS:

@@ -41,6 +41,16 @@ def test_the_sidebar_sets_every_setting():
         assert len(app.selectbox(key=f"setting-{name}").options) == len(get_args(kind))
 
 
+def test_a_second_upload_is_named_and_survives_a_look_at_a_sample():
+    app = open_app("watch", quick(SCATTERED, vehicles=2))
+    session_of(app).open(Source("monday.csv", SCATTERED.data))
+    assert app.run().selectbox(key="source").value == "monday.csv"
+    app.selectbox(key="source").select("Town and valley").run()
+    assert len(session_of(app).stops()) == 600
+    app.selectbox(key="source").select("monday.csv").run()
+    assert len(session_of(app).stops()) == 80
+
+
 def test_an_impossible_job_is_refused_with_a_way_out():
     app = open_app("routes", quick(vehicles=5))
     assert "Use 6 vehicles" in app.error[0].value

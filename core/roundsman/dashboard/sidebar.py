@@ -39,10 +39,8 @@ def _file() -> Stops | None:
     if session.source is None:
         titles[_PROJECT] = f"Project: {state.stops().name}"
     chosen = _PROJECT if session.source is None else session.source.sample or _UPLOAD
-    fields.offer("source", chosen)
-    st.selectbox(
-        "Stops", list(titles), format_func=titles.__getitem__, key="source", on_change=_choose
-    )
+    fields.offer("source", titles[chosen])
+    st.selectbox("Stops", list(titles.values()), key="source", on_change=_choose, args=(titles,))
     _uploader("stops", "Upload stops", lambda name, data: state.set_source(Source(name, data)))
     try:
         stops = state.stops()
@@ -69,9 +67,10 @@ def _columns_read(columns: Columns) -> str:
     return f"Position from {position}, demand from **{widgets.plain(columns.demand)}**."
 
 
-def _choose() -> None:
-    chosen, upload = st.session_state["source"], state.session().upload
-    if chosen in SAMPLES:
+def _choose(titles: dict[str, str]) -> None:
+    chosen = {title: name for name, title in titles.items()}.get(st.session_state["source"])
+    upload = state.session().upload
+    if chosen is not None and chosen in SAMPLES:
         state.set_source(Source.of_sample(chosen))
     elif chosen == _UPLOAD and upload is not None:
         state.set_source(upload)
