@@ -98,6 +98,12 @@ def test_all_kinds_of_rule_at_once_from_a_start_that_breaks_them(tidiness):
     assert solved(problem, sectors(problem, 3)).vehicles == 3
 
 
+def test_a_python_rule_that_gives_no_hint_of_the_way_out():
+    one_kind = TripRule("one kind", lambda stops: len(set(stops % 3)) - 1.0)
+    problem = scattered(90, vehicles=6, capacity=100, rules=Constraints(trip_rules=(one_kind,)))
+    assert solved(problem, iterations=300).vehicles == 6
+
+
 def test_a_slow_python_rule_does_not_outlive_the_budget(monkeypatch):
     """Each call takes a second of a clock that only the rule moves, besides the real one."""
     calls, real = itertools.count(1), time.monotonic

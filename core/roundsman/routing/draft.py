@@ -43,7 +43,7 @@ class Draft:
     @cached_property
     def starts(self) -> IntArray:
         """(trips,) where each trip begins in ``stops``."""
-        return self.sizes.cumsum() - self.sizes
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
     @property
     def trips(self) -> list[IntArray]:

@@ -93,10 +93,11 @@ def _first_legal(job: Job, start: Start | None, budget: Budget, crew: Crew) -> O
         _repaired(job, draft, _repair_budget(budget, *trial), crew.seed)
         for draft in starting_drafts(job, start, budget.part(0.0, 0.5), crew.threads)
     ]
-    best = min(outcomes, key=lambda outcome: outcome.score)
+    best = min(outcomes, key=lambda outcome: (outcome.score, sum(outcome.broken)))
     if not best.legal:
         seconds = max(budget.seconds_left, _LEAST_REPAIR_SECONDS)
-        iterations = max(budget.iterations or 0, _LEAST_REPAIR_ITERATIONS + 20 * len(job))
+        least = _LEAST_REPAIR_ITERATIONS // (20 if job.rules.trip_rules else 1) + 20 * len(job)
+        iterations = max(budget.iterations or 0, least)
         best = _repaired(
             job, best.draft, _repair_budget(budget, seconds, iterations), crew.seed + 1
         )

@@ -90,9 +90,13 @@ class Homes:
         return bool(len(self.owners) or (self.locks >= 0).any())
 
     def part(self, stops: IntArray) -> "Homes":
-        arrays = (self.territories, self.locks, self.candidates, self.costs)
-        territories, locks, candidates, costs = (array[stops] for array in arrays)
-        return Homes(territories, locks, candidates, costs, self.owners, self.fixed)
+        return replace(
+            self,
+            territories=self.territories[stops],
+            locks=self.locks[stops],
+            candidates=self.candidates[stops],
+            costs=self.costs[stops],
+        )
 
 
 @dataclass(frozen=True, eq=False)

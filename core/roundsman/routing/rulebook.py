@@ -129,7 +129,8 @@ def _bundle_access(
 
 def _marks(constraints: Constraints, count: int) -> tuple[csr_array, IntArray]:
     nothing = np.zeros(0, dtype=np.int64)
-    stops, marks, groups = [nothing], [nothing], []
+    stops, marks = [nothing], [nothing]
+    groups: list[int] = []
     for link in constraints.apart:
         stops.append(link.stops)
         marks.append(np.full(len(link.stops), len(groups)))

@@ -15,6 +15,7 @@ from roundsman.routing.start import Start
 from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round
 
 _GAPS_TRIED = 2
+_RECENT_TRIPS = 8
 _SAVINGS_PAIRS = 3_000_000
 _SAVINGS_SECONDS = 4  # with less time than this for the starts, fewer pairs are weighed
 
@@ -27,6 +28,8 @@ def starting_drafts(job: Job, start: Start | None, budget: Budget, threads: int)
         yield _sound(job, Draft.of(trips, vehicles, np.arange(len(vehicles))))
         if job.homes.bind or budget.is_over():
             return
+    if job.rules.trip_rules:
+        yield _on_vehicles(job, _toured(job, _first_fit(job, budget), budget, threads))
     if job.objective == "longest":
         yield _on_vehicles(job, _toured(job, _sectors(job), budget, threads))
     if job.objective == "load-distance":
@@ -37,8 +40,6 @@ def starting_drafts(job: Job, start: Start | None, budget: Budget, threads: int)
             pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
         trips = savings_trips(job, int(np.clip(pairs / len(job), 6, 100)))
         yield _on_vehicles(job, _toured(job, trips, budget, threads, ordered=True))
-    if job.rules.trip_rules and len(job) <= len(job.fleet.numbers) * job.fleet.trips:
-        yield _on_vehicles(job, list(np.arange(len(job))[:, None]))
 
 
 def _toured(
@@ -61,6 +62,32 @@ def _toured(
     size = 1 + 5000 * len(trips) // len(job)
     batches = [(first, first + size) for first in range(0, len(trips), size)]
     return [stops for done in run_jobs(batch, batches, threads=threads) for stops in done]
+
+
+def _first_fit(job: Job, budget: Budget) -> list[IntArray]:
+    """Sweep round the depot, giving each stop to a recent trip that the Python rules allow it on.
+
+    The other starts cannot see those rules. If time runs out, the remaining stops are left out.
+    """
+    rules = job.rules
+    values = np.column_stack([job.demand, rules.values])
+    upper = np.append(rules.capacity.max(), rules.upper.max(axis=0))
+
+    def fits(stops: IntArray) -> bool:
+        within = bool((values[stops].sum(axis=0) <= upper).all())
+        return within and all(rule.excess(stops) <= 0 for rule in rules.trip_rules)
+
+    trips: list[IntArray] = []
+    for stop in job.ground.bearings().argsort(kind="stable"):
+        for index in range(len(trips))[::-1][:_RECENT_TRIPS]:
+            if budget.is_over():
+                return trips
+            if fits(longer := np.append(trips[index], stop)):
+                trips[index] = longer
+                break
+        else:
+            trips.append(np.array([stop]))
+    return trips
 
 
 def _sectors(job: Job) -> list[IntArray]:
