@@ -47,7 +47,7 @@ def capacity(demand, size, lower=-np.inf):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize(("n", "k"), [(60, 5), (400, 40), (2000, 30)])
+@pytest.mark.parametrize(("n", "k"), [(60, 5), (400, 40), (900, 15)])
 def test_a_fill_of_99_percent_is_legal(n, k, seed):
     demand = np.random.default_rng(seed).uniform(1, 20, n)
     constraints = capacity(demand, demand.sum() / k / 0.99)

@@ -30,7 +30,7 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
     legal plan.
     """
     if context.invoked_subcommand is None:
-        context.invoke(app, port=port, rules=rules)
+        context.invoke(app, port=port, rules=rules, scheduler=None)
     elif port is not None or rules:
         raise click.UsageError("Put --port and --rules after the command's name.")
 
@@ -38,11 +38,12 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
 @roundsman.command()
 @_port
 @options.rules
-def app(port: int | None, rules: tuple[Path, ...]) -> None:
+@options.scheduler
+def app(port: int | None, rules: tuple[Path, ...], scheduler: str | None) -> None:
     """Open the dashboard."""
     from roundsman.dashboard import serve
 
-    raise click.exceptions.Exit(serve(port, [path.resolve() for path in rules]))
+    raise click.exceptions.Exit(serve(port, [path.resolve() for path in rules], scheduler))
 
 
 @roundsman.command()

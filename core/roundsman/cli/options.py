@@ -52,6 +52,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 rules = _option(
     "--rules", "FILE", FILE, "Rule lines (.txt) or Python (.py). May be repeated.", multiple=True
 )
+scheduler = _option("--scheduler", "ADDRESS", str, "A Dask scheduler to spread the work over.")
 
 reading = _together(
     click.argument("file", type=FILE),
@@ -107,7 +108,7 @@ solver = _together(
     _option("--seconds", "S", float, "Budget for fitting and routing. Default: from 2, by size."),
     _option("--iterations", "N", int, "Count search steps instead, for a repeatable run."),
     _option("--threads", "N", int, "Local threads. Default: all cores."),
-    _option("--scheduler", "ADDRESS", str, "A Dask scheduler to spread the work over."),
+    scheduler,
     _option("--seed", "N", int, "The random seed. Default: 0."),
 )
 

@@ -20,6 +20,8 @@ from roundsman.compiled import kernel
 PUSH, PULL = 1.0, -1.0
 # Moves that lose less log-membership than this are cheap enough to take without a search.
 _BORDERLINE = 2.0
+# An excess of more stops than this is no dead end: the choices are too few, or the room is.
+_KICKABLE = 12.0
 _PROGRESS = 1e-12
 # No bundle or move. For a plain −1, numba would compile each kernel a second time.
 NONE = cast(int, np.int64(-1))
@@ -75,15 +77,18 @@ def clear_excess(
 
 
 def _kick(bounds: Bounds, board: Board, random: np.random.Generator) -> bool:
-    """Push one borderline bundle out of each overfull territory. False if there is none."""
-    overfull = np.flatnonzero((board.loads[:, :-1] > bounds.upper).any(axis=1))
+    """Push one borderline bundle out of each overfull territory, if little is amiss."""
+    excess = np.maximum(board.loads[:, :-1] - bounds.upper, 0).sum(axis=1)
+    overfull = np.flatnonzero(excess)
+    if not len(overfull) or excess.sum() > _KICKABLE:
+        return False
     for territory in overfull:
         bundles = np.flatnonzero(board.targets[board.held] == territory)
         moves = (bundles[:, None] * board.top + np.arange(board.top)).ravel()
         moves = moves[(board.targets[moves] != territory) & np.isfinite(board.regrets[moves])]
         if len(moves):
             _make(bounds, board, int(random.choice(moves[np.argsort(board.regrets[moves])[:8]])))
-    return bool(len(overfull))
+    return True
 
 
 def _set_out(bounds: Bounds, choices: Choices, labels: IntArray) -> Board:

@@ -14,6 +14,8 @@ from roundsman.arrays import IntArray
 from roundsman.assignment.rounding.packing import Choices, Packing
 
 _FORCED_CHOICES = 5  # a bundle forces its way into one of this many territories
+# Old claims fade, so that a long deadlock comes to outweigh a whole territory of settled stops.
+_FADING = 0.88
 _SWAPS_TRIED = 300
 _TRIES_PER_BUNDLE, _TRIES = 100, 20_000
 
@@ -111,6 +113,7 @@ class _Repair:
                 self.members[home].append(bundle)
             else:
                 self.claims[bundle] += 1
+                self.claims *= _FADING
                 splits = {k: self._split(k, [bundle]) for k in options[:_FORCED_CHOICES]}
                 home = min(splits, key=lambda k: self._harm(k, *splits[k]))
                 self.members[home] = splits[home][0]
