@@ -23,6 +23,7 @@ _NO_STOPS = np.zeros(0, dtype=np.int64)
 _RISE = 0.02
 _FALL = 0.002
 _SMALL_PLAN = 300
+_SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and more after each
 _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
 
 
@@ -87,22 +88,34 @@ class Annealer:
             budget.report(spent, self._objective(state.best_objective))
 
     def repair(self, budget: Budget) -> None:
-        """Raise the prices of broken limits until the plan is legal, or the budget is spent."""
+        """Raise the prices of broken limits until a plan is legal, or the budget is spent."""
         state, prices = self.state, self.search.prices
-        state.repairing, state.temperature = True, 0.1 * self.job.unit
-        state.rise, state.fall = 1.1, 1.0
+        state.repairing, state.fall = True, 1.0
         if state.levelling:
             state.target = self._longest()
-        began = state.iteration
+        began, stalls = state.iteration, 0
         while not self.legal and budget.spent(state.iteration - began) < 1:
-            # At the highest prices no limit is ever traded for another: start again from low ones.
-            stuck = (prices["value"] >= prices["most"]) & (prices["broken"] > 0)
-            if stuck.any():
-                self.set_prices()
-                state.rise = 1 + (state.rise - 1) * 0.7 + 0.001
+            if ((prices["value"] >= prices["most"]) & (prices["broken"] > 0)).any():
+                stalls += 1
+                self._shake(budget, began, _SHAKE_EFFORT * stalls * len(self.job))
+                continue
+            state.rise, state.temperature = 1 + 0.1 / (1 + stalls), 0.1 * self.job.unit
             self._run(budget, state.iteration - began)
             budget.report(0.0)
         state.repairing = False
+
+    def _shake(self, budget: Budget, began: int, iterations: int) -> None:
+        """Anneal at low prices, because shorter trips make room under a limit."""
+        state, prices = self.state, self.search.prices
+        prices["value"], state.rise = 30 * prices["least"], 1.0
+        first = state.iteration
+        while not self.legal and budget.spent(state.iteration - began) < 1:
+            done = (state.iteration - first) / iterations
+            if done >= 1:
+                break
+            state.temperature = 0.5 * self.job.unit * 0.04**done
+            self._run(budget, state.iteration - began)
+            budget.report(0.0)
 
     def forget_best(self) -> None:
         """Count only plans from now on, so that a hot search hands on where it has got to."""
