@@ -26,7 +26,7 @@ def show() -> None:
         with st.expander("Fitting", icon=":material/bubble_chart:"):
             _fitting(stops)
         with st.expander("Routing", icon=":material/route:"):
-            _routing()
+            _routing(stops)
         with st.expander("Project", icon=":material/folder_open:"):
             _project()
 
@@ -193,7 +193,7 @@ def _fitting(stops: Stops | None) -> None:
     fields.whole("seed", "Seed", "The same seed gives the same start.", least=0)
 
 
-def _routing() -> None:
+def _routing(stops: Stops | None) -> None:
     fields.choice(
         "objective",
         "Objective",
@@ -229,7 +229,7 @@ def _routing() -> None:
         "keep",
         "Plan to keep",
         "Stops found in this plan stay on their vehicle wherever the limits allow.",
-        reading.read_kept,
+        lambda data: reading.read_kept(data, stops),
     )
 
 

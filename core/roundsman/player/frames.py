@@ -33,7 +33,8 @@ class Frames:
 
 def collect(history: History, steps: list[int], rows: IntArray, progress: Progress) -> Frames:
     of_step: dict[int, int] = {}
-    territories, shares = [], []
+    territories: list[NDArray[np.uint16]] = []
+    shares: list[NDArray[np.uint8]] = []
     for done, step in enumerate(steps):
         progress.report("Preparing the player", done / len(steps))
         kind = history[step].kind

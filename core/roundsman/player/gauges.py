@@ -73,11 +73,12 @@ def _fullest_trips(run: Run, limit: Limit, totals: FloatArray) -> FloatArray:
     return fullest
 
 
-def _loads(history: History, index: int, limits: list[Limit]) -> list[FloatArray]:
+def _loads(history: History, index: int, limits: list[Limit]) -> FloatArray:
     territories, shares = history.memberships(index, _TOP_FOR_LOADS)
     shares = shares / shares.sum(axis=1, keepdims=True)
     n_territories = len(history[index].counts)
-    return [
+    loads = [
         np.bincount(territories.ravel(), (shares * limit.values[:, None]).ravel(), n_territories)
         for limit in limits
     ]
+    return np.array(loads, dtype=np.float64)

@@ -44,4 +44,4 @@ def thin(timeline: IntArray, kinds: Sequence[Sequence[str]], most: int) -> IntAr
         later = later[spacing.round().astype(np.int64)]
     end = np.arange(max(len(timeline) - 3, 0), len(timeline))
     kept = np.unique(np.concatenate([np.arange(opening + 1), labelled, later, later + 1, end]))
-    return timeline[kept[kept < len(timeline)]]
+    return np.take(timeline, kept[kept < len(timeline)], axis=0)

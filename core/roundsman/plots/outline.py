@@ -70,4 +70,4 @@ def _signed_area(ring: FloatArray) -> float:
 def _rim(start: FloatArray) -> FloatArray:
     """The map's edge, clockwise from the point nearest to ``start``."""
     angles = np.arctan2(start[1], start[0]) - np.linspace(0, 2 * np.pi, 181)
-    return RIM_KM * np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.column_stack([RIM_KM * np.cos(angles), RIM_KM * np.sin(angles)])
