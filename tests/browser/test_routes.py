@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 
 def test_upload_step_and_download(app, tmp_path):
@@ -54,7 +55,7 @@ def test_upload_step_and_download(app, tmp_path):
     app.player.get_by_text("The route search").wait_for()
 
 
-def test_stop_keeps_the_best_plan_and_tiles_are_fetched_only_when_asked_for(app, outside):
+def test_stop_keeps_the_best_plan_and_tiles_are_opt_in(app, outside, tmp_path):
     app.expand("Routing")
     app.set("Seconds", 3600)
     app.goto("Routes", settle=False)
@@ -63,8 +64,9 @@ def test_stop_keeps_the_best_plan_and_tiles_are_fetched_only_when_asked_for(app,
     assert pd.read_csv(app.download("Download CSV"))["vehicle"].count() == 600
     assert not outside
 
-    with app.page.expect_event("requestfailed", lambda request: "openstreetmap" in request.url):
+    Image.new("RGB", (256, 256), "beige").save(tmp_path / "tile.png")
+    tiles = "https://tile.openstreetmap.org/**"
+    app.page.route(tiles, lambda route: route.fulfill(path=tmp_path / "tile.png"))
+    with app.page.expect_response(tiles):
         app.click("Street tiles")
-    app.click("Street tiles")
-    assert {address.split("/")[2] for address in outside} == {"tile.openstreetmap.org"}
-    outside.clear()
+    assert app.page.get_by_text("© OpenStreetMap contributors").count() == 1

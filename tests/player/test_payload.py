@@ -126,11 +126,14 @@ def test_a_run_that_converges_first_waits_to_be_rounded():
     assert timeline.align(kinds).tolist() == [[0, 0], [1, 1], [2, 1], [3, 1], [4, 2], [4, 3]]
 
 
-def test_another_local_maximum_is_named(fit, town):
-    problem, seeded = town
-    northmost = problem.stops.coordinates[np.argsort(problem.stops.coordinates[:, 0])[-6:]]
-    _, own = fit(means=tuple(map(tuple, northmost)))
-    better, worse = sorted([own.history, seeded.history], key=lambda run: -run[-1].objective)
+def test_another_local_maximum_is_named():
+    """Of three groups in a row, two components do better to join the two that are closer."""
+    centres = np.repeat([[0.0, 0], [20, 0], [60, 0]], 30, axis=0)
+    points = centres + np.random.default_rng(0).normal(size=centres.shape)
+    better, worse = (
+        fit_mixture(points, FitOptions(2, means_init=np.array([[left, 0.0], [right, 0.0]])))
+        for left, right in ((10, 60), (-5, 25))
+    )
     assert "a better local maximum" in compare_ends(better, worse)
     assert "a worse local maximum" in compare_ends(worse, better)
     assert "as good" in compare_ends(better, better)
