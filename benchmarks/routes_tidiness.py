@@ -6,10 +6,12 @@ DIR holds ``city/`` (parcels in Rio de Janeiro, from LoggiBUD) and ``cvrp/`` (CV
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks.report import table
 from benchmarks.rules import CAPACITY, DEPOTS
@@ -23,7 +25,7 @@ from roundsman.zoning import fit_territories
 LEVELS = (0, 0.15, 0.3, 0.5, 0.7, 1)
 
 
-def jobs(data: Path) -> Iterator[tuple[str, Stops, dict[str, Any]]]:
+def jobs(data: Path) -> Iterator[tuple[str, Stops, Mapping[str, Any]]]:
     yield "The town sample", SAMPLES["town"].read(), SAMPLES["town"].settings
     for name, vehicles in (("rio_221", 7), ("rio_3728", 118)):
         stops = read_stops(data / "city" / f"{name}.csv", demand="size")
@@ -32,7 +34,7 @@ def jobs(data: Path) -> Iterator[tuple[str, Stops, dict[str, Any]]]:
     yield name, read_stops(data / "cvrp" / f"{name}.vrp"), {"vehicles": 45, "round": True}
 
 
-def row(name: str, stops: Stops, options: dict[str, Any]) -> list[str]:
+def row(name: str, stops: Stops, options: Mapping[str, Any]) -> list[str]:
     settings = Settings(**options, iterations=150_000 if len(stops) < 1000 else 400_000)
     problem = prepare(stops, settings)
     territories = fit_territories(problem)
@@ -43,7 +45,7 @@ def row(name: str, stops: Stops, options: dict[str, Any]) -> list[str]:
     cells = [f"{name} ({settings.vehicles})"]
     for plan in plans:
         assert plan.territories is not None
-        at_home = (plan.territories.history[-1].labels == territories.labels).mean()
+        at_home = np.mean(plan.territories.history[-1].labels == territories.labels)
         cells.append(f"{plan.distance / plans[0].distance - 1:+.1%}, {at_home:.0%}")
     return cells
 

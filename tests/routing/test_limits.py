@@ -24,6 +24,14 @@ def test_the_fleet_is_a_hard_limit_at_99_percent_fill(count, vehicles):
     assert solved(problem).vehicles == vehicles
 
 
+def test_many_small_vehicles_are_packed_to_99_percent():
+    random = np.random.default_rng(0)
+    demand = random.integers(5, 11, 800)
+    vehicles = int(demand.sum() / 33 / 0.99)
+    problem = make(random.uniform(0, 99, (800, 2)), demand, 33, vehicles=vehicles)
+    assert solved(problem).vehicles <= vehicles
+
+
 def test_a_perfect_packing_is_found():
     assert solved(make(RING[:5], [5, 5, 4, 3, 3], 10, vehicles=2)).vehicles == 2
 

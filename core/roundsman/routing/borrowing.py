@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils, types
+from numba.core.types.misc import unliteral
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -56,10 +57,10 @@ def _compile_part(function: Function, inline: bool) -> Function:
 
 
 def _widen(kind: Any) -> Any:
-    return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
+    return types.int64 if isinstance(kind, types.Integer) else unliteral(kind)
 
 
-class _Borrowed(types.Type):  # type: ignore[misc]
+class _Borrowed(types.Type):
     def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"Borrowed({target})")

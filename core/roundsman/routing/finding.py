@@ -20,7 +20,7 @@ from roundsman.routing.budget import Budget, Watcher
 from roundsman.routing.dispatching import dispatch
 from roundsman.routing.draft import Draft
 from roundsman.routing.improving import Crew, improve
-from roundsman.routing.job import Job
+from roundsman.routing.job import Homes, Job
 from roundsman.routing.regions import FEWEST_STOPS
 from roundsman.routing.start import Start
 from roundsman.routing.starts import starting_drafts
@@ -95,15 +95,25 @@ def _first_legal(job: Job, start: Start | None, budget: Budget, crew: Crew) -> O
     ]
     best = min(outcomes, key=lambda outcome: (outcome.score, sum(outcome.broken)))
     if not best.legal:
-        seconds = max(budget.seconds_left, _LEAST_REPAIR_SECONDS)
-        least = _LEAST_REPAIR_ITERATIONS // (20 if job.rules.trip_rules else 1) + 20 * len(job)
-        iterations = max(budget.iterations or 0, least)
-        best = _repaired(
-            job, best.draft, _repair_budget(budget, seconds, iterations), crew.seed + 1
-        )
+        best = _long_repair(job, best.draft, budget, crew.seed + 1)
     if not best.legal:
         raise NoPlanError(_shortfall(best), proved=False)
     return replace(best, prices=())
+
+
+def _long_repair(job: Job, draft: Draft, budget: Budget, seed: int) -> Outcome:
+    """Spend what is left. A legal plan outranks a tidy one, so the second half ignores homes."""
+    seconds = max(budget.seconds_left, _LEAST_REPAIR_SECONDS)
+    least = _LEAST_REPAIR_ITERATIONS // (4 if job.rules.trip_rules else 1) + 20 * len(job)
+    whole = _repair_budget(budget, seconds, max(budget.iterations or 0, least))
+    if not job.homes.bind:
+        return _repaired(job, draft, whole, seed)
+    outcome = _repaired(job, draft, whole.part(0.0, 0.5), seed)
+    if outcome.legal:
+        return outcome
+    homeless = replace(job, homes=Homes.of(None, len(job), 0.0, job.unit, job.dear))
+    outcome = _repaired(homeless, outcome.draft, whole.part(0.5, 1.0), seed)
+    return _repaired(job, outcome.draft, whole, seed) if outcome.legal else outcome
 
 
 def _repair_budget(budget: Budget, seconds: float, iterations: int) -> Budget:

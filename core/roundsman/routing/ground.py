@@ -83,12 +83,11 @@ class Ground:
         """The angle at which the depot sees each stop, or each of ``points``."""
         depot = self.points[DEPOT]
         offsets = (self.points[:-1] if points is None else points) - depot
-        if not self.points[:, 2].any():
-            return np.arctan2(offsets[:, 1], offsets[:, 0])
-        east = np.cross(depot, np.eye(3)[np.abs(depot).argmin()])
-        return np.arctan2(
-            (offsets * np.cross(depot, east)).sum(axis=1), (offsets * east).sum(axis=1)
-        )
+        east, north = np.eye(3)[:2]
+        if self.points[:, 2].any():  # on the sphere, any two axes of the plane that touches it here
+            east = np.cross(depot, np.eye(3)[np.abs(depot).argmin()])
+            north = np.cross(depot, east)
+        return np.asarray(np.arctan2((offsets * north).sum(axis=1), (offsets * east).sum(axis=1)))
 
     def locate(self, nodes: Records) -> None:
         """Write the positions into ``nodes``. Those past the last stop stand at the depot."""

@@ -10,12 +10,14 @@ from roundsman.problem import DEPOT
 from roundsman.routing.budget import Budget
 from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
+from roundsman.routing.packing import packed_trips
 from roundsman.routing.savings import savings_trips
 from roundsman.routing.start import Start
 from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round
 
 _GAPS_TRIED = 2
 _RECENT_TRIPS = 8
+_MOST_TO_PACK = 30_000  # packing takes quadratic time
 _SAVINGS_PAIRS = 3_000_000
 _SAVINGS_SECONDS = 4  # with less time than this for the starts, fewer pairs are weighed
 
@@ -40,6 +42,8 @@ def starting_drafts(job: Job, start: Start | None, budget: Budget, threads: int)
             pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
         trips = savings_trips(job, int(np.clip(pairs / len(job), 6, 100)))
         yield _on_vehicles(job, _toured(job, trips, budget, threads, ordered=True))
+    if len(job) <= _MOST_TO_PACK and (trips := packed_trips(job, budget)):
+        yield _on_vehicles(job, _toured(job, trips, budget, threads))
 
 
 def _toured(

@@ -1,0 +1,54 @@
+"""A start for a nearly full fleet: trips that waste no more room than the fleet can spare."""
+
+import numpy as np
+
+from roundsman.arrays import FloatArray, IntArray
+from roundsman.problem import DEPOT
+from roundsman.routing.budget import Budget
+from roundsman.routing.job import Job
+
+_NEARLY_FULL = 0.95
+_LAST_STOPS = 4  # about this many of a trip's stops are chosen for their demand
+_POOL = 12  # from among this many, by trying every subset
+
+
+def packed_trips(job: Job, budget: Budget) -> list[IntArray]:
+    """Fill one trip at a time around the farthest stop left. Empty unless the fleet is tight.
+
+    Stops that find no room, or for which there is no time, are left out.
+    """
+    fleet, total = job.fleet, job.demand.sum()
+    sizes = job.rules.capacity[job.rules.column(fleet.numbers)]
+    if total < _NEARLY_FULL * sizes.clip(max=2 * total + 1).sum() * fleet.trips:
+        return []
+    capacities = np.sort(np.repeat(sizes, fleet.trips))[::-1]
+    spare = capacities.sum() - total
+    left = np.argsort(-job.ground.legs(DEPOT, np.arange(len(job))), kind="stable")
+    trips: list[IntArray] = []
+    for done, capacity in enumerate(capacities):
+        if not len(left) or budget.is_over():
+            break
+        apart = job.ground.legs(left[0], left)
+        order = apart.argsort(kind="stable")
+        waste = spare / (len(capacities) - done)
+        taken = order[_filling(job.demand[left[order]], apart[order], capacity, waste)]
+        trips.append(left[taken])
+        spare -= capacity - job.demand[trips[-1]].sum()
+        left = np.delete(left, taken)
+    return trips
+
+
+def _filling(demand: FloatArray, apart: FloatArray, capacity: float, waste: float) -> IntArray:
+    """The first stops, then the nearest few that leave at most ``waste``, or else the least."""
+    fitting = int(demand.cumsum().searchsorted(capacity, "right"))
+    if fitting == len(demand):
+        return np.arange(fitting)
+    head = max(fitting - _LAST_STOPS, min(fitting, 1))
+    pool = np.arange(head, min(head + _POOL, len(demand)))
+    rooms, distances = np.array([capacity - demand[:head].sum()]), np.zeros(1)
+    for stop in pool:  # subset s holds pool[b] if bit b of s is set
+        rooms = np.append(rooms, rooms - demand[stop])
+        distances = np.append(distances, distances + apart[stop])
+    wasted = np.where(rooms < 0, np.inf, np.maximum(rooms, waste))
+    subset = np.where(wasted == wasted.min(), distances, np.inf).argmin()
+    return np.append(np.arange(head), pool[subset >> np.arange(len(pool)) & 1 == 1])
