@@ -41,7 +41,7 @@ MOVES = (
     Move("2 The bound", "Half-steps taken", ("ArrowRight", "ArrowRight", "End")),
     Move("3 K-means as a limit", "σ, shrinking to the right", _ACROSS),
     Move("4 Where K-means fails", "How strongly", _DOWN, "Unequal counts"),
-    Move("5 Local maxima", "Starts of each kind", _ACROSS),
+    Move("5 Local maxima", "Starts of each kind", _DOWN),
     Move("6 Capacity as a price", "Capacity, tightening", ("End", "ArrowLeft", "ArrowLeft")),
     Move("6 Capacity as a price", "M-steps allowed", ("ArrowRight", "ArrowRight", "End")),
 )

@@ -9,7 +9,7 @@ LESSONS = {
     "2 The bound": {"half-steps": (1, 14), "start": (-3.0, 6.0)},
     "3 K-means as a limit": {"sigma": (3.2, 0.1)},
     "4 Where K-means fails": {"case": ("round", "spreads"), "strength": (0, 50)},
-    "5 Local maxima": {"starts": (40, 5)},
+    "5 Local maxima": {"starts": (30, 5)},
     "6 Capacity as a price": {"capacity": (300, 205), "refits": (0, 10)},
 }
 

@@ -90,7 +90,7 @@ def maxima() -> None:
     )
     with experiment:
         left, right = st.columns(2, gap="medium")
-        starts = left.slider("Starts of each kind", 5, MOST_STARTS, 30, **kept("starts"))
+        starts = left.slider("Starts of each kind", 5, MOST_STARTS, MOST_STARTS, **kept("starts"))
         lesson = maxima_lesson(starts)
         seeding, seed = _picked(lesson)
         figure = figures.maxima_figure(lesson, (seeding, seed))

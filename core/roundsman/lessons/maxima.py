@@ -15,7 +15,7 @@ from roundsman.mixture.options import FitOptions
 from roundsman.settings import Seeding
 
 SEEDINGS: tuple[Seeding, ...] = ("random", "k-means++")
-MOST_STARTS = 40
+MOST_STARTS = 30
 SAME_PEAK = 1.0  # final log-likelihoods closer than this count as one maximum
 _GROUPS = [
     Group(70, (-6.0, 2.5), (0.9, 0.6), 20),
@@ -60,7 +60,7 @@ def replay(seeding: Seeding, seed: int) -> History:
     return _fit(seeding, seed, keep_history=True)
 
 
-def maxima_lesson(starts: int = 30) -> MaximaLesson:
+def maxima_lesson(starts: int = MOST_STARTS) -> MaximaLesson:
     """Six villages, fitted from ``starts`` random starts and as many by k-means++."""
     jobs = [(seeding, seed) for seeding in SEEDINGS for seed in range(starts)]
     finals = np.reshape(run_jobs(_final, jobs, threads=1), (len(SEEDINGS), starts))

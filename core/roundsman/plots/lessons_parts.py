@@ -42,15 +42,7 @@ def blank_map(box: FloatArray, height: int) -> go.Figure:
 
 def line(x: ArrayLike, y: ArrayLike, colour: str, name: str = "", **look: Any) -> go.Scatter:
     """A curve, in the legend if it has a name. ``look`` is the line's width, dash or shape."""
-    return go.Scatter(
-        x=x,
-        y=y,
-        mode="lines",
-        line={"color": colour, "width": 2.5, **look},
-        name=name,
-        showlegend=bool(name),
-        hoverinfo="skip",
-    )
+    return _trace(x, y, name, mode="lines", line={"color": colour, "width": 2.5, **look})
 
 
 def polyline(points: ArrayLike, colour: str, name: str = "", **look: Any) -> go.Scatter:
@@ -67,15 +59,11 @@ def ring(place: ArrayLike) -> go.Scatter:
 def dots(points: ArrayLike, colour: str | Sequence[str], name: str = "", **look: Any) -> go.Scatter:
     """Markers at (n, 2) points, in the legend if they have a name."""
     x, y = np.reshape(points, (-1, 2)).T
-    return go.Scatter(
-        x=x,
-        y=y,
-        mode="markers",
-        marker={"color": colour, "size": 7, **look},
-        name=name,
-        showlegend=bool(name),
-        hoverinfo="skip",
-    )
+    return _trace(x, y, name, mode="markers", marker={"color": colour, "size": 7, **look})
+
+
+def _trace(x: ArrayLike, y: ArrayLike, name: str, **options: Any) -> go.Scatter:
+    return go.Scatter(x=x, y=y, name=name, showlegend=bool(name), hoverinfo="skip", **options)
 
 
 def blended(memberships: FloatArray) -> list[str]:
