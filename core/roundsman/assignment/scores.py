@@ -151,7 +151,8 @@ def call_up(
 ) -> tuple[int, int]:
     """Give rows to waiting territories whose bound is ``promising``; drop those below ``needed``.
 
-    On the ``first`` call, all wait but that of row 0. Returns the new numbers of rows and of waiting territories.
+    On the ``first`` call, all wait but that of row 0. Returns the new numbers of rows and of
+    waiting territories.
     """
     still_waiting, opener = 0, scratch.territories[0]
     for place in range(n_waiting):
