@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from roundsman.assignment.rounding import round_memberships
+from roundsman.assignment.rounding.bulk import shift_in_bulk
 from roundsman.assignment.rounding.chains import clear_excess
 from roundsman.assignment.rounding.packing import Packing
 from roundsman.constraints import Ban, Constraints, Distinct, Limit, Link, TripRule
@@ -73,6 +74,21 @@ def test_chains_agree_with_a_recount_of_the_loads():
         labels, cleared = clear_excess(packing.bounds, choices, choices.territories[:, 0])
         assert cleared == obeys(labels, constraints)
         assert cleared or fill > 0.95
+
+
+def test_a_bulk_shift_leaves_little_excess():
+    rng = np.random.default_rng(0)
+    demand, centres = rng.uniform(1, 20, 8000), rng.random((8, 2))
+    constraints = capacity(demand, np.full(8, demand.sum() / 8 / 0.98))
+    packing = Packing(scores_for(rng.random((8000, 2)), centres), constraints, np.arange(8000), 8)
+    choices = packing.choices(6)
+    likeliest = choices.territories[:, 0]
+    before, after = (
+        sum(packing.excess(k, own) for k, own in enumerate(packing.members(labels)))
+        for labels in (likeliest, shift_in_bulk(packing.bounds, choices, likeliest))
+    )
+    assert before > 500
+    assert after <= 8
 
 
 def test_stops_stay_in_their_likeliest_territory_when_there_is_room():

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from roundsman.arrays import FloatArray, IntArray
+from roundsman.assignment.rounding.bulk import shift_in_bulk
 from roundsman.assignment.rounding.chains import clear_excess
 from roundsman.assignment.rounding.ejection import repair_by_ejection
 from roundsman.assignment.rounding.exact import settle_exactly
@@ -26,6 +27,7 @@ _WIDTHS = (6, 16, 64)  # territories considered for each stop, widened when that
 _MOST_CHOICES = 16_000_000  # bounds the memory of a wide search
 # In bundles times territories: the integer programme goes first, or is a last resort.
 _TINY, _SMALL = 200, 8_000
+_LARGE_TERRITORY = 50  # bundles; from here on, most of the excess is moved in bulk
 _KICKS = 24
 _EXACT_SECONDS = 10.0
 
@@ -86,18 +88,26 @@ def _clear_linear_limits(packing: Packing, aims: tuple[Limit, ...]) -> tuple[Cho
     labels = choices.territories[:, 0].copy()
     if aims:
         aimed = replace(packing, constraints=packing.constraints + Constraints(limits=aims))
-        labels, _ = clear_excess(aimed.bounds, choices, labels)
+        labels, _ = _clear(aimed, choices, labels)
     if not packing.constraints.limits:
         return choices, labels
     kicks = _KICKS if len(labels) * packing.n_territories > _TINY else 0
-    labels, cleared = clear_excess(packing.bounds, choices, labels, kicks // 4)
+    labels, cleared = _clear(packing, choices, labels, kicks // 4)
     for width in _WIDTHS[1:]:
         widest = choices.territories.shape[1] == packing.n_territories
         if cleared or widest or width * len(labels) > _MOST_CHOICES:
             break
         choices = packing.choices(width)
-        labels, cleared = clear_excess(packing.bounds, choices, labels, kicks)
+        labels, cleared = _clear(packing, choices, labels, kicks)
     return choices, labels
+
+
+def _clear(
+    packing: Packing, choices: Choices, labels: IntArray, kicks: int = 0
+) -> tuple[IntArray, bool]:
+    if len(labels) >= _LARGE_TERRITORY * packing.n_territories:
+        labels = shift_in_bulk(packing.bounds, choices, labels)
+    return clear_excess(packing.bounds, choices, labels, kicks)
 
 
 def _fill_empty_territories(packing: Packing, labels: IntArray, points: FloatArray) -> None:

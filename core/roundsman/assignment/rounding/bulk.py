@@ -1,0 +1,90 @@
+"""Moving most of the excess at once, where territories are too large to mend stop by stop.
+
+The bundles on each border are lined up by what crossing costs them, and cut into batches of
+doubling size. A linear programme, whose size depends on K and hardly on N, says how much of each
+batch crosses. About one stop's excess per territory is left for the chains.
+"""
+
+import numpy as np
+from scipy import optimize, sparse
+
+from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman.assignment.rounding.packing import Bounds, Choices
+
+_ROUNDS = 12  # a bundle can cross one border in each
+_DEAREST = 50.0  # in log-membership; dearer crossings count as this
+_EXCESS_COST = 1e3
+_MARGIN = 0.5  # stops of room that each territory is left, so that the chains end nearby
+
+
+def shift_in_bulk(bounds: Bounds, choices: Choices, labels: IntArray) -> IntArray:
+    """Labels whose loads are nearly within the bounds. Each label is and stays a choice."""
+    labels, before = labels.copy(), np.inf
+    for _ in range(_ROUNDS):
+        loads = np.column_stack(
+            [np.bincount(labels, column, len(bounds.upper)) for column in bounds.values.T[:-1]]
+        )
+        excess = np.maximum(np.maximum(loads - bounds.upper, bounds.lower - loads), 0).sum()
+        if excess <= len(loads) or excess > 0.95 * before:
+            break
+        # What the first round leaves is stuck among overfull neighbours, and must look past them.
+        shunned = (loads > bounds.upper).any(axis=1) & (before < np.inf)
+        before = excess
+        bundles, targets, costs = _crossings(bounds, choices, labels, shunned)
+        if not len(bundles):
+            break
+        crossing = _who_crosses(bounds, loads, bundles, labels[bundles], targets, costs)
+        labels[bundles[crossing]] = targets[crossing]
+    return labels
+
+
+def _crossings(
+    bounds: Bounds, choices: Choices, labels: IntArray, shunned: BoolArray
+) -> tuple[IntArray, IntArray, FloatArray]:
+    """Bundles, each one's best other territory and its cost: by border, the best value first."""
+    held = choices.territories == labels[:, None]
+    others = np.where(held | shunned[choices.territories], np.inf, choices.regrets)
+    costs = others.min(axis=1) - choices.regrets[held]
+    targets = choices.territories[np.arange(len(labels)), others.argmin(axis=1)]
+    sizes = np.abs(bounds.values[:, :-1]).sum(axis=1)
+    able = np.flatnonzero(np.isfinite(costs) & (sizes > 0))
+    borders = labels[able] * len(bounds.upper) + targets[able]
+    bundles = able[np.lexsort((costs[able] / sizes[able], borders))]
+    return bundles, targets[bundles], np.clip(costs[bundles], -_DEAREST, _DEAREST)
+
+
+def _who_crosses(
+    bounds: Bounds,
+    loads: FloatArray,
+    bundles: IntArray,
+    sources: IntArray,
+    targets: IntArray,
+    costs: FloatArray,
+) -> IntArray:
+    """Positions, among the crossings, of those to make."""
+    n_territories = len(loads)
+    borders = sources * n_territories + targets
+    place = np.arange(len(bundles)) - np.searchsorted(borders, borders)
+    firsts = np.flatnonzero((place == 0) | ((place >= 4) & (place & (place - 1) == 0)))
+    sizes = np.diff(firsts, append=len(bundles))
+    batches, shape = np.arange(len(firsts)), (n_territories, len(firsts))
+
+    rows, room = [], []
+    for limit in range(loads.shape[1]):
+        carried = np.add.reduceat(bounds.values[bundles, limit], firsts)
+        gain = sparse.csr_array((carried, (targets[firsts], batches)), shape)
+        gain -= sparse.csr_array((carried, (sources[firsts], batches)), shape)
+        rows += [gain, -gain]
+        room += [bounds.upper[:, limit] - loads[:, limit], loads[:, limit] - bounds.lower[limit]]
+    spare = np.concatenate(room) - _MARGIN
+    bounded = np.flatnonzero(np.isfinite(spare))
+    matrix = sparse.vstack(rows, format="csr")[bounded]
+    result = optimize.linprog(
+        np.append(np.add.reduceat(costs, firsts), np.full(len(bounded), _EXCESS_COST)),
+        A_ub=sparse.hstack([matrix, -sparse.eye_array(len(bounded))]),
+        b_ub=spare[bounded],
+        bounds=[(0, 1)] * len(firsts) + [(0, None)] * len(bounded),
+    )
+    shares = np.zeros(len(firsts)) if result.x is None else result.x[: len(firsts)]
+    ends = firsts + np.round(shares * sizes)
+    return np.flatnonzero(np.arange(len(bundles)) < np.repeat(ends, sizes))
