@@ -36,7 +36,7 @@ class Components:
 
     @property
     def n_moments(self) -> int:
-        return 1 + self.means.shape[1] + len(self.entries[0])
+        return 1 + len(self.means.T) + len(self.entries[0])
 
     def tempered(self, temperature: float) -> "Components":
         """With every score divided by ``temperature``."""

@@ -162,7 +162,8 @@ class HardAssignment:
         self, components: Components, ranking: Ranking, border: IntArray, prices: FloatArray
     ) -> tuple[IntArray, FloatArray]:
         """The best territories and any other that the stop was last in; scores before prices."""
-        territories, scores = (array.take(border, axis=0) for array in ranking)
+        territories = ranking.territories.take(border, axis=0)
+        scores = ranking.scores.take(border, axis=0)
         for rates, limit_prices in zip(self._sample.rates[border].T, prices, strict=True):
             scores += rates[:, None] * limit_prices[territories]
         if self._last is None:

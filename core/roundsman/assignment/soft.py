@@ -151,7 +151,7 @@ def _sparse_laplacian(pairs: IntArray, strengths: FloatArray, size: int) -> Matr
     if size * size < 40 * len(pairs):  # a table then sums the repeats faster than a sort does
         table = np.bincount(pairs, strengths)
         pairs = np.flatnonzero(table != 0)
-        strengths = table[pairs]
+        strengths = table[pairs].astype(np.float64)
     kept = np.abs(strengths) > 1e-6 * np.abs(strengths).sum() / max(len(strengths), 1)
     half = sparse.csr_array((strengths[kept], np.divmod(pairs[kept], size)), (size, size))
     shared = half + half.T

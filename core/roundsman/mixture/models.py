@@ -151,7 +151,7 @@ class KMeansModel(Model):
         nearest = self.free_sample.rank(components, np.empty((0, len(mixture.means))), top=1)
         misfit = -nearest.scores[:, 0] / components.unit * (self.sample.sample_weight > 0)
         worst = np.argsort(-misfit.round(8), kind="stable")[:most]
-        return self.sample.points.take(worst[misfit[worst] > 1e-8], axis=0)
+        return np.asarray(self.sample.points[worst[misfit[worst] > 1e-8]])
 
 
 # Each mixture's components are asked for several times in a row, and then no more.
