@@ -26,7 +26,9 @@ def explain_failure(problem: Problem, error: NoPlanError) -> NoPlanError:
     It plans variations of the job for a few seconds, and says only what those showed.
     """
     seconds = _LEAST_SECONDS
-    if not error.proved:
+    if not error.proved and problem.settings.seconds is not None:
+        seconds = max(0.5, 0.025 * problem.settings.seconds)  # the user's own budget is spent
+    elif not error.proved:
         seconds = min(max(seconds, budget_seconds(problem) or 0), _MOST_SECONDS)
     names, proved = _blame(problem, error, Trials(seconds))
     trials = Trials(seconds)

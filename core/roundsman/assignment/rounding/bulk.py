@@ -5,6 +5,8 @@ doubling size. A linear programme, whose size depends on K and hardly on N, says
 batch crosses. About one stop's excess per territory is left for the chains.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import optimize, sparse
 
@@ -21,14 +23,13 @@ def shift_in_bulk(bounds: Bounds, choices: Choices, labels: IntArray) -> IntArra
     """Labels whose loads are nearly within the bounds. Each label is and stays a choice."""
     labels, before = labels.copy(), np.inf
     for _ in range(_ROUNDS):
-        loads = np.column_stack(
-            [np.bincount(labels, column, len(bounds.upper)) for column in bounds.values.T[:-1]]
-        )
+        sums = [np.bincount(labels, column, len(bounds.upper)) for column in bounds.values.T[:-1]]
+        loads = np.column_stack(sums).astype(np.float64)
         excess = np.maximum(np.maximum(loads - bounds.upper, bounds.lower - loads), 0).sum()
         if excess <= len(loads) or excess > 0.95 * before:
             break
         # What the first round leaves is stuck among overfull neighbours, and must look past them.
-        shunned = (loads > bounds.upper).any(axis=1) & (before < np.inf)
+        shunned = np.asarray((loads > bounds.upper).any(axis=1) & (before < np.inf))
         before = excess
         bundles, targets, costs = _crossings(bounds, choices, labels, shunned)
         if not len(bundles):
@@ -72,16 +73,17 @@ def _who_crosses(
     rows, room = [], []
     for limit in range(loads.shape[1]):
         carried = np.add.reduceat(bounds.values[bundles, limit], firsts)
-        gain = sparse.csr_array((carried, (targets[firsts], batches)), shape)
-        gain -= sparse.csr_array((carried, (sources[firsts], batches)), shape)
-        rows += [gain, -gain]
+        arriving = sparse.csr_array((carried, (targets[firsts], batches)), shape)
+        leaving = sparse.csr_array((carried, (sources[firsts], batches)), shape)
+        rows += [arriving - leaving, leaving - arriving]
         room += [bounds.upper[:, limit] - loads[:, limit], loads[:, limit] - bounds.lower[limit]]
     spare = np.concatenate(room) - _MARGIN
     bounded = np.flatnonzero(np.isfinite(spare))
     matrix = sparse.vstack(rows, format="csr")[bounded]
+    elastic: Any = sparse.hstack([matrix, -sparse.eye_array(len(bounded))])
     result = optimize.linprog(
         np.append(np.add.reduceat(costs, firsts), np.full(len(bounded), _EXCESS_COST)),
-        A_ub=sparse.hstack([matrix, -sparse.eye_array(len(bounded))]),
+        A_ub=elastic,
         b_ub=spare[bounded],
         bounds=[(0, 1)] * len(firsts) + [(0, None)] * len(bounded),
     )

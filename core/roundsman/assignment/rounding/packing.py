@@ -100,7 +100,8 @@ class Packing:
             return self._stops_by_bundle[chosen]
         sizes = self.sizes[chosen]
         offsets = np.repeat(self._starts[chosen] - (np.cumsum(sizes) - sizes), sizes)
-        return self._stops_by_bundle[offsets + np.arange(len(offsets))]
+        places: IntArray = offsets + np.arange(len(offsets))
+        return self._stops_by_bundle[places]
 
     def members(self, labels: IntArray) -> list[list[int]]:
         """The bundles of each territory."""
