@@ -171,4 +171,4 @@ def _variances(points: FloatArray, weights: FloatArray) -> FloatArray:
     if not variances.any():
         return np.ones(len(variances))
     constant = variances <= np.square(1e-13 * np.abs(points[0]))
-    return np.where(constant, np.maximum(1e-6 * variances.max(), variances), variances)
+    return np.asarray(np.where(constant, np.maximum(1e-6 * variances.max(), variances), variances))
