@@ -5,6 +5,8 @@ import math
 from roundsman.problem import Problem
 
 FITTING_SHARE = 0.3  # EM stops here if it has not converged; routing gets whatever is left
+_FEWEST_ITERATIONS, _MOST_ITERATIONS = 10, 300
+_COUNTED_WORK = 1_200_000
 
 
 def budget_seconds(problem: Problem) -> float | None:
@@ -13,3 +15,14 @@ def budget_seconds(problem: Problem) -> float | None:
     if settings.seconds is not None or settings.iterations is not None:
         return settings.seconds
     return max(2.0, 0.1 * math.sqrt(len(problem.stops)))
+
+
+def fitting_iterations(problem: Problem) -> int:
+    """The most EM iterations. With no clock to stop it, a dear fit gets fewer.
+
+    An iteration costs about the stops times the square of the number of limits.
+    """
+    if budget_seconds(problem) is not None:
+        return _MOST_ITERATIONS
+    cost = len(problem.stops) * max(len(problem.constraints.limits), 1) ** 2
+    return min(max(_COUNTED_WORK // cost, _FEWEST_ITERATIONS), _MOST_ITERATIONS)

@@ -9,7 +9,6 @@ by the stops that they share. Its least value is the greatest F that the limits 
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +21,7 @@ from roundsman.assignment.sample import Couplings, Memberships, Sample, Totals
 
 TOLERANCE = 1e-7  # of a typical load
 PATIENCE = 30  # passes
+STALE = 3.0  # prices that miss by this many typical loads may be a worse start than none
 HOPELESS = 1e9  # a price that takes this much off a typical stop's log-probability
 FIRST_DAMPING, LEAST_DAMPING = 1e-2, 1e-13
 DENSE_UP_TO = 120  # prices
@@ -76,6 +76,8 @@ class SoftAssignment:
         self, components: Components, prices: FloatArray, tolerance: float, most_passes: int
     ) -> _Trial:
         trial = self._try(components, prices)
+        if trial.error > STALE and prices.any():
+            trial = min(trial, self._try(components, 0 * prices), key=lambda each: each.dual)
         for _ in range(most_passes):
             if trial.error <= tolerance or self._hopeless(trial.prices):
                 break
@@ -127,35 +129,38 @@ class SoftAssignment:
 
 
 def _hessian(couplings: Couplings, damping: FloatArray) -> Matrix:
-    """(LK, LK) how fast each load falls as each price rises, with ``damping`` on the diagonal."""
-    n_limits, n_territories = damping.shape
-    pairs = couplings.pairs[:, 0] * n_territories + couplings.pairs[:, 1]
-    laplacian = _dense_laplacian if damping.size <= DENSE_UP_TO else _sparse_laplacian
-    parts: list[list[Any]] = [
-        [laplacian(pairs, strengths, n_territories) for strengths in row]
-        for row in couplings.strengths.transpose(1, 2, 0)
-    ]
-    if damping.size <= DENSE_UP_TO:
-        return np.asarray(np.block(parts) + np.diag(damping.ravel()))
-    whole = parts[0][0] if n_limits == 1 else sparse.block_array(parts)
-    return sparse.csr_array(whole + sparse.diags_array(damping.ravel()))
+    """(LK, LK) how fast each load falls as each price rises, with ``damping`` on the diagonal.
+
+    For each two limits it is a Laplacian over the territories. All are laid out in one go.
+    """
+    n_territories, size = damping.shape[1], damping.size
+    one, other, strengths = _merged(couplings, n_territories)
+    sizes = np.abs(strengths)
+    floor = 0.0 if size <= DENSE_UP_TO else 1e-6 * sizes.sum(axis=0) / max(len(sizes), 1)
+    pair, row, column = np.nonzero(sizes > floor)
+    kept, one, other = strengths[pair, row, column], one[pair], other[pair]
+    row, column, diagonal = row * n_territories, column * n_territories, np.arange(size)
+    rows = np.concatenate([row + one, row + other, row + one, row + other, diagonal])
+    columns = np.concatenate([column + one, column + other, column + other, column + one, diagonal])
+    values = np.concatenate([kept, kept, -kept, -kept, damping.ravel()])
+    if size <= DENSE_UP_TO:
+        cells = np.bincount(rows * size + columns, values, size * size)
+        return cells.reshape(size, size).astype(np.float64)
+    return sparse.csr_array((values, (rows, columns)), (size, size))
 
 
-def _dense_laplacian(pairs: IntArray, strengths: FloatArray, size: int) -> Matrix:
-    half = np.bincount(pairs, strengths, size * size).reshape(size, size)
-    shared = half + half.T
-    return np.asarray(np.diag(shared.sum(axis=1)) - shared, dtype=np.float64)
-
-
-def _sparse_laplacian(pairs: IntArray, strengths: FloatArray, size: int) -> Matrix:
-    if size * size < 40 * len(pairs):  # a table then sums the repeats faster than a sort does
-        table = np.bincount(pairs, strengths)
-        pairs = np.flatnonzero(table != 0)
-        strengths = table[pairs].astype(np.float64)
-    kept = np.abs(strengths) > 1e-6 * np.abs(strengths).sum() / max(len(strengths), 1)
-    half = sparse.csr_array((strengths[kept], np.divmod(pairs[kept], size)), (size, size))
-    shared = half + half.T
-    return sparse.csr_array(sparse.diags_array(shared.sum(axis=1)) - shared)
+def _merged(couplings: Couplings, n_territories: int) -> tuple[IntArray, IntArray, FloatArray]:
+    """Each pair of territories once, and its (L, L) strengths summed."""
+    listed, n_limits = couplings.strengths.shape[:2]
+    codes = couplings.pairs[:, 0] * n_territories + couplings.pairs[:, 1]
+    if n_territories**2 < 40 * listed:  # a table then finds the repeats faster than a sort does
+        present = np.bincount(codes) > 0
+        pairs, which = np.flatnonzero(present), (np.cumsum(present) - 1)[codes]
+    else:
+        pairs, which = np.unique(codes, return_inverse=True)
+    adding = sparse.csc_array((np.ones(listed), which, np.arange(listed + 1)), (len(pairs), listed))
+    strengths = adding @ couplings.strengths.reshape(listed, n_limits**2)
+    return pairs // n_territories, pairs % n_territories, strengths.reshape(-1, n_limits, n_limits)
 
 
 def _newton_prices(

@@ -81,7 +81,7 @@ def resume(
     last = history[-1]
     more = fit_mixture(
         history.points,
-        replace(options, n_init=1, max_iter=min(options.max_iter, _RESUMED_ITERATIONS)),
+        replace(options, n_init=1, max_iter=min(options.max_iter // 4, _RESUMED_ITERATIONS)),
         constraints + Constraints(limits=aims),
         sample_weight=history.sample_weight,
         start=replace(last, labels=None),

@@ -9,7 +9,7 @@ import numpy as np
 
 from roundsman import fleet, routing
 from roundsman.arrays import FloatArray
-from roundsman.budget import FITTING_SHARE, budget_seconds
+from roundsman.budget import FITTING_SHARE, budget_seconds, fitting_iterations
 from roundsman.constraints import TOLERANCE, Constraints, Limit
 from roundsman.errors import NoPlanError
 from roundsman.mixture.clustering import cluster
@@ -143,6 +143,7 @@ def _options(problem: Problem) -> FitOptions:
         covariance_type=settings.covariance_type,
         init=settings.init,
         n_init=settings.restarts,
+        max_iter=fitting_iterations(problem),
         seed=settings.seed,
         threads=settings.threads,
         deadline=None if seconds is None else time.monotonic() + FITTING_SHARE * seconds,

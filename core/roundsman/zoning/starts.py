@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from roundsman.arrays import FloatArray, IntArray, Point
+from roundsman.constraints import Constraints
 from roundsman.fleet import tied_vehicles
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.options import FitOptions
@@ -34,7 +35,8 @@ def chosen_means(
     if (tied < 0).all():
         return None
     anchors = _anchors(points, tied, vehicles, options)
-    means = _centres(points, options, len(vehicles))
+    limits = () if problem.capacity is None else (problem.capacity,)
+    means = _centres(points, options, len(vehicles), Constraints(limits).for_territories(vehicles))
     # Each anchor takes the place of the free centre that is nearest to it.
     anchored = np.array(list(anchors), dtype=np.int64)
     places = np.reshape(list(anchors.values()), (len(anchors), points.shape[1]))
@@ -52,13 +54,15 @@ def _anchors(
     anchors: dict[int, FloatArray] = {}
     for vehicle in np.intersect1d(tied, vehicles):
         own, territories = points[tied == vehicle], np.flatnonzero(vehicles == vehicle)
-        centres = _centres(own, options, min(len(territories), len(own)))
+        centres = _centres(own, options, min(len(territories), len(own)), Constraints())
         anchors.update(zip(territories.tolist(), centres, strict=False))
     return anchors
 
 
-def _centres(points: FloatArray, options: FitOptions, n_centres: int) -> FloatArray:
+def _centres(
+    points: FloatArray, options: FitOptions, n_centres: int, limits: Constraints
+) -> FloatArray:
     if n_centres == 1:
         return np.array([points.mean(axis=0)])
     quick = replace(options, n_components=n_centres, model="kmeans", n_init=1, max_iter=5)
-    return np.array(fit_mixture(points, quick)[-1].mixture.means)
+    return np.array(fit_mixture(points, quick, limits)[-1].mixture.means)
