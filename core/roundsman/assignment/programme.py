@@ -11,6 +11,8 @@ from roundsman.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.scores import BANNED
 
+NEAR = 0.15  # of a typical load
+
 
 @dataclass(frozen=True, eq=False)
 class Programme:
@@ -35,7 +37,8 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
     """The (N, T) shares and the prices, by HiGHS.
 
     Most stops stay where the last prices put them. So only the cheapest moves are offered at first,
-    and others are added for as long as the new prices favour any.
+    and others are added for as long as the new prices favour any. Likewise a bound is
+    left out while it has no price and the load is far from it.
     """
     priced = programme.priced_scores(prices)
     stops, homes = np.arange(len(priced)), priced.argmax(axis=1)
@@ -44,23 +47,28 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
     possible[stops, homes] = False
     offered = np.zeros(possible.shape, dtype=bool)
     batch = 300 + 8 * prices.size + len(priced) // 50
+    watched = np.append(prices > 0, prices < 0)
     wanted = possible
     while True:
         cheapest = np.flatnonzero(wanted)[np.argsort(regrets[wanted], kind="stable")[:batch]]
         offered.ravel()[cheapest] = True
-        shares, prices = _solve_moves(programme, homes, offered)
+        shares, prices, overlooked = _solve_moves(programme, homes, offered, watched)
+        watched |= overlooked
         priced = programme.priced_scores(prices)
         held = np.where(shares > 0, priced, -np.inf).max(axis=1, keepdims=True)
         wanted = possible & ~offered & (priced > held)
-        if not wanted.any():
+        if not (wanted.any() or overlooked.any()):
             return shares, prices
         batch *= 2
 
 
 def _solve_moves(
-    programme: Programme, homes: IntArray, offered: BoolArray
-) -> tuple[FloatArray, FloatArray]:
-    """The variables are the shares that move from home, then each bound's overshoot."""
+    programme: Programme, homes: IntArray, offered: BoolArray, watched: BoolArray
+) -> tuple[FloatArray, FloatArray, BoolArray]:
+    """The shares, the prices, and the (2LK,) bounds that were left out and are now broken.
+
+    The variables are the shares that move from home, then each bound's overshoot.
+    """
     bounds, (n_limits, n_territories) = programme.bounds, programme.bounds.upper.shape
     everyone, (stops, places) = np.arange(len(homes)), np.nonzero(offered)
     load_unit = bounds.typical * n_territories / len(homes)
@@ -74,11 +82,13 @@ def _solve_moves(
     moves = arrivals - _incidence(home[stops], n_territories)
     changes = sparse.vstack([moves * row[stops] for row in values])
     room = np.append(bounds.upper / load_unit - loads, loads - bounds.lower / load_unit)
-    bounded = np.flatnonzero(np.isfinite(room))
+    near = room < NEAR * len(homes) / n_territories
+    bounded = np.flatnonzero(np.isfinite(room) & (watched | near))
+    both_ways = sparse.vstack([changes, -changes]).tocsr()
     fines = np.tile(np.repeat(programme.fines * load_unit, n_territories), 2)[bounded]
     movers, mover = np.unique(stops, return_inverse=True)
     parts: list[list[Any]] = [
-        [sparse.vstack([changes, -changes]).tocsr()[bounded], -sparse.eye_array(len(bounded))],
+        [both_ways[bounded], -sparse.eye_array(len(bounded))],
         [_incidence(mover, len(movers)), None],
     ]
     result = linprog(
@@ -95,7 +105,9 @@ def _solve_moves(
     staying = 1 - shares.sum(axis=1)
     shares[everyone, homes] = np.where(staying > 1e-11, staying, 0.0)
     upper, lower = duals.reshape(2, n_limits, n_territories)
-    return shares, (upper - lower) * cost_unit / load_unit
+    overlooked = both_ways @ shares[stops, places] > room
+    overlooked[bounded] = False
+    return shares, (upper - lower) * cost_unit / load_unit, overlooked
 
 
 def _incidence(rows: IntArray, n_rows: int) -> sparse.csr_array:

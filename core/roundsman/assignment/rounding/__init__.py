@@ -17,7 +17,7 @@ from roundsman.assignment.rounding.chains import clear_excess
 from roundsman.assignment.rounding.ejection import repair_by_ejection
 from roundsman.assignment.rounding.exact import settle_exactly
 from roundsman.assignment.rounding.packing import Choices, Packing, Scores
-from roundsman.constraints import Constraints, Limit
+from roundsman.constraints import Constraints, Limit, Link
 from roundsman.errors import NoPlanError
 from roundsman.phrases import count, listing
 
@@ -29,6 +29,7 @@ _MOST_CHOICES = 16_000_000  # bounds the memory of a wide search
 _TINY, _SMALL = 200, 8_000
 _LARGE_TERRITORY = 50  # bundles; from here on, most of the excess is moved in bulk
 _KICKS = 24
+_SEPARATIONS = 4  # mending one ``apart`` can break another
 _EXACT_SECONDS = 10.0
 
 
@@ -60,6 +61,7 @@ def round_memberships(
 
 def _legal_labels(packing: Packing, aims: tuple[Limit, ...], deadline: float) -> IntArray:
     choices, labels = _clear_linear_limits(packing, aims)
+    labels = _separate(packing, choices, labels)
     if packing.is_legal(labels):
         return labels
 
@@ -100,6 +102,28 @@ def _clear_linear_limits(packing: Packing, aims: tuple[Limit, ...]) -> tuple[Cho
         choices = packing.choices(width)
         labels, cleared = _clear(packing, choices, labels, kicks)
     return choices, labels
+
+
+def _separate(packing: Packing, choices: Choices, labels: IntArray) -> IntArray:
+    """Give each broken ``apart`` to the chains, as a limit of one on a count of its stops."""
+    one_each, limits = np.ones(packing.n_territories), list[Limit]()
+    for _ in range(_SEPARATIONS):
+        broken = [link for link in packing.constraints.apart if _meet(packing, labels, link)]
+        for link in broken:
+            counted = np.zeros(len(packing.bundle_of))
+            counted[link.stops] = 1.0
+            limits.append(Limit(link.name, counted, one_each))
+        if not broken or len(limits) * len(labels) > _MOST_CHOICES:
+            break
+        stricter = replace(packing, constraints=packing.constraints + Constraints(tuple(limits)))
+        labels, cleared = clear_excess(stricter.bounds, choices, labels)
+        if not cleared:
+            break
+    return labels
+
+
+def _meet(packing: Packing, labels: IntArray, link: Link) -> bool:
+    return len(np.unique(labels[packing.bundle_of[link.stops]])) < len(np.unique(link.stops))
 
 
 def _clear(
