@@ -9,11 +9,12 @@ ROUTE_SUITES = ("x", "cmt", "mtsp", "belgium", "santa")
 
 
 def commands(data: Path | None, referee: Path | None) -> list[list[str]]:
-    generated = [["reading"], ["lessons"], ["planning", "scale"]]
+    generated = [["clustering"], ["reading"], ["lessons"], ["planning", "scale"]]
     if data is None:
-        return [["clustering", "--only", "speed"], *generated]
+        return generated
     judged = [] if referee is None else ["--referee", str(referee)]
-    public = [["clustering"], ["planning", "tidy"], ["planning", "city"], ["rules"], ["dashboard"]]
+    public = [["planning", "tidy"], ["planning", "city"], ["rules"], ["dashboard"]]
+    public += [["routes_tidiness"]]
     public += [["routes", suite, *judged] for suite in ROUTE_SUITES]
     return generated + [[*command, "--data", str(data)] for command in public]
 

@@ -1,10 +1,9 @@
-"""Clustering speed beside scikit-learn and k-means-constrained, and how it scales.
+"""Clustering speed beside scikit-learn and k-means-constrained.
 
-    python -m benchmarks.clustering [--data DIR] [--only speed|scale] [--rows 1,2] [--threads N]
+    python -m benchmarks.clustering [--rows 1,2] [--threads N]
 
-Both sides get the same stops, start and threads. The stops are drawn from a seeded mixture, apart
-from ``city/rio_26833.csv`` under ``--data``: parcels in Rio de Janeiro from Loggi's LoggiBUD
-(https://github.com/loggi/loggibud). The peers come with the ``bench`` extra.
+Both sides get the same stops, start and threads. The stops are drawn from a seeded mixture. The
+peers come with the ``bench`` extra.
 """
 
 import argparse
@@ -12,7 +11,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,15 +18,11 @@ from sklearn import cluster, mixture
 from threadpoolctl import threadpool_limits
 
 import roundsman
-from benchmarks.report import isolated, machine, table
+from benchmarks.report import machine, table
 from roundsman.arrays import FloatArray
 from roundsman.executors import thread_count
-from roundsman.preparing import prepare
-from roundsman.settings import Model, Settings
-from roundsman.zoning import fit_territories
 
 FILL = 0.97
-MODELS: tuple[Model, ...] = ("gmm", "kmeans")
 Row = tuple[str, float, float, str]  # the work, the peer's seconds, ours, and how results agree
 
 
@@ -143,57 +137,15 @@ def warm_up() -> None:
         estimator(6, capacity=demand.sum() / 6 / 0.995, max_iter=2).fit(points, demand=demand)
 
 
-def city(path: Path, model: Model, threads: int) -> tuple[float, int]:
-    """Legal territories as `roundsman plan` makes them: seconds and iterations."""
-    warm_up()
-    settings = Settings(vehicles=850, capacity=180, model=model, threads=threads)
-    problem = prepare(roundsman.read_stops(path), settings)
-    started = time.perf_counter()
-    territories = fit_territories(problem)
-    assert np.bincount(territories.labels, problem.stops.demand).max() <= 180
-    return time.perf_counter() - started, territories.history[-1].iteration
-
-
-def region(n_stops: int, model: Model, threads: int) -> tuple[float, int]:
-    """Legal territories after ten iterations, seeding and rounding included."""
-    warm_up()
-    points, demand = make_stops(n_stops)
-    capacity = demand.sum() / 1000 / FILL
-    gmm = roundsman.GaussianMixture(1000, init_params="k-means++")
-    fitted = gmm if model == "gmm" else roundsman.KMeans(1000)
-    fitted.set_params(capacity=capacity, max_iter=10, tol=0, random_state=0, threads=threads)
-    taken = seconds(partial(fitted.fit, points, demand=demand))
-    assert fitted.loads_.max() <= capacity
-    return taken, fitted.n_iter_
-
-
-def scale_rows(data: Path | None, threads: int) -> Iterator[tuple[object, ...]]:
-    jobs: dict[str, Callable[[Model, int], tuple[float, int]]] = {}
-    if data is not None:
-        jobs["rio_26833, 850 vehicles of 180"] = partial(city, data / "city" / "rio_26833.csv")
-    for n_stops in (100_000, 1_000_000):
-        jobs[f"{n_stops:,} weighted stops, K=1,000, {FILL:.0%} fill"] = partial(region, n_stops)
-    for name, job in jobs.items():
-        for model in MODELS:
-            (taken, iterations), _, peak = isolated(job, model, threads, memory_gb=4)
-            yield name, model, iterations, f"{taken:.1f} s", f"{peak:,.0f} MB"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder that holds city/rio_26833.csv")
-    parser.add_argument("--only", choices=["speed", "scale"])
-    parser.add_argument("--rows", default="1,2,3,4,5,6", help="which rows of the speed table")
+    parser.add_argument("--rows", default="1,2,3,4,5,6", help="which rows of the table")
     parser.add_argument("--threads", type=int, default=thread_count(None))
     arguments = parser.parse_args()
     print(f"{machine()}, {arguments.threads} threads")
     warm_up()
-    if arguments.only != "scale":
-        rows = speed_rows([int(row) for row in arguments.rows.split(",")], arguments.threads)
-        table(["Work", "Peer", "Roundsman", "Times faster", "Agreement"], rows)
-    if arguments.only != "speed":
-        headers = ["Legal territories", "Model", "Iterations", "Time", "Peak memory"]
-        table(headers, scale_rows(arguments.data, arguments.threads))
+    rows = speed_rows([int(row) for row in arguments.rows.split(",")], arguments.threads)
+    table(["Work", "Peer", "Roundsman", "Times faster", "Agreement"], rows)
 
 
 if __name__ == "__main__":

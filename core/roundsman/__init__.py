@@ -1,7 +1,7 @@
 """Delivery territories by constrained EM, and routes through them.
 
-The names in ``__all__`` and those of ``roundsman.plots`` are the public interface. They are
-imported on first use, so that ``roundsman --help`` does not wait for numba and scikit-learn.
+``docs/reference.md`` lists the public interface. The names here are imported on first use, so that
+``roundsman --help`` does not wait for numba and scikit-learn.
 """
 
 from importlib import import_module

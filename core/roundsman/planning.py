@@ -106,6 +106,8 @@ def _with_route_step(territories: Territories, routes: tuple[Route, ...]) -> Ter
             labels[route.stops] = route.territory if route.territory >= 0 else commonest
     moved = int((labels != territories.labels).sum())
     note = f"The route search moved {count(moved, 'stop')} to another territory."
+    if not moved:
+        note = "Each territory is driven as one trip, and no stop has left its own."
     history = territories.history
     if history[-1].kind == "route":
         history = replace(history, steps=history.steps[:-1])
