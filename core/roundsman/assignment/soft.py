@@ -159,7 +159,7 @@ def _merged(couplings: Couplings, n_territories: int) -> tuple[IntArray, IntArra
     else:
         pairs, which = np.unique(codes, return_inverse=True)
     adding = sparse.csc_array((np.ones(listed), which, np.arange(listed + 1)), (len(pairs), listed))
-    strengths = adding @ couplings.strengths.reshape(listed, n_limits**2)
+    strengths = np.asarray(adding @ couplings.strengths.reshape(listed, n_limits**2))
     return pairs // n_territories, pairs % n_territories, strengths.reshape(-1, n_limits, n_limits)
 
 
