@@ -10,6 +10,7 @@ The columns that the rules speak of are made up here, from a fixed seed.
 import argparse
 import time
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -82,27 +83,45 @@ def every_kind(folder: Path) -> Iterator[list[object]]:
             ]
 
 
-def timed(stops: Stops, repeats: int, **options: Any) -> tuple[Plan, float]:
-    """The plan and the least of ``repeats`` times."""
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        plan = roundsman.solve(stops, **options)
-        times.append(time.perf_counter() - started)
-    return plan, min(times)
+def limit_lines(total: int) -> list[str]:
+    """Nothing but limits, each with a price of its own."""
+    forms = (
+        "count(floor == {}) <= 7",
+        "sum(demand where floor == {}) <= 60",
+        "sum(volume where floor >= {}) <= 10",
+        "count(floor <= {}) <= 45",
+        'count(floor > {} and kind == "fragile") <= 6',
+    )
+    return [form.format(floor) for floor in range(11) for form in forms][:total]
+
+
+def timed(stops: Stops, **options: Any) -> tuple[Plan, float]:
+    started = time.perf_counter()
+    plan = roundsman.solve(stops, **options)
+    return plan, time.perf_counter() - started
 
 
 def fifty_lines(folder: Path, iterations: int, repeats: int) -> Iterator[list[object]]:
+    """The runs take turns, so that a slow spell hits all alike. Each counts at its quickest."""
     stops = read_city(folder, "rio_3728")
     vehicles = round(stops.demand.sum() / CAPACITY / 0.9)
     job = {"vehicles": vehicles, "capacity": CAPACITY, "depot": DEPOTS["rio_3728"], "threads": 1}
     lines = rule_lines(stops, vehicles, 54)
-    unpriced = [line for line in lines if not line.startswith(("sum", "count"))]
+    files = {
+        "No sum or count": [line for line in lines if not line.startswith(("sum", "count"))],
+        "Every kind": lines[:50],
+        "Only sums and counts": limit_lines(50),
+    }
     for model in MODELS:
         options = {**job, "model": model, "iterations": iterations}
-        free, without = timed(stops, repeats, **options)
-        for name, rules in (("No sum or count", unpriced), ("Every kind", lines[:50])):
-            plan, under = timed(stops, repeats, rules=rules, **options)
+        turns = [
+            [timed(stops, rules=rules, **options) for rules in ([], *files.values())]
+            for _ in range(repeats)
+        ]
+        (free, without), *ruled = (
+            min(runs, key=itemgetter(1)) for runs in zip(*turns, strict=True)
+        )
+        for name, (plan, under) in zip(files, ruled, strict=True):
             times = _with_fitting(free, without), _with_fitting(plan, under)
             longer = plan.distance / free.distance - 1
             yield [model, name, *times, f"{under / without:.2f}", f"{longer:+.1%}"]
@@ -116,7 +135,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--iterations", type=int, default=200_000)
-    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     print(f"{machine()}\n\nrio_221 with every kind of line and a Python rule:")
     headers = ["Model", "Tidiness", "Legal", "km without rules", "km with rules", "Seconds"]

@@ -18,11 +18,7 @@ def budget_seconds(problem: Problem) -> float | None:
 
 
 def fitting_iterations(problem: Problem) -> int:
-    """The most EM iterations. With no clock to stop it, a dear fit gets fewer.
-
-    An iteration costs about the stops times the square of the number of limits.
-    """
+    """The most EM iterations. With no clock to stop it, a fit of many stops gets fewer."""
     if budget_seconds(problem) is not None:
         return _MOST_ITERATIONS
-    cost = len(problem.stops) * max(len(problem.constraints.limits), 1) ** 2
-    return min(max(_COUNTED_WORK // cost, _FEWEST_ITERATIONS), _MOST_ITERATIONS)
+    return min(max(_COUNTED_WORK // len(problem.stops), _FEWEST_ITERATIONS), _MOST_ITERATIONS)

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
+from roundsman.assignment import newton
 from roundsman.assignment.blocks import Layout
 from roundsman.assignment.components import Statistics
 from roundsman.assignment.sample import make_sample
@@ -94,16 +95,28 @@ def test_a_sweep_gives_the_sums_of_the_full_table(kind, n_features, diagonal, ha
         )
 
 
-def test_couplings_are_the_hessian_even_when_the_first_guess_of_room_is_short():
+@pytest.mark.parametrize("dense_up_to", [0, 100])
+@pytest.mark.parametrize("share_watched", [0.4, 1.0])
+def test_the_hessian_of_the_watched_prices_also_when_room_is_short(
+    share_watched, dense_up_to, monkeypatch
+):
+    monkeypatch.setattr(newton, "DENSE_UP_TO", dense_up_to)
     sample, components, prices, scores, values = case("two limits")
     shares, prices = softmax(scores / 50, axis=1), prices / 50
-    couplings = sample.sweep(components.tempered(50), prices, room=1).couplings
-    found = np.zeros((40, 40, 2, 2))
-    np.add.at(found, tuple(couplings.pairs.T), couplings.strengths)
-    found += found.transpose(1, 0, 2, 3)
-    expected = np.einsum("ln,mn,na,nb->ablm", values / sample.weights, values, shares, shares)
-    expected[np.diag_indices(40)] = 0
-    np.testing.assert_allclose(found, expected, atol=1e-3 * expected.max())
+    random = np.random.default_rng(0)
+    watched, damping = random.random(prices.shape) < share_watched, random.random(prices.shape)
+    totals = sample.sweep(components.tempered(50), prices, watched=watched, room=1)
+    hessian = newton.Hessian.of(totals.couplings, damping)
+
+    spread = np.einsum("na,ab->nab", shares, np.eye(40)) - np.einsum("na,nb->nab", shares, shares)
+    expected = np.einsum("ln,mn,nab->lamb", values / sample.weights, values, spread, optimize=True)
+    expected = expected[watched][:, watched] + np.diag(damping[watched])
+    found = np.array([hessian.times(unit) for unit in np.eye(len(expected))])
+    np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
+
+    binding = random.random(len(found)) < 0.7
+    excess = random.normal(size=binding.sum())
+    np.testing.assert_allclose(found[binding][:, binding] @ hessian.solve(binding, excess), excess)
 
 
 @pytest.mark.parametrize("top", [1, 3, 40])

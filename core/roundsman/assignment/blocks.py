@@ -31,6 +31,7 @@ class Blocks(NamedTuple):
     rates: FloatArray  # (B, L, W) each limit's value per unit of sample weight
     rate_box: FloatArray  # (B, L, 2)
     table_rows: IntArray  # (B, W) rows of `Terms.table`; empty if no rule needs the table
+    ruled: IntArray  # (B, W + 1) how many lanes have a row that is not all zeros, then those lanes
     alone: FloatArray  # (B, W) 0 where the table holds the stop's whole score, otherwise 1
     headroom: FloatArray  # (B,) the most that the table can add to a score
 

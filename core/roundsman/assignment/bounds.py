@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman.arrays import BoolArray, FloatArray
 from roundsman.constraints import Limit
 
 
@@ -40,6 +40,17 @@ class Bounds:
         """Where the loads must be for these prices to be right: on the bound that is priced."""
         unpriced = np.minimum(np.maximum(loads, self.lower), self.upper)
         return np.where(prices > 0, self.upper, np.where(prices < 0, self.lower, unpriced))
+
+    def near(self, loads: FloatArray, margin: float) -> BoolArray:
+        """(L, K) the loads past a bound, or within this share of a typical load of one."""
+        return np.asarray(
+            np.minimum(self.upper - loads, loads - self.lower) < margin * self.typical
+        )
+
+    def only(self, watched: BoolArray) -> "Bounds":
+        """With no bound on the other loads."""
+        lower, upper = np.where(watched, self.lower, -np.inf), np.where(watched, self.upper, np.inf)
+        return Bounds(lower, upper, self.typical)
 
     def worth(self, prices: FloatArray) -> float:
         """Σ price × bound."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from roundsman.arrays import FloatArray, IntArray
 
+_SLAB = 500_000  # offsets held at once
+
 
 @cache
 def packed_entries(n_features: int, diagonal: bool) -> tuple[IntArray, IntArray]:
@@ -45,10 +47,12 @@ class Components:
 
     def scores(self, points: FloatArray) -> FloatArray:
         """(N, K), in plain NumPy."""
-        scores = np.empty((len(points), len(self.peaks)))
-        for territory, (mean, whitening) in enumerate(zip(self.means, self.whitening, strict=True)):
-            scores[:, territory] = -np.square((points - mean) @ whitening.T).sum(axis=1)
-        return scores + self.peaks
+        scores = np.tile(self.peaks, (len(points), 1))
+        slab = _SLAB // self.means.size + 1
+        for first in range(0, len(points), slab):
+            offsets = points[first : first + slab].T - self.means[:, :, None]
+            scores[first : first + slab] -= np.square(self.whitening @ offsets).sum(axis=1).T
+        return scores
 
     def scores_at(self, points: FloatArray, territories: IntArray) -> FloatArray:
         """(N,) the score of each point in one territory."""

@@ -14,10 +14,11 @@ from roundsman.arrays import FloatArray, IntArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.flow import solve_by_flow
-from roundsman.assignment.programme import Programme, solve_by_simplex
+from roundsman.assignment.programme import Programme
 from roundsman.assignment.ranking import Ranking
 from roundsman.assignment.sample import Memberships, Sample, Splits
 from roundsman.assignment.scores import BANNED
+from roundsman.assignment.simplex import solve_by_simplex
 from roundsman.assignment.soft import TOLERANCE, SoftAssignment
 from roundsman.assignment.tally import add_pieces
 
@@ -138,7 +139,8 @@ class HardAssignment:
         weights = np.bincount(leaders, sample.weights[border], len(border)).astype(np.float64)
         bounds = self._bounds
         room = replace(bounds, lower=bounds.lower - loads, upper=bounds.upper - loads)
-        programme = Programme(territories, scores, weights, sample.rates[border], room, fines)
+        rates, load_unit = sample.rates[border], self._rates * sample.weights.mean()
+        programme = Programme(territories, scores, weights, rates, room, fines, load_unit)
         shares, prices = self._solve(programme, prices)
         if len(sample.bundles):
             shares, territories, scores = shares[leaders], territories[leaders], scores[leaders]

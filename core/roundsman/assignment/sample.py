@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.blocks import Blocks, Layout, extent
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.ranking import Ranking, rank_blocks
@@ -23,14 +23,16 @@ MOST_CHUNKS = 32
 STOPS_PER_CHUNK = 2048
 # A price acts on demand ÷ sample weight, so under rules no stop weighs less than this × the mean.
 LEAST_WEIGHT = 1e-3
+_NONE_WATCHED = np.empty((0, 0), dtype=bool)
 
 
 @dataclass(frozen=True, eq=False)
 class Couplings:
-    """Territories that share stops. A pair may be listed many times."""
+    """Terms of the Hessian. A pair may be listed many times, either way round."""
 
-    pairs: IntArray  # (P, 2)
-    strengths: FloatArray  # (P, L, L) Σ weight · rate_l · rate_m · q_a · q_b
+    watched: BoolArray  # (L, K) the prices that it covers
+    pairs: IntArray  # (P, 2) counting those alone
+    strengths: FloatArray  # (P,)
     most_in_a_chunk: int
 
 
@@ -112,13 +114,14 @@ class Sample:
         weights = self.weights[stops]
         weights.ravel()[layout.size :] = 0.0
         rates = np.ascontiguousarray(self.rates.take(stops, axis=0).transpose(0, 2, 1))
-        rows, alone, headroom = stops[:0], weights[:0], np.zeros(len(stops))
+        rows, ruled, alone, headroom = stops[:0], stops[:0], weights[:0], np.zeros(len(stops))
         if self.table is not None:
             rows, headroom = self.table.rows[stops], self.table.headroom()[stops].max(axis=1)
             alone = np.where(np.isin(stops, self.bundles.stops), 0.0, 1.0)
-        return Blocks(
-            layout.coordinates, layout.box, weights, rates, extent(rates), rows, alone, headroom
-        )
+            idle = self.table.idle()[stops]
+            ruled = np.column_stack([(~idle).sum(axis=1), idle.argsort(axis=1, kind="stable")])
+        table = rows, ruled, alone, headroom
+        return Blocks(layout.coordinates, layout.box, weights, rates, extent(rates), *table)
 
     @cached_property
     def _chunks(self) -> IntArray:
@@ -138,15 +141,21 @@ class Sample:
         return subset
 
     def sweep(
-        self, components: Components, prices: FloatArray, hard: bool = False, room: int = 0
+        self,
+        components: Components,
+        prices: FloatArray,
+        hard: bool = False,
+        watched: BoolArray = _NONE_WATCHED,
+        room: int = 0,
     ) -> Totals:
-        """One pass. ``room`` asks for the couplings, and guesses how many a chunk will list."""
-        n_moments = components.n_moments
-        sums = self._sweep(components, prices, hard, n_moments, room)
+        """One pass. ``room`` guesses how many couplings of ``watched`` prices a chunk will list."""
+        sweep = partial(self._sweep, components, prices, hard, components.n_moments, watched)
+        sums = sweep(room)
         if sums.n_pairs.max() > room:
-            sums = self._sweep(components, prices, hard, n_moments, int(sums.n_pairs.max()))
+            sums = sweep(int(sums.n_pairs.max()))
         filled = [(chunk, slice(count)) for chunk, count in enumerate(sums.n_pairs.tolist())]
         couplings = Couplings(
+            watched,
             np.concatenate([sums.pairs[part] for part in filled]),
             np.concatenate([sums.couplings[part] for part in filled]),
             most_in_a_chunk=int(sums.n_pairs.max()),
@@ -156,7 +165,8 @@ class Sample:
 
     def log_totals(self, components: Components, prices: FloatArray) -> FloatArray:
         """(N,) log Σ_k exp(score)."""
-        return self.layout.in_stop_order(self._sweep(components, prices, False, 0, 0).log_totals)
+        sums = self._sweep(components, prices, False, 0, _NONE_WATCHED, 0)
+        return self.layout.in_stop_order(sums.log_totals)
 
     def rank(self, components: Components, prices: FloatArray, top: int) -> Ranking:
         """Each stop's ``top`` best territories with their scores, prices included."""
@@ -186,10 +196,16 @@ class Sample:
         return scores
 
     def _sweep(
-        self, components: Components, prices: FloatArray, hard: bool, n_moments: int, room: int
+        self,
+        components: Components,
+        prices: FloatArray,
+        hard: bool,
+        n_moments: int,
+        watched: BoolArray,
+        room: int,
     ) -> Sums:
         blocks, terms = self._kernel_view(components, prices)
-        n_chunks, n_limits = len(self._chunks) - 1, len(prices)
+        n_chunks = len(self._chunks) - 1
         sums = Sums(
             chunks=self._chunks,
             log_totals=np.empty((0, 0) if n_moments else blocks.weights.shape),
@@ -197,8 +213,9 @@ class Sample:
             loads=np.zeros((n_chunks, *prices.shape)),
             moments=np.zeros((n_chunks, self.n_territories, n_moments)),
             n_pairs=np.zeros(n_chunks, dtype=np.int64),
+            places=np.where(watched, watched.cumsum().reshape(watched.shape) - 1, -1),
             pairs=np.empty((n_chunks, room, 2), dtype=np.int64),
-            couplings=np.empty((n_chunks, room, n_limits, n_limits)),
+            couplings=np.empty((n_chunks, room)),
         )
 
         def work(thread: int, n_threads: int) -> None:

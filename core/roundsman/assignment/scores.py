@@ -43,6 +43,7 @@ class Scratch(NamedTuple):
     best: FloatArray  # (W,) each lane's highest score so far
     lanes: FloatArray  # (D, W) for passing values
     challengers: IntArray  # (W,) for passing territories
+    listed: IntArray  # (LK, 3) the limit, row and place in the Hessian of each watched price
 
 
 def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
@@ -56,6 +57,7 @@ def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
         best=np.empty(width),
         lanes=np.empty((n_features, width)),
         challengers=np.empty(width, dtype=np.int64),
+        listed=np.empty((blocks.rates.shape[1] * n_territories, 3), dtype=np.int64),
     )
 
 
@@ -72,6 +74,8 @@ def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> fl
     else:
         _bound_densities(blocks.box, block, terms, bounds)
     nearby = _highest(bounds)
+    if len(blocks.table_rows):
+        _allow_for_table(blocks, block, terms.table, bounds)
     scratch.territories[0] = nearby
     for limit in range(len(terms.prices)):
         base = scratch.base_prices[limit] = terms.prices[limit, nearby]
@@ -79,13 +83,22 @@ def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> fl
         for territory in range(bounds.shape[1]):
             price = terms.prices[limit, territory] - base
             bounds[0, territory] -= price * (lightest if price > 0 else heaviest)
-    headroom = blocks.headroom[block]
-    if headroom:
-        for territory in range(bounds.shape[1]):
-            bounds[0, territory] += headroom
     for lane in range(len(scratch.best)):
         scratch.best[lane] = UNSCORED
     return float(bounds[0, nearby])
+
+
+@kernel(**INNER)
+def _allow_for_table(blocks: Blocks, block: int, table: FloatArray, bounds: FloatArray) -> None:
+    """A penalty may raise a stop's score, and a bundle's score is in the table alone."""
+    for territory in range(bounds.shape[1]):
+        bounds[0, territory] += blocks.headroom[block]
+    for place in range(blocks.ruled[block, 0]):
+        lane = blocks.ruled[block, 1 + place]
+        if not blocks.alone[block, lane]:
+            row = blocks.table_rows[block, lane]
+            for territory in range(bounds.shape[1]):
+                bounds[0, territory] = max(bounds[0, territory], table[row, territory])
 
 
 @kernel(**INNER)
@@ -182,7 +195,8 @@ def score_rows(
     for row in range(first, end):
         territory = scratch.territories[row]
         if len(blocks.table_rows):
-            for lane in range(len(best)):
+            for place in range(blocks.ruled[block, 0]):
+                lane = blocks.ruled[block, 1 + place]
                 offset = terms.table[blocks.table_rows[block, lane], territory]
                 scores[row, lane] = scores[row, lane] * blocks.alone[block, lane] + offset
         for limit in range(len(terms.prices)):

@@ -11,24 +11,21 @@ by the stops that they share. Its least value is the greatest F that the limits 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman.arrays import FloatArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components, Statistics
-from roundsman.assignment.sample import Couplings, Memberships, Sample, Totals
+from roundsman.assignment.newton import Hessian, newton_prices
+from roundsman.assignment.sample import Memberships, Sample, Totals
 
 TOLERANCE = 1e-7  # of a typical load
 PATIENCE = 30  # passes
 STALE = 3.0  # prices that miss by this many typical loads may be a worse start than none
 HOPELESS = 1e9  # a price that takes this much off a typical stop's log-probability
 FIRST_DAMPING, LEAST_DAMPING = 1e-2, 1e-13
-DENSE_UP_TO = 120  # prices
+NEAR = 0.02  # of a typical load: a bound this near is watched, also when the prices are right
 # So few stops can collapse the territories. Prices then soar, and F feels any error in a load.
 FEW_STOPS = 100
-
-Matrix = FloatArray | sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +46,7 @@ class SoftAssignment:
         self._prices = self._bounds.admissible(prices)
         self._damping = FIRST_DAMPING
         self._room = 16_384 if len(prices) else 0
+        self._watched = np.full(prices.shape, len(prices) == 1)
         total_weight = sample.weights.sum()
         self._rates = self._bounds.typical * sample.n_territories / total_weight
         self._stiffness = np.broadcast_to(self._rates * self._bounds.typical, prices.shape)
@@ -98,7 +96,8 @@ class SoftAssignment:
         return trial if trial.error <= self._tolerance or trial.dual < stuck.dual else stuck
 
     def _try(self, components: Components, prices: FloatArray) -> _Trial:
-        totals = self._sample.sweep(components, prices, room=self._room)
+        watched = self._watched | (prices != 0)
+        totals = self._sample.sweep(components, prices, watched=watched, room=self._room)
         self._room = max(self._room, 2 * totals.couplings.most_in_a_chunk)
         dual = totals.value + self._bounds.worth(prices)
         return _Trial(prices, totals, dual, self._bounds.error(prices, totals.loads))
@@ -106,11 +105,14 @@ class SoftAssignment:
     def _improve(self, components: Components, trial: _Trial) -> _Trial:
         """One Newton step, damped as Levenberg and Marquardt do: more after a broken promise."""
         bounds, loads = self._bounds, trial.totals.loads
+        self._watched = bounds.near(loads, NEAR + trial.error)
+        if (bounds.near(loads, 0.0) & ~trial.totals.couplings.watched).any():
+            trial = self._try(components, trial.prices)
         damping = self._damping * min(trial.error, 1.0) + LEAST_DAMPING
-        hessian = _hessian(trial.totals.couplings, damping * self._stiffness)
-        prices = _newton_prices(hessian, trial.prices, loads, bounds)
-        step = (prices - trial.prices).ravel()
-        promised = float(step @ (loads.ravel() - hessian @ step / 2))
+        hessian = Hessian.of(trial.totals.couplings, damping * self._stiffness)
+        prices = newton_prices(hessian, trial.prices, loads, bounds)
+        step = (prices - trial.prices)[hessian.watched]
+        promised = float(step @ (loads[hessian.watched] - hessian.times(step) / 2))
         promised += bounds.worth(trial.prices) - bounds.worth(prices)
         attempt = self._try(components, prices)
         gained = trial.dual - attempt.dual
@@ -126,73 +128,3 @@ class SoftAssignment:
 
     def _hopeless(self, prices: FloatArray) -> bool:
         return bool((np.abs(prices) * self._rates > HOPELESS).any())
-
-
-def _hessian(couplings: Couplings, damping: FloatArray) -> Matrix:
-    """(LK, LK) how fast each load falls as each price rises, with ``damping`` on the diagonal.
-
-    For each two limits it is a Laplacian over the territories. All are laid out in one go.
-    """
-    n_territories, size = damping.shape[1], damping.size
-    one, other, strengths = _merged(couplings, n_territories)
-    sizes = np.abs(strengths)
-    floor = 0.0 if size <= DENSE_UP_TO else 1e-6 * sizes.sum(axis=0) / max(len(sizes), 1)
-    pair, row, column = np.nonzero(sizes > floor)
-    kept, one, other = strengths[pair, row, column], one[pair], other[pair]
-    row, column, diagonal = row * n_territories, column * n_territories, np.arange(size)
-    rows = np.concatenate([row + one, row + other, row + one, row + other, diagonal])
-    columns = np.concatenate([column + one, column + other, column + other, column + one, diagonal])
-    values = np.concatenate([kept, kept, -kept, -kept, damping.ravel()])
-    if size <= DENSE_UP_TO:
-        cells = np.bincount(rows * size + columns, values, size * size)
-        return cells.reshape(size, size).astype(np.float64)
-    return sparse.csr_array((values, (rows, columns)), (size, size))
-
-
-def _merged(couplings: Couplings, n_territories: int) -> tuple[IntArray, IntArray, FloatArray]:
-    """Each pair of territories once, and its (L, L) strengths summed."""
-    listed, n_limits = couplings.strengths.shape[:2]
-    codes = couplings.pairs[:, 0] * n_territories + couplings.pairs[:, 1]
-    if n_territories**2 < 40 * listed:  # a table then finds the repeats faster than a sort does
-        present = np.bincount(codes) > 0
-        pairs, which = np.flatnonzero(present), (np.cumsum(present) - 1)[codes]
-    else:
-        pairs, which = np.unique(codes, return_inverse=True)
-    adding = sparse.csc_array((np.ones(listed), which, np.arange(listed + 1)), (len(pairs), listed))
-    strengths = np.asarray(adding @ couplings.strengths.reshape(listed, n_limits**2))
-    return pairs // n_territories, pairs % n_territories, strengths.reshape(-1, n_limits, n_limits)
-
-
-def _newton_prices(
-    hessian: Matrix, prices: FloatArray, loads: FloatArray, bounds: Bounds
-) -> FloatArray:
-    """The prices that would be right if loads were linear in them.
-
-    Guess which bounds bind, solve for the prices that put those loads on their bounds, and guess
-    again: a price that changed sign is freed, and a load that broke its bound is priced.
-    """
-    shape, lower, upper = prices.shape, bounds.lower.ravel(), bounds.upper.ravel()
-    prices, loads = prices.ravel(), loads.ravel()
-    free_loads = loads + hessian @ prices
-    sides = np.where(prices != 0, np.sign(prices), 1.0 * (loads > upper) - (loads < lower))
-    for _ in range(12):
-        binding = sides != 0
-        excess = free_loads - np.where(sides > 0, upper, lower)
-        prices = np.zeros(len(prices))
-        prices[binding] = _solve(hessian, binding, excess[binding])
-        loads = free_loads - hessian @ prices
-        broken = 1.0 * (loads > upper) - (loads < lower)
-        guess = np.where(binding, sides * (prices * sides > 0), broken)
-        if np.array_equal(guess, sides):
-            break
-        sides = guess
-    return bounds.admissible(prices.reshape(shape))
-
-
-def _solve(hessian: Matrix, binding: BoolArray, excess: FloatArray) -> FloatArray:
-    if not len(excess):
-        return excess
-    if isinstance(hessian, np.ndarray):
-        return np.asarray(np.linalg.solve(hessian[binding][:, binding], excess))
-    part = hessian[binding][:, binding].T
-    return splu(part, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve(excess)

@@ -32,8 +32,9 @@ class Sums(NamedTuple):
     loads: FloatArray  # (C, L, K)
     moments: FloatArray  # (C, K, 1 + D + M) Σ q, Σ q (x − μ), Σ q (x − μ)(x − μ)ᵀ as whitening is
     n_pairs: IntArray  # (C,) may pass the room there is, and then the pass must be repeated
-    pairs: IntArray  # (C, room, 2) territories that share stops in some block
-    couplings: FloatArray  # (C, room, L, L) Σ weight · rate_l · rate_m · q_a · q_b
+    places: IntArray  # (L, K) given: each watched price's place in the Hessian, or −1
+    pairs: IntArray  # (C, room, 2) places of prices whose territories share stops in some block
+    couplings: FloatArray  # (C, room) Σ weight · rate_l · rate_m · q_a · (δ_ab − q_b)
 
 
 @kernel(**LEAN)
@@ -219,36 +220,56 @@ def _add_moments_in_plane(
 def _add_couplings(
     blocks: Blocks, block: int, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
 ) -> None:
-    """List how fast load passes between each two territories as their prices part."""
-    shares, pulls, rows = scratch.scores, scratch.best, scratch.waiting
-    _, n_limits, width = blocks.rates.shape
-    n_present = 0
+    """List the block's part of the Hessian, for each two watched prices that it feels."""
+    shares, pulls, totals = scratch.scores, scratch.best, scratch.lanes
+    rates, listed = blocks.rates, scratch.listed
+    n_listed = _list_watched(scratch, n_rows, sums.places)
+    pair = sums.n_pairs[chunk]
+    sums.n_pairs[chunk] += n_listed * (n_listed + 1) // 2
+    if sums.n_pairs[chunk] > sums.pairs.shape[1]:
+        return
+    for one in range(n_listed):
+        limit, row, pulled = listed[one, 0], listed[one, 1], -1
+        for other in range(one + 1):
+            other_limit, other_row, coupling = listed[other, 0], listed[other, 1], 0.0
+            if other_limit != pulled:
+                pulled = other_limit
+                for lane in range(len(pulls)):
+                    both = rates[block, limit, lane] * rates[block, other_limit, lane]
+                    pulls[lane] = blocks.weights[block, lane] * both * shares[row, lane]
+            if other_row == row:
+                for lane in range(len(pulls)):
+                    coupling += pulls[lane] * (totals[0, lane] - shares[row, lane])
+            else:
+                for lane in range(len(pulls)):
+                    coupling -= pulls[lane] * shares[other_row, lane]
+            sums.pairs[chunk, pair, 0] = listed[one, 2]
+            sums.pairs[chunk, pair, 1] = listed[other, 2]
+            sums.couplings[chunk, pair] = coupling
+            pair += 1
+
+
+@kernel(**INNER)
+def _list_watched(scratch: Scratch, n_rows: int, places: IntArray) -> int:
+    """Fill ``listed`` for the rows that are not faint, and ``lanes`` with their sum of shares."""
+    shares, totals, rows, listed = scratch.scores, scratch.lanes, scratch.waiting, scratch.listed
+    n_present = n_listed = 0
+    for lane in range(shares.shape[1]):
+        totals[0, lane] = 0.0
     for row in range(n_rows):
         present = 0.0
-        for lane in range(width):
+        for lane in range(shares.shape[1]):
             present += shares[row, lane]
         if present > FAINT:
             rows[n_present] = row
             n_present += 1
-    pair = sums.n_pairs[chunk]
-    sums.n_pairs[chunk] += n_present * (n_present - 1) // 2
-    if sums.n_pairs[chunk] > sums.pairs.shape[1]:
-        return
-    for place in range(1, n_present):
-        row = rows[place]
-        for earlier in range(place):
-            sums.pairs[chunk, pair + earlier, 0] = scratch.territories[row]
-            sums.pairs[chunk, pair + earlier, 1] = scratch.territories[rows[earlier]]
-        for limit in range(n_limits):
-            for other_limit in range(n_limits):
-                for lane in range(width):
-                    rates = (
-                        blocks.rates[block, limit, lane] * blocks.rates[block, other_limit, lane]
-                    )
-                    pulls[lane] = blocks.weights[block, lane] * rates * shares[row, lane]
-                for earlier in range(place):
-                    other_row, coupling = rows[earlier], 0.0
-                    for lane in range(width):
-                        coupling += pulls[lane] * shares[other_row, lane]
-                    sums.couplings[chunk, pair + earlier, limit, other_limit] = coupling
-        pair += place
+            for lane in range(shares.shape[1]):
+                totals[0, lane] += shares[row, lane]
+    for limit in range(len(places) if n_present > 1 else 0):
+        for row in range(n_present):
+            place = places[limit, scratch.territories[rows[row]]]
+            if place >= 0:
+                listed[n_listed, 0], listed[n_listed, 1] = limit, rows[row]
+                listed[n_listed, 2] = place
+                n_listed += 1
+    return n_listed

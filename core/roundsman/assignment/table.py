@@ -1,6 +1,6 @@
 """Bans, penalties and stops kept together, as rows that are added to the scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Table:
     penalties: FloatArray  # (rows, K) in log-probability
     banned: BoolArray  # (rows, K)
     bundles: Bundles
+    _latest: dict[Components, FloatArray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, constraints: Constraints, bundles: Bundles, shape: tuple[int, int]) -> "Table":
@@ -68,16 +69,26 @@ class Table:
         return cls(rows, penalties, banned, bundles)
 
     def headroom(self) -> FloatArray:
-        """(N,) the most that a stop's row can add to its score, in log-probability."""
+        """(N,) the most that its row can add to a lone stop's score, in log-probability."""
         headroom = -self.penalties.min(axis=1)[self.rows]
-        headroom[self.bundles.stops] = -BANNED
+        headroom[self.bundles.stops] = 0.0
         return np.asarray(headroom)
 
+    def idle(self) -> BoolArray:
+        """(N,) the stops whose row changes nothing."""
+        idle = ~np.any(self.banned | (self.penalties != 0), axis=1).take(self.rows)
+        idle[self.bundles.stops] = False
+        return np.asarray(idle)
+
     def offsets(self, components: Components, points: FloatArray) -> FloatArray:
-        """(rows, K) what the kernels add."""
+        """(rows, K) what the kernels add. Each pass of an E-step asks for the same."""
+        if (known := self._latest.get(components)) is not None:
+            return known
         offsets = self.penalties * -components.unit
         if len(self.bundles):
             scores = components.scores(points[self.bundles.stops])
             offsets[-len(self.bundles) :] += self.bundles.mean(scores)
         offsets[self.banned] = BANNED
+        self._latest.clear()
+        self._latest[components] = offsets
         return offsets
