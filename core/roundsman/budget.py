@@ -17,6 +17,11 @@ def budget_seconds(problem: Problem) -> float | None:
     return max(2.0, 0.1 * math.sqrt(len(problem.stops)))
 
 
+def rounding_patience(problem: Problem) -> float:
+    """Python rules are slow to ask, and a legal plan matters more than a budget that nobody set."""
+    return 5.0 if problem.constraints.trip_rules and problem.settings.seconds is None else 0.0
+
+
 def fitting_iterations(problem: Problem) -> int:
     """The most EM iterations. With no clock to stop it, a fit of many stops gets fewer."""
     if budget_seconds(problem) is not None:

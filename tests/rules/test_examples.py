@@ -61,8 +61,9 @@ def test_the_penalty_draws_heavy_parcels_to_the_first_crews(solved, model):
 
 
 @MODELS
-@pytest.mark.parametrize("tidiness", [0, 1])
-def test_every_kind_of_rule_holds_at_once(solved, model, tidiness):
+@pytest.mark.parametrize(("tidiness", "seed"), [(0, 0), (1, 0), (1, 1), (1, 3)])
+def test_every_kind_of_rule_holds_at_once(solved, model, tidiness, seed):
+    """Each bank needs exactly three vans, and EM often starts with four on one of them."""
     west, east = (TABLE["id"][TABLE["bank"] == bank].tolist() for bank in ("west", "east"))
     lines = f"""
         pin {west[0]} to 2
@@ -70,15 +71,16 @@ def test_every_kind_of_rule_holds_at_once(solved, model, tidiness):
         apart {east[0]}, {east[1]}
         only 1-5 may take kind == "frozen"
         sum(volume) <= 10
-        sum(demand) >= 40
+        sum(demand) >= 60
         count() <= 32
         count(kind == "frozen") <= 8
         distinct(postcode) <= 6
     """
-    _, rows = solved(RULE, lines, vehicles=8, capacity=170, model=model, tidiness=tidiness)
+    job = {"vehicles": 6, "capacity": 170, "model": model, "tidiness": tidiness, "seed": seed}
+    _, rows = solved(RULE, lines, **job)
     vehicle, trips = rows.set_index("id")["vehicle"], rows.groupby("vehicle")
     frozen = rows[rows["kind"] == "frozen"]["vehicle"]
-    assert vehicle.between(1, 8).all()
+    assert vehicle.between(1, 6).all()
     assert (vehicle[west[0]], vehicle[west[1:4]].nunique(), vehicle[east[:2]].nunique()) == (
         2,
         1,
@@ -87,7 +89,7 @@ def test_every_kind_of_rule_holds_at_once(solved, model, tidiness):
     assert frozen.max() <= 5
     assert frozen.value_counts().max() <= 8
     assert trips["volume"].sum().max() <= 10 + 1e-6
-    assert trips["demand"].sum().between(40, 170).all()
+    assert trips["demand"].sum().between(60, 170).all()
     assert trips.size().max() <= 32
     assert trips["postcode"].nunique().max() <= 6
     assert trips["bank"].nunique().max() == 1

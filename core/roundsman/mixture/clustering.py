@@ -32,14 +32,16 @@ def cluster(
     sample_weight: FloatArray | None = None,
     progress: Progress | None = None,
     executor: Executor | None = None,
+    patience: float = 0.0,
 ) -> History:
     """A history that ends on a "round" step with legal labels, or `NoPlanError`.
 
     ``apart``, ``distinct`` and Python rules are not linear in the memberships, so no price can
     express them. Rounding repairs what breaks them; the repairs become bans, and EM goes on.
+    Under a deadline, the first rounding may still take ``patience`` seconds.
     """
     progress = progress or Progress()
-    patience = _time_left(options)
+    allowed = _time_left(options)
     history = fit_mixture(
         points,
         options,
@@ -49,7 +51,9 @@ def cluster(
         executor=executor,
     )
     progress.report("Rounding to whole stops", 0.0)
-    history = _rounded(history, constraints, (), patience)
+    history = _rounded(
+        history, constraints, (), None if allowed is None else max(allowed, patience)
+    )
     for _ in range(_BAN_ROUNDS):
         bans = _bans_from_repairs(history, constraints)
         if not bans or progress.stopping or _time_left(options) == 0:

@@ -9,7 +9,7 @@ import numpy as np
 
 from roundsman import fleet, routing
 from roundsman.arrays import FloatArray
-from roundsman.budget import FITTING_SHARE, budget_seconds, fitting_iterations
+from roundsman.budget import FITTING_SHARE, budget_seconds, fitting_iterations, rounding_patience
 from roundsman.constraints import TOLERANCE, Constraints, Limit
 from roundsman.errors import NoPlanError
 from roundsman.mixture.clustering import cluster
@@ -105,7 +105,12 @@ class _Zoning:
         if means is not None:
             options = replace(options, means_init=means, n_init=1)
         history = cluster(
-            self.points, options, constraints, progress=self.progress, executor=self.executor
+            self.points,
+            options,
+            constraints,
+            progress=self.progress,
+            executor=self.executor,
+            patience=rounding_patience(problem) if last else 0.0,
         )
         limits = reach.reaches(problem)
         if not limits:

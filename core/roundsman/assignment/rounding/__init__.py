@@ -70,10 +70,11 @@ def _legal_labels(packing: Packing, aims: tuple[Limit, ...], deadline: float) ->
 
     def by_ejection() -> IntArray | None:
         wide = max(choices, packing.choices(_WIDTHS[1]), key=lambda c: c.territories.shape[1])
-        return repair_by_ejection(packing, wide, labels, halfway if small else deadline)
+        return repair_by_ejection(packing, wide, labels, halfway if shared else deadline)
 
     size = len(labels) * packing.n_territories
     small, halfway = size <= _SMALL, (time.monotonic() + deadline) / 2
+    shared = small and not packing.constraints.trip_rules  # which the programme cannot see into
     methods = [by_ejection, exactly] if small else [by_ejection]
     if size <= _TINY and not packing.constraints.trip_rules:
         methods = [exactly]

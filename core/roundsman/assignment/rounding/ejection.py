@@ -16,6 +16,9 @@ from roundsman.assignment.rounding.packing import Choices, Packing
 _FORCED_CHOICES = 5  # a bundle forces its way into one of this many territories
 # Old claims fade, so that a long deadlock comes to outweigh a whole territory of settled stops.
 _FADING = 0.88
+# A rule may split the stops into kinds that cannot mix, and one kind may have too few territories.
+# So after this many ejections that get nowhere, a bundle takes over a territory of another kind.
+_STALL = 8
 _SWAPS_TRIED = 300
 _TRIES_PER_BUNDLE, _TRIES = 100, 20_000
 
@@ -103,9 +106,13 @@ class _Repair:
         return stay, go
 
     def _place(self, pool: list[int], closed: int = -1) -> None:
+        fewest, stalled = len(pool), 0
         while pool:
+            if len(pool) < fewest:
+                fewest, stalled = len(pool), 0
             bundle = pool.pop()
-            options = [k for k in self.regrets[bundle] if k != closed] or [closed]
+            options = [k for k in self.regrets[bundle] if k != closed or stalled > _STALL]
+            options = options or [closed]
             home = next(
                 (k for k in options if self._within(k, [*self.members[k], bundle], 0)), None
             )
@@ -116,20 +123,32 @@ class _Repair:
                 self.claims *= _FADING
                 splits = {k: self._split(k, [bundle]) for k in options[:_FORCED_CHOICES]}
                 home = min(splits, key=lambda k: self._harm(k, *splits[k]))
+                stalled += 1
+                if stalled > _STALL and (hostile := self._hostile(splits)):
+                    home, fewest = hostile[self.random.integers(len(hostile))], len(self.labels)
                 self.members[home] = splits[home][0]
                 pool += splits[home][1]
             self.labels[bundle] = home
+
+    def _hostile(self, splits: dict[int, tuple[list[int], list[int]]]) -> list[int]:
+        """The territories that would lose most of their bundles to a newcomer."""
+        return [k for k, (stay, go) in splits.items() if len(go) > len(stay)]
 
     def _harm(self, territory: int, stay: list[int], go: list[int]) -> tuple[bool, float]:
         noise = self.random.uniform(1.0, 1.3)
         return not self._within(territory, stay, 0), float(self.claims[go].sum() * noise)
 
     def _mend(self, territory: int) -> bool:
-        """Make the cheapest move or swap that lowers the excess, if there is one."""
+        """Make the cheapest move or swap that lowers the excess, if there is one.
+
+        It may not break another rule to reach a lower limit, which would only lead to a dead end.
+        """
         own, own_excess = self.members[territory], self._excess(territory, self.members[territory])
+        ceiling = self._excess(territory, own, lower=False)
         for other, given, taken in self._exchanges(territory):
             here = [b for b in own if b not in given] + taken
-            if (gain := own_excess - self._excess(territory, here)) <= 0:
+            gain = own_excess - self._excess(territory, here)
+            if gain <= 0 or not self._within(territory, here, ceiling):
                 continue
             there = [b for b in self.members[other] if b not in taken] + given
             if self._excess(other, there) - self._excess(other, self.members[other]) < gain - 1e-12:
