@@ -135,7 +135,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--iterations", type=int, default=200_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     print(f"{machine()}\n\nrio_221 with every kind of line and a Python rule:")
     headers = ["Model", "Tidiness", "Legal", "km without rules", "km with rules", "Seconds"]

@@ -14,7 +14,7 @@ from roundsman.arrays import FloatArray, IntArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.flow import solve_by_flow
-from roundsman.assignment.programme import Programme
+from roundsman.assignment.programme import Programme, charges
 from roundsman.assignment.ranking import Ranking
 from roundsman.assignment.sample import Memberships, Sample, Splits
 from roundsman.assignment.scores import BANNED
@@ -166,8 +166,7 @@ class HardAssignment:
         """The best territories and any other that the stop was last in; scores before prices."""
         territories = ranking.territories.take(border, axis=0)
         scores = ranking.scores.take(border, axis=0)
-        for rates, limit_prices in zip(self._sample.rates[border].T, prices, strict=True):
-            scores += rates[:, None] * limit_prices[territories]
+        scores += charges(self._sample.rates[border], prices, territories)
         if self._last is None:
             return territories, scores
         last = _pieces_of(self._last, border)
@@ -207,8 +206,8 @@ class HardAssignment:
         rows = np.searchsorted(stops, pieces.stops)
         astray = np.flatnonzero(pieces.territories != best.territories[rows, 0])
         strangers, hosts = pieces.stops[astray], pieces.territories[astray]
-        charges = np.einsum("pl,lp->p", sample.rates[strangers], prices[:, hosts])
-        held = sample.scores_at(components, strangers, hosts) - charges
+        paid = np.einsum("pl,lp->p", sample.rates[strangers], prices[:, hosts])
+        held = sample.scores_at(components, strangers, hosts) - paid
         untold = _lead(best) <= tie
         untold[rows[astray]] = True
         kept = np.flatnonzero(untold[rows])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from roundsman.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.bounds import Bounds
@@ -25,15 +26,15 @@ class Programme:
     load_unit: FloatArray  # (L, 1) about what one stop adds to a load
 
     def priced_scores(self, prices: FloatArray) -> FloatArray:
-        charges = np.einsum("nl,lnt->nt", self.rates, prices.take(self.territories, axis=1))
-        return np.asarray(self.scores - charges)
+        return self.scores - charges(self.rates, prices, self.territories)
 
     def loads(self, shares: FloatArray) -> FloatArray:
         """(L, K) for (N, T) shares."""
-        stops, places = np.nonzero(shares)
-        amounts = self.rates[stops].T * (self.weights[stops] * shares[stops, places])
-        territories, size = self.territories[stops, places], self.bounds.upper.shape[1]
-        return np.array([np.bincount(territories, row, size) for row in amounts], dtype=np.float64)
+        n_stops, top = shares.shape
+        amounts, firsts = shares * self.weights[:, None], np.arange(n_stops + 1) * top
+        cells = amounts.ravel(), self.territories.ravel(), firsts
+        held = sparse.csc_array(cells, (self.bounds.upper.shape[1], n_stops))
+        return np.ascontiguousarray((held @ self.rates).T)
 
     def narrowed(self, allowed: BoolArray, watched: BoolArray) -> tuple[IntArray, "Programme"]:
         """The stops with a choice among the (N, T) ``allowed``, and their ``watched`` bounds."""
@@ -47,3 +48,11 @@ class Programme:
         scores = np.where(allowed[stops], self.scores[stops], BANNED)
         own = self.territories[stops], scores, self.weights[stops], self.rates[stops]
         return stops, Programme(*own, room, self.fines, self.load_unit)
+
+
+def charges(rates: FloatArray, prices: FloatArray, territories: IntArray) -> FloatArray:
+    """(N, T) what each stop would pay in each of its candidates."""
+    total = np.zeros(territories.shape)
+    for limit in np.flatnonzero(prices.any(axis=1)):
+        total += rates[:, limit, None] * prices[limit].take(territories)
+    return total
