@@ -9,8 +9,8 @@ from roundsman.assignment.programme import Programme
 from roundsman.assignment.scores import BANNED
 
 NEAR = 0.1  # of a typical load
-# Pivoting keeps a dense matrix with a row and a column for each watched load.
-MOST_LOADS_TO_PIVOT = 2000
+# Pivoting keeps a dense matrix over the watched loads. With more of them HiGHS is faster.
+MOST_LOADS_TO_PIVOT = 500
 
 
 def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArray, FloatArray]:
