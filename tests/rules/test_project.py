@@ -18,6 +18,7 @@ from roundsman.cli.commands import plan as plan_command
 from roundsman.project import Project, open_project, project_bytes, save_project
 from roundsman.project.repeating import recipe
 from roundsman.settings import Settings
+from tests.em.cases import dense
 from tests.rules.jobs import shop, town
 
 VERSION_1 = Path(__file__).with_name("version_1.roundsman.json")
@@ -27,6 +28,12 @@ JOB = {"vehicles": 3, "capacity": 140, "depot": (-5, 50), "iterations": 300, "ru
 
 def tours(plan):
     return [(trip.vehicle, trip.territory, trip.stops.tolist()) for trip in plan.trips]
+
+
+def assert_same_replay(before, after):
+    for index, (old, new) in enumerate(zip(before, after, strict=True)):
+        assert new.log_likelihood == pytest.approx(old.log_likelihood)
+        np.testing.assert_allclose(dense(after, index), dense(before, index), atol=1e-9)
 
 
 def reopened(project, **options):
@@ -43,11 +50,17 @@ def test_a_project_comes_back_whole(tmp_path, model):
     assert (tours(project.plan), project.plan.distance) == (tours(plan), plan.distance)
     before, after = plan.territories.history, project.territories.history
     assert [step.kind for step in after] == [step.kind for step in before]
-    for index, (old, new) in enumerate(zip(before, after, strict=True)):
-        assert new.log_likelihood == pytest.approx(old.log_likelihood)
-        shares = [np.exp(history.log_memberships(index, 3)[1]) for history in (before, after)]
-        np.testing.assert_allclose(*shares, atol=1e-9)
+    assert_same_replay(before, after)
     assert project_bytes(project) == (tmp_path / "friday.json").read_bytes()
+
+
+@pytest.mark.parametrize("model", ["gmm", "kmeans"])
+def test_a_run_that_had_to_move_kept_stops_replays_as_it_ran(model):
+    stops = town(60)
+    keep = dict.fromkeys(stops.ids[:40], 1)
+    plan = roundsman.solve(stops, vehicles=3, capacity=140, keep=keep, model=model, iterations=50)
+    assert plan.territories.history[0].constraints.penalties
+    assert_same_replay(plan.territories.history, reopened(Project.of(plan)).territories.history)
 
 
 def test_a_matrix_kept_stops_and_a_plan_broken_by_hand_are_saved():

@@ -1,7 +1,8 @@
 """Territories and their history in a project file.
 
-Only the mathematics is saved: each step's weights, means, covariances and prices, and the rules
-then in force. Memberships follow from those, however a later release computes them.
+Only the mathematics is saved: each step's weights, means, covariances and prices, the rules then
+in force, and the stops that K-means split. Memberships follow from those, however a later
+release computes them.
 """
 
 import math
@@ -11,7 +12,7 @@ from typing import Any, get_args
 import numpy as np
 
 from roundsman.arrays import FloatArray, IntArray
-from roundsman.assignment.sample import make_sample
+from roundsman.assignment.sample import Splits, make_sample
 from roundsman.constraints import Ban, Constraints, Limit
 from roundsman.mixture.history import History, Kind, Step
 from roundsman.mixture.models import Model, make_model
@@ -20,7 +21,7 @@ from roundsman.mixture.parameters import Mixture
 from roundsman.problem import Problem
 from roundsman.project.values import floats, indices, text, texts, whole, with_nulls
 from roundsman.territories import Territories
-from roundsman.zoning import feature_points
+from roundsman.zoning import feature_points, keeping
 
 _MOST_COMPONENTS = 100_000  # steps × territories; a longer history is thinned
 
@@ -48,13 +49,15 @@ def from_dict(data: Any, problem: Problem) -> Territories:
     sample = make_sample(points, len(vehicles), None, settings.threads)
     own = problem.constraints.for_territories(vehicles)
     models = [
-        make_model(replace(sample, constraints=own + _rules(phase, points, vehicles)), options)
+        make_model(replace(sample, constraints=own + _rules(phase, problem, vehicles)), options)
         for phase in data["phases"]
     ]
     steps: list[Step] = []
     for saved in data["steps"]:
         step = _step(saved, models[whole(saved["phase"])], points, len(vehicles))
-        steps.append(replace(step, assigned_by=steps[-1].mixture) if step.kind == "M" else step)
+        if step.kind == "M":
+            step = replace(step, assigned_by=steps[-1].mixture, splits=steps[-1].splits)
+        steps.append(step)
     if steps[-1].labels is None:
         raise ValueError("its history does not end on whole stops")
     history = History(points, tuple(steps), settings.model, None, bool(data["converged"]))
@@ -75,7 +78,7 @@ def _thinned(history: History, n_territories: int) -> list[Step]:
 
 
 def _added_rules(in_force: Constraints, own: Constraints) -> dict[str, Any]:
-    """What EM obeyed besides the job's rules: bans from repairs, and estimates of route length."""
+    """What EM obeyed besides the job's rules: bans, estimates of route length, and a kept plan."""
     own_limits, own_bans = ({rule.name for rule in rules} for rules in (own.limits, own.bans))
     limits = [
         {
@@ -92,19 +95,20 @@ def _added_rules(in_force: Constraints, own: Constraints) -> dict[str, Any]:
         for ban in in_force.bans
         if ban.name not in own_bans
     ]
-    return {"limits": limits, "bans": bans}
+    loose = any(penalty.name == keeping.KEEP for penalty in in_force.penalties)
+    return {"limits": limits, "bans": bans, "kept_loosely": loose}
 
 
 def _allowed(ban: Ban) -> list[int]:
     return np.flatnonzero(ban.allowed).tolist()
 
 
-def _rules(phase: Any, points: FloatArray, vehicles: IntArray) -> Constraints:
-    territories = np.arange(len(vehicles))
+def _rules(phase: Any, problem: Problem, vehicles: IntArray) -> Constraints:
+    territories, n_stops = np.arange(len(vehicles)), len(problem.stops)
     limits = tuple(
         Limit(
             text(limit["name"]),
-            floats(limit["values"], (len(points),)),
+            floats(limit["values"], (n_stops,)),
             floats(limit["upper"], territories.shape, null=np.inf),
             float(floats(limit["lower"], (), null=-np.inf)),
         )
@@ -113,12 +117,14 @@ def _rules(phase: Any, points: FloatArray, vehicles: IntArray) -> Constraints:
     bans = tuple(
         Ban(
             text(ban["name"]),
-            indices(ban["stops"], below=len(points)),
+            indices(ban["stops"], below=n_stops),
             np.isin(territories, indices(ban["allowed"], below=len(territories))),
         )
         for ban in phase["bans"]
     )
-    return Constraints(limits=limits, bans=bans)
+    added = Constraints(limits=limits, bans=bans)
+    loose = phase.get("kept_loosely") and problem.kept is not None
+    return added + keeping.loose_hold(problem, vehicles) if loose else added
 
 
 def _step_to_dict(step: Step, phase: int) -> dict[str, Any]:
@@ -136,8 +142,24 @@ def _step_to_dict(step: Step, phase: int) -> dict[str, Any]:
         "loads": dict(zip(names, step.loads.tolist(), strict=True)),
         "counts": step.counts.tolist(),
         "labels": None if step.labels is None else step.labels.tolist(),
+        "splits": _splits_to_dict(step),
         "note": step.note,
     }
+
+
+def _splits_to_dict(step: Step) -> dict[str, Any] | None:
+    """An M-step has those of the step before it, and whole stops need none."""
+    if step.splits is None or step.kind == "M" or step.labels is not None:
+        return None
+    return {name: values.tolist() for name, values in vars(step.splits).items()}
+
+
+def _splits(saved: Any, n_stops: int, size: int) -> Splits | None:
+    if saved is None:
+        return None
+    stops = indices(saved["stops"], below=n_stops)
+    territories = indices(saved["territories"], below=size, length=len(stops))
+    return Splits(stops, territories, floats(saved["shares"], stops.shape))
 
 
 def _step(saved: Any, model: Model, points: FloatArray, size: int) -> Step:
@@ -170,5 +192,6 @@ def _step(saved: Any, model: Model, points: FloatArray, size: int) -> Step:
         model=model,
         assigned_by=mixture,
         labels=None if labels is None else indices(labels, below=size, length=len(points)),
+        splits=_splits(saved.get("splits"), len(points), size),
         note=text(saved["note"]),
     )
