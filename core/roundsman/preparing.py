@@ -127,7 +127,7 @@ def _aligned(matrix: pd.DataFrame, stops: Stops) -> FloatArray:
         if missing := [name for name in wanted if name not in position]:
             raise InputError(
                 f"The matrix has no {side} for {listing(missing)}. It needs a row and a column "
-                "for each stop's id, and for 'depot'."
+                "for each stop's id, and for 'depot'. Add those, or remove the road distances."
             )
         positions.append([position[name] for name in wanted])
     cells = matrix.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
