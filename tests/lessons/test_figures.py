@@ -5,7 +5,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
-import plotly.graph_objects as go
 import pytest
 
 from roundsman import InputError, comparison, lessons, plots
@@ -33,10 +32,11 @@ def test_each_lesson_draws_without_the_dashboard(lesson, names):
 
 def test_the_drawn_border_of_k_means_is_equally_far_from_both_means():
     lesson = lessons.failure_lesson("counts")
-    straight, _ = (t for t in plots.failure_figure(lesson).data if isinstance(t, go.Contour))
-    places = np.stack(np.meshgrid(straight.x, straight.y), axis=-1)[:, :, None]
+    (border,) = plots.failure_figure(lesson).select_traces({"name": "K-means' border"})
+    places = np.column_stack([border.x, border.y])[~np.isnan(border.x), None]
     distances = np.linalg.norm(places - lesson.attempts["kmeans"].mixture.means, axis=-1)
-    assert ((straight.z > 0) == (distances[..., 0] < distances[..., 1])).all()
+    assert len(places) > 50
+    np.testing.assert_allclose(distances[:, 0], distances[:, 1])
 
 
 def test_the_sweep_figure_marks_the_fewest_and_refuses_an_unknown_criterion():

@@ -129,7 +129,7 @@ def limit_figure(lesson: LimitLesson) -> go.Figure:
     figure.add_trace(wash(mixture, box))
     figure.add_trace(dots(lesson.points, blended(lesson.chosen.memberships), size=6))
     kmeans = replace(mixture, means=lesson.kmeans_means)
-    figure.add_traces(borders(kmeans, box, style.MUTED, "K-means' borders", width=1.5))
+    figure.add_trace(borders(kmeans, box, style.MUTED, "K-means' borders", width=1.5))
     figure.add_traces(ellipses(mixture, COLOURS, sigmas=1.0))
     outline = {"color": "white", "width": 2}
     figure.add_trace(dots(mixture.means, COLOURS, "EM's means, in circles of radius σ", size=18))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from contourpy import contour_generator
 from numpy.typing import ArrayLike
 
 from roundsman.arrays import FloatArray
@@ -106,28 +107,22 @@ def borders(
     name: str,
     prices: FloatArray | float = 0.0,
     **look: Any,
-) -> list[go.Contour | go.Scatter]:
-    """Where a stop's likeliest territory changes, with ``prices`` taken off the log-joint."""
+) -> go.Scatter:
+    """Where a stop's likeliest territory changes, with ``prices`` taken off the log-joint.
+
+    They are traced here, because Plotly takes half a second over a contour with gaps.
+    """
     x, y, places = grid(box)
     scores = mixture.log_joint(places) - prices
-    traces = [line([np.nan], [np.nan], colour, name, **look)]
+    gap = np.full((1, 2), np.nan)
+    pieces = [gap]
     for k in range(scores.shape[1] - 1):
         # Drawn only where no earlier territory wins, so that no border is drawn twice.
         lead = scores[:, k] - scores[:, k + 1 :].max(axis=1)
         lead[scores.argmax(axis=1) < k] = np.nan
-        traces.append(
-            go.Contour(
-                x=x,
-                y=y,
-                z=lead.reshape(len(y), len(x)).astype(np.float32),
-                contours={"type": "constraint", "operation": "=", "value": 0},
-                line={"color": colour, "width": 2.5, **look},
-                connectgaps=False,
-                showlegend=False,
-                hoverinfo="skip",
-            )
-        )
-    return traces
+        for piece in contour_generator(x, y, lead.reshape(len(y), len(x))).lines(0.0):
+            pieces += [np.asarray(piece), gap]
+    return polyline(np.vstack(pieces), colour, name, **look)
 
 
 def label(figure: go.Figure, place: ArrayLike, text: str, colour: str, **options: Any) -> None:

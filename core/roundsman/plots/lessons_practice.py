@@ -38,9 +38,9 @@ def failure_figure(lesson: FailureLesson) -> go.Figure:
     symbols = np.where(lesson.truth[kmeans.wrong], "diamond-open", "circle-open")
     wrong = lesson.points[kmeans.wrong]
     figure.add_trace(dots(wrong, style.ALERT, "Misplaced by K-means", symbol=symbols, size=7))
-    figure.add_traces(borders(kmeans.mixture, box, orange, "K-means' border", width=3.5))
+    figure.add_trace(borders(kmeans.mixture, box, orange, "K-means' border", width=3.5))
     mixture, blue = lesson.attempts["gmm"].mixture, style.MODEL_COLOURS["gmm"]
-    figure.add_traces(borders(mixture, box, blue, "The mixture's border", width=3.5))
+    figure.add_trace(borders(mixture, box, blue, "The mixture's border", width=3.5))
     means, outline = kmeans.mixture.means, {"color": "white", "width": 1.5}
     figure.add_trace(polyline(means, orange, dash="dot", width=2))
     return figure.add_trace(
@@ -82,8 +82,8 @@ def price_figure(lesson: PriceLesson) -> go.Figure:
     figure.add_trace(dots(lesson.points, blended(chosen.memberships)))
     free, mixture = lesson.free.step.mixture, chosen.step.mixture
     figure.add_traces(ellipses(mixture, COLOURS))
-    figure.add_traces(borders(free, box, style.MUTED, "Border with no limit", dash="dash"))
-    figure.add_traces(borders(mixture, box, style.ALERT, "Border at this price", chosen.prices))
+    figure.add_trace(borders(free, box, style.MUTED, "Border with no limit", dash="dash"))
+    figure.add_trace(borders(mixture, box, style.ALERT, "Border at this price", chosen.prices))
     for k, (name, x) in enumerate([("Town", -4.2), ("Village", 3.6)]):
         load = f"{name}: {chosen.loads[k]:.0f} of {chosen.capacity:.0f}"
         tag(figure, [x, box[1, 1] - 0.4], load, COLOURS[k])
