@@ -90,13 +90,10 @@ def prices_of(basis: Basis) -> FloatArray:
     return prices
 
 
-def shares_of(basis: Basis) -> FloatArray:
+def shares_of(basis: Basis, programme: Programme) -> FloatArray:
     """(N, T)"""
-    shares, away = np.zeros(basis.scores.shape), (basis.stops != LOAD) & (basis.values > 1e-11)
-    shares[basis.stops[away], basis.places[away]] = basis.values[away]
-    staying = 1 - shares.sum(axis=1)
-    shares[np.arange(len(shares)), basis.homes] = np.where(staying > 1e-11, staying, 0.0)
-    return shares
+    away = basis.stops != LOAD
+    return programme.shares(basis.homes, basis.stops[away], basis.places[away], basis.values[away])
 
 
 @kernel(**INNER)

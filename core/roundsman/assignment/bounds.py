@@ -47,6 +47,10 @@ class Bounds:
             np.minimum(self.upper - loads, loads - self.lower) < margin * self.typical
         )
 
+    def less(self, loads: FloatArray) -> "Bounds":
+        """The room that these loads leave."""
+        return Bounds(self.lower - loads, self.upper - loads, self.typical)
+
     def only(self, watched: BoolArray) -> "Bounds":
         """With no bound on the other loads."""
         lower, upper = np.where(watched, self.lower, -np.inf), np.where(watched, self.upper, np.inf)

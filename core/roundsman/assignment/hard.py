@@ -6,7 +6,7 @@ proves the answer optimal, or another round follows. The last memberships are al
 choices, so the inertia cannot rise.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -137,8 +137,7 @@ class HardAssignment:
         territories, scores = self._candidates(components, ranking, border, prices)
         leaders = self._leaders(border)
         weights = np.bincount(leaders, sample.weights[border], len(border)).astype(np.float64)
-        bounds = self._bounds
-        room = replace(bounds, lower=bounds.lower - loads, upper=bounds.upper - loads)
+        room = self._bounds.less(loads)
         rates, load_unit = sample.rates[border], self._rates * sample.weights.mean()
         programme = Programme(territories, scores, weights, rates, room, fines, load_unit)
         shares, prices = self._solve(programme, prices)
@@ -206,7 +205,7 @@ class HardAssignment:
         rows = np.searchsorted(stops, pieces.stops)
         astray = np.flatnonzero(pieces.territories != best.territories[rows, 0])
         strangers, hosts = pieces.stops[astray], pieces.territories[astray]
-        paid = np.einsum("pl,lp->p", sample.rates[strangers], prices[:, hosts])
+        paid = charges(sample.rates[strangers], prices, hosts[:, None])[:, 0]
         held = sample.scores_at(components, strangers, hosts) - paid
         untold = _lead(best) <= tie
         untold[rows[astray]] = True

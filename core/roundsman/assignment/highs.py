@@ -1,4 +1,4 @@
-"""K-means' linear programme by HiGHS, which is slower than `pivots` but takes any size."""
+"""K-means' linear programme by HiGHS, for large programmes and those that `pivots` gives up."""
 
 from typing import Any
 
@@ -19,10 +19,8 @@ def solve_by_highs(programme: Programme, prices: FloatArray) -> tuple[FloatArray
     """
     homes = programme.priced_scores(prices).argmax(axis=1)
     bounds, load_unit = programme.bounds, programme.load_unit
-    everyone, n_territories = np.arange(len(homes)), bounds.upper.shape[1]
-    shares = np.zeros(programme.scores.shape)
-    shares[everyone, homes] = 1.0
-    stops, places = np.nonzero((programme.scores > BANNED / 2) & (shares == 0))
+    n_territories, at_home = bounds.upper.shape[1], np.eye(programme.scores.shape[1])[homes]
+    stops, places = np.nonzero((programme.scores > BANNED / 2) & (at_home == 0))
     costs = programme.scores[stops, homes[stops]] - programme.scores[stops, places]
     costs *= programme.weights[stops]
     cost_unit = float(np.abs(costs).mean() if costs.any() else (programme.fines * load_unit).min())
@@ -31,7 +29,7 @@ def solve_by_highs(programme: Programme, prices: FloatArray) -> tuple[FloatArray
     values = programme.weights * programme.rates.T / load_unit
     changes = sparse.vstack([moves * row[stops] for row in values])
     both_ways = sparse.vstack([changes, -changes]).tocsr()
-    loads = programme.loads(shares)
+    loads = programme.loads(at_home)
     room = np.ravel(np.array([bounds.upper - loads, loads - bounds.lower]) / load_unit)
     bounded = np.flatnonzero(np.isfinite(room))
     fines = np.tile(np.repeat(programme.fines * load_unit, n_territories), 2)[bounded]
@@ -40,7 +38,7 @@ def solve_by_highs(programme: Programme, prices: FloatArray) -> tuple[FloatArray
         [both_ways[bounded], -sparse.eye_array(len(bounded))],
         [_incidence(stops, len(homes))[torn], None],
     ]
-    duals = np.zeros(len(room))
+    moved, duals = np.zeros(len(stops)), np.zeros(len(room))
     if len(bounded) or len(stops):
         result = linprog(
             np.append(costs, fines) / cost_unit,
@@ -51,10 +49,9 @@ def solve_by_highs(programme: Programme, prices: FloatArray) -> tuple[FloatArray
             options={"presolve": False, "dual_feasibility_tolerance": 1e-9},
         )
         if result.x is not None:  # otherwise all stay at home, and the caller sees the loads
-            shares[stops, places] = np.where(result.x > 1e-11, result.x, 0.0)[: len(stops)]
+            moved = result.x[: len(stops)]
             duals[bounded] = np.maximum(-result.ineqlin.marginals[: len(bounded)], 0.0)
-    staying = 2 - shares.sum(axis=1)
-    shares[everyone, homes] = np.where(staying > 1e-11, staying, 0.0)
+    shares = programme.shares(homes, stops, places, moved)
     upper, lower = duals.reshape(2, -1, n_territories)
     return shares, (upper - lower) * cost_unit / load_unit
 

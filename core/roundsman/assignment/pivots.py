@@ -55,7 +55,7 @@ def solve_by_pivots(
     slide = Slide(np.empty(len(basis.prices)), moving, lengths, queued, rivals, staying)
     if not _optimise(basis, slide, PIVOTS_PER_LOAD * (len(basis.prices) + 1)):
         return None
-    shares, unit = shares_of(basis), programme.load_unit
+    shares, unit = shares_of(basis, programme), programme.load_unit
     prices = prices_of(basis) / unit
     loads = programme.loads(shares)
     misses = (loads - programme.bounds.targets(prices, loads)) / unit

@@ -1,6 +1,6 @@
 """K-means' linear programme over candidate territories."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +8,8 @@ from scipy import sparse
 from roundsman.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.scores import BANNED
+
+_CRUMB = 1e-11  # a share this small is rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,16 @@ class Programme:
     def priced_scores(self, prices: FloatArray) -> FloatArray:
         return self.scores - charges(self.rates, prices, self.territories)
 
+    def shares(
+        self, homes: IntArray, stops: IntArray, places: IntArray, moved: FloatArray
+    ) -> FloatArray:
+        """(N, T) with these shares moved to these candidates, and the rest left at home."""
+        shares = np.zeros(self.scores.shape)
+        shares[stops, places] = np.where(moved > _CRUMB, moved, 0.0)
+        staying = 1 - shares.sum(axis=1)
+        shares[np.arange(len(homes)), homes] = np.where(staying > _CRUMB, staying, 0.0)
+        return shares
+
     def loads(self, shares: FloatArray) -> FloatArray:
         """(L, K) for (N, T) shares."""
         n_stops, top = shares.shape
@@ -39,11 +51,8 @@ class Programme:
     def narrowed(self, allowed: BoolArray, watched: BoolArray) -> tuple[IntArray, "Programme"]:
         """The stops with a choice among the (N, T) ``allowed``, and their ``watched`` bounds."""
         choosing = allowed.sum(axis=1) > 1
-        settled, bounds = (
-            self.loads(1.0 * (allowed & ~choosing[:, None])),
-            self.bounds.only(watched),
-        )
-        room = replace(bounds, lower=bounds.lower - settled, upper=bounds.upper - settled)
+        settled = self.loads(1.0 * (allowed & ~choosing[:, None]))
+        room = self.bounds.only(watched).less(settled)
         stops = np.flatnonzero(choosing)
         scores = np.where(allowed[stops], self.scores[stops], BANNED)
         own = self.territories[stops], scores, self.weights[stops], self.rates[stops]

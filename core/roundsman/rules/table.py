@@ -107,12 +107,8 @@ class StopTable:
         """Whether all that the column holds are numbers, and not codes such as 01234 or 12B."""
         if column in self._labels or np.isnan(self.numbers(column)).all():
             return False
-        if (
-            self.texts(column)
-            .drop_duplicates()
-            .str.contains(r"^0\d|^[^\d\s.+-]+\d|^\d+[a-f]$")
-            .any()
-        ):
+        values = self.texts(column).drop_duplicates()
+        if values.str.contains(r"^0\d|^[^\d\s.+-]+\d|^\d+[a-f]$").any():
             return False
         return self.first_non_number(column) is None
 
