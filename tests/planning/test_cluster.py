@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import roundsman
+from roundsman.comparison import sweep_table
 from roundsman.executors import connect, run_jobs
 
 distributed = pytest.importorskip("distributed")
@@ -50,6 +51,15 @@ def test_a_cluster_gives_the_local_plan_also_when_a_worker_is_lost(cluster):
         assert roundsman.solve(stops, executor=unlucky, **settings).visits().equals(local)
     assert len(unlucky.names) >= 4
     assert {name.split(".")[1] for name in unlucky.names} == {"mixture", "routing"}
+
+
+def test_a_sweep_over_k_on_a_cluster_is_the_local_one(cluster):
+    points = np.random.default_rng(0).random((200, 2))
+    with connect(cluster.scheduler_address) as executor:
+        counting = LosesAWorker(executor, cluster, at_job=None)
+        spread = sweep_table(points, range(1, 4), executor=counting)
+    assert counting.names
+    assert spread.table.equals(sweep_table(points, range(1, 4)).table)
 
 
 def test_results_keep_their_order_and_errors_come_back(cluster):
