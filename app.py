@@ -4,7 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from roundsman.dashboard import frame, sidebar, warmup
+from roundsman.dashboard.runtime import warmup
+from roundsman.dashboard.shell import frame, sidebar
 from roundsman.errors import CancelledError, RoundsmanError
 
 PAGES = {

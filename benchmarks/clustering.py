@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 import roundsman
 from benchmarks.report import machine, table
-from roundsman.arrays import FloatArray
-from roundsman.executors import thread_count
+from roundsman._support.arrays import FloatArray
+from roundsman._support.executors import thread_count
 
 FILL = 0.97
 Row = tuple[str, float, float, str]  # the work, the peer's seconds, ours, and how results agree

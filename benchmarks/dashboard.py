@@ -19,12 +19,12 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from benchmarks.report import machine, table
 from roundsman import plots, read_stops
 from roundsman.plots import maps, style
-from roundsman.preparing import prepare
+from roundsman.preparation.preparing import prepare
 from roundsman.routing.finding import compile_kernels
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
+from roundsman.territories import fit_territories
 from roundsman.writing.run_page import run_page_bytes
-from roundsman.zoning import fit_territories
 from tests.browser.driving import PATIENCE_MS, App, launch, serving
 
 Rows = Iterator[list[object]]

@@ -14,9 +14,9 @@ import pandas as pd
 
 import roundsman
 from benchmarks.report import isolated, machine, table
-from roundsman.arguments import make_settings
-from roundsman.preparing import prepare
-from roundsman.zoning import fit_territories
+from roundsman.planning.arguments import make_settings
+from roundsman.preparation.preparing import prepare
+from roundsman.territories import fit_territories
 
 MODELS = ("gmm", "kmeans")
 FLEETS = {"X-n303-k21": 21, "X-n701-k44": 45, "X-n1001-k43": 44}

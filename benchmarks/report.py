@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from roundsman.executors import thread_count
+from roundsman._support.executors import thread_count
 
 Result = TypeVar("Result")
 

@@ -24,7 +24,7 @@ import pandas as pd
 
 import roundsman
 from benchmarks.report import isolated, machine, table
-from roundsman.phrases import count, number
+from roundsman._support.phrases import count, number
 
 SANTA_WINNER = 12_384_507_107
 _REFEREE_OPTIONS = ("capacity", "vehicles", "vehicle_weight")

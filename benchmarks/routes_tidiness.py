@@ -16,11 +16,11 @@ import numpy as np
 from benchmarks.report import table
 from benchmarks.rules import CAPACITY, DEPOTS
 from roundsman import Stops, read_stops
-from roundsman.planning import make_plan
-from roundsman.preparing import prepare
+from roundsman.planning.flow import make_plan
+from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
-from roundsman.zoning import fit_territories
+from roundsman.territories import fit_territories
 
 LEVELS = (0, 0.15, 0.3, 0.5, 0.7, 1)
 

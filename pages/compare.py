@@ -2,17 +2,18 @@
 
 import streamlit as st
 
-from roundsman.dashboard import compare_subject, compare_tabs, widgets
+from roundsman.dashboard import widgets
+from roundsman.dashboard.compare import subjects, views
 
 VIEWS = {
-    "Side by side": compare_tabs.side_by_side,
-    "Several seeds": compare_tabs.several_seeds,
-    "Choose K": compare_tabs.choose_k,
-    "Density": compare_tabs.density,
+    "Side by side": views.side_by_side,
+    "Several seeds": views.several_seeds,
+    "Choose K": views.choose_k,
+    "Density": views.density,
 }
 
 widgets.heading("Compare", "Both models from the same start, under the same limits.")
-subject = compare_subject.choose()
+subject = subjects.choose()
 if subject is not None:
     tabs = st.tabs(list(VIEWS), key="view", on_change="rerun", bind="query-params")
     for tab, view in zip(tabs, VIEWS.values(), strict=True):

@@ -2,15 +2,16 @@
 
 import streamlit as st
 
-from roundsman.dashboard import learn_em, learn_practice, widgets
+from roundsman.dashboard import widgets
+from roundsman.dashboard.learn import em, practice
 
 LESSONS = {
-    "1 Memberships": learn_em.memberships,
-    "2 The bound": learn_em.bound,
-    "3 K-means as a limit": learn_em.limit,
-    "4 Where K-means fails": learn_practice.failures,
-    "5 Local maxima": learn_practice.maxima,
-    "6 Capacity as a price": learn_practice.price,
+    "1 Memberships": em.memberships,
+    "2 The bound": em.bound,
+    "3 K-means as a limit": em.limit,
+    "4 Where K-means fails": practice.failures,
+    "5 Local maxima": practice.maxima,
+    "6 Capacity as a price": practice.price,
 }
 
 widgets.heading("Learn", "Why EM works, in six experiments. They use stops of their own.")

@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from roundsman.dashboard import results, routes_view, state, widgets
+from roundsman.dashboard import widgets
+from roundsman.dashboard.routes import view
+from roundsman.dashboard.runtime import results, state
 
 top = st.container(horizontal=True, vertical_alignment="center")
 with top:
@@ -10,21 +12,21 @@ with top:
     corner = st.empty()  # so that an outdated plan cannot be downloaded during a new search
 
 with st.container(key="above-plan"):
-    plan = state.plan(watch=routes_view.live_search)
-    routes_view.verdict(plan)
+    plan = state.plan(watch=view.live_search)
+    view.verdict(plan)
     widgets.notices(results.notices(plan.problem, plan.notices))
 with corner.container(horizontal=True, width="content"):
-    routes_view.downloads(plan)
-routes_view.headline(plan)
+    view.downloads(plan)
+view.headline(plan)
 
 tabs = ["Map", "By vehicle", "What tidiness costs"]
 on_map, by_vehicle, tidiness = st.tabs(tabs, key="routes-tab", on_change="rerun")
 if on_map.open:
     with on_map:
-        routes_view.map_and_trips(plan)
+        view.map_and_trips(plan)
 if by_vehicle.open:
     with by_vehicle:
-        routes_view.vehicles(plan)
+        view.vehicles(plan)
 if tidiness.open:
     with tidiness:
-        routes_view.tidiness(plan)
+        view.tidiness(plan)

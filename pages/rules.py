@@ -2,16 +2,10 @@
 
 import streamlit as st
 
-from roundsman.dashboard import (
-    editing_map,
-    editing_orders,
-    editing_panel,
-    project_widget,
-    rules_editor,
-    rules_status,
-    state,
-    widgets,
-)
+from roundsman.dashboard import widgets
+from roundsman.dashboard.rules import editor, orders, picked_panel, picking_map, status_table
+from roundsman.dashboard.runtime import state
+from roundsman.dashboard.shell import project_widget
 
 widgets.heading("Rules", "Write a rule and EM obeys it. Lasso stops to pin, group or move them.")
 stops = state.stops()
@@ -21,18 +15,18 @@ rules_tab, why_tab, orders_tab, repeat_tab = left.tabs(
     ["Rules", "Why here?", "Late orders", "Repeat this run"], key="rules-tab"
 )
 with rules_tab:
-    rulebook = rules_editor.show(stops)
+    rulebook = editor.show(stops)
     messages = st.container()
 with right:
-    plan = rules_status.current_plan(messages) if rulebook is not None else None
-    editing_map.show(stops, plan)
-    editing_panel.show(stops, plan)
+    plan = status_table.current_plan(messages) if rulebook is not None else None
+    picking_map.show(stops, plan)
+    picked_panel.show(stops, plan)
 with why_tab:
-    editing_panel.show_reasons(plan)
+    picked_panel.show_reasons(plan)
 with orders_tab:
-    editing_orders.show(stops, plan)
+    orders.show(stops, plan)
 with repeat_tab:
     project_widget.show_recipe(stops)
 if plan is not None and rulebook is not None:
     with rules_tab:
-        rules_status.show(plan, rulebook)
+        status_table.show(plan, rulebook)

@@ -4,10 +4,11 @@ from contextlib import suppress
 
 import streamlit as st
 
-from roundsman.arrays import FloatArray
-from roundsman.dashboard import player, results, state, widgets
+from roundsman._support.arrays import FloatArray
+from roundsman.dashboard import player, widgets
+from roundsman.dashboard.runtime import results, state
 from roundsman.errors import NoPlanError, RoundsmanError
-from roundsman.zoning import feature_points
+from roundsman.territories import feature_points
 
 top = st.container(horizontal=True, vertical_alignment="center")
 with top:

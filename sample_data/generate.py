@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray
-from roundsman.geometry import Projection
+from roundsman._support.arrays import FloatArray
+from roundsman.model.geometry import Projection
 
 FOLDER = Path(__file__).parent
 TOWN_CENTRE = (46.07, 11.12)

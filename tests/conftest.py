@@ -1,8 +1,42 @@
 import sys
 
+import pytest
+
+from roundsman.model.stops import Stops
+from roundsman.planning.flow import make_plan
+from roundsman.preparation.preparing import prepare
+from roundsman.samples import SAMPLES
+from roundsman.settings import Settings
+from roundsman.territories import fit_territories
+
 MAIN = sys.modules["__main__"]
 
 
 def pytest_runtest_setup():
     """Streamlit's AppTest leaves its script as ``__main__``, which a spawned process would run."""
     sys.modules["__main__"] = MAIN
+
+
+@pytest.fixture(scope="session")
+def fit():
+    """The problem and territories of some stops: the town sample, or given coordinates."""
+
+    def fit(coordinates=None, geographic=False, **settings):
+        if coordinates is None:
+            stops, settings = SAMPLES["town"].read(), {**SAMPLES["town"].settings, **settings}
+        else:
+            stops = Stops.from_arrays(coordinates, geographic=geographic)
+        problem = prepare(stops, Settings(iterations=2000, **settings))
+        return problem, fit_territories(problem)
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def town(fit):
+    return fit()
+
+
+@pytest.fixture(scope="session")
+def town_plan(town):
+    return make_plan(*town)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from roundsman.errors import InputError, NoPlanError, RoundsmanError
     from roundsman.estimators import GaussianMixture, KMeans
-    from roundsman.plan import Plan
+    from roundsman.model.stops import Stops
+    from roundsman.planning.plan import Plan
     from roundsman.reading import read_stops
     from roundsman.rules import limit, penalty, rule
     from roundsman.solving import solve
-    from roundsman.stops import Stops
     from roundsman.writing import write_plan
 
 __all__ = [

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from roundsman.locations import APP_FOLDER
+from roundsman._support.locations import APP_FOLDER
+from roundsman.model.stops import Stops
 from roundsman.reading import read_stops
-from roundsman.stops import Stops
 
 FIRST_SAMPLE = "town"
 _FOLDER = APP_FOLDER / "sample_data"

@@ -8,9 +8,9 @@ from typing import Literal, get_args
 
 import pandas as pd
 
-from roundsman.arrays import Point
+from roundsman._support.arrays import Point
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
 
 Model = Literal["gmm", "kmeans"]
 CovarianceType = Literal["full", "tied", "diag", "spherical"]

@@ -3,16 +3,16 @@
 from concurrent.futures import Executor
 from typing import Any
 
+from roundsman._support.executors import connect
+from roundsman._support.progress import Progress
 from roundsman.advice import explain_failure
-from roundsman.arguments import make_settings
 from roundsman.errors import NoPlanError
-from roundsman.executors import connect
-from roundsman.plan import Plan
-from roundsman.planning import make_plan
-from roundsman.preparing import describe, refuse
-from roundsman.progress import Progress
+from roundsman.model.stops import Stops
+from roundsman.planning.arguments import make_settings
+from roundsman.planning.flow import make_plan
+from roundsman.planning.plan import Plan
+from roundsman.preparation.preparing import describe, refuse
 from roundsman.reading import read_stops
-from roundsman.stops import Stops
 
 
 def solve(

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from roundsman.locations import APP_FOLDER
+from roundsman._support.locations import APP_FOLDER
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Page, Playwright

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from roundsman.reading import read_stops
 from tests.browser import driving
 
-INPUTS = Path(__file__).parents[1] / "files" / "inputs"
+INPUTS = Path(__file__).parents[1] / "reading" / "inputs"
 
 
 @pytest.fixture

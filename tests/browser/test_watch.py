@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from roundsman.preparing import prepare
+from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
+from roundsman.territories import fit_territories
 from roundsman.writing.run_page import run_page_bytes
-from roundsman.zoning import fit_territories
 from tests.browser.driving import App
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"

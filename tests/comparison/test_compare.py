@@ -10,9 +10,9 @@ import pytest
 from roundsman import InputError, NoPlanError, Stops, read_stops
 from roundsman.comparison import compare, compare_seeds, held_out, pairs, sweep_stops
 from roundsman.comparison.choosing import with_choice
-from roundsman.constraints import Ban, Constraints, Limit, Link, Penalty
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import split
+from roundsman.model.constraints import Ban, Constraints, Limit, Link, Penalty
 from roundsman.settings import Settings
 
 SETTINGS = Settings(vehicles=4, capacity=95, depot=(0, 0), tidiness=1, iterations=50, threads=1)

@@ -2,7 +2,7 @@
 
 from streamlit.testing.v1 import AppTest
 
-from roundsman.locations import APP_FOLDER
+from roundsman._support.locations import APP_FOLDER
 
 # `AppTest.from_file` would draw nothing: app.py only hands `main` to `st.App`.
 _SCRIPT = """
@@ -10,7 +10,7 @@ import runpy
 from unittest import mock
 
 import streamlit as st
-from roundsman.locations import APP_FOLDER
+from roundsman._support.locations import APP_FOLDER
 
 class Page:
     def run(self):

@@ -3,11 +3,13 @@ import socket
 import pandas as pd
 import pytest
 
-from roundsman.dashboard import fields, fitting, serve, widgets
-from roundsman.dashboard.session import Session, Source
+from roundsman._support.progress import Progress
+from roundsman.dashboard import serve, widgets
+from roundsman.dashboard.runtime import fitting
+from roundsman.dashboard.runtime.session import Session, Source
+from roundsman.dashboard.shell import fields
 from roundsman.errors import InputError
-from roundsman.preparing import prepare
-from roundsman.progress import Progress
+from roundsman.preparation.preparing import prepare
 
 SMALL = Source("small.csv", b"id,x,y\na,1,2\nb,3,4\nc,9,9\n")
 

@@ -4,9 +4,9 @@ from typing import get_args
 
 import pytest
 
-from roundsman.checking import judge
-from roundsman.dashboard.session import DEFAULTS, Given, Session, Source
-from roundsman.plan import Route
+from roundsman.dashboard.runtime.session import DEFAULTS, Given, Session, Source
+from roundsman.model.trips import Route
+from roundsman.planning.checker import judge
 from roundsman.settings import CovarianceType, Objective, Seeding
 from tests.dashboard.apptest import open_app, session_of, switch_page
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from roundsman.dashboard.work import Jobs
+from roundsman.dashboard.runtime.work import Jobs
 from roundsman.errors import CancelledError, InputError
 
 

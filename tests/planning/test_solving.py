@@ -7,12 +7,12 @@ import pytest
 
 import roundsman
 from roundsman import NoPlanError, Stops
-from roundsman.arguments import make_settings
+from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError
-from roundsman.preparing import prepare
-from roundsman.progress import Progress
-from roundsman.zoning import fit_territories, fit_unconstrained, starting_means
-from roundsman.zoning.reach import survey
+from roundsman.planning.arguments import make_settings
+from roundsman.preparation.preparing import prepare
+from roundsman.territories import fit_territories, fit_unconstrained, starting_means
+from roundsman.territories.reach import survey
 
 both_models = pytest.mark.parametrize("model", ["gmm", "kmeans"])
 

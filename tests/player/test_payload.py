@@ -10,7 +10,7 @@ from roundsman.player import Run, assets, build_payload, payload, timeline
 from roundsman.player.gauges import LOAD, PRICE, UPPER
 from roundsman.player.narration import compare_ends
 from roundsman.plots import maps
-from roundsman.zoning import fit_unconstrained
+from roundsman.territories import fit_unconstrained
 from tests.player.reading import unpack
 
 

@@ -6,12 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from roundsman.checking import judge
-from roundsman.constraints import CAPACITY, Ban, Constraints, Distinct, Limit, Link, TripRule
-from roundsman.problem import DEPOT, Problem
+from roundsman.model.constraints import CAPACITY, Ban, Constraints, Distinct, Limit, Link, TripRule
+from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.stops import Stops
+from roundsman.planning.checker import judge
 from roundsman.routing import Start, find_routes
 from roundsman.settings import Settings
-from roundsman.stops import Stops
 
 MEASURES = {"distance": "distance", "longest": "longest", "load-distance": "load_distance"}
 RULE_KINDS = ("sizes", "upper", "lower", "ban", "together", "apart", "distinct", "python")

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from roundsman import routing
-from roundsman.checking import judge
-from roundsman.plan import Route
-from roundsman.problem import DEPOT
+from roundsman.model.problem import DEPOT
+from roundsman.model.trips import Route
+from roundsman.planning.checker import judge
 from roundsman.routing import costs, editing, ground, insertion, ledger, rewiring
 from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget

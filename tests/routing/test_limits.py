@@ -6,8 +6,8 @@ import time
 import numpy as np
 import pytest
 
-from roundsman.constraints import Ban, Constraints, Limit, Link, TripRule
 from roundsman.errors import InputError, NoPlanError
+from roundsman.model.constraints import Ban, Constraints, Limit, Link, TripRule
 from tests.routing.jobs import MEASURES, RULE_KINDS, make, scattered, sectors, solved, with_rule
 
 RING = [(np.cos(angle), np.sin(angle)) for angle in range(6)]

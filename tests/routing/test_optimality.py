@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from roundsman.errors import NoPlanError
-from roundsman.problem import DEPOT
+from roundsman.model.problem import DEPOT
 from roundsman.routing import tour, tours
 from tests.routing.jobs import MEASURES, RULE_KINDS, make, optimum, scattered, solved, with_rule
 

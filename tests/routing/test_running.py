@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError
-from roundsman.progress import Progress
 from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
 from roundsman.routing.regions import split

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import roundsman
-from roundsman.checking import judge
-from roundsman.plan import Route
-from roundsman.preparing import describe
+from roundsman.model.trips import Route
+from roundsman.planning.checker import judge
+from roundsman.preparation.preparing import describe
 from roundsman.settings import Settings
 
 SHOP = pd.DataFrame(

@@ -1,6 +1,6 @@
 import pytest
 
-from roundsman.preparing import describe
+from roundsman.preparation.preparing import describe
 from roundsman.rules.conflicts import ConflictError, find_contradiction, refuse_conflicts
 from roundsman.rules.subsets import smallest_conflict
 from roundsman.settings import Settings

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
+from roundsman._support.progress import Progress
 from roundsman.advice.orders import fitted_means
 from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.errors import NoPlanError
-from roundsman.plan import Plan
-from roundsman.planning import make_plan
-from roundsman.problem import Problem
-from roundsman.progress import Progress
+from roundsman.model.problem import Problem
+from roundsman.planning.flow import make_plan
+from roundsman.planning.plan import Plan
 
 
 def rule_costs(

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from roundsman._support.arrays import IntArray
 from roundsman.advice.trials import Trials
-from roundsman.arrays import IntArray
-from roundsman.constraints import Distinct, Limit
-from roundsman.plan import Plan
-from roundsman.problem import Problem
+from roundsman.model.constraints import Distinct, Limit
+from roundsman.model.problem import Problem
+from roundsman.planning.plan import Plan
 
 _MOST_HALVINGS = 10
 _CLOSE_ENOUGH = 0.002

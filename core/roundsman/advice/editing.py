@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from roundsman import routing
+from roundsman._support.arrays import IntArray
 from roundsman.advice.moves import cheapest_insertion
-from roundsman.arrays import IntArray
-from roundsman.checking import judge
 from roundsman.errors import InputError
-from roundsman.plan import Plan, Route
-from roundsman.problem import DEPOT, Problem
+from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.trips import Route
+from roundsman.planning.checker import judge
+from roundsman.planning.plan import Plan
 
 _MOST_INSERTED_SINGLY = 200
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from roundsman._support.phrases import listing, number
 from roundsman.advice.dials import dials, nearest_value
 from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.advice.trials import Trials
-from roundsman.budget import budget_seconds
-from roundsman.constraints import CAPACITY
 from roundsman.errors import NoPlanError
-from roundsman.phrases import listing, number
-from roundsman.plan import Plan
-from roundsman.problem import Problem
+from roundsman.model.constraints import CAPACITY
+from roundsman.model.problem import Problem
+from roundsman.planning.plan import Plan
+from roundsman.preparation.budget import budget_seconds
 from roundsman.rules.conflicts import ConflictError, name_conflict, title
 from roundsman.rules.subsets import smallest_conflict
 

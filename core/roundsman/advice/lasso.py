@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 
 
 def enclosed(points: FloatArray, outline: FloatArray) -> IntArray:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.plan import Plan
-from roundsman.problem import DEPOT, Problem
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.problem import DEPOT, Problem
+from roundsman.planning.plan import Plan
 
 _NEIGHBOURS = 12
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray, Point
+from roundsman._support.arrays import FloatArray, Point
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
-from roundsman.plan import Plan
+from roundsman.model.stops import Stops
+from roundsman.planning.plan import Plan
 from roundsman.reading import read_stops
-from roundsman.stops import Stops
 
 
 def keeping(plan: Plan) -> dict[str, Any]:

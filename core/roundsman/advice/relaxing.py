@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from roundsman.advice.dials import with_shift
-from roundsman.problem import Problem
+from roundsman.model.problem import Problem
 from roundsman.rules.subsets import hard_names, only
 
 

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from roundsman._support.arrays import BoolArray, FloatArray
+from roundsman._support.phrases import count, listing, number
 from roundsman.advice.moves import Places, shortening_moves
-from roundsman.arrays import BoolArray, FloatArray
-from roundsman.constraints import Ban, Distinct, Limit, Link, TripRule
-from roundsman.phrases import count, listing, number
-from roundsman.plan import Plan
+from roundsman.model.constraints import Ban, Distinct, Limit, Link, TripRule
+from roundsman.planning.plan import Plan
 
 _TRIED_PER_PYTHON_RULE = 40
 _NEAR = 1e-9

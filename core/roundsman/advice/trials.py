@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from roundsman.checking import judge
+from roundsman._support.progress import Progress
 from roundsman.errors import InputError, NoPlanError
-from roundsman.plan import Plan, Route
-from roundsman.planning import make_plan
-from roundsman.preparing import refuse
-from roundsman.problem import Problem
-from roundsman.progress import Progress
-from roundsman.zoning import fit_territories
+from roundsman.model.problem import Problem
+from roundsman.model.trips import Route
+from roundsman.planning.checker import judge
+from roundsman.planning.flow import make_plan
+from roundsman.planning.plan import Plan
+from roundsman.preparation.preparing import refuse
+from roundsman.territories import fit_territories
 
 
 class Trials:

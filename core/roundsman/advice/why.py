@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import listing, number
 from roundsman.advice.moves import Places, cheapest_insertion, detours
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.checking import judge
-from roundsman.phrases import listing, number
-from roundsman.plan import Fault, Plan, Trip
+from roundsman.model.trips import Fault, Trip
+from roundsman.planning.checker import judge
+from roundsman.planning.plan import Plan
 from roundsman.rules.conflicts import title
 
 _TOP = 4  # territories looked at for one stop

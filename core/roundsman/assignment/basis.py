@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import INNER
 from roundsman.assignment.programme import Programme
 from roundsman.assignment.scores import BANNED
-from roundsman.compiled import kernel
 
 LOAD = -1  # in place of a stop, for an unknown that is a load
 NOISE = 1e-13  # an entry of the inverse this small is rounding

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.compiled import kernel
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 
 # For kernels that allocate nothing: no reference counts, and sums may be taken in SIMD lanes.
 LEAN: dict[str, Any] = {

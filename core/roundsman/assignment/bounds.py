@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray
-from roundsman.constraints import Limit
+from roundsman._support.arrays import BoolArray, FloatArray
+from roundsman.model.constraints import Limit
 
 
 @dataclass(frozen=True, eq=False)

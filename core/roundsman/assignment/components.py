@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 
 _SLAB = 500_000  # offsets held at once
 

@@ -2,8 +2,8 @@
 
 import math
 
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import INNER
-from roundsman.compiled import kernel
 
 ROOT_TWO, LOG_TWO = math.sqrt(2), math.log(2)
 

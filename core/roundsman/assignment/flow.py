@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import INNER, LEAN, as_int
 from roundsman.assignment.moves import (
     NONE,
@@ -21,7 +22,6 @@ from roundsman.assignment.moves import (
     shift,
 )
 from roundsman.assignment.programme import Programme
-from roundsman.compiled import kernel
 
 
 class Ledger(NamedTuple):

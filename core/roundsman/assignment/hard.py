@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.flow import solve_by_flow

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import INNER, as_int
 from roundsman.assignment.programme import Programme
 from roundsman.assignment.scores import BANNED
-from roundsman.compiled import kernel
 
 NONE = -1
 Links = NDArray[np.int32]

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from roundsman.arrays import BoolArray, FloatArray
+from roundsman._support.arrays import BoolArray, FloatArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import LEAN
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.sample import Couplings
-from roundsman.compiled import kernel
 
 DENSE_UP_TO = 250  # watched prices
 MOST_GUESSES = 12

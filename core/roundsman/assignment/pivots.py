@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.basis import (
     LOAD,
     NOISE,
@@ -26,7 +27,6 @@ from roundsman.assignment.basis import (
 from roundsman.assignment.blocks import INNER, LEAN, as_int
 from roundsman.assignment.programme import Programme
 from roundsman.assignment.scores import BANNED
-from roundsman.compiled import kernel
 
 NEGLIGIBLE = 1e-10  # of a stop
 LEAST_PIVOT = 1e-9

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import INNER, LEAN, Blocks, as_int
 from roundsman.assignment.scores import (
     UNSCORED,
@@ -14,7 +15,6 @@ from roundsman.assignment.scores import (
     open_block,
     score_rows,
 )
-from roundsman.compiled import kernel
 
 
 class Ranking(NamedTuple):

@@ -8,15 +8,15 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.executors import thread_count
 from roundsman.assignment.blocks import Blocks, Layout, extent
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.ranking import Ranking, rank_blocks
 from roundsman.assignment.scores import Terms, make_scratch
 from roundsman.assignment.sweep import Sums, sweep_chunks
 from roundsman.assignment.table import Bundles, Table
-from roundsman.constraints import Constraints
-from roundsman.executors import thread_count
+from roundsman.model.constraints import Constraints
 
 # The chunks depend on the data alone and are summed in order, so threads never change a result.
 MOST_CHUNKS = 32

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import INNER, Blocks
-from roundsman.compiled import kernel
 
 BANNED = -1e200  # finite, so that differences of scores are never NaN
 UNSCORED = -1e300

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.assignment.highs import solve_by_highs
 from roundsman.assignment.pivots import solve_by_pivots
 from roundsman.assignment.programme import Programme

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.newton import Hessian, newton_prices

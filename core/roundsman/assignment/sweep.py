@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import INNER, LEAN, Blocks, as_int
 from roundsman.assignment.elementary import exp_of_64th, log_from_one
 from roundsman.assignment.scores import (
@@ -14,7 +15,6 @@ from roundsman.assignment.scores import (
     open_block,
     score_rows,
 )
-from roundsman.compiled import kernel
 
 # A membership below exp(−CUTOFF) = 1.4e-11 of a stop's largest is taken as zero.
 CUTOFF = 25.0

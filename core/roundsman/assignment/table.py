@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.components import Components
 from roundsman.assignment.scores import BANNED
-from roundsman.constraints import Constraints
+from roundsman.model.constraints import Constraints
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import LEAN
 from roundsman.assignment.components import Components
 from roundsman.assignment.sample import Sample
-from roundsman.compiled import kernel
 
 
 def add_pieces(

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from roundsman._support.phrases import count, listing
 from roundsman.cli import options
 from roundsman.errors import InputError
-from roundsman.phrases import count, listing
 
 if TYPE_CHECKING:
-    from roundsman.plan import Plan
-    from roundsman.stops import Stops
+    from roundsman.model.stops import Stops
+    from roundsman.planning.plan import Plan
 
 BAD_INPUT, NO_PLAN = 2, 3
 
@@ -103,10 +103,10 @@ def plan(file: Path, out: tuple[Path, ...], as_json: bool, **given: Any) -> None
 @options.limits
 def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     """Judge PLAN against FILE's stops and the limits given."""
-    from roundsman.arguments import make_settings
-    from roundsman.checking import judge
     from roundsman.cli import console
-    from roundsman.preparing import describe
+    from roundsman.planning.arguments import make_settings
+    from roundsman.planning.checker import judge
+    from roundsman.preparation.preparing import describe
     from roundsman.reading import read_routes
 
     stops = _read(file, given)
@@ -129,9 +129,9 @@ def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
 def compare(file: Path, seeds: int | None, as_json: bool, **given: Any) -> None:
     """Run both models from the same start; at tidiness 1 unless told otherwise."""
     from roundsman import comparison
-    from roundsman.arguments import make_settings
+    from roundsman._support.executors import connect
     from roundsman.cli import console
-    from roundsman.executors import connect
+    from roundsman.planning.arguments import make_settings
 
     stops, scheduler = _read(file, given), given.pop("scheduler")
     settings = make_settings(

@@ -14,11 +14,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from roundsman.geometry import centre
-from roundsman.phrases import count, number
-from roundsman.plan import Plan
-from roundsman.progress import Progress, Report
-from roundsman.stops import Stops
+from roundsman._support.phrases import count, number
+from roundsman._support.progress import Progress, Report
+from roundsman.model.geometry import centre
+from roundsman.model.stops import Stops
+from roundsman.planning.plan import Plan
 
 _MOST_TRIPS_SHOWN = 30
 

@@ -8,11 +8,13 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
+from roundsman._support.executors import run_jobs
+from roundsman._support.phrases import count, listing
+from roundsman._support.progress import Progress
 from roundsman.comparison.effort import evened
 from roundsman.comparison.scorecard import HELD_OUT
 from roundsman.errors import InputError, NoPlanError
-from roundsman.executors import run_jobs
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import (
     FOLDS,
@@ -23,13 +25,11 @@ from roundsman.mixture.selection import (
     sample_rows,
     split,
 )
-from roundsman.phrases import count, listing
-from roundsman.planning import make_plan
-from roundsman.preparing import fewest_trips, prepare
-from roundsman.progress import Progress
+from roundsman.model.stops import Stops
+from roundsman.planning.flow import make_plan
+from roundsman.preparation.preparing import fewest_trips, prepare
 from roundsman.settings import CovarianceType, Settings
-from roundsman.stops import Stops
-from roundsman.zoning import feature_points
+from roundsman.territories import feature_points
 
 # A Gaussian mixture with one type of covariance, or K-means.
 Family = CovarianceType | Literal["kmeans"]

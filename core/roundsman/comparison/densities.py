@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
+from roundsman._support.executors import run_jobs
+from roundsman._support.phrases import count
+from roundsman._support.progress import Progress
 from roundsman.comparison.choosing import require_room
 from roundsman.errors import InputError
-from roundsman.executors import run_jobs
 from roundsman.mixture.density import KernelDensity, fit_kernel_density
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.selection import FOLDS, Fold, held_out_scores, sample_rows, split
-from roundsman.phrases import count
-from roundsman.progress import Progress
 from roundsman.settings import Settings
 
 MOST_POINTS = 5000  # the kernel estimate's cost grows with the square of this

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from roundsman.preparing import fewest_trips
-from roundsman.problem import Problem
+from roundsman.model.problem import Problem
+from roundsman.preparation.preparing import fewest_trips
 
 # Stops times territories, up to which EM settles in about a second.
 SMALL_JOB = 40_000

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.constraints import Constraints, Limit, Penalty
-from roundsman.executors import run_jobs
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.executors import run_jobs
+from roundsman._support.progress import Progress
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import Fold, largest_k, split
-from roundsman.progress import Progress
+from roundsman.model.constraints import Constraints, Limit, Penalty
 
 
 def held_out_log_likelihood(

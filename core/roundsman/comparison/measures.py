@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 
 
 def overlap(points: FloatArray, groups: Sequence[IntArray]) -> float:

@@ -9,7 +9,9 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import BoolArray, IntArray
+from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.phrases import count
+from roundsman._support.progress import Progress
 from roundsman.comparison import measures
 from roundsman.comparison.effort import evened
 from roundsman.comparison.held_out import held_out_log_likelihood
@@ -23,21 +25,19 @@ from roundsman.comparison.scorecard import (
     tabulate,
 )
 from roundsman.comparison.tables import Features
-from roundsman.constraints import Constraints
 from roundsman.errors import InputError, NoPlanError
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
-from roundsman.phrases import count
-from roundsman.plan import Plan
-from roundsman.planning import make_plan
-from roundsman.preparing import prepare
-from roundsman.problem import Problem
-from roundsman.progress import Progress
+from roundsman.model.constraints import Constraints
+from roundsman.model.problem import Problem
+from roundsman.model.stops import Stops
+from roundsman.planning.flow import make_plan
+from roundsman.planning.plan import Plan
+from roundsman.preparation.preparing import prepare
 from roundsman.settings import Model, Settings
-from roundsman.stops import Stops
-from roundsman.territories import Territories
-from roundsman.zoning import fit_territories, fit_unconstrained
+from roundsman.territories import fit_territories, fit_unconstrained
+from roundsman.territories.result import Territories
 
 _TOO_FEW = "There are too few different points for this K to hold any out of the fit."
 

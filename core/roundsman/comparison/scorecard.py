@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from roundsman.phrases import number
+from roundsman._support.phrases import number
 from roundsman.settings import Model
 
 MODELS: tuple[Model, Model] = ("gmm", "kmeans")

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
+from roundsman._support.executors import run_jobs
+from roundsman._support.progress import Progress
 from roundsman.comparison.pairs import Comparison, compare, compare_table
 from roundsman.comparison.scorecard import (
     MEASURES,
@@ -24,11 +26,9 @@ from roundsman.comparison.scorecard import (
 )
 from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
-from roundsman.executors import run_jobs
-from roundsman.preparing import prepare
-from roundsman.progress import Progress
+from roundsman.model.stops import Stops
+from roundsman.preparation.preparing import prepare
 from roundsman.settings import Model, Settings
-from roundsman.stops import Stops
 
 DEFAULT_SEEDS = 8
 

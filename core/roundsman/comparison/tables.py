@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
-from roundsman.phrases import count, listing
 from roundsman.reading import parse_numbers
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from roundsman.arrays import FloatArray
-from roundsman.dashboard import work
+from roundsman._support.arrays import FloatArray
+from roundsman.dashboard.runtime import work
+from roundsman.model.problem import Problem
 from roundsman.player import Options, Run, assets, build_payload
-from roundsman.problem import Problem
 
 
 @cache

@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import count
 from roundsman.assignment.sample import make_sample
 from roundsman.errors import InputError
 from roundsman.estimators.limits import as_numbers, check_demand, make_constraints
@@ -20,7 +21,6 @@ from roundsman.mixture.clustering import cluster
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
-from roundsman.phrases import count
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 

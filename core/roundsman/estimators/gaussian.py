@@ -12,7 +12,7 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.estimators.base import Clusterer, Seed, row_weights
 from roundsman.estimators.limits import as_numbers

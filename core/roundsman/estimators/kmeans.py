@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.estimators.base import Clusterer, Seed, row_weights
 from roundsman.estimators.limits import as_numbers
 from roundsman.mixture.history import History

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from roundsman.arrays import FloatArray
-from roundsman.constraints import CAPACITY, TOLERANCE, Constraints, Limit
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import at_least, count, number
 from roundsman.errors import InputError, NoPlanError
-from roundsman.phrases import at_least, count, number
+from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit
 from roundsman.rules import compile_table_rules
 from roundsman.rules.conflicts import refuse_conflicts
 

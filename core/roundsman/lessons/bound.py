@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr, log_softmax, logsumexp
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import all_memberships, one_iteration
 from roundsman.mixture.parameters import Mixture
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.lessons.common import Group, scatter
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.options import FitOptions

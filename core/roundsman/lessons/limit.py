@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import Group, one_iteration, posterior, scatter
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.options import FitOptions

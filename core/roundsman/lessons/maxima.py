@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
-from roundsman.executors import run_jobs
+from roundsman._support.arrays import FloatArray
+from roundsman._support.executors import run_jobs
 from roundsman.lessons.common import Group, scatter
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import History

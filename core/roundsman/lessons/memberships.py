@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import Group, all_memberships, posterior, scatter
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.options import FitOptions

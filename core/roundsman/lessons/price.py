@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
-from roundsman.constraints import CAPACITY, Constraints, Limit
+from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import Group, all_memberships, scatter
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import History, Step
 from roundsman.mixture.options import FitOptions
+from roundsman.model.constraints import CAPACITY, Constraints, Limit
 
 CAPACITIES = tuple(range(300, 204, -5))
 _GROUPS = [Group(280, (-2.0, 0.0), (1.3, 1.3)), Group(120, (2.6, 0.0), (1.3, 1.3))]

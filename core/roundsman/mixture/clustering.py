@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import count
+from roundsman._support.progress import Progress
 from roundsman.assignment.rounding import round_memberships
-from roundsman.constraints import Ban, Constraints, Limit
 from roundsman.errors import NoPlanError
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import History, Kind, Step
 from roundsman.mixture.options import FitOptions
-from roundsman.phrases import count
-from roundsman.progress import Progress
+from roundsman.model.constraints import Ban, Constraints, Limit
 
 _NO_CONSTRAINTS = Constraints()
 _BAN_ROUNDS = 2

@@ -7,9 +7,9 @@ prices would push stops far from home.
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.constraints import Limit
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.mixture.models import Model
+from roundsman.model.constraints import Limit
 
 # The share of the load that does not fit its nearest mean, times √K, is roughly how many
 # territories' widths the prices would have to push it. EM is left to mend this many.

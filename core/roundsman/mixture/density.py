@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.errors import InputError
 from roundsman.mixture.selection import FOLDS, sample_rows, split
 

@@ -13,17 +13,17 @@ from itertools import chain
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
+from roundsman._support.executors import run_jobs
+from roundsman._support.progress import Progress
 from roundsman.assignment.sample import Memberships, Sample, make_sample
-from roundsman.constraints import Constraints
-from roundsman.executors import run_jobs
 from roundsman.mixture.history import History, Step, within_bound
 from roundsman.mixture.inputs import check_inputs
 from roundsman.mixture.models import Model, make_model
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.seeding import seed_means, starting_mixture
-from roundsman.progress import Progress
+from roundsman.model.constraints import Constraints
 
 STAGE = "Fitting territories"
 CONVERGED = "EM has converged."

@@ -7,12 +7,12 @@ from typing import Literal, overload
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Sample, Splits
 from roundsman.assignment.scores import BANNED
-from roundsman.constraints import Constraints
 from roundsman.mixture.models import Model
 from roundsman.mixture.parameters import Mixture
+from roundsman.model.constraints import Constraints
 from roundsman.settings import Model as ModelName
 
 Kind = Literal["start", "E", "M", "round", "refresh", "ban", "route"]

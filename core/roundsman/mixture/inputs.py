@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.errors import InputError
 from roundsman.mixture.options import FitOptions
 

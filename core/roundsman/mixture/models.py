@@ -8,15 +8,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.sample import Memberships, Sample
 from roundsman.assignment.soft import SoftAssignment
-from roundsman.constraints import Constraints
 from roundsman.mixture.covariance import COVARIANCES
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture, round_mixture
+from roundsman.model.constraints import Constraints
 
 Assign = Callable[[Components], Memberships]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import get_args
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
 from roundsman.settings import CovarianceType, Model, Seeding
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components
 from roundsman.assignment.sample import make_sample
 

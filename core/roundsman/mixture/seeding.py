@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.mixture.covariance import COVARIANCES
 from roundsman.mixture.crowding import follow_the_load
 from roundsman.mixture.models import Model

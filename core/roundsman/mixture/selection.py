@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.executors import run_jobs
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.executors import run_jobs
 from roundsman.mixture.covariance import count_parameters
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import Step

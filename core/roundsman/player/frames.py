@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
+from roundsman._support.progress import Progress
 from roundsman.mixture.history import History
-from roundsman.progress import Progress
 
 TOP = 3
 NO_FRAME = -1  # at the start no stop has a territory

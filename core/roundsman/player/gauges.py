@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
-from roundsman.constraints import CAPACITY, Limit
+from roundsman._support.arrays import FloatArray
 from roundsman.mixture.history import History
+from roundsman.model.constraints import CAPACITY, Limit
+from roundsman.model.problem import Problem
 from roundsman.player.run import Run
-from roundsman.problem import Problem
 
 _TOP_FOR_LOADS = 8  # a stop's further memberships are too small to show in a bar
 LOAD, PRICE, UPPER, LOWER = range(4)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from roundsman._support.phrases import count, number
 from roundsman.mixture.history import History, Step
-from roundsman.phrases import count, number
 from roundsman.player.frames import Frames
 
 _NAMES = {

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.progress import Progress
 from roundsman.mixture.history import History
+from roundsman.model.problem import Problem
 from roundsman.player import frames, timeline
 from roundsman.player.gauges import gauges
 from roundsman.player.narration import Narrator
 from roundsman.player.run import Run
 from roundsman.plots import maps, outline, style
-from roundsman.problem import Problem
-from roundsman.progress import Progress
 
 # A long run shows fewer of its late steps, to stay within each of these.
 _MOST_MEMBERSHIPS = 3_000_000  # positions × stops drawn: about 14 MB a run

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.mixture.history import History
-from roundsman.plan import Plan
+from roundsman.planning.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)

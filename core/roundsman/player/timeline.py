@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
 
 _OPENING = 20  # the first positions, where EM moves most, are never left out
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 
 # Mid-tones that show on white and on near-black. Any two of the first eight are far apart by
 # `differences`, so up to eight territories can take them in order whoever their neighbours are.

@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 import plotly.graph_objects as go
 
+from roundsman._support.phrases import count, listing
 from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Family, Sweep
 from roundsman.comparison.densities import Densities
 from roundsman.comparison.scorecard import HELD_OUT, MEASURES, MODELS, TITLES, upper_first
 from roundsman.comparison.seeds import SeedStudy
 from roundsman.errors import InputError
-from roundsman.phrases import count, listing
 from roundsman.plots import style
 from roundsman.plots.lessons_parts import dots, frame, grid, line, ring
 

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from contourpy import contour_generator
 from numpy.typing import ArrayLike
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import posterior
 from roundsman.mixture.parameters import Mixture
 from roundsman.plots import style

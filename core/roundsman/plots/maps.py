@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.geometry import Projection
-from roundsman.phrases import number
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import number
+from roundsman.model.geometry import Projection
+from roundsman.model.problem import DEPOT, Problem
 from roundsman.plots import outline, style
-from roundsman.problem import DEPOT, Problem
 
 MOST_STOPS_DRAWN = 30_000
 _MOST_POINTS_AS_SVG = 6_000

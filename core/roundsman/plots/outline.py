@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
-from roundsman.geometry import EARTH_RADIUS_KM, Projection, distances, unit_vectors
+from roundsman._support.arrays import FloatArray
+from roundsman.model.geometry import EARTH_RADIUS_KM, Projection, distances, unit_vectors
 
 RIM_KM = np.pi * EARTH_RADIUS_KM
 GAP = np.full((1, 2), np.nan)  # lifts the pen between two lines

@@ -7,9 +7,10 @@ import numpy as np
 import plotly.graph_objects as go
 from scipy.spatial import KDTree
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
-from roundsman.plan import Plan, Trip
+from roundsman.model.trips import Trip
+from roundsman.planning.plan import Plan
 from roundsman.plots import maps, streets, style
 from roundsman.plots.colouring import colour_neighbours_apart
 

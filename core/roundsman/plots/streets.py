@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.problem import Problem
 from roundsman.plots import maps
-from roundsman.problem import Problem
 
 TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 _CREDIT = "© OpenStreetMap contributors"

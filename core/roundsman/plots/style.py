@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import plotly.graph_objects as go
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.plots.colouring import PALETTE, channels, colour_neighbours_apart
 
 if TYPE_CHECKING:

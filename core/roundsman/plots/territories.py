@@ -3,11 +3,11 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
+from roundsman.model.problem import Problem
 from roundsman.plots import maps, style
-from roundsman.problem import Problem
-from roundsman.territories import Territories
+from roundsman.territories.result import Territories
 
 _MOST_NUMBERED = 40
 

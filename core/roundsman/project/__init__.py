@@ -10,17 +10,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from roundsman.checking import judge
 from roundsman.errors import InputError
-from roundsman.plan import Plan, Route
-from roundsman.preparing import describe
-from roundsman.problem import Problem
+from roundsman.model.problem import Problem
+from roundsman.model.stops import Stops
+from roundsman.model.trips import Route
+from roundsman.planning.checker import judge
+from roundsman.planning.plan import Plan
+from roundsman.preparation.preparing import describe
 from roundsman.project import saved_settings, saved_territories
 from roundsman.project.values import damage_reported, floats, indices, whole
 from roundsman.reading import stops_from_dict, stops_to_dict
 from roundsman.settings import Settings
-from roundsman.stops import Stops
-from roundsman.territories import Territories
+from roundsman.territories.result import Territories
 from roundsman.writing.atomic import write_atomically
 
 __all__ = ["Project", "open_project", "project_bytes", "save_project"]

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from roundsman.model.stops import Stops
 from roundsman.rules.files import as_path
 from roundsman.settings import Settings
-from roundsman.stops import Stops
 
 _RULES, _MATRIX, _KEEP, _STOPS = "rules.txt", "matrix.csv", "keep.csv", "stops.csv"
 _OWN_NAMES = (_RULES, _MATRIX, _KEEP, "plan.csv", "repeat.py", "repeat.sh")

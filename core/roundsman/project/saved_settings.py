@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roundsman.arguments import make_settings
-from roundsman.phrases import listing
+from roundsman._support.phrases import listing
+from roundsman.planning.arguments import make_settings
 from roundsman.project.values import floats, text, texts, whole, with_nulls
 from roundsman.rules import as_lines, files
 from roundsman.rules.rulebook import function_name, split_sources

@@ -11,17 +11,17 @@ from typing import Any, get_args
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Splits, make_sample
-from roundsman.constraints import Ban, Constraints, Limit
 from roundsman.mixture.history import History, Kind, Step
 from roundsman.mixture.models import Model, make_model
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
-from roundsman.problem import Problem
+from roundsman.model.constraints import Ban, Constraints, Limit
+from roundsman.model.problem import Problem
 from roundsman.project.values import floats, indices, text, texts, whole, with_nulls
-from roundsman.territories import Territories
-from roundsman.zoning import feature_points, keeping
+from roundsman.territories import feature_points, keeping
+from roundsman.territories.result import Territories
 
 _MOST_COMPONENTS = 100_000  # steps × territories; a longer history is thinned
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 
 

@@ -5,6 +5,7 @@ sheet with named columns (`headers`), and the sheet to stops (`guessing`, `posit
 GeoJSON, benchmark instances and DataFrames go straight to a sheet.
 """
 
+from roundsman.model.stops import Stops
 from roundsman.reading.building import stops_from_sheet
 from roundsman.reading.matrices import read_matrix
 from roundsman.reading.numbers import parse_numbers
@@ -12,7 +13,6 @@ from roundsman.reading.plans import read_kept, read_routes
 from roundsman.reading.sheet import Sheet
 from roundsman.reading.sources import Source, read_sheet, read_table
 from roundsman.reading.storing import stops_from_dict, stops_to_dict
-from roundsman.stops import Stops
 
 __all__ = [
     "Sheet",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
+from roundsman._support.arrays import FloatArray
 from roundsman.errors import InputError
 from roundsman.reading.cells import Cells, cells_of, matching, quoted
 from roundsman.reading.numbers import Numbers, read_numbers, unit_named

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray, TextArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
+from roundsman._support.phrases import count, listing, number
 from roundsman.errors import InputError
-from roundsman.phrases import count, listing, number
+from roundsman.model.stops import Columns, Dialect, Skipped, Stops
 from roundsman.reading import limits
 from roundsman.reading.amounts import AmountReader
 from roundsman.reading.cells import Cells, cells_of, filled, quoted
@@ -15,7 +16,6 @@ from roundsman.reading.outliers import Outliers, find_outliers
 from roundsman.reading.positions import Positions, read_positions
 from roundsman.reading.sheet import Sheet
 from roundsman.reading.special_rows import find_depots, find_remarks
-from roundsman.stops import Columns, Dialect, Skipped, Stops
 
 NO_DEPOT_ROW = -1  # as `Sheet.depot_row`: do not look for one
 

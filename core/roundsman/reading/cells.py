@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from roundsman.arrays import BoolArray, IntArray
+from roundsman._support.arrays import BoolArray, IntArray
 
 Cells: TypeAlias = Any  # an Arrow array of strings, without nulls
 TEXT = pa.large_string()

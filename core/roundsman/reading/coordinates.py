@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from roundsman.arrays import BoolArray, FloatArray
+from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman.reading.cells import Cells, filled, groups, matching, overwritten, replaced
 from roundsman.reading.numbers import normalised, plain_floats
 

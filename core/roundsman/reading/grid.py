@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.reading.cells import TEXT, Cells, filled, trimmed
 
 ROWS = pa.large_list(TEXT)

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
+from roundsman.model.stops import Columns
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells import matching, quoted, sample_of
 from roundsman.reading.numbers import read_numbers, unit_named
 from roundsman.reading.position_columns import column_list, counts_up, guess_position
 from roundsman.reading.sheet import Sheet
-from roundsman.stops import Columns
 
 
 def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:

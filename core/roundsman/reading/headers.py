@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from roundsman.arrays import BoolArray, IntArray
+from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
-from roundsman.phrases import count, listing
 from roundsman.reading import limits
 from roundsman.reading.cells import TEXT, column_of, filled, matching, overwritten, quoted, trimmed
 from roundsman.reading.grid import Grid, commonest, numbers_in

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from vrplib.parse import parse_solomon, parse_vrplib
 
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
+from roundsman.model.stops import Columns, FileLimits
 from roundsman.reading import limits
 from roundsman.reading.cells import quoted
 from roundsman.reading.sheet import Sheet
-from roundsman.stops import Columns, FileLimits
 
 Rows = list[tuple[int, list[str]]]  # each with its line
 _SECTION = re.compile(rb"(?im)(?:^|\r)\s{0,20}(?:NODE_COORD|EDGE_WEIGHT|DEMAND)_SECTION[\s:]*$")

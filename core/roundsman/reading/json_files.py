@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
+from roundsman.model.stops import Columns
 from roundsman.reading import limits
 from roundsman.reading.cells import quoted
 from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.stops import Columns
 
 # Members that Roundsman's own GeoJSON adds: on lines and outlines, and on a planar collection.
 DRAWING, PLANAR = "drawing", "planar"

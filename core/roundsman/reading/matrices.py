@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
 from roundsman.reading.cells import Cells, filled, quoted, trimmed
 from roundsman.reading.decoding import as_utf8
 from roundsman.reading.delimited import read_grid

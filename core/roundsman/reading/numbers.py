@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.reading.cells import (
     Cells,
     cells_of,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
-from roundsman.geometry import distances
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.model.geometry import distances
 
 _GAP = 8  # times as far from the middle as the stop before it
 _NEAR_KM = 50.0

@@ -8,10 +8,11 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
-from roundsman.plan import Route
+from roundsman.model.stops import Stops
+from roundsman.model.trips import Route
 from roundsman.reading.building import stops_from_sheet
 from roundsman.reading.cells import cells_of, filled, quoted
 from roundsman.reading.coordinates import read_angles
@@ -20,7 +21,6 @@ from roundsman.reading.numbers import parse_numbers
 from roundsman.reading.plan_layout import PLAN_COLUMNS, renamed_for_plan
 from roundsman.reading.sheet import Sheet
 from roundsman.reading.sources import Source, read_sheet
-from roundsman.stops import Stops
 
 _MAX_NUMBER = 10_000_000
 _UNKNOWN = -1

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
+from roundsman.model.stops import Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells import Cells, cells_of, matching, quoted, sample_of
 from roundsman.reading.coordinates import decimal_places, read_angles, split_pairs
 from roundsman.reading.numbers import read_numbers
 from roundsman.reading.sheet import Sheet
-from roundsman.stops import Columns
 
 _CHOOSE = "choose the columns on the Stops page, or with --lat and --lon, or --x and --y"
 _ALSO_SIZES = "breite|lae?nge|breedte|lengte"  # of a parcel as well as of the globe

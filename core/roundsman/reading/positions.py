@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from roundsman.arrays import BoolArray, FloatArray
+from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman.errors import InputError
+from roundsman.model.stops import Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.amounts import AmountReader
 from roundsman.reading.cells import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
 from roundsman.reading.coordinates import Angles, decimal_places, read_angles, split_pairs
 from roundsman.reading.sheet import Sheet
-from roundsman.stops import Columns
 
 _SWAP = "Swap them on the Stops page, or with --swap."
 

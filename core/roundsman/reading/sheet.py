@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from roundsman.arrays import BoolArray, IntArray
-from roundsman.stops import Columns, FileLimits
+from roundsman._support.arrays import BoolArray, IntArray
+from roundsman.model.stops import Columns, FileLimits
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.errors import InputError
+from roundsman.model.stops import Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells import cells_of, matching, sample_of
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
 from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.stops import Columns
 
 _KINDS = r"type|kind|role|category|tipo|typ|art|soort|categor\w+"
 _UNIT = r"(?i)[(\[]?(?:-|°|deg(?:rees)?|wgs ?84|kg|t|lbs?|pcs|units?|km|m[3³]?|l|min|text)[)\]]?"

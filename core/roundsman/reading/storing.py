@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from roundsman.errors import InputError
+from roundsman.model.stops import Columns, Dialect, FileLimits, Skipped, Stops
 from roundsman.reading import limits
-from roundsman.stops import Columns, Dialect, FileLimits, Skipped, Stops
 
 
 def stops_to_dict(stops: Stops) -> dict[str, Any]:

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
 from roundsman.reading import delimited, limits
 from roundsman.reading.cells import quoted
 from roundsman.reading.decoding import SAVE_AS

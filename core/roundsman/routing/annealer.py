@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.errors import NoPlanError
 from roundsman.routing.annealing import advance, follow_links
 from roundsman.routing.breaches import LEAST_BREACH

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from roundsman.arrays import IntArray
-from roundsman.compiled import kernel
+from roundsman._support.arrays import IntArray
+from roundsman._support.compiled import kernel
 from roundsman.routing.borrowing import borrow, kernel_inline, kernel_part
 from roundsman.routing.breaches import known_verdict
 from roundsman.routing.chance import below, uniform

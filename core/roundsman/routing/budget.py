@@ -8,8 +8,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from roundsman.executors import run_jobs
-from roundsman.progress import Progress
+from roundsman._support.executors import run_jobs
+from roundsman._support.progress import Progress
 
 Result = TypeVar("Result")
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roundsman.arrays import IntArray
-from roundsman.problem import DEPOT
+from roundsman._support.arrays import IntArray
+from roundsman.model.problem import DEPOT
 from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
 from roundsman.routing.records import Record, Records, Table, records

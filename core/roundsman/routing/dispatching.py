@@ -4,9 +4,9 @@ import heapq
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.plan import Route
-from roundsman.problem import DEPOT, Problem
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.trips import Route
 from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
 from roundsman.routing.start import Start

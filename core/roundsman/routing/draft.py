@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, IntArray
+from roundsman._support.arrays import BoolArray, IntArray
 
 
 @dataclass(frozen=True, eq=False)

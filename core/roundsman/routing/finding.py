@@ -8,13 +8,14 @@ from functools import cache
 
 import numpy as np
 
-from roundsman.constraints import Constraints
+from roundsman._support.executors import run_jobs, thread_count
+from roundsman._support.phrases import listing
+from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
-from roundsman.executors import run_jobs, thread_count
-from roundsman.phrases import listing
-from roundsman.plan import Route
-from roundsman.problem import Problem
-from roundsman.progress import Progress
+from roundsman.model.constraints import Constraints
+from roundsman.model.problem import Problem
+from roundsman.model.stops import Stops
+from roundsman.model.trips import Route
 from roundsman.routing.annealer import Annealer, Outcome
 from roundsman.routing.budget import Budget, Watcher
 from roundsman.routing.dispatching import dispatch
@@ -25,7 +26,6 @@ from roundsman.routing.regions import FEWEST_STOPS
 from roundsman.routing.start import Start
 from roundsman.routing.starts import starting_drafts
 from roundsman.settings import Settings
-from roundsman.stops import Stops
 
 _DEFAULT_SECONDS = 2.0
 _FINISHING_SECONDS_PER_STOP = 2e-6  # to hand the plan over and have it checked

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.geometry import EARTH_RADIUS_KM, unit_vectors
-from roundsman.problem import DEPOT, Problem
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.geometry import EARTH_RADIUS_KM, unit_vectors
+from roundsman.model.problem import DEPOT, Problem
 from roundsman.routing.borrowing import kernel_inline, kernel_part
 from roundsman.routing.records import Records, Table
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.routing.annealer import Annealer, Outcome
 from roundsman.routing.budget import Budget
 from roundsman.routing.dispatching import trip_lengths

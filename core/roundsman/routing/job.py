@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.problem import DEPOT, Problem
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.problem import DEPOT, Problem
 from roundsman.routing.ground import MATRIX, Ground, nearest
 from roundsman.routing.records import Table
 from roundsman.routing.rulebook import UNLIMITED, Rulebook, loosened

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.problem import DEPOT
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.problem import DEPOT
 from roundsman.routing.budget import Budget
 from roundsman.routing.job import Job
 

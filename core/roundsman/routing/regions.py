@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job
 

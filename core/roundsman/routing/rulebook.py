@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
-from roundsman.constraints import CAPACITY, TOLERANCE, Constraints, Limit, TripRule
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit, TripRule
 
 UNLIMITED = 1e300
 

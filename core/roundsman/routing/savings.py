@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.compiled import kernel
-from roundsman.problem import DEPOT
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
+from roundsman.model.problem import DEPOT
 from roundsman.routing.job import Job
 
 

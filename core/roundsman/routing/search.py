@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.routing.records import Record, Records, Table, layout
 
 LIFTED = -1  # the trip of a stop that is out of the plan during a move

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.executors import run_jobs
-from roundsman.problem import DEPOT
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.executors import run_jobs
+from roundsman.model.problem import DEPOT
 from roundsman.routing.budget import Budget
 from roundsman.routing.draft import Draft
 from roundsman.routing.job import Job

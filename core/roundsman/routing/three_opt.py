@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
-from roundsman.compiled import kernel
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.routing.borrowing import borrow, kernel_inline, kernel_part
 from roundsman.routing.chance import below
 from roundsman.routing.ground import leg

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial import KDTree
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.problem import DEPOT, Problem
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.problem import DEPOT, Problem
 from roundsman.routing.ground import Ground
 from roundsman.routing.records import records
 from roundsman.routing.three_opt import PLACE, RING_STATE, Ring, follow_nearest, shorten

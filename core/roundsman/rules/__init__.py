@@ -1,4 +1,4 @@
-"""Rules as people write them, turned into the arrays of `roundsman.constraints`.
+"""Rules as people write them, turned into the arrays of `roundsman.model.constraints`.
 
 Rule lines go through `tokens`, `parser` and `lines`; Python functions through `hooks`. Both read
 the stops' columns from a `table.StopTable`, and `rulebook` gathers them.

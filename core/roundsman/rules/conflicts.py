@@ -10,10 +10,10 @@ from itertools import chain
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray, TextArray
-from roundsman.constraints import CAPACITY, Constraints, Distinct, Limit
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
+from roundsman._support.phrases import count, listing, number
 from roundsman.errors import NoPlanError
-from roundsman.phrases import count, listing, number
+from roundsman.model.constraints import CAPACITY, Constraints, Distinct, Limit
 from roundsman.rules.subsets import hard_names, only, smallest_conflict
 
 _MARGIN = 1e-9  # wider than the checker's tolerance, so that rounding never makes a proof

@@ -11,9 +11,9 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.constraints import Constraints, Limit, Penalty, TripRule
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
+from roundsman.model.constraints import Constraints, Limit, Penalty, TripRule
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
-from roundsman.constraints import Ban, Constraints, Distinct, Limit, Link
-from roundsman.phrases import count, listing
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.phrases import count, listing
+from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link
 from roundsman.rules import syntax
 from roundsman.rules.table import StopTable, fold
 from roundsman.rules.tokens import Line, Token, did_you_mean, quote, quote_text

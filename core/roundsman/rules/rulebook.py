@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.constraints import CAPACITY, Constraints
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
+from roundsman.model.constraints import CAPACITY, Constraints
+from roundsman.model.stops import Stops
 from roundsman.rules import files, syntax
 from roundsman.rules.hooks import compile_hook, mark_of
 from roundsman.rules.lines import LineCompiler
 from roundsman.rules.parser import parse, parse_stops
 from roundsman.rules.table import StopTable
 from roundsman.rules.tokens import Line, RuleError
-from roundsman.stops import Stops
 
 MAX_RULES = 10_000
 MAX_TOTALS = 200  # lines with sum, count, distinct or from: each holds a number for every stop

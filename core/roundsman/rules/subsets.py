@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, islice
 
-from roundsman.constraints import Constraints
+from roundsman.model.constraints import Constraints
 
 
 def hard_names(constraints: Constraints) -> list[str]:

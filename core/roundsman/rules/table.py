@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from roundsman.arrays import FloatArray, TextArray
-from roundsman.stops import Stops
+from roundsman._support.arrays import FloatArray, TextArray
+from roundsman.model.stops import Stops
 
 
 class StopTable:

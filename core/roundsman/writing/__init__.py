@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.phrases import listing
-from roundsman.plan import Plan
-from roundsman.stops import Stops
+from roundsman.model.stops import Stops
+from roundsman.planning.plan import Plan
 from roundsman.writing.atomic import write_atomically
 from roundsman.writing.driver_sheets import driver_sheets_bytes
 from roundsman.writing.geojson import geojson_bytes

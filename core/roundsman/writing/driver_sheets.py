@@ -6,10 +6,10 @@ from importlib.resources import files
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
-from roundsman.phrases import count, number
-from roundsman.plan import Plan
-from roundsman.problem import DEPOT, Problem
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import count, number
+from roundsman.model.problem import DEPOT, Problem
+from roundsman.planning.plan import Plan
 from roundsman.writing.itinerary import Itinerary, details, itineraries, printable
 
 _SKETCH = np.array([680.0, 250.0])

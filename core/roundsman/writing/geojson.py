@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from roundsman.arrays import FloatArray
-from roundsman.plan import Plan
+from roundsman._support.arrays import FloatArray
+from roundsman.planning.plan import Plan
 from roundsman.reading.json_files import DRAWING, PLANAR
 from roundsman.reading.plan_layout import DEPOT_NOTE
 from roundsman.writing.itinerary import itineraries

@@ -2,10 +2,10 @@
 
 from xml.sax.saxutils import escape
 
+from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
-from roundsman.phrases import count, listing
-from roundsman.plan import Plan
-from roundsman.stops import Stops
+from roundsman.model.stops import Stops
+from roundsman.planning.plan import Plan
 from roundsman.writing.itinerary import details, itineraries, printable
 
 

@@ -6,11 +6,12 @@ from itertools import groupby
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
-from roundsman.plan import Plan, Trip
-from roundsman.problem import DEPOT
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.problem import DEPOT
+from roundsman.model.stops import Stops
+from roundsman.model.trips import Trip
+from roundsman.planning.plan import Plan
 from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
-from roundsman.stops import Stops
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 

@@ -6,12 +6,12 @@ import hashlib
 import html
 from string import Template
 
-from roundsman.phrases import count
-from roundsman.plan import Plan
+from roundsman._support.phrases import count
+from roundsman.model.problem import Problem
+from roundsman.planning.plan import Plan
 from roundsman.player import Run, assets, build_payload
 from roundsman.plots.style import MODEL_NAMES
-from roundsman.problem import Problem
-from roundsman.territories import Territories
+from roundsman.territories.result import Territories
 
 
 def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None = None) -> bytes:

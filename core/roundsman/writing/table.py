@@ -5,10 +5,10 @@ import codecs
 import numpy as np
 import pandas as pd
 
-from roundsman.plan import Plan
+from roundsman.model.stops import Stops
+from roundsman.planning.plan import Plan
 from roundsman.reading.cells import cells_of, matching
 from roundsman.reading.plan_layout import DEPOT_NOTE, PLAN_COLUMNS, escaped, renamed_for_plan
-from roundsman.stops import Stops
 
 Value = str | float | int | None
 

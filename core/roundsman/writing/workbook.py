@@ -7,9 +7,9 @@ from typing import Any
 import xlsxwriter
 
 from roundsman.errors import InputError
-from roundsman.plan import Plan
+from roundsman.model.stops import Stops
+from roundsman.planning.plan import Plan
 from roundsman.reading.plan_layout import PLAN_COLUMNS
-from roundsman.stops import Stops
 from roundsman.writing.itinerary import Itinerary, itineraries
 from roundsman.writing.table import Value, typed_columns
 

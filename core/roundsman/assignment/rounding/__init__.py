@@ -11,15 +11,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import count, listing
 from roundsman.assignment.rounding.bulk import shift_in_bulk
 from roundsman.assignment.rounding.chains import clear_excess
 from roundsman.assignment.rounding.ejection import repair_by_ejection
 from roundsman.assignment.rounding.exact import settle_exactly
 from roundsman.assignment.rounding.packing import Choices, Packing, Scores
-from roundsman.constraints import Constraints, Limit, Link
 from roundsman.errors import NoPlanError
-from roundsman.phrases import count, listing
+from roundsman.model.constraints import Constraints, Limit, Link
 
 __all__ = ["round_memberships"]
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.rounding.packing import Bounds, Choices
 
 _ROUNDS = 12  # a bundle can cross one border in each

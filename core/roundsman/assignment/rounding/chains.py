@@ -13,9 +13,9 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel
 from roundsman.assignment.rounding.packing import Bounds, Choices
-from roundsman.compiled import kernel
 
 PUSH, PULL = 1.0, -1.0
 # Moves that lose less log-membership than this are cheap enough to take without a search.

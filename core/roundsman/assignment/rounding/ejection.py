@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from roundsman.arrays import IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.assignment.rounding.packing import Choices, Packing
 
 _FORCED_CHOICES = 5  # a bundle forces its way into one of this many territories

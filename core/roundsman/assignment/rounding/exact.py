@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy import optimize, sparse
 
-from roundsman.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.rounding.packing import Packing
 from roundsman.errors import NoPlanError
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman.arrays import BoolArray, FloatArray, IntArray
-from roundsman.constraints import TOLERANCE, Constraints
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.model.constraints import TOLERANCE, Constraints
 
 # Given ``top``: each stop's likeliest territories and its log-memberships, both (N, top).
 Scores = Callable[[int], tuple[IntArray, FloatArray]]

@@ -1,0 +1,211 @@
+"""What the Compare page works on: the session's stops, or a table with no coordinates."""
+
+import copy
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import pandas as pd
+import streamlit as st
+
+from roundsman import comparison
+from roundsman._support.arrays import FloatArray
+from roundsman._support.progress import Progress
+from roundsman.comparison import choosing, tables
+from roundsman.comparison.choosing import Family
+from roundsman.dashboard import widgets
+from roundsman.dashboard.runtime import state, work
+from roundsman.model.problem import Problem
+from roundsman.model.stops import Stops
+from roundsman.preparation.preparing import describe, fewest_trips, prepare
+from roundsman.reading import read_table
+from roundsman.settings import Settings
+from roundsman.territories import feature_points
+
+T = TypeVar("T")
+
+_STOPS, _IRIS, _UPLOAD = "The stops", "Iris flowers", "Another table"
+_TABLE_K = "compare-table-k"
+
+
+def kept(name: str) -> dict[str, Any]:
+    """Options under which a widget keeps its value while it is not on show."""
+    return {"key": f"compare-{name}", "persist_state": "session"}
+
+
+@dataclass(frozen=True, eq=False)
+class StopsSubject:
+    """The session's job. Methods that take ``progress`` may run on a worker thread."""
+
+    key: str
+    data_key: str  # like ``key``, but the same after a K or a family has been adopted
+    stops: Stops
+    settings: Settings
+    executor: Executor | None
+
+    def compare(self, progress: Progress) -> comparison.Comparison:
+        return self._explained(partial(comparison.compare, self.stops, self.settings), progress)
+
+    def compare_seeds(self, seeds: int, progress: Progress) -> comparison.SeedStudy:
+        study = partial(comparison.compare_seeds, self.stops, self.settings, seeds)
+        return self._explained(study, progress)
+
+    def _explained(self, run: Callable[[Progress, Executor | None], T], progress: Progress) -> T:
+        job = partial(describe, self.stops, self.settings)
+        return state.explained(job, lambda progress: run(progress, self.executor))(progress)
+
+    def sweep(self, ks: range, families: list[Family], progress: Progress) -> comparison.Sweep:
+        job = self.stops, self.settings, ks, families
+        return comparison.sweep_stops(*job, progress, self.executor)
+
+    def problem(self) -> Problem:
+        """The job with K left open, so that too small a fleet can be mended from this page."""
+        job = self.stops, choosing.with_any_k(self.settings)
+        return work.run("compare-problem", self.data_key, lambda _: prepare(*job), "Checking")
+
+    def points(self) -> tuple[FloatArray, tuple[str, ...]]:
+        points, names = feature_points(self.problem())
+        return points, (*names[:2], *(f"{name} (scaled)" for name in names[2:]))
+
+    def fewest(self) -> int:
+        return fewest_trips(self.problem())
+
+    def k(self) -> int | None:
+        fitted = state.ready_territories()
+        return len(fitted) if fitted else self.settings.territories or self.settings.vehicles
+
+    def adopt(self, k: int, family: Family) -> None:
+        state.update_settings(**choosing.choice_fields(self.settings, k, family))
+
+
+@dataclass(frozen=True, eq=False)
+class TableSubject:
+    """A table, with the same methods."""
+
+    data_key: str
+    features: tables.Features
+    components: int
+    settings: Settings
+    executor: Executor | None
+
+    @property
+    def key(self) -> str:
+        return f"{self.data_key} {self.components} {self.settings.covariance_type}"
+
+    def compare(self, progress: Progress) -> comparison.Comparison:
+        job = self.features, self.components, self.settings
+        return comparison.compare_table(*job, progress, self.executor)
+
+    def compare_seeds(self, seeds: int, progress: Progress) -> comparison.SeedStudy:
+        job = self.features, self.components, self.settings, seeds
+        return comparison.compare_table_seeds(*job, progress, self.executor)
+
+    def sweep(self, ks: range, families: list[Family], progress: Progress) -> comparison.Sweep:
+        job = self.features.points, ks, families, self.settings
+        return comparison.sweep_table(*job, progress, self.executor)
+
+    def points(self) -> tuple[FloatArray, tuple[str, ...]]:
+        return self.features.points, self.features.names
+
+    def fewest(self) -> int:
+        return 1
+
+    def k(self) -> int | None:
+        return self.components
+
+    def adopt(self, k: int, family: Family) -> None:
+        st.session_state[_TABLE_K] = k
+        if family != "kmeans":
+            st.session_state["compare-table-covariance"] = family
+
+
+Subject = StopsSubject | TableSubject
+
+
+def choose() -> Subject | None:
+    """Draw the widgets that pick the data. None while a table is awaited."""
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        source = st.segmented_control(
+            "Data",
+            [_STOPS, _IRIS, _UPLOAD],
+            default=_STOPS,
+            required=True,
+            label_visibility="collapsed",
+            **kept("source"),
+        )
+        if source == _STOPS:
+            return _stops()
+        if source == _IRIS:
+            st.caption("150 flowers, measured by Edgar Anderson and published by Fisher in 1936.")
+        else:
+            st.caption("Any table with two numeric columns or more. It needs no coordinates.")
+    if source == _IRIS:
+        return _table("iris", tables.iris(), groups="species")
+    upload = _upload()
+    return None if upload is None else _table(*upload)
+
+
+def _stops() -> StopsSubject:
+    own = st.toggle(
+        "Let stops move between routes",
+        help="Off, every stop stays in its territory, so the distance is the model's own. On, the "
+        "route search uses the sidebar's tidiness, which makes up for much of the difference.",
+        **kept("own-tidiness"),
+    )
+    settings = state.settings() if own else replace(state.settings(), tidiness=1.0)
+    key, any_k = f"{state.job_key()} {own}", copy.copy(state.session())
+    any_k.values = any_k.values | choosing.choice_fields(settings, 1, "full")
+    return StopsSubject(key, any_k.key(), state.stops(), settings, work.executor())
+
+
+def _upload() -> tuple[str, pd.DataFrame] | None:
+    """A hash of the uploaded table, and the table, which outlives the widget."""
+    file = st.file_uploader("Table", key="compare-upload", label_visibility="collapsed")
+    known: tuple[str, str, pd.DataFrame] | None = st.session_state.get("compare-table")
+    if file is not None:
+        digest = hashlib.sha256(file.getvalue()).hexdigest()
+        if known is None or known[0] != digest:
+            known = digest, file.name, read_table(file.getvalue(), name=file.name)
+            st.session_state["compare-table"] = known
+    elif known is not None:
+        st.caption(f"Using {widgets.plain(known[1])}.")
+    return None if known is None else (known[0], known[2])
+
+
+def _table(name: str, table: pd.DataFrame, groups: str | None = None) -> TableSubject:
+    numeric = work.run(
+        "compare-columns", name, lambda _: tables.measurement_columns(table), "Reading"
+    )
+    headers = list(table.columns)
+    columns = st.multiselect("Cluster on", headers, numeric[:8], **kept(f"columns-{name}"))
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        st.session_state.setdefault(_TABLE_K, 3)
+        k = st.number_input("K", 1, step=1, **kept("table-k"))
+        covariance = st.selectbox(
+            "Covariance", choosing.COVARIANCE_TYPES, **kept("table-covariance")
+        )
+        known = st.selectbox(
+            "Known groups",
+            headers,
+            None if groups is None else headers.index(groups),
+            placeholder="None",
+            help="A column to mark both models against. Neither sees it.",
+            **kept(f"groups-{name}"),
+        )
+        scale = st.toggle(
+            "Scale columns", True, help="To a standard deviation of 1 each.", **kept("scale")
+        )
+    chosen = f"{name} {columns} {scale} {known}"
+    features = work.run(
+        "compare-features",
+        chosen,
+        lambda _: tables.choose_features(table, columns, scale=scale, groups=known),
+        "Reading the columns",
+    )
+    values = state.session().values
+    fitting = {option: values[option] for option in ("init", "seed", "threads")}
+    settings = Settings(covariance_type=covariance, **fitting)
+    return TableSubject(f"{chosen} {fitting}", features, k, settings, work.executor())

@@ -1,0 +1,233 @@
+"""The four views of the Compare page."""
+
+from collections.abc import Hashable
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from roundsman._support.phrases import count
+from roundsman.comparison import Comparison, Sweep, compare_densities
+from roundsman.comparison.choosing import (
+    CRITERIA,
+    FAMILIES,
+    FAMILY_NAMES,
+    Family,
+    spread_out,
+)
+from roundsman.comparison.effort import SMALL_JOB
+from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES, upper_first
+from roundsman.comparison.seeds import DEFAULT_SEEDS
+from roundsman.dashboard import player, widgets
+from roundsman.dashboard.compare.subjects import StopsSubject, Subject, kept
+from roundsman.dashboard.runtime import work
+from roundsman.errors import InputError
+from roundsman.player import Run
+from roundsman.plots.comparison import Estimate, density_figure, seeds_figure, sweep_figure
+
+_QUIET = {"displayModeBar": False}
+
+
+def side_by_side(subject: Subject) -> None:
+    result = work.run("compare", subject.key, subject.compare, "Comparing the models")
+    _verdict(result.verdict)
+    _players(subject, result)
+    st.subheader("Scorecard", anchor=False)
+    card = result.scorecard()
+    meanings = {measure.label: measure.meaning for measure in MEASURES.values()}
+    _scorecard(card.assign(Meaning=[f":gray[{meanings[label]}]" for label in card.index]))
+    st.caption("This is one start. See Several seeds before you trust a small difference.")
+    widgets.notices(result.notices)
+
+
+def _players(subject: Subject, result: Comparison) -> None:
+    runs, problem = [], None
+    names = () if isinstance(subject, StopsSubject) else subject.features.names
+    for model, outcome in result.outcomes.items():
+        vehicles = None
+        if outcome.plan is not None and outcome.plan.territories is not None:
+            territories, problem = outcome.plan.territories, outcome.plan.problem
+            vehicles, names = territories.vehicles, territories.feature_names
+        runs.append(Run(outcome.history, TITLES[model], vehicles, outcome.plan))
+    ids = (
+        None
+        if isinstance(subject, StopsSubject)
+        else [f"Row {row + 1}" for row in subject.features.rows]
+    )
+    player.show(
+        runs,
+        key="compare-player",
+        problem=problem,
+        feature_names=names,
+        ids=ids,
+        height=400,
+        at_end=True,
+    )
+
+
+def _verdict(words: str) -> None:
+    with st.container(key="compare-verdict"):
+        st.info(widgets.plain(words), icon=":material/balance:")
+
+
+def _scorecard(card: pd.DataFrame) -> None:
+    """The table, with each row's better figure in bold."""
+    card = card.copy()
+    for title in TITLES.values():
+        card[title] = card[title].mask(card["Better"] == title, "**" + card[title] + "**")
+    st.table(card.reset_index(), border="horizontal", hide_index=True)
+
+
+def _is_small(subject: Subject) -> bool:
+    return len(subject.points()[0]) * max(subject.fewest(), subject.k() or 1) <= SMALL_JOB
+
+
+def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
+    """Work that may take minutes waits for a click, unless it has been started already."""
+    if _is_small(subject) or work.jobs().find(name, key):
+        return True
+    st.caption("At this size it can take minutes. Changing a setting calls it off.")
+    return st.button(label, type="primary")
+
+
+def several_seeds(subject: Subject) -> None:
+    left, right = st.columns(2, gap="large")
+    seeds = left.slider(
+        "Seeds",
+        3,
+        30,
+        DEFAULT_SEEDS,
+        help="Each seed gives both models one new start to share.",
+        **kept("seeds"),
+    )
+    if not _wanted(subject, "compare-seeds", (subject.key, seeds), f"Compare {seeds} seeds"):
+        return
+    repeat = partial(subject.compare_seeds, seeds)
+    study = work.run("compare-seeds", (subject.key, seeds), repeat, "Comparing seeds")
+    _verdict(study.verdict)
+    if not study.measures:
+        return
+    measure = right.selectbox(
+        "Plot",
+        study.measures,
+        study.measures.index(study.headline) if study.headline in study.measures else 0,
+        format_func=lambda key: MEASURES[key].label,
+    )
+    widgets.chart(seeds_figure(study, measure), "compare-seeds-figure", config=_QUIET)
+    _scorecard(study.scorecard())
+    st.caption(
+        "Means over the seeds. Seeds won counts the mixture's first. A difference is more than "
+        "luck when its 95% paired t interval leaves out zero."
+    )
+
+
+def choose_k(subject: Subject) -> None:
+    fewest, n_points = subject.fewest(), len(subject.points()[0])
+    ks, families = _sweep_controls(fewest, n_points)
+    key = subject.data_key, ks, tuple(families)
+    if not _wanted(subject, "compare-sweep", key, f"Try {count(len(ks), 'value')} of K"):
+        return
+    sweep = work.run("compare-sweep", key, partial(subject.sweep, ks, families), "Trying each K")
+    criteria = sweep.criteria
+    for first in range(0, len(criteria), 2):
+        for column, criterion in zip(st.columns(2), criteria[first : first + 2], strict=False):
+            with column.container(border=True):
+                _criterion(subject, sweep, criterion)
+    st.caption(
+        "Click any point to adopt it. BIC, AIC and the held-out log-likelihood ask what shape the "
+        "points have, so their fits ignore the limits."
+        + (" Each distance is that of a legal plan." if "distance" in criteria else "")
+    )
+    widgets.notices(sweep.notices)
+    if isinstance(subject, StopsSubject) and "distance" not in criteria:
+        widgets.notices(
+            [f"No K in this range gave a legal plan. The limits need {fewest:,} or more."]
+        )
+
+
+def _sweep_controls(fewest: int, n_points: int) -> tuple[range, list[Family]]:
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        usual_first = max(1, fewest - 2)
+        small = n_points * fewest <= SMALL_JOB
+        usual_last = max(usual_first, min(usual_first + (8 if small else 6), n_points // 2))
+        first = st.number_input(
+            "K from", 1, None, usual_first, width=120, **kept(f"first-{usual_first}")
+        )
+        last = st.number_input("to", 1, None, usual_last, width=120, **kept(f"last-{usual_last}"))
+        families = st.pills(
+            "Covariance",
+            FAMILIES,
+            selection_mode="multi",
+            default=["full", "tied", "spherical"] if small else ["full"],
+            format_func=lambda family: upper_first(
+                FAMILY_NAMES[family].removesuffix(" covariance")
+            ),
+            **kept(f"families-{small}"),
+        )
+    if first > last:
+        raise InputError(f"K cannot run from {first} down to {last}. Put the smaller one first.")
+    return spread_out(first, last), list(families)
+
+
+def _criterion(subject: Subject, sweep: Sweep, criterion: str) -> None:
+    """One criterion's curves, and a button that adopts its best K of those that fit."""
+    key = f"compare-sweep-{criterion}"
+
+    def adopt(k: int, family: Family) -> None:
+        subject.adopt(k, family)
+        st.toast(f"Adopted K = {k}, {FAMILY_NAMES[family]}.", icon=":material/check:")
+
+    def adopt_clicked() -> None:
+        for point in st.session_state[key]["selection"]["points"]:
+            if "customdata" in point:
+                adopt(*point["customdata"])
+
+    figure = sweep_figure(sweep, criterion)
+    widgets.chart(figure, key, config=_QUIET, on_select=adopt_clicked, selection_mode="points")
+    best = sweep.best(criterion, least=sweep.fewest or 1)
+    if best is not None:
+        st.button(
+            f"Adopt K = {best.k}, {FAMILY_NAMES[best.family]}",
+            key=f"compare-adopt-{criterion}",
+            help=f"The best by {CRITERIA[criterion]}, of those that the limits allow.",
+            on_click=adopt,
+            args=(best.k, best.family),
+            width="stretch",
+        )
+
+
+def density(subject: Subject) -> None:
+    points, names = subject.points()
+    across, up = 0, 1
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        usual = subject.k() or max(subject.fewest(), 3)
+        k = st.number_input("Components", 1, None, usual, width=160, **kept(f"components-{usual}"))
+        if len(names) > 2:
+            across = names.index(st.selectbox("Across", names, 0))
+            up = names.index(st.selectbox("Up", names, 1))
+    if across == up:
+        raise InputError("Choose two different columns for Across and Up.")
+    pair, settings, executor = points[:, [across, up]], subject.settings, subject.executor
+    densities = work.run(
+        "compare-densities",
+        (subject.key, k, across, up),
+        lambda progress: compare_densities(pair, k, settings, progress, executor),
+        "Estimating densities",
+    )
+    _verdict(densities.verdict)
+    on_map = isinstance(subject, StopsSubject) and (across, up) == (0, 1)
+    scores: dict[Estimate, float] = {
+        "mixture": densities.mixture_score,
+        "kernels": densities.kernel_score,
+    }
+    for column, (estimate, score) in zip(st.columns(2), scores.items(), strict=True):
+        with column.container(border=True):
+            figure = density_figure(densities, estimate, (names[across], names[up]), equal=on_map)
+            widgets.chart(figure, f"compare-density-{estimate}")
+            st.markdown(f"Held-out log-likelihood: **{MEASURES[HELD_OUT].show(score)}** per point")
+    st.caption(
+        f"The mixture has {count(k, 'Gaussian')}; the kernel estimate has one on every point, of a "
+        "width chosen by cross-validation. Each contour marks half the density of the one inside "
+        "it. Neither fit, nor the choice of bandwidth, saw the points that it was scored on."
+    )
+    widgets.notices(densities.notices)

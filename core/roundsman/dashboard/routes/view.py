@@ -1,0 +1,203 @@
+"""The parts of the Routes page."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count as counter
+from pathlib import PurePath
+from typing import Any
+
+import streamlit as st
+
+from roundsman import writing
+from roundsman._support.phrases import count
+from roundsman.dashboard import widgets
+from roundsman.dashboard.routes import plan_tables
+from roundsman.dashboard.runtime import results, state, work
+from roundsman.planning.plan import Plan
+from roundsman.plots.history import search_figure
+from roundsman.plots.routes import route_figure, trip_colours
+from roundsman.writing.run_page import run_page_bytes
+
+_MAP_HEIGHT = 520
+_ROWS_IN_VIEW = 10
+_POLLS_PER_CHART = 3
+_ZOOMABLE = {"scrollZoom": True, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]}
+
+
+def live_search(job: work.Job[Plan]) -> Callable[[], None]:
+    """While the search runs: its best plan so far, falling, and a button that ends it."""
+    problem, polls = state.problem(), counter()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        figure = st.empty()
+        st.button(
+            "Stop",
+            key=f"stop-{id(job)}",
+            icon=":material/stop_circle:",
+            type="primary",
+            help="End the search and keep the best plan so far.",
+            on_click=job.progress.stop,
+            disabled=job.progress.stopping,
+        )
+    chart = st.empty()
+
+    def redraw() -> None:
+        if not (bests := list(job.bests)):
+            return
+        first, best, name = bests[0][1], bests[-1][1], plan_tables.measure(problem)
+        figure.metric(
+            f"{name} so far",
+            plan_tables.objective_text(problem, best),
+            f"{best / first - 1:.1%}" if first > best else None,
+            delta_color="inverse",
+        )
+        if (poll := next(polls)) % _POLLS_PER_CHART == 0:
+            with chart:
+                widgets.chart(
+                    search_figure(bests, name),
+                    f"live-{id(job)}-{poll}",
+                    config={"staticPlot": True},
+                )
+
+    return redraw
+
+
+def downloads(plan: Plan) -> None:
+    """The plan as CSV in one click, and the other formats behind a second button."""
+    stem = PurePath(plan.problem.stops.name).stem
+
+    def button(label: str, suffix: str, **looks: Any) -> None:
+        kind = writing.FORMATS[suffix]
+        st.download_button(
+            label,
+            partial(writing.plan_bytes, plan, suffix),
+            f"{stem}_plan{suffix}",
+            kind.mime,
+            on_click="ignore",
+            disabled=not plan.legal or (kind.geographic_only and not plan.problem.stops.geographic),
+            **looks,
+        )
+
+    button("Download CSV", ".csv", type="primary", icon=":material/download:")
+    with st.popover("Other formats", disabled=not plan.legal):
+        for suffix, kind in writing.FORMATS.items():
+            if suffix != ".csv":
+                button(kind.label, suffix, width="stretch")
+        if (territories := plan.territories) is not None:
+            st.download_button(
+                "EM run that plays offline (HTML)",
+                partial(run_page_bytes, plan.problem, territories, plan),
+                f"{stem}_run.html",
+                "text/html",
+                on_click="ignore",
+                disabled=not plan.legal,
+                width="stretch",
+            )
+
+
+def verdict(plan: Plan) -> None:
+    """Says so when the plan was changed by hand, and what it breaks."""
+    if not plan.legal:
+        faults = "".join(f"\n- {widgets.plain(fault.message)}" for fault in plan.faults[:8])
+        st.error(
+            f"This plan is not legal, so it cannot be downloaded.{faults}", icon=":material/error:"
+        )
+    if changes := state.edit_count():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(f"This plan has {count(changes, 'change')} made by hand.", width="content")
+            st.button("Undo the last", icon=":material/undo:", on_click=state.undo_edit)
+
+
+def headline(plan: Plan) -> None:
+    with st.container(horizontal=True, border=True, key="headline"):
+        for name, value in plan_tables.headline(plan).items():
+            st.metric(name, value)
+        st.metric("Checked", ":green[Legal]" if plan.legal else ":red[Not legal]")
+
+
+def map_and_trips(plan: Plan) -> None:
+    table = plan_tables.trips(plan)
+    table.insert(0, " ", [widgets.swatch(colour) for colour in trip_colours(plan)])
+    left, right = st.columns([4, 3] if len(table.columns) > 5 else [5, 3])
+    with right:
+        picked = st.dataframe(
+            table,
+            column_config=_columns(plan) | {" ": st.column_config.ImageColumn(width=28)},
+            hide_index=True,
+            height=35 * min(len(table), _ROWS_IN_VIEW) + 37,
+            row_height=35,
+            key=f"trips-{id(plan)}",
+            on_select="rerun",
+        )
+        st.caption("Tick trips to pick them out on the map.")
+        streets = plan.problem.stops.geographic and st.toggle(
+            "Street tiles",
+            key="street-tiles",
+            help="Fetches a map from OpenStreetMap, which then learns where your stops are.",
+            persist_state="session",
+        )
+        if plan.problem.settings.iterations is None:
+            st.button(
+                "Search for longer",
+                icon=":material/more_time:",
+                type="tertiary",
+                help=f"This took {plan.seconds:,.1f} s. Plan again with four times the budget.",
+                on_click=results.search_longer,
+                args=(plan,),
+                disabled=bool(state.edit_count()),
+            )
+    with left, st.container(key="route-map", height=_MAP_HEIGHT, border=False):
+        rows = picked["selection"]["rows"]
+        figure = route_figure(plan, highlight=rows, street_tiles=streets, height=_MAP_HEIGHT)
+        widgets.chart(figure, f"routes-{streets}", config=_ZOOMABLE, height="stretch")
+
+
+def vehicles(plan: Plan) -> None:
+    totals = plan_tables.vehicles(plan)
+    left, right = st.columns([2, 3])
+    left.dataframe(totals, column_config=_columns(plan), hide_index=True)
+    with right:
+        vehicle = st.selectbox(
+            "Stops in driving order",
+            totals["Vehicle"].tolist(),
+            format_func=lambda vehicle: f"Vehicle {vehicle}",
+        )
+        visits = plan_tables.visits(plan, vehicle)
+        st.dataframe(visits, column_config=_columns(plan), hide_index=True)
+
+
+def tidiness(plan: Plan) -> None:
+    """The plan that keeps to the territories beside the one that ignores them."""
+    sentence = st.empty()
+    left, right = st.columns(2)
+    with left:
+        tidy = _plan_at(1.0, "Territory plan")
+    with right:
+        shortest = _plan_at(0.0, "Shortest plan")
+    yours = f"Yours, at tidiness {plan.problem.settings.tidiness:g}: {plan_tables.caption(plan)}."
+    sentence.markdown(f"**{plan_tables.cost_of_tidiness(tidy, shortest)}** {yours}")
+
+
+def _plan_at(level: float, title: str) -> Plan:
+    plan = results.plan_at(level, live_search)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{title}:** {plan_tables.caption(plan)}", width="stretch")
+        st.button(
+            "Use this plan",
+            key=f"adopt-{level:g}",
+            on_click=results.adopt,
+            args=(plan,),
+            disabled=plan is state.ready_plan(),
+        )
+    widgets.chart(route_figure(plan, height=440), f"tidiness-{level:g}", config=_ZOOMABLE)
+    return plan
+
+
+def _columns(plan: Plan) -> dict[str, Any]:
+    unit = plan.problem.distance_unit
+    short = "%,.1f" if plan.distance < 1000 * len(plan.trips) else "%,.0f"
+    return {
+        "Distance": st.column_config.NumberColumn(unit or "Distance", format=short),
+        "Leg": st.column_config.NumberColumn(f"Leg ({unit})" if unit else "Leg", format="%,.2f"),
+        "Load": st.column_config.NumberColumn(format="localized"),
+        "Minutes": st.column_config.NumberColumn(format="%,.0f"),
+    }

@@ -1,0 +1,111 @@
+"""Forms that write a rule line, for those who would rather not."""
+
+import streamlit as st
+
+from roundsman.dashboard.runtime import state
+from roundsman.model.stops import Stops
+from roundsman.rules import rewriting
+from roundsman.rules.table import StopTable
+
+_MOST_CHOICES = 500
+_FLEET_WHEN_UNKNOWN = 20
+_SIGNS = {"==": "is", "!=": "is not", "<=": "is at most", ">=": "is at least"}
+_KINDS = {
+    "sum": "Limit a total, such as volume",
+    "count": "Limit the number of stops",
+    "distinct": "Limit the variety, such as postcodes",
+    "access": "Tie stops to vehicles",
+    "together": "Keep stops together",
+    "apart": "Keep stops apart",
+}
+
+
+def add_line(line: str) -> None:
+    state.set_rule_text(rewriting.append_line(state.rule_text(), line))
+
+
+def examples(stops: Stops) -> str:
+    """A few lines that work on these very stops."""
+    lines = [f"pin {rewriting.id_list(stops.ids[:1])} to 1"]
+    if len(stops) > 2:
+        lines.append(f"together {rewriting.id_list(stops.ids[1:3])}")
+    fleet = state.session().values["vehicles"]
+    return "\n".join([*lines, f"count() <= {int(1.2 * len(stops) / (fleet or 4)) + 1}"])
+
+
+def vehicle_numbers() -> range:
+    """The fleet or, when it has no set size, the vehicles in use and one more."""
+    plan = state.ready_plan()
+    fleet = plan.problem.vehicles if plan else state.session().values["vehicles"]
+    in_use = max(trip.vehicle for trip in plan.trips) + 1 if plan else _FLEET_WHEN_UNKNOWN
+    return range(1, (fleet or in_use) + 1)
+
+
+@st.fragment
+def show(stops: Stops) -> None:
+    table = _table(stops)
+    kind = st.selectbox("Rule", list(_KINDS), format_func=_KINDS.__getitem__, width=420)
+    line = (
+        _stops_line(kind, table) if kind in ("access", "together", "apart") else _bound(kind, table)
+    )
+    if line:
+        st.code(line, language=None, wrap_lines=True, width=420)
+    if st.button("Add this rule", type="primary", disabled=not line) and line:
+        add_line(line)
+        st.rerun()
+
+
+def _table(stops: Stops) -> StopTable:
+    known: tuple[Stops, StopTable] | None = st.session_state.get("rules-table")
+    if known is None or known[0] is not stops:
+        known = st.session_state["rules-table"] = (stops, StopTable.of_stops(stops))
+    return known[1]
+
+
+def _bound(measure: str, table: StopTable) -> str | None:
+    column = None
+    if measure != "count":
+        fit = [name for name in table.columns if measure != "sum" or table.holds_numbers(name)]
+        column = st.selectbox("Of the column", fit, index=None)
+    first, second = st.columns(2)
+    step = None if measure == "sum" else 1.0
+    least = first.number_input("At least, per trip", value=None, step=step, format="%g")
+    most = second.number_input("At most, per trip", value=None, step=step, format="%g")
+    some = st.checkbox("Count only some of the stops")
+    where = _condition(table) if some else None
+    incomplete = (measure != "count" and not column) or (some and not where)
+    if incomplete or (least is None and most is None):
+        return None
+    return rewriting.bound_line(measure, column, where, least, most)
+
+
+def _stops_line(kind: str, table: StopTable) -> str | None:
+    if st.radio("Choose the stops", ["By id", "By a column"], horizontal=True) == "By id":
+        ids = st.multiselect(
+            "Ids",
+            list(table.stops_by_id)[: 10 * _MOST_CHOICES],
+            accept_new_options=len(table) > 10 * _MOST_CHOICES,
+        )
+        chosen = rewriting.id_list(ids) if len(ids) >= (1 if kind == "access" else 2) else None
+    else:
+        chosen = _condition(table)
+    if kind != "access":
+        return chosen and f"{kind} {chosen}"
+    vehicles = st.multiselect("Only on the vehicles", vehicle_numbers())
+    return rewriting.access_line(chosen, vehicles) if chosen and vehicles else None
+
+
+def _condition(table: StopTable) -> str | None:
+    first, second = st.columns(2)
+    column = first.selectbox("Where the column", table.columns, index=None)
+    if column is None:
+        return None
+    numeric = table.holds_numbers(column)
+    signs = list(_SIGNS)[: 4 if numeric else 2]
+    sign = second.selectbox("Test", signs, format_func=_SIGNS.__getitem__)
+    if numeric:
+        amount = st.number_input("Value", value=None, format="%g")
+        return None if amount is None else rewriting.condition(column, sign, [amount])
+    choices = sorted(table.cells[column].astype(str).str.strip().unique()[:_MOST_CHOICES])
+    values = st.multiselect("Any of", choices, accept_new_options=True)
+    return rewriting.condition(column, sign, values) if values else None

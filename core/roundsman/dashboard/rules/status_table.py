@@ -1,0 +1,126 @@
+"""How each rule fares in the current plan, and what it costs."""
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from roundsman import advice
+from roundsman._support.phrases import count, number
+from roundsman.advice.status import Status
+from roundsman.dashboard import widgets
+from roundsman.dashboard.runtime import state, work
+from roundsman.errors import InputError, NoPlanError
+from roundsman.planning.plan import Plan
+from roundsman.rules import Rulebook, rewriting
+from roundsman.rules.tokens import Line
+
+_MOST_SHOWN = 60
+_COSTS_ASKED = "rules-costs-asked"
+_BADGES = {
+    "slack": ":green-badge[slack]",
+    "binding": ":orange-badge[binding]",
+    "broken": ":red-badge[broken]",
+    "preference": ":blue-badge[soft]",
+}
+_LEGEND = "A *binding* rule shapes this plan; a *slack* one has room to spare."
+
+
+def current_plan(messages: DeltaGenerator) -> Plan | None:
+    """The plan, or None after saying in ``messages`` why there is none."""
+    try:
+        return state.plan()
+    except (InputError, NoPlanError) as error:
+        with messages:
+            widgets.error(error)
+        return None
+
+
+def show(plan: Plan, rulebook: Rulebook) -> None:
+    # The plan is kept with its result, so that its id cannot pass to another.
+    statuses = work.run(
+        "rule status", id(plan), lambda _: (advice.rule_status(plan), plan), "Checking the rules"
+    )[0]
+    idle = [entry.name for entry in rulebook.entries if not entry.constraints]
+    statuses = statuses + [Status(name, "slack", "Applies to no stops.") for name in idle]
+    if not statuses:
+        st.caption("Nothing limits a trip yet. Set a capacity in the sidebar, or write a rule.")
+        return
+    written = {entry.name: place for place, entry in enumerate(rulebook.entries)}
+    statuses.sort(key=lambda status: (status.state != "broken", written.get(status.rule, -1)))
+    shown = statuses[:_MOST_SHOWN]
+    with st.container():
+        costs = _costs(plan, [status.rule for status in shown])
+    lines = {
+        entry.name: entry.source
+        for entry in rulebook.entries
+        if isinstance(entry.source, Line) and entry.source.source == "Rules"
+    }
+    with st.container(key="rule-statuses", gap="xsmall"):
+        for index, status in enumerate(shown):
+            _row(index, status, _cost_text(plan, costs, status.rule), lines.get(status.rule))
+    if len(statuses) > len(shown):
+        st.caption(f"{count(len(statuses) - len(shown), 'more rule')} not shown.")
+    st.caption(_LEGEND)
+    if rulebook.entries:
+        st.page_link("pages/watch.py", label="Watch EM obey them", icon=":material/play_circle:")
+
+
+def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
+    key, executor = state.job_key(), work.executor()
+    if st.session_state.get(_COSTS_ASKED) != key:
+        st.button(
+            "What does each rule cost?",
+            icon=":material/straighten:",
+            type="tertiary",
+            on_click=st.session_state.__setitem__,
+            args=(_COSTS_ASKED, key),
+            help="Plans the job again without each rule in turn.",
+        )
+        return {}
+    stop = st.empty()
+    if work.result("rule costs", key) is None:
+        stop.button("Stop", on_click=_stop_costing, type="tertiary")
+    costs = work.run(
+        "rule costs",
+        key,
+        lambda progress: advice.rule_costs(plan, names, progress, executor),
+        "Planning without each rule in turn",
+    )
+    stop.caption("Costs are estimates: each compares two searches, with the rule and without it.")
+    return costs
+
+
+def _stop_costing() -> None:
+    st.session_state[_COSTS_ASKED] = None
+    work.jobs().cancel()
+
+
+def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:
+    if name not in costs:
+        return ""
+    if (cost := costs[name]) is None:
+        return " Its cost is unknown."
+    if cost <= 1e-9 * plan.distance:
+        return " **No cost found.**"
+    distance = f"{number(float(f'{cost:.3g}'))} {plan.problem.distance_unit}".strip()
+    return f" **Costs about {distance}** ({cost / plan.distance:.1%})."
+
+
+def _row(index: int, status: Status, cost: str, line: Line | None) -> None:
+    with st.container(horizontal=True, vertical_alignment="top", wrap=False, gap="xsmall"):
+        st.markdown(_BADGES[status.state], width=64)
+        with st.container(gap=None):
+            st.text(status.rule)
+            st.caption(widgets.plain(status.detail) + cost)
+        if line is not None:
+            st.button(
+                ":material/delete:",
+                key=f"rules-remove-{index}",
+                type="tertiary",
+                help="Remove this rule",
+                on_click=_remove,
+                args=(line,),
+            )
+
+
+def _remove(line: Line) -> None:
+    state.set_rule_text(rewriting.remove_line(state.rule_text(), line.text))

@@ -1,0 +1,1 @@
+"""A session's state, and the work that runs behind the pages."""

@@ -1,0 +1,110 @@
+"""Variations on the session's job, for the Watch and Routes pages."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+
+from roundsman._support.phrases import count
+from roundsman.dashboard.runtime import state, work
+from roundsman.dashboard.runtime.fitting import fit_opening, fit_to_watch, has_slow_fit, patient
+from roundsman.dashboard.runtime.session import Given
+from roundsman.model.constraints import Constraints
+from roundsman.model.problem import Problem
+from roundsman.planning.flow import make_plan
+from roundsman.planning.plan import Plan
+from roundsman.player import Run
+from roundsman.player.narration import compare_ends
+from roundsman.preparation.budget import budget_seconds
+from roundsman.territories import fit_unconstrained
+
+
+def only_capacity(problem: Problem) -> bool:
+    """Whether no other limit or rule acts on the territories."""
+    others = tuple(limit for limit in problem.constraints.limits if limit is not problem.capacity)
+    rest: Constraints = replace(problem.constraints, limits=others)
+    return not rest and problem.max_distance == float("inf")
+
+
+def notices(problem: Problem, more: Iterable[str]) -> list[str]:
+    """What the user should know of the job. How a sample was read is of no concern."""
+    source, stops = state.source(), problem.stops
+    of_file = () if source is not None and source.sample else stops.notices
+    skipped = f"{count(len(stops.skipped), 'row')} cannot be planned. The Stops page says why."
+    own = [text for text in (*problem.notices, *more) if text not in stops.notices]
+    return [*([skipped] if stops.skipped else []), *own, *of_file]
+
+
+def opening() -> Run | None:
+    """The first steps of a fit that is still to be made, if it is one that takes a while."""
+    problem, key = state.problem(), state.job_key()
+    job = work.jobs().find("territories", key)
+    if (job and job.finished.is_set()) or state.ready_territories() or not has_slow_fit(problem):
+        return None
+    history = work.run("opening", key, partial(fit_opening, problem), "Fitting territories", kept=1)
+    return None if history is None else Run(history)
+
+
+def run_so_far() -> Run:
+    """The current fit, ending on its routes once they have been searched for."""
+    plan = state.ready_plan()
+    if plan is not None and plan.territories is not None and not state.edit_count():
+        return Run(plan.territories.history, vehicles=plan.territories.vehicles, plan=plan)
+    territories = state.territories()
+    return Run(territories.history, vehicles=territories.vehicles)
+
+
+def run_without_limits() -> Run:
+    """The current fit again from the same start, with no limits."""
+    problem, territories = state.problem(), state.territories()
+    free = work.run(
+        "unconstrained",
+        territories,
+        lambda progress: fit_unconstrained(patient(problem), territories, progress),
+        "Fitting without the limits",
+    )
+    return Run(free.history, vehicles=free.vehicles, colours_of=territories.history)
+
+
+def against_seeding() -> str:
+    """How the fit from the user's own means ends, beside the one from the seeded start."""
+    problem, own = state.problem(), state.territories()
+    seeded = replace(problem, settings=replace(problem.settings, means=None, territories=len(own)))
+    other = work.run(
+        "seeded",
+        (state.session().key(means=None), len(own)),
+        lambda progress: fit_to_watch(seeded, progress),
+        "Fitting from the seeded start, to compare",
+    )
+    return compare_ends(own.history, other.history)
+
+
+def plan_at(
+    tidiness: float, watch: Callable[[work.Job[Plan]], Callable[[], None]] | None = None
+) -> Plan:
+    """The plan from the current territories at another tidiness."""
+    problem, executor = state.problem(), work.executor()
+    if tidiness == problem.settings.tidiness and not state.edit_count():
+        return state.plan(watch)
+    territories = state.territories()
+    varied = replace(problem, settings=replace(problem.settings, tidiness=tidiness))
+    return work.run(
+        f"plan-at-{tidiness:g}",
+        state.job_key(),
+        lambda progress: make_plan(varied, territories, progress, executor),
+        "Planning routes",
+        watch,
+    )
+
+
+def search_longer(plan: Plan) -> None:
+    """Plan again, with four times the budget."""
+    budget = budget_seconds(plan.problem) or 0.0
+    state.update_settings(seconds=float(math.ceil(4 * budget)))
+
+
+def adopt(plan: Plan) -> None:
+    """Make a plan from `plan_at` the current one, with the tidiness that it was made at."""
+    territories = state.ready_territories()
+    state.update_settings(tidiness=plan.problem.settings.tidiness)
+    state.session().given = Given(state.job_key(), territories, plan)

@@ -1,0 +1,55 @@
+"""Starting the dashboard from the command line, and the options that it was started with.
+
+Python rules and a Dask scheduler both run code, so they are given at the start and never through
+the browser. They travel in the environment, which also serves ``streamlit run app.py``.
+"""
+
+import os
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+from roundsman._support.locations import APP_FOLDER
+from roundsman.errors import InputError
+
+_RULES = "ROUNDSMAN_RULES"
+_SCHEDULER = "ROUNDSMAN_SCHEDULER"
+
+
+def serve(port: int | None = None, rules: Sequence[Path] = (), scheduler: str | None = None) -> int:
+    """Serve the dashboard until it is interrupted, and return the exit status."""
+    from streamlit.web import cli
+
+    for path in rules:
+        if not path.is_file():
+            raise InputError(f"There is no rules file at {path}. Check the path.")
+    if rules:
+        os.environ[_RULES] = os.pathsep.join(str(path.resolve()) for path in rules)
+    if scheduler:
+        os.environ[_SCHEDULER] = scheduler
+    arguments = ["run", str(APP_FOLDER / "app.py")]
+    if port is not None:
+        _refuse_busy_port(port)
+        arguments += ["--server.port", str(port)]
+    try:
+        cli.main(arguments, prog_name="streamlit")
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else 0
+    return 0
+
+
+def rule_files() -> tuple[Path, ...]:
+    """The files given with ``roundsman app --rules``."""
+    return tuple(Path(path) for path in os.environ.get(_RULES, "").split(os.pathsep) if path)
+
+
+def scheduler_address() -> str | None:
+    """The address given with ``roundsman app --scheduler``."""
+    return os.environ.get(_SCHEDULER) or None
+
+
+def _refuse_busy_port(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Port {port} is not free. Choose another with --port.") from error

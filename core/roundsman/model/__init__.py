@@ -1,0 +1,1 @@
+"""The frozen data that a job is made of."""

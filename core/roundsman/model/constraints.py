@@ -1,0 +1,126 @@
+"""Rules as the solvers and the checker see them: arrays over the stops.
+
+An array over vehicles may be shorter than the fleet. Its last entry then stands for all the
+vehicles after it, so ``upper=[500]`` is one capacity for any number of vehicles. EM and rounding
+work on territories: `Constraints.for_territories` gives them arrays with exactly K entries.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+
+# A sum may pass its bound by this share of the bound, so that 0.1 + 0.1 + 0.1 fits in 0.3.
+TOLERANCE = 1e-10
+CAPACITY, BALANCE = "capacity", "balance"  # the names of the built-in limits
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """``lower ≤ Σ values ≤ upper`` over the stops of each trip that is driven. EM prices it."""
+
+    name: str
+    values: FloatArray  # (N,) of either sign
+    upper: FloatArray  # over vehicles; inf for none
+    lower: float = -np.inf
+
+    def upper_for(self, vehicles: IntArray) -> FloatArray:
+        return self.upper.take(vehicles, mode="clip")
+
+
+@dataclass(frozen=True, eq=False)
+class Ban:
+    """These stops may ride only on the vehicles marked in ``allowed``: a pin, or an ``only``."""
+
+    name: str
+    stops: IntArray
+    allowed: BoolArray  # over vehicles
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """Stops that all share one trip (together), or of which no two do (apart)."""
+
+    name: str
+    stops: IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Distinct:
+    """Bounds on the number of different codes on each trip that is driven."""
+
+    name: str
+    codes: IntArray  # (N,) from 0; −1 for a stop that does not count
+    upper: float = np.inf
+    lower: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class TripRule:
+    """A user's function of one trip's stops, in any order: zero or less is legal."""
+
+    name: str
+    excess: Callable[[IntArray], float]
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """A preference: given K, an (N, K) array that is taken off the log-probabilities."""
+
+    name: str
+    values: Callable[[int], FloatArray]
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """Everything that decides which stops may share a trip, and on which vehicle."""
+
+    limits: tuple[Limit, ...] = ()  # the capacity comes first, if there is one
+    bans: tuple[Ban, ...] = ()
+    together: tuple[Link, ...] = ()
+    apart: tuple[Link, ...] = ()
+    distinct: tuple[Distinct, ...] = ()
+    trip_rules: tuple[TripRule, ...] = ()
+    penalties: tuple[Penalty, ...] = ()
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def __add__(self, other: "Constraints") -> "Constraints":
+        return Constraints(**{kind: own + vars(other)[kind] for kind, own in vars(self).items()})
+
+    @property
+    def names_vehicles(self) -> bool:
+        """Whether it matters which vehicle drives a trip."""
+        return bool(self.bans) or any(len(set(limit.upper)) > 1 for limit in self.limits)
+
+    def for_territories(self, vehicles: IntArray) -> "Constraints":
+        """The same rules over K territories, where territory ``k`` goes to ``vehicles[k]``."""
+        limits = tuple(replace(limit, upper=limit.upper_for(vehicles)) for limit in self.limits)
+        bans = tuple(replace(b, allowed=b.allowed.take(vehicles, mode="clip")) for b in self.bans)
+        return replace(self, limits=limits, bans=bans)
+
+    def access(self, n_stops: int, n_vehicles: int) -> tuple[IntArray, BoolArray]:
+        """All bans in one table: stop ``i`` may ride on ``v`` if ``allowed[kinds[i], v]``.
+
+        Returns ``kinds`` (N,) and ``allowed`` (kinds, vehicles). Kind 0 may ride on any.
+        """
+        kinds = np.zeros(n_stops, dtype=np.int64)
+        allowed = [np.ones(n_vehicles, dtype=bool)]
+        for ban in self.bans:
+            before, which = np.unique(kinds[ban.stops], return_inverse=True)
+            kinds[ban.stops] = len(allowed) + which
+            permitted = ban.allowed.take(np.arange(n_vehicles), mode="clip")
+            allowed += [allowed[kind] & permitted for kind in before]
+        return kinds, np.array(allowed)
+
+    def bundles(self, n_stops: int) -> IntArray:
+        """(N,) numbers from 0, shared by stops that a chain of ``together`` rules joins."""
+        if not self.together:
+            return np.arange(n_stops)
+        first = np.arange(n_stops)
+        for link in self.together:
+            first[np.isin(first, first[link.stops])] = first[link.stops].min()
+        return np.unique(first, return_inverse=True)[1]

@@ -1,0 +1,84 @@
+"""Settings from arguments as people pass them: lists, arrays, file names and earlier plans."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from roundsman._support.arrays import Point
+from roundsman.errors import InputError
+from roundsman.model.stops import Stops
+from roundsman.planning.plan import Plan
+from roundsman.reading import read_kept, read_matrix
+from roundsman.settings import Settings
+
+
+def make_settings(stops: Stops | None = None, /, **given: Any) -> Settings:
+    """`Settings` from keyword arguments. One that is None keeps its default.
+
+    ``stops`` help to match the ids of a plan file to keep.
+    """
+    known = [field.name for field in fields(Settings)]
+    for name in given.keys() - known:
+        nearest = difflib.get_close_matches(name, known, n=1)
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"There are: {', '.join(known)}."
+        raise InputError(f"There is no setting {name!r}. {hint}")
+    values = {name: value for name, value in given.items() if value is not None}
+    for name in values.keys() & _CONVERTERS:
+        values[name] = _CONVERTERS[name](values[name])
+    if "keep" in values:
+        values["keep"] = _keep(values["keep"], stops)
+    return Settings(**values)
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+def _capacity(value: Any) -> Any:
+    sizes = _several(value)
+    if not sizes:
+        raise InputError("Give one capacity for all vehicles, or one for each.")
+    return sizes if len(sizes) > 1 else sizes[0]
+
+
+def _point(value: Any) -> Point:
+    try:
+        a, b = (float(part) for part in _several(value))
+    except (TypeError, ValueError):
+        a = b = np.nan
+    if not np.isfinite([a, b]).all():
+        raise InputError(
+            f"A place is two numbers, latitude and longitude or x and y, not {value!r}."
+        )
+    return a, b
+
+
+def _matrix(value: Any) -> Any:
+    if isinstance(value, str | PathLike):
+        return read_matrix(Path(value))
+    if not hasattr(value, "columns"):
+        raise InputError("Give the matrix as a file, or a DataFrame labelled by id and 'depot'.")
+    return value
+
+
+def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
+    if isinstance(value, Plan):
+        return dict(zip(value.problem.stops.ids, value.visits()["vehicle"].tolist(), strict=True))
+    if isinstance(value, Mapping):
+        return {str(name): int(vehicle) for name, vehicle in value.items()}
+    return read_kept(value, stops)
+
+
+_CONVERTERS = {
+    "capacity": _capacity,
+    "depot": _point,
+    "features": _several,
+    "matrix": _matrix,
+    "means": lambda means: tuple(map(_point, _several(means))),
+    "rules": _several,
+}

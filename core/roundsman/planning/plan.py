@@ -1,0 +1,89 @@
+"""Trips on vehicles, with the checker's verdict on them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from roundsman._support.phrases import listing
+from roundsman.model.problem import Problem
+from roundsman.model.trips import Fault, Route, Trip
+
+if TYPE_CHECKING:
+    from roundsman.territories.result import Territories
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Made only by the checker, `checker.judge`."""
+
+    problem: Problem
+    trips: tuple[Trip, ...]  # by vehicle, then by number
+    faults: tuple[Fault, ...]
+    territories: "Territories | None" = None
+    seconds: float = 0.0
+
+    def __repr__(self) -> str:
+        verdict = "legal" if self.legal else "ILLEGAL"
+        size = f"{self.vehicles} vehicles, {len(self.trips)} trips"
+        return f"<Plan: {verdict}, {size}, distance {self.distance:,.6g}>"
+
+    @property
+    def legal(self) -> bool:
+        return not self.faults
+
+    @property
+    def vehicles(self) -> int:
+        """How many are driven."""
+        return len({trip.vehicle for trip in self.trips})
+
+    @property
+    def distance(self) -> float:
+        return sum(trip.distance for trip in self.trips)
+
+    @property
+    def longest(self) -> float:
+        """The busiest vehicle's distance over all its trips."""
+        vehicles = np.array([trip.vehicle for trip in self.trips], dtype=np.int64)
+        _, which = np.unique(vehicles, return_inverse=True)
+        return float(np.bincount(which, [trip.distance for trip in self.trips], 1).max())
+
+    @property
+    def load_distance(self) -> float:
+        """Each leg's length times the weight aboard, the vehicle's own included."""
+        return sum(trip.load_distance for trip in self.trips)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """Defaults that were taken, and warnings about the settings."""
+        driving = {trip.vehicle for trip in self.trips}
+        idle = [v for v in range(1, (self.problem.vehicles or 0) + 1) if v not in driving]
+        who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
+        return self.problem.notices + ((f"{who} idle.",) if idle else ())
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        return tuple(Route(trip.vehicle - 1, trip.stops, trip.territory) for trip in self.trips)
+
+    def visits(self) -> pd.DataFrame:
+        """``vehicle``, ``trip`` and ``sequence`` (each from 1) for each stop, in their order."""
+        visits = np.zeros((len(self.problem.stops), 3), dtype=np.int64)
+        for trip in self.trips:
+            visits[trip.stops, :2] = trip.vehicle, trip.number
+            visits[trip.stops, 2] = np.arange(1, len(trip.stops) + 1)
+        return pd.DataFrame(visits, columns=["vehicle", "trip", "sequence"])
+
+    def summary(self) -> dict[str, object]:
+        """The figures that ``roundsman plan --json`` prints."""
+        skipped = self.problem.stops.skipped
+        return {
+            "legal": self.legal,
+            "vehicles": self.vehicles,
+            "trips": len(self.trips),
+            "distance": self.distance,
+            "longest": self.longest,
+            "load_distance": self.load_distance,
+            "seconds": self.seconds,
+            "skipped": [{"line": row.line, "reason": row.reason} for row in skipped],
+        }

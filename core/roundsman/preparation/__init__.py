@@ -1,0 +1,1 @@
+"""From stops and settings to a problem: defaults, compiled rules and quick refusals."""

@@ -1,0 +1,80 @@
+"""Work spread over a real Dask cluster of worker processes, on loopback."""
+
+import socket
+from concurrent.futures import Executor
+
+import numpy as np
+import pytest
+
+import roundsman
+from roundsman._support.executors import connect, run_jobs
+from roundsman.comparison import sweep_table
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=2, processes=True, **options) as cluster:
+        yield cluster
+
+
+class LosesAWorker(Executor):
+    """Kills one worker's process just after the chosen job has been handed out."""
+
+    def __init__(self, executor, cluster, at_job):
+        self.executor, self.cluster, self.at_job, self.names = executor, cluster, at_job, []
+
+    def submit(self, function, *arguments):
+        future = self.executor.submit(function, *arguments)
+        self.names.append(function.__module__)
+        if len(self.names) == self.at_job:
+            self.cluster.workers[0].process.process.kill()
+        return future
+
+
+def test_a_cluster_gives_the_local_plan_also_when_a_worker_is_lost(cluster):
+    rng = np.random.default_rng(0)
+    stops = roundsman.Stops.from_arrays(rng.random((5000, 2)), rng.integers(1, 9, 5000))
+    settings = {"capacity": 500, "restarts": 2, "iterations": 20_000, "model": "kmeans"}
+    local = roundsman.solve(stops, **settings).visits()
+    assert (
+        roundsman.solve(stops, scheduler=cluster.scheduler_address, **settings)
+        .visits()
+        .equals(local)
+    )
+
+    with connect(cluster.scheduler_address) as executor:
+        unlucky = LosesAWorker(executor, cluster, at_job=4)
+        assert roundsman.solve(stops, executor=unlucky, **settings).visits().equals(local)
+    assert len(unlucky.names) >= 4
+    assert {name.split(".")[1] for name in unlucky.names} == {"mixture", "routing"}
+
+
+def test_a_sweep_over_k_on_a_cluster_is_the_local_one(cluster):
+    points = np.random.default_rng(0).random((200, 2))
+    with connect(cluster.scheduler_address) as executor:
+        counting = LosesAWorker(executor, cluster, at_job=None)
+        spread = sweep_table(points, range(1, 4), executor=counting)
+    assert counting.names
+    assert spread.table.equals(sweep_table(points, range(1, 4)).table)
+
+
+def test_results_keep_their_order_and_errors_come_back(cluster):
+    with connect(cluster.scheduler_address) as executor:
+        assert run_jobs(pow, [(n, 2) for n in range(5)], executor) == [0, 1, 4, 9, 16]
+        with pytest.raises(ZeroDivisionError):
+            run_jobs(divmod, [(1, 1), (1, 0)], executor)
+
+
+def test_a_scheduler_that_does_not_answer_gets_a_clear_error():
+    with socket.socket() as ours:  # bound, so that no one else has the port, but not listening
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with (
+            pytest.raises(roundsman.InputError, match="No Dask scheduler answers"),
+            connect(address),
+        ):
+            pass

@@ -1,0 +1,142 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from roundsman.assignment.rounding import round_memberships
+from roundsman.assignment.rounding.bulk import shift_in_bulk
+from roundsman.assignment.rounding.chains import clear_excess
+from roundsman.assignment.rounding.packing import Packing
+from roundsman.errors import NoPlanError
+from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link, TripRule
+
+
+def scores_for(points, centres):
+    logs = -((points[:, None] - centres) ** 2).sum(axis=2) * len(centres) * 4
+    order = np.argsort(-logs, axis=1)
+    return lambda top: (order[:, :top], np.take_along_axis(logs, order[:, :top], axis=1))
+
+
+def rounded(constraints, n, k, seed=0, **options):
+    rng = np.random.default_rng(seed)
+    scores = scores_for(rng.random((n, 2)), rng.random((k, 2)))
+    return round_memberships(scores, n, k, constraints.for_territories(np.arange(k)), **options)
+
+
+def obeys(labels, constraints):
+    """The obvious reading of each rule."""
+    for k in set(labels):
+        own = np.flatnonzero(labels == k)
+        for limit in constraints.limits:
+            upper = limit.upper[min(k, len(limit.upper) - 1)]
+            if not limit.lower - 1e-9 <= limit.values[own].sum() <= upper + 1e-9:
+                return False
+        if any(not d.lower <= len(set(d.codes[own])) <= d.upper for d in constraints.distinct):
+            return False
+        if any(rule.excess(own) > 0 for rule in constraints.trip_rules):
+            return False
+    return (
+        all(ban.allowed[labels[ban.stops]].all() for ban in constraints.bans)
+        and all(len(set(labels[link.stops])) == 1 for link in constraints.together)
+        and all(len(set(labels[link.stops])) == len(link.stops) for link in constraints.apart)
+    )
+
+
+def capacity(demand, size, lower=-np.inf):
+    limit = Limit("capacity", np.array(demand, float), np.atleast_1d(size).astype(float), lower)
+    return Constraints(limits=(limit,))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("n", "k"), [(60, 5), (400, 40), (900, 15)])
+def test_a_fill_of_99_percent_is_legal(n, k, seed):
+    demand = np.random.default_rng(seed).uniform(1, 20, n)
+    constraints = capacity(demand, demand.sum() / k / 0.99)
+    assert obeys(rounded(constraints, n, k, seed), constraints)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_lower_limits_pull_stops_in(seed):
+    demand = np.random.default_rng(seed).integers(1, 10, 900)
+    even = demand.sum() / 12
+    constraints = capacity(demand, 1.5 * even, lower=0.97 * even)
+    assert obeys(rounded(constraints, 900, 12, seed), constraints)
+
+
+def test_chains_agree_with_a_recount_of_the_loads():
+    rng = np.random.default_rng(0)
+    for fill in (0.8, 0.95, 0.999, 1.05):
+        demand = rng.uniform(1, 20, 300)
+        constraints = capacity(demand, np.full(9, demand.sum() / 9 / fill))
+        scores = scores_for(rng.random((300, 2)), rng.random((9, 2)))
+        packing = Packing(scores, constraints, np.arange(300), 9)
+        choices = packing.choices(6)
+        labels, cleared = clear_excess(packing.bounds, choices, choices.territories[:, 0])
+        assert cleared == obeys(labels, constraints)
+        assert cleared or fill > 0.95
+
+
+def test_a_bulk_shift_leaves_little_excess():
+    rng = np.random.default_rng(0)
+    demand, centres = rng.uniform(1, 20, 8000), rng.random((8, 2))
+    constraints = capacity(demand, np.full(8, demand.sum() / 8 / 0.98))
+    packing = Packing(scores_for(rng.random((8000, 2)), centres), constraints, np.arange(8000), 8)
+    choices = packing.choices(6)
+    likeliest = choices.territories[:, 0]
+    before, after = (
+        sum(packing.excess(k, own) for k, own in enumerate(packing.members(labels)))
+        for labels in (likeliest, shift_in_bulk(packing.bounds, choices, likeliest))
+    )
+    assert before > 500
+    assert after <= 8
+
+
+def test_stops_stay_in_their_likeliest_territory_when_there_is_room():
+    roomy = rounded(capacity(np.ones(100), 100), 100, 5)
+    assert (roomy == rounded(Constraints(), 100, 5)).all()
+
+
+def random_rules(rng, n, k):
+    demand, colour = rng.integers(0, 8, n), rng.integers(0, 3, n)
+    size = np.maximum(demand.sum() / k * rng.uniform(1.0, 1.7, k), 1)
+    lower = demand.sum() / k * rng.uniform(0.5, 1.2) if rng.random() < 0.4 else -np.inf
+    extras = [
+        Constraints(bans=(Ban("ban", rng.choice(n, 2, False), rng.random(k) < 0.6),)),
+        Constraints(together=(Link("together", rng.choice(n, 2, False)),)),
+        Constraints(apart=(Link("apart", rng.choice(n, 2, False)),)),
+        Constraints(distinct=(Distinct("distinct", colour, upper=2),)),
+        Constraints(trip_rules=(TripRule("even", lambda stops: float(len(stops) % 2)),)),
+    ]
+    return sum((e for e in extras if rng.random() < 0.45), capacity(demand, size, lower))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_small_jobs_agree_with_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    constraints = random_rules(rng, 6, 3)
+    if any(obeys(np.array(each), constraints) for each in itertools.product(range(3), repeat=6)):
+        assert obeys(rounded(constraints, 6, 3, seed), constraints)
+    else:
+        with pytest.raises(NoPlanError) as refusal:
+            rounded(constraints, 6, 3, seed)
+        assert refusal.value.proved
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rules_without_a_price_are_repaired_on_a_large_job(seed):
+    rng = np.random.default_rng(seed)
+    n, k = 600, 16
+    bank, district = rng.integers(0, 2, n), rng.integers(0, 8, n)
+    constraints = capacity(np.ones(n), 48) + Constraints(
+        apart=tuple(Link("apart", rng.choice(n, 3, False)) for _ in range(10)),
+        together=(Link("together", np.flatnonzero(bank)[:2]),),
+        distinct=(Distinct("districts", district, upper=5),),
+        trip_rules=(TripRule("one bank", lambda stops: len(set(bank[stops])) - 1.0),),
+    )
+    assert obeys(rounded(constraints, n, k, seed), constraints)
+
+
+def test_an_empty_territory_takes_a_whole_address():
+    points = np.array([[0.0, 0], [0, 0], [1, 0], [1, 0]])
+    scores = scores_for(points, np.array([[0.5, 0], [9, 0]]))
+    assert round_memberships(scores, 4, 2, Constraints(), points=points).tolist() == [0, 0, 1, 1]

@@ -1,0 +1,85 @@
+"""The Compare page under Streamlit's test runner."""
+
+import pytest
+
+from roundsman.dashboard.compare import views
+from roundsman.dashboard.runtime.session import Session, Source
+from tests.dashboard.apptest import open_app, session_of
+
+ROWS = [f"{i * 7 % 23},{i * i % 19},{8 + i % 9},box,1" for i in range(30)]
+FILE = "\n".join(["x,y,hour,kind,floor", *ROWS]).encode()
+
+
+def open_compare(view, **settings):
+    session = Session()
+    session.open(Source("day.csv", FILE))
+    session.update({"vehicles": 3, "capacity": 12.0, "threads": 1, **settings})
+    app = open_app("learn", session)
+    app.session_state["test-page"] = "compare"
+    app.session_state["compare-seeds"] = 3
+    app.session_state["compare-families-True"] = ["tied"]
+    return show(app, view)
+
+
+def show(app, view):
+    app.query_params["view"] = app.session_state["view"] = view
+    app.run()
+    assert not app.exception
+    return app
+
+
+def complaint(app):
+    (error,) = app.main.error
+    return error.value.replace("\\", "")
+
+
+@pytest.mark.parametrize(
+    ("view", "words"),
+    [("Side by side", "unseen points"), ("Several seeds", "3 seeds"), ("Density", "kernel")],
+)
+def test_each_view_gives_a_verdict_with_a_third_feature(view, words):
+    app = open_compare(view, features=("hour",))
+    assert not app.error
+    assert words in app.main.info[0].value
+
+
+def test_one_click_adopts_a_k_and_mends_too_small_a_fleet():
+    app = open_compare("Choose K", vehicles=2)
+    button = app.button(key="compare-adopt-distance").click()
+    show(app, "Choose K")
+    values = session_of(app).values
+    assert values["vehicles"] >= 3
+    assert button.label.startswith(f"Adopt K = {values['vehicles']}, {values['covariance_type']}")
+    assert "Distance" in show(app, "Side by side").main.table[0].value["Measure"].tolist()
+
+
+def test_an_impossible_job_gets_its_remedy():
+    assert "Use 3 vehicles" in complaint(open_compare("Side by side", vehicles=2))
+
+
+def test_a_large_job_waits_for_a_click(monkeypatch):
+    monkeypatch.setattr(views, "SMALL_JOB", 10)
+    app = open_compare("Several seeds")
+    assert not app.main.table
+    app.main.button[0].click()
+    assert show(app, "Several seeds").main.table
+    assert show(app, "Several seeds").main.table
+
+
+def test_a_range_of_k_that_is_too_large_is_refused():
+    app = open_compare("Choose K", capacity=None)
+    next(box for box in app.main.number_input if box.label == "to").set_value(99)
+    assert "Use a K from 1 to 24" in complaint(show(app, "Choose K"))
+
+
+@pytest.mark.parametrize(("column", "words"), [("kind", "no number"), ("floor", "constant")])
+def test_a_text_or_constant_feature_is_refused(column, words):
+    assert words in complaint(open_compare("Side by side", features=(column,)))
+
+
+def test_iris_needs_no_coordinates_but_refuses_its_text_column():
+    app = open_compare("Density")
+    app.session_state["compare-source"] = "Iris flowers"
+    assert "Rand index" in show(app, "Side by side").main.info[0].value
+    app.main.multiselect[0].select("species")
+    assert "'species' holds text" in complaint(show(app, "Side by side"))

@@ -1,0 +1,116 @@
+"""The Rules page under Streamlit's test runner. tests/browser has the lasso and the downloads."""
+
+import pytest
+
+from roundsman.dashboard.runtime.session import Session, Source
+from tests.dashboard.apptest import open_app, session_of
+from tests.rules.jobs import town
+
+EVERYONE = town(43).table
+
+
+def csv(rows):
+    return EVERYONE.iloc[rows].to_csv(index=False).encode()
+
+
+@pytest.fixture
+def app():
+    session = Session()
+    session.open(Source("town.csv", csv(slice(40))))
+    session.reading = {"geographic": False, "demand": "demand"}
+    session.update({"vehicles": 3, "capacity": 120.0, "iterations": 100})
+    return open_app("rules", session)
+
+
+def find(elements, label):
+    return next(element for element in elements if element.label == label)
+
+
+def press(app, label):
+    find(app.main.button, label).click().run()
+    assert not app.exception
+
+
+def write(app, text):
+    app.text_area(key="rules-text").set_value(text).run()
+
+
+def pick(app, text):
+    app.text_input(key="editing-typed").set_value(text).run()
+
+
+def said(app):
+    elements = [*app.main.markdown, *app.main.caption, *app.error, *app.warning]
+    return " ".join(element.value for element in elements).replace("\\", "")
+
+
+def vehicles(app):
+    plan = session_of(app).last_plan
+    return dict(zip(plan.problem.stops.ids, plan.visits()["vehicle"], strict=True))
+
+
+def test_a_form_adds_a_rule_that_is_costed_and_removed(app):
+    write(app, "pin S1 to 2")
+    find(app.selectbox, "Of the column").select("volume").run()
+    find(app.number_input, "At most, per trip").set_value(50.5).run()
+    press(app, "Add this rule")
+    assert session_of(app).rule_text == "pin S1 to 2\nsum(volume) <= 50.5"
+    press(app, "What does each rule cost?")
+    assert "No cost found" in said(app)
+    app.button(key="rules-remove-1").click().run()
+    assert session_of(app).rule_text == "sum(volume) <= 50.5"
+
+
+def test_a_contradiction_is_explained_and_the_rules_stay_editable(app):
+    write(app, "together S1, S2\ncount() <= 30\napart S1, S2")
+    assert "cannot all hold: “together S1, S2” and “apart S1, S2”" in said(app)
+    write(app, "together S1, S2")
+    assert not app.error
+    assert vehicles(app)["S1"] == vehicles(app)["S2"]
+
+
+def test_a_path_in_the_box_is_not_run(app, tmp_path):
+    (tmp_path / "rules.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    write(app, str(tmp_path / "rules.py"))
+    assert "A rule starts with" in said(app)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_pinning_on_the_map_does_not_renumber_the_vehicles(app):
+    before = vehicles(app)
+    other = before["S1"] % 3 + 1
+    pick(app, "S1")
+    app.selectbox(key="editing-vehicle").select(other)
+    press(app, "Pin")
+    after = vehicles(app)
+    assert after["S1"] == other
+    assert sum(before[name] == after[name] for name in before) > 25
+
+
+def test_a_cancelled_order_leaves_the_rules_and_can_be_taken_back(app):
+    write(app, "together S1, S2, S3")
+    before = vehicles(app)
+    pick(app, "S2")
+    press(app, "Cancel order")
+    assert session_of(app).rule_text == "together S1, S3"
+    assert vehicles(app) == {name: vehicle for name, vehicle in before.items() if name != "S2"}
+    assert "Of 39 kept stops, **none moved**" in said(app)
+    press(app, "Take it back")
+    assert (vehicles(app), session_of(app).rule_text) == (before, "together S1, S2, S3")
+
+
+def test_late_orders_are_added_once(app):
+    before = vehicles(app)
+    for _ in range(2):
+        upload = find(app.file_uploader, "Orders file")
+        upload.set_value(("late.csv", csv(slice(40, 43)), "text/csv")).run()
+    assert "already stops called S41" in said(app)
+    assert vehicles(app).items() > before.items()
+    assert len(vehicles(app)) == 43
+
+
+def test_a_bad_project_loses_nothing(app):
+    write(app, "pin S1 to 2")
+    find(app.file_uploader, "Open a project").set_value(("a.json", b"{}", "text/plain")).run()
+    assert "not a Roundsman project" in said(app)
+    assert session_of(app).rule_text == "pin S1 to 2"

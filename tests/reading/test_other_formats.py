@@ -1,0 +1,199 @@
+"""Workbooks, JSON, benchmark instances and distance matrices."""
+
+import io
+import json
+import zipfile
+
+import openpyxl
+import pytest
+
+from roundsman.errors import InputError
+from roundsman.model.stops import FileLimits
+from roundsman.reading import limits, read_matrix, read_stops
+
+HEADER = ["id", "lat", "lon", "kg"]
+VRP = b"""NAME : three
+DIMENSION : 3
+EDGE_WEIGHT_TYPE : EUC_2D
+CAPACITY : 10
+DISTANCE : 200.0
+SERVICE_TIME : 5
+NODE_COORD_SECTION
+1 0 0
+2 1.125 4
+3 6 8
+DEMAND_SECTION
+3 7
+1 2
+2 0
+DEPOT_SECTION
+2
+-1
+EOF
+"""
+SOLOMON = b"""C101
+
+VEHICLE
+NUMBER     CAPACITY
+  25         200
+
+CUSTOMER
+CUST NO.  XCOORD.   YCOORD.    DEMAND   READY TIME  DUE DATE   SERVICE   TIME
+
+    0      40         50          0          0       1236          0
+    1      45.5       68         10        912        967         90
+"""
+
+
+def workbook(**sheets):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def test_the_sheet_of_stops_is_found_and_another_can_be_picked():
+    days = {day: [HEADER, [day, 40.41, -3.7, 1], [7, 40.42, -3.7, 2]] for day in ("Mon", "Tue")}
+    data = workbook(Empty=[], Depot=[HEADER, ["d", 40.4, -3.7]], **days)
+    assert list(read_stops(data).ids) == ["Mon", "7"]
+    assert "'Tue'" in read_stops(data).notices[0]
+    assert read_stops(data, sheet="tue").ids[0] == "Tue"
+    with pytest.raises(InputError, match="no sheet 'Wed'"):
+        read_stops(data, sheet="Wed")
+
+
+def test_rows_keep_their_numbers_and_stored_numbers_their_value():
+    rows = [[], [], [None, *HEADER], [None, "a", "40,41", "-3,7", 1.125], [None, "b", None, 1, 1]]
+    stops = read_stops(workbook(Stops=rows))
+    assert (stops.demand[0], stops.skipped[0].line) == (1.125, 5)
+
+
+def test_a_csv_file_opened_into_one_column():
+    stops = read_stops(workbook(Stops=[["id,lat,lon"], ["a,40.41,-3.7"]]))
+    assert stops.coordinates.tolist() == [[40.41, -3.7]]
+
+
+def test_workbooks_past_the_limits_or_damaged_are_refused(monkeypatch):
+    data = workbook(Stops=[HEADER, ["a", 40.41, -3.7, 1]])
+    with pytest.raises(InputError, match="damaged or cut short"):
+        read_stops(data[:-100])
+    book, sparse, archive = openpyxl.load_workbook(io.BytesIO(data)), io.BytesIO(), io.BytesIO()
+    book.active["CV600000"] = "stray"
+    book.save(sparse)
+    with pytest.raises(InputError, match="cells"):
+        read_stops(sparse.getvalue())
+    with zipfile.ZipFile(archive, "w") as packed:
+        packed.writestr("stops.csv", "x,y")
+    with pytest.raises(InputError, match="archive"):
+        read_stops(archive.getvalue())
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks to"):
+        read_stops(data)
+
+
+def collection(*geometries, **members):
+    features = [
+        {"type": "Feature", "id": index, "properties": {"lat": 1}, "geometry": geometry}
+        for index, geometry in enumerate(geometries)
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features, **members}).encode()
+
+
+def test_features_that_are_no_points_are_reported():
+    line = {"type": "LineString", "coordinates": [[0, 0], [1, 1]]}
+    stops = read_stops(collection({"type": "Point", "coordinates": [-3.7, 40.4, 650]}, line, None))
+    assert (list(stops.ids), stops.coordinates.tolist()) == (["0"], [[40.4, -3.7]])
+    assert [row.line for row in stops.skipped] == [2, 3]
+    assert "LineString" in stops.skipped[0].reason
+
+
+def test_projected_geojson_is_planar():
+    system = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::25830"}}
+    stops = read_stops(collection({"type": "Point", "coordinates": [440e3, 4474e3]}, crs=system))
+    assert (stops.geographic, stops.coordinates.tolist()) == (False, [[440e3, 4474e3]])
+
+
+def test_json_records():
+    stops = read_stops(
+        b'{"id": 1.50, "at": {"lat": 40.42, "lng": -3.7}}\n{"id": "[[[", "at": null}'
+    )
+    assert (list(stops.ids), len(stops.skipped)) == (["1.50"], 1)
+
+
+def test_a_vrplib_instance():
+    stops = read_stops(VRP)
+    assert (list(stops.ids), stops.demand.tolist(), stops.depot) == (["1", "3"], [2, 7], (1.125, 4))
+    assert stops.limits == FileLimits(10, 200, 5)
+    assert not stops.notices
+
+
+def test_what_an_instance_holds_in_vain_is_named():
+    windows = VRP.replace(b"DEPOT_S", b"TIME_WINDOW_SECTION\n1 0 9\nDEPOT_S")
+    assert "TIME_WINDOW" in read_stops(windows).notices[0]
+    assert "GEO distances" in read_stops(VRP.replace(b"EUC_2D", b"GEO")).notices[0]
+    stops = read_stops(SOLOMON)
+    assert (stops.coordinates.tolist(), stops.depot) == ([[45.5, 68]], (40, 50))
+    assert stops.limits == FileLimits(200, 1236, 90)
+    assert "time windows" in stops.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"[" * 100_000, "nested deeper"),
+        (collection(None)[:-9], "cut short at line 1"),
+        (b'{"a": 1}', "no list of stops"),
+        (VRP[: VRP.index(b"3 6 8")], "DIMENSION is 3, but 2"),
+        (VRP[: VRP.index(b"DEMAND_S")], "cut short"),
+        (VRP.replace(b"3 6 8", b"3 6"), "Line 10"),
+        (VRP.replace(b": 10", b": ten"), "CAPACITY must be a number"),
+        (SOLOMON[:-20], "Line 11"),
+    ],
+    ids=lambda value: repr(value)[-20:],
+)
+def test_refusals(data, message):
+    with pytest.raises(InputError, match=message):
+        read_stops(data)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b",depot,007,NA\ndepot,0,1.5,2\n007,3,0,4\nNA,5,6,0\n",
+        b"Road distances\nkm;NA;007;Depot\nDepot;2;1,5;\n007;4;-;3\nNA;;6;5\n",
+        b"depot\t007\tNA\ndepot\t0\t1.5\t2\n007\t3\t0\t4\nNA\t5\t6\t0\n",
+        workbook(
+            Km=[
+                [None, "depot", "007", "NA"],
+                ["depot", 0, 1.5, 2],
+                ["007", 3, 0, 4],
+                ["NA", 5, 6, 0],
+            ]
+        ),
+    ],
+    ids=["commas", "shuffled", "no corner", "workbook"],
+)
+def test_a_matrix(data):
+    matrix = read_matrix(data)
+    assert list(matrix.index) == list(matrix.columns) == ["depot", "007", "NA"]
+    assert matrix.to_numpy().tolist() == [[0, 1.5, 2], [3, 0, 4], [5, 6, 0]]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b",depot,a\ndepot,0,x\na,1,0\n", "line 2 .* from 'depot' to 'a' is 'x'"),
+        (b",depot,a\ndepot,0,1\na,-1,0\n", "line 3"),
+        (b",depot,a\ndepot,0,1\nb,1,0\n", "only one side has 'a' and 'b'"),
+        (b",a,a\na,0,1\na,1,0\n", "Several rows"),
+        (b";depot;a\ndepot;0;1.250\na;1.250;0\n", "thousands"),
+        (b"", "fewer than two rows"),
+    ],
+)
+def test_a_faulty_matrix(data, message):
+    with pytest.raises(InputError, match=message):
+        read_matrix(data)
