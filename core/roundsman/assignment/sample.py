@@ -65,7 +65,11 @@ class Memberships:
     loads: FloatArray  # (L, K)
     splits: Splits | None = None
     within_limits: bool = True
-    hopeless: bool = False  # no price would bring the loads within the limits
+    infeasible: bool = False  # no price would bring the loads within the limits
+
+    @property
+    def hopeless(self) -> bool:
+        return self.infeasible
 
 
 @dataclass(frozen=True, eq=False)

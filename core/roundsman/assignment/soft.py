@@ -21,7 +21,7 @@ from roundsman.assignment.sample import Memberships, Sample, Totals
 TOLERANCE = 1e-7  # of a typical load
 PATIENCE = 30  # passes
 STALE = 3.0  # prices that miss by this many typical loads may be a worse start than none
-HOPELESS = 1e9  # a price that takes this much off a typical stop's log-probability
+INFEASIBLE_PRICE = 1e9  # one that takes this much off a typical stop's log-probability
 FIRST_DAMPING, LEAST_DAMPING = 1e-2, 1e-13
 NEAR = 0.02  # of a typical load: a bound this near is watched, also when the prices are right
 # So few stops can collapse the territories. Prices then soar, and F feels any error in a load.
@@ -54,7 +54,7 @@ class SoftAssignment:
 
     def __call__(self, components: Components) -> Memberships:
         trial = self._descend(components, self._prices, self._tolerance, PATIENCE)
-        if trial.error > self._tolerance and not self._hopeless(trial.prices):
+        if trial.error > self._tolerance and not self._infeasible(trial.prices):
             trial = self._anneal(components, trial)
         for _ in range(3 if len(self._sample.points) < FEW_STOPS else 0):
             if 1e-12 < trial.error <= self._tolerance:
@@ -67,7 +67,7 @@ class SoftAssignment:
             prices=trial.prices,
             loads=trial.totals.loads,
             within_limits=trial.error <= max(self._tolerance, 1e-5),
-            hopeless=self._hopeless(trial.prices),
+            infeasible=self._infeasible(trial.prices),
         )
 
     def _descend(
@@ -77,7 +77,7 @@ class SoftAssignment:
         if trial.error > STALE and prices.any():
             trial = min(trial, self._try(components, 0 * prices), key=lambda each: each.dual)
         for _ in range(most_passes):
-            if trial.error <= tolerance or self._hopeless(trial.prices):
+            if trial.error <= tolerance or self._infeasible(trial.prices):
                 break
             trial = self._improve(components, trial)
         return trial
@@ -103,7 +103,7 @@ class SoftAssignment:
         return _Trial(prices, totals, dual, self._bounds.error(prices, totals.loads))
 
     def _improve(self, components: Components, trial: _Trial) -> _Trial:
-        """One Newton step, damped as Levenberg and Marquardt do: more after a broken promise."""
+        """One Levenberg-Marquardt step. Damp more when the decrease is less than predicted."""
         bounds, loads = self._bounds, trial.totals.loads
         self._watched = bounds.near(loads, NEAR + trial.error)
         if (bounds.near(loads, 0.0) & ~trial.totals.couplings.watched).any():
@@ -112,19 +112,19 @@ class SoftAssignment:
         hessian = Hessian.of(trial.totals.couplings, damping * self._stiffness)
         prices = newton_prices(hessian, trial.prices, loads, bounds)
         step = (prices - trial.prices)[hessian.watched]
-        promised = float(step @ (loads[hessian.watched] - hessian.times(step) / 2))
-        promised += bounds.worth(trial.prices) - bounds.worth(prices)
+        predicted = float(step @ (loads[hessian.watched] - hessian.times(step) / 2))
+        predicted += bounds.worth(trial.prices) - bounds.worth(prices)
         attempt = self._try(components, prices)
-        gained = trial.dual - attempt.dual
-        if max(abs(gained), abs(promised)) < self._noise + 1e-14 * abs(trial.totals.value):
-            gained, promised = trial.error - attempt.error, trial.error / 2
-        if gained <= 0 or promised <= 0:
+        decrease = trial.dual - attempt.dual
+        if max(abs(decrease), abs(predicted)) < self._noise + 1e-14 * abs(trial.totals.value):
+            decrease, predicted = trial.error - attempt.error, trial.error / 2
+        if decrease <= 0 or predicted <= 0:
             self._damping = min(max(self._damping * 8, 1e-6), 1e12)
-        elif gained < promised / 4:
+        elif decrease < predicted / 4:
             self._damping *= 3
-        elif gained > promised * 0.7:
+        elif decrease > predicted * 0.7:
             self._damping = max(self._damping / 4, LEAST_DAMPING)
-        return attempt if gained > 0 else trial
+        return attempt if decrease > 0 else trial
 
-    def _hopeless(self, prices: FloatArray) -> bool:
-        return bool((np.abs(prices) * self._rates > HOPELESS).any())
+    def _infeasible(self, prices: FloatArray) -> bool:
+        return bool((np.abs(prices) * self._rates > INFEASIBLE_PRICE).any())
