@@ -6,12 +6,12 @@ GeoJSON, benchmark instances and DataFrames go straight to a sheet.
 """
 
 from roundsman.model.stops import Stops
-from roundsman.reading.building import stops_from_sheet
+from roundsman.reading.cells.numbers import parse_numbers
+from roundsman.reading.formats.sources import Source, read_sheet, read_table
 from roundsman.reading.matrices import read_matrix
-from roundsman.reading.numbers import parse_numbers
 from roundsman.reading.plans import read_kept, read_routes
+from roundsman.reading.rows.building import stops_from_sheet
 from roundsman.reading.sheet import Sheet
-from roundsman.reading.sources import Source, read_sheet, read_table
 from roundsman.reading.storing import stops_from_dict, stops_to_dict
 
 __all__ = [

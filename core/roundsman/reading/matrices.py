@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.reading.cells import Cells, filled, quoted, trimmed
+from roundsman.reading.cells.numbers import read_numbers
+from roundsman.reading.cells.text import Cells, filled, quoted, trimmed
 from roundsman.reading.decoding import as_utf8
-from roundsman.reading.delimited import read_grid
-from roundsman.reading.grid import Grid
-from roundsman.reading.numbers import read_numbers
-from roundsman.reading.sources import Source, read_bytes
-from roundsman.reading.workbooks import is_workbook, workbook_grid
+from roundsman.reading.formats.delimited import read_grid
+from roundsman.reading.formats.grid import Grid
+from roundsman.reading.formats.sources import Source, read_bytes
+from roundsman.reading.formats.workbooks import is_workbook, workbook_grid
 
 _LAYOUT = "Give a square table with the ids and 'depot' along the top and down the first column."
 

@@ -13,14 +13,14 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.model.trips import Route
-from roundsman.reading.building import stops_from_sheet
-from roundsman.reading.cells import cells_of, filled, quoted
-from roundsman.reading.coordinates import read_angles
-from roundsman.reading.guessing import guess_id
-from roundsman.reading.numbers import parse_numbers
+from roundsman.reading.cells.coordinates import read_angles
+from roundsman.reading.cells.numbers import parse_numbers
+from roundsman.reading.cells.text import cells_of, filled, quoted
+from roundsman.reading.columns.roles import guess_id
+from roundsman.reading.formats.sources import Source, read_sheet
 from roundsman.reading.plan_layout import PLAN_COLUMNS, renamed_for_plan
+from roundsman.reading.rows.building import stops_from_sheet
 from roundsman.reading.sheet import Sheet
-from roundsman.reading.sources import Source, read_sheet
 
 _MAX_NUMBER = 10_000_000
 _UNKNOWN = -1

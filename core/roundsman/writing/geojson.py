@@ -9,7 +9,7 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman.planning.plan import Plan
-from roundsman.reading.json_files import DRAWING, PLANAR
+from roundsman.reading.formats.json_files import DRAWING, PLANAR
 from roundsman.reading.plan_layout import DEPOT_NOTE
 from roundsman.writing.itinerary import itineraries
 from roundsman.writing.table import typed_columns

@@ -7,7 +7,7 @@ import pandas as pd
 
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.reading.cells import cells_of, matching
+from roundsman.reading.cells.text import cells_of, matching
 from roundsman.reading.plan_layout import DEPOT_NOTE, PLAN_COLUMNS, escaped, renamed_for_plan
 
 Value = str | float | int | None

@@ -13,9 +13,9 @@ from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
 from roundsman.model.stops import Columns, Stops
 from roundsman.reading import Sheet, stops_from_sheet
-from roundsman.reading.building import NO_DEPOT_ROW
-from roundsman.reading.guessing import guess_columns
-from roundsman.reading.position_columns import holds_pairs
+from roundsman.reading.columns.position_roles import holds_pairs
+from roundsman.reading.columns.roles import guess_columns
+from roundsman.reading.rows.building import NO_DEPOT_ROW
 from roundsman.reading.sheet import distinct_names
 
 _AXES = ("lat", "lon", "x", "y")

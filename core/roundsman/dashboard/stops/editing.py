@@ -10,7 +10,7 @@ from roundsman.dashboard.stops.draft import Draft
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.reading import read_sheet
-from roundsman.reading.workbooks import sheet_names
+from roundsman.reading.formats.workbooks import sheet_names
 
 _KEY = "roundsman.model.stops-page"
 _MOST_UNDOS = 20

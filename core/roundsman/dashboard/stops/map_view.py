@@ -15,7 +15,7 @@ from roundsman.dashboard.stops.draft import Draft
 from roundsman.model.geometry import Projection, centre
 from roundsman.model.stops import Stops
 from roundsman.plots import maps, outline, style
-from roundsman.reading.outliers import find_outliers
+from roundsman.reading.rows.outliers import find_outliers
 
 _LOCATOR_KM = 1800.0
 

@@ -11,9 +11,9 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import Columns
 from roundsman.reading import vocabulary as words
-from roundsman.reading.cells import matching, quoted, sample_of
-from roundsman.reading.numbers import read_numbers, unit_named
-from roundsman.reading.position_columns import column_list, counts_up, guess_position
+from roundsman.reading.cells.numbers import read_numbers, unit_named
+from roundsman.reading.cells.text import matching, quoted, sample_of
+from roundsman.reading.columns.position_roles import column_list, counts_up, guess_position
 from roundsman.reading.sheet import Sheet
 
 

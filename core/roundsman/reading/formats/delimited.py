@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from roundsman.errors import InputError
 from roundsman.reading import limits
-from roundsman.reading.cells import TEXT
-from roundsman.reading.grid import ROWS, Grid, commonest, numbers_in
+from roundsman.reading.cells.text import TEXT
+from roundsman.reading.formats.grid import ROWS, Grid, commonest, numbers_in
 from roundsman.reading.vocabulary import is_known, names_axes
 
 _SEPARATORS = ("\t", ";", "|", ",", "~", "^")  # in a tie, the one that text is least likely to hold

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from roundsman._support.arrays import IntArray
-from roundsman.reading.cells import TEXT, Cells, filled, trimmed
+from roundsman.reading.cells.text import TEXT, Cells, filled, trimmed
 
 ROWS = pa.large_list(TEXT)
 _NUMERIC = re.compile(r"""['=" ]*[+−-]?[$€£]?[\d.,]*\d(?:[eE][+-]?\d+)?"?(?: ?[a-z]{1,3})?""")

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from roundsman._support.arrays import BoolArray, FloatArray
-from roundsman.reading.cells import Cells, filled, groups, matching, overwritten, replaced
-from roundsman.reading.numbers import normalised, plain_floats
+from roundsman.reading.cells.numbers import normalised, plain_floats
+from roundsman.reading.cells.text import Cells, filled, groups, matching, overwritten, replaced
 
 _AMOUNT = r"\d+(?:[.,]\d+)?"
 # Z is Dutch for south and L Portuguese for east. O is east or west, by the language.

@@ -16,11 +16,12 @@ from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, Shee
 
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.reading import delimited, limits
-from roundsman.reading.cells import quoted
+from roundsman.reading import limits
+from roundsman.reading.cells.text import quoted
 from roundsman.reading.decoding import SAVE_AS
-from roundsman.reading.grid import ROWS, Grid, numbers_in
-from roundsman.reading.headers import sheet_from_grid
+from roundsman.reading.formats import delimited
+from roundsman.reading.formats.grid import ROWS, Grid, numbers_in
+from roundsman.reading.formats.headers import sheet_from_grid
 from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
 from roundsman.reading.sheet import Sheet
 from roundsman.reading.vocabulary import names_axes, says

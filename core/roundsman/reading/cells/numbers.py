@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.reading.cells import (
+from roundsman.reading.cells.text import (
     Cells,
     cells_of,
     filled,

@@ -11,9 +11,9 @@ from roundsman.errors import InputError
 from roundsman.model.stops import Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
-from roundsman.reading.cells import Cells, cells_of, matching, quoted, sample_of
-from roundsman.reading.coordinates import decimal_places, read_angles, split_pairs
-from roundsman.reading.numbers import read_numbers
+from roundsman.reading.cells.coordinates import decimal_places, read_angles, split_pairs
+from roundsman.reading.cells.numbers import read_numbers
+from roundsman.reading.cells.text import Cells, cells_of, matching, quoted, sample_of
 from roundsman.reading.sheet import Sheet
 
 _CHOOSE = "choose the columns on the Stops page, or with --lat and --lon, or --x and --y"

@@ -12,7 +12,7 @@ from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
 from roundsman.model.stops import Columns
 from roundsman.reading import limits
-from roundsman.reading.cells import quoted
+from roundsman.reading.cells.text import quoted
 from roundsman.reading.sheet import Sheet, distinct_names
 
 # Members that Roundsman's own GeoJSON adds: on lines and outlines, and on a planar collection.

@@ -6,8 +6,8 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman.errors import InputError
-from roundsman.reading.cells import Cells, cells_of, matching, quoted
-from roundsman.reading.numbers import Numbers, read_numbers, unit_named
+from roundsman.reading.cells.numbers import Numbers, read_numbers, unit_named
+from roundsman.reading.cells.text import Cells, cells_of, matching, quoted
 from roundsman.reading.sheet import Sheet
 from roundsman.reading.vocabulary import words_of
 

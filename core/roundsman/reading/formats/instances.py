@@ -16,7 +16,7 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import Columns, FileLimits
 from roundsman.reading import limits
-from roundsman.reading.cells import quoted
+from roundsman.reading.cells.text import quoted
 from roundsman.reading.sheet import Sheet
 
 Rows = list[tuple[int, list[str]]]  # each with its line

@@ -10,7 +10,7 @@ from roundsman.errors import InputError
 from roundsman.model.stops import Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
-from roundsman.reading.cells import cells_of, matching, sample_of
+from roundsman.reading.cells.text import cells_of, matching, sample_of
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
 from roundsman.reading.sheet import Sheet, distinct_names
 

@@ -11,9 +11,9 @@ from roundsman.errors import InputError
 from roundsman.model.stops import Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
-from roundsman.reading.amounts import AmountReader
-from roundsman.reading.cells import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
-from roundsman.reading.coordinates import Angles, decimal_places, read_angles, split_pairs
+from roundsman.reading.cells.coordinates import Angles, decimal_places, read_angles, split_pairs
+from roundsman.reading.cells.text import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
+from roundsman.reading.columns.amounts import AmountReader
 from roundsman.reading.sheet import Sheet
 
 _SWAP = "Swap them on the Stops page, or with --swap."

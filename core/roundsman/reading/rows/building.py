@@ -9,13 +9,13 @@ from roundsman._support.phrases import count, listing, number
 from roundsman.errors import InputError
 from roundsman.model.stops import Columns, Dialect, Skipped, Stops
 from roundsman.reading import limits
-from roundsman.reading.amounts import AmountReader
-from roundsman.reading.cells import Cells, cells_of, filled, quoted
-from roundsman.reading.guessing import guess_columns
-from roundsman.reading.outliers import Outliers, find_outliers
-from roundsman.reading.positions import Positions, read_positions
+from roundsman.reading.cells.text import Cells, cells_of, filled, quoted
+from roundsman.reading.columns.amounts import AmountReader
+from roundsman.reading.columns.positions import Positions, read_positions
+from roundsman.reading.columns.roles import guess_columns
+from roundsman.reading.rows.outliers import Outliers, find_outliers
+from roundsman.reading.rows.special import find_depots, find_remarks
 from roundsman.reading.sheet import Sheet
-from roundsman.reading.special_rows import find_depots, find_remarks
 
 NO_DEPOT_ROW = -1  # as `Sheet.depot_row`: do not look for one
 

@@ -11,8 +11,16 @@ from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.reading import limits
-from roundsman.reading.cells import TEXT, column_of, filled, matching, overwritten, quoted, trimmed
-from roundsman.reading.grid import Grid, commonest, numbers_in
+from roundsman.reading.cells.text import (
+    TEXT,
+    column_of,
+    filled,
+    matching,
+    overwritten,
+    quoted,
+    trimmed,
+)
+from roundsman.reading.formats.grid import Grid, commonest, numbers_in
 from roundsman.reading.sheet import Sheet, distinct_names
 from roundsman.reading.vocabulary import axis_of, demand_rank, id_rank, is_known, names_axes
 

@@ -11,13 +11,13 @@ import pandas as pd
 from roundsman.errors import InputError
 from roundsman.reading import limits
 from roundsman.reading.decoding import SAVE_AS, as_utf8
-from roundsman.reading.delimited import read_grid
-from roundsman.reading.headers import sheet_from_grid
-from roundsman.reading.instances import is_instance, read_instance
-from roundsman.reading.json_files import is_json, read_json
+from roundsman.reading.formats.delimited import read_grid
+from roundsman.reading.formats.headers import sheet_from_grid
+from roundsman.reading.formats.instances import is_instance, read_instance
+from roundsman.reading.formats.json_files import is_json, read_json
+from roundsman.reading.formats.workbooks import is_workbook, read_workbook
 from roundsman.reading.plan_layout import is_plan, unescaped
 from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.reading.workbooks import is_workbook, read_workbook
 
 Source = str | os.PathLike[str] | bytes | pd.DataFrame
 
