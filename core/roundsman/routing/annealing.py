@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from roundsman._support.arrays import IntArray
-from roundsman._support.compiled import kernel
-from roundsman.routing.borrowing import borrow, kernel_inline, kernel_part
+from roundsman._support.compiled import borrow, kernel, kernel_inline, kernel_part
 from roundsman.routing.breaches import known_verdict
 from roundsman.routing.chance import below, uniform
 from roundsman.routing.costs import move_cost

@@ -1,6 +1,6 @@
 """How badly a trip breaks the rules, kept up to date stop by stop. Zero means that it is legal."""
 
-from roundsman.routing.borrowing import kernel_inline, kernel_part
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.records import Record
 from roundsman.routing.search import Search
 

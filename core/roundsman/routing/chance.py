@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roundsman.routing.borrowing import kernel_inline
+from roundsman._support.compiled import kernel_inline
 from roundsman.routing.records import Record
 
 

@@ -1,6 +1,6 @@
 """What the search minimises: the objective, plus straying, plus the price of broken limits."""
 
-from roundsman.routing.borrowing import kernel_inline, kernel_part
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.records import Record
 from roundsman.routing.search import BREACH, OVERLOAD, OVERRUN, Search
 

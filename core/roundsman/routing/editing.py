@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roundsman.routing.borrowing import kernel_inline, kernel_part
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.breaches import breach, tally
 from roundsman.routing.costs import stray_cost
 from roundsman.routing.ground import leg

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.model.geometry import EARTH_RADIUS_KM, unit_vectors
 from roundsman.model.problem import DEPOT, Problem
-from roundsman.routing.borrowing import kernel_inline, kernel_part
 from roundsman.routing.records import Records, Table
 
 PLANE, ROUNDED_PLANE, SPHERE, ROUNDED_SPHERE, MATRIX = range(5)

@@ -6,7 +6,7 @@ the best offer so far and returns it, or a better one.
 
 import numpy as np
 
-from roundsman.routing.borrowing import kernel_inline, kernel_part
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.breaches import breach_with, may_ride
 from roundsman.routing.chance import below, uniform
 from roundsman.routing.costs import (

@@ -1,6 +1,6 @@
 """Accepting a move: the plan's running totals, and the best legal plan so far."""
 
-from roundsman.routing.borrowing import kernel_inline, kernel_part
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.costs import shift_overrun, trip_overrun, trip_untidiness, vehicle_untidiness
 from roundsman.routing.records import Record
 from roundsman.routing.search import BREACH, OVERLOAD, OVERRUN, Search

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roundsman.routing.borrowing import kernel_part
+from roundsman._support.compiled import kernel_part
 from roundsman.routing.breaches import breach
 from roundsman.routing.chance import uniform
 from roundsman.routing.costs import move_cost, relief

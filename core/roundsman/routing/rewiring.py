@@ -5,7 +5,7 @@ two trips swap their tails, or the stretches that follow them. Each move is esti
 trips' surveys, and made only if it may pass.
 """
 
-from roundsman.routing.borrowing import kernel_inline, kernel_part
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.breaches import may_ride
 from roundsman.routing.chance import below, uniform
 from roundsman.routing.costs import lengthening_cost, overload_cost

@@ -3,7 +3,7 @@
 After Christiaens and Vanden Berghe, "Slack induction by string removals" (2020).
 """
 
-from roundsman.routing.borrowing import kernel_part
+from roundsman._support.compiled import kernel_part
 from roundsman.routing.chance import below, uniform
 from roundsman.routing.costs import shift_overrun, trip_overrun
 from roundsman.routing.editing import lift

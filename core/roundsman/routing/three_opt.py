@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman._support.compiled import kernel
-from roundsman.routing.borrowing import borrow, kernel_inline, kernel_part
+from roundsman._support.compiled import borrow, kernel, kernel_inline, kernel_part
 from roundsman.routing.chance import below
 from roundsman.routing.ground import leg
 from roundsman.routing.records import Record, Records, Table, layout
