@@ -11,7 +11,7 @@ from sklearn.datasets import load_iris
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError, InputError
 from roundsman.mixture.covariance import count_parameters
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
 from tests.mixture.cases import COVARIANCE_TYPES, MODELS, blobs, capacity, dense, worst_fall

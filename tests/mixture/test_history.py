@@ -9,7 +9,7 @@ import pytest
 from scipy.special import log_softmax
 
 from roundsman.mixture import history as history_module
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from tests.mixture.cases import MODELS, blobs, capacity, dense, rules_of_kind
 

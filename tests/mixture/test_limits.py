@@ -7,8 +7,9 @@ from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
-from roundsman.mixture.em import BEYOND_LIMITS, fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
+from roundsman.mixture.step import Status
 from roundsman.model.constraints import Ban, Constraints, Limit
 from tests.mixture.cases import (
     COVARIANCE_TYPES,
@@ -147,7 +148,7 @@ def test_pins_that_overload_a_vehicle_end_the_fit(model, n_limits):
     history = fit_mixture(points, FitOptions(4, model), capacity(demand, 4) + extra + pins)
     assert len(history) < 10
     assert not history.converged
-    assert history[-1].note == BEYOND_LIMITS
+    assert history[-1].status is Status.BEYOND_LIMITS
     assert dense(history, -1)[:200, 0] == pytest.approx(1)
 
 

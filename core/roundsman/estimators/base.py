@@ -18,7 +18,7 @@ from roundsman.assignment.sample import make_sample
 from roundsman.errors import InputError
 from roundsman.estimators.limits import as_numbers, check_demand, make_constraints
 from roundsman.mixture.clustering import cluster
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture

@@ -8,7 +8,7 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.lessons.common import Group, scatter
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.settings import Model

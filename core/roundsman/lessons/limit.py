@@ -8,7 +8,7 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import Group, one_iteration, posterior, scatter
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 

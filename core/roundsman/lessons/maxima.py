@@ -9,7 +9,7 @@ import numpy as np
 from roundsman._support.arrays import FloatArray
 from roundsman._support.executors import run_jobs
 from roundsman.lessons.common import Group, scatter
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
 from roundsman.settings import Seeding

@@ -7,7 +7,7 @@ import pandas as pd
 
 from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import Group, all_memberships, posterior, scatter
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import Group, all_memberships, scatter
-from roundsman.mixture.em import fit_mixture
-from roundsman.mixture.history import History, Step
+from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
+from roundsman.mixture.step import Step
 from roundsman.model.constraints import CAPACITY, Constraints, Limit
 
 CAPACITIES = tuple(range(300, 204, -5))
@@ -58,7 +59,7 @@ def _fit(capacity: float, start: Step | None) -> History:
 
 @cache
 def _history(capacity: float) -> History:
-    """EM under this capacity, going on from where it settled with room for every parcel."""
+    """EM under this capacity, going on from where it converged with room for every parcel."""
     return _fit(capacity, None if capacity == _PARCELS else _history(_PARCELS)[-1])
 
 

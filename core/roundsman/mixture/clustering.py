@@ -12,12 +12,12 @@ from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.assignment.rounding import round_memberships
 from roundsman.errors import NoPlanError
-from roundsman.mixture.em import fit_mixture
-from roundsman.mixture.history import History, Kind, Step
+from roundsman.mixture.fitting import NO_RULES, fit_mixture
+from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
+from roundsman.mixture.step import Kind, Step
 from roundsman.model.constraints import Ban, Constraints, Limit
 
-_NO_CONSTRAINTS = Constraints()
 _BAN_ROUNDS = 2
 _RESUMED_ITERATIONS = 15
 # Rounding gets as long again as EM had, and at least this many seconds.
@@ -27,7 +27,7 @@ _LEAST_PATIENCE = 0.75
 def cluster(
     points: FloatArray,
     options: FitOptions,
-    constraints: Constraints = _NO_CONSTRAINTS,
+    constraints: Constraints = NO_RULES,
     *,
     sample_weight: FloatArray | None = None,
     progress: Progress | None = None,
@@ -91,11 +91,8 @@ def resume(
         start=replace(last, labels=None),
         progress=progress,
     )
-    steps = [step for step in more if step.kind != "start"]
-    announcement = replace(steps[0], kind=kind, note=note)
-    return _rounded(
-        history.extended([announcement, *steps]), constraints, aims, _time_left(options)
-    )
+    history = history.extended([more[0].labelled(kind, note), *more])
+    return _rounded(history, constraints, aims, _time_left(options))
 
 
 def labelled_step(step: Step, kind: Kind, labels: IntArray, note: str) -> Step:
@@ -103,12 +100,10 @@ def labelled_step(step: Step, kind: Kind, labels: IntArray, note: str) -> Step:
     n_territories = len(step.counts)
     loads = [np.bincount(labels, limit.values, n_territories) for limit in step.constraints.limits]
     return replace(
-        step,
-        kind=kind,
+        step.labelled(kind, note),
         labels=labels,
         loads=np.reshape(loads, (len(loads), n_territories)),
         counts=np.bincount(labels, minlength=n_territories).astype(np.float64),
-        note=note,
     )
 
 

@@ -15,7 +15,7 @@ class Covariance(Protocol):
     diagonal: ClassVar[bool]
 
     def estimate(self, own: FloatArray, weights: FloatArray, floor: FloatArray) -> FloatArray:
-        """(K, D, D), from each territory's ``own`` sample covariance and its weight φ."""
+        """(K, D, D), from each territory's ``own`` sample covariance and its share of the stops."""
 
     def count(self, n_territories: int, n_features: int) -> int:
         """The number of free parameters."""

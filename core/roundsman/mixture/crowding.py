@@ -17,8 +17,8 @@ MENDABLE = 1.5
 STOPS_PER_MEAN = 200  # enough to place a cut
 
 
-def follow_the_load(model: Model, means: FloatArray, random: np.random.Generator) -> FloatArray:
-    """These means if the limits can live with them, or else the centres of even slices of load."""
+def spread_by_load(model: Model, means: FloatArray, random: np.random.Generator) -> FloatArray:
+    """These means if little load lacks room near them, or else the centres of even slices of it."""
     sample, n_territories = model.free_sample, len(means)
     limit = _tightest(model.sample.constraints.limits)
     if limit is None:

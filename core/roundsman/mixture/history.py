@@ -3,60 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Literal, overload
+from typing import overload
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Sample, Splits
 from roundsman.assignment.scores import BANNED
-from roundsman.mixture.models import Model
-from roundsman.mixture.parameters import Mixture
-from roundsman.model.constraints import Constraints
+from roundsman.mixture.step import Kind, Step
 from roundsman.settings import Model as ModelName
 
-Kind = Literal["start", "E", "M", "round", "refresh", "ban", "route"]
+__all__ = ["History", "Kind", "Step", "within_bound"]
 
 MEMORY_BOUND = 128 * 2**20  # bytes, for all the steps of one history
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """The state after one half-step. An M-step has new parameters and its E-step's memberships.
-
-    The start shows the starting mixture before any price acts. Its objective is that of the first
-    E-step, since F has no value until there are memberships within the limits.
-    """
-
-    kind: Kind
-    iteration: int  # M-steps so far
-    mixture: Mixture = field(repr=False)
-    objective: float  # F; for K-means, minus the inertia and any penalties
-    inertia: float | None
-    constraints: Constraints = field(repr=False)
-    prices: FloatArray = field(repr=False)  # (L, K) above 0 for an upper bound, below for a lower
-    loads: FloatArray = field(repr=False)  # (L, K)
-    counts: FloatArray = field(repr=False)  # (K,) Σ sample weight × membership
-    model: Model = field(repr=False)  # with the next two and the prices, gives the memberships
-    assigned_by: Mixture = field(repr=False)
-    splits: Splits | None = field(default=None, repr=False)
-    labels: IntArray | None = field(default=None, repr=False)  # (N,) on "round" and "route" steps
-    note: str = ""
-
-    @property
-    def log_likelihood(self) -> float:
-        """Of this step's mixture, with no regard to rules. Worked out when first asked for."""
-        return self.model.log_likelihood(self.mixture)
-
-    @property
-    def nbytes(self) -> int:
-        """At most what the step's own arrays take."""
-        mixture = self.mixture
-        arrays = [mixture.weights, mixture.means, mixture.covariances]
-        arrays += [self.prices, self.loads, self.counts]
-        arrays += vars(self.splits).values() if self.splits else []
-        labels = 0 if self.labels is None else self.labels.nbytes
-        return 2048 + labels + sum(array.nbytes for array in arrays)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,44 +1,13 @@
-"""Where EM starts."""
+"""The means that EM starts from."""
 
 import math
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.mixture.covariance import COVARIANCES
-from roundsman.mixture.crowding import follow_the_load
+from roundsman.mixture.crowding import spread_by_load
 from roundsman.mixture.models import Model
-from roundsman.mixture.parameters import Mixture, round_mixture
-
-
-def starting_mixture(model: Model, means: FloatArray) -> Mixture:
-    """Equal weights, and circles as wide as stops are far from their nearest mean.
-
-    Weights and covariances that the options give are used instead.
-    """
-    sample, options = model.free_sample, model.options
-    nearest = sample.sweep(model.distances(means), np.empty((0, len(means))), hard=True)
-    variance = -nearest.value / sample.weights.sum() / means.shape[1]
-    if variance <= model.floor.mean():  # every stop has a mean on it
-        variance = model.variances.mean() / len(means)
-    mixture = round_mixture(means, variance)
-    if model.hard:
-        return mixture
-    weights = mixture.weights if options.weights_init is None else options.weights_init
-    weights = np.asarray(weights / np.sum(weights))
-    own = options.covariances_init
-    if own is None:
-        own = np.minimum(variance, _elbow_room(means))[:, None, None] * np.eye(means.shape[1])
-    covariances = COVARIANCES[options.covariance_type].estimate(own, weights, model.floor)
-    return Mixture(weights, means, covariances)
-
-
-def _elbow_room(means: FloatArray) -> FloatArray:
-    """(K,) variances that keep a circle in a crowded part from covering all its neighbours."""
-    fourth_nearest = KDTree(np.unique(means, axis=0)).query(means, k=[5])[0]
-    return np.asarray(np.square(np.ravel(fourth_nearest) / 3))
 
 
 def seed_means(model: Model, restart: int) -> FloatArray:
@@ -49,7 +18,7 @@ def seed_means(model: Model, restart: int) -> FloatArray:
     if options.init == "random":
         return _draw_at_random(points, weights, options.n_components, random)
     means = _draw_far_apart(points, weights, options.n_components, random)
-    return follow_the_load(model, means, random)
+    return spread_by_load(model, means, random)
 
 
 def _pool_of_candidates(model: Model) -> tuple[FloatArray, FloatArray]:
@@ -70,8 +39,8 @@ def _pool_of_candidates(model: Model) -> tuple[FloatArray, FloatArray]:
     return points[firsts], np.add.reduceat(weights[order], firsts)
 
 
-def _draw(chances: FloatArray, size: int, random: np.random.Generator) -> IntArray:
-    running = np.cumsum(chances)
+def _draw(weights: FloatArray, size: int, random: np.random.Generator) -> IntArray:
+    running = np.cumsum(weights)
     return np.asarray(np.searchsorted(running, (1 - random.random(size)) * running[-1]))
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman.mixture.covariance import count_parameters
-from roundsman.mixture.em import fit_mixture
-from roundsman.mixture.history import Step
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
+from roundsman.mixture.step import Step
 
 FOLDS = 5
 # From this many points up, one held-out fifth is enough to score a model on.

@@ -1,0 +1,167 @@
+"""Runs of EM: their starts, restarts and deadlines, and the record that is kept."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from roundsman._support.arrays import FloatArray
+from roundsman._support.executors import run_jobs
+from roundsman._support.progress import Progress
+from roundsman.assignment.sample import Sample, make_sample
+from roundsman.mixture.em import em_steps
+from roundsman.mixture.history import History, within_bound
+from roundsman.mixture.inputs import check_inputs
+from roundsman.mixture.models import Model, make_model
+from roundsman.mixture.options import FitOptions
+from roundsman.mixture.seeding import seed_means
+from roundsman.mixture.step import Status, Step
+from roundsman.model.constraints import Constraints
+
+_ACTIVITY = "Fitting territories"
+NO_RULES = Constraints()
+
+
+def fit_mixture(
+    points: FloatArray,
+    options: FitOptions,
+    constraints: Constraints = NO_RULES,
+    *,
+    sample_weight: FloatArray | None = None,
+    start: Step | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> History:
+    """The history of the best of ``options.n_init`` runs. It ends on an E-step.
+
+    ``constraints`` are over territories. Their limits, bans, ``together`` rules and penalties act
+    here; the other kinds are left to rounding. With ``start``, one run goes on from that step's
+    mixture and prices, and its history begins with an E-step.
+    """
+    points, sample_weight = check_inputs(points, sample_weight, options)
+    if start is not None and _same_stops(start.model.sample, points, sample_weight):
+        sample = start.model.sample
+    else:
+        sample = make_sample(points, options.n_components, sample_weight, options.threads)
+    model = make_model(replace(sample, constraints=constraints), options)
+    if start is not None:
+        steps = em_steps(model, start.mixture, _carried_prices(start, constraints), start.iteration)
+        runs = [_record(steps, options, progress)]
+    elif options.n_init == 1 or options.means_init is not None:
+        runs = [_run(model, 0, progress)]
+    else:
+        runs = _restart(model, progress, executor)
+    best = _best(runs)
+    return History(points, best, options.model, sample_weight, best[-1].status is Status.CONVERGED)
+
+
+def _run(model: Model, restart: int, progress: Progress | None) -> tuple[Step, ...]:
+    """One run from its own seeds."""
+    mixture = model.initial_mixture(_starting_means(model, restart, progress))
+    no_prices = np.zeros((len(model.sample.constraints.limits), len(mixture.weights)))
+    steps = em_steps(model, mixture, no_prices)
+    first = next(steps)
+    return _record(chain([_start(first), first], steps), model.options, progress)
+
+
+def _restart(
+    model: Model, progress: Progress | None, executor: Executor | None
+) -> list[tuple[Step, ...]]:
+    """Without an executor, the runs take turns on all the threads, and only the best is kept."""
+    options = model.options
+    if executor is not None:
+        left = None if options.deadline is None else options.deadline - time.monotonic()
+        jobs = [(model, restart, left) for restart in range(options.n_init)]
+        return run_jobs(_run_on_executor, jobs, executor, options.threads, progress, _ACTIVITY)
+    best = _run(model, 0, progress)
+    for restart in range(1, options.n_init):
+        if _out_of_time(options, progress):
+            break
+        best = _best([best, _run(model, restart, progress)])
+    return [best]
+
+
+def _run_on_executor(model: Model, restart: int, seconds: float | None) -> tuple[Step, ...]:
+    """Monotonic clocks differ between machines, so the deadline is given as seconds left."""
+    deadline = None if seconds is None else time.monotonic() + seconds
+    return _run(make_model(model.sample, replace(model.options, deadline=deadline)), restart, None)
+
+
+def _best(runs: list[tuple[Step, ...]]) -> tuple[Step, ...]:
+    """The run with the highest F, among those within the limits. Of equals, the first."""
+    best = runs[0]
+    for run in runs[1:]:
+        leader, rival = best[-1], run[-1]
+        size = leader.counts.sum() if leader.inertia is None else abs(leader.objective)
+        higher = rival.objective > leader.objective + 1e-9 * size
+        beyond = Status.BEYOND_LIMITS
+        if (rival.status is not beyond, higher) > (leader.status is not beyond, False):
+            best = run
+    return best
+
+
+def _starting_means(model: Model, restart: int, progress: Progress | None) -> FloatArray:
+    options = model.options
+    if options.means_init is not None:
+        return np.array(options.means_init, dtype=np.float64)
+    if options.init != "kmeans":
+        return seed_means(model, restart)
+    brief = replace(options, model="kmeans", init="k-means++", tol=1e-4, max_iter=300)
+    kmeans = make_model(model.sample, replace(brief, keep_history=False))
+    return _run(kmeans, restart, progress)[-1].mixture.means
+
+
+def _record(
+    steps: Iterator[Step], options: FitOptions, progress: Progress | None
+) -> tuple[Step, ...]:
+    """Take steps until they end, or the iterations or the time run out."""
+
+    def taken() -> Iterator[Step]:
+        iterations = 0
+        for step in steps:
+            yield step
+            iterations += step.kind == "M"
+            if step.kind == "E":
+                if progress is not None:
+                    progress.report(_ACTIVITY, iterations / max(options.max_iter, 1))
+                if iterations >= options.max_iter or _out_of_time(options, progress):
+                    return
+
+    if options.keep_history:
+        return within_bound(taken())
+    remaining = taken()
+    return (next(remaining), *deque(remaining, maxlen=1))
+
+
+def _out_of_time(options: FitOptions, progress: Progress | None) -> bool:
+    late = options.deadline is not None and time.monotonic() >= options.deadline
+    return late or (progress is not None and progress.stopping)
+
+
+def _start(first: Step) -> Step:
+    """The first E-step as it would be with no prices."""
+    start = replace(first.labelled("start"), splits=None)
+    if not first.prices.any() and first.splits is None:
+        return start
+    model, prices = first.model, np.zeros(first.prices.shape)
+    totals = model.sample.sweep(model.components(first.mixture), prices, model.hard)
+    return replace(start, prices=prices, loads=totals.loads, counts=totals.moments[:, 0].copy())
+
+
+def _same_stops(sample: Sample, points: FloatArray, sample_weight: FloatArray | None) -> bool:
+    weights = 1.0 if sample_weight is None else sample_weight
+    return np.array_equal(sample.points, points) and bool(np.all(sample.sample_weight == weights))
+
+
+def _carried_prices(start: Step, constraints: Constraints) -> FloatArray:
+    """The step's prices for the limits that go on under the same name, and 0 for new ones."""
+    names = [limit.name for limit in start.model.sample.constraints.limits]
+    known = dict(zip(names, start.prices, strict=False))
+    prices = np.zeros((len(constraints.limits), len(start.counts)))
+    for row, limit in enumerate(constraints.limits):
+        prices[row] = known.get(limit.name, 0.0)
+    return prices

@@ -1,0 +1,128 @@
+"""What the EM loop asks of a model."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from roundsman._support.arrays import FloatArray
+from roundsman.assignment.components import Components, Statistics
+from roundsman.assignment.hard import HardAssignment
+from roundsman.assignment.sample import Memberships, Sample
+from roundsman.assignment.soft import SoftAssignment
+from roundsman.mixture.m_step import Update
+from roundsman.mixture.options import FitOptions
+from roundsman.mixture.parameters import Mixture, round_mixture
+from roundsman.model.constraints import Constraints
+
+PriceSolver = Callable[[Components], Memberships]
+
+
+class Stage(NamedTuple):
+    """A change that is no M-step, so that F may fall. It becomes a labelled step."""
+
+    mixture: Mixture
+    note: str
+
+
+class Model(ABC):
+    """A kind of mixture, tied to its stops. A subclass must give `components` and `updates`.
+
+    A model does not change during a run. Whatever does, such as a temperature, is a field of its
+    subclass of `Mixture`. So any step gives its own memberships, and a run can resume from it.
+    """
+
+    hard = False  # whether a stop goes whole to its best territory
+
+    def __init__(self, sample: Sample, options: FitOptions) -> None:
+        self.sample = sample
+        self.options = options
+        self.free_sample = replace(sample, constraints=Constraints())
+        self.variances = _variances(sample.points, sample.sample_weight)
+        self.floor = options.variance_floor * self.variances
+        self._log_likelihoods: dict[bytes, float] = {}
+
+    @abstractmethod
+    def components(self, mixture: Mixture) -> Components:
+        """Each territory's score for a stop, before rules and prices."""
+
+    @abstractmethod
+    def updates(self) -> list[Update]:
+        """The parts of the M-step, in order."""
+
+    def initial_mixture(self, means: FloatArray) -> Mixture:
+        """Equal weights, and circles as wide as stops are far from their nearest mean."""
+        nearest = self.free_sample.sweep(self.distances(means), np.empty((0, len(means))), True)
+        variance = -nearest.value / self.free_sample.weights.sum() / means.shape[1]
+        if variance <= self.floor.mean():  # every stop has a mean on it
+            variance = self.variances.mean() / len(means)
+        return round_mixture(means, variance)
+
+    def price_solver(self, prices: FloatArray) -> PriceSolver:
+        """One for each run: it starts at these prices, and then at those that it last found."""
+        return (HardAssignment if self.hard else SoftAssignment)(self.sample, prices)
+
+    def e_step(self, mixture: Mixture, solver: PriceSolver) -> Memberships:
+        """q_ik ∝ exp(score_ik − λ_k w_i), at prices λ that meet the limits. Hard: the argmax."""
+        return solver(self.components(mixture))
+
+    def m_step(self, mixture: Mixture, memberships: Memberships) -> Mixture:
+        """The parameters that maximise F for these memberships."""
+        for update in self.updates():
+            mixture = update(mixture, memberships.statistics)
+        return mixture
+
+    def objective(self, mixture: Mixture, memberships: Memberships) -> float:
+        """F for these memberships and any parameters. The statistics give it without a pass."""
+        return memberships.statistics.total_score(self.components(mixture)) + memberships.remainder
+
+    def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
+        """Whether to stop, given F's last rise between E-steps and the M-step since."""
+        return bool(abs(rise) < self.options.tol * self.sample.weights.sum())
+
+    def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
+        """Asked after each M-step. Given a stage, EM goes on from it, even if it had converged."""
+        return None
+
+    def softened(self, mixture: Mixture, prices: FloatArray) -> tuple[Components, FloatArray]:
+        """Components and prices whose scores are log-probabilities."""
+        return self.components(mixture), prices
+
+    def inertia(self, mixture: Mixture, statistics: Statistics) -> float | None:
+        return None
+
+    def distances(self, means: FloatArray) -> Components:
+        """Components under which a stop scores −distance² from each mean."""
+        n_territories, n_features = means.shape
+        # A penalty is in log-probability. Its worth in distance² must not move during the fit, so
+        # it is 2σ² for a territory that takes an even share of the data's extent.
+        unit = 2 * float(self.variances.mean()) / n_territories ** (2 / n_features)
+        # Without this stretch, rounding errors, and so the units, would decide exact ties.
+        stretch = 1 + 1e-8 * np.arange(n_territories) / n_territories
+        whitening = stretch[:, None, None] * np.eye(n_features)
+        return Components(np.zeros(n_territories), means, whitening, diagonal=True, unit=unit)
+
+    def log_likelihood(self, mixture: Mixture) -> float:
+        """Σ_i log Σ_k φ_k N(x_i | μ_k, Σ_k). It takes a pass, so each answer is remembered."""
+        arrays = (mixture.weights, mixture.means, mixture.covariances)
+        key = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
+        if key not in self._log_likelihoods:
+            no_prices = np.empty((0, len(mixture.weights)))
+            components = mixture.components(self.hard)
+            self._log_likelihoods[key] = self.free_sample.sweep(components, no_prices).value
+        return self._log_likelihoods[key]
+
+
+def _variances(points: FloatArray, weights: FloatArray) -> FloatArray:
+    """(D,) the variance of each feature. A constant one gets a millionth of the largest."""
+    shares = weights / weights.sum()
+    offsets = points - points[weights.argmax()]
+    offsets -= np.einsum("n,nd->d", shares, offsets)
+    variances = np.einsum("n,nd,nd->d", shares, offsets, offsets)
+    if not variances.any():
+        return np.ones(len(variances))
+    constant = variances <= np.square(1e-13 * np.abs(points[0]))
+    return np.asarray(np.where(constant, np.maximum(1e-6 * variances.max(), variances), variances))
