@@ -91,9 +91,14 @@ def optimum(problem):
                 length += legs[here][there]
                 haul += 0 if there == DEPOT else demand[there] * length
             if length + problem.stop_allowance * len(stops) <= problem.max_distance:
-                hauling = settings.objective == "load-distance"
+                minimise_load_distance = settings.objective == "load-distance"
                 options.append(
-                    (haul + settings.vehicle_weight * length if hauling else length, length)
+                    (
+                        haul + settings.vehicle_weight * length
+                        if minimise_load_distance
+                        else length,
+                        length,
+                    )
                 )
         return min(options)
 

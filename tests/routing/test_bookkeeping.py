@@ -11,17 +11,17 @@ from roundsman import routing
 from roundsman.model.problem import DEPOT
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
-from roundsman.routing import costs, editing, ground, insertion, ledger, rewiring
-from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
-from roundsman.routing.draft import Draft
-from roundsman.routing.job import Job
-from roundsman.routing.search import NOWHERE
+from roundsman.routing.instance import Instance
+from roundsman.routing.search import acceptance, costs, editing, insertion, rewiring
+from roundsman.routing.search.annealer import Annealer
+from roundsman.routing.search.arrays import NOWHERE
+from roundsman.routing.solution import Solution
 from roundsman.routing.touring import members
 from tests.routing.jobs import MEASURES, make, scattered, sectors, with_rule
 
 TIMED = {"max_distance": 260.0, "stop_allowance": 2.0, "speed": 60, "max_shift_minutes": 420}
-GROUNDS = {
+METRICS = {
     "plane": {},
     "rounded": {"round": True},
     "sphere": {"geographic": True, "max_distance": 26_000.0, "speed": 6000},
@@ -30,7 +30,7 @@ GROUNDS = {
 
 
 def busy_problem(objective, where):
-    fields = TIMED | GROUNDS[where] | {"objective": objective, "vehicle_weight": 4, "tidiness": 0.3}
+    fields = TIMED | METRICS[where] | {"objective": objective, "vehicle_weight": 4, "tidiness": 0.3}
     problem = scattered(30, vehicles=3, trips=2, capacity=(45, 35), service_minutes=2, **fields)
     for kind in ("upper", "apart", "apart", "distinct", "lower"):
         problem = with_rule(problem, kind, np.random.default_rng(len(problem.constraints.apart)))
@@ -39,9 +39,9 @@ def busy_problem(objective, where):
 
 def loaded(problem, count):
     start = sectors(problem, count)
-    job = Job.of(problem, start)
-    draft = Draft.of(members(start.labels, count), start.vehicles, np.arange(count))
-    annealer = Annealer(job, draft, job.neighbours(), (0,))
+    instance = Instance.of(problem, start)
+    solution = Solution.of(members(start.labels, count), start.vehicles, np.arange(count))
+    annealer = Annealer(instance, solution, instance.neighbours(), (0,))
     annealer.set_prices()
     return annealer
 
@@ -55,12 +55,12 @@ def stops_of(search, slot):
 
 
 @pytest.mark.parametrize("objective", MEASURES)
-@pytest.mark.parametrize("where", GROUNDS)
+@pytest.mark.parametrize("where", METRICS)
 def test_running_totals_after_many_moves(objective, where):
     problem = busy_problem(objective, where)
     annealer = loaded(problem, 5)
-    annealer.cool(Budget(np.inf, 3000), annealer.job.unit, annealer.job.unit)
-    search, rules = annealer.search, annealer.job.rules
+    annealer.cool(Budget(np.inf, 3000), annealer.instance.unit, annealer.instance.unit)
+    search, rules = annealer.search, annealer.instance.rules
     trips = {slot: stops_of(search, slot) for slot in np.flatnonzero(search.trips["stops"])}
     for slot, stops in trips.items():
         trip, legs = (
@@ -72,7 +72,7 @@ def test_running_totals_after_many_moves(objective, where):
         assert trip["length"] == pytest.approx(legs.sum(), rel=1e-11)
         assert search.sums[slot] == pytest.approx(rules.values[stops].sum(axis=0))
         assert list(search.mark_counts[slot]) == list(rules.marks[stops].sum(axis=0))
-        away = stops[annealer.job.homes.territories[stops] != trip["territory"]]
+        away = stops[annealer.instance.homes.territories[stops] != trip["territory"]]
         choice = np.where(search.candidates[away, 1] == trip["territory"], 1, 2)
         assert trip["straying"] == pytest.approx(search.stray_costs[away, choice].sum(), abs=1e-6)
 
@@ -111,7 +111,7 @@ def settled_cost(search):
 
 
 @pytest.mark.parametrize("objective", MEASURES)
-@pytest.mark.parametrize("where", GROUNDS)
+@pytest.mark.parametrize("where", METRICS)
 def test_an_insertion_costs_what_was_offered(objective, where, interpreted):
     search = interpreted(loaded(busy_problem(objective, where), 5).search)
     for first in (0, 11):
@@ -124,7 +124,7 @@ def test_an_insertion_costs_what_was_offered(objective, where, interpreted):
             assert anchor != NOWHERE
             editing.place(search, stop, anchor)
             assert settled_cost(search) - before == pytest.approx(offered, rel=1e-7, abs=1e-5)
-        ledger.commit(search)
+        acceptance.commit(search)
 
 
 @pytest.mark.parametrize("objective", MEASURES)
@@ -143,7 +143,7 @@ def test_a_rewiring_costs_what_was_estimated(objective, interpreted):
     def attempt(threshold, move, *cuts):
         search.state.threshold = threshold
         for slot in (0, 1):
-            editing.survey(search, slot)
+            editing.summarise(search, slot)
         cost = settled_cost(search) if move(search, *cuts) else None
         editing.undo(search)
         return cost
@@ -160,5 +160,5 @@ def test_great_circles_at_every_range(interpreted):
     points = [(latitude, 179.9) for latitude in latitudes]
     problem = make(points, geographic=True, depot=(90, 0), vehicles=1)
     search = interpreted(loaded(problem, 1).search)
-    found = [ground.leg(search, len(points), stop) for stop in range(len(points))]
+    found = [distances.leg(search, len(points), stop) for stop in range(len(points))]
     assert found == pytest.approx(np.radians(90 - np.array(latitudes)) * 6371, rel=1e-12, abs=1e-9)

@@ -9,9 +9,9 @@ import pytest
 
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError
-from roundsman.routing.draft import Draft
-from roundsman.routing.job import Job
+from roundsman.routing.instance import Instance
 from roundsman.routing.regions import split
+from roundsman.routing.solution import Solution
 from roundsman.routing.touring import members
 from tests.routing.jobs import MEASURES, scattered, sectors, solved, with_rule
 
@@ -48,9 +48,9 @@ def test_a_counted_run_is_the_same_wherever_it_runs(objective):
 def test_regions_share_out_every_stop_and_whole_vehicles(count):
     problem = scattered(900, vehicles=25, trips=2, objective="longest")
     start = sectors(problem, 40)
-    draft = Draft.of(members(start.labels, 40), start.vehicles % 20)
+    solution = Solution.of(members(start.labels, 40), start.vehicles % 20)
     for seed in range(6):
-        regions = split(Job.of(problem, None), draft, count, np.random.default_rng(seed))
+        regions = split(Instance.of(problem, None), solution, count, np.random.default_rng(seed))
         assert sorted(np.concatenate([region.stops for region in regions])) == list(range(900))
         assert sorted(np.concatenate([region.vehicles for region in regions])) == list(range(25))
         assert max(len(region.stops) for region in regions) < 1.5 * 900 / count

@@ -7,43 +7,49 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import DEPOT, Problem
 from roundsman.model.trips import Route
-from roundsman.routing.draft import Draft
-from roundsman.routing.job import Job
+from roundsman.routing.instance import Instance
+from roundsman.routing.solution import Solution
 from roundsman.routing.start import Start
 
 
-def dispatch(problem: Problem, job: Job, start: Start | None, draft: Draft) -> tuple[Route, ...]:
-    territories = draft.territories
-    if start is not None and not len(job.homes.owners):
-        territories = _nearest_territories(draft, start.labels, len(start.vehicles))
+def dispatch(
+    problem: Problem, instance: Instance, start: Start | None, solution: Solution
+) -> tuple[Route, ...]:
+    territories = solution.territories
+    if start is not None and not len(instance.homes.owners):
+        territories = _nearest_territories(solution, start.labels, len(start.vehicles))
     order = np.where(territories < 0, territories.max() + 1, territories).argsort(kind="stable")
-    vehicles = draft.vehicles
-    if not job.fleet.coupled:
-        vehicles = _dealt(problem, job, draft, order)
-    elif not (problem.constraints.names_vehicles or job.homes.bind):
-        if problem.vehicles is None and job.objective != "longest":
-            vehicles = _packed(job, draft)
+    vehicles = solution.vehicles
+    if not instance.pool.coupled:
+        vehicles = _dealt(problem, instance, solution, order)
+    elif not (problem.constraints.names_vehicles or instance.homes.bind):
+        if problem.vehicles is None and instance.objective != "longest":
+            vehicles = _packed(instance, solution)
         _, first, which = np.unique(vehicles[order], return_index=True, return_inverse=True)
         vehicles = first.argsort().argsort()[which][order.argsort()]
-    trips = draft.trips
+    trips = solution.trips
     routes = [Route(int(vehicles[t]), trips[t], int(territories[t])) for t in order]
     return tuple(sorted(routes, key=lambda route: route.vehicle))
 
 
-def trip_lengths(job: Job, draft: Draft) -> FloatArray:
-    previous = np.roll(draft.stops, 1)
-    previous[draft.starts] = DEPOT
-    arriving = np.bincount(draft.trip_of_entry, job.ground.legs(previous, draft.stops))
-    return arriving + job.ground.legs(draft.stops[draft.starts + draft.sizes - 1], DEPOT)
-
-
-def _nearest_territories(draft: Draft, labels: IntArray, count: int) -> IntArray:
-    """Pair trips with territories, those that share the most stops first; −1 for the rest."""
-    labels = labels[draft.stops]
-    pairs, shared = np.unique(
-        (draft.trip_of_entry * count + labels)[labels >= 0], return_counts=True
+def trip_lengths(instance: Instance, solution: Solution) -> FloatArray:
+    previous = np.roll(solution.stops, 1)
+    previous[solution.starts] = DEPOT
+    arriving = np.bincount(
+        solution.trip_of_entry, instance.distances.legs(previous, solution.stops)
     )
-    territories, taken = np.full(len(draft), -1), set()
+    return arriving + instance.distances.legs(
+        solution.stops[solution.starts + solution.sizes - 1], DEPOT
+    )
+
+
+def _nearest_territories(solution: Solution, labels: IntArray, count: int) -> IntArray:
+    """Pair trips with territories, those that share the most stops first; −1 for the rest."""
+    labels = labels[solution.stops]
+    pairs, shared = np.unique(
+        (solution.trip_of_entry * count + labels)[labels >= 0], return_counts=True
+    )
+    territories, taken = np.full(len(solution), -1), set()
     for pair in pairs[np.argsort(-shared, kind="stable")].tolist():
         trip, territory = divmod(pair, count)
         if territories[trip] < 0 and territory not in taken:
@@ -52,15 +58,17 @@ def _nearest_territories(draft: Draft, labels: IntArray, count: int) -> IntArray
     return territories
 
 
-def _dealt(problem: Problem, job: Job, draft: Draft, order: IntArray) -> IntArray:
+def _dealt(problem: Problem, instance: Instance, solution: Solution, order: IntArray) -> IntArray:
     """Vehicles for trips that any could drive: a territory's own, else the least busy one."""
-    owners, most = job.homes.owners, problem.trips or len(draft)
+    owners, most = instance.homes.owners, problem.trips or len(solution)
     if most == 1 and not len(owners):
         return order.argsort()
-    vehicles = np.append(owners, -1)[draft.territories if len(owners) else np.full(len(draft), -1)]
-    fleet = problem.vehicles or max(-(-len(draft) // most), int(owners.max(initial=0)) + 1)
-    fleet = min(fleet, len(draft) + int(owners.max(initial=0)))
-    lengths, owned = trip_lengths(job, draft), vehicles >= 0
+    vehicles = np.append(owners, -1)[
+        solution.territories if len(owners) else np.full(len(solution), -1)
+    ]
+    fleet = problem.vehicles or max(-(-len(solution) // most), int(owners.max(initial=0)) + 1)
+    fleet = min(fleet, len(solution) + int(owners.max(initial=0)))
+    lengths, owned = trip_lengths(instance, solution), vehicles >= 0
     driven = np.bincount(vehicles[owned], lengths[owned], fleet)
     trips = np.bincount(vehicles[owned], minlength=fleet)
     free = sorted((driven[vehicle], vehicle) for vehicle in np.flatnonzero(trips < most))
@@ -73,17 +81,20 @@ def _dealt(problem: Problem, job: Job, draft: Draft, order: IntArray) -> IntArra
     return vehicles
 
 
-def _packed(job: Job, draft: Draft) -> IntArray:
+def _packed(instance: Instance, solution: Solution) -> IntArray:
     """Few vehicles within their shifts: each trip, the longest first, on the first with time."""
-    if job.fleet.trips == 1:
-        return draft.vehicles
-    times = trip_lengths(job, draft) + job.service * draft.sizes
-    left, trips = np.full(len(draft), job.max_shift), np.zeros(len(draft), dtype=np.int64)
-    vehicles = np.zeros(len(draft), dtype=np.int64)
+    if instance.pool.trips == 1:
+        return solution.vehicles
+    times = trip_lengths(instance, solution) + instance.service * solution.sizes
+    left, trips = (
+        np.full(len(solution), instance.max_shift),
+        np.zeros(len(solution), dtype=np.int64),
+    )
+    vehicles = np.zeros(len(solution), dtype=np.int64)
     for trip in np.argsort(-times, kind="stable"):
         vehicles[trip] = (
-            ((left >= times[trip]) & (trips < job.fleet.trips)) | (trips == 0)
+            ((left >= times[trip]) & (trips < instance.pool.trips)) | (trips == 0)
         ).argmax()
         left[vehicles[trip]] -= times[trip]
         trips[vehicles[trip]] += 1
-    return min(vehicles, draft.vehicles, key=lambda choice: len(np.unique(choice)))
+    return min(vehicles, solution.vehicles, key=lambda choice: len(np.unique(choice)))

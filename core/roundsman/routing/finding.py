@@ -16,15 +16,15 @@ from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
 from roundsman.model.trips import Route
-from roundsman.routing.annealer import Annealer, Outcome
 from roundsman.routing.budget import Budget, Watcher
 from roundsman.routing.dispatching import dispatch
-from roundsman.routing.draft import Draft
-from roundsman.routing.improving import Crew, improve
-from roundsman.routing.job import Homes, Job
+from roundsman.routing.improving import Workers, improve
+from roundsman.routing.instance import Homes, Instance
 from roundsman.routing.regions import FEWEST_STOPS
+from roundsman.routing.search.annealer import Annealer, Scored
+from roundsman.routing.solution import Solution
 from roundsman.routing.start import Start
-from roundsman.routing.starts import starting_drafts
+from roundsman.routing.starts.constructing import starting_solutions
 from roundsman.settings import Settings
 
 _DEFAULT_SECONDS = 2.0
@@ -51,22 +51,22 @@ def find_routes(
     progress = progress or Progress()
     progress.report("Preparing the route search (the first start compiles it)", 0.0)
     settings, threads = problem.settings, thread_count(problem.settings.threads)
-    crew = Crew(threads, executor, _count_workers(executor, threads), settings.seed)
+    workers = Workers(threads, executor, _count_workers(executor, threads), settings.seed)
     compile_kernels()
     if executor is not None and len(problem.stops) >= 2 * FEWEST_STOPS:
-        run_jobs(compile_kernels, [()] * crew.workers, executor)
+        run_jobs(compile_kernels, [()] * workers.regions, executor)
     if seconds is None:
         seconds = _DEFAULT_SECONDS if iterations is None else math.inf
     seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops)
     watcher = Watcher(progress)
     budget = Budget(seconds, iterations, time.monotonic() + seconds, watcher.is_stopping, watcher)
 
-    job = Job.of(problem, start)
-    best = _first_legal(job, start, budget, crew)
+    instance = Instance.of(problem, start)
+    best = _first_legal(instance, start, budget, workers)
     watcher.tell(0.0, best.objective, urgent=True)
-    draft = improve(job, best, budget.restarted(), crew)
+    solution = improve(instance, best, budget.restarted(), workers)
     watcher.tell(1.0, urgent=True)
-    return dispatch(problem, job, start, draft)
+    return dispatch(problem, instance, start, solution)
 
 
 def _count_workers(executor: Executor | None, threads: int) -> int:
@@ -80,40 +80,44 @@ def _count_workers(executor: Executor | None, threads: int) -> int:
 def compile_kernels() -> None:
     """Compile every kernel, or load it from disk, by running a job of five stops."""
     stops = Stops.from_arrays([(1, 0), (2, 1), (0, 3), (4, 4), (3, 0)])
-    job = Job.of(Problem(stops, Settings(), (0.0, 0.0), Constraints()), None)
+    instance = Instance.of(Problem(stops, Settings(), (0.0, 0.0), Constraints()), None)
     none = np.zeros((len(stops), 0))
     start = Start(np.zeros(len(stops), dtype=np.int64), np.arange(1), none.astype(np.int64), none)
-    _first_legal(job, start, Budget(math.inf, 0), Crew(1, None, 1, 0))
+    _first_legal(instance, start, Budget(math.inf, 0), Workers(1, None, 1, 0))
 
 
-def _first_legal(job: Job, start: Start | None, budget: Budget, crew: Crew) -> Outcome:
+def _first_legal(
+    instance: Instance, start: Start | None, budget: Budget, workers: Workers
+) -> Scored:
     """The best of the starts that are legal or soon made so; failing that, a long repair."""
-    trial = _TRIAL_SHARE * budget.seconds, 2000 + 2 * len(job)
+    trial = _TRIAL_SHARE * budget.seconds, 2000 + 2 * len(instance)
     outcomes = [
-        _repaired(job, draft, _repair_budget(budget, *trial), crew.seed)
-        for draft in starting_drafts(job, start, budget.part(0.0, 0.5), crew.threads)
+        _repaired(instance, solution, _repair_budget(budget, *trial), workers.seed)
+        for solution in starting_solutions(instance, start, budget.part(0.0, 0.5), workers.threads)
     ]
     best = min(outcomes, key=lambda outcome: (outcome.score, sum(outcome.broken)))
     if not best.legal:
-        best = _long_repair(job, best.draft, budget, crew.seed + 1)
+        best = _long_repair(instance, best.solution, budget, workers.seed + 1)
     if not best.legal:
         raise NoPlanError(_shortfall(best), proved=False)
     return replace(best, prices=())
 
 
-def _long_repair(job: Job, draft: Draft, budget: Budget, seed: int) -> Outcome:
+def _long_repair(instance: Instance, solution: Solution, budget: Budget, seed: int) -> Scored:
     """Spend what is left. A legal plan outranks a tidy one, so the second half ignores homes."""
     seconds = max(budget.seconds_left, _LEAST_REPAIR_SECONDS)
-    least = _LEAST_REPAIR_ITERATIONS // (4 if job.rules.trip_rules else 1) + 20 * len(job)
+    least = _LEAST_REPAIR_ITERATIONS // (4 if instance.rules.trip_rules else 1) + 20 * len(instance)
     whole = _repair_budget(budget, seconds, max(budget.iterations or 0, least))
-    if not job.homes.bind:
-        return _repaired(job, draft, whole, seed)
-    outcome = _repaired(job, draft, whole.part(0.0, 0.5), seed)
+    if not instance.homes.bind:
+        return _repaired(instance, solution, whole, seed)
+    outcome = _repaired(instance, solution, whole.part(0.0, 0.5), seed)
     if outcome.legal:
         return outcome
-    homeless = replace(job, homes=Homes.of(None, len(job), 0.0, job.unit, job.dear))
-    outcome = _repaired(homeless, outcome.draft, whole.part(0.5, 1.0), seed)
-    return _repaired(job, outcome.draft, whole, seed) if outcome.legal else outcome
+    homeless = replace(
+        instance, homes=Homes.of(None, len(instance), 0.0, instance.unit, instance.big_m)
+    )
+    outcome = _repaired(homeless, outcome.solution, whole.part(0.5, 1.0), seed)
+    return _repaired(instance, outcome.solution, whole, seed) if outcome.legal else outcome
 
 
 def _repair_budget(budget: Budget, seconds: float, iterations: int) -> Budget:
@@ -122,17 +126,17 @@ def _repair_budget(budget: Budget, seconds: float, iterations: int) -> Budget:
     return Budget(seconds, counted, watcher=budget.watcher, span=(0.0, 0.0))
 
 
-def _repaired(job: Job, draft: Draft, budget: Budget, seed: int) -> Outcome:
-    if len(draft.stops) == len(job):
-        outcome = Annealer(job, draft, job.neighbours(0), (seed,)).best()
+def _repaired(instance: Instance, solution: Solution, budget: Budget, seed: int) -> Scored:
+    if len(solution.stops) == len(instance):
+        outcome = Annealer(instance, solution, instance.neighbours(0), (seed,)).best()
         if outcome.legal:
             return outcome
-    annealer = Annealer(job, draft, job.neighbours(_REPAIR_NEIGHBOURS), (seed,))
+    annealer = Annealer(instance, solution, instance.neighbours(_REPAIR_NEIGHBOURS), (seed,))
     annealer.repair(budget)
     return annealer.best()
 
 
-def _shortfall(outcome: Outcome) -> str:
+def _shortfall(outcome: Scored) -> str:
     remedies = {
         "the capacity": "raise the capacity",
         "the limit on distance or shift": "raise that limit",

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.routing.draft import Draft
-from roundsman.routing.job import Job
+from roundsman.routing.instance import Instance
+from roundsman.routing.solution import Solution
 
 _STOPS_PER_REGION = 2500
 FEWEST_STOPS = 700
@@ -16,39 +16,43 @@ _FEWEST_VEHICLES = 5
 class Region(NamedTuple):
     stops: IntArray  # their numbers in the whole job
     vehicles: IntArray
-    draft: Draft  # over the region's own numbers
+    solution: Solution  # over the region's own numbers
 
 
-def count_regions(job: Job, draft: Draft, workers: int) -> int:
+def count_regions(instance: Instance, solution: Solution, workers: int) -> int:
     """Enough to keep each in a core's cache and the workers evenly busy; 1 for a small plan."""
-    if job.rules.trip_rules:  # Python runs on one thread, and its rules need not pickle
+    if instance.rules.trip_rules:  # Python runs on one thread, and its rules need not pickle
         return 1
-    most = min(len(job) // FEWEST_STOPS, len(np.unique(draft.vehicles)) // _FEWEST_VEHICLES)
-    count = max(1, min(most, workers * -(-len(job) // (_STOPS_PER_REGION * workers))))
+    most = min(len(instance) // FEWEST_STOPS, len(np.unique(solution.vehicles)) // _FEWEST_VEHICLES)
+    count = max(1, min(most, workers * -(-len(instance) // (_STOPS_PER_REGION * workers))))
     return count - count % workers if count > workers else count
 
 
-def split(job: Job, draft: Draft, count: int, random: np.random.Generator) -> list[Region]:
+def split(
+    instance: Instance, solution: Solution, count: int, rng: np.random.Generator
+) -> list[Region]:
     """Regions of about equal size, with new borders at each call. Idle vehicles are dealt out."""
-    vehicles, owner = np.unique(draft.vehicles, return_inverse=True)
-    owner_of_entry = np.repeat(owner, draft.sizes)
+    vehicles, owner = np.unique(solution.vehicles, return_inverse=True)
+    owner_of_entry = np.repeat(owner, solution.sizes)
     sizes = np.bincount(owner_of_entry)
-    sums = [np.bincount(owner_of_entry, axis[draft.stops]) for axis in job.ground.points.T]
+    sums = [
+        np.bincount(owner_of_entry, axis[solution.stops]) for axis in instance.distances.points.T
+    ]
     centres = np.column_stack(sums) / sizes[:, None]
-    if random.random() < (0.9 if job.objective == "load-distance" else 0.3):
-        turned = (job.ground.bearings(centres) + random.uniform(0, 2 * np.pi)) % (2 * np.pi)
+    if rng.rng() < (0.9 if instance.objective == "load-distance" else 0.3):
+        turned = (instance.distances.bearings(centres) + rng.uniform(0, 2 * np.pi)) % (2 * np.pi)
         groups = _in_shares(turned.argsort(kind="stable"), sizes, np.arange(1, count) / count)
     else:
-        groups = _bisected(np.arange(len(vehicles)), centres, sizes, count, random)
-    groups = [groups[index] for index in random.permutation(count) if len(groups[index])]
-    idle = np.setdiff1d(job.fleet.numbers, vehicles, assume_unique=True)
-    trips, regions = draft.trips, []
+        groups = _bisected(np.arange(len(vehicles)), centres, sizes, count, rng)
+    groups = [groups[index] for index in rng.permutation(count) if len(groups[index])]
+    idle = np.setdiff1d(instance.pool.numbers, vehicles, assume_unique=True)
+    trips, regions = solution.trips, []
     for index, group in enumerate(groups):
         own = np.flatnonzero(np.isin(owner, group))
         stops = np.concatenate([trips[trip] for trip in own])
-        fields = (draft.sizes[own], draft.vehicles[own], draft.territories[own])
+        fields = (solution.sizes[own], solution.vehicles[own], solution.territories[own])
         fleet = np.concatenate([vehicles[group], idle[index :: len(groups)][: len(stops)]])
-        regions.append(Region(stops, fleet, Draft(np.arange(len(stops)), *fields)))
+        regions.append(Region(stops, fleet, Solution(np.arange(len(stops)), *fields)))
     return regions
 
 
@@ -58,14 +62,14 @@ def _in_shares(order: IntArray, sizes: IntArray, shares: FloatArray) -> list[Int
 
 
 def _bisected(
-    group: IntArray, centres: FloatArray, sizes: IntArray, count: int, random: np.random.Generator
+    group: IntArray, centres: FloatArray, sizes: IntArray, count: int, rng: np.random.Generator
 ) -> list[IntArray]:
     """Halve again and again, across a random direction that leans to the group's long axis."""
     if count == 1 or not len(group):
         return [group] * count
     offsets = centres[group] - centres[group].mean(axis=0)
-    direction = (offsets * random.normal(size=(len(group), 1))).sum(axis=0)
+    direction = (offsets * rng.normal(size=(len(group), 1))).sum(axis=0)
     order = group[(offsets * direction).sum(axis=1).argsort(kind="stable")]
     first, second = _in_shares(order, sizes, np.array([count // 2 / count]))
     halves = ((first, count // 2), (second, count - count // 2))
-    return [part for half, n in halves for part in _bisected(half, centres, sizes, n, random)]
+    return [part for half, n in halves for part in _bisected(half, centres, sizes, n, rng)]

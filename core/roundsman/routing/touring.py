@@ -7,9 +7,9 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import DEPOT, Problem
-from roundsman.routing.ground import Ground
-from roundsman.routing.records import records
-from roundsman.routing.three_opt import PLACE, RING_STATE, Ring, follow_nearest, shorten
+from roundsman.routing.distances import Distances
+from roundsman.routing.kernels.records import records
+from roundsman.routing.kernels.three_opt import PLACE, RING_STATE, Ring, follow_nearest, shorten
 
 _NEIGHBOURS = 10
 QUICK_KICKS = 30
@@ -20,11 +20,13 @@ _WORK_BETWEEN_LOOKS = 500_000
 def tour(problem: Problem, stops: IntArray) -> IntArray:
     """``stops`` in a good driving order, found quickly and the same every time."""
     stops = np.sort(np.asarray(stops, dtype=np.int64))
-    ground = Ground.of(problem, stops)
-    order = shortest_round(ground, QUICK_KICKS)
+    distances = Distances.of(problem, stops)
+    order = shortest_round(distances, QUICK_KICKS)
     settings = problem.settings
     if settings.objective == "load-distance" and problem.max_distance == np.inf:
-        order = lightest_order(ground, order, problem.stops.demand[stops], settings.vehicle_weight)
+        order = lightest_order(
+            distances, order, problem.stops.demand[stops], settings.vehicle_weight
+        )
     return stops[order]
 
 
@@ -40,7 +42,7 @@ def members(labels: IntArray, count: int) -> list[IntArray]:
 
 
 def shortest_round(
-    ground: Ground,
+    distances: Distances,
     kicks: int,
     *,
     ordered: bool = False,
@@ -48,56 +50,62 @@ def shortest_round(
     interrupted: Callable[[], bool] = bool,
 ) -> IntArray:
     """An order of the ground's stops; no longer than their own if they are ``ordered``."""
-    order = np.arange(len(ground))
-    if len(ground) > 2:
-        ring = _ring(ground.both_ways(), ordered)
+    order = np.arange(len(distances))
+    if len(distances) > 2:
+        ring = _ring(distances.both_ways(), ordered)
         ring.state.seed = seed
-        ring.state.kicks = kicks if len(ground) > 3 else 0
+        ring.state.kicks = kicks if len(distances) > 3 else 0
         while ring.state.waiting or ring.state.kicks:
             ring.state.work = _WORK_BETWEEN_LOOKS
             shorten(ring)
             if interrupted():
                 break
         order = np.roll(ring.order, -ring.position[DEPOT])[1:]
-    if ground.is_symmetric:
+    if distances.is_symmetric:
         return order
-    orders = [order, order[::-1], np.arange(len(ground))]
-    return min(orders, key=lambda order: float(trip_legs(ground, order).sum()))
+    orders = [order, order[::-1], np.arange(len(distances))]
+    return min(orders, key=lambda order: float(trip_legs(distances, order).sum()))
 
 
 def lightest_order(
-    ground: Ground, order: IntArray, demand: FloatArray, vehicle_weight: float
+    distances: Distances, order: IntArray, demand: FloatArray, vehicle_weight: float
 ) -> IntArray:
     """Whichever has the least load-distance: ``order``, its reverse, or nearest stop first."""
 
     def load_distance(order: IntArray) -> float:
         aboard = np.append(demand[order][::-1].cumsum()[::-1], 0.0) + vehicle_weight
-        return float(trip_legs(ground, order) @ aboard)
+        return float(trip_legs(distances, order) @ aboard)
 
-    outwards = order[ground.legs(DEPOT, order).argsort(kind="stable")]
+    outwards = order[distances.legs(DEPOT, order).argsort(kind="stable")]
     return min([order, order[::-1], outwards], key=load_distance)
 
 
-def trip_legs(ground: Ground, order: IntArray) -> FloatArray:
+def trip_legs(distances: Distances, order: IntArray) -> FloatArray:
     """The length of each leg from the depot through ``order`` and back."""
     path = np.concatenate([[DEPOT], order, [DEPOT]])
-    return ground.legs(path[:-1], path[1:])
+    return distances.legs(path[:-1], path[1:])
 
 
-def _ring(ground: Ground, ordered: bool) -> Ring:
-    size = len(ground) + 1
+def _ring(distances: Distances, ordered: bool) -> Ring:
+    size = len(distances) + 1
     nodes, state = records(size, PLACE), records(1, RING_STATE)[0]
-    ground.locate(nodes)
-    state.metric, state.waiting = ground.metric, size
-    reach = ground.matrix.max() if ground.matrix.size else ground.legs(DEPOT, np.arange(size)).max()
+    distances.locate(nodes)
+    state.metric, state.waiting = distances.metric, size
+    reach = (
+        distances.matrix.max()
+        if distances.matrix.size
+        else distances.legs(DEPOT, np.arange(size)).max()
+    )
     state.least_gain = 1e-11 * reach
     follow = not ordered and size <= _MOST_TO_FOLLOW
-    order = np.arange(size) if ordered or follow else KDTree(ground.points).indices.astype(np.int64)
+    order = (
+        np.arange(size) if ordered or follow else KDTree(distances.points).indices.astype(np.int64)
+    )
     ring = Ring(
         state=state,
         nodes=np.asarray(nodes),
-        matrix=ground.matrix,
-        neighbours=ground.neighbours(_NEIGHBOURS, with_depot=True),
+        matrix=distances.matrix,
+        neighbours=distances.neighbours(_NEIGHBOURS, with_depot=True),
         order=order,
         position=np.argsort(order),
         stack=order.copy(),

@@ -4,11 +4,10 @@ After Christiaens and Vanden Berghe, "Slack induction by string removals" (2020)
 """
 
 from roundsman._support.compiled import kernel_part
-from roundsman.routing.chance import below, uniform
-from roundsman.routing.costs import shift_overrun, trip_overrun
-from roundsman.routing.editing import lift
-from roundsman.routing.ledger import is_legal
-from roundsman.routing.search import LIFTED, Search
+from roundsman.routing.kernels.rng import below, uniform
+from roundsman.routing.search.arrays import LIFTED, Search
+from roundsman.routing.search.editing import lift
+from roundsman.routing.search.legality import is_legal, trip_faults, works_overtime
 
 _MEAN_LIFTED = 7
 _LONGEST_STRING = 5
@@ -25,7 +24,7 @@ def ruin(search: Search) -> None:
     strings = 1 + int(uniform(state) * (4 * _MEAN_LIFTED / (1 + longest) - 1))
     centre = state.centre
     if state.repairing and not is_legal(search) and uniform(state) < 0.5:
-        centre = _stop_in_trouble(search, centre)
+        centre = _stop_on_illegal_trip(search, centre)
     _lift_around(search, centre, strings, longest)
     if state.wide:
         _lift_around(search, below(state, state.stops), 1, longest)
@@ -100,17 +99,14 @@ def _lift_mates(search: Search) -> None:
 
 
 @kernel_part
-def _stop_in_trouble(search: Search, otherwise: int) -> int:
-    """A stop on a trip that breaks a limit."""
+def _stop_on_illegal_trip(search: Search, otherwise: int) -> int:
     state, slots = search.state, len(search.trips)
     offset = below(state, slots)
     for step in range(slots):
         slot = (offset + step) % slots
         trip = search.trips[slot]
-        vehicle = search.vehicles[trip.vehicle]
-        excess = trip.breach + trip_overrun(state, trip.length, trip.stops)
-        excess += shift_overrun(state, vehicle.length, vehicle.stops)
-        if trip.stops and (excess > 0 or trip.load > trip.capacity):
+        broken = max(trip_faults(search, trip)) or works_overtime(search.vehicles[trip.vehicle])
+        if trip.stops and broken:
             stop = state.stops + slot
             for _ in range(1 + below(state, trip.stops)):
                 stop = search.nodes[stop].next

@@ -3,7 +3,7 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline
-from roundsman.routing.records import Record
+from roundsman.routing.kernels.records import Record
 
 
 @kernel_inline

@@ -10,12 +10,12 @@ from roundsman._support.arrays import BoolArray, IntArray
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class Solution:
     """Trips, none of them empty. They may break limits, and need not visit every stop."""
 
     stops: IntArray  # trip after trip, each in driving order
     sizes: IntArray  # (trips,)
-    vehicles: IntArray  # (trips,) numbers in the `Fleet`
+    vehicles: IntArray  # (trips,) numbers in the `VehiclePool`
     territories: IntArray  # (trips,) or −1
 
     @classmethod
@@ -24,7 +24,7 @@ class Draft:
         trips: Sequence[IntArray],
         vehicles: IntArray | None = None,
         territories: IntArray | None = None,
-    ) -> "Draft":
+    ) -> "Solution":
         """By default each trip has a vehicle of its own and no territory."""
         sizes = np.array([len(trip) for trip in trips], dtype=np.int64)
         vehicles = np.arange(len(trips)) if vehicles is None else vehicles
@@ -33,8 +33,8 @@ class Draft:
         return cls(stops, sizes, vehicles, territories).select(sizes > 0)
 
     @classmethod
-    def joined(cls, drafts: Iterable["Draft"]) -> "Draft":
-        fields = ((d.stops, d.sizes, d.vehicles, d.territories) for d in drafts)
+    def joined(cls, solutions: Iterable["Solution"]) -> "Solution":
+        fields = ((d.stops, d.sizes, d.vehicles, d.territories) for d in solutions)
         return cls(*map(np.concatenate, zip(*fields, strict=True)))
 
     def __len__(self) -> int:
@@ -54,12 +54,14 @@ class Draft:
         """The trip of each entry of ``stops``."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
-    def select(self, chosen: BoolArray) -> "Draft":
+    def select(self, chosen: BoolArray) -> "Solution":
         """Only the chosen trips."""
         stops = self.stops[np.repeat(chosen, self.sizes)]
-        return Draft(stops, self.sizes[chosen], self.vehicles[chosen], self.territories[chosen])
+        return Solution(stops, self.sizes[chosen], self.vehicles[chosen], self.territories[chosen])
 
-    def without(self, dropped: BoolArray) -> "Draft":
+    def without(self, dropped: BoolArray) -> "Solution":
         """Without the marked entries of ``stops``."""
         sizes = np.bincount(self.trip_of_entry[~dropped], minlength=len(self))
-        return Draft(self.stops[~dropped], sizes, self.vehicles, self.territories).select(sizes > 0)
+        return Solution(self.stops[~dropped], sizes, self.vehicles, self.territories).select(
+            sizes > 0
+        )

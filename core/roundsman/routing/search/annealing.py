@@ -6,22 +6,23 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.compiled import borrow, kernel, kernel_inline, kernel_part
-from roundsman.routing.breaches import known_verdict
-from roundsman.routing.chance import below, uniform
-from roundsman.routing.costs import move_cost
-from roundsman.routing.editing import note_trip, place, refresh, undo
-from roundsman.routing.ground import leg
-from roundsman.routing.ledger import commit, is_legal, keep_if_best
-from roundsman.routing.records import Table
-from roundsman.routing.recreate import insert, recreate
-from roundsman.routing.rewiring import change_vehicles, rewire
-from roundsman.routing.ruin import ruin
-from roundsman.routing.search import Search
+from roundsman.routing.kernels.legs import leg
+from roundsman.routing.kernels.records import NarrowArray
+from roundsman.routing.kernels.rng import below, uniform
+from roundsman.routing.search.acceptance import commit, keep_if_best
+from roundsman.routing.search.arrays import Search
+from roundsman.routing.search.breaches import known_verdict
+from roundsman.routing.search.costs import move_cost
+from roundsman.routing.search.editing import note_trip, place, refresh, undo
+from roundsman.routing.search.legality import is_legal
+from roundsman.routing.search.recreate import insert, recreate
+from roundsman.routing.search.rewiring import change_vehicles, rewire
+from roundsman.routing.search.ruin import ruin
 
 _REPRICE_EVERY = 32
 _REWIRING_SHARE = 0.6
 _LENIENT_SHARE = 0.3  # of the rewirings: these may overload a trip, and are followed by a ruin
-_LEEWAY = 3.0  # in mean demands
+_LEEWAY = 3.0  # the overload that they may leave, in mean demands
 _VEHICLE_SHARE = 0.03
 _WIDE_SHARE = 0.01
 _WIDE_SHARE_IN_REPAIR = 0.3
@@ -68,7 +69,7 @@ def _load(search: Search, stops: IntArray, anchors: IntArray) -> bool:
 
 @kernel_part
 def _propose(search: Search) -> bool:
-    """Make one move. The threshold is drawn first, so that a hopeless one can end early."""
+    """Make one move. The threshold is drawn first, so that a costly one can end early."""
     state = search.state
     state.centre = below(state, state.stops)
     state.threshold = -_local_temperature(search) * math.log(1 - uniform(state))
@@ -138,7 +139,7 @@ def _reprice(search: Search) -> None:
 
 @kernel(_nrt=False)
 def follow_links(
-    links: Table, stops: int, slots: IntArray, order: IntArray, sizes: IntArray
+    links: NarrowArray, stops: int, slots: IntArray, order: IntArray, sizes: IntArray
 ) -> None:
     """Write the stops of ``slots`` into ``order`` as they are driven, and count each trip's."""
     written = 0

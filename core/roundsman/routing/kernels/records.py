@@ -6,7 +6,7 @@ import numpy as np
 
 Record: TypeAlias = Any  # one element, by reference
 Records: TypeAlias = Any  # an array of them
-Table: TypeAlias = Any  # a plain array of a narrow type
+NarrowArray: TypeAlias = Any  # a plain array of a narrow type
 
 
 def layout(**fields: type) -> np.dtype[np.void]:

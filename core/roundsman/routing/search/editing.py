@@ -3,10 +3,10 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.breaches import breach, tally
-from roundsman.routing.costs import stray_cost
-from roundsman.routing.ground import leg
-from roundsman.routing.search import LIFTED, Search
+from roundsman.routing.kernels.legs import leg
+from roundsman.routing.search.arrays import LIFTED, Search
+from roundsman.routing.search.breaches import breach, tally
+from roundsman.routing.search.costs import stray_cost
 
 
 @kernel_part
@@ -44,7 +44,7 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
     trip.stops += sign
     trip.load += sign * search.nodes[stop].demand
     trip.length += detour
-    trip.surveyed = False
+    trip.summarised = False
     state.driven += opened
     if state.coupled:
         vehicle = search.vehicles[trip.vehicle]
@@ -53,7 +53,7 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
         vehicle.trips += opened
     if state.tidy:
         trip.straying += sign * stray_cost(search, stop, trip)
-    if state.ruled:
+    if state.has_rules:
         tally(search, stop, slot, sign)
 
 
@@ -77,8 +77,8 @@ def hand_over(search: Search, slot: int, receiver: int) -> None:
 
 
 @kernel_part
-def survey(search: Search, slot: int) -> None:
-    """Walk a trip, and write on each stop how far along it lies."""
+def summarise(search: Search, slot: int) -> None:
+    """Walk a trip, and write on each stop its `head`."""
     nodes, trip = search.nodes, search.trips[slot]
     node = nodes[search.state.stops + slot]
     reached = delivered = haul = 0.0
@@ -87,10 +87,10 @@ def survey(search: Search, slot: int) -> None:
         node = nodes[node.next]
         delivered += node.demand
         haul += node.demand * (reached - node.outward)
-        node.rank, node.reached, node.delivered = rank, reached, delivered
-    trip.haul = haul if search.state.hauling else 0.0
-    trip.surveyed = True
-    search.old_trips[slot].surveyed = False  # an undo will not bring the old figures back
+        node.rank, node.reached, node.delivered, node.hauled = rank, reached, delivered, haul
+    trip.haul = haul if search.state.minimise_load_distance else 0.0
+    trip.summarised = True
+    search.old_trips[slot].summarised = False  # an undo will not bring the old figures back
 
 
 @kernel_part
@@ -98,9 +98,9 @@ def refresh(search: Search) -> None:
     """Bring the haul and the breach of the changed trips up to date."""
     state = search.state
     for slot in search.noted_trips[: state.noted_trips]:
-        if state.hauling and not search.trips[slot].surveyed:
-            survey(search, slot)
-        if state.ruled:
+        if state.minimise_load_distance and not search.trips[slot].summarised:
+            summarise(search, slot)
+        if state.has_rules:
             search.trips[slot].breach = breach(search, slot)
 
 
@@ -109,7 +109,7 @@ def undo(search: Search) -> None:
     state = search.state
     for index in search.noted_nodes[: state.noted_nodes]:
         node = search.nodes[index]
-        if state.ruled and node.trip != node.old_trip:
+        if state.has_rules and node.trip != node.old_trip:
             if node.trip != LIFTED:
                 tally(search, index, node.trip, -1)
             tally(search, index, node.old_trip, 1)

@@ -5,22 +5,26 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.compiled import kernel
 from roundsman.model.problem import DEPOT
-from roundsman.routing.job import Job
+from roundsman.routing.instance import Instance
+from roundsman.routing.kernels.limits import LIMITS, fits
+from roundsman.routing.kernels.records import Record, Records, layout, records
+from roundsman.routing.kernels.segments import SEGMENT, join, whole
 
 
-def savings_trips(job: Job, neighbours: int) -> list[IntArray]:
+def savings_trips(instance: Instance, neighbours: int) -> list[IntArray]:
     """Trips within the capacity and the limits on length. Other rules are left to the search."""
-    count, ground = len(job), job.ground.both_ways()
-    near = ground.neighbours(neighbours).astype(np.int64)
+    count, distances = len(instance), instance.distances.both_ways()
+    near = distances.neighbours(neighbours).astype(np.int64)
     firsts, seconds = np.repeat(np.arange(count), near.shape[1]), near.ravel()
-    outward = ground.legs(DEPOT, np.arange(count))
-    apart = np.concatenate([ground.legs(firsts[c], seconds[c]) for c in _chunks(len(firsts))])
+    outward = distances.legs(DEPOT, np.arange(count))
+    apart = np.concatenate([distances.legs(firsts[c], seconds[c]) for c in _chunks(len(firsts))])
     saved = outward[firsts] + outward[seconds] - apart
     order = np.argsort(-saved)
-    totals = np.column_stack([job.demand, 2 * outward + job.allowance, 2 * outward + job.service])
-    limits = np.array([job.rules.capacity.max(), job.max_length, job.max_shift])
+    trips, largest = records(count, layout(**SEGMENT)), records(1, layout(**LIMITS))
+    trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
+    instance.write_limits(largest, instance.rules.capacity.argmax(keepdims=True))
     links = np.full((count, 2), -1)
-    _join(order, firsts, seconds, saved, totals, limits, links, np.arange(count))
+    _merge(order, firsts, seconds, saved, np.asarray(trips), largest[0], links, np.arange(count))
     stops, lasts = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
     _walk(links, stops, lasts)
     return np.split(stops, np.flatnonzero(lasts)[:-1] + 1)
@@ -31,31 +35,29 @@ def _chunks(length: int, size: int = 200_000) -> list[slice]:
 
 
 @kernel(_nrt=False)
-def _join(
+def _merge(
     order: IntArray,
     firsts: IntArray,
     seconds: IntArray,
     saved: FloatArray,
-    totals: FloatArray,
-    limits: FloatArray,
+    trips: Records,
+    vehicle: Record,
     links: IntArray,
     far_end: IntArray,
 ) -> None:
-    """Fill ``links``. A trip's two end stops know each other, and both hold its ``totals``."""
+    """Fill ``links``. A trip's two end stops know each other, and both hold it in ``trips``."""
     for pair in order:
         a, b = firsts[pair], seconds[pair]
         if links[a, 1] >= 0 or links[b, 1] >= 0 or far_end[a] == b or saved[pair] < 0:
             continue
-        load = totals[a, 0] + totals[b, 0]
-        length = totals[a, 1] + totals[b, 1] - saved[pair]
-        shift = totals[a, 2] + totals[b, 2] - saved[pair]
-        if load > limits[0] or length > limits[1] or shift > limits[2]:
+        trip = join(whole(trips[a]), -saved[pair], whole(trips[b]))  # each went by the depot
+        if not fits(vehicle, trip):
             continue
         links[a, int(links[a, 0] >= 0)], links[b, int(links[b, 0] >= 0)] = b, a
         a, b = far_end[a], far_end[b]
         far_end[a], far_end[b] = b, a
         for end in (a, b):
-            totals[end, 0], totals[end, 1], totals[end, 2] = load, length, shift
+            trips[end].load, trips[end].length, trips[end].haul, trips[end].stops = trip
 
 
 @kernel(_nrt=False)

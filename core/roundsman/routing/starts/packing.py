@@ -5,35 +5,35 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import DEPOT
 from roundsman.routing.budget import Budget
-from roundsman.routing.job import Job
+from roundsman.routing.instance import Instance
 
 _NEARLY_FULL = 0.95
 _LAST_STOPS = 4  # about this many of a trip's stops are chosen for their demand
-_POOL = 12  # from among this many, by trying every subset
+_CHOICES = 12  # from among this many, by trying every subset
 
 
-def packed_trips(job: Job, budget: Budget) -> list[IntArray]:
+def packed_trips(instance: Instance, budget: Budget) -> list[IntArray]:
     """Fill one trip at a time around the farthest stop left. Empty unless the fleet is tight.
 
     Stops that find no room, or for which there is no time, are left out.
     """
-    fleet, total = job.fleet, job.demand.sum()
-    sizes = job.rules.capacity[job.rules.column(fleet.numbers)]
-    if total < _NEARLY_FULL * sizes.clip(max=2 * total + 1).sum() * fleet.trips:
+    pool, total = instance.pool, instance.demand.sum()
+    sizes = instance.rules.capacity[instance.rules.column(pool.numbers)]
+    if total < _NEARLY_FULL * sizes.clip(max=2 * total + 1).sum() * pool.trips:
         return []
-    capacities = np.sort(np.repeat(sizes, fleet.trips))[::-1]
+    capacities = np.sort(np.repeat(sizes, pool.trips))[::-1]
     spare = capacities.sum() - total
-    left = np.argsort(-job.ground.legs(DEPOT, np.arange(len(job))), kind="stable")
+    left = np.argsort(-instance.distances.legs(DEPOT, np.arange(len(instance))), kind="stable")
     trips: list[IntArray] = []
     for done, capacity in enumerate(capacities):
         if not len(left) or budget.is_over():
             break
-        apart = job.ground.legs(left[0], left)
+        apart = instance.distances.legs(left[0], left)
         order = apart.argsort(kind="stable")
         waste = spare / (len(capacities) - done)
-        taken = order[_filling(job.demand[left[order]], apart[order], capacity, waste)]
+        taken = order[_filling(instance.demand[left[order]], apart[order], capacity, waste)]
         trips.append(left[taken])
-        spare -= capacity - job.demand[trips[-1]].sum()
+        spare -= capacity - instance.demand[trips[-1]].sum()
         left = np.delete(left, taken)
     return trips
 
@@ -44,11 +44,11 @@ def _filling(demand: FloatArray, apart: FloatArray, capacity: float, waste: floa
     if fitting == len(demand):
         return np.arange(fitting)
     head = max(fitting - _LAST_STOPS, min(fitting, 1))
-    pool = np.arange(head, min(head + _POOL, len(demand)))
-    rooms, distances = np.array([capacity - demand[:head].sum()]), np.zeros(1)
-    for stop in pool:  # subset s holds pool[b] if bit b of s is set
+    choices = np.arange(head, min(head + _CHOICES, len(demand)))
+    rooms, lengths = np.array([capacity - demand[:head].sum()]), np.zeros(1)
+    for stop in choices:  # subset s holds choices[b] if bit b of s is set
         rooms = np.append(rooms, rooms - demand[stop])
-        distances = np.append(distances, distances + apart[stop])
+        lengths = np.append(lengths, lengths + apart[stop])
     wasted = np.where(rooms < 0, np.inf, np.maximum(rooms, waste))
-    subset = np.where(wasted == wasted.min(), distances, np.inf).argmin()
-    return np.append(np.arange(head), pool[subset >> np.arange(len(pool)) & 1 == 1])
+    subset = np.where(wasted == wasted.min(), lengths, np.inf).argmin()
+    return np.append(np.arange(head), choices[subset >> np.arange(len(choices)) & 1 == 1])

@@ -18,7 +18,7 @@ def loosened(bound: FloatArray | float) -> FloatArray:
 
 
 @dataclass(frozen=True, eq=False)
-class Rulebook:
+class RuleTables:
     """Arrays over vehicles have one column each, and the last stands for all later vehicles."""
 
     capacity: FloatArray  # (columns,)
@@ -35,7 +35,7 @@ class Rulebook:
     trip_rules: tuple[TripRule, ...]
 
     @classmethod
-    def of(cls, constraints: Constraints, demand: FloatArray) -> "Rulebook":
+    def of(cls, constraints: Constraints, demand: FloatArray) -> "RuleTables":
         count, limits = len(demand), list(constraints.limits)
         widths = [len(limit.upper) for limit in limits] + [len(b.allowed) for b in constraints.bans]
         columns = np.arange(max(widths, default=1))
@@ -64,7 +64,7 @@ class Rulebook:
             trip_rules=constraints.trip_rules,
         )
 
-    def part(self, stops: IntArray) -> "Rulebook":
+    def part(self, stops: IntArray) -> "RuleTables":
         """For some of the stops. Python rules know stops by number, and do not carry over."""
         marks = self.marks[stops]
         used = np.unique(marks.indices)

@@ -7,9 +7,10 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import DEPOT, Problem
-from roundsman.routing.ground import MATRIX, Ground, nearest
-from roundsman.routing.records import Table
-from roundsman.routing.rulebook import UNLIMITED, Rulebook, loosened
+from roundsman.routing.distances import Distances, nearest
+from roundsman.routing.kernels.legs import MATRIX
+from roundsman.routing.kernels.records import NarrowArray, Records
+from roundsman.routing.rule_tables import UNLIMITED, RuleTables, loosened
 from roundsman.routing.start import Start
 from roundsman.settings import Objective
 
@@ -20,12 +21,12 @@ _SPACING_SAMPLE = 2000
 # A stop pays this share of the full price even for joining a territory that claims it more.
 _LEAST_STRAY = 0.05
 # With the objective "longest", distance below the target and straying count for this much.
-_LEVELLING_LENGTH_COST = 0.05
-_LEVELLING_STRAY_COST = 0.2
+_LONGEST_LENGTH_COST = 0.05
+_LONGEST_STRAY_COST = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Fleet:
+class VehiclePool:
     """The vehicles as the search sees them.
 
     Unless they are ``coupled``, it makes no difference which vehicle drives a trip. Each trip then
@@ -37,7 +38,7 @@ class Fleet:
     coupled: bool
 
     @classmethod
-    def of(cls, problem: Problem, start: Start | None) -> "Fleet":
+    def of(cls, problem: Problem, start: Start | None) -> "VehiclePool":
         settings, stops = problem.settings, len(problem.stops)
         constraints, trips = problem.constraints, min(problem.trips or stops, stops)
         locked = start is not None and start.locked is not None and bool(start.locked.any())
@@ -65,7 +66,7 @@ class Homes:
 
     @classmethod
     def of(
-        cls, start: Start | None, count: int, tidiness: float, unit: float, dear: float
+        cls, start: Start | None, count: int, tidiness: float, unit: float, big_m: float
     ) -> "Homes":
         nowhere, none = np.full(count, -1), np.zeros(0, dtype=np.int64)
         locks = nowhere
@@ -74,14 +75,14 @@ class Homes:
         if start is None or tidiness == 0:
             return cls(nowhere, locks, np.zeros((count, 0), np.int64), np.zeros((count, 1)), none)
         if tidiness == 1:
-            costs = np.full((count, 1), dear)
+            costs = np.full((count, 1), big_m)
             return cls(
                 start.labels, locks, np.zeros((count, 0), np.int64), costs, start.vehicles, True
             )
         shares = np.pad(start.memberships, ((0, 0), (0, 1)))
         own = (start.memberships * (start.candidates == start.labels[:, None])).sum(axis=1)
         certainty = np.maximum(own[:, None] - shares, _LEAST_STRAY)
-        costs = np.minimum(unit * tidiness / (1 - tidiness) * certainty, dear)
+        costs = np.minimum(unit * tidiness / (1 - tidiness) * certainty, big_m)
         return cls(start.labels, locks, start.candidates, costs, start.vehicles)
 
     @property
@@ -100,11 +101,11 @@ class Homes:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    ground: Ground
+class Instance:
+    distances: Distances
     demand: FloatArray
-    rules: Rulebook
-    fleet: Fleet
+    rules: RuleTables
+    pool: VehiclePool
     homes: Homes
     objective: Objective
     length_cost: float  # of driving one unit of distance, whatever is aboard
@@ -114,34 +115,35 @@ class Job:
     service: float  # per stop, towards max_shift
     spacing: float  # the mean distance to a stop's tenth neighbour
     unit: float  # what a detour of that length costs
-    dear: float  # more than moving any one stop can save
+    big_m: float  # more than moving any one stop can save
 
     @classmethod
-    def of(cls, problem: Problem, start: Start | None) -> "Job":
+    def of(cls, problem: Problem, start: Start | None) -> "Instance":
         settings, demand = problem.settings, problem.stops.demand
-        ground = Ground.of(problem, np.arange(len(demand)))
-        rules = Rulebook.of(problem.constraints, demand)
+        distances = Distances.of(problem, np.arange(len(demand)))
+        rules = RuleTables.of(problem.constraints, demand)
         length_cost = aboard = stray_cost = 1.0
         if settings.objective == "load-distance":
             trip_load = min(rules.capacity.max(), demand.sum())
             length_cost = settings.vehicle_weight
             aboard = stray_cost = length_cost + trip_load / 2 or 1.0
         elif settings.objective == "longest":
-            length_cost, stray_cost = _LEVELLING_LENGTH_COST, _LEVELLING_STRAY_COST
+            length_cost, stray_cost = _LONGEST_LENGTH_COST, _LONGEST_STRAY_COST
         everywhere = np.arange(len(demand))
         reach = (
-            float((ground.legs(DEPOT, everywhere) + ground.legs(everywhere, DEPOT)).max()) or 1.0
+            float((distances.legs(DEPOT, everywhere) + distances.legs(everywhere, DEPOT)).max())
+            or 1.0
         )
-        spacing = max(_spacing(ground), 1e-6 * reach)
-        dear = 8 * reach * aboard
+        spacing = max(_spacing(distances), 1e-6 * reach)
+        big_m = 8 * reach * aboard
         per_minute = (settings.speed or 0.0) / 60
         shift = settings.max_shift_minutes
         return cls(
-            ground=ground,
+            distances=distances,
             demand=demand,
             rules=rules,
-            fleet=Fleet.of(problem, start),
-            homes=Homes.of(start, len(demand), settings.tidiness, spacing * stray_cost, dear),
+            pool=VehiclePool.of(problem, start),
+            homes=Homes.of(start, len(demand), settings.tidiness, spacing * stray_cost, big_m),
             objective=settings.objective,
             length_cost=length_cost,
             max_length=float(loosened(problem.max_distance)),
@@ -150,7 +152,7 @@ class Job:
             service=settings.service_minutes * per_minute,
             spacing=spacing,
             unit=spacing * aboard,
-            dear=dear,
+            big_m=big_m,
         )
 
     def __len__(self) -> int:
@@ -159,45 +161,54 @@ class Job:
     @property
     def only_length_counts(self) -> bool:
         """Whether the shortest round through a trip's stops, in either direction, is the best."""
-        return self.objective != "load-distance" and self.ground.is_symmetric
+        return self.objective != "load-distance" and self.distances.is_symmetric
 
     @property
     def limits_length(self) -> bool:
         return min(self.max_length, self.max_shift) < UNLIMITED
 
-    def neighbours(self, count: int | None = None) -> Table:
+    def write_limits(self, vehicles: Records, columns: IntArray) -> None:
+        """Fill in the `LIMITS` of vehicles that have these columns in the rule tables."""
+        vehicles.capacity = self.rules.capacity[columns]
+        vehicles.max_length, vehicles.allowance = self.max_length, self.allowance
+        vehicles.max_shift, vehicles.service = self.max_shift, self.service
+
+    def neighbours(self, count: int | None = None) -> NarrowArray:
         """(n, count) the stops that each is most likely to share a trip with, likeliest first."""
         if count == 0:
             return np.zeros((len(self), 0), dtype=np.uint32)
         count = count or _NEIGHBOURS
-        if self.objective != "load-distance" or self.ground.metric == MATRIX:
-            return self.ground.neighbours(count)
+        if self.objective != "load-distance" or self.distances.metric == MATRIX:
+            return self.distances.neighbours(count)
         # A loaded vehicle should head straight out, so stops on one bearing are near each other.
-        outward, bearings = self.ground.legs(DEPOT, np.arange(len(self))), self.ground.bearings()
+        outward, bearings = (
+            self.distances.legs(DEPOT, np.arange(len(self))),
+            self.distances.bearings(),
+        )
         radius = outward.mean() * _BEARING_STRETCH
         polar = np.column_stack([radius * np.cos(bearings), radius * np.sin(bearings), outward])
-        both = [nearest(polar, count // 2), self.ground.neighbours(count // 2)]
+        both = [nearest(polar, count // 2), self.distances.neighbours(count // 2)]
         return np.stack(both, axis=2).reshape(len(self), -1)
 
-    def part(self, stops: IntArray, vehicles: IntArray) -> "Job":
-        """The job of serving these stops, numbered anew from 0, with these vehicles."""
+    def part(self, stops: IntArray, vehicles: IntArray) -> "Instance":
+        """The instance of serving these stops, numbered anew from 0, with these vehicles."""
         return replace(
             self,
-            ground=self.ground.part(stops),
+            distances=self.distances.part(stops),
             demand=self.demand[stops],
             rules=self.rules.part(stops),
-            fleet=replace(self.fleet, numbers=np.sort(vehicles)),
+            pool=replace(self.pool, numbers=np.sort(vehicles)),
             homes=self.homes.part(stops),
         )
 
 
-def _spacing(ground: Ground) -> float:
+def _spacing(distances: Distances) -> float:
     """The mean distance to the tenth nearest other place, with stops at one address as one."""
-    count = len(ground)
+    count = len(distances)
     sample = np.arange(0, count, count // _SPACING_SAMPLE + 1)
-    if ground.metric == MATRIX:
-        apart = np.sort(ground.matrix[sample], axis=1)
+    if distances.metric == MATRIX:
+        apart = np.sort(distances.matrix[sample], axis=1)
         return float(apart[:, min(_SPACING_RANK, count)].mean())
-    tree = KDTree(ground.points, balanced_tree=False, compact_nodes=False)
-    tenth = np.asarray(tree.query(ground.points[sample], [min(_SPACING_RANK, count) + 1])[1])
-    return float(ground.legs(sample, tenth[:, 0]).mean())
+    tree = KDTree(distances.points, balanced_tree=False, compact_nodes=False)
+    tenth = np.asarray(tree.query(distances.points[sample], [min(_SPACING_RANK, count) + 1])[1])
+    return float(distances.legs(sample, tenth[:, 0]).mean())

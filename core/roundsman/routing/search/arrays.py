@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.routing.records import Record, Records, Table, layout
+from roundsman.routing.kernels.limits import LIMITS
+from roundsman.routing.kernels.records import NarrowArray, Record, Records, layout
+from roundsman.routing.kernels.segments import SEGMENT
 
 LIFTED = -1  # the trip of a stop that is out of the plan during a move
 NOWHERE = -1
@@ -26,9 +28,10 @@ NODE = layout(
     next=np.uint32,
     previous=np.uint32,
     trip=np.int32,
-    rank=np.int32,  # stops up to and including this one; as of the trip's last survey
-    reached=np.float64,  # distance driven on arrival; likewise
-    delivered=np.float64,  # demand delivered on leaving; likewise
+    rank=np.int32,  # this and the next three are its `head`, as of the trip's last summary
+    reached=np.float64,
+    delivered=np.float64,
+    hauled=np.float64,
     demand=np.float64,
     outward=np.float64,  # straight from the depot
     old_leg=np.float64,  # the old_ fields undo a move
@@ -46,10 +49,7 @@ NODE = layout(
 )
 
 TRIP = layout(
-    load=np.float64,
-    capacity=np.float64,
-    length=np.float64,
-    haul=np.float64,  # Σ demand × (reached − outward): the load-distance that detours add
+    capacity=np.float64,  # its vehicle's, at hand for the most frequent question
     straying=np.float64,  # what its stops pay for not being at home
     breach=np.float64,  # how badly it breaks the rules
     quote=np.float64,  # its breach with the stop of insertion number `quoted` added
@@ -60,19 +60,19 @@ TRIP = layout(
     judged=np.int64,  # the signature that `verdict` is for
     verdict=np.float64,  # the breach of Python rules
     clashes=np.float64,  # the breach of apart and distinct
-    stops=np.int32,
+    **SEGMENT,
     vehicle=np.int32,
     best_vehicle=np.int32,
     owner=np.int32,  # the vehicle that it pays to keep, or −1
     territory=np.int32,
     needed=np.bool_,  # pays for being empty
     noted=np.bool_,
-    surveyed=np.bool_,
+    summarised=np.bool_,  # its nodes' heads are up to date
 )
 
 VEHICLE = layout(
-    length=np.float64,
-    capacity=np.float64,
+    **LIMITS,
+    length=np.float64,  # over all its trips
     stops=np.int32,
     trips=np.int32,
     number=np.int32,  # in the whole fleet
@@ -94,30 +94,25 @@ STATE = layout(
     seed=np.uint64,
     metric=np.int64,
     stops=np.int64,
-    # What kind of job it is
-    hauling=np.bool_,  # the objective is load-distance
-    levelling=np.bool_,  # the objective is the busiest vehicle's distance
+    # What kind of instance it is
+    minimise_load_distance=np.bool_,
+    minimise_longest=np.bool_,
     directed=np.bool_,  # a trip costs differently when driven backwards
     coupled=np.bool_,  # it matters which vehicle drives a trip; otherwise vehicle t drives trip t
     tidy=np.bool_,  # stops may pay for straying
-    ruled=np.bool_,  # trips may have a breach
-    measured=np.bool_,  # the length of a trip or of a vehicle's day has a limit or a target
+    has_rules=np.bool_,  # trips may have a breach
+    limits_length=np.bool_,  # the length of a trip or of a vehicle's day has a limit or a target
     bundled=np.bool_,
-    # Limits
     max_trips=np.int64,
-    max_length=np.float64,
-    allowance=np.float64,  # per stop, towards max_length
-    max_shift=np.float64,  # as a distance
-    service=np.float64,  # per stop, towards max_shift
     # Costs
     length_cost=np.float64,
     spacing=np.float64,  # the mean distance to a tenth neighbour
     mean_demand=np.float64,
-    dear=np.float64,  # more than any one stop's move can save
+    big_m=np.float64,  # more than any one stop's move can save
     extra_trip_cost=np.float64,
     handover_cost=np.float64,
-    target=np.float64,  # when levelling, vehicles pay for their distance above this
-    # The schedule
+    target=np.float64,  # for the objective "longest", vehicles pay for their distance above this
+    # The annealing schedule
     temperature=np.float64,
     rise=np.float64,  # the factors by which prices change
     fall=np.float64,
@@ -154,7 +149,7 @@ class Search(NamedTuple):
     vehicles: Records
     prices: Records  # by OVERLOAD, OVERRUN and BREACH
     matrix: FloatArray
-    neighbours: Table  # (n, M) nearest first
+    neighbours: NarrowArray  # (n, M) nearest first
 
     lifted: IntArray
     sort_keys: FloatArray
@@ -176,7 +171,7 @@ class Search(NamedTuple):
     mark_starts: IntArray  # (n + 1,) stop i has marks[mark_starts[i]:mark_starts[i + 1]]
     marks: IntArray
     mark_groups: IntArray  # (marks,) the distinct rule that each is a code of; −1 for an apart
-    mark_counts: Table  # (trips, marks)
-    variety: Table  # (trips, groups) how many of the group's marks are aboard
+    mark_counts: NarrowArray  # (trips, marks)
+    variety: NarrowArray  # (trips, groups) how many of the group's marks are aboard
     variety_bounds: FloatArray  # (groups, 2)
     verdicts: Records  # a cache of Python's verdicts, by signature; empty without such rules

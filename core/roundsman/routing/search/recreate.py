@@ -3,12 +3,12 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_part
-from roundsman.routing.breaches import breach
-from roundsman.routing.chance import uniform
-from roundsman.routing.costs import move_cost, relief
-from roundsman.routing.editing import place, refresh
-from roundsman.routing.insertion import cheapest_place
-from roundsman.routing.search import BREACH, NOWHERE, Search
+from roundsman.routing.kernels.rng import uniform
+from roundsman.routing.search.arrays import BREACH, NOWHERE, Search
+from roundsman.routing.search.breaches import breach
+from roundsman.routing.search.costs import move_cost, relief
+from roundsman.routing.search.editing import place, refresh
+from roundsman.routing.search.insertion import cheapest_place
 
 
 @kernel_part
@@ -33,7 +33,7 @@ def insert(search: Search, stop: int, limit: float) -> float:
     if anchor == NOWHERE:
         return np.inf
     place(search, stop, anchor)
-    if search.state.ruled:
+    if search.state.has_rules:
         slot = search.nodes[stop].trip
         trip = search.trips[slot]
         trip.breach = trip.quote if trip.quoted == search.state.insertions else breach(search, slot)
@@ -44,7 +44,7 @@ def insert(search: Search, stop: int, limit: float) -> float:
 def _most_relief(search: Search) -> float:
     """How much of the cost so far later insertions could take back."""
     state = search.state
-    if not (state.tidy or state.ruled):
+    if not (state.tidy or state.has_rules):
         return 0.0
     total = search.prices[BREACH].value * min(search.prices[BREACH].broken, 1)
     for slot in search.noted_trips[: state.noted_trips]:

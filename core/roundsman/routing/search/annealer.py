@@ -8,14 +8,14 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman.errors import NoPlanError
-from roundsman.routing.annealing import advance, follow_links
-from roundsman.routing.breaches import LEAST_BREACH
 from roundsman.routing.budget import Budget
-from roundsman.routing.building import empty_search
-from roundsman.routing.draft import Draft
-from roundsman.routing.job import Job
-from roundsman.routing.records import Table
-from roundsman.routing.search import NOWHERE
+from roundsman.routing.instance import Instance
+from roundsman.routing.kernels.records import NarrowArray
+from roundsman.routing.search.annealing import advance, follow_links
+from roundsman.routing.search.arrays import NOWHERE
+from roundsman.routing.search.breaches import LEAST_BREACH
+from roundsman.routing.search.building import empty_search
+from roundsman.routing.solution import Solution
 
 _NO_STOPS = np.zeros(0, dtype=np.int64)
 # Prices change by these shares every 32 iterations. Only a small plan gains from spending much of
@@ -28,11 +28,11 @@ _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of 
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """A draft that visits every stop, and how good it is."""
+class Scored:
+    """A solution that visits every stop, and how good it is."""
 
-    draft: Draft
-    score: float  # what the search minimises; infinite if the draft is not legal
+    solution: Solution
+    score: float  # what the search minimises; infinite if the solution is not legal
     objective: float
     prices: tuple[float, ...] = ()  # of broken limits, for a later chain to start from
     broken: tuple[int, ...] = (0, 0, 0)  # how many trips break each kind of limit
@@ -44,19 +44,24 @@ class Outcome:
 
 class Annealer:
     def __init__(
-        self, job: Job, draft: Draft, neighbours: Table, seed: tuple[int, ...], judged: bool = False
+        self,
+        instance: Instance,
+        solution: Solution,
+        neighbours: NarrowArray,
+        seed: tuple[int, ...],
+        judged: bool = False,
     ) -> None:
-        """Load the draft, and put the stops that it lacks in their cheapest places.
+        """Load the solution, and put the stops that it lacks in their cheapest places.
 
-        A draft that is ``judged`` is known to keep the Python rules, so they are not asked again.
+        A solution that is ``judged`` is known to keep the Python rules, so they are not asked again.
         """
-        self.job = job
-        self.search = empty_search(job, draft, neighbours, seed)
+        self.instance = instance
+        self.search = empty_search(instance, solution, neighbours, seed)
         self.state = self.search.state
-        anchors = np.roll(draft.stops, 1)
-        anchors[draft.starts] = len(job) + np.arange(len(draft))
-        missing = _missing_stops(job, draft)
-        stops = np.concatenate([draft.stops, missing])
+        anchors = np.roll(solution.stops, 1)
+        anchors[solution.starts] = len(instance) + np.arange(len(solution))
+        missing = _missing_stops(instance, solution)
+        stops = np.concatenate([solution.stops, missing])
         if not advance(self.search, stops, np.append(anchors, np.full(len(missing), NOWHERE))):
             raise NoPlanError("Some stop may ride on none of the vehicles. Relax a rule.", False)
         while self.state.awaiting:
@@ -78,12 +83,15 @@ class Annealer:
     def cool(self, budget: Budget, hot: float, cold: float) -> None:
         """Spend the budget, while the temperature falls geometrically."""
         state = self.state
-        state.rise, state.fall = 1 + _RISE, 1 - _FALL * min(1, _SMALL_PLAN / len(self.job)) ** 2
+        state.rise, state.fall = (
+            1 + _RISE,
+            1 - _FALL * min(1, _SMALL_PLAN / len(self.instance)) ** 2,
+        )
         began = state.iteration
         while (spent := budget.spent(state.iteration - began)) < 1:
             state.temperature = hot * (cold / hot) ** spent
-            if state.levelling:
-                state.target = self._longest() - _TARGET_MARGIN * self.job.spacing
+            if state.minimise_longest:
+                state.target = self._longest() - _TARGET_MARGIN * self.instance.spacing
             self._run(budget, state.iteration - began)
             budget.report(spent, self._objective(state.best_objective))
 
@@ -91,15 +99,15 @@ class Annealer:
         """Raise the prices of broken limits until a plan is legal, or the budget is spent."""
         state, prices = self.state, self.search.prices
         state.repairing, state.fall = True, 1.0
-        if state.levelling:
+        if state.minimise_longest:
             state.target = self._longest()
         began, stalls = state.iteration, 0
         while not self.legal and budget.spent(state.iteration - began) < 1:
             if ((prices["value"] >= prices["most"]) & (prices["broken"] > 0)).any():
                 stalls += 1
-                self._shake(budget, began, _SHAKE_EFFORT * stalls * len(self.job))
+                self._shake(budget, began, _SHAKE_EFFORT * stalls * len(self.instance))
                 continue
-            state.rise, state.temperature = 1 + 0.1 / (1 + stalls), 0.1 * self.job.unit
+            state.rise, state.temperature = 1 + 0.1 / (1 + stalls), 0.1 * self.instance.unit
             self._run(budget, state.iteration - began)
             budget.report(0.0)
         state.repairing = False
@@ -113,7 +121,7 @@ class Annealer:
             done = (state.iteration - first) / iterations
             if done >= 1:
                 break
-            state.temperature = 0.5 * self.job.unit * 0.04**done
+            state.temperature = 0.5 * self.instance.unit * 0.04**done
             self._run(budget, state.iteration - began)
             budget.report(0.0)
 
@@ -121,15 +129,15 @@ class Annealer:
         """Count only plans from now on, so that a hot search hands on where it has got to."""
         self.state.best_score = math.inf
 
-    def best(self) -> Outcome:
+    def best(self) -> Scored:
         """The best legal plan met; the current one if there was none."""
         state = self.state
         if state.best_score == math.inf:
             broken = tuple(self.search.prices["broken"])
-            return Outcome(self._draft("next", "vehicle"), math.inf, math.inf, broken=broken)
-        draft = self._draft("best_next", "best_vehicle")
+            return Scored(self._solution("next", "vehicle"), math.inf, math.inf, broken=broken)
+        solution = self._solution("best_next", "best_vehicle")
         prices = tuple(self.search.prices["value"])
-        return Outcome(draft, state.best_score, self._objective(state.best_objective), prices)
+        return Scored(solution, state.best_score, self._objective(state.best_objective), prices)
 
     def _longest(self) -> float:
         return float(min(self.state.best_objective or np.inf, self.search.vehicles["length"].max()))
@@ -140,7 +148,11 @@ class Annealer:
     @cached_property
     def _direct_haul(self) -> float:
         nodes = self.search.nodes
-        return float((nodes["demand"] * nodes["outward"]).sum()) if self.state.hauling else 0.0
+        return (
+            float((nodes["demand"] * nodes["outward"]).sum())
+            if self.state.minimise_load_distance
+            else 0.0
+        )
 
     def _run(self, budget: Budget, done: int) -> None:
         """One batch of iterations, cut short if Python rules make it slow."""
@@ -161,7 +173,7 @@ class Annealer:
         for slot, stops in zip(slots, self._follow("next", slots), strict=True):
             if budget is not None and budget.is_over():
                 return False
-            excesses = [rule.excess(stops) for rule in self.job.rules.trip_rules]
+            excesses = [rule.excess(stops) for rule in self.instance.rules.trip_rules]
             verdict = sum(LEAST_BREACH + math.log1p(min(e, 1e300)) for e in excesses if e > 0)
             signature = search.trips["signature"][slot]
             search.trips["judged"][slot], search.trips["verdict"][slot] = signature, verdict
@@ -169,21 +181,21 @@ class Annealer:
         return True
 
     def _follow(self, links: str, slots: IntArray) -> list[IntArray]:
-        order, sizes = np.empty(len(self.job), dtype=np.int64), np.zeros_like(slots)
-        follow_links(self.search.nodes[links], len(self.job), slots, order, sizes)
+        order, sizes = np.empty(len(self.instance), dtype=np.int64), np.zeros_like(slots)
+        follow_links(self.search.nodes[links], len(self.instance), slots, order, sizes)
         return np.split(order, sizes.cumsum())[:-1]
 
-    def _draft(self, links: str, vehicles: str) -> Draft:
+    def _solution(self, links: str, vehicles: str) -> Solution:
         trips = self.search.trips
         numbers = self.search.vehicles["number"][trips[vehicles]].astype(np.int64)
         stops = self._follow(links, np.arange(len(trips)))
-        return Draft.of(stops, numbers, trips["territory"].astype(np.int64))
+        return Solution.of(stops, numbers, trips["territory"].astype(np.int64))
 
 
-def _missing_stops(job: Job, draft: Draft) -> IntArray:
-    """The stops that the draft lacks, those that are hardest to place first."""
-    missing = np.flatnonzero(np.bincount(draft.stops, minlength=len(job)) == 0)
-    rules = job.rules
+def _missing_stops(instance: Instance, solution: Solution) -> IntArray:
+    """The stops that the solution lacks, those that are hardest to place first."""
+    missing = np.flatnonzero(np.bincount(solution.stops, minlength=len(instance)) == 0)
+    rules = instance.rules
     choices = rules.allowed.sum(axis=1)[rules.access[missing]]
-    bundle_demand = np.bincount(rules.bundles, job.demand)[rules.bundles[missing]]
+    bundle_demand = np.bincount(rules.bundles, instance.demand)[rules.bundles[missing]]
     return missing[np.lexsort((rules.bundles[missing], -bundle_demand, choices))]

@@ -1,24 +1,21 @@
 """The places to visit, the legs between them, and which are near which."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.model.geometry import EARTH_RADIUS_KM, unit_vectors
 from roundsman.model.problem import DEPOT, Problem
-from roundsman.routing.records import Records, Table
+from roundsman.routing.kernels.legs import MATRIX, PLANE, ROUNDED_PLANE, ROUNDED_SPHERE, SPHERE
+from roundsman.routing.kernels.records import NarrowArray, Records
 
-PLANE, ROUNDED_PLANE, SPHERE, ROUNDED_SPHERE, MATRIX = range(5)
 _NO_MATRIX = np.zeros((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
+class Distances:
     """Some stops and, after them, the depot."""
 
     metric: int
@@ -26,7 +23,7 @@ class Ground:
     matrix: FloatArray  # (n + 1, n + 1) from row to column; empty unless the metric is MATRIX
 
     @classmethod
-    def of(cls, problem: Problem, stops: IntArray) -> "Ground":
+    def of(cls, problem: Problem, stops: IntArray) -> "Distances":
         chosen = np.append(stops, DEPOT)
         places, rounded = problem.places[chosen], problem.settings.round
         if problem.stops.geographic:
@@ -39,10 +36,10 @@ class Ground:
         matrix[DEPOT, DEPOT] = 0.0
         return cls(MATRIX, points, matrix)
 
-    def part(self, stops: IntArray) -> "Ground":
+    def part(self, stops: IntArray) -> "Distances":
         chosen = np.append(stops, DEPOT)
         matrix = self.matrix[np.ix_(chosen, chosen)] if self.metric == MATRIX else self.matrix
-        return Ground(self.metric, self.points[chosen], matrix)
+        return Distances(self.metric, self.points[chosen], matrix)
 
     def __len__(self) -> int:
         return len(self.points) - 1
@@ -51,7 +48,7 @@ class Ground:
     def is_symmetric(self) -> bool:
         return bool(np.array_equal(self.matrix, self.matrix.T))
 
-    def both_ways(self) -> "Ground":
+    def both_ways(self) -> "Distances":
         """With each leg as long as the mean of its two directions."""
         return replace(self, matrix=np.ascontiguousarray(self.matrix + self.matrix.T) / 2)
 
@@ -67,7 +64,7 @@ class Ground:
         rounded = self.metric in (ROUNDED_PLANE, ROUNDED_SPHERE)
         return np.asarray(np.floor(lengths + 0.5) if rounded else lengths)
 
-    def neighbours(self, count: int, with_depot: bool = False) -> Table:
+    def neighbours(self, count: int, with_depot: bool = False) -> NarrowArray:
         """Each place's ``count`` nearest others, or all that there are, nearest first."""
         size = len(self) + with_depot
         if self.metric != MATRIX:
@@ -96,7 +93,7 @@ class Ground:
             nodes[name][len(self) :] = self.points[DEPOT, axis]
 
 
-def nearest(points: FloatArray, count: int) -> Table:
+def nearest(points: FloatArray, count: int) -> NarrowArray:
     """(n, count) the nearest others of each point; fewer if there are not that many."""
     count = min(count, len(points) - 1)
     found = np.empty((len(points), count), dtype=np.uint32)
@@ -107,37 +104,3 @@ def nearest(points: FloatArray, count: int) -> Table:
             # Among equal points, a point need not come first in its own list, or be in it at all.
             found[rows] = np.where(near[:, 1:] == rows[:, None], near[:, :1], near[:, 1:])
     return found
-
-
-@kernel_inline
-def leg(world: Any, start: int, end: int) -> float:
-    """The distance between two of ``world.nodes``, by ``world.state.metric``."""
-    metric = world.state.metric
-    if metric > ROUNDED_PLANE:
-        return _leg_off_the_plane(world, start, end)
-    here, there = world.nodes[start], world.nodes[end]
-    length = math.sqrt((here.x - there.x) ** 2 + (here.y - there.y) ** 2)
-    return float(np.floor(length + 0.5)) if metric == ROUNDED_PLANE else length
-
-
-@kernel_part
-def _leg_off_the_plane(world: Any, start: int, end: int) -> float:
-    if world.state.metric == MATRIX:
-        depot = len(world.matrix) - 1
-        return float(world.matrix[min(start, depot), min(end, depot)])
-    length = 2 * EARTH_RADIUS_KM * _half_angle(world, start, end)
-    return float(np.floor(length + 0.5)) if world.state.metric == ROUNDED_SPHERE else length
-
-
-@kernel_inline
-def _half_angle(world: Any, start: int, end: int) -> float:
-    here, there = world.nodes[start], world.nodes[end]
-    square = ((here.x - there.x) ** 2 + (here.y - there.y) ** 2 + (here.z - there.z) ** 2) / 4
-    sine = math.sqrt(square)
-    if square < 0.01:  # up to 1,270 km the arcsine's series is right to 14 digits, and far quicker
-        tail = 15 / 336 + square * (105 / 3456 + square * 945 / 42240)
-        return float(sine * (1 + square * (1 / 6 + square * (3 / 40 + square * tail))))
-    if square < 0.99:
-        return math.asin(sine)
-    across = (here.x + there.x) ** 2 + (here.y + there.y) ** 2 + (here.z + there.z) ** 2
-    return math.acos(math.sqrt(across) / 2)

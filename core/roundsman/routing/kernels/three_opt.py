@@ -10,9 +10,9 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.compiled import borrow, kernel, kernel_inline, kernel_part
-from roundsman.routing.chance import below
-from roundsman.routing.ground import leg
-from roundsman.routing.records import Record, Records, Table, layout
+from roundsman.routing.kernels.legs import leg
+from roundsman.routing.kernels.records import NarrowArray, Record, Records, layout
+from roundsman.routing.kernels.rng import below
 
 PLACE = layout(x=np.float64, y=np.float64, z=np.float64)
 RING_STATE = layout(
@@ -31,7 +31,7 @@ class Ring(NamedTuple):
     state: Record
     nodes: Records
     matrix: FloatArray
-    neighbours: Table
+    neighbours: NarrowArray
     order: IntArray  # the place at each position
     position: IntArray  # the position of each place
     stack: IntArray  # places whose legs may yet be bettered

@@ -1,8 +1,8 @@
 """How badly a trip breaks the rules, kept up to date stop by stop. Zero means that it is legal."""
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.records import Record
-from roundsman.routing.search import Search
+from roundsman.routing.kernels.records import Record
+from roundsman.routing.search.arrays import Search
 
 LEAST_BREACH = 0.2  # added to any excess, so that a tiny one is not nearly free
 
@@ -79,8 +79,3 @@ def known_verdict(search: Search, trip: Record, signature: int) -> float:
         return float(trip.verdict)
     entry = search.verdicts[signature & (len(search.verdicts) - 1)]
     return float(entry.breach) if entry.signature == signature else -1.0
-
-
-@kernel_inline
-def may_ride(search: Search, stop: int, vehicle: int) -> bool:
-    return bool(search.allowed[search.nodes[stop].access, search.vehicles[vehicle].column])

@@ -1,27 +1,26 @@
 """The cheapest place for one lifted stop.
 
 An offer is a pair: a cost, and the node after which the stop would go. Each function here takes
-the best offer so far and returns it, or a better one.
+the best offer so far and returns it, or a better one. A ``fee`` is the trip's `entry_cost`.
 """
 
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.breaches import breach_with, may_ride
-from roundsman.routing.chance import below, uniform
-from roundsman.routing.costs import (
-    day_cost,
-    driving_fee,
-    lengthening_cost,
-    overload_cost,
-    relief,
-    stray_cost,
-    vehicle_untidiness,
+from roundsman.routing.kernels.legs import MATRIX, leg
+from roundsman.routing.kernels.rng import below, uniform
+from roundsman.routing.kernels.segments import with_stop
+from roundsman.routing.search.arrays import BREACH, LIFTED, NOWHERE, Search
+from roundsman.routing.search.breaches import breach_with
+from roundsman.routing.search.costs import (
+    detour_bound,
+    driving_change,
+    entry_cost,
+    load_change,
+    opening_cost,
 )
-from roundsman.routing.editing import hand_over, survey
-from roundsman.routing.ground import MATRIX, leg
-from roundsman.routing.records import Record
-from roundsman.routing.search import BREACH, LIFTED, NOWHERE, Search
+from roundsman.routing.search.editing import hand_over, summarise
+from roundsman.routing.search.legality import may_ride, trips_left
 
 Offer = tuple[float, int]
 
@@ -50,7 +49,7 @@ def cheapest_place(search: Search, stop: int, limit: float) -> Offer:
     best = _in_changed_trips(search, stop, best)
     if state.wide:
         best = _in_far_trips(search, stop, best, _WIDE_TRIPS)
-    alone = 2 * state.length_cost * nodes[stop].outward
+    alone = detour_bound(search, 2 * nodes[stop].outward)
     if state.driven < len(search.trips) and (alone < best[0] or state.metric == MATRIX):
         best = _in_new_trip(search, stop, best)
     if best[1] == NOWHERE and limit == np.inf:
@@ -62,8 +61,8 @@ def cheapest_place(search: Search, stop: int, limit: float) -> Offer:
 def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
     """Next to a neighbour, until they lie too far off to be likely to do better."""
     state, nodes, trips = search.state, search.nodes, search.trips
-    plain, length_cost = not (state.tidy or state.ruled), state.length_cost
-    demand, neighbours = nodes[stop].demand, search.neighbours[stop]
+    plain = not (state.tidy or state.has_rules)
+    lifted, neighbours = nodes[stop], search.neighbours[stop]
     asked = 0
     for rank in range(min(_NEAR, len(neighbours))):
         near = neighbours[rank]
@@ -71,19 +70,22 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
         if node.trip == LIFTED:
             continue
         trip = trips[node.trip]
-        fee = _load_fee(search, trip, demand) if plain else _entry_fee(search, stop, trip)
+        load = trip.load + lifted.demand
+        fee = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
         if fee >= best[0]:
             continue
         apart = leg(search, stop, near)
         asked += 1
-        if asked > _ALWAYS_ASKED and length_cost * apart > best[0] - fee:
+        if asked > _ALWAYS_ASKED and detour_bound(search, apart) > best[0] - fee:
             break
         ahead = leg(search, stop, node.next) - node.leg
         behind = leg(search, stop, node.previous) - nodes[node.previous].leg
         detour = apart + min(ahead, behind)
-        if fee + length_cost * detour < best[0]:
+        if fee + detour_bound(search, detour) < best[0]:
             anchor = near if ahead < behind else node.previous
-            best = _weigh(search, stop, anchor, detour, fee + length_cost * detour, best)
+            arriving = apart if ahead < behind else behind + nodes[anchor].leg
+            visits = with_stop(trip, nodes[anchor], lifted, arriving, detour)
+            best = _offer(search, stop, anchor, fee + driving_change(search, trip, visits), best)
     return best
 
 
@@ -99,10 +101,10 @@ def _beside_neighbours_directed(search: Search, stop: int, best: Offer) -> Offer
         again, trip.asked = trip.asked == state.insertions, state.insertions
         if again and rank >= _VERY_NEAR:
             continue
-        fee = _entry_fee(search, stop, trip)
+        fee = entry_cost(search, stop, trip)
         if fee >= best[0]:
             continue
-        if state.hauling and not again:
+        if state.minimise_load_distance and not again:
             best = _at_same_range(search, stop, near, fee, best)
         best = _after(search, stop, near, fee, best)
         best = _after(search, stop, node.previous, fee, best)
@@ -129,8 +131,8 @@ def _in_changed_trips(search: Search, stop: int, best: Offer) -> Offer:
     state, nodes = search.state, search.nodes
     for slot in search.noted_trips[: state.noted_trips]:
         trip, depot = search.trips[slot], state.stops + slot
-        fee = _entry_fee(search, stop, trip)
-        if fee < best[0] and (trip.stops or _has_trip_left(search, trip.vehicle)):
+        fee = entry_cost(search, stop, trip)
+        if fee < best[0] and (trip.stops or trips_left(search, trip.vehicle) > 0):
             best = _by_depot(search, stop, depot, nodes[depot].next, fee, best)
             last = nodes[depot].previous
             best = _by_depot(search, stop, last, last, fee, best)
@@ -139,7 +141,7 @@ def _in_changed_trips(search: Search, stop: int, best: Offer) -> Offer:
         while nodes[gap].trip == LIFTED:
             gap = nodes[gap].old_previous
         if gap < state.stops:
-            fee = _entry_fee(search, stop, search.trips[nodes[gap].trip])
+            fee = entry_cost(search, stop, search.trips[nodes[gap].trip])
             best = _after(search, stop, gap, fee, best) if fee < best[0] else best
     return best
 
@@ -149,7 +151,7 @@ def _by_depot(search: Search, stop: int, anchor: int, end: int, fee: float, best
     """On the leg after ``anchor``, which joins the depot and ``end``."""
     if not search.state.directed:
         detour = search.nodes[stop].outward + leg(search, stop, end) - search.nodes[anchor].leg
-        if fee + search.state.length_cost * detour >= best[0]:
+        if fee + detour_bound(search, detour) >= best[0]:
             return best
     return _after(search, stop, anchor, fee, best)
 
@@ -162,7 +164,7 @@ def _in_far_trips(search: Search, stop: int, best: Offer, count: int) -> Offer:
     for step in range(min(slots, 40 * count)):
         slot = (offset + step) % slots
         trip = search.trips[slot]
-        if count and trip.stops and _entry_fee(search, stop, trip) < best[0]:
+        if count and trip.stops and entry_cost(search, stop, trip) < best[0]:
             best = along_trip(search, stop, slot, best)
             count -= may_ride(search, stop, trip.vehicle)
     return best
@@ -172,7 +174,7 @@ def _in_far_trips(search: Search, stop: int, best: Offer, count: int) -> Offer:
 def along_trip(search: Search, stop: int, slot: int, best: Offer) -> Offer:
     trip = search.trips[slot]
     if may_ride(search, stop, trip.vehicle):
-        fee, anchor = _entry_fee(search, stop, trip), search.state.stops + slot
+        fee, anchor = entry_cost(search, stop, trip), search.state.stops + slot
         for _ in range(trip.stops + 1):
             best = _after(search, stop, anchor, fee, best)
             anchor = search.nodes[anchor].next
@@ -202,30 +204,20 @@ def free_slot(search: Search) -> int:
 @kernel_part
 def _vehicle_for(search: Search, stop: int) -> int:
     """The vehicle on which a new trip to this stop alone would cost the least."""
-    state, node, fleet = search.state, search.nodes[stop], len(search.vehicles)
-    offset, asked = below(state, fleet), 0
+    count = len(search.vehicles)
+    offset, asked = below(search.state, count), 0
     chosen, least = NOWHERE, np.inf
-    for step in range(fleet):
-        index = (offset + step) % fleet
-        vehicle = search.vehicles[index]
-        if not (_has_trip_left(search, index) and may_ride(search, stop, index)):
+    for step in range(count):
+        index = (offset + step) % count
+        if not (trips_left(search, index) > 0 and may_ride(search, stop, index)):
             continue
-        cost = day_cost(search, vehicle.length + 2 * node.outward, vehicle.stops + 1)
-        cost -= day_cost(search, vehicle.length, vehicle.stops) + vehicle_untidiness(state, vehicle)
-        cost += state.dear * (
-            int(node.demand > vehicle.capacity) - int(node.lock == vehicle.number)
-        )
+        cost = opening_cost(search, search.nodes[stop], search.vehicles[index])
         if cost < least:
             chosen, least = index, cost
         asked += 1
         if asked == _VEHICLES_ASKED:
             break
     return chosen
-
-
-@kernel_inline
-def _has_trip_left(search: Search, vehicle: int) -> bool:
-    return bool(search.vehicles[vehicle].trips < search.state.max_trips)
 
 
 @kernel_inline
@@ -236,51 +228,30 @@ def _trip_of_mates(search: Search, stop: int) -> int:
     return int(search.nodes[mate].trip)
 
 
-@kernel_inline
-def _load_fee(search: Search, trip: Record, demand: float) -> float:
-    return overload_cost(search, trip, trip.load + demand) - overload_cost(search, trip, trip.load)
-
-
-@kernel_inline
-def _entry_fee(search: Search, stop: int, trip: Record) -> float:
-    """The least that joining a trip can cost, wherever in it. `_weigh` adds the rest."""
-    state = search.state
-    fee = _load_fee(search, trip, search.nodes[stop].demand)
-    if state.tidy:
-        fee += stray_cost(search, stop, trip) + (0.0 if trip.stops else driving_fee(state, trip))
-    return fee - relief(search, trip) if state.tidy or state.ruled else fee
-
-
 @kernel_part
 def _after(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> Offer:
     state, node, before = search.state, search.nodes[stop], search.nodes[anchor]
+    trip = search.trips[before.trip]
     arriving = leg(search, anchor, stop) if anchor < state.stops else node.outward
-    cost, weight = fee, state.length_cost
-    if state.hauling:
-        trip = search.trips[before.trip]
-        if not trip.surveyed:
-            survey(search, before.trip)
-        cost += node.demand * (before.reached + arriving - node.outward)
-        weight += trip.load - before.delivered
-        if cost >= best[0] and state.metric != MATRIX:  # on a map no detour is negative
+    if state.minimise_load_distance:
+        if not trip.summarised:
+            summarise(search, before.trip)
+        least = fee + driving_change(search, trip, with_stop(trip, before, node, arriving, 0.0))
+        if least >= best[0] and state.metric != MATRIX:  # on a map no detour is negative
             return best
     detour = arriving + leg(search, stop, before.next) - before.leg
-    cost += weight * detour
-    return _weigh(search, stop, anchor, detour, cost, best) if cost < best[0] else best
+    cost = fee + driving_change(search, trip, with_stop(trip, before, node, arriving, detour))
+    return _offer(search, stop, anchor, cost, best) if cost < best[0] else best
 
 
 @kernel_part
-def _weigh(
-    search: Search, stop: int, anchor: int, detour: float, cost: float, best: Offer
-) -> Offer:
-    """Add the costs that are worth working out only for a place that might be the best."""
+def _offer(search: Search, stop: int, anchor: int, cost: float, best: Offer) -> Offer:
+    """Add the rules, which are worth working out only for a place that might be the best."""
     state, slot = search.state, search.nodes[anchor].trip
     trip = search.trips[slot]
     if state.coupled and not may_ride(search, stop, trip.vehicle):
         return best
-    if state.measured:
-        cost += lengthening_cost(search, trip, detour, 1)
-    if state.ruled and cost < best[0]:
+    if state.has_rules and cost < best[0]:
         if trip.quoted != state.insertions:
             trip.quote, trip.quoted = breach_with(search, slot, stop), state.insertions
         cost += search.prices[BREACH].value * trip.quote

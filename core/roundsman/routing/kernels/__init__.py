@@ -1,0 +1,1 @@
+"""Compiled parts that the starts, the search and single tours share."""

@@ -1,0 +1,170 @@
+"""Laying an instance out as the arrays of a `Search`, with trips that have no stops yet."""
+
+import numpy as np
+
+from roundsman._support.arrays import IntArray
+from roundsman.model.problem import DEPOT
+from roundsman.routing.instance import Instance
+from roundsman.routing.kernels.records import NarrowArray, Record, Records, records
+from roundsman.routing.rule_tables import UNLIMITED
+from roundsman.routing.search.arrays import (
+    BREACH,
+    LIFTED,
+    NODE,
+    OVERLOAD,
+    OVERRUN,
+    PRICE,
+    STATE,
+    TRIP,
+    VEHICLE,
+    VERDICT,
+    Search,
+)
+from roundsman.routing.solution import Solution
+
+_SPARE_SLOTS = 16
+_VERDICTS = 2**18
+
+
+def empty_search(
+    instance: Instance, solution: Solution, neighbours: NarrowArray, seed: tuple[int, ...]
+) -> Search:
+    """Slot ``t`` is ready for the solution's trip ``t``. More slots and idle vehicles follow."""
+    count, rules, rng = len(instance), instance.rules, np.random.default_rng(seed)
+    spare = _SPARE_SLOTS + len(solution) // 4 + count - len(solution.stops)
+    vehicles = _vehicles(instance, solution, spare)
+    trips = _trips(instance, solution, vehicles, spare)
+    nodes = _nodes(instance, len(trips), rng)
+    state = _state(instance, rng)
+    state.bundled = (nodes.mate[:count] != np.arange(count)).any()
+    state.straying = instance.big_m * (trips.needed.sum() + vehicles.needed.sum())
+    return Search(
+        state=state,
+        nodes=np.asarray(nodes),
+        trips=np.asarray(trips),
+        vehicles=np.asarray(vehicles),
+        prices=np.asarray(_prices(instance)),
+        matrix=instance.distances.matrix,
+        neighbours=neighbours,
+        lifted=np.zeros(count, dtype=np.int64),
+        sort_keys=np.zeros(count),
+        noted_nodes=np.zeros(len(nodes), dtype=np.int64),
+        noted_trips=np.zeros(len(trips), dtype=np.int64),
+        noted_vehicles=np.zeros(len(vehicles), dtype=np.int64),
+        stale_nodes=np.zeros(len(nodes), dtype=np.int64),
+        old_trips=np.zeros(len(trips), dtype=TRIP),
+        old_vehicles=np.zeros(len(vehicles), dtype=VEHICLE),
+        # Fresh copies: a read-only or strided array would make numba compile everything again.
+        candidates=np.array(instance.homes.candidates, dtype=np.int64, order="C"),
+        stray_costs=np.array(instance.homes.costs, dtype=np.float64, order="C"),
+        allowed=rules.allowed.copy(),
+        values=rules.values.copy(),
+        sums=np.zeros((len(trips), len(rules.lower))),
+        lower=rules.lower.copy(),
+        upper=rules.upper.copy(),
+        weights=rules.weights.copy(),
+        mark_starts=rules.marks.indptr.astype(np.int64),
+        marks=rules.marks.indices.astype(np.int64),
+        mark_groups=rules.mark_groups.copy(),
+        mark_counts=np.zeros((len(trips), len(rules.mark_groups)), dtype=np.int32),
+        variety=np.zeros((len(trips), len(rules.variety_bounds)), dtype=np.int32),
+        variety_bounds=rules.variety_bounds.copy(),
+        verdicts=np.zeros(_VERDICTS if rules.trip_rules else 0, dtype=VERDICT),
+    )
+
+
+def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
+    """The solution's vehicles, and enough idle ones of every kind."""
+    pool = instance.pool
+    idle = np.setdiff1d(pool.numbers, solution.vehicles, assume_unique=not pool.coupled)
+    if not pool.coupled:
+        numbers = np.concatenate([solution.vehicles, idle[:spare]])
+    else:
+        named = max(len(instance.rules.capacity), instance.homes.locks.max() + 1)
+        numbers = np.union1d(solution.vehicles, idle[: np.searchsorted(idle, named) + spare])
+    vehicles = records(len(numbers), VEHICLE)
+    vehicles.number, vehicles.column = numbers, instance.rules.column(numbers)
+    instance.write_limits(vehicles, vehicles.column)
+    if pool.coupled:
+        vehicles.needed = np.isin(numbers, instance.homes.owners) & np.isin(
+            numbers, solution.vehicles
+        )
+    return vehicles
+
+
+def _trips(instance: Instance, solution: Solution, vehicles: Records, spare: int) -> Records:
+    driven, tidy = len(solution), len(instance.homes.owners) > 0
+    trips = records(min(driven + spare, len(vehicles) * instance.pool.trips), TRIP)
+    trips.vehicle = np.arange(len(trips)) % len(vehicles)
+    trips.territory = trips.owner = -1
+    trips.territory[:driven] = solution.territories
+    if instance.pool.coupled:
+        trips.vehicle[:driven] = np.searchsorted(vehicles.number, solution.vehicles)
+        if tidy:
+            trips.owner[:driven] = trips.vehicle[:driven]
+    elif tidy:
+        trips.needed = trips.territory >= 0
+    trips.best_vehicle = trips.vehicle
+    trips.capacity = vehicles.capacity[trips.vehicle]
+    trips.clashes = instance.rules.variety_bounds[:, 0].clip(min=0).sum()
+    return trips
+
+
+def _nodes(instance: Instance, slots: int, rng: np.random.Generator) -> Records:
+    count = len(instance)
+    nodes = records(count + slots, NODE)
+    instance.distances.locate(nodes)
+    nodes.next = nodes.previous = nodes.best_next = np.arange(len(nodes))
+    stops = nodes[:count]
+    stops.trip, nodes.trip[count:] = LIFTED, np.arange(slots)
+    stops.demand, stops.outward = instance.demand, instance.distances.legs(DEPOT, np.arange(count))
+    stops.home, stops.lock = instance.homes.territories, instance.homes.locks
+    stops.access, stops.mate = instance.rules.access, _rings(instance.rules.bundles)
+    stops.key = rng.integers(1, 2**63, count)
+    return nodes
+
+
+def _rings(bundles: IntArray) -> IntArray:
+    """For each stop the next of its bundle, and for the last the first."""
+    order = np.argsort(bundles, kind="stable")
+    firsts = np.flatnonzero(np.diff(bundles[order], prepend=-1))
+    following = np.arange(1, len(order) + 1)
+    following[np.append(firsts[1:], len(order)) - 1] = firsts
+    mates = np.empty_like(order)
+    mates[order] = order[following]
+    return mates
+
+
+def _state(instance: Instance, rng: np.random.Generator) -> Record:
+    state = records(1, STATE)[0]
+    state.seed = rng.integers(2**63)
+    state.metric, state.stops = instance.distances.metric, len(instance)
+    state.minimise_load_distance, state.minimise_longest = (
+        instance.objective == "load-distance",
+        instance.objective == "longest",
+    )
+    state.directed = not instance.only_length_counts
+    state.coupled, state.max_trips = instance.pool.coupled, instance.pool.trips
+    state.tidy = instance.homes.bind
+    state.has_rules = instance.rules.can_be_breached
+    state.limits_length = state.minimise_longest or instance.limits_length
+    state.length_cost, state.big_m, state.spacing = (
+        instance.length_cost,
+        instance.big_m,
+        instance.spacing,
+    )
+    if len(instance.homes.owners):
+        state.extra_trip_cost, state.handover_cost = instance.big_m, instance.unit
+    state.mean_demand = instance.demand.mean()
+    state.target, state.best_score = UNLIMITED, np.inf
+    return state
+
+
+def _prices(instance: Instance) -> Records:
+    """Prices start at their highest, so that the first plan is legal if it easily can be."""
+    typical = np.zeros(3)
+    typical[[OVERLOAD, OVERRUN, BREACH]] = instance.demand.mean() or 1.0, instance.spacing, 1.0
+    prices = records(3, PRICE)
+    prices.least = 0.1 * instance.unit / typical
+    prices.value = prices.most = 1e4 * instance.big_m / typical
+    return prices

@@ -1,0 +1,159 @@
+"""The one place that prices a trip: the objective, plus straying, plus the limits that it breaks.
+
+A trip's price has a part that depends only on which stops it has, and a part that depends on their
+order, `_driving_cost`. Moves ask for the first early, to rule a trip out before trying places in it.
+"""
+
+from roundsman._support.compiled import kernel_inline, kernel_part
+from roundsman.routing.kernels.limits import overload, overrun, overtime
+from roundsman.routing.kernels.records import Record
+from roundsman.routing.kernels.segments import Segment, whole
+from roundsman.routing.search.arrays import BREACH, OVERLOAD, OVERRUN, Search
+
+_LEAST_EXCESS = 0.1  # of a typical stop's share; added so that a tiny excess is not nearly free
+
+
+@kernel_part
+def move_cost(search: Search) -> float:
+    """What the move under way has added. Its trips must have been refreshed."""
+    state = search.state
+    cost = 0.0
+    for slot in search.noted_trips[: state.noted_trips]:
+        cost += _trip_cost(search, search.trips[slot]) - _trip_cost(search, search.old_trips[slot])
+    for index in search.noted_vehicles[: state.noted_vehicles]:
+        new, old = search.vehicles[index], search.old_vehicles[index]
+        cost += _day_change(search, old, new.length - old.length, new.stops - old.stops)
+        cost += vehicle_untidiness(state, new) - vehicle_untidiness(state, old)
+    return cost
+
+
+@kernel_inline
+def _trip_cost(search: Search, trip: Record) -> float:
+    cost = _load_cost(search, trip, trip.load) + _driving_cost(search, trip, whole(trip))
+    cost += trip_untidiness(search.state, trip)
+    return float(cost + search.prices[BREACH].value * trip.breach)
+
+
+@kernel_inline
+def objective(state: Record, length: float, haul: float) -> float:
+    return float(state.length_cost * length + (haul if state.minimise_load_distance else 0.0))
+
+
+@kernel_inline
+def _penalty(search: Search, limit: int, excess: float, typical: float) -> float:
+    if excess <= 0:
+        return 0.0
+    return float(search.prices[limit].value * (excess + _LEAST_EXCESS * typical))
+
+
+@kernel_inline
+def _load_cost(search: Search, trip: Record, load: float) -> float:
+    return _penalty(search, OVERLOAD, overload(trip, load), search.state.mean_demand)
+
+
+@kernel_inline
+def _driving_cost(search: Search, trip: Record, visits: Segment) -> float:
+    state = search.state
+    cost = objective(state, visits.length, visits.haul)
+    if state.limits_length:
+        excess = overrun(search.vehicles[trip.vehicle], visits)
+        cost += _penalty(search, OVERRUN, excess, state.spacing)
+    return cost
+
+
+@kernel_inline
+def _day_cost(search: Search, vehicle: Record, length: float, stops: int) -> float:
+    """What a vehicle pays for driving this far, to this many stops, over all its trips."""
+    cost = _penalty(search, OVERRUN, overtime(vehicle, length, stops), search.state.spacing)
+    return float(cost + max(length - search.state.target, 0.0))
+
+
+@kernel_inline
+def _day_change(search: Search, vehicle: Record, length: float, stops: int) -> float:
+    longer = _day_cost(search, vehicle, vehicle.length + length, vehicle.stops + stops)
+    return longer - _day_cost(search, vehicle, vehicle.length, vehicle.stops)
+
+
+@kernel_inline
+def load_change(search: Search, trip: Record, load: float) -> float:
+    """What it adds if the trip carries this load instead."""
+    return _load_cost(search, trip, load) - _load_cost(search, trip, trip.load)
+
+
+@kernel_inline
+def driving_change(search: Search, trip: Record, visits: Segment) -> float:
+    """What it adds, to the trip and to its vehicle's day, if it drives these visits instead."""
+    cost = _driving_cost(search, trip, visits) - _driving_cost(search, trip, whole(trip))
+    if search.state.limits_length and search.state.coupled:
+        vehicle = search.vehicles[trip.vehicle]
+        cost += _day_change(search, vehicle, visits.length - trip.length, visits.stops - trip.stops)
+    return cost
+
+
+@kernel_inline
+def detour_bound(search: Search, detour: float) -> float:
+    """The least `driving_change` that a detour of this length can make."""
+    return float(search.state.length_cost * detour)
+
+
+@kernel_inline
+def entry_cost(search: Search, stop: int, trip: Record) -> float:
+    """What a stop adds wherever it joins a trip, if the trip then keeps every rule."""
+    state = search.state
+    cost = load_change(search, trip, trip.load + search.nodes[stop].demand)
+    if state.tidy:
+        cost += stray_cost(search, stop, trip) + (0.0 if trip.stops else _fixed_cost(state, trip))
+    return cost - relief(search, trip) if state.tidy or state.has_rules else cost
+
+
+@kernel_inline
+def opening_cost(search: Search, stop: Record, vehicle: Record) -> float:
+    """An estimate, to compare vehicles by, for a new trip to this stop alone."""
+    state = search.state
+    cost = _day_change(search, vehicle, 2 * stop.outward, 1) - vehicle_untidiness(state, vehicle)
+    unfit = int(overload(vehicle, stop.demand) > 0) - int(stop.lock == vehicle.number)
+    return float(cost + state.big_m * unfit)
+
+
+@kernel_part
+def stray_cost(search: Search, stop: int, trip: Record) -> float:
+    """What a stop pays for being on a trip that is not its territory's, or not its vehicle's."""
+    node = search.nodes[stop]
+    cost = 0.0
+    if node.lock >= 0 and node.lock != search.vehicles[trip.vehicle].number:
+        cost = 4 * search.state.big_m  # a kept stop outranks a tidy one
+    if node.home < 0 or node.home == trip.territory:
+        return cost
+    choice = 0
+    while choice < search.candidates.shape[1] and search.candidates[stop, choice] != trip.territory:
+        choice += 1
+    return float(cost + search.stray_costs[stop, choice])
+
+
+@kernel_inline
+def _fixed_cost(state: Record, trip: Record) -> float:
+    """What a trip pays for being driven at all, if it is no territory's or changed vehicle."""
+    if trip.territory < 0:
+        return float(state.extra_trip_cost)
+    return float(state.handover_cost) if 0 <= trip.owner != trip.vehicle else 0.0
+
+
+@kernel_inline
+def trip_untidiness(state: Record, trip: Record) -> float:
+    if not trip.stops:
+        return float(state.big_m * trip.needed)
+    return float(trip.straying + _fixed_cost(state, trip))
+
+
+@kernel_inline
+def vehicle_untidiness(state: Record, vehicle: Record) -> float:
+    return float(state.big_m) if vehicle.needed and not vehicle.trips else 0.0
+
+
+@kernel_inline
+def relief(search: Search, trip: Record) -> float:
+    """The most that a trip's cost can fall by gaining stops."""
+    if trip.stops:
+        return float(search.prices[BREACH].value * trip.breach)
+    idling = vehicle_untidiness(search.state, search.vehicles[trip.vehicle])
+    return trip_untidiness(search.state, trip) + idling

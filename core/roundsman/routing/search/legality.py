@@ -1,0 +1,50 @@
+"""Whether the search's plan is legal: the limits that it may break at a price, and the rest."""
+
+from roundsman._support.compiled import kernel_inline, kernel_part
+from roundsman.routing.kernels.limits import overload, overrun, overtime
+from roundsman.routing.kernels.records import Record
+from roundsman.routing.kernels.segments import whole
+from roundsman.routing.search.arrays import BREACH, OVERLOAD, OVERRUN, Search
+
+
+@kernel_inline
+def trip_faults(search: Search, trip: Record) -> tuple[bool, bool, bool]:
+    """Whether it breaks each kind of limit, in the order of ``search.prices``."""
+    too_long = (
+        search.state.limits_length and overrun(search.vehicles[trip.vehicle], whole(trip)) > 0
+    )
+    return overload(trip, trip.load) > 0, too_long, trip.breach > 0
+
+
+@kernel_inline
+def works_overtime(vehicle: Record) -> bool:
+    return overtime(vehicle, vehicle.length, vehicle.stops) > 0
+
+
+@kernel_inline
+def is_legal(search: Search) -> bool:
+    prices = search.prices
+    return not (prices[OVERLOAD].broken or prices[OVERRUN].broken or prices[BREACH].broken)
+
+
+@kernel_inline
+def may_ride(search: Search, stop: int, vehicle: int) -> bool:
+    return bool(search.allowed[search.nodes[stop].access, search.vehicles[vehicle].column])
+
+
+@kernel_inline
+def trips_left(search: Search, vehicle: int) -> int:
+    return int(search.state.max_trips - search.vehicles[vehicle].trips)
+
+
+@kernel_part
+def keeps_hard_rules(search: Search) -> bool:
+    """Whether the move keeps the bans, the bundles and the number of trips per vehicle."""
+    nodes = search.nodes
+    for stop in search.lifted[: search.state.lifted]:
+        slot = nodes[stop].trip
+        vehicle = search.trips[slot].vehicle
+        together = nodes[nodes[stop].mate].trip == slot
+        if not (together and may_ride(search, stop, vehicle) and trips_left(search, vehicle) >= 0):
+            return False
+    return True

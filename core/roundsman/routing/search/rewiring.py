@@ -1,0 +1,179 @@
+"""Moves of whole stretches, which ruin and recreate, going stop by stop, seldom finds.
+
+A cut is named by the node before it. Two cuts in one trip reverse the stretch between them; cuts in
+two trips swap their tails, or the stretches that follow them. Each move is estimated from
+segments, as if a reversed one were unchanged, and is made only if the estimate passes.
+"""
+
+from roundsman._support.compiled import kernel_inline, kernel_part
+from roundsman.routing.kernels.legs import leg
+from roundsman.routing.kernels.rng import below, uniform
+from roundsman.routing.kernels.segments import Segment, after, head, join, whole
+from roundsman.routing.search.arrays import Search
+from roundsman.routing.search.costs import driving_change, load_change
+from roundsman.routing.search.editing import hand_over, lift, place, summarise
+from roundsman.routing.search.insertion import free_slot
+from roundsman.routing.search.legality import keeps_hard_rules, may_ride, trips_left
+
+_TRIES = 8
+_NEAR = 20
+_DEPOT_SHARE = 0.1
+_CROSS_SHARE = 0.5
+_LONGEST_CROSSING = 0.5  # in units of the spacing; a swap that starts with more seldom pays
+
+
+@kernel_part
+def rewire(search: Search) -> bool:
+    """Try a few pairs of cuts around one stop. Returns whether a permitted move was made."""
+    state, nodes = search.state, search.nodes
+    stop = state.centre
+    for _ in range(_TRIES):
+        partner = _partner(search, stop)
+        sides = below(state, 4)
+        cut = nodes[stop].previous if sides & 1 else stop
+        other = nodes[partner].previous if sides & 2 else partner
+        facing = sides == 0 or sides == 3  # stop and partner meet only if a stretch turns round
+        for slot in (nodes[cut].trip, nodes[other].trip):
+            if not search.trips[slot].summarised:
+                summarise(search, slot)
+        if nodes[cut].trip == nodes[other].trip:
+            if facing and _reverse_between(search, cut, other):
+                return True
+        elif not facing and uniform(state) < _CROSS_SHARE:
+            if _cross(search, cut, other):
+                return keeps_hard_rules(search)
+        elif not (facing and state.minimise_load_distance) and _swap_tails(
+            search, cut, other, facing
+        ):
+            return keeps_hard_rules(search)
+    return False
+
+
+@kernel_inline
+def _partner(search: Search, stop: int) -> int:
+    """A neighbour; or the depot of this trip, of another, or of a free slot."""
+    state, near = search.state, min(_NEAR, search.neighbours.shape[1])
+    choice = uniform(state) / _DEPOT_SHARE
+    if choice >= 1 and near:
+        return int(search.neighbours[stop, below(state, near)])
+    slot = search.nodes[stop].trip
+    if choice < 0.2 and state.driven < len(search.trips):
+        slot = free_slot(search)
+    elif choice < 0.7:
+        slot = search.nodes[below(state, state.stops)].trip
+    return int(state.stops + slot)
+
+
+@kernel_part
+def _reverse_between(search: Search, cut: int, other: int) -> bool:
+    state, nodes = search.state, search.nodes
+    if nodes[cut].rank > nodes[other].rank:
+        cut, other = other, cut
+    first, last = nodes[cut], nodes[other]
+    count, trip = last.rank - first.rank, search.trips[first.trip]
+    if count < 2 or (count == trip.stops and not state.directed):
+        return False
+    added = leg(search, cut, other) + leg(search, first.next, last.next) - first.leg - last.leg
+    visits = Segment(trip.load, trip.length + added, trip.haul, trip.stops)
+    if driving_change(search, trip, visits) >= state.threshold:
+        return False
+    _trade(search, cut, count, cut, 0, True)
+    return True
+
+
+@kernel_part
+def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
+    """Join each head to the other's tail; or, if ``facing``, head to head and tail to tail."""
+    state, a, b = search.state, search.nodes[cut], search.nodes[other]
+    a_trip, b_trip = search.trips[a.trip], search.trips[b.trip]
+    a_tail, b_tail = after(a, whole(a_trip)), after(b, whole(b_trip))
+    gained, kept = (head(b), b_tail) if facing else (b_tail, head(b))
+    a_new = join(head(a), leg(search, cut, other if facing else b.next), gained)
+    b_new = join(kept, leg(search, b.next if facing else other, a.next), a_tail)
+    cost = load_change(search, a_trip, a_new.load - state.leeway)
+    cost += load_change(search, b_trip, b_new.load - state.leeway)
+    cost += driving_change(search, a_trip, a_new) + driving_change(search, b_trip, b_new)
+    moved, unmoved = a_tail.stops + gained.stops, a.rank + kept.stops
+    if cost >= state.threshold or not (moved and unmoved):
+        return False
+    # The two new trips are the same whichever stretches change places, so move the shorter pair.
+    a_depot, b_depot = state.stops + a.trip, state.stops + b.trip
+    if moved <= unmoved:
+        _trade(search, cut, a_tail.stops, b_depot if facing else other, gained.stops, facing)
+    else:
+        _trade(search, a_depot, a.rank, other if facing else b_depot, kept.stops, facing)
+    return True
+
+
+@kernel_part
+def _cross(search: Search, cut: int, other: int) -> bool:
+    """Swap the stretches after two cuts, ending them where the loads allow and it pays best."""
+    state, nodes = search.state, search.nodes
+    a, b = nodes[cut], nodes[other]
+    a_trip, b_trip = search.trips[a.trip], search.trips[b.trip]
+    if a.next >= state.stops or b.next >= state.stops:
+        return False
+    a_link, b_link = leg(search, cut, b.next), leg(search, other, a.next)
+    if a_link + b_link - a.leg - b.leg > _LONGEST_CROSSING * state.spacing:
+        return False
+    least, counts = state.threshold, (0, 0)
+    a_end, b_end = a.next, b.next
+    while a_end < state.stops and b_end < state.stops:
+        a_last, b_last = nodes[a_end], nodes[b_end]
+        a_part, b_part = after(a, head(a_last)), after(b, head(b_last))
+        a_front, b_front = join(head(a), a_link, b_part), join(head(b), b_link, a_part)
+        a_tail, b_tail = after(a_last, whole(a_trip)), after(b_last, whole(b_trip))
+        cost = load_change(search, a_trip, a_front.load + a_tail.load)
+        cost += load_change(search, b_trip, b_front.load + b_tail.load)
+        if cost <= max(least, 0.0):
+            a_new = join(a_front, leg(search, b_end, a_last.next), a_tail)
+            b_new = join(b_front, leg(search, a_end, b_last.next), b_tail)
+            cost += driving_change(search, a_trip, a_new) + driving_change(search, b_trip, b_new)
+            if cost < least:
+                least, counts = cost, (a_part.stops, b_part.stops)
+        # Extend the stretch that would then be the lighter.
+        a_load = a_part.load + nodes[a_last.next].demand
+        b_load = b_part.load + nodes[b_last.next].demand
+        if a_load < b_load or (a_load == b_load and b_front.length < b_last.reached):
+            a_end = a_last.next
+        else:
+            b_end = b_last.next
+    if counts[0]:
+        _trade(search, cut, counts[0], other, counts[1], False)
+    return counts[0] > 0
+
+
+@kernel_part
+def _trade(search: Search, cut: int, count: int, other: int, other_count: int, turn: bool) -> None:
+    """Swap the ``count`` stops after ``cut`` for those after ``other``; ``turn`` reverses both."""
+    for step in range(count + other_count):
+        lift(search, search.nodes[cut if step < count else other].next)
+    for step in range(count + other_count):
+        entry = step if turn else count + other_count - 1 - step
+        place(search, search.lifted[entry], other if entry < count else cut)
+
+
+@kernel_part
+def change_vehicles(search: Search) -> bool:
+    """Hand a trip to another vehicle, or swap the vehicles of two. Returns whether it may."""
+    state = search.state
+    slot = search.nodes[below(state, state.stops)].trip
+    giver, receiver = search.trips[slot].vehicle, below(state, len(search.vehicles))
+    if trips_left(search, receiver) <= 0 or uniform(state) < 0.5:
+        other = search.nodes[below(state, state.stops)].trip
+        receiver = search.trips[other].vehicle
+        if receiver == giver or not _may_drive(search, giver, other):
+            return False
+        hand_over(search, other, giver)
+    if receiver == giver or not _may_drive(search, receiver, slot):
+        return False
+    hand_over(search, slot, receiver)
+    return True
+
+
+@kernel_part
+def _may_drive(search: Search, vehicle: int, slot: int) -> bool:
+    stop = search.nodes[search.state.stops + slot].next
+    while stop < search.state.stops and may_ride(search, stop, vehicle):
+        stop = search.nodes[stop].next
+    return bool(stop >= search.state.stops)

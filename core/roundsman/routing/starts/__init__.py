@@ -1,0 +1,1 @@
+"""Solutions to start the search from."""

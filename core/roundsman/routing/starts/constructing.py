@@ -1,0 +1,167 @@
+"""Plans to start the search from: the territories, savings, and strips that point at the depot."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.executors import run_jobs
+from roundsman.model.problem import DEPOT
+from roundsman.routing.budget import Budget
+from roundsman.routing.instance import Instance
+from roundsman.routing.solution import Solution
+from roundsman.routing.start import Start
+from roundsman.routing.starts.packing import packed_trips
+from roundsman.routing.starts.savings import savings_trips
+from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round
+
+_GAPS_TRIED = 2
+_RECENT_TRIPS = 8
+_MOST_TO_PACK = 30_000  # packing takes quadratic time
+_SAVINGS_PAIRS = 3_000_000
+_SAVINGS_SECONDS = 4  # with less time than this for the starts, fewer pairs are weighed
+
+
+def starting_solutions(
+    instance: Instance, start: Start | None, budget: Budget, threads: int
+) -> Iterator[Solution]:
+    """Solutions that keep the fleet, the bans and the bundles, if need be by leaving stops out."""
+    if start is not None:
+        vehicles = start.vehicles if instance.pool.coupled else np.arange(len(start.vehicles))
+        trips = _toured(instance, members(start.labels, len(vehicles)), budget, threads)
+        yield _within_hard_rules(instance, Solution.of(trips, vehicles, np.arange(len(vehicles))))
+        if instance.homes.bind or budget.is_over():
+            return
+    if instance.rules.trip_rules:
+        yield _on_vehicles(
+            instance, _toured(instance, _first_fit(instance, budget), budget, threads)
+        )
+    if instance.objective == "longest":
+        yield _on_vehicles(instance, _toured(instance, _sectors(instance), budget, threads))
+    if instance.objective == "load-distance":
+        yield from (_on_vehicles(instance, trips) for trips in _banded_strips(instance))
+    if instance.objective == "distance" or not budget.is_over():
+        pairs = _SAVINGS_PAIRS if instance.objective == "distance" else _SAVINGS_PAIRS / 5
+        if budget.iterations is None:
+            pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
+        trips = savings_trips(instance, int(np.clip(pairs / len(instance), 6, 100)))
+        yield _on_vehicles(instance, _toured(instance, trips, budget, threads, ordered=True))
+    if len(instance) <= _MOST_TO_PACK and (trips := packed_trips(instance, budget)):
+        yield _on_vehicles(instance, _toured(instance, trips, budget, threads))
+
+
+def _toured(
+    instance: Instance, trips: list[IntArray], budget: Budget, threads: int, ordered: bool = False
+) -> list[IntArray]:
+    def toured(stops: IntArray) -> IntArray:
+        if ordered and (len(stops) < 40 or budget.is_over()):
+            return stops
+        distances = instance.distances.part(stops)
+        # Under a limit, a territory gets the very tour by which it was found to be short enough.
+        kicks = QUICK_KICKS if instance.limits_length and not ordered else 0
+        order = shortest_round(distances, kicks, ordered=ordered, interrupted=budget.is_over)
+        if instance.objective == "load-distance" and not instance.limits_length:
+            order = lightest_order(distances, order, instance.demand[stops], instance.length_cost)
+        return stops[order]
+
+    def batch(first: int, last: int) -> list[IntArray]:
+        return [toured(stops) for stops in trips[first:last]]
+
+    size = 1 + 5000 * len(trips) // len(instance)
+    batches = [(first, first + size) for first in range(0, len(trips), size)]
+    return [stops for done in run_jobs(batch, batches, threads=threads) for stops in done]
+
+
+def _first_fit(instance: Instance, budget: Budget) -> list[IntArray]:
+    """Sweep round the depot, giving each stop to a recent trip that the Python rules allow it on.
+
+    The other starts cannot see those rules. If time runs out, the remaining stops are left out.
+    """
+    rules = instance.rules
+    values = np.column_stack([instance.demand, rules.values])
+    upper = np.append(rules.capacity.max(), rules.upper.max(axis=0))
+
+    def fits(stops: IntArray) -> bool:
+        within = bool((values[stops].sum(axis=0) <= upper).all())
+        return within and all(rule.excess(stops) <= 0 for rule in rules.trip_rules)
+
+    trips: list[IntArray] = []
+    for stop in instance.distances.bearings().argsort(kind="stable"):
+        for index in range(len(trips))[::-1][:_RECENT_TRIPS]:
+            if budget.is_over():
+                return trips
+            if fits(longer := np.append(trips[index], stop)):
+                trips[index] = longer
+                break
+        else:
+            trips.append(np.array([stop]))
+    return trips
+
+
+def _sectors(instance: Instance) -> list[IntArray]:
+    """As many slices around the depot as there are vehicles, or as the capacity calls for."""
+    count = max(
+        len(instance.pool.numbers),
+        int(np.ceil(instance.demand.sum() / instance.rules.capacity.max())),
+    )
+    return np.array_split(
+        instance.distances.bearings().argsort(kind="stable"), min(count, len(instance))
+    )
+
+
+def _banded_strips(instance: Instance) -> Iterator[list[IntArray]]:
+    """Strips through all the stops; and those with the stops beyond a wide gap in range apart."""
+    outward, bearings = (
+        instance.distances.legs(DEPOT, np.arange(len(instance))),
+        instance.distances.bearings(),
+    )
+    by_range = outward.argsort(kind="stable")
+    nearer = np.arange(1, len(instance))
+    widths = np.diff(outward[by_range]) * np.minimum(nearer, len(instance) - nearer)
+    for cut in (0, *nearer[np.argsort(-widths)[:_GAPS_TRIED]]):
+        bands = (band[bearings[band].argsort(kind="stable")] for band in np.split(by_range, [cut]))
+        strips = [strip for band in bands for strip in _filled(instance, band)]
+        yield [strip[outward[strip].argsort(kind="stable")] for strip in strips]
+
+
+def _filled(instance: Instance, stops: IntArray) -> Iterator[IntArray]:
+    """Cut a sequence of stops wherever the next would not fit."""
+    loads: FloatArray = np.append(0.0, instance.demand[stops].cumsum())
+    first = 0
+    while first < len(stops):
+        fitting = int(loads.searchsorted(loads[first] + instance.rules.capacity.max(), "right")) - 1
+        last = max(fitting, first + 1)
+        yield stops[first:last]
+        first = last
+
+
+def _on_vehicles(instance: Instance, trips: list[IntArray]) -> Solution:
+    """Deal the trips out, the heaviest to the largest vehicles."""
+    loads = [(instance.demand[stops].sum(), len(stops)) for stops in trips]
+    order = sorted(range(len(trips)), key=loads.__getitem__, reverse=True)
+    numbers = instance.pool.numbers
+    largest = numbers[
+        np.argsort(-instance.rules.capacity[instance.rules.column(numbers)], kind="stable")
+    ]
+    return _within_hard_rules(
+        instance, Solution.of([trips[trip] for trip in order], np.resize(largest, len(trips)))
+    )
+
+
+def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
+    """Without the trips that the fleet cannot drive, and the stops that break a ban or a bundle."""
+    order = solution.vehicles.argsort(kind="stable")
+    earlier = np.empty_like(order)
+    earlier[order] = np.arange(len(order)) - solution.vehicles[order].searchsorted(
+        solution.vehicles[order]
+    )
+    solution = solution.select(
+        (earlier < instance.pool.trips) & (solution.vehicles < len(instance.pool.numbers))
+    )
+
+    rules, trips = instance.rules, solution.trip_of_entry
+    bundles = rules.bundles[solution.stops]
+    trip_of_bundle = np.zeros(len(instance), dtype=np.int64)
+    trip_of_bundle[bundles] = trips
+    allowed = rules.allowed[rules.access[solution.stops], rules.column(solution.vehicles)[trips]]
+    return solution.without(~allowed | (trip_of_bundle[bundles] != trips))
