@@ -18,12 +18,12 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.report import machine, table
 from roundsman import plots, read_stops
+from roundsman.planning.flow import make_territories
 from roundsman.plots import maps, style
 from roundsman.preparation.preparing import prepare
 from roundsman.routing.finding import compile_kernels
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
-from roundsman.territories import fit_territories
 from roundsman.writing.run_page import run_page_bytes
 from tests.browser.driving import PATIENCE_MS, App, launch, serving
 
@@ -80,7 +80,7 @@ def steps(browser: Browser, data: Path, scratch: Path) -> Rows:
     for vehicles in (20, 850):
         capacity = 1.1 * float(stops.demand.sum()) / vehicles
         problem = prepare(stops, Settings(vehicles=vehicles, capacity=capacity, seconds=3))
-        territories = fit_territories(problem)
+        territories = make_territories(problem)
         history, page = territories.history, new_page(browser)
         (scratch / "run.html").write_bytes(run_page_bytes(problem, territories))
         page.goto((scratch / "run.html").as_uri())
@@ -165,7 +165,7 @@ def sessions(browser: Browser, data: Path, scratch: Path) -> Rows:
     for vehicles, objective in zip(sizes, shown, strict=True):
         settings = Settings(**{**sample.settings, "vehicles": vehicles}, iterations=0)
         right += (
-            fit_territories(prepare(sample.read(), settings)).history[-1].objective == objective
+            make_territories(prepare(sample.read(), settings)).history[-1].objective == objective
         )
     yield [
         _SESSIONS,

@@ -15,8 +15,8 @@ import pandas as pd
 import roundsman
 from benchmarks.report import isolated, machine, table
 from roundsman.planning.arguments import make_settings
+from roundsman.planning.flow import make_territories
 from roundsman.preparation.preparing import prepare
-from roundsman.territories import fit_territories
 
 MODELS = ("gmm", "kmeans")
 FLEETS = {"X-n303-k21": 21, "X-n701-k44": 45, "X-n1001-k43": 44}
@@ -42,7 +42,7 @@ def city_territories(path: Path, model: str) -> tuple[float, float]:
     stops = roundsman.read_stops(path)
     started = time.perf_counter()
     problem = prepare(stops, make_settings(vehicles=850, capacity=180, model=model))
-    labels = fit_territories(problem).labels
+    labels = make_territories(problem).labels
     return time.perf_counter() - started, float(np.bincount(labels, stops.demand).max())
 
 

@@ -7,7 +7,6 @@ DIR holds ``city/`` (parcels in Rio de Janeiro, from LoggiBUD) and ``cvrp/`` (CV
 
 import argparse
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,10 @@ import numpy as np
 from benchmarks.report import table
 from benchmarks.rules import CAPACITY, DEPOTS
 from roundsman import Stops, read_stops
-from roundsman.planning.flow import make_plan
+from roundsman.planning.flow import make_plan, make_territories
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
-from roundsman.territories import fit_territories
 
 LEVELS = (0, 0.15, 0.3, 0.5, 0.7, 1)
 
@@ -37,11 +35,8 @@ def jobs(data: Path) -> Iterator[tuple[str, Stops, Mapping[str, Any]]]:
 def row(name: str, stops: Stops, options: Mapping[str, Any]) -> list[str]:
     settings = Settings(**options, iterations=150_000 if len(stops) < 1000 else 400_000)
     problem = prepare(stops, settings)
-    territories = fit_territories(problem)
-    plans = [
-        make_plan(replace(problem, settings=replace(settings, tidiness=level)), territories)
-        for level in LEVELS
-    ]
+    territories = make_territories(problem)
+    plans = [make_plan(problem.with_options(tidiness=level), territories) for level in LEVELS]
     cells = [f"{name} ({settings.vehicles})"]
     for plan in plans:
         assert plan.territories is not None

@@ -18,7 +18,7 @@ above = st.container(key="above-player")
 
 with above:
     problem = state.problem()
-limited = bool(problem.constraints) or problem.max_distance < float("inf")
+limited = bool(problem.constraints) or problem.fleet.limits_driving
 unlimited = top.toggle(
     "Without the capacity" if results.only_capacity(problem) else "Without the limits",
     key="without-limits",
@@ -35,7 +35,7 @@ if opening is not None:
         [opening],
         key="watch",
         problem=problem,
-        feature_names=feature_points(problem)[1],
+        feature_names=feature_points(problem, problem.settings.features)[1],
         unfinished=True,
     )
     with suppress(RoundsmanError):  # the next run shows it, in place of the player

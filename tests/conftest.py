@@ -3,11 +3,10 @@ import sys
 import pytest
 
 from roundsman.model.stops import Stops
-from roundsman.planning.flow import make_plan
+from roundsman.planning.flow import make_plan, make_territories
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
-from roundsman.territories import fit_territories
 
 MAIN = sys.modules["__main__"]
 
@@ -27,7 +26,7 @@ def fit():
         else:
             stops = Stops.from_arrays(coordinates, geographic=geographic)
         problem = prepare(stops, Settings(iterations=2000, **settings))
-        return problem, fit_territories(problem)
+        return problem, make_territories(problem)
 
     return fit
 

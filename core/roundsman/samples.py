@@ -14,7 +14,7 @@ _FOLDER = APP_FOLDER / "sample_data"
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleJob:
     """A file of stops, with the settings that make it a job."""
 
     title: str
@@ -27,19 +27,19 @@ class Sample:
 
 
 SAMPLES = {
-    "town": Sample(
+    "town": SampleJob(
         "Town and valley",
         _FOLDER / "town.csv",
         {"vehicles": 6, "capacity": 1000.0},
         "Made up.",
     ),
-    "airports": Sample(
+    "airports": SampleJob(
         "US airports",
         _FOLDER / "airports.csv",
         {"vehicles": 12, "capacity": 270.0, "depot": (35.0424, -89.9767)},
         "Public domain, from vega_datasets. The depot is Memphis.",
     ),
-    "santa": Sample(
+    "santa": SampleJob(
         "Santa's sleigh",
         _FOLDER / "santa.csv",
         {

@@ -12,7 +12,8 @@ from roundsman._support.arrays import Point
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 
-Model = Literal["gmm", "kmeans"]
+ModelName = Literal["gmm", "kmeans"]
+Model = ModelName
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
 Seeding = Literal["k-means++", "random", "kmeans"]
 Objective = Literal["distance", "longest", "load-distance"]
@@ -39,7 +40,7 @@ class Settings:
     matrix: pd.DataFrame | None = None  # from row to column, labelled by id and "depot"
     keep: Mapping[str, int] | None = None  # id to vehicle, from 1
 
-    model: Model = "gmm"
+    model: ModelName = "gmm"
     covariance_type: CovarianceType = "full"
     init: Seeding = "k-means++"
     restarts: int = 1
@@ -68,7 +69,7 @@ class Settings:
             _check_amount(name, getattr(self, name), zero=True)
         for capacity in self.capacity if isinstance(self.capacity, tuple) else [self.capacity]:
             _check_amount("capacity", capacity)
-        _check_choice("model", self.model, get_args(Model))
+        _check_choice("model", self.model, get_args(ModelName))
         _check_choice("covariance_type", self.covariance_type, get_args(CovarianceType))
         _check_choice("init", self.init, get_args(Seeding))
         _check_choice("objective", self.objective, get_args(Objective))

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from roundsman.planning.flow import make_territories
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
-from roundsman.territories import fit_territories
 from roundsman.writing.run_page import run_page_bytes
 from tests.browser.driving import App
 
@@ -36,7 +36,7 @@ def offline(blank_page, tmp_path):
     ids[northmost := int(np.argmax(stops.coordinates[:, 0]))] = HOSTILE
     settings = Settings(**SAMPLES["town"].settings, features=("hour",), iterations=100)
     problem = prepare(replace(stops, ids=ids, name=HOSTILE), settings)
-    (tmp_path / "run.html").write_bytes(run_page_bytes(problem, fit_territories(problem)))
+    (tmp_path / "run.html").write_bytes(run_page_bytes(problem, make_territories(problem)))
     blank_page.goto((tmp_path / "run.html").as_uri())
     app = App(blank_page, tmp_path)
     at_step(app, 1)

@@ -10,8 +10,9 @@ from roundsman import NoPlanError, Stops
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError
 from roundsman.planning.arguments import make_settings
+from roundsman.planning.flow import make_territories, make_unconstrained
 from roundsman.preparation.preparing import prepare
-from roundsman.territories import fit_territories, fit_unconstrained, starting_means
+from roundsman.territories import starting_means
 from roundsman.territories.reach import survey
 
 both_models = pytest.mark.parametrize("model", ["gmm", "kmeans"])
@@ -129,7 +130,7 @@ def test_the_fleet_is_found_when_left_out():
 def test_a_distance_limit_makes_territories_give_way(model):
     stops, settings = scattered(300, seed=2), {"vehicles": 6, "model": model, "iterations": 2000}
     free = prepare(stops, make_settings(**settings))
-    longest = survey(free, fit_territories(free).history).lengths.max()
+    longest = survey(free, make_territories(free).history).lengths.max()
     plan = solve(stops, max_distance=0.9 * longest, tidiness=1, **settings)
     history = plan.territories.history
     assert "refresh" in [step.kind for step in history]
@@ -178,12 +179,12 @@ def test_an_overfull_kept_vehicle_sheds_few_stops():
 def test_a_run_without_limits_and_a_run_from_its_means_share_its_start():
     stops, settings = scattered(100), {"vehicles": 4, "capacity": 140, "iterations": 0}
     problem = prepare(stops, make_settings(**settings))
-    fitted = fit_territories(problem)
-    free = fit_unconstrained(problem, fitted)
+    fitted = make_territories(problem)
+    free = make_unconstrained(problem, fitted)
     np.testing.assert_allclose(free.history[0].mixture.means, fitted.history[0].mixture.means)
     assert not free.history[-1].constraints
     again = make_settings(means=starting_means(problem, fitted), **settings)
-    assert (fit_territories(prepare(stops, again)).labels == fitted.labels).all()
+    assert (make_territories(prepare(stops, again)).labels == fitted.labels).all()
 
 
 def test_stopping_keeps_a_legal_plan_and_cancelling_keeps_nothing():

@@ -6,11 +6,11 @@ import pytest
 
 from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.options import FitOptions
+from roundsman.planning.flow import make_unconstrained
 from roundsman.player import Run, assets, build_payload, payload, timeline
 from roundsman.player.gauges import LOAD, PRICE, UPPER
 from roundsman.player.narration import compare_ends
 from roundsman.plots import maps
-from roundsman.territories import fit_unconstrained
 from tests.player.reading import unpack
 
 
@@ -51,7 +51,7 @@ def test_a_sentence_counts_the_stops_that_changed(town):
 
 def test_without_the_capacity_the_bars_still_show_it(town):
     problem, territories = town
-    free = fit_unconstrained(problem, territories)
+    free = make_unconstrained(problem, territories)
     run = play(problem, free)["runs"][0]
     assert not run["gauges"][0]["enforced"]
     last = figures(run)[-1]

@@ -12,7 +12,7 @@ BYSTANDERS = ["count() <= 6", "apart 007, B5", "distinct(kind) <= 3"]
 
 def arguments(stops, rules, **settings):
     problem = describe(stops, Settings(rules=tuple(rules), **settings))
-    return problem.constraints, stops.ids, problem.vehicles, problem.trips
+    return problem.constraints, stops.ids, problem.fleet.size, problem.fleet.trips
 
 
 @pytest.mark.parametrize(

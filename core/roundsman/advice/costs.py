@@ -8,7 +8,7 @@ from roundsman._support.progress import Progress
 from roundsman.advice.orders import fitted_means
 from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.errors import NoPlanError
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
 
@@ -28,7 +28,7 @@ def rule_costs(
     wanted = everything if names is None else [name for name in names if name in everything]
     problem = _repeatable(plan)
 
-    def distance(job: Problem, done: int) -> float | None:
+    def distance(job: Job, done: int) -> float | None:
         if progress is not None:
             progress.report("Planning without each rule in turn", done / (len(wanted) + 1))
         try:
@@ -44,7 +44,7 @@ def rule_costs(
     return costs
 
 
-def _repeatable(plan: Plan) -> Problem:
+def _repeatable(plan: Plan) -> Job:
     """The job from the plan's own territories, with steps counted so that no clock adds noise."""
     problem, settings = plan.problem, replace(plan.problem.settings, means=fitted_means(plan))
     if settings.iterations is None and not problem.constraints.trip_rules:

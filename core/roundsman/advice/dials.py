@@ -11,7 +11,7 @@ import numpy as np
 from roundsman._support.arrays import IntArray
 from roundsman.advice.trials import Trials
 from roundsman.model.constraints import Distinct, Limit
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
 from roundsman.planning.plan import Plan
 
 _MOST_HALVINGS = 10
@@ -25,7 +25,7 @@ class Dial:
     name: str
     value: float
     whole: bool  # only whole numbers make sense
-    turned: Callable[[float], Problem]  # the job with the bound at another value, or inf for none
+    turned: Callable[[float], Job]  # the job with the bound at another value, or inf for none
     needed: Callable[[Plan], float]  # the tightest value that a given plan obeys
     lower: bool = False
 
@@ -60,29 +60,26 @@ def _round_up(value: float) -> float:
     return round(math.ceil(scaled - 1e-11 * abs(scaled)) / 10.0**digits, digits)
 
 
-def dials(problem: Problem) -> Iterator[Dial]:
+def dials(problem: Job) -> Iterator[Dial]:
     for limit in problem.constraints.limits:
         if limit.name != "balance":  # a switch, with no number that a user could change
             yield from _limit_dials(problem, limit)
     for distinct in problem.constraints.distinct:
         yield from _distinct_dials(problem, distinct)
-    if math.isfinite(problem.max_distance):
+    if math.isfinite(problem.fleet.max_trip_distance):
         yield Dial(
             "max distance",
-            problem.max_distance,
+            problem.fleet.max_trip_distance,
             False,
-            lambda value: replace(problem, max_distance=value),
+            lambda value: problem.with_vehicles(max_trip_distance=value),
             lambda plan: max(
                 t.distance + problem.stop_allowance * len(t.stops) for t in plan.trips
             ),
         )
-    if (shift := problem.settings.max_shift_minutes) is not None:
-        yield Dial("shift", shift, False, lambda value: with_shift(problem, value), _longest_shift)
-
-
-def with_shift(problem: Problem, minutes: float) -> Problem:
-    shift = minutes if math.isfinite(minutes) else None
-    return replace(problem, settings=replace(problem.settings, max_shift_minutes=shift))
+    if math.isfinite(shift := problem.fleet.max_minutes):
+        yield Dial(
+            "shift", shift, False, lambda v: problem.with_vehicles(max_minutes=v), _longest_shift
+        )
 
 
 def _longest_shift(plan: Plan) -> float:
@@ -92,7 +89,7 @@ def _longest_shift(plan: Plan) -> float:
     return max(minutes.values())
 
 
-def _limit_dials(problem: Problem, limit: Limit) -> Iterator[Dial]:
+def _limit_dials(problem: Job, limit: Limit) -> Iterator[Dial]:
     def total(stops: IntArray) -> float:
         return float(limit.values[stops].sum())
 
@@ -116,7 +113,7 @@ def _limit_dials(problem: Problem, limit: Limit) -> Iterator[Dial]:
         )
 
 
-def _distinct_dials(problem: Problem, distinct: Distinct) -> Iterator[Dial]:
+def _distinct_dials(problem: Job, distinct: Distinct) -> Iterator[Dial]:
     def varieties(plan: Plan) -> list[int]:
         return [len(set(distinct.codes[trip.stops].tolist()) - {-1}) for trip in plan.trips]
 
@@ -141,7 +138,9 @@ def _distinct_dials(problem: Problem, distinct: Distinct) -> Iterator[Dial]:
         )
 
 
-def _changed(problem: Problem, kind: str, rule: Limit | Distinct, **bounds: Any) -> Problem:
-    rules = getattr(problem.constraints, kind)
+def _changed(problem: Job, kind: str, rule: Limit | Distinct, **bounds: Any) -> Job:
+    if rule is problem.capacity:
+        return problem.with_vehicles(capacity=float(bounds["upper"][0]))
+    rules = getattr(problem.rules, kind)
     changes: Any = {kind: tuple(replace(r, **bounds) if r is rule else r for r in rules)}
-    return replace(problem, constraints=replace(problem.constraints, **changes))
+    return replace(problem, rules=replace(problem.rules, **changes))

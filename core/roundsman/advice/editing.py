@@ -9,9 +9,10 @@ from roundsman import routing
 from roundsman._support.arrays import IntArray
 from roundsman.advice.moves import cheapest_insertion
 from roundsman.errors import InputError
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.problem import Problem
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
+from roundsman.planning.driving import drive
 from roundsman.planning.plan import Plan
 
 _MOST_INSERTED_SINGLY = 200
@@ -26,7 +27,7 @@ def move_stops(plan: Plan, stops: Sequence[int], vehicle: int, trip: int | None 
     problem, moving = plan.problem, np.unique(np.asarray(stops, dtype=np.int64))
     if not len(moving) or moving[0] < 0 or moving[-1] >= len(problem.stops):
         raise InputError("Pick at least one of the plan's stops to move.")
-    if vehicle < 1 or vehicle > (problem.vehicles or vehicle):
+    if vehicle < 1 or vehicle > (problem.fleet.size or vehicle):
         raise InputError(f"There is no vehicle {vehicle}. Pick another, or use more vehicles.")
     routes = [r._replace(stops=r.stops[~np.isin(r.stops, moving)]) for r in plan.routes]
     changed = {i for i, r in enumerate(routes) if len(r.stops) < len(plan.trips[i].stops)}
@@ -34,10 +35,11 @@ def move_stops(plan: Plan, stops: Sequence[int], vehicle: int, trip: int | None 
     if not own:
         own = [len(routes)]
         routes.append(Route(vehicle - 1, moving[:0], _idle_territory(plan, vehicle - 1)))
-    target = min(own, key=lambda i: cheapest_insertion(problem, routes[i].stops, moving[0])[1])
-    routes[target] = routes[target]._replace(stops=_insert(problem, routes[target].stops, moving))
+    paths = {index: problem.path(vehicle - 1, routes[index].stops) for index in own}
+    target = min(own, key=lambda index: cheapest_insertion(problem, paths[index], moving[0])[1])
+    routes[target] = routes[target]._replace(stops=_insert(problem, paths[target], moving)[1:-1])
     for index in changed | {target}:
-        routes[index] = routes[index]._replace(stops=_better_tour(problem, routes[index].stops))
+        routes[index] = _better_tour(problem, routes[index])
     driven = tuple(route for route in routes if len(route.stops))
     return replace(judge(problem, driven, plan.territories), seconds=plan.seconds)
 
@@ -51,24 +53,21 @@ def _idle_territory(plan: Plan, vehicle: int) -> int:
     return int(idle[0]) if len(idle) else -1
 
 
-def _insert(problem: Problem, tour: IntArray, stops: IntArray) -> IntArray:
+def _insert(problem: Problem, path: IntArray, stops: IntArray) -> IntArray:
     if len(stops) > _MOST_INSERTED_SINGLY:
-        return np.concatenate([tour, stops])
+        return np.insert(path, -1, stops)
     for stop in stops:
-        tour = np.insert(tour, cheapest_insertion(problem, tour, stop)[0], stop)
-    return tour
+        path = np.insert(path, cheapest_insertion(problem, path, stop)[0] + 1, stop)
+    return path
 
 
-def _better_tour(problem: Problem, tour: IntArray) -> IntArray:
+def _better_tour(problem: Problem, route: Route) -> Route:
     """A fresh tour of the same stops, unless the order that the search found is still better."""
-    if len(tour) < 2:
-        return tour
-    return min(tour, routing.tour(problem, tour), key=lambda order: _cost(problem, order))
 
+    def cost(route: Route) -> float:
+        (trip,) = drive(problem, [route])
+        return trip.load_distance if problem.objective == "load-distance" else trip.distance
 
-def _cost(problem: Problem, tour: IntArray) -> float:
-    legs = problem.legs(np.append(DEPOT, tour), np.append(tour, DEPOT))
-    if problem.settings.objective != "load-distance":
-        return float(legs.sum())
-    carried = problem.stops.demand[tour] @ np.cumsum(legs[:-1])
-    return float(carried + problem.settings.vehicle_weight * legs.sum())
+    if len(route.stops) < 2:
+        return route
+    return min(route, route._replace(stops=routing.tour(problem, route.stops)), key=cost)

@@ -9,9 +9,9 @@ from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.advice.trials import Trials
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import CAPACITY
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
+from roundsman.planning.options import budget_seconds
 from roundsman.planning.plan import Plan
-from roundsman.preparation.budget import budget_seconds
 from roundsman.rules.conflicts import ConflictError, name_conflict, title
 from roundsman.rules.subsets import smallest_conflict
 
@@ -20,7 +20,7 @@ _MOST_DIALS = 2
 _MOST_EXTRA_VEHICLES = 3
 
 
-def explain_failure(problem: Problem, error: NoPlanError) -> NoPlanError:
+def explain_failure(problem: Job, error: NoPlanError) -> NoPlanError:
     """``error`` with the rules that are to blame, and values that were tried and gave a plan.
 
     It plans variations of the job for a few seconds, and says only what those showed.
@@ -45,12 +45,12 @@ def explain_failure(problem: Problem, error: NoPlanError) -> NoPlanError:
     return ConflictError(reason, names) if proved else NoPlanError(reason, error.proved)
 
 
-def _is_named(name: str, error: NoPlanError, problem: Problem) -> bool:
+def _is_named(name: str, error: NoPlanError, problem: Job) -> bool:
     """Whether the error already speaks of this rule, and of no other."""
     return [rule for rule in rule_names(problem) if rule in error.reason] == [name]
 
 
-def _blame(problem: Problem, error: NoPlanError, trials: Trials) -> tuple[Sequence[str], bool]:
+def _blame(problem: Job, error: NoPlanError, trials: Trials) -> tuple[Sequence[str], bool]:
     """The fewest rules with which there is still no plan, and whether that is proved of them."""
     if isinstance(error, ConflictError):
         return error.names, True
@@ -71,7 +71,7 @@ def _blame(problem: Problem, error: NoPlanError, trials: Trials) -> tuple[Sequen
     return names, isinstance(verdict, NoPlanError) and verdict.proved
 
 
-def _looser_limits(problem: Problem, names: Sequence[str], trials: Trials) -> Iterator[str]:
+def _looser_limits(problem: Job, names: Sequence[str], trials: Trials) -> Iterator[str]:
     blamed = [dial for dial in dials(problem) if dial.name in names]
     found = 0
     for dial in sorted(blamed, key=lambda dial: dial.name == CAPACITY):  # vans are hard to stretch
@@ -81,13 +81,13 @@ def _looser_limits(problem: Problem, names: Sequence[str], trials: Trials) -> It
             yield f"with {title(dial.name)} {change} to {number(value)}"
 
 
-def _more_vehicles(problem: Problem, trials: Trials) -> Iterator[str]:
-    if problem.vehicles is None or isinstance(problem.settings.capacity, tuple):
+def _more_vehicles(problem: Job, trials: Trials) -> Iterator[str]:
+    if problem.fleet.size is None or isinstance(problem.settings.capacity, tuple):
         return
     if problem.settings.balance is not None:  # its limits are those of this fleet
         return
-    for vehicles in range(problem.vehicles + 1, problem.vehicles + _MOST_EXTRA_VEHICLES + 1):
-        settings = replace(problem.settings, vehicles=vehicles, territories=None, means=None)
-        if isinstance(trials.attempt(replace(problem, vehicles=vehicles, settings=settings)), Plan):
+    for vehicles in range(problem.fleet.size + 1, problem.fleet.size + _MOST_EXTRA_VEHICLES + 1):
+        larger = replace(problem, fleet=replace(problem.fleet, counts=(vehicles,)))
+        if isinstance(trials.attempt(larger.with_options(territories=None, means=None)), Plan):
             yield f"with {vehicles} vehicles"
             return

@@ -3,17 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 
 _NEIGHBOURS = 12
 
 
 class Places(NamedTuple):
-    """For each stop, its trip's position in the plan and the stops on either side of it."""
+    """For each stop, its trip's position in the plan and the places on either side of it."""
 
     trip: IntArray  # −1 for a stop that a faulty plan leaves out
     before: IntArray
@@ -21,11 +20,11 @@ class Places(NamedTuple):
 
     @classmethod
     def of(cls, plan: Plan) -> "Places":
-        trip, before, after = np.full((3, len(plan.problem.stops)), DEPOT, dtype=np.int64)
+        trip, before, after = np.full((3, len(plan.problem.stops)), -1, dtype=np.int64)
         for index, each in enumerate(plan.trips):
             trip[each.stops] = index
-            before[each.stops[1:]] = each.stops[:-1]
-            after[each.stops[:-1]] = each.stops[1:]
+            before[each.stops] = each.schedule.places[:-2]
+            after[each.stops] = each.schedule.places[2:]
         return cls(trip, before, after)
 
 
@@ -39,12 +38,13 @@ class Moves(NamedTuple):
 
 def detours(problem: Problem, before: IntArray, stops: IntArray, after: IntArray) -> FloatArray:
     """What calling at each of ``stops`` adds to the leg from ``before`` to ``after``."""
-    return problem.legs(before, stops) + problem.legs(stops, after) - problem.legs(before, after)
+    legs = problem.travel.distances
+    return legs(before, stops) + legs(stops, after) - legs(before, after)
 
 
-def cheapest_insertion(problem: Problem, tour: IntArray, stop: int) -> tuple[int, float]:
-    """The position in ``tour`` at which ``stop`` adds the least distance, and that distance."""
-    before, after = np.append(DEPOT, tour), np.append(tour, DEPOT)
+def cheapest_insertion(problem: Problem, path: IntArray, stop: int) -> tuple[int, float]:
+    """The leg of ``path`` on which ``stop`` adds the least distance, and that distance."""
+    before, after = path[:-1], path[1:]
     added = detours(problem, before, np.full(len(before), stop), after)
     return int(added.argmin()), float(added.min())
 
@@ -52,8 +52,7 @@ def cheapest_insertion(problem: Problem, tour: IntArray, stop: int) -> tuple[int
 def shortening_moves(plan: Plan, places: Places) -> Moves:
     """Moves to just before or after a near stop that would shorten the plan, the best first."""
     problem, n_stops = plan.problem, len(places.trip)
-    points = problem.plane[:-1]
-    nearest = KDTree(points).query(points, k=np.arange(1, min(_NEIGHBOURS, n_stops) + 1))[1]
+    nearest = problem.travel.neighbours(np.arange(n_stops), _NEIGHBOURS)
     stops, hosts = np.repeat(np.arange(n_stops), np.shape(nearest)[1]), np.ravel(nearest)
     source, target = places.trip[stops], places.trip[hosts]
     across = (source != target) & (source >= 0) & (target >= 0)

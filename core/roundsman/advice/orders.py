@@ -25,7 +25,7 @@ def keeping(plan: Plan) -> dict[str, Any]:
     uses = Counter(ids)
     vehicles = zip(ids, plan.visits()["vehicle"].tolist(), strict=True)
     keep = {str(name): vehicle for name, vehicle in vehicles if uses[name] == 1 and vehicle}
-    return {"keep": keep, "depot": plan.problem.depot}
+    return {"keep": keep, "depot": plan.problem.depots[0].position}
 
 
 def carrying_over(plan: Plan, stops: Stops) -> dict[str, Any]:

@@ -4,22 +4,23 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
-from roundsman.advice.dials import with_shift
-from roundsman.model.problem import Problem
+from roundsman.model.constraints import CAPACITY
+from roundsman.model.problem import Job
 from roundsman.rules.subsets import hard_names, only
 
+_VEHICLE_LIMITS = {
+    CAPACITY: "capacity",
+    "max distance": "max_trip_distance",
+    "shift": "max_minutes",
+}
 
-def rule_names(problem: Problem) -> list[str]:
+
+def rule_names(problem: Job) -> list[str]:
     """Everything that can make a plan illegal, the fleet's size apart."""
-    lengths = {
-        "max distance": math.isfinite(problem.max_distance),
-        "shift": problem.settings.max_shift_minutes is not None,
-    }
-    return hard_names(problem.constraints) + [name for name, set_ in lengths.items() if set_]
+    lengths = {"max distance": problem.fleet.max_trip_distance, "shift": problem.fleet.max_minutes}
+    return hard_names(problem.constraints) + [n for n, most in lengths.items() if most < math.inf]
 
 
-def obeying_only(problem: Problem, names: Collection[str]) -> Problem:
-    if "shift" not in names:
-        problem = with_shift(problem, math.inf)
-    max_distance = problem.max_distance if "max distance" in names else math.inf
-    return replace(problem, constraints=only(problem.constraints, names), max_distance=max_distance)
+def obeying_only(problem: Job, names: Collection[str]) -> Job:
+    lifted = {field: math.inf for name, field in _VEHICLE_LIMITS.items() if name not in names}
+    return replace(problem.with_vehicles(**lifted), rules=only(problem.rules, names))

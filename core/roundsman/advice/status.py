@@ -96,20 +96,20 @@ class _Inspector:
         """The limits on distance and time: binding when one more average stop would not fit."""
         problem, trips = self.plan.problem, self.plan.trips
         sizes = np.array([len(trip.stops) for trip in trips])
-        if np.isfinite(problem.max_distance):
+        if np.isfinite(problem.fleet.max_trip_distance):
             lengths = np.array([trip.distance for trip in trips]) + problem.stop_allowance * sizes
-            tight = (lengths + lengths / (sizes + 1) > problem.max_distance).any()
+            tight = (lengths + lengths / (sizes + 1) > problem.fleet.max_trip_distance).any()
             yield Status("max distance", "binding" if tight else "slack", _spread(lengths))
-        if problem.settings.max_shift_minutes is not None:
+        if np.isfinite(problem.fleet.max_minutes):
             driven = np.unique(self.vehicles, return_inverse=True)[1]
             minutes = np.bincount(driven, [trip.minutes or 0.0 for trip in trips])
             longer = minutes + minutes / (np.bincount(driven, sizes) + 1)
-            tight = (longer > problem.settings.max_shift_minutes).any()
+            tight = (longer > problem.fleet.max_minutes).any()
             facts = f"The longest shift is {number(round(minutes.max(), 1))} minutes."
             yield Status("shift", "binding" if tight else "slack", facts)
 
     def ban(self, ban: Ban) -> Status:
-        allowed = ban.allowed.take(self.vehicles[self.moves.target], mode="clip")
+        allowed = ban.allows(self.vehicles[self.moves.target])
         blocked = np.isin(self.moves.stops, ban.stops) & ~allowed
         return self.verdict(ban.name, self.whereabouts(ban), blocked)
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError, NoPlanError
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
-from roundsman.planning.flow import make_plan
+from roundsman.planning.flow import make_plan, make_territories
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import refuse
-from roundsman.territories import fit_territories
 
 
 class Trials:
@@ -22,7 +21,7 @@ class Trials:
         self._seconds_left = seconds
         self._warm = False
 
-    def attempt(self, problem: Problem) -> Plan | NoPlanError | None:
+    def attempt(self, problem: Job) -> Plan | NoPlanError | None:
         """Any legal plan, or why there was none; None if it could not be tried."""
         seconds = 0.25 + len(problem.stops) / 5000
         if self._seconds_left < seconds:
@@ -42,13 +41,13 @@ class Trials:
             self._seconds_left -= min(time.monotonic() - started, most)
 
 
-def _any_plan(problem: Problem) -> Plan:
+def _any_plan(problem: Job) -> Plan:
     hurry = Progress()
     hurry.stop()
-    if math.isfinite(problem.max_distance) or problem.settings.max_shift_minutes is not None:
+    if problem.fleet.limits_driving:
         return make_plan(problem, progress=hurry)
     # With no limit on length, legal territories are a legal plan in any driving order.
-    territories = fit_territories(problem, hurry)
+    territories = make_territories(problem, hurry)
     routes = [
         Route(int(vehicle), np.flatnonzero(territories.labels == territory), territory)
         for territory, vehicle in enumerate(territories.vehicles)

@@ -40,7 +40,7 @@ def explain_stop(plan: Plan, stop: int) -> Explanation:
     shares = _shares_by_trip(plan, stop)
     saved = float(detours(problem, places.before[row], row, places.after[row])[0])
     insertions = {
-        index: cheapest_insertion(problem, plan.trips[index].stops, stop)
+        index: cheapest_insertion(problem, plan.trips[index].schedule.places, stop)
         for index in _nearby_trips(plan, places, stop) | set(np.flatnonzero(shares).tolist())
         if index != own
     }
@@ -108,7 +108,7 @@ def _shares_by_trip(plan: Plan, stop: int) -> FloatArray:
 
 def _nearby_trips(plan: Plan, places: Places, stop: int) -> set[int]:
     everyone = np.arange(len(places.trip))
-    order = np.argsort(plan.problem.legs(np.full(len(everyone), stop), everyone))
+    order = np.argsort(plan.problem.travel.distances(stop, everyone))
     trips = pd.unique(places.trip[order])
     return set(trips[trips >= 0][:20].tolist())
 
@@ -128,7 +128,7 @@ def _sentence(plan: Plan, stop: int, current: Option, others: tuple[Option, ...]
     if not others:
         return f"{opening}, the only trip."
     second = others[0]
-    distance = f"{number(round(abs(second.extra_distance), 2))} {plan.problem.distance_unit}"
+    distance = f"{number(round(abs(second.extra_distance), 2))} {plan.problem.travel.unit}"
     effect = f"{'save' if second.extra_distance < 0 else 'add'} {distance.strip()}"
     choice = "EM's choice" if second.membership > current.membership else "Its second choice"
     text = f"{opening}. {choice}, {trip_title(plan, second.trip)}, would {effect}"

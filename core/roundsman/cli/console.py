@@ -71,7 +71,7 @@ def print_reading(stops: Stops) -> None:
 
 
 def print_plan(plan: Plan) -> None:
-    timed = plan.problem.settings.speed is not None
+    timed = plan.problem.travel.has_clock
     if 0 < len(plan.trips) <= _MOST_TRIPS_SHOWN:
         headers = ["Vehicle", "Trip", "Stops", "Load", "Distance", "Minutes"][: 5 + timed]
         rows = (
@@ -86,7 +86,7 @@ def print_plan(plan: Plan) -> None:
             for t in plan.trips
         )
         print_table(headers, (row[: len(headers)] for row in rows))
-    unit = f" {plan.problem.distance_unit}".rstrip()
+    unit = f" {plan.problem.travel.unit}".rstrip()
     click.echo(
         f"{'Legal' if plan.legal else 'NOT LEGAL'}: {count(plan.vehicles, 'vehicle')}, "
         f"{count(len(plan.trips), 'trip')}, distance {number(plan.distance)}{unit}, "

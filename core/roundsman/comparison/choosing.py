@@ -27,7 +27,8 @@ from roundsman.mixture.selection import (
 )
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import make_plan
-from roundsman.preparation.preparing import fewest_trips, prepare
+from roundsman.preparation.preparing import prepare
+from roundsman.preparation.trip_counts import fewest_trips
 from roundsman.settings import CovarianceType, Settings
 from roundsman.territories import feature_points
 
@@ -153,7 +154,9 @@ def sweep_stops(
 ) -> Sweep:
     """`sweep_table` on the stops, and the distance of a legal plan for each K that has one."""
     problem = prepare(stops, with_any_k(settings))
-    sweep = sweep_table(feature_points(problem)[0], ks, families, settings, progress, executor)
+    sweep = sweep_table(
+        feature_points(problem, settings.features)[0], ks, families, settings, progress, executor
+    )
     tried = sweep.table[["k", "family"]].itertuples(index=False)
     quick = replace(settings, tidiness=1.0, restarts=1, threads=1)
     jobs = [(stops, with_choice(quick, int(k), family)) for k, family in tried]
@@ -162,7 +165,7 @@ def sweep_stops(
         sweep,
         table=sweep.table.assign(distance=driven),
         fewest=fewest_trips(problem),
-        unit=problem.distance_unit,
+        unit=problem.travel.unit,
     )
 
 

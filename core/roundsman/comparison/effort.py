@@ -1,16 +1,14 @@
 """How much work each of a comparison's many plans gets."""
 
-from dataclasses import replace
-
-from roundsman.model.problem import Problem
-from roundsman.preparation.preparing import fewest_trips
+from roundsman.model.problem import Job
+from roundsman.preparation.trip_counts import fewest_trips
 
 # Stops times territories, up to which EM settles in about a second.
 SMALL_JOB = 40_000
 _TOUR_STEPS = 1000
 
 
-def evened(problem: Problem, steps: int = _TOUR_STEPS) -> Problem:
+def evened(problem: Job, steps: int = _TOUR_STEPS) -> Job:
     """Count search steps instead of seconds, if the job is small and has no budget of its own.
 
     Then no deadline cuts the slower model short, and a busy machine gives the same verdict.
@@ -23,4 +21,4 @@ def evened(problem: Problem, steps: int = _TOUR_STEPS) -> Problem:
     k = max(settings.territories or settings.vehicles or 1, fewest_trips(problem))
     if len(problem.stops) * k > SMALL_JOB:
         return problem
-    return replace(problem, settings=replace(settings, iterations=steps))
+    return problem.with_options(iterations=steps)

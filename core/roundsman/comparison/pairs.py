@@ -30,13 +30,13 @@ from roundsman.mixture.em import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
-from roundsman.planning.flow import make_plan
+from roundsman.planning.flow import make_plan, make_territories, make_unconstrained
+from roundsman.planning.options import fit_options
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import prepare
-from roundsman.settings import Model, Settings
-from roundsman.territories import fit_territories, fit_unconstrained
+from roundsman.settings import ModelName, Settings
 from roundsman.territories.result import Territories
 
 _TOO_FEW = "There are too few different points for this K to hold any out of the fit."
@@ -56,14 +56,14 @@ class Outcome:
 class Comparison:
     """Each model is in ``outcomes`` or, if it found no legal plan, in ``failures``."""
 
-    outcomes: Mapping[Model, Outcome]
+    outcomes: Mapping[ModelName, Outcome]
     headline: str  # the key of the measure that the verdict is about
     unit: str = ""
-    failures: Mapping[Model, NoPlanError] = field(default_factory=dict)
+    failures: Mapping[ModelName, NoPlanError] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
 
     @property
-    def scores(self) -> dict[Model, Scores]:
+    def scores(self) -> dict[ModelName, Scores]:
         return {m: self.outcomes[m].scores if m in self.outcomes else {} for m in MODELS}
 
     @property
@@ -116,8 +116,8 @@ def compare(
 
     Restarts are not used, since the best run of each model would have a start of its own.
     """
-    outcomes: dict[Model, Outcome] = {}
-    failures: dict[Model, NoPlanError] = {}
+    outcomes: dict[ModelName, Outcome] = {}
+    failures: dict[ModelName, NoPlanError] = {}
     for model in MODELS:
         problem = evened(prepare(stops, replace(settings, model=model, restarts=1)))
         try:
@@ -128,10 +128,10 @@ def compare(
             failures[model] = error
     notices = (*problem.notices, *_caveats(settings, outcomes))
     headline = settings.objective.replace("-", "_")
-    return Comparison(outcomes, headline, problem.distance_unit, failures, notices)
+    return Comparison(outcomes, headline, problem.travel.unit, failures, notices)
 
 
-def _caveats(settings: Settings, outcomes: Mapping[Model, Outcome]) -> Iterator[str]:
+def _caveats(settings: Settings, outcomes: Mapping[ModelName, Outcome]) -> Iterator[str]:
     """Whatever makes the comparison less even than it looks."""
     if settings.restarts > 1:
         yield "Restarts are not used: both models get the same one start."
@@ -155,23 +155,21 @@ def _cut_short(history: History) -> bool:
     return not last.note and last.iteration < FitOptions.max_iter
 
 
-def _plan_and_score(
-    problem: Problem, progress: Progress | None, executor: Executor | None
-) -> Outcome:
-    territories = fit_territories(problem, progress, executor)
+def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor | None) -> Outcome:
+    territories = make_territories(problem, progress, executor)
     plan = make_plan(problem, territories, progress, executor)
     scores = {
         "distance": plan.distance,
         "longest": plan.longest,
         "load_spread": measures.spread(np.array([trip.load for trip in plan.trips])),
-        "overlap": measures.overlap(problem.plane[:-1], [trip.stops for trip in plan.trips]),
+        "overlap": measures.overlap(problem.stop_points, [trip.stops for trip in plan.trips]),
         "iterations": territories.history[-1].iteration,
         "fit_seconds": territories.seconds,
     }
-    if problem.settings.objective == "load-distance":
+    if problem.objective == "load-distance":
         scores["load_distance"] = plan.load_distance
     if problem.capacity is not None:
-        free = fit_unconstrained(problem, territories, progress)
+        free = make_unconstrained(problem, territories, progress)
         capacities = problem.capacity.upper_for(territories.vehicles)
         scores["overload"] = measures.overload(free.labels, problem.capacity.values, capacities)
     held_out = _held_out(problem, territories, progress, executor)
@@ -181,7 +179,7 @@ def _plan_and_score(
 
 
 def _held_out(
-    problem: Problem, territories: Territories, progress: Progress | None, executor: Executor | None
+    problem: Job, territories: Territories, progress: Progress | None, executor: Executor | None
 ) -> float | None:
     options = fit_options(len(territories), problem.settings)
     if _cut_short(territories.history):  # the folds get no further than it did
@@ -206,7 +204,7 @@ def compare_table(
         raise InputError(
             f"The table has {different:,} different rows. Set K from 1 to that, not {k}."
         )
-    outcomes: dict[Model, Outcome] = {}
+    outcomes: dict[ModelName, Outcome] = {}
     for model in MODELS:
         options = fit_options(k, replace(settings or Settings(), model=model))
         fit_mixture(features.points, replace(options, max_iter=1))  # so that no compiling is timed
@@ -224,15 +222,3 @@ def compare_table(
         outcomes[model] = Outcome(history, labels, scores)
     headline = HELD_OUT if features.groups is None else "rand_index"
     return Comparison(outcomes, headline, notices=features.notices)
-
-
-def fit_options(k: int, settings: Settings) -> FitOptions:
-    """One start, seeded from whichever points it is given."""
-    return FitOptions(
-        k,
-        model=settings.model,
-        covariance_type=settings.covariance_type,
-        init=settings.init,
-        seed=settings.seed,
-        threads=settings.threads,
-    )

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from roundsman._support.phrases import number
-from roundsman.settings import Model
+from roundsman.settings import ModelName
 
-MODELS: tuple[Model, Model] = ("gmm", "kmeans")
-TITLES: dict[Model, str] = {"gmm": "Gaussian mixture", "kmeans": "K-means"}
-NAMES: dict[Model, str] = {"gmm": "the Gaussian mixture", "kmeans": "K-means"}
+MODELS: tuple[ModelName, ModelName] = ("gmm", "kmeans")
+TITLES: dict[ModelName, str] = {"gmm": "Gaussian mixture", "kmeans": "K-means"}
+NAMES: dict[ModelName, str] = {"gmm": "the Gaussian mixture", "kmeans": "K-means"}
 HELD_OUT = "held_out_log_likelihood"
 
 # One model's figures by key. A measure that does not apply is left out.
@@ -33,7 +33,7 @@ class Measure(NamedTuple):
             return self.template.format(value).replace("-", "−")
         return f"{number(value)} {unit}".strip()
 
-    def winner(self, gmm: float, kmeans: float) -> Model | None:
+    def winner(self, gmm: float, kmeans: float) -> ModelName | None:
         margin = self.level_within * (1.0 if self.template else max(gmm, kmeans))
         if math.isclose(gmm, kmeans, abs_tol=margin):
             return None
@@ -101,7 +101,7 @@ _ACHIEVEMENTS = {
 }
 
 
-def tabulate(scores: Mapping[Model, Scores], unit: str = "") -> pd.DataFrame:
+def tabulate(scores: Mapping[ModelName, Scores], unit: str = "") -> pd.DataFrame:
     """A row of text for each measure that either model has, with the better model named."""
     rows = {}
     for key, measure in MEASURES.items():
@@ -124,7 +124,7 @@ def margin(key: str, difference: float, reference: float) -> str:
     return f"{difference / reference:.1%}"
 
 
-def sentences(keys: Sequence[str], scores: Mapping[Model, Scores], unit: str = "") -> str:
+def sentences(keys: Sequence[str], scores: Mapping[ModelName, Scores], unit: str = "") -> str:
     """Who wins on each of these measures, and by how much."""
     words, leader = [], None
     for key in keys:

@@ -28,7 +28,7 @@ from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.stops import Stops
 from roundsman.preparation.preparing import prepare
-from roundsman.settings import Model, Settings
+from roundsman.settings import ModelName, Settings
 
 DEFAULT_SEEDS = 8
 
@@ -37,7 +37,7 @@ DEFAULT_SEEDS = 8
 class SeedStudy:
     """Both models' scores for each seed. The two share a start, so the scores come in pairs."""
 
-    scores: Mapping[int, Mapping[Model, Scores]]
+    scores: Mapping[int, Mapping[ModelName, Scores]]
     headline: str  # the key of the measure that the verdict is about
     unit: str = ""
 
@@ -71,12 +71,12 @@ class SeedStudy:
         level = MEASURES[key].winner(*(self.means[model][key] for model in MODELS)) is None
         return not level and (low > 0 or high < 0)
 
-    def wins(self, key: str, model: Model) -> int:
+    def wins(self, key: str, model: ModelName) -> int:
         pairs = self.pairs(key).to_numpy()
         return sum(MEASURES[key].winner(gmm, kmeans) == model for gmm, kmeans in pairs)
 
     @cached_property
-    def means(self) -> dict[Model, Scores]:
+    def means(self) -> dict[ModelName, Scores]:
         pairs = {key: self.pairs(key) for key in self.measures}
         return {model: {key: float(pairs[key][model].mean()) for key in pairs} for model in MODELS}
 
@@ -170,7 +170,7 @@ def _study(
     studies = [result for result in results if isinstance(result, SeedStudy)]
     if not studies:
         raise next(result for result in results if isinstance(result, NoPlanError))
-    scores: dict[int, Mapping[Model, Scores]] = {
+    scores: dict[int, Mapping[ModelName, Scores]] = {
         seed: {"gmm": {}, "kmeans": {}} for seed in numbers
     }
     for study in studies:

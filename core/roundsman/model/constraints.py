@@ -1,7 +1,7 @@
 """Rules as the solvers and the checker see them: arrays over the stops.
 
-An array over vehicles may be shorter than the fleet. Its last entry then stands for all the
-vehicles after it, so ``upper=[500]`` is one capacity for any number of vehicles. EM and rounding
+A fleet may have no end, so a rule's array over vehicles stops after the last that it tells apart,
+with one entry for all the rest. Read it through `Limit.upper_for` and `Ban.allows`. EM and rounding
 work on territories: `Constraints.for_territories` gives them arrays with exactly K entries.
 """
 
@@ -37,6 +37,9 @@ class Ban:
     name: str
     stops: IntArray
     allowed: BoolArray  # over vehicles
+
+    def allows(self, vehicles: IntArray) -> BoolArray:
+        return self.allowed.take(vehicles, mode="clip")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +80,7 @@ class Penalty:
 class Constraints:
     """Everything that decides which stops may share a trip, and on which vehicle."""
 
-    limits: tuple[Limit, ...] = ()  # the capacity comes first, if there is one
+    limits: tuple[Limit, ...] = ()
     bans: tuple[Ban, ...] = ()
     together: tuple[Link, ...] = ()
     apart: tuple[Link, ...] = ()
@@ -99,7 +102,7 @@ class Constraints:
     def for_territories(self, vehicles: IntArray) -> "Constraints":
         """The same rules over K territories, where territory ``k`` goes to ``vehicles[k]``."""
         limits = tuple(replace(limit, upper=limit.upper_for(vehicles)) for limit in self.limits)
-        bans = tuple(replace(b, allowed=b.allowed.take(vehicles, mode="clip")) for b in self.bans)
+        bans = tuple(replace(b, allowed=b.allows(vehicles)) for b in self.bans)
         return replace(self, limits=limits, bans=bans)
 
     def access(self, n_stops: int, n_vehicles: int) -> tuple[IntArray, BoolArray]:
@@ -112,7 +115,7 @@ class Constraints:
         for ban in self.bans:
             before, which = np.unique(kinds[ban.stops], return_inverse=True)
             kinds[ban.stops] = len(allowed) + which
-            permitted = ban.allowed.take(np.arange(n_vehicles), mode="clip")
+            permitted = ban.allows(np.arange(n_vehicles))
             allowed += [allowed[kind] & permitted for kind in before]
         return kinds, np.array(allowed)
 

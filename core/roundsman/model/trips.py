@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from roundsman._support.arrays import IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 
 
 class Route(NamedTuple):
@@ -12,6 +12,17 @@ class Route(NamedTuple):
     vehicle: int  # from 0
     stops: IntArray  # in driving order, without the depot
     territory: int = -1  # the territory that it grew from, if any
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """A trip leg by leg. Times are minutes into the vehicle's day, and None without a clock."""
+
+    places: IntArray  # (n + 2,) a depot, the stops, and a depot
+    legs: FloatArray  # (n + 1,) the distance to each place after the first
+    aboard: FloatArray  # (n + 1,) the load on each leg
+    arrivals: FloatArray | None  # (n + 2,)
+    departures: FloatArray | None  # (n + 2,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +35,8 @@ class Trip:
     load: float
     distance: float
     load_distance: float
-    minutes: float | None  # None without a speed
+    minutes: float | None  # None without a clock
+    schedule: Schedule
     territory: int = -1
 
 

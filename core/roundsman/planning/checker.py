@@ -1,35 +1,31 @@
 """The one judge of a plan. It recounts everything, and shares no code with the solvers."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.model.constraints import TOLERANCE
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Fault, Route, Trip
+from roundsman.planning.driving import drive
 from roundsman.planning.plan import Plan
-
-if TYPE_CHECKING:
-    from roundsman.territories.result import Territories
+from roundsman.territories.result import Territories
 
 
 def judge(
-    problem: Problem,
+    problem: Job,
     routes: Iterable[Route],
-    territories: "Territories | None" = None,
+    territories: Territories | None = None,
     seconds: float = 0.0,
 ) -> Plan:
     """Measure the routes and list every fault in them."""
-    driven: Counter[int] = Counter()
-    trips = []
-    for route in sorted(routes, key=lambda route: route.vehicle):
-        if len(route.stops):
-            driven[route.vehicle] += 1
-            trips.append(_measure(problem, route, driven[route.vehicle]))
+    driven = sorted((route for route in routes if len(route.stops)), key=attrgetter("vehicle"))
+    days = groupby(driven, key=attrgetter("vehicle"))
+    trips = [trip for _, day in days for trip in drive(problem, list(day))]
     faults = [
         *_visit_faults(problem, trips),
         *_fleet_faults(problem, trips),
@@ -37,27 +33,6 @@ def judge(
         *_placement_faults(problem, trips),
     ]
     return Plan(problem, tuple(trips), tuple(faults), territories, seconds)
-
-
-def _measure(problem: Problem, route: Route, trip_number: int) -> Trip:
-    stops, settings = np.asarray(route.stops, dtype=np.int64), problem.settings
-    path = np.concatenate([[DEPOT], stops, [DEPOT]])
-    legs = problem.legs(path[:-1], path[1:])
-    aboard = np.append(problem.stops.demand[stops][::-1].cumsum()[::-1], 0.0)
-    distance = float(legs.sum())
-    minutes = None
-    if settings.speed is not None:
-        minutes = 60 * distance / settings.speed + settings.service_minutes * len(stops)
-    return Trip(
-        vehicle=int(route.vehicle) + 1,
-        number=trip_number,
-        stops=stops,
-        load=float(aboard[0]),
-        distance=distance,
-        load_distance=float((legs * (aboard + settings.vehicle_weight)).sum()),
-        minutes=minutes,
-        territory=int(route.territory),
-    )
 
 
 def _passes(amount: float, bound: float, size: float = 0.0) -> bool:
@@ -81,22 +56,20 @@ def _visit_faults(problem: Problem, trips: list[Trip]) -> Iterator[Fault]:
 
 
 def _fleet_faults(problem: Problem, trips: list[Trip]) -> Iterator[Fault]:
-    by_vehicle = defaultdict(list)
-    for trip in trips:
-        by_vehicle[trip.vehicle].append(trip)
-    fleet, shift = problem.vehicles, problem.settings.max_shift_minutes
-    strangers = [v for v in by_vehicle if v < 1 or (fleet is not None and v > fleet)]
-    if strangers:
-        known = f"are numbered from 1{'' if fleet is None else f' to {fleet}'}"
+    days = {vehicle: list(day) for vehicle, day in groupby(trips, key=attrgetter("vehicle"))}
+    size = problem.fleet.size
+    if strangers := [v for v in days if v < 1 or (size is not None and v > size)]:
+        known = f"are numbered from 1{'' if size is None else f' to {size}'}"
         yield Fault("vehicles", f"The plan uses vehicle {listing(strangers)}; vehicles {known}.")
-    for vehicle, own in by_vehicle.items():
-        if problem.trips is not None and len(own) > problem.trips:
-            made = count(len(own), "trip")
-            yield Fault("trips", f"Vehicle {vehicle} makes {made}, but may make {problem.trips}.")
-        minutes = sum(trip.minutes or 0.0 for trip in own)
-        if shift is not None and _passes(minutes, shift):
-            worked = f"works {number(minutes)} minutes"
-            yield Fault("shift", f"Vehicle {vehicle} {worked}, over the shift of {number(shift)}.")
+    for vehicle, day in days.items():
+        limits = problem.fleet.vehicle(vehicle - 1)
+        if limits.trips is not None and len(day) > limits.trips:
+            made = count(len(day), "trip")
+            yield Fault("trips", f"Vehicle {vehicle} makes {made}, but may make {limits.trips}.")
+        minutes = sum(trip.minutes or 0.0 for trip in day)
+        if _passes(minutes, limits.max_minutes):
+            over = f"{number(minutes)} minutes, over the shift of {number(limits.max_minutes)}"
+            yield Fault("shift", f"Vehicle {vehicle} works {over}.")
 
 
 def _trip_faults(problem: Problem, trip: Trip) -> Iterator[Fault]:
@@ -110,10 +83,11 @@ def _trip_faults(problem: Problem, trip: Trip) -> Iterator[Fault]:
             yield Fault(name, f"{said} {number(lower - amount)} short of {number(lower)}.")
 
     length = trip.distance + problem.stop_allowance * len(trip.stops)
-    yield from out_of_bounds("max distance", length, -np.inf, problem.max_distance)
+    farthest = problem.fleet.vehicle(trip.vehicle - 1).max_trip_distance
+    yield from out_of_bounds("max distance", length, -np.inf, farthest)
     for limit in problem.constraints.limits:
         values = limit.values[trip.stops]
-        upper = float(limit.upper.take(trip.vehicle - 1, mode="clip"))
+        upper = float(limit.upper_for(np.array(trip.vehicle - 1)))
         size = float(np.abs(values).sum())
         yield from out_of_bounds(limit.name, float(values.sum()), limit.lower, upper, size)
     for distinct in problem.constraints.distinct:
@@ -135,7 +109,7 @@ def _placement_faults(problem: Problem, trips: list[Trip]) -> Iterator[Fault]:
 
     for ban in problem.constraints.bans:
         stops = visited(ban.stops)
-        wrong = stops[~ban.allowed.take(vehicle_of[trip_of[stops]], mode="clip")]
+        wrong = stops[~ban.allows(vehicle_of[trip_of[stops]])]
         if len(wrong):
             yield Fault(ban.name, f"“{ban.name}” forbids the vehicle of {_named(problem, wrong)}.")
     for link in problem.constraints.together:

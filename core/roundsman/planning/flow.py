@@ -1,5 +1,6 @@
 """The whole flow: a problem to territories, to routes, to a plan that the checker has passed."""
 
+import math
 import time
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -10,21 +11,20 @@ from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
 from roundsman.mixture.clustering import labelled_step
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
+from roundsman.planning.options import search_options, territory_options
 from roundsman.planning.plan import Plan
-from roundsman.preparation.budget import budget_seconds
 from roundsman.routing import Start, find_routes
-from roundsman.territories import fit_territories
+from roundsman.territories import fit_territories, fit_unconstrained
 from roundsman.territories.result import Territories
 
 _CANDIDATES = 4  # territories per stop whose memberships the search is told
-_LEAST_ROUTING_SHARE = 0.1  # of the budget, also when fitting has overrun
 
 
 def make_plan(
-    problem: Problem,
+    problem: Job,
     territories: Territories | None = None,
     progress: Progress | None = None,
     executor: Executor | None = None,
@@ -36,12 +36,11 @@ def make_plan(
         territories, problem = _try_territories(problem, progress, executor)
     fitting = time.monotonic() - started if territories is None else territories.seconds
 
-    budget = budget_seconds(problem)
+    options = search_options(problem, fitting)
     routes = find_routes(
         _as_searched(problem, territories),
         None if territories is None else _start(problem, territories),
-        seconds=None if budget is None else max(budget - fitting, _LEAST_ROUTING_SHARE * budget),
-        iterations=problem.settings.iterations,
+        replace(options, tidiness=0.0) if territories is None else options,
         progress=progress,
         executor=executor,
     )
@@ -54,27 +53,36 @@ def make_plan(
     return plan
 
 
-def _needs_territories(problem: Problem) -> bool:
+def make_territories(
+    problem: Job, progress: Progress | None = None, executor: Executor | None = None
+) -> Territories:
+    return fit_territories(problem, territory_options(problem), progress, executor)
+
+
+def make_unconstrained(
+    problem: Job, territories: Territories, progress: Progress | None = None
+) -> Territories:
+    """The same run from the same start, with no limit or rule."""
+    return fit_unconstrained(problem, territories, territory_options(problem), progress)
+
+
+def _needs_territories(problem: Job) -> bool:
     """At tidiness 0, EM is only worth its time as a legal start for a tight or ruled job."""
-    settings, constraints = problem.settings, problem.constraints
-    rules = replace(
-        constraints, limits=constraints.limits[1:] if problem.capacity else constraints.limits
-    )
     return bool(
-        settings.tidiness > 0
-        or settings.objective == "longest"
-        or rules
+        problem.settings.tidiness > 0
+        or problem.objective == "longest"
+        or problem.rules
         or problem.kept is not None
-        or (problem.capacity and problem.vehicles and problem.trips)
+        or (problem.capacity and problem.fleet.total_trips < math.inf)
     )
 
 
 def _try_territories(
-    problem: Problem, progress: Progress | None, executor: Executor | None
-) -> tuple[Territories | None, Problem]:
+    problem: Job, progress: Progress | None, executor: Executor | None
+) -> tuple[Territories | None, Job]:
     """Where rounding fails but proves nothing, the route search may still succeed."""
     try:
-        return fit_territories(problem, progress, executor), problem
+        return make_territories(problem, progress, executor), problem
     except NoPlanError as error:
         if error.proved or problem.kept is not None:
             raise
@@ -83,12 +91,11 @@ def _try_territories(
 
 
 def _as_searched(problem: Problem, territories: Territories | None) -> Problem:
-    if territories is None:
-        return replace(problem, settings=replace(problem.settings, tidiness=0.0))
-    if problem.settings.objective == "longest" and problem.vehicles is None:
-        # With no end to the vehicles, the shortest longest route is one vehicle for each stop.
-        return replace(problem, vehicles=int(territories.vehicles.max()) + 1)
-    return problem
+    if territories is None or problem.objective != "longest" or problem.fleet.size is not None:
+        return problem
+    # With no end to the vehicles, the shortest longest route is one vehicle for each stop.
+    size = int(territories.vehicles.max()) + 1
+    return replace(problem, fleet=replace(problem.fleet, counts=(size,)))
 
 
 def _start(problem: Problem, territories: Territories) -> Start:

@@ -1,27 +1,25 @@
 """Trips on vehicles, with the checker's verdict on them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
 from roundsman._support.phrases import listing
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
 from roundsman.model.trips import Fault, Route, Trip
-
-if TYPE_CHECKING:
-    from roundsman.territories.result import Territories
+from roundsman.territories.result import Territories
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Made only by the checker, `checker.judge`."""
 
-    problem: Problem
+    problem: Job
     trips: tuple[Trip, ...]  # by vehicle, then by number
     faults: tuple[Fault, ...]
-    territories: "Territories | None" = None
+    territories: Territories | None = None
     seconds: float = 0.0
 
     def __repr__(self) -> str:
@@ -58,13 +56,17 @@ class Plan:
     def notices(self) -> tuple[str, ...]:
         """Defaults that were taken, and warnings about the settings."""
         driving = {trip.vehicle for trip in self.trips}
-        idle = [v for v in range(1, (self.problem.vehicles or 0) + 1) if v not in driving]
+        idle = [v for v in range(1, (self.problem.fleet.size or 0) + 1) if v not in driving]
         who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
         return self.problem.notices + ((f"{who} idle.",) if idle else ())
 
     @property
     def routes(self) -> tuple[Route, ...]:
         return tuple(Route(trip.vehicle - 1, trip.stops, trip.territory) for trip in self.trips)
+
+    def days(self) -> dict[int, list[Trip]]:
+        """Each vehicle's trips, in the order driven."""
+        return {vehicle: list(day) for vehicle, day in groupby(self.trips, lambda t: t.vehicle)}
 
     def visits(self) -> pd.DataFrame:
         """``vehicle``, ``trip`` and ``sequence`` (each from 1) for each stop, in their order."""

@@ -123,7 +123,7 @@ def _scene(
         scene |= {
             "unit": _unit(problem),
             "demand": problem.stops.demand[rows].astype(np.float32),
-            "depot": (problem.plane[-1] - origin[:2]).tolist(),
+            "depots": (problem.depot_points - origin[:2]).tolist(),
             "land": (outline.land(problem.projection, problem.plane) - origin[:2]).astype("f4"),
         }
     return scene
@@ -177,7 +177,7 @@ def _trips(run: Run, origin: FloatArray) -> list[dict[str, Any]]:
     for trip in run.plan.trips:
         inner, outer = (
             (maps.on_plane(problem, path) - origin[:2]).astype(np.float32)
-            for path in maps.trip_legs(problem, [trip.stops])
+            for path in maps.trip_legs(problem, [trip])
         )
         trips.append({"territory": int(trip.territory), "inner": inner, "outer": outer})
     return trips

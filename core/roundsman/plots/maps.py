@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import number
 from roundsman.model.geometry import Projection
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.problem import Problem
+from roundsman.model.trips import Trip
 from roundsman.plots import outline, style
 
 MOST_STOPS_DRAWN = 30_000
@@ -23,10 +24,10 @@ DEPOT_MARKER = {
 
 
 def base_map(
-    projection: Projection, points: FloatArray, depot: FloatArray | None, height: int = 520
+    projection: Projection, points: FloatArray, depots: FloatArray | None, height: int = 520
 ) -> go.Figure:
-    """A figure framed on ``points`` and the depot, all in the projection's plane."""
-    in_view = points if depot is None else np.vstack([points, depot])
+    """A figure framed on ``points`` and the depots, all in the projection's plane."""
+    in_view = points if depots is None else np.vstack([points, depots])
     figure = style.figure(height=height, equal=True)
     figure.update_layout(showlegend=False, dragmode="pan", hovermode="closest")
     figure.update_layout(margin=dict.fromkeys("lrtb", 1) | {"pad": 0})
@@ -53,10 +54,10 @@ def base_map(
         figure.add_scatter(
             **line(land.round(), shade, 0.7), fill="toself", fillcolor=shade, name="Land"
         )
-    if depot is not None:
+    if depots is not None:
         figure.add_scatter(
-            x=[depot[0]],
-            y=[depot[1]],
+            x=depots[:, 0],
+            y=depots[:, 1],
             mode="markers",
             marker=DEPOT_MARKER,
             name="Depot",
@@ -105,10 +106,10 @@ def stop_names(problem: Problem, rows: IntArray) -> list[str]:
     return [f"<b>{style.text(name)}</b><br>Demand {number(demand)}" for name, demand in pairs]
 
 
-def trip_legs(problem: Problem, trips: list[IntArray]) -> tuple[FloatArray, FloatArray]:
+def trip_legs(problem: Problem, trips: list[Trip]) -> tuple[FloatArray, FloatArray]:
     """The legs between stops, and those of the depot: two paths with gaps, in coordinates."""
-    inner = [problem.places[stops] for stops in trips]
-    outer = [problem.places[[stops[-1], DEPOT, stops[0]]] for stops in trips]
+    inner = [problem.places[trip.stops] for trip in trips]
+    outer = [problem.places[t.schedule.places[leg]] for t in trips for leg in ([0, 1], [-2, -1])]
     bend = outline.great_circles if problem.stops.geographic else np.asarray
     return joined(list(map(bend, inner))), joined(list(map(bend, outer)))
 
@@ -122,7 +123,7 @@ def on_plane(problem: Problem, path: FloatArray) -> FloatArray:
 
 def traces(
     problem: Problem,
-    trips: list[IntArray],
+    trips: list[Trip],
     n_drawn: int,
     lines: dict[str, Any],
     markers: dict[str, Any],
@@ -130,7 +131,7 @@ def traces(
     """The depot's legs, the other legs and the stops of these trips, with the given looks."""
     scatter = scatter_type(n_drawn)
     inner, outer = (on_plane(problem, path) for path in trip_legs(problem, trips))
-    stops = problem.plane[np.concatenate(trips)]
+    stops = problem.plane[np.concatenate([trip.stops for trip in trips])]
     faint = lines | {"opacity": lines["opacity"] * DEPOT_LEG_OPACITY}
     return [
         scatter(faint, x=outer[:, 0], y=outer[:, 1], mode="lines", hoverinfo="skip"),

@@ -46,13 +46,12 @@ def route_figure(
     if street_tiles:
         figure = streets.street_map(problem, height)
     else:
-        figure = maps.base_map(problem.projection, problem.plane[:-1], problem.plane[-1], height)
+        figure = maps.base_map(
+            problem.projection, problem.stop_points, problem.depot_points, height
+        )
     layers = list(_layers(plan, drawn, highlight))
     draw = streets.traces if street_tiles else maps.traces
-    pairs = [
-        draw(problem, [trip.stops for trip in layer.trips], n_drawn, *_looks(plan, layer, n_drawn))
-        for layer in layers
-    ]
+    pairs = [draw(problem, layer.trips, n_drawn, *_looks(plan, layer, n_drawn)) for layer in layers]
     figure.add_traces([trace for traces in zip(*pairs, strict=True) for trace in traces])
     if street_tiles:
         streets.add_depot(figure, problem)

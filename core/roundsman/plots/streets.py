@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray
 from roundsman.model.problem import Problem
+from roundsman.model.trips import Trip
 from roundsman.plots import maps
 
 TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
@@ -33,14 +34,14 @@ def street_map(problem: Problem, height: int) -> go.Figure:
 
 def traces(
     problem: Problem,
-    trips: list[IntArray],
+    trips: list[Trip],
     n_drawn: int,
     lines: dict[str, Any],
     markers: dict[str, Any],
 ) -> list[Any]:
     """As `maps.traces`, in degrees."""
     inner, outer = maps.trip_legs(problem, trips)
-    stops = problem.places[np.concatenate(trips)]
+    stops = problem.places[np.concatenate([trip.stops for trip in trips])]
     faint = lines | {"opacity": lines["opacity"] * maps.DEPOT_LEG_OPACITY}
     return [
         go.Scattermap(faint | _degrees(problem, outer), mode="lines", hoverinfo="skip"),
@@ -51,7 +52,7 @@ def traces(
 
 def add_depot(figure: go.Figure, problem: Problem) -> None:
     figure.add_scattermap(
-        **_degrees(problem, problem.places[-1:]),
+        **_degrees(problem, problem.places[len(problem.stops) :]),
         marker={"size": 14, "color": maps.DEPOT_MARKER["color"]},
         hovertemplate="Depot<extra></extra>",
     )

@@ -21,7 +21,7 @@ def territory_figure(problem: Problem, territories: Territories, step: int = -1)
     if not -len(history) <= step < len(history):
         raise InputError(f"The history has the steps 0 to {len(history) - 1}, not {step}.")
     colours = style.territory_colours(history)
-    figure = maps.base_map(problem.projection, problem.plane[:-1], problem.plane[-1])
+    figure = maps.base_map(problem.projection, problem.stop_points, problem.depot_points)
     rows = maps.drawn_rows(len(problem.stops))
     best, shares = history.memberships(step, 3, rows)
     names = zip(maps.stop_names(problem, rows), best, shares, strict=True)

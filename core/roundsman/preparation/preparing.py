@@ -11,17 +11,17 @@ import pandas as pd
 from roundsman._support.arrays import FloatArray, IntArray, Point
 from roundsman._support.phrases import count, listing, number
 from roundsman.errors import InputError
-from roundsman.model.constraints import BALANCE, CAPACITY, Constraints, Limit
+from roundsman.model.constraints import BALANCE, Constraints, Limit
+from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.geometry import centre, distances
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Depot, Job, Problem
 from roundsman.model.stops import Stops
+from roundsman.model.travel import StraightTravel, TableTravel, Travel
 from roundsman.preparation.refusals import refuse_impossible
-from roundsman.preparation.trip_counts import comfortable_trips, fewest_trips, most_trips
+from roundsman.preparation.trip_counts import comfortable_trips
 from roundsman.rules import read_rulebook
 from roundsman.rules.conflicts import refuse_conflicts
 from roundsman.settings import Settings
-
-__all__ = ["describe", "fewest_trips", "prepare", "refuse"]
 
 # Balanced trips lie within this share of an even split, or within one stop if that is more.
 BALANCE_BAND = 0.05
@@ -29,7 +29,7 @@ BALANCE_BAND = 0.05
 _FAR_OFF = 20
 
 
-def prepare(stops: Stops, settings: Settings) -> Problem:
+def prepare(stops: Stops, settings: Settings) -> Job:
     """The problem to solve. Raises `NoPlanError` if it is plainly impossible."""
     problem = describe(stops, settings)
     refuse(problem)
@@ -39,31 +39,33 @@ def prepare(stops: Stops, settings: Settings) -> Problem:
 def refuse(problem: Problem) -> None:
     """Raise a proved `NoPlanError` if the limits or the rules plainly cannot all hold."""
     refuse_impossible(problem)
-    refuse_conflicts(problem.constraints, problem.stops.ids, problem.vehicles, problem.trips)
+    refuse_conflicts(
+        problem.constraints, problem.stops.ids, problem.fleet.size, problem.fleet.trips
+    )
 
 
-def describe(stops: Stops, settings: Settings) -> Problem:
+def describe(stops: Stops, settings: Settings) -> Job:
     """The problem, possible or not: enough to judge a plan by."""
     depot, notices = _depot(stops, settings)
-    capacity, vehicles = _capacity_and_fleet(stops, settings)
-    rulebook = read_rulebook(settings.rules, stops, vehicles)
+    fleet = _fleet(stops, settings)
+    rulebook = read_rulebook(settings.rules, stops, fleet.size)
     from_file = settings.max_distance is None and stops.limits.route_limit is not None
-    problem = Problem(
-        stops,
-        settings,
-        depot,
-        capacity + rulebook.constraints,
-        vehicles,
-        trips=None if settings.trips == "any" else settings.trips,
-        max_distance=settings.max_distance or stops.limits.route_limit or np.inf,
+    problem = Job(
+        stops=stops,
+        depots=(Depot("depot", depot),),
+        fleet=fleet,
+        travel=_travel(stops, depot, settings),
+        service=np.full(len(stops), float(settings.service_minutes)),
+        rules=rulebook.constraints,
+        objective=settings.objective,
         stop_allowance=stops.limits.service_time if from_file else 0.0,
-        matrix=None if settings.matrix is None else _aligned(settings.matrix, stops),
         notices=(*notices, *rulebook.notices),
+        settings=settings,
     )
-    if settings.territories is not None and settings.territories > most_trips(problem):
+    if settings.territories is not None and settings.territories > problem.fleet.total_trips:
         raise InputError(
             f"{settings.territories} territories are {settings.territories} trips, but the fleet "
-            f"drives at most {most_trips(problem):.0f}. Add vehicles or allow more trips."
+            f"drives at most {problem.fleet.total_trips:.0f}. Add vehicles or allow more trips."
         )
     if settings.keep is not None:
         problem = _keeping(problem, settings.keep)
@@ -91,18 +93,32 @@ def _depot(stops: Stops, settings: Settings) -> tuple[Point, tuple[str, ...]]:
     return depot, (f"The depot {typed} is {number(away)}{unit} from the stops. {advice}",)
 
 
-def _capacity_and_fleet(stops: Stops, settings: Settings) -> tuple[Constraints, int | None]:
-    capacity = stops.limits.capacity if settings.capacity is None else settings.capacity
-    if capacity is None:
-        return Constraints(), settings.vehicles
-    sizes = np.atleast_1d(np.array(capacity, dtype=np.float64))
+def _fleet(stops: Stops, settings: Settings) -> Fleet:
+    capacity = settings.capacity or stops.limits.capacity or math.inf
+    sizes = np.atleast_1d(np.array(capacity, dtype=np.float64)).tolist()
     if len(sizes) > 1 and settings.vehicles not in (None, len(sizes)):
         raise InputError(
             f"There are {len(sizes)} capacities for {count(settings.vehicles or 0, 'vehicle')}. "
             "Give one capacity for all, or one for each."
         )
-    limit = Limit(CAPACITY, stops.demand, sizes)
-    return Constraints(limits=(limit,)), len(sizes) if len(sizes) > 1 else settings.vehicles
+    vehicle = Vehicle(
+        capacity=sizes[0],
+        trips=None if settings.trips == "any" else settings.trips,
+        max_trip_distance=settings.max_distance or stops.limits.route_limit or math.inf,
+        max_minutes=settings.max_shift_minutes or math.inf,
+        weight=settings.vehicle_weight,
+    )
+    if len(sizes) == 1:
+        return Fleet.of(vehicle, settings.vehicles)
+    return Fleet(tuple(replace(vehicle, capacity=size) for size in sizes), (1,) * len(sizes))
+
+
+def _travel(stops: Stops, depot: Point, settings: Settings) -> Travel:
+    speed, rounded = settings.speed, settings.round
+    if settings.matrix is not None:
+        return TableTravel(_aligned(settings.matrix, stops), speed=speed, rounded=rounded)
+    places = np.vstack([stops.coordinates, depot])
+    return StraightTravel(places, stops.geographic, speed=speed, rounded=rounded)
 
 
 def _refuse_repeated(ids: Iterable[str], user: str) -> None:
@@ -141,26 +157,28 @@ def _aligned(matrix: pd.DataFrame, stops: Stops) -> FloatArray:
     return lengths
 
 
-def _keeping(problem: Problem, keep: Mapping[str, int]) -> Problem:
+def _keeping(problem: Job, keep: Mapping[str, int]) -> Job:
     ids = problem.stops.ids
     _refuse_repeated((name for name in ids if name in keep), "Keeping a plan")
     kept: IntArray = np.array([keep.get(name, 0) - 1 for name in ids], dtype=np.int64)
     notices = problem.notices
     if (kept < 0).all():
         notices += ("No id of the plan to keep is among these stops, so all are planned afresh.",)
-    elif (gone := kept >= (problem.vehicles or math.inf)).any():
+    elif (gone := kept >= (problem.fleet.size or math.inf)).any():
         kept[gone] = -1
         notices += (f"The earlier vehicle of {count(gone.sum(), 'stop')} has left the fleet.",)
     return replace(problem, kept=kept if (kept >= 0).any() else None, notices=notices)
 
 
-def _balanced(problem: Problem) -> Problem:
+def _balanced(problem: Job) -> Job:
     """The problem with a lower and an upper limit around an even share of the work."""
     settings, stops = problem.settings, problem.stops
     needed = comfortable_trips(problem)
-    if problem.vehicles is None and settings.territories is None and needed == 1:
+    if problem.fleet.size is None and settings.territories is None and needed == 1:
         raise InputError("Balancing shares the work among the vehicles. Say how many there are.")
-    trips = settings.territories or min(max(needed, problem.vehicles or 1), most_trips(problem))
+    trips = settings.territories or min(
+        max(needed, problem.fleet.size or 1), problem.fleet.total_trips
+    )
     work = stops.demand if settings.balance == "load" else np.ones(len(stops))
     share = np.full(1, work.sum() / min(trips, len(stops)))
     band = max(BALANCE_BAND * share[0], work.max())
@@ -171,4 +189,4 @@ def _balanced(problem: Problem) -> Problem:
         share = share * sizes / sizes.mean()
         lower = share.min() - band
     limit = Limit(BALANCE, work, share + band, lower)
-    return replace(problem, constraints=problem.constraints + Constraints(limits=(limit,)))
+    return replace(problem, rules=problem.rules + Constraints(limits=(limit,)))

@@ -1,15 +1,16 @@
 """Jobs that arithmetic alone shows to be impossible, refused with the numbers and a remedy."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import at_least, count, listing, number
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Limit
-from roundsman.model.problem import DEPOT, Problem
-from roundsman.preparation.trip_counts import fewest_trips, most_trips, trips_that_suffice
+from roundsman.model.problem import Problem
+from roundsman.preparation.trip_counts import fewest_trips, trips_that_suffice
 
 
 def refuse_impossible(problem: Problem) -> None:
@@ -17,14 +18,12 @@ def refuse_impossible(problem: Problem) -> None:
     for limit in problem.constraints.limits:
         _refuse_oversized_stops(problem, limit)
         _refuse_too_little_room(problem, limit)
-    if problem.capacity and fewest_trips(problem) > most_trips(problem):
-        only_capacity = len(problem.constraints.limits) == 1
-        if only_capacity and not (problem.constraints.apart or problem.constraints.distinct):
-            raise no_packing(problem, proved=True)
-    if problem.max_distance < np.inf or problem.settings.max_shift_minutes is not None:
-        round_trips = _shortest_round_trips(problem)
-        _refuse_out_of_reach(problem, round_trips)
-        _refuse_short_shifts(problem, round_trips)
+    rules = problem.rules
+    only_capacity = problem.capacity and not (rules.limits or rules.apart or rules.distinct)
+    if only_capacity and fewest_trips(problem) > problem.fleet.total_trips:
+        raise no_packing(problem, proved=True)
+    _refuse_out_of_reach(problem)
+    _refuse_short_shifts(problem)
 
 
 def no_packing(problem: Problem, proved: bool) -> NoPlanError:
@@ -32,7 +31,7 @@ def no_packing(problem: Problem, proved: bool) -> NoPlanError:
     assert problem.capacity is not None
     largest = problem.capacity.upper.max()
     trips = trips_that_suffice(problem.stops.demand, largest)
-    vehicles = math.ceil(trips / (problem.trips or trips))
+    vehicles = math.ceil(trips / (problem.fleet.trips or trips))
     return NoPlanError(
         f"The stops weigh {number(problem.stops.demand.sum())} and {_fleet(problem)} would have "
         f"the room, but {'no packing exists' if proved else 'no packing was found'} that keeps "
@@ -46,8 +45,8 @@ def _fleet(problem: Problem) -> str:
     assert problem.capacity is not None
     sizes = problem.capacity.upper
     size = number(sizes[0]) if len(set(sizes)) == 1 else listing(map(number, sizes))
-    trips = f" on {problem.trips} trips each" if problem.trips != 1 else ""
-    return f"{count(problem.vehicles or 0, 'vehicle')} of {size}{trips}"
+    trips = f" on {problem.fleet.trips} trips each" if problem.fleet.trips != 1 else ""
+    return f"{count(problem.fleet.size or 0, 'vehicle')} of {size}{trips}"
 
 
 def _refuse_oversized_stops(problem: Problem, limit: Limit) -> None:
@@ -66,65 +65,54 @@ def _refuse_oversized_stops(problem: Problem, limit: Limit) -> None:
 
 
 def _refuse_too_little_room(problem: Problem, limit: Limit) -> None:
-    if problem.vehicles is None or problem.trips is None:
+    if problem.fleet.size is None or problem.fleet.trips is None:
         return
     total = limit.values.sum()
-    room = np.maximum(limit.upper_for(np.arange(problem.vehicles)), 0).sum() * problem.trips
+    room = np.maximum(limit.upper_for(np.arange(problem.fleet.size)), 0).sum() * problem.fleet.trips
     if total <= room * (1 + TOLERANCE) or limit.upper.max() <= 0:
         return
-    more = math.ceil((total - room) / (limit.upper.max() * problem.trips) - TOLERANCE)
-    each = at_least(total / most_trips(problem))
+    more = math.ceil((total - room) / (limit.upper.max() * problem.fleet.trips) - TOLERANCE)
+    each = at_least(total / problem.fleet.total_trips)
     if limit.name == CAPACITY:
-        carry = "carries" if problem.vehicles == 1 else "carry"
+        carry = "carries" if problem.fleet.size == 1 else "carry"
         said = f"The stops weigh {number(total)}, but {_fleet(problem)} {carry} {number(room)}"
     else:
-        trips = count(problem.vehicles * problem.trips, "trip")
+        trips = count(problem.fleet.size * problem.fleet.trips, "trip")
         said = f"“{limit.name}” allows {number(room)} over {trips}; the stops need {number(total)}"
     raise NoPlanError(
-        f"{said}. Use {problem.vehicles + max(more, 1):,} vehicles, raise the "
+        f"{said}. Use {problem.fleet.size + max(more, 1):,} vehicles, raise the "
         f"{CAPACITY if limit.name == CAPACITY else 'limit'} to at least {each}, or allow "
-        f"{'a second trip' if problem.trips == 1 and total <= 2 * room else 'more trips'}.",
+        f"{'a second trip' if problem.fleet.trips == 1 and total <= 2 * room else 'more trips'}.",
         proved=True,
     )
 
 
-def _shortest_round_trips(problem: Problem) -> FloatArray:
-    """(N,) a length that no trip through each stop can beat."""
+def _round_trips(problem: Problem, least: Callable[[int, IntArray, int], FloatArray]) -> FloatArray:
+    """(N,) the ``least`` that a trip through each stop takes, between any of the depots."""
     stops = np.arange(len(problem.stops))
-    depot = np.full(len(stops), DEPOT)
-    if problem.matrix is None:
-        return problem.legs(depot, stops) + problem.legs(stops, depot)
-    # A user's distances may make a detour shorter than the direct way.
-    matrix = np.floor(problem.matrix + 0.5) if problem.settings.round else problem.matrix
-    return (_from_depot(matrix) + _from_depot(matrix.T))[:DEPOT]
+    depots = range(len(stops), len(problem.places))
+    return np.asarray(np.min([least(a, stops, b) for a in depots for b in depots], axis=0))
 
 
-def _from_depot(matrix: FloatArray) -> FloatArray:
-    reach: FloatArray = matrix[DEPOT].copy()
-    while ((shorter := (reach[:, None] + matrix).min(axis=0)) < reach).any():
-        reach = np.minimum(reach, shorter)
-    return reach
+def _refuse_out_of_reach(problem: Problem) -> None:
+    most, travel = problem.fleet.max_trip_distance, problem.travel
+    if most < math.inf:
+        needs = _round_trips(problem, travel.least_distances) + problem.stop_allowance
+        _refuse_beyond(problem, needs, most, "maximum distance", f" {travel.unit}".rstrip())
 
 
-def _refuse_out_of_reach(problem: Problem, round_trips: FloatArray) -> None:
-    needs = round_trips + problem.stop_allowance
-    unit = f" {problem.distance_unit}".rstrip()
-    _refuse_beyond(problem, needs, problem.max_distance, "maximum distance", unit)
-
-
-def _refuse_short_shifts(problem: Problem, round_trips: FloatArray) -> None:
-    settings = problem.settings
-    shift = settings.max_shift_minutes
-    if shift is None or settings.speed is None:
+def _refuse_short_shifts(problem: Problem) -> None:
+    shift, vehicles = problem.fleet.max_minutes, problem.fleet.size
+    if shift == math.inf:
         return
-    needs = 60 * round_trips / settings.speed + settings.service_minutes
+    needs = _round_trips(problem, problem.travel.least_minutes) + problem.service
     _refuse_beyond(problem, needs, shift, "maximum shift", " minutes")
-    service = settings.service_minutes * len(problem.stops)
-    if problem.vehicles is not None and service > problem.vehicles * shift * (1 + TOLERANCE):
+    service = problem.service.sum()
+    if vehicles is not None and service > vehicles * shift * (1 + TOLERANCE):
         raise NoPlanError(
             f"Serving the stops takes {number(service)} minutes before any driving, but "
-            f"{count(problem.vehicles, 'shift')} of {number(shift)} give "
-            f"{number(problem.vehicles * shift)}. Use more than {int(service / shift):,} vehicles, "
+            f"{count(vehicles, 'shift')} of {number(shift)} give "
+            f"{number(vehicles * shift)}. Use more than {int(service / shift):,} vehicles, "
             "or lengthen the shift.",
             proved=True,
         )

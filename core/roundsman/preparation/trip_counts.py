@@ -13,11 +13,6 @@ from roundsman.model.problem import Problem
 COMFORTABLE_FILL = 0.95
 
 
-def most_trips(problem: Problem) -> float:
-    """How many trips the fleet can drive; inf if there is no end to them."""
-    return (problem.vehicles or math.inf) * (problem.trips or math.inf)
-
-
 def comfortable_trips(problem: Problem) -> int:
     """The number of trips that fills the tightest limit nearest to `COMFORTABLE_FILL`."""
     fewest = fewest_trips(problem)
@@ -45,8 +40,8 @@ def _trips_to_hold(problem: Problem, limit: Limit) -> int:
         return 1
     total *= 1 - TOLERANCE
     needed = math.ceil(total / largest)
-    if len(limit.upper) > 1 and problem.trips is not None:
-        room = np.cumsum(np.repeat(np.sort(limit.upper)[::-1], min(problem.trips, needed)))
+    if len(limit.upper) > 1 and problem.fleet.trips is not None:
+        room = np.cumsum(np.repeat(np.sort(limit.upper)[::-1], min(problem.fleet.trips, needed)))
         needed = int(np.searchsorted(room, total)) + 1
     # No two stops that each take more than half of the room can share a trip.
     halves = (limit.values > largest / 2 * (1 + TOLERANCE)).sum() if limit.values.min() >= 0 else 0
@@ -87,8 +82,8 @@ def share_out(problem: Problem, n_trips: int) -> IntArray:
     A vehicle first gets the trips that the stops tied to it need. The rest go round the fleet,
     largest vehicle first.
     """
-    most_each = problem.trips or n_trips
-    n_vehicles = problem.vehicles or max(math.ceil(n_trips / most_each), named_vehicles(problem))
+    most_each = problem.fleet.trips or n_trips
+    n_vehicles = problem.fleet.size or max(math.ceil(n_trips / most_each), named_vehicles(problem))
     capacity = problem.capacity
     sizes = capacity.upper_for(np.arange(n_vehicles)) if capacity else np.full(n_vehicles, np.inf)
     tied = tied_vehicles(problem, n_vehicles)

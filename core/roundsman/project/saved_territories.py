@@ -18,7 +18,7 @@ from roundsman.mixture.models import Model, make_model
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.constraints import Ban, Constraints, Limit
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
 from roundsman.project.values import floats, indices, text, texts, whole, with_nulls
 from roundsman.territories import feature_points, keeping
 from roundsman.territories.result import Territories
@@ -26,7 +26,7 @@ from roundsman.territories.result import Territories
 _MOST_COMPONENTS = 100_000  # steps × territories; a longer history is thinned
 
 
-def to_dict(territories: Territories, problem: Problem) -> dict[str, Any]:
+def to_dict(territories: Territories, problem: Job) -> dict[str, Any]:
     steps = _thinned(territories.history, len(territories))
     phases = list({id(step.constraints): step.constraints for step in steps}.values())
     return {
@@ -40,8 +40,8 @@ def to_dict(territories: Territories, problem: Problem) -> dict[str, Any]:
     }
 
 
-def from_dict(data: Any, problem: Problem) -> Territories:
-    points, names = feature_points(problem)
+def from_dict(data: Any, problem: Job) -> Territories:
+    points, names = feature_points(problem, problem.settings.features)
     settings = problem.settings
     vehicles = np.array([whole(v, least=1, most=10**6) - 1 for v in data["vehicles"]], np.int64)
     labels = indices(data["labels"], below=len(vehicles), length=len(points))
@@ -103,7 +103,7 @@ def _allowed(ban: Ban) -> list[int]:
     return np.flatnonzero(ban.allowed).tolist()
 
 
-def _rules(phase: Any, problem: Problem, vehicles: IntArray) -> Constraints:
+def _rules(phase: Any, problem: Job, vehicles: IntArray) -> Constraints:
     territories, n_stops = np.arange(len(vehicles)), len(problem.stops)
     limits = tuple(
         Limit(

@@ -5,19 +5,20 @@ import numpy as np
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
 from roundsman.reading import parse_numbers
 
 
-def feature_points(problem: Problem) -> tuple[FloatArray, tuple[str, ...]]:
+def feature_points(
+    problem: Problem, features: tuple[str, ...]
+) -> tuple[FloatArray, tuple[str, ...]]:
     """(N, D) points and their features' names.
 
     A further feature is centred and given the spread of one axis of the map, so that it counts
     as much as east or north does, whatever its unit.
     """
-    stops, features = problem.stops, problem.settings.features
-    plane = problem.plane[:DEPOT]
+    stops, plane = problem.stops, problem.stop_points
     spread = float(np.sqrt(plane.var(axis=0).mean())) or 1.0
     extra = [_standardised(stops, name) * spread for name in features]
     axes = ("km east", "km north") if stops.geographic else ("x", "y")

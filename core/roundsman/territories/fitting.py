@@ -18,16 +18,11 @@ from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import TOLERANCE, Constraints, Limit
 from roundsman.model.problem import Problem
 from roundsman.preparation import trip_counts
-from roundsman.preparation.budget import (
-    FITTING_SHARE,
-    budget_seconds,
-    fitting_iterations,
-    rounding_patience,
-)
 from roundsman.preparation.refusals import no_packing
-from roundsman.settings import CovarianceType, Model
+from roundsman.settings import CovarianceType, ModelName
 from roundsman.territories import keeping, reach, sizing
 from roundsman.territories.features import feature_points
+from roundsman.territories.options import TerritoryOptions
 from roundsman.territories.result import Territories
 from roundsman.territories.starts import chosen_means
 
@@ -35,44 +30,51 @@ _MOST_ATTEMPTS = 8
 
 
 def fit_territories(
-    problem: Problem, progress: Progress | None = None, executor: Executor | None = None
+    problem: Problem,
+    options: TerritoryOptions,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
 ) -> Territories:
     """Territories that are legal under every rule on who shares a trip, or `NoPlanError`."""
     progress = progress or Progress()
-    points, names = feature_points(problem)
-    _warm_up(problem, points, progress)
+    points, names = feature_points(problem, options.features)
+    _warm_up(problem, points, options.fit, progress)
     started = time.monotonic()
-    history = _Zoning(problem, points, progress, executor).fit()
+    history = _Attempts(problem, points, options, progress, executor).fit()
     return _territories(problem, history, names, time.monotonic() - started)
 
 
 def fit_unconstrained(
-    problem: Problem, territories: Territories, progress: Progress | None = None
+    problem: Problem,
+    territories: Territories,
+    options: TerritoryOptions,
+    progress: Progress | None = None,
 ) -> Territories:
     """The same run from the same start, with no limit or rule."""
     started, history = time.monotonic(), territories.history
     means = history[0].mixture.means
-    options = replace(_options(problem), n_components=len(means), means_init=means, n_init=1)
-    free = cluster(history.points, options, progress=progress)
+    fit = replace(options.starting_now(), n_components=len(means), means_init=means, n_init=1)
+    free = cluster(history.points, fit, progress=progress)
     return _territories(problem, free, territories.feature_names, time.monotonic() - started)
 
 
-class _Zoning:
-    """Attempts with growing K, under one deadline."""
+class _Attempts:
+    """Fits with growing K, under one deadline."""
 
     def __init__(
-        self, problem: Problem, points: FloatArray, progress: Progress, executor: Executor | None
+        self,
+        problem: Problem,
+        points: FloatArray,
+        wanted: TerritoryOptions,
+        progress: Progress,
+        executor: Executor | None,
     ) -> None:
-        self.problem, self.points, self.progress, self.executor = (
-            problem,
-            points,
-            progress,
-            executor,
-        )
-        self.options = _options(problem)
-        self.first = sizing.first_count(problem, points, self.options, executor)
+        self.problem, self.points, self.wanted = problem, points, wanted
+        self.progress, self.executor = progress, executor
+        self.options = wanted.starting_now()
+        self.first = sizing.first_count(problem, points, wanted, executor)
         self.enough = sizing.most_count(problem)
-        self.most = self.enough if problem.settings.territories is None else self.first
+        self.most = self.enough if wanted.count is None else self.first
 
     def fit(self) -> History:
         if self.problem.kept is not None and keeping.overfull(self.problem):
@@ -107,7 +109,7 @@ class _Zoning:
         hold = keeping.firm_hold if firm else keeping.loose_hold
         constraints = problem.constraints.for_territories(vehicles) + hold(problem, vehicles)
         options = replace(self.options, n_components=size)
-        means = chosen_means(problem, self.points, vehicles, options)
+        means = chosen_means(problem, self.points, vehicles, options, self.wanted.means)
         if means is not None:
             options = replace(options, means_init=means, n_init=1)
         history = cluster(
@@ -116,18 +118,16 @@ class _Zoning:
             constraints,
             progress=self.progress,
             executor=self.executor,
-            patience=rounding_patience(problem) if last else 0.0,
+            patience=self.wanted.patience if last else 0.0,
         )
-        limits = reach.reaches(problem)
-        if not limits:
+        if not problem.fleet.limits_driving:
             return history, size
-        tours = reach.survey(problem, history)
-        needed = max(map(tours.trips_needed, limits))
-        if not last and needed > size and tours.strain(limits) > 1 + TOLERANCE:
-            return history, needed
+        tours = reach.survey(problem, history, vehicles)
+        if not last and tours.trips_needed > size and tours.strain > 1 + TOLERANCE:
+            return history, tours.trips_needed
         history, tours = reach.shorten(problem, history, tours, options, constraints, self.progress)
         # The route search mends a small excess better than another territory does.
-        short = not (last or self._late()) and tours.strain(limits) > 1.1
+        short = not (last or self._late()) and tours.strain > 1.1
         return history, size + max(1, size // 10) if short else size
 
     def _late(self) -> bool:
@@ -137,28 +137,13 @@ class _Zoning:
     def _explained(self, error: NoPlanError, size: int) -> NoPlanError:
         """Failing with these territories proves nothing if the fleet could drive more."""
         problem = self.problem
-        if size < self.enough and problem.settings.territories is None:
+        if size < self.enough and self.wanted.count is None:
             return NoPlanError(error.reason, proved=False)
         if size < self.enough:
             advice = "Or ask for more territories: the fleet could drive them."
             return NoPlanError(f"{error.reason} {advice}", error.proved)
-        rules = replace(problem.constraints, limits=problem.constraints.limits[1:], penalties=())
+        rules = replace(problem.rules, penalties=())
         return no_packing(problem, error.proved) if problem.capacity and not rules else error
-
-
-def _options(problem: Problem) -> FitOptions:
-    settings, seconds = problem.settings, budget_seconds(problem)
-    return FitOptions(
-        n_components=1,
-        model=settings.model,
-        covariance_type=settings.covariance_type,
-        init=settings.init,
-        n_init=settings.restarts,
-        max_iter=fitting_iterations(problem),
-        seed=settings.seed,
-        threads=settings.threads,
-        deadline=None if seconds is None else time.monotonic() + FITTING_SHARE * seconds,
-    )
 
 
 def _territories(
@@ -167,7 +152,7 @@ def _territories(
     last = history[-1]
     assert last.labels is not None
     vehicles = trip_counts.share_out(problem, len(last.counts))
-    idle = np.setdiff1d(np.arange(problem.vehicles or 0), vehicles[last.counts > 0]) + 1
+    idle = np.setdiff1d(np.arange(problem.fleet.size or 0), vehicles[last.counts > 0]) + 1
     notices = []
     if len(idle):
         places = count(len(np.unique(problem.stops.coordinates, axis=0)), "address", "addresses")
@@ -176,19 +161,18 @@ def _territories(
     return Territories(last.labels, vehicles, history, names, tuple(notices), seconds)
 
 
-def _warm_up(problem: Problem, points: FloatArray, progress: Progress) -> None:
+def _warm_up(problem: Problem, points: FloatArray, options: FitOptions, progress: Progress) -> None:
     """Compile before the clock starts, so that a first run is as good as any other."""
     progress.report("Starting the solver (the first start compiles it)", 0.0)
-    settings = problem.settings
-    limited = bool(problem.constraints.limits or reach.reaches(problem))
-    _fit_a_toy(settings.model, settings.covariance_type, points.shape[1], limited)
-    if reach.reaches(problem):
+    limited = bool(problem.constraints.limits or problem.fleet.limits_driving)
+    _fit_a_toy(options.model, options.covariance_type, points.shape[1], limited)
+    if problem.fleet.limits_driving:
         routing.tour(problem, np.arange(min(len(points), 8)))
 
 
 @cache
 def _fit_a_toy(
-    model: Model, covariance_type: CovarianceType, n_features: int, limited: bool
+    model: ModelName, covariance_type: CovarianceType, n_features: int, limited: bool
 ) -> None:
     points = np.random.default_rng(0).normal(size=(24, n_features))
     limits = (Limit("toy", np.ones(24), np.array([4.0, 21.0])),) if limited else ()

@@ -37,11 +37,11 @@ def _leaving(kept: IntArray, vehicles: IntArray, n_territories: int) -> FloatArr
 def overfull(problem: Problem) -> bool:
     """Whether the kept stops alone pass some vehicle's upper limit, so that some must move."""
     kept = problem.kept
-    if kept is None or problem.trips is None:
+    if kept is None or problem.fleet.trips is None:
         return False
     for limit in problem.constraints.limits:
         loads = np.bincount(kept[kept >= 0], limit.values[kept >= 0])
-        room = limit.upper_for(np.arange(len(loads))) * problem.trips
+        room = limit.upper_for(np.arange(len(loads))) * problem.fleet.trips
         if (loads > room * (1 + TOLERANCE)).any():
             return True
     return False

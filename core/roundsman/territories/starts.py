@@ -23,15 +23,18 @@ def starting_means(problem: Problem, territories: Territories) -> tuple[Point, .
 
 
 def chosen_means(
-    problem: Problem, points: FloatArray, vehicles: IntArray, options: FitOptions
+    problem: Problem,
+    points: FloatArray,
+    vehicles: IntArray,
+    options: FitOptions,
+    given: tuple[Point, ...] | None,
 ) -> FloatArray | None:
     """(K, D) starting means, or None to leave them to the seeding."""
-    given = problem.settings.means
     if given is not None and len(given) == len(vehicles):
         places = problem.projection.to_plane(np.array(given, dtype=np.float64))
         _, nearest = KDTree(points[:, :2]).query(places)
         return np.column_stack([places, points[nearest, 2:]])
-    tied = tied_vehicles(problem, max(problem.vehicles or 0, int(vehicles.max()) + 1))
+    tied = tied_vehicles(problem, max(problem.fleet.size or 0, int(vehicles.max()) + 1))
     if (tied < 0).all():
         return None
     anchors = _anchors(points, tied, vehicles, options)

@@ -8,9 +8,11 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import count, number
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.problem import Problem
+from roundsman.model.travel import StraightTravel
+from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
-from roundsman.writing.itinerary import Itinerary, details, itineraries, printable
+from roundsman.writing.itinerary import details, printable
 
 _SKETCH = np.array([680.0, 250.0])
 _MARGIN = 14.0
@@ -21,7 +23,7 @@ Details = list[list[tuple[str, str]]]
 
 
 def driver_sheets_bytes(plan: Plan) -> bytes:
-    days, extra = itineraries(plan), details(plan.problem.stops)
+    days, extra = plan.days(), details(plan.problem.stops)
     style = files(__package__).joinpath("driver_sheets.css").read_text(encoding="utf-8")
     sheets = "\n".join(_sheet(plan, vehicle, day, extra) for vehicle, day in days.items())
     return (
@@ -39,7 +41,7 @@ def _text(value: object) -> str:
 
 
 def _distance(problem: Problem, value: float) -> str:
-    return f"{value:,.1f} km" if problem.distance_unit else number(value)
+    return f"{value:,.1f} km" if problem.travel.unit else number(value)
 
 
 def _clock(minutes: float) -> str:
@@ -57,20 +59,20 @@ def _table(names: Sequence[str], rows: Iterable[Sequence[str]], kinds: Sequence[
     return f"<table><thead>{row('th', names)}</thead><tbody>\n{body}\n</tbody></table>"
 
 
-def _overview(plan: Plan, days: dict[int, list[Itinerary]]) -> str:
+def _overview(plan: Plan, days: dict[int, list[Trip]]) -> str:
     problem, stops = plan.problem, plan.problem.stops
     rows = [
         [
             f'<a href="#vehicle-{vehicle}">Vehicle {vehicle}</a>',
             str(len(day)),
-            f"{sum(len(route.trip.stops) for route in day):,}",
-            number(sum(route.trip.load for route in day)),
-            _distance(problem, sum(route.trip.distance for route in day)),
-            "" if day[-1].arrivals is None else _clock(day[-1].arrivals[-1]),
+            f"{sum(len(trip.stops) for trip in day):,}",
+            number(sum(trip.load for trip in day)),
+            _distance(problem, sum(trip.distance for trip in day)),
+            "" if day[-1].schedule.arrivals is None else _clock(day[-1].schedule.arrivals[-1]),
         ]
         for vehicle, day in days.items()
     ]
-    kinds = ["text"] + ["amount"] * (4 + (problem.settings.speed is not None))
+    kinds = ["text"] + ["amount"] * (4 + (problem.travel.has_clock))
     names = ["Vehicle", "Trips", "Stops", "Load", "Distance", "Time"]
     parts = [
         f"<h1>Plan for {_text(stops.name)}</h1>",
@@ -92,26 +94,25 @@ def _overview(plan: Plan, days: dict[int, list[Itinerary]]) -> str:
     return f"<section>{''.join(parts)}</section>"
 
 
-def _sheet(plan: Plan, vehicle: int, day: list[Itinerary], extra: Details) -> str:
+def _sheet(plan: Plan, vehicle: int, day: list[Trip], extra: Details) -> str:
     problem = plan.problem
     parts = [f"<p class=sign>Driver <span></span> Date <span></span></p><h1>Vehicle {vehicle}</h1>"]
-    for route in day:
-        trip = route.trip
+    for trip in day:
         facts = [count(len(trip.stops), "stop"), _distance(problem, trip.distance)]
         if problem.stops.columns.demand:
             facts.insert(1, f"load {number(trip.load)}")
         if trip.minutes is not None:
             facts.append(f"{_clock(trip.minutes)} h")
-        if problem.matrix is None:
+        if isinstance(problem.travel, StraightTravel):
             facts.append("distances are straight lines")
         parts.append(f"<h2>Trip {trip.number}</h2>" if len(day) > 1 else "")
         parts.append(f"<p class=facts>{' · '.join(facts)}</p>")
-        parts += [_sketch(problem.plane[route.path]), _visits(problem, route, extra)]
+        parts += [_sketch(problem.plane[trip.schedule.places]), _visits(problem, trip, extra)]
     return f'<section id="vehicle-{vehicle}">{"".join(parts)}</section>'
 
 
-def _visits(problem: Problem, route: Itinerary, extra: Details) -> str:
-    stops, visited = problem.stops, route.trip.stops
+def _visits(problem: Problem, trip: Trip, extra: Details) -> str:
+    stops, visited = problem.stops, trip.stops
     own = [dict(extra[stop]) for stop in visited]
     names = [name for name in stops.table.columns if any(name in cells for cells in own)]
     # Each column is its heading, its class, and its cells for the stops and the way back.
@@ -119,7 +120,7 @@ def _visits(problem: Problem, route: Itinerary, extra: Details) -> str:
         ("", "tick", ["<i></i>"] * len(visited) + [""]),
         ("#", "amount", [*map(str, range(1, len(visited) + 1)), ""]),
         (
-            f"Vehicle {route.trip.vehicle}",
+            f"Vehicle {trip.vehicle}",
             "stop",
             [*map(_text, stops.ids[visited]), "Depot"],
         ),
@@ -135,10 +136,12 @@ def _visits(problem: Problem, route: Itinerary, extra: Details) -> str:
     if stops.columns.demand:
         loads = [*map(number, stops.demand[visited]), ""]
         columns.append((_text(stops.columns.demand), "amount", loads))
-    columns.append(("Leg", "amount", [_distance(problem, leg) for leg in route.legs]))
-    if route.arrivals is not None:
-        columns.append(("Time", "amount", [*map(_clock, route.arrivals)]))
-    columns.append(("Position", "place", [_place(problem, stop) for stop in [*visited, DEPOT]]))
+    columns.append(("Leg", "amount", [_distance(problem, leg) for leg in trip.schedule.legs]))
+    if trip.schedule.arrivals is not None:
+        columns.append(("Time", "amount", [*map(_clock, trip.schedule.arrivals[1:])]))
+    columns.append(
+        ("Position", "place", [_place(problem, stop) for stop in trip.schedule.places[1:]])
+    )
     headings, kinds, cells = zip(*columns, strict=True)
     return _table(headings, zip(*cells, strict=True), kinds)
 

@@ -11,7 +11,6 @@ from roundsman._support.arrays import FloatArray
 from roundsman.planning.plan import Plan
 from roundsman.reading.formats.json_files import DRAWING, PLANAR
 from roundsman.reading.plan_layout import DEPOT_NOTE
-from roundsman.writing.itinerary import itineraries
 from roundsman.writing.table import typed_columns
 
 Json = dict[str, Any]
@@ -36,19 +35,22 @@ def _points(plan: Plan, places: FloatArray) -> Iterator[Json]:
     stops, columns = plan.problem.stops, typed_columns(plan)
     place_of = dict(zip(stops.rows.tolist(), places.tolist(), strict=False))
     if stops.depot_row is not None:
-        place_of[stops.depot_row] = places[-1].tolist()
+        place_of[stops.depot_row] = places[len(stops)].tolist()
     for row, values in enumerate(zip(*columns.values(), strict=True)):
         yield _feature("Point", place_of.get(row), dict(zip(columns, values, strict=True)))
     if stops.depot_row is None:
-        yield _feature("Point", places[-1].tolist(), {"note": DEPOT_NOTE})
+        yield _feature("Point", places[len(stops)].tolist(), {"note": DEPOT_NOTE})
 
 
 def _drawings(plan: Plan, places: FloatArray, geographic: bool) -> Iterator[Json]:
-    for route in (route for day in itineraries(plan).values() for route in day):
-        trip = route.trip
+    for trip in plan.trips:
         about = {"vehicle": trip.vehicle, "trip": trip.number, "stops": len(trip.stops)}
         figures = {**about, "load": trip.load, "distance": trip.distance}
-        lines = _cut_line(places[route.path]) if geographic else [places[route.path].tolist()]
+        lines = (
+            _cut_line(places[trip.schedule.places])
+            if geographic
+            else [places[trip.schedule.places].tolist()]
+        )
         yield _drawing("route", "LineString", lines, figures)
         if rings := _outline(places[trip.stops], geographic):
             yield _drawing("territory", "Polygon", [[ring] for ring in rings], figures)

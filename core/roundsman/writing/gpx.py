@@ -6,7 +6,7 @@ from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.writing.itinerary import details, itineraries, printable
+from roundsman.writing.itinerary import details, printable, trip_title
 
 
 def check_geographic(stops: Stops) -> None:
@@ -20,8 +20,9 @@ def check_geographic(stops: Stops) -> None:
 def gpx_bytes(plan: Plan) -> bytes:
     """Each stop is also a waypoint, because some devices show nothing else."""
     problem, stops = plan.problem, plan.problem.stops
-    names = [*stops.ids, "depot"]
-    texts = [*("; ".join(f"{name}: {cell}" for name, cell in row) for row in details(stops)), ""]
+    names = [*stops.ids, *(depot.name for depot in problem.depots)]
+    texts = ["; ".join(f"{name}: {cell}" for name, cell in row) for row in details(stops)]
+    texts += [""] * len(problem.depots)
 
     def point(tag: str, stop: int, comment: str = "") -> str:
         lat, lon = problem.places[stop]
@@ -29,19 +30,19 @@ def gpx_bytes(plan: Plan) -> bytes:
         lon = -180 if round(lon, 8) == 180 else lon  # the schema stops just short of 180
         return f'<{tag} lat="{lat:.8f}" lon="{lon:.8f}">{inner}</{tag}>'
 
-    routes = [route for day in itineraries(plan).values() for route in day]
+    routes = [(trip_title(day, trip), trip) for day in plan.days().values() for trip in day]
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<gpx version="1.1" creator="Roundsman" xmlns="http://www.topografix.com/GPX/1/1">',
         f"<metadata>{_tag('name', stops.name)}{_tag('desc', _unplanned(stops))}</metadata>",
-        point("wpt", -1),
+        *(point("wpt", place) for place in range(len(stops), len(names))),
     ]
-    for route in routes:
-        visits = enumerate(route.trip.stops, start=1)
-        lines += [point("wpt", stop, f"{route.title}, stop {place}") for place, stop in visits]
-    for number, route in enumerate(routes, start=1):
-        lines.append(f"<rte>{_tag('name', route.title)}<number>{number}</number>")
-        lines += [*(point("rtept", stop) for stop in route.path), "</rte>"]
+    for title, trip in routes:
+        visits = enumerate(trip.stops, start=1)
+        lines += [point("wpt", stop, f"{title}, stop {place}") for place, stop in visits]
+    for number, (title, trip) in enumerate(routes, start=1):
+        lines.append(f"<rte>{_tag('name', title)}<number>{number}</number>")
+        lines += [*(point("rtept", stop) for stop in trip.schedule.places), "</rte>"]
     return "\n".join([*lines, "</gpx>", ""]).encode()
 
 

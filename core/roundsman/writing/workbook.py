@@ -8,9 +8,9 @@ import xlsxwriter
 
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
+from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.reading.plan_layout import PLAN_COLUMNS
-from roundsman.writing.itinerary import Itinerary, itineraries
 from roundsman.writing.table import Value, typed_columns
 
 _MAX_ROWS = 1_048_575  # under the header
@@ -37,7 +37,7 @@ def workbook_bytes(plan: Plan) -> bytes:
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         _summary(_Tab(book, "Summary"), plan)
         _Tab(book, "Plan").whole_table(list(columns), zip(*columns.values(), strict=True))
-        for vehicle, day in itineraries(plan).items():
+        for vehicle, day in plan.days().items():
             _vehicle(_Tab(book, f"Vehicle {vehicle}"), plan, day, columns)
     return buffer.getvalue()
 
@@ -84,7 +84,7 @@ class _Tab:
 
 
 def _measure(name: str, plan: Plan) -> str:
-    unit = plan.problem.distance_unit
+    unit = plan.problem.travel.unit
     return f"{name} ({unit})" if unit else name
 
 
@@ -93,7 +93,7 @@ def _rounded(value: float | None) -> float | None:
 
 
 def _summary(tab: _Tab, plan: Plan) -> None:
-    stops, timed = plan.problem.stops, plan.problem.settings.speed is not None
+    stops, timed = plan.problem.stops, plan.problem.travel.has_clock
     tab.line(["Plan for", stops.name], heading=True)
     tab.line(["Stops", len(stops)])
     tab.line(["Rows not planned", len(stops.skipped)])
@@ -101,7 +101,8 @@ def _summary(tab: _Tab, plan: Plan) -> None:
     tab.line(["Trips", len(plan.trips)])
     tab.line([_measure("Total distance", plan), _rounded(plan.distance)])
     tab.line([_measure("Busiest vehicle", plan), _rounded(plan.longest)])
-    tab.line(["Depot", *(round(value, 7) for value in plan.problem.depot)])
+    for depot in plan.problem.depots:
+        tab.line(["Depot", *(round(value, 7) for value in depot.position)])
     tab.line()
     names = ["Vehicle", "Trip", "Stops", "Load", _measure("Distance", plan), "Minutes" * timed]
     tab.line(names, heading=True)
@@ -115,19 +116,19 @@ def _summary(tab: _Tab, plan: Plan) -> None:
             tab.line([skipped.line, skipped.reason])
 
 
-def _vehicle(tab: _Tab, plan: Plan, day: list[Itinerary], columns: dict[str, list[Value]]) -> None:
+def _vehicle(tab: _Tab, plan: Plan, day: list[Trip], columns: dict[str, list[Value]]) -> None:
     own = {name: values for name, values in columns.items() if name not in PLAN_COLUMNS}
-    timed = day[0].arrivals is not None
+    timed = day[0].schedule.arrivals is not None
     rows = [
         [
-            route.trip.number,
+            trip.number,
             place + 1,
             *(values[row] for values in own.values()),
-            _rounded(route.legs[place]),
-            None if route.arrivals is None else round(route.arrivals[place]),
+            _rounded(trip.schedule.legs[place]),
+            None if trip.schedule.arrivals is None else round(trip.schedule.arrivals[place + 1]),
         ]
-        for route in day
-        for place, row in enumerate(plan.problem.stops.rows[route.trip.stops])
+        for trip in day
+        for place, row in enumerate(plan.problem.stops.rows[trip.stops])
     ]
     names = ["trip", "sequence", *own, _measure("leg", plan), *["arrival (minutes)"] * timed]
     tab.whole_table(names, rows)

@@ -20,7 +20,8 @@ from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state, work
 from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
-from roundsman.preparation.preparing import describe, fewest_trips, prepare
+from roundsman.preparation.preparing import describe, prepare
+from roundsman.preparation.trip_counts import fewest_trips
 from roundsman.reading import read_table
 from roundsman.settings import Settings
 from roundsman.territories import feature_points
@@ -67,7 +68,7 @@ class StopsSubject:
         return work.run("compare-problem", self.data_key, lambda _: prepare(*job), "Checking")
 
     def points(self) -> tuple[FloatArray, tuple[str, ...]]:
-        points, names = feature_points(self.problem())
+        points, names = feature_points(self.problem(), self.settings.features)
         return points, (*names[:2], *(f"{name} (scaled)" for name in names[2:]))
 
     def fewest(self) -> int:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import count, number
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 
 _MEASURES = {
@@ -17,11 +17,11 @@ _MEASURES = {
 
 def measure(problem: Problem) -> str:
     """The name of what the search lowers."""
-    return _MEASURES[problem.settings.objective]
+    return _MEASURES[problem.objective]
 
 
 def objective(plan: Plan) -> float:
-    return float(getattr(plan, plan.problem.settings.objective.replace("-", "_")))
+    return float(getattr(plan, plan.problem.objective.replace("-", "_")))
 
 
 def amount(value: float, unit: str = "") -> str:
@@ -30,21 +30,21 @@ def amount(value: float, unit: str = "") -> str:
 
 
 def objective_text(problem: Problem, value: float) -> str:
-    weighted = problem.settings.objective == "load-distance"
-    return amount(value, "" if weighted else problem.distance_unit)
+    weighted = problem.objective == "load-distance"
+    return amount(value, "" if weighted else problem.travel.unit)
 
 
 def headline(plan: Plan) -> dict[str, str]:
     problem = plan.problem
     figures = {
         measure(problem): objective_text(problem, objective(plan)),
-        "Distance": amount(plan.distance, problem.distance_unit),
+        "Distance": amount(plan.distance, problem.travel.unit),
         "Vehicles": f"{plan.vehicles:,}",
     }
     if len(plan.trips) > plan.vehicles:
         figures["Trips"] = f"{len(plan.trips):,}"
     if plan.vehicles > 1:
-        figures["Busiest vehicle"] = amount(plan.longest, problem.distance_unit)
+        figures["Busiest vehicle"] = amount(plan.longest, problem.travel.unit)
     if room := _capacities(plan).sum():
         figures["Capacity used"] = f"{sum(trip.load for trip in plan.trips) / room:.0%}"
     figures["Stops"] = f"{sum(len(trip.stops) for trip in plan.trips):,}"
@@ -76,14 +76,13 @@ def vehicles(plan: Plan) -> pd.DataFrame:
 def visits(plan: Plan, vehicle: int) -> pd.DataFrame:
     """One vehicle's stops in driving order, with the user's own columns after ours."""
     stops = plan.problem.stops
-    own = [trip for trip in plan.trips if trip.vehicle == vehicle]
+    own = plan.days()[vehicle]
     order = np.concatenate([trip.stops for trip in own])
-    before = np.concatenate([np.append(DEPOT, trip.stops[:-1]) for trip in own])
     ours = pd.DataFrame(
         {
             "Trip": np.concatenate([np.full(len(trip.stops), trip.number) for trip in own]),
             "Order": np.concatenate([np.arange(1, len(trip.stops) + 1) for trip in own]),
-            "Leg": plan.problem.legs(before, order),
+            "Leg": np.concatenate([trip.schedule.legs[:-1] for trip in own]),
         }
     )
     theirs = stops.table.iloc[stops.rows[order]].reset_index(drop=True)
@@ -98,9 +97,9 @@ def cost_of_tidiness(tidy: Plan, shortest: Plan) -> str:
             "Tidiness costs nothing here: the search found no better plan outside the territories."
         )
     cost = f"{objective_text(problem, extra)} ({extra / (objective(shortest) or extra):.1%})"
-    if problem.settings.objective != "distance":
+    if problem.objective != "distance":
         change = tidy.distance - shortest.distance
-        more = f"{amount(abs(change), problem.distance_unit)} {'more' if change >= 0 else 'less'}"
+        more = f"{amount(abs(change), problem.travel.unit)} {'more' if change >= 0 else 'less'}"
         cost += f" in {measure(problem).lower()}, and drives {more} in all"
     return f"Keeping every stop in its territory costs {cost}."
 

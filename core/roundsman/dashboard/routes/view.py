@@ -24,7 +24,7 @@ _POLLS_PER_CHART = 3
 _ZOOMABLE = {"scrollZoom": True, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]}
 
 
-def live_search(job: work.Job[Plan]) -> Callable[[], None]:
+def live_search(job: work.Task[Plan]) -> Callable[[], None]:
     """While the search runs: its best plan so far, falling, and a button that ends it."""
     problem, polls = state.problem(), counter()
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -193,7 +193,7 @@ def _plan_at(level: float, title: str) -> Plan:
 
 
 def _columns(plan: Plan) -> dict[str, Any]:
-    unit = plan.problem.distance_unit
+    unit = plan.problem.travel.unit
     short = "%,.1f" if plan.distance < 1000 * len(plan.trips) else "%,.0f"
     return {
         "Distance": st.column_config.NumberColumn(unit or "Distance", format=short),

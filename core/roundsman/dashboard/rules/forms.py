@@ -36,7 +36,7 @@ def examples(stops: Stops) -> str:
 def vehicle_numbers() -> range:
     """The fleet or, when it has no set size, the vehicles in use and one more."""
     plan = state.ready_plan()
-    fleet = plan.problem.vehicles if plan else state.session().values["vehicles"]
+    fleet = plan.problem.fleet.size if plan else state.session().values["vehicles"]
     in_use = max(trip.vehicle for trip in plan.trips) + 1 if plan else _FLEET_WHEN_UNKNOWN
     return range(1, (fleet or in_use) + 1)
 

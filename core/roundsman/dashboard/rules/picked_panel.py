@@ -67,7 +67,7 @@ def _actions(picked: picking_map.Picked, plan: Plan | None) -> None:
             label_visibility="collapsed",
             width=125,
         )
-        if plan is not None and plan.problem.trips != 1:
+        if plan is not None and plan.problem.fleet.trips != 1:
             _trip_choice(plan, vehicle)
         st.button("Move", type="primary", disabled=plan is None, on_click=_move, args=(plan,))
         st.button("Pin", on_click=_pin, args=(plan,))
@@ -135,7 +135,7 @@ def show_reasons(plan: Plan | None) -> None:
 def _choices(plan: Plan, stop: int) -> None:
     why = advice.explain_stop(plan, stop)
     st.markdown(f"**The choices of {widgets.plain(plan.problem.stops.ids[stop])}**")
-    distance = f"Extra {plan.problem.distance_unit or 'distance'}"
+    distance = f"Extra {plan.problem.travel.unit or 'distance'}"
     rows = [
         {
             "On": trip_title(plan, option.trip).capitalize(),

@@ -68,7 +68,7 @@ def show(stops: Stops, plan: Plan | None) -> None:
     if plan is None:
         figure, points = _bare_map(stops)
     else:
-        figure, points = plots.route_figure(plan), plan.problem.plane[:-1]
+        figure, points = plots.route_figure(plan), plan.problem.stop_points
     _ring(figure, points[picked().stops], maps.marker_size(len(stops)))
     figure.update_traces(unselected={"marker": {"opacity": 1}}, selector={"mode": "markers"})
     figure.update_layout(
@@ -100,7 +100,7 @@ def _verdict(plan: Plan | None) -> None:
     badge = ":green-badge[:material/check: Legal]"
     if not plan.legal:
         badge = ":red-badge[:material/error: Not legal]"
-    distance = f"{number(round(plan.distance, 1))} {plan.problem.distance_unit}".strip()
+    distance = f"{number(round(plan.distance, 1))} {plan.problem.travel.unit}".strip()
     st.markdown(f"{badge} **{distance}**, {count(plan.vehicles, 'vehicle')}", width="stretch")
     if edits := state.edit_count():
         st.button(

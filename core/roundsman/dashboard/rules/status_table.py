@@ -101,7 +101,7 @@ def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:
         return " Its cost is unknown."
     if cost <= 1e-9 * plan.distance:
         return " **No cost found.**"
-    distance = f"{number(float(f'{cost:.3g}'))} {plan.problem.distance_unit}".strip()
+    distance = f"{number(float(f'{cost:.3g}'))} {plan.problem.travel.unit}".strip()
     return f" **Costs about {distance}** ({cost / plan.distance:.1%})."
 
 

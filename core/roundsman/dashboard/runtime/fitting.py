@@ -11,40 +11,38 @@ from itertools import count, takewhile
 from roundsman._support.progress import Progress, Report
 from roundsman.errors import NoPlanError
 from roundsman.mixture.history import History
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
+from roundsman.planning.flow import make_territories
+from roundsman.planning.options import FITTING_SHARE, budget_seconds
 from roundsman.plots import style
-from roundsman.preparation.budget import FITTING_SHARE, budget_seconds
-from roundsman.territories import fit_territories
 from roundsman.territories.result import Territories
 
 _LEAST_FITTING_SECONDS = 4.0
 _STOPS_FOR_AN_OPENING = range(1_000, 5_001)
 
 
-def patient(problem: Problem) -> Problem:
+def patient(problem: Job) -> Job:
     """The problem, with a budget whose share for fitting lets most runs converge."""
     budget = budget_seconds(problem)
     if budget is None or problem.settings.seconds is not None:
         return problem
     seconds = max(budget, _LEAST_FITTING_SECONDS / FITTING_SHARE)
-    return replace(problem, settings=replace(problem.settings, seconds=seconds))
+    return problem.with_options(seconds=seconds)
 
 
-def fit_to_watch(
-    problem: Problem, progress: Progress, executor: Executor | None = None
-) -> Territories:
-    fitted = fit_territories(patient(problem), progress, executor)
+def fit_to_watch(problem: Job, progress: Progress, executor: Executor | None = None) -> Territories:
+    fitted = make_territories(patient(problem), progress, executor)
     return fitted if problem.settings.seconds is not None else replace(fitted, seconds=0.0)
 
 
-def has_slow_fit(problem: Problem) -> bool:
+def has_slow_fit(problem: Job) -> bool:
     """Whether `fit_opening` is worth its time: it comes at once, and the whole fit does not."""
     settings = problem.settings
     one_start = settings.restarts == 1 and bool(settings.vehicles or settings.territories)
     return one_start and settings.model == "gmm" and len(problem.stops) in _STOPS_FOR_AN_OPENING
 
 
-def fit_opening(problem: Problem, progress: Progress) -> History | None:
+def fit_opening(problem: Job, progress: Progress) -> History | None:
     """The fit's first iterations, to play while the rest are worked out."""
     reports = count()
 
@@ -55,7 +53,7 @@ def fit_opening(problem: Problem, progress: Progress) -> History | None:
 
     hurried = Progress(stop_early)
     try:
-        history = fit_territories(patient(problem), hurried).history
+        history = make_territories(patient(problem), hurried).history
     except NoPlanError:
         return None
     steps = tuple(takewhile(lambda step: step.kind in ("start", "E", "M"), history))

@@ -2,31 +2,26 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 
 from roundsman._support.phrases import count
 from roundsman.dashboard.runtime import state, work
 from roundsman.dashboard.runtime.fitting import fit_opening, fit_to_watch, has_slow_fit, patient
 from roundsman.dashboard.runtime.session import Given
-from roundsman.model.constraints import Constraints
-from roundsman.model.problem import Problem
-from roundsman.planning.flow import make_plan
+from roundsman.model.problem import Job
+from roundsman.planning.flow import make_plan, make_unconstrained
+from roundsman.planning.options import budget_seconds
 from roundsman.planning.plan import Plan
 from roundsman.player import Run
 from roundsman.player.narration import compare_ends
-from roundsman.preparation.budget import budget_seconds
-from roundsman.territories import fit_unconstrained
 
 
-def only_capacity(problem: Problem) -> bool:
+def only_capacity(problem: Job) -> bool:
     """Whether no other limit or rule acts on the territories."""
-    others = tuple(limit for limit in problem.constraints.limits if limit is not problem.capacity)
-    rest: Constraints = replace(problem.constraints, limits=others)
-    return not rest and problem.max_distance == float("inf")
+    return not (problem.rules or problem.fleet.limits_driving)
 
 
-def notices(problem: Problem, more: Iterable[str]) -> list[str]:
+def notices(problem: Job, more: Iterable[str]) -> list[str]:
     """What the user should know of the job. How a sample was read is of no concern."""
     source, stops = state.source(), problem.stops
     of_file = () if source is not None and source.sample else stops.notices
@@ -60,7 +55,7 @@ def run_without_limits() -> Run:
     free = work.run(
         "unconstrained",
         territories,
-        lambda progress: fit_unconstrained(patient(problem), territories, progress),
+        lambda progress: make_unconstrained(patient(problem), territories, progress),
         "Fitting without the limits",
     )
     return Run(free.history, vehicles=free.vehicles, colours_of=territories.history)
@@ -69,7 +64,7 @@ def run_without_limits() -> Run:
 def against_seeding() -> str:
     """How the fit from the user's own means ends, beside the one from the seeded start."""
     problem, own = state.problem(), state.territories()
-    seeded = replace(problem, settings=replace(problem.settings, means=None, territories=len(own)))
+    seeded = problem.with_options(means=None, territories=len(own))
     other = work.run(
         "seeded",
         (state.session().key(means=None), len(own)),
@@ -80,14 +75,14 @@ def against_seeding() -> str:
 
 
 def plan_at(
-    tidiness: float, watch: Callable[[work.Job[Plan]], Callable[[], None]] | None = None
+    tidiness: float, watch: Callable[[work.Task[Plan]], Callable[[], None]] | None = None
 ) -> Plan:
     """The plan from the current territories at another tidiness."""
     problem, executor = state.problem(), work.executor()
     if tidiness == problem.settings.tidiness and not state.edit_count():
         return state.plan(watch)
     territories = state.territories()
-    varied = replace(problem, settings=replace(problem.settings, tidiness=tidiness))
+    varied = problem.with_options(tidiness=tidiness)
     return work.run(
         f"plan-at-{tidiness:g}",
         state.job_key(),

@@ -16,7 +16,7 @@ from roundsman.dashboard.runtime import serving, work
 from roundsman.dashboard.runtime.fitting import fit_to_watch
 from roundsman.dashboard.runtime.session import DEFAULTS, Given, Session, Source
 from roundsman.errors import InputError, NoPlanError
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
@@ -110,7 +110,7 @@ def job_key() -> str:
     return session().key()
 
 
-def problem() -> Problem:
+def problem() -> Job:
     job = stops(), settings()
     check = explained(lambda: describe(*job), lambda _: prepare(*job))
     return work.run("problem", job_key(), check, "Checking the job")
@@ -125,7 +125,7 @@ def territories() -> Territories:
     return work.run("territories", job_key(), fit, "Fitting territories")
 
 
-def plan(watch: Callable[[work.Job[Plan]], Callable[[], None]] | None = None) -> Plan:
+def plan(watch: Callable[[work.Task[Plan]], Callable[[], None]] | None = None) -> Plan:
     """The current plan, computed now if need be. Only one changed by hand can be illegal."""
     found = _given_plan()
     if found is None:
@@ -195,9 +195,7 @@ def restore(
     current.last_plan = plan
 
 
-def explained(
-    job: Callable[[], Problem], function: Callable[[Progress], T]
-) -> Callable[[Progress], T]:
+def explained(job: Callable[[], Job], function: Callable[[Progress], T]) -> Callable[[Progress], T]:
     """``function``, with advice added to the error when it finds no plan."""
 
     def explaining(progress: Progress) -> T:
@@ -210,7 +208,7 @@ def explained(
     return explaining
 
 
-def _territories_to_route(job: Problem) -> Territories | None:
+def _territories_to_route(job: Job) -> Territories | None:
     """Those that the user has been watching. Without any, `make_plan` fits what it needs."""
     if job.settings.tidiness == 0 or not (_given().territories or _fit_has_begun()):
         return None

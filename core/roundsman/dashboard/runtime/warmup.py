@@ -9,12 +9,12 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload
 from roundsman.preparation.preparing import prepare
 from roundsman.routing.finding import compile_kernels
 from roundsman.samples import FIRST_SAMPLE, SAMPLES
-from roundsman.settings import Model, Settings
-from roundsman.territories import fit_territories
+from roundsman.settings import ModelName, Settings
 
 _SECONDS_FOR_THE_FIRST_PAGE = 1.5
 first_page_drawn = threading.Event()
@@ -34,7 +34,7 @@ def _warm_up() -> None:
     compile_kernels()
 
 
-def _play_sample(model: Model) -> None:
+def _play_sample(model: ModelName) -> None:
     sample = SAMPLES[FIRST_SAMPLE]
     problem = prepare(sample.read(), Settings(**sample.settings, model=model))
-    build_payload([Run(fit_territories(problem).history)], problem)
+    build_payload([Run(make_territories(problem).history)], problem)

@@ -53,7 +53,7 @@ _compiler = _Compiler()
 event.register("numba:compile", _compiler)
 
 
-class Job(Generic[T]):
+class Task(Generic[T]):
     """``function(progress)``, started at once."""
 
     def __init__(self, function: Callable[[Progress], T]) -> None:
@@ -92,10 +92,10 @@ class Jobs:
     """The running jobs and the last few finished ones. Dropping it cancels what still runs."""
 
     def __init__(self) -> None:
-        self._by_name: dict[str, dict[Hashable, Job[Any]]] = {}
+        self._by_name: dict[str, dict[Hashable, Task[Any]]] = {}
         weakref.finalize(self, _cancel_all, self._by_name)
 
-    def find(self, name: str, key: Hashable) -> Job[Any] | None:
+    def find(self, name: str, key: Hashable) -> Task[Any] | None:
         return self._by_name.get(name, {}).get(key)
 
     def start(
@@ -104,12 +104,12 @@ class Jobs:
         key: Hashable,
         function: Callable[[Progress], T],
         kept: int = _KEPT_PER_NAME,
-    ) -> Job[T]:
+    ) -> Task[T]:
         """The job with this name and key, started now unless it is known."""
         jobs = self._by_name.setdefault(name, {})
         job = jobs.pop(key, None)
         _cancel_running(jobs)
-        jobs[key] = job or Job(function)
+        jobs[key] = job or Task(function)
         for oldest in list(jobs)[:-kept]:
             del jobs[oldest]
         return jobs[key]
@@ -119,12 +119,12 @@ class Jobs:
         _cancel_all(self._by_name)
 
 
-def _cancel_all(by_name: dict[str, dict[Hashable, Job[Any]]]) -> None:
+def _cancel_all(by_name: dict[str, dict[Hashable, Task[Any]]]) -> None:
     for jobs in list(by_name.values()):
         _cancel_running(jobs)
 
 
-def _cancel_running(jobs: dict[Hashable, Job[Any]]) -> None:
+def _cancel_running(jobs: dict[Hashable, Task[Any]]) -> None:
     for key, job in list(jobs.items()):
         if not job.finished.is_set():
             job.progress.cancel()
@@ -144,7 +144,7 @@ def run(
     key: Hashable,
     function: Callable[[Progress], T],
     label: str,
-    watch: Callable[[Job[T]], Callable[[], None]] | None = None,
+    watch: Callable[[Task[T]], Callable[[], None]] | None = None,
     kept: int = _KEPT_PER_NAME,
 ) -> T:
     """``function(progress)``, with a progress bar while it lasts. It must not call Streamlit.
@@ -183,7 +183,7 @@ def _connect(address: str) -> Executor | None:
     return _connections.enter_context(executors.connect(address))
 
 
-def _status(job: Job[Any], label: str) -> str:
+def _status(job: Task[Any], label: str) -> str:
     if _compiler.busy:
         return _COMPILING
     return f"{job.latest.stage if job.latest and job.latest.stage else label}…"

@@ -39,7 +39,7 @@ def stops_figure(stops: Stops, depot: Point, height: int) -> go.Figure:
     drawn = np.union1d(maps.drawn_rows(len(stops)), far)
     projection = Projection.around(stops.coordinates[drawn], stops.geographic, depot)
     points = projection.to_plane(stops.coordinates[drawn])
-    figure = maps.base_map(projection, points, projection.to_plane(np.array([depot]))[0], height)
+    figure = maps.base_map(projection, points, projection.to_plane(np.array([depot])), height)
     demand = stops.demand[drawn]
     weight = np.sqrt(demand / (np.quantile(demand, 0.9) or 1.0)).clip(0.7, 1.4)
     labels = np.array(

@@ -34,7 +34,7 @@ export class MapPainter {
     if (this.hovered !== null) markDots(surface, this.pixels, radius + 2, [this.hovered], 1.25);
     if (!routed) this.drawTrails(surface, Math.min(from, to));
     this.drawMeans(surface);
-    if (this.view.onMap) this.drawDepot(surface);
+    if (this.view.onMap) for (const depot of this.scene.depots) this.drawDepot(surface, depot);
     if (this.view.onMap) this.drawScale(surface);
     else this.drawAxisNames(surface);
   }
@@ -171,8 +171,8 @@ export class MapPainter {
     }
   }
 
-  drawDepot({ pen, theme }) {
-    const [x, y] = [this.lens.x(this.scene.depot[0]), this.lens.y(this.scene.depot[1])];
+  drawDepot({ pen, theme }, depot) {
+    const [x, y] = [this.lens.x(depot[0]), this.lens.y(depot[1])];
     pen.font = `600 12px ${theme.font}`;
     pen.textAlign = "left";
     pen.strokeStyle = theme.paper;

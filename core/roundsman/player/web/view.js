@@ -19,10 +19,11 @@ export class View {
   }
 
   show(axes) {
-    const { points, features, depot } = this.scene;
+    const { points, features, depots } = this.scene;
     this.axes = axes;
     this.bounds = axes.map((axis, side) => {
-      let [low, high] = this.onMap ? [depot[side], depot[side]] : [Infinity, -Infinity];
+      const homes = this.onMap ? depots.map((depot) => depot[side]) : [];
+      let [low, high] = [Math.min(...homes), Math.max(...homes)];
       for (let at = axis; at < points.length; at += features.length) {
         low = Math.min(low, points[at]);
         high = Math.max(high, points[at]);
