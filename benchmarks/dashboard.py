@@ -21,7 +21,7 @@ from roundsman import plots, read_stops
 from roundsman.planning.flow import make_territories
 from roundsman.plots import maps, style
 from roundsman.preparation.preparing import prepare
-from roundsman.routing.finding import compile_kernels
+from roundsman.routing import compile_kernels
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
 from roundsman.writing.run_page import run_page_bytes

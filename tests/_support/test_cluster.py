@@ -1,13 +1,13 @@
 """Work spread over a real Dask cluster of worker processes, on loopback."""
 
 import socket
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import roundsman
-from roundsman._support.executors import connect, run_jobs
+from roundsman._support.executors import cluster_threads, connect, run_jobs
 from roundsman.comparison import sweep_table
 
 distributed = pytest.importorskip("distributed")
@@ -35,6 +35,12 @@ class LosesAWorker(Executor):
         return future
 
 
+def test_a_cluster_says_how_many_jobs_it_runs_at_once(cluster):
+    with connect(cluster.scheduler_address) as executor, ThreadPoolExecutor(1) as local:
+        assert cluster_threads(executor) == 2
+        assert cluster_threads(local) is None
+
+
 def test_a_cluster_gives_the_local_plan_also_when_a_worker_is_lost(cluster):
     rng = np.random.default_rng(0)
     stops = roundsman.Stops.from_arrays(rng.random((5000, 2)), rng.integers(1, 9, 5000))
@@ -50,7 +56,7 @@ def test_a_cluster_gives_the_local_plan_also_when_a_worker_is_lost(cluster):
         unlucky = LosesAWorker(executor, cluster, at_job=4)
         assert roundsman.solve(stops, executor=unlucky, **settings).visits().equals(local)
     assert len(unlucky.names) >= 4
-    assert {name.split(".")[1] for name in unlucky.names} == {"mixture", "routing"}
+    assert {name.split(".")[1] for name in unlucky.names} == {"mixture", "routing", "_support"}
 
 
 def test_a_sweep_over_k_on_a_cluster_is_the_local_one(cluster):

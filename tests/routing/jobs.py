@@ -6,11 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from roundsman.model.constraints import CAPACITY, Ban, Constraints, Distinct, Limit, Link, TripRule
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link, TripRule
+from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.model.problem import Depot, Job
 from roundsman.model.stops import Stops
+from roundsman.model.travel import StraightTravel, TableTravel
 from roundsman.planning.checker import judge
-from roundsman.routing import Start, find_routes
+from roundsman.routing import SearchOptions, Start, find_routes
 from roundsman.settings import Settings
 
 MEASURES = {"distance": "distance", "longest": "longest", "load-distance": "load_distance"}
@@ -20,14 +22,30 @@ RULE_KINDS = ("sizes", "upper", "lower", "ban", "together", "apart", "distinct",
 def make(points, demand=None, capacity=None, rules=None, geographic=False, depot=(0, 0), **fields):
     """A problem, built directly so that nothing is refused beforehand."""
     stops = Stops.from_arrays(points, demand, geographic=geographic)
-    own = ("vehicles", "trips", "max_distance", "stop_allowance", "matrix")
-    limits = {name: fields.pop(name) for name in own if name in fields}
-    constraints = rules or Constraints()
-    if capacity is not None:
-        upper = np.atleast_1d(capacity).astype(float)
-        constraints = Constraints(limits=(Limit(CAPACITY, stops.demand, upper),)) + constraints
-    settings = Settings(**{"tidiness": 0, "threads": 1, **fields})
-    return Problem(stops, settings, depot, constraints, **limits)
+    vehicle = Vehicle(
+        trips=fields.pop("trips", 1),
+        max_trip_distance=fields.pop("max_distance", np.inf),
+        max_minutes=fields.get("max_shift_minutes", np.inf),
+        weight=fields.get("vehicle_weight", 0.0),
+    )
+    size, matrix = fields.pop("vehicles", None), fields.pop("matrix", None)
+    fleet = Fleet.of(replace(vehicle, capacity=capacity or np.inf), size)
+    if isinstance(capacity, tuple):  # the last for all further vehicles
+        counts = (*[1] * (len(capacity) - 1), size - len(capacity) + 1)
+        fleet = Fleet(tuple(replace(vehicle, capacity=own) for own in capacity), counts)
+    pace = {"speed": fields.get("speed"), "rounded": fields.get("round", False)}
+    straight = StraightTravel(np.vstack([stops.coordinates, depot]), geographic, **pace)
+    return Job(
+        stops=stops,
+        depots=(Depot("depot", depot),),
+        fleet=fleet,
+        travel=straight if matrix is None else TableTravel(matrix, **pace),
+        service=np.full(len(stops), fields.get("service_minutes", 0.0)),
+        rules=rules or Constraints(),
+        objective=fields.get("objective", "distance"),
+        stop_allowance=fields.pop("stop_allowance", 0.0),
+        settings=Settings(**{"tidiness": 0, "threads": 1, **fields}),
+    )
 
 
 def scattered(count, seed=0, **fields):
@@ -41,11 +59,13 @@ def sectors(problem, count, certainty=0.9):
     labels = np.arctan2(y, x).argsort().argsort() * count // len(x)
     candidates = np.column_stack([labels, (labels + 1) % count])
     shares = np.tile([certainty, 1 - certainty], (len(x), 1))
-    return Start(labels, np.arange(count) % (problem.vehicles or count), candidates, shares)
+    return Start(labels, np.arange(count) % (problem.fleet.size or count), candidates, shares)
 
 
-def solved(problem, start=None, iterations=3000, **options):
-    plan = judge(problem, find_routes(problem, start, iterations=iterations, **options))
+def solved(problem, start=None, iterations=3000, seconds=None, **helpers):
+    settings = problem.settings
+    options = SearchOptions(settings.tidiness, seconds, iterations, settings.threads)
+    plan = judge(problem, find_routes(problem, start, options, **helpers))
     assert plan.faults == ()
     return plan
 
@@ -72,14 +92,15 @@ def with_rule(problem, kind, random):
         "distinct": {"distinct": (Distinct(kind, codes, 2, random.integers(2)),)},
         "python": {"trip_rules": (TripRule(kind, lambda stops: np.ptp(codes[stops]) - 2.0),)},
     }[kind]
-    return replace(problem, constraints=problem.constraints + Constraints(**rules))
+    return replace(problem, rules=problem.rules + Constraints(**rules))
 
 
 def optimum(problem):
     """The least objective of any legal plan; infinite if there is none."""
-    settings, demand, trips = problem.settings, problem.stops.demand, problem.trips
-    everywhere = np.append(np.arange(len(demand)), DEPOT)
-    legs = problem.legs(everywhere[:, None], everywhere).tolist()
+    settings, demand, trips = problem.settings, problem.stops.demand, problem.fleet.trips
+    everywhere = np.arange(len(demand) + 1)
+    depot = len(demand)
+    legs = problem.travel.distances(everywhere[:, None], everywhere).tolist()
 
     @cache
     def driven(stops):
@@ -87,10 +108,10 @@ def optimum(problem):
         options = [(np.inf, np.inf)]
         for order in itertools.permutations(stops):
             length = haul = 0.0
-            for here, there in itertools.pairwise((DEPOT, *order, DEPOT)):
+            for here, there in itertools.pairwise((depot, *order, depot)):
                 length += legs[here][there]
-                haul += 0 if there == DEPOT else demand[there] * length
-            if length + problem.stop_allowance * len(stops) <= problem.max_distance:
+                haul += 0 if there == depot else demand[there] * length
+            if length + problem.stop_allowance * len(stops) <= problem.fleet.max_trip_distance:
                 minimise_load_distance = settings.objective == "load-distance"
                 options.append(
                     (
@@ -119,7 +140,7 @@ def optimum(problem):
     legal = cache(
         lambda vehicle, stops: _keeps_rules(problem.constraints, vehicle, np.array(stops))
     )
-    total, fleet = max if settings.objective == "longest" else sum, problem.vehicles
+    total, fleet = max if settings.objective == "longest" else sum, problem.fleet.size
     return min(
         total(day(*own) for own in enumerate(_groups(range(len(demand)), vehicles, fleet)))
         for vehicles in itertools.product(range(fleet), repeat=len(demand))

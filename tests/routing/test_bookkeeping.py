@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from roundsman import routing
-from roundsman.model.problem import DEPOT
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
+from roundsman.routing.kernels import legs
 from roundsman.routing.search import acceptance, costs, editing, insertion, rewiring
 from roundsman.routing.search.annealer import Annealer
 from roundsman.routing.search.arrays import NOWHERE
@@ -39,7 +39,7 @@ def busy_problem(objective, where):
 
 def loaded(problem, count):
     start = sectors(problem, count)
-    instance = Instance.of(problem, start)
+    instance = Instance.of(problem, start, problem.settings.tidiness)
     solution = Solution.of(members(start.labels, count), start.vehicles, np.arange(count))
     annealer = Annealer(instance, solution, instance.neighbours(), (0,))
     annealer.set_prices()
@@ -63,13 +63,11 @@ def test_running_totals_after_many_moves(objective, where):
     search, rules = annealer.search, annealer.instance.rules
     trips = {slot: stops_of(search, slot) for slot in np.flatnonzero(search.trips["stops"])}
     for slot, stops in trips.items():
-        trip, legs = (
-            search.trips[slot],
-            problem.legs(np.append(DEPOT, stops), np.append(stops, DEPOT)),
-        )
+        trip, path = search.trips[slot], problem.path(0, stops)
+        lengths = problem.travel.distances(path[:-1], path[1:])
         assert trip["stops"] == len(stops)
         assert trip["load"] == problem.stops.demand[stops].sum()
-        assert trip["length"] == pytest.approx(legs.sum(), rel=1e-11)
+        assert trip["length"] == pytest.approx(lengths.sum(), rel=1e-11)
         assert search.sums[slot] == pytest.approx(rules.values[stops].sum(axis=0))
         assert list(search.mark_counts[slot]) == list(rules.marks[stops].sum(axis=0))
         away = stops[annealer.instance.homes.territories[stops] != trip["territory"]]
@@ -92,8 +90,8 @@ def interpreted(monkeypatch):
     draws = random.Random(0)
 
     def interpret(search):
-        for found in pkgutil.iter_modules(routing.__path__):
-            module = importlib.import_module(f"{routing.__name__}.{found.name}")
+        for found in pkgutil.walk_packages(routing.__path__, f"{routing.__name__}."):
+            module = importlib.import_module(found.name)
             for name, value in vars(module).items():
                 if name == "uniform":
                     monkeypatch.setattr(module, name, lambda state: draws.random())
@@ -160,5 +158,5 @@ def test_great_circles_at_every_range(interpreted):
     points = [(latitude, 179.9) for latitude in latitudes]
     problem = make(points, geographic=True, depot=(90, 0), vehicles=1)
     search = interpreted(loaded(problem, 1).search)
-    found = [distances.leg(search, len(points), stop) for stop in range(len(points))]
+    found = [legs.leg(search, len(points), stop) for stop in range(len(points))]
     assert found == pytest.approx(np.radians(90 - np.array(latitudes)) * 6371, rel=1e-12, abs=1e-9)

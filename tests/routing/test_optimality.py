@@ -1,13 +1,11 @@
 """On small jobs the search finds what enumeration finds."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from roundsman.errors import NoPlanError
-from roundsman.model.problem import DEPOT
 from roundsman.routing import tour, tours
 from tests.routing.jobs import MEASURES, RULE_KINDS, make, optimum, scattered, solved, with_rule
 
@@ -56,8 +54,8 @@ def test_random_rules(seed):
 
 
 def length(problem, order):
-    path = np.array([DEPOT, *order, DEPOT])
-    return problem.legs(path[:-1], path[1:]).sum()
+    path = problem.path(0, order)
+    return problem.travel.distances(path[:-1], path[1:]).sum()
 
 
 @pytest.mark.parametrize("count", range(1, 7))
@@ -96,7 +94,5 @@ def test_the_units_change_nothing():
     problem = scattered(40, capacity=40)
     plan = solved(problem)
     for factor in (2.0**-20, 2.0**20):
-        stops = replace(problem.stops, coordinates=problem.stops.coordinates * factor)
-        assert solved(replace(problem, stops=stops)).distance == pytest.approx(
-            plan.distance * factor
-        )
+        scaled = make(problem.stops.coordinates * factor, problem.stops.demand, 40)
+        assert solved(scaled).distance == pytest.approx(plan.distance * factor)

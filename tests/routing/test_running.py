@@ -2,7 +2,6 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -25,10 +24,6 @@ class PicklingExecutor(ThreadPoolExecutor):
         return super().submit(function, *arguments)
 
 
-def on_threads(problem, threads):
-    return replace(problem, settings=replace(problem.settings, threads=threads))
-
-
 @pytest.mark.parametrize("objective", MEASURES)
 def test_a_counted_run_is_the_same_wherever_it_runs(objective):
     problem = scattered(1600, capacity=330, vehicles=15, trips=2, objective=objective, tidiness=0.2)
@@ -36,7 +31,7 @@ def test_a_counted_run_is_the_same_wherever_it_runs(objective):
         problem = with_rule(problem, kind, np.random.default_rng(len(kind)))
     start = sectors(problem, 30)
     plan = solved(problem, start, 26_000)
-    assert plan.visits().equals(solved(on_threads(problem, 3), start, 26_000).visits())
+    assert plan.visits().equals(solved(problem.with_options(threads=3), start, 26_000).visits())
     with PicklingExecutor(1) as executor:
         assert plan.visits().equals(solved(problem, start, 26_000, executor=executor).visits())
     assert executor.submitted > 2

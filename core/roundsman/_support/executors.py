@@ -1,9 +1,10 @@
 """Independent jobs, run on local threads or on a Dask cluster."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from roundsman._support.progress import Progress
@@ -20,6 +21,19 @@ def thread_count(threads: int | None) -> int:
     if threads is not None:
         return threads
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cluster_threads(executor: Executor) -> int | None:
+    """How many jobs run at once if this is Dask's executor. Only a job on it can find that out."""
+    return executor.submit(_ask_scheduler).result()
+
+
+def _ask_scheduler() -> int | None:
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):  # not on a worker
+            distributed.get_worker()
+            return int(sum(distributed.get_client().nthreads().values()))
+    return None
 
 
 def run_jobs(

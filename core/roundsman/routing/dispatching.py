@@ -4,8 +4,8 @@ import heapq
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.model.problem import DEPOT, Problem
+from roundsman._support.arrays import IntArray
+from roundsman.model.problem import Problem
 from roundsman.model.trips import Route
 from roundsman.routing.instance import Instance
 from roundsman.routing.solution import Solution
@@ -23,24 +23,13 @@ def dispatch(
     if not instance.pool.coupled:
         vehicles = _dealt(problem, instance, solution, order)
     elif not (problem.constraints.names_vehicles or instance.homes.bind):
-        if problem.vehicles is None and instance.objective != "longest":
+        if problem.fleet.size is None and instance.objective != "longest":
             vehicles = _packed(instance, solution)
         _, first, which = np.unique(vehicles[order], return_index=True, return_inverse=True)
         vehicles = first.argsort().argsort()[which][order.argsort()]
     trips = solution.trips
     routes = [Route(int(vehicles[t]), trips[t], int(territories[t])) for t in order]
     return tuple(sorted(routes, key=lambda route: route.vehicle))
-
-
-def trip_lengths(instance: Instance, solution: Solution) -> FloatArray:
-    previous = np.roll(solution.stops, 1)
-    previous[solution.starts] = DEPOT
-    arriving = np.bincount(
-        solution.trip_of_entry, instance.distances.legs(previous, solution.stops)
-    )
-    return arriving + instance.distances.legs(
-        solution.stops[solution.starts + solution.sizes - 1], DEPOT
-    )
 
 
 def _nearest_territories(solution: Solution, labels: IntArray, count: int) -> IntArray:
@@ -60,15 +49,14 @@ def _nearest_territories(solution: Solution, labels: IntArray, count: int) -> In
 
 def _dealt(problem: Problem, instance: Instance, solution: Solution, order: IntArray) -> IntArray:
     """Vehicles for trips that any could drive: a territory's own, else the least busy one."""
-    owners, most = instance.homes.owners, problem.trips or len(solution)
+    owners, most = instance.homes.owners, problem.fleet.trips or len(solution)
     if most == 1 and not len(owners):
         return order.argsort()
-    vehicles = np.append(owners, -1)[
-        solution.territories if len(owners) else np.full(len(solution), -1)
-    ]
-    fleet = problem.vehicles or max(-(-len(solution) // most), int(owners.max(initial=0)) + 1)
-    fleet = min(fleet, len(solution) + int(owners.max(initial=0)))
-    lengths, owned = trip_lengths(instance, solution), vehicles >= 0
+    last_owner = int(owners.max(initial=0))
+    vehicles = np.append(owners, -1)[np.where(len(owners), solution.territories, -1)]
+    fleet = problem.fleet.size or max(-(-len(solution) // most), last_owner + 1)
+    fleet = min(fleet, len(solution) + last_owner)
+    lengths, owned = solution.lengths(instance.distances), vehicles >= 0
     driven = np.bincount(vehicles[owned], lengths[owned], fleet)
     trips = np.bincount(vehicles[owned], minlength=fleet)
     free = sorted((driven[vehicle], vehicle) for vehicle in np.flatnonzero(trips < most))
@@ -85,16 +73,12 @@ def _packed(instance: Instance, solution: Solution) -> IntArray:
     """Few vehicles within their shifts: each trip, the longest first, on the first with time."""
     if instance.pool.trips == 1:
         return solution.vehicles
-    times = trip_lengths(instance, solution) + instance.service * solution.sizes
-    left, trips = (
-        np.full(len(solution), instance.max_shift),
-        np.zeros(len(solution), dtype=np.int64),
-    )
-    vehicles = np.zeros(len(solution), dtype=np.int64)
+    times = solution.lengths(instance.distances) + instance.service * solution.sizes
+    left = np.full(len(solution), instance.max_shift)
+    trips, vehicles = np.zeros((2, len(solution)), dtype=np.int64)
     for trip in np.argsort(-times, kind="stable"):
-        vehicles[trip] = (
-            ((left >= times[trip]) & (trips < instance.pool.trips)) | (trips == 0)
-        ).argmax()
-        left[vehicles[trip]] -= times[trip]
-        trips[vehicles[trip]] += 1
+        free = ((left >= times[trip]) & (trips < instance.pool.trips)) | (trips == 0)
+        vehicles[trip] = vehicle = free.argmax()
+        left[vehicle] -= times[trip]
+        trips[vehicle] += 1
     return min(vehicles, solution.vehicles, key=lambda choice: len(np.unique(choice)))

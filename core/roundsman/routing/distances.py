@@ -7,32 +7,34 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.geometry import EARTH_RADIUS_KM, unit_vectors
-from roundsman.model.problem import DEPOT, Problem
+from roundsman.model.problem import Problem
+from roundsman.model.travel import StraightTravel
 from roundsman.routing.kernels.legs import MATRIX, PLANE, ROUNDED_PLANE, ROUNDED_SPHERE, SPHERE
 from roundsman.routing.kernels.records import NarrowArray, Records
 
+DEPOT = -1  # a `Distances` has one, after its stops
 _NO_MATRIX = np.zeros((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Distances:
-    """Some stops and, after them, the depot."""
+    """A `Travel` between some stops and their depot, as arrays that kernels can read."""
 
     metric: int
     points: FloatArray  # (n + 1, 3) on the plane z = 0, or on the unit sphere
     matrix: FloatArray  # (n + 1, n + 1) from row to column; empty unless the metric is MATRIX
 
     @classmethod
-    def of(cls, problem: Problem, stops: IntArray) -> "Distances":
-        chosen = np.append(stops, DEPOT)
-        places, rounded = problem.places[chosen], problem.settings.round
+    def of(cls, problem: Problem, stops: IntArray, vehicle: int = 0) -> "Distances":
+        chosen, travel = problem.path(vehicle, stops, last=False)[1:], problem.travel
+        places, rounded = problem.places[chosen], travel.rounded
         if problem.stops.geographic:
             metric, points = ROUNDED_SPHERE if rounded else SPHERE, unit_vectors(places)
         else:
             metric, points = ROUNDED_PLANE if rounded else PLANE, np.pad(places, ((0, 0), (0, 1)))
-        if problem.matrix is None:
+        if isinstance(travel, StraightTravel):
             return cls(metric, points, _NO_MATRIX)
-        matrix = np.array(problem.legs(chosen[:, None], chosen[None, :]), np.float64, order="C")
+        matrix = np.array(travel.distances(chosen[:, None], chosen), np.float64, order="C")
         matrix[DEPOT, DEPOT] = 0.0
         return cls(MATRIX, points, matrix)
 
@@ -63,6 +65,11 @@ class Distances:
             lengths = 2 * EARTH_RADIUS_KM * np.arctan2(lengths, across)
         rounded = self.metric in (ROUNDED_PLANE, ROUNDED_SPHERE)
         return np.asarray(np.floor(lengths + 0.5) if rounded else lengths)
+
+    @property
+    def outward(self) -> FloatArray:
+        """(n,) from the depot to each stop."""
+        return self.legs(DEPOT, np.arange(len(self)))
 
     def neighbours(self, count: int, with_depot: bool = False) -> NarrowArray:
         """Each place's ``count`` nearest others, or all that there are, nearest first."""

@@ -8,24 +8,25 @@ from functools import cache
 
 import numpy as np
 
-from roundsman._support.executors import run_jobs, thread_count
+from roundsman._support.executors import cluster_threads, run_jobs, thread_count
 from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
-from roundsman.model.constraints import Constraints
-from roundsman.model.problem import Problem
+from roundsman.model.fleet import Fleet
+from roundsman.model.problem import Depot, Problem
 from roundsman.model.stops import Stops
+from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route
 from roundsman.routing.budget import Budget, Watcher
 from roundsman.routing.dispatching import dispatch
 from roundsman.routing.improving import Workers, improve
 from roundsman.routing.instance import Homes, Instance
+from roundsman.routing.options import SearchOptions
 from roundsman.routing.regions import FEWEST_STOPS
 from roundsman.routing.search.annealer import Annealer, Scored
 from roundsman.routing.solution import Solution
 from roundsman.routing.start import Start
 from roundsman.routing.starts.constructing import starting_solutions
-from roundsman.settings import Settings
 
 _DEFAULT_SECONDS = 2.0
 _FINISHING_SECONDS_PER_STOP = 2e-6  # to hand the plan over and have it checked
@@ -38,30 +39,31 @@ _TRIAL_SHARE = 0.04  # of the budget, for making each of several starts legal
 def find_routes(
     problem: Problem,
     start: Start | None,
+    options: SearchOptions,
     *,
-    seconds: float | None = None,
-    iterations: int | None = None,
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> tuple[Route, ...]:
-    """The best legal routes found in ``seconds``, or repeatably in ``iterations``.
+    """The best legal routes found in the options' time, or repeatably in their iterations.
 
     Raises `NoPlanError` if there were none. Time spent on compiling is not counted.
     """
     progress = progress or Progress()
     progress.report("Preparing the route search (the first start compiles it)", 0.0)
-    settings, threads = problem.settings, thread_count(problem.settings.threads)
-    workers = Workers(threads, executor, _count_workers(executor, threads), settings.seed)
+    threads = thread_count(options.threads)
+    workers = Workers(threads, executor, threads, options.seed)
     compile_kernels()
     if executor is not None and len(problem.stops) >= 2 * FEWEST_STOPS:
+        workers = replace(workers, regions=cluster_threads(executor) or threads)
         run_jobs(compile_kernels, [()] * workers.regions, executor)
+    seconds, iterations = options.seconds, options.iterations
     if seconds is None:
         seconds = _DEFAULT_SECONDS if iterations is None else math.inf
     seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops)
     watcher = Watcher(progress)
     budget = Budget(seconds, iterations, time.monotonic() + seconds, watcher.is_stopping, watcher)
 
-    instance = Instance.of(problem, start)
+    instance = Instance.of(problem, start, options.tidiness)
     best = _first_legal(instance, start, budget, workers)
     watcher.tell(0.0, best.objective, urgent=True)
     solution = improve(instance, best, budget.restarted(), workers)
@@ -69,21 +71,16 @@ def find_routes(
     return dispatch(problem, instance, start, solution)
 
 
-def _count_workers(executor: Executor | None, threads: int) -> int:
-    """How many jobs run at once. `Executor` has no public way to ask."""
-    if client := getattr(executor, "_client", None):
-        return max(1, int(sum(client.nthreads().values())))
-    return getattr(executor, "_max_workers", threads)
-
-
 @cache
 def compile_kernels() -> None:
-    """Compile every kernel, or load it from disk, by running a job of five stops."""
-    stops = Stops.from_arrays([(1, 0), (2, 1), (0, 3), (4, 4), (3, 0)])
-    instance = Instance.of(Problem(stops, Settings(), (0.0, 0.0), Constraints()), None)
+    """Compile every kernel, or load it from disk, by starting a search of five stops."""
+    places = np.array([(1.0, 0), (2, 1), (0, 3), (4, 4), (3, 0), (0, 0)])
+    stops, travel = Stops.from_arrays(places[:-1]), StraightTravel(places, geographic=False)
+    depots, service = (Depot("", (0.0, 0.0)),), np.zeros(len(stops))
+    problem = Problem(stops=stops, depots=depots, fleet=Fleet(), travel=travel, service=service)
     none = np.zeros((len(stops), 0))
     start = Start(np.zeros(len(stops), dtype=np.int64), np.arange(1), none.astype(np.int64), none)
-    _first_legal(instance, start, Budget(math.inf, 0), Workers(1, None, 1, 0))
+    _first_legal(Instance.of(problem, None), start, Budget(math.inf, 0), Workers(1, None, 1, 0))
 
 
 def _first_legal(
@@ -113,10 +110,9 @@ def _long_repair(instance: Instance, solution: Solution, budget: Budget, seed: i
     outcome = _repaired(instance, solution, whole.part(0.0, 0.5), seed)
     if outcome.legal:
         return outcome
-    homeless = replace(
-        instance, homes=Homes.of(None, len(instance), 0.0, instance.unit, instance.big_m)
-    )
-    outcome = _repaired(homeless, outcome.solution, whole.part(0.5, 1.0), seed)
+    no_homes = Homes.of(None, len(instance), 0.0, instance.unit, instance.big_m)
+    untidy = replace(instance, homes=no_homes)
+    outcome = _repaired(untidy, outcome.solution, whole.part(0.5, 1.0), seed)
     return _repaired(instance, outcome.solution, whole, seed) if outcome.legal else outcome
 
 

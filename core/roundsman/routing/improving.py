@@ -8,7 +8,6 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman.routing.budget import Budget
-from roundsman.routing.dispatching import trip_lengths
 from roundsman.routing.instance import Instance
 from roundsman.routing.regions import count_regions, split
 from roundsman.routing.search.annealer import Annealer, Scored
@@ -52,7 +51,7 @@ def improve(instance: Instance, first: Scored, budget: Budget, workers: Workers)
     if not polishing:
         return best.solution
     solution = _polished(instance, best.solution, budget.part(1 - polishing, 1.0), workers)
-    driven = np.bincount(solution.vehicles, trip_lengths(instance, solution))
+    driven = np.bincount(solution.vehicles, solution.lengths(instance.distances))
     budget.report(1.0, driven.max() if instance.objective == "longest" else driven.sum())
     return solution
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.model.problem import DEPOT, Problem
-from roundsman.routing.distances import Distances, nearest
+from roundsman.model.problem import Problem
+from roundsman.routing.distances import DEPOT, Distances, nearest
 from roundsman.routing.kernels.legs import MATRIX
 from roundsman.routing.kernels.records import NarrowArray, Records
 from roundsman.routing.rule_tables import UNLIMITED, RuleTables, loosened
@@ -18,7 +18,7 @@ _BEARING_STRETCH = 10.0
 _NEIGHBOURS = 64
 _SPACING_RANK = 10
 _SPACING_SAMPLE = 2000
-# A stop pays this share of the full price even for joining a territory that claims it more.
+# A stop pays this share of the full price even to join a territory where its membership is higher.
 _LEAST_STRAY = 0.05
 # With the objective "longest", distance below the target and straying count for this much.
 _LONGEST_LENGTH_COST = 0.05
@@ -39,15 +39,15 @@ class VehiclePool:
 
     @classmethod
     def of(cls, problem: Problem, start: Start | None) -> "VehiclePool":
-        settings, stops = problem.settings, len(problem.stops)
-        constraints, trips = problem.constraints, min(problem.trips or stops, stops)
+        fleet, stops = problem.fleet, len(problem.stops)
+        constraints, trips = problem.constraints, min(fleet.trips or stops, stops)
         locked = start is not None and start.locked is not None and bool(start.locked.any())
-        timed = settings.objective == "longest" or settings.max_shift_minutes is not None
+        timed = problem.objective == "longest" or fleet.max_minutes < np.inf
         named = [len(limit.upper) for limit in constraints.limits]
         named += [len(ban.allowed) for ban in constraints.bans]
         named.append(0 if start is None else int(start.vehicles.max(initial=0)) + 1)
         enough = stops + max(named)
-        vehicles = min(problem.vehicles or enough, enough)
+        vehicles = min(fleet.size or enough, enough)
         if constraints.names_vehicles or locked or timed:
             return cls(np.arange(vehicles), trips, True)
         return cls(np.arange(min(vehicles * trips, enough)), 1, False)
@@ -118,38 +118,35 @@ class Instance:
     big_m: float  # more than moving any one stop can save
 
     @classmethod
-    def of(cls, problem: Problem, start: Start | None) -> "Instance":
-        settings, demand = problem.settings, problem.stops.demand
+    def of(cls, problem: Problem, start: Start | None, tidiness: float = 0.0) -> "Instance":
+        """The search tells vehicles apart only by capacity and rules, and has one service time."""
+        fleet, demand = problem.fleet, problem.stops.demand
         distances = Distances.of(problem, np.arange(len(demand)))
         rules = RuleTables.of(problem.constraints, demand)
         length_cost = aboard = stray_cost = 1.0
-        if settings.objective == "load-distance":
+        if problem.objective == "load-distance":
             trip_load = min(rules.capacity.max(), demand.sum())
-            length_cost = settings.vehicle_weight
+            length_cost = fleet.vehicle(0).weight
             aboard = stray_cost = length_cost + trip_load / 2 or 1.0
-        elif settings.objective == "longest":
+        elif problem.objective == "longest":
             length_cost, stray_cost = _LONGEST_LENGTH_COST, _LONGEST_STRAY_COST
-        everywhere = np.arange(len(demand))
-        reach = (
-            float((distances.legs(DEPOT, everywhere) + distances.legs(everywhere, DEPOT)).max())
-            or 1.0
-        )
+        reach = float((distances.outward + distances.legs(np.arange(len(demand)), DEPOT)).max())
+        reach = reach or 1.0
         spacing = max(_spacing(distances), 1e-6 * reach)
         big_m = 8 * reach * aboard
-        per_minute = (settings.speed or 0.0) / 60
-        shift = settings.max_shift_minutes
+        per_minute = (problem.travel.speed or 0.0) / 60
         return cls(
             distances=distances,
             demand=demand,
             rules=rules,
             pool=VehiclePool.of(problem, start),
-            homes=Homes.of(start, len(demand), settings.tidiness, spacing * stray_cost, big_m),
-            objective=settings.objective,
+            homes=Homes.of(start, len(demand), tidiness, spacing * stray_cost, big_m),
+            objective=problem.objective,
             length_cost=length_cost,
-            max_length=float(loosened(problem.max_distance)),
+            max_length=float(loosened(fleet.max_trip_distance)),
             allowance=problem.stop_allowance,
-            max_shift=float(loosened(np.inf if shift is None else shift * per_minute)),
-            service=settings.service_minutes * per_minute,
+            max_shift=float(loosened(fleet.max_minutes * per_minute if per_minute else np.inf)),
+            service=float(problem.service.max()) * per_minute,
             spacing=spacing,
             unit=spacing * aboard,
             big_m=big_m,
@@ -181,17 +178,14 @@ class Instance:
         if self.objective != "load-distance" or self.distances.metric == MATRIX:
             return self.distances.neighbours(count)
         # A loaded vehicle should head straight out, so stops on one bearing are near each other.
-        outward, bearings = (
-            self.distances.legs(DEPOT, np.arange(len(self))),
-            self.distances.bearings(),
-        )
+        outward, bearings = self.distances.outward, self.distances.bearings()
         radius = outward.mean() * _BEARING_STRETCH
         polar = np.column_stack([radius * np.cos(bearings), radius * np.sin(bearings), outward])
         both = [nearest(polar, count // 2), self.distances.neighbours(count // 2)]
         return np.stack(both, axis=2).reshape(len(self), -1)
 
     def part(self, stops: IntArray, vehicles: IntArray) -> "Instance":
-        """The instance of serving these stops, numbered anew from 0, with these vehicles."""
+        """Only these stops, numbered anew from 0, and these vehicles."""
         return replace(
             self,
             distances=self.distances.part(stops),
@@ -203,7 +197,7 @@ class Instance:
 
 
 def _spacing(distances: Distances) -> float:
-    """The mean distance to the tenth nearest other place, with stops at one address as one."""
+    """The mean distance from a stop to the tenth nearest other place."""
     count = len(distances)
     sample = np.arange(0, count, count // _SPACING_SAMPLE + 1)
     if distances.metric == MATRIX:

@@ -39,7 +39,7 @@ def split(
         np.bincount(owner_of_entry, axis[solution.stops]) for axis in instance.distances.points.T
     ]
     centres = np.column_stack(sums) / sizes[:, None]
-    if rng.rng() < (0.9 if instance.objective == "load-distance" else 0.3):
+    if rng.random() < (0.9 if instance.objective == "load-distance" else 0.3):
         turned = (instance.distances.bearings(centres) + rng.uniform(0, 2 * np.pi)) % (2 * np.pi)
         groups = _in_shares(turned.argsort(kind="stable"), sizes, np.arange(1, count) / count)
     else:

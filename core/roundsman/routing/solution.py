@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.routing.distances import DEPOT, Distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,13 @@ class Solution:
     def trip_of_entry(self) -> IntArray:
         """The trip of each entry of ``stops``."""
         return np.repeat(np.arange(len(self)), self.sizes)
+
+    def lengths(self, distances: Distances) -> FloatArray:
+        """(trips,) from the depot and back."""
+        previous = np.roll(self.stops, 1)
+        previous[self.starts] = DEPOT
+        arriving = np.bincount(self.trip_of_entry, distances.legs(previous, self.stops))
+        return arriving + distances.legs(self.stops[self.starts + self.sizes - 1], DEPOT)
 
     def select(self, chosen: BoolArray) -> "Solution":
         """Only the chosen trips."""

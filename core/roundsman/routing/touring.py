@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.model.problem import DEPOT, Problem
-from roundsman.routing.distances import Distances
+from roundsman.model.problem import Problem
+from roundsman.routing.distances import DEPOT, Distances
 from roundsman.routing.kernels.records import records
 from roundsman.routing.kernels.three_opt import PLACE, RING_STATE, Ring, follow_nearest, shorten
 
@@ -17,16 +17,14 @@ _MOST_TO_FOLLOW = 50_000  # following the nearest place takes quadratic time
 _WORK_BETWEEN_LOOKS = 500_000
 
 
-def tour(problem: Problem, stops: IntArray) -> IntArray:
+def tour(problem: Problem, stops: IntArray, vehicle: int = 0) -> IntArray:
     """``stops`` in a good driving order, found quickly and the same every time."""
     stops = np.sort(np.asarray(stops, dtype=np.int64))
-    distances = Distances.of(problem, stops)
+    distances = Distances.of(problem, stops, vehicle)
     order = shortest_round(distances, QUICK_KICKS)
-    settings = problem.settings
-    if settings.objective == "load-distance" and problem.max_distance == np.inf:
-        order = lightest_order(
-            distances, order, problem.stops.demand[stops], settings.vehicle_weight
-        )
+    driver = problem.fleet.vehicle(vehicle)
+    if problem.objective == "load-distance" and driver.max_trip_distance == np.inf:
+        order = lightest_order(distances, order, problem.stops.demand[stops], driver.weight)
     return stops[order]
 
 
@@ -49,7 +47,7 @@ def shortest_round(
     seed: int = 0,
     interrupted: Callable[[], bool] = bool,
 ) -> IntArray:
-    """An order of the ground's stops; no longer than their own if they are ``ordered``."""
+    """An order of the stops; no longer than their own if they are ``ordered``."""
     order = np.arange(len(distances))
     if len(distances) > 2:
         ring = _ring(distances.both_ways(), ordered)

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload
 from roundsman.preparation.preparing import prepare
-from roundsman.routing.finding import compile_kernels
+from roundsman.routing import compile_kernels
 from roundsman.samples import FIRST_SAMPLE, SAMPLES
 from roundsman.settings import ModelName, Settings
 

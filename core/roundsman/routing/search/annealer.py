@@ -53,7 +53,7 @@ class Annealer:
     ) -> None:
         """Load the solution, and put the stops that it lacks in their cheapest places.
 
-        A solution that is ``judged`` is known to keep the Python rules, so they are not asked again.
+        One that is ``judged`` is known to keep the Python rules, so they are not asked again.
         """
         self.instance = instance
         self.search = empty_search(instance, solution, neighbours, seed)

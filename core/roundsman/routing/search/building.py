@@ -3,7 +3,6 @@
 import numpy as np
 
 from roundsman._support.arrays import IntArray
-from roundsman.model.problem import DEPOT
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.records import NarrowArray, Record, Records, records
 from roundsman.routing.rule_tables import UNLIMITED
@@ -117,7 +116,7 @@ def _nodes(instance: Instance, slots: int, rng: np.random.Generator) -> Records:
     nodes.next = nodes.previous = nodes.best_next = np.arange(len(nodes))
     stops = nodes[:count]
     stops.trip, nodes.trip[count:] = LIFTED, np.arange(slots)
-    stops.demand, stops.outward = instance.demand, instance.distances.legs(DEPOT, np.arange(count))
+    stops.demand, stops.outward = instance.demand, instance.distances.outward
     stops.home, stops.lock = instance.homes.territories, instance.homes.locks
     stops.access, stops.mate = instance.rules.access, _rings(instance.rules.bundles)
     stops.key = rng.integers(1, 2**63, count)

@@ -1,7 +1,7 @@
 """The one place that prices a trip: the objective, plus straying, plus the limits that it breaks.
 
 A trip's price has a part that depends only on which stops it has, and a part that depends on their
-order, `_driving_cost`. Moves ask for the first early, to rule a trip out before trying places in it.
+order, `_driving_cost`. Moves ask for the first early, to rule out a trip before searching it.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part

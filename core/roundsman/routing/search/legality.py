@@ -10,9 +10,7 @@ from roundsman.routing.search.arrays import BREACH, OVERLOAD, OVERRUN, Search
 @kernel_inline
 def trip_faults(search: Search, trip: Record) -> tuple[bool, bool, bool]:
     """Whether it breaks each kind of limit, in the order of ``search.prices``."""
-    too_long = (
-        search.state.limits_length and overrun(search.vehicles[trip.vehicle], whole(trip)) > 0
-    )
+    too_long = overrun(search.vehicles[trip.vehicle], whole(trip)) > 0
     return overload(trip, trip.load) > 0, too_long, trip.breach > 0
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
-from roundsman.model.problem import DEPOT
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
 from roundsman.routing.solution import Solution
@@ -112,7 +111,7 @@ def _sectors(instance: Instance) -> list[IntArray]:
 def _banded_strips(instance: Instance) -> Iterator[list[IntArray]]:
     """Strips through all the stops; and those with the stops beyond a wide gap in range apart."""
     outward, bearings = (
-        instance.distances.legs(DEPOT, np.arange(len(instance))),
+        instance.distances.outward,
         instance.distances.bearings(),
     )
     by_range = outward.argsort(kind="stable")

@@ -3,7 +3,6 @@
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.model.problem import DEPOT
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
 
@@ -23,7 +22,7 @@ def packed_trips(instance: Instance, budget: Budget) -> list[IntArray]:
         return []
     capacities = np.sort(np.repeat(sizes, pool.trips))[::-1]
     spare = capacities.sum() - total
-    left = np.argsort(-instance.distances.legs(DEPOT, np.arange(len(instance))), kind="stable")
+    left = np.argsort(-instance.distances.outward, kind="stable")
     trips: list[IntArray] = []
     for done, capacity in enumerate(capacities):
         if not len(left) or budget.is_over():

@@ -4,7 +4,6 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.compiled import kernel
-from roundsman.model.problem import DEPOT
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.limits import LIMITS, fits
 from roundsman.routing.kernels.records import Record, Records, layout, records
@@ -16,13 +15,13 @@ def savings_trips(instance: Instance, neighbours: int) -> list[IntArray]:
     count, distances = len(instance), instance.distances.both_ways()
     near = distances.neighbours(neighbours).astype(np.int64)
     firsts, seconds = np.repeat(np.arange(count), near.shape[1]), near.ravel()
-    outward = distances.legs(DEPOT, np.arange(count))
+    outward = distances.outward
     apart = np.concatenate([distances.legs(firsts[c], seconds[c]) for c in _chunks(len(firsts))])
     saved = outward[firsts] + outward[seconds] - apart
     order = np.argsort(-saved)
     trips, largest = records(count, layout(**SEGMENT)), records(1, layout(**LIMITS))
     trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
-    instance.write_limits(largest, instance.rules.capacity.argmax(keepdims=True))
+    instance.write_limits(largest, instance.rules.capacity.argmax(0, keepdims=True))
     links = np.full((count, 2), -1)
     _merge(order, firsts, seconds, saved, np.asarray(trips), largest[0], links, np.arange(count))
     stops, lasts = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
