@@ -119,7 +119,7 @@ def test_five_late_orders_move_none_of_three_hundred(model, tidiness):
     plan = roundsman.solve(advice.cancel_orders(everyone, range(300, 305)), **job)
     stops = advice.add_orders(plan.problem.stops, advice.cancel_orders(everyone, range(300)))
     later = roundsman.solve(stops, **job, **advice.keeping(plan))
-    assert later.legal
+    assert np.bincount(later.visits()["vehicle"], stops.demand).max() <= 300
     assert later.visits()["vehicle"][:300].tolist() == plan.visits()["vehicle"].tolist()
     assert advice.moved_stops(later).empty
 
@@ -193,9 +193,10 @@ def test_the_offered_distance_limit_works():
         r"max distance raised to ([\d.]+\d)", str(failure(stops, vehicles=2, max_distance=25))
     )
     assert float(offered[1]) == pytest.approx(20 + 200**0.5, abs=1e-3)
-    assert roundsman.solve(
+    plan = roundsman.solve(
         stops, vehicles=2, depot=(0, 0), max_distance=float(offered[1]), iterations=200
-    ).legal
+    )
+    assert sorted(trip.distance for trip in plan.trips) == pytest.approx([20, 20 + 200**0.5])
 
 
 def test_tomorrows_stops_start_from_todays_territories():

@@ -112,6 +112,6 @@ def test_the_shortest_plan_can_be_adopted():
 def test_santa_brings_the_sleigh():
     app = open_app("routes", quick(Source.of_sample("santa")))
     shown = figures(app)
-    assert session_of(app).last_plan.problem.depot == (90, 0)
+    assert session_of(app).last_plan.problem.depots[0].position == (90, 0)
     assert next(iter(shown)) == "Weight × distance"
     assert (shown["Vehicles"], shown["Stops"]) == ("1", "2,402")

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from roundsman.dashboard.runtime.work import Jobs
+from roundsman.dashboard.runtime.work import Tasks
 from roundsman.errors import CancelledError, InputError
 
 
@@ -14,36 +14,36 @@ def endless(progress):
 
 
 def test_a_known_key_is_not_computed_again():
-    jobs = Jobs()
-    assert jobs.start("fit", 1, lambda _: "first").outcome() == "first"
-    assert jobs.start("fit", 2, lambda _: "second").outcome() == "second"
-    assert jobs.start("fit", 1, lambda _: "again").outcome() == "first"
+    tasks = Tasks()
+    assert tasks.start("fit", 1, lambda _: "first").outcome() == "first"
+    assert tasks.start("fit", 2, lambda _: "second").outcome() == "second"
+    assert tasks.start("fit", 1, lambda _: "again").outcome() == "first"
 
 
 def test_only_the_last_few_results_are_kept():
-    jobs = Jobs()
+    tasks = Tasks()
     for key in range(5):
-        jobs.start("fit", key, lambda _: None, kept=2).outcome()
-    assert [key for key in range(5) if jobs.find("fit", key)] == [3, 4]
+        tasks.start("fit", key, lambda _: None, kept=2).outcome()
+    assert [key for key in range(5) if tasks.find("fit", key)] == [3, 4]
 
 
 def test_a_new_key_cancels_the_job_that_it_outdates_and_no_other():
-    jobs = Jobs()
-    outdated, other = jobs.start("fit", 1, endless), jobs.start("route", 1, endless)
-    jobs.start("fit", 2, lambda _: None)
+    tasks = Tasks()
+    outdated, other = tasks.start("fit", 1, endless), tasks.start("route", 1, endless)
+    tasks.start("fit", 2, lambda _: None)
     with pytest.raises(CancelledError):
         outdated.outcome()
     assert not other.progress.stopping
-    assert jobs.start("fit", 1, lambda _: "afresh").outcome() == "afresh"
+    assert tasks.start("fit", 1, lambda _: "afresh").outcome() == "afresh"
 
 
 def test_a_closed_session_leaves_no_work_running():
-    jobs = Jobs()
-    job = jobs.start("fit", 1, endless)
-    del jobs
+    tasks = Tasks()
+    task = tasks.start("fit", 1, endless)
+    del tasks
     gc.collect()
-    assert job.finished.wait(30)
-    assert isinstance(job.error, CancelledError)
+    assert task.finished.wait(30)
+    assert isinstance(task.error, CancelledError)
 
 
 def test_an_error_reaches_whoever_waits():
@@ -51,4 +51,4 @@ def test_an_error_reaches_whoever_waits():
         raise InputError("No.")
 
     with pytest.raises(InputError, match="No"):
-        Jobs().start("fit", 1, refuse).outcome()
+        Tasks().start("fit", 1, refuse).outcome()

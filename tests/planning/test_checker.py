@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 from roundsman.model.constraints import Constraints, TripRule
+from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.model.problem import Depot
 from roundsman.model.stops import FileLimits, Stops
+from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.checker import judge
@@ -29,6 +32,30 @@ def test_figures_match_a_count_on_paper():
     assert (plan.legal, plan.vehicles, plan.distance, plan.longest) == (True, 2, 20, 14)
     assert plan.load_distance == (3 * 6 + 4 * 5 + 3 * 3) + 3 * 4 + 10 * 20
     assert [trip.minutes for trip in plan.trips] == [28 + 15, 12 + 5]
+
+
+def test_the_schedule_runs_on_through_a_vehicles_trips():
+    plan = judged([(0, [0, 1, 2]), (0, [3])], trips=2, speed=30, service_minutes=5)
+    first, second = (trip.schedule for trip in plan.trips)
+    assert first.places.tolist() == [4, 0, 1, 2, 4]
+    assert (first.legs.tolist(), first.aboard.tolist()) == ([3, 4, 3, 4], [6, 5, 3, 0])
+    assert first.arrivals.tolist() == [0, 6, 19, 30, 43]
+    assert first.departures.tolist() == [0, 11, 24, 35, 43]
+    assert second.arrivals.tolist() == [43, 49, 60]
+    assert judged(TWO_TRIPS).trips[0].schedule.arrivals is None
+
+
+def test_each_vehicle_is_judged_by_its_own_depots_and_limits():
+    problem = judged(TWO_TRIPS).problem
+    problem = replace(
+        problem,
+        depots=(*problem.depots, Depot("yard", (-3, 4))),
+        fleet=Fleet((Vehicle(), Vehicle(start=1, end=0, max_trip_distance=6)), (1, 1)),
+        travel=StraightTravel(np.vstack([problem.places, (-3, 4)]), geographic=False),
+    )
+    plan = judge(problem, judged(TWO_TRIPS).routes)
+    assert [trip.distance for trip in plan.trips] == [14, 4 + 3]
+    assert [fault.rule for fault in plan.faults] == ["max distance"]
 
 
 def test_the_longest_counts_all_of_a_vehicles_trips():
@@ -81,7 +108,7 @@ def test_together_means_one_trip_not_just_one_vehicle():
 def test_a_rule_that_answers_nan_is_not_passed():
     plan = judged(TWO_TRIPS)
     odd = Constraints(trip_rules=(TripRule("odd", lambda stops: np.nan),))
-    assert not judge(replace(plan.problem, constraints=odd), plan.routes).legal
+    assert not judge(replace(plan.problem, rules=odd), plan.routes).legal
 
 
 def test_a_files_route_limit_counts_service_time_and_the_option_does_not():

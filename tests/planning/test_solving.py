@@ -13,7 +13,6 @@ from roundsman.planning.arguments import make_settings
 from roundsman.planning.flow import make_territories, make_unconstrained
 from roundsman.preparation.preparing import prepare
 from roundsman.territories import starting_means
-from roundsman.territories.reach import survey
 
 both_models = pytest.mark.parametrize("model", ["gmm", "kmeans"])
 
@@ -129,8 +128,7 @@ def test_the_fleet_is_found_when_left_out():
 @both_models
 def test_a_distance_limit_makes_territories_give_way(model):
     stops, settings = scattered(300, seed=2), {"vehicles": 6, "model": model, "iterations": 2000}
-    free = prepare(stops, make_settings(**settings))
-    longest = survey(free, make_territories(free).history).lengths.max()
+    longest = solve(stops, tidiness=1, **settings).longest
     plan = solve(stops, max_distance=0.9 * longest, tidiness=1, **settings)
     history = plan.territories.history
     assert "refresh" in [step.kind for step in history]
@@ -190,17 +188,29 @@ def test_a_run_without_limits_and_a_run_from_its_means_share_its_start():
 def test_stopping_keeps_a_legal_plan_and_cancelling_keeps_nothing():
     stops = scattered(200)
     stopper = Progress(lambda report: report.best is not None and stopper.stop())
-    assert roundsman.solve(stops, capacity=200, seconds=3600, progress=stopper).legal
+    plan = roundsman.solve(stops, capacity=200, seconds=3600, progress=stopper)
+    assert sorted(np.concatenate(groups(plan))) == list(range(200))
+    assert max(stops.demand[trip].sum() for trip in groups(plan)) <= 200
     canceller = Progress(lambda report: canceller.cancel())
     with pytest.raises(CancelledError):
         roundsman.solve(stops, capacity=200, seconds=3600, progress=canceller)
 
 
-def test_an_unmeetable_python_rule_does_not_outlive_the_budget():
+@pytest.mark.parametrize("seconds", [2, 20])
+def test_an_unmeetable_python_rule_does_not_outlive_the_budget(monkeypatch, seconds):
+    """On a made-up clock, which passes only as it is read and as the rule is asked."""
+    now = [0.0]
+
+    def tick(step):
+        now[0] += step
+        return now[0]
+
     @roundsman.rule
     def never(trip):
-        time.sleep(0.001)
-        return 1
+        return tick(0.01)
 
+    monkeypatch.setattr(time, "monotonic", lambda: tick(0.002))
     with pytest.raises(NoPlanError, match="never"):
-        roundsman.solve(Stops.from_arrays([(1, 1)] * 6), capacity=[3, 4], rules=never, seconds=0.5)
+        roundsman.solve(scattered(40), capacity=[150, 160], rules=never, seconds=seconds)
+    advice = 2.5
+    assert seconds / 2 < now[0] < seconds + advice

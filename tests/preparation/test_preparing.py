@@ -61,7 +61,7 @@ def test_a_stop_out_of_reach_is_named_with_what_it_needs(rules):
 def test_a_detour_in_a_matrix_can_bring_a_stop_within_reach():
     labels = ["depot", "1", "2"]
     matrix = pd.DataFrame([[0, 1, 99], [1, 0, 1], [1, 99, 0]], labels, labels)
-    assert prepared(on_a_line([1, 1]), matrix=matrix, max_distance=3).max_distance == 3
+    assert prepared(on_a_line([1, 1]), matrix=matrix, max_distance=3).fleet.max_trip_distance == 3
     assert "needs 3" in refusal(on_a_line([1, 1]), matrix=matrix, max_distance=2.5)
 
 

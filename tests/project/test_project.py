@@ -120,7 +120,11 @@ def test_damage_anywhere_is_refused_or_harmless():
         except InputError:
             refused += 1
         else:
-            assert project.plan is None or advice.rule_status(project.plan) is not None
+            if (plan := project.plan) is not None:
+                visited = sorted(stop for trip in plan.trips for stop in trip.stops)
+                assert visited == list(range(len(project.stops)))
+                broken = {each.rule for each in advice.rule_status(plan) if each.state == "broken"}
+                assert broken == {fault.rule for fault in plan.faults}
     assert refused > 90
 
 

@@ -84,7 +84,7 @@ def _is_small(subject: Subject) -> bool:
 
 def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
     """Work that may take minutes waits for a click, unless it has been started already."""
-    if _is_small(subject) or work.jobs().find(name, key):
+    if _is_small(subject) or work.tasks().find(name, key):
         return True
     st.caption("At this size it can take minutes. Changing a setting calls it off.")
     return st.button(label, type="primary")

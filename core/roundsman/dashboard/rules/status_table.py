@@ -91,7 +91,7 @@ def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
 
 def _stop_costing() -> None:
     st.session_state[_COSTS_ASKED] = None
-    work.jobs().cancel()
+    work.tasks().cancel()
 
 
 def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:

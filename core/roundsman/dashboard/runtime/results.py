@@ -33,8 +33,8 @@ def notices(problem: Job, more: Iterable[str]) -> list[str]:
 def opening() -> Run | None:
     """The first steps of a fit that is still to be made, if it is one that takes a while."""
     problem, key = state.problem(), state.job_key()
-    job = work.jobs().find("territories", key)
-    if (job and job.finished.is_set()) or state.ready_territories() or not has_slow_fit(problem):
+    task = work.tasks().find("territories", key)
+    if (task and task.finished.is_set()) or state.ready_territories() or not has_slow_fit(problem):
         return None
     history = work.run("opening", key, partial(fit_opening, problem), "Fitting territories", kept=1)
     return None if history is None else Run(history)

@@ -39,7 +39,7 @@ def session() -> Session:
 
 
 def _changing() -> Session:
-    work.jobs().cancel()
+    work.tasks().cancel()
     return session()
 
 
@@ -221,7 +221,7 @@ def _territories_to_route(job: Job) -> Territories | None:
 
 
 def _fit_has_begun() -> bool:
-    return work.jobs().find("territories", job_key()) is not None
+    return work.tasks().find("territories", job_key()) is not None
 
 
 def _given() -> Given:

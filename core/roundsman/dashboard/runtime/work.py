@@ -1,7 +1,7 @@
 """Long work on a thread of its own, so that it outlives a rerun and can be called off.
 
-Each session keeps its own jobs. A job has a name, which says what kind of work it is, and a key,
-which says what it was given. Asking for a name with a new key cancels the job that it outdates.
+Each session keeps its own tasks. A task has a name, which says what kind of work it is, and a key,
+which says what it was given. Asking for a name with a new key cancels the task that it outdates.
 """
 
 import threading
@@ -88,8 +88,8 @@ class Task(Generic[T]):
             self.bests.append((now - self._first_best, report.best))
 
 
-class Jobs:
-    """The running jobs and the last few finished ones. Dropping it cancels what still runs."""
+class Tasks:
+    """The running tasks and the last few finished ones. Dropping it cancels what still runs."""
 
     def __init__(self) -> None:
         self._by_name: dict[str, dict[Hashable, Task[Any]]] = {}
@@ -105,14 +105,14 @@ class Jobs:
         function: Callable[[Progress], T],
         kept: int = _KEPT_PER_NAME,
     ) -> Task[T]:
-        """The job with this name and key, started now unless it is known."""
-        jobs = self._by_name.setdefault(name, {})
-        job = jobs.pop(key, None)
-        _cancel_running(jobs)
-        jobs[key] = job or Task(function)
-        for oldest in list(jobs)[:-kept]:
-            del jobs[oldest]
-        return jobs[key]
+        """The task with this name and key, started now unless it is known."""
+        tasks = self._by_name.setdefault(name, {})
+        task = tasks.pop(key, None)
+        _cancel_running(tasks)
+        tasks[key] = task or Task(function)
+        for oldest in list(tasks)[:-kept]:
+            del tasks[oldest]
+        return tasks[key]
 
     def cancel(self) -> None:
         """Call off whatever still runs."""
@@ -120,22 +120,22 @@ class Jobs:
 
 
 def _cancel_all(by_name: dict[str, dict[Hashable, Task[Any]]]) -> None:
-    for jobs in list(by_name.values()):
-        _cancel_running(jobs)
+    for tasks in list(by_name.values()):
+        _cancel_running(tasks)
 
 
-def _cancel_running(jobs: dict[Hashable, Task[Any]]) -> None:
-    for key, job in list(jobs.items()):
-        if not job.finished.is_set():
-            job.progress.cancel()
-            jobs.pop(key, None)
+def _cancel_running(tasks: dict[Hashable, Task[Any]]) -> None:
+    for key, task in list(tasks.items()):
+        if not task.finished.is_set():
+            task.progress.cancel()
+            tasks.pop(key, None)
 
 
-def jobs() -> Jobs:
-    """This session's jobs."""
-    if "roundsman.jobs" not in st.session_state:
-        st.session_state["roundsman.jobs"] = Jobs()
-    known: Jobs = st.session_state["roundsman.jobs"]
+def tasks() -> Tasks:
+    """This session's tasks."""
+    if "roundsman.tasks" not in st.session_state:
+        st.session_state["roundsman.tasks"] = Tasks()
+    known: Tasks = st.session_state["roundsman.tasks"]
     return known
 
 
@@ -151,25 +151,25 @@ def run(
 
     ``watch`` may draw more under the bar. It is called once, and what it returns at every poll.
     """
-    job = jobs().start(name, key, function, kept)
+    task = tasks().start(name, key, function, kept)
     place = st.empty()
-    if not job.finished.wait(_QUIET_SECONDS):
+    if not task.finished.wait(_QUIET_SECONDS):
         with place.container(border=True, key=f"working-{name}-{abs(hash(key))}"):
             bar = st.empty()
-            redraw = watch(job) if watch else None
-        while not job.finished.is_set():
-            bar.progress(job.latest.fraction if job.latest else 0.0, _status(job, label))
+            redraw = watch(task) if watch else None
+        while not task.finished.is_set():
+            bar.progress(task.latest.fraction if task.latest else 0.0, _status(task, label))
             if redraw:
                 redraw()
-            job.finished.wait(_POLL_SECONDS)
+            task.finished.wait(_POLL_SECONDS)
         place.empty()
-    return job.outcome()
+    return task.outcome()
 
 
 def result(name: str, key: Hashable) -> Any | None:
-    """What a finished job gave, or None. Starts nothing."""
-    job = jobs().find(name, key)
-    return job.outcome() if job and job.finished.is_set() and job.error is None else None
+    """What a finished task gave, or None. Starts nothing."""
+    task = tasks().find(name, key)
+    return task.outcome() if task and task.finished.is_set() and task.error is None else None
 
 
 def executor() -> Executor | None:
@@ -183,7 +183,7 @@ def _connect(address: str) -> Executor | None:
     return _connections.enter_context(executors.connect(address))
 
 
-def _status(job: Task[Any], label: str) -> str:
+def _status(task: Task[Any], label: str) -> str:
     if _compiler.busy:
         return _COMPILING
-    return f"{job.latest.stage if job.latest and job.latest.stage else label}…"
+    return f"{task.latest.stage if task.latest and task.latest.stage else label}…"

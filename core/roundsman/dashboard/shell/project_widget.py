@@ -46,7 +46,7 @@ def _saver() -> Callable[[], bytes]:
     The sidebar is drawn before the page computes, so results are looked up only when it is called.
     """
     stops, settings, key = state.stops(), state.settings(), state.job_key()
-    session, jobs = state.session(), work.jobs()
+    session, jobs = state.session(), work.tasks()
 
     def contents() -> bytes:
         from roundsman.project import Project, project_bytes
