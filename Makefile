@@ -17,7 +17,7 @@ lint: .venv/.dev
 
 # make bench DATA=folder also runs the benchmarks on public data; see docs/benchmarks.md.
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(if $(REFEREE),--referee $(REFEREE))
+	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -19,7 +19,7 @@ PAGES = {
 
 
 def main() -> None:
-    frame.dress()
+    frame.configure_page()
     folder = Path(__file__).parent / "pages"
     pages = [
         st.Page(folder / f"{name}.py", title=name.title(), icon=icon, default=name == "watch")
@@ -37,4 +37,4 @@ def main() -> None:
 
 
 # Given a function, Streamlit does not serve pages/ by itself, which would skip the sidebar.
-app = st.App(main, lifespan=warmup.lifespan, on_script_error=frame.apologise)
+app = st.App(main, lifespan=warmup.lifespan, on_script_error=frame.show_error)

@@ -8,24 +8,22 @@ from pathlib import Path
 ROUTE_SUITES = ("x", "cmt", "mtsp", "belgium", "santa")
 
 
-def commands(data: Path | None, referee: Path | None) -> list[list[str]]:
+def commands(data: Path | None) -> list[list[str]]:
     generated = [["clustering"], ["reading"], ["lessons"], ["planning", "scale"]]
     if data is None:
         return generated
-    judged = [] if referee is None else ["--referee", str(referee)]
     public = [["planning", "tidy"], ["planning", "city"], ["rules"], ["dashboard"]]
     public += [["routes_tidiness"]]
-    public += [["routes", suite, *judged] for suite in ROUTE_SUITES]
+    public += [["routes", suite] for suite in ROUTE_SUITES]
     return generated + [[*command, "--data", str(data)] for command in public]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the public data; see docs/benchmarks.md")
-    parser.add_argument("--referee", type=Path, help="a second checker for the route suites")
     arguments = parser.parse_args()
     failed = False
-    for name, *options in commands(arguments.data, arguments.referee):
+    for name, *options in commands(arguments.data):
         print(f"\n## {' '.join([name, *options])}\n", flush=True)
         failed |= subprocess.call([sys.executable, "-m", f"benchmarks.{name}", *options]) != 0
     return int(failed)

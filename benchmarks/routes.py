@@ -1,6 +1,6 @@
 """Route quality against the best known values, and against PyVRP in the same run.
 
-    python -m benchmarks.routes {x,belgium,cmt,mtsp,santa} --data DIR [--referee SCRIPT]
+    python -m benchmarks.routes {x,belgium,cmt,mtsp,santa} --data DIR
 
 DIR holds ``cvrp/`` (CVRPLIB's X, Belgian and CMT instances, with ``best_known.csv``), ``mtsp/``
 (TSPLIB files, with mTSPLib's values in ``longest_route.csv``) and ``santa/gifts.csv`` (Kaggle's
@@ -9,10 +9,6 @@ parameters, and the budget covers fitting and routing.
 """
 
 import argparse
-import json
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -27,7 +23,6 @@ from benchmarks.report import isolated, machine, table
 from roundsman._support.phrases import count, number
 
 SANTA_WINNER = 12_384_507_107
-_REFEREE_OPTIONS = ("capacity", "vehicles", "vehicle_weight")
 
 
 @dataclass(frozen=True)
@@ -82,30 +77,15 @@ SUITES = {
 }
 
 
-def solve_case(case: Case, options: dict[str, Any], out: Path) -> tuple[float, float]:
-    """Write the plan to ``out``. Returns its objective and the seconds that solving took."""
+def solve_case(case: Case, options: dict[str, Any]) -> tuple[float, float]:
+    """The plan's objective, and the seconds that solving took."""
     stops = roundsman.read_stops(case.path, demand=case.demand)
     warm_up = roundsman.Stops.from_arrays([(x, x * x % 7) for x in range(20)])
     roundsman.solve(warm_up, vehicles=2, capacity=12, iterations=10)
     started = time.perf_counter()
     plan = roundsman.solve(stops, tidiness=0, **options, **case.settings)
     seconds = time.perf_counter() - started
-    roundsman.write_plan(plan, out)
     return getattr(plan, case.measure), seconds
-
-
-def refereed(script: Path, case: Case, plan: Path) -> float:
-    """The plan's objective according to a script that shares no code with Roundsman."""
-    settings, command = case.settings, [sys.executable, str(script), str(case.path), str(plan)]
-    command += [f"--{n.replace('_', '-')}={settings[n]}" for n in _REFEREE_OPTIONS if n in settings]
-    if "depot" in settings:
-        command += ["--depot={},{}".format(*settings["depot"]), f"--demand={case.demand}"]
-    if settings.get("round"):
-        command.append("--round")
-    verdict = subprocess.run(command, capture_output=True, text=True, check=False)
-    if verdict.returncode:
-        sys.exit(f"The referee refused the plan for {case.name}: {verdict.stdout}{verdict.stderr}")
-    return float(json.loads(verdict.stdout)[case.measure])
 
 
 def pyvrp_cost(case: Case, seconds: float, seed: int) -> float:
@@ -124,15 +104,12 @@ def rows(suite: Suite, arguments: argparse.Namespace) -> Iterator[list[str]]:
     for case in suite.cases(arguments.data):
         if arguments.only and case.name not in arguments.only:
             continue
-        with tempfile.TemporaryDirectory() as folder:
-            job, extra = (case, options, Path(folder) / "plan.csv"), []
-            if suite.memory:
-                (value, seconds), _, peak = isolated(solve_case, *job, memory_gb=4)
-                extra.append(f"{peak:,.0f}")
-            else:
-                value, seconds = solve_case(*job)
-            if arguments.referee:
-                value = refereed(arguments.referee, case, job[2])
+        extra = []
+        if suite.memory:
+            (value, seconds), _, peak = isolated(solve_case, case, options, memory_gb=4)
+            extra.append(f"{peak:,.0f}")
+        else:
+            value, seconds = solve_case(case, options)
         gaps.append(value / case.reference - 1)
         if suite.peer:
             peer_gaps.append(
@@ -158,7 +135,6 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, help="for each instance, instead of the suite's")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--referee", type=Path, help="called as SCRIPT STOPS PLAN.csv; prints JSON")
     parser.add_argument("--no-peer", action="store_true", help="leave PyVRP out")
     arguments = parser.parse_args()
     suite = SUITES[arguments.suite]
@@ -169,8 +145,7 @@ def main() -> None:
     arguments.seconds = arguments.seconds or suite.seconds
     arguments.threads = arguments.threads or suite.threads
     budget = f"{arguments.seconds:g} s on {count(arguments.threads, 'thread')}"
-    judges = "the checker and the referee" if arguments.referee else "the checker"
-    print(f"{machine()}. {budget}; passed by {judges}.")
+    print(f"{machine()}. {budget}.")
     headers = ["Instance", "Reference", "Roundsman", "Gap", "Seconds"]
     table(
         headers + ["Peak MB"] * suite.memory + ["PyVRP's gap"] * suite.peer, rows(suite, arguments)

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import json
 import random
 import shlex
@@ -15,7 +16,7 @@ from click.testing import CliRunner
 import roundsman
 from roundsman import InputError, advice
 from roundsman.cli.commands import plan as plan_command
-from roundsman.project import Project, open_project, project_bytes, save_project
+from roundsman.project import Project, open_project, project_bytes, save_project, saved_settings
 from roundsman.project.repeating import recipe
 from roundsman.settings import Settings
 from tests.mixture.cases import dense
@@ -72,6 +73,11 @@ def test_a_matrix_kept_stops_and_a_plan_broken_by_hand_are_saved():
     assert project.plan.faults == broken.faults != ()
     assert project.settings.keep == {"A1": 2}
     assert project.settings.matrix.to_numpy().tolist() == matrix.to_numpy().tolist()
+
+
+def test_every_setting_is_saved():
+    named = {*saved_settings.PLAIN_SETTINGS, "rules", "matrix", "keep"}
+    assert named == {field.name for field in dataclasses.fields(Settings)}
 
 
 def test_unfinished_work_can_be_saved():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from roundsman._support.phrases import listing, number
-from roundsman.advice.dials import dials, nearest_value
+from roundsman.advice.adjustable_limits import adjustable_limits, nearest_value
 from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.advice.trials import Trials
 from roundsman.errors import NoPlanError
@@ -16,7 +16,7 @@ from roundsman.rules.conflicts import ConflictError, name_conflict, title
 from roundsman.rules.subsets import smallest_conflict
 
 _LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0  # for the blame, and again for the remedies
-_MOST_DIALS = 2
+_MOST_LIMITS = 2
 _MOST_EXTRA_VEHICLES = 3
 
 
@@ -72,13 +72,15 @@ def _blame(problem: Job, error: NoPlanError, trials: Trials) -> tuple[Sequence[s
 
 
 def _looser_limits(problem: Job, names: Sequence[str], trials: Trials) -> Iterator[str]:
-    blamed = [dial for dial in dials(problem) if dial.name in names]
+    blamed = [bound for bound in adjustable_limits(problem) if bound.name in names]
     found = 0
-    for dial in sorted(blamed, key=lambda dial: dial.name == CAPACITY):  # vans are hard to stretch
-        if found < _MOST_DIALS and (value := nearest_value(dial, trials)) is not None:
+    for bound in sorted(
+        blamed, key=lambda bound: bound.name == CAPACITY
+    ):  # vans are hard to stretch
+        if found < _MOST_LIMITS and (value := nearest_value(bound, trials)) is not None:
             found += 1
-            change = "lowered" if dial.lower else "raised"
-            yield f"with {title(dial.name)} {change} to {number(value)}"
+            change = "lowered" if bound.lower else "raised"
+            yield f"with {title(bound.name)} {change} to {number(value)}"
 
 
 def _more_vehicles(problem: Job, trials: Trials) -> Iterator[str]:

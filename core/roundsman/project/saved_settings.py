@@ -1,7 +1,6 @@
 """Settings and rules in a project file."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,19 @@ from roundsman.rules import as_lines, files
 from roundsman.rules.rulebook import function_name, split_sources
 from roundsman.settings import Settings
 
+# Numbers, words and lists of them. A new setting is saved only once it is named in this module.
+PLAIN_SETTINGS = (
+    *("vehicles", "territories", "capacity", "depot", "max_distance", "trips", "balance"),
+    *("speed", "service_minutes", "max_shift_minutes"),
+    *("model", "covariance_type", "init", "restarts", "features", "means"),
+    *("objective", "vehicle_weight", "tidiness", "round"),
+    *("seconds", "iterations", "threads", "seed"),
+)
+
 
 def settings_to_dict(settings: Settings) -> dict[str, Any]:
     """Every setting, defaults too, so that a later release's defaults change nothing."""
-    names = (each.name for each in fields(Settings) if each.name not in ("rules", "matrix", "keep"))
-    data = {name: np.array(getattr(settings, name)).tolist() for name in names}
+    data = {name: np.array(getattr(settings, name)).tolist() for name in PLAIN_SETTINGS}
     if (keep := settings.keep) is not None:
         data["keep"] = {str(name): int(vehicle) for name, vehicle in keep.items()}
     if (matrix := settings.matrix) is not None:

@@ -1,6 +1,7 @@
 """What one user has chosen: a file, how to read it, settings and rules. Knows no Streamlit."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -108,8 +109,15 @@ class Session:
         """A hash of everything that a result depends on, perhaps with some settings changed."""
         files = [path.stat().st_mtime_ns for path in serving.rule_files() if path.exists()]
         plain = self.values | changes | {"matrix": self._hash_matrix()}
-        job = (self.stops().fingerprint, plain, self.mistakes, self.rule_text, files)
-        return hashlib.sha256(repr(job).encode()).hexdigest()
+        job = {
+            "stops": self.stops().fingerprint,
+            "settings": plain,
+            "mistakes": self.mistakes,
+            "rule lines": self.rule_text,
+            "rule files": files,
+        }
+        # JSON refuses a value that it cannot write in full, where `repr` would shorten it.
+        return hashlib.sha256(json.dumps(job, default=np.generic.item).encode()).hexdigest()
 
     def _hash_matrix(self) -> str:
         matrix = self.values["matrix"]

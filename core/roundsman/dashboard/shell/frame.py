@@ -19,7 +19,7 @@ _WAYS_OUT = {
 _ABOUT = "**Roundsman** splits stops into territories with EM, and plans routes through them."
 
 
-def dress() -> None:
+def configure_page() -> None:
     st.set_page_config(
         page_title="Roundsman",
         page_icon=str(_ASSETS / "icon.svg"),
@@ -42,7 +42,7 @@ def refuse(error: RoundsmanError) -> None:
                 st.button(label, on_click=state.update_settings, kwargs={name: None})
 
 
-def apologise(error: Exception) -> bool:
+def show_error(error: Exception) -> bool:
     """Show an unforeseen error as a sentence. Streamlit logs its traceback to the terminal."""
     st.error(
         f"Roundsman hit a fault of its own ({widgets.plain(repr(error))}). Your file and settings "
