@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.planning.flow import make_unconstrained
 from roundsman.player import Run, assets, build_payload, payload, timeline

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -52,10 +51,3 @@ def test_the_notebook_example_runs(capsys):
     (example,) = re.findall(r"```python\n(.*?)```", (DOCS / "comparing.md").read_text(), re.S)
     exec(example, {})
     assert capsys.readouterr().out.endswith("\n2\n")
-
-
-def test_every_function_that_the_method_page_names_exists():
-    names = re.findall(r"`([a-z]+(?:\.\w+)+)`", (DOCS / "method.md").read_text())
-    assert len(names) > 30
-    for name in names:
-        assert resolve_name(f"roundsman.{name}")

@@ -70,4 +70,6 @@ def _better_tour(problem: Problem, route: Route) -> Route:
 
     if len(route.stops) < 2:
         return route
-    return min(route, route._replace(stops=routing.tour(problem, route.stops)), key=cost)
+    return min(
+        route, route._replace(stops=routing.tour(problem, route.stops, route.vehicle)), key=cost
+    )

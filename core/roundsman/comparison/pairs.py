@@ -26,7 +26,7 @@ from roundsman.comparison.scorecard import (
 )
 from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
@@ -150,9 +150,9 @@ def _caveats(settings: Settings, outcomes: Mapping[ModelName, Outcome]) -> Itera
 
 
 def _cut_short(history: History) -> bool:
-    """Whether a deadline ended EM's first climb, the one before any rounding."""
+    """Whether a deadline ended EM's first run, the one before any rounding."""
     *_, last = takewhile(lambda step: step.labels is None, history)
-    return not last.note and last.iteration < FitOptions.max_iter
+    return last.status is None and last.iteration < FitOptions.max_iter
 
 
 def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor | None) -> Outcome:

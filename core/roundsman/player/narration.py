@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from roundsman._support.phrases import count, number
-from roundsman.mixture.history import History, Step
+from roundsman.mixture.history import History
+from roundsman.mixture.step import Step
 from roundsman.player.frames import Frames
 
 _NAMES = {

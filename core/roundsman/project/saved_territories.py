@@ -13,10 +13,11 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Splits, make_sample
-from roundsman.mixture.history import History, Kind, Step
+from roundsman.mixture.history import History
 from roundsman.mixture.models import Model, make_model
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
+from roundsman.mixture.step import Kind, Status, Step
 from roundsman.model.constraints import Ban, Constraints, Limit
 from roundsman.model.problem import Job
 from roundsman.project.values import floats, indices, text, texts, whole, with_nulls
@@ -194,4 +195,5 @@ def _step(saved: Any, model: Model, points: FloatArray, size: int) -> Step:
         labels=None if labels is None else indices(labels, below=size, length=len(points)),
         splits=_splits(saved.get("splits"), len(points), size),
         note=text(saved["note"]),
+        status=Status.from_note(text(saved["note"])),
     )

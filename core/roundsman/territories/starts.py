@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import FloatArray, IntArray, Point
-from roundsman.mixture.em import fit_mixture
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Problem
