@@ -43,6 +43,17 @@ def test_an_unreadable_file_is_rescued(app, tmp_path):
     assert read_stops(app.download("Template")).depot is not None
 
 
+def test_a_chosen_encoding_outlasts_other_choices(app, tmp_path):
+    path = tmp_path / "dos.csv"
+    path.write_bytes("id,lat,lon\nA,40.41,-3.71\nB,Añil,-3.72\n".encode("cp850"))
+    app.upload(path)
+    app.page.locator(".st-key-stops-Encoding").get_by_role("combobox").click()
+    app.page.get_by_role("option", name="Western, DOS").click()
+    app.settle()
+    app.click("Swap latitude and longitude")
+    expect(app.page.get_by_text("Line 3: its longitude 'Añil'")).to_be_visible()
+
+
 def test_a_row_is_mended_another_removed_and_the_depot_picked(app, tmp_path):
     path = tmp_path / "friday.csv"
     path.write_text("lat,lon,id\n40.41,-3.71,A\noops,-3.72,B\n40.43,-3.70,C\n40.44,-3.75,D\n")

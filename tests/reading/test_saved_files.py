@@ -40,6 +40,10 @@ def test_each_refusal_names_the_cause(name, message):
         read_stops(INPUTS / name)
 
 
+def test_a_windows_file_keeps_its_accents():
+    assert read_stops(INPUTS / "windows_1252.csv").table["Cliente"][0] == "Café Añil"
+
+
 def test_a_swap_mends_swapped_columns():
     stops = read_stops(INPUTS / "swapped_columns.csv", swap=True)
     assert stops.coordinates[0].tolist() == [47.61, -122.33]

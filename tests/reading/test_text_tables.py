@@ -1,6 +1,7 @@
 """Separators, encodings, headers and rows that are not stops."""
 
 import codecs
+import csv
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ SAME = {
     "totals": TEXT + "Route 1 total,,,21\n,,,21\nTotal: 3 stops,,,\n",
     "trailing minus": TEXT.replace("-3.7025", "3.7025-").replace("-3.6881", "(3.6881)"),
     "typeset minus": TEXT.replace("-", "−"),
-    "utf-16 without a mark": TEXT.encode("utf-16-be"),
+    "quoted between spaces": TEXT.replace(",", "    ").replace("\n2 ", '\n"2" '),
     "utf-32": TEXT.encode("utf-32"),
 }
 
@@ -69,11 +70,10 @@ def test_ordinary_files_give_the_same_stops(kind):
     ("encoding", "name"),
     [
         ("cp1252", "Café Müller"),
-        ("mac_roman", "Café Müller"),
-        ("cp850", "Café Müller"),
         ("cp1250", "Łódź Żółć Świętej"),
         ("cp1251", "Магазин Продукты на углу"),
         ("utf-8-sig", "東京 🚚"),
+        ("utf-16", "रायपुर 🚚"),
     ],
 )
 def test_accents_survive(encoding, name):
@@ -81,16 +81,55 @@ def test_accents_survive(encoding, name):
     assert stops.ids[0] == name
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(encoding):
+    stops = read((HEADER + ROWS * 4000 + "Bäckerei Müller,40.41,-3.7,1\n").encode(encoding))
+    assert stops.ids[-1] == "Bäckerei Müller"
+
+
+def test_a_guessed_code_page_is_shown_with_its_letters():
+    stops = read("id;lat;lon\nPřerov;49,45;17,45\nBřeclav;48,75;16,88\n".encode("cp1250"))
+    assert list(stops.ids) == ["Přerov", "Břeclav"]
+    assert "cp1250" in stops.notices[0]
+    assert "'ř'" in stops.notices[0]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "cp850", "utf-16-be"])
+def test_a_named_encoding_overrules_the_guess(encoding):
+    stops = read("id,lat,lon\nCafé Añil,40.41,-3.7\n".encode(encoding), encoding=encoding)
+    assert (stops.ids[0], stops.notices) == ("Café Añil", ())
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [("utf-8", "not utf-8 text"), ("latin-99", "no encoding 'latin-99'"), ("hex", "no encoding")],
+)
+def test_a_wrong_or_unknown_encoding_is_refused(encoding, message):
+    with pytest.raises(InputError, match=message):
+        read("id,x,y\nCafé,1,2\n".encode("cp1252"), encoding=encoding)
+
+
+def test_text_may_start_like_a_binary_format():
+    assert read("BMW Nord,40.4215,-3.7025,5\n" + ROWS).ids[0] == "BMW Nord"
+
+
 def test_cells_stay_as_typed():
     long = "x" * 300_000
     cells = ["007", " NA ", 'a "b", c', "4, Quay Road, 2\n28001, Madrid, 3", "=1+1", long, "1e5"]
     frame = pd.DataFrame({"note": cells, "lat": 40.41, "lon": -3.7})
     assert read(frame.to_csv(index=False)).table["note"].tolist() == cells
+    assert csv.field_size_limit() < len(long)  # the limit of other readers is left alone
 
 
 def test_lines_count_as_an_editor_shows_them():
     stops = read('Title\n\nid,lat,lon\n"a\nb",40.41,-3.7\n\nc,,\n')
     assert list(skipped(stops)) == [7]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_still_count_far_down_a_file(end):
+    text = "id,lat,lon\n" + '"a\nb",40.41,-3.7\n\nc,,\n' * 400
+    assert list(skipped(read(text.replace("\n", end)))) == list(range(5, 1602, 4))
 
 
 def test_an_unquoted_separator_is_never_misread():
@@ -168,7 +207,8 @@ def test_a_far_stop_is_planned_with_a_warning():
         (HEADER + ROWS.replace("\n", ",250\n"), "most rows have 5 cells"),
         (TEXT + "\nid,lon,lat,demand\n4,-3.7,40.4,1\n", "second table.*line 6"),
         (HEADER + "1,,,5\n", "On line 2, it has no coordinates"),
-        (b"%PDF-1.7", "PDF"),
+        (b"%PDF-1.7\nstream\n" + np.random.default_rng(1).bytes(2000), "binary"),
+        (TEXT.encode("utf-16-le"), "--encoding utf-16-le"),
         (np.random.default_rng(0).bytes(5000), "binary"),
         (TEXT.encode() + bytes(4096), "binary or damaged"),
         (codecs.BOM_UTF16_LE + b"a\0b", "cut short"),

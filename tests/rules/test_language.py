@@ -170,8 +170,13 @@ def test_any_jumble_of_tokens_compiles_or_is_a_rule_error():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_of_lines_is_read_and_named_in_errors(tmp_path, encoding):
     path = tmp_path / "friday.txt"
-    path.write_bytes("count() <= 4 # café\r\n".encode(encoding))
-    assert [limit.name for limit in compiled([path, str(path)]).limits] == ["count() <= 4"]
+    line = 'count(kind == "Bäckerei") <= 4'
+    path.write_bytes(f"{line}\r\n".encode(encoding))
+    stops = read_stops(
+        pd.DataFrame({"x": [1, 2, 3], "y": 0, "kind": ["Backerei", "Bäckerei", "Bar"]})
+    )
+    (limit,) = compile_rules([path, str(path)], stops, 3).limits
+    assert (limit.name, limit.values.tolist()) == (line, [0, 1, 0])
     path.write_text("count() <= 4\nsum(")
     with pytest.raises(RuleError, match=r"friday\.txt, line 2, column 5"):
         compiled(path)

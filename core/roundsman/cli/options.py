@@ -9,7 +9,8 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-READING = ("id", "lat", "lon", "x", "y", "demand", "geographic", "swap", "sheet", "decimal")
+_COLUMNS = ("id", "lat", "lon", "x", "y", "demand")
+READING = (*_COLUMNS, "geographic", "swap", "sheet", "decimal", "encoding")
 
 
 def _numbers(text: str) -> tuple[float, ...]:
@@ -66,6 +67,7 @@ reading = _together(
     click.option("--swap", is_flag=True, help="Swap latitude and longitude."),
     _option("--sheet", "NAME", str, "The workbook's sheet."),
     _choice("--decimal", ".|,", "The decimal mark, where 1.250 can be read two ways."),
+    _option("--encoding", "NAME", str, "FILE's text encoding, such as cp1252. Default: detected."),
 )
 
 limits = _together(

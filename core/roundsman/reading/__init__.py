@@ -1,8 +1,14 @@
 """Stops, plans and matrices from the files that people really save.
 
-A file is read in three stages: bytes to a grid of cells (`delimited`, `workbooks`), the grid to a
-sheet with named columns (`headers`), and the sheet to stops (`guessing`, `positions`, `building`).
-GeoJSON, benchmark instances and DataFrames go straight to a sheet.
+A file flows one way, and no stage imports a later one:
+
+1. `decoding` turns bytes into text.
+2. `formats` turns text, a workbook or a DataFrame into a `Sheet`: a table of text as typed.
+3. `columns` gives the sheet's columns their roles, and reads them as positions and amounts.
+4. `rows` sorts the rows into stops, the depot, remarks and skipped rows, and returns `Stops`.
+
+All stages share `cells` (parsing a column of text), `vocabulary` (what names mean) and `limits`.
+`plans` and `matrices` read other files with the same parts, and `storing` serves project files.
 """
 
 from roundsman.model.stops import Stops
@@ -43,6 +49,7 @@ def read_stops(
     swap: bool = False,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Stops:
     """Read stops from a path, from a file's bytes or from a DataFrame.
 
@@ -59,9 +66,10 @@ def read_stops(
         swap: Exchange the two coordinates.
         decimal: ``"."`` or ``","``, for columns in which ``1.250`` could be read either way.
         sheet: The sheet of a workbook.
+        encoding: That of a text file, such as ``"cp1252"``.
     """
     return stops_from_sheet(
-        read_sheet(source, name=name, sheet=sheet),
+        read_sheet(source, name=name, sheet=sheet, encoding=encoding),
         id=id,
         lat=lat,
         lon=lon,

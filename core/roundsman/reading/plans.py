@@ -41,7 +41,7 @@ def read_routes(source: Source, stops: Stops) -> tuple[Route, ...]:
     stop_of[stops.rows] = np.arange(len(stops))
     is_depot = origins == (-2 if stops.depot_row is None else stops.depot_row)
     driven = np.flatnonzero(~np.isnan(vehicles) & ~is_depot)
-    _refuse_strangers(sheet, stops, origins, driven[stop_of[origins[driven]] == _UNKNOWN])
+    _refuse_unknown_stops(sheet, stops, origins, driven[stop_of[origins[driven]] == _UNKNOWN])
     order = driven[np.lexsort((sequence[driven], trips[driven], vehicles[driven]))]
     return tuple(
         Route(int(vehicle) - 1, stop_of[origins[list(rows)]])
@@ -184,7 +184,7 @@ def _pair_up(
     return rows
 
 
-def _refuse_strangers(sheet: Sheet, stops: Stops, origins: IntArray, rows: IntArray) -> None:
+def _refuse_unknown_stops(sheet: Sheet, stops: Stops, origins: IntArray, rows: IntArray) -> None:
     if not len(rows):
         return
     for skipped in stops.skipped:

@@ -19,11 +19,12 @@ class Sheet:
     notices: tuple[str, ...] = ()
     faults: Mapping[int, str] = field(default_factory=dict)  # rows that cannot be trusted, and why
 
+    guessed_encoding: str | None = None  # a legacy code page, which only statistics can tell
     separator: str = ","
     has_header: bool = True
     uneven: BoolArray | None = None  # (R,) rows with more or fewer cells than is usual
     cut_short: bool = False  # the text ends part of the way through its last row
-    typed: frozenset[str] = frozenset()  # columns that were stored as numbers, not as text
+    stored_numbers: frozenset[str] = frozenset()  # columns in which a point is the decimal mark
 
     tab: str | None = None  # its name in a workbook
     tabs: tuple[str, ...] = ()  # all the workbook's sheets

@@ -1,6 +1,5 @@
 """Rules files: lines in a ``.txt``, marked functions in a ``.py``."""
 
-import codecs
 import hashlib
 import sys
 from collections.abc import Callable
@@ -35,14 +34,13 @@ def is_python(path: Path) -> bool:
     return path.suffix.lower() == ".py"
 
 
-def decode(data: bytes) -> str:
-    """Text as editors save it: UTF-8, UTF-16 with its mark, or else Windows-1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+def decode(data: bytes, name: str) -> str:
+    """The text of the rules file called ``name``."""
+    from roundsman.reading import decoding  # slow to import, and needed only for files
+
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{name} is over {MAX_FILE_BYTES:,} bytes. Is it a rules file?")
+    return decoding.decode(data, name=name)[0]
 
 
 def read_text(path: Path) -> str:
@@ -52,9 +50,7 @@ def read_text(path: Path) -> str:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read the rules file {path}: {reason}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path.name} is over {MAX_FILE_BYTES:,} bytes. Is it a rules file?")
-    return decode(data)
+    return decode(data, path.name)
 
 
 def load_functions(path: Path) -> list[Callable[..., Any]]:

@@ -77,7 +77,7 @@ def _syntax(stops: Stops) -> None:
 def _file(text: str) -> None:
     st.file_uploader("Add the lines of a file", type="txt", key=_FILE, on_change=_load)
     if problem := st.session_state.pop(_FILE_ERROR, None):
-        st.error(problem)
+        widgets.error(problem)
     st.download_button(
         "Download rules.txt", text + "\n", "rules.txt", on_click="ignore", disabled=not text.strip()
     )
@@ -85,7 +85,9 @@ def _file(text: str) -> None:
 
 def _load() -> None:
     upload = st.session_state[_FILE]
-    if upload is not None and upload.size > files.MAX_FILE_BYTES:
-        st.session_state[_FILE_ERROR] = "That file is too large to be a list of rules."
-    elif upload is not None:
-        forms.add_line("\n".join(files.decode(upload.getvalue()).splitlines()))
+    if upload is None:
+        return
+    try:
+        forms.add_line("\n".join(files.decode(upload.getvalue(), upload.name).splitlines()))
+    except InputError as error:
+        st.session_state[_FILE_ERROR] = error

@@ -12,15 +12,37 @@ from roundsman.dashboard.stops.draft import Draft
 _AXES = {"lat": "Latitude", "lon": "Longitude", "x": "x", "y": "y"}
 _KINDS = {True: "Degrees", False: "Planar"}
 _MARKS = {"": "Automatic", ".": "Point: 1.5", ",": "Comma: 1,5"}
+_ENCODINGS = {
+    "": "Automatic",
+    "utf-8": "UTF-8",
+    "utf-16-le": "UTF-16",
+    "cp1252": "Western",
+    "mac-roman": "Western, Mac",
+    "cp850": "Western, DOS",
+    "cp1250": "Central European",
+    "cp1257": "Baltic",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+    "gb18030": "Chinese, simplified",
+    "cp950": "Chinese, traditional",
+}
 
 
 def show(desk: editing.Desk) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if len(desk.tabs) > 1:
             tab = desk.drafts[-1].sheet.tab if desk.drafts else state.reading().get("sheet")
-            _choice("Sheet", {name: name for name in desk.tabs}, tab, editing.start_again)
+            tabs = {name: name for name in desk.tabs}
+            _choice("Sheet", tabs, tab, lambda name: editing.start_again(sheet=name))
         if desk.drafts:
             _columns(desk.drafts[-1])
+        _encoding(desk)
     if desk.drafts:
         _switches(desk.drafts[-1])
 
@@ -40,6 +62,21 @@ def _choice(
         on_change=lambda: None if st.session_state[key] is None else take(st.session_state[key]),
         **more,
     )
+
+
+def _encoding(desk: editing.Desk) -> None:
+    """Offered only where the encoding may be at fault."""
+    chosen, draft = state.reading().get("encoding", ""), desk.drafts[-1] if desk.drafts else None
+    unreadable = not desk.tabs and (draft is None or draft.stops is None)
+    if chosen or unreadable or (draft and draft.sheet.guessed_encoding):
+        _choice(
+            "Encoding",
+            _ENCODINGS,
+            chosen,
+            lambda name: editing.start_again(encoding=name),
+            disabled=bool(draft and draft.mended),
+            help="Reads the file again, so choose it before you change the table.",
+        )
 
 
 def _columns(draft: Draft) -> None:

@@ -14,6 +14,7 @@ from roundsman.reading.formats.workbooks import sheet_names
 
 _KEY = "roundsman.model.stops-page"
 _MOST_UNDOS = 20
+_FILE_OPTIONS = ("sheet", "encoding")  # those of `read_sheet`; a draft holds the others
 
 
 @dataclass
@@ -54,9 +55,9 @@ def undo() -> None:
         _publish()
 
 
-def start_again(tab: str | None = None) -> None:
-    """Read the file as it came, or another of its sheets."""
-    state.set_reading(**({} if tab is None else {"sheet": tab}))
+def start_again(**file_options: str | None) -> None:
+    """Read the file as it came, or with another sheet or encoding."""
+    state.set_reading(**{key: value for key, value in file_options.items() if value})
     st.session_state.pop(_KEY, None)
 
 
@@ -68,8 +69,9 @@ def _opened(source: Source | None, edited: Stops | None) -> Desk:
     if edited is not None or source is None:
         return Desk(source, edited, [Draft.of_stops(state.stops())])
     options = state.reading()
+    file_options = {key: options.pop(key, None) for key in _FILE_OPTIONS}
     try:
-        sheet = read_sheet(source.data, name=source.name, sheet=options.pop("sheet", None))
+        sheet = read_sheet(source.data, name=source.name, **file_options)
     except InputError as error:
         return Desk(source, None, tabs=sheet_names(source.data), refusal=error)
     read = state.session().read
@@ -82,8 +84,8 @@ def _publish() -> None:
     current = desk()
     draft = current.drafts[-1]
     if draft.stops is not None or not draft.mended:
-        tab = {key: value for key, value in state.reading().items() if key == "sheet"}
-        state.set_reading(**draft.options, **tab)
+        kept = {key: value for key, value in state.reading().items() if key in _FILE_OPTIONS}
+        state.set_reading(**draft.options, **kept)
         state.set_stops(draft.stops if draft.mended else None)
         current.given = state.session().edited
     _next_turn()

@@ -17,8 +17,8 @@ class AmountReader:
     """Reads columns in turn, and learns the file's decimal mark from the first that shows it."""
 
     sheet: Sheet
-    chosen: str | None = None  # the user's word on the decimal mark
-    seen: str | None = None
+    chosen: str | None = None  # the decimal mark that the user gave
+    seen: str | None = None  # the one that the file has shown so far
     notices: list[str] = field(default_factory=list)
 
     @property
@@ -36,19 +36,19 @@ class AmountReader:
         self.seen = self.seen or read_numbers(cells_of(self.sheet.table[name][:1000])).decimal
 
     def read(self, name: str, cells: Cells) -> FloatArray:
-        stored = name in self.sheet.typed
+        stored = name in self.sheet.stored_numbers
         unit = next(filter(None, (unit_named(word) for word in words_of(name))), None)
         numbers = read_numbers(cells, "." if stored else self.decimal, unit)
         numbers.doubtful[list(self.sheet.faults)] = False
         if numbers.doubtful.any() and not stored and not self.chosen:
-            self._settle(name, cells, numbers)
+            self._explain_doubt(name, cells, numbers)
         if numbers.unit:
             self.notices.append(f"The units in {quoted(name)} were converted to {numbers.unit}.")
         self.seen = self.seen or numbers.decimal
         return numbers.values
 
-    def _settle(self, name: str, cells: Cells, numbers: Numbers) -> None:
-        """Follow the rest of the file and say so, or refuse where it gives no safe lead."""
+    def _explain_doubt(self, name: str, cells: Cells, numbers: Numbers) -> None:
+        """Say how a cell like 1.250 was read, or refuse it if nothing in the file decides."""
         rows = np.flatnonzero(numbers.doubtful)
         cell = quoted(cells[rows[0]])
         place = f"{cell} in {quoted(name)} on line {self.sheet.lines[rows[0]]}"

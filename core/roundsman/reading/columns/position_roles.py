@@ -30,8 +30,22 @@ class Profile(NamedTuple):
     town_sized: bool  # fractions that lie within a few units of each other
 
 
+class Merit(NamedTuple):
+    """Compared in order, so that values outweigh names and a constant origin never wins."""
+
+    plausible: bool  # the values could be positions
+    numeric: bool
+    varies: bool
+    mostly_filled: bool
+    precise: bool
+    in_range: bool  # precise, or named as degrees and within their range
+    in_degrees: bool
+    relevance: int  # a delivery's position before a pick-up's
+    two_columns: bool
+
+
 class Candidate(NamedTuple):
-    merit: tuple[int, ...]
+    merit: Merit
     columns: Columns
 
 
@@ -45,7 +59,7 @@ def guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
         return sheet.columns, []
     table = sheet.table.drop(columns=[name for name in {given.id, given.demand} if name])
     candidates = sorted(_candidates(table), key=lambda one: one.merit, reverse=True)
-    if not candidates or candidates[0].merit[0] < 2:
+    if not candidates or not candidates[0].merit.plausible:
         unnamed = _by_values(table, sheet.has_header)
         if unnamed is not None and (unnamed.lat or not candidates):
             roles = "latitude and longitude" if unnamed.lat else "x and y"
@@ -136,42 +150,45 @@ def _candidates(table: pd.DataFrame) -> list[Candidate]:
         paired = {name for pair in alike for name in pair}
         for a, b in alike + [pair for pair in pairs if paired.isdisjoint(pair)]:
             merit = _merit((a, b), sample_of(table[a]), sample_of(table[b]), len(table))
-            found.append(Candidate((*merit, 1), Columns(**dict(zip(axes, (a, b), strict=True)))))
+            if merit:
+                found.append(Candidate(merit, Columns(**{axes[0]: a, axes[1]: b})))
     for name in (name for name in table.columns if holds_pairs(table[name])):
         halves = split_pairs(sample_of(table[name]))
         merit = _merit((name, name), halves.first, halves.second, len(table))
-        if words.names_position(name) or halves.x_first or merit[3]:
-            found.append(Candidate((*merit, 0), Columns(lat=name, lon=name)))
-    return [one for one in found if one.merit[0] >= 0]
+        if merit and (words.names_position(name) or halves.x_first or merit.precise):
+            found.append(Candidate(merit, Columns(lat=name, lon=name)))
+    return found
 
 
-def _merit(names: tuple[str, str], first: Cells, second: Cells, n_rows: int) -> tuple[int, ...]:
-    """Compared in order, so that values outweigh names and a constant origin never wins."""
+def _merit(names: tuple[str, str], first: Cells, second: Cells, n_rows: int) -> Merit | None:
+    """None for a parcel's length and width, which some languages name like coordinates."""
     a, b = _profile(first), _profile(second)
-    precise = a.precise and b.precise
-    if not (a.numeric and b.numeric):
-        level = 0
-    elif precise:
-        level = 3
-    elif names[0] == names[1] or words.axis_of(names[0]) == "x":
-        level = 2
-    else:
-        sizes = all(words.says(name, _ALSO_SIZES) for name in names)
-        level = 3 if a.in_range and b.in_range else 1
-        if sizes and level == 3 and not (a.town_sized and b.town_sized):
-            level = -1
-    covered = 2 * len(first) >= min(n_rows, 500)
-    in_degrees = words.axis_of(names[0]) != "x"
-    varies = a.varies or b.varies
-    return min(level, 2), varies, covered, precise, level, in_degrees, words.relevance(names[0])
+    numeric, precise = a.numeric and b.numeric, a.precise and b.precise
+    two_columns, in_degrees = names[0] != names[1], words.axis_of(names[0]) != "x"
+    bounded = two_columns and in_degrees
+    in_range = precise or (bounded and a.in_range and b.in_range)
+    sizes = all(words.says(name, _ALSO_SIZES) for name in names)
+    if sizes and in_range and not (precise or (a.town_sized and b.town_sized)):
+        return None
+    return Merit(
+        plausible=numeric and (in_range or not bounded),
+        numeric=numeric,
+        varies=a.varies or b.varies,
+        mostly_filled=2 * len(first) >= min(n_rows, 500),
+        precise=precise,
+        in_range=in_range,
+        in_degrees=in_degrees,
+        relevance=words.relevance(names[0]),
+        two_columns=two_columns,
+    )
 
 
 def _rivals(table: pd.DataFrame, candidates: list[Candidate]) -> list[str]:
-    """Speak up when other columns hold other positions; refuse when they are just as likely."""
+    """Note other columns that hold other positions; refuse when they are just as likely."""
     best = candidates[0]
-    if best.columns.lat and not best.merit[3]:
+    if best.columns.lat and not best.merit.precise:
         _refuse_split_angles(table)
-    rivals = [one for one in candidates[1:] if one.merit[0] == 2]
+    rivals = [one for one in candidates[1:] if one.merit.plausible]
     rivals = [one for one in rivals if not _agree(table, best.columns, one.columns)]
     if rivals and rivals[0].merit == best.merit:
         raise InputError(

@@ -3,42 +3,45 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from roundsman.errors import InputError
 from roundsman.reading import limits
-from roundsman.reading.cells.text import TEXT
 from roundsman.reading.formats.grid import ROWS, Grid, commonest, numbers_in
 from roundsman.reading.vocabulary import is_known, names_axes
 
 _SEPARATORS = ("\t", ";", "|", ",", "~", "^")  # in a tie, the one that text is least likely to hold
 ALIGNED = "  "  # columns lined up with runs of spaces
 _END = "\0"  # a line added after the text: a quote that is never closed swallows it
+_LINE_BREAK = re.compile(r"\r\n|[\r\n]")
 _BATCH = 500  # rows; larger batches live long enough to keep the garbage collector busy
-csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_FILE_BYTES))
+_FIELD_LIMIT_LOCK = threading.Lock()
 
 
 class Style(NamedTuple):
+    """How a text marks its cells."""
+
     separator: str
     quote: str = '"'
     escape: str | None = None
     padded: bool = False  # spaces stand between a separator and a quote
 
-    def split(self, lines: Iterator[str]) -> Iterator[list[str]]:
+    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        """A row for each line, empty ones too, unless a quoted cell holds line breaks."""
         if self.separator == ALIGNED:
-            return (re.split(r"\s{2,}|\t", line.strip()) for line in lines)
-        if self.separator == " ":
-            lines = (line.strip().replace("\t", " ") for line in lines)
+            lines = (re.sub(r"\s{2,}", "\t", line.strip()) + "\n" for line in lines)
+        elif self.separator == " ":
+            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
         return csv.reader(
             lines,
-            delimiter=self.separator,
+            delimiter="\t" if self.separator == ALIGNED else self.separator,
             quotechar=self.quote,
             escapechar=self.escape,
             skipinitialspace=self.padded or self.separator == " ",
@@ -47,7 +50,7 @@ class Style(NamedTuple):
     def unwrapped(self, row: list[str], width: int) -> list[str]:
         """A spreadsheet that did not know the separator saves each row as one quoted cell."""
         if len(row) == 1 and self.separator in row[0] and "\n" not in row[0]:
-            inner = next(self.split(iter([row[0].replace("\r", " ")])))
+            inner = _batch(self.reader([row[0].replace("\r", " ")]))[0]
             return inner if len(inner) >= width else row
         return row
 
@@ -58,11 +61,7 @@ def read_grid(text: bytes) -> Grid:
     limits.check_rows(max(text.count(b"\n"), text.count(b"\r") // 2) // 3)  # some may be blank
     style, width = _find_style(text[: 4 * limits.MEGABYTE].decode(errors="ignore"), declared)
     limits.check_cells(text.count(style.separator.encode()) * (style.separator.strip(" ") != ""))
-    if style.quote.encode() in text or not style.separator.strip(" "):
-        grid = _split_with_quotes(text, style, width)
-    else:
-        grid = _split_plainly(text, style.separator)
-    limits.check_rows(len(grid))
+    grid = _split(text, style, width)
     return replace(grid, separator=style.separator, ends_cleanly=text.endswith((b"\n", b"\r")))
 
 
@@ -76,18 +75,18 @@ def _without_declaration(text: bytes) -> tuple[bytes, str | None]:
 
 def _find_style(text: str, declared: str | None) -> tuple[Style, int]:
     lines = list(islice(filter(str.strip, io.StringIO(text, newline="")), 150))
-    trials = [_try(lines, mark) for mark in ([declared] if declared else _SEPARATORS)]
+    trials = [_trial(lines, mark) for mark in ([declared] if declared else _SEPARATORS)]
     if not declared and not any(score[0] or score[1] >= 1 for score, _, _ in trials):
-        spaced = [_try(lines, mark) for mark in (ALIGNED, " ")]
+        spaced = [_trial(lines, mark) for mark in (ALIGNED, " ")]
         trials += [trial for trial in spaced if trial[0][1] >= 1.5]
     score, style, width = max(trials, key=lambda trial: trial[0])
     return (style, width) if any(score) or declared else (Style(","), 2)
 
 
-def _try(lines: list[str], separator: str) -> tuple[tuple[float, ...], Style, int]:
+def _trial(lines: list[str], separator: str) -> tuple[tuple[float, ...], Style, int]:
     """How much like a table the lines look with this separator, and their usual width."""
     style = _quoting("".join(lines), separator)
-    rows = [style.unwrapped(row, 2) for row in style.split(iter(lines))]
+    rows = [style.unwrapped(row, 2) for row in _batch(style.reader(lines))]
     rows = [[cell.strip() for cell in row] for row in rows if any(row)]
     split = [row for row in rows if len(row) > 1]
     if not split:
@@ -109,44 +108,46 @@ def _quoting(text: str, separator: str) -> Style:
     return Style(separator, quote, "\\" if escaped else None, padded)
 
 
-def _split_plainly(text: bytes, separator: str) -> Grid:
-    whole = pa.array([text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")], TEXT)
-    lines = pc.split_pattern(whole, "\n").values
-    return Grid.of(pc.split_pattern(lines, separator), np.arange(1, len(lines) + 1))
+def _batch(reader: Iterator[list[str]]) -> list[list[str]]:
+    """The next rows. The limit on a cell's length is the whole process's, so it is put back."""
+    with _FIELD_LIMIT_LOCK:
+        before = csv.field_size_limit(limits.MAX_FILE_BYTES)
+        try:
+            return list(islice(reader, _BATCH))
+        finally:
+            csv.field_size_limit(before)
 
 
-def _split_with_quotes(text: bytes, style: Style, width: int) -> Grid:
+def _split(text: bytes, style: Style, width: int) -> Grid:
     source = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
-    reader = style.split(chain(source, [_END]))
-    batches, batch, lines, line, rows_seen = [], [], [], 1, 0
-    for row in reader:
-        following = getattr(reader, "line_num", line) + 1
-        if row == [_END]:
-            break
-        if following > line + 1:
-            _check_quotes(row, line, style, width)
-        if row:
-            batch.append(row if len(row) > 1 else style.unwrapped(row, width))
-            lines.append(line)
-        line = following
-        if len(batch) == _BATCH:
-            batches.append(pa.array(batch, ROWS))
-            rows_seen += sum(map(any, batch))
-            limits.check_rows(rows_seen)
-            batch = []
-    rows = pa.concat_arrays([*batches, pa.array(batch, ROWS)])
-    return Grid.of(rows, np.array(lines, dtype=np.int64))
+    reader: Any = style.reader(chain(source, ["\n", _END]))
+    batches, spans, lines_read, rows_seen = [], [], 0, 0
+    while batch := _batch(reader):
+        span = [1] * len(batch)  # the lines that each row takes
+        if reader.line_num - lines_read > len(batch):
+            for index, row in enumerate(batch):
+                span[index] += len(_LINE_BREAK.findall(",".join(row)))
+                if span[index] > 1:
+                    _check_quotes(row, lines_read + sum(span[:index]) + 1, style, width)
+        if min(map(len, batch)) < 2:
+            batch = [style.unwrapped(row, width) for row in batch]
+        batches.append(pa.array(batch, ROWS))
+        spans += span
+        lines_read, rows_seen = reader.line_num, rows_seen + sum(map(any, batch))
+        limits.check_rows(rows_seen)
+    rows = pa.concat_arrays(batches)
+    return Grid.of(rows[:-1], np.cumsum([1, *spans])[:-2])  # without `_END`
 
 
 def _check_quotes(row: list[str], line: int, style: Style, width: int) -> None:
     """Refuse a row of several lines whose quoted cell has swallowed other rows."""
-    if row[-1].endswith(_END):
+    if _END in row[-1]:
         raise InputError(
             f"A quotation mark on line {line} is never closed, so the file is damaged or cut "
             "short. Close or remove the mark, or save the file again."
         )
     for cell in row:
-        parts = re.split(r"\r\n|[\r\n]", cell)
+        parts = _LINE_BREAK.split(cell)
         pieces = [piece.strip() for part in parts[:50] for piece in part.split(style.separator)]
         if len(parts) == 1 or sum(map(numbers_in, pieces)) < 2:
             continue

@@ -34,7 +34,7 @@ class Grid:
     def of(cls, rows: Cells, lines: IntArray) -> "Grid":
         """From an Arrow array of lists of text."""
         offsets = np.asarray(rows.offsets, dtype=np.int64)
-        starts, cells = offsets[:-1], rows.values.cast(TEXT)
+        starts, cells = offsets[:-1], rows.values[: offsets[-1]]
         used = np.flatnonzero(np.append(True, filled(trimmed(cells))))  # each position, plus one
         reach = used[np.searchsorted(used, offsets[1:], side="right") - 1] - starts
         keep = reach > 0

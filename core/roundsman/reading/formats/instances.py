@@ -180,7 +180,7 @@ def _sheet(
         np.array(lines, dtype=np.int64),
         notices=(notice,) if ignored else (),
         faults=dict.fromkeys(depots[1:], "it is a further depot, and only one is used"),
-        typed=frozenset(names),
+        stored_numbers=frozenset(names),
         columns=Columns(id="id", x="x", y="y", demand="demand"),
         geographic=False,
         depot_row=depots[0],

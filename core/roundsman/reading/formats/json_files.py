@@ -127,10 +127,8 @@ def _features(features: list[dict[str, Any]], lines: IntArray, geographic: bool)
         x, y = f"point {x}", f"point {y}"
     table = sheet.table.assign(**{x: [a for a, _ in places], y: [b for _, b in places]})
     columns = Columns(lat=y, lon=x) if geographic else Columns(x=x, y=y)
-    typed = frozenset(table.columns)
-    return replace(
-        sheet, table=table, faults=faults, columns=columns, geographic=geographic, typed=typed
-    )
+    sheet = replace(sheet, table=table, stored_numbers=frozenset(table.columns))
+    return replace(sheet, faults=faults, columns=columns, geographic=geographic)
 
 
 def _position(geometry: Any) -> tuple[tuple[str, str], str | None]:
@@ -177,4 +175,5 @@ def _sheet(rows: list[dict[str, str]], lines: IntArray) -> Sheet:
         name: pd.array([row.get(key, "") for row in rows], dtype="str")
         for name, key in zip(distinct_names(keys), keys, strict=True)
     }
-    return Sheet(pd.DataFrame(columns, index=range(len(rows))), lines, typed=frozenset(columns))
+    table = pd.DataFrame(columns, index=range(len(rows)))
+    return Sheet(table, lines, stored_numbers=frozenset(columns))

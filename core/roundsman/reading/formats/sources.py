@@ -10,20 +10,27 @@ import pandas as pd
 
 from roundsman.errors import InputError
 from roundsman.reading import limits
-from roundsman.reading.decoding import SAVE_AS, as_utf8
+from roundsman.reading.cells.text import quoted
+from roundsman.reading.decoding import decode
 from roundsman.reading.formats.delimited import read_grid
 from roundsman.reading.formats.headers import sheet_from_grid
 from roundsman.reading.formats.instances import is_instance, read_instance
 from roundsman.reading.formats.json_files import is_json, read_json
-from roundsman.reading.formats.workbooks import is_workbook, read_workbook
+from roundsman.reading.formats.workbooks import SAVE_AS, is_workbook, read_workbook
 from roundsman.reading.plan_layout import is_plan, unescaped
 from roundsman.reading.sheet import Sheet, distinct_names
 
 Source = str | os.PathLike[str] | bytes | pd.DataFrame
 
 
-def read_sheet(source: Source, *, name: str | None = None, sheet: str | None = None) -> Sheet:
-    """The table in ``source``. ``sheet`` picks one of a workbook's sheets."""
+def read_sheet(
+    source: Source,
+    *,
+    name: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Sheet:
+    """The table in ``source``. `read_stops` describes the options."""
     if isinstance(source, pd.DataFrame):
         return replace(_from_frame(source), name=name or "stops")
     data = read_bytes(source)
@@ -33,9 +40,16 @@ def read_sheet(source: Source, *, name: str | None = None, sheet: str | None = N
         return replace(read_workbook(data, sheet), name=name)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave the sheet out.")
-    text, notices = as_utf8(data)
-    found = _from_text(text)
-    return replace(found, name=name, notices=notices + found.notices)
+    text, used = decode(data, encoding)
+    found = replace(_from_text(as_utf8(text)), name=name)
+    if encoding or used.startswith("utf") or text.isascii():
+        return found
+    accents = " ".join(sorted(letter for letter in set(text) if not letter.isascii()))
+    notice = (
+        f"The encoding was guessed to be {used}, which gives the characters {quoted(accents)}. "
+        "If they are wrong, choose the encoding on the Stops page or with --encoding."
+    )
+    return replace(found, guessed_encoding=used, notices=(notice, *found.notices))
 
 
 def read_table(
@@ -72,6 +86,19 @@ def _check_size(size: int) -> None:
         )
 
 
+def as_utf8(text: str) -> bytes:
+    """Text as the formats take it, without DOS's end mark and the NULs that pad fixed widths."""
+    data = text.encode(errors="replace").rstrip(b"\x1a")
+    if b"\0" in data:
+        data = re.sub(rb'(?<!\0)\0{1,255}(?=[,;|"\t\r\n])', b"", data)
+    if b"\0" in data:
+        raise InputError(
+            f"The file is binary or damaged, not a table of text. {SAVE_AS} "
+            "If it is UTF-16 text, name its encoding (--encoding utf-16-le)."
+        )
+    return data
+
+
 def _from_text(text: bytes) -> Sheet:
     text = _without_wrapping(text)
     if is_json(text):
@@ -105,6 +132,6 @@ def _from_frame(frame: pd.DataFrame) -> Sheet:
     frame = frame.reset_index(drop=not named_index)
     has_header = not all(isinstance(name, int) for name in frame.columns)
     frame = frame.set_axis(distinct_names(map(str, frame.columns)), axis=1)
-    typed = frozenset(frame.select_dtypes("number").columns)
+    stored = frozenset(frame.select_dtypes("number").columns)
     table = frame.astype("str").fillna("")
-    return Sheet(table, np.arange(2, len(table) + 2), has_header=has_header, typed=typed)
+    return Sheet(table, np.arange(2, len(table) + 2), has_header=has_header, stored_numbers=stored)

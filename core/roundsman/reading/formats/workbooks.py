@@ -18,7 +18,6 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.reading import limits
 from roundsman.reading.cells.text import quoted
-from roundsman.reading.decoding import SAVE_AS
 from roundsman.reading.formats import delimited
 from roundsman.reading.formats.grid import ROWS, Grid, numbers_in
 from roundsman.reading.formats.headers import sheet_from_grid
@@ -26,6 +25,7 @@ from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
 from roundsman.reading.sheet import Sheet
 from roundsman.reading.vocabulary import names_axes, says
 
+SAVE_AS = "Save the stops as CSV, XLSX or GeoJSON."
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>/]*>')
 _NOT_STOPS = r"depots?|warehouses?|vehicles?|fleet|examples?|samples?|instructions|template|old"
@@ -39,7 +39,7 @@ def is_workbook(data: bytes) -> bool:
 def read_workbook(data: bytes, tab: str | None) -> Sheet:
     """The named sheet, or else the first that looks most like a list of stops."""
     book, hidden_rows = _open(data)
-    chosen = _likeliest(book) if tab is None else _named(book, tab)
+    chosen = _likeliest_tab(book) if tab is None else _named_tab(book, tab)
     grid, fractions = _grid(book, chosen)
     if not len(grid):
         raise InputError(f"The sheet {quoted(chosen)} is empty: it has no stops. Pick another.")
@@ -53,15 +53,15 @@ def read_workbook(data: bytes, tab: str | None) -> Sheet:
         )
     if hidden_rows:
         notices.append("The workbook has hidden or filtered rows. They are read like the others.")
-    typed = frozenset(
+    stored = frozenset(
         str(name) for name, cells in sheet.table.items() if cells.isin(fractions).any()
     )
     tabs = tuple(book.sheet_names)
-    return replace(sheet, notices=tuple(notices), typed=typed, tab=chosen, tabs=tabs)
+    return replace(sheet, notices=tuple(notices), stored_numbers=stored, tab=chosen, tabs=tabs)
 
 
 def sheet_names(data: bytes) -> tuple[str, ...]:
-    """None unless the file is a sound workbook."""
+    """Empty unless the file is a sound workbook."""
     try:
         return tuple(_open(data)[0].sheet_names) if is_workbook(data) else ()
     except InputError:
@@ -134,7 +134,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
 
 
-def _named(book: CalamineWorkbook, tab: str) -> str:
+def _named_tab(book: CalamineWorkbook, tab: str) -> str:
     for name in (tab, *book.sheet_names):
         if name in book.sheet_names and name.strip().casefold() == tab.strip().casefold():
             return name
@@ -142,7 +142,7 @@ def _named(book: CalamineWorkbook, tab: str) -> str:
     raise InputError(f"The workbook has no sheet {quoted(tab)}. Pick {names}.")
 
 
-def _likeliest(book: CalamineWorkbook) -> str:
+def _likeliest_tab(book: CalamineWorkbook) -> str:
     best, best_score = book.sheet_names[0], (False,) * 6
     for about in book.sheets_metadata:
         with _refusing_damage():

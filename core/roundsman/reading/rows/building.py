@@ -41,8 +41,8 @@ def stops_from_sheet(
     columns, guesses = guess_columns(sheet, Columns(id, lat, lon, x, y, demand))
     amounts = AmountReader(sheet, decimal)
     positions = read_positions(sheet, columns, geographic, swap, amounts)
-    rows = _Rows(sheet, positions.named_in(columns), positions, amounts)
-    stops = rows.sort_out()
+    rows = _RowClassifier(sheet, positions.named_in(columns), positions, amounts)
+    stops = rows.classify()
     return Stops(
         table=sheet.table,
         rows=stops,
@@ -74,51 +74,51 @@ def _ids(sheet: Sheet, columns: Columns) -> TextArray:
     return ids
 
 
-class _Rows:
-    """Sorts a sheet's rows, taking each out of ``open`` once it is known not to be a stop."""
+class _RowClassifier:
+    """Every row counts as a stop until one of the checks in `classify` rules it out."""
 
     def __init__(
         self, sheet: Sheet, columns: Columns, positions: Positions, amounts: AmountReader
     ) -> None:
         self.sheet, self.columns, self.positions = sheet, columns, positions
-        self.open: BoolArray = np.ones(len(sheet.table), dtype=bool)
+        self.is_stop: BoolArray = np.ones(len(sheet.table), dtype=bool)
         self.faults: dict[int, str] = {}
         self.notices: list[str] = []
         self.depot: int | None = None
-        self.demand: FloatArray = np.ones(len(self.open))
+        self.demand: FloatArray = np.ones(len(self.is_stop))
         self.demand_cells: Cells = None
-        self.blank: BoolArray = ~self.open
+        self.blank: BoolArray = ~self.is_stop
         if columns.demand:
             self.demand_cells = cells_of(sheet.table[columns.demand])
             self.blank = ~filled(self.demand_cells)
             self.demand = np.where(self.blank, 0, amounts.read(columns.demand, self.demand_cells))
 
-    def sort_out(self) -> IntArray:
+    def classify(self) -> IntArray:
         """The rows that are stops."""
         placed = self.positions.usable
         self._take_remarks(placed)
         for row, reason in self.sheet.faults.items():
             self._skip(row, reason)
-        for row in np.flatnonzero(self.open & ~placed).tolist():
+        for row in np.flatnonzero(self.is_stop & ~placed).tolist():
             self._skip(row, self.positions.fault(row))
         self._take_depot()
         self._check_demand()
         self._check_ending(placed)
-        self._refuse_none()
-        limits.check_stops(int(self.open.sum()))
-        self._check_distances()
-        return np.flatnonzero(self.open)
+        self._require_stops()
+        limits.check_stops(int(self.is_stop.sum()))
+        self._check_outliers()
+        return np.flatnonzero(self.is_stop)
 
     def _skip(self, row: int, reason: str) -> None:
-        if self.open[row]:
-            self.open[row], self.faults[row] = False, reason
+        if self.is_stop[row]:
+            self.is_stop[row], self.faults[row] = False, reason
 
     def _lines(self, rows: IntArray) -> str:
         return f"{'line' if len(rows) == 1 else 'lines'} {listing(self.sheet.lines[rows])}"
 
     def _take_remarks(self, placed: BoolArray) -> None:
         remarks = find_remarks(self.sheet, self.columns, placed, self.demand)
-        self.open[remarks] = False
+        self.is_stop[remarks] = False
         if len(remarks):
             self.notices.append(
                 f"Not a stop but a total, a comment or a heading: {self._lines(remarks)}."
@@ -130,20 +130,20 @@ class _Rows:
             rows = find_depots(self.sheet, self.columns, self.demand)
         else:
             rows = np.array([] if given == NO_DEPOT_ROW else [given], dtype=np.int64)
-        rows = rows[self.open[rows]]
+        rows = rows[self.is_stop[rows]]
         if not len(rows):
             return
         self.depot = int(rows[0])
         for row in rows[1:].tolist():  # a round that is listed from the depot back to it
             if (self.positions.values[row] != self.positions.values[self.depot]).any():
                 self._skip(row, "it is a further depot, and only one is used")
-        self.open[rows] = False
+        self.is_stop[rows] = False
         if given is None:
             self.notices.append(f"The row on {self._lines(rows[:1])} is the depot, not a stop.")
 
     def _check_demand(self) -> None:
         for row in np.flatnonzero(
-            self.open & ~((self.demand >= 0) & (self.demand <= limits.MAX_NUMBER))
+            self.is_stop & ~((self.demand >= 0) & (self.demand <= limits.MAX_NUMBER))
         ).tolist():
             value = self.demand[row]
             fault = "negative" if value < 0 else "too large" if value > 0 else "not a number"
@@ -151,7 +151,7 @@ class _Rows:
             if np.isnan(value) and re.fullmatch(r"[\d.,]+ ?[^\W\d]+", cell):
                 fault = "not in the unit of the other rows"
             self._skip(row, f"its demand {quoted(cell)} is {fault}")
-        blank = np.flatnonzero(self.open & self.blank)
+        blank = np.flatnonzero(self.is_stop & self.blank)
         if len(blank):
             self.notices.append(
                 f"{quoted(self.columns.demand)} is blank for {count(len(blank), 'stop')} "
@@ -160,8 +160,8 @@ class _Rows:
 
     def _check_ending(self, placed: BoolArray) -> None:
         """A file that stops in the middle of a row has lost all the rows after it, too."""
-        last = len(self.open) - 1
-        if not self.sheet.cut_short or not (self.open[last] or last in self.faults):
+        last = len(self.is_stop) - 1
+        if not self.sheet.cut_short or not (self.is_stop[last] or last in self.faults):
             return
         where = f"in the middle of line {self.sheet.lines[last]}"
         begun = np.isfinite(self.positions.values[last]).any()
@@ -172,8 +172,8 @@ class _Rows:
             )
         self.notices.append(f"The file ends {where}. Check that it was not cut short.")
 
-    def _refuse_none(self) -> None:
-        if self.open.any():
+    def _require_stops(self) -> None:
+        if self.is_stop.any():
             return
         if not self.faults:
             raise InputError("The file has no stops, only a depot or totals. Add a row per stop.")
@@ -185,13 +185,13 @@ class _Rows:
             "Mend the rows, or choose other columns on the Stops page (--lat, --lon, --demand)."
         )
 
-    def _check_distances(self) -> None:
-        rows = np.flatnonzero(self.open)
+    def _check_outliers(self) -> None:
+        rows = np.flatnonzero(self.is_stop)
         far = find_outliers(self.positions.values[rows], self.positions.geographic)
         if self.sheet.uneven is not None:
             for row in rows[far.stops][self.sheet.uneven[rows[far.stops]]].tolist():
                 self._skip(row, "its cells seem shifted: it lies far off, and has too few or many")
-        kept = self.open[rows[far.stops]]
+        kept = self.is_stop[rows[far.stops]]
         if kept.any():
             far = Outliers(far.stops[kept], far.distances[kept], far.swapped[kept])
             self.notices.append(self._far_notice(rows, far))
