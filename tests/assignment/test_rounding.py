@@ -1,11 +1,15 @@
 import itertools
+import time
 
+import highspy
 import numpy as np
 import pytest
 
+from roundsman.assignment.highs import SolverError
 from roundsman.assignment.rounding import round_memberships
 from roundsman.assignment.rounding.bulk import shift_in_bulk
 from roundsman.assignment.rounding.chains import clear_excess
+from roundsman.assignment.rounding.exact import round_exactly
 from roundsman.assignment.rounding.packing import Packing
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link, TripRule
@@ -71,7 +75,7 @@ def test_chains_agree_with_a_recount_of_the_loads():
         scores = scores_for(rng.random((300, 2)), rng.random((9, 2)))
         packing = Packing(scores, constraints, np.arange(300), 9)
         choices = packing.choices(6)
-        labels, cleared = clear_excess(packing.bounds, choices, choices.territories[:, 0])
+        labels, cleared = clear_excess(packing.limits, choices, choices.territories[:, 0])
         assert cleared == obeys(labels, constraints)
         assert cleared or fill > 0.95
 
@@ -85,7 +89,7 @@ def test_a_bulk_shift_leaves_little_excess():
     likeliest = choices.territories[:, 0]
     before, after = (
         sum(packing.excess(k, own) for k, own in enumerate(packing.members(labels)))
-        for labels in (likeliest, shift_in_bulk(packing.bounds, choices, likeliest))
+        for labels in (likeliest, shift_in_bulk(packing.limits, choices, likeliest))
     )
     assert before > 500
     assert after <= 8
@@ -134,6 +138,83 @@ def test_rules_without_a_price_are_repaired_on_a_large_job(seed):
         trip_rules=(TripRule("one bank", lambda stops: len(set(bank[stops])) - 1.0),),
     )
     assert obeys(rounded(constraints, n, k, seed), constraints)
+
+
+ZONES = np.arange(12) % 3
+ONE_ZONE = Constraints(distinct=(Distinct("zones", ZONES, upper=1),))
+
+
+@pytest.mark.parametrize("size", [1e15, 1e25, 1e300])
+def test_a_huge_bound_is_no_obstacle(size):
+    constraints = capacity(np.ones(12), size, lower=-size) + ONE_ZONE
+    assert obeys(rounded(constraints, 12, 3), constraints)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e18])
+def test_the_unit_of_a_limit_changes_nothing(unit):
+    labels = [rounded(capacity(np.full(12, u), 4.5 * u) + ONE_ZONE, 12, 3) for u in (1, unit)]
+    assert labels[0].tolist() == labels[1].tolist()
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        capacity(np.ones(12), np.inf, lower=1e25),
+        capacity(np.ones(12), -1e25),
+        Constraints(distinct=(Distinct("zones", ZONES, lower=1e25),)),
+    ],
+)
+def test_a_huge_bound_that_no_trip_meets_is_proved_impossible(constraints):
+    with pytest.raises(NoPlanError) as refusal:
+        rounded(constraints, 12, 3)
+    assert refusal.value.proved
+
+
+@pytest.mark.parametrize("status", ["kModelError", "kSolveError", "kUnknown"])
+@pytest.mark.parametrize(
+    ("constraints", "n"),
+    [(ONE_ZONE, 12), (capacity(np.ones(600), 201), 600)],
+    ids=["exact", "bulk"],
+)
+def test_a_failure_of_the_solver_is_raised_and_proves_nothing(monkeypatch, status, constraints, n):
+    failure = getattr(highspy.HighsModelStatus, status)
+    monkeypatch.setattr(highspy.Highs, "getModelStatus", lambda _: failure)
+    with pytest.raises(SolverError, match="not known whether a plan exists"):
+        rounded(constraints, n, 3)
+
+
+def test_running_out_of_nodes_proves_nothing(monkeypatch):
+    """Two trips that are both exactly full: there is a plan, but it takes branching to find."""
+    rng = np.random.default_rng(0)
+    weights = rng.integers(1, 100, (4, 30)).astype(float)
+    weights[:, 0] += np.maximum(weights[:, 15:].sum(axis=1) - weights[:, :15].sum(axis=1), 0)
+    weights[:, -1] += weights[:, :15].sum(axis=1) - weights[:, 15:].sum(axis=1)
+    full = sum((capacity(row, [row.sum() / 2] * 2) for row in weights), Constraints())
+    assert obeys(np.arange(30) // 15, full)
+    packing = Packing(scores_for(rng.random((30, 2)), rng.random((2, 2))), full, np.arange(30), 2)
+    monkeypatch.setattr("roundsman.assignment.rounding.exact._WORK", 0)
+    assert round_exactly(packing, deadline=None) is None
+
+
+@pytest.mark.parametrize(("n", "k"), [(6, 3), (90, 6)], ids=["exact", "ejection"])
+def test_without_a_deadline_no_clock_is_read(monkeypatch, n, k):
+    constraints = Constraints(distinct=(Distinct("zones", np.arange(n) % 3, upper=1),))
+    limits, set_option = [], highspy.Highs.setOptionValue
+
+    def record(highs, name, value):
+        limits.extend([value] if name == "time_limit" else [])
+        return set_option(highs, name, value)
+
+    monkeypatch.setattr(highspy.Highs, "setOptionValue", record)
+    monkeypatch.setattr("roundsman.assignment.rounding.deadline.time", None)
+    assert obeys(rounded(constraints, n, k), constraints)
+    assert limits == ([np.inf] if n == 6 else [])
+
+
+def test_a_deadline_that_has_passed_proves_nothing():
+    with pytest.raises(NoPlanError) as refusal:
+        rounded(ONE_ZONE, 12, 3, deadline=time.monotonic() - 1)
+    assert not refusal.value.proved
 
 
 def test_an_empty_territory_takes_a_whole_address():

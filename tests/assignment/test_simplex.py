@@ -1,15 +1,18 @@
 """K-means' programme under several limits. Strong duality shows that an answer is optimal."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from roundsman.assignment import simplex
 from roundsman.assignment.bounds import Bounds
-from roundsman.assignment.highs import solve_by_highs
-from roundsman.assignment.pivots import solve_by_pivots
+from roundsman.assignment.components import Components
+from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.programme import Programme
+from roundsman.assignment.sample import make_sample
 from roundsman.assignment.scores import BANNED
-from roundsman.model.constraints import Limit
+from roundsman.assignment.simplex import solve_by_simplex
+from roundsman.model.constraints import Ban, Constraints, Limit
 
 
 def random_programme(seed):
@@ -40,9 +43,9 @@ def random_programme(seed):
     weights = random.uniform(0.2, 3, n_stops) if seed % 2 else np.ones(n_stops)
     rates = np.array([limit.values / weights for limit in limits]).T
     unit = bounds.typical * n_territories / n_stops
-    fines = random.choice([1, 30, 1e4]) / unit
+    big_m = random.choice([1, 30, 1e4]) / unit
     stale = random.normal(size=bounds.upper.shape) * random.integers(0, 2, bounds.upper.shape)
-    programme = Programme(territories, scores, weights, rates, bounds, fines, unit)
+    programme = Programme(territories, scores, weights, rates, bounds, big_m, unit)
     return programme, bounds.admissible(stale / unit * random.choice([0, 0.1, 2]))
 
 
@@ -50,24 +53,43 @@ def assert_optimal(programme, shares, prices):
     bounds, weights = programme.bounds, programme.weights
     assert shares.min() >= 0
     np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-8)
-    assert (np.abs(prices) <= programme.fines * (1 + 1e-9)).all()
+    assert (np.abs(prices) <= programme.big_m * (1 + 1e-9)).all()
     chosen = np.eye(prices.shape[1])[programme.territories]
     loads = np.einsum("n,nl,nt,ntk->lk", weights, programme.rates, shares, chosen, optimize=True)
     overshoot = np.abs(loads - loads.clip(bounds.lower, bounds.upper))
-    primal = weights @ (shares * programme.scores).sum(axis=1) - (programme.fines * overshoot).sum()
+    primal = weights @ (shares * programme.scores).sum(axis=1) - (programme.big_m * overshoot).sum()
     dual = weights @ programme.priced_scores(prices).max(axis=1) + bounds.worth(prices)
     assert primal == pytest.approx(dual, rel=1e-7, abs=1e-5)
 
 
-@pytest.mark.parametrize("solve", [solve_by_pivots, solve_by_highs, simplex.solve_by_simplex])
-def test_shares_and_prices_prove_each_other_optimal(solve):
-    for seed in range(60):
+def test_shares_and_prices_prove_each_other_optimal():
+    for seed in range(120):
         programme, prices = random_programme(seed)
-        assert_optimal(programme, *solve(programme, prices))
+        assert_optimal(programme, *solve_by_simplex(programme, prices))
 
 
-def test_highs_takes_over_when_pivoting_gives_up(monkeypatch):
-    monkeypatch.setattr("roundsman.assignment.pivots.PIVOTS_PER_LOAD", 0)
-    programme, prices = random_programme(1)
-    assert solve_by_pivots(programme, prices) is None
-    assert_optimal(programme, *simplex.solve_by_simplex(programme, prices))
+def e_step(seed, *limits, bans=()):
+    points = np.random.default_rng(seed).normal(size=(120, 2))
+    sample = replace(make_sample(points, 6), constraints=Constraints(limits=limits, bans=bans))
+    components = Components(np.zeros(6), points[:6], np.tile(np.eye(2), (6, 1, 1)), diagonal=True)
+    return HardAssignment(sample, np.zeros((len(limits), 6)))(components)
+
+
+@pytest.mark.parametrize("huge", [1e15, 1e30])
+def test_a_huge_bound_acts_as_none(huge):
+    demand, count = np.arange(120.0), Limit("count", np.ones(120), np.full(6, 21.0))
+    found, expected = (
+        e_step(0, count, Limit("demand", demand, np.full(6, upper), 0.99 * demand.sum() / 6))
+        for upper in (huge, np.inf)
+    )
+    assert found.within_limits
+    np.testing.assert_array_equal(found.loads, expected.loads)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_limits_that_cannot_be_met_do_not_make_the_solver_fail(seed):
+    """The penalty on excess then rises to a billion times a move's cost."""
+    columns = np.ones(120), *np.random.default_rng(seed).lognormal(size=(2, 120))
+    limits = (Limit("limit", values, np.full(6, values.sum() / 6)) for values in columns)
+    half_in_one = Ban("pin", np.arange(60), np.arange(6) == 0)
+    assert e_step(seed, *limits, bans=(half_in_one,)).infeasible

@@ -20,16 +20,19 @@ class Bounds:
     def of(cls, limits: tuple[Limit, ...], n_territories: int) -> "Bounds":
         """Bounds that the totals alone rule out are eased until they can just be met.
 
-        EM then shares the excess evenly, and leaves the verdict to rounding.
+        EM then shares the excess evenly, and leaves the verdict to rounding. Bounds that no load
+        can reach are dropped, since a huge one would upset HiGHS.
         """
         lower, upper = np.empty((2, len(limits), n_territories))
         typical = np.empty((len(limits), 1))
         for row, limit in enumerate(limits):
-            total = limit.values.sum()
+            total, size = limit.values.sum(), np.abs(limit.values).sum()
             upper[row] = limit.upper_for(np.arange(n_territories))
             upper[row] += max(total - upper[row].sum(), 0.0) / n_territories
             lower[row] = np.minimum(min(limit.lower, total / n_territories), upper[row])
-            typical[row] = np.abs(limit.values).sum() / n_territories or 1.0
+            upper[row, upper[row] > 2 * size] = np.inf
+            lower[row, lower[row] < -2 * size] = -np.inf
+            typical[row] = size / n_territories or 1.0
         return cls(lower, upper, typical)
 
     def admissible(self, prices: FloatArray) -> FloatArray:

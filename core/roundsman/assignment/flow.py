@@ -24,19 +24,19 @@ from roundsman.assignment.moves import (
 from roundsman.assignment.programme import Programme
 
 
-class Ledger(NamedTuple):
-    """Each territory's account."""
+class Nodes(NamedTuple):
+    """The territories, as the nodes of the flow network."""
 
     prices: FloatArray  # (K,)
     targets: FloatArray  # (K,) a load that agrees with the price
     excess: FloatArray  # (K,) load − target
     lower: FloatArray  # (K,)
     upper: FloatArray  # (K,)
-    fine: float
+    big_m: float
     negligible: float  # an amount of load
 
 
-class Search(NamedTuple):
+class Dijkstra(NamedTuple):
     """Working space for Dijkstra's method."""
 
     distances: FloatArray  # (K,) inf between searches
@@ -53,27 +53,27 @@ def solve_by_flow(programme: Programme, prices: FloatArray) -> tuple[FloatArray,
     spare = 4096 + len(values) // 2
     while True:
         moves = make_moves(programme, values, n_territories, spare)
-        ledger = Ledger(
+        nodes = Nodes(
             prices[0].copy(),
             targets.copy(),
             loads - targets,
             bounds.lower[0],
             bounds.upper[0],
-            fine=float(programme.fines[0, 0]),
+            big_m=float(programme.big_m[0, 0]),
             negligible=1e-12 * float(bounds.typical[0, 0]),
         )
         arrivals, reached = np.empty((2, n_territories), dtype=np.int64)
-        if _balance(moves, ledger, Search(np.full(n_territories, np.inf), arrivals, reached)):
+        if _balance(moves, nodes, Dijkstra(np.full(n_territories, np.inf), arrivals, reached)):
             break
         spare *= 8
     shares = moves.amounts / np.where(values > 0, values, 1.0)[:, None]
     shares[values <= 0, 0] = 1.0
-    found = np.where(np.abs(ledger.prices) > 1e-15 * ledger.fine, ledger.prices, 0.0)
+    found = np.where(np.abs(nodes.prices) > 1e-15 * nodes.big_m, nodes.prices, 0.0)
     return shares, bounds.admissible(found[None])
 
 
 @kernel(**LEAN)
-def _balance(moves: Moves, ledger: Ledger, search: Search) -> bool:
+def _balance(moves: Moves, nodes: Nodes, search: Dijkstra) -> bool:
     """Clear every excess, then every shortfall. False if ``moves`` ran out of room."""
     for stop in range(len(moves.amounts)):
         if moves.amounts[stop, 0] > 0:
@@ -81,37 +81,37 @@ def _balance(moves: Moves, ledger: Ledger, search: Search) -> bool:
                 return False
             offer_moves(moves, stop, as_int(0))
     for sign in (1, -1):
-        for source in range(len(ledger.prices)):
-            while sign * ledger.excess[source] > ledger.negligible:
-                end, absorbs = _cheapest_chain(moves, ledger, search, source, sign)
-                if not _send(moves, ledger, search, source, end, sign, absorbs):
+        for source in range(len(nodes.prices)):
+            while sign * nodes.excess[source] > nodes.negligible:
+                end, absorbs = _cheapest_chain(moves, nodes, search, source, sign)
+                if not _send(moves, nodes, search, source, end, sign, absorbs):
                     return False
     return True
 
 
 @kernel(**INNER)
-def _next_stretch(ledger: Ledger, territory: int, sign: int) -> tuple[float, float]:
+def _next_segment(nodes: Nodes, territory: int, sign: int) -> tuple[float, float]:
     """The cost per unit of moving the territory's target up (+1) or down, and how far it holds."""
-    target = sign * ledger.targets[territory]
-    near, far = sign * ledger.lower[territory], sign * ledger.upper[territory]
+    target = sign * nodes.targets[territory]
+    near, far = sign * nodes.lower[territory], sign * nodes.upper[territory]
     if sign < 0:
         near, far = far, near
-    if target < near - ledger.negligible:
-        return -ledger.fine, near - target
-    if target < far - ledger.negligible:
+    if target < near - nodes.negligible:
+        return -nodes.big_m, near - target
+    if target < far - nodes.negligible:
         return 0.0, far - target
-    return ledger.fine, np.inf
+    return nodes.big_m, np.inf
 
 
 @kernel(**INNER)
 def _cheapest_chain(
-    moves: Moves, ledger: Ledger, search: Search, source: int, sign: int
+    moves: Moves, nodes: Nodes, search: Dijkstra, source: int, sign: int
 ) -> tuple[int, bool]:
     """Where the source's excess (+1) or shortfall is cheapest to pass on, with prices to match.
 
     Returns that territory, and whether it absorbs the load by moving its target.
     """
-    distances, reached, prices = search.distances, search.reached, ledger.prices
+    distances, reached, prices = search.distances, search.reached, nodes.prices
     distances[source], reached[0] = 0.0, source
     n_settled, n_reached = 0, 1
     end, absorbs, length = source, True, np.inf
@@ -120,12 +120,12 @@ def _cheapest_chain(
         distance = distances[territory]
         if distance >= length:
             break
-        if sign * ledger.excess[territory] < -ledger.negligible:
+        if sign * nodes.excess[territory] < -nodes.negligible:
             end, absorbs, length = territory, False, distance
             break
         n_settled += 1
         base = distance - sign * prices[territory]
-        through = max(base + _next_stretch(ledger, territory, sign)[0], distance)
+        through = max(base + _next_segment(nodes, territory, sign)[0], distance)
         if through < length:
             end, length = territory, through
         edge = moves.first_edge[territory]
@@ -147,7 +147,7 @@ def _cheapest_chain(
 
 
 @kernel(**INNER)
-def _nearest_to_front(search: Search, front: int, end: int) -> int:
+def _nearest_to_front(search: Dijkstra, front: int, end: int) -> int:
     """The frontier on a map is short, so a scan beats a heap."""
     reached, nearest, least = search.reached, front, np.inf
     for place in range(front, end):
@@ -160,11 +160,11 @@ def _nearest_to_front(search: Search, front: int, end: int) -> int:
 
 @kernel(**INNER)
 def _send(
-    moves: Moves, ledger: Ledger, search: Search, source: int, end: int, sign: int, absorbs: bool
+    moves: Moves, nodes: Nodes, search: Dijkstra, source: int, end: int, sign: int, absorbs: bool
 ) -> bool:
     """Move as much load along the chain as its smallest piece and its two ends allow."""
-    room = _next_stretch(ledger, end, sign)[1] if absorbs else -sign * ledger.excess[end]
-    amount = min(sign * ledger.excess[source], room)
+    room = _next_segment(nodes, end, sign)[1] if absorbs else -sign * nodes.excess[end]
+    amount = min(sign * nodes.excess[source], room)
     chain, n_links, territory = search.reached, 0, end
     while territory != source:
         edge = search.arrivals[territory]
@@ -174,10 +174,10 @@ def _send(
     if not has_room(moves, n_links):
         return False
     for link in range(n_links):
-        shift(moves, chain[link], amount, 1e-3 * ledger.negligible)
-    ledger.excess[source] -= sign * amount
+        shift(moves, chain[link], amount, 1e-3 * nodes.negligible)
+    nodes.excess[source] -= sign * amount
     if absorbs:
-        ledger.targets[end] += sign * amount
+        nodes.targets[end] += sign * amount
     else:
-        ledger.excess[end] += sign * amount
+        nodes.excess[end] += sign * amount
     return True

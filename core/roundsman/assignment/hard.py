@@ -1,7 +1,7 @@
 """The E-step of K-means: each stop to its nearest mean or, under limits, a linear programme.
 
 Prices change little between iterations, so the programme is solved only for the stops near a
-border, over their best few territories. Scoring the doubtful stops anew at the new prices then
+border, over their best few territories. Scoring the uncertain stops anew at the new prices then
 proves the answer optimal, or another round follows. The last memberships are always among the
 choices, so the inertia cannot rise.
 """
@@ -47,7 +47,7 @@ class HardAssignment:
         self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories)
         self._prices = self._bounds.admissible(prices)
         self._last: _Solution | None = None
-        self._drift = np.inf  # how far the prices last moved apart, as a typical stop feels it
+        self._drift = np.inf  # the last change in price differences, in a typical stop's score
         if len(prices):
             self._rates = self._bounds.typical * sample.n_territories / sample.weights.sum()
             self._sensitivity = (np.abs(sample.rates) / self._rates.T).sum(axis=1)
@@ -81,14 +81,14 @@ class HardAssignment:
         return prices
 
     def _optimise(self, components: Components) -> Memberships:
-        """A load may pass its bound at a fine. That rises until none does, or it is hopeless."""
+        """Bounds are soft: their penalty, ``big_m``, rises until all hold or none can."""
         prices, reach, drift = self._prices, self._drift, 0.0
-        fines = 2 * np.abs(prices).max(axis=1, keepdims=True) + 4 * components.unit / self._rates
+        big_m = 2 * np.abs(prices).max(axis=1, keepdims=True) + 4 * components.unit / self._rates
         for _ in range(MOST_ROUNDS):
             ranking = self._sample.rank(components, prices, CANDIDATES)
             gaps = _lead(ranking)
             border = self._border(ranking, gaps, reach)
-            solution = self._last = self._settle(components, ranking, border, prices, fines)
+            solution = self._last = self._solve_border(components, ranking, border, prices, big_m)
             moved = float((np.ptp(solution.prices - prices, axis=1) * self._rates[:, 0]).max())
             optimal, splits = self._verify(components, solution, gaps - moved * self._sensitivity)
             prices, reach, drift = solution.prices, max(reach, moved), max(drift, moved)
@@ -96,9 +96,9 @@ class HardAssignment:
             if within_limits and optimal:
                 break
             if not within_limits:
-                if (fines * self._rates).min() > 1e9 * components.unit:
+                if (big_m * self._rates).min() > 1e9 * components.unit:
                     break
-                fines, reach = fines * (64 if optimal else 4), np.inf
+                big_m, reach = big_m * (64 if optimal else 4), np.inf
         self._prices, self._drift = prices, drift
         statistics = Statistics.from_moments(solution.moments, components)
         remainder = solution.total_score - statistics.total_score(components)
@@ -118,28 +118,28 @@ class HardAssignment:
         border[gaps.argmin()] = True
         return np.flatnonzero(border)
 
-    def _settle(
+    def _solve_border(
         self,
         components: Components,
         ranking: Ranking,
         border: IntArray,
         prices: FloatArray,
-        fines: FloatArray,
+        big_m: FloatArray,
     ) -> _Solution:
         """Solve the programme for the border, in the room that the other stops leave."""
         sample, homes = self._sample, ranking.territories[:, 0].copy()
         moments = np.zeros((sample.n_territories, components.n_moments))
-        loads, inland = np.zeros(prices.shape), sample.weights.copy()
-        inland[border] = 0.0
-        add_pieces(sample, components, np.arange(len(homes)), homes, inland, moments, loads)
-        total_score = np.einsum("n,n->", inland, ranking.scores[:, 0]) + np.vdot(prices, loads)
+        loads, interior = np.zeros(prices.shape), sample.weights.copy()
+        interior[border] = 0.0
+        add_pieces(sample, components, np.arange(len(homes)), homes, interior, moments, loads)
+        total_score = np.einsum("n,n->", interior, ranking.scores[:, 0]) + np.vdot(prices, loads)
 
         territories, scores = self._candidates(components, ranking, border, prices)
         leaders = self._leaders(border)
         weights = np.bincount(leaders, sample.weights[border], len(border)).astype(np.float64)
         room = self._bounds.less(loads)
         rates, load_unit = sample.rates[border], self._rates * sample.weights.mean()
-        programme = Programme(territories, scores, weights, rates, room, fines, load_unit)
+        programme = Programme(territories, scores, weights, rates, room, big_m, load_unit)
         shares, prices = self._solve(programme, prices)
         if len(sample.bundles):
             shares, territories, scores = shares[leaders], territories[leaders], scores[leaders]
@@ -193,25 +193,25 @@ class HardAssignment:
         sample, prices = self._sample, solution.prices
         tie = TIE * abs(solution.total_score) / sample.weights.sum()
         tie += 1e-12 * (np.abs(prices) * self._rates).max() * self._sensitivity.max()
-        doubtful = sure_gaps <= tie
-        strays = solution.pieces.territories != solution.homes[solution.pieces.stops]
-        doubtful[solution.pieces.stops[strays]] = doubtful[sure_gaps.argmin()] = True
-        if np.count_nonzero(doubtful) > len(doubtful) / 4:
-            stops, scorer = np.arange(len(doubtful)), sample
+        uncertain = sure_gaps <= tie
+        away = solution.pieces.territories != solution.homes[solution.pieces.stops]
+        uncertain[solution.pieces.stops[away]] = uncertain[sure_gaps.argmin()] = True
+        if np.count_nonzero(uncertain) > len(uncertain) / 4:
+            stops, scorer = np.arange(len(uncertain)), sample
         else:
-            stops = np.flatnonzero(doubtful)
+            stops = np.flatnonzero(uncertain)
             scorer = sample.subset(stops)
         best, pieces = scorer.rank(components, prices, top=2), _pieces_of(solution, stops)
         rows = np.searchsorted(stops, pieces.stops)
-        astray = np.flatnonzero(pieces.territories != best.territories[rows, 0])
-        strangers, hosts = pieces.stops[astray], pieces.territories[astray]
-        paid = charges(sample.rates[strangers], prices, hosts[:, None])[:, 0]
-        held = sample.scores_at(components, strangers, hosts) - paid
-        untold = _lead(best) <= tie
-        untold[rows[astray]] = True
-        kept = np.flatnonzero(untold[rows])
+        misplaced = np.flatnonzero(pieces.territories != best.territories[rows, 0])
+        moved, hosts = pieces.stops[misplaced], pieces.territories[misplaced]
+        paid = charges(sample.rates[moved], prices, hosts[:, None])[:, 0]
+        held = sample.scores_at(components, moved, hosts) - paid
+        ambiguous = _lead(best) <= tie
+        ambiguous[rows[misplaced]] = True
+        kept = np.flatnonzero(ambiguous[rows])
         splits = Splits(pieces.stops[kept], pieces.territories[kept], pieces.shares[kept])
-        return bool((held >= best.scores[rows[astray], 0] - tie).all()), splits
+        return bool((held >= best.scores[rows[misplaced], 0] - tie).all()), splits
 
 
 def _lead(ranking: Ranking) -> FloatArray:

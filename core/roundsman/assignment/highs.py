@@ -1,62 +1,85 @@
-"""K-means' linear programme by HiGHS, for large programmes and those that `pivots` gives up."""
+"""HiGHS, for every linear and integer programme. No other module imports it."""
 
-from typing import Any
+from typing import NamedTuple
 
+import highspy
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
-from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.assignment.programme import Programme
-from roundsman.assignment.scores import BANNED
+from roundsman._support.arrays import FloatArray
+from roundsman.errors import RoundsmanError
+
+_Status = highspy.HighsModelStatus
+_LIMITS = (_Status.kTimeLimit, _Status.kSolutionLimit)  # a node limit is reported as the second
 
 
-def solve_by_highs(programme: Programme, prices: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The (N, T) shares and the prices.
+class SolverError(RoundsmanError):
+    """HiGHS failed. That says nothing about whether a plan exists."""
 
-    The variables are the shares that move from where these prices put them, then each bound's
-    overshoot.
-    """
-    homes = programme.priced_scores(prices).argmax(axis=1)
-    bounds, load_unit = programme.bounds, programme.load_unit
-    n_territories, at_home = bounds.upper.shape[1], np.eye(programme.scores.shape[1])[homes]
-    stops, places = np.nonzero((programme.scores > BANNED / 2) & (at_home == 0))
-    costs = programme.scores[stops, homes[stops]] - programme.scores[stops, places]
-    costs *= programme.weights[stops]
-    cost_unit = float(np.abs(costs).mean() if costs.any() else (programme.fines * load_unit).min())
-    arrivals = _incidence(programme.territories[stops, places], n_territories)
-    moves = arrivals - _incidence(programme.territories[stops, homes[stops]], n_territories)
-    values = programme.weights * programme.rates.T / load_unit
-    changes = sparse.vstack([moves * row[stops] for row in values])
-    both_ways = sparse.vstack([changes, -changes]).tocsr()
-    loads = programme.loads(at_home)
-    room = np.ravel(np.array([bounds.upper - loads, loads - bounds.lower]) / load_unit)
-    bounded = np.flatnonzero(np.isfinite(room))
-    fines = np.tile(np.repeat(programme.fines * load_unit, n_territories), 2)[bounded]
-    torn = np.bincount(stops, minlength=len(homes)) > 1  # one move alone needs no row of its own
-    parts: list[list[Any]] = [
-        [both_ways[bounded], -sparse.eye_array(len(bounded))],
-        [_incidence(stops, len(homes))[torn], None],
-    ]
-    moved, duals = np.zeros(len(stops)), np.zeros(len(room))
-    if len(bounded) or len(stops):
-        result = linprog(
-            np.append(costs, fines) / cost_unit,
-            A_ub=sparse.block_array(parts),
-            b_ub=np.append(room[bounded], np.ones(torn.sum())),
-            bounds=[(0.0, 1.0)] * len(costs) + [(0.0, np.inf)] * len(fines),
-            method="highs-ds",
-            options={"presolve": False, "dual_feasibility_tolerance": 1e-9},
+    def __str__(self) -> str:
+        return (
+            f"The solver HiGHS failed ({self.args[0]}), so it is not known whether a plan exists. "
+            "Look for a limit or a column whose numbers span many powers of ten."
         )
-        if result.x is not None:  # otherwise all stay at home, and the caller sees the loads
-            moved = result.x[: len(stops)]
-            duals[bounded] = np.maximum(-result.ineqlin.marginals[: len(bounded)], 0.0)
-    shares = programme.shares(homes, stops, places, moved)
-    upper, lower = duals.reshape(2, -1, n_territories)
-    return shares, (upper - lower) * cost_unit / load_unit
 
 
-def _incidence(rows: IntArray, n_rows: int) -> sparse.csr_array:
-    """A 1 in each column, in the given row."""
-    columns = np.arange(len(rows))
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(n_rows, len(rows)))
+class InfeasibleError(Exception):
+    """HiGHS proved that an integer programme has no solution."""
+
+
+class LinearProgramme(NamedTuple):
+    """Minimise ``costs @ x`` where ``0 ≤ x ≤ most`` and ``lower ≤ matrix @ x ≤ upper``.
+
+    HiGHS refuses entries of 1e15 and ignores those below 1e-9, so scale each row to about 1.
+    """
+
+    costs: FloatArray
+    most: FloatArray
+    matrix: sparse.csc_array
+    lower: FloatArray
+    upper: FloatArray
+
+
+def solve_linear(programme: LinearProgramme) -> tuple[FloatArray, FloatArray]:
+    """The optimal x and each row's dual, for a programme that is known to have an optimum."""
+    # Presolve and scaling take longer than they save on programmes that come small and scaled.
+    highs = _run(
+        programme, False, presolve="off", simplex_scale_strategy=0, dual_feasibility_tolerance=1e-9
+    )
+    _expect(highs, _Status.kOptimal, _Status.kModelEmpty)
+    solution = highs.getSolution()
+    return np.array(solution.col_value), np.array(solution.row_dual)
+
+
+def solve_integer(
+    programme: LinearProgramme, *, gap: float, nodes: int, seconds: float
+) -> FloatArray | None:
+    """A whole x within ``gap`` of the optimum or, at a limit, the best so far, if there is one."""
+    highs = _run(programme, True, mip_rel_gap=gap, mip_max_nodes=nodes, time_limit=seconds)
+    if highs.getModelStatus() == _Status.kInfeasible:
+        raise InfeasibleError
+    _expect(highs, _Status.kOptimal, *_LIMITS)
+    solution = highs.getSolution()
+    return np.array(solution.col_value) if solution.value_valid else None
+
+
+def _run(programme: LinearProgramme, whole: bool, **options: float | str) -> highspy.Highs:
+    costs, most, matrix, lower, upper = programme
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
+    for name, value in {"output_flag": False, "parallel": "off", **options}.items():
+        if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
+            raise SolverError(f"it refused {name} = {value}")
+    sizes = len(costs), len(lower), matrix.nnz
+    form = int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0
+    vectors = costs, np.zeros(len(costs)), most, lower, upper
+    cells = matrix.indptr, matrix.indices, matrix.data
+    kinds = np.full(len(costs), whole, dtype=np.int32)
+    if highs.passModel(*sizes, *form, *vectors, *cells, kinds) == highspy.HighsStatus.kError:
+        raise SolverError("it refused the programme")
+    highs.run()
+    return highs
+
+
+def _expect(highs: highspy.Highs, *statuses: _Status) -> None:
+    if (status := highs.getModelStatus()) not in statuses:
+        raise SolverError(f"its status is “{highs.modelStatusToString(status)}”")

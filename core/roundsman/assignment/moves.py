@@ -100,11 +100,11 @@ def offer_moves(moves: Moves, stop: int, origin: int) -> None:
 
 
 @kernel(**INNER)
-def shift(moves: Moves, move: int, amount: float, crumb: float) -> None:
-    """Make the move with this much load. No more than a ``crumb`` left behind goes along."""
+def shift(moves: Moves, move: int, amount: float, noise: float) -> None:
+    """Make the move with this much load. A remainder of at most ``noise`` moves too."""
     stop = as_int(moves.stops[move])
     origin, destination = as_int(moves.origins[move]), as_int(moves.destinations[move])
-    if moves.amounts[stop, origin] - amount <= crumb:
+    if moves.amounts[stop, origin] - amount <= noise:
         amount = moves.amounts[stop, origin]
     if moves.amounts[stop, destination] == 0:
         offer_moves(moves, stop, destination)

@@ -9,14 +9,14 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.scores import BANNED
 
-_CRUMB = 1e-11  # a share this small is rounding
+_NOISE = 1e-11  # a share this small is rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Programme:
     """Share each stop among its T candidates so that Σ weight × share × score is greatest.
 
-    A load may pass its bound at a fine per unit, so there is always a solution.
+    Bounds are soft, with a penalty of ``big_m`` per unit of excess, so there is always a solution.
     """
 
     territories: IntArray  # (N, T) best first at the last prices
@@ -24,7 +24,7 @@ class Programme:
     weights: FloatArray  # (N,)
     rates: FloatArray  # (N, L)
     bounds: Bounds
-    fines: FloatArray  # (L, 1)
+    big_m: FloatArray  # (L, 1)
     load_unit: FloatArray  # (L, 1) about what one stop adds to a load
 
     def priced_scores(self, prices: FloatArray) -> FloatArray:
@@ -35,9 +35,9 @@ class Programme:
     ) -> FloatArray:
         """(N, T) with these shares moved to these candidates, and the rest left at home."""
         shares = np.zeros(self.scores.shape)
-        shares[stops, places] = np.where(moved > _CRUMB, moved, 0.0)
+        shares[stops, places] = np.where(moved > _NOISE, moved, 0.0)
         staying = 1 - shares.sum(axis=1)
-        shares[np.arange(len(homes)), homes] = np.where(staying > _CRUMB, staying, 0.0)
+        shares[np.arange(len(homes)), homes] = np.where(staying > _NOISE, staying, 0.0)
         return shares
 
     def loads(self, shares: FloatArray) -> FloatArray:
@@ -56,7 +56,7 @@ class Programme:
         stops = np.flatnonzero(choosing)
         scores = np.where(allowed[stops], self.scores[stops], BANNED)
         own = self.territories[stops], scores, self.weights[stops], self.rates[stops]
-        return stops, Programme(*own, room, self.fines, self.load_unit)
+        return stops, Programme(*own, room, self.big_m, self.load_unit)
 
 
 def charges(rates: FloatArray, prices: FloatArray, territories: IntArray) -> FloatArray:

@@ -1,24 +1,24 @@
-"""K-means' linear programme for several limits, or for values of both signs."""
+"""K-means' linear programme for several limits, or values of both signs, by the dual simplex."""
 
 import numpy as np
+from scipy import sparse
 
-from roundsman._support.arrays import FloatArray
-from roundsman.assignment.highs import solve_by_highs
-from roundsman.assignment.pivots import solve_by_pivots
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.assignment.highs import LinearProgramme, solve_linear
 from roundsman.assignment.programme import Programme
 from roundsman.assignment.scores import BANNED
 
 NEAR = 0.1  # of a typical load
-# Pivoting keeps a dense matrix over the watched loads. With more of them HiGHS is faster.
-MOST_LOADS_TO_PIVOT = 500
+_COST_RANGE = 1e5  # with larger costs, rounding errors would pass the tolerance of HiGHS
+_NOISE = 1e-11  # a price this small, against a typical move's cost, is rounding
 
 
 def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The (N, T) shares and the prices.
 
-    Most stops stay where the last prices put them. So only the cheapest moves are offered at first,
-    and others are added for as long as the new prices favour any. Likewise a load is not watched
-    while it has no price and is far from its bounds.
+    Columns and rows are generated as needed. Most stops stay where the last prices put them, so
+    only the cheapest moves are offered at first, and others for as long as the new prices favour
+    any. Likewise a load is not watched while it has no price and is far from its bounds.
     """
     priced, bounds = programme.priced_scores(prices), programme.bounds
     everyone, homes = np.arange(len(priced)), priced.argmax(axis=1)
@@ -36,12 +36,73 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
         offered.ravel()[cheapest] = True
         watched |= bounds.near(loads, NEAR)
         stops, narrow = programme.narrowed(offered, watched)
-        solution = solve_by_pivots(narrow, prices) if watched.sum() <= MOST_LOADS_TO_PIVOT else None
         shares = offered.astype(np.float64)
-        shares[stops], prices = solution or solve_by_highs(narrow, prices)
+        shares[stops], prices = _solve_from(narrow, prices)
         priced, loads = programme.priced_scores(prices), programme.loads(shares)
         held = priced[everyone, shares.argmax(axis=1), None]
         wanted = possible & ~offered & (priced > held)
         if not (wanted.any() or (bounds.near(loads, 0.0) & ~watched).any()):
             return shares, prices
         batch *= 2
+
+
+def _solve_from(programme: Programme, prices: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Solve for the change from these prices, and from the homes that they give the stops.
+
+    The variables are the shares that leave home, each priced load's slack and each bound's
+    overshoot, all at their reduced costs. None of those is negative, so the dual simplex method
+    starts warm with no basis to carry over, although the columns differ from call to call.
+    """
+    bounds, unit = programme.bounds, programme.load_unit
+    prices = np.clip(prices, -programme.big_m, programme.big_m)
+    priced = programme.priced_scores(prices)
+    homes = priced.argmax(axis=1)
+    at_home = np.eye(priced.shape[1])[homes]
+    stops, places = np.nonzero((programme.scores > BANNED / 2) & (at_home == 0))
+    costs = (priced[stops, homes[stops]] - priced[stops, places]) * programme.weights[stops]
+    cost_unit = max(costs.sum() / max(len(costs), 1), (programme.big_m * unit).max() / _COST_RANGE)
+
+    bounded, loads = np.isfinite(bounds.lower) | np.isfinite(bounds.upper), programme.loads(at_home)
+    lower, upper = (((bound - loads) / unit)[bounded] for bound in (bounds.lower, bounds.upper))
+    price, big_m = (
+        np.broadcast_to(each * unit / cost_unit, bounded.shape)[bounded]
+        for each in (prices, programme.big_m)
+    )
+    slack, over, under = map(np.flatnonzero, (price, np.isfinite(upper), np.isfinite(lower)))
+    rows = np.concatenate([slack, over, under])
+    signs = np.concatenate([np.sign(price[slack]), -np.ones(len(over)), np.ones(len(under))])
+    moves = _moves(programme, bounded, homes, stops, places)
+    elastic = sparse.csc_array((signs, rows, np.arange(len(rows) + 1)), (moves.shape[0], len(rows)))
+    elastic_costs = abs(price[slack]), (big_m - price)[over], (big_m + price)[under]
+    most = np.ones(len(stops)), (upper - lower)[slack], np.full(len(over) + len(under), np.inf)
+    stop_rows = np.ones(moves.shape[0] - len(price))
+    change = LinearProgramme(
+        costs=np.concatenate([costs / cost_unit, *elastic_costs]),
+        most=np.concatenate(most),
+        matrix=sparse.hstack([moves, elastic], format="csc"),
+        lower=np.append(np.where(price > 0, upper, lower), -np.inf * stop_rows),
+        upper=np.append(np.where(price < 0, lower, upper), stop_rows),
+    )
+    moved, duals = solve_linear(change)
+    found = np.zeros(prices.shape)
+    found[bounded] = price - duals[: len(price)]
+    found[abs(found) < _NOISE] = 0.0
+    shares = programme.shares(homes, stops, places, moved[: len(stops)])
+    return shares, bounds.admissible(found * cost_unit / unit)
+
+
+def _moves(
+    programme: Programme, bounded: BoolArray, homes: IntArray, stops: IntArray, places: IntArray
+) -> sparse.csc_array:
+    """A column per move. A row per bounded load, then one per stop that has several moves."""
+    several = np.bincount(stops, minlength=len(homes)) > 1
+    has_row = np.append(bounded, several)
+    numbers = np.where(has_row, has_row.cumsum() - 1, -1)
+    of_load, of_stop = numbers[: bounded.size].reshape(bounded.shape).T, numbers[bounded.size :]
+    to, source = programme.territories[stops, places], programme.territories[stops, homes[stops]]
+    amounts = programme.weights[stops, None] * programme.rates[stops] / programme.load_unit.T
+    rows = np.hstack([of_load[to], of_load[source], of_stop[stops, None]])
+    values = np.hstack([amounts, -amounts, np.ones((len(stops), 1))])
+    kept = (rows >= 0) & (values != 0)
+    starts = np.append(0, kept.sum(axis=1).cumsum())
+    return sparse.csc_array((values[kept], rows[kept], starts), (has_row.sum(), len(stops)))

@@ -5,8 +5,6 @@ at any size. What they cannot clear, and rules that are not sums, go to an eject
 an integer programme when the job is small.
 """
 
-import math
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +13,9 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.assignment.rounding.bulk import shift_in_bulk
 from roundsman.assignment.rounding.chains import clear_excess
+from roundsman.assignment.rounding.deadline import seconds_left
 from roundsman.assignment.rounding.ejection import repair_by_ejection
-from roundsman.assignment.rounding.exact import settle_exactly
+from roundsman.assignment.rounding.exact import round_exactly
 from roundsman.assignment.rounding.packing import Choices, Packing, Scores
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import Constraints, Limit, Link
@@ -30,7 +29,6 @@ _TINY, _SMALL = 200, 8_000
 _LARGE_TERRITORY = 50  # bundles; from here on, most of the excess is moved in bulk
 _KICKS = 24
 _SEPARATIONS = 4  # mending one ``apart`` can break another
-_EXACT_SECONDS = 10.0
 
 
 def round_memberships(
@@ -47,11 +45,11 @@ def round_memberships(
 
     ``constraints`` are over territories. ``aims`` are further limits, met where that is easy.
     Given the stops' ``points``, a territory that would stay empty takes the nearest address that
-    another can spare.
+    another can spare. Without a ``deadline``, the result does not depend on the machine's speed.
     """
     packing = Packing(scores, constraints, constraints.bundles(n_stops), n_territories)
     try:
-        labels = _legal_labels(packing, aims, math.inf if deadline is None else deadline)
+        labels = _legal_labels(packing, aims, deadline)
     except NoPlanError as error:
         raise NoPlanError(_reason(constraints, n_territories), error.proved) from None
     if points is not None:
@@ -59,29 +57,25 @@ def round_memberships(
     return labels[packing.bundle_of]
 
 
-def _legal_labels(packing: Packing, aims: tuple[Limit, ...], deadline: float) -> IntArray:
+def _legal_labels(packing: Packing, aims: tuple[Limit, ...], deadline: float | None) -> IntArray:
     choices, labels = _clear_linear_limits(packing, aims)
     labels = _separate(packing, choices, labels)
     if packing.is_legal(labels):
         return labels
 
-    def exactly() -> IntArray | None:
-        return settle_exactly(packing, min(deadline, time.monotonic() + _EXACT_SECONDS))
-
-    def by_ejection() -> IntArray | None:
+    size, opaque = len(labels) * packing.n_territories, bool(packing.constraints.trip_rules)
+    repaired = None
+    if size > _TINY or opaque:  # the integer programme cannot see into a Python rule
+        until = deadline
+        if deadline is not None and size <= _SMALL and not opaque:
+            until = deadline - seconds_left(deadline) / 2
         wide = max(choices, packing.choices(_WIDTHS[1]), key=lambda c: c.territories.shape[1])
-        return repair_by_ejection(packing, wide, labels, halfway if shared else deadline)
-
-    size = len(labels) * packing.n_territories
-    small, halfway = size <= _SMALL, (time.monotonic() + deadline) / 2
-    shared = small and not packing.constraints.trip_rules  # which the programme cannot see into
-    methods = [by_ejection, exactly] if small else [by_ejection]
-    if size <= _TINY and not packing.constraints.trip_rules:
-        methods = [exactly]
-    for method in methods:
-        if (repaired := method()) is not None:
-            return repaired
-    raise NoPlanError("", proved=False)
+        repaired = repair_by_ejection(packing, wide, labels, until)
+    if repaired is None and size <= _SMALL:
+        repaired = round_exactly(packing, deadline)
+    if repaired is None:
+        raise NoPlanError("", proved=False)
+    return repaired
 
 
 def _clear_linear_limits(packing: Packing, aims: tuple[Limit, ...]) -> tuple[Choices, IntArray]:
@@ -117,7 +111,7 @@ def _separate(packing: Packing, choices: Choices, labels: IntArray) -> IntArray:
         if not broken or len(limits) * len(labels) > _MOST_CHOICES:
             break
         stricter = replace(packing, constraints=packing.constraints + Constraints(tuple(limits)))
-        labels, cleared = clear_excess(stricter.bounds, choices, labels)
+        labels, cleared = clear_excess(stricter.limits, choices, labels)
         if not cleared:
             break
     return labels
@@ -131,8 +125,8 @@ def _clear(
     packing: Packing, choices: Choices, labels: IntArray, kicks: int = 0
 ) -> tuple[IntArray, bool]:
     if len(labels) >= _LARGE_TERRITORY * packing.n_territories:
-        labels = shift_in_bulk(packing.bounds, choices, labels)
-    return clear_excess(packing.bounds, choices, labels, kicks)
+        labels = shift_in_bulk(packing.limits, choices, labels)
+    return clear_excess(packing.limits, choices, labels, kicks)
 
 
 def _fill_empty_territories(packing: Packing, labels: IntArray, points: FloatArray) -> None:

@@ -5,57 +5,56 @@ doubling size. A linear programme, whose size depends on K and hardly on N, says
 batch crosses. About one stop's excess per territory is left for the chains.
 """
 
-from typing import Any
-
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.assignment.rounding.packing import Bounds, Choices
+from roundsman.assignment.highs import LinearProgramme, solve_linear
+from roundsman.assignment.rounding.packing import Choices, ScaledLimits
 
 _ROUNDS = 12  # a bundle can cross one border in each
-_DEAREST = 50.0  # in log-membership; dearer crossings count as this
-_EXCESS_COST = 1e3
+_MOST_COST = 50.0  # of one crossing, in log-membership
+_BIG_M = 1e3  # the cost of one stop's excess
 _MARGIN = 0.5  # stops of room that each territory is left, so that the chains end nearby
 
 
-def shift_in_bulk(bounds: Bounds, choices: Choices, labels: IntArray) -> IntArray:
-    """Labels whose loads are nearly within the bounds. Each label is and stays a choice."""
+def shift_in_bulk(limits: ScaledLimits, choices: Choices, labels: IntArray) -> IntArray:
+    """Labels whose loads are nearly within the limits. Each label is and stays a choice."""
     labels, before = labels.copy(), np.inf
     for _ in range(_ROUNDS):
-        sums = [np.bincount(labels, column, len(bounds.upper)) for column in bounds.values.T[:-1]]
+        sums = [np.bincount(labels, column, len(limits.upper)) for column in limits.values.T[:-1]]
         loads = np.column_stack(sums).astype(np.float64)
-        excess = np.maximum(np.maximum(loads - bounds.upper, bounds.lower - loads), 0).sum()
+        excess = np.maximum(np.maximum(loads - limits.upper, limits.lower - loads), 0).sum()
         if excess <= len(loads) or excess > 0.95 * before:
             break
         # What the first round leaves is stuck among overfull neighbours, and must look past them.
-        shunned = np.asarray((loads > bounds.upper).any(axis=1) & (before < np.inf))
+        overfull = np.asarray((loads > limits.upper).any(axis=1) & (before < np.inf))
         before = excess
-        bundles, targets, costs = _crossings(bounds, choices, labels, shunned)
+        bundles, targets, costs = _crossings(limits, choices, labels, overfull)
         if not len(bundles):
             break
-        crossing = _who_crosses(bounds, loads, bundles, labels[bundles], targets, costs)
+        crossing = _who_crosses(limits, loads, bundles, labels[bundles], targets, costs)
         labels[bundles[crossing]] = targets[crossing]
     return labels
 
 
 def _crossings(
-    bounds: Bounds, choices: Choices, labels: IntArray, shunned: BoolArray
+    limits: ScaledLimits, choices: Choices, labels: IntArray, overfull: BoolArray
 ) -> tuple[IntArray, IntArray, FloatArray]:
     """Bundles, each one's best other territory and its cost: by border, the best value first."""
     held = choices.territories == labels[:, None]
-    others = np.where(held | shunned[choices.territories], np.inf, choices.regrets)
+    others = np.where(held | overfull[choices.territories], np.inf, choices.regrets)
     costs = others.min(axis=1) - choices.regrets[held]
     targets = choices.territories[np.arange(len(labels)), others.argmin(axis=1)]
-    sizes = np.abs(bounds.values[:, :-1]).sum(axis=1)
+    sizes = np.abs(limits.values[:, :-1]).sum(axis=1)
     able = np.flatnonzero(np.isfinite(costs) & (sizes > 0))
-    borders = labels[able] * len(bounds.upper) + targets[able]
+    borders = labels[able] * len(limits.upper) + targets[able]
     bundles = able[np.lexsort((costs[able] / sizes[able], borders))]
-    return bundles, targets[bundles], np.clip(costs[bundles], -_DEAREST, _DEAREST)
+    return bundles, targets[bundles], np.clip(costs[bundles], -_MOST_COST, _MOST_COST)
 
 
 def _who_crosses(
-    bounds: Bounds,
+    limits: ScaledLimits,
     loads: FloatArray,
     bundles: IntArray,
     sources: IntArray,
@@ -72,21 +71,21 @@ def _who_crosses(
 
     rows, room = [], []
     for limit in range(loads.shape[1]):
-        carried = np.add.reduceat(bounds.values[bundles, limit], firsts)
+        carried = np.add.reduceat(limits.values[bundles, limit], firsts)
         arriving = sparse.csr_array((carried, (targets[firsts], batches)), shape)
         leaving = sparse.csr_array((carried, (sources[firsts], batches)), shape)
         rows += [arriving - leaving, leaving - arriving]
-        room += [bounds.upper[:, limit] - loads[:, limit], loads[:, limit] - bounds.lower[limit]]
+        room += [limits.upper[:, limit] - loads[:, limit], loads[:, limit] - limits.lower[limit]]
     spare = np.concatenate(room) - _MARGIN
     bounded = np.flatnonzero(np.isfinite(spare))
     matrix = sparse.vstack(rows, format="csr")[bounded]
-    elastic: Any = sparse.hstack([matrix, -sparse.eye_array(len(bounded))])
-    result = optimize.linprog(
-        np.append(np.add.reduceat(costs, firsts), np.full(len(bounded), _EXCESS_COST)),
-        A_ub=elastic,
-        b_ub=spare[bounded],
-        bounds=[(0, 1)] * len(firsts) + [(0, None)] * len(bounded),
+    programme = LinearProgramme(
+        costs=np.append(np.add.reduceat(costs, firsts), np.full(len(bounded), _BIG_M)),
+        most=np.append(np.ones(len(firsts)), np.full(len(bounded), np.inf)),
+        matrix=sparse.hstack([matrix, -sparse.eye_array(len(bounded))], format="csc"),
+        lower=np.full(len(bounded), -np.inf),
+        upper=spare[bounded],
     )
-    shares = np.zeros(len(firsts)) if result.x is None else result.x[: len(firsts)]
+    shares = solve_linear(programme)[0][: len(firsts)]
     ends = firsts + np.round(shares * sizes)
     return np.flatnonzero(np.arange(len(bundles)) < np.repeat(ends, sizes))

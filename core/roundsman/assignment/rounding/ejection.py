@@ -1,21 +1,19 @@
 """Repair under any rule at all, asking only how far a set of stops is from legal.
 
 Bundles that break a rule are taken out and placed again. One that fits nowhere forces its way in
-and ejects others. Each time that happens its *claim* grows, and ejection spares high claims, so
-the awkward bundles settle first (after Nagata and Bräysy's ejection search for routes).
+and ejects others. Each time that happens its *priority* rises, and ejection spares high
+priorities, so the awkward bundles stay put (after Nagata and Bräysy's ejection search for routes).
 """
 
-import time
 from collections.abc import Iterator
 
 import numpy as np
 
 from roundsman._support.arrays import IntArray
+from roundsman.assignment.rounding.deadline import seconds_left
 from roundsman.assignment.rounding.packing import Choices, Packing
 
 _FORCED_CHOICES = 5  # a bundle forces its way into one of this many territories
-# Old claims fade, so that a long deadlock comes to outweigh a whole territory of settled stops.
-_FADING = 0.88
 # A rule may split the stops into kinds that cannot mix, and one kind may have too few territories.
 # So after this many ejections that get nowhere, a bundle takes over a territory of another kind.
 _STALL = 8
@@ -23,29 +21,31 @@ _SWAPS_TRIED = 300
 _TRIES_PER_BUNDLE, _TRIES = 100, 20_000
 
 
-class _SpentError(Exception):
+class _ExhaustedError(Exception):
     """The tries or the time ran out."""
 
 
 def repair_by_ejection(
-    packing: Packing, choices: Choices, labels: IntArray, deadline: float
+    packing: Packing, choices: Choices, labels: IntArray, deadline: float | None
 ) -> IntArray | None:
     """Legal labels near these, or None if none are found before the tries or the time run out."""
     try:
         return _Repair(packing, choices, labels, deadline).run()
-    except _SpentError:
+    except _ExhaustedError:
         return None
 
 
 class _Repair:
-    def __init__(self, packing: Packing, choices: Choices, labels: IntArray, deadline: float):
+    def __init__(
+        self, packing: Packing, choices: Choices, labels: IntArray, deadline: float | None
+    ):
         self.packing, self.deadline = packing, deadline
         self.labels, self.members = labels.copy(), packing.members(labels)
         self.regrets = [
             {int(k): regret for k, regret in zip(*row, strict=True) if regret < np.inf}
             for row in zip(choices.territories.tolist(), choices.regrets.tolist(), strict=True)
         ]
-        self.claims = np.ones(len(labels))
+        self.priorities = np.ones(len(labels))
         self.tries = _TRIES + _TRIES_PER_BUNDLE * len(labels)
         self.random = np.random.default_rng(0)
 
@@ -66,8 +66,8 @@ class _Repair:
 
     def _spend(self) -> None:
         self.tries -= 1
-        if self.tries < 0 or time.monotonic() > self.deadline:
-            raise _SpentError
+        if self.tries < 0 or seconds_left(self.deadline) < 0:
+            raise _ExhaustedError
 
     def _excess(self, territory: int, bundles: list[int], lower: bool = True) -> float:
         self._spend()
@@ -89,7 +89,11 @@ class _Repair:
         """Who stays beside the newcomers, and who has to go."""
         queue = sorted(
             self.members[territory],
-            key=lambda b: (len(self.regrets[b]) > 1, -self.claims[b], -self._lead(b, territory)),
+            key=lambda b: (
+                len(self.regrets[b]) > 1,
+                -self.priorities[b],
+                -self._lead(b, territory),
+            ),
         )
         stay, go = list(newcomers), []
         ceiling = self._excess(territory, stay, lower=False)
@@ -119,24 +123,23 @@ class _Repair:
             if home is not None:
                 self.members[home].append(bundle)
             else:
-                self.claims[bundle] += 1
-                self.claims *= _FADING
+                self.priorities[bundle] += 1
                 splits = {k: self._split(k, [bundle]) for k in options[:_FORCED_CHOICES]}
-                home = min(splits, key=lambda k: self._harm(k, *splits[k]))
+                home = min(splits, key=lambda k: self._ejection_cost(k, *splits[k]))
                 stalled += 1
-                if stalled > _STALL and (hostile := self._hostile(splits)):
-                    home, fewest = hostile[self.random.integers(len(hostile))], len(self.labels)
+                if stalled > _STALL and (takeovers := self._takeovers(splits)):
+                    home, fewest = takeovers[self.random.integers(len(takeovers))], len(self.labels)
                 self.members[home] = splits[home][0]
                 pool += splits[home][1]
             self.labels[bundle] = home
 
-    def _hostile(self, splits: dict[int, tuple[list[int], list[int]]]) -> list[int]:
+    def _takeovers(self, splits: dict[int, tuple[list[int], list[int]]]) -> list[int]:
         """The territories that would lose most of their bundles to a newcomer."""
         return [k for k, (stay, go) in splits.items() if len(go) > len(stay)]
 
-    def _harm(self, territory: int, stay: list[int], go: list[int]) -> tuple[bool, float]:
+    def _ejection_cost(self, territory: int, stay: list[int], go: list[int]) -> tuple[bool, float]:
         noise = self.random.uniform(1.0, 1.3)
-        return not self._within(territory, stay, 0), float(self.claims[go].sum() * noise)
+        return not self._within(territory, stay, 0), float(self.priorities[go].sum() * noise)
 
     def _mend(self, territory: int) -> bool:
         """Make the cheapest move or swap that lowers the excess, if there is one.

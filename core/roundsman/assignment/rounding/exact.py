@@ -1,12 +1,13 @@
-"""Rounding as an integer programme: it settles small, tight jobs, and proves impossible ones."""
+"""Rounding as an integer programme: it solves small, tight jobs, and proves impossible ones."""
 
-import time
 from itertools import combinations
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.assignment.highs import InfeasibleError, LinearProgramme, solve_integer
+from roundsman.assignment.rounding.deadline import seconds_left
 from roundsman.assignment.rounding.packing import Packing
 from roundsman.errors import NoPlanError
 
@@ -14,7 +15,8 @@ from roundsman.errors import NoPlanError
 _ENUMERATED = 8
 # Ruling out trips one by one gets nowhere with many more bundles than that.
 _MOST_SOLVES = 100
-_INFEASIBLE = 2
+_WORK = 1_000_000  # branch-and-bound nodes times variables
+_GAP = 0.2  # any legal labels will do, and the route search improves them
 
 
 class _Programme:
@@ -38,24 +40,24 @@ class _Programme:
         weights = [np.broadcast_to(w, c.shape) for c, (_, w) in zip(columns, terms, strict=True)]
         self.rows.append((np.concatenate(columns), np.concatenate(weights), lower, upper))
 
-    def solve(self, costs: FloatArray, seconds: float) -> optimize.OptimizeResult:
+    def solve(self, costs: FloatArray, seconds: float) -> FloatArray | None:
         """``costs`` are those of the first variables; one that costs inf is held at zero."""
         columns, weights, lower, upper = zip(*self.rows, strict=True)
         starts = np.cumsum([0, *map(len, columns)])
         cells = (np.concatenate(weights).astype(float), np.concatenate(columns), starts)
         matrix = sparse.csr_array(cells, shape=(len(self.rows), self.size))
         costs = np.pad(costs, (0, self.size - len(costs)))
-        return optimize.milp(
-            np.where(np.isfinite(costs), costs, 0.0),
-            integrality=np.ones(self.size, dtype=np.int64),
-            bounds=optimize.Bounds(0, np.isfinite(costs).astype(float)),
-            constraints=optimize.LinearConstraint(matrix, lower, upper),
-            options={"time_limit": seconds, "mip_rel_gap": 0.2},
-        )
+        allowed = np.isfinite(costs)
+        rows = matrix.tocsc(), np.array(lower), np.array(upper)
+        programme = LinearProgramme(np.where(allowed, costs, 0.0), 1.0 * allowed, *rows)
+        try:
+            return solve_integer(programme, gap=_GAP, nodes=1 + _WORK // self.size, seconds=seconds)
+        except InfeasibleError:
+            raise NoPlanError("", proved=True) from None
 
 
-def settle_exactly(packing: Packing, deadline: float) -> IntArray | None:
-    """Legal labels, or None if time runs out. Raises a proved `NoPlanError` if there are none.
+def round_exactly(packing: Packing, deadline: float | None) -> IntArray | None:
+    """Legal labels, or None if nodes or time run out. A proved `NoPlanError` if there are none.
 
     A Python rule is a black box, so each trip that it refuses is ruled out and the programme is
     solved again.
@@ -66,21 +68,17 @@ def settle_exactly(packing: Packing, deadline: float) -> IntArray | None:
     if packing.constraints.trip_rules and len(placed) <= _ENUMERATED:
         for size in range(1, len(placed) + 1):
             for trip in combinations(range(len(placed)), size):
-                if time.monotonic() < deadline and packing.other_excess(trip):
+                if seconds_left(deadline) > 0 and packing.other_excess(trip):
                     _rule_out(programme, placed, list(trip))
     choices = packing.choices(packing.n_territories)
     costs = np.empty(placed.shape)
     # Regrets span many powers of ten; their logarithm keeps the order and the solver's precision.
     np.put_along_axis(costs, choices.territories, np.log1p(np.abs(choices.regrets)), axis=1)
     for _ in range(_MOST_SOLVES if len(placed) <= 2 * _ENUMERATED else 2):
-        if (seconds := deadline - time.monotonic()) <= 0:
+        seconds = seconds_left(deadline)
+        if seconds <= 0 or (found := programme.solve(costs.ravel(), seconds)) is None:
             break
-        result = programme.solve(costs.ravel(), seconds)
-        if result.status == _INFEASIBLE:
-            raise NoPlanError("", proved=True)
-        if result.x is None:
-            break
-        labels: IntArray = result.x[placed].argmax(axis=1)
+        labels: IntArray = found[placed].argmax(axis=1)
         illegal = [
             (k, own) for k, own in enumerate(packing.members(labels)) if packing.excess(k, own)
         ]
@@ -94,7 +92,7 @@ def settle_exactly(packing: Packing, deadline: float) -> IntArray | None:
 
 
 def _state_rules(programme: _Programme, packing: Packing, placed: IntArray) -> None:
-    values, lower, upper = packing.bounds
+    values, lower, upper = packing.limits
     for row in placed:
         programme.bound((row, 1.0), lower=1, upper=1)
     for territory, own in enumerate(placed.T):
@@ -116,8 +114,9 @@ def _state_rules(programme: _Programme, packing: Packing, placed: IntArray) -> N
                 holders = own[np.unique(packing.bundle_of[distinct.codes == code])]
                 programme.bound((holders, 1.0), (flag, -len(holders)), upper=0)
                 programme.bound((holders, 1.0), (flag, -1.0), lower=0)
-            programme.bound((present, 1.0), (driven, -min(distinct.upper, len(codes))), upper=0)
-            programme.bound((present, 1.0), (driven, -max(distinct.lower, 0)), lower=0)
+            fewest, kinds = np.clip([distinct.lower, distinct.upper], -1, len(codes) + 1)
+            programme.bound((present, 1.0), (driven, -kinds), upper=0)
+            programme.bound((present, 1.0), (driven, -fewest), lower=0)
 
 
 def _rule_out(programme: _Programme, placed: IntArray, trip: list[int]) -> None:

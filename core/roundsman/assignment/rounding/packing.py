@@ -14,7 +14,7 @@ from roundsman.model.constraints import TOLERANCE, Constraints
 Scores = Callable[[int], tuple[IntArray, FloatArray]]
 
 
-class Bounds(NamedTuple):
+class ScaledLimits(NamedTuple):
     """The linear limits, each scaled so that a typical stop counts 1."""
 
     values: FloatArray  # (B, L + 1); the last column is 1, to count the bundles
@@ -55,7 +55,7 @@ class Packing:
         return self._stops_by_bundle[self._starts]
 
     @cached_property
-    def bounds(self) -> Bounds:
+    def limits(self) -> ScaledLimits:
         limits = self.constraints.limits
         values = np.ones((len(self.sizes), len(limits) + 1))
         lower, upper = np.empty(len(limits)), np.empty((self.n_territories, len(limits)))
@@ -64,7 +64,11 @@ class Packing:
             values[:, column] = np.bincount(self.bundle_of, limit.values) / scale
             lower[column] = _eased(np.array(limit.lower / scale), -1)
             upper[:, column] = _eased(limit.upper / scale, 1)
-        return Bounds(values, lower, upper)
+        # No bound is left far outside the loads that are possible, where it would upset HiGHS.
+        least, most = (part(values[:, :-1], 0).sum(axis=0) for part in (np.minimum, np.maximum))
+        lower = np.where(lower < least - 1, -np.inf, np.minimum(lower, most + 1))
+        upper = np.where(upper > most + 1, np.inf, np.maximum(upper, least - 1))
+        return ScaledLimits(values, lower, upper)
 
     @cached_property
     def _access(self) -> tuple[IntArray, BoolArray]:
@@ -115,9 +119,9 @@ class Packing:
     def linear_excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
         if not len(bundles):
             return 0.0
-        loads = self.bounds.values[list(bundles), :-1].sum(axis=0)
-        over = np.maximum(loads - self.bounds.upper[territory], 0).sum()
-        return float(over + (np.maximum(self.bounds.lower - loads, 0).sum() if lower else 0))
+        loads = self.limits.values[list(bundles), :-1].sum(axis=0)
+        over = np.maximum(loads - self.limits.upper[territory], 0).sum()
+        return float(over + (np.maximum(self.limits.lower - loads, 0).sum() if lower else 0))
 
     def other_excess(self, bundles: Sequence[int], lower: bool = True) -> float:
         """The part of `excess` that no price can express."""
