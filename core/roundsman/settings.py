@@ -13,7 +13,6 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 
 ModelName = Literal["gmm", "kmeans"]
-Model = ModelName
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
 Seeding = Literal["k-means++", "random", "kmeans"]
 Objective = Literal["distance", "longest", "load-distance"]

@@ -11,7 +11,7 @@ from roundsman.lessons.common import Group, scatter
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
-from roundsman.settings import Model
+from roundsman.settings import ModelName
 
 Case = Literal["skewed", "spreads", "counts", "round"]
 _STOPS = 600
@@ -28,7 +28,7 @@ class Attempt(NamedTuple):
 class FailureLesson:
     points: FloatArray  # (N, 2)
     truth: IntArray  # (N,)
-    attempts: Mapping[Model, Attempt]
+    attempts: Mapping[ModelName, Attempt]
 
 
 def _groups(case: Case, strength: float) -> list[Group]:
@@ -52,7 +52,7 @@ def failure_lesson(case: Case = "skewed", strength: float = 1.0, seed: int = 0) 
 
     points, truth = scatter(_groups(case, strength), seed)
     attempts = {}
-    for model in get_args(Model):
+    for model in get_args(ModelName):
         options = FitOptions(2, model=model, n_init=_RESTARTS, max_iter=80, seed=seed, threads=1)
         history = fit_mixture(points, options)
         labels = history.memberships(-1, top=1)[0][:, 0]

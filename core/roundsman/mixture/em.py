@@ -7,13 +7,11 @@ memberships q and the parameters θ in turn, so F never falls:
     M-step   φ_k, μ_k, Σ_k = the share, mean and covariance of the stops, weighted by q_ik
 """
 
-from collections.abc import Callable, Iterator
-from importlib import import_module
+from collections.abc import Iterator
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray
-from roundsman.mixture.history import History
 from roundsman.mixture.models import Model
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.step import Step
@@ -41,10 +39,3 @@ def em_steps(
         objective, iteration = step.objective, iteration + 1
         if stage := model.next_stage(mixture, iteration, converged):
             mixture, objective, converged = stage.mixture, -np.inf, False
-
-
-def __getattr__(name: str) -> "Callable[..., History]":
-    """`fit_mixture` is in `fitting.py`."""
-    if name != "fit_mixture":
-        raise AttributeError(name)
-    return import_module("roundsman.mixture.fitting").fit_mixture  # type: ignore[no-any-return]

@@ -10,10 +10,8 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Sample, Splits
 from roundsman.assignment.scores import BANNED
-from roundsman.mixture.step import Kind, Step
-from roundsman.settings import Model as ModelName
-
-__all__ = ["History", "Kind", "Step", "within_bound"]
+from roundsman.mixture.step import Step
+from roundsman.settings import ModelName
 
 MEMORY_BOUND = 128 * 2**20  # bytes, for all the steps of one history
 

@@ -8,7 +8,7 @@ from typing import get_args
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.settings import CovarianceType, Model, Seeding
+from roundsman.settings import CovarianceType, ModelName, Seeding
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class FitOptions:
     """
 
     n_components: int
-    model: Model = "gmm"
+    model: ModelName = "gmm"
     covariance_type: CovarianceType = "full"
     init: Seeding = "k-means++"  # "kmeans" runs K-means from k-means++ first
     n_init: int = 1
@@ -52,7 +52,7 @@ class FitOptions:
         if not 0 < self.variance_floor < math.inf:
             raise InputError(f"Set variance_floor above zero, not to {self.variance_floor!r}.")
         for name, choices in (
-            ("model", get_args(Model)),
+            ("model", get_args(ModelName)),
             ("covariance_type", get_args(CovarianceType)),
             ("init", get_args(Seeding)),
         ):
