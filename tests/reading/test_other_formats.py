@@ -144,7 +144,7 @@ def test_what_an_instance_holds_in_vain_is_named():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"[" * 100_000, "nested deeper"),
+        (b"[" * 100_000, "nested too deeply"),
         (collection(None)[:-9], "cut short at line 1"),
         (b'{"a": 1}', "no list of stops"),
         (VRP[: VRP.index(b"3 6 8")], "DIMENSION is 3, but 2"),

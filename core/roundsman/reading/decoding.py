@@ -28,7 +28,7 @@ def decode(data: bytes, encoding: str | None = None, name: str = "The file") -> 
 
 def _words(data: bytes) -> bytes:
     """The words near the first accent. chardet reads only the start, and numbers mislead it."""
-    accent = re.search(rb"[\x80-\xff]", data)
+    accent = None if data.isascii() else re.search(rb"[\x80-\xff]", data)
     if accent is None or b"\0" in data:  # UTF-16 and UTF-32 cannot be cut bytewise
         return data
     return re.sub(rb"[\t-?]+", b" ", data[max(0, accent.start() - 1000) : accent.end() + 100_000])

@@ -8,7 +8,6 @@ MAX_UNPACKED_BYTES = 500 * MEGABYTE
 MAX_STOPS = 2_000_000
 MAX_COLUMNS = 1_000
 MAX_CELLS = 50_000_000
-MAX_JSON_DEPTH = 64
 MAX_NUMBER = 1e15  # for a demand or a planar coordinate, so that sums and squares stay finite
 # Titles, totals and bad rows come on top of the stops, which are counted exactly once known.
 _SPARE_ROWS = 1_000

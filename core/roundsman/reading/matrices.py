@@ -10,7 +10,6 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.reading.cells.numbers import read_numbers
 from roundsman.reading.cells.text import Cells, filled, quoted, trimmed
-from roundsman.reading.decoding import decode
 from roundsman.reading.formats.delimited import read_grid
 from roundsman.reading.formats.grid import Grid
 from roundsman.reading.formats.sources import Source, as_utf8, read_bytes
@@ -23,10 +22,8 @@ def read_matrix(source: Source, *, decimal: str | None = None) -> pd.DataFrame:
     """Distances from row to column, labelled by id, with the columns in the order of the rows."""
     if isinstance(source, pd.DataFrame):
         source, decimal = source.to_csv().encode(), "."
-    if is_workbook(data := read_bytes(source)):
-        grid = workbook_grid(data)
-    else:
-        grid = read_grid(as_utf8(decode(data, name="The matrix")[0]))
+    data = read_bytes(source)
+    grid = workbook_grid(data) if is_workbook(data) else read_grid(as_utf8(data)[0])
     # Titles are shorter than the header, which may lack its corner cell.
     header = int(np.argmax(grid.reach >= grid.reach.max(initial=0) - 1)) if len(grid) else 0
     rows = np.arange(header + 1, len(grid))

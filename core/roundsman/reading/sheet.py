@@ -19,7 +19,7 @@ class Sheet:
     notices: tuple[str, ...] = ()
     faults: Mapping[int, str] = field(default_factory=dict)  # rows that cannot be trusted, and why
 
-    guessed_encoding: str | None = None  # a legacy code page, which only statistics can tell
+    encoding_guessed: bool = False  # it is a legacy code page, which only statistics can tell
     separator: str = ","
     has_header: bool = True
     uneven: BoolArray | None = None  # (R,) rows with more or fewer cells than is usual

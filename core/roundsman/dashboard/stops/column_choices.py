@@ -68,7 +68,7 @@ def _encoding(desk: editing.Desk) -> None:
     """Offered only where the encoding may be at fault."""
     chosen, draft = state.reading().get("encoding", ""), desk.drafts[-1] if desk.drafts else None
     unreadable = not desk.tabs and (draft is None or draft.stops is None)
-    if chosen or unreadable or (draft and draft.sheet.guessed_encoding):
+    if chosen or unreadable or (draft and draft.sheet.encoding_guessed):
         _choice(
             "Encoding",
             _ENCODINGS,

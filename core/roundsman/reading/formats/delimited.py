@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from roundsman.errors import InputError
 from roundsman.reading import limits
-from roundsman.reading.formats.grid import ROWS, Grid, commonest, numbers_in
+from roundsman.reading.cells.text import TEXT
+from roundsman.reading.formats.grid import Grid, commonest, numbers_in
 from roundsman.reading.vocabulary import is_known, names_axes
 
 _SEPARATORS = ("\t", ";", "|", ",", "~", "^")  # in a tie, the one that text is least likely to hold
@@ -131,11 +133,11 @@ def _split(text: bytes, style: Style, width: int) -> Grid:
                     _check_quotes(row, lines_read + sum(span[:index]) + 1, style, width)
         if min(map(len, batch)) < 2:
             batch = [style.unwrapped(row, width) for row in batch]
-        batches.append(pa.array(batch, ROWS))
+        batches.append(pa.array(list(map("\0".join, batch)), TEXT))  # quicker than lists
         spans += span
         lines_read, rows_seen = reader.line_num, rows_seen + sum(map(any, batch))
         limits.check_rows(rows_seen)
-    rows = pa.concat_arrays(batches)
+    rows = pc.split_pattern(pa.concat_arrays(batches), "\0")
     return Grid.of(rows[:-1], np.cumsum([1, *spans])[:-2])  # without `_END`
 
 

@@ -17,7 +17,6 @@ from roundsman.reading.sheet import Sheet, distinct_names
 
 # Members that Roundsman's own GeoJSON adds: on lines and outlines, and on a planar collection.
 DRAWING, PLANAR = "drawing", "planar"
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _DEGREES = re.compile(r"CRS:?84|\b(?:4326|4258|4269|4283|4674|4171|4979)\b")
 
 
@@ -26,7 +25,15 @@ def is_json(text: bytes) -> bool:
 
 
 def read_json(text: bytes) -> Sheet:
-    document = _parse(text)
+    try:
+        return _from_document(_parse(text), text)
+    except RecursionError:
+        raise InputError(
+            "The JSON is nested too deeply. Export the stops as a plain GeoJSON FeatureCollection."
+        ) from None
+
+
+def _from_document(document: Any, text: bytes) -> Sheet:
     records = _records(document)
     limits.check_rows(len(records))
     if not any("geometry" in record for record in records):
@@ -43,7 +50,6 @@ def read_json(text: bytes) -> Sheet:
 
 def _parse(text: bytes) -> Any:
     """Numbers stay the text that they were typed as."""
-    _check_depth(text)
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
     source, documents, position = text.decode().rstrip(), [], 0
     blank = re.compile(r"\s*")
@@ -58,22 +64,6 @@ def _parse(text: bytes) -> Any:
             f"{error.msg.lower()}. Mend it there, or export it again."
         ) from error
     return documents[0] if len(documents) == 1 else documents
-
-
-def _check_depth(text: bytes) -> None:
-    bare = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    depth, quotes = 0, 0
-    for start in range(0, len(bare), limits.MEGABYTE):
-        marks = np.frombuffer(bare[start : start + limits.MEGABYTE], dtype=np.uint8)
-        seen = quotes + np.cumsum(marks == ord('"'))
-        steps = np.isin(marks, list(b"[{")).astype(np.int64) - np.isin(marks, list(b"]}"))
-        depths = depth + np.cumsum(steps * (seen % 2 == 0))
-        if depths.max() > limits.MAX_JSON_DEPTH:
-            raise InputError(
-                f"The JSON is nested deeper than the limit of {limits.MAX_JSON_DEPTH} levels. "
-                "Export the stops as a plain GeoJSON FeatureCollection."
-            )
-        depth, quotes = int(depths[-1]), int(seen[-1])
 
 
 def _records(document: Any) -> list[dict[str, Any]]:

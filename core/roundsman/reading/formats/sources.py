@@ -40,16 +40,9 @@ def read_sheet(
         return replace(read_workbook(data, sheet), name=name)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave the sheet out.")
-    text, used = decode(data, encoding)
-    found = replace(_from_text(as_utf8(text)), name=name)
-    if encoding or used.startswith("utf") or text.isascii():
-        return found
-    accents = " ".join(sorted(letter for letter in set(text) if not letter.isascii()))
-    notice = (
-        f"The encoding was guessed to be {used}, which gives the characters {quoted(accents)}. "
-        "If they are wrong, choose the encoding on the Stops page or with --encoding."
-    )
-    return replace(found, guessed_encoding=used, notices=(notice, *found.notices))
+    text, guess = as_utf8(data, encoding)
+    found = _from_text(text)
+    return replace(found, name=name, notices=guess + found.notices, encoding_guessed=bool(guess))
 
 
 def read_table(
@@ -68,35 +61,37 @@ def read_bytes(source: str | os.PathLike[str] | bytes) -> bytes:
     if not isinstance(source, bytes):
         try:
             with Path(source).open("rb") as file:
-                _check_size(os.fstat(file.fileno()).st_size)
-                source = file.read(limits.MAX_FILE_BYTES + 1)  # a pipe does not tell its size
+                source = file.read(limits.MAX_FILE_BYTES + 1)
         except OSError as error:
             raise InputError(
                 f"Cannot read {source!s}: {error.strerror}. Check the path."
             ) from error
-    _check_size(len(source))
-    return source
-
-
-def _check_size(size: int) -> None:
-    if size > limits.MAX_FILE_BYTES:
+    if len(source) > limits.MAX_FILE_BYTES:
         raise InputError(
             f"The file is larger than the limit of {limits.MAX_FILE_BYTES // limits.MEGABYTE} MB. "
             "Remove the columns that you don't need, or split it by region."
         )
+    return source
 
 
-def as_utf8(text: str) -> bytes:
-    """Text as the formats take it, without DOS's end mark and the NULs that pad fixed widths."""
-    data = text.encode(errors="replace").rstrip(b"\x1a")
-    if b"\0" in data:
+def as_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, tuple[str, ...]]:
+    """The text as the formats take it, and a notice if its encoding is open to doubt."""
+    text, used = decode(data, encoding)
+    data = text.encode(errors="replace").rstrip(b"\x1a")  # DOS ends a file with Ctrl-Z
+    if b"\0" in data:  # fixed-width exports pad their cells with it
         data = re.sub(rb'(?<!\0)\0{1,255}(?=[,;|"\t\r\n])', b"", data)
     if b"\0" in data:
         raise InputError(
             f"The file is binary or damaged, not a table of text. {SAVE_AS} "
             "If it is UTF-16 text, name its encoding (--encoding utf-16-le)."
         )
-    return data
+    if encoding or used.startswith("utf") or text.isascii():
+        return data, ()
+    accents = " ".join(sorted(letter for letter in set(text) if not letter.isascii()))
+    return data, (
+        f"The encoding was guessed to be {used}, which gives the characters {quoted(accents)}. "
+        "If they are wrong, choose the encoding on the Stops page or with --encoding.",
+    )
 
 
 def _from_text(text: bytes) -> Sheet:
