@@ -10,7 +10,7 @@ from roundsman.assignment.highs import (
     solve_linear,
 )
 
-LIMITS = {"gap": 0.0, "nodes": 100, "seconds": np.inf}
+LIMITS = {"gap": 0.0, "steps": 100, "seconds": np.inf}
 
 
 def knapsack(size, weights=(2.0, 4.0, 6.0), least=-np.inf):

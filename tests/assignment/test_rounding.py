@@ -183,7 +183,7 @@ def test_a_failure_of_the_solver_is_raised_and_proves_nothing(monkeypatch, statu
         rounded(constraints, n, 3)
 
 
-def test_running_out_of_nodes_proves_nothing(monkeypatch):
+def test_running_out_of_steps_proves_nothing(monkeypatch):
     """Two trips that are both exactly full: there is a plan, but it takes branching to find."""
     rng = np.random.default_rng(0)
     weights = rng.integers(1, 100, (4, 30)).astype(float)

@@ -1,5 +1,6 @@
 """HiGHS, for every linear and integer programme. No other module imports it."""
 
+from itertools import count
 from typing import NamedTuple
 
 import highspy
@@ -10,7 +11,6 @@ from roundsman._support.arrays import FloatArray
 from roundsman.errors import RoundsmanError
 
 _Status = highspy.HighsModelStatus
-_LIMITS = (_Status.kTimeLimit, _Status.kSolutionLimit)  # a node limit is reported as the second
 
 
 class SolverError(RoundsmanError):
@@ -43,27 +43,39 @@ class LinearProgramme(NamedTuple):
 def solve_linear(programme: LinearProgramme) -> tuple[FloatArray, FloatArray]:
     """The optimal x and each row's dual, for a programme that is known to have an optimum."""
     # Presolve and scaling take longer than they save on programmes that come small and scaled.
-    highs = _run(
+    highs = _load(
         programme, False, presolve="off", simplex_scale_strategy=0, dual_feasibility_tolerance=1e-9
     )
+    highs.run()
     _expect(highs, _Status.kOptimal, _Status.kModelEmpty)
     solution = highs.getSolution()
     return np.array(solution.col_value), np.array(solution.row_dual)
 
 
 def solve_integer(
-    programme: LinearProgramme, *, gap: float, nodes: int, seconds: float
+    programme: LinearProgramme, *, gap: float, steps: int, seconds: float
 ) -> FloatArray | None:
-    """A whole x within ``gap`` of the optimum or, at a limit, the best so far, if there is one."""
-    highs = _run(programme, True, mip_rel_gap=gap, mip_max_nodes=nodes, time_limit=seconds)
+    """A whole x within ``gap`` of the optimum or, at a limit, the best so far, if there is one.
+
+    A step is a point where HiGHS offers to stop: at each node, and each round of cuts. A limit on
+    nodes alone lets the root take minutes. So do the heuristics that solve a programme of their
+    own, whose steps cannot be counted.
+    """
+    uncounted = {
+        f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")
+    }
+    highs = _load(programme, True, mip_rel_gap=gap, time_limit=seconds, **uncounted)
+    taken = count()
+    highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(next(taken) >= steps))
+    highs.run()
     if highs.getModelStatus() == _Status.kInfeasible:
         raise InfeasibleError
-    _expect(highs, _Status.kOptimal, *_LIMITS)
+    _expect(highs, _Status.kOptimal, _Status.kTimeLimit, _Status.kInterrupt)
     solution = highs.getSolution()
     return np.array(solution.col_value) if solution.value_valid else None
 
 
-def _run(programme: LinearProgramme, whole: bool, **options: float | str) -> highspy.Highs:
+def _load(programme: LinearProgramme, whole: bool, **options: float | str) -> highspy.Highs:
     costs, most, matrix, lower, upper = programme
     highs = highspy.Highs()  # type: ignore[no-untyped-call]
     for name, value in {"output_flag": False, "parallel": "off", **options}.items():
@@ -76,7 +88,6 @@ def _run(programme: LinearProgramme, whole: bool, **options: float | str) -> hig
     kinds = np.full(len(costs), whole, dtype=np.int32)
     if highs.passModel(*sizes, *form, *vectors, *cells, kinds) == highspy.HighsStatus.kError:
         raise SolverError("it refused the programme")
-    highs.run()
     return highs
 
 

@@ -67,10 +67,6 @@ class Memberships:
     within_limits: bool = True
     infeasible: bool = False  # no price would bring the loads within the limits
 
-    @property
-    def hopeless(self) -> bool:
-        return self.infeasible
-
 
 @dataclass(frozen=True, eq=False)
 class Sample:

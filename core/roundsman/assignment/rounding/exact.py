@@ -15,7 +15,8 @@ from roundsman.errors import NoPlanError
 _ENUMERATED = 8
 # Ruling out trips one by one gets nowhere with many more bundles than that.
 _MOST_SOLVES = 100
-_WORK = 1_000_000  # branch-and-bound nodes times variables
+_WORK = 5e8  # steps times variables squared, which is about what a step costs: seconds in all
+_LEAST_STEPS = 5
 _GAP = 0.2  # any legal labels will do, and the route search improves them
 
 
@@ -50,14 +51,15 @@ class _Programme:
         allowed = np.isfinite(costs)
         rows = matrix.tocsc(), np.array(lower), np.array(upper)
         programme = LinearProgramme(np.where(allowed, costs, 0.0), 1.0 * allowed, *rows)
+        steps = _LEAST_STEPS + int(_WORK / self.size**2)
         try:
-            return solve_integer(programme, gap=_GAP, nodes=1 + _WORK // self.size, seconds=seconds)
+            return solve_integer(programme, gap=_GAP, steps=steps, seconds=seconds)
         except InfeasibleError:
             raise NoPlanError("", proved=True) from None
 
 
 def round_exactly(packing: Packing, deadline: float | None) -> IntArray | None:
-    """Legal labels, or None if nodes or time run out. A proved `NoPlanError` if there are none.
+    """Legal labels, or None if steps or time run out. A proved `NoPlanError` if there are none.
 
     A Python rule is a black box, so each trip that it refuses is ruled out and the programme is
     solved again.
