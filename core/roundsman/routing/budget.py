@@ -21,7 +21,7 @@ _REPORT_SECONDS = 0.1
 
 
 class Watcher:
-    """Gathers news from every thread, and reports it only from the one that started the search."""
+    """Gathers every thread's progress, and reports it from the one that started the search."""
 
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
@@ -73,7 +73,7 @@ class Budget:
         return elapsed / (elapsed + max(self.seconds_left, 1e-9))
 
     def batch(self, done: int) -> int:
-        """How many iterations to run before looking up again."""
+        """How many iterations to run before checking the budget again."""
         if self.iterations is not None:
             return min(self.iterations // _BATCHES + 20, _LARGEST_BATCH, self.iterations - done)
         pace = done / max(time.monotonic() - self.began, 1e-6)

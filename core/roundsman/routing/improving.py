@@ -3,6 +3,7 @@
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -22,11 +23,12 @@ _LONG_TRIP = 150  # stops
 _POLISH_SHARE = 0.4
 _KICKS_PER_STOP = 100
 _ITERATIONS_PER_KICK = 5
+_score = attrgetter("score")
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Who does the work."""
+    """The threads and processes that search, and the seed that theirs come from."""
 
     threads: int  # here
     executor: Executor | None  # for the regions of a large plan
@@ -36,13 +38,12 @@ class Workers:
 
 def improve(instance: Instance, first: Scored, budget: Budget, workers: Workers) -> Solution:
     """A legal plan that is no worse than ``first``."""
-    polishing = _polishing_share(instance, first.solution, budget, workers)
+    polishing = _polishing_share(instance, first.solution, budget, workers.threads)
     best, annealing = first, budget.part(0.0, 1 - polishing)
     if polishing < 1:
         # A counted run must not depend on the number of threads, so it is cut up as if for two.
-        regions = count_regions(
-            instance, first.solution, workers.regions if budget.iterations is None else 2
-        )
+        parallel = workers.regions if budget.iterations is None else 2
+        regions = count_regions(instance, first.solution, parallel)
         if regions > 1:
             best = _by_regions(instance, first, annealing, workers, regions)
         else:
@@ -56,21 +57,18 @@ def improve(instance: Instance, first: Scored, budget: Budget, workers: Workers)
     return solution
 
 
-def _polishing_share(
-    instance: Instance, solution: Solution, budget: Budget, workers: Workers
-) -> float:
+def _polishing_share(instance: Instance, solution: Solution, budget: Budget, threads: int) -> float:
     """How much of the budget goes to 3-opt, which does better than annealing within a long trip."""
     if not instance.only_length_counts:
         return 0.0
     homes = instance.homes.territories[solution.stops]
     at_home = (homes >= 0) & (homes == solution.territories[solution.trip_of_entry])
-    if (instance.homes.fixed and at_home.all()) or len(
-        instance.pool.numbers
-    ) * instance.pool.trips == 1:
+    one_trip = len(instance.pool.numbers) * instance.pool.trips == 1
+    if one_trip or (instance.homes.fixed and at_home.all()):
         return 1.0
     if not instance.homes.fixed and len(instance) < _LONG_TRIP * len(solution):
         return 0.0
-    effort = _effort(instance, budget, workers.threads)
+    effort = _effort(instance, budget, threads)
     return min(_POLISH_SHARE, _KICKS_PER_STOP * _ITERATIONS_PER_KICK / max(effort, 1))
 
 
@@ -107,9 +105,8 @@ def _whole(instance: Instance, first: Scored, budget: Budget, workers: Workers) 
         for turn in range(turns):
             if budget.is_over():
                 break
-            annealer = Annealer(
-                instance, first.solution, neighbours, (workers.seed, thread, turn), True
-            )
+            seed = (workers.seed, thread, turn)
+            annealer = Annealer(instance, first.solution, neighbours, seed, judged=True)
             annealer.set_prices()
             quenched = turn / turns if turn else _QUENCH_SHARE / turns
             annealer.cool(budget.part(turn / turns, quenched), 3 * cold, cold)
@@ -125,7 +122,7 @@ def _by_regions(
     instance: Instance, first: Scored, budget: Budget, workers: Workers, count: int
 ) -> Scored:
     """One cooling, in rounds. Each round cuts the plan anew and searches its regions apart."""
-    parallel = min(workers.regions, count)
+    parallel, executor = min(workers.regions, count), workers.executor
     effort = _effort(instance, budget, parallel)
     hot, cold = _temperatures(instance, first.solution, effort)
     rounds = int(np.clip(math.sqrt(effort) / 2, 1, 200))
@@ -138,20 +135,12 @@ def _by_regions(
         span = (done / rounds, (done + 1) / rounds)
         heat = [hot * (cold / hot) ** share for share in span]
         round_ = budget.part(*span)
-        jobs = [
-            (
-                instance.part(region.stops, region.vehicles),
-                region.solution,
-                round_.share(
-                    len(region.stops) / len(instance), len(regions), parallel, workers.executor
-                ),
-                (workers.seed, done, index),
-                current.prices,
-                *heat,
-            )
-            for index, region in enumerate(regions)
-        ]
-        outcomes = round_.run(search_region, jobs, workers.executor, parallel)
+        jobs = []
+        for index, (stops, vehicles, solution) in enumerate(regions):
+            part, seed = instance.part(stops, vehicles), (workers.seed, done, index)
+            share = round_.share(len(part) / len(instance), len(regions), parallel, executor)
+            jobs.append((part, solution, share, seed, current.prices, *heat))
+        outcomes = round_.run(search_region, jobs, executor, parallel)
         current = _merged(instance, outcomes, [region.stops for region in regions])
         best = min(best, current, key=_score)
         budget.report(span[1], best.objective)
@@ -169,9 +158,8 @@ def search_region(
 ) -> Scored:
     """The best legal plan near the end of this part of the cooling, or else the one given."""
     budget = budget.restarted()
-    annealer = Annealer(
-        instance, solution, instance.neighbours(0 if budget.is_over() else None), seed
-    )
+    neighbours = instance.neighbours(0 if budget.is_over() else None)
+    annealer = Annealer(instance, solution, neighbours, seed)
     given = replace(annealer.best(), prices=prices)
     annealer.set_prices(prices)
     late = hot * (cold / hot) ** 0.8
@@ -185,10 +173,8 @@ def search_region(
 
 
 def _merged(instance: Instance, outcomes: list[Scored], stops: list[IntArray]) -> Scored:
-    pairs = zip(outcomes, stops, strict=True)
-    solution = Solution.joined(
-        replace(o.solution, stops=numbers[o.solution.stops]) for o, numbers in pairs
-    )
+    parts = zip((outcome.solution for outcome in outcomes), stops, strict=True)
+    solution = Solution.joined(replace(part, stops=numbers[part.stops]) for part, numbers in parts)
     objectives = [outcome.objective for outcome in outcomes]
     score, objective = sum(map(_score, outcomes)), sum(objectives)
     if instance.objective == "longest":
@@ -197,13 +183,9 @@ def _merged(instance: Instance, outcomes: list[Scored], stops: list[IntArray]) -
     return Scored(solution, score, objective, tuple(np.median(prices, axis=0)) if prices else ())
 
 
-def _score(outcome: Scored) -> float:
-    return outcome.score
-
-
 def _polished(instance: Instance, solution: Solution, budget: Budget, workers: Workers) -> Solution:
     """Shorten each trip on its own. Ends early once more kicks would hardly find anything."""
-    parallel = min(workers.threads, len(solution))
+    trips, parallel, seed = solution.trips, min(workers.threads, len(solution)), workers.seed
 
     def polished(stops: IntArray, share: Budget) -> IntArray:
         share = share.restarted()
@@ -212,14 +194,9 @@ def _polished(instance: Instance, solution: Solution, budget: Budget, workers: W
         kicks = min(_KICKS_PER_STOP * len(stops), len(stops) ** 2)
         if share.iterations is not None:
             kicks = min(kicks, share.iterations // _ITERATIONS_PER_KICK)
-        distances = instance.distances.part(stops)
-        order = shortest_round(
-            distances, kicks, ordered=True, seed=workers.seed, interrupted=share.is_over
-        )
+        trip = instance.distances.part(stops)
+        order = shortest_round(trip, kicks, ordered=True, seed=seed, interrupted=share.is_over)
         return stops[order]
 
-    jobs = [
-        (s, budget.share(len(s) / len(instance), len(solution), parallel, None))
-        for s in solution.trips
-    ]
+    jobs = [(s, budget.share(len(s) / len(instance), len(trips), parallel, None)) for s in trips]
     return replace(solution, stops=np.concatenate(budget.run(polished, jobs, None, parallel)))

@@ -14,7 +14,7 @@ _FEWEST_VEHICLES = 5
 
 
 class Region(NamedTuple):
-    stops: IntArray  # their numbers in the whole job
+    stops: IntArray  # their numbers in the whole instance
     vehicles: IntArray
     solution: Solution  # over the region's own numbers
 
@@ -35,9 +35,8 @@ def split(
     vehicles, owner = np.unique(solution.vehicles, return_inverse=True)
     owner_of_entry = np.repeat(owner, solution.sizes)
     sizes = np.bincount(owner_of_entry)
-    sums = [
-        np.bincount(owner_of_entry, axis[solution.stops]) for axis in instance.distances.points.T
-    ]
+    points = instance.distances.points[solution.stops]
+    sums = [np.bincount(owner_of_entry, axis) for axis in points.T]
     centres = np.column_stack(sums) / sizes[:, None]
     if rng.random() < (0.9 if instance.objective == "load-distance" else 0.3):
         turned = (instance.distances.bearings(centres) + rng.uniform(0, 2 * np.pi)) % (2 * np.pi)

@@ -108,7 +108,7 @@ def _merge_limits(
 
 
 def _exactly_summable(values: FloatArray) -> FloatArray:
-    """Values on a grid so coarse that adding and removing them leaves no crumbs in a sum."""
+    """Values rounded to a grid on which adding and removing them makes no rounding error."""
     sizes = np.abs(values)
     grid = np.spacing(2.0 * min(sizes.sum(), 2048 * sizes.max()))
     return np.asarray(np.round(values / grid) * grid)

@@ -1,7 +1,7 @@
-"""A plan in the making, as it passes between the stages of the search."""
+"""A solution, as it passes between the stages of the search."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,7 +35,7 @@ class Solution:
 
     @classmethod
     def joined(cls, solutions: Iterable["Solution"]) -> "Solution":
-        fields = ((d.stops, d.sizes, d.vehicles, d.territories) for d in solutions)
+        fields = ((s.stops, s.sizes, s.vehicles, s.territories) for s in solutions)
         return cls(*map(np.concatenate, zip(*fields, strict=True)))
 
     def __len__(self) -> int:
@@ -70,6 +70,4 @@ class Solution:
     def without(self, dropped: BoolArray) -> "Solution":
         """Without the marked entries of ``stops``."""
         sizes = np.bincount(self.trip_of_entry[~dropped], minlength=len(self))
-        return Solution(self.stops[~dropped], sizes, self.vehicles, self.territories).select(
-            sizes > 0
-        )
+        return replace(self, stops=self.stops[~dropped], sizes=sizes).select(sizes > 0)

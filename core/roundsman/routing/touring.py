@@ -89,16 +89,11 @@ def _ring(distances: Distances, ordered: bool) -> Ring:
     nodes, state = records(size, PLACE), records(1, RING_STATE)[0]
     distances.locate(nodes)
     state.metric, state.waiting = distances.metric, size
-    reach = (
-        distances.matrix.max()
-        if distances.matrix.size
-        else distances.legs(DEPOT, np.arange(size)).max()
-    )
-    state.least_gain = 1e-11 * reach
+    state.least_gain = 1e-11 * distances.matrix.max(initial=distances.outward.max())
     follow = not ordered and size <= _MOST_TO_FOLLOW
-    order = (
-        np.arange(size) if ordered or follow else KDTree(distances.points).indices.astype(np.int64)
-    )
+    order = np.arange(size)
+    if not (ordered or follow):
+        order[:] = KDTree(distances.points).indices
     ring = Ring(
         state=state,
         nodes=np.asarray(nodes),

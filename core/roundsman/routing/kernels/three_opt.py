@@ -1,7 +1,7 @@
 """One short round through given places: 3-opt on neighbour lists, iterated with double bridges.
 
 The round is an array read as a ring, in either direction. Every move is made of reversals, which
-are logged so that a kick that led nowhere can be taken back.
+are logged so that a kick that gained nothing can be undone.
 """
 
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Ring(NamedTuple):
     neighbours: NarrowArray
     order: IntArray  # the place at each position
     position: IntArray  # the position of each place
-    stack: IntArray  # places whose legs may yet be bettered
+    stack: IntArray  # places whose legs are still to be tried
     stacked: BoolArray
     log: IntArray  # (reversals, 2) first position and length
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -58,6 +57,8 @@ class Annealer:
         self.instance = instance
         self.search = empty_search(instance, solution, neighbours, seed)
         self.state = self.search.state
+        direct = instance.demand * instance.distances.outward  # what the search's haul leaves out
+        self._direct_haul = float(direct.sum()) if self.state.minimise_load_distance else 0.0
         anchors = np.roll(solution.stops, 1)
         anchors[solution.starts] = len(instance) + np.arange(len(solution))
         missing = _missing_stops(instance, solution)
@@ -72,7 +73,7 @@ class Annealer:
 
     @property
     def legal(self) -> bool:
-        """Whether the current plan is."""
+        """Whether the current plan keeps every limit."""
         return not self.search.prices["broken"].any()
 
     def set_prices(self, prices: tuple[float, ...] = ()) -> None:
@@ -83,10 +84,8 @@ class Annealer:
     def cool(self, budget: Budget, hot: float, cold: float) -> None:
         """Spend the budget, while the temperature falls geometrically."""
         state = self.state
-        state.rise, state.fall = (
-            1 + _RISE,
-            1 - _FALL * min(1, _SMALL_PLAN / len(self.instance)) ** 2,
-        )
+        state.rise = 1 + _RISE
+        state.fall = 1 - _FALL * min(1, _SMALL_PLAN / len(self.instance)) ** 2
         began = state.iteration
         while (spent := budget.spent(state.iteration - began)) < 1:
             state.temperature = hot * (cold / hot) ** spent
@@ -126,7 +125,7 @@ class Annealer:
             budget.report(0.0)
 
     def forget_best(self) -> None:
-        """Count only plans from now on, so that a hot search hands on where it has got to."""
+        """Count only plans from now on, so that a hot search returns a recent plan."""
         self.state.best_score = math.inf
 
     def best(self) -> Scored:
@@ -144,15 +143,6 @@ class Annealer:
 
     def _objective(self, value: float) -> float:
         return value + self._direct_haul if self.state.best_score < math.inf else math.inf
-
-    @cached_property
-    def _direct_haul(self) -> float:
-        nodes = self.search.nodes
-        return (
-            float((nodes["demand"] * nodes["outward"]).sum())
-            if self.state.minimise_load_distance
-            else 0.0
-        )
 
     def _run(self, budget: Budget, done: int) -> None:
         """One batch of iterations, cut short if Python rules make it slow."""

@@ -1,4 +1,4 @@
-"""The compiled loop of the search, and the ways in and out of it."""
+"""The compiled loop of the search, with loading a solution and reading one out."""
 
 import math
 

@@ -28,10 +28,9 @@ NODE = layout(
     next=np.uint32,
     previous=np.uint32,
     trip=np.int32,
-    rank=np.int32,  # this and the next three are its `head`, as of the trip's last summary
+    rank=np.int32,  # this and the next two are its `head`, as of the trip's last summary
     reached=np.float64,
     delivered=np.float64,
-    hauled=np.float64,
     demand=np.float64,
     outward=np.float64,  # straight from the depot
     old_leg=np.float64,  # the old_ fields undo a move
@@ -46,9 +45,12 @@ NODE = layout(
     key=np.int64,  # random; a trip's signature is the XOR of its stops' keys
     noted=np.bool_,  # changed by this move
     stale=np.bool_,  # changed since the best plan
+    hauled=np.float64,  # also of its `head`; last, because only one objective reads it
 )
 
 TRIP = layout(
+    **SEGMENT,
+    vehicle=np.int32,
     capacity=np.float64,  # its vehicle's, at hand for the most frequent question
     straying=np.float64,  # what its stops pay for not being at home
     breach=np.float64,  # how badly it breaks the rules
@@ -60,8 +62,6 @@ TRIP = layout(
     judged=np.int64,  # the signature that `verdict` is for
     verdict=np.float64,  # the breach of Python rules
     clashes=np.float64,  # the breach of apart and distinct
-    **SEGMENT,
-    vehicle=np.int32,
     best_vehicle=np.int32,
     owner=np.int32,  # the vehicle that it pays to keep, or −1
     territory=np.int32,

@@ -6,19 +6,8 @@ from roundsman._support.arrays import IntArray
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.records import NarrowArray, Record, Records, records
 from roundsman.routing.rule_tables import UNLIMITED
-from roundsman.routing.search.arrays import (
-    BREACH,
-    LIFTED,
-    NODE,
-    OVERLOAD,
-    OVERRUN,
-    PRICE,
-    STATE,
-    TRIP,
-    VEHICLE,
-    VERDICT,
-    Search,
-)
+from roundsman.routing.search import arrays
+from roundsman.routing.search.arrays import BREACH, LIFTED, OVERLOAD, OVERRUN, Search
 from roundsman.routing.solution import Solution
 
 _SPARE_SLOTS = 16
@@ -51,8 +40,8 @@ def empty_search(
         noted_trips=np.zeros(len(trips), dtype=np.int64),
         noted_vehicles=np.zeros(len(vehicles), dtype=np.int64),
         stale_nodes=np.zeros(len(nodes), dtype=np.int64),
-        old_trips=np.zeros(len(trips), dtype=TRIP),
-        old_vehicles=np.zeros(len(vehicles), dtype=VEHICLE),
+        old_trips=np.zeros(len(trips), dtype=arrays.TRIP),
+        old_vehicles=np.zeros(len(vehicles), dtype=arrays.VEHICLE),
         # Fresh copies: a read-only or strided array would make numba compile everything again.
         candidates=np.array(instance.homes.candidates, dtype=np.int64, order="C"),
         stray_costs=np.array(instance.homes.costs, dtype=np.float64, order="C"),
@@ -68,7 +57,7 @@ def empty_search(
         mark_counts=np.zeros((len(trips), len(rules.mark_groups)), dtype=np.int32),
         variety=np.zeros((len(trips), len(rules.variety_bounds)), dtype=np.int32),
         variety_bounds=rules.variety_bounds.copy(),
-        verdicts=np.zeros(_VERDICTS if rules.trip_rules else 0, dtype=VERDICT),
+        verdicts=np.zeros(_VERDICTS if rules.trip_rules else 0, dtype=arrays.VERDICT),
     )
 
 
@@ -81,19 +70,17 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
     else:
         named = max(len(instance.rules.capacity), instance.homes.locks.max() + 1)
         numbers = np.union1d(solution.vehicles, idle[: np.searchsorted(idle, named) + spare])
-    vehicles = records(len(numbers), VEHICLE)
+    vehicles = records(len(numbers), arrays.VEHICLE)
     vehicles.number, vehicles.column = numbers, instance.rules.column(numbers)
     instance.write_limits(vehicles, vehicles.column)
     if pool.coupled:
-        vehicles.needed = np.isin(numbers, instance.homes.owners) & np.isin(
-            numbers, solution.vehicles
-        )
+        vehicles.needed = np.isin(numbers, np.intersect1d(instance.homes.owners, solution.vehicles))
     return vehicles
 
 
 def _trips(instance: Instance, solution: Solution, vehicles: Records, spare: int) -> Records:
     driven, tidy = len(solution), len(instance.homes.owners) > 0
-    trips = records(min(driven + spare, len(vehicles) * instance.pool.trips), TRIP)
+    trips = records(min(driven + spare, len(vehicles) * instance.pool.trips), arrays.TRIP)
     trips.vehicle = np.arange(len(trips)) % len(vehicles)
     trips.territory = trips.owner = -1
     trips.territory[:driven] = solution.territories
@@ -111,7 +98,7 @@ def _trips(instance: Instance, solution: Solution, vehicles: Records, spare: int
 
 def _nodes(instance: Instance, slots: int, rng: np.random.Generator) -> Records:
     count = len(instance)
-    nodes = records(count + slots, NODE)
+    nodes = records(count + slots, arrays.NODE)
     instance.distances.locate(nodes)
     nodes.next = nodes.previous = nodes.best_next = np.arange(len(nodes))
     stops = nodes[:count]
@@ -127,34 +114,26 @@ def _rings(bundles: IntArray) -> IntArray:
     """For each stop the next of its bundle, and for the last the first."""
     order = np.argsort(bundles, kind="stable")
     firsts = np.flatnonzero(np.diff(bundles[order], prepend=-1))
-    following = np.arange(1, len(order) + 1)
-    following[np.append(firsts[1:], len(order)) - 1] = firsts
-    mates = np.empty_like(order)
-    mates[order] = order[following]
-    return mates
+    following = np.roll(order, -1)
+    following[np.roll(firsts, -1) - 1] = order[firsts]
+    return following[order.argsort()]
 
 
 def _state(instance: Instance, rng: np.random.Generator) -> Record:
-    state = records(1, STATE)[0]
+    state = records(1, arrays.STATE)[0]
     state.seed = rng.integers(2**63)
     state.metric, state.stops = instance.distances.metric, len(instance)
-    state.minimise_load_distance, state.minimise_longest = (
-        instance.objective == "load-distance",
-        instance.objective == "longest",
-    )
+    state.minimise_load_distance = instance.objective == "load-distance"
+    state.minimise_longest = instance.objective == "longest"
     state.directed = not instance.only_length_counts
     state.coupled, state.max_trips = instance.pool.coupled, instance.pool.trips
     state.tidy = instance.homes.bind
     state.has_rules = instance.rules.can_be_breached
     state.limits_length = state.minimise_longest or instance.limits_length
-    state.length_cost, state.big_m, state.spacing = (
-        instance.length_cost,
-        instance.big_m,
-        instance.spacing,
-    )
+    state.length_cost, state.spacing = instance.length_cost, instance.spacing
     if len(instance.homes.owners):
         state.extra_trip_cost, state.handover_cost = instance.big_m, instance.unit
-    state.mean_demand = instance.demand.mean()
+    state.big_m, state.mean_demand = instance.big_m, instance.demand.mean()
     state.target, state.best_score = UNLIMITED, np.inf
     return state
 
@@ -163,7 +142,7 @@ def _prices(instance: Instance) -> Records:
     """Prices start at their highest, so that the first plan is legal if it easily can be."""
     typical = np.zeros(3)
     typical[[OVERLOAD, OVERRUN, BREACH]] = instance.demand.mean() or 1.0, instance.spacing, 1.0
-    prices = records(3, PRICE)
+    prices = records(3, arrays.PRICE)
     prices.least = 0.1 * instance.unit / typical
     prices.value = prices.most = 1e4 * instance.big_m / typical
     return prices

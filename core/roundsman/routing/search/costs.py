@@ -91,6 +91,12 @@ def driving_change(search: Search, trip: Record, visits: Segment) -> float:
 
 
 @kernel_inline
+def objective_change(search: Search, trip: Record, visits: Segment) -> float:
+    """The least `driving_change` for visits that add to the trip's own."""
+    return objective(search.state, visits.length - trip.length, visits.haul - trip.haul)
+
+
+@kernel_inline
 def detour_bound(search: Search, detour: float) -> float:
     """The least `driving_change` that a detour of this length can make."""
     return float(search.state.length_cost * detour)

@@ -82,13 +82,15 @@ def summarise(search: Search, slot: int) -> None:
     nodes, trip = search.nodes, search.trips[slot]
     node = nodes[search.state.stops + slot]
     reached = delivered = haul = 0.0
+    with_haul = search.state.minimise_load_distance
     for rank in range(1, trip.stops + 1):
         reached += node.leg
         node = nodes[node.next]
         delivered += node.demand
-        haul += node.demand * (reached - node.outward)
-        node.rank, node.reached, node.delivered, node.hauled = rank, reached, delivered, haul
-    trip.haul = haul if search.state.minimise_load_distance else 0.0
+        node.rank, node.reached, node.delivered = rank, reached, delivered
+        if with_haul:
+            node.hauled = haul = haul + node.demand * (reached - node.outward)
+    trip.haul = haul
     trip.summarised = True
     search.old_trips[slot].summarised = False  # an undo will not bring the old figures back
 

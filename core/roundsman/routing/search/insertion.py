@@ -17,6 +17,7 @@ from roundsman.routing.search.costs import (
     driving_change,
     entry_cost,
     load_change,
+    objective_change,
     opening_cost,
 )
 from roundsman.routing.search.editing import hand_over, summarise
@@ -25,9 +26,9 @@ from roundsman.routing.search.legality import may_ride, trips_left
 Offer = tuple[float, int]
 
 _NEAR = 20  # neighbours beside which a stop may go
-_VERY_NEAR = 6  # with directed legs, the others stand only for their trips
+_VERY_NEAR = 6  # with directed legs, farther neighbours are tried only once for each trip
 _ALWAYS_ASKED = 2
-_BLINK = 0.02  # the chance of overlooking a place
+_BLINK = 0.02  # the chance of skipping a place, as in string removals
 _WIDE_TRIPS = 6
 _VEHICLES_ASKED = 32
 
@@ -62,7 +63,7 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
     """Next to a neighbour, until they lie too far off to be likely to do better."""
     state, nodes, trips = search.state, search.nodes, search.trips
     plain = not (state.tidy or state.has_rules)
-    lifted, neighbours = nodes[stop], search.neighbours[stop]
+    demand, neighbours = nodes[stop].demand, search.neighbours[stop]
     asked = 0
     for rank in range(min(_NEAR, len(neighbours))):
         near = neighbours[rank]
@@ -70,7 +71,7 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
         if node.trip == LIFTED:
             continue
         trip = trips[node.trip]
-        load = trip.load + lifted.demand
+        load = trip.load + demand
         fee = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
         if fee >= best[0]:
             continue
@@ -84,8 +85,7 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
         if fee + detour_bound(search, detour) < best[0]:
             anchor = near if ahead < behind else node.previous
             arriving = apart if ahead < behind else behind + nodes[anchor].leg
-            visits = with_stop(trip, nodes[anchor], lifted, arriving, detour)
-            best = _offer(search, stop, anchor, fee + driving_change(search, trip, visits), best)
+            best = _offer(search, stop, anchor, arriving, detour, fee, best)
     return best
 
 
@@ -236,24 +236,30 @@ def _after(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> O
     if state.minimise_load_distance:
         if not trip.summarised:
             summarise(search, before.trip)
-        least = fee + driving_change(search, trip, with_stop(trip, before, node, arriving, 0.0))
+        least = fee + objective_change(search, trip, with_stop(trip, before, node, arriving, 0.0))
         if least >= best[0] and state.metric != MATRIX:  # on a map no detour is negative
             return best
     detour = arriving + leg(search, stop, before.next) - before.leg
-    cost = fee + driving_change(search, trip, with_stop(trip, before, node, arriving, detour))
-    return _offer(search, stop, anchor, cost, best) if cost < best[0] else best
+    visits = with_stop(trip, before, node, arriving, detour)
+    if fee + objective_change(search, trip, visits) >= best[0]:
+        return best
+    return _offer(search, stop, anchor, arriving, detour, fee, best)
 
 
 @kernel_part
-def _offer(search: Search, stop: int, anchor: int, cost: float, best: Offer) -> Offer:
-    """Add the rules, which are worth working out only for a place that might be the best."""
-    state, slot = search.state, search.nodes[anchor].trip
-    trip = search.trips[slot]
-    if state.coupled and not may_ride(search, stop, trip.vehicle):
+def _offer(
+    search: Search, stop: int, anchor: int, arriving: float, detour: float, fee: float, best: Offer
+) -> Offer:
+    """Price a place in full. The rules come last, and only if it may still be the best."""
+    state, before = search.state, search.nodes[anchor]
+    trip = search.trips[before.trip]
+    visits = with_stop(trip, before, search.nodes[stop], arriving, detour)
+    cost = fee + driving_change(search, trip, visits)
+    if cost >= best[0] or (state.coupled and not may_ride(search, stop, trip.vehicle)):
         return best
-    if state.has_rules and cost < best[0]:
+    if state.has_rules:
         if trip.quoted != state.insertions:
-            trip.quote, trip.quoted = breach_with(search, slot, stop), state.insertions
+            trip.quote, trip.quoted = breach_with(search, before.trip, stop), state.insertions
         cost += search.prices[BREACH].value * trip.quote
     if cost >= best[0] or (best[0] < np.inf and uniform(state) < _BLINK):
         return best

@@ -7,6 +7,7 @@ segments, as if a reversed one were unchanged, and is made only if the estimate 
 
 from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.kernels.legs import leg
+from roundsman.routing.kernels.records import Record
 from roundsman.routing.kernels.rng import below, uniform
 from roundsman.routing.kernels.segments import Segment, after, head, join, whole
 from roundsman.routing.search.arrays import Search
@@ -116,31 +117,40 @@ def _cross(search: Search, cut: int, other: int) -> bool:
     a_link, b_link = leg(search, cut, b.next), leg(search, other, a.next)
     if a_link + b_link - a.leg - b.leg > _LONGEST_CROSSING * state.spacing:
         return False
+    a_delay = b.reached + b_link - a.reached - a.leg  # of its stretch, on the other trip
     least, counts = state.threshold, (0, 0)
     a_end, b_end = a.next, b.next
     while a_end < state.stops and b_end < state.stops:
         a_last, b_last = nodes[a_end], nodes[b_end]
-        a_part, b_part = after(a, head(a_last)), after(b, head(b_last))
-        a_front, b_front = join(head(a), a_link, b_part), join(head(b), b_link, a_part)
-        a_tail, b_tail = after(a_last, whole(a_trip)), after(b_last, whole(b_trip))
-        cost = load_change(search, a_trip, a_front.load + a_tail.load)
-        cost += load_change(search, b_trip, b_front.load + b_tail.load)
+        a_load, b_load = a_last.delivered - a.delivered, b_last.delivered - b.delivered
+        cost = load_change(search, a_trip, a_trip.load + b_load - a_load)
+        cost += load_change(search, b_trip, b_trip.load + a_load - b_load)
         if cost <= max(least, 0.0):
-            a_new = join(a_front, leg(search, b_end, a_last.next), a_tail)
-            b_new = join(b_front, leg(search, a_end, b_last.next), b_tail)
-            cost += driving_change(search, a_trip, a_new) + driving_change(search, b_trip, b_new)
+            cost += _splice_change(search, a, a_last, a_link, b, b_end)
+            cost += _splice_change(search, b, b_last, b_link, a, a_end)
             if cost < least:
-                least, counts = cost, (a_part.stops, b_part.stops)
-        # Extend the stretch that would then be the lighter.
-        a_load = a_part.load + nodes[a_last.next].demand
-        b_load = b_part.load + nodes[b_last.next].demand
-        if a_load < b_load or (a_load == b_load and b_front.length < b_last.reached):
+                least, counts = cost, (a_last.rank - a.rank, b_last.rank - b.rank)
+        # Extend the stretch that would then be the lighter, or else the shorter.
+        a_load += nodes[a_last.next].demand
+        b_load += nodes[b_last.next].demand
+        if a_load < b_load or (a_load == b_load and a_last.reached + a_delay < b_last.reached):
             a_end = a_last.next
         else:
             b_end = b_last.next
     if counts[0]:
         _trade(search, cut, counts[0], other, counts[1], False)
     return counts[0] > 0
+
+
+@kernel_inline
+def _splice_change(
+    search: Search, cut: Record, last: Record, link: float, other: Record, other_last: int
+) -> float:
+    """For driving the stretch from ``other`` to ``other_last`` where ``cut`` to ``last`` was."""
+    trip = search.trips[cut.trip]
+    front = join(head(cut), link, after(other, head(search.nodes[other_last])))
+    visits = join(front, leg(search, other_last, last.next), after(last, whole(trip)))
+    return driving_change(search, trip, visits)
 
 
 @kernel_part

@@ -25,6 +25,10 @@ def starting_solutions(
     instance: Instance, start: Start | None, budget: Budget, threads: int
 ) -> Iterator[Solution]:
     """Solutions that keep the fleet, the bans and the bundles, if need be by leaving stops out."""
+
+    def dealt(trips: list[IntArray], ordered: bool = False) -> Solution:
+        return _on_vehicles(instance, _toured(instance, trips, budget, threads, ordered))
+
     if start is not None:
         vehicles = start.vehicles if instance.pool.coupled else np.arange(len(start.vehicles))
         trips = _toured(instance, members(start.labels, len(vehicles)), budget, threads)
@@ -32,21 +36,18 @@ def starting_solutions(
         if instance.homes.bind or budget.is_over():
             return
     if instance.rules.trip_rules:
-        yield _on_vehicles(
-            instance, _toured(instance, _first_fit(instance, budget), budget, threads)
-        )
+        yield dealt(_first_fit(instance, budget))
     if instance.objective == "longest":
-        yield _on_vehicles(instance, _toured(instance, _sectors(instance), budget, threads))
+        yield dealt(_sectors(instance))
     if instance.objective == "load-distance":
         yield from (_on_vehicles(instance, trips) for trips in _banded_strips(instance))
     if instance.objective == "distance" or not budget.is_over():
         pairs = _SAVINGS_PAIRS if instance.objective == "distance" else _SAVINGS_PAIRS / 5
         if budget.iterations is None:
             pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
-        trips = savings_trips(instance, int(np.clip(pairs / len(instance), 6, 100)))
-        yield _on_vehicles(instance, _toured(instance, trips, budget, threads, ordered=True))
+        yield dealt(savings_trips(instance, int(np.clip(pairs / len(instance), 6, 100))), True)
     if len(instance) <= _MOST_TO_PACK and (trips := packed_trips(instance, budget)):
-        yield _on_vehicles(instance, _toured(instance, trips, budget, threads))
+        yield dealt(trips)
 
 
 def _toured(
@@ -56,7 +57,7 @@ def _toured(
         if ordered and (len(stops) < 40 or budget.is_over()):
             return stops
         distances = instance.distances.part(stops)
-        # Under a limit, a territory gets the very tour by which it was found to be short enough.
+        # Under a limit, repeat the tour that `tour` gave EM, which is known to be short enough.
         kicks = QUICK_KICKS if instance.limits_length and not ordered else 0
         order = shortest_round(distances, kicks, ordered=ordered, interrupted=budget.is_over)
         if instance.objective == "load-distance" and not instance.limits_length:
@@ -99,21 +100,14 @@ def _first_fit(instance: Instance, budget: Budget) -> list[IntArray]:
 
 def _sectors(instance: Instance) -> list[IntArray]:
     """As many slices around the depot as there are vehicles, or as the capacity calls for."""
-    count = max(
-        len(instance.pool.numbers),
-        int(np.ceil(instance.demand.sum() / instance.rules.capacity.max())),
-    )
-    return np.array_split(
-        instance.distances.bearings().argsort(kind="stable"), min(count, len(instance))
-    )
+    needed = int(np.ceil(instance.demand.sum() / instance.rules.capacity.max()))
+    count = min(max(len(instance.pool.numbers), needed), len(instance))
+    return np.array_split(instance.distances.bearings().argsort(kind="stable"), count)
 
 
 def _banded_strips(instance: Instance) -> Iterator[list[IntArray]]:
-    """Strips through all the stops; and those with the stops beyond a wide gap in range apart."""
-    outward, bearings = (
-        instance.distances.outward,
-        instance.distances.bearings(),
-    )
+    """Strips through all the stops; then the same within two bands, split at a gap in range."""
+    outward, bearings = instance.distances.outward, instance.distances.bearings()
     by_range = outward.argsort(kind="stable")
     nearer = np.arange(1, len(instance))
     widths = np.diff(outward[by_range]) * np.minimum(nearer, len(instance) - nearer)
@@ -138,25 +132,17 @@ def _on_vehicles(instance: Instance, trips: list[IntArray]) -> Solution:
     """Deal the trips out, the heaviest to the largest vehicles."""
     loads = [(instance.demand[stops].sum(), len(stops)) for stops in trips]
     order = sorted(range(len(trips)), key=loads.__getitem__, reverse=True)
-    numbers = instance.pool.numbers
-    largest = numbers[
-        np.argsort(-instance.rules.capacity[instance.rules.column(numbers)], kind="stable")
-    ]
-    return _within_hard_rules(
-        instance, Solution.of([trips[trip] for trip in order], np.resize(largest, len(trips)))
-    )
+    numbers, rules = instance.pool.numbers, instance.rules
+    largest = numbers[np.argsort(-rules.capacity[rules.column(numbers)], kind="stable")]
+    solution = Solution.of([trips[trip] for trip in order], np.resize(largest, len(trips)))
+    return _within_hard_rules(instance, solution)
 
 
 def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
     """Without the trips that the fleet cannot drive, and the stops that break a ban or a bundle."""
-    order = solution.vehicles.argsort(kind="stable")
-    earlier = np.empty_like(order)
-    earlier[order] = np.arange(len(order)) - solution.vehicles[order].searchsorted(
-        solution.vehicles[order]
-    )
-    solution = solution.select(
-        (earlier < instance.pool.trips) & (solution.vehicles < len(instance.pool.numbers))
-    )
+    vehicles, pool = solution.vehicles, instance.pool
+    rank = vehicles.argsort(kind="stable").argsort() - np.sort(vehicles).searchsorted(vehicles)
+    solution = solution.select((rank < pool.trips) & (vehicles < len(pool.numbers)))
 
     rules, trips = instance.rules, solution.trip_of_entry
     bundles = rules.bundles[solution.stops]
