@@ -63,7 +63,7 @@ def test_both_models_share_a_start_and_end_legal(stops, changes):
     gmm, kmeans = compare(stops, replace(SETTINGS, **changes)).outcomes.values()
     assert (gmm.history.model, kmeans.history.model) == ("gmm", "kmeans")
     np.testing.assert_array_equal(gmm.history[0].mixture.means, kmeans.history[0].mixture.means)
-    capacities = np.resize(changes.get("capacity", SETTINGS.capacity), 4)
+    capacities = np.resize(changes.get("capacity", SETTINGS.capacity) or np.inf, 30)
     for trip in gmm.plan.trips + kmeans.plan.trips:
         assert stops.demand[trip.stops].sum() <= capacities[trip.vehicle - 1]
         assert trip.distance <= changes.get("max_distance", np.inf)
