@@ -54,7 +54,7 @@ class Budget:
     stopped: Callable[[], bool] = bool
     watcher: Watcher | None = None
     span: tuple[float, float] = (0.0, 1.0)  # which part of the whole search this is
-    began: float = field(default_factory=time.monotonic)
+    began: float = field(default_factory=lambda: time.monotonic())
 
     @property
     def seconds_left(self) -> float:
