@@ -68,15 +68,6 @@ def read_stops(
         sheet: The sheet of a workbook.
         encoding: That of a text file, such as ``"cp1252"``.
     """
-    return stops_from_sheet(
-        read_sheet(source, name=name, sheet=sheet, encoding=encoding),
-        id=id,
-        lat=lat,
-        lon=lon,
-        x=x,
-        y=y,
-        demand=demand,
-        geographic=geographic,
-        swap=swap,
-        decimal=decimal,
-    )
+    table = read_sheet(source, name=name, sheet=sheet, encoding=encoding)
+    roles = {"id": id, "lat": lat, "lon": lon, "x": x, "y": y, "demand": demand}
+    return stops_from_sheet(table, geographic=geographic, swap=swap, decimal=decimal, **roles)

@@ -114,9 +114,7 @@ def _numbers(sheet: Sheet, name: str, whole: bool) -> FloatArray:
 
 def _own_ids(sheet: Sheet) -> list[str]:
     """The ids that the plan's rows would have as stops."""
-    column = guess_id(
-        sheet.table, [name for name in sheet.table.columns if name not in PLAN_COLUMNS]
-    )
+    column = guess_id(sheet.table, [n for n in sheet.table.columns if n not in PLAN_COLUMNS])
     with suppress(InputError):  # a plan to keep needs no coordinates
         column = stops_from_sheet(sheet).columns.id
     if column is None:

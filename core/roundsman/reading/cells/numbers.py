@@ -46,12 +46,8 @@ _SPELLINGS = {
     "min": "mins minute minutes",
 }
 _UNIT_OF = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
-_KNOWN_UNITS = {
-    *_MASSES,
-    *_VOLUMES,
-    *_SPELLINGS,
-    *["m", "km", "cm", "mm", "h", "€", "$", "£", "%", "eur", "usd"],
-}
+_OTHER_UNITS = ("m", "km", "cm", "mm", "h", "€", "$", "£", "%", "eur", "usd")
+_KNOWN_UNITS = {*_MASSES, *_VOLUMES, *_SPELLINGS, *_OTHER_UNITS}
 
 
 class Numbers(NamedTuple):

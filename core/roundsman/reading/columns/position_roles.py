@@ -118,11 +118,8 @@ def _pair(columns: Columns) -> str:
 
 def _completed(table: pd.DataFrame, given: Columns) -> Columns:
     """The other coordinate, when the user has named only one."""
-    names = (
-        {"lat": given.lat, "lon": given.lon}
-        if given.lat or given.lon
-        else {"x": given.x, "y": given.y}
-    )
+    axes = ("lat", "lon") if given.lat or given.lon else ("x", "y")
+    names: dict[str, str | None] = {axis: getattr(given, axis) for axis in axes}
     known = next(filter(None, names.values()))
     for axis in (axis for axis, name in names.items() if name is None):
         others = [name for name in table if words.axis_of(str(name)) == axis and name != known]

@@ -65,9 +65,8 @@ def read_positions(
     sheet: Sheet, columns: Columns, geographic: bool | None, swap: bool, amounts: AmountReader
 ) -> Positions:
     notices: list[str] = []
-    if geographic is None and replace(columns, id=None, demand=None) == replace(
-        sheet.columns, id=None, demand=None
-    ):
+    stated = replace(sheet.columns, id=columns.id, demand=columns.demand)
+    if geographic is None and columns == stated:  # the format itself says what these columns hold
         geographic = sheet.geographic
     if (columns.lat or columns.x) == (columns.lon or columns.y):
         east, north, geographic = _from_pairs(sheet, columns, geographic, notices)
@@ -224,11 +223,8 @@ def _apply_sides(
 def _refuse_misplaced(sheet: Sheet, north: Axis, east: Axis, values: FloatArray) -> None:
     """Refuse faults of whole columns, under which even the rows that look right are wrong."""
     present = filled(north.cells) & filled(east.cells) & values.any(axis=1)
-    outside = (
-        present
-        & ~_on_globe(values)
-        & ~((np.abs(values[:, 0]) <= 90) & (values[:, 1] > 0) & (values[:, 1] <= 360))
-    )
+    eastward = (np.abs(values[:, 0]) <= 90) & (values[:, 1] > 0) & (values[:, 1] <= 360)
+    outside = present & ~_on_globe(values) & ~eastward  # some count longitude from 0 to 360
     if not outside.any():
         return
     numeric = np.isfinite(values).all(axis=1) & present

@@ -114,11 +114,8 @@ def _body(grid: Grid, header: int | None) -> tuple[IntArray, list[int]]:
     if header is not None:
         for index, row in enumerate(grid.head[:header]):
             cells = [row[position] for position in numeric if position < len(row)]
-            if not (
-                len(cells) == len(numeric)
-                and _is_data(row, numeric)
-                and any(map(_is_fraction, cells))
-            ):
+            complete = len(cells) == len(numeric) and _is_data(row, numeric)
+            if not (complete and any(map(_is_fraction, cells))):
                 titles.append(index)
         rows = np.delete(rows, [*titles, header])
     # Lines drawn with dashes, as databases and Markdown print them.

@@ -142,9 +142,8 @@ class _RowClassifier:
             self.notices.append(f"The row on {self._lines(rows[:1])} is the depot, not a stop.")
 
     def _check_demand(self) -> None:
-        for row in np.flatnonzero(
-            self.is_stop & ~((self.demand >= 0) & (self.demand <= limits.MAX_NUMBER))
-        ).tolist():
+        valid = (self.demand >= 0) & (self.demand <= limits.MAX_NUMBER)
+        for row in np.flatnonzero(self.is_stop & ~valid).tolist():
             value = self.demand[row]
             fault = "negative" if value < 0 else "too large" if value > 0 else "not a number"
             cell = self.demand_cells[row].as_py()
