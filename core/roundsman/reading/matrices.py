@@ -43,7 +43,7 @@ def read_matrix(source: Source, *, decimal: str | None = None) -> pd.DataFrame:
             f"Line {grid.lines[row]} of the matrix has {grid.reach[row] - 1:,} distances, "
             f"not {size:,}. Mend that line."
         )
-    cells = _distance_cells(grid, rows)
+    cells = trimmed(grid.column(np.arange(1, size + 1), rows[:, None]))
     values = _distances(cells, grid, decimal).reshape(size, size)
     diagonal = (np.arange(size), pd.Index(targets).get_indexer(pd.Index(origins)))
     values[diagonal] = np.nan_to_num(values[diagonal])  # often left blank, or given a dash
@@ -62,13 +62,6 @@ def _labels(cells: list[str], side: str) -> list[str]:
     if repeated := [label for label, uses in Counter(labels).items() if uses > 1]:
         raise InputError(f"Several {side} of the matrix are {quoted(repeated[0])}. {_LAYOUT}")
     return labels
-
-
-def _distance_cells(grid: Grid, rows: np.ndarray) -> Cells:
-    steps = np.arange(1, len(rows) + 1)
-    absent = steps >= grid.lengths[rows, None]
-    places = np.ma.masked_array(grid.starts[rows, None] + steps, absent).ravel()
-    return trimmed(grid.cells.take(places).fill_null(""))
 
 
 def _distances(cells: Cells, grid: Grid, decimal: str | None) -> np.ndarray:

@@ -77,14 +77,14 @@ def read_kept(source: Source, stops: Stops | None = None) -> dict[str, int]:
 
 def _read_plan(source: Source) -> Sheet:
     sheet = read_sheet(source)
-    if _column(sheet, "vehicle") is None:
+    if (column := _column(sheet, "vehicle")) is None:
         raise InputError(
             f"A plan needs a column 'vehicle', but {sheet.name} has "
             f"{listing(map(quoted, sheet.table.columns), most=15)}. Give an exported plan."
         )
-    vehicles = cells_of(sheet.table[str(_column(sheet, "vehicle"))])
+    driven = filled(cells_of(sheet.table[column]))
     for row, fault in sheet.faults.items():
-        if filled(vehicles[row : row + 1])[0]:
+        if driven[row]:
             raise InputError(f"Line {sheet.lines[row]} of the plan cannot be read, as {fault}.")
     return sheet
 

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from roundsman._support.arrays import BoolArray, FloatArray
-from roundsman.reading.cells.numbers import normalised, plain_floats
+from roundsman.reading.cells.numbers import floats, normalised, plain_floats
 from roundsman.reading.cells.text import Cells, filled, groups, matching, overwritten, replaced
 
+_DECIMAL = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
 _AMOUNT = r"\d+(?:[.,]\d+)?"
 # Z is Dutch for south and L Portuguese for east. O is east or west, by the language.
 _SIDE = "[NSZEWOLnsew]"
@@ -63,10 +63,10 @@ def read_angles(cells: Cells) -> Angles:
     latitude, longitude, marked_o = np.zeros((3, len(cells)), dtype=bool)
     values = plain_floats(cells)
     if values is None:
-        values = _decimals(cells)
+        values = floats(cells, _DECIMAL)
         odd = np.flatnonzero(np.isnan(values) & filled(cells))
         rest = _tidied(cells.take(odd))
-        values[odd] = _decimals(rest)
+        values[odd] = floats(rest, _DECIMAL)
         rows, parts = groups(rest, _ANGLE)
         rows = odd[rows]
         before, after = pc.utf8_upper(parts["before"]), pc.utf8_upper(parts["after"])
@@ -114,16 +114,9 @@ def _tidied(cells: Cells) -> Cells:
     return overwritten(cells, odd, replaced(text, r"(m ?[\d.,]+)s", r'\1"'))
 
 
-def _decimals(cells: Cells) -> FloatArray:
-    values = np.full(len(cells), np.nan)
-    valid = matching(cells, r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
-    values[valid] = pc.cast(pc.replace_substring(cells.filter(valid), ",", "."), pa.float64())
-    return np.where(np.isfinite(values), values, np.nan)
-
-
 def _sexagesimal(parts: dict[str, Cells]) -> FloatArray:
     degrees, minutes, seconds = (
-        np.nan_to_num(_decimals(parts[part])) for part in ("degrees", "minutes", "seconds")
+        np.nan_to_num(floats(parts[part], _DECIMAL)) for part in ("degrees", "minutes", "seconds")
     )
     # Only the last part may have a fraction: "40.4 3.7" is a pair, not one angle.
     valid = ~(filled(parts["minutes"]) & (degrees % 1 > 0))

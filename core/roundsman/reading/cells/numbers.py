@@ -77,7 +77,7 @@ def read_numbers(cells: Cells, decimal: str = ".", unit: str | None = None) -> N
         if proven or decimal == ".":
             return Numbers(values, "." if proven else None, either & (not proven))
     cells, factors, unit = _without_decoration(cells, unit)
-    by_point, by_comma = _floats(cells, "."), _floats(cells, ",")
+    by_point, by_comma = floats(cells, _WITH_MARK["."], ","), floats(cells, _WITH_MARK[","], ".")
     only = {
         ".": np.isnan(by_comma) > np.isnan(by_point),
         ",": np.isnan(by_point) > np.isnan(by_comma),
@@ -113,11 +113,11 @@ def unit_named(word: str) -> str | None:
     return unit if unit in _MASSES or unit in _VOLUMES else None
 
 
-def _floats(cells: Cells, mark: str) -> FloatArray:
-    """The cells that are numbers if ``mark`` is the decimal mark."""
+def floats(cells: Cells, pattern: str, thousands: str = " ") -> FloatArray:
+    """The cells that match ``pattern`` as numbers, with either decimal mark; NaN for the rest."""
     values = np.full(len(cells), np.nan)
-    valid = matching(cells, _WITH_MARK[mark])
-    digits = pc.replace_substring(cells.filter(valid), "," if mark == "." else ".", "")
+    valid = matching(cells, pattern)
+    digits = pc.replace_substring(cells.filter(valid), thousands, "")
     values[valid] = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())
     return np.where(np.isfinite(values), values, np.nan)
 

@@ -22,10 +22,6 @@ def cells_of(column: "pd.Series[Any]") -> Cells:
     return trimmed(cells.fill_null(""))
 
 
-def column_of(cells: Cells) -> "pd.Series[str]":
-    return pd.Series(pd.array(cells, dtype="str"))
-
-
 def trimmed(cells: Cells) -> Cells:
     return pc.utf8_trim(cells, _BLANKS)
 

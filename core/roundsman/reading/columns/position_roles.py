@@ -80,8 +80,7 @@ def holds_pairs(column: "pd.Series[str]") -> bool:
     cells = sample_of(column, 100)
     if not len(cells) or matching(cells, r".*\d.*[,; /|%!].*\d.*").mean() < 0.3:
         return False
-    pairs = split_pairs(cells)
-    return bool(pairs.found.mean() >= 0.3)
+    return bool(split_pairs(cells).found.mean() >= 0.3)
 
 
 def counts_up(cells: Cells) -> bool:

@@ -48,9 +48,10 @@ class Grid:
         cells: list[str] = self.cells.slice(self.starts[index], self.reach[index]).to_pylist()
         return cells
 
-    def column(self, position: int, rows: IntArray) -> Cells:
-        """One cell of each of ``rows``; an empty one where a row is too short."""
-        places = pa.array(self.starts[rows] + position, mask=self.lengths[rows] <= position)
+    def column(self, position: int | IntArray, rows: IntArray) -> Cells:
+        """One cell of each of ``rows``, empty where a row is too short. Arrays broadcast."""
+        absent = (self.lengths[rows] <= position).ravel()
+        places = pa.array((self.starts[rows] + position).ravel(), mask=absent)
         return self.cells.take(places).fill_null("")
 
     @cached_property

@@ -11,15 +11,7 @@ from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.reading import limits
-from roundsman.reading.cells.text import (
-    TEXT,
-    column_of,
-    filled,
-    matching,
-    overwritten,
-    quoted,
-    trimmed,
-)
+from roundsman.reading.cells.text import TEXT, filled, matching, overwritten, quoted, trimmed
 from roundsman.reading.formats.grid import Grid, commonest, numbers_in
 from roundsman.reading.sheet import Sheet, distinct_names
 from roundsman.reading.vocabulary import axis_of, demand_rank, id_rank, is_known, names_axes
@@ -44,7 +36,7 @@ def sheet_from_grid(grid: Grid) -> Sheet:
     if tails:
         columns[-1] = overwritten(columns[-1], overlong, pa.array(tails, TEXT))
     table = {
-        name: column_of(cells)
+        name: pd.array(cells, dtype="str")
         for name, typed, cells in zip(distinct_names(names), names, columns, strict=True)
         if typed or filled(trimmed(cells)).any()
     }

@@ -4,7 +4,6 @@ import datetime
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -97,22 +96,17 @@ def _open(data: bytes) -> tuple[CalamineWorkbook, bool]:
 
 def _inspect_archive(data: bytes) -> bool:
     """Refuse what would exhaust the memory. Returns whether any sheet has hidden rows."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            parts = archive.infolist()
-            if not any(re.match(r"(?i)/?xl[/\\]|content\.xml", part.filename) for part in parts):
-                raise InputError(f"The file is an archive, not a workbook. Unpack it. {SAVE_AS}")
-            size = sum(part.file_size for part in parts)
-            if size > limits.MAX_UNPACKED_BYTES:
-                raise InputError(
-                    f"The workbook unpacks to {size // limits.MEGABYTE:,} MB, and the limit is "
-                    f"{limits.MAX_UNPACKED_BYTES // limits.MEGABYTE} MB. Save the sheet as CSV."
-                )
-            return sum(_inspect_part(archive, part) for part in parts) > 0
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
-        raise InputError(_DAMAGED) from error
+    with _refusing_damage(), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = archive.infolist()
+        if not any(re.match(r"(?i)/?xl[/\\]|content\.xml", part.filename) for part in parts):
+            raise InputError(f"The file is an archive, not a workbook. Unpack it. {SAVE_AS}")
+        size = sum(part.file_size for part in parts)
+        if size > limits.MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"The workbook unpacks to {size // limits.MEGABYTE:,} MB, and the limit is "
+                f"{limits.MAX_UNPACKED_BYTES // limits.MEGABYTE} MB. Save the sheet as CSV."
+            )
+        return sum(_inspect_part(archive, part) for part in parts) > 0
 
 
 def _inspect_part(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> bool:

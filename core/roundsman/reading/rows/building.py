@@ -13,7 +13,7 @@ from roundsman.reading.cells.text import Cells, cells_of, filled, quoted
 from roundsman.reading.columns.amounts import AmountReader
 from roundsman.reading.columns.positions import Positions, read_positions
 from roundsman.reading.columns.roles import guess_columns
-from roundsman.reading.rows.outliers import Outliers, find_outliers
+from roundsman.reading.rows.outliers import find_outliers
 from roundsman.reading.rows.special import find_depots, find_remarks
 from roundsman.reading.sheet import Sheet
 
@@ -191,17 +191,14 @@ class _RowClassifier:
             for row in rows[far.stops][self.sheet.uneven[rows[far.stops]]].tolist():
                 self._skip(row, "its cells seem shifted: it lies far off, and has too few or many")
         kept = self.is_stop[rows[far.stops]]
-        if kept.any():
-            far = Outliers(far.stops[kept], far.distances[kept], far.swapped[kept])
-            self.notices.append(self._far_notice(rows, far))
-
-    def _far_notice(self, rows: IntArray, far: Outliers) -> str:
+        if not kept.any():
+            return
+        lying, swapped = rows[far.stops[kept]], rows[far.stops[kept & far.swapped]]
+        farthest = number(float(f"{far.distances[kept][0]:.3g}"))
         unit = " km" if self.positions.geographic else ""
-        subject = "A stop lies" if len(far.stops) == 1 else f"{len(far.stops):,} stops lie"
-        notice = (
-            f"{subject} far from the others, {number(float(f'{far.distances[0]:.3g}'))}{unit} "
-            f"at most: {self._lines(np.sort(rows[far.stops]))}. Check the coordinates."
+        subject = "A stop lies" if len(lying) == 1 else f"{len(lying):,} stops lie"
+        self.notices.append(
+            f"{subject} far from the others, {farthest}{unit} at most: "
+            f"{self._lines(np.sort(lying))}. Check the coordinates."
+            + (f" They look swapped on {self._lines(np.sort(swapped))}." if len(swapped) else "")
         )
-        if far.swapped.any():
-            notice += f" They look swapped on {self._lines(np.sort(rows[far.stops[far.swapped]]))}."
-        return notice
