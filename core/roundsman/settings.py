@@ -56,21 +56,20 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("vehicles", "territories", "threads", "restarts"):
-            _check_whole(name, getattr(self, name), least=1)
-        for name in ("iterations", "seed"):
-            _check_whole(name, getattr(self, name), least=0)
-        if self.trips != "any":
-            _check_whole("trips", self.trips, least=1, otherwise=", or 'any'")
-        for name in ("max_distance", "speed", "max_shift_minutes", "seconds"):
-            _check_amount(name, getattr(self, name))
-        for name in ("service_minutes", "vehicle_weight", "tidiness"):
-            _check_amount(name, getattr(self, name), zero=True)
-        for capacity in self.capacity if isinstance(self.capacity, tuple) else [self.capacity]:
-            _check_amount("capacity", capacity)
-        _check_choice("model", self.model, get_args(ModelName))
-        _check_choice("covariance_type", self.covariance_type, get_args(CovarianceType))
-        _check_choice("init", self.init, get_args(Seeding))
+        for name, value in self._given("vehicles", "territories", "threads", "restarts"):
+            check_whole(name, value, least=1)
+        for name, value in self._given("iterations", "seed"):
+            check_whole(name, value, least=0)
+        if self.trips not in ("any", None):
+            check_whole("trips", self.trips, least=1, otherwise=", or 'any'")
+        for name, value in self._given("max_distance", "speed", "max_shift_minutes", "seconds"):
+            check_amount(name, value)
+        for name, value in self._given("service_minutes", "vehicle_weight", "tidiness"):
+            check_amount(name, value, zero=True)
+        for name, value in self._given("capacity"):
+            for capacity in value if isinstance(value, tuple) else [value]:
+                check_amount(name, capacity)
+        check_model(self.model, self.covariance_type, self.init)
         _check_choice("objective", self.objective, get_args(Objective))
         if self.balance is not None:
             _check_choice("balance", self.balance, get_args(Balance))
@@ -79,19 +78,28 @@ class Settings:
         if self.max_shift_minutes is not None and self.speed is None:
             raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
 
+    def _given(self, *names: str) -> list[tuple[str, object]]:
+        """Those of these settings that are not None, each under the name that a message uses."""
+        values = {name.replace("_", " "): getattr(self, name) for name in names}
+        return [(name, value) for name, value in values.items() if value is not None]
 
-def _check_whole(name: str, value: object, least: int, otherwise: str = "") -> None:
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+
+def check_whole(name: str, value: object, least: int, otherwise: str = "") -> None:
+    if not (isinstance(value, Integral) and int(value) >= least):
         raise InputError(f"Set {name} to a whole number from {least} up{otherwise}, not {value!r}.")
 
 
-def _check_amount(name: str, value: object, zero: bool = False) -> None:
-    if value is None:
-        return
+def check_amount(name: str, value: object, zero: bool = False) -> None:
     amount = float(value) if isinstance(value, Real) else math.nan
     if not (math.isfinite(amount) and (amount > 0 or (zero and amount == 0))):
         wanted = "zero or more" if zero else "above zero"
-        raise InputError(f"Set {name.replace('_', ' ')} to a number {wanted}, not {value!r}.")
+        raise InputError(f"Set {name} to a number {wanted}, not {value!r}.")
+
+
+def check_model(model: object, covariance_type: object, init: object) -> None:
+    _check_choice("model", model, get_args(ModelName))
+    _check_choice("covariance_type", covariance_type, get_args(CovarianceType))
+    _check_choice("init", init, get_args(Seeding))
 
 
 def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

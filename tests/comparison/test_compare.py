@@ -104,7 +104,8 @@ def test_a_held_out_stop_has_no_say_in_its_fit(stops, model):
     fold = split(points)[0]
     moved = points.copy()
     moved[fold.held_out[1:]] += 50
-    before, after = (held_out.score_fold(p, options, limits, fold) for p in (points, moved))
+    narrowed = held_out.restrict(limits, fold.training, len(points))
+    before, after = (held_out.held_out_scores(p, options, fold, narrowed) for p in (points, moved))
     assert after[0] == before[0]
     assert (after[1:] < before[1:]).all()
 

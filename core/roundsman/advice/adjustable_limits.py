@@ -1,14 +1,12 @@
 """The numbers in a job that can be loosened, and the least loosening that gives a plan."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from roundsman._support.arrays import IntArray
 from roundsman.advice.trials import Trials
 from roundsman.model.constraints import Distinct, Limit
 from roundsman.model.problem import Job
@@ -83,15 +81,12 @@ def adjustable_limits(problem: Job) -> Iterator[AdjustableLimit]:
 
 
 def _longest_shift(plan: Plan) -> float:
-    minutes: defaultdict[int, float] = defaultdict(float)
-    for trip in plan.trips:
-        minutes[trip.vehicle] += trip.minutes or 0.0
-    return max(minutes.values())
+    return max(sum(trip.minutes or 0.0 for trip in day) for day in plan.days().values())
 
 
 def _bounds_of_limit(problem: Job, limit: Limit) -> Iterator[AdjustableLimit]:
-    def total(stops: IntArray) -> float:
-        return float(limit.values[stops].sum())
+    def totals(plan: Plan) -> list[float]:
+        return [float(limit.values[trip.stops].sum()) for trip in plan.trips]
 
     whole = bool((limit.values % 1 == 0).all())
     if len(set(limit.upper)) == 1 and math.isfinite(limit.upper[0]):
@@ -100,7 +95,7 @@ def _bounds_of_limit(problem: Job, limit: Limit) -> Iterator[AdjustableLimit]:
             float(limit.upper[0]),
             whole,
             lambda value: _changed(problem, "limits", limit, upper=np.array([value])),
-            lambda plan: max(total(trip.stops) for trip in plan.trips),
+            lambda plan: max(totals(plan)),
         )
     if math.isfinite(limit.lower):
         yield AdjustableLimit(
@@ -108,7 +103,7 @@ def _bounds_of_limit(problem: Job, limit: Limit) -> Iterator[AdjustableLimit]:
             -limit.lower,
             whole,
             lambda value: _changed(problem, "limits", limit, lower=-value),
-            lambda plan: -min(total(trip.stops) for trip in plan.trips),
+            lambda plan: -min(totals(plan)),
             lower=True,
         )
 

@@ -74,9 +74,8 @@ def _blame(problem: Job, error: NoPlanError, trials: Trials) -> tuple[Sequence[s
 def _looser_limits(problem: Job, names: Sequence[str], trials: Trials) -> Iterator[str]:
     blamed = [bound for bound in adjustable_limits(problem) if bound.name in names]
     found = 0
-    for bound in sorted(
-        blamed, key=lambda bound: bound.name == CAPACITY
-    ):  # vans are hard to stretch
+    # The capacity is tried last, since it is the hardest limit for a user to change.
+    for bound in sorted(blamed, key=lambda bound: bound.name == CAPACITY):
         if found < _MOST_LIMITS and (value := nearest_value(bound, trials)) is not None:
             found += 1
             change = "lowered" if bound.lower else "raised"

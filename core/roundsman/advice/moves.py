@@ -28,7 +28,7 @@ class Places(NamedTuple):
         return cls(trip, before, after)
 
 
-class Moves(NamedTuple):
+class Relocations(NamedTuple):
     """Stops that could go from the trips ``source`` to the trips ``target``."""
 
     stops: IntArray
@@ -49,7 +49,7 @@ def cheapest_insertion(problem: Problem, path: IntArray, stop: int) -> tuple[int
     return int(added.argmin()), float(added.min())
 
 
-def shortening_moves(plan: Plan, places: Places) -> Moves:
+def shortening_moves(plan: Plan, places: Places) -> Relocations:
     """Moves to just before or after a near stop that would shorten the plan, the best first."""
     problem, n_stops = plan.problem, len(places.trip)
     nearest = problem.travel.neighbours(np.arange(n_stops), _NEIGHBOURS)
@@ -64,4 +64,4 @@ def shortening_moves(plan: Plan, places: Places) -> Moves:
     best = np.argsort(-saved, kind="stable")[: np.count_nonzero(saved > 1e-9 * plan.distance)]
     stops, target = stops[best], places.trip[hosts[best]]
     once = np.sort(np.unique(stops * len(plan.trips) + target, return_index=True)[1])
-    return Moves(stops[once], places.trip[stops[once]], target[once])
+    return Relocations(stops[once], places.trip[stops[once]], target[once])

@@ -153,9 +153,10 @@ def _role_cells(stops: Stops, late: Stops, ids: list[str]) -> dict[str, list[str
     cells = {columns.id: ids, columns.demand: written(late.demand)}
     if columns.lat:
         axes = {columns.lat: first, columns.lon: second}
-    else:  # x is the longitude where x and y are degrees
-        axes = {columns.x: second, columns.y: first} if stops.geographic else {}
-        axes = axes or {columns.x: first, columns.y: second}
+    elif stops.geographic:  # x is the longitude where x and y are degrees
+        axes = {columns.x: second, columns.y: first}
+    else:
+        axes = {columns.x: first, columns.y: second}
     if len(axes) == 1:
         axes = {next(iter(axes)): [f"{a}; {b}" for a, b in zip(first, second, strict=True)]}
     return {column: texts for column, texts in (cells | axes).items() if column}

@@ -114,9 +114,8 @@ class _Inspector:
         return self.verdict(ban.name, self.whereabouts(ban), blocked)
 
     def together(self, link: Link) -> Status:
-        return self.verdict(
-            link.name, self.whereabouts(link), np.isin(self.moves.stops, link.stops)
-        )
+        blocked = np.isin(self.moves.stops, link.stops)
+        return self.verdict(link.name, self.whereabouts(link), blocked)
 
     def apart(self, link: Link) -> Status:
         taken = np.isin(self.moves.target, self.places.trip[link.stops])

@@ -73,15 +73,9 @@ def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
         if trip.territory >= 0:
             vehicles[trip.territory] = trip.vehicle
     first, second = vehicles[territories[stops]].T
+    best_share, second_share = shares[stops].T
     riding = plan.visits()["vehicle"].to_numpy()[stops]
-    cells = [
-        plan.problem.stops.ids[stops],
-        riding,
-        first,
-        shares[stops, 0],
-        second,
-        shares[stops, 1],
-    ]
+    cells = [plan.problem.stops.ids[stops], riding, first, best_share, second, second_share]
     return pd.DataFrame(dict(zip(columns, cells, strict=True)), index=stops)
 
 

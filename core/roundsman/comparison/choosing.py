@@ -12,7 +12,7 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
-from roundsman.comparison.effort import evened
+from roundsman.comparison.effort import with_counted_steps
 from roundsman.comparison.scorecard import HELD_OUT
 from roundsman.errors import InputError, NoPlanError
 from roundsman.mixture.options import FitOptions
@@ -172,7 +172,7 @@ def sweep_stops(
 def distance_driven(stops: Stops, settings: Settings) -> float:
     """NaN where the limits or the rules leave no legal plan with this K."""
     try:
-        return make_plan(evened(prepare(stops, settings), _TOUR_STEPS)).distance
+        return make_plan(with_counted_steps(prepare(stops, settings), _TOUR_STEPS)).distance
     except (InputError, NoPlanError):
         return np.nan
 

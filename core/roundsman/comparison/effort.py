@@ -3,12 +3,12 @@
 from roundsman.model.problem import Job
 from roundsman.preparation.trip_counts import fewest_trips
 
-# Stops times territories, up to which EM settles in about a second.
+# Stops times territories, up to which EM converges in about a second.
 SMALL_JOB = 40_000
 _TOUR_STEPS = 1000
 
 
-def evened(problem: Job, steps: int = _TOUR_STEPS) -> Job:
+def with_counted_steps(problem: Job, steps: int = _TOUR_STEPS) -> Job:
     """Count search steps instead of seconds, if the job is small and has no budget of its own.
 
     Then no deadline cuts the slower model short, and a busy machine gives the same verdict.

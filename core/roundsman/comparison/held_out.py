@@ -9,9 +9,8 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
-from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.selection import Fold, largest_k, split
+from roundsman.mixture.selection import held_out_scores, largest_k, split
 from roundsman.model.constraints import Constraints, Limit, Penalty
 
 
@@ -30,20 +29,11 @@ def held_out_log_likelihood(
     folds = split(points, options.seed)
     if options.n_components > largest_k(points, folds):
         return None
-    alone = replace(options, keep_history=False, threads=1 if len(folds) > 1 else options.threads)
-    jobs = [(points, alone, constraints, fold) for fold in folds]
+    alone = replace(options, threads=1 if len(folds) > 1 else options.threads)
+    jobs = [(points, alone, f, restrict(constraints, f.training, len(points))) for f in folds]
     stage = "Scoring held-out stops"
-    scores = run_jobs(score_fold, jobs, executor, options.threads, progress, stage)
+    scores = run_jobs(held_out_scores, jobs, executor, options.threads, progress, stage)
     return float(np.concatenate(scores).mean())
-
-
-def score_fold(
-    points: FloatArray, options: FitOptions, constraints: Constraints, fold: Fold
-) -> FloatArray:
-    """Each held-out point's log-density, after a fit to the training points."""
-    narrowed = restrict(constraints, fold.training, len(points))
-    history = fit_mixture(points[fold.training], options, narrowed)
-    return history[-1].mixture.log_density(points[fold.held_out])
 
 
 def restrict(constraints: Constraints, rows: IntArray, n_stops: int) -> Constraints:

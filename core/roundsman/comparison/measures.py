@@ -3,30 +3,21 @@
 from collections.abc import Sequence
 
 import numpy as np
+import shapely
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 
 
 def overlap(points: FloatArray, groups: Sequence[IntArray]) -> float:
     """The share of (N, 2) points that lie strictly inside the convex hull of another group."""
-    centred = points - points.mean(axis=0)
-    tree = KDTree(centred)
+    places = shapely.points(points - points.mean(axis=0))
+    tree = shapely.STRtree(places)
     intruding = np.zeros(len(points), dtype=bool)
     for members in groups:
-        if len(members) < 3:
-            continue
-        try:
-            edges = ConvexHull(centred[members]).equations
-        except QhullError:  # on one line, so there is no inside
-            continue
-        middle = centred[members].mean(axis=0)
-        radius = np.linalg.norm(centred[members] - middle, axis=1).max()
-        nearby = np.array(tree.query_ball_point(middle, radius), dtype=np.int64)
-        others = np.setdiff1d(nearby, members)
-        outside_by = (centred[others] @ edges[:, :2].T + edges[:, 2]).max(axis=1)
-        intruding[others[outside_by < -1e-9 * radius]] = True
+        hull = shapely.multipoints(places[members]).convex_hull
+        inside = hull.buffer(-1e-10 * hull.length)  # so that rounding lets no point on an edge in
+        intruding[np.setdiff1d(tree.query(inside, "contains"), members)] = True
     return float(intruding.mean())
 
 

@@ -13,7 +13,7 @@ from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.comparison import measures
-from roundsman.comparison.effort import evened
+from roundsman.comparison.effort import with_counted_steps
 from roundsman.comparison.held_out import held_out_log_likelihood
 from roundsman.comparison.scorecard import (
     HELD_OUT,
@@ -119,7 +119,7 @@ def compare(
     outcomes: dict[ModelName, Outcome] = {}
     failures: dict[ModelName, NoPlanError] = {}
     for model in MODELS:
-        problem = evened(prepare(stops, replace(settings, model=model, restarts=1)))
+        problem = with_counted_steps(prepare(stops, replace(settings, model=model, restarts=1)))
         try:
             outcomes[model] = _plan_and_score(problem, progress, executor)
         except NoPlanError as error:

@@ -170,11 +170,8 @@ def _study(
     studies = [result for result in results if isinstance(result, SeedStudy)]
     if not studies:
         raise next(result for result in results if isinstance(result, NoPlanError))
-    scores: dict[int, Mapping[ModelName, Scores]] = {
-        seed: {"gmm": {}, "kmeans": {}} for seed in numbers
-    }
-    for study in studies:
-        scores.update(study.scores)
+    found = {seed: scores for study in studies for seed, scores in study.scores.items()}
+    scores = {seed: found.get(seed, {"gmm": {}, "kmeans": {}}) for seed in numbers}
     return replace(studies[0], scores=scores)
 
 

@@ -75,7 +75,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         self.n_iter_ = history[-1].iteration
         self.converged_ = history.converged
         self._scoring = history[-1].model.components(history[-1].mixture)
-        self._adopt(history)
+        self._set_attributes(history)
         return self
 
     def fit_predict(
@@ -95,9 +95,9 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     def _options(self, points: FloatArray) -> FitOptions: ...
 
     @abstractmethod
-    def _adopt(self, history: History) -> None: ...
+    def _set_attributes(self, history: History) -> None: ...
 
-    def _shared_options(self, n_territories: int) -> FitOptions:
+    def _shared_options(self, n_territories: int, **own: Any) -> FitOptions:
         return FitOptions(
             n_territories,
             max_iter=self.max_iter,
@@ -105,6 +105,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
             seed=_seed(self.random_state),
             threads=self.threads,
             keep_history=self.keep_history,
+            **own,
         )
 
     def _new_points(self, X: ArrayLike) -> FloatArray:

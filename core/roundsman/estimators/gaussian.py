@@ -3,7 +3,6 @@
 import math
 import warnings
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +18,7 @@ from roundsman.estimators.limits import as_numbers
 from roundsman.mixture.covariance import COVARIANCES, count_parameters
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
-from roundsman.settings import CovarianceType
+from roundsman.settings import CovarianceType, check_whole
 
 
 class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
@@ -100,8 +99,7 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
     def sample(self, n_samples: int = 1) -> tuple[FloatArray, IntArray]:
         """Rows drawn from the mixture, and the cluster of each."""
         check_is_fitted(self, "labels_")
-        if n_samples < 1:
-            raise InputError(f"Set n_samples to a whole number from 1 up, not {n_samples!r}.")
+        check_whole("n_samples", n_samples, least=1)
         mixture = self.history_[-1].mixture
         random = np.random.default_rng(self._shared_options(self.n_components).seed)
         sizes = random.multinomial(n_samples, mixture.weights)
@@ -113,11 +111,10 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         return count_parameters(self.covariance_type, *self.means_.shape)
 
     def _options(self, points: FloatArray) -> FitOptions:
-        init: Any = "random" if self.init_params == "random_from_data" else self.init_params
-        options = replace(
-            self._shared_options(self.n_components),
+        options = self._shared_options(
+            self.n_components,
             covariance_type=self.covariance_type,
-            init=init,
+            init="random" if self.init_params == "random_from_data" else self.init_params,
             n_init=self.n_init,
             reg_covar=self.reg_covar,
             variance_floor=self.variance_floor,
@@ -139,7 +136,7 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
             raise InputError("precisions_init must be symmetric and positive-definite.")
         return np.asarray(np.linalg.inv(matrices), dtype=np.float64)
 
-    def _adopt(self, history: History) -> None:
+    def _set_attributes(self, history: History) -> None:
         last, compact = history[-1], COVARIANCES[self.covariance_type].compact
         factors = self._scoring.whitening.mT * math.sqrt(2)
         self.weights_ = last.mixture.weights.copy()

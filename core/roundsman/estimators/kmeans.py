@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,16 +69,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Cl
         return -self._inertia(points, self.predict(X), weights)
 
     def _options(self, points: FloatArray) -> FitOptions:
-        options = replace(self._shared_options(self.n_clusters), model="kmeans")
-        init: Any = self.init
-        if isinstance(self.init, str):
-            options = replace(options, init=init)
-        else:
-            options = replace(options, means_init=as_numbers("init", init))
+        named = isinstance(self.init, str)
+        start = {"init": self.init} if named else {"means_init": as_numbers("init", self.init)}
+        options = self._shared_options(self.n_clusters, model="kmeans", **start)
         automatic = 10 if options.init == "random" else 1
         return replace(options, n_init=automatic if self.n_init == "auto" else self.n_init)
 
-    def _adopt(self, history: History) -> None:
+    def _set_attributes(self, history: History) -> None:
         self.cluster_centers_ = history[-1].mixture.means.copy()
         self.inertia_ = self._inertia(history.points, self.labels_, history.sample_weight)
         self._n_features_out = self.n_clusters

@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 
 from roundsman._support.arrays import FloatArray
-from roundsman._support.executors import run_jobs
 from roundsman.lessons.common import Group, scatter
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History
@@ -62,6 +61,5 @@ def replay(seeding: Seeding, seed: int) -> History:
 
 def maxima_lesson(starts: int = MOST_STARTS) -> MaximaLesson:
     """Six villages, fitted from ``starts`` random starts and as many by k-means++."""
-    jobs = [(seeding, seed) for seeding in SEEDINGS for seed in range(starts)]
-    finals = np.reshape(run_jobs(_final, jobs, threads=1), (len(SEEDINGS), starts))
-    return MaximaLesson(dict(zip(SEEDINGS, finals, strict=True)))
+    finals = {init: np.array([_final(init, seed) for seed in range(starts)]) for init in SEEDINGS}
+    return MaximaLesson(finals)

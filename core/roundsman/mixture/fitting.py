@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -50,12 +51,11 @@ def fit_mixture(
     model = make_model(replace(sample, constraints=constraints), options)
     if start is not None:
         steps = em_steps(model, start.mixture, _carried_prices(start, constraints), start.iteration)
-        runs = [_record(steps, options, progress)]
+        best = _record(steps, options, progress)
     elif options.n_init == 1 or options.means_init is not None:
-        runs = [_run(model, 0, progress)]
+        best = _run(model, 0, progress)
     else:
-        runs = _restart(model, progress, executor)
-    best = _best(runs)
+        best = reduce(_better, _restarts(model, progress, executor))
     return History(points, best, options.model, sample_weight, best[-1].status is Status.CONVERGED)
 
 
@@ -68,21 +68,19 @@ def _run(model: Model, restart: int, progress: Progress | None) -> tuple[Step, .
     return _record(chain([_start(first), first], steps), model.options, progress)
 
 
-def _restart(
+def _restarts(
     model: Model, progress: Progress | None, executor: Executor | None
-) -> list[tuple[Step, ...]]:
-    """Without an executor, the runs take turns on all the threads, and only the best is kept."""
+) -> Iterator[tuple[Step, ...]]:
+    """Without an executor, the runs take turns on all the threads, so few are held at once."""
     options = model.options
     if executor is not None:
         left = None if options.deadline is None else options.deadline - time.monotonic()
         jobs = [(model, restart, left) for restart in range(options.n_init)]
-        return run_jobs(_run_on_executor, jobs, executor, options.threads, progress, _ACTIVITY)
-    best = _run(model, 0, progress)
-    for restart in range(1, options.n_init):
-        if _out_of_time(options, progress):
-            break
-        best = _best([best, _run(model, restart, progress)])
-    return [best]
+        yield from run_jobs(_run_on_executor, jobs, executor, options.threads, progress, _ACTIVITY)
+        return
+    for restart in range(options.n_init):
+        if restart == 0 or not _out_of_time(options, progress):
+            yield _run(model, restart, progress)
 
 
 def _run_on_executor(model: Model, restart: int, seconds: float | None) -> tuple[Step, ...]:
@@ -91,17 +89,13 @@ def _run_on_executor(model: Model, restart: int, seconds: float | None) -> tuple
     return _run(make_model(model.sample, replace(model.options, deadline=deadline)), restart, None)
 
 
-def _best(runs: list[tuple[Step, ...]]) -> tuple[Step, ...]:
-    """The run with the highest F, among those within the limits. Of equals, the first."""
-    best = runs[0]
-    for run in runs[1:]:
-        leader, rival = best[-1], run[-1]
-        size = leader.counts.sum() if leader.inertia is None else abs(leader.objective)
-        higher = rival.objective > leader.objective + 1e-9 * size
-        beyond = Status.BEYOND_LIMITS
-        if (rival.status is not beyond, higher) > (leader.status is not beyond, False):
-            best = run
-    return best
+def _better(first: tuple[Step, ...], second: tuple[Step, ...]) -> tuple[Step, ...]:
+    """The run within the limits or, if both or neither are, with the higher F. Ties go to first."""
+    leader, rival = first[-1], second[-1]
+    if (leader.status is Status.BEYOND_LIMITS) != (rival.status is Status.BEYOND_LIMITS):
+        return second if leader.status is Status.BEYOND_LIMITS else first
+    size = leader.counts.sum() if leader.inertia is None else abs(leader.objective)
+    return second if rival.objective > leader.objective + 1e-9 * size else first
 
 
 def _starting_means(model: Model, restart: int, progress: Progress | None) -> FloatArray:

@@ -1,13 +1,9 @@
 """How to fit a mixture."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import get_args
 
+from roundsman import settings
 from roundsman._support.arrays import FloatArray
-from roundsman._support.phrases import listing
-from roundsman.errors import InputError
 from roundsman.settings import CovarianceType, ModelName, Seeding
 
 
@@ -38,24 +34,10 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         for name, least in (("n_components", 1), ("n_init", 1), ("max_iter", 0), ("seed", 0)):
-            value = getattr(self, name)
-            if not (isinstance(value, Integral) and int(value) >= least):
-                raise InputError(f"Set {name} to a whole number from {least} up, not {value!r}.")
-        if self.threads is not None and not (
-            isinstance(self.threads, Integral) and self.threads > 0
-        ):
-            raise InputError(f"Set threads to a whole number from 1 up, not {self.threads!r}.")
-        for name in ("tol", "reg_covar"):
-            value = getattr(self, name)
-            if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-                raise InputError(f"Set {name} to a number, zero or more, not {value!r}.")
-        if not 0 < self.variance_floor < math.inf:
-            raise InputError(f"Set variance_floor above zero, not to {self.variance_floor!r}.")
-        for name, choices in (
-            ("model", get_args(ModelName)),
-            ("covariance_type", get_args(CovarianceType)),
-            ("init", get_args(Seeding)),
-        ):
-            if getattr(self, name) not in choices:
-                known = listing(map(repr, choices), last="or")
-                raise InputError(f"Set {name} to {known}, not {getattr(self, name)!r}.")
+            settings.check_whole(name, getattr(self, name), least)
+        if self.threads is not None:
+            settings.check_whole("threads", self.threads, least=1)
+        settings.check_amount("tol", self.tol, zero=True)
+        settings.check_amount("reg_covar", self.reg_covar, zero=True)
+        settings.check_amount("variance_floor", self.variance_floor)
+        settings.check_model(self.model, self.covariance_type, self.init)

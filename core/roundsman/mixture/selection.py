@@ -10,9 +10,10 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman.mixture.covariance import count_parameters
-from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.fitting import NO_RULES, fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.step import Step
+from roundsman.model.constraints import Constraints
 
 FOLDS = 5
 # From this many points up, one held-out fifth is enough to score a model on.
@@ -103,9 +104,14 @@ def _collapsed(points: FloatArray, step: Step) -> bool:
     return bool((flat_directions(step.mixture.covariances[sizeable]) > of_all).any())
 
 
-def held_out_scores(points: FloatArray, options: FitOptions, fold: Fold) -> FloatArray:
-    """Each held-out point's log-density, under a mixture seeded and fitted without them."""
-    history = fit_mixture(points[fold.training], replace(options, keep_history=False))
+def held_out_scores(
+    points: FloatArray, options: FitOptions, fold: Fold, constraints: Constraints = NO_RULES
+) -> FloatArray:
+    """Each held-out point's log-density, under a mixture seeded and fitted without them.
+
+    ``constraints`` are over the training points alone.
+    """
+    history = fit_mixture(points[fold.training], replace(options, keep_history=False), constraints)
     return history[-1].mixture.log_density(points[fold.held_out])
 
 

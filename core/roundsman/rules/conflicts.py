@@ -53,8 +53,8 @@ def refuse_conflicts(
 def name_conflict(names: Sequence[str]) -> str:
     if len(names) > 1:
         return f"These cannot all hold: {listing(map(title, names), most=20)}."
-    subject = title(names[0]).removeprefix("the ") if names[0] in _TITLES else None
-    return f"The {subject or f'rule {title(names[0])}'} cannot hold."
+    subject = _TITLES.get(names[0], f"the rule {title(names[0])}")
+    return f"The {subject.removeprefix('the ')} cannot hold."
 
 
 def title(name: str) -> str:
@@ -157,10 +157,10 @@ class _Counting:
             trips = self.trips[fleet].sum()
             if math.isinf(trips):
                 continue
-            captive = (self.fleets & ~fleet).sum(axis=1)[self.fleet_of_bundle][self.bundle] == 0
-            yield from self._overfull(fleet, captive, int(trips))
+            tied = (self.fleets & ~fleet).sum(axis=1)[self.fleet_of_bundle][self.bundle] == 0
+            yield from self._overfull(fleet, tied, int(trips))
 
-    def _overfull(self, fleet: BoolArray, captive: BoolArray, trips: int) -> Iterator[str]:
+    def _overfull(self, fleet: BoolArray, tied: BoolArray, trips: int) -> Iterator[str]:
         stops, have, remedy = "The stops", f"there can be only {count(trips, 'trip')}", "Use"
         if not fleet.all():
             numbers = np.flatnonzero(fleet) + 1
@@ -168,13 +168,13 @@ class _Counting:
             stops, remedy = f"The stops tied to {vehicles}", "Give them"
             have = f"they get only {count(trips, 'trip')}"
         for link in self.constraints.apart:
-            if len(apart := link.stops[captive[link.stops]]) > trips:
+            if len(apart := link.stops[tied[link.stops]]) > trips:
                 yield (
                     f"{self._names(apart)} need {len(apart)} separate trips, but {have}. "
                     f"{remedy} more vehicles or trips."
                 )
         for limit in self.constraints.limits:
-            total = limit.values[captive].sum() + np.minimum(limit.values[~captive], 0).sum()
+            total = limit.values[tied].sum() + np.minimum(limit.values[~tied], 0).sum()
             uppers = np.maximum(limit.upper_for(np.flatnonzero(fleet)), 0)
             if _exceeds(total, room := float(uppers @ self.trips[fleet])):
                 whole = bool((limit.values % 1 == 0).all())
@@ -185,7 +185,7 @@ class _Counting:
                     f"{number(needed)}."
                 )
         for distinct in self.constraints.distinct:
-            variety = _variety(distinct.codes[captive])
+            variety = _variety(distinct.codes[tied])
             if variety > max(distinct.upper, 0) * trips:
                 yield (
                     f"{stops} have {variety} different values, but {have}. {remedy} more vehicles "

@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -121,16 +122,13 @@ class LineCompiler:
             return ~self._test(condition.condition)
         if isinstance(condition, syntax.Junction):
             join = np.logical_and if condition.word == "and" else np.logical_or
-            passed = self._test(condition.conditions[0])
-            for part in condition.conditions[1:]:
-                passed = join(passed, self._test(part))
-            return passed
+            return reduce(join, map(self._test, condition.conditions))
         if condition.sign in _ORDERINGS:
             return self._order(condition)
         equal = self._equal(self._column(condition.column), condition.values)
         return equal if condition.sign == "==" else ~equal
 
-    def _order(self, comparison: syntax.Comparison) -> BoolArray:
+    def _order(self, comparison: syntax.ColumnTest) -> BoolArray:
         (value,) = comparison.values
         numbers = self._numbers(comparison.column, np.ones(len(self.table), dtype=bool))
         if value.number is None:
@@ -165,8 +163,7 @@ class LineCompiler:
 
     def _numbers(self, token: Token, needed: BoolArray) -> FloatArray:
         column = self._column(token)
-        numbers = self.table.numbers(column)
-        wrong = needed & np.isnan(numbers) & (self.table.texts(column) != "").to_numpy()
+        wrong = needed & self.table.non_numbers(column)
         if wrong.any():
             stop = int(wrong.argmax())
             cell = quote_text(str(self.table.cells[column].iloc[stop])[:60])
@@ -175,7 +172,7 @@ class LineCompiler:
                 f"{quote(column)}. Correct that cell, or use another column."
             )
             raise self.line.error(token, problem)
-        return numbers
+        return self.table.numbers(column)
 
     def _notice(self, text: str) -> None:
         self.notices.append(f"{self.line.source}, line {self.line.number}: {text}")

@@ -166,7 +166,7 @@ class _Parser:
         example = 'kind == "frozen"'
         column = self.name("a column's name", example)
         if self.next.means(*_SIGNS):
-            return syntax.Comparison(column, self.take().text, (self.name("a value", example),))
+            return syntax.ColumnTest(column, self.take().text, (self.name("a value", example),))
         negated = self.accept("not")
         if not self.accept("in"):
             raise self.missing("==, !=, <, <=, >, >= or 'in'", example)
@@ -174,7 +174,7 @@ class _Parser:
         self.expect("(", example)
         values = self.several(lambda: self.name("a value", example), ",")
         self.expect(")", example)
-        return syntax.Comparison(column, "!=" if negated else "==", values)
+        return syntax.ColumnTest(column, "!=" if negated else "==", values)
 
     def bound(self) -> syntax.Bound:
         sides = []

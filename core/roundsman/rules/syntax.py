@@ -7,7 +7,7 @@ from roundsman.rules.tokens import Token
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ColumnTest:
     """``kind == "frozen"``. With several values, ``==`` asks for any of them."""
 
     column: Token
@@ -31,7 +31,7 @@ class Ids:
     tokens: tuple[Token, ...]
 
 
-Condition = Comparison | Not | Junction
+Condition = ColumnTest | Not | Junction
 Selection = Ids | Condition
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray, TextArray
+from roundsman._support.arrays import BoolArray, FloatArray, TextArray
 from roundsman.model.stops import Stops
 
 
@@ -98,10 +98,9 @@ class StopTable:
             self._numbers[column] = np.where(np.isfinite(values), values, np.nan)
         return self._numbers[column]
 
-    def first_non_number(self, column: str) -> int | None:
-        """The first stop whose cell is neither blank nor a number."""
-        wrong = np.isnan(self.numbers(column)) & (self.texts(column) != "").to_numpy()
-        return int(wrong.argmax()) if wrong.any() else None
+    def non_numbers(self, column: str) -> BoolArray:
+        """The stops whose cell is neither blank nor a number."""
+        return np.asarray(np.isnan(self.numbers(column)) & (self.texts(column) != "").to_numpy())
 
     def holds_numbers(self, column: str) -> bool:
         """Whether all that the column holds are numbers, and not codes such as 01234 or 12B."""
@@ -110,7 +109,7 @@ class StopTable:
         values = self.texts(column).drop_duplicates()
         if values.str.contains(r"^0\d|^[^\d\s.+-]+\d|^\d+[a-f]$").any():
             return False
-        return self.first_non_number(column) is None
+        return not self.non_numbers(column).any()
 
     @cached_property
     def frame(self) -> pd.DataFrame:

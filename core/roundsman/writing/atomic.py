@@ -24,15 +24,15 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
 
 
 def _replace(target: Path, data: bytes) -> None:
-    draft = target.with_name(f".roundsman-{secrets.token_hex(6)}.tmp")
+    temporary = target.with_name(f".roundsman-{secrets.token_hex(6)}.tmp")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         with suppress(OSError):
-            shutil.copymode(target, draft)
-        draft.replace(target)
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()

@@ -119,11 +119,7 @@ def _visits(problem: Problem, trip: Trip, extra: Details) -> str:
     columns = [
         ("", "tick", ["<i></i>"] * len(visited) + [""]),
         ("#", "amount", [*map(str, range(1, len(visited) + 1)), ""]),
-        (
-            f"Vehicle {trip.vehicle}",
-            "stop",
-            [*map(_text, stops.ids[visited]), "Depot"],
-        ),
+        (f"Vehicle {trip.vehicle}", "stop", [*map(_text, stops.ids[visited]), "Depot"]),
     ]
     if len(names) <= _MOST_COLUMNS:
         for name in names:

@@ -6,6 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import shapely
+from shapely.affinity import translate
 
 from roundsman._support.arrays import FloatArray
 from roundsman.planning.plan import Plan
@@ -14,6 +16,7 @@ from roundsman.reading.plan_layout import DEPOT_NOTE
 from roundsman.writing.table import typed_columns
 
 Json = dict[str, Any]
+_SLIVER = 1e-12  # area over perimeter squared, below which a hull is a line but for rounding
 
 
 def geojson_bytes(plan: Plan) -> bytes:
@@ -46,11 +49,8 @@ def _drawings(plan: Plan, places: FloatArray, geographic: bool) -> Iterator[Json
     for trip in plan.trips:
         about = {"vehicle": trip.vehicle, "trip": trip.number, "stops": len(trip.stops)}
         figures = {**about, "load": trip.load, "distance": trip.distance}
-        lines = (
-            _cut_line(places[trip.schedule.places])
-            if geographic
-            else [places[trip.schedule.places].tolist()]
-        )
+        path = places[trip.schedule.places]
+        lines = _cut_line(path) if geographic else [path.tolist()]
         yield _drawing("route", "LineString", lines, figures)
         if rings := _outline(places[trip.stops], geographic):
             yield _drawing("territory", "Polygon", [[ring] for ring in rings], figures)
@@ -61,49 +61,29 @@ def _drawing(role: str, kind: str, parts: list[Any], figures: Json) -> Json:
     return {**_feature(kind, coordinates, {"note": role, **figures}), DRAWING: role}
 
 
-def _crossing(start: list[float], end: list[float], longitude: float) -> float:
-    """The latitude at which a straight line reaches a longitude."""
-    share = (longitude - start[0]) / (end[0] - start[0]) if end[0] != start[0] else 0.0
-    return start[1] + share * (end[1] - start[1])
-
-
 def _cut_line(points: FloatArray) -> list[list[list[float]]]:
     """A path in parts that do not cross the date line, as GeoJSON asks."""
     parts = [[points[0].tolist()]]
     for start, end in pairwise(points.tolist()):
         if abs(end[0] - start[0]) > 180:
             edge = 180.0 if start[0] > 0 else -180.0
-            latitude = _crossing(start, [end[0] + 2 * edge, end[1]], edge)
+            width = end[0] + 2 * edge - start[0]
+            share = (edge - start[0]) / width if width else 0.0
+            latitude = start[1] + share * (end[1] - start[1])
             parts[-1].append([edge, latitude])
             parts.append([[-edge, latitude]])
         parts[-1].append(end)
     return parts
 
 
-def _outline(points: FloatArray, geographic: bool) -> list[list[list[float]]]:
+def _outline(points: FloatArray, geographic: bool) -> list[list[Any]]:
     """The convex hull, anticlockwise: two rings across the date line, none for stops in a line."""
-    from scipy.spatial import ConvexHull, QhullError
-
-    points = points.copy()
     if geographic and np.ptp(points[:, 0] % 360) < np.ptp(points[:, 0]) - 1e-6:
-        points[:, 0] %= 360
-    try:
-        ring = points[ConvexHull(points - points[0]).vertices].tolist()
-    except QhullError:
-        return []
-    ring.append(ring[0])
-    if not geographic or points[:, 0].max() <= 180:
-        return [ring]
-    west = [[longitude - 360, latitude] for longitude, latitude in _clipped(ring, 1)]
-    return [part for part in (_clipped(ring, -1), west) if len(part) > 3]
-
-
-def _clipped(ring: list[list[float]], side: int) -> list[list[float]]:
-    """The part of a convex ring below (−1) or above (1) longitude 180."""
-    part = []
-    for start, end in pairwise(ring):
-        if side * (start[0] - 180) >= 0:
-            part.append(start)
-        if (start[0] - 180) * (end[0] - 180) < 0:
-            part.append([180.0, _crossing(start, end, 180.0)])
-    return part + part[:1]
+        points = np.column_stack([points[:, 0] % 360, points[:, 1]])
+    hull = shapely.multipoints(points).convex_hull
+    parts = [hull]
+    if geographic and points[:, 0].max() > 180:
+        east, west = shapely.box(0, -90, 180, 90), shapely.box(180, -90, 360, 90)
+        parts = [hull & east, translate(hull & west, -360)]
+    areas = [part for part in parts if part.area > _SLIVER * part.length**2]
+    return [list(shapely.orient_polygons(part).exterior.coords) for part in areas]
