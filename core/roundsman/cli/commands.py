@@ -110,7 +110,7 @@ def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     from roundsman.reading import read_routes
 
     stops = _read(file, given)
-    result = judge(describe(stops, make_settings(**given)), read_routes(plan_file, stops))
+    result = judge(describe(stops, make_settings(stops, **given)), read_routes(plan_file, stops))
     faults = [fault.message for fault in result.faults]
     console.say(*result.notices, *faults)
     if as_json:

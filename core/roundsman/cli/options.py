@@ -67,7 +67,7 @@ reading = _together(
     click.option("--swap", is_flag=True, help="Swap latitude and longitude."),
     _option("--sheet", "NAME", str, "The workbook's sheet."),
     _choice("--decimal", ".|,", "The decimal mark, where 1.250 can be read two ways."),
-    _option("--encoding", "NAME", str, "FILE's text encoding, such as cp1252. Default: detected."),
+    _option("--encoding", "NAME", str, "The files' encoding, such as cp1252. Default: detected."),
 )
 
 limits = _together(

@@ -39,6 +39,7 @@ class Dialect:
 
     separator: str = ","
     decimal: str = "."
+    encoding: str | None = None  # if the user named one
 
 
 @dataclass(frozen=True)

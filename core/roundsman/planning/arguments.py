@@ -20,7 +20,7 @@ from roundsman.settings import Settings
 def make_settings(stops: Stops | None = None, /, **given: Any) -> Settings:
     """`Settings` from keyword arguments. One that is None keeps its default.
 
-    ``stops`` help to match the ids of a plan file to keep.
+    ``stops`` help to read the files that go with them.
     """
     known = [field.name for field in fields(Settings)]
     for name in given.keys() - known:
@@ -30,8 +30,8 @@ def make_settings(stops: Stops | None = None, /, **given: Any) -> Settings:
     values = {name: value for name, value in given.items() if value is not None}
     for name in values.keys() & _CONVERTERS:
         values[name] = _CONVERTERS[name](values[name])
-    if "keep" in values:
-        values["keep"] = _keep(values["keep"], stops)
+    for name in values.keys() & _READERS:
+        values[name] = _READERS[name](values[name], stops)
     return Settings(**values)
 
 
@@ -58,9 +58,9 @@ def _point(value: Any) -> Point:
     return a, b
 
 
-def _matrix(value: Any) -> Any:
+def _matrix(value: Any, stops: Stops | None) -> Any:
     if isinstance(value, str | PathLike):
-        return read_matrix(Path(value))
+        return read_matrix(Path(value), encoding=stops.dialect.encoding if stops else None)
     if not hasattr(value, "columns"):
         raise InputError("Give the matrix as a file, or a DataFrame labelled by id and 'depot'.")
     return value
@@ -74,11 +74,11 @@ def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
     return read_kept(value, stops)
 
 
+_READERS = {"keep": _keep, "matrix": _matrix}
 _CONVERTERS = {
     "capacity": _capacity,
     "depot": _point,
     "features": _several,
-    "matrix": _matrix,
     "means": lambda means: tuple(map(_point, _several(means))),
     "rules": _several,
 }

@@ -57,7 +57,9 @@ def project_bytes(project: Project) -> bytes:
         "version": VERSION,
         "stops": stops_to_dict(project.stops),
         "settings": saved_settings.settings_to_dict(project.settings),
-        "rules": saved_settings.rules_to_dict(project.settings.rules),
+        "rules": saved_settings.rules_to_dict(
+            project.settings.rules, project.stops.dialect.encoding
+        ),
         "territories": None,
         "plan": None,
     }

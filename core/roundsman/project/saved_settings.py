@@ -52,17 +52,17 @@ def settings_from_dict(data: Any) -> Settings:
     return make_settings(**given)
 
 
-def rules_to_dict(rules: Sequence[object]) -> dict[str, Any]:
+def rules_to_dict(rules: Sequence[object], encoding: str | None) -> dict[str, Any]:
     """The lines, those of ``.txt`` files included, and the names of the Python rules."""
     lines, functions = [], []
     for rule in rules:
         path = files.as_path(rule)
         if path is not None and not files.is_python(path):
-            lines.append(files.read_text(path))
+            lines.append(files.read_text(path, encoding))
         elif path is None and isinstance(rule, str):
             lines.append(rule)
         elif isinstance(rule, list | tuple):
-            inner = rules_to_dict(rule)
+            inner = rules_to_dict(rule, encoding)
             lines.append(inner["lines"])
             functions += inner["python"]
         else:

@@ -26,6 +26,11 @@ def decode(data: bytes, encoding: str | None = None, name: str = "The file") -> 
         ) from error
 
 
+def named_or_utf8(data: bytes, encoding: str | None) -> str | None:
+    """For a file beside the stops: the encoding named for them, unless it is UTF-8 like a plan."""
+    return None if data.decode(errors="ignore").encode() == data else encoding
+
+
 def _words(data: bytes) -> bytes:
     """The words near the first accent. chardet reads only the start, and numbers mislead it."""
     accent = None if data.isascii() else re.search(rb"[\x80-\xff]", data)

@@ -10,6 +10,7 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.reading.cells.numbers import read_numbers
 from roundsman.reading.cells.text import Cells, filled, quoted, trimmed
+from roundsman.reading.decoding import named_or_utf8
 from roundsman.reading.formats.delimited import read_grid
 from roundsman.reading.formats.grid import Grid
 from roundsman.reading.formats.sources import Source, as_utf8, read_bytes
@@ -18,12 +19,15 @@ from roundsman.reading.formats.workbooks import is_workbook, workbook_grid
 _LAYOUT = "Give a square table with the ids and 'depot' along the top and down the first column."
 
 
-def read_matrix(source: Source, *, decimal: str | None = None) -> pd.DataFrame:
+def read_matrix(
+    source: Source, *, decimal: str | None = None, encoding: str | None = None
+) -> pd.DataFrame:
     """Distances from row to column, labelled by id, with the columns in the order of the rows."""
     if isinstance(source, pd.DataFrame):
         source, decimal = source.to_csv().encode(), "."
     data = read_bytes(source)
-    grid = workbook_grid(data) if is_workbook(data) else read_grid(as_utf8(data)[0])
+    encoding = named_or_utf8(data, encoding)
+    grid = workbook_grid(data) if is_workbook(data) else read_grid(as_utf8(data, encoding)[0])
     # Titles are shorter than the header, which may lack its corner cell.
     header = int(np.argmax(grid.reach >= grid.reach.max(initial=0) - 1)) if len(grid) else 0
     rows = np.arange(header + 1, len(grid))

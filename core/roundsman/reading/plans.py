@@ -17,7 +17,8 @@ from roundsman.reading.cells.coordinates import read_angles
 from roundsman.reading.cells.numbers import parse_numbers
 from roundsman.reading.cells.text import cells_of, filled, quoted
 from roundsman.reading.columns.roles import guess_id
-from roundsman.reading.formats.sources import Source, read_sheet
+from roundsman.reading.decoding import named_or_utf8
+from roundsman.reading.formats.sources import Source, read_bytes, read_sheet
 from roundsman.reading.plan_layout import PLAN_COLUMNS, renamed_for_plan
 from roundsman.reading.rows.building import stops_from_sheet
 from roundsman.reading.sheet import Sheet
@@ -32,7 +33,7 @@ def read_routes(source: Source, stops: Stops) -> tuple[Route, ...]:
     Only the order of ``trip`` and ``sequence`` counts, so 2.5 puts a stop between 2 and 3.
     Without a sequence a stop comes last, and without a trip it rides on the first.
     """
-    sheet = _read_plan(source)
+    sheet = _read_plan(source, stops)
     vehicles = _numbers(sheet, "vehicle", whole=True)
     trips = np.nan_to_num(_numbers(sheet, "trip", whole=True), nan=1)
     sequence = np.nan_to_num(_numbers(sheet, "sequence", whole=False), nan=np.inf)
@@ -55,7 +56,7 @@ def read_kept(source: Source, stops: Stops | None = None) -> dict[str, int]:
     Given today's ``stops``, only their ids are returned, and stops without one are known by
     their cells and position.
     """
-    sheet = _read_plan(source)
+    sheet = _read_plan(source, stops)
     vehicles = _numbers(sheet, "vehicle", whole=True)
     driven = np.flatnonzero(~np.isnan(vehicles))
     if stops is None:
@@ -75,8 +76,11 @@ def read_kept(source: Source, stops: Stops | None = None) -> dict[str, int]:
     return kept
 
 
-def _read_plan(source: Source) -> Sheet:
-    sheet = read_sheet(source)
+def _read_plan(source: Source, stops: Stops | None) -> Sheet:
+    encoding = stops.dialect.encoding if stops else None
+    if encoding and not isinstance(source, pd.DataFrame):
+        encoding = named_or_utf8(read_bytes(source), encoding)
+    sheet = read_sheet(source, encoding=encoding)
     if (column := _column(sheet, "vehicle")) is None:
         raise InputError(
             f"A plan needs a column 'vehicle', but {sheet.name} has "

@@ -19,6 +19,7 @@ class Sheet:
     notices: tuple[str, ...] = ()
     faults: Mapping[int, str] = field(default_factory=dict)  # rows that cannot be trusted, and why
 
+    encoding: str | None = None  # if the user named one
     encoding_guessed: bool = False  # it is a legacy code page, which only statistics can tell
     separator: str = ","
     has_header: bool = True

@@ -34,23 +34,23 @@ def is_python(path: Path) -> bool:
     return path.suffix.lower() == ".py"
 
 
-def decode(data: bytes, name: str) -> str:
+def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """The text of the rules file called ``name``."""
     from roundsman.reading import decoding  # slow to import, and needed only for files
 
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{name} is over {MAX_FILE_BYTES:,} bytes. Is it a rules file?")
-    return decoding.decode(data, name=name)[0]
+    return decoding.decode(data, decoding.named_or_utf8(data, encoding), name)[0]
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     try:
         with path.expanduser().open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read the rules file {path}: {reason}.") from None
-    return decode(data, path.name)
+    return decode(data, path.name, encoding)
 
 
 def load_functions(path: Path) -> list[Callable[..., Any]]:

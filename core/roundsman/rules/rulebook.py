@@ -46,7 +46,7 @@ class Rulebook:
 
 def read_rulebook(rules: object, stops: Stops, vehicles: int | None) -> Rulebook:
     """Compile ``rules``: lines as text, files as paths, marked functions, or a list of those."""
-    sources = list(split_sources(rules))
+    sources = list(split_sources(rules, stops.dialect.encoding))
     return _compile(sources, StopTable.of_stops(stops), vehicles) if sources else Rulebook((), ())
 
 
@@ -70,18 +70,18 @@ def select_stops(text: str, stops: Stops) -> IntArray:
     return LineCompiler(line, text, StopTable.of_stops(stops), None).select(parse_stops(line))
 
 
-def split_sources(rules: object) -> Iterator[Source]:
+def split_sources(rules: object, encoding: str | None = None) -> Iterator[Source]:
     """Each line and each function in ``rules``, with its files read."""
     if path := files.as_path(rules):
         if files.is_python(path):
             yield from files.load_functions(path)
         else:
-            yield from split_lines(files.read_text(path), path.name)
+            yield from split_lines(files.read_text(path, encoding), path.name)
     elif isinstance(rules, str):
         yield from split_lines(rules)
     elif isinstance(rules, list | tuple):
         for item in rules:
-            yield from split_sources(item)
+            yield from split_sources(item, encoding)
     elif callable(rules):
         yield rules
     elif rules is not None:

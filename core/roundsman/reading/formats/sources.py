@@ -42,7 +42,8 @@ def read_sheet(
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave the sheet out.")
     text, guess = as_utf8(data, encoding)
     found = _from_text(text)
-    return replace(found, name=name, notices=guess + found.notices, encoding_guessed=bool(guess))
+    found = replace(found, encoding=encoding, encoding_guessed=bool(guess))
+    return replace(found, name=name, notices=guess + found.notices)
 
 
 def read_table(

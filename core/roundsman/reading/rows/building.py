@@ -57,7 +57,7 @@ def stops_from_sheet(
             Skipped(r, int(sheet.lines[r]), why) for r, why in sorted(rows.faults.items())
         ),
         notices=(*sheet.notices, *guesses, *positions.notices, *amounts.notices, *rows.notices),
-        dialect=Dialect(sheet.separator, amounts.decimal),
+        dialect=Dialect(sheet.separator, amounts.decimal, sheet.encoding),
         limits=sheet.limits,
         name=sheet.name,
     )
