@@ -1,7 +1,5 @@
 """Compare: the Gaussian mixture against K-means, against other values of K, and against kernels."""
 
-import streamlit as st
-
 from roundsman.dashboard import widgets
 from roundsman.dashboard.compare import subjects, views
 
@@ -15,8 +13,4 @@ VIEWS = {
 widgets.heading("Compare", "Both models from the same start, under the same limits.")
 subject = subjects.choose()
 if subject is not None:
-    tabs = st.tabs(list(VIEWS), key="view", on_change="rerun", bind="query-params")
-    for tab, view in zip(tabs, VIEWS.values(), strict=True):
-        if tab.open:
-            with tab:
-                view(subject)
+    widgets.tabs(VIEWS, subject, key="view", bind="query-params")

@@ -15,8 +15,5 @@ LESSONS = {
 }
 
 widgets.heading("Learn", "Why EM works, in six experiments. They use stops of their own.")
-tabs = st.tabs(list(LESSONS), key="lesson", on_change="rerun", bind="query-params")
-for tab, lesson in zip(tabs, LESSONS.values(), strict=True):
-    if tab.open:
-        with tab:
-            st.fragment(lesson)()
+fragments = {title: st.fragment(lesson) for title, lesson in LESSONS.items()}
+widgets.tabs(fragments, key="lesson", bind="query-params")

@@ -32,7 +32,7 @@ def test_the_sidebar_sets_every_setting():
     keys = {widget.key for kind in (*kinds, "button_group") for widget in app.sidebar.get(kind)}
     by_upload = {"matrix", "keep"}
     assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload} <= keys
-    assert all(f"uploads-{name}" in app.session_state for name in by_upload)
+    assert all(f"upload-{name}-count" in app.session_state for name in by_upload)
     for name, kind in {
         "covariance_type": CovarianceType,
         "init": Seeding,

@@ -1,6 +1,7 @@
 """The step player as a Streamlit component."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -21,24 +22,20 @@ def _component() -> Any:
 
 
 def show(
-    runs: Sequence[Run],
-    *,
     key: str,
+    runs: Sequence[Run],
     problem: Problem | None = None,
     feature_names: Sequence[str] = (),
     ids: Sequence[str] | None = None,
-    height: int | None = None,
-    autoplay: bool = False,
-    at_end: bool = False,
-    unfinished: bool = False,
+    options: Options | None = None,
     on_drag: Callable[[FloatArray], None] | None = None,
 ) -> None:
     """Play one run, or two over the same points on one timeline.
 
     ``on_drag`` makes the means draggable. It is called with all (K, 2) of them after a drag.
-    After an ``unfinished`` run, the whole one takes over at the step that is showing.
+    After an ``options.unfinished`` run, the whole one takes over at the step that is showing.
     """
-    options = Options(height, autoplay, at_end, unfinished, draggable=on_drag is not None)
+    options = replace(options or Options(), draggable=on_drag is not None)
     identity = (*[(run.history, run.title) for run in runs], tuple(feature_names), options)
     payload = work.run(
         f"player-{key}",

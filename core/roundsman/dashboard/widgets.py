@@ -1,13 +1,16 @@
 """Small pieces that every page uses."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
 import plotly.graph_objects as go
 import streamlit as st
 
+from roundsman.errors import RoundsmanError
+
+NO_TOOLBAR = {"displayModeBar": False}
 _MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
 
 
@@ -35,6 +38,39 @@ def chart(figure: go.Figure, key: str, **options: Any) -> Any:
     return st.plotly_chart(figure, key=key, config=config, height=height, **options)
 
 
+def clicked(key: str) -> list[Any]:
+    """The custom data of each point that is selected in the chart with this key."""
+    points = st.session_state[key]["selection"]["points"]
+    return [point["customdata"] for point in points if "customdata" in point]
+
+
+def tabs(views: Mapping[str, Callable[..., None]], *arguments: object, **options: Any) -> None:
+    """A tab for each view. Only the open one is called, with ``arguments``."""
+    places = st.tabs(list(views), on_change="rerun", **options)
+    for tab, view in zip(places, views.values(), strict=True):
+        if tab.open:
+            with tab:
+                view(*arguments)
+
+
+def uploader(label: str, name: str, take: Callable[[str, bytes], None], **options: Any) -> None:
+    """Hands each file's name and bytes to ``take``, then empties itself for the next one."""
+    key = f"{name}-{st.session_state.setdefault(f'{name}-count', 0)}"
+
+    def receive() -> None:
+        if (file := st.session_state[key]) is None:
+            return
+        st.session_state[f"{name}-count"] += 1
+        try:
+            take(file.name, file.getvalue())
+        except RoundsmanError as refusal:
+            st.session_state[f"{name}-refusal"] = refusal
+
+    st.file_uploader(label, key=key, on_change=receive, **options)
+    if refusal := st.session_state.pop(f"{name}-refusal", None):
+        error(refusal)
+
+
 def notices(texts: Iterable[str]) -> None:
     """Guesses and warnings, once each, in one box."""
     lines = [plain(text) for text in dict.fromkeys(texts)]
@@ -42,7 +78,7 @@ def notices(texts: Iterable[str]) -> None:
         st.info("  \n".join(lines), icon=":material/info:")
 
 
-def error(problem: Exception) -> None:
+def error(problem: Exception | str) -> None:
     st.error(plain(problem), icon=":material/error:")
 
 

@@ -40,7 +40,8 @@ def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
             if step.kind == "route":
                 shown[PRICE] = np.nan  # the route search knows nothing of prices
                 shown[LOAD] = _fullest_trips(run, limit, step.loads[row])
-    ignored = [limit for limit in _limits(problem) if _title(limit) not in found]
+    limits = problem.constraints.limits if problem else ()
+    ignored = [limit for limit in limits if _title(limit) not in found]
     vehicles = np.arange(run.n_territories) if run.vehicles is None else run.vehicles
     for place, index in enumerate(steps):
         started = run.history[index].kind != "start"
@@ -55,10 +56,6 @@ def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
 
 def _title(limit: Limit) -> str:
     return "Load against capacity" if limit.name == CAPACITY else limit.name
-
-
-def _limits(problem: Problem | None) -> tuple[Limit, ...]:
-    return problem.constraints.limits if problem else ()
 
 
 def _fullest_trips(run: Run, limit: Limit, totals: FloatArray) -> FloatArray:

@@ -9,13 +9,6 @@ from roundsman.mixture.history import History
 from roundsman.mixture.step import Step
 from roundsman.player.frames import Frames
 
-_NAMES = {
-    "start": "Start",
-    "round": "Round",
-    "refresh": "Refresh",
-    "ban": "Ban",
-    "route": "Route",
-}
 _WITHOUT_A_NOTE = {
     "round": "Each stop is given wholly to one territory, within every limit.",
     "refresh": "Each stop's share of its trip's length is measured again on real tours.",
@@ -34,7 +27,9 @@ class Narrator:
     def describe(self, index: int, before: int | None) -> dict[str, object]:
         """``before`` is the step shown last, which need not be the history's previous one."""
         step = self.history[index]
-        name = _NAMES.get(step.kind) or f"{step.kind}-step {step.iteration + (step.kind == 'E')}"
+        name = step.kind.title()
+        if step.kind in ("E", "M"):
+            name += f"-step {step.iteration + (step.kind == 'E')}"
         return {
             "kind": step.kind,
             "name": name,
@@ -52,12 +47,12 @@ class Narrator:
             means = count(len(step.counts), "starting mean")
             return f"EM begins from a guess: {means}, and no stop in any territory yet."
         if step.kind == "E":
-            return self._expectation(index, before)
+            return self._e_step_sentence(index, before)
         if step.kind == "M":
-            return self._maximisation(index)
+            return self._m_step_sentence(index)
         return step.note or _WITHOUT_A_NOTE.get(step.kind, "")
 
-    def _expectation(self, index: int, before: int | None) -> str:
+    def _e_step_sentence(self, index: int, before: int | None) -> str:
         step, changed = self.history[index], self._changed(index, before)
         if self._hard:
             what = "Each stop joins its nearest mean"
@@ -65,9 +60,7 @@ class Narrator:
             what = "Each stop is shared among the territories by how well they explain it"
         facts = []
         if changed is not None:
-            facts.append(
-                f"{count(changed, 'stop')} changed sides" if changed else "no stop changed sides"
-            )
+            facts.append(f"{count(changed, 'stop') if changed else 'no stop'} changed sides")
         elif not (self._hard or self.sampled):
             facts.append(f"{self.frames.torn(index):,} are torn between two or more")
         facts += _prices(step)
@@ -75,7 +68,7 @@ class Narrator:
             what = "EM has converged" if self.history.converged else "EM stops before converging"
         return f"{what}: {', and '.join(facts)}." if facts else f"{what}."
 
-    def _maximisation(self, index: int) -> str:
+    def _m_step_sentence(self, index: int) -> str:
         step, previous = self.history[index], self.history[index - 1]
         moves = np.linalg.norm((step.mixture.means - previous.mixture.means)[:, :2], axis=1)
         farthest = int(moves.argmax())
@@ -88,9 +81,8 @@ class Narrator:
         return f"{what}: {moved}, and the {result}."
 
     def _length(self, length: float) -> str:
-        length, unit = (
-            (length * 1000, "m") if self.unit == "km" and length < 1 else (length, self.unit)
-        )
+        in_metres = self.unit == "km" and length < 1
+        length, unit = (length * 1000, "m") if in_metres else (length, self.unit)
         return f"{number(float(f'{length:.2g}'))} {unit}".strip()
 
     def _changed(self, index: int, before: int | None) -> int | None:

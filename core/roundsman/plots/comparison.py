@@ -11,8 +11,7 @@ from roundsman.comparison.densities import Densities
 from roundsman.comparison.scorecard import HELD_OUT, MEASURES, MODELS, TITLES, upper_first
 from roundsman.comparison.seeds import SeedStudy
 from roundsman.errors import InputError
-from roundsman.plots import style
-from roundsman.plots.lessons_parts import dots, frame, grid, line, ring
+from roundsman.plots import draw, style
 
 Estimate = Literal["mixture", "kernels"]
 
@@ -27,6 +26,10 @@ _CONTOURS = 7  # each at half the density of the one inside it
 _STOPS_DRAWN = 2000
 
 
+def legend_name(family: Family) -> str:
+    return upper_first(FAMILY_NAMES[family].removesuffix(" covariance"))
+
+
 def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
     """Both models' score on each seed, joined. ``measure`` is a key of ``study.measures``."""
     key = measure or study.headline
@@ -37,11 +40,11 @@ def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
     title = f"{about.label}{unit}: {'higher' if about.higher_is_better else 'lower'} is better"
     figure = style.figure(title, x="Seed", height=340)
     for seed, scores in zip(pairs.index, pairs.to_numpy(), strict=True):
-        figure.add_trace(line([seed, seed], scores, style.translucent(style.MUTED, 0.6)))
+        draw.line(figure, [seed, seed], scores, style.translucent(style.MUTED, 0.6))
     for model, symbol in zip(MODELS, ("circle", "diamond"), strict=True):
         colour, places = style.MODEL_COLOURS[model], np.column_stack([pairs.index, pairs[model]])
-        trace = dots(places, colour, TITLES[model], size=13, symbol=symbol)
-        figure.add_trace(trace.update(hoverinfo="y+name"))
+        trace = draw.dots(figure, places, colour, TITLES[model], size=13, symbol=symbol)
+        trace.update(hoverinfo="y+name")
         figure.add_hline(pairs[model].mean(), line={"color": colour, "dash": "dot"}, opacity=0.8)
     figure.update_yaxes(tickformat=".1%" if "%" in about.template else None)
     return figure.update_xaxes(tickvals=list(pairs.index), showgrid=False)
@@ -65,14 +68,14 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
                 x=rows["k"],
                 y=rows[criterion],
                 customdata=[[int(k), family] for k in rows["k"]],
-                name=upper_first(FAMILY_NAMES[family].removesuffix(" covariance")),
+                name=legend_name(family),
                 mode="lines+markers",
                 line={"color": colour, "width": 2},
                 marker={"symbol": symbol, "size": 7},
                 hovertemplate="K = %{x}: %{y:,.2f}",
             )
     best = sweep.best(criterion, least=sweep.fewest or 1) or best
-    figure.add_trace(ring([best.k, best.score]))
+    draw.ring(figure, [best.k, best.score])
     first, last = sweep.table["k"].min(), sweep.table["k"].max()
     if sweep.fewest is not None and max(first, 2) <= sweep.fewest <= last:
         shade = {"fillcolor": style.MUTED, "opacity": 0.13, "line_width": 0, "layer": "below"}
@@ -94,7 +97,7 @@ def density_figure(
     equal: bool = True,
 ) -> go.Figure:
     """One estimate's contours over the points. Both estimates get the same levels."""
-    x, y, places = grid(frame(densities.points))
+    x, y, places = draw.grid(draw.frame(densities.points))
     if estimate == "mixture":
         title = f"Mixture of {count(len(densities.mixture.weights), 'component')}"
         heights = densities.mixture.log_density(places)
@@ -115,6 +118,6 @@ def density_figure(
         showscale=False,
         hoverinfo="skip",
     )
-    figure.add_trace(dots(shown, style.translucent(style.MUTED, 0.9), size=3.5))
+    draw.dots(figure, shown, style.translucent(style.MUTED, 0.9), size=3.5)
     figure.update_xaxes(range=x[[0, -1]], constrain="domain", showgrid=False)
     return figure.update_yaxes(range=y[[0, -1]], constrain="domain", showgrid=False)

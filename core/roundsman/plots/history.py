@@ -17,6 +17,7 @@ def history_figure(history: History) -> go.Figure:
     figure = style.figure(y="Inertia" if hard else "Total over the stops")
     shown = [index for index, step in enumerate(history) if step.kind != "start"]
     steps = [history[index] for index in shown]
+    objective = {i: history[i].inertia if hard else history[i].objective for i in shown}
     common = {
         "x": shown,
         "text": [step.kind for step in steps],
@@ -24,7 +25,7 @@ def history_figure(history: History) -> go.Figure:
         "mode": "lines",
     }
     figure.add_scatter(
-        y=[step.inertia if hard else step.objective for step in steps],
+        y=list(objective.values()),
         name="Inertia" if hard else "Objective F",
         line={"color": style.MODEL_COLOURS[history.model], "width": 2.5},
         **common,
@@ -39,7 +40,7 @@ def history_figure(history: History) -> go.Figure:
     labelled = [index for index in shown if history[index].kind not in ("E", "M")]
     figure.add_scatter(
         x=labelled,
-        y=[history[index].inertia if hard else history[index].objective for index in labelled],
+        y=[objective[index] for index in labelled],
         text=[history[index].kind for index in labelled],
         name="Outside EM's promise",
         mode="markers",

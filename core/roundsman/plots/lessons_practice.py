@@ -6,22 +6,9 @@ import plotly.graph_objects as go
 from roundsman.lessons.failures import FailureLesson
 from roundsman.lessons.maxima import SAME_PEAK, MaximaLesson
 from roundsman.lessons.price import PriceLesson
-from roundsman.plots import style
+from roundsman.plots import draw, style
+from roundsman.plots.draw import COLOURS
 from roundsman.plots.lessons_em import BOUND_COLOUR, LIKELIHOOD_COLOUR
-from roundsman.plots.lessons_parts import (
-    COLOURS,
-    blank_map,
-    blended,
-    borders,
-    dots,
-    ellipses,
-    frame,
-    label,
-    line,
-    polyline,
-    ring,
-    tag,
-)
 from roundsman.settings import Seeding
 
 SEEDING_NAMES: dict[Seeding, str] = {"random": "Random", "k-means++": "k-means++"}
@@ -29,23 +16,22 @@ SEEDING_NAMES: dict[Seeding, str] = {"random": "Random", "k-means++": "k-means++
 
 def failure_figure(lesson: FailureLesson) -> go.Figure:
     """The true groups, both models' borders, and the stops that K-means misplaces."""
-    box = frame(lesson.points)
-    figure = blank_map(box, height=450)
+    box = draw.frame(lesson.points)
+    figure = draw.blank_map(box, height=450)
     kmeans, orange = lesson.attempts["kmeans"], style.MODEL_COLOURS["kmeans"]
     for group, (colour, symbol) in enumerate([(style.MUTED, "circle"), (COLOURS[2], "diamond")]):
         members = lesson.points[(lesson.truth == group) & ~kmeans.wrong]
-        figure.add_trace(dots(members, colour, f"True group {group + 1}", symbol=symbol, size=6))
+        draw.dots(figure, members, colour, f"True group {group + 1}", symbol=symbol, size=6)
     symbols = np.where(lesson.truth[kmeans.wrong], "diamond-open", "circle-open")
     wrong = lesson.points[kmeans.wrong]
-    figure.add_trace(dots(wrong, style.ALERT, "Misplaced by K-means", symbol=symbols, size=7))
-    figure.add_trace(borders(kmeans.mixture, box, orange, "K-means' border", width=3.5))
+    draw.dots(figure, wrong, style.ALERT, "Misplaced by K-means", symbol=symbols, size=7)
+    draw.borders(figure, kmeans.mixture, box, orange, "K-means' border", width=3.5)
     mixture, blue = lesson.attempts["gmm"].mixture, style.MODEL_COLOURS["gmm"]
-    figure.add_trace(borders(mixture, box, blue, "The mixture's border", width=3.5))
+    draw.borders(figure, mixture, box, blue, "The mixture's border", width=3.5)
     means, outline = kmeans.mixture.means, {"color": "white", "width": 1.5}
-    figure.add_trace(polyline(means, orange, dash="dot", width=2))
-    return figure.add_trace(
-        dots(means, orange, "K-means' means", symbol="x", size=16, line=outline)
-    )
+    draw.path(figure, means, orange, dash="dot", width=2)
+    draw.dots(figure, means, orange, "K-means' means", symbol="x", size=16, line=outline)
+    return figure
 
 
 def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = None) -> go.Figure:
@@ -57,19 +43,20 @@ def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = Non
         finals = lesson.finals[seeding][seeds]
         places = np.column_stack([1.12 * block + np.linspace(0, 1, len(seeds)), finals])
         colours = np.where(finals > lesson.best - SAME_PEAK, LIKELIHOOD_COLOUR, style.MUTED)
-        trace = dots(places, list(colours), size=8).update(
+        draw.dots(figure, places, list(colours), size=8).update(
             customdata=[[seeding, seed] for seed in seeds],
             hoverinfo=None,
             hovertemplate="%{y:,.1f}: click to replay<extra></extra>",
             unselected={"marker": {"opacity": 1}},
         )
-        figure.add_trace(trace)
         if picked is not None and picked[0] == seeding:
-            figure.add_trace(ring(places[seeds.index(picked[1])]))
+            draw.ring(figure, places[seeds.index(picked[1])])
         middles.append(places[:, 0].mean())
         names.append(f"<b>{name}</b><br>{lesson.successes(seeding)} of {len(seeds)} reach the top")
     figure.add_hline(lesson.best, line={"color": LIKELIHOOD_COLOUR, "dash": "dot", "width": 1})
-    label(figure, [0, lesson.best], "Highest peak", LIKELIHOOD_COLOUR, xanchor="left", yshift=11)
+    draw.label(
+        figure, [0, lesson.best], "Highest peak", LIKELIHOOD_COLOUR, xanchor="left", yshift=11
+    )
     figure.add_vline(1.06, line={"color": style.MUTED, "width": 1}, opacity=0.5)
     figure.update_xaxes(tickvals=middles, ticktext=names, showgrid=False, range=(-0.04, 2.16))
     return figure.update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
@@ -77,16 +64,16 @@ def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = Non
 
 def price_figure(lesson: PriceLesson) -> go.Figure:
     """The two territories under one capacity, with their border as it is and as it was."""
-    box, chosen = frame(lesson.points), lesson.chosen
-    figure = blank_map(box, height=340)
-    figure.add_trace(dots(lesson.points, blended(chosen.memberships)))
+    box, chosen = draw.frame(lesson.points), lesson.chosen
+    figure = draw.blank_map(box, height=340)
+    draw.dots(figure, lesson.points, draw.blended(chosen.memberships))
     free, mixture = lesson.free.step.mixture, chosen.step.mixture
-    figure.add_traces(ellipses(mixture, COLOURS))
-    figure.add_trace(borders(free, box, style.MUTED, "Border with no limit", dash="dash"))
-    figure.add_trace(borders(mixture, box, style.ALERT, "Border at this price", chosen.prices))
+    draw.ellipses(figure, mixture)
+    draw.borders(figure, free, box, style.MUTED, "Border with no limit", dash="dash")
+    draw.borders(figure, mixture, box, style.ALERT, "Border at this price", chosen.prices)
     for k, (name, x) in enumerate([("Town", -4.2), ("Village", 3.6)]):
         load = f"{name}: {chosen.loads[k]:.0f} of {chosen.capacity:.0f}"
-        tag(figure, [x, box[1, 1] - 0.4], load, COLOURS[k])
+        draw.tag(figure, [x, box[1, 1] - 0.4], load, COLOURS[k])
     return figure
 
 
@@ -95,11 +82,10 @@ def price_curve_figure(lesson: PriceLesson) -> go.Figure:
     capacities, prices = np.array([(fit.capacity, fit.prices[0]) for fit in lesson.curve]).T
     figure = _against_capacity("The town's price λ")
     before = [fit.prices[0] for fit in lesson.curve_before]
-    figure.add_trace(line(capacities, before, style.MUTED, dash="dot", width=1.5))
-    figure.add_trace(line(capacities, prices, style.ALERT))
-    return figure.add_trace(
-        dots([lesson.chosen.capacity, lesson.chosen.prices[0]], style.ALERT, size=12)
-    )
+    draw.line(figure, capacities, before, style.MUTED, dash="dot", width=1.5)
+    draw.line(figure, capacities, prices, style.ALERT)
+    draw.dots(figure, [lesson.chosen.capacity, lesson.chosen.prices[0]], style.ALERT, size=12)
+    return figure
 
 
 def price_gap_figure(lesson: PriceLesson) -> go.Figure:
@@ -108,18 +94,18 @@ def price_gap_figure(lesson: PriceLesson) -> go.Figure:
     capacities, log_likelihoods, objectives = np.array(rows).T
     figure = _against_capacity("The KL gap opens")
     before = [fit.step.objective for fit in lesson.curve_before]
-    figure.add_trace(line(capacities, before, style.MUTED, dash="dot", width=1.5))
-    figure.add_trace(line(capacities, log_likelihoods, LIKELIHOOD_COLOUR))
+    draw.line(figure, capacities, before, style.MUTED, dash="dot", width=1.5)
+    draw.line(figure, capacities, log_likelihoods, LIKELIHOOD_COLOUR)
     shade = {"fill": "tonexty", "fillcolor": style.translucent(style.ALERT, 0.15)}
-    figure.add_trace(line(capacities, objectives, BOUND_COLOUR).update(shade))
+    draw.line(figure, capacities, objectives, BOUND_COLOUR).update(shade)
     step, capacity = lesson.chosen.step, lesson.chosen.capacity
     here = [(capacity, step.log_likelihood), (capacity, step.objective)]
-    figure.add_trace(dots(here, [LIKELIHOOD_COLOUR, BOUND_COLOUR], size=12))
+    draw.dots(figure, here, [LIKELIHOOD_COLOUR, BOUND_COLOUR], size=12)
     top = [capacities[-1], log_likelihoods[0]]
-    label(figure, top, "Log-likelihood", LIKELIHOOD_COLOUR, xanchor="right", yshift=15)
+    draw.label(figure, top, "Log-likelihood", LIKELIHOOD_COLOUR, xanchor="right", yshift=15)
     middle = len(capacities) // 2
     under = [capacities[middle], objectives[middle]]
-    label(figure, under, "Objective F", BOUND_COLOUR, xanchor="right", yshift=-16)
+    draw.label(figure, under, "Objective F", BOUND_COLOUR, xanchor="right", yshift=-16)
     return figure
 
 

@@ -14,7 +14,6 @@ from roundsman.plots import outline, style
 
 MOST_STOPS_DRAWN = 30_000
 _MOST_POINTS_AS_SVG = 6_000
-DEPOT_LEG_OPACITY = 0.35  # many legs meet at the depot, and would hide the rest
 DEPOT_MARKER = {
     "symbol": "square",
     "size": 13,
@@ -55,15 +54,8 @@ def base_map(
             **line(land.round(), shade, 0.7), fill="toself", fillcolor=shade, name="Land"
         )
     if depots is not None:
-        figure.add_scatter(
-            x=depots[:, 0],
-            y=depots[:, 1],
-            mode="markers",
-            marker=DEPOT_MARKER,
-            name="Depot",
-            hovertemplate="Depot<extra></extra>",
-            zorder=10,
-        )
+        depot = markers(depots, DEPOT_MARKER, name="Depot", hovertemplate="Depot<extra></extra>")
+        figure.add_trace(depot.update(zorder=10))
     return figure
 
 
@@ -81,6 +73,12 @@ def line(path: FloatArray, colour: str, width: float) -> dict[str, Any]:
 def scatter_type(n_points: int) -> Any:
     """SVG while it is quick, since it needs no graphics card; WebGL beyond."""
     return go.Scatter if n_points <= _MOST_POINTS_AS_SVG else go.Scattergl
+
+
+def markers(points: FloatArray, marker: dict[str, Any], **options: Any) -> Any:
+    """A trace of markers at (n, 2) points."""
+    scatter = scatter_type(len(points))
+    return scatter(x=points[:, 0], y=points[:, 1], mode="markers", marker=marker, **options)
 
 
 def marker_size(n_stops: int) -> float:
@@ -119,25 +117,6 @@ def on_plane(problem: Problem, path: FloatArray) -> FloatArray:
     flat, drawn = path.copy(), ~np.isnan(path[:, 0])
     flat[drawn] = problem.projection.to_plane(path[drawn])
     return flat
-
-
-def traces(
-    problem: Problem,
-    trips: list[Trip],
-    n_drawn: int,
-    lines: dict[str, Any],
-    markers: dict[str, Any],
-) -> list[Any]:
-    """The depot's legs, the other legs and the stops of these trips, with the given looks."""
-    scatter = scatter_type(n_drawn)
-    inner, outer = (on_plane(problem, path) for path in trip_legs(problem, trips))
-    stops = problem.plane[np.concatenate([trip.stops for trip in trips])]
-    faint = lines | {"opacity": lines["opacity"] * DEPOT_LEG_OPACITY}
-    return [
-        scatter(faint, x=outer[:, 0], y=outer[:, 1], mode="lines", hoverinfo="skip"),
-        scatter(lines, x=inner[:, 0], y=inner[:, 1], mode="lines", hoverinfo="skip"),
-        scatter(markers, x=stops[:, 0], y=stops[:, 1], mode="markers"),
-    ]
 
 
 def joined(paths: list[FloatArray]) -> FloatArray:

@@ -1,19 +1,20 @@
 """A plan's trips on a map."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
 from scipy.spatial import KDTree
 
-from roundsman._support.arrays import IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.plots import maps, streets, style
 from roundsman.plots.colouring import colour_neighbours_apart
 
+_DEPOT_LEG_OPACITY = 0.35  # many legs meet at the depot, and would hide the rest
 _MOST_LABELLED = 16
 _MOST_STOPS_ON_DRAWN_TRIPS = 120_000
 
@@ -49,10 +50,10 @@ def route_figure(
         figure = maps.base_map(
             problem.projection, problem.stop_points, problem.depot_points, height
         )
-    layers = list(_layers(plan, drawn, highlight))
-    draw = streets.traces if street_tiles else maps.traces
-    pairs = [draw(problem, layer.trips, n_drawn, *_looks(plan, layer, n_drawn)) for layer in layers]
-    figure.add_traces([trace for traces in zip(*pairs, strict=True) for trace in traces])
+    layers = _layers(plan, drawn, highlight)
+    by_layer = [_traces(plan, layer, n_drawn, street_tiles) for layer in layers]
+    # Kind by kind, so that no layer's lines cover another's stops.
+    figure.add_traces([trace for kind in zip(*by_layer, strict=True) for trace in kind])
     if street_tiles:
         streets.add_depot(figure, problem)
     else:
@@ -91,18 +92,25 @@ def _drawn_trips(plan: Plan, highlight: Collection[int]) -> list[int]:
     return sorted({*range(0, len(plan.trips), stride), *highlight})
 
 
-def _layers(plan: Plan, drawn: list[int], highlight: Collection[int]) -> Iterator[_Layer]:
+def _layers(plan: Plan, drawn: list[int], highlight: Collection[int]) -> list[_Layer]:
     colours = trip_colours(plan)
     groups: dict[tuple[bool, str], list[Trip]] = {}
     for index in drawn:
         picked = not highlight or index in highlight
         groups.setdefault((picked, colours[index]), []).append(plan.trips[index])
-    for (picked, colour), trips in sorted(groups.items(), key=lambda group: group[0]):
-        yield _Layer(colour, trips, not picked)
+    return [_Layer(colour, groups[picked, colour], not picked) for picked, colour in sorted(groups)]
 
 
-def _looks(plan: Plan, layer: _Layer, n_drawn: int) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The properties of a layer's lines and of its stops."""
+def _traces(plan: Plan, layer: _Layer, n_drawn: int, street_tiles: bool) -> list[Any]:
+    """A layer's legs at the depot, its other legs, and its stops."""
+    problem = plan.problem
+    scatter = go.Scattermap if street_tiles else maps.scatter_type(n_drawn)
+
+    def placed(coordinates: FloatArray) -> dict[str, FloatArray]:
+        if street_tiles:
+            return streets.degrees(problem, coordinates)
+        return dict(zip("xy", maps.on_plane(problem, coordinates).T, strict=True))
+
     stops: IntArray = np.concatenate([trip.stops for trip in layer.trips])
     visits = [
         f"<br>Vehicle {trip.vehicle}, trip {trip.number}, stop {order + 1} of {len(trip.stops)}"
@@ -111,15 +119,19 @@ def _looks(plan: Plan, layer: _Layer, n_drawn: int) -> tuple[dict[str, Any], dic
     ]
     opacity = 0.15 if layer.faded else 1.0
     width = float(np.clip(7 / np.sqrt(len(plan.trips)), 0.9, 1.5))
-    lines = {"line": {"color": layer.colour, "width": width}, "opacity": opacity}
+    lines = {"mode": "lines", "line": {"color": layer.colour, "width": width}, "hoverinfo": "skip"}
     markers = {
         "marker": {"color": layer.colour, "size": max(maps.marker_size(n_drawn) * 0.7, 2.8)},
-        "opacity": opacity,
-        "text": list(map(str.__add__, maps.stop_names(plan.problem, stops), visits)),
+        "text": list(map(str.__add__, maps.stop_names(problem, stops), visits)),
         "customdata": stops,
         "hovertemplate": "%{text}<extra></extra>",
     }
-    return lines, markers
+    inner, outer = maps.trip_legs(problem, layer.trips)
+    return [
+        scatter(lines | placed(outer), opacity=opacity * _DEPOT_LEG_OPACITY),
+        scatter(lines | placed(inner), opacity=opacity),
+        scatter(markers | placed(problem.places[stops]), opacity=opacity, mode="markers"),
+    ]
 
 
 def _label(figure: go.Figure, plan: Plan, layers: list[_Layer]) -> None:

@@ -1,13 +1,10 @@
 """Trips over OpenStreetMap's tiles: the one part of the product that uses the network."""
 
-from typing import Any
-
 import numpy as np
 import plotly.graph_objects as go
 
 from roundsman._support.arrays import FloatArray
 from roundsman.model.problem import Problem
-from roundsman.model.trips import Trip
 from roundsman.plots import maps
 
 TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
@@ -18,7 +15,7 @@ _MOST_LATITUDE = 85.0  # where the tiles end
 
 def street_map(problem: Problem, height: int) -> go.Figure:
     """An empty map, framed on the stops and the depot. Offline it is blank under the trips."""
-    lat, lon = _degrees(problem, problem.places).values()
+    lat, lon = degrees(problem, problem.places).values()
     middle = (lat.min() + lat.max()) / 2
     span = max(np.ptp(lat) / np.cos(np.radians(middle)), np.ptp(lon) / 1.2, 0.002)
     layer = {"sourcetype": "raster", "source": [TILES], "sourceattribution": _CREDIT}
@@ -32,33 +29,15 @@ def street_map(problem: Problem, height: int) -> go.Figure:
     return go.Figure(layout={"map": view, "height": height, "margin": margin, "showlegend": False})
 
 
-def traces(
-    problem: Problem,
-    trips: list[Trip],
-    n_drawn: int,
-    lines: dict[str, Any],
-    markers: dict[str, Any],
-) -> list[Any]:
-    """As `maps.traces`, in degrees."""
-    inner, outer = maps.trip_legs(problem, trips)
-    stops = problem.places[np.concatenate([trip.stops for trip in trips])]
-    faint = lines | {"opacity": lines["opacity"] * maps.DEPOT_LEG_OPACITY}
-    return [
-        go.Scattermap(faint | _degrees(problem, outer), mode="lines", hoverinfo="skip"),
-        go.Scattermap(lines | _degrees(problem, inner), mode="lines", hoverinfo="skip"),
-        go.Scattermap(markers | _degrees(problem, stops), mode="markers"),
-    ]
-
-
 def add_depot(figure: go.Figure, problem: Problem) -> None:
     figure.add_scattermap(
-        **_degrees(problem, problem.places[len(problem.stops) :]),
+        **degrees(problem, problem.places[len(problem.stops) :]),
         marker={"size": 14, "color": maps.DEPOT_MARKER["color"]},
         hovertemplate="Depot<extra></extra>",
     )
 
 
-def _degrees(problem: Problem, places: FloatArray) -> dict[str, FloatArray]:
+def degrees(problem: Problem, places: FloatArray) -> dict[str, FloatArray]:
     """Longitudes run on past ±180, so that a leg over the date line stays short."""
     middle = problem.projection.origin[1]
     return {

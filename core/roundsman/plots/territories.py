@@ -26,22 +26,10 @@ def territory_figure(problem: Problem, territories: Territories, step: int = -1)
     best, shares = history.memberships(step, 3, rows)
     names = zip(maps.stop_names(problem, rows), best, shares, strict=True)
     scatter = maps.scatter_type(len(rows))
-    figure.add_trace(
-        scatter(
-            x=problem.plane[rows, 0],
-            y=problem.plane[rows, 1],
-            mode="markers",
-            marker={
-                "color": style.blend(best, shares, colours),
-                "size": maps.marker_size(len(rows)),
-            },
-            text=[name + _memberships(*membership) for name, *membership in names],
-            customdata=rows,
-            hovertemplate="%{text}<extra></extra>",
-            name="Stops",
-            showlegend=False,
-        )
-    )
+    marker = {"color": style.blend(best, shares, colours), "size": maps.marker_size(len(rows))}
+    labels = [name + _memberships(*membership) for name, *membership in names]
+    stops = maps.markers(problem.plane[rows], marker, name="Stops", text=labels, customdata=rows)
+    figure.add_trace(stops.update(hovertemplate="%{text}<extra></extra>"))
     mixture = history[step].mixture
     held = np.flatnonzero(history[step].counts > 0.01)
     means, covariances = mixture.means[:, :2], mixture.covariances[:, :2, :2]

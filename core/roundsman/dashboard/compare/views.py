@@ -8,24 +8,17 @@ import streamlit as st
 
 from roundsman._support.phrases import count
 from roundsman.comparison import Comparison, Sweep, compare_densities
-from roundsman.comparison.choosing import (
-    CRITERIA,
-    FAMILIES,
-    FAMILY_NAMES,
-    Family,
-    spread_out,
-)
+from roundsman.comparison.choosing import CRITERIA, FAMILIES, FAMILY_NAMES, Family, spread_out
 from roundsman.comparison.effort import SMALL_JOB
-from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES, upper_first
+from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES
 from roundsman.comparison.seeds import DEFAULT_SEEDS
 from roundsman.dashboard import player, widgets
 from roundsman.dashboard.compare.subjects import StopsSubject, Subject, kept
 from roundsman.dashboard.runtime import work
+from roundsman.dashboard.widgets import NO_TOOLBAR
 from roundsman.errors import InputError
-from roundsman.player import Run
-from roundsman.plots.comparison import Estimate, density_figure, seeds_figure, sweep_figure
-
-_QUIET = {"displayModeBar": False}
+from roundsman.player import Options, Run
+from roundsman.plots import comparison as figures
 
 
 def side_by_side(subject: Subject) -> None:
@@ -41,28 +34,17 @@ def side_by_side(subject: Subject) -> None:
 
 
 def _players(subject: Subject, result: Comparison) -> None:
-    runs, problem = [], None
-    names = () if isinstance(subject, StopsSubject) else subject.features.names
+    runs, problem, ids = [], None, None
+    names: tuple[str, ...] = ()
+    if not isinstance(subject, StopsSubject):
+        names, ids = subject.features.names, [f"Row {row + 1}" for row in subject.features.rows]
     for model, outcome in result.outcomes.items():
         vehicles = None
         if outcome.plan is not None and outcome.plan.territories is not None:
             territories, problem = outcome.plan.territories, outcome.plan.problem
             vehicles, names = territories.vehicles, territories.feature_names
         runs.append(Run(outcome.history, TITLES[model], vehicles, outcome.plan))
-    ids = (
-        None
-        if isinstance(subject, StopsSubject)
-        else [f"Row {row + 1}" for row in subject.features.rows]
-    )
-    player.show(
-        runs,
-        key="compare-player",
-        problem=problem,
-        feature_names=names,
-        ids=ids,
-        height=400,
-        at_end=True,
-    )
+    player.show("compare-player", runs, problem, names, ids, Options(height=400, at_end=True))
 
 
 def _verdict(words: str) -> None:
@@ -78,13 +60,10 @@ def _scorecard(card: pd.DataFrame) -> None:
     st.table(card.reset_index(), border="horizontal", hide_index=True)
 
 
-def _is_small(subject: Subject) -> bool:
-    return len(subject.points()[0]) * max(subject.fewest(), subject.k() or 1) <= SMALL_JOB
-
-
 def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
     """Work that may take minutes waits for a click, unless it has been started already."""
-    if _is_small(subject) or work.tasks().find(name, key):
+    size = len(subject.points()[0]) * max(subject.fewest(), subject.k() or 1)
+    if size <= SMALL_JOB or work.tasks().find(name, key):
         return True
     st.caption("At this size it can take minutes. Changing a setting calls it off.")
     return st.button(label, type="primary")
@@ -113,7 +92,7 @@ def several_seeds(subject: Subject) -> None:
         study.measures.index(study.headline) if study.headline in study.measures else 0,
         format_func=lambda key: MEASURES[key].label,
     )
-    widgets.chart(seeds_figure(study, measure), "compare-seeds-figure", config=_QUIET)
+    widgets.chart(figures.seeds_figure(study, measure), "compare-seeds-figure", config=NO_TOOLBAR)
     _scorecard(study.scorecard())
     st.caption(
         "Means over the seeds. Seeds won counts the mixture's first. A difference is more than "
@@ -159,9 +138,7 @@ def _sweep_controls(fewest: int, n_points: int) -> tuple[range, list[Family]]:
             FAMILIES,
             selection_mode="multi",
             default=["full", "tied", "spherical"] if small else ["full"],
-            format_func=lambda family: upper_first(
-                FAMILY_NAMES[family].removesuffix(" covariance")
-            ),
+            format_func=figures.legend_name,
             **kept(f"families-{small}"),
         )
     if first > last:
@@ -178,12 +155,11 @@ def _criterion(subject: Subject, sweep: Sweep, criterion: str) -> None:
         st.toast(f"Adopted K = {k}, {FAMILY_NAMES[family]}.", icon=":material/check:")
 
     def adopt_clicked() -> None:
-        for point in st.session_state[key]["selection"]["points"]:
-            if "customdata" in point:
-                adopt(*point["customdata"])
+        for k, family in widgets.clicked(key):
+            adopt(k, family)
 
-    figure = sweep_figure(sweep, criterion)
-    widgets.chart(figure, key, config=_QUIET, on_select=adopt_clicked, selection_mode="points")
+    figure = figures.sweep_figure(sweep, criterion)
+    widgets.chart(figure, key, config=NO_TOOLBAR, on_select=adopt_clicked, selection_mode="points")
     best = sweep.best(criterion, least=sweep.fewest or 1)
     if best is not None:
         st.button(
@@ -216,13 +192,15 @@ def density(subject: Subject) -> None:
     )
     _verdict(densities.verdict)
     on_map = isinstance(subject, StopsSubject) and (across, up) == (0, 1)
-    scores: dict[Estimate, float] = {
+    scores: dict[figures.Estimate, float] = {
         "mixture": densities.mixture_score,
         "kernels": densities.kernel_score,
     }
     for column, (estimate, score) in zip(st.columns(2), scores.items(), strict=True):
         with column.container(border=True):
-            figure = density_figure(densities, estimate, (names[across], names[up]), equal=on_map)
+            figure = figures.density_figure(
+                densities, estimate, (names[across], names[up]), equal=on_map
+            )
             widgets.chart(figure, f"compare-density-{estimate}")
             st.markdown(f"Held-out log-likelihood: **{MEASURES[HELD_OUT].show(score)}** per point")
     st.caption(

@@ -7,7 +7,7 @@ from roundsman.lessons.bound import BoundLesson, bound_lesson
 from roundsman.lessons.limit import SIGMAS, limit_lesson
 from roundsman.lessons.memberships import membership_lesson
 from roundsman.plots import lessons_em as figures
-from roundsman.plots.lessons_parts import LETTERS
+from roundsman.plots.draw import LETTERS
 
 
 def memberships() -> None:

@@ -30,7 +30,7 @@ def kept(name: str) -> dict[str, Any]:
 
 
 def picture(figure: go.Figure, name: str, **options: Any) -> Any:
-    return widgets.chart(figure, f"learn-{name}", config={"displayModeBar": False}, **options)
+    return widgets.chart(figure, f"learn-{name}", config=widgets.NO_TOOLBAR, **options)
 
 
 def readings(values: dict[str, str]) -> None:

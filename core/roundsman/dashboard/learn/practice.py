@@ -3,12 +3,12 @@
 import streamlit as st
 
 from roundsman._support.phrases import count
-from roundsman.dashboard import player
+from roundsman.dashboard import player, widgets
 from roundsman.dashboard.learn.layout import kept, lay_out, page, picture, readings, signed, suggest
 from roundsman.lessons.failures import Case, failure_lesson
 from roundsman.lessons.maxima import MOST_STARTS, MaximaLesson, maxima_lesson, replay
 from roundsman.lessons.price import CAPACITIES, price_lesson
-from roundsman.player import Run
+from roundsman.player import Options, Run
 from roundsman.plots import lessons_practice as figures
 from roundsman.settings import Seeding
 
@@ -110,8 +110,8 @@ def maxima() -> None:
         suggest("Click a grey dot. Territories crowd one village while another spans two.")
     chosen = "learn-picked" in st.session_state
     with page():
-        run = Run(replay(seeding, seed))
-        player.show([run], key="learn-replay", height=380, autoplay=chosen, at_end=not chosen)
+        options = Options(height=380, autoplay=chosen, at_end=not chosen)
+        player.show("learn-replay", [Run(replay(seeding, seed))], options=options)
 
 
 def _picked(lesson: MaximaLesson) -> tuple[Seeding, int]:
@@ -124,9 +124,8 @@ def _picked(lesson: MaximaLesson) -> tuple[Seeding, int]:
 
 
 def _pick_clicked() -> None:
-    for point in st.session_state["learn-maxima"]["selection"]["points"]:
-        if "customdata" in point:
-            st.session_state["learn-picked"] = tuple(point["customdata"])
+    for start in widgets.clicked("learn-maxima"):
+        st.session_state["learn-picked"] = tuple(start)
 
 
 def _pick_from_list(lesson: MaximaLesson, picked: tuple[Seeding, int]) -> None:

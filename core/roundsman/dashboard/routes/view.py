@@ -51,12 +51,9 @@ def live_search(job: work.Task[Plan]) -> Callable[[], None]:
             delta_color="inverse",
         )
         if (poll := next(polls)) % _POLLS_PER_CHART == 0:
+            curve = search_figure(bests, name)
             with chart:
-                widgets.chart(
-                    search_figure(bests, name),
-                    f"live-{id(job)}-{poll}",
-                    config={"staticPlot": True},
-                )
+                widgets.chart(curve, f"live-{id(job)}-{poll}", config={"staticPlot": True})
 
     return redraw
 
@@ -64,34 +61,22 @@ def live_search(job: work.Task[Plan]) -> Callable[[], None]:
 def downloads(plan: Plan) -> None:
     """The plan as CSV in one click, and the other formats behind a second button."""
     stem = PurePath(plan.problem.stops.name).stem
+    button = partial(st.download_button, on_click="ignore", disabled=not plan.legal)
 
-    def button(label: str, suffix: str, **looks: Any) -> None:
-        kind = writing.FORMATS[suffix]
-        st.download_button(
-            label,
-            partial(writing.plan_bytes, plan, suffix),
-            f"{stem}_plan{suffix}",
-            kind.mime,
-            on_click="ignore",
-            disabled=not plan.legal or (kind.geographic_only and not plan.problem.stops.geographic),
-            **looks,
-        )
+    def plan_button(label: str, suffix: str, **looks: Any) -> None:
+        kind, data = writing.FORMATS[suffix], partial(writing.plan_bytes, plan, suffix)
+        possible = plan.legal and (plan.problem.stops.geographic or not kind.geographic_only)
+        button(label, data, f"{stem}_plan{suffix}", kind.mime, disabled=not possible, **looks)
 
-    button("Download CSV", ".csv", type="primary", icon=":material/download:")
+    plan_button("Download CSV", ".csv", type="primary", icon=":material/download:")
     with st.popover("Other formats", disabled=not plan.legal):
         for suffix, kind in writing.FORMATS.items():
             if suffix != ".csv":
-                button(kind.label, suffix, width="stretch")
-        if (territories := plan.territories) is not None:
-            st.download_button(
-                "EM run that plays offline (HTML)",
-                partial(run_page_bytes, plan.problem, territories, plan),
-                f"{stem}_run.html",
-                "text/html",
-                on_click="ignore",
-                disabled=not plan.legal,
-                width="stretch",
-            )
+                plan_button(kind.label, suffix, width="stretch")
+        if plan.territories is not None:
+            label = "EM run that plays offline (HTML)"
+            page = partial(run_page_bytes, plan.problem, plan.territories, plan)
+            button(label, page, f"{stem}_run.html", "text/html", width="stretch")
 
 
 def verdict(plan: Plan) -> None:
@@ -114,7 +99,7 @@ def headline(plan: Plan) -> None:
         st.metric("Checked", ":green[Legal]" if plan.legal else ":red[Not legal]")
 
 
-def map_and_trips(plan: Plan) -> None:
+def trip_map(plan: Plan) -> None:
     table = plan_tables.trips(plan)
     table.insert(0, " ", [widgets.swatch(colour) for colour in trip_colours(plan)])
     left, right = st.columns([4, 3] if len(table.columns) > 5 else [5, 3])
@@ -156,11 +141,8 @@ def vehicles(plan: Plan) -> None:
     left, right = st.columns([2, 3])
     left.dataframe(totals, column_config=_columns(plan), hide_index=True)
     with right:
-        vehicle = st.selectbox(
-            "Stops in driving order",
-            totals["Vehicle"].tolist(),
-            format_func=lambda vehicle: f"Vehicle {vehicle}",
-        )
+        numbers = totals["Vehicle"].tolist()
+        vehicle = st.selectbox("Stops in driving order", numbers, format_func="Vehicle {}".format)
         visits = plan_tables.visits(plan, vehicle)
         st.dataframe(visits, column_config=_columns(plan), hide_index=True)
 

@@ -145,7 +145,8 @@ def _add(late: Stops) -> None:
 
 def _replace_stops(new: Stops, story: str, another_day: bool = False) -> None:
     """Plan ``new`` instead, holding to the last plan, with no rule left naming a stop that went."""
-    old, plan, session = state.stops(), state.ready_plan() or state.last_plan(), state.session()
+    old, session = state.stops(), state.session()
+    plan = state.ready_plan() or session.last_plan
     settings: dict[str, Any] = {}
     if plan is not None and plan.problem.stops.fingerprint == old.fingerprint:
         settings = orders.carrying_over(plan, new) if another_day else advice.keeping(plan)

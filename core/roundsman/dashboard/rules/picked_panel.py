@@ -11,6 +11,7 @@ from roundsman.advice.why import trip_title
 from roundsman.dashboard import widgets
 from roundsman.dashboard.rules import forms, orders, picking_map
 from roundsman.dashboard.runtime import state, work
+from roundsman.dashboard.shell import fields
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
@@ -24,8 +25,7 @@ _PERCENT = st.column_config.NumberColumn(format="%.0f%%")
 
 def show(stops: Stops, plan: Plan | None) -> None:
     picked = picking_map.picked()
-    if st.session_state.get(_TYPED) != picked.text:
-        st.session_state[_TYPED] = picked.text
+    fields.offer(_TYPED, picked.text)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.text_input(
             "Picked stops",
@@ -39,7 +39,7 @@ def show(stops: Stops, plan: Plan | None) -> None:
             label = f"Clear {count(len(picked.stops), 'stop')}"
             st.button(label, type="tertiary", on_click=picking_map.drop)
     if picked.mistake:
-        st.error(widgets.plain(picked.mistake), icon=":material/error:")
+        widgets.error(picked.mistake)
     if len(picked.stops):
         _actions(picked, plan)
     if len(picked.stops) == 1 and plan is not None:
@@ -151,9 +151,7 @@ def _choices(plan: Plan, stop: int) -> None:
 
 
 def _borderline(plan: Plan) -> None:
-    stops = work.run(
-        "borderline", id(plan), lambda _: (advice.borderline_stops(plan), plan), "Listing stops"
-    )[0]
+    stops = work.run("borderline", plan, lambda _: advice.borderline_stops(plan), "Listing stops")
     if stops.empty:
         st.caption("No stop is borderline: each is over 90% sure of its territory.")
         return

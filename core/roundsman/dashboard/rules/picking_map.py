@@ -118,15 +118,9 @@ def _bare_map(stops: Stops) -> tuple[go.Figure, FloatArray]:
     projection = Projection.around(stops.coordinates, stops.geographic, stops.depot or middle)
     points, rows = projection.to_plane(stops.coordinates), maps.drawn_rows(len(stops))
     figure = maps.base_map(projection, points, None)
-    markers = maps.scatter_type(len(rows))(
-        x=points[rows, 0],
-        y=points[rows, 1],
-        mode="markers",
-        marker={"color": style.MUTED, "size": maps.marker_size(len(stops))},
-        customdata=rows.tolist(),
-        hovertext=[style.text(name) for name in stops.ids[rows]],
-        hoverinfo="text",
-    )
+    marker = {"color": style.MUTED, "size": maps.marker_size(len(stops))}
+    hover = {"hovertext": [style.text(name) for name in stops.ids[rows]], "hoverinfo": "text"}
+    markers = maps.markers(points[rows], marker, customdata=rows.tolist(), **hover)
     maps.say_if_sampled(figure, len(rows), len(stops))
     return figure.add_trace(markers), points
 
@@ -135,15 +129,12 @@ def _ring(figure: go.Figure, points: FloatArray, size: float) -> None:
     points = points[maps.drawn_rows(len(points))]
     ink = "#ffffff" if widgets.dark() else "#1c2430"
     marker = {"symbol": "circle-open", "size": size + 6, "color": ink, "line": {"width": 1.5}}
-    rings = maps.scatter_type(len(points))(
-        x=points[:, 0], y=points[:, 1], mode="markers", marker=marker, hoverinfo="skip"
-    )
-    figure.add_trace(rings)
+    figure.add_trace(maps.markers(points, marker, hoverinfo="skip"))
 
 
 def _on_select(key: str, points: FloatArray) -> None:
     selection = st.session_state[key]["selection"]
     found = [enclosed(points, np.column_stack([s["x"], s["y"]])) for s in selection["lasso"]]
-    found += [np.ravel(p["customdata"])[:1] for p in selection["points"] if "customdata" in p]
+    found += [np.ravel(stop)[:1] for stop in widgets.clicked(key)]
     if found:
         pick(np.unique(np.concatenate(found)).astype(np.int64))

@@ -35,12 +35,9 @@ def current_plan(messages: DeltaGenerator) -> Plan | None:
 
 
 def show(plan: Plan, rulebook: Rulebook) -> None:
-    # The plan is kept with its result, so that its id cannot pass to another.
-    statuses = work.run(
-        "rule status", id(plan), lambda _: (advice.rule_status(plan), plan), "Checking the rules"
-    )[0]
+    found = work.run("rule status", plan, lambda _: advice.rule_status(plan), "Checking the rules")
     idle = [entry.name for entry in rulebook.entries if not entry.constraints]
-    statuses = statuses + [Status(name, "slack", "Applies to no stops.") for name in idle]
+    statuses = found + [Status(name, "slack", "Applies to no stops.") for name in idle]
     if not statuses:
         st.caption("Nothing limits a trip yet. Set a capacity in the sidebar, or write a rule.")
         return
@@ -77,7 +74,7 @@ def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
         )
         return {}
     stop = st.empty()
-    if work.result("rule costs", key) is None:
+    if work.tasks().result("rule costs", key) is None:
         stop.button("Stop", on_click=_stop_costing, type="tertiary")
     costs = work.run(
         "rule costs",

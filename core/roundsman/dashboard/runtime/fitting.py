@@ -21,7 +21,7 @@ _LEAST_FITTING_SECONDS = 4.0
 _STOPS_FOR_AN_OPENING = range(1_000, 5_001)
 
 
-def patient(problem: Job) -> Job:
+def with_time_to_converge(problem: Job) -> Job:
     """The problem, with a budget whose share for fitting lets most runs converge."""
     budget = budget_seconds(problem)
     if budget is None or problem.settings.seconds is not None:
@@ -31,7 +31,7 @@ def patient(problem: Job) -> Job:
 
 
 def fit_to_watch(problem: Job, progress: Progress, executor: Executor | None = None) -> Territories:
-    fitted = make_territories(patient(problem), progress, executor)
+    fitted = make_territories(with_time_to_converge(problem), progress, executor)
     return fitted if problem.settings.seconds is not None else replace(fitted, seconds=0.0)
 
 
@@ -53,7 +53,7 @@ def fit_opening(problem: Job, progress: Progress) -> History | None:
 
     hurried = Progress(stop_early)
     try:
-        history = make_territories(patient(problem), hurried).history
+        history = make_territories(with_time_to_converge(problem), hurried).history
     except NoPlanError:
         return None
     steps = tuple(takewhile(lambda step: step.kind in ("start", "E", "M"), history))

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from roundsman._support.phrases import count
-from roundsman.dashboard.runtime import state, work
-from roundsman.dashboard.runtime.fitting import fit_opening, fit_to_watch, has_slow_fit, patient
+from roundsman.dashboard.runtime import fitting, state, work
 from roundsman.dashboard.runtime.session import Given
 from roundsman.model.problem import Job
 from roundsman.planning.flow import make_plan, make_unconstrained
@@ -14,11 +13,6 @@ from roundsman.planning.options import budget_seconds
 from roundsman.planning.plan import Plan
 from roundsman.player import Run
 from roundsman.player.narration import compare_ends
-
-
-def only_capacity(problem: Job) -> bool:
-    """Whether no other limit or rule acts on the territories."""
-    return not (problem.rules or problem.fleet.limits_driving)
 
 
 def notices(problem: Job, more: Iterable[str]) -> list[str]:
@@ -34,9 +28,14 @@ def opening() -> Run | None:
     """The first steps of a fit that is still to be made, if it is one that takes a while."""
     problem, key = state.problem(), state.job_key()
     task = work.tasks().find("territories", key)
-    if (task and task.finished.is_set()) or state.ready_territories() or not has_slow_fit(problem):
+    if (
+        (task and task.finished.is_set())
+        or state.ready_territories()
+        or not fitting.has_slow_fit(problem)
+    ):
         return None
-    history = work.run("opening", key, partial(fit_opening, problem), "Fitting territories", kept=1)
+    fit = partial(fitting.fit_opening, problem)
+    history = work.run("opening", key, fit, "Fitting territories", kept=1)
     return None if history is None else Run(history)
 
 
@@ -52,10 +51,11 @@ def run_so_far() -> Run:
 def run_without_limits() -> Run:
     """The current fit again from the same start, with no limits."""
     problem, territories = state.problem(), state.territories()
+    unhurried = fitting.with_time_to_converge(problem)
     free = work.run(
         "unconstrained",
         territories,
-        lambda progress: make_unconstrained(patient(problem), territories, progress),
+        lambda progress: make_unconstrained(unhurried, territories, progress),
         "Fitting without the limits",
     )
     return Run(free.history, vehicles=free.vehicles, colours_of=territories.history)
@@ -68,7 +68,7 @@ def against_seeding() -> str:
     other = work.run(
         "seeded",
         (state.session().key(means=None), len(own)),
-        lambda progress: fit_to_watch(seeded, progress),
+        lambda progress: fitting.fit_to_watch(seeded, progress),
         "Fitting from the seeded start, to compare",
     )
     return compare_ends(own.history, other.history)

@@ -44,6 +44,10 @@ class Given:
     plan: Plan | None = None
     edits: list[Plan] = field(default_factory=list)
 
+    @property
+    def latest_plan(self) -> Plan | None:
+        return self.edits[-1] if self.edits else self.plan
+
 
 @dataclass
 class Session:
@@ -56,7 +60,7 @@ class Session:
     mistakes: dict[str, tuple[str, str]] = field(default_factory=dict)  # as typed, and why not
     rule_text: str = ""
     given: Given = field(default_factory=Given)
-    last_plan: Plan | None = None
+    last_plan: Plan | None = None  # shown last, even if the job has changed since
     _matrix_hash: tuple[pd.DataFrame | None, str] = (None, "")
 
     def open(self, source: Source) -> None:
@@ -83,6 +87,9 @@ class Session:
         self.values |= changes
         for name in changes:
             self.mistakes.pop(name, None)
+
+    def given_for(self, key: str) -> Given:
+        return self.given if self.given.key == key else Given(key)
 
     def stops(self) -> Stops:
         if self.edited is not None:

@@ -5,14 +5,13 @@ Call a setter from a widget's callback, or follow it with ``st.rerun()``. It can
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any, TypeVar
 
 import streamlit as st
 
 from roundsman._support.progress import Progress
 from roundsman.advice import explain_failure
-from roundsman.dashboard.runtime import serving, work
+from roundsman.dashboard.runtime import work
 from roundsman.dashboard.runtime.fitting import fit_to_watch
 from roundsman.dashboard.runtime.session import DEFAULTS, Given, Session, Source
 from roundsman.errors import InputError, NoPlanError
@@ -100,10 +99,6 @@ def set_rule_text(text: str) -> None:
     _changing().rule_text = text
 
 
-def rule_files() -> tuple[Path, ...]:
-    return serving.rule_files()
-
-
 def job_key() -> str:
     """Changes whenever the stops, a setting or a rule does."""
     stops()
@@ -127,7 +122,7 @@ def territories() -> Territories:
 
 def plan(watch: Callable[[work.Task[Plan]], Callable[[], None]] | None = None) -> Plan:
     """The current plan, computed now if need be. Only one changed by hand can be illegal."""
-    found = _given_plan()
+    found = _given().latest_plan
     if found is None:
         job, executor = problem(), work.executor()
         fitted = _territories_to_route(job)
@@ -140,7 +135,7 @@ def plan(watch: Callable[[work.Task[Plan]], Callable[[], None]] | None = None) -
 def ready_territories() -> Territories | None:
     """The current job's territories if they are at hand. Computes nothing."""
     try:
-        fitted = _given().territories or work.result("territories", job_key())
+        fitted = _given().territories or work.tasks().result("territories", job_key())
     except InputError:
         return None
     routed = ready_plan()
@@ -150,21 +145,14 @@ def ready_territories() -> Territories | None:
 def ready_plan() -> Plan | None:
     """The current job's plan if it is at hand. Computes nothing."""
     try:
-        return _given_plan() or work.result("plan", job_key())
+        return _given().latest_plan or work.tasks().result("plan", job_key())
     except InputError:
         return None
 
 
-def last_plan() -> Plan | None:
-    """The plan that was shown last, even if the job has changed since."""
-    return session().last_plan
-
-
 def edit_plan(edited: Plan) -> None:
     """Make a plan that was changed by hand the current one."""
-    key = job_key()
-    if session().given.key != key:
-        session().given = Given(key)
+    session().given = _given()
     session().given.edits.append(edited)
     session().last_plan = edited
 
@@ -210,7 +198,8 @@ def explained(job: Callable[[], Job], function: Callable[[Progress], T]) -> Call
 
 def _territories_to_route(job: Job) -> Territories | None:
     """Those that the user has been watching. Without any, `make_plan` fits what it needs."""
-    if job.settings.tidiness == 0 or not (_given().territories or _fit_has_begun()):
+    fit = _given().territories or work.tasks().find("territories", job_key())
+    if job.settings.tidiness == 0 or not fit:
         return None
     try:
         return territories()
@@ -220,15 +209,5 @@ def _territories_to_route(job: Job) -> Territories | None:
         return None
 
 
-def _fit_has_begun() -> bool:
-    return work.tasks().find("territories", job_key()) is not None
-
-
 def _given() -> Given:
-    given = session().given
-    return given if given.key == job_key() else Given()
-
-
-def _given_plan() -> Plan | None:
-    given = _given()
-    return given.edits[-1] if given.edits else given.plan
+    return session().given_for(job_key())

@@ -98,6 +98,11 @@ class Tasks:
     def find(self, name: str, key: Hashable) -> Task[Any] | None:
         return self._by_name.get(name, {}).get(key)
 
+    def result(self, name: str, key: Hashable) -> Any | None:
+        """What a finished task gave, or None. Starts nothing."""
+        task = self.find(name, key)
+        return task.outcome() if task and task.finished.is_set() and task.error is None else None
+
     def start(
         self,
         name: str,
@@ -164,12 +169,6 @@ def run(
             task.finished.wait(_POLL_SECONDS)
         place.empty()
     return task.outcome()
-
-
-def result(name: str, key: Hashable) -> Any | None:
-    """What a finished task gave, or None. Starts nothing."""
-    task = tasks().find(name, key)
-    return task.outcome() if task and task.finished.is_set() and task.error is None else None
 
 
 def executor() -> Executor | None:

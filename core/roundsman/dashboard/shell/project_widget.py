@@ -6,11 +6,11 @@ from pathlib import PureWindowsPath
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state, work
+from roundsman.dashboard.runtime import serving, state, work
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 
-_OUTCOME, _ROUND = "project-outcome", "project-round"
+_NOTICES = "project-notices"
 
 
 def show() -> None:
@@ -30,14 +30,10 @@ def show() -> None:
             width="stretch",
             help="One file with the stops, settings, rules, territories and plan.",
         )
-    key = f"project-file-{st.session_state.get(_ROUND, 0)}"
-    st.file_uploader("Open a project", type="json", key=key, on_change=_open, args=(key,))
-    fingerprint, outcome = st.session_state.get(_OUTCOME, (None, ()))
-    if isinstance(outcome, InputError):
-        widgets.error(outcome)
-        del st.session_state[_OUTCOME]
-    elif outcome and getattr(state.session().edited, "fingerprint", None) == fingerprint:
-        st.warning(widgets.plain("\n".join(outcome)), icon=":material/warning:")
+    widgets.uploader("Open a project", "project-file", _open, type="json")
+    fingerprint, notices = st.session_state.get(_NOTICES, (None, ()))
+    if notices and getattr(state.session().edited, "fingerprint", None) == fingerprint:
+        st.warning(widgets.plain("\n".join(notices)), icon=":material/warning:")
 
 
 def _saver() -> Callable[[], bytes]:
@@ -46,38 +42,26 @@ def _saver() -> Callable[[], bytes]:
     The sidebar is drawn before the page computes, so results are looked up only when it is called.
     """
     stops, settings, key = state.stops(), state.settings(), state.job_key()
-    session, jobs = state.session(), work.tasks()
+    session, tasks = state.session(), work.tasks()
 
     def contents() -> bytes:
         from roundsman.project import Project, project_bytes
 
-        found = {name: jobs.find(name, key) for name in ("territories", "plan")}
-        done = {
-            n: j.outcome() for n, j in found.items() if j and j.finished.is_set() and not j.error
-        }
-        territories, plan = done.get("territories"), done.get("plan")
-        if (given := session.given).key == key:
-            territories = given.territories or territories
-            plan = given.edits[-1] if given.edits else given.plan or plan
+        given = session.given_for(key)
+        territories = given.territories or tasks.result("territories", key)
+        plan = given.latest_plan or tasks.result("plan", key)
         return project_bytes(Project(stops, settings, territories, plan))
 
     return contents
 
 
-def _open(key: str) -> None:
+def _open(name: str, data: bytes) -> None:
     from roundsman.project import open_project
 
-    if (upload := st.session_state[key]) is None:
-        return
-    st.session_state[_ROUND] = st.session_state.get(_ROUND, 0) + 1
-    try:
-        project = open_project(upload.getvalue(), state.rule_files())
-    except InputError as error:
-        st.session_state[_OUTCOME] = (None, error)
-        return
+    project = open_project(data, serving.rule_files())
     state.restore(project.stops, project.settings, project.territories, project.plan)
-    st.session_state[_OUTCOME] = (project.stops.fingerprint, project.notices)
-    st.toast(f"Opened {widgets.plain(upload.name)}.", icon=":material/folder_open:")
+    st.session_state[_NOTICES] = (project.stops.fingerprint, project.notices)
+    st.toast(f"Opened {widgets.plain(name)}.", icon=":material/folder_open:")
 
 
 def show_recipe(stops: Stops) -> None:

@@ -10,8 +10,8 @@ from roundsman._support.phrases import count, number
 from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.runtime.session import Source
-from roundsman.dashboard.shell import fields
-from roundsman.errors import InputError, RoundsmanError
+from roundsman.dashboard.shell import fields, project_widget
+from roundsman.errors import InputError
 from roundsman.model.stops import Columns, Stops
 from roundsman.plots.style import MODEL_NAMES
 from roundsman.samples import SAMPLES
@@ -30,7 +30,7 @@ def show() -> None:
         with st.expander("Routing", icon=":material/route:"):
             _routing(stops)
         with st.expander("Project", icon=":material/folder_open:"):
-            _project()
+            project_widget.show()
 
 
 def _file() -> Stops | None:
@@ -43,7 +43,7 @@ def _file() -> Stops | None:
     chosen = _PROJECT if session.source is None else session.source.sample or _UPLOAD
     fields.offer("source", titles[chosen])
     st.selectbox("Stops", list(titles.values()), key="source", on_change=_choose, args=(titles,))
-    _uploader("stops", "Upload stops", lambda name, data: state.set_source(Source(name, data)))
+    widgets.uploader("Upload stops", "upload-stops", _open_upload, label_visibility="collapsed")
     try:
         stops = state.stops()
     except InputError:
@@ -61,6 +61,10 @@ def _file() -> Stops | None:
     return stops
 
 
+def _open_upload(name: str, data: bytes) -> None:
+    state.set_source(Source(name, data))
+
+
 def _columns_read(columns: Columns) -> str:
     names = dict.fromkeys(filter(None, [columns.lat, columns.lon, columns.x, columns.y]))
     position = " and ".join(f"**{widgets.plain(name)}**" for name in names)
@@ -76,31 +80,6 @@ def _choose(titles: dict[str, str]) -> None:
         state.set_source(Source.of_sample(chosen))
     elif chosen == _UPLOAD and upload is not None:
         state.set_source(upload)
-
-
-def _uploader(name: str, label: str, take: Callable[[str, bytes], None], hint: str = "") -> None:
-    """Hands each file to ``take``, then empties itself for the next one."""
-    turn = st.session_state.setdefault(f"uploads-{name}", 0)
-    key = f"upload-{name}-{turn}"
-
-    def receive() -> None:
-        if (file := st.session_state[key]) is None:
-            return
-        st.session_state[f"uploads-{name}"] += 1
-        try:
-            take(file.name, file.getvalue())
-        except RoundsmanError as error:
-            st.session_state[f"refusal-{name}"] = error
-
-    st.file_uploader(
-        label,
-        key=key,
-        on_change=receive,
-        help=hint or None,
-        label_visibility="visible" if hint else "collapsed",
-    )
-    if refusal := st.session_state.pop(f"refusal-{name}", None):
-        widgets.error(refusal)
 
 
 def _essentials(stops: Stops | None) -> None:
@@ -236,7 +215,10 @@ def _routing(stops: Stops | None) -> None:
 
 
 def _setting_file(name: str, label: str, hint: str, read: Callable[[bytes], Any]) -> None:
-    _uploader(name, label, lambda _, data: state.update_settings(**{name: read(data)}), hint)
+    def take(_: str, data: bytes) -> None:
+        state.update_settings(**{name: read(data)})
+
+    widgets.uploader(label, f"upload-{name}", take, help=hint)
     if (value := state.session().values[name]) is not None:
         st.button(
             f"Remove ({count(len(value), 'row')} in use)",
@@ -244,12 +226,3 @@ def _setting_file(name: str, label: str, hint: str, read: Callable[[bytes], Any]
             icon=":material/close:",
             on_click=lambda: state.update_settings(**{name: None}),
         )
-
-
-def _project() -> None:
-    from roundsman.dashboard.shell import project_widget
-
-    try:
-        project_widget.show()
-    except RoundsmanError as error:
-        widgets.error(error)

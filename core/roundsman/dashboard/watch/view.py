@@ -9,14 +9,15 @@ from roundsman.dashboard import player
 from roundsman.dashboard.runtime import results, state
 from roundsman.errors import NoPlanError, RoundsmanError
 from roundsman.model.problem import Job
-from roundsman.player import Run
+from roundsman.player import Options, Run
 from roundsman.territories import feature_points
 
 
 def without_limits(problem: Job) -> bool:
     limited = bool(problem.constraints) or problem.fleet.limits_driving
+    only_capacity = not (problem.rules or problem.fleet.limits_driving)
     chosen = st.toggle(
-        "Without the capacity" if results.only_capacity(problem) else "Without the limits",
+        "Without the capacity" if only_capacity else "Without the limits",
         key="without-limits",
         disabled=not limited,
         help="The same start with no capacity, limit or rule, to see what they change.",
@@ -28,7 +29,7 @@ def without_limits(problem: Job) -> bool:
 def play_opening(problem: Job, opening: Run) -> None:
     """Play a slow fit's first steps, and draw the page again once the fit is done."""
     _, names = feature_points(problem, problem.settings.features)
-    player.show([opening], key="watch", problem=problem, feature_names=names, unfinished=True)
+    player.show("watch", [opening], problem, names, options=Options(unfinished=True))
     with suppress(RoundsmanError):  # the next run shows it, in place of the player
         state.territories()
     st.rerun()
@@ -39,7 +40,7 @@ def play(problem: Job, run: Run, names: tuple[str, ...]) -> None:
         places = problem.projection.to_coordinates(means)
         state.update_settings(means=tuple((float(a), float(b)) for a, b in places))
 
-    player.show([run], key="watch", problem=problem, feature_names=names, on_drag=start_from)
+    player.show("watch", [run], problem, names, on_drag=start_from)
 
 
 def next_steps(problem: Job) -> None:

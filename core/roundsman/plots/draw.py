@@ -1,4 +1,4 @@
-"""The traces that the lessons' figures are made of."""
+"""Lines, dots and labels, drawn onto the figures of lessons and comparisons."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -41,30 +41,35 @@ def blank_map(box: FloatArray, height: int) -> go.Figure:
     return figure
 
 
-def line(x: ArrayLike, y: ArrayLike, colour: str, name: str = "", **look: Any) -> go.Scatter:
+def line(
+    figure: go.Figure, x: ArrayLike, y: ArrayLike, colour: str, name: str = "", **look: Any
+) -> go.Scatter:
     """A curve, in the legend if it has a name. ``look`` is the line's width, dash or shape."""
-    return _trace(x, y, name, mode="lines", line={"color": colour, "width": 2.5, **look})
+    return _add(figure, x, y, name, mode="lines", line={"color": colour, "width": 2.5, **look})
 
 
-def polyline(points: ArrayLike, colour: str, name: str = "", **look: Any) -> go.Scatter:
+def path(figure: go.Figure, points: ArrayLike, colour: str, name: str = "", **look: Any) -> None:
     """A `line` through (n, 2) points."""
     x, y = np.reshape(points, (-1, 2)).T
-    return line(x, y, colour, name, **look)
+    line(figure, x, y, colour, name, **look)
 
 
-def ring(place: ArrayLike) -> go.Scatter:
+def ring(figure: go.Figure, place: ArrayLike) -> None:
     """Marks one point as the chosen one."""
-    return dots(place, style.ALERT, symbol="circle-open", size=18, line={"width": 2.5})
+    dots(figure, place, style.ALERT, symbol="circle-open", size=18, line={"width": 2.5})
 
 
-def dots(points: ArrayLike, colour: str | Sequence[str], name: str = "", **look: Any) -> go.Scatter:
+def dots(
+    figure: go.Figure, points: ArrayLike, colour: str | Sequence[str], name: str = "", **look: Any
+) -> go.Scatter:
     """Markers at (n, 2) points, in the legend if they have a name."""
     x, y = np.reshape(points, (-1, 2)).T
-    return _trace(x, y, name, mode="markers", marker={"color": colour, "size": 7, **look})
+    return _add(figure, x, y, name, mode="markers", marker={"color": colour, "size": 7, **look})
 
 
-def _trace(x: ArrayLike, y: ArrayLike, name: str, **options: Any) -> go.Scatter:
-    return go.Scatter(x=x, y=y, name=name, showlegend=bool(name), hoverinfo="skip", **options)
+def _add(figure: go.Figure, x: ArrayLike, y: ArrayLike, name: str, **options: Any) -> go.Scatter:
+    figure.add_scatter(x=x, y=y, name=name, showlegend=bool(name), hoverinfo="skip", **options)
+    return figure.data[-1]
 
 
 def blended(memberships: FloatArray) -> list[str]:
@@ -73,12 +78,12 @@ def blended(memberships: FloatArray) -> list[str]:
     return style.blend(territories, memberships, COLOURS)
 
 
-def wash(mixture: Mixture, box: FloatArray) -> go.Image:
+def wash(figure: go.Figure, mixture: Mixture, box: FloatArray) -> None:
     """The whole box, faintly, in the colour that a stop there would have."""
     x, y, places = grid(box)
     colours = posterior(mixture, places) @ channels(COLOURS[: len(mixture.weights)])
     pixels = np.column_stack([colours, np.full(len(places), _WASH_ALPHA)]).astype(np.uint8)
-    return go.Image(
+    figure.add_image(
         z=pixels.reshape(len(y), len(x), 4),
         colormodel="rgba256",
         zsmooth="fast",
@@ -90,24 +95,21 @@ def wash(mixture: Mixture, box: FloatArray) -> go.Image:
     )
 
 
-def ellipses(mixture: Mixture, colours: Sequence[str], sigmas: float = 2.0) -> list[go.Scatter]:
+def ellipses(figure: go.Figure, mixture: Mixture, sigmas: float = 2.0) -> None:
     """One for each territory."""
-    return [
-        polyline(style.ellipse(mean, covariance, sigmas), colour, width=1.5)
-        for mean, covariance, colour in zip(
-            mixture.means, mixture.covariances, colours, strict=False
-        )
-    ]
+    for mean, covariance, colour in zip(mixture.means, mixture.covariances, COLOURS, strict=False):
+        path(figure, style.ellipse(mean, covariance, sigmas), colour, width=1.5)
 
 
 def borders(
+    figure: go.Figure,
     mixture: Mixture,
     box: FloatArray,
     colour: str,
     name: str,
     prices: FloatArray | float = 0.0,
     **look: Any,
-) -> go.Scatter:
+) -> None:
     """Where a stop's likeliest territory changes, with ``prices`` taken off the log-joint.
 
     They are traced here, because Plotly takes half a second over a contour with gaps.
@@ -122,7 +124,7 @@ def borders(
         lead[scores.argmax(axis=1) < k] = np.nan
         for piece in contour_generator(x, y, lead.reshape(len(y), len(x))).lines(0.0):
             pieces += [np.asarray(piece), gap]
-    return polyline(np.vstack(pieces), colour, name, **look)
+    path(figure, np.vstack(pieces), colour, name, **look)
 
 
 def label(figure: go.Figure, place: ArrayLike, text: str, colour: str, **options: Any) -> None:
