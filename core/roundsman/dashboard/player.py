@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -37,12 +37,8 @@ def show(
     """
     options = replace(options or Options(), draggable=on_drag is not None)
     identity = (*[(run.history, run.title) for run in runs], tuple(feature_names), options)
-    payload = work.run(
-        f"player-{key}",
-        identity,
-        lambda progress: build_payload(runs, problem, feature_names, ids, options, progress),
-        "Preparing the player",
-    )
+    build = partial(build_payload, runs, problem, feature_names, ids, options)
+    payload = work.run(f"player-{key}", identity, build, "Preparing the player")
 
     def dragged() -> None:
         if on_drag is not None and (means := st.session_state[key].get("means")):

@@ -1,8 +1,9 @@
 """The bars beside the map: for each limit, every territory's load, bounds and price."""
 
-from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roundsman._support.arrays import FloatArray
 from roundsman.mixture.history import History
@@ -14,21 +15,21 @@ _TOP_FOR_LOADS = 8  # a stop's further memberships are too small to show in a ba
 LOAD, PRICE, UPPER, LOWER = range(4)
 
 
-@dataclass(frozen=True, eq=False)
-class Gauge:
+class Gauge(TypedDict):
     name: str
     enforced: bool  # otherwise the bounds are only there to compare with
-    figures: FloatArray  # (steps, 4, K) by LOAD, PRICE, UPPER and LOWER; NaN where there is none
+    figures: NDArray[np.float32]  # (steps, 4, K) by LOAD, PRICE, UPPER and LOWER; NaN for none
 
 
 def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
     """One per limit of the run, one per limit of the problem that it ignores, and the counts."""
     found: dict[str, Gauge] = {}
+    shape = (len(steps), 4, run.n_territories)
 
-    def figures(name: str, enforced: bool) -> FloatArray:
+    def figures(name: str, enforced: bool) -> NDArray[np.float32]:
         if name not in found:
-            found[name] = Gauge(name, enforced, np.full((len(steps), 4, run.n_territories), np.nan))
-        return found[name].figures
+            found[name] = Gauge(name=name, enforced=enforced, figures=np.full(shape, np.nan, "f4"))
+        return found[name]["figures"]
 
     for place, index in enumerate(steps):
         step = run.history[index]

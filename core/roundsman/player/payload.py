@@ -63,9 +63,8 @@ def build_payload(
     if matches is not None and runs[0].n_territories == runs[1].n_territories:
         colours[1] = [colours[0][counterpart] for counterpart in matches[-1]]
     scene = _scene(points, rows, origin, problem, feature_names, ids)
-    options = options or Options()
     content = {
-        "options": asdict(options),
+        "options": asdict(options or Options()),
         "scene": scene,
         "stepsInAll": len(whole),
         "timeline": np.column_stack(list(map(np.searchsorted, steps, shown.T))).tolist(),
@@ -159,10 +158,7 @@ def _run(
         "weights": np.array([mixture.weights for mixture in mixtures], np.float32),
         "means": np.array([mixture.means - origin for mixture in mixtures], np.float32),
         "covariances": np.array([mixture.covariances for mixture in mixtures], np.float32),
-        "gauges": [
-            {"name": gauge.name, "enforced": gauge.enforced, "figures": gauge.figures.astype("f4")}
-            for gauge in gauges(run, steps, problem)
-        ],
+        "gauges": gauges(run, steps, problem),
         "kinds": [step.kind for step in history],
         "curves": _curves(history, steps),
         "trips": [] if sampled else _trips(run, origin),

@@ -184,23 +184,16 @@ def density(subject: Subject) -> None:
     if across == up:
         raise InputError("Choose two different columns for Across and Up.")
     pair, settings, executor = points[:, [across, up]], subject.settings, subject.executor
-    densities = work.run(
-        "compare-densities",
-        (subject.key, k, across, up),
-        lambda progress: compare_densities(pair, k, settings, progress, executor),
-        "Estimating densities",
-    )
+    fit = partial(compare_densities, pair, k, settings, executor=executor)
+    key, axes = (subject.key, k, across, up), (names[across], names[up])
+    densities = work.run("compare-densities", key, fit, "Estimating densities")
     _verdict(densities.verdict)
     on_map = isinstance(subject, StopsSubject) and (across, up) == (0, 1)
-    scores: dict[figures.Estimate, float] = {
-        "mixture": densities.mixture_score,
-        "kernels": densities.kernel_score,
-    }
-    for column, (estimate, score) in zip(st.columns(2), scores.items(), strict=True):
+    estimates: list[figures.Estimate] = ["mixture", "kernels"]
+    scores = densities.mixture_score, densities.kernel_score
+    for column, estimate, score in zip(st.columns(2), estimates, scores, strict=True):
         with column.container(border=True):
-            figure = figures.density_figure(
-                densities, estimate, (names[across], names[up]), equal=on_map
-            )
+            figure = figures.density_figure(densities, estimate, axes, equal=on_map)
             widgets.chart(figure, f"compare-density-{estimate}")
             st.markdown(f"Held-out log-likelihood: **{MEASURES[HELD_OUT].show(score)}** per point")
     st.caption(

@@ -130,14 +130,11 @@ def _pick_clicked() -> None:
 
 def _pick_from_list(lesson: MaximaLesson, picked: tuple[Seeding, int]) -> None:
     """The same choice as a click, for the keyboard."""
-    starts = {
-        f"{name} start {seed + 1}: ends at {signed(lesson.finals[seeding][seed])}": (
-            seeding,
-            seed,
-        )
-        for seeding, name in figures.SEEDING_NAMES.items()
-        for seed in lesson.ranked(seeding)
-    }
+    starts = {}
+    for seeding, name in figures.SEEDING_NAMES.items():
+        for seed in lesson.ranked(seeding):
+            final = signed(lesson.finals[seeding][seed])
+            starts[f"{name} start {seed + 1}: ends at {final}"] = seeding, seed
     st.session_state["learn-listed"] = next(name for name in starts if starts[name] == picked)
 
     def pick() -> None:

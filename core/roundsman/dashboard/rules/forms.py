@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from roundsman.dashboard.runtime import state
+from roundsman.dashboard.runtime import state, work
 from roundsman.model.stops import Stops
 from roundsman.rules import rewriting
 from roundsman.rules.table import StopTable
@@ -43,23 +43,15 @@ def vehicle_numbers() -> range:
 
 @st.fragment
 def show(stops: Stops) -> None:
-    table = _table(stops)
+    table = work.run("rules-table", stops, lambda _: StopTable.of_stops(stops), "Reading", kept=1)
     kind = st.selectbox("Rule", list(_KINDS), format_func=_KINDS.__getitem__, width=420)
-    line = (
-        _stops_line(kind, table) if kind in ("access", "together", "apart") else _bound(kind, table)
-    )
+    names_stops = kind in ("access", "together", "apart")
+    line = _stops_line(kind, table) if names_stops else _bound(kind, table)
     if line:
         st.code(line, language=None, wrap_lines=True, width=420)
     if st.button("Add this rule", type="primary", disabled=not line) and line:
         add_line(line)
         st.rerun()
-
-
-def _table(stops: Stops) -> StopTable:
-    known: tuple[Stops, StopTable] | None = st.session_state.get("rules-table")
-    if known is None or known[0] is not stops:
-        known = st.session_state["rules-table"] = (stops, StopTable.of_stops(stops))
-    return known[1]
 
 
 def _bound(measure: str, table: StopTable) -> str | None:

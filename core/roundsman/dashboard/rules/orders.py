@@ -133,9 +133,8 @@ def _take_file(use: str, key: str) -> None:
     if use == "late":
         _add(new)
     else:
-        _replace_stops(
-            new, f"Took the {count(len(new), 'stop')} of {upload.name}.", another_day=True
-        )
+        story = f"Took the {count(len(new), 'stop')} of {upload.name}."
+        _replace_stops(new, story, another_day=True)
 
 
 def _add(late: Stops) -> None:
@@ -152,9 +151,8 @@ def _replace_stops(new: Stops, story: str, another_day: bool = False) -> None:
         settings = orders.carrying_over(plan, new) if another_day else advice.keeping(plan)
     rules = rewriting.without_stops(state.rule_text(), set(old.ids) - set(new.ids))
     if rules.changed:
-        story += (
-            f" That changed {count(len(rules.changed), 'rule')}: {'; '.join(rules.changed[:3])}"
-        )
+        some = "; ".join(rules.changed[:3])
+        story += f" That changed {count(len(rules.changed), 'rule')}: {some}"
     before = {name: session.values[name] for name in settings}
     _changes().append(_Change(story, new.fingerprint, session.edited, before, state.rule_text()))
     del _changes()[:-_MOST_UNDONE]

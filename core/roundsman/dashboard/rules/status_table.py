@@ -1,5 +1,7 @@
 """How each rule fares in the current plan, and what it costs."""
 
+from functools import partial
+
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
@@ -76,12 +78,8 @@ def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
     stop = st.empty()
     if work.tasks().result("rule costs", key) is None:
         stop.button("Stop", on_click=_stop_costing, type="tertiary")
-    costs = work.run(
-        "rule costs",
-        key,
-        lambda progress: advice.rule_costs(plan, names, progress, executor),
-        "Planning without each rule in turn",
-    )
+    measure = partial(advice.rule_costs, plan, names, executor=executor)
+    costs = work.run("rule costs", key, measure, "Planning without each rule in turn")
     stop.caption("Costs are estimates: each compares two searches, with the rule and without it.")
     return costs
 

@@ -1,7 +1,7 @@
 """Variations on the session's job, for the Watch and Routes pages."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 from roundsman._support.phrases import count
@@ -28,11 +28,8 @@ def opening() -> Run | None:
     """The first steps of a fit that is still to be made, if it is one that takes a while."""
     problem, key = state.problem(), state.job_key()
     task = work.tasks().find("territories", key)
-    if (
-        (task and task.finished.is_set())
-        or state.ready_territories()
-        or not fitting.has_slow_fit(problem)
-    ):
+    fitted = (task and task.finished.is_set()) or state.ready_territories()
+    if fitted or not fitting.has_slow_fit(problem):
         return None
     fit = partial(fitting.fit_opening, problem)
     history = work.run("opening", key, fit, "Fitting territories", kept=1)
@@ -51,13 +48,8 @@ def run_so_far() -> Run:
 def run_without_limits() -> Run:
     """The current fit again from the same start, with no limits."""
     problem, territories = state.problem(), state.territories()
-    unhurried = fitting.with_time_to_converge(problem)
-    free = work.run(
-        "unconstrained",
-        territories,
-        lambda progress: make_unconstrained(unhurried, territories, progress),
-        "Fitting without the limits",
-    )
+    fit = partial(make_unconstrained, fitting.with_time_to_converge(problem), territories)
+    free = work.run("unconstrained", territories, fit, "Fitting without the limits")
     return Run(free.history, vehicles=free.vehicles, colours_of=territories.history)
 
 
@@ -65,31 +57,19 @@ def against_seeding() -> str:
     """How the fit from the user's own means ends, beside the one from the seeded start."""
     problem, own = state.problem(), state.territories()
     seeded = problem.with_options(means=None, territories=len(own))
-    other = work.run(
-        "seeded",
-        (state.session().key(means=None), len(own)),
-        lambda progress: fitting.fit_to_watch(seeded, progress),
-        "Fitting from the seeded start, to compare",
-    )
+    key, fit = (state.session().key(means=None), len(own)), partial(fitting.fit_to_watch, seeded)
+    other = work.run("seeded", key, fit, "Fitting from the seeded start, to compare")
     return compare_ends(own.history, other.history)
 
 
-def plan_at(
-    tidiness: float, watch: Callable[[work.Task[Plan]], Callable[[], None]] | None = None
-) -> Plan:
+def plan_at(tidiness: float, watch: work.Watcher[Plan] | None = None) -> Plan:
     """The plan from the current territories at another tidiness."""
     problem, executor = state.problem(), work.executor()
     if tidiness == problem.settings.tidiness and not state.edit_count():
         return state.plan(watch)
-    territories = state.territories()
     varied = problem.with_options(tidiness=tidiness)
-    return work.run(
-        f"plan-at-{tidiness:g}",
-        state.job_key(),
-        lambda progress: make_plan(varied, territories, progress, executor),
-        "Planning routes",
-        watch,
-    )
+    search = partial(make_plan, varied, state.territories(), executor=executor)
+    return work.run(f"plan-at-{tidiness:g}", state.job_key(), search, "Planning routes", watch)
 
 
 def search_longer(plan: Plan) -> None:

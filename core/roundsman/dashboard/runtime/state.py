@@ -78,10 +78,6 @@ def set_stops(edited: Stops | None) -> None:
         current.edited = edited
 
 
-def stops_edited() -> bool:
-    return session().edited is not None and session().source is not None
-
-
 def settings() -> Settings:
     return session().settings()
 
@@ -120,7 +116,7 @@ def territories() -> Territories:
     return work.run("territories", job_key(), fit, "Fitting territories")
 
 
-def plan(watch: Callable[[work.Task[Plan]], Callable[[], None]] | None = None) -> Plan:
+def plan(watch: work.Watcher[Plan] | None = None) -> Plan:
     """The current plan, computed now if need be. Only one changed by hand can be illegal."""
     found = _given().latest_plan
     if found is None:

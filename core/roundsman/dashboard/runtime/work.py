@@ -88,6 +88,9 @@ class Task(Generic[T]):
             self.bests.append((now - self._first_best, report.best))
 
 
+Watcher = Callable[[Task[T]], Callable[[], None]]
+
+
 class Tasks:
     """The running tasks and the last few finished ones. Dropping it cancels what still runs."""
 
@@ -149,7 +152,7 @@ def run(
     key: Hashable,
     function: Callable[[Progress], T],
     label: str,
-    watch: Callable[[Task[T]], Callable[[], None]] | None = None,
+    watch: Watcher[T] | None = None,
     kept: int = _KEPT_PER_NAME,
 ) -> T:
     """``function(progress)``, with a progress bar while it lasts. It must not call Streamlit.

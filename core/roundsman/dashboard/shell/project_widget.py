@@ -9,6 +9,8 @@ from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import serving, state, work
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
+from roundsman.project import Project, open_project, project_bytes
+from roundsman.project.repeating import recipe
 
 _NOTICES = "project-notices"
 
@@ -45,8 +47,6 @@ def _saver() -> Callable[[], bytes]:
     session, tasks = state.session(), work.tasks()
 
     def contents() -> bytes:
-        from roundsman.project import Project, project_bytes
-
         given = session.given_for(key)
         territories = given.territories or tasks.result("territories", key)
         plan = given.latest_plan or tasks.result("plan", key)
@@ -56,8 +56,6 @@ def _saver() -> Callable[[], bytes]:
 
 
 def _open(name: str, data: bytes) -> None:
-    from roundsman.project import open_project
-
     project = open_project(data, serving.rule_files())
     state.restore(project.stops, project.settings, project.territories, project.plan)
     st.session_state[_NOTICES] = (project.stops.fingerprint, project.notices)
@@ -65,14 +63,12 @@ def _open(name: str, data: bytes) -> None:
 
 
 def show_recipe(stops: Stops) -> None:
-    from roundsman.project.repeating import recipe
-
     try:
         settings = state.settings()
     except InputError:
         st.caption("The command appears once the settings are in order.")
         return
-    source = None if state.stops_edited() else state.source()
+    source = state.source() if state.session().edited is None else None
     steps = recipe(stops, settings, source.data if source else None, state.reading())
     st.code(steps.command, language="bash", wrap_lines=True)
     st.code(steps.python, language="python", wrap_lines=True)
