@@ -33,27 +33,23 @@ __all__ = [
     "write_plan",
 ]
 
-_MODULE_OF = {
-    "GaussianMixture": "estimators",
-    "InputError": "errors",
-    "KMeans": "estimators",
-    "NoPlanError": "errors",
-    "Plan": "planning.plan",
-    "RoundsmanError": "errors",
-    "Stops": "model.stops",
-    "limit": "rules",
-    "penalty": "rules",
-    "read_stops": "reading",
-    "rule": "rules",
-    "solve": "solving",
-    "write_plan": "writing",
+_NAMES_IN = {
+    "errors": ("InputError", "NoPlanError", "RoundsmanError"),
+    "estimators": ("GaussianMixture", "KMeans"),
+    "model.stops": ("Stops",),
+    "planning.plan": ("Plan",),
+    "reading": ("read_stops",),
+    "rules": ("limit", "penalty", "rule"),
+    "solving": ("solve",),
+    "writing": ("write_plan",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'roundsman' has no attribute {name!r}")
-    return getattr(import_module(f"roundsman.{_MODULE_OF[name]}"), name)
+    for module, names in _NAMES_IN.items():
+        if name in names:
+            return getattr(import_module(f"roundsman.{module}"), name)
+    raise AttributeError(f"module 'roundsman' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

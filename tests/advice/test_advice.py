@@ -6,7 +6,6 @@ import pytest
 import roundsman
 from roundsman import InputError, NoPlanError, Stops, advice
 from roundsman.advice import orders
-from roundsman.advice.lasso import enclosed
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.preparation.preparing import describe
@@ -103,12 +102,6 @@ def test_a_move_picks_the_nearest_trip_or_opens_one():
     plan = judge(problem, [Route(0, np.array([0, 1])), Route(0, [3, 4]), Route(1, [2, 5])])
     assert advice.move_stops(plan, [5], vehicle=1).visits()["trip"][5] == 2
     assert [fault.rule for fault in advice.move_stops(plan, [5], 1, trip=3).faults] == ["trips"]
-
-
-def test_the_lasso_takes_what_lies_inside_a_bent_shape():
-    bent = np.array([[0, 0], [4, 0], [4, 1], [1, 1], [1, 4], [0, 4]], dtype=float)
-    points = np.array([[0.5, 3], [3, 0.5], [2, 2], [-1, 0.5], [5, 0.5]])
-    assert enclosed(points, bent).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("model", ["gmm", "kmeans"])

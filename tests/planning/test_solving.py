@@ -12,7 +12,6 @@ from roundsman.errors import CancelledError
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.flow import make_territories, make_unconstrained
 from roundsman.preparation.preparing import prepare
-from roundsman.territories import starting_means
 
 both_models = pytest.mark.parametrize("model", ["gmm", "kmeans"])
 
@@ -181,7 +180,9 @@ def test_a_run_without_limits_and_a_run_from_its_means_share_its_start():
     free = make_unconstrained(problem, fitted)
     np.testing.assert_allclose(free.history[0].mixture.means, fitted.history[0].mixture.means)
     assert not free.history[-1].constraints
-    again = make_settings(means=starting_means(problem, fitted), **settings)
+    again = make_settings(
+        means=problem.projection.to_coordinates(fitted.history[0].mixture.means), **settings
+    )
     assert (make_territories(prepare(stops, again)).labels == fitted.labels).all()
 
 

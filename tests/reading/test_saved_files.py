@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from roundsman.errors import InputError
-from roundsman.reading import read_stops, stops_from_dict, stops_to_dict
+from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
+from roundsman.reading import read_stops
 
 INPUTS = Path(__file__).parent / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from roundsman import InputError
-from roundsman.rules import compile_rules, files, limit, penalty, rule
+from roundsman.rules import files, limit, penalty, read_rulebook, rule
 from tests.rules.jobs import shop
 
 STOPS = shop()
@@ -26,7 +26,9 @@ def faulty(trip):
 
 def test_a_rule_sees_one_trips_rows_with_numbers_as_numbers():
     seen = []
-    (compiled,) = compile_rules(rule(lambda trip: seen.append(trip) or 2), STOPS, 2).trip_rules
+    (compiled,) = read_rulebook(
+        rule(lambda trip: seen.append(trip) or 2), STOPS, 2
+    ).constraints.trip_rules
     assert compiled.excess(np.array([5, 0])) == compiled.excess(np.array([0, 5])) == 2
     (trip,) = seen
     assert trip["id"].tolist() == ["A1", "007"]
@@ -42,7 +44,7 @@ def test_a_rule_must_return_a_number(answer):
         return answer
 
     with pytest.raises(InputError, match=r"The rule vague returned .* zero or less"):
-        compile_rules(vague, STOPS, 2).trip_rules[0].excess(np.array([0]))
+        read_rulebook(vague, STOPS, 2).constraints.trip_rules[0].excess(np.array([0]))
 
 
 def test_a_function_that_changes_its_table_spoils_nothing():
@@ -51,7 +53,9 @@ def test_a_function_that_changes_its_table_spoils_nothing():
         stops["kg"] = 0.0
         return stops["kg"]
 
-    constraints = compile_rules([meddling, limit(at_most=3)(lambda s: s["kg"])], STOPS, 2)
+    constraints = read_rulebook(
+        [meddling, limit(at_most=3)(lambda s: s["kg"])], STOPS, 2
+    ).constraints
     assert constraints.limits[1].values.sum() == 20
 
 
@@ -60,7 +64,7 @@ def test_a_limit_gives_values_and_bounds():
     def capacity(stops):
         return (1 + stops["kg"]).sort_values()
 
-    (compiled,) = compile_rules(capacity, STOPS, 3).limits
+    (compiled,) = read_rulebook(capacity, STOPS, 3).constraints.limits
     assert compiled.name == "capacity (2)"  # the built-in name is not taken over
     assert compiled.values.tolist() == [6, 6, 5, 4, 4, 1]
     assert (compiled.lower, *compiled.upper_for(np.arange(3))) == (1, 8, 12, 12)
@@ -74,8 +78,10 @@ def test_a_limit_needs_sound_bounds(bounds):
 
 def test_arrays_are_checked():
     with pytest.raises(InputError, match="NaN or infinity for stop A3"):
-        compile_rules(limit(at_most=3)(lambda stops: stops["box size"]), STOPS, 2)
-    (compiled,) = compile_rules(penalty(lambda stops, k: np.ones((6, 2))), STOPS, 2).penalties
+        read_rulebook(limit(at_most=3)(lambda stops: stops["box size"]), STOPS, 2)
+    (compiled,) = read_rulebook(
+        penalty(lambda stops, k: np.ones((6, 2))), STOPS, 2
+    ).constraints.penalties
     assert compiled.values(2).sum() == 12
     with pytest.raises(InputError, match=r"the shape \(6, 3\), not \(6, 2\)"):
         compiled.values(3)
@@ -83,13 +89,13 @@ def test_arrays_are_checked():
 
 def test_an_unmarked_function_is_refused():
     with pytest.raises(InputError, match="Say what len is"):
-        compile_rules(len, STOPS, 2)
+        read_rulebook(len, STOPS, 2)
 
 
 def test_a_files_rules_travel_without_the_file_and_fail_by_name(tmp_path):
     path = tmp_path / "mine.py"
     path.write_text(FILE)
-    sent = pickle.dumps(compile_rules(path, STOPS, 2))
+    sent = pickle.dumps(read_rulebook(path, STOPS, 2).constraints)
     path.unlink()
     files._run.cache_clear()
     light, faulty = pickle.loads(sent).trip_rules
@@ -110,4 +116,4 @@ def test_a_files_rules_travel_without_the_file_and_fail_by_name(tmp_path):
 def test_a_bad_python_file_is_reported(tmp_path, source, words):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(InputError, match=words):
-        compile_rules(tmp_path / "mine.py", STOPS, 2)
+        read_rulebook(tmp_path / "mine.py", STOPS, 2)

@@ -9,7 +9,6 @@ from roundsman import InputError, read_stops
 from roundsman.rules import (
     RuleError,
     as_lines,
-    compile_rules,
     compile_table_rules,
     read_rulebook,
     rewriting,
@@ -20,7 +19,7 @@ STOPS = shop()
 
 
 def compiled(text):
-    return compile_rules(text, STOPS, 3)
+    return read_rulebook(text, STOPS, 3).constraints
 
 
 def test_pin_and_only_bar_every_other_vehicle():
@@ -90,7 +89,10 @@ def test_sums_and_distinct_values_take_conditions_and_skip_blanks():
 
 def test_sums_read_the_files_own_decimal_comma():
     stops = read_stops(b"id;x;y;demand;volume\na;1,5;200;3;0,25\nb;2,5;300;4;1,5\n")
-    assert compile_rules("sum(volume) <= 1", stops, 2).limits[0].values.tolist() == [0.25, 1.5]
+    assert read_rulebook("sum(volume) <= 1", stops, 2).constraints.limits[0].values.tolist() == [
+        0.25,
+        1.5,
+    ]
 
 
 def test_a_value_that_no_stop_has_is_a_notice():
@@ -145,10 +147,13 @@ def test_the_number_of_totals_is_limited():
 def test_an_id_must_name_one_planned_stop():
     stops = read_stops(b"id,x,y\nA,100,200\nA,300,400\nB,500,\nC,700,800\n")
     with pytest.raises(RuleError, match="2 stops have the id A"):
-        compile_rules("pin A to 1", stops, 2)
+        read_rulebook("pin A to 1", stops, 2)
     with pytest.raises(RuleError, match="B is not a stop: its line, 4, was skipped"):
-        compile_rules("pin B to 1", stops, 2)
-    assert compile_rules('pin id == "A" to 1', stops, 2).bans[0].stops.tolist() == [0, 1]
+        read_rulebook("pin B to 1", stops, 2)
+    assert read_rulebook('pin id == "A" to 1', stops, 2).constraints.bans[0].stops.tolist() == [
+        0,
+        1,
+    ]
 
 
 def test_any_jumble_of_tokens_compiles_or_is_a_rule_error():
@@ -175,7 +180,7 @@ def test_a_file_of_lines_is_read_and_named_in_errors(tmp_path, encoding):
     stops = read_stops(
         pd.DataFrame({"x": [1, 2, 3], "y": 0, "kind": ["Backerei", "Bäckerei", "Bar"]})
     )
-    (limit,) = compile_rules([path, str(path)], stops, 3).limits
+    (limit,) = read_rulebook([path, str(path)], stops, 3).constraints.limits
     assert (limit.name, limit.values.tolist()) == (line, [0, 1, 0])
     path.write_text("count() <= 4\nsum(")
     with pytest.raises(RuleError, match=r"friday\.txt, line 2, column 5"):
@@ -209,11 +214,11 @@ def test_written_lines_read_back_whatever_the_ids():
     stops = read_stops(SHOP.assign(id=ids), id="id", geographic=False)
     for stop, name in enumerate(ids):
         line = rewriting.access_line(rewriting.id_list([name]), [2])
-        assert compile_rules(line, stops, 2).bans[0].stops.tolist() == [stop]
+        assert read_rulebook(line, stops, 2).constraints.bans[0].stops.tolist() == [stop]
     where = rewriting.condition("id", "!=", ids[:2])
-    (limit,) = compile_rules(
+    (limit,) = read_rulebook(
         rewriting.bound_line("sum", "box size", where, 1, 2.5), stops, 2
-    ).limits
+    ).constraints.limits
     assert (limit.values.tolist(), limit.lower, *limit.upper) == ([0, 0, 0, 0.5, 1, 1], 1, 2.5)
 
 

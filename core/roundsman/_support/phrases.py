@@ -9,10 +9,15 @@ def number(value: float) -> str:
     return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 100 else f"{value:.5g}"
 
 
+def rounded_up(value: float) -> float:
+    """To a value that `number` prints in full, so that typing it back works."""
+    digits = 2 if abs(value) >= 100 or value == 0 else 4 - math.floor(math.log10(abs(value)))
+    scaled = value * 10.0**digits
+    return round(math.ceil(scaled - 1e-12 * abs(scaled)) / 10.0**digits, digits)
+
+
 def at_least(value: float) -> str:
-    """A positive ``value`` rounded up to the digits shown, so that typing it in works."""
-    step = 0.01 if value >= 100 else 10.0 ** (math.floor(math.log10(value)) - 4)
-    return number(math.ceil(value / step * (1 - 1e-12)) * step)
+    return number(rounded_up(value))
 
 
 def count(amount: int, noun: str, plural: str | None = None) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from roundsman._support.phrases import rounded_up
 from roundsman.advice.trials import Trials
 from roundsman.model.constraints import Distinct, Limit
 from roundsman.model.problem import Job
@@ -33,7 +34,7 @@ def nearest_value(bound: AdjustableLimit, trials: Trials) -> float | None:
     plan = trials.attempt(bound.set_to(math.inf))
     if not isinstance(plan, Plan):
         return None
-    fails, works = bound.value, _round_up(bound.needed(plan))
+    fails, works = bound.value, rounded_up(bound.needed(plan))
     for _ in range(_MOST_HALVINGS):
         middle = (fails + works) / 2
         middle = max(math.floor(middle), math.floor(fails) + 1) if bound.whole else middle
@@ -43,19 +44,12 @@ def nearest_value(bound: AdjustableLimit, trials: Trials) -> float | None:
         if outcome is None:
             break
         if isinstance(outcome, Plan):
-            works = _round_up(bound.needed(outcome))
+            works = rounded_up(bound.needed(outcome))
         else:
             fails = middle
     if works <= bound.value:
         return None
     return -works + 0.0 if bound.lower else works
-
-
-def _round_up(value: float) -> float:
-    """To a number that a message prints in full, so that typing it back works."""
-    digits = 2 if abs(value) >= 100 or value == 0 else 4 - math.floor(math.log10(abs(value)))
-    scaled = value * 10.0**digits
-    return round(math.ceil(scaled - 1e-11 * abs(scaled)) / 10.0**digits, digits)
 
 
 def adjustable_limits(problem: Job) -> Iterator[AdjustableLimit]:
@@ -81,7 +75,7 @@ def adjustable_limits(problem: Job) -> Iterator[AdjustableLimit]:
 
 
 def _longest_shift(plan: Plan) -> float:
-    return max(sum(trip.minutes or 0.0 for trip in day) for day in plan.days().values())
+    return max(sum(trip.minutes or 0.0 for trip in day) for day in plan.days.values())
 
 
 def _bounds_of_limit(problem: Job, limit: Limit) -> Iterator[AdjustableLimit]:

@@ -79,12 +79,6 @@ def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(columns, cells, strict=True)), index=stops)
 
 
-def trip_title(plan: Plan, trip: Trip) -> str:
-    """``vehicle 2``, or ``vehicle 2, trip 3`` when that vehicle drives several."""
-    several = sum(other.vehicle == trip.vehicle for other in plan.trips) > 1
-    return f"vehicle {trip.vehicle}" + (f", trip {trip.number}" if several else "")
-
-
 def _soft_memberships(plan: Plan, rows: IntArray | None, top: int) -> tuple[IntArray, FloatArray]:
     assert plan.territories is not None
     history = plan.territories.history
@@ -118,14 +112,14 @@ def _obstacles(plan: Plan, stop: int, source: int, target: int, position: int) -
 
 
 def _sentence(plan: Plan, stop: int, current: Option, others: tuple[Option, ...]) -> str:
-    opening = f"{plan.problem.stops.ids[stop]} rides on {trip_title(plan, current.trip)}"
+    opening = f"{plan.problem.stops.ids[stop]} rides on {plan.title(current.trip)}"
     if not others:
         return f"{opening}, the only trip."
     second = others[0]
     distance = f"{number(round(abs(second.extra_distance), 2))} {plan.problem.travel.unit}"
     effect = f"{'save' if second.extra_distance < 0 else 'add'} {distance.strip()}"
     choice = "EM's choice" if second.membership > current.membership else "Its second choice"
-    text = f"{opening}. {choice}, {trip_title(plan, second.trip)}, would {effect}"
+    text = f"{opening}. {choice}, {plan.title(second.trip)}, would {effect}"
     if second.obstacles:
         names = listing(title(fault.rule) for fault in second.obstacles)
         return f"{text}{', but' if second.extra_distance < 0 else ' and'} would break {names}."

@@ -24,11 +24,12 @@ def judge(
 ) -> Plan:
     """Measure the routes and list every fault in them."""
     driven = sorted((route for route in routes if len(route.stops)), key=attrgetter("vehicle"))
-    days = groupby(driven, key=attrgetter("vehicle"))
-    trips = [trip for _, day in days for trip in drive(problem, list(day))]
+    by_vehicle = groupby(driven, key=attrgetter("vehicle"))
+    days = {int(vehicle) + 1: list(drive(problem, list(day))) for vehicle, day in by_vehicle}
+    trips = [trip for day in days.values() for trip in day]
     faults = [
         *_visit_faults(problem, trips),
-        *_fleet_faults(problem, trips),
+        *_fleet_faults(problem, days),
         *(fault for trip in trips for fault in _trip_faults(problem, trip)),
         *_placement_faults(problem, trips),
     ]
@@ -55,8 +56,7 @@ def _visit_faults(problem: Problem, trips: list[Trip]) -> Iterator[Fault]:
         yield Fault("visits", f"There is more than one visit to {repeated}.")
 
 
-def _fleet_faults(problem: Problem, trips: list[Trip]) -> Iterator[Fault]:
-    days = {vehicle: list(day) for vehicle, day in groupby(trips, key=attrgetter("vehicle"))}
+def _fleet_faults(problem: Problem, days: dict[int, list[Trip]]) -> Iterator[Fault]:
     size = problem.fleet.size
     if strangers := [v for v in days if v < 1 or (size is not None and v > size)]:
         known = f"are numbered from 1{'' if size is None else f' to {size}'}"

@@ -1,6 +1,7 @@
 """Trips on vehicles, with the checker's verdict on them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -34,7 +35,7 @@ class Plan:
     @property
     def vehicles(self) -> int:
         """How many are driven."""
-        return len({trip.vehicle for trip in self.trips})
+        return len(self.days)
 
     @property
     def distance(self) -> float:
@@ -43,9 +44,7 @@ class Plan:
     @property
     def longest(self) -> float:
         """The busiest vehicle's distance over all its trips."""
-        vehicles = np.array([trip.vehicle for trip in self.trips], dtype=np.int64)
-        _, which = np.unique(vehicles, return_inverse=True)
-        return float(np.bincount(which, [trip.distance for trip in self.trips], 1).max())
+        return max((sum(t.distance for t in day) for day in self.days.values()), default=0.0)
 
     @property
     def load_distance(self) -> float:
@@ -55,8 +54,7 @@ class Plan:
     @property
     def notices(self) -> tuple[str, ...]:
         """Defaults that were taken, and warnings about the settings."""
-        driving = {trip.vehicle for trip in self.trips}
-        idle = [v for v in range(1, (self.problem.fleet.size or 0) + 1) if v not in driving]
+        idle = [v for v in range(1, (self.problem.fleet.size or 0) + 1) if v not in self.days]
         who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
         return self.problem.notices + ((f"{who} idle.",) if idle else ())
 
@@ -64,9 +62,15 @@ class Plan:
     def routes(self) -> tuple[Route, ...]:
         return tuple(Route(trip.vehicle - 1, trip.stops, trip.territory) for trip in self.trips)
 
+    @cached_property
     def days(self) -> dict[int, list[Trip]]:
         """Each vehicle's trips, in the order driven."""
         return {vehicle: list(day) for vehicle, day in groupby(self.trips, lambda t: t.vehicle)}
+
+    def title(self, trip: Trip) -> str:
+        """``vehicle 2``, or ``vehicle 2, trip 3`` when that vehicle drives several."""
+        several = len(self.days[trip.vehicle]) > 1
+        return f"vehicle {trip.vehicle}" + (f", trip {trip.number}" if several else "")
 
     def visits(self) -> pd.DataFrame:
         """``vehicle``, ``trip`` and ``sequence`` (each from 1) for each stop, in their order."""

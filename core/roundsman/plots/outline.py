@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from roundsman._support.arrays import FloatArray
 from roundsman.model.geometry import EARTH_RADIUS_KM, Projection, distances, unit_vectors
@@ -27,7 +28,7 @@ def land(projection: Projection, points: FloatArray) -> FloatArray:
         if np.abs(np.diff(ring, axis=0)).max() > _TORN_KM:
             continue
         # A country around the antipode turns inside out: it lies between its ring and the rim.
-        inside_out = _signed_area(ring) > RIM_KM**2
+        inside_out = shapely.LinearRing(ring).is_ccw and shapely.Polygon(ring).area > RIM_KM**2
         pieces += [np.vstack([ring, _rim(ring[0]), ring[:1]]) if inside_out else ring, GAP]
     return np.vstack(pieces)
 
@@ -60,11 +61,6 @@ def _countries() -> list[FloatArray]:
             parts = [[arcs[i] if i >= 0 else arcs[~i][::-1] for i in ring] for ring in polygon]
             rings.append(max(map(np.vstack, parts), key=lambda ring: np.ptp(ring, axis=0).prod()))
     return rings
-
-
-def _signed_area(ring: FloatArray) -> float:
-    """Positive for an anticlockwise ring."""
-    return float(ring[:-1, 0] @ ring[1:, 1] - ring[1:, 0] @ ring[:-1, 1]) / 2
 
 
 def _rim(start: FloatArray) -> FloatArray:

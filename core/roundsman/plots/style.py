@@ -19,8 +19,6 @@ ACCENT = PALETTE[0]
 MUTED = "#8792a2"
 ALERT = "#e5484d"
 MODEL_COLOURS = {"gmm": PALETTE[0], "kmeans": PALETTE[1]}
-MODEL_NAMES = {"gmm": "Gaussian mixture", "kmeans": "K-means"}
-
 COLOURING_ITERATION = 4
 _STOPS_TO_FIND_BORDERS = 20_000
 _colours: WeakKeyDictionary["History", list[str]] = WeakKeyDictionary()

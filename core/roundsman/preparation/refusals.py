@@ -56,10 +56,10 @@ def _refuse_oversized_stops(problem: Problem, limit: Limit) -> None:
         return
     named = listing(f"{problem.stops.ids[stop]} ({number(limit.values[stop])})" for stop in heavy)
     what = "the capacity" if limit.name == CAPACITY else f"“{limit.name}”"
-    needed = at_least(limit.values.max()) if limit.values.max() > 0 else "0"
     raise NoPlanError(
         f"No vehicle can take stop {named}: {what} allows {number(largest)}. "
-        f"Raise it to at least {needed}, or split the delivery over several rows.",
+        f"Raise it to at least {at_least(limit.values.max())}, "
+        "or split the delivery over several rows.",
         proved=True,
     )
 

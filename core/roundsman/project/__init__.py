@@ -18,8 +18,8 @@ from roundsman.planning.checker import judge
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe
 from roundsman.project import saved_settings, saved_territories
+from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
 from roundsman.project.values import damage_reported, floats, indices, whole
-from roundsman.reading import stops_from_dict, stops_to_dict
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 from roundsman.writing.atomic import write_atomically

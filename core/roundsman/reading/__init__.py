@@ -8,7 +8,7 @@ A file flows one way, and no stage imports a later one:
 4. `rows` sorts the rows into stops, the depot, remarks and skipped rows, and returns `Stops`.
 
 All stages share `cells` (parsing a column of text), `vocabulary` (what names mean) and `limits`.
-`plans` and `matrices` read other files with the same parts, and `storing` serves project files.
+`plans` and `matrices` read other files with the same parts.
 """
 
 from roundsman.model.stops import Stops
@@ -18,7 +18,6 @@ from roundsman.reading.matrices import read_matrix
 from roundsman.reading.plans import read_kept, read_routes
 from roundsman.reading.rows.building import stops_from_sheet
 from roundsman.reading.sheet import Sheet
-from roundsman.reading.storing import stops_from_dict, stops_to_dict
 
 __all__ = [
     "Sheet",
@@ -29,9 +28,7 @@ __all__ = [
     "read_sheet",
     "read_stops",
     "read_table",
-    "stops_from_dict",
     "stops_from_sheet",
-    "stops_to_dict",
 ]
 
 

@@ -8,8 +8,8 @@ from roundsman._support.arrays import IntArray
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Route
 from roundsman.routing.instance import Instance
+from roundsman.routing.options import Start
 from roundsman.routing.solution import Solution
-from roundsman.routing.start import Start
 
 
 def dispatch(

@@ -21,11 +21,10 @@ from roundsman.routing.budget import Budget, Watcher
 from roundsman.routing.dispatching import dispatch
 from roundsman.routing.improving import Workers, improve
 from roundsman.routing.instance import Homes, Instance
-from roundsman.routing.options import SearchOptions
+from roundsman.routing.options import SearchOptions, Start
 from roundsman.routing.regions import FEWEST_STOPS
 from roundsman.routing.search.annealer import Annealer, Scored
 from roundsman.routing.solution import Solution
-from roundsman.routing.start import Start
 from roundsman.routing.starts.constructing import starting_solutions
 
 _DEFAULT_SECONDS = 2.0

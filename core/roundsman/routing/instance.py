@@ -10,8 +10,8 @@ from roundsman.model.problem import Problem
 from roundsman.routing.distances import DEPOT, Distances, nearest
 from roundsman.routing.kernels.legs import MATRIX
 from roundsman.routing.kernels.records import NarrowArray, Records
+from roundsman.routing.options import Start
 from roundsman.routing.rule_tables import UNLIMITED, RuleTables, loosened
-from roundsman.routing.start import Start
 from roundsman.settings import Objective
 
 _BEARING_STRETCH = 10.0

@@ -1,6 +1,8 @@
-"""How the route search is to run."""
+"""What the route search is given besides the problem."""
 
 from dataclasses import dataclass
+
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 
 
 @dataclass(frozen=True)
@@ -10,3 +12,14 @@ class SearchOptions:
     iterations: int | None = None  # counted in place of seconds, so that the run is repeatable
     threads: int | None = None  # None for every core
     seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """K territories, each a trip to begin from. One may be empty, or break the distance limit."""
+
+    labels: IntArray  # (N,) each stop's territory, or −1 for a stop that has none yet
+    vehicles: IntArray  # (K,) each territory's vehicle
+    candidates: IntArray  # (N, T) each stop's likeliest territories
+    memberships: FloatArray  # (N, T) its soft share in each of them
+    locked: BoolArray | None = None  # (N,) these stay on their vehicle wherever the limits allow

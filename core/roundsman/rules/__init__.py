@@ -6,14 +6,13 @@ the stops' columns from a `table.StopTable`, and `rulebook` gathers them.
 
 from roundsman.rules.files import as_lines
 from roundsman.rules.hooks import limit, penalty, rule
-from roundsman.rules.rulebook import Rulebook, compile_rules, compile_table_rules, read_rulebook
+from roundsman.rules.rulebook import Rulebook, compile_table_rules, read_rulebook
 from roundsman.rules.tokens import RuleError
 
 __all__ = [
     "RuleError",
     "Rulebook",
     "as_lines",
-    "compile_rules",
     "compile_table_rules",
     "limit",
     "penalty",

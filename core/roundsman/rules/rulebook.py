@@ -50,10 +50,6 @@ def read_rulebook(rules: object, stops: Stops, vehicles: int | None) -> Rulebook
     return _compile(sources, StopTable.of_stops(stops), vehicles) if sources else Rulebook((), ())
 
 
-def compile_rules(rules: object, stops: Stops, vehicles: int | None) -> Constraints:
-    return read_rulebook(rules, stops, vehicles).constraints
-
-
 def compile_table_rules(
     rules: object, table: pd.DataFrame, demand: FloatArray | None, vehicles: int | None
 ) -> Constraints:

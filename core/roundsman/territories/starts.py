@@ -13,13 +13,6 @@ from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Problem
 from roundsman.preparation.trip_counts import tied_vehicles
-from roundsman.territories.result import Territories
-
-
-def starting_means(problem: Problem, territories: Territories) -> tuple[Point, ...]:
-    """Where this run began, as a value for the ``means`` setting."""
-    places = problem.projection.to_coordinates(territories.history[0].mixture.means[:, :2])
-    return tuple((float(a), float(b)) for a, b in places)
 
 
 def chosen_means(

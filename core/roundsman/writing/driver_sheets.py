@@ -23,7 +23,7 @@ Details = list[list[tuple[str, str]]]
 
 
 def driver_sheets_bytes(plan: Plan) -> bytes:
-    days, extra = plan.days(), details(plan.problem.stops)
+    days, extra = plan.days, details(plan.problem.stops)
     style = files(__package__).joinpath("driver_sheets.css").read_text(encoding="utf-8")
     sheets = "\n".join(_sheet(plan, vehicle, day, extra) for vehicle, day in days.items())
     return (

@@ -6,7 +6,7 @@ from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.writing.itinerary import details, printable, trip_title
+from roundsman.writing.itinerary import details, printable
 
 
 def check_geographic(stops: Stops) -> None:
@@ -30,7 +30,7 @@ def gpx_bytes(plan: Plan) -> bytes:
         lon = -180 if round(lon, 8) == 180 else lon  # the schema stops just short of 180
         return f'<{tag} lat="{lat:.8f}" lon="{lon:.8f}">{inner}</{tag}>'
 
-    routes = [(trip_title(day, trip), trip) for day in plan.days().values() for trip in day]
+    routes = [(plan.title(trip).capitalize(), trip) for trip in plan.trips]
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<gpx version="1.1" creator="Roundsman" xmlns="http://www.topografix.com/GPX/1/1">',

@@ -3,14 +3,9 @@
 import re
 
 from roundsman.model.stops import Stops
-from roundsman.model.trips import Trip
 from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-
-
-def trip_title(day: list[Trip], trip: Trip) -> str:
-    return f"Vehicle {trip.vehicle}" + (f", trip {trip.number}" if len(day) > 1 else "")
 
 
 def details(stops: Stops) -> list[list[tuple[str, str]]]:

@@ -37,7 +37,7 @@ def workbook_bytes(plan: Plan) -> bytes:
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         _summary(_Tab(book, "Summary"), plan)
         _Tab(book, "Plan").whole_table(list(columns), zip(*columns.values(), strict=True))
-        for vehicle, day in plan.days().items():
+        for vehicle, day in plan.days.items():
             _vehicle(_Tab(book, f"Vehicle {vehicle}"), plan, day, columns)
     return buffer.getvalue()
 

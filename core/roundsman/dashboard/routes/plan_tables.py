@@ -76,7 +76,7 @@ def vehicles(plan: Plan) -> pd.DataFrame:
 def visits(plan: Plan, vehicle: int) -> pd.DataFrame:
     """One vehicle's stops in driving order, with the user's own columns after ours."""
     stops = plan.problem.stops
-    own = plan.days()[vehicle]
+    own = plan.days[vehicle]
     order = np.concatenate([trip.stops for trip in own])
     ours = pd.DataFrame(
         {

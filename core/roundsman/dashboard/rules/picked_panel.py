@@ -7,7 +7,6 @@ import streamlit as st
 from roundsman import advice
 from roundsman._support.phrases import count
 from roundsman.advice.orders import fitted_means
-from roundsman.advice.why import trip_title
 from roundsman.dashboard import widgets
 from roundsman.dashboard.rules import forms, orders, picking_map
 from roundsman.dashboard.runtime import state, work
@@ -138,7 +137,7 @@ def _choices(plan: Plan, stop: int) -> None:
     distance = f"Extra {plan.problem.travel.unit or 'distance'}"
     rows = [
         {
-            "On": trip_title(plan, option.trip).capitalize(),
+            "On": plan.title(option.trip).capitalize(),
             "Membership": 100 * option.membership,
             distance: option.extra_distance,
             "In the way": ", ".join(fault.rule for fault in option.obstacles),

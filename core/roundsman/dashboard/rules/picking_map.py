@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import plotly.graph_objects as go
+import shapely
 import streamlit as st
 
 from roundsman import plots
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count, number
-from roundsman.advice.lasso import enclosed
 from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state
 from roundsman.model.geometry import Projection, centre
@@ -134,7 +134,9 @@ def _ring(figure: go.Figure, points: FloatArray, size: float) -> None:
 
 def _on_select(key: str, points: FloatArray) -> None:
     selection = st.session_state[key]["selection"]
-    found = [enclosed(points, np.column_stack([s["x"], s["y"]])) for s in selection["lasso"]]
+    # By its outline, since a sampled figure does not show every stop.
+    lassos = [shapely.polygons(np.c_[s["x"], s["y"]]) for s in selection["lasso"] if s["x"][2:]]
+    found = [np.flatnonzero(shapely.contains_xy(lasso, points)) for lasso in lassos]
     found += [np.ravel(stop)[:1] for stop in widgets.clicked(key)]
     if found:
         pick(np.unique(np.concatenate(found)).astype(np.int64))

@@ -7,13 +7,13 @@ import streamlit as st
 
 from roundsman import reading
 from roundsman._support.phrases import count, number
+from roundsman.comparison.scorecard import TITLES
 from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.runtime.session import Source
 from roundsman.dashboard.shell import fields, project_widget
 from roundsman.errors import InputError
 from roundsman.model.stops import Columns, Stops
-from roundsman.plots.style import MODEL_NAMES
 from roundsman.samples import SAMPLES
 
 _UPLOAD, _PROJECT = "upload", "project"
@@ -108,8 +108,8 @@ def _essentials(stops: Stops | None) -> None:
     )
     st.segmented_control(
         "Model",
-        list(MODEL_NAMES),
-        format_func=MODEL_NAMES.__getitem__,
+        list(TITLES),
+        format_func=TITLES.__getitem__,
         required=True,
         width="stretch",
         **fields.bound("model"),

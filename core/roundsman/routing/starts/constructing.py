@@ -8,8 +8,8 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
+from roundsman.routing.options import Start
 from roundsman.routing.solution import Solution
-from roundsman.routing.start import Start
 from roundsman.routing.starts.packing import packed_trips
 from roundsman.routing.starts.savings import savings_trips
 from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roundsman.errors import InputError
 from roundsman.model.stops import Columns, Dialect, FileLimits, Skipped, Stops
+from roundsman.project.values import damage_reported, floats, indices, texts
 from roundsman.reading import limits
 
 
@@ -34,44 +34,29 @@ def stops_to_dict(stops: Stops) -> dict[str, Any]:
 
 def stops_from_dict(data: Any) -> Stops:
     """The inverse of `stops_to_dict`. Damaged data raises `InputError`."""
-    try:
-        stops = _built(data)
-        _validate(stops)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        detail = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
-        raise InputError(f"The saved stops are damaged: {detail}. Open another copy.") from error
-    return stops
+    with damage_reported():
+        return _validated(_built(data))
 
 
 def _built(data: Any) -> Stops:
     _require(isinstance(data["skipped"], list), "'skipped' is not a list")
-    table = {column["name"]: _texts(column["cells"], "a cell") for column in data["table"]}
-    _require(all(type(row) is int for row in data["rows"]), "a row is not a whole number")
+    table = {column["name"]: texts(column["cells"]) for column in data["table"]}
     return Stops(
         table=pd.DataFrame(table, dtype="str"),
-        rows=np.array(data["rows"], dtype=np.int64),
-        ids=np.array(_texts(data["ids"], "an id"), dtype=object),
+        rows=indices(data["rows"], below=len(data["table"][0]["cells"])),
+        ids=np.array(texts(data["ids"]), dtype=object),
         coordinates=np.array(data["coordinates"], dtype=np.float64),
         demand=np.array(data["demand"], dtype=np.float64),
         geographic=data["geographic"],
         columns=Columns(**data["columns"]),
-        depot=None if data["depot"] is None else _point(*data["depot"]),
+        depot=None if data["depot"] is None else tuple(floats(data["depot"], (2,)).tolist()),
         depot_row=data["depot_row"],
         skipped=tuple(Skipped(**row) for row in data["skipped"]),
-        notices=tuple(_texts(data["notices"], "a notice")),
+        notices=texts(data["notices"]),
         dialect=Dialect(**data["dialect"]),
         limits=FileLimits(**data["limits"]),
         name=data["name"],
     )
-
-
-def _point(first: float, second: float) -> tuple[float, float]:
-    return float(first), float(second)
-
-
-def _texts(values: Any, what: str) -> list[str]:
-    _require(isinstance(values, list) and set(map(type, values)) <= {str}, f"{what} is not text")
-    return list(values)
 
 
 def _require(holds: object, fault: str) -> None:
@@ -79,18 +64,16 @@ def _require(holds: object, fault: str) -> None:
         raise ValueError(fault)
 
 
-def _validate(stops: Stops) -> None:
+def _validated(stops: Stops) -> Stops:
     size = len(stops)
-    _texts([stops.name, *stops.table.columns, *(row.reason for row in stops.skipped)], "a name")
+    texts([stops.name, *stops.table.columns, *(row.reason for row in stops.skipped)])
     shapes = (stops.ids.shape, stops.demand.shape, stops.coordinates.shape)
     _require(size and shapes == ((size,), (size,), (size, 2)), "their lists differ in length")
     _require(isinstance(stops.geographic, bool), "'geographic' is not true or false")
 
     others = [row.row for row in stops.skipped] + [stops.depot_row] * (stops.depot_row is not None)
-    numbers = others + [row.line for row in stops.skipped]
-    _require(set(map(type, numbers)) <= {int}, "a row is not a whole number")
-    rows = np.append(stops.rows, np.array(others, dtype=np.int64))
-    _require(rows.min() >= 0 and rows.max() < len(stops.table), "a row lies outside the table")
+    _require(all(type(row.line) is int for row in stops.skipped), "a line is not a whole number")
+    rows = np.append(stops.rows, indices(others, below=len(stops.table)))
     _require(len(np.unique(rows)) == len(rows), "a row is used twice")
 
     places = np.vstack([stops.coordinates, *([stops.depot] if stops.depot else [])])
@@ -105,3 +88,4 @@ def _validate(stops: Stops) -> None:
     given = [value for value in asdict(stops.limits).values() if value is not None]
     amounts = [*given, stops.limits.service_time]
     _require(all(0 <= value < math.inf for value in amounts), "a limit is out of range")
+    return stops
