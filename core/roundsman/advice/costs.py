@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 
 from roundsman._support.progress import Progress
 from roundsman.advice.orders import fitted_means
@@ -46,7 +45,7 @@ def rule_costs(
 
 def _repeatable(plan: Plan) -> Job:
     """The job from the plan's own territories, with steps counted so that no clock adds noise."""
-    problem, settings = plan.problem, replace(plan.problem.settings, means=fitted_means(plan))
-    if settings.iterations is None and not problem.constraints.trip_rules:
-        settings = replace(settings, iterations=40_000 + 40 * len(problem.stops), seconds=None)
-    return replace(problem, settings=settings)
+    problem = plan.problem.with_options(means=fitted_means(plan))
+    if problem.settings.iterations is not None or problem.rules.trip_rules:
+        return problem
+    return problem.with_options(iterations=40_000 + 40 * len(problem.stops), seconds=None)

@@ -2,7 +2,6 @@
 
 import math
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,13 +25,12 @@ class Trials:
         seconds = 0.25 + len(problem.stops) / 5000
         if self._seconds_left < seconds:
             return None
-        settings = replace(problem.settings, seconds=seconds, iterations=None, restarts=1)
         started, most = time.monotonic(), math.inf
         try:
             refuse(problem)
             if not self._warm:  # the first solve may wait for the compiler, which is not counted
                 self._warm, most = True, 4 * seconds
-            return _any_plan(replace(problem, settings=settings))
+            return _any_plan(problem.with_options(seconds=seconds, iterations=None, restarts=1))
         except NoPlanError as error:
             return error
         except InputError:  # say, a Python rule that was written for one K only

@@ -19,6 +19,4 @@ def with_counted_steps(problem: Job, steps: int = _TOUR_STEPS) -> Job:
     if problem.constraints.trip_rules:  # a step may take any time, so the deadline stays
         return problem
     k = max(settings.territories or settings.vehicles or 1, fewest_trips(problem))
-    if len(problem.stops) * k > SMALL_JOB:
-        return problem
-    return problem.with_options(iterations=steps)
+    return problem if len(problem.stops) * k > SMALL_JOB else problem.with_options(iterations=steps)
