@@ -1,10 +1,19 @@
 """How to fit a mixture."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 from roundsman import settings
 from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import listing
+from roundsman.errors import InputError
+from roundsman.mixture.parameters import Mixture
 from roundsman.settings import CovarianceType, ModelName, Seeding
+
+PARAMETERS = ("weights", "means", "covariances")
+# A user's function, after its name. It takes the mixture and returns the one to use.
+NamedUpdate = tuple[str, Callable[[Mixture], object]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +41,17 @@ class FitOptions:
     reg_covar: float = 0.0  # added to each variance; above 0, F may fall and units matter
     variance_floor: float = 1e-6  # no variance falls below this share of the data's
 
+    shape: Literal["compact", "free"] = "free"  # of a Gaussian mixture; "free" is textbook EM
+    depots: FloatArray | None = None  # (K, 2) or (2,) each territory's, in the first two features
+    # By territory, the first coordinates of its mean. Any further ones are fitted.
+    held_means: Mapping[int, FloatArray] = field(default_factory=dict)
+    fixed: tuple[str, ...] = ()  # those of `PARAMETERS` that stay at their starting values
+    equal_weights: bool = False
+    max_elongation: float | None = None  # an ellipse's longest axis over its shortest
+    prior_strength: float = 0.0  # of the prior on each covariance, in rows' worth
+    noise: bool = False  # one more territory, the last, is uniform and under no limit
+    updates: tuple[NamedUpdate, ...] = ()  # applied in order after each M-step
+
     def __post_init__(self) -> None:
         for name, least in (("n_components", 1), ("n_init", 1), ("max_iter", 0), ("seed", 0)):
             settings.check_whole(name, getattr(self, name), least)
@@ -41,3 +61,26 @@ class FitOptions:
         settings.check_amount("reg_covar", self.reg_covar, zero=True)
         settings.check_amount("variance_floor", self.variance_floor)
         settings.check_model(self.model, self.covariance_type, self.init)
+        settings.check_amount("prior_strength", self.prior_strength, zero=True)
+        if self.max_elongation is not None:
+            settings.check_amount("max_elongation", self.max_elongation)
+            if self.max_elongation < 1:
+                raise InputError(
+                    f"Set max_elongation to 1 (a circle) or more, not {self.max_elongation!r}."
+                )
+        if unknown := [name for name in self.fixed if name not in PARAMETERS]:
+            known = listing(map(repr, PARAMETERS), last="or")
+            raise InputError(f"fixed takes any of {known}, not {unknown[0]!r}.")
+
+    def for_start(self, n_components: int) -> "FitOptions":
+        """For a plain K-means whose only purpose is to place starting means."""
+        return FitOptions(
+            n_components,
+            model="kmeans",
+            init="k-means++" if self.init == "kmeans" else self.init,
+            tol=self.tol,
+            seed=self.seed,
+            threads=self.threads,
+            keep_history=False,
+            deadline=self.deadline,
+        )

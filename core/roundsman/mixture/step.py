@@ -21,6 +21,9 @@ class Status(Enum):
 
     CONVERGED = "EM has converged."
     BEYOND_LIMITS = "No prices were found that bring every load within its limits."
+    OUT_OF_TIME = "EM was stopped before it converged: its share of the time ran out."
+    OUT_OF_ITERATIONS = "EM was stopped before it converged: it has used all its iterations."
+    STOPPED = "EM was stopped on request, before it converged."
 
     @classmethod
     def from_note(cls, note: str) -> "Status | None":
