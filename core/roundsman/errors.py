@@ -1,5 +1,25 @@
 """The errors that reach users. Each message gives the numbers and the way out."""
 
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from roundsman._support.phrases import listing
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A change to a job with which a legal plan was found."""
+
+    label: str  # to follow "with": ``7 vehicles``, ``a capacity of 545``
+    settings: Mapping[str, Any] = field(default_factory=dict)  # new values of `Settings` fields
+    lines: Mapping[str, str] = field(default_factory=dict)  # rule lines, each with its new text
+
+    def rewritten(self, rules: str) -> str:
+        """The text of some rules with this remedy's `lines` changed."""
+        return re.sub(r"[^\r\n\ufeff]+", lambda line: self.lines.get(line[0], line[0]), rules)
+
 
 class RoundsmanError(Exception):
     """Base of every error that is meant to be shown without a traceback."""
@@ -10,16 +30,25 @@ class InputError(RoundsmanError, ValueError):
 
 
 class NoPlanError(RoundsmanError):
-    """There is no legal plan: none exists if ``proved``, otherwise none was found in the time."""
+    """There is no legal plan: none exists if ``proved``, otherwise none was found in the time.
 
-    def __init__(self, reason: str, proved: bool) -> None:
+    Each of the ``remedies`` was tried by itself, and gave a legal plan.
+    """
+
+    def __init__(self, reason: str, proved: bool, remedies: Sequence[Remedy] = ()) -> None:
         super().__init__(reason, proved)
         self.reason = reason
         self.proved = proved
+        self.remedies = tuple(remedies)
 
     def __str__(self) -> str:
         verdict = "Proved impossible" if self.proved else "No legal plan was found in the time"
-        return f"{verdict}. {self.reason}"
+        ways = listing((f"with {remedy.label}" for remedy in self.remedies), most=20, last="or")
+        return f"{verdict}. {self.reason}" + (f" A legal plan was found {ways}." if ways else "")
+
+
+class ClusterError(InputError):
+    """The Dask cluster cannot be used, or no longer can. A later run needs a new connection."""
 
 
 class CancelledError(RoundsmanError):
