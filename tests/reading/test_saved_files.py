@@ -62,7 +62,7 @@ def test_stops_survive_json(name):
 @pytest.mark.parametrize("junk", [None, "x", -1, [99], [[1e400, 0]], {"a": 1}, [None]], ids=repr)
 def test_damaged_json_is_refused(junk):
     data = stops_to_dict(read_stops(INPUTS / "bad_rows.csv"))
-    harmless = {"x": {"name", "notices"}, None: {"depot", "depot_row"}}
+    harmless = {"x": {"name", "notices"}}
     for key in data.keys() - harmless.get(junk if isinstance(junk, str | None) else 0, set()):
         with pytest.raises(InputError, match="damaged"):
             stops_from_dict(data | {key: junk})

@@ -1,16 +1,35 @@
 """The stops, together with the table that they were read from."""
 
 import hashlib
-from dataclasses import dataclass, field
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from roundsman._support.arrays import FloatArray, IntArray, Point, TextArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point, TextArray
 from roundsman.errors import InputError
+
+ANY_TIME = (-math.inf, math.inf)
+# What a stop has when its cell is blank, for each of the amounts that a file may lack.
+BLANKS = {"service": math.nan, "pickup": 0.0, "prize": math.inf}
+DAY_ROLES = ("opens", "closes", "window", *BLANKS)
+
+# The columns of `Stops.fleet`. A blank is "" among the texts and NaN among the others.
+FLEET_TEXTS = ("name", "start", "end")
+FLEET_TIMES = ("earliest", "latest", "break_from", "break_until")  # minutes from midnight
+FLEET_DURATIONS = ("reload_minutes", "max_minutes", "break_minutes")
+FLEET_AMOUNTS = (
+    *("count", "capacity", "trips", "max_distance"),  # infinite trips are any number
+    *("fixed_cost", "distance_cost", "hour_cost"),
+)
+FLEET_NUMBERS = (*FLEET_AMOUNTS, *FLEET_DURATIONS, *FLEET_TIMES)
+LAST_STOP = "last stop"  # as a vehicle's end: it does not drive back
 
 
 class Skipped(NamedTuple):
@@ -19,6 +38,30 @@ class Skipped(NamedTuple):
     row: int  # position in the table
     line: int  # as an editor counts, from 1
     reason: str
+
+
+class DepotRow(NamedTuple):
+    """A row that is a depot, or another place where a day starts or ends."""
+
+    id: str
+    position: Point
+    row: int
+    hours: tuple[float, float] = ANY_TIME
+
+
+class CellType(IntEnum):
+    """What a file with types, such as a workbook, stored in a cell."""
+
+    TEXT = 0
+    NUMBER = 1  # written with a point, and without thousands marks
+    MOMENT = 2  # a date, a time or both, written as in ISO 8601
+
+
+class Notation(NamedTuple):
+    """How a column's cells were read, where a cell alone does not say."""
+
+    decimal: str = "."
+    unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +74,12 @@ class Columns:
     x: str | None = None
     y: str | None = None
     demand: str | None = None
+    opens: str | None = None
+    closes: str | None = None
+    window: str | None = None
+    service: str | None = None
+    pickup: str | None = None
+    prize: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +98,7 @@ class FileLimits:
     capacity: float | None = None
     route_limit: float | None = None  # on a trip's length plus its service times
     service_time: float = 0.0
+    speed: float | None = None  # per hour, if the instance has a clock
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +119,22 @@ class Stops:
     dialect: Dialect = field(default_factory=Dialect)
     limits: FileLimits = field(default_factory=FileLimits)
     name: str = "stops"
+
+    # A working day. Each array is None when the file has no such column; see `BLANKS`.
+    depots: tuple[DepotRow, ...] = ()  # `depot` and `depot_row` are those of the first
+    # (N, W, 2) when service may start, in minutes from midnight: sorted, apart from each other,
+    # and padded by repeating a stop's last.
+    windows: FloatArray | None = None
+    service: FloatArray | None = None  # (N,) minutes
+    pickup: FloatArray | None = None  # (N,)
+    prize: FloatArray | None = None  # (N,) what leaving the stop out costs
+    fleet: pd.DataFrame | None = None  # a row per kind of vehicle, by line; further columns as text
+    limit_columns: tuple[str, ...] = ()  # look like a limit, but have no role
+
+    # What reading the table again needs.
+    lines: IntArray | None = None  # (R,) where each row starts in its file
+    types: pd.DataFrame | None = None  # `CellType`, for the columns that hold more than text
+    notations: Mapping[str, Notation] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(
@@ -96,12 +162,81 @@ class Stops:
     def __repr__(self) -> str:
         return f"<Stops {self.name!r}: {len(self):,} stops, {len(self.skipped):,} rows skipped>"
 
+    def subset(self, keep: BoolArray) -> "Stops":
+        """The stops that ``keep`` marks. The others' rows leave the table."""
+        stays = np.ones(len(self.table), dtype=bool)
+        stays[self.rows[~keep]] = False
+        new_row = np.cumsum(stays) - 1
+        return replace(
+            self,
+            table=self.table[stays].reset_index(drop=True),
+            lines=self.row_lines[stays],
+            types=None if self.types is None else self.types[stays].reset_index(drop=True),
+            rows=new_row[self.rows[keep]],
+            depot_row=None if self.depot_row is None else int(new_row[self.depot_row]),
+            depots=tuple(depot._replace(row=int(new_row[depot.row])) for depot in self.depots),
+            skipped=tuple(row._replace(row=int(new_row[row.row])) for row in self.skipped),
+            **{name: values[keep] for name, values in self._arrays().items()},
+        )
+
+    def appended(self, other: "Stops") -> "Stops":
+        """These stops, then those of ``other``, whose columns are matched to ours by name."""
+        ours, theirs = self._arrays(), other._arrays()
+        arrays = {
+            name: _stacked(ours.get(name, self._blank(name)), theirs.get(name, other._blank(name)))
+            for name in ours | theirs
+        }
+        table = pd.concat([self.table, other.table.iloc[other.rows]], ignore_index=True)
+        added = np.arange(len(other))
+        roles = {role: name for role, name in vars(other.columns).items() if name in table}
+        gained = {role: roles[role] for role in DAY_ROLES if role in roles}
+        own = {role: name for role, name in vars(self.columns).items() if name}
+        return replace(
+            self,
+            table=table.fillna("").astype("str"),
+            lines=np.append(self.row_lines, self.row_lines.max() + 1 + added),
+            types=None if self.types is None else self.types.reindex(table.index, fill_value=0),
+            rows=np.append(self.rows, len(self.table) + added),
+            columns=Columns(**gained | own),
+            limit_columns=tuple(dict.fromkeys(self.limit_columns + other.limit_columns)),
+            **arrays,
+        )
+
+    @property
+    def row_lines(self) -> IntArray:
+        """`lines` or, without them, those that the rows would have in a CSV file."""
+        if self.lines is not None:
+            return self.lines
+        lines = np.arange(2, len(self.table) + 2)
+        lines[[row.row for row in self.skipped]] = [row.line for row in self.skipped]
+        return lines
+
+    def _arrays(self) -> dict[str, Any]:
+        """All that has an entry for each stop, besides `rows`."""
+        names = ("ids", "coordinates", "demand", "windows", *BLANKS)
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
+
+    def _blank(self, name: str) -> FloatArray:
+        if name == "windows":
+            return np.tile(ANY_TIME, (len(self), 1, 1))
+        return np.full(len(self), BLANKS.get(name, 0.0))
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of every cell and of how they were read, for use as a cache key."""
         digest = hashlib.sha256(pd.util.hash_pandas_object(self.table).to_numpy().tobytes())
-        for array in (self.rows, self.coordinates, self.demand):
-            digest.update(array.tobytes())
-        reading = (list(self.table), self.columns, self.geographic, self.depot, self.limits)
-        digest.update(repr(reading).encode())
+        digest.update(self.rows.tobytes())
+        for name, values in self._arrays().items():
+            digest.update(b"" if name == "ids" else name.encode() + values.tobytes())
+        fleet = None if self.fleet is None else self.fleet.to_csv()
+        reading = (list(self.table), self.columns, self.geographic, self.depots, self.limits)
+        digest.update(repr((*reading, self.depot, fleet)).encode())
         return digest.hexdigest()
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    """One array after the other. Windows are padded to the same number."""
+    if first.ndim == 3:
+        slots = np.arange(max(first.shape[1], second.shape[1]))
+        first, second = (each.take(slots, axis=1, mode="clip") for each in (first, second))
+    return np.concatenate([first, second])

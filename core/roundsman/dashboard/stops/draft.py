@@ -45,7 +45,7 @@ class Draft:
             depot_row=NO_DEPOT_ROW if stops.depot_row is None else stops.depot_row,
             limits=stops.limits,
         )
-        options = asdict(stops.columns) | {
+        options = {axis: getattr(stops.columns, axis) for axis in _AXES} | {
             "id": stops.columns.id or "",
             "demand": stops.columns.demand or "",
             "geographic": stops.geographic,

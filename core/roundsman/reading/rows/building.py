@@ -7,7 +7,7 @@ import numpy as np
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.errors import InputError
-from roundsman.model.stops import Columns, Dialect, Skipped, Stops
+from roundsman.model.stops import Columns, DepotRow, Dialect, Skipped, Stops
 from roundsman.reading import limits
 from roundsman.reading.cells.text import Cells, cells_of, filled, quoted
 from roundsman.reading.columns.amounts import AmountReader
@@ -43,16 +43,19 @@ def stops_from_sheet(
     positions = read_positions(sheet, columns, geographic, swap, amounts)
     rows = _RowClassifier(sheet, positions.named_in(columns), positions, amounts)
     stops = rows.classify()
+    ids = _ids(sheet, columns)
+    depots = [] if rows.depot is None else [rows.depot]
     return Stops(
         table=sheet.table,
         rows=stops,
-        ids=_ids(sheet, columns)[stops],
+        ids=ids[stops],
         coordinates=positions.values[stops],
         demand=rows.demand[stops],
         geographic=positions.geographic,
         columns=rows.columns,
         depot=None if rows.depot is None else tuple(positions.values[rows.depot].tolist()),
         depot_row=rows.depot,
+        depots=tuple(DepotRow(ids[r], tuple(positions.values[r].tolist()), r) for r in depots),
         skipped=tuple(
             Skipped(r, int(sheet.lines[r]), why) for r, why in sorted(rows.faults.items())
         ),
