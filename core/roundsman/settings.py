@@ -6,19 +6,28 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, get_args
 
+import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import Point
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 
-ModelName = Literal["gmm", "kmeans"]
+ModelName = Literal["gmm", "kmeans", "tours"]
+Shape = Literal["compact", "free"]
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
 Seeding = Literal["k-means++", "random", "kmeans"]
-Objective = Literal["distance", "longest", "load-distance"]
-Balance = Literal["load", "stops"]
+Objective = Literal["distance", "longest", "load-distance", "cost"]
+Balance = Literal["load", "stops", "minutes"]
 
 DEFAULT_TIDINESS = 0.3
+# The largest value that each may have. ``docs/reference.md`` states them.
+LIMITS = {
+    **dict.fromkeys(("vehicles", "territories", "trips"), 1e6),
+    **dict.fromkeys(("threads", "restarts"), 1e3),
+    **dict.fromkeys(("seconds", "service_minutes", "start"), 1e7),
+    **dict.fromkeys(("depot", "means", "vehicle_weight", "speed", "iterations"), 1e15),
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,8 +47,15 @@ class Settings:
     rules: tuple[object, ...] = ()  # rule lines as text, files as paths, marked functions
     matrix: pd.DataFrame | None = None  # from row to column, labelled by id and "depot"
     keep: Mapping[str, int] | None = None  # id to vehicle, from 1
+    contiguous: bool = False
+
+    fleet: pd.DataFrame | None = None  # as `reading.read_fleet` gives it
+    start: float | None = None  # minutes from midnight
+    times: pd.DataFrame | None = None  # minutes, laid out like the matrix
+    leave_out: bool = False
 
     model: ModelName = "gmm"
+    shape: Shape = "compact"
     covariance_type: CovarianceType = "full"
     init: Seeding = "k-means++"
     restarts: int = 1
@@ -50,6 +66,7 @@ class Settings:
     vehicle_weight: float = 0.0
     tidiness: float = DEFAULT_TIDINESS
     round: bool = False
+    dimacs: bool = False
     seconds: float | None = None
     iterations: int | None = None
     threads: int | None = None
@@ -64,19 +81,24 @@ class Settings:
             check_whole("trips", self.trips, least=1, otherwise=", or 'any'")
         for name, value in self._given("max_distance", "speed", "max_shift_minutes", "seconds"):
             check_amount(name, value)
-        for name, value in self._given("service_minutes", "vehicle_weight", "tidiness"):
+        for name, value in self._given("service_minutes", "vehicle_weight", "tidiness", "start"):
             check_amount(name, value, zero=True)
         for name, value in self._given("capacity"):
             for capacity in value if isinstance(value, tuple) else [value]:
                 check_amount(name, capacity)
         check_model(self.model, self.covariance_type, self.init)
+        _check_choice("shape", self.shape, get_args(Shape))
         _check_choice("objective", self.objective, get_args(Objective))
         if self.balance is not None:
             _check_choice("balance", self.balance, get_args(Balance))
         if self.tidiness > 1:
             raise InputError(f"Tidiness runs from 0 to 1, not {self.tidiness}.")
-        if self.max_shift_minutes is not None and self.speed is None:
-            raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
+        if self.round and self.dimacs:
+            raise InputError("Legs can be rounded or cut to one decimal, not both. Choose one.")
+        for name, most in LIMITS.items():
+            for words, value in self._given(name):
+                if value != "any" and (np.abs(np.array(value, dtype=object)) > most).any():
+                    raise InputError(f"Set {words} to at most {most:,.0f}, not {value!r:.60}.")
 
     def _given(self, *names: str) -> list[tuple[str, object]]:
         """Those of these settings that are not None, each under the name that a message uses."""

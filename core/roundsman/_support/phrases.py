@@ -20,6 +20,12 @@ def at_least(value: float) -> str:
     return number(rounded_up(value))
 
 
+def clock(minutes: float) -> str:
+    """Minutes from midnight as ``08:30``; on the next day, ``01:15 +1``."""
+    days, rest = divmod(round(minutes), 24 * 60)
+    return "{:02}:{:02}".format(*divmod(rest, 60)) + (f" {days:+}" if days else "")
+
+
 def count(amount: int, noun: str, plural: str | None = None) -> str:
     """``1 stop``, ``2,000 stops``."""
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"

@@ -85,14 +85,21 @@ limits = _together(
     _option("--speed", "V", float, "Distance per hour."),
     _option("--service-minutes", "M", float, "Time spent at each stop."),
     _option("--max-shift-minutes", "M", float, "A vehicle's working time over all its trips."),
-    _choice("--balance", "load|stops", "Give every trip about the same share."),
+    _choice("--balance", "load|stops|minutes", "Give every trip about the same share."),
+    click.option("--contiguous", is_flag=True, help="Make every territory one piece."),
     rules,
     _option("--matrix", "FILE", FILE, "Road distances: a square CSV labelled by id and 'depot'."),
     _option("--vehicle-weight", "W", float, "The empty vehicle's weight, for load-distance."),
     click.option("--round", is_flag=True, help="Round each leg to an integer, as CVRPLIB does."),
+    click.option("--dimacs", is_flag=True, help="Cut each leg to one decimal."),
+    _option("--times", "FILE", FILE, "Driving minutes, laid out like --matrix."),
+    click.option("--leave-out", is_flag=True, help="When not all fit, serve as many as can be."),
 )
 
 solver = _together(
+    _choice(
+        "--shape", "compact|free", "The mixture with a prior, or textbook EM. Default: compact."
+    ),
     _choice(
         "--covariance-type", "full|tied|diag|spherical", "The mixture's shapes. Default: full."
     ),
@@ -104,7 +111,7 @@ solver = _together(
         "--tidiness", "T", float, "1 keeps each stop in its territory; 0 minds only the objective."
     ),
     _choice(
-        "--objective", "distance|longest|load-distance", "What to minimise. Default: distance."
+        "--objective", "distance|longest|load-distance|cost", "What to minimise. Default: distance."
     ),
     _option("--keep", "PLAN", FILE, "Keep this plan's stops on their vehicles where limits allow."),
     _option("--seconds", "S", float, "Budget for fitting and routing. Default: from 2, by size."),
@@ -114,4 +121,4 @@ solver = _together(
     _option("--seed", "N", int, "The random seed. Default: 0."),
 )
 
-model = _choice("--model", "gmm|kmeans", "Default: gmm.")
+model = _choice("--model", "gmm|kmeans|tours", "Default: gmm.")

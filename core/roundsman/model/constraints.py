@@ -7,10 +7,11 @@ work on territories: `Constraints.for_territories` gives them arrays with exactl
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point
 
 # A sum may pass its bound by this share of the bound, so that 0.1 + 0.1 + 0.1 fits in 0.3.
 TOLERANCE = 1e-10
@@ -25,6 +26,7 @@ class Limit:
     values: FloatArray  # (N,) of either sign
     upper: FloatArray  # over vehicles; inf for none
     lower: float = -np.inf
+    negated: bool = False  # a floor for each vehicle, held as a ceiling on minus the values
 
     def upper_for(self, vehicles: IntArray) -> FloatArray:
         return self.upper.take(vehicles, mode="clip")
@@ -77,8 +79,33 @@ class Penalty:
 
 
 @dataclass(frozen=True, eq=False)
+class Required:
+    """Stops that may not be left out."""
+
+    name: str
+    stops: IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Hold:
+    """A territory's mean stays at this place."""
+
+    name: str
+    territory: int  # from 0
+    position: Point  # in the stops' coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class UserUpdate:
+    """A user's function from the mixture after an M-step to the one to use."""
+
+    name: str
+    function: Callable[[Any], Any]
+
+
+@dataclass(frozen=True, eq=False)
 class Constraints:
-    """Everything that decides which stops may share a trip, and on which vehicle."""
+    """Which stops may share a trip, and on which vehicle; and what only steers EM."""
 
     limits: tuple[Limit, ...] = ()
     bans: tuple[Ban, ...] = ()
@@ -86,13 +113,21 @@ class Constraints:
     apart: tuple[Link, ...] = ()
     distinct: tuple[Distinct, ...] = ()
     trip_rules: tuple[TripRule, ...] = ()
+    must_serve: tuple[Required, ...] = ()
     penalties: tuple[Penalty, ...] = ()
+    holds: tuple[Hold, ...] = ()
+    updates: tuple[UserUpdate, ...] = ()
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
     def __add__(self, other: "Constraints") -> "Constraints":
         return Constraints(**{kind: own + vars(other)[kind] for kind, own in vars(self).items()})
+
+    @property
+    def hard(self) -> "Constraints":
+        """Those that a plan can break."""
+        return replace(self, penalties=(), holds=(), updates=())
 
     @property
     def names_vehicles(self) -> bool:

@@ -1,24 +1,40 @@
 """The vehicles, each with its limits and the depots where its day starts and ends."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from roundsman._support.arrays import FloatArray, IntArray
 
 
 @dataclass(frozen=True)
 class Vehicle:
-    capacity: float = math.inf  # per trip
+    """Times are minutes from midnight. Without a clock they have their defaults."""
+
+    capacity: float = math.inf  # at every point of a trip
     trips: int | None = 1  # at most; None for any number
     max_trip_distance: float = math.inf  # with `Problem.stop_allowance` for each stop
-    max_minutes: float = math.inf  # over all its trips
+    max_distance: float = math.inf  # over all its trips
     weight: float = 0.0  # when empty
     start: int = 0  # among `Problem.depots`; it reloads here too
-    end: int = 0
+    end: int | None = 0  # None if the day ends at the last stop
+
+    earliest: float = 0.0  # the day starts no sooner, and when that makes it shortest
+    latest: float = math.inf  # the day is over by then
+    max_minutes: float = math.inf  # from start to end, waiting and the break included
+    reload_minutes: float = 0.0  # between two trips
+    break_minutes: float = 0.0  # on arriving at a place or on leaving it
+    break_from: float = 0.0  # it starts between these two
+    break_until: float = math.inf  # a day that is over by then needs none
+
+    fixed_cost: float = 0.0  # for driving at all
+    distance_cost: float = 1.0
+    hour_cost: float = 0.0
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,8 @@ class Fleet:
 
     kinds: tuple[Vehicle, ...] = (Vehicle(),)
     counts: tuple[int, ...] | None = None
+    # The user's own columns as text, a row for each kind. None unless there is a fleet table.
+    table: pd.DataFrame | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, vehicle: Vehicle, size: int | None = None) -> "Fleet":
@@ -42,6 +60,18 @@ class Fleet:
 
     def vehicle(self, number: int) -> Vehicle:
         return self.kinds[int(self.kind_of(number))]
+
+    def name(self, number: int) -> str:
+        """``Reefer 2``, or ``Vehicle 5`` for one without a name."""
+        kind = int(self.kind_of(number))
+        name = self.kinds[kind].name
+        if not name or self.counts is None or not 0 <= number < sum(self.counts):
+            return f"Vehicle {number + 1}"
+        namesakes = [
+            n * (each.name == name) for each, n in zip(self.kinds, self.counts, strict=True)
+        ]
+        rank = sum(namesakes[:kind]) + number - sum(self.counts[:kind]) + 1
+        return f"{name} {rank}" if sum(namesakes) > 1 else name
 
     def kind_of(self, numbers: IntArray | int) -> IntArray:
         """A number outside the fleet, which only a faulty plan has, gets the nearest kind."""
@@ -82,8 +112,16 @@ class Fleet:
 
     @property
     def limits_driving(self) -> bool:
-        """Whether the order of a trip's stops can make it illegal."""
-        return any(min(k.max_trip_distance, k.max_minutes) < math.inf for k in self.kinds)
+        """Whether any vehicle has a limit on its distance or its time."""
+        return any(
+            min(kind.max_trip_distance, kind.max_distance, kind.max_minutes, kind.latest) < math.inf
+            for kind in self.kinds
+        )
+
+    @property
+    def alike(self) -> bool:
+        """Whether the vehicles differ in nothing but their names and capacities."""
+        return len({replace(kind, name="", capacity=0.0) for kind in self.kinds}) == 1
 
     def changed(self, **limits: Any) -> "Fleet":
         """With these fields of `Vehicle` set on every one."""

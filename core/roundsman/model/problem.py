@@ -2,24 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray, IntArray, Point
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.constraints import CAPACITY, Constraints, Limit
+from roundsman.model.depots import Depot as Depot
 from roundsman.model.fleet import Fleet
 from roundsman.model.geometry import Projection
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
 from roundsman.settings import Objective, Settings
-
-
-class Depot(NamedTuple):
-    """A place where a vehicle's day starts or ends."""
-
-    name: str
-    position: Point
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,11 +28,18 @@ class Problem:
     fleet: Fleet
     travel: Travel
     service: FloatArray  # (N,) minutes at each stop
+    # (N, W, 2) when service may start, in minutes from midnight and in order. A stop with fewer
+    # windows repeats its last, and (−inf, inf) is any time. Only with a clock.
+    windows: FloatArray | None = None
+    pickup: FloatArray | None = None  # (N,) collected there, and carried to the end of the trip
+    prizes: FloatArray | None = None  # (N,) what leaving it out costs; inf if it has no prize
+    leave_out: bool = False  # stops without a prize may be left out too, as few as can be
     rules: Constraints = field(default_factory=Constraints)
     objective: Objective = "distance"
     stop_allowance: float = 0.0  # a benchmark file's service time, in units of distance
     kept: IntArray | None = None  # (N,) each stop's vehicle in an earlier plan, or −1
     notices: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()  # what looks like a limit and is not in force
 
     @cached_property
     def capacity(self) -> Limit | None:
@@ -49,6 +50,23 @@ class Problem:
     def constraints(self) -> Constraints:
         """The capacity, then the rules."""
         return Constraints(limits=(self.capacity,) if self.capacity else ()) + self.rules
+
+    @cached_property
+    def optional(self) -> BoolArray:
+        """(N,) the stops that a legal plan may leave out."""
+        optional = np.full(len(self.stops), self.leave_out)
+        if self.prizes is not None:
+            optional |= np.isfinite(self.prizes)
+        for rule in self.rules.must_serve:
+            optional[rule.stops] = False
+        return optional
+
+    @cached_property
+    def may_wait(self) -> bool:
+        """Whether a day's times depend on more than its driving and service."""
+        hours = any(np.isfinite([depot.opens, depot.closes]).any() for depot in self.depots)
+        breaks = any(kind.break_minutes for kind in self.fleet.kinds)
+        return self.travel.has_clock and (self.windows is not None or hours or breaks)
 
     @cached_property
     def places(self) -> FloatArray:
@@ -75,11 +93,19 @@ class Problem:
         """(depots, 2) the depots on the flat map."""
         return self.plane[len(self.stops) :]
 
+    def place_name(self, place: int) -> str:
+        beyond = place - len(self.stops)
+        return self.depots[beyond].name if beyond >= 0 else str(self.stops.ids[place])
+
     def path(self, vehicle: int, stops: IntArray, last: bool = True) -> IntArray:
-        """The places of a trip, depots included. All but a day's ``last`` end where they began."""
+        """The places of a trip, depots included. All but a day's ``last`` end where they began.
+
+        A day that ends at its last stop has that stop twice, so that every path has n + 2 places.
+        """
         driver, first_depot = self.fleet.vehicle(vehicle), len(self.stops)
-        start, end = driver.start, driver.end if last else driver.start
-        return np.concatenate([[first_depot + start], stops, [first_depot + end]]).astype(np.int64)
+        end = driver.end if last else driver.start
+        outward = np.append(first_depot + driver.start, stops).astype(np.int64)
+        return np.append(outward, outward[-1] if end is None else first_depot + end)
 
     def with_vehicles(self, **limits: Any) -> Self:
         """With these fields of `Vehicle` set on the whole fleet."""

@@ -16,13 +16,23 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """A trip leg by leg. Times are minutes into the vehicle's day, and None without a clock."""
+    """A trip leg by leg. Times are minutes from midnight, and None without a clock.
 
-    places: IntArray  # (n + 2,) a depot, the stops, and a depot
-    legs: FloatArray  # (n + 1,) the distance to each place after the first
+    A later trip of a day arrives at its first place when the one before it ends, and reloads there.
+    """
+
+    places: IntArray  # (n + 2,) as `Problem.path` gives them
+    legs: FloatArray  # (n + 1,) the distance to each place after the first; inf if it is closed
     aboard: FloatArray  # (n + 1,) the load on each leg
-    arrivals: FloatArray | None  # (n + 2,)
-    departures: FloatArray | None  # (n + 2,)
+    arrivals: FloatArray | None = None  # (n + 2,)
+    starts: FloatArray | None = None  # (n + 2,) of the service, or of reloading
+    departures: FloatArray | None = None  # (n + 2,) after a break, if one is taken there
+    break_start: float | None = None  # if the day's break falls on this trip
+
+    @property
+    def returns(self) -> bool:
+        """Whether it ends at a depot, and not at its last stop."""
+        return bool(self.places[-1] != self.places[-2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +42,29 @@ class Trip:
     vehicle: int  # from 1
     number: int  # among its vehicle's trips, from 1
     stops: IntArray  # in driving order
-    load: float
+    load: float  # on leaving the depot
     distance: float
     load_distance: float
     minutes: float | None  # None without a clock
     schedule: Schedule
     territory: int = -1
+
+    @property
+    def arrivals(self) -> FloatArray | None:
+        """At each of `stops`, in minutes from midnight."""
+        return _at_stops(self.schedule.arrivals)
+
+    @property
+    def starts(self) -> FloatArray | None:
+        return _at_stops(self.schedule.starts)
+
+    @property
+    def departures(self) -> FloatArray | None:
+        return _at_stops(self.schedule.departures)
+
+
+def _at_stops(times: FloatArray | None) -> FloatArray | None:
+    return None if times is None else times[1:-1]
 
 
 class Fault(NamedTuple):

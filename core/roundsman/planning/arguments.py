@@ -74,7 +74,7 @@ def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
     return read_kept(value, stops)
 
 
-_READERS = {"keep": _keep, "matrix": _matrix}
+_READERS = {"keep": _keep, "matrix": _matrix, "times": _matrix}
 _CONVERTERS = {
     "capacity": _capacity,
     "depot": _point,

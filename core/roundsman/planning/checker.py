@@ -8,9 +8,10 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing, number
-from roundsman.model.constraints import TOLERANCE
+from roundsman.model.constraints import CAPACITY, TOLERANCE
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Fault, Route, Trip
+from roundsman.planning.day_faults import clock_faults
 from roundsman.planning.driving import drive
 from roundsman.planning.plan import Plan
 from roundsman.territories.result import Territories
@@ -49,8 +50,13 @@ def _visit_faults(problem: Problem, trips: list[Trip]) -> Iterator[Fault]:
     visits = np.zeros(len(problem.stops), dtype=np.int64)
     for trip in trips:
         np.add.at(visits, trip.stops, 1)
-    if (visits == 0).any():
-        yield Fault("visits", f"No vehicle visits {_named(problem, np.flatnonzero(visits == 0))}.")
+    missed = (visits == 0) & ~problem.optional
+    for rule in problem.rules.must_serve:
+        if len(own := rule.stops[missed[rule.stops]]):
+            yield Fault(rule.name, f"Against “{rule.name}”, {_named(problem, own)} get no visit.")
+            missed[own] = False
+    if missed.any():
+        yield Fault("visits", f"No vehicle visits {_named(problem, np.flatnonzero(missed))}.")
     if (visits > 1).any():
         repeated = _named(problem, np.flatnonzero(visits > 1))
         yield Fault("visits", f"There is more than one visit to {repeated}.")
@@ -70,6 +76,10 @@ def _fleet_faults(problem: Problem, days: dict[int, list[Trip]]) -> Iterator[Fau
         if _passes(minutes, limits.max_minutes):
             over = f"{number(minutes)} minutes, over the shift of {number(limits.max_minutes)}"
             yield Fault("shift", f"Vehicle {vehicle} works {over}.")
+        if _passes(distance := sum(trip.distance for trip in day), limits.max_distance):
+            over = f"{number(distance)}, over the {number(limits.max_distance)} of its day"
+            yield Fault("day's distance", f"Vehicle {vehicle} drives {over}.")
+        yield from clock_faults(problem, day)
 
 
 def _trip_faults(problem: Problem, trip: Trip) -> Iterator[Fault]:
@@ -82,6 +92,16 @@ def _trip_faults(problem: Problem, trip: Trip) -> Iterator[Fault]:
         elif _passes(-amount, -lower, size):
             yield Fault(name, f"{said} {number(lower - amount)} short of {number(lower)}.")
 
+    places, aboard = trip.schedule.places, trip.schedule.aboard
+    for leg in np.flatnonzero(~np.isfinite(trip.schedule.legs)):
+        start, end = (problem.place_name(place) for place in places[leg : leg + 2])
+        yield Fault("closed legs", f"Vehicle {trip.vehicle} has no way from {start} to {end}.")
+    if aboard.argmax():  # the limits below see only the load that leaves the depot
+        capacity = problem.fleet.vehicle(trip.vehicle - 1).capacity
+        if _passes(aboard.max(), capacity):
+            where = f"after stop {problem.place_name(places[aboard.argmax()])}"
+            said = f"carries {number(aboard.max())} {where}, over its {number(capacity)}"
+            yield Fault(CAPACITY, f"Vehicle {trip.vehicle}, trip {trip.number} {said}.")
     length = trip.distance + problem.stop_allowance * len(trip.stops)
     farthest = problem.fleet.vehicle(trip.vehicle - 1).max_trip_distance
     yield from out_of_bounds("max distance", length, -np.inf, farthest)
@@ -89,7 +109,10 @@ def _trip_faults(problem: Problem, trip: Trip) -> Iterator[Fault]:
         values = limit.values[trip.stops]
         upper = float(limit.upper_for(np.array(trip.vehicle - 1)))
         size = float(np.abs(values).sum())
-        yield from out_of_bounds(limit.name, float(values.sum()), limit.lower, upper, size)
+        if limit.negated:
+            yield from out_of_bounds(limit.name, -float(values.sum()), -upper, np.inf, size)
+        else:
+            yield from out_of_bounds(limit.name, float(values.sum()), limit.lower, upper, size)
     for distinct in problem.constraints.distinct:
         kinds = len(set(distinct.codes[trip.stops].tolist()) - {-1})
         yield from out_of_bounds(distinct.name, kinds, distinct.lower, distinct.upper)
@@ -114,7 +137,9 @@ def _placement_faults(problem: Problem, trips: list[Trip]) -> Iterator[Fault]:
             yield Fault(ban.name, f"“{ban.name}” forbids the vehicle of {_named(problem, wrong)}.")
     for link in problem.constraints.together:
         spread = len(np.unique(trip_of[visited(link.stops)]))
-        if spread > 1:
+        if spread and (problem.optional[link.stops] & (trip_of[link.stops] < 0)).any():
+            yield Fault(link.name, f"Only some stops of “{link.name}” are served.")
+        elif spread > 1:
             yield Fault(link.name, f"The stops of “{link.name}” are on {spread} different trips.")
     for link in problem.constraints.apart:
         stops = visited(link.stops)

@@ -7,9 +7,11 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import listing
 from roundsman.model.problem import Job
 from roundsman.model.trips import Fault, Route, Trip
+from roundsman.planning.left_out import reasons
 from roundsman.territories.result import Territories
 
 
@@ -52,6 +54,54 @@ class Plan:
         return sum(trip.load_distance for trip in self.trips)
 
     @property
+    def minutes(self) -> float | None:
+        """All the vehicles' working time; None without a clock."""
+        timed = self.problem.travel.has_clock
+        return sum(trip.minutes or 0.0 for trip in self.trips) if timed else None
+
+    @cached_property
+    def left_out(self) -> IntArray:
+        """The stops that no trip visits, where that is allowed."""
+        unvisited = self.problem.optional.copy()
+        for trip in self.trips:
+            unvisited[trip.stops] = False
+        return np.flatnonzero(unvisited)
+
+    @cached_property
+    def reasons(self) -> dict[int, str]:
+        """Why each stop of `left_out` is."""
+        return reasons(self.problem, self.left_out)
+
+    @property
+    def prizes_lost(self) -> float:
+        prizes = self.problem.prizes
+        return (
+            0.0 if prizes is None else float(np.nan_to_num(prizes[self.left_out], posinf=0).sum())
+        )
+
+    @property
+    def cost(self) -> float:
+        """The fleet's costs, plus the prizes of the stops that are left out."""
+        total = self.prizes_lost
+        for number, day in self.days.items():
+            rates = self.problem.fleet.vehicle(number - 1)
+            total += rates.fixed_cost + rates.distance_cost * sum(trip.distance for trip in day)
+            total += rates.hour_cost * sum(trip.minutes or 0.0 for trip in day) / 60
+        return total
+
+    @property
+    def objective(self) -> float:
+        """What the search lowers, once it has left out as few stops without a prize as it can."""
+        if self.problem.objective == "cost":
+            return self.cost
+        return float(getattr(self, self.problem.objective.replace("-", "_"))) + self.prizes_lost
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What `legal` does not cover: show these wherever the verdict is shown."""
+        return self.problem.caveats
+
+    @property
     def notices(self) -> tuple[str, ...]:
         """Defaults that were taken, and warnings about the settings."""
         idle = [v for v in range(1, (self.problem.fleet.size or 0) + 1) if v not in self.days]
@@ -73,7 +123,7 @@ class Plan:
         return f"vehicle {trip.vehicle}" + (f", trip {trip.number}" if several else "")
 
     def visits(self) -> pd.DataFrame:
-        """``vehicle``, ``trip`` and ``sequence`` (each from 1) for each stop, in their order."""
+        """``vehicle``, ``trip`` and ``sequence`` (from 1; 0 if left out) for each stop."""
         visits = np.zeros((len(self.problem.stops), 3), dtype=np.int64)
         for trip in self.trips:
             visits[trip.stops, :2] = trip.vehicle, trip.number
@@ -90,6 +140,10 @@ class Plan:
             "distance": self.distance,
             "longest": self.longest,
             "load_distance": self.load_distance,
+            "cost": self.cost,
+            "minutes": self.minutes,
+            "left_out": self.problem.stops.ids[self.left_out].tolist(),
+            "caveats": list(self.caveats),
             "seconds": self.seconds,
             "skipped": [{"line": row.line, "reason": row.reason} for row in skipped],
         }

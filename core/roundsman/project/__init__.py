@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from roundsman.errors import InputError
 from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
@@ -27,7 +29,7 @@ from roundsman.writing.atomic import write_atomically
 __all__ = ["Project", "open_project", "project_bytes", "save_project"]
 
 FORMAT = "roundsman-project"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +122,9 @@ def _document(source: str | Path | bytes) -> dict[str, Any]:
             f"This project has the format's version {version}, and this Roundsman reads up to "
             f"version {VERSION}. Update Roundsman to open it."
         )
+    if version == 1:  # its mixtures were textbook EM's
+        with damage_reported():
+            data["settings"]["shape"] = "free"
     return data
 
 
@@ -133,7 +138,7 @@ def _routes(trips: Any, problem: Problem, n_territories: int) -> list[Route]:
         )
         for trip in trips
     ]
-    visited = sorted(stop for route in routes for stop in route.stops.tolist())
-    if visited != list(range(n_stops)):
+    visits = np.bincount([stop for route in routes for stop in route.stops], minlength=n_stops)
+    if (visits > 1).any() or (visits[~problem.optional] == 0).any():
         raise ValueError("its plan does not visit each stop once")
     return routes

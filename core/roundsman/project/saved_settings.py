@@ -17,10 +17,13 @@ from roundsman.settings import Settings
 PLAIN_SETTINGS = (
     *("vehicles", "territories", "capacity", "depot", "max_distance", "trips", "balance"),
     *("speed", "service_minutes", "max_shift_minutes"),
-    *("model", "covariance_type", "init", "restarts", "features", "means"),
+    *("contiguous", "start", "leave_out", "dimacs"),
+    *("model", "shape", "covariance_type", "init", "restarts", "features", "means"),
     *("objective", "vehicle_weight", "tidiness", "round"),
     *("seconds", "iterations", "threads", "seed"),
 )
+_TABLES = ("matrix", "times")
+_SWITCHES = ("round", "contiguous", "leave_out", "dimacs")
 
 
 def settings_to_dict(settings: Settings) -> dict[str, Any]:
@@ -28,13 +31,9 @@ def settings_to_dict(settings: Settings) -> dict[str, Any]:
     data = {name: np.array(getattr(settings, name)).tolist() for name in PLAIN_SETTINGS}
     if (keep := settings.keep) is not None:
         data["keep"] = {str(name): int(vehicle) for name, vehicle in keep.items()}
-    if (matrix := settings.matrix) is not None:
-        distances = matrix.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
-        data["matrix"] = {
-            "from": list(map(str, matrix.index)),
-            "to": list(map(str, matrix.columns)),
-            "distances": with_nulls(distances),
-        }
+    for name in _TABLES:
+        if (table := getattr(settings, name)) is not None:
+            data[name] = _matrix_to_dict(table)
     return data
 
 
@@ -43,13 +42,29 @@ def settings_from_dict(data: Any) -> Settings:
     given = {**data, "rules": None, "features": texts(data.get("features", []))}
     if data.get("keep") is not None:
         given["keep"] = {name: whole(number, most=10**6) for name, number in data["keep"].items()}
-    if (matrix := data.get("matrix")) is not None:
-        rows, columns = list(texts(matrix["from"])), list(texts(matrix["to"]))
-        distances = floats(matrix["distances"], (len(rows), len(columns)), null=np.nan)
-        given["matrix"] = pd.DataFrame(distances, rows, columns)
-    if not isinstance(data.get("round", False), bool):
-        raise ValueError("'round' is not true or false")
+    for name in _TABLES:
+        if data.get(name) is not None:
+            given[name] = _matrix_from_dict(data[name])
+    for name in _SWITCHES:
+        if not isinstance(data.get(name, False), bool):
+            raise ValueError(f"{name!r} is not true or false")
     return make_settings(**given)
+
+
+def _matrix_to_dict(matrix: pd.DataFrame) -> dict[str, Any]:
+    """A closed leg is null."""
+    distances = matrix.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
+    return {
+        "from": list(map(str, matrix.index)),
+        "to": list(map(str, matrix.columns)),
+        "distances": with_nulls(distances),
+    }
+
+
+def _matrix_from_dict(data: Any) -> pd.DataFrame:
+    rows, columns = list(texts(data["from"])), list(texts(data["to"]))
+    distances = floats(data["distances"], (len(rows), len(columns)), null=np.inf)
+    return pd.DataFrame(distances, rows, columns)
 
 
 def rules_to_dict(rules: Sequence[object], encoding: str | None) -> dict[str, Any]:

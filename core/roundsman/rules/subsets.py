@@ -1,7 +1,6 @@
 """Constraints taken apart by name, and the search for a few that cannot all hold."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from itertools import chain, combinations, islice
 
 from roundsman.model.constraints import Constraints
@@ -9,7 +8,7 @@ from roundsman.model.constraints import Constraints
 
 def hard_names(constraints: Constraints) -> list[str]:
     """The names of all but the preferences."""
-    kinds = vars(replace(constraints, penalties=())).values()
+    kinds = vars(constraints.hard).values()
     return list(dict.fromkeys(item.name for kind in kinds for item in kind))
 
 
