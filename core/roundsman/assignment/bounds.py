@@ -17,11 +17,12 @@ class Bounds:
     typical: FloatArray  # (L, 1) the size of one territory's load
 
     @classmethod
-    def of(cls, limits: tuple[Limit, ...], n_territories: int) -> "Bounds":
+    def of(cls, limits: tuple[Limit, ...], n_territories: int, noise: bool = False) -> "Bounds":
         """Bounds that the totals alone rule out are eased until they can just be met.
 
         EM then shares the excess evenly, and leaves the verdict to rounding. Bounds that no load
-        can reach are dropped, since a huge one would upset HiGHS.
+        can reach are dropped, since a huge one would upset HiGHS. With ``noise``, the last
+        territory has no lower bounds.
         """
         lower, upper = np.empty((2, len(limits), n_territories))
         typical = np.empty((len(limits), 1))
@@ -33,6 +34,8 @@ class Bounds:
             upper[row, upper[row] > 2 * size] = np.inf
             lower[row, lower[row] < -2 * size] = -np.inf
             typical[row] = size / n_territories or 1.0
+        if noise:
+            lower[:, -1] = -np.inf
         return cls(lower, upper, typical)
 
     def admissible(self, prices: FloatArray) -> FloatArray:

@@ -44,7 +44,7 @@ class HardAssignment:
 
     def __init__(self, sample: Sample, prices: FloatArray) -> None:
         self._sample = sample
-        self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories)
+        self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories, sample.noise)
         self._prices = self._bounds.admissible(prices)
         self._last: _Solution | None = None
         self._drift = np.inf  # the last change in price differences, in a typical stop's score

@@ -10,7 +10,9 @@ from roundsman.assignment.scores import (
     Scratch,
     Terms,
     base_charge,
+    bound_densities,
     call_up,
+    fill_densities,
     least,
     open_block,
     score_rows,
@@ -36,14 +38,36 @@ def rank_blocks(
     end: int,
 ) -> None:
     """Fill ``ranking`` for these blocks. ``leaders`` is working space, of shape (T, W)."""
-    top, width = leaders.scores.shape
     for block in range(first, end):
         _rank_block(blocks, block, terms, scratch, leaders)
+        publish(blocks, block, scratch, stops, leaders, ranking)
+
+
+@kernel(inline="always")
+def clear(leaders: Ranking) -> None:
+    top, width = leaders.scores.shape
+    for place in range(top):
         for lane in range(width):
-            stop, charge = stops[block, lane], base_charge(blocks, block, scratch, lane)
-            for place in range(top):
-                ranking.territories[stop, place] = leaders.territories[place, lane]
-                ranking.scores[stop, place] = leaders.scores[place, lane] - charge
+            leaders.scores[place, lane] = UNSCORED
+            leaders.territories[place, lane] = 0
+
+
+@kernel(inline="always")
+def publish(
+    blocks: Blocks,
+    block: int,
+    scratch: Scratch,
+    stops: IntArray,
+    leaders: Ranking,
+    ranking: Ranking,
+) -> None:
+    """Copy the block's leaders to their stops' rows of the ranking."""
+    top, width = leaders.scores.shape
+    for lane in range(width):
+        stop, charge = stops[block, lane], base_charge(blocks, block, scratch, lane)
+        for place in range(top):
+            ranking.territories[stop, place] = leaders.territories[place, lane]
+            ranking.scores[stop, place] = leaders.scores[place, lane] - charge
 
 
 @kernel(inline="always")
@@ -51,17 +75,16 @@ def _rank_block(
     blocks: Blocks, block: int, terms: Terms, scratch: Scratch, leaders: Ranking
 ) -> None:
     """Score territories, most promising first, until no other can be among a stop's best."""
-    top, width = leaders.scores.shape
-    for place in range(top):
-        for lane in range(width):
-            leaders.scores[place, lane] = UNSCORED
-            leaders.territories[place, lane] = 0
+    top = len(leaders.scores)
+    clear(leaders)
+    bound_densities(blocks.box, block, terms, scratch.bounds)
     highest = open_block(blocks, block, terms, scratch)
     scored, n_rows, n_waiting = as_int(0), as_int(1), len(terms.peaks)
     reach, rounding = 0.0, 1e-12 * (terms.unit + abs(highest))
     while True:
+        fill_densities(blocks.coordinates, block, terms, scratch, scored, n_rows)
         score_rows(blocks, block, terms, scratch, scored, n_rows)
-        _merge_rows(scratch, scored, n_rows, leaders)
+        merge_rows(scratch, scored, n_rows, leaders)
         if not n_waiting:
             return
         needed = least(leaders.scores[top - 1]) - rounding
@@ -72,7 +95,7 @@ def _rank_block(
 
 
 @kernel(**INNER)
-def _merge_rows(scratch: Scratch, first: int, end: int, leaders: Ranking) -> None:
+def merge_rows(scratch: Scratch, first: int, end: int, leaders: Ranking) -> None:
     """Insertion sort in all lanes at once: the loser of each place goes on to try the next."""
     top, width = leaders.scores.shape
     scores, challengers = scratch.scores, scratch.challengers

@@ -79,6 +79,7 @@ class Sample:
     threads: int
     layout: Layout
     rows: IntArray | None = None
+    noise: bool = False  # whether the last territory is the noise, which no limit binds
 
     @cached_property
     def weights(self) -> FloatArray:

@@ -61,18 +61,23 @@ def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
     )
 
 
+@kernel(inline="always")
+def bound_densities(box: FloatArray, block: int, terms: Terms, bounds: FloatArray) -> None:
+    """Put in row 0 the most that each Gaussian gives inside the block's box."""
+    if len(terms.means) == 2:
+        _bound_densities_in_plane(box, block, terms, bounds)
+    else:
+        _bound_densities(box, block, terms, bounds)
+
+
 @kernel(**INNER)
 def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> float:
-    """Bound every territory's scores over the block's box, and give row 0 to the likeliest.
+    """Add rules and prices to the densities' bounds, and give row 0 to the likeliest territory.
 
     Returns that one's bound. Only differences between prices decide anything, and measuring them
     from its price keeps the bounds tight where all prices are high.
     """
     bounds = scratch.bounds
-    if len(terms.means) == 2:
-        _bound_densities_in_plane(blocks.box, block, terms, bounds)
-    else:
-        _bound_densities(blocks.box, block, terms, bounds)
     nearby = _highest(bounds)
     if len(blocks.table_rows):
         _allow_for_table(blocks, block, terms.table, bounds)
@@ -182,16 +187,23 @@ def call_up(
     return n_rows, still_waiting
 
 
+@kernel(inline="always")
+def fill_densities(
+    coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
+) -> None:
+    """Fill these rows of ``scratch.scores`` with what their Gaussians give."""
+    if len(terms.means) == 2:
+        _densities_in_plane(coordinates, block, terms, scratch, first, end)
+    else:
+        _densities(coordinates, block, terms, scratch, first, end)
+
+
 @kernel(**INNER)
 def score_rows(
     blocks: Blocks, block: int, terms: Terms, scratch: Scratch, first: int, end: int
 ) -> None:
-    """Fill these rows of ``scratch.scores``, and keep ``scratch.best`` up to date."""
+    """Add rules and prices to these rows of densities, and keep ``scratch.best`` up to date."""
     scores, best = scratch.scores, scratch.best
-    if len(terms.means) == 2:
-        _densities_in_plane(blocks.coordinates, block, terms, scratch, first, end)
-    else:
-        _densities(blocks.coordinates, block, terms, scratch, first, end)
     for row in range(first, end):
         territory = scratch.territories[row]
         if len(blocks.table_rows):

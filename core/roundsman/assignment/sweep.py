@@ -10,7 +10,9 @@ from roundsman.assignment.scores import (
     Scratch,
     Terms,
     base_charge,
+    bound_densities,
     call_up,
+    fill_densities,
     least,
     open_block,
     score_rows,
@@ -46,19 +48,27 @@ def sweep_chunks(
         for block in range(sums.chunks[chunk], sums.chunks[chunk + 1]):
             margin = 0.0 if hard else CUTOFF
             n_rows = _score_block(blocks, block, terms, scratch, margin)
-            n_rows = _drop_negligible(scratch, n_rows, margin)
+            n_rows = drop_negligible(scratch, n_rows, margin)
             if hard:
                 _harden(scratch, n_rows)
             else:
-                _soften(scratch, n_rows)
-            _add_totals(blocks, block, scratch, n_rows, sums, chunk)
-            if sums.moments.size:
-                if len(terms.means) == 2:
-                    _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
-                else:
-                    _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
-            if sums.pairs.size:
-                _add_couplings(blocks, block, scratch, n_rows, sums, chunk)
+                soften(scratch, n_rows)
+            add_block(blocks, block, terms, scratch, n_rows, sums, chunk)
+
+
+@kernel(inline="always")
+def add_block(
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
+) -> None:
+    """Add the block's memberships to all the sums that are wanted."""
+    _add_totals(blocks, block, scratch, n_rows, sums, chunk)
+    if sums.moments.size:
+        if len(terms.means) == 2:
+            _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
+        else:
+            _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
+    if sums.pairs.size:
+        _add_couplings(blocks, block, scratch, n_rows, sums, chunk)
 
 
 @kernel(inline="always")
@@ -67,9 +77,11 @@ def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, mar
 
     The most promising go first, because their scores rule out most of the others.
     """
+    bound_densities(blocks.box, block, terms, scratch.bounds)
     top = open_block(blocks, block, terms, scratch)
     scored, n_rows, n_waiting = as_int(0), as_int(1), len(terms.peaks)
     while True:
+        fill_densities(blocks.coordinates, block, terms, scratch, scored, n_rows)
         score_rows(blocks, block, terms, scratch, scored, n_rows)
         if not n_waiting:
             break
@@ -81,7 +93,7 @@ def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, mar
 
 
 @kernel(**INNER)
-def _drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
+def drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
     """Keep the rows that come within ``margin`` of some stop's best."""
     scores, best = scratch.scores, scratch.best
     for row in range(n_rows - 1, -1, -1):
@@ -97,7 +109,7 @@ def _drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
 
 
 @kernel(**INNER)
-def _soften(scratch: Scratch, n_rows: int) -> None:
+def soften(scratch: Scratch, n_rows: int) -> None:
     """Turn scores into memberships q ∝ exp(score), and ``best`` into log Σ exp(score)."""
     scores, best, totals = scratch.scores, scratch.best, scratch.lanes
     for lane in range(len(best)):
