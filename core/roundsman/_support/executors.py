@@ -3,16 +3,16 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from roundsman._support.cluster import Cluster
 from roundsman._support.progress import Progress
-from roundsman.errors import InputError
+from roundsman.errors import ClusterError
 
 Result = TypeVar("Result")
 
-_CONNECT_SECONDS = 4
 _POLL_SECONDS = 0.2
 
 
@@ -25,7 +25,7 @@ def thread_count(threads: int | None) -> int:
 
 def cluster_threads(executor: Executor) -> int | None:
     """How many jobs run at once if this is Dask's executor. Only a job on it can find that out."""
-    return executor.submit(_ask_scheduler).result()
+    return run_jobs(_ask_scheduler, [()], executor)[0]
 
 
 def _ask_scheduler() -> int | None:
@@ -80,11 +80,26 @@ def _gather(
             report(len(futures) - len(pending))
             done, pending = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
             for future in done:
-                future.result()
+                _raise_failure(future)
+            if isinstance(executor, Cluster) and not done:
+                executor.check()
     finally:
         for future in pending:
             future.cancel()
     return [future.result() for future in futures]
+
+
+def _raise_failure(future: Future[Any]) -> None:
+    if future.cancelled():  # which is how Dask tells of a scheduler that is gone
+        raise ClusterError(
+            "The Dask scheduler was lost, or called the work off. Check it, and run again."
+        )
+    distributed = sys.modules.get("distributed")
+    if distributed and isinstance(future.exception(), distributed.KilledWorker):
+        raise ClusterError(
+            "One Dask worker after another died on the same job. Give them more memory."
+        )
+    future.result()
 
 
 @contextmanager
@@ -93,25 +108,5 @@ def connect(scheduler: str | None) -> Iterator[Executor | None]:
     if not scheduler:
         yield None
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "A scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
-        ) from None
-    try:
-        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {scheduler} ({error}). Start one with 'dask scheduler' "
-            "and give the address that it prints, or leave the scheduler out to run here."
-        ) from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except TimeoutError:
-            raise InputError(
-                f"The scheduler at {scheduler} has no workers. "
-                f"Start one with: dask worker {scheduler}"
-            ) from None
-        yield client.get_executor(pure=False)
+    with Cluster(scheduler) as cluster:
+        yield cluster.connected()

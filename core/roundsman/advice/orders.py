@@ -11,7 +11,7 @@ import pandas as pd
 from roundsman._support.arrays import FloatArray, Point
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import Stops
+from roundsman.model.stops import DAY_ROLES, Stops
 from roundsman.planning.plan import Plan
 from roundsman.reading import read_stops
 
@@ -63,19 +63,7 @@ def cancel_orders(stops: Stops, cancelled: Sequence[int]) -> Stops:
     stays[np.asarray(cancelled, dtype=np.int64)] = False
     if not stays.any():
         raise InputError("That would cancel every stop. Leave at least one.")
-    row_stays = np.ones(len(stops.table), dtype=bool)
-    row_stays[stops.rows[~stays]] = False
-    new_row = np.cumsum(row_stays) - 1
-    return replace(
-        stops,
-        table=stops.table[row_stays].reset_index(drop=True),
-        rows=new_row[stops.rows[stays]],
-        ids=stops.ids[stays],
-        coordinates=stops.coordinates[stays],
-        demand=stops.demand[stays],
-        depot_row=None if stops.depot_row is None else int(new_row[stops.depot_row]),
-        skipped=tuple(row._replace(row=int(new_row[row.row])) for row in stops.skipped),
-    )
+    return stops.subset(stays)
 
 
 def add_orders(stops: Stops, late: Stops) -> Stops:
@@ -84,18 +72,12 @@ def add_orders(stops: Stops, late: Stops) -> Stops:
     ids = late.ids if late.columns.id else _fresh_ids(stops.ids, len(late))
     if taken := sorted(set(ids) & set(stops.ids)):
         raise InputError(f"There are already stops called {listing(taken)}. Use new ids.")
-    roles = [column for column in vars(late.columns).values() if column]
+    roles = [name for role, name in vars(late.columns).items() if name and role not in DAY_ROLES]
     rows = late.table.iloc[late.rows].drop(columns=roles, errors="ignore").reset_index(drop=True)
     for column, cells in _role_cells(stops, late, list(ids)).items():
         rows[column] = cells
-    return replace(
-        stops,
-        table=pd.concat([stops.table, rows], ignore_index=True).fillna("").astype(str),
-        rows=np.append(stops.rows, len(stops.table) + np.arange(len(late))),
-        ids=np.append(stops.ids, np.array(ids, dtype=object)),
-        coordinates=np.vstack([stops.coordinates, late.coordinates]),
-        demand=np.append(stops.demand, late.demand),
-    )
+    named = np.array(ids, dtype=object)
+    return stops.appended(replace(late, table=rows, rows=np.arange(len(late)), ids=named))
 
 
 def order_form(stops: Stops) -> pd.DataFrame:

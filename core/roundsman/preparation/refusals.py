@@ -1,15 +1,15 @@
 """Jobs that arithmetic alone shows to be impossible, refused with the numbers and a remedy."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import at_least, count, listing, number
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Limit
 from roundsman.model.problem import Problem
+from roundsman.model.travel import Measure
 from roundsman.preparation.trip_counts import fewest_trips, trips_that_suffice
 
 
@@ -87,17 +87,16 @@ def _refuse_too_little_room(problem: Problem, limit: Limit) -> None:
     )
 
 
-def _round_trips(problem: Problem, least: Callable[[int, IntArray, int], FloatArray]) -> FloatArray:
-    """(N,) the ``least`` that a trip through each stop takes, between any of the depots."""
-    stops = np.arange(len(problem.stops))
-    depots = range(len(stops), len(problem.places))
-    return np.asarray(np.min([least(a, stops, b) for a in depots for b in depots], axis=0))
+def _round_trips(problem: Problem, measure: Measure) -> FloatArray:
+    """(N,) the least that a trip through each stop measures."""
+    travel, depot = problem.travel, len(problem.stops)
+    return (travel.least_from(depot, measure) + travel.least_to(depot, measure))[:depot]
 
 
 def _refuse_out_of_reach(problem: Problem) -> None:
     most, travel = problem.fleet.max_trip_distance, problem.travel
     if most < math.inf:
-        needs = _round_trips(problem, travel.least_distances) + problem.stop_allowance
+        needs = _round_trips(problem, travel.distances) + problem.stop_allowance
         _refuse_beyond(problem, needs, most, "maximum distance", f" {travel.unit}".rstrip())
 
 
@@ -105,7 +104,7 @@ def _refuse_short_shifts(problem: Problem) -> None:
     shift, vehicles = problem.fleet.max_minutes, problem.fleet.size
     if shift == math.inf:
         return
-    needs = _round_trips(problem, problem.travel.least_minutes) + problem.service
+    needs = _round_trips(problem, problem.travel.minutes) + problem.service
     _refuse_beyond(problem, needs, shift, "maximum shift", " minutes")
     service = problem.service.sum()
     if vehicles is not None and service > vehicles * shift * (1 + TOLERANCE):
