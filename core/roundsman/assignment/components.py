@@ -1,11 +1,12 @@
 """Territories as the E-step sees them, and the sums that it hands to the M-step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.assignment.rings import Rings
 
 _SLAB = 500_000  # offsets held at once
 
@@ -31,6 +32,7 @@ class Components:
     whitening: FloatArray  # (K, D, D) lower triangular
     diagonal: bool = False  # whether the whitening is, and only the scatter's diagonal is wanted
     unit: float = 1.0  # what one unit of log-probability counts for in a score
+    rings: Rings | None = None  # the passes add their log-densities; the methods here do not
 
     @property
     def entries(self) -> tuple[IntArray, IntArray]:
@@ -43,7 +45,7 @@ class Components:
     def tempered(self, temperature: float) -> "Components":
         """With every score divided by ``temperature``."""
         whitening, unit = self.whitening / np.sqrt(temperature), self.unit / temperature
-        return Components(self.peaks / temperature, self.means, whitening, self.diagonal, unit)
+        return replace(self, peaks=self.peaks / temperature, whitening=whitening, unit=unit)
 
     def scores(self, points: FloatArray) -> FloatArray:
         """(N, K), in plain NumPy."""

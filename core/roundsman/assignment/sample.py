@@ -13,6 +13,8 @@ from roundsman._support.executors import thread_count
 from roundsman.assignment.blocks import Blocks, Layout, extent
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.ranking import Ranking, rank_blocks
+from roundsman.assignment.rings.densities import Beads
+from roundsman.assignment.rings.passes import rank_rings, sweep_rings
 from roundsman.assignment.scores import Terms, make_scratch
 from roundsman.assignment.sweep import Sums, sweep_chunks
 from roundsman.assignment.table import Bundles, Table
@@ -21,9 +23,11 @@ from roundsman.model.constraints import Constraints
 # The chunks depend on the data alone and are summed in order, so threads never change a result.
 MOST_CHUNKS = 32
 STOPS_PER_CHUNK = 2048
+STOPS_PER_CHUNK_OF_RINGS = 512
 # A price acts on demand ÷ sample weight, so under rules no stop weighs less than this × the mean.
 LEAST_WEIGHT = 1e-3
 _NONE_WATCHED = np.empty((0, 0), dtype=bool)
+_NO_PULLS = np.empty((0, 0, 0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +128,9 @@ class Sample:
         table = rows, ruled, alone, headroom
         return Blocks(layout.coordinates, layout.box, weights, rates, extent(rates), *table)
 
-    @cached_property
-    def _chunks(self) -> IntArray:
-        n_chunks = min(max(self.layout.size // STOPS_PER_CHUNK, 1), MOST_CHUNKS)
+    def _chunks(self, components: Components) -> IntArray:
+        size = STOPS_PER_CHUNK if components.rings is None else STOPS_PER_CHUNK_OF_RINGS
+        n_chunks = min(max(self.layout.size // size, 1), MOST_CHUNKS)
         return np.arange(n_chunks + 1) * len(self.layout.stops) // n_chunks
 
     def __getstate__(self) -> dict[str, object]:
@@ -169,19 +173,31 @@ class Sample:
         sums = self._sweep(components, prices, False, 0, _NONE_WATCHED, 0)
         return self.layout.in_stop_order(sums.log_totals)
 
+    def pulls(self, components: Components, prices: FloatArray) -> FloatArray:
+        """(K, M, 3) for each bead Σ r and Σ r (x − bead), where r = weight × membership / σ²."""
+        assert components.rings is not None
+        shape = (len(self._chunks(components)) - 1, *components.rings.beads.shape[:2], 3)
+        pulls = np.zeros(shape)
+        self._sweep(components, prices, False, 0, _NONE_WATCHED, 0, pulls)
+        return np.asarray(pulls.sum(axis=0))
+
     def rank(self, components: Components, prices: FloatArray, top: int) -> Ranking:
         """Each stop's ``top`` best territories with their scores, prices included."""
         top = min(top, self.n_territories)
         blocks, terms = self._kernel_view(components, prices)
         n_blocks, width = self.layout.stops.shape
         ranking = _empty_ranking(self.layout.size, top)
+        beads, stops = self._beads(components), self.layout.stops
 
         def work(thread: int, n_threads: int) -> None:
             scratch, leaders = make_scratch(blocks, self.n_territories), _empty_ranking(top, width)
             first, end = n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads
-            rank_blocks(blocks, terms, scratch, self.layout.stops, leaders, ranking, first, end)
+            if beads is None:
+                rank_blocks(blocks, terms, scratch, stops, leaders, ranking, first, end)
+            else:
+                rank_rings(blocks, terms, beads, scratch, stops, leaders, ranking, first, end)
 
-        self._share_out(work)
+        self._share_out(work, components)
         return ranking
 
     def scores_at(
@@ -204,11 +220,13 @@ class Sample:
         n_moments: int,
         watched: BoolArray,
         room: int,
+        pulls: FloatArray = _NO_PULLS,
     ) -> Sums:
         blocks, terms = self._kernel_view(components, prices)
-        n_chunks = len(self._chunks) - 1
+        beads, chunks = self._beads(components), self._chunks(components)
+        n_chunks = len(chunks) - 1
         sums = Sums(
-            chunks=self._chunks,
+            chunks=chunks,
             log_totals=np.empty((0, 0) if n_moments else blocks.weights.shape),
             objective=np.zeros(n_chunks),
             loads=np.zeros((n_chunks, *prices.shape)),
@@ -221,9 +239,12 @@ class Sample:
 
         def work(thread: int, n_threads: int) -> None:
             scratch = make_scratch(blocks, self.n_territories)
-            sweep_chunks(blocks, terms, scratch, sums, hard, thread, n_threads)
+            if beads is None:
+                sweep_chunks(blocks, terms, scratch, sums, hard, thread, n_threads)
+            else:
+                sweep_rings(blocks, terms, beads, scratch, sums, pulls, thread, n_threads)
 
-        self._share_out(work)
+        self._share_out(work, components)
         return sums
 
     def _kernel_view(self, components: Components, prices: FloatArray) -> tuple[Blocks, Terms]:
@@ -236,8 +257,11 @@ class Sample:
         peaks, means, whitening, prices = (np.array(a, np.float64, order="C") for a in arrays)
         return blocks, Terms(peaks, means, whitening, prices, offsets, float(components.unit))
 
-    def _share_out(self, work: Callable[[int, int], None]) -> None:
-        n_threads = min(self.threads, len(self._chunks) - 1)
+    def _beads(self, components: Components) -> Beads | None:
+        return None if components.rings is None else components.rings.view(self.layout, self.rows)
+
+    def _share_out(self, work: Callable[[int, int], None], components: Components) -> None:
+        n_threads = min(self.threads, len(self._chunks(components)) - 1)
         others = [_pool(os.getpid()).submit(work, t, n_threads) for t in range(1, n_threads)]
         work(0, n_threads)
         for thread, other in enumerate(others, start=1):

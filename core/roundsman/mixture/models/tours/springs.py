@@ -1,0 +1,72 @@
+"""Kernels that move beads. A path is a ring with its depot at each end."""
+
+import math
+
+from roundsman._support.arrays import FloatArray
+from roundsman._support.compiled import kernel
+from roundsman.assignment.blocks import INNER, LEAN
+
+
+@kernel(**INNER)
+def _gap(path: FloatArray, one: int, other: int, slack: float = 0.0) -> float:
+    x, y = path[one, 0] - path[other, 0], path[one, 1] - path[other, 1]
+    return math.sqrt(x * x + y * y + slack * slack)
+
+
+@kernel(**LEAN)
+def relax(
+    paths: FloatArray,
+    grips: FloatArray,
+    targets: FloatArray,
+    tension: float,
+    slack: float,
+    carried: FloatArray,
+) -> None:
+    """Lower Σ grip |bead − target|² / 2 + tension × length, in place. ``carried`` is (M + 1,).
+
+    A leg of length g becomes a spring of stiffness tension / g, whose energy touches the leg's
+    cost there and is above it elsewhere. The springs' rest is a tridiagonal system, solved by
+    Thomas's algorithm. ``slack`` rounds off the length of a leg near zero.
+    """
+    for ring in range(len(paths)):
+        path, n_beads = paths[ring], grips.shape[1]
+        before, carried[0] = tension / _gap(path, 0, 1, slack), 0.0
+        for bead in range(1, n_beads + 1):
+            after, grip = tension / _gap(path, bead, bead + 1, slack), grips[ring, bead - 1]
+            pivot = grip + after + before * (1 - carried[bead - 1])
+            for axis in range(2):
+                pull = grip * targets[ring, bead - 1, axis] + before * path[bead - 1, axis]
+                path[bead, axis] = pull / pivot
+            before, carried[bead] = after, after / pivot
+        for bead in range(n_beads, 0, -1):
+            for axis in range(2):
+                path[bead, axis] += carried[bead] * path[bead + 1, axis]
+
+
+@kernel(**LEAN)
+def untangle(paths: FloatArray, gaps: FloatArray) -> None:
+    """Reverse any stretch of beads where that shortens its ring (2-opt). ``gaps`` is (M + 1,)."""
+    for ring in range(len(paths)):
+        path = paths[ring]
+        for leg in range(len(gaps)):
+            gaps[leg] = _gap(path, leg, leg + 1)
+        for one in range(len(gaps) - 2):
+            for other in range(one + 2, len(gaps)):
+                old = (gaps[one] + gaps[other]) * (1 - 1e-9)
+                x, y = path[one, 0] - path[other, 0], path[one, 1] - path[other, 1]
+                if (
+                    x * x + y * y < old * old
+                    and _gap(path, one, other) + _gap(path, one + 1, other + 1) < old
+                ):
+                    _reverse(path, one + 1, other)
+                    for leg in range(one, other + 1):
+                        gaps[leg] = _gap(path, leg, leg + 1)
+
+
+@kernel(**INNER)
+def _reverse(path: FloatArray, first: int, last: int) -> None:
+    for step in range((last - first + 1) // 2):
+        for axis in range(2):
+            held = path[first + step, axis]
+            path[first + step, axis] = path[last - step, axis]
+            path[last - step, axis] = held
