@@ -97,7 +97,7 @@ class Settings:
             raise InputError("Legs can be rounded or cut to one decimal, not both. Choose one.")
         for name, most in LIMITS.items():
             for words, value in self._given(name):
-                if value != "any" and (np.abs(np.array(value, dtype=object)) > most).any():
+                if value != "any" and np.any(np.abs(np.array(value, dtype=object)) > most):
                     raise InputError(f"Set {words} to at most {most:,.0f}, not {value!r:.60}.")
 
     def _given(self, *names: str) -> list[tuple[str, object]]:
