@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import shapely
 from shapely.geometry import mapping
 
-from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.geometry import Projection
 
 Area = Any  # a shapely Polygon or MultiPolygon
+# Of the stops' extent: a stop this near to a border is in the zones on both sides.
+ON_A_BORDER = 1e-7
 _PIECES = 200  # an edge is bent to the flat map in pieces of this share of the zones' extent
 
 
@@ -29,6 +30,7 @@ class Zones:
     """Valid polygons that do not overlap, as `read_zones` gives them."""
 
     zones: tuple[Zone, ...]
+    system: str | None = None  # the coordinate system, if the file names one
 
     def __len__(self) -> int:
         return len(self.zones)
@@ -45,15 +47,20 @@ class Zones:
             }
             for zone in self.zones
         ]
-        return {"type": "FeatureCollection", "features": features}
+        named = {"crs": {"type": "name", "properties": {"name": self.system}}}
+        return {"type": "FeatureCollection", **(named if self.system else {}), "features": features}
 
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(json.dumps(self.to_geojson()).encode()).hexdigest()
 
+    @property
+    def areas(self) -> list[Area]:
+        return [zone.area for zone in self.zones]
+
     def on_plane(self, projection: Projection) -> list[Area]:
         """The areas on the flat map, for drawing and for distances."""
-        areas = [zone.area for zone in self.zones]
+        areas = self.areas
         if not projection.geographic:
             return areas
         bounds = shapely.bounds(areas)
@@ -77,27 +84,6 @@ class Zoning:
         stops, zones = self.on_borders.T
         home[stops[self.vehicles[zones] == vehicles[stops]]] = True
         return home
-
-
-class Leaver(NamedTuple):
-    """A stop that is served by another vehicle than its zone's."""
-
-    id: str
-    zone: str
-    was: int  # vehicles, from 1
-    now: int
-
-
-def leavers(zoning: Zoning | None, ids: TextArray, vehicles: IntArray) -> list[Leaver]:
-    """Given each stop's vehicle from 1, or 0 for a stop that is left out."""
-    if zoning is None:
-        return []
-    stops = np.flatnonzero(~zoning.at_home(vehicles - 1) & (vehicles > 0))
-    zones = zoning.zones.zones
-    return [
-        Leaver(str(ids[i]), zones[z].name, int(zoning.vehicles[z]) + 1, int(vehicles[i]))
-        for i, z in zip(stops, zoning.homes[stops], strict=True)
-    ]
 
 
 def as_xy(coordinates: FloatArray, geographic: bool) -> FloatArray:

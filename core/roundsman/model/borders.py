@@ -1,0 +1,90 @@
+"""Which stops are neighbours: the edges of their Delaunay triangulation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import Delaunay, QhullError
+
+from roundsman._support.arrays import FloatArray, IntArray
+
+
+class Mesh(NamedTuple):
+    """A triangulation of the addresses. An *address* is a place that one or more stops share."""
+
+    points: FloatArray  # (A, 2) less the origin, and divided by the scale
+    origin: FloatArray  # (2,)
+    scale: float
+    address_of: IntArray  # (N,)
+    triangles: NDArray[np.integer]  # (T, 3) none if the addresses lie on a line
+    across: NDArray[np.integer]  # (T, 3) the triangle opposite each corner, or −1
+
+    @classmethod
+    def of(cls, points: FloatArray) -> "Mesh":
+        places, address_of = addresses(points)
+        origin, scale = places.mean(axis=0), float(np.ptp(places, axis=0).max()) or 1.0
+        places = (places - origin) / scale
+        try:
+            found = Delaunay(places)
+        except QhullError:
+            none = np.empty((0, 3), dtype=np.int64)
+            return cls(places, origin, scale, address_of, none, none)
+        # Addresses that are too close for Qhull to tell apart count as one.
+        same = np.arange(len(places))
+        same[found.coplanar[:, 0]] = found.coplanar[:, 2]
+        return cls(places, origin, scale, same[address_of], found.simplices, found.neighbors)
+
+    def sides(self) -> tuple[IntArray, IntArray]:
+        """Each edge once, as a triangle and the corner of it that the edge lies opposite."""
+        triangles, corners = np.nonzero(self.across < np.arange(len(self.across))[:, None])
+        return triangles, corners
+
+    def edges(self) -> IntArray:
+        """(E, 2) neighbouring addresses, in the order of `sides` if there are triangles."""
+        if not len(self.triangles):
+            along = np.argsort(self.points[:, np.ptp(self.points, axis=0).argmax()])
+            return np.column_stack([along[:-1], along[1:]])
+        triangles, corners = self.sides()
+        return np.column_stack([self.triangles[triangles, corners - turn] for turn in (1, 2)])
+
+    def circumcentres(self) -> FloatArray:
+        """(T, 2) the corners of the addresses' Voronoi cells."""
+        first, second, third = (self.points[corner] @ (1, 1j) for corner in self.triangles.T)
+        b, c = second - first, third - first
+        with np.errstate(divide="ignore", invalid="ignore"):
+            centres = first + (abs(b) ** 2 * c - abs(c) ** 2 * b) / (2j * (b.conj() * c).imag)
+        return np.column_stack([centres.real, centres.imag])
+
+
+def addresses(points: FloatArray) -> tuple[FloatArray, IntArray]:
+    """The distinct points (A, 2), and which of them each point is."""
+    distinct, which = np.unique(points[:, 0] + 1j * points[:, 1], return_inverse=True)
+    return np.column_stack([distinct.real, distinct.imag]), which
+
+
+def between_parts(edges: IntArray, address_of: IntArray) -> IntArray:
+    """(E, 2) the same edges between the parts of addresses. Parts of one address are neighbours.
+
+    ``address_of`` gives each part's address, in ascending order.
+    """
+    sizes = np.bincount(address_of, minlength=edges.max(initial=0) + 1)
+    if (sizes == 1).all():
+        return edges
+    shared = np.flatnonzero(sizes > 1)
+    start, end = np.vstack([edges, np.column_stack([shared, shared])]).T
+    firsts, counts = np.cumsum(sizes) - sizes, sizes[start] * sizes[end]
+    edge = np.repeat(np.arange(len(counts)), counts)
+    one, other = np.divmod(
+        np.arange(len(edge)) - (counts.cumsum() - counts)[edge], sizes[end][edge]
+    )
+    pairs = np.column_stack([firsts[start][edge] + one, firsts[end][edge] + other])
+    return np.asarray(pairs[(start != end)[edge] | (one < other)])
+
+
+def pieces(edges: IntArray, labels: IntArray) -> IntArray:
+    """A number for each node, shared by those that edges within one label join."""
+    start, end = edges[labels[edges[:, 0]] == labels[edges[:, 1]]].T
+    joined = sparse.coo_array((np.ones(len(start), bool), (start, end)), shape=(len(labels),) * 2)
+    return np.asarray(connected_components(joined, directed=False)[1], dtype=np.int64)
