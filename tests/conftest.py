@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -8,6 +9,7 @@ from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
 
+os.environ["ROUNDSMAN_AUTOSAVE"] = "off"  # no test may touch the user's own saved work
 MAIN = sys.modules["__main__"]
 
 

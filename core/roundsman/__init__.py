@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from roundsman.model.stops import Stops
     from roundsman.planning.plan import Plan
     from roundsman.reading import read_stops
-    from roundsman.rules import limit, penalty, rule
+    from roundsman.rules import limit, penalty, rule, update
     from roundsman.solving import solve
     from roundsman.writing import write_plan
 
@@ -30,6 +30,7 @@ __all__ = [
     "read_stops",
     "rule",
     "solve",
+    "update",
     "write_plan",
 ]
 
@@ -39,7 +40,7 @@ _NAMES_IN = {
     "model.stops": ("Stops",),
     "planning.plan": ("Plan",),
     "reading": ("read_stops",),
-    "rules": ("limit", "penalty", "rule"),
+    "rules": ("limit", "penalty", "rule", "update"),
     "solving": ("solve",),
     "writing": ("write_plan",),
 }

@@ -30,7 +30,7 @@ SAMPLES = {
     "town": SampleJob(
         "Town and valley",
         _FOLDER / "town.csv",
-        {"vehicles": 6, "capacity": 1000.0},
+        {"vehicles": 6, "capacity": 1000.0, "shape": "free"},
         "Made up.",
     ),
     "airports": SampleJob(

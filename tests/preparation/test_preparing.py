@@ -86,7 +86,7 @@ def test_a_swapped_depot_gets_a_warning_and_a_near_one_none():
         ({"capacity": [5, 5], "vehicles": 3}, "2 capacities for 3 vehicles"),
         ({"tidiness": 2}, "0 to 1"),
         ({"trips": "many"}, "'any'"),
-        ({"model": "dbscan"}, "'gmm' or 'kmeans'"),
+        ({"model": "dbscan"}, "'gmm', 'kmeans' or 'tours'"),
         ({"max_shift_minutes": 60}, "speed"),
         ({"depot": (120, 30)}, "30,120"),
         ({"depot": (1, 2, 3)}, "two numbers"),

@@ -13,6 +13,7 @@ from roundsman.rules import (
     read_rulebook,
     rewriting,
 )
+from roundsman.rules.table import StopTable
 from tests.rules.jobs import SHOP, shop
 
 STOPS = shop()
@@ -204,7 +205,7 @@ def test_text_marked_as_lines_is_never_a_path(tmp_path):
 def test_rules_apply_to_a_plain_table():
     table = pd.DataFrame({0: [1.0, 2.0, 3.0], "cold": [True, False, True]}, index=[7, 8, 9])
     text = "apart 7, 9\nsum(0 where cold == true) <= 4\nsum(demand) <= 9"
-    constraints = compile_table_rules(text, table, np.array([4.0, 5.0, 6.0]), 2)
+    constraints = compile_table_rules(text, StopTable.of_frame(table, np.array([4.0, 5.0, 6.0])), 2)
     assert constraints.apart[0].stops.tolist() == [0, 2]
     assert [limit.values.tolist() for limit in constraints.limits] == [[1, 0, 3], [4, 5, 6]]
 

@@ -12,6 +12,7 @@ from roundsman.errors import InputError, NoPlanError
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit
 from roundsman.rules import compile_table_rules
 from roundsman.rules.conflicts import refuse_conflicts
+from roundsman.rules.table import StopTable
 
 
 def make_constraints(
@@ -29,7 +30,7 @@ def make_constraints(
         constraints += Constraints(limits=(Limit(CAPACITY, demand, capacities),))
     if rules is not None:
         table = _checked_table(table, len(demand))
-        constraints += compile_table_rules(rules, table, demand, n_territories)
+        constraints += compile_table_rules(rules, StopTable.of_frame(table, demand), n_territories)
         ids = table.get("id", table.index)
         refuse_conflicts(constraints, np.array(list(map(str, ids)), dtype=object), n_territories, 1)
     return constraints.for_territories(np.arange(n_territories))

@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 
 # A sum may pass its bound by this share of the bound, so that 0.1 + 0.1 + 0.1 fits in 0.3.
 TOLERANCE = 1e-10
@@ -92,7 +94,7 @@ class Hold:
 
     name: str
     territory: int  # from 0
-    position: Point  # in the stops' coordinates
+    position: tuple[float, ...]  # in the stops' coordinates
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +160,7 @@ class Constraints:
         """(N,) numbers from 0, shared by stops that a chain of ``together`` rules joins."""
         if not self.together:
             return np.arange(n_stops)
-        first = np.arange(n_stops)
-        for link in self.together:
-            first[np.isin(first, first[link.stops])] = first[link.stops].min()
-        return np.unique(first, return_inverse=True)[1]
+        stops = np.concatenate([link.stops for link in self.together])
+        firsts = np.concatenate([link.stops[:1].repeat(len(link.stops)) for link in self.together])
+        joins = coo_array((np.ones(len(stops)), (firsts, stops)), shape=(n_stops, n_stops))
+        return connected_components(joins, directed=False)[1].astype(np.int64)

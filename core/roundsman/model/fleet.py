@@ -46,7 +46,7 @@ class Fleet:
 
     kinds: tuple[Vehicle, ...] = (Vehicle(),)
     counts: tuple[int, ...] | None = None
-    # The user's own columns as text, a row for each kind. None unless there is a fleet table.
+    # The fleet table, if there is one: a row for each kind, with the user's own columns as text.
     table: pd.DataFrame | None = field(default=None, compare=False)
 
     @classmethod

@@ -35,6 +35,8 @@ class Problem:
     prizes: FloatArray | None = None  # (N,) what leaving it out costs; inf if it has no prize
     leave_out: bool = False  # stops without a prize may be left out too, as few as can be
     rules: Constraints = field(default_factory=Constraints)
+    contiguous: bool = False  # each trip's stops are one piece of the map
+    even_minutes: bool = False  # the vehicles work about as long as each other
     objective: Objective = "distance"
     stop_allowance: float = 0.0  # a benchmark file's service time, in units of distance
     kept: IntArray | None = None  # (N,) each stop's vehicle in an earlier plan, or −1

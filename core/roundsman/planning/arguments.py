@@ -13,6 +13,7 @@ from roundsman._support.arrays import Point
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
+from roundsman.preparation.fleets import default_objective
 from roundsman.reading import read_kept, read_matrix
 from roundsman.settings import Settings
 
@@ -32,6 +33,8 @@ def make_settings(stops: Stops | None = None, /, **given: Any) -> Settings:
         values[name] = _CONVERTERS[name](values[name])
     for name in values.keys() & _READERS:
         values[name] = _READERS[name](values[name], stops)
+    if stops is not None:
+        values.setdefault("objective", default_objective(stops, values.get("fleet")))
     return Settings(**values)
 
 

@@ -9,15 +9,15 @@ import numpy as np
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count
 from roundsman.errors import InputError
-from roundsman.model.depots import Depot
 from roundsman.model.problem import Job, Problem
 from roundsman.model.stops import Stops
+from roundsman.preparation import days
 from roundsman.preparation.balance import balanced
-from roundsman.preparation.depots import choose_depot
+from roundsman.preparation.depots import make_depots, unused_depots
 from roundsman.preparation.fleets import make_fleet
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.tables import make_travel, refuse_repeated
-from roundsman.rules import read_rulebook
+from roundsman.rules import Rulebook, read_rulebook
 from roundsman.rules.conflicts import refuse_conflicts
 from roundsman.settings import Settings
 
@@ -37,27 +37,40 @@ def refuse(problem: Problem) -> None:
     )
 
 
+def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
+    """The job's rules, each with its source, also when the rest of the job is at fault."""
+    fleet = make_fleet(stops, settings, make_depots(stops, settings)[0], has_clock=True)
+    return read_rulebook(settings.rules, stops, fleet)
+
+
 def describe(stops: Stops, settings: Settings) -> Job:
     """The problem, possible or not: enough to judge a plan by."""
-    depot, notices = choose_depot(stops, settings)
-    depots, fleet = (Depot("depot", depot),), make_fleet(stops, settings)
-    travel, of_travel = make_travel(stops, depots, settings)
+    depots, notices = make_depots(stops, settings)
+    timed = replace(settings, speed=settings.speed or stops.limits.speed)
+    travel, of_travel = make_travel(stops, depots, timed)
     if settings.max_shift_minutes is not None and not travel.has_clock:
         raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
-    rulebook = read_rulebook(settings.rules, stops, fleet.size)
+    fleet = make_fleet(stops, settings, depots, travel.has_clock)
+    rulebook = read_rulebook(settings.rules, stops, fleet)
     from_file = settings.max_distance is None and stops.limits.route_limit is not None
     problem = Job(
         stops=stops,
         depots=depots,
         fleet=fleet,
         travel=travel,
-        service=np.full(len(stops), float(settings.service_minutes)),
+        service=days.service_minutes(stops, settings),
+        windows=stops.windows if travel.has_clock else None,
+        pickup=stops.pickup if stops.pickup is not None and stops.pickup.any() else None,
+        prizes=stops.prize,
+        leave_out=settings.leave_out,
         rules=rulebook.constraints,
+        contiguous=settings.contiguous,
         objective=settings.objective,
         stop_allowance=stops.limits.service_time if from_file else 0.0,
-        notices=(*notices, *of_travel, *rulebook.notices),
+        notices=(*notices, *unused_depots(depots, fleet), *of_travel, *rulebook.notices),
         settings=settings,
     )
+    problem = replace(problem, caveats=tuple(days.caveats(problem)))
     if settings.territories is not None and settings.territories > problem.fleet.total_trips:
         raise InputError(
             f"{settings.territories} territories are {settings.territories} trips, but the fleet "

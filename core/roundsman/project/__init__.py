@@ -10,18 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from roundsman.errors import InputError
-from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
-from roundsman.model.trips import Route
-from roundsman.planning.checker import judge
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe
-from roundsman.project import saved_settings, saved_territories
+from roundsman.project import saved_settings
+from roundsman.project.saved_results import results_from_dict, results_to_dict
 from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
-from roundsman.project.values import damage_reported, floats, indices, whole
+from roundsman.project.values import damage_reported, whole
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 from roundsman.writing.atomic import write_atomically
@@ -52,28 +48,20 @@ def save_project(project: Project | Plan, path: str | Path) -> None:
 
 
 def project_bytes(project: Project) -> bytes:
-    plan = project.plan
+    stops, settings, plan = project.stops, project.settings, project.plan
     territories = (plan.territories if plan else None) or project.territories
     data: dict[str, Any] = {
         "format": FORMAT,
         "version": VERSION,
-        "stops": stops_to_dict(project.stops),
-        "settings": saved_settings.settings_to_dict(project.settings),
-        "rules": saved_settings.rules_to_dict(
-            project.settings.rules, project.stops.dialect.encoding
-        ),
+        "stops": stops_to_dict(stops),
+        "settings": saved_settings.settings_to_dict(settings),
+        "rules": saved_settings.rules_to_dict(settings.rules, stops.dialect.encoding),
         "territories": None,
         "plan": None,
     }
-    if territories is not None:
-        problem = plan.problem if plan else describe(project.stops, project.settings)
-        data["territories"] = saved_territories.to_dict(territories, problem)
-    if plan is not None:
-        trips = [
-            {"vehicle": trip.vehicle, "territory": trip.territory, "stops": trip.stops.tolist()}
-            for trip in plan.trips
-        ]
-        data["plan"] = {"trips": trips, "seconds": plan.seconds}
+    if plan is not None or territories is not None:
+        problem = plan.problem if plan else describe(stops, settings)
+        data |= results_to_dict(problem, territories, plan)
     return json.dumps(data, allow_nan=False, separators=(",", ":")).encode()
 
 
@@ -89,17 +77,7 @@ def open_project(source: str | Path | bytes, rules: Sequence[object] = ()) -> Pr
     notices = saved_settings.missing_python_rules(python_names, rules)
     if not has_results:
         return Project(stops, settings, notices=notices)
-    problem = describe(stops, settings)
-    territories = plan = None
-    with damage_reported():
-        if data["territories"] is not None:
-            territories = saved_territories.from_dict(data["territories"], problem)
-        if data["plan"] is not None:
-            routes = _routes(data["plan"]["trips"], problem, len(territories or ()))
-            seconds = float(floats(data["plan"]["seconds"], ()))
-    if data["plan"] is not None:
-        plan = judge(problem, routes, territories, seconds)
-    return Project(stops, settings, territories, plan, notices)
+    return Project(stops, settings, *results_from_dict(data, describe(stops, settings)), notices)
 
 
 def _document(source: str | Path | bytes) -> dict[str, Any]:
@@ -126,19 +104,3 @@ def _document(source: str | Path | bytes) -> dict[str, Any]:
         with damage_reported():
             data["settings"]["shape"] = "free"
     return data
-
-
-def _routes(trips: Any, problem: Problem, n_territories: int) -> list[Route]:
-    n_stops = len(problem.stops)
-    routes = [
-        Route(
-            whole(trip["vehicle"], least=1, most=1_000_000) - 1,
-            indices(trip["stops"], below=n_stops),
-            whole(trip["territory"], least=-1, most=(n_territories or n_stops) - 1),
-        )
-        for trip in trips
-    ]
-    visits = np.bincount([stop for route in routes for stop in route.stops], minlength=n_stops)
-    if (visits > 1).any() or (visits[~problem.optional] == 0).any():
-        raise ValueError("its plan does not visit each stop once")
-    return routes

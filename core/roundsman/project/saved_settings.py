@@ -8,6 +8,7 @@ import pandas as pd
 
 from roundsman._support.phrases import listing
 from roundsman.planning.arguments import make_settings
+from roundsman.project.saved_stops import fleet_from_dict, fleet_to_dict
 from roundsman.project.values import floats, text, texts, whole, with_nulls
 from roundsman.rules import as_lines, files
 from roundsman.rules.rulebook import function_name, split_sources
@@ -34,6 +35,8 @@ def settings_to_dict(settings: Settings) -> dict[str, Any]:
     for name in _TABLES:
         if (table := getattr(settings, name)) is not None:
             data[name] = _matrix_to_dict(table)
+    if settings.fleet is not None:
+        data["fleet"] = fleet_to_dict(settings.fleet)
     return data
 
 
@@ -45,6 +48,8 @@ def settings_from_dict(data: Any) -> Settings:
     for name in _TABLES:
         if data.get(name) is not None:
             given[name] = _matrix_from_dict(data[name])
+    if data.get("fleet") is not None:
+        given["fleet"] = fleet_from_dict(data["fleet"])
     for name in _SWITCHES:
         if not isinstance(data.get(name, False), bool):
             raise ValueError(f"{name!r} is not true or false")

@@ -5,7 +5,7 @@ the stops' columns from a `table.StopTable`, and `rulebook` gathers them.
 """
 
 from roundsman.rules.files import as_lines
-from roundsman.rules.hooks import limit, penalty, rule
+from roundsman.rules.hooks import limit, penalty, rule, update
 from roundsman.rules.rulebook import Rulebook, compile_table_rules, read_rulebook
 from roundsman.rules.tokens import RuleError
 
@@ -18,4 +18,5 @@ __all__ = [
     "penalty",
     "read_rulebook",
     "rule",
+    "update",
 ]

@@ -1,4 +1,4 @@
-"""Rules written in Python: the three decorators, and the guards around what they mark."""
+"""Rules written in Python: the decorators, and the guards around what they mark."""
 
 import math
 import traceback
@@ -13,7 +13,7 @@ import pandas as pd
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
-from roundsman.model.constraints import Constraints, Limit, Penalty, TripRule
+from roundsman.model.constraints import Constraints, Limit, Penalty, TripRule, UserUpdate
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,7 +23,7 @@ _REMEMBERED_STOPS = 4_000_000  # summed over the trips whose verdict is kept: 16
 
 @dataclass(frozen=True)
 class Mark:
-    kind: Literal["rule", "penalty", "limit"]
+    kind: Literal["rule", "penalty", "limit", "update"]
     at_most: tuple[float, ...] = (math.inf,)
     at_least: float = -math.inf
 
@@ -44,6 +44,15 @@ def penalty(function: Function) -> Function:
     less likely for a stop.
     """
     return _marked(function, Mark("penalty"))
+
+
+def update(function: Function) -> Function:
+    """Mark ``function(mixture)`` as the last part of each M-step.
+
+    ``mixture`` has ``weights`` (K,), ``means`` (K, D) and ``covariances`` (K, D, D), which may be
+    changed in place. Return the mixture to use.
+    """
+    return _marked(function, Mark("update"))
 
 
 def limit(
@@ -87,6 +96,8 @@ def compile_hook(
         return Constraints(trip_rules=(TripRule(name, hook.excess),))
     if mark.kind == "penalty":
         return Constraints(penalties=(Penalty(name, hook.penalties),))
+    if mark.kind == "update":
+        return Constraints(updates=(UserUpdate(name, hook.call),))
     return Constraints(limits=(Limit(name, hook.amounts(), np.array(mark.at_most), mark.at_least),))
 
 
@@ -117,7 +128,7 @@ class _Hook:
         rows = np.sort(trip).astype(np.int32)
         verdict = self.verdicts.get(rows.tobytes())
         if verdict is None:
-            verdict = self._number(self._call(self.stops.take(rows)))
+            verdict = self._number(self.call(self.stops.take(rows)))
             if self.remembered > _REMEMBERED_STOPS:
                 self.verdicts, self.remembered = {}, 0
             self.verdicts[rows.tobytes()] = verdict
@@ -125,13 +136,13 @@ class _Hook:
         return verdict
 
     def penalties(self, n_territories: int) -> FloatArray:
-        answer = self._call(self.stops.copy(deep=False), n_territories)
+        answer = self.call(self.stops.copy(deep=False), n_territories)
         return self._array(answer, (len(self.stops), n_territories), "stop and territory")
 
     def amounts(self) -> FloatArray:
-        return self._array(self._call(self.stops.copy(deep=False)), (len(self.stops),), "stop")
+        return self._array(self.call(self.stops.copy(deep=False)), (len(self.stops),), "stop")
 
-    def _call(self, *arguments: object) -> object:
+    def call(self, *arguments: object) -> object:
         try:
             return self.function(*arguments)
         except (Exception, SystemExit) as error:

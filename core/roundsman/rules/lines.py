@@ -1,7 +1,7 @@
 """A parsed rule line applied to the stops."""
 
 import operator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
@@ -9,8 +9,10 @@ import pandas as pd
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count, listing
-from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link
+from roundsman.model.constraints import Ban, Constraints, Distinct, Hold, Limit, Link, Required
+from roundsman.model.fleet import Fleet
 from roundsman.rules import syntax
+from roundsman.rules.parser import OF_VEHICLE
 from roundsman.rules.table import StopTable, fold
 from roundsman.rules.tokens import Line, Token, did_you_mean, quote, quote_text
 
@@ -24,15 +26,19 @@ class LineCompiler:
     line: Line
     name: str
     table: StopTable
-    vehicles: int | None
+    fleet: Fleet
     notices: list[str] = field(default_factory=list)
 
     def compile(self, statement: syntax.Statement) -> Constraints:
         if isinstance(statement, syntax.Bound):
             return self._bound(statement)
+        if isinstance(statement, syntax.Hold):
+            return Constraints(holds=(self._hold(statement),))
         stops = self.select(statement.stops)
+        if isinstance(statement, syntax.MustServe):
+            return Constraints(must_serve=(Required(self.name, stops),) if len(stops) else ())
         if isinstance(statement, syntax.Access):
-            ban = Ban(self.name, stops, self._allowed(statement))
+            ban = Ban(self.name, stops, self._allowed(statement.vehicles))
             return Constraints(bans=(ban,) if len(stops) else ())
         if isinstance(statement, syntax.Apart) and statement.others is not None:
             return self._two_sides(stops, self.select(statement.others))
@@ -44,18 +50,69 @@ class LineCompiler:
             return Constraints(together=links)
         return Constraints(apart=links)
 
-    def _allowed(self, access: syntax.Access) -> BoolArray:
-        # The entry after the last vehicle named is False, and stands for all the later ones.
-        allowed = np.zeros(max(numbers.stop for _, numbers in access.vehicles), dtype=bool)
-        for token, numbers in access.vehicles:
-            if self.vehicles is not None and numbers[-1] > self.vehicles:
-                problem = (
-                    f"There is no vehicle {numbers[-1]} in a fleet of {self.vehicles}. "
-                    "Name another, or use more vehicles."
-                )
-                raise self.line.error(token, problem)
-            allowed[numbers.start - 1 : numbers.stop - 1] = True
-        return allowed
+    def _allowed(self, vehicles: tuple[syntax.Named, ...] | syntax.Condition) -> BoolArray:
+        """The entry after the last allowed vehicle is False, and stands for all the rest."""
+        if isinstance(vehicles, tuple):
+            numbers = np.concatenate([self._vehicles(named) for named in vehicles])
+        else:
+            numbers = np.flatnonzero(self._on_fleet(self.line.tokens()[1])._test(vehicles))
+        return np.isin(np.arange(numbers.max(initial=-1) + 2), numbers)
+
+    def _vehicles(self, named: syntax.Named) -> IntArray:
+        token, numbers, size = *named, self.fleet.size
+        if numbers is None:
+            return self._vehicles_called(token)
+        if size is not None and numbers[-1] > size:
+            problem = (
+                f"There is no vehicle {numbers[-1]} in a fleet of {size}. "
+                "Name another, or use more vehicles."
+            )
+            raise self.line.error(token, problem)
+        return np.arange(numbers.start - 1, numbers.stop - 1)
+
+    def _vehicles_called(self, token: Token) -> IntArray:
+        """``Reefer 2`` is one vehicle, and ``Reefer`` all of that name."""
+        if self.fleet.table is None:
+            problem = (
+                "Expected a vehicle's number, since no fleet table names any. Example: pin A17 to 2"
+            )
+            raise self.line.error(token, problem)
+        vehicles, name = self._on_fleet(token).table, fold(token.text)
+        found = (vehicles.texts("id") == name) | (vehicles.texts(f"{OF_VEHICLE}name") == name)
+        if not found.any():
+            others = (
+                did_you_mean(token.text, vehicles.ids) or f" There are {listing(vehicles.ids)}."
+            )
+            raise self.line.error(token, f"No vehicle is called {quote(token.text[:60])}.{others}")
+        return np.flatnonzero(found)
+
+    def _by_vehicle(self, column: Token) -> FloatArray:
+        """NaN where a vehicle's cell is blank, which sets no bound."""
+        on_fleet = self._on_fleet(column)
+        return on_fleet._numbers(column, np.ones(len(on_fleet.table), dtype=bool))
+
+    def _on_fleet(self, token: Token) -> "LineCompiler":
+        if self.fleet.table is None:
+            raise self.line.error(token, "A vehicle's columns come from a fleet table. Add one.")
+        return replace(self, table=StopTable.of_fleet(self.fleet, OF_VEHICLE))
+
+    def _hold(self, hold: syntax.Hold) -> Hold:
+        territory, most = int(hold.territory.text), self.fleet.total_trips
+        if territory > most:
+            problem = f"There is no territory {territory}: there are at most {most:,.0f}."
+            raise self.line.error(hold.territory, problem)
+        position = tuple(float(token.text) for token in hold.position)
+        bounds = self.table.position_bounds
+        if len(position) != len(bounds) or (np.abs(position) > bounds).any():
+            wanted = (
+                "latitude and longitude"
+                if bounds == (90, 180)
+                else count(len(bounds), "coordinate")
+            )
+            raise self.line.error(
+                hold.position[0], f"Give the mean's {wanted}, with decimal points."
+            )
+        return Hold(self.name, territory - 1, position)
 
     def _two_sides(self, ours: IntArray, theirs: IntArray) -> Constraints:
         """Each side is a code, and a trip may hold one code."""
@@ -77,7 +134,14 @@ class LineCompiler:
             distinct = Distinct(self.name, codes, bound.upper, max(bound.lower, 0.0))
             return Constraints(distinct=(distinct,))
         values = counted * 1.0 if bound.column is None else self._amounts(bound.column, counted)
-        return Constraints(limits=(Limit(self.name, values, np.array([bound.upper]), bound.lower),))
+        upper = np.array([bound.upper])
+        if bound.upper_column is not None:
+            upper = np.fmin(upper, self._by_vehicle(bound.upper_column))
+        limits = [Limit(self.name, values, upper, bound.lower)]
+        if bound.lower_column is not None:
+            floors = np.fmax(self._by_vehicle(bound.lower_column), -np.inf)
+            limits.append(Limit(f"{self.name} (least)", -values, -floors, negated=True))
+        return Constraints(limits=tuple(limits))
 
     def _codes(self, token: Token, counted: BoolArray) -> IntArray:
         column = self._column(token)
@@ -100,6 +164,7 @@ class LineCompiler:
         return np.flatnonzero(self._test(selection))
 
     def _stop(self, token: Token) -> int:
+        self._check_ids(token)
         name = token.text.strip()
         stops = self.table.stops_by_id.get(name, [])
         if len(stops) == 1:
@@ -148,7 +213,9 @@ class LineCompiler:
         if absent or not present:
             value = absent[0] if absent else values[0].text
             nearest = did_you_mean(value, texts.unique()[:1000], cutoff=0.7)
-            self._notice(f"no stop has {quote(column)} == {quote_text(value)}.{nearest}")
+            self._notice(
+                f"no {self.table.noun} has {quote(column)} == {quote_text(value)}.{nearest}"
+            )
         return np.asarray(equal)
 
     def _column(self, token: Token) -> str:
@@ -159,7 +226,13 @@ class LineCompiler:
             others = f" There are {listing(map(quote, columns), most=12)}."
             problem = f"There is no column {quote(token.text[:60])}.{nearest or others}"
             raise self.line.error(token, problem)
+        if column == "id":
+            self._check_ids(token)
         return column
+
+    def _check_ids(self, token: Token) -> None:
+        if self.table.doubt_of_ids:
+            raise self.line.error(token, self.table.doubt_of_ids)
 
     def _numbers(self, token: Token, needed: BoolArray) -> FloatArray:
         column = self._column(token)
@@ -168,7 +241,7 @@ class LineCompiler:
             stop = int(wrong.argmax())
             cell = quote_text(str(self.table.cells[column].iloc[stop])[:60])
             problem = (
-                f"This needs numbers, but stop {self.table.ids[stop]} has {cell} in "
+                f"This needs numbers, but {self.table.noun} {self.table.ids[stop]} has {cell} in "
                 f"{quote(column)}. Correct that cell, or use another column."
             )
             raise self.line.error(token, problem)

@@ -1,10 +1,14 @@
 """A recursive-descent parser for one rule line. Nothing that it reads is ever run.
 
 statement  = "pin" stops "to" vehicle
-           | "only" vehicle {"," vehicle} "may" "take" stops
+           | "only" (vehicle {"," vehicle} | condition) "may" "take" stops
            | "together" stops
            | "apart" stops ["from" stops]
-           | [number sign] measure [sign number]
+           | "must" "serve" stops
+           | "hold" number "at" number {"," number}
+           | [amount sign] measure [sign amount]
+vehicle    = number | number "-" number | name [number]
+amount     = number | "vehicle." column
 measure    = "count" "(" [condition] ")"
            | ("sum" | "distinct") "(" column ["where" condition] ")"
 stops      = id {"," id} | condition
@@ -19,14 +23,16 @@ import re
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
+from roundsman._support.phrases import listing
 from roundsman.rules import syntax
 from roundsman.rules.tokens import Line, RuleError, Token, did_you_mean
 
 MAX_NESTING = 20
 MAX_VEHICLE = 100_000
+OF_VEHICLE = "vehicle."  # begins the name of a column of the fleet
 
 _MEASURES = ("sum", "count", "distinct")
-_OPENINGS = ("pin", "together", "apart", "only", *_MEASURES)
+_OPENINGS = ("pin", "together", "apart", "only", "must", "hold", *_MEASURES)
 _SIGNS = ("<=", ">=", "==", "!=", "<", ">")
 _MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "==": "=="}
 
@@ -107,7 +113,10 @@ class _Parser:
             self.expect("to", "pin A17, A18 to 2")
             return syntax.Access(stops, (self.vehicle(),))
         if self.accept("only"):
-            vehicles = self.several(self.vehicle, ",", "and", "or")
+            by_column = self.opens_condition()
+            vehicles = (
+                self.condition() if by_column else self.several(self.vehicle, ",", "and", "or")
+            )
             for word in ("may", "take"):
                 self.expect(word, 'only 1, 2 may take kind == "frozen"')
             return syntax.Access(self.stops(), vehicles)
@@ -115,24 +124,49 @@ class _Parser:
             return syntax.Together(self.stops())
         if self.accept("apart"):
             return syntax.Apart(self.stops(), self.stops() if self.accept("from") else None)
-        if self.next.means(*_MEASURES) or self.next.number is not None:
+        if self.accept("must"):
+            self.expect("serve", 'must serve priority == "high"')
+            return syntax.MustServe(self.stops())
+        if self.accept("hold"):
+            return self.hold()
+        if self.next.means(*_MEASURES) or self.opens_amount():
             return self.bound()
-        openings = "A rule starts with pin, together, apart, only, sum, count or distinct."
+        openings = f"A rule starts with {listing(_OPENINGS, most=9, last='or')}."
         raise self.line.error(self.next, openings + did_you_mean(self.next.text, _OPENINGS))
 
-    def vehicle(self) -> tuple[Token, range]:
+    def hold(self) -> syntax.Hold:
+        example = "hold 2 at 52.37, 4.89"
+        self.accept("territory")
+        if not re.fullmatch("[1-9][0-9]{0,8}", self.next.text):
+            raise self.missing("a territory's number", example)
+        territory = self.take()
+        self.expect("at", example)
+        return syntax.Hold(territory, self.several(lambda: self.number(example), ","))
+
+    def vehicle(self) -> syntax.Named:
         self.accept("vehicle", "vehicles")
         span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", self.next.text)
         if span is None:
-            raise self.missing("a vehicle's number", "pin A17 to 2")
+            if self.next.number is not None or self.next.means("may"):
+                raise self.missing("a vehicle's number or name", "pin A17 to 2")
+            name = self.name("a vehicle's number or name", "pin A17 to 2")
+            if name.kind == "word" and self.next.text.isdecimal():
+                name = name._replace(text=f"{name.text} {self.take().text}")
+            return syntax.Named(name, None)
         first, last = int(span[1]), int(span[2] or span[1])
         if not 1 <= first <= last <= MAX_VEHICLE:
             raise self.line.error(self.next, f"Vehicles count up from 1, to {MAX_VEHICLE:,}.")
-        return self.take(), range(first, last + 1)
+        return syntax.Named(self.take(), range(first, last + 1))
+
+    def opens_condition(self) -> bool:
+        after = self.tokens[min(self.position + 1, len(self.tokens) - 1)]
+        return self.next.means("(", "not") or after.means(*_SIGNS, "in", "not")
+
+    def opens_amount(self) -> bool:
+        return self.next.number is not None or self.next.text.lower().startswith(OF_VEHICLE)
 
     def stops(self) -> syntax.Selection:
-        after = self.tokens[min(self.position + 1, len(self.tokens) - 1)]
-        if self.next.means("(", "not") or after.means(*_SIGNS, "in", "not"):
+        if self.opens_condition():
             return self.condition()
         ids = self.several(lambda: self.name("a stop's id", "together A4, A9"), ",", "and")
         return syntax.Ids(ids)
@@ -178,17 +212,28 @@ class _Parser:
 
     def bound(self) -> syntax.Bound:
         sides = []
-        if self.next.number is not None:
+        if self.opens_amount():
             amount, sign = self.amount(), self.sign()
             sides.append((sign._replace(text=_MIRRORED[sign.text]), amount))
         measure, column, condition = self.measure()
         if not sides or self.next.means(*_SIGNS):
             sides.append((self.sign(), self.amount()))
-        spans = [self.span(measure, sign, amount) for sign, amount in sides]
+        spans = [(-math.inf, math.inf)]
+        columns: dict[str, Token] = {}
+        for sign, amount in sides:
+            if amount.number is not None:
+                spans.append(self.span(measure, sign, amount.number))
+            elif measure.means("distinct") or sign.means("<", ">"):
+                problem = "A vehicle's column bounds a sum or a count, with <=, >= or ==."
+                raise self.line.error(amount, problem)
+            else:
+                columns |= {side: amount for side in ("<=", ">=") if sign.means(side, "==")}
         lower, upper = max(low for low, _ in spans), min(high for _, high in spans)
         if lower > upper:
             raise self.line.error(sides[-1][0], "No trip can meet this: nothing lies in its range.")
-        return syntax.Bound(measure, column, condition, lower, upper)
+        return syntax.Bound(
+            measure, column, condition, lower, upper, columns.get(">="), columns.get("<=")
+        )
 
     def measure(self) -> tuple[Token, Token | None, syntax.Condition | None]:
         if not self.next.means(*_MEASURES):
@@ -211,12 +256,14 @@ class _Parser:
             raise self.missing("<=, >= or ==", "count() <= 40")
         return self.take()
 
-    def amount(self) -> float:
-        amount = self.next.number
-        if amount is None or not math.isfinite(amount):
-            raise self.missing("a number", "sum(volume) <= 12.5")
-        self.take()
-        return amount
+    def amount(self) -> Token:
+        of_vehicle = self.opens_amount() and self.next.number is None
+        return self.take() if of_vehicle else self.number("sum(volume) <= 12.5")
+
+    def number(self, example: str) -> Token:
+        if self.next.number is None or not math.isfinite(self.next.number):
+            raise self.missing("a number", example)
+        return self.take()
 
     def span(self, measure: Token, sign: Token, amount: float) -> tuple[float, float]:
         """The least and the most that ``measure sign amount`` allows."""

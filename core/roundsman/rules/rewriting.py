@@ -1,5 +1,6 @@
 """Rule lines written or changed by the program: for forms, the lasso and cancelled orders."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -29,6 +30,15 @@ def access_line(stops: str, vehicles: Sequence[int]) -> str:
     if len(vehicles) == 1:
         return f"pin {stops} to {vehicles[0]}"
     return f"only {', '.join(map(str, sorted(vehicles)))} may take {stops}"
+
+
+def with_hold(text: str, territory: int, position: Sequence[float] | None) -> str:
+    """The lines with this territory's mean (from 1) held at ``position``, or no longer held."""
+    held = re.compile(rf"\s*hold\s+(territory\s+)?{territory}\s", re.IGNORECASE)
+    others = "\n".join(line for line in text.split("\n") if not held.match(line))
+    if position is None:
+        return others
+    return append_line(others, f"hold {territory} at {', '.join(f'{x:.8g}' for x in position)}")
 
 
 def bound_line(

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
 from roundsman.model.constraints import CAPACITY, Constraints
+from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
 from roundsman.rules import files, syntax
 from roundsman.rules.hooks import compile_hook, mark_of
@@ -21,7 +20,10 @@ from roundsman.rules.tokens import Line, RuleError
 MAX_RULES = 10_000
 MAX_TOTALS = 200  # lines with sum, count, distinct or from: each holds a number for every stop
 _NAME_LENGTH = 72
-_BUILT_IN_NAMES = (CAPACITY, "balance", "visits", "vehicles", "trips", "max distance", "shift")
+_BUILT_IN_NAMES = (
+    *(CAPACITY, "balance", "contiguous", "visits", "vehicles", "trips", "max distance", "shift"),
+    *("windows", "hours", "break"),
+)
 
 Source = Line | Callable[..., Any]
 
@@ -44,26 +46,26 @@ class Rulebook:
         return sum((entry.constraints for entry in self.entries), Constraints())
 
 
-def read_rulebook(rules: object, stops: Stops, vehicles: int | None) -> Rulebook:
-    """Compile ``rules``: lines as text, files as paths, marked functions, or a list of those."""
+def read_rulebook(rules: object, stops: Stops, fleet: Fleet | int | None) -> Rulebook:
+    """Compile ``rules``: lines as text, files as paths, marked functions, or a list of those.
+
+    A number stands for a fleet of that many nameless vehicles, and None for one without an end.
+    """
     sources = list(split_sources(rules, stops.dialect.encoding))
-    return _compile(sources, StopTable.of_stops(stops), vehicles) if sources else Rulebook((), ())
+    fleet = fleet if isinstance(fleet, Fleet) else Fleet.of(Vehicle(trips=None), fleet)
+    return _compile(sources, StopTable.of_stops(stops), fleet) if sources else Rulebook((), ())
 
 
-def compile_table_rules(
-    rules: object, table: pd.DataFrame, demand: FloatArray | None, vehicles: int | None
-) -> Constraints:
-    """Rules over any table. Its ids are the column ``id`` if there is one, else its index."""
-    sources = list(split_sources(rules))
-    if not sources:
-        return Constraints()
-    return _compile(sources, StopTable.of_frame(table, demand), vehicles).constraints
+def compile_table_rules(rules: object, table: StopTable, n_territories: int) -> Constraints:
+    """Rules over any table, for territories that are each one vehicle's only trip."""
+    fleet = Fleet.of(Vehicle(), n_territories)
+    return _compile(list(split_sources(rules)), table, fleet).constraints
 
 
 def select_stops(text: str, stops: Stops) -> IntArray:
     """The stops that a list of ids or a condition names."""
     line = Line(text, source="Stops")
-    return LineCompiler(line, text, StopTable.of_stops(stops), None).select(parse_stops(line))
+    return LineCompiler(line, text, StopTable.of_stops(stops), Fleet()).select(parse_stops(line))
 
 
 def split_sources(rules: object, encoding: str | None = None) -> Iterator[Source]:
@@ -83,7 +85,7 @@ def split_sources(rules: object, encoding: str | None = None) -> Iterator[Source
     elif rules is not None:
         raise InputError(
             "Rules are lines of text, paths of .txt or .py files, or functions marked @rule, "
-            f"@penalty or @limit(…), not {type(rules).__name__}."
+            f"@penalty, @update or @limit(…), not {type(rules).__name__}."
         )
 
 
@@ -92,7 +94,7 @@ def split_lines(text: str, source: str = "Rules") -> list[Line]:
     return [Line(line, number, source) for number, line in enumerate(lines, 1) if line.strip()]
 
 
-def _compile(sources: list[Source], table: StopTable, vehicles: int | None) -> Rulebook:
+def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
     entries: list[Entry] = []
     notices: list[str] = []
     names = set(_BUILT_IN_NAMES)
@@ -111,9 +113,20 @@ def _compile(sources: list[Source], table: StopTable, vehicles: int | None) -> R
             limits = f"{MAX_RULES:,} rule lines, {MAX_TOTALS} of them with a total or 'from'"
             raise RuleError(f"A job may have {limits}. Merge or drop some.", source, 1)
         short = text if len(text) <= _NAME_LENGTH else f"{text[:48]} … {text[-16:]}"
-        compiler = LineCompiler(source, _claim(short, names), table, vehicles, notices)
+        compiler = LineCompiler(source, _claim(short, names), table, fleet, notices)
         entries.append(Entry(compiler.name, source, compiler.compile(statement)))
+    _refuse_double_holds(entries)
     return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)))
+
+
+def _refuse_double_holds(entries: list[Entry]) -> None:
+    held: dict[int, Entry] = {}
+    for entry in entries:
+        for hold in entry.constraints.holds:
+            if (first := held.setdefault(hold.territory, entry)) is not entry:
+                assert isinstance(entry.source, Line)
+                problem = f"“{first.name}” holds this territory already. Keep one of the two."
+                raise RuleError(problem, entry.source, 1)
 
 
 def function_name(function: Callable[..., Any]) -> str:
@@ -124,7 +137,7 @@ def _function_entry(function: Callable[..., Any], table: StopTable, names: set[s
     name = _claim(function_name(function), names)
     mark = mark_of(function)
     if mark is None:
-        raise InputError(f"Say what {name} is: mark it @rule, @penalty or @limit(…).")
+        raise InputError(f"Say what {name} is: mark it @rule, @penalty, @update or @limit(…).")
     return Entry(name, function, compile_hook(function, mark, name, table.frame))
 
 

@@ -1,7 +1,7 @@
 """What a rule line says, before it has met any stops."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from roundsman.rules.tokens import Token
 
@@ -35,12 +35,19 @@ Condition = ColumnTest | Not | Junction
 Selection = Ids | Condition
 
 
+class Named(NamedTuple):
+    """Vehicles by their numbers or by a name."""
+
+    token: Token
+    numbers: range | None  # from 1; None for a name
+
+
 @dataclass(frozen=True)
 class Access:
     """``pin`` and ``only``: these stops ride on none but these vehicles."""
 
     stops: Selection
-    vehicles: tuple[tuple[Token, range], ...]  # as typed, and the numbers from 1 that it means
+    vehicles: tuple[Named, ...] | Condition
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,19 @@ class Bound:
     condition: Condition | None
     lower: float
     upper: float
+    lower_column: Token | None = None  # of the fleet, for a bound that goes by vehicle
+    upper_column: Token | None = None
 
 
-Statement = Access | Together | Apart | Bound
+@dataclass(frozen=True)
+class MustServe:
+    stops: Selection
+
+
+@dataclass(frozen=True)
+class Hold:
+    territory: Token
+    position: tuple[Token, ...]
+
+
+Statement = Access | Together | Apart | Bound | MustServe | Hold

@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import BoolArray, FloatArray, TextArray
+from roundsman.model.fleet import Fleet
 from roundsman.model.stops import Stops
 
 
 class StopTable:
     """One row per stop. ``id``, ``demand`` and the coordinates answer to those names too."""
+
+    noun = "stop"  # what messages call a row
+    doubt_of_ids = ""  # why rules may not name rows, if they may not
+    position_bounds: tuple[float, ...] = (1e15, 1e15)  # for each coordinate of a mean
 
     def __init__(
         self,
@@ -46,6 +51,19 @@ class StopTable:
         decimal = "," if stops.dialect.decimal == "," else None
         table = cls(stops.table.iloc[stops.rows], stops.ids, known, decimal, _unplanned(stops))
         table._labels.add(stops.columns.id)
+        if stops.geographic:
+            table.position_bounds = (90, 180)
+        return table
+
+    @classmethod
+    def of_fleet(cls, fleet: Fleet, prefix: str) -> "StopTable":
+        """One row per vehicle, under its name. Each column's name begins with ``prefix``."""
+        assert fleet.table is not None
+        vehicles = np.arange(fleet.size or 0)
+        cells = fleet.table.assign(capacity=[kind.capacity for kind in fleet.kinds])
+        names = np.array([fleet.name(vehicle) for vehicle in vehicles.tolist()], dtype=object)
+        table = cls(cells.iloc[fleet.kind_of(vehicles)].add_prefix(prefix), names, {})
+        table.noun = "vehicle"
         return table
 
     @classmethod
@@ -135,6 +153,5 @@ def _unplanned(stops: Stops) -> dict[str, str]:
         return {}
     ids = stops.table[stops.columns.id]
     reasons = {row: f"its line, {line}, was skipped ({why})" for row, line, why in stops.skipped}
-    if stops.depot_row is not None:
-        reasons[stops.depot_row] = "it is the depot"
+    reasons |= {depot.row: "it is the depot" for depot in stops.depots}
     return {str(ids.iloc[row]).strip(): reason for row, reason in reasons.items()}
