@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from roundsman.rules import limit, penalty, rule, update
     from roundsman.solving import solve
     from roundsman.writing import write_plan
+    from roundsman.writing.zones import write_zones
 
 __all__ = [
     "GaussianMixture",
@@ -32,6 +33,7 @@ __all__ = [
     "solve",
     "update",
     "write_plan",
+    "write_zones",
 ]
 
 _NAMES_IN = {
@@ -43,6 +45,7 @@ _NAMES_IN = {
     "rules": ("limit", "penalty", "rule", "update"),
     "solving": ("solve",),
     "writing": ("write_plan",),
+    "writing.zones": ("write_zones",),
 }
 
 

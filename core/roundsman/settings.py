@@ -12,6 +12,7 @@ import pandas as pd
 from roundsman._support.arrays import Point
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
+from roundsman.model.zones import Zones
 
 ModelName = Literal["gmm", "kmeans", "tours"]
 Shape = Literal["compact", "free"]
@@ -48,6 +49,7 @@ class Settings:
     matrix: pd.DataFrame | None = None  # from row to column, labelled by id and "depot"
     keep: Mapping[str, int] | None = None  # id to vehicle, from 1
     contiguous: bool = False
+    zones: Zones | None = None
 
     fleet: pd.DataFrame | None = None  # as `reading.read_fleet` gives it
     start: float | None = None  # minutes from midnight

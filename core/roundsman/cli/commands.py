@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that ``--help`` answers at once."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from roundsman.planning.plan import Plan
 
 BAD_INPUT, NO_PLAN = 2, 3
+_LONGEST_NAME = 200  # leaves room for the temporary file beside it
 
 _port = click.option("--port", type=click.IntRange(1, 65535), help="The dashboard's port.")
 
@@ -63,37 +65,47 @@ def inspect(file: Path, as_json: bool, **given: Any) -> None:
 @roundsman.command()
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.OUT,
     multiple=True,
     help="Where to write the plan: .csv, .xlsx, .geojson, .gpx or .html. May be repeated.",
 )
+@click.option("--zones-out", type=options.OUT, help="Where to write the territories as GeoJSON.")
 @options.as_json
 @options.reading
 @options.limits
 @options.model
 @options.solver
-def plan(file: Path, out: tuple[Path, ...], as_json: bool, **given: Any) -> None:
+def plan(
+    file: Path, out: tuple[Path, ...], zones_out: Path | None, as_json: bool, **given: Any
+) -> None:
     """Split FILE's stops into territories, and route them."""
     from roundsman.cli import console
+    from roundsman.writing import check_format, write_plan
+    from roundsman.writing.zones import check_zones_name, write_zones
 
-    stops = _read(file, given)
+    stops, written = _read(file, given), [*out, *filter(None, [zones_out])]
     for path in out:
-        _check_destination(path, file, stops)
+        check_format(path.suffix, stops)
+    if zones_out:
+        check_zones_name(zones_out)
+    _check_destinations(written, file)
     with console.watching() as progress:
         from roundsman.solving import solve
-        from roundsman.writing import write_plan
 
         result = solve(stops, progress=progress, **given)
         for path in out:
             write_plan(result, path)
-    console.say(*result.notices)
+        if zones_out:
+            write_zones(result, zones_out)
+    console.warn_of_plan(result)
     if result.problem.kept is not None:
         _report_moves(result)
     if as_json:
+        console.say(*result.caveats)
         console.print_json(result.summary())
     else:
         console.print_plan(result)
-    console.say(f"Wrote {listing(out)}." if out else "Add --out plan.csv to keep the plan.")
+    console.say(f"Wrote {listing(written)}." if written else "Add --out plan.csv to keep the plan.")
 
 
 @roundsman.command()
@@ -112,8 +124,10 @@ def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     stops = _read(file, given)
     result = judge(describe(stops, make_settings(stops, **given)), read_routes(plan_file, stops))
     faults = [fault.message for fault in result.faults]
-    console.say(*result.notices, *faults)
+    console.warn_of_plan(result)
+    console.say(*faults)
     if as_json:
+        console.say(*result.caveats)
         console.print_json(result.summary() | {"faults": faults})
     else:
         console.print_plan(result)
@@ -171,12 +185,14 @@ def _report_moves(plan: "Plan") -> None:
     console.say(*("Stop {id} moved from vehicle {was} to {now}.".format_map(m) for m in moves))
 
 
-def _check_destination(path: Path, source: Path, stops: "Stops") -> None:
+def _check_destinations(paths: list[Path], source: Path) -> None:
     """Refuse now what would otherwise be found out after the search."""
-    from roundsman.writing import check_format
-
-    check_format(path.suffix, stops)
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent} to write to. Create it first.")
-    if path.exists() and path.samefile(source):
-        raise InputError(f"The plan would replace the stops in {source}. Give --out another name.")
+    for path in paths:
+        if len(os.fsencode(path.name)) > _LONGEST_NAME:
+            raise InputError(f"A file's name may have {_LONGEST_NAME} bytes. Shorten the plan's.")
+        if not os.path.isdir(path.parent):  # noqa: PTH112  (is_dir raises on an overlong name)
+            raise InputError(f"There is no folder {path.parent} to write to. Create it first.")
+        if path.exists() and path.samefile(source):
+            raise InputError(f"The plan would replace the stops in {source}. Give another name.")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("Two outputs have the same name. Give each its own.")

@@ -14,10 +14,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from roundsman._support.phrases import count, number
+from roundsman._support.phrases import clock, count, listing, number
 from roundsman._support.progress import Progress, Report
 from roundsman.model.geometry import centre
 from roundsman.model.stops import Stops
+from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 
 _MOST_TRIPS_SHOWN = 30
@@ -46,6 +47,12 @@ def warn_of_reading(stops: Stops) -> None:
     )
 
 
+def warn_of_plan(plan: Plan) -> None:
+    ids = plan.problem.stops.ids
+    say(*plan.notices, *map(str, plan.left_zone))
+    say(*(f"Stop {ids[stop]} is left out: {reason}." for stop, reason in plan.reasons.items()))
+
+
 def reading_summary(stops: Stops) -> dict[str, object]:
     """What ``inspect --json`` prints."""
     mean = stops.coordinates.mean(axis=0)
@@ -57,6 +64,7 @@ def reading_summary(stops: Stops) -> dict[str, object]:
         "columns": {part: name for part, name in vars(stops.columns).items() if name is not None},
         "mean": mean.tolist(),
         "depot": None if stops.depot is None else list(stops.depot),
+        "depots": [{"id": depot.id, "position": list(depot.position)} for depot in stops.depots],
         "total_demand": float(stops.demand.sum()),
         "skipped": [{"line": row.line, "reason": row.reason} for row in stops.skipped],
     }
@@ -67,31 +75,51 @@ def print_reading(stops: Stops) -> None:
     columns = ", ".join(f"{part} = {name!r}" for part, name in vars(stops.columns).items() if name)
     depot = "none in the file" if stops.depot is None else "{:.9g},{:.9g}".format(*stops.depot)
     click.echo(f"{count(len(stops), 'stop')} in {kind}; {count(len(stops.skipped), 'row')} skipped")
+    if len(stops.depots) > 1:
+        depot = listing(row.id for row in stops.depots)
     click.echo(f"Columns: {columns}\nTotal demand: {number(stops.demand.sum())}\nDepot: {depot}")
 
 
 def print_plan(plan: Plan) -> None:
-    timed = plan.problem.travel.has_clock
     if 0 < len(plan.trips) <= _MOST_TRIPS_SHOWN:
-        headers = ["Vehicle", "Trip", "Stops", "Load", "Distance", "Minutes"][: 5 + timed]
-        rows = (
-            (
-                t.vehicle,
-                t.number,
-                len(t.stops),
-                number(t.load),
-                f"{t.distance:,.2f}",
-                f"{t.minutes or 0:,.0f}",
-            )
-            for t in plan.trips
-        )
-        print_table(headers, (row[: len(headers)] for row in rows))
+        rows = [_trip_cells(plan, trip) for trip in plan.trips]
+        print_table(list(rows[0]), (list(row.values()) for row in rows))
     unit = f" {plan.problem.travel.unit}".rstrip()
-    click.echo(
-        f"{'Legal' if plan.legal else 'NOT LEGAL'}: {count(plan.vehicles, 'vehicle')}, "
-        f"{count(len(plan.trips), 'trip')}, distance {number(plan.distance)}{unit}, "
-        f"longest {number(plan.longest)}{unit}, load-distance {number(plan.load_distance)}"
-    )
+    figures = [
+        count(plan.vehicles, "vehicle"),
+        count(len(plan.trips), "trip"),
+        f"distance {number(plan.distance)}{unit}",
+        f"longest {number(plan.longest)}{unit}",
+        f"load-distance {number(plan.load_distance)}",
+        *[f"cost {number(plan.cost)}"] * (plan.problem.objective == "cost"),
+        *[f"{count(len(plan.left_out), 'stop')} left out"] * bool(len(plan.left_out)),
+    ]
+    verdict = "Legal as far as checked" if plan.caveats else "Legal"
+    click.echo(f"{verdict if plan.legal else 'NOT LEGAL'}: {', '.join(figures)}")
+    split = count(plan.split_territories, "split territory", "split territories")
+    click.echo(f"Overlap {plan.overlap:.1%}, {split}")
+    for caveat in plan.caveats:
+        click.echo(caveat)
+
+
+def _trip_cells(plan: Plan, trip: Trip) -> dict[str, object]:
+    problem, schedule = plan.problem, trip.schedule
+    named = problem.fleet.table is not None
+    cells: dict[str, object] = {
+        "Vehicle": problem.fleet.name(trip.vehicle - 1) if named else trip.vehicle,
+        "Trip": trip.number,
+        "Stops": len(trip.stops),
+        "Load": number(trip.load),
+        "Distance": f"{trip.distance:,.2f}",
+    }
+    if schedule.departures is not None:
+        cells["Minutes"] = f"{trip.minutes:,.0f}"
+        if schedule.departures[0] or problem.may_wait:
+            cells |= {
+                "Leaves": clock(schedule.departures[0]),
+                "Ends": clock(schedule.departures[-1]),
+            }
+    return cells
 
 
 @contextmanager

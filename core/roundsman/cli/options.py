@@ -8,6 +8,7 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+OUT = click.Path(dir_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _COLUMNS = ("id", "lat", "lon", "x", "y", "demand")
 READING = (*_COLUMNS, "geographic", "swap", "sheet", "decimal", "encoding")
@@ -87,6 +88,7 @@ limits = _together(
     _option("--max-shift-minutes", "M", float, "A vehicle's working time over all its trips."),
     _choice("--balance", "load|stops|minutes", "Give every trip about the same share."),
     click.option("--contiguous", is_flag=True, help="Make every territory one piece."),
+    _option("--zones", "FILE", FILE, "Take the territories from these GeoJSON polygons."),
     rules,
     _option("--matrix", "FILE", FILE, "Road distances: a square CSV labelled by id and 'depot'."),
     _option("--vehicle-weight", "W", float, "The empty vehicle's weight, for load-distance."),

@@ -13,6 +13,7 @@ from roundsman.model.fleet import Fleet
 from roundsman.model.geometry import Projection
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
+from roundsman.model.zones import Zoning
 from roundsman.settings import Objective, Settings
 
 
@@ -37,6 +38,7 @@ class Problem:
     rules: Constraints = field(default_factory=Constraints)
     contiguous: bool = False  # each trip's stops are one piece of the map
     even_minutes: bool = False  # the vehicles work about as long as each other
+    zoning: Zoning | None = None
     objective: Objective = "distance"
     stop_allowance: float = 0.0  # a benchmark file's service time, in units of distance
     kept: IntArray | None = None  # (N,) each stop's vehicle in an earlier plan, or −1

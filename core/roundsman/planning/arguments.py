@@ -12,9 +12,11 @@ import numpy as np
 from roundsman._support.arrays import Point
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
+from roundsman.model.zones import Zones
 from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective
 from roundsman.reading import read_kept, read_matrix
+from roundsman.reading.zones import read_zones
 from roundsman.settings import Settings
 
 
@@ -77,7 +79,11 @@ def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
     return read_kept(value, stops)
 
 
-_READERS = {"keep": _keep, "matrix": _matrix, "times": _matrix}
+def _zones(value: Any, stops: Stops | None) -> Zones:
+    return read_zones(value, geographic=stops is None or stops.geographic)
+
+
+_READERS = {"keep": _keep, "matrix": _matrix, "times": _matrix, "zones": _zones}
 _CONVERTERS = {
     "capacity": _capacity,
     "depot": _point,

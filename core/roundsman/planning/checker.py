@@ -9,7 +9,9 @@ import numpy as np
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.model.constraints import CAPACITY, TOLERANCE
+from roundsman.model.evenness import evenness_faults
 from roundsman.model.problem import Job, Problem
+from roundsman.model.shapes import shape_faults
 from roundsman.model.trips import Fault, Route, Trip
 from roundsman.planning.day_faults import clock_faults
 from roundsman.planning.driving import drive
@@ -33,6 +35,8 @@ def judge(
         *_fleet_faults(problem, days),
         *(fault for trip in trips for fault in _trip_faults(problem, trip)),
         *_placement_faults(problem, trips),
+        *shape_faults(problem, trips),
+        *evenness_faults(problem, trips),
     ]
     return Plan(problem, tuple(trips), tuple(faults), territories, seconds)
 

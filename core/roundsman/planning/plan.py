@@ -9,6 +9,7 @@ import pandas as pd
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import listing
+from roundsman.model import shapes
 from roundsman.model.problem import Job
 from roundsman.model.trips import Fault, Route, Trip
 from roundsman.planning.left_out import reasons
@@ -96,6 +97,25 @@ class Plan:
             return self.cost
         return float(getattr(self, self.problem.objective.replace("-", "_"))) + self.prizes_lost
 
+    @cached_property
+    def overlap(self) -> float:
+        """The share of stops that lie inside the convex hull of another trip."""
+        return shapes.overlap(self.problem.stop_points, self._labels)
+
+    @cached_property
+    def split_territories(self) -> int:
+        """How many trips' stops lie in more than one piece of the map."""
+        return len(shapes.split(self.problem.stop_points, self._labels))
+
+    @property
+    def left_zone(self) -> list[shapes.Leaver]:
+        """The stops that do not ride with their zone's vehicle."""
+        return shapes.leavers(self.problem, self.trips)
+
+    @property
+    def _labels(self) -> IntArray:
+        return shapes.trip_labels(len(self.problem.stops), self.trips)
+
     @property
     def caveats(self) -> tuple[str, ...]:
         """What `legal` does not cover: show these wherever the verdict is shown."""
@@ -143,6 +163,9 @@ class Plan:
             "cost": self.cost,
             "minutes": self.minutes,
             "left_out": self.problem.stops.ids[self.left_out].tolist(),
+            "overlap": self.overlap,
+            "split_territories": self.split_territories,
+            "left_zone": [leaver.id for leaver in self.left_zone],
             "caveats": list(self.caveats),
             "seconds": self.seconds,
             "skipped": [{"line": row.line, "reason": row.reason} for row in skipped],

@@ -17,6 +17,7 @@ from roundsman.preparation.depots import make_depots, unused_depots
 from roundsman.preparation.fleets import make_fleet
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.tables import make_travel, refuse_repeated
+from roundsman.preparation.zones import with_zones
 from roundsman.rules import Rulebook, read_rulebook
 from roundsman.rules.conflicts import refuse_conflicts
 from roundsman.settings import Settings
@@ -76,6 +77,8 @@ def describe(stops: Stops, settings: Settings) -> Job:
             f"{settings.territories} territories are {settings.territories} trips, but the fleet "
             f"drives at most {problem.fleet.total_trips:.0f}. Add vehicles or allow more trips."
         )
+    if settings.zones is not None:
+        problem = with_zones(problem, settings.zones)
     if settings.keep is not None:
         problem = _keeping(problem, settings.keep)
     return problem if settings.balance is None else balanced(problem)
