@@ -1,4 +1,4 @@
-"""Compare: the Gaussian mixture against K-means, against other values of K, and against kernels."""
+"""Compare: one model against another, against other values of K, and against kernels."""
 
 from roundsman.dashboard import widgets
 from roundsman.dashboard.compare import subjects, views
@@ -10,7 +10,7 @@ VIEWS = {
     "Density": views.density,
 }
 
-widgets.heading("Compare", "Both models from the same start, under the same limits.")
+widgets.heading("Compare", "Every model from the same start, under the same limits.")
 subject = subjects.choose()
 if subject is not None:
     widgets.tabs(VIEWS, subject, key="view", bind="query-params")

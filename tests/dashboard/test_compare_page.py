@@ -17,7 +17,7 @@ def open_compare(view, **settings):
     app = open_app("learn", session)
     app.session_state["test-page"] = "compare"
     app.session_state["compare-seeds"] = 3
-    app.session_state["compare-families-True"] = ["tied"]
+    app.session_state["compare-families-True-6"] = ["tied"]
     return show(app, view)
 
 
@@ -77,9 +77,28 @@ def test_a_text_or_constant_feature_is_refused(column, words):
     assert words in complaint(open_compare("Side by side", features=(column,)))
 
 
-def test_iris_needs_no_coordinates_but_refuses_its_text_column():
+def test_iris_needs_no_coordinates_and_its_text_column_is_not_offered():
     app = open_compare("Density")
     app.session_state["compare-source"] = "Iris flowers"
     assert "Rand index" in show(app, "Side by side").main.info[0].value
-    app.main.multiselect[0].select("species")
-    assert "'species' holds text" in complaint(show(app, "Side by side"))
+    offered = app.main.multiselect[0].options
+    assert offered == ["sepal length", "sepal width", "petal length", "petal width"]
+
+
+def test_any_two_models_are_played_and_all_are_on_the_scorecard():
+    app = open_compare("Side by side", shape="compact")
+    titles = ["Textbook mixture", "Compact mixture", "K-means", "Mixture of tours"]
+    assert list(app.main.table[0].value.columns[1:5]) == titles
+    assert [box.value for box in app.main.selectbox] == ["compact", "kmeans"]
+    app.main.selectbox[1].set_value("tours")
+    assert "unseen points" not in show(app, "Side by side").main.info[0].value
+    app.main.selectbox[0].set_value("tours")
+    assert "two different models" in complaint(show(app, "Side by side"))
+
+
+def test_choose_k_offers_only_what_the_rules_allow():
+    app = open_compare("Choose K", vehicles=6)
+    session_of(app).rule_text = "pin 1 to 6"
+    buttons = [button for button in show(app, "Choose K").main.button if "Adopt" in button.label]
+    assert len(buttons) == 4
+    assert all(int(button.label.split()[3].rstrip(",")) >= 6 for button in buttons)

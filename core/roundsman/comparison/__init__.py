@@ -1,4 +1,4 @@
-"""The Gaussian mixture against K-means, against other values of K, and against kernels."""
+"""One model against another, against other values of K, and against kernels."""
 
 from roundsman.comparison.choosing import Sweep, sweep_stops, sweep_table
 from roundsman.comparison.densities import Densities, compare_densities

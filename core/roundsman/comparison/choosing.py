@@ -25,23 +25,25 @@ from roundsman.mixture.selection import (
     sample_rows,
     split,
 )
+from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import make_plan
 from roundsman.preparation.preparing import prepare
-from roundsman.preparation.trip_counts import fewest_trips
+from roundsman.preparation.trip_counts import fewest_trips, named_vehicles
 from roundsman.settings import CovarianceType, Settings
 from roundsman.territories import feature_points
 
-# A Gaussian mixture with one type of covariance, or K-means.
-Family = CovarianceType | Literal["kmeans"]
+# A Gaussian mixture with one type of covariance, or another model.
+Family = CovarianceType | Literal["kmeans", "tours"]
 COVARIANCE_TYPES: tuple[CovarianceType, ...] = get_args(CovarianceType)
-FAMILIES: tuple[Family, ...] = (*COVARIANCE_TYPES, "kmeans")
+FAMILIES: tuple[Family, ...] = (*COVARIANCE_TYPES, "kmeans", "tours")
 FAMILY_NAMES: dict[Family, str] = {
     "full": "full covariance",
     "tied": "tied covariance",
     "diag": "diagonal covariance",
     "spherical": "spherical covariance",
     "kmeans": "K-means",
+    "tours": "tours",
 }
 CRITERIA = {"bic": "BIC", "aic": "AIC", HELD_OUT: "Held-out likelihood", "distance": "Distance"}
 
@@ -65,7 +67,7 @@ class Sweep:
     """``table`` has ``k``, ``family`` and a column for each criterion, NaN where there is none."""
 
     table: pd.DataFrame
-    fewest: int | None = None  # territories that the limits allow
+    fewest: int | None = None  # territories that the limits and the rules allow
     unit: str = ""
     notices: tuple[str, ...] = ()
 
@@ -80,6 +82,16 @@ class Sweep:
             return None
         row = rows.sort_values([criterion, "k"], ascending=[criterion != HELD_OUT, True]).iloc[0]
         return Choice(int(row["k"]), row["family"], float(row[criterion]))
+
+    @property
+    def legal(self) -> "Sweep":
+        """Without the choices for which no legal plan was found. A table keeps them all."""
+        if "distance" not in self.table:
+            return self
+        return replace(self, table=self.table.dropna(subset="distance"))
+
+    def has(self, k: int, family: Family) -> bool:
+        return bool(((self.table["k"] == k) & (self.table["family"] == family)).any())
 
 
 def sweep_table(
@@ -118,9 +130,14 @@ def sweep_table(
 def score_fit(
     points: FloatArray, folds: Sequence[Fold], k: int, family: Family, seed: int
 ) -> dict[str, object]:
-    """One row of a sweep. K-means does not maximise a likelihood, so it has no BIC or AIC."""
+    """One row of a sweep. K-means does not maximise a likelihood, so it has no BIC or AIC.
+
+    Tours are not fitted as a density, so they are judged by their distance alone.
+    """
     options = FitOptions(k, model="kmeans", n_init=_RESTARTS, tol=_TOLERANCE, seed=seed, threads=1)
     row = {"k": k, "family": family, "bic": np.nan, "aic": np.nan, "collapsed": False}
+    if family == "tours":
+        return {**row, HELD_OUT: np.nan}
     if family != "kmeans":
         options = replace(options, model="gmm", covariance_type=family)
         fit = criteria(points, options)
@@ -164,9 +181,15 @@ def sweep_stops(
     return replace(
         sweep,
         table=sweep.table.assign(distance=driven),
-        fewest=fewest_trips(problem),
+        fewest=fewest_k(problem),
         unit=problem.travel.unit,
     )
+
+
+def fewest_k(problem: Job) -> int:
+    """No smaller K has a plan: by counting, or because a rule names a vehicle by its number."""
+    named = named_vehicles(problem) if _fleet_follows_k(problem.settings) else 0
+    return max(fewest_trips(problem), named)
 
 
 def distance_driven(stops: Stops, settings: Settings) -> float:
@@ -196,7 +219,9 @@ def choice_fields(settings: Settings, k: int, family: Family) -> dict[str, objec
         {"vehicles": k, "territories": None} if _fleet_follows_k(settings) else {"territories": k}
     )
     model = (
-        {"model": "kmeans"} if family == "kmeans" else {"model": "gmm", "covariance_type": family}
+        {"model": "gmm", "covariance_type": family}
+        if family in COVARIANCE_TYPES
+        else {"model": family}
     )
     return {**size, **model, "means": None}
 

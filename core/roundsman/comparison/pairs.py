@@ -1,7 +1,7 @@
-"""Both models, from the same starting means and under the same limits."""
+"""Several models, from the same starting means and under the same limits."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -10,20 +10,21 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import BoolArray, IntArray
-from roundsman._support.phrases import count
+from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
 from roundsman.comparison import measures
 from roundsman.comparison.effort import with_counted_steps
 from roundsman.comparison.held_out import held_out_log_likelihood
-from roundsman.comparison.scorecard import (
-    HELD_OUT,
-    MODELS,
+from roundsman.comparison.models import (
     NAMES,
     TITLES,
-    Scores,
-    sentences,
-    tabulate,
+    USUAL_PAIR,
+    Contender,
+    Pair,
+    checked,
+    settings_for,
 )
+from roundsman.comparison.scorecard import HELD_OUT, Scores, outsider, sentences, tabulate
 from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
 from roundsman.mixture.fitting import fit_mixture
@@ -36,10 +37,14 @@ from roundsman.planning.flow import make_plan, make_territories, make_unconstrai
 from roundsman.planning.options import fit_options
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import prepare
-from roundsman.settings import ModelName, Settings
+from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 
 _TOO_FEW = "There are too few different points for this K to hold any out of the fit."
+_NO_DENSITY = (
+    "The mixture of tours has no held-out score. The width of its beads is set by a schedule and "
+    "not fitted, so its likelihood does not compare with the others'."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,45 +59,55 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Each model is in ``outcomes`` or, if it found no legal plan, in ``failures``."""
+    """Each model is in ``outcomes`` or, if it found no legal plan, in ``failures``.
 
-    outcomes: Mapping[ModelName, Outcome]
+    The scorecard has all of ``models``. The verdict and the disagreements are about ``pair``.
+    """
+
+    outcomes: Mapping[Contender, Outcome]
     headline: str  # the key of the measure that the verdict is about
     unit: str = ""
-    failures: Mapping[ModelName, NoPlanError] = field(default_factory=dict)
+    failures: Mapping[Contender, NoPlanError] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
+    models: tuple[Contender, ...] = USUAL_PAIR
+    pair: Pair = USUAL_PAIR
 
     @property
-    def scores(self) -> dict[ModelName, Scores]:
-        return {m: self.outcomes[m].scores if m in self.outcomes else {} for m in MODELS}
+    def scores(self) -> dict[Contender, Scores]:
+        return {m: self.outcomes[m].scores if m in self.outcomes else {} for m in self.models}
 
     @property
     def disagreement(self) -> BoolArray | None:
-        """(N,) the stops that the two models put in different territories."""
-        if self.failures:
+        """(N,) the stops that the pair put in different territories."""
+        if self.failures.keys() & self.pair:
             return None
-        return measures.disagreement(*(self.outcomes[model].labels for model in MODELS))
+        return measures.disagreement(*(self.outcomes[model].labels for model in self.pair))
 
     @property
     def verdict(self) -> str:
-        for model, error in self.failures.items():
-            (other,) = self.outcomes
-            return f"Only {NAMES[other]} gave a legal plan. With {NAMES[model]}: {error}"
-        shared = [
-            key
-            for key in dict.fromkeys([self.headline, HELD_OUT])
-            if all(key in scores for scores in self.scores.values())
-        ]
-        return sentences(shared, self.scores, self.unit) or _TOO_FEW
+        if failed := [model for model in self.pair if model in self.failures]:
+            legal, model = listing(NAMES[model] for model in self.outcomes), failed[0]
+            return f"Only {legal} gave a legal plan. With {NAMES[model]}: {self.failures[model]}"
+        scores = {model: self.scores[model] for model in self.pair}
+        keys = dict.fromkeys([self.headline, HELD_OUT])
+        shared = [key for key in keys if all(key in own for own in scores.values())]
+        finding = sentences(shared, scores, self.unit) or _TOO_FEW
+        return f"{finding} {outsider(self.headline, self.scores, self.pair, self.unit)}".strip()
+
+    def between(self, first: Contender, second: Contender) -> "Comparison":
+        """The same results, with the verdict about another two of the models."""
+        if first == second or not {first, second} <= set(self.models):
+            raise InputError(f"Choose two of {listing(map(repr, self.models))}.")
+        return replace(self, pair=(first, second))
 
     def scorecard(self) -> pd.DataFrame:
-        """A row of text for each measure: both models' figures, and which is better."""
+        """A row of text for each measure: every model's figure, and which is best."""
         return tabulate(self.scores, self.unit)
 
     def summary(self) -> dict[str, object]:
         """The figures that ``roundsman compare --json`` prints."""
         summary: dict[str, object] = {}
-        for model in MODELS:
+        for model in self.models:
             if model in self.failures:
                 summary[model] = {"legal": False, "reason": str(self.failures[model])}
                 continue
@@ -111,42 +126,46 @@ def compare(
     settings: Settings,
     progress: Progress | None = None,
     executor: Executor | None = None,
+    *,
+    models: Sequence[Contender] = USUAL_PAIR,
 ) -> Comparison:
-    """Plan with each model. Raises `NoPlanError` only if neither finds a legal plan.
-
-    Restarts are not used, since the best run of each model would have a start of its own.
-    """
-    outcomes: dict[ModelName, Outcome] = {}
-    failures: dict[ModelName, NoPlanError] = {}
-    for model in MODELS:
-        problem = with_counted_steps(prepare(stops, replace(settings, model=model, restarts=1)))
+    """Plan with each model. Raises `NoPlanError` only if none finds a legal plan."""
+    models = checked(models)
+    outcomes: dict[Contender, Outcome] = {}
+    failures: dict[Contender, NoPlanError] = {}
+    for model in models:
+        problem = with_counted_steps(prepare(stops, settings_for(model, settings)))
         try:
             outcomes[model] = _plan_and_score(problem, progress, executor)
         except NoPlanError as error:
-            if error.proved or failures:
+            if error.proved or len(failures) == len(models) - 1:
                 raise
             failures[model] = error
     notices = (*problem.notices, *_caveats(settings, outcomes))
     headline = settings.objective.replace("-", "_")
-    return Comparison(outcomes, headline, problem.travel.unit, failures, notices)
+    unit, pair = problem.travel.unit, (models[0], models[1])
+    return Comparison(outcomes, headline, unit, failures, notices, models, pair)
 
 
-def _caveats(settings: Settings, outcomes: Mapping[ModelName, Outcome]) -> Iterator[str]:
+def _caveats(settings: Settings, outcomes: Mapping[Contender, Outcome]) -> Iterator[str]:
     """Whatever makes the comparison less even than it looks."""
     if settings.restarts > 1:
-        yield "Restarts are not used: both models get the same one start."
+        yield "Restarts are not used: every model gets the same one start."
     sizes = {model: len(outcome.history[-1].counts) for model, outcome in outcomes.items()}
     if len(set(sizes.values())) > 1:
+        taken = listing(f"{size:,} for {NAMES[model]}" for model, size in sizes.items())
         yield (
-            f"To meet the limits the mixture took {sizes['gmm']} territories and K-means "
-            f"{sizes['kmeans']}, so their starts differ. Set the vehicles to compare them at one K."
+            f"Meeting the limits took different numbers of territories: {taken}. So the starts "
+            "differ. Set the vehicles to compare the models at one K."
         )
     for model, outcome in outcomes.items():
         if _cut_short(outcome.history):
             done = count(outcome.history[-1].iteration, "iteration")
             yield f"{TITLES[model]}: time ran out after {done}. Allow more seconds."
-    if any(HELD_OUT not in outcome.scores for outcome in outcomes.values()):
+    if any(HELD_OUT not in outcomes[model].scores for model in outcomes.keys() - {"tours"}):
         yield _TOO_FEW
+    if "tours" in outcomes:
+        yield _NO_DENSITY
 
 
 def _cut_short(history: History) -> bool:
@@ -181,6 +200,8 @@ def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor 
 def _held_out(
     problem: Job, territories: Territories, progress: Progress | None, executor: Executor | None
 ) -> float | None:
+    if problem.settings.model == "tours":
+        return None
     options = fit_options(len(territories), problem.settings)
     if _cut_short(territories.history):  # the folds get no further than it did
         options = replace(options, max_iter=territories.history[-1].iteration)
@@ -196,7 +217,10 @@ def compare_table(
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> Comparison:
-    """Cluster a table with each model. Of ``settings``, only the options of the fit count."""
+    """Cluster a table with the textbook mixture and with K-means.
+
+    Of ``settings``, only the options of the fit count.
+    """
     from sklearn.metrics import adjusted_rand_score  # takes a second to import
 
     different = len(np.unique(features.points, axis=0))
@@ -204,9 +228,10 @@ def compare_table(
         raise InputError(
             f"The table has {different:,} different rows. Set K from 1 to that, not {k}."
         )
-    outcomes: dict[ModelName, Outcome] = {}
-    for model in MODELS:
-        options = fit_options(k, replace(settings or Settings(), model=model))
+    outcomes: dict[Contender, Outcome] = {}
+    free = replace(settings or Settings(), shape="free")
+    for model in USUAL_PAIR:
+        options = fit_options(k, settings_for(model, free))
         fit_mixture(features.points, replace(options, max_iter=1))  # so that no compiling is timed
         began = time.perf_counter()
         history = fit_mixture(features.points, options, progress=progress)

@@ -1,4 +1,4 @@
-"""The measures on which the two models are compared, and how results are put into words."""
+"""The measures on which models are compared, and how results are put into words."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,11 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from roundsman._support.phrases import number
-from roundsman.settings import ModelName
+from roundsman.comparison import models
+from roundsman.comparison.models import NAMES, Contender
 
-MODELS: tuple[ModelName, ModelName] = ("gmm", "kmeans")
-TITLES: dict[ModelName, str] = {"gmm": "Gaussian mixture", "kmeans": "K-means"}
-NAMES: dict[ModelName, str] = {"gmm": "the Gaussian mixture", "kmeans": "K-means"}
+TITLES = {model: models.TITLES[model] for model in models.MODELS}
 HELD_OUT = "held_out_log_likelihood"
 
 # One model's figures by key. A measure that does not apply is left out.
@@ -33,11 +32,19 @@ class Measure(NamedTuple):
             return self.template.format(value).replace("-", "−")
         return f"{number(value)} {unit}".strip()
 
-    def winner(self, gmm: float, kmeans: float) -> ModelName | None:
-        margin = self.level_within * (1.0 if self.template else max(gmm, kmeans))
-        if math.isclose(gmm, kmeans, abs_tol=margin):
-            return None
-        return "gmm" if (gmm > kmeans) == self.higher_is_better else "kmeans"
+    def leaders(self, values: Mapping[Contender, float]) -> list[Contender]:
+        """The best model, and any that are level with it."""
+        best = (max if self.higher_is_better else min)(values.values())
+
+        def level(value: float) -> bool:
+            margin = self.level_within * (1.0 if self.template else max(value, best))
+            return math.isclose(value, best, abs_tol=margin)
+
+        return [model for model, value in values.items() if level(value)]
+
+    def winner(self, values: Mapping[Contender, float]) -> Contender | None:
+        first, *level = self.leaders(values)
+        return None if level else first
 
 
 _MEASURES = (
@@ -74,7 +81,7 @@ _MEASURES = (
     Measure(
         HELD_OUT,
         "Held-out log-likelihood",
-        "Per unseen point; for K-means, of its spherical mixture",
+        "Per unseen point. K-means is scored as a mixture of equal circles",
         "{:.3f}",
         higher_is_better=True,
         level_within=0.01,
@@ -87,7 +94,7 @@ _MEASURES = (
         higher_is_better=True,
         level_within=0.005,
     ),
-    Measure("iterations", "Iterations", "M-steps until the fit settled", "{:,.0f}"),
+    Measure("iterations", "Iterations", "M-steps taken", "{:,.0f}"),
     Measure("fit_seconds", "Time to fit", "Without routing", "{:.3f} s", level_within=0.005),
 )
 MEASURES = {measure.key: measure for measure in _MEASURES}
@@ -101,20 +108,27 @@ _ACHIEVEMENTS = {
 }
 
 
-def tabulate(scores: Mapping[ModelName, Scores], unit: str = "") -> pd.DataFrame:
-    """A row of text for each measure that either model has, with the better model named."""
+def values_of(key: str, scores: Mapping[Contender, Scores]) -> dict[Contender, float]:
+    """One measure, for the models that have it."""
+    return {model: own[key] for model, own in scores.items() if key in own}
+
+
+def tabulate(scores: Mapping[Contender, Scores], unit: str = "") -> pd.DataFrame:
+    """A row of text for each measure that any model has, with the best of them named."""
     rows = {}
     for key, measure in MEASURES.items():
-        gmm, kmeans = (scores[model].get(key) for model in MODELS)
-        if gmm is None and kmeans is None:
-            continue
-        better = "–"
-        if gmm is not None and kmeans is not None:
-            winner = measure.winner(gmm, kmeans)
-            better = "Level" if winner is None else TITLES[winner]
-        rows[measure.label] = (measure.show(gmm, unit), measure.show(kmeans, unit), better)
-    columns = [*TITLES.values(), "Better"]
+        if values := values_of(key, scores):
+            figures = (measure.show(values.get(model), unit) for model in scores)
+            rows[measure.label] = (*figures, _best(measure, values))
+    columns = [*(models.TITLES[model] for model in scores), "Better"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("Measure")
+
+
+def _best(measure: Measure, values: Mapping[Contender, float]) -> str:
+    if len(values) < 2:
+        return "–"
+    leaders = measure.leaders(values)
+    return "Level" if len(leaders) == len(values) else ", ".join(models.TITLES[m] for m in leaders)
 
 
 def margin(key: str, difference: float, reference: float) -> str:
@@ -124,17 +138,16 @@ def margin(key: str, difference: float, reference: float) -> str:
     return f"{difference / reference:.1%}"
 
 
-def sentences(keys: Sequence[str], scores: Mapping[ModelName, Scores], unit: str = "") -> str:
-    """Who wins on each of these measures, and by how much."""
+def sentences(keys: Sequence[str], scores: Mapping[Contender, Scores], unit: str = "") -> str:
+    """Which of two models wins on each of these measures, and by how much."""
     words, leader = [], None
     for key in keys:
-        measure = MEASURES[key]
-        gmm, kmeans = (scores[model][key] for model in MODELS)
-        winner = measure.winner(gmm, kmeans)
+        measure, values = MEASURES[key], values_of(key, scores)
+        winner = measure.winner(values)
         if winner is None:
             words.append(f"The two models are level on {lower_first(measure.label)}.")
         else:
-            won, lost = (gmm, kmeans) if winner == "gmm" else (kmeans, gmm)
+            won, (lost,) = values.pop(winner), values.values()
             achievement = _ACHIEVEMENTS[key].format(
                 margin=margin(key, abs(won - lost), lost),
                 figures=f"{measure.show(won, unit)} against {measure.show(lost, unit)}",
@@ -143,6 +156,17 @@ def sentences(keys: Sequence[str], scores: Mapping[ModelName, Scores], unit: str
             words.append(f"{'It also' if winner == leader else rival} {achievement}.")
         leader = winner
     return " ".join(words)
+
+
+def outsider(
+    key: str, scores: Mapping[Contender, Scores], pair: Sequence[Contender], unit: str = ""
+) -> str:
+    """A sentence if a model outside the pair beats both, else none."""
+    measure, values = MEASURES[key], values_of(key, scores)
+    if not values or set(leaders := measure.leaders(values)) & set(pair):
+        return ""
+    best, label = leaders[0], lower_first(measure.label)
+    return f"{upper_first(NAMES[best])} beats both on {label}: {measure.show(values[best], unit)}."
 
 
 def upper_first(text: str) -> str:

@@ -1,6 +1,6 @@
 """The same comparison from several starts, to tell a real difference from luck."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,14 +12,14 @@ from scipy.special import stdtrit
 from roundsman._support.arrays import FloatArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
+from roundsman.comparison.models import NAMES, USUAL_PAIR, Contender, Pair, checked
 from roundsman.comparison.pairs import Comparison, compare, compare_table
 from roundsman.comparison.scorecard import (
     MEASURES,
-    MODELS,
-    NAMES,
     Scores,
     lower_first,
     margin,
+    outsider,
     sentences,
     tabulate,
     upper_first,
@@ -28,37 +28,42 @@ from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.stops import Stops
 from roundsman.preparation.preparing import prepare
-from roundsman.settings import ModelName, Settings
+from roundsman.settings import Settings
 
 DEFAULT_SEEDS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class SeedStudy:
-    """Both models' scores for each seed. The two share a start, so the scores come in pairs."""
+    """Every model's scores for each seed. They share a start, so the scores come in pairs.
 
-    scores: Mapping[int, Mapping[ModelName, Scores]]
+    The verdict, and whether a difference is luck, are about ``pair``.
+    """
+
+    scores: Mapping[int, Mapping[Contender, Scores]]
     headline: str  # the key of the measure that the verdict is about
     unit: str = ""
+    models: tuple[Contender, ...] = USUAL_PAIR
+    pair: Pair = USUAL_PAIR
 
     @property
     def measures(self) -> list[str]:
-        """The keys of the measures that both models have for some seed."""
+        """The keys of the measures that both of the pair have for some seed."""
         return [key for key in MEASURES if len(self.pairs(key))]
 
     def pairs(self, key: str) -> pd.DataFrame:
-        """A row for each seed on which both models have this measure; a column for each model."""
+        """A row for each seed on which the pair have this measure; a column for each of them."""
         rows = {
-            seed: [scores[model][key] for model in MODELS]
+            seed: [scores[model][key] for model in self.pair]
             for seed, scores in self.scores.items()
-            if all(key in scores[model] for model in MODELS)
+            if all(key in scores[model] for model in self.pair)
         }
-        return pd.DataFrame.from_dict(rows, orient="index", columns=list(MODELS))
+        return pd.DataFrame.from_dict(rows, orient="index", columns=list(self.pair))
 
     def interval(self, key: str) -> tuple[float, float]:
-        """The paired t interval, at 95%, for the mixture's mean score less that of K-means."""
-        pairs = self.pairs(key)
-        differences: FloatArray = (pairs["gmm"] - pairs["kmeans"]).to_numpy()
+        """The paired t interval, at 95%, for the first model's mean score less the second's."""
+        first, second = self.pairs(key).to_numpy().T
+        differences: FloatArray = first - second
         if len(differences) < 2:
             return -np.inf, np.inf
         error = differences.std(ddof=1) / np.sqrt(len(differences))
@@ -68,23 +73,30 @@ class SeedStudy:
     def beyond_luck(self, key: str) -> bool:
         """Whether the means differ enough to matter, and their interval leaves out zero."""
         low, high = self.interval(key)
-        level = MEASURES[key].winner(*(self.means[model][key] for model in MODELS)) is None
+        level = MEASURES[key].winner({model: self.means[model][key] for model in self.pair}) is None
         return not level and (low > 0 or high < 0)
 
-    def wins(self, key: str, model: ModelName) -> int:
-        pairs = self.pairs(key).to_numpy()
-        return sum(MEASURES[key].winner(gmm, kmeans) == model for gmm, kmeans in pairs)
+    def wins(self, key: str, model: Contender) -> int:
+        rows = (dict(zip(self.pair, row, strict=True)) for row in self.pairs(key).to_numpy())
+        return sum(MEASURES[key].winner(row) == model for row in rows)
 
     @cached_property
-    def means(self) -> dict[ModelName, Scores]:
-        pairs = {key: self.pairs(key) for key in self.measures}
-        return {model: {key: float(pairs[key][model].mean()) for key in pairs} for model in MODELS}
+    def means(self) -> dict[Contender, Scores]:
+        """Over the seeds on which the pair have the measure, and only if a model has it on all."""
+        means: dict[Contender, dict[str, float]] = {model: {} for model in self.models}
+        for key in self.measures:
+            seeds = self.pairs(key).index
+            for model in self.models:
+                values = [self.scores[seed][model].get(key, np.nan) for seed in seeds]
+                if not np.isnan(values).any():
+                    means[model][key] = float(np.mean(values))
+        return dict(means)
 
     def scorecard(self) -> pd.DataFrame:
         """Mean scores as text, with the seeds that each model won and whether that is luck."""
         card = tabulate(self.means, self.unit)
         card["Seeds won"] = [
-            " to ".join(str(self.wins(key, model)) for model in MODELS) for key in self.measures
+            " to ".join(str(self.wins(key, model)) for model in self.pair) for key in self.measures
         ]
         card["More than luck"] = ["Yes" if self.beyond_luck(key) else "No" for key in self.measures]
         return card
@@ -92,39 +104,46 @@ class SeedStudy:
     @property
     def verdict(self) -> str:
         key = self.headline
-        failures = {m: sum(key not in each[m] for each in self.scores.values()) for m in MODELS}
+        failures = {
+            m: sum(key not in each[m] for each in self.scores.values()) for m in self.models
+        }
         caveats = [
             f"{upper_first(NAMES[model])} gave no result on {failed} of {len(self.scores)} seeds."
             for model, failed in failures.items()
             if failed
         ]
-        return " ".join([self._finding(key), *caveats])
+        third = outsider(key, self.means, self.pair, self.unit)
+        return " ".join(filter(None, [self._finding(key), third, *caveats]))
 
     def _finding(self, key: str) -> str:
         paired, measure = len(self.pairs(key)), MEASURES[key]
         if paired < 2:
             return "Too few seeds gave a result with both models to compare them."
-        gmm, kmeans = (self.means[model][key] for model in MODELS)
-        winner = measure.winner(gmm, kmeans)
+        means = {model: self.means[model][key] for model in self.pair}
+        winner = measure.winner(means)
         if winner is None or not self.beyond_luck(key):
+            records = "; ".join(
+                f"{NAMES[model]} averages {measure.show(mean, self.unit)} and wins "
+                f"{self.wins(key, model)}"
+                for model, mean in means.items()
+            )
             return (
                 f"Neither model is better on {lower_first(measure.label)} by more than luck. Over "
-                f"{paired} seeds the mixture averages {measure.show(gmm, self.unit)} and wins "
-                f"{self.wins(key, 'gmm')}; K-means averages {measure.show(kmeans, self.unit)} and "
-                f"wins {self.wins(key, 'kmeans')}."
+                f"{paired} seeds {records}."
             )
+        finding = sentences([key], {model: self.means[model] for model in self.pair}, self.unit)
         ends = sorted(map(abs, self.interval(key)))
-        low, high = (margin(key, end, max(gmm, kmeans)) for end in ends)
+        low, high = (margin(key, end, max(means.values())) for end in ends)
         return (
-            f"{sentences([key], self.means, self.unit)} That is more than luck: it wins on "
+            f"{finding} That is more than luck: it wins on "
             f"{self.wins(key, winner)} of {paired} seeds, and the 95% interval for its mean lead "
             f"runs from {low} to {high}."
         )
 
     def summary(self) -> dict[str, object]:
-        """Plain data: the mean scores under ``gmm`` and ``kmeans``, and each seed's own."""
+        """Plain data: the mean scores under each model's key, and each seed's own."""
         seeds = [{"seed": seed, **scores} for seed, scores in self.scores.items()]
-        means: dict[str, object] = {model: dict(self.means[model]) for model in MODELS}
+        means: dict[str, object] = {model: dict(self.means[model]) for model in self.models}
         luck = {key: self.beyond_luck(key) for key in self.measures}
         return {**means, "seeds": seeds, "more_than_luck": luck, "verdict": self.verdict}
 
@@ -135,11 +154,15 @@ def compare_seeds(
     seeds: int = DEFAULT_SEEDS,
     progress: Progress | None = None,
     executor: Executor | None = None,
+    *,
+    models: Sequence[Contender] = USUAL_PAIR,
 ) -> SeedStudy:
     """`compare` for ``seeds`` seeds from ``settings.seed`` up. Given means are not used."""
     settings = replace(settings, means=None)
     prepare(stops, settings)  # refuses an impossible job once, not once for each seed
-    return _study(partial(compare, stops), settings, seeds, progress, executor)
+    return _study(
+        partial(compare, stops, models=checked(models)), settings, seeds, progress, executor
+    )
 
 
 def compare_table_seeds(
@@ -171,7 +194,8 @@ def _study(
     if not studies:
         raise next(result for result in results if isinstance(result, NoPlanError))
     found = {seed: scores for study in studies for seed, scores in study.scores.items()}
-    scores = {seed: found.get(seed, {"gmm": {}, "kmeans": {}}) for seed in numbers}
+    nothing: dict[Contender, Scores] = {model: {} for model in studies[0].models}
+    scores = {seed: found.get(seed, nothing) for seed in numbers}
     return replace(studies[0], scores=scores)
 
 
@@ -180,7 +204,9 @@ def _one_seed(
 ) -> SeedStudy | NoPlanError:
     """Only the scores come back from a worker, not the histories and plans."""
     try:
-        comparison = compare_once(settings)
+        found = compare_once(settings)
     except NoPlanError as error:
         return error
-    return SeedStudy({settings.seed: comparison.scores}, comparison.headline, comparison.unit)
+    return SeedStudy(
+        {settings.seed: found.scores}, found.headline, found.unit, found.models, found.pair
+    )

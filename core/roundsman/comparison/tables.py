@@ -1,6 +1,7 @@
 """Any table's numeric columns as points, so that it can be clustered without coordinates."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,17 +33,19 @@ def iris() -> pd.DataFrame:
     return pd.DataFrame(data.data, columns=names).assign(species=data.target_names[data.target])
 
 
-def measurement_columns(table: pd.DataFrame) -> list[str]:
-    """The columns worth clustering on: numeric, not constant, and not a row count."""
-    useful = []
+def numeric_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that can be clustered on: mostly numbers, and not constant."""
+    usable = []
     for column in table.columns:
-        try:
-            values = _numbers(table, column)
-        except InputError:
-            continue
-        if not (np.diff(values) == 1).all():
-            useful.append(column)
-    return useful
+        with suppress(InputError):
+            _numbers(table, column)
+            usable.append(column)
+    return usable
+
+
+def measurement_columns(table: pd.DataFrame) -> list[str]:
+    """The columns worth clustering on: numeric, and not a row count."""
+    return [c for c in numeric_columns(table) if not (np.diff(_numbers(table, c)) == 1).all()]
 
 
 def choose_features(

@@ -1,4 +1,4 @@
-"""Figures that set the two models, values of K, and density estimates side by side."""
+"""Figures that set models, values of K, and density estimates side by side."""
 
 from typing import Literal
 
@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 from roundsman._support.phrases import count, listing
 from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Family, Sweep
 from roundsman.comparison.densities import Densities
-from roundsman.comparison.scorecard import HELD_OUT, MEASURES, MODELS, TITLES, upper_first
+from roundsman.comparison.models import TITLES
+from roundsman.comparison.scorecard import HELD_OUT, MEASURES, upper_first
 from roundsman.comparison.seeds import SeedStudy
 from roundsman.errors import InputError
 from roundsman.plots import draw, style
@@ -21,6 +22,7 @@ _FAMILY_LOOKS: dict[Family, tuple[str, str]] = {
     "diag": (style.PALETTE[3], "diamond"),
     "spherical": (style.PALETTE[4], "triangle-up"),
     "kmeans": (style.MODEL_COLOURS["kmeans"], "x"),
+    "tours": (style.PALETTE[5], "star"),
 }
 _CONTOURS = 7  # each at half the density of the one inside it
 _STOPS_DRAWN = 2000
@@ -31,7 +33,7 @@ def legend_name(family: Family) -> str:
 
 
 def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
-    """Both models' score on each seed, joined. ``measure`` is a key of ``study.measures``."""
+    """The pair's scores on each seed, joined. ``measure`` is a key of ``study.measures``."""
     key = measure or study.headline
     if key not in study.measures:
         raise InputError(f"Choose the measure from {listing(study.measures, 12, 'or')}.")
@@ -41,8 +43,8 @@ def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
     figure = style.figure(title, x="Seed", height=340)
     for seed, scores in zip(pairs.index, pairs.to_numpy(), strict=True):
         draw.line(figure, [seed, seed], scores, style.translucent(style.MUTED, 0.6))
-    for model, symbol in zip(MODELS, ("circle", "diamond"), strict=True):
-        colour, places = style.MODEL_COLOURS[model], np.column_stack([pairs.index, pairs[model]])
+    for model, colour, symbol in zip(study.pair, draw.COLOURS, ("circle", "diamond"), strict=False):
+        places = np.column_stack([pairs.index, pairs[model]])
         trace = draw.dots(figure, places, colour, TITLES[model], size=13, symbol=symbol)
         trace.update(hoverinfo="y+name")
         figure.add_hline(pairs[model].mean(), line={"color": colour, "dash": "dot"}, opacity=0.8)
@@ -74,7 +76,7 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
                 marker={"symbol": symbol, "size": 7},
                 hovertemplate="K = %{x}: %{y:,.2f}",
             )
-    best = sweep.best(criterion, least=sweep.fewest or 1) or best
+    best = sweep.legal.best(criterion) or best
     draw.ring(figure, [best.k, best.score])
     first, last = sweep.table["k"].min(), sweep.table["k"].max()
     if sweep.fewest is not None and max(first, 2) <= sweep.fewest <= last:
@@ -84,7 +86,7 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
             sweep.fewest,
             line={"color": style.MUTED, "dash": "dash", "width": 1.5},
             opacity=1,
-            annotation={"text": f"Fewest that fit: {sweep.fewest}", "xanchor": "left"},
+            annotation={"text": f"Fewest possible: {sweep.fewest}", "xanchor": "left"},
         )
     figure.update_layout(showlegend=True)
     return figure.update_xaxes(range=(first - 0.5, last + 0.5), dtick=max(1, (last - first) // 10))

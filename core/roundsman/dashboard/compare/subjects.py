@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import pandas as pd
 import streamlit as st
@@ -16,12 +16,12 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.progress import Progress
 from roundsman.comparison import choosing, tables
 from roundsman.comparison.choosing import Family
+from roundsman.comparison.models import USUAL_PAIR, Contender, Pair
 from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state, work
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.preparation.preparing import describe, prepare
-from roundsman.preparation.trip_counts import fewest_trips
 from roundsman.reading import read_table
 from roundsman.settings import Settings
 from roundsman.territories import feature_points
@@ -41,17 +41,26 @@ def kept(name: str) -> dict[str, Any]:
 class StopsSubject:
     """The session's job. Methods that take ``progress`` may run on a worker thread."""
 
+    models: ClassVar[tuple[Contender, ...]] = ("textbook", "compact", "kmeans", "tours")
+    families: ClassVar[tuple[Family, ...]] = choosing.FAMILIES
+
     key: str
     data_key: str  # like ``key``, but the same after a K or a family has been adopted
     stops: Stops
     settings: Settings
     executor: Executor | None
 
-    def compare(self, progress: Progress) -> comparison.Comparison:
-        return self._explained(partial(comparison.compare, self.stops, self.settings), progress)
+    def usual_pair(self) -> Pair:
+        """The model in the sidebar, and another."""
+        mixture: Contender = "compact" if self.settings.shape == "compact" else "textbook"
+        return (mixture, "tours") if self.settings.model == "tours" else (mixture, "kmeans")
 
-    def compare_seeds(self, seeds: int, progress: Progress) -> comparison.SeedStudy:
-        study = partial(comparison.compare_seeds, self.stops, self.settings, seeds)
+    def compare(self, progress: Progress) -> comparison.Comparison:
+        run = partial(comparison.compare, self.stops, self.settings, models=self.models)
+        return self._explained(run, progress)
+
+    def compare_seeds(self, pair: Pair, seeds: int, progress: Progress) -> comparison.SeedStudy:
+        study = partial(comparison.compare_seeds, self.stops, self.settings, seeds, models=pair)
         return self._explained(study, progress)
 
     def _explained(self, run: Callable[[Progress, Executor | None], T], progress: Progress) -> T:
@@ -62,7 +71,7 @@ class StopsSubject:
         job = self.stops, self.settings, ks, families
         return comparison.sweep_stops(*job, progress, self.executor)
 
-    def problem(self) -> Problem:
+    def problem(self) -> Job:
         """The job with K left open, so that too small a fleet can be mended from this page."""
         job = self.stops, choosing.with_any_k(self.settings)
         return work.run("compare-problem", self.data_key, lambda _: prepare(*job), "Checking")
@@ -72,7 +81,7 @@ class StopsSubject:
         return points, (*names[:2], *(f"{name} (scaled)" for name in names[2:]))
 
     def fewest(self) -> int:
-        return fewest_trips(self.problem())
+        return choosing.fewest_k(self.problem())
 
     def k(self) -> int | None:
         fitted = state.ready_territories()
@@ -84,7 +93,10 @@ class StopsSubject:
 
 @dataclass(frozen=True, eq=False)
 class TableSubject:
-    """A table, with the same methods."""
+    """A table, with the same methods. Without a depot it has no tours."""
+
+    models: ClassVar[tuple[Contender, ...]] = USUAL_PAIR
+    families: ClassVar[tuple[Family, ...]] = (*choosing.COVARIANCE_TYPES, "kmeans")
 
     data_key: str
     features: tables.Features
@@ -96,11 +108,14 @@ class TableSubject:
     def key(self) -> str:
         return f"{self.data_key} {self.components} {self.settings.covariance_type}"
 
+    def usual_pair(self) -> Pair:
+        return USUAL_PAIR
+
     def compare(self, progress: Progress) -> comparison.Comparison:
         job = self.features, self.components, self.settings
         return comparison.compare_table(*job, progress, self.executor)
 
-    def compare_seeds(self, seeds: int, progress: Progress) -> comparison.SeedStudy:
+    def compare_seeds(self, pair: Pair, seeds: int, progress: Progress) -> comparison.SeedStudy:
         job = self.features, self.components, self.settings, seeds
         return comparison.compare_table_seeds(*job, progress, self.executor)
 
@@ -177,11 +192,14 @@ def _upload() -> tuple[str, pd.DataFrame] | None:
 
 
 def _table(name: str, table: pd.DataFrame, groups: str | None = None) -> TableSubject:
-    numeric = work.run(
-        "compare-columns", name, lambda _: tables.measurement_columns(table), "Reading"
+    numeric, useful = work.run(
+        "compare-columns",
+        name,
+        lambda _: (tables.numeric_columns(table), tables.measurement_columns(table)),
+        "Reading",
     )
     headers = list(table.columns)
-    columns = st.multiselect("Cluster on", headers, numeric[:8], **kept(f"columns-{name}"))
+    columns = st.multiselect("Cluster on", numeric, useful[:8], **kept(f"columns-{name}"))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         st.session_state.setdefault(_TABLE_K, 3)
         k = st.number_input("K", 1, step=1, **kept("table-k"))

@@ -2,15 +2,17 @@
 
 from collections.abc import Hashable
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
 from roundsman._support.phrases import count
 from roundsman.comparison import Comparison, Sweep, compare_densities
-from roundsman.comparison.choosing import CRITERIA, FAMILIES, FAMILY_NAMES, Family, spread_out
+from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Family, spread_out
 from roundsman.comparison.effort import SMALL_JOB
-from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES
+from roundsman.comparison.models import TITLES, Pair
+from roundsman.comparison.scorecard import HELD_OUT, MEASURES
 from roundsman.comparison.seeds import DEFAULT_SEEDS
 from roundsman.dashboard import player, widgets
 from roundsman.dashboard.compare.subjects import StopsSubject, Subject, kept
@@ -20,17 +22,44 @@ from roundsman.errors import InputError
 from roundsman.player import Options, Run
 from roundsman.plots import comparison as figures
 
+_SCORECARD_STYLES = Path(__file__).with_name("scorecard.css")
+
 
 def side_by_side(subject: Subject) -> None:
+    pair = _pair(subject)
     result = work.run("compare", subject.key, subject.compare, "Comparing the models")
+    result = result.between(*pair)
     _verdict(result.verdict)
     _players(subject, result)
     st.subheader("Scorecard", anchor=False)
-    card = result.scorecard()
-    meanings = {measure.label: measure.meaning for measure in MEASURES.values()}
-    _scorecard(card.assign(Meaning=[f":gray[{meanings[label]}]" for label in card.index]))
-    st.caption("This is one start. See Several seeds before you trust a small difference.")
+    _scorecard(result.scorecard())
+    st.caption(
+        "The best in each row is bold. This is one start: see Several seeds before you trust a "
+        "small difference."
+    )
     widgets.notices(result.notices)
+
+
+def _pair(subject: Subject) -> Pair:
+    """The two models that the user sets against each other."""
+    usual = subject.usual_pair()
+    if len(subject.models) == 2:
+        return usual
+    with st.container(horizontal=True, vertical_alignment="center"):
+        first, second = (
+            st.selectbox(
+                label,
+                subject.models,
+                subject.models.index(model),
+                format_func=TITLES.__getitem__,
+                width=220,
+                **kept(f"{label}-{model}"),
+            )
+            for label, model in zip(("Compare", "With"), usual, strict=True)
+        )
+    if first == second:
+        raise InputError("Choose two different models.")
+    return first, second
 
 
 def _players(subject: Subject, result: Comparison) -> None:
@@ -38,13 +67,14 @@ def _players(subject: Subject, result: Comparison) -> None:
     names: tuple[str, ...] = ()
     if not isinstance(subject, StopsSubject):
         names, ids = subject.features.names, [f"Row {row + 1}" for row in subject.features.rows]
-    for model, outcome in result.outcomes.items():
-        vehicles = None
+    for model in filter(result.outcomes.__contains__, result.pair):
+        outcome, vehicles = result.outcomes[model], None
         if outcome.plan is not None and outcome.plan.territories is not None:
             territories, problem = outcome.plan.territories, outcome.plan.problem
             vehicles, names = territories.vehicles, territories.feature_names
         runs.append(Run(outcome.history, TITLES[model], vehicles, outcome.plan))
-    player.show("compare-player", runs, problem, names, ids, Options(height=400, at_end=True))
+    if runs:
+        player.show("compare-player", runs, problem, names, ids, Options(height=400, at_end=True))
 
 
 def _verdict(words: str) -> None:
@@ -53,11 +83,15 @@ def _verdict(words: str) -> None:
 
 
 def _scorecard(card: pd.DataFrame) -> None:
-    """The table, with each row's better figure in bold."""
-    card = card.copy()
-    for title in TITLES.values():
-        card[title] = card[title].mask(card["Better"] == title, "**" + card[title] + "**")
-    st.table(card.reset_index(), border="horizontal", hide_index=True)
+    """The table, with each row's best figure in bold, and what the row means."""
+    meanings = {measure.label: measure.meaning for measure in MEASURES.values()}
+    best = card.pop("Better")
+    for title in card.columns.intersection(list(TITLES.values())):
+        card[title] = card[title].mask(best.str.contains(title), "**" + card[title] + "**")
+    card["Meaning"] = [f":gray[{meanings[label]}]" for label in card.index]
+    st.html(_SCORECARD_STYLES)
+    with st.container(key="compare-scorecard"):
+        st.table(card.reset_index(), border="horizontal", hide_index=True)
 
 
 def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
@@ -70,6 +104,7 @@ def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
 
 
 def several_seeds(subject: Subject) -> None:
+    pair = _pair(subject)
     left, right = st.columns(2, gap="large")
     seeds = left.slider(
         "Seeds",
@@ -79,10 +114,10 @@ def several_seeds(subject: Subject) -> None:
         help="Each seed gives both models one new start to share.",
         **kept("seeds"),
     )
-    if not _wanted(subject, "compare-seeds", (subject.key, seeds), f"Compare {seeds} seeds"):
+    if not _wanted(subject, "compare-seeds", (subject.key, pair, seeds), f"Compare {seeds} seeds"):
         return
-    repeat = partial(subject.compare_seeds, seeds)
-    study = work.run("compare-seeds", (subject.key, seeds), repeat, "Comparing seeds")
+    repeat = partial(subject.compare_seeds, pair, seeds)
+    study = work.run("compare-seeds", (subject.key, pair, seeds), repeat, "Comparing seeds")
     _verdict(study.verdict)
     if not study.measures:
         return
@@ -95,14 +130,14 @@ def several_seeds(subject: Subject) -> None:
     widgets.chart(figures.seeds_figure(study, measure), "compare-seeds-figure", config=NO_TOOLBAR)
     _scorecard(study.scorecard())
     st.caption(
-        "Means over the seeds. Seeds won counts the mixture's first. A difference is more than "
+        "Means over the seeds. Seeds won are in the columns' order. A difference is more than "
         "luck when its 95% paired t interval leaves out zero."
     )
 
 
 def choose_k(subject: Subject) -> None:
     fewest, n_points = subject.fewest(), len(subject.points()[0])
-    ks, families = _sweep_controls(fewest, n_points)
+    ks, families = _sweep_controls(subject, fewest, n_points)
     key = subject.data_key, ks, tuple(families)
     if not _wanted(subject, "compare-sweep", key, f"Try {count(len(ks), 'value')} of K"):
         return
@@ -113,18 +148,18 @@ def choose_k(subject: Subject) -> None:
             with column.container(border=True):
                 _criterion(subject, sweep, criterion)
     st.caption(
-        "Click any point to adopt it. BIC, AIC and the held-out log-likelihood ask what shape the "
+        "Click a point to adopt it. BIC, AIC and the held-out log-likelihood ask what shape the "
         "points have, so their fits ignore the limits."
         + (" Each distance is that of a legal plan." if "distance" in criteria else "")
     )
     widgets.notices(sweep.notices)
     if isinstance(subject, StopsSubject) and "distance" not in criteria:
         widgets.notices(
-            [f"No K in this range gave a legal plan. The limits need {fewest:,} or more."]
+            [f"No K in this range gave a legal plan. This job needs {fewest:,} or more."]
         )
 
 
-def _sweep_controls(fewest: int, n_points: int) -> tuple[range, list[Family]]:
+def _sweep_controls(subject: Subject, fewest: int, n_points: int) -> tuple[range, list[Family]]:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         usual_first = max(1, fewest - 2)
         small = n_points * fewest <= SMALL_JOB
@@ -134,12 +169,12 @@ def _sweep_controls(fewest: int, n_points: int) -> tuple[range, list[Family]]:
         )
         last = st.number_input("to", 1, None, usual_last, width=120, **kept(f"last-{usual_last}"))
         families = st.pills(
-            "Covariance",
-            FAMILIES,
+            "Covariance or model",
+            subject.families,
             selection_mode="multi",
             default=["full", "tied", "spherical"] if small else ["full"],
             format_func=figures.legend_name,
-            **kept(f"families-{small}"),
+            **kept(f"families-{small}-{len(subject.families)}"),
         )
     if first > last:
         raise InputError(f"K cannot run from {first} down to {last}. Put the smaller one first.")
@@ -147,10 +182,13 @@ def _sweep_controls(fewest: int, n_points: int) -> tuple[range, list[Family]]:
 
 
 def _criterion(subject: Subject, sweep: Sweep, criterion: str) -> None:
-    """One criterion's curves, and a button that adopts its best K of those that fit."""
+    """One criterion's curves, and a button that adopts its best K of those that have a plan."""
     key = f"compare-sweep-{criterion}"
 
     def adopt(k: int, family: Family) -> None:
+        if not sweep.legal.has(k, family):
+            st.toast(f"No legal plan was found with K = {k}.", icon=":material/block:")
+            return
         subject.adopt(k, family)
         st.toast(f"Adopted K = {k}, {FAMILY_NAMES[family]}.", icon=":material/check:")
 
@@ -160,12 +198,12 @@ def _criterion(subject: Subject, sweep: Sweep, criterion: str) -> None:
 
     figure = figures.sweep_figure(sweep, criterion)
     widgets.chart(figure, key, config=NO_TOOLBAR, on_select=adopt_clicked, selection_mode="points")
-    best = sweep.best(criterion, least=sweep.fewest or 1)
+    best = sweep.legal.best(criterion)
     if best is not None:
         st.button(
             f"Adopt K = {best.k}, {FAMILY_NAMES[best.family]}",
             key=f"compare-adopt-{criterion}",
-            help=f"The best by {CRITERIA[criterion]}, of those that the limits allow.",
+            help=f"The best by {CRITERIA[criterion]}, of those that have a legal plan.",
             on_click=adopt,
             args=(best.k, best.family),
             width="stretch",
