@@ -38,7 +38,8 @@ def test_every_step_carries_the_historys_own_numbers(fit, model):
         assert means[index] == pytest.approx(step.mixture.means, abs=1e-5)
         assert figures(run)[index, LOAD] == pytest.approx(step.loads[0], rel=1e-6)
         assert figures(run)[index, PRICE] == pytest.approx(step.prices[0], rel=1e-6)
-        assert run["curves"]["objective"][index] == step.objective
+        climbed = "inertia" if model == "kmeans" else "objective"
+        assert run["curves"][climbed][index] == getattr(step, climbed)
 
 
 def test_a_sentence_counts_the_stops_that_changed(town):

@@ -12,11 +12,12 @@ from roundsman.mixture.history import History
 
 TOP = 3
 NO_FRAME = -1  # at the start no stop has a territory
+_SAME_MEMBERSHIPS = {("E", "M"), ("stage", "E")}
 
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    """F frames of n stops. An M-step shares the frame of the E-step before it."""
+    """F frames of n stops. Steps that have the same memberships share a frame."""
 
     of_step: dict[int, int]
     territories: NDArray[np.uint16]  # (F, n, top), the likeliest first
@@ -40,7 +41,7 @@ def collect(history: History, steps: list[int], rows: IntArray, progress: Progre
         kind = history[step].kind
         if kind == "start":
             of_step[step] = NO_FRAME
-        elif kind == "M" and step - 1 in of_step and history[step - 1].kind == "E":
+        elif step - 1 in of_step and (history[step - 1].kind, kind) in _SAME_MEMBERSHIPS:
             of_step[step] = of_step[step - 1]
         else:
             of_step[step] = len(territories)

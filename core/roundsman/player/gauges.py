@@ -9,6 +9,7 @@ from roundsman._support.arrays import FloatArray
 from roundsman.mixture.history import History
 from roundsman.model.constraints import CAPACITY, Limit
 from roundsman.model.problem import Problem
+from roundsman.player.rings import tours_at
 from roundsman.player.run import Run
 
 _TOP_FOR_LOADS = 8  # a stop's further memberships are too small to show in a bar
@@ -22,7 +23,10 @@ class Gauge(TypedDict):
 
 
 def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
-    """One per limit of the run, one per limit of the problem that it ignores, and the counts."""
+    """One per limit of the run, one per limit of the problem that it ignores, and the counts.
+
+    Without a capacity, loads get bars all the same. So do the lengths of rings.
+    """
     found: dict[str, Gauge] = {}
     shape = (len(steps), 4, run.n_territories)
 
@@ -41,7 +45,7 @@ def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
             if step.kind == "route":
                 shown[PRICE] = np.nan  # the route search knows nothing of prices
                 shown[LOAD] = _fullest_trips(run, limit, step.loads[row])
-    limits = problem.constraints.limits if problem else ()
+    limits = (*problem.constraints.limits, *_unlimited_load(problem)) if problem else ()
     ignored = [limit for limit in limits if _title(limit) not in found]
     vehicles = np.arange(run.n_territories) if run.vehicles is None else run.vehicles
     for place, index in enumerate(steps):
@@ -51,8 +55,18 @@ def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
             shown = figures(_title(limit), False)[place]
             shown[UPPER], shown[LOWER] = limit.upper_for(vehicles), limit.lower
             shown[LOAD] = np.nan if loads is None else loads[row]
+        if (tours := tours_at(run.history, index)) is not None:
+            figures("Length of the ring", False)[place, LOAD] = tours.lengths
         figures("Stops", False)[place, LOAD] = run.history[index].counts if started else np.nan
     return list(found.values())
+
+
+def _unlimited_load(problem: Problem) -> list[Limit]:
+    """Nothing if there is a capacity, or if loads would only repeat the counts."""
+    demand = problem.stops.demand
+    if problem.capacity is not None or not demand.any() or (demand == 1).all():
+        return []
+    return [Limit("Load", demand, np.array([np.inf]))]
 
 
 def _title(limit: Limit) -> str:

@@ -6,8 +6,10 @@ import numpy as np
 
 from roundsman._support.phrases import count, number
 from roundsman.mixture.history import History
-from roundsman.mixture.step import Step
+from roundsman.mixture.step import Status, Step
+from roundsman.player.curves import Variant, variant
 from roundsman.player.frames import Frames
+from roundsman.player.rings import tours_at
 
 _WITHOUT_A_NOTE = {
     "round": "Each stop is given wholly to one territory, within every limit.",
@@ -15,6 +17,28 @@ _WITHOUT_A_NOTE = {
     "ban": "Stops that broke a rule are banned from their territories, and EM goes on.",
     "route": "The route search orders each trip, and moves a stop where that pays.",
 }
+_ENDINGS = {
+    Status.CONVERGED: "EM has converged",
+    Status.OUT_OF_TIME: "EM is stopped by the budget, before it has converged",
+    Status.OUT_OF_ITERATIONS: "EM has used all its iterations, and has not converged",
+    Status.STOPPED: "EM is stopped on request, before it has converged",
+    Status.BEYOND_LIMITS: "No prices are found that bring every load within its limits",
+}
+_E_STEPS: dict[Variant, str] = {
+    "textbook": "Each stop is shared among the territories by how well they explain it",
+    "compact": "Each stop is shared among the territories by how well they explain it",
+    "kmeans": "Each stop joins its nearest mean",
+    "tours": "Each stop is shared among the rings by how near their beads are",
+}
+# In a formula ``_{…}`` is a subscript, and ``^{…}`` a superscript.
+_SCORES: dict[Variant, str] = {
+    "textbook": "q_{ik} ∝ φ_{k} N(x_{i} | μ_{k}, Σ_{k})",
+    "compact": "q_{ik} ∝ N(x_{i} | μ_{k}, Σ_{k})^{1/T}",
+    "kmeans": "k(i) = argmin_{k} ‖x_{i} − μ_{k}‖²",
+    "tours": "q_{ik} ∝ ∑_{m} N(x_{i} | y_{km}, σ²I)",
+}
+_MEANS = "μ_{k} = ∑_{i} q_{ik} x_{i} / ∑_{i} q_{ik}"
+_BEADS = "y_{m} = a weighted mean of its stops, y_{m−1} and y_{m+1}"
 
 
 @dataclass(frozen=True)
@@ -38,74 +62,76 @@ class Narrator:
         }
 
     @property
-    def _hard(self) -> bool:
-        return self.history.model == "kmeans"
+    def _variant(self) -> Variant:
+        return variant(self.history)
 
     def _sentence(self, index: int, before: int | None) -> str:
         step = self.history[index]
         if step.kind == "start":
-            means = count(len(step.counts), "starting mean")
-            return f"EM begins from a guess: {means}, and no stop in any territory yet."
+            return self._start_sentence()
         if step.kind == "E":
             return self._e_step_sentence(index, before)
         if step.kind == "M":
             return self._m_step_sentence(index)
         return step.note or _WITHOUT_A_NOTE.get(step.kind, "")
 
+    def _start_sentence(self) -> str:
+        size = self.history[0].model.options.n_components
+        guess = count(size, "starting mean")
+        if self._variant == "tours":
+            guess = f"{count(size, 'ring')} of beads through the depot"
+        return f"EM begins from a guess: {guess}, and no stop in any territory yet."
+
     def _e_step_sentence(self, index: int, before: int | None) -> str:
         step, changed = self.history[index], self._changed(index, before)
-        if self._hard:
-            what = "Each stop joins its nearest mean"
-        else:
-            what = "Each stop is shared among the territories by how well they explain it"
+        what = _E_STEPS[self._variant] if step.status is None else _ENDINGS[step.status]
         facts = []
         if changed is not None:
             facts.append(f"{count(changed, 'stop') if changed else 'no stop'} changed sides")
-        elif not (self._hard or self.sampled):
+        elif not (step.model.hard or self.sampled):
             facts.append(f"{self.frames.torn(index):,} are torn between two or more")
         facts += _prices(step)
-        if index == self._end_of_em:
-            what = "EM has converged" if self.history.converged else "EM stops before converging"
         return f"{what}: {', and '.join(facts)}." if facts else f"{what}."
 
     def _m_step_sentence(self, index: int) -> str:
         step, previous = self.history[index], self.history[index - 1]
+        rise = step.objective - previous.objective
+        amount = number(float(f"{abs(rise):.3g}"))
+        # Only a user's update lowers it by more than rounding does.
+        up = rise >= -1e-9 * abs(step.objective)
+        result = f"the objective {'rises' if up else 'falls'} by {amount}"
+        if (tours := tours_at(self.history, index)) is not None:
+            length, width = self._length(tours.lengths.sum(), 3), self._length(tours.sigma)
+            what = "Each bead is drawn to its stops and to its two neighbours"
+            return f"{what}: at σ = {width}, the rings measure {length}."
         moves = np.linalg.norm((step.mixture.means - previous.mixture.means)[:, :2], axis=1)
         farthest = int(moves.argmax())
-        gain = number(float(f"{abs(step.objective - previous.objective):.3g}"))
         moved = f"mean {farthest + 1} moves farthest, by {self._length(float(moves[farthest]))}"
-        if self._hard:
-            what, result = "Each mean goes to the centre of its stops", f"inertia falls by {gain}"
-        else:
-            what, result = "Each ellipse is refitted to its stops", f"objective rises by {gain}"
-        return f"{what}: {moved}, and the {result}."
+        what = "Each ellipse is refitted to its stops"
+        if self._variant == "compact":
+            what += ", under the prior"
+        elif self._variant == "kmeans":
+            free = "unlocked mean" if step.model.options.held_means else "mean"
+            what = f"Each {free} goes to the centre of its stops"
+            result = f"the inertia {'falls' if up else 'rises'} by {amount}"
+        return f"{what}: {moved}, and {result}."
 
-    def _length(self, length: float) -> str:
+    def _length(self, length: float, digits: int = 2) -> str:
         in_metres = self.unit == "km" and length < 1
         length, unit = (length * 1000, "m") if in_metres else (length, self.unit)
-        return f"{number(float(f'{length:.2g}'))} {unit}".strip()
+        return f"{number(float(f'{length:.{digits}g}'))} {unit}".strip()
 
     def _changed(self, index: int, before: int | None) -> int | None:
         earlier = None if before is None or self.sampled else self.frames.likeliest(before)
         return None if earlier is None else int((earlier != self.frames.likeliest(index)).sum())
 
-    @property
-    def _end_of_em(self) -> int:
-        """The last of EM's own steps. In a finished run that is an E-step."""
-        backwards = reversed(range(len(self.history)))
-        return next(index for index in backwards if self.history[index].kind in ("E", "M"))
-
     def _formula(self, step: Step) -> str:
-        """Text in which ``_{…}`` is a subscript."""
-        priced = bool(step.constraints.limits)
-        if step.kind == "E" and self._hard:
-            return "k(i) = argmin_{k} ‖x_{i} − μ_{k}‖²" + (" + λ_{k} w_{i}" if priced else "")
-        if step.kind == "E":
-            price = " exp(−λ_{k} w_{i})" if priced else ""
-            return "q_{ik} ∝ φ_{k} N(x_{i} | μ_{k}, Σ_{k})" + price
         if step.kind == "M":
-            return "μ_{k} = ∑_{i} q_{ik} x_{i} / ∑_{i} q_{ik}"
-        return ""
+            return _BEADS if self._variant == "tours" else _MEANS
+        if step.kind != "E":
+            return ""
+        price = " + λ_{k} w_{i}" if step.model.hard else " exp(−λ_{k} w_{i})"
+        return _SCORES[self._variant] + (price if step.constraints.limits else "")
 
 
 def compare_ends(own: History, seeded: History) -> str:

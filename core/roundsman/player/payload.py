@@ -14,9 +14,8 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.progress import Progress
-from roundsman.mixture.history import History
 from roundsman.model.problem import Problem
-from roundsman.player import frames, timeline
+from roundsman.player import curves, frames, rings, timeline
 from roundsman.player.gauges import gauges
 from roundsman.player.narration import Narrator
 from roundsman.player.run import Run
@@ -26,6 +25,7 @@ from roundsman.plots import maps, outline, style
 _MOST_MEMBERSHIPS = 3_000_000  # positions × stops drawn: about 14 MB a run
 _MOST_DENSITIES = 1_500_000_000  # positions × stops drawn × territories, to be computed
 _MOST_PARAMETERS = 2_000_000  # positions × territories × features²
+_MOST_RING_POINTS = 1_500_000  # positions × points of all rings: 6 MB
 _FEWEST_POSITIONS = 30
 
 
@@ -36,6 +36,7 @@ class Options:
     at_end: bool = False
     unfinished: bool = False  # only a run's opening
     draggable: bool = False
+    lockable: bool = False
 
 
 def build_payload(
@@ -52,7 +53,8 @@ def build_payload(
     origin = points.mean(axis=0)  # the browser's 32-bit numbers are offsets from it
     kinds = [[step.kind for step in run.history] for run in runs]
     whole = timeline.align(kinds)
-    shown = timeline.thin(whole, kinds, _most_positions(runs, len(rows)))
+    evenly = any(run.history.model == "tours" for run in runs)
+    shown = timeline.thin(whole, kinds, _most_positions(runs, len(rows)), evenly)
     steps = [np.unique(column).tolist() for column in shown.T]
     framed = [
         frames.collect(run.history, own, rows, progress or Progress())
@@ -62,6 +64,9 @@ def build_payload(
     colours = [style.territory_colours(run.colours_of or run.history) for run in runs]
     if matches is not None and runs[0].n_territories == runs[1].n_territories:
         colours[1] = [colours[0][counterpart] for counterpart in matches[-1]]
+    for at, run in enumerate(runs):
+        if run.noise is not None:
+            colours[at] = [*colours[at][: run.noise], style.MUTED]
     scene = _scene(points, rows, origin, problem, feature_names, ids)
     content = {
         "options": asdict(options or Options()),
@@ -70,7 +75,7 @@ def build_payload(
         "timeline": np.column_stack(list(map(np.searchsorted, steps, shown.T))).tolist(),
         "matches": None if matches is None else matches.astype(np.uint16),
         "runs": [
-            _run(run, own, frame, origin, problem, len(rows) < len(points)) | {"colours": colour}
+            _run(run, own, frame, origin, problem, rows) | {"colours": colour}
             for run, own, frame, colour in zip(runs, steps, framed, colours, strict=True)
         ],
     }
@@ -84,6 +89,7 @@ def _most_positions(runs: Sequence[Run], n_drawn: int) -> int:
         _MOST_MEMBERSHIPS // n_drawn,
         _MOST_DENSITIES // (n_drawn * n_territories),
         _MOST_PARAMETERS // (n_territories * n_features**2),
+        _MOST_RING_POINTS // max(1, *(rings.points_per_step(run.history) for run in runs)),
     )
     return int(max(affordable, _FEWEST_POSITIONS))
 
@@ -122,10 +128,17 @@ def _scene(
         scene |= {
             "unit": _unit(problem),
             "demand": problem.stops.demand[rows].astype(np.float32),
-            "depots": (problem.depot_points - origin[:2]).tolist(),
+            "depots": _depots(problem, origin),
             "land": (outline.land(problem.projection, problem.plane) - origin[:2]).astype("f4"),
         }
     return scene
+
+
+def _depots(problem: Problem, origin: FloatArray) -> list[dict[str, object]]:
+    """A lone depot needs no name of its own."""
+    names = [depot.name for depot in problem.depots] if len(problem.depots) > 1 else ["Depot"]
+    places = (problem.depot_points - origin[:2]).tolist()
+    return [{"name": name, "place": place} for name, place in zip(names, places, strict=True)]
 
 
 def _unit(problem: Problem | None) -> str:
@@ -138,16 +151,18 @@ def _run(
     framed: frames.Frames,
     origin: FloatArray,
     problem: Problem | None,
-    sampled: bool,
+    rows: IntArray,
 ) -> dict[str, Any]:
     history = run.history
+    sampled = len(rows) < len(history.points)
     narrator = Narrator(history, framed, _unit(problem), sampled)
     mixtures = [history[index].mixture for index in steps]
     narrow = np.uint8 if run.n_territories <= 256 else np.uint16
     return {
         "title": run.title,
-        "model": history.model,
-        "vehicles": None if run.vehicles is None else run.vehicles.tolist(),
+        "vehicles": _vehicle_names(run, problem),
+        "held": run.held,
+        "noise": run.noise,
         "steps": [
             narrator.describe(index, before) | {"index": index, "frame": framed.of_step[index]}
             for index, before in zip(steps, [None, *steps], strict=False)
@@ -160,9 +175,26 @@ def _run(
         "covariances": np.array([mixture.covariances for mixture in mixtures], np.float32),
         "gauges": gauges(run, steps, problem),
         "kinds": [step.kind for step in history],
-        "curves": _curves(history, steps),
+        "rings": rings.pack(history, steps, origin),
+        "cards": [
+            [one._asdict() for one in card] for card in curves.CARDS[curves.variant(history)]
+        ],
+        "curves": curves.values(history, steps),
+        "leftOut": _left_out(run, rows),
         "trips": [] if sampled else _trips(run, origin),
     }
+
+
+def _vehicle_names(run: Run, problem: Problem | None) -> list[str] | None:
+    if run.vehicles is None or problem is None:
+        return None
+    return [problem.fleet.name(vehicle) for vehicle in run.vehicles.tolist()]
+
+
+def _left_out(run: Run, rows: IntArray) -> dict[int, str]:
+    """The reason for each stop that the plan leaves out, by its place among those drawn."""
+    reasons = {} if run.plan is None else run.plan.reasons
+    return {place: reasons[row] for place, row in enumerate(rows.tolist()) if row in reasons}
 
 
 def _trips(run: Run, origin: FloatArray) -> list[dict[str, Any]]:
@@ -177,20 +209,6 @@ def _trips(run: Run, origin: FloatArray) -> list[dict[str, Any]]:
         )
         trips.append({"territory": int(trip.territory), "inner": inner, "outer": outer})
     return trips
-
-
-def _curves(history: History, steps: list[int]) -> dict[str, list[float | None]]:
-    """A value per step of the history, or None. Likelihoods cost a pass, so only those shown."""
-    fitted = {index for index, step in enumerate(history) if step.kind != "start"}
-    wanted = {"objective": fitted, "inertia": fitted, "log_likelihood": fitted & set(steps)}
-    return {
-        name: [_finite(getattr(step, name)) if i in own else None for i, step in enumerate(history)]
-        for name, own in wanted.items()
-    }
-
-
-def _finite(value: float | None) -> float | None:
-    return float(value) if value is not None and np.isfinite(value) else None
 
 
 def _pack(content: dict[str, Any]) -> bytes:

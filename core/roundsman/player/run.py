@@ -18,3 +18,13 @@ class Run:
     @property
     def n_territories(self) -> int:
         return len(self.history[0].mixture.weights)
+
+    @property
+    def held(self) -> list[int]:
+        """The territories whose means are locked."""
+        return sorted(map(int, self.history[0].model.options.held_means))
+
+    @property
+    def noise(self) -> int | None:
+        """The territory that takes the outliers, if there is one."""
+        return self.n_territories - 1 if self.history[0].model.options.noise else None

@@ -24,10 +24,13 @@ def align(kinds: Sequence[Sequence[str]]) -> IntArray:
     return np.column_stack(columns)
 
 
-def thin(timeline: IntArray, kinds: Sequence[Sequence[str]], most: int) -> IntArray:
+def thin(
+    timeline: IntArray, kinds: Sequence[Sequence[str]], most: int, evenly: bool = False
+) -> IntArray:
     """About ``most`` positions: the opening, the labelled steps, the end, and ever fewer between.
 
-    An E-step stays with the M-step after it.
+    An E-step stays with the M-step after it. ``evenly`` is for a run that moves as much at its
+    end as at its start.
     """
     if len(timeline) <= most:
         return timeline
@@ -40,7 +43,8 @@ def thin(timeline: IntArray, kinds: Sequence[Sequence[str]], most: int) -> IntAr
     later = expectations[expectations >= opening]
     pairs = max((most - opening - len(labelled)) // 2, 2)
     if len(later) > pairs:
-        spacing = np.linspace(0, 1, pairs) ** 2 * (len(later) - pairs) + np.arange(pairs)
+        along = np.linspace(0, 1, pairs) ** (1 if evenly else 2)
+        spacing = along * (len(later) - pairs) + np.arange(pairs)
         later = later[spacing.round().astype(np.int64)]
     end = np.arange(max(len(timeline) - 3, 0), len(timeline))
     kept = np.unique(np.concatenate([np.arange(opening + 1), labelled, later, later + 1, end]))

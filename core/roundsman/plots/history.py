@@ -9,12 +9,14 @@ _PANELS = {"y": (0.56, 1.0), "y2": (0.0, 0.44)}
 
 
 def history_figure(history: History) -> go.Figure:
-    """The objective and the log-likelihood. K-means' inertia gets a panel of its own.
+    """The objective and the log-likelihood. Only for textbook EM do they share a panel.
 
     Steps that are neither E nor M, where the objective may fall, are marked with their kind.
     """
     hard = history.model == "kmeans"
-    figure = style.figure(y="Inertia" if hard else "Total over the stops")
+    apart = history.model != "gmm" or history[0].model.options.shape == "compact"
+    measure = "Inertia" if hard else "Objective F"
+    figure = style.figure(y=measure if apart else "Total over the stops")
     shown = [index for index, step in enumerate(history) if step.kind != "start"]
     steps = [history[index] for index in shown]
     objective = {i: history[i].inertia if hard else history[i].objective for i in shown}
@@ -26,15 +28,15 @@ def history_figure(history: History) -> go.Figure:
     }
     figure.add_scatter(
         y=list(objective.values()),
-        name="Inertia" if hard else "Objective F",
-        line={"color": style.MODEL_COLOURS[history.model], "width": 2.5},
+        name=measure,
+        line={"color": style.MODEL_COLOURS["kmeans" if hard else "gmm"], "width": 2.5},
         **common,
     )
     figure.add_scatter(
         y=[step.log_likelihood for step in steps],
         name="Log-likelihood",
         line={"color": style.MUTED, "dash": "dash", "width": 1.5},
-        yaxis="y2" if hard else "y",
+        yaxis="y2" if apart else "y",
         **common,
     )
     labelled = [index for index in shown if history[index].kind not in ("E", "M")]
@@ -48,7 +50,7 @@ def history_figure(history: History) -> go.Figure:
         hovertemplate="%{text}<extra></extra>",
     )
     figure.update_layout(hovermode="x unified", xaxis_title="Half-step")
-    if hard:
+    if apart:
         lower = {"domain": _PANELS["y2"], "title": {"text": "Log-likelihood"}}
         figure.update_layout(yaxis2=figure.layout.yaxis.to_plotly_json() | lower)
         figure.update_layout(yaxis_domain=_PANELS["y"], xaxis_anchor="y2")

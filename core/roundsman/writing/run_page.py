@@ -7,10 +7,11 @@ import html
 from string import Template
 
 from roundsman._support.phrases import count
-from roundsman.comparison.scorecard import TITLES
+from roundsman.comparison.models import TITLES
 from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 from roundsman.player import Run, assets, build_payload
+from roundsman.player.curves import variant
 from roundsman.territories.result import Territories
 
 
@@ -23,7 +24,7 @@ def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None
     size = f"{count(len(problem.stops), 'stop')}, {fitted}"
     page = Template(assets.page()).substitute(
         title=html.escape(problem.stops.name),
-        subtitle=f"{TITLES[territories.history.model]}: {size}",
+        subtitle=f"{TITLES[variant(territories.history)]}: {size}",
         styles=assets.styles(),
         markup=assets.markup(),
         payload=base64.b64encode(gzip.compress(payload, 6, mtime=0)).decode(),

@@ -2,36 +2,19 @@
 import { TURN, element, figure, freshCanvas, mix, segment, write } from "./drawing.js";
 
 const PADDING = 12;
-const OBJECTIVE = {
-  name: "objective",
-  label: "Objective F",
-  hint: "What EM climbs: the log-likelihood, less the cost of departing from the free memberships.",
-  colour: "#3b8fe0",
-};
-const LIKELIHOOD = {
-  name: "log_likelihood",
-  label: "Log-likelihood",
-  hint: "How well the mixture explains the stops. Under limits it may fall.",
-  dashes: [4, 3],
-};
-const INERTIA = {
-  name: "inertia",
-  label: "Inertia",
-  hint: "The summed squared distance from each stop to its mean, which K-means lowers.",
-  colour: "#f0932b",
-};
 
-/** The cards for a run. Inertia and likelihood never share an axis. */
 export function curveCards(run) {
-  const groups = run.model === "kmeans" ? [[INERTIA], [LIKELIHOOD]] : [[OBJECTIVE, LIKELIHOOD]];
-  return groups.map((series) => new CurveCard(run, series));
+  return run.cards.map((series) => new CurveCard(run, series));
 }
 
 class CurveCard {
   constructor(run, series) {
     this.run = run;
+    // EM does most in its first steps, so the axis gives them most room. Rings tighten evenly.
+    this.power = run.rings ? 1 : 2;
     this.series = series.map((each) => ({
       ...each,
+      dashes: each.colour ? [] : [4, 3],
       values: run.curves[each.name],
       readout: element("b", ""),
     }));
@@ -40,8 +23,8 @@ class CurveCard {
     this.canvas = element("canvas", "");
     const keys = this.series.map(({ label, hint, colour, dashes, readout }) => {
       const key = element("span", "rm-key");
-      Object.assign(key.style, { color: colour ?? "", borderTopStyle: dashes ? "dashed" : "solid" });
-      return Object.assign(element("div", "", key, label, readout), { title: hint });
+      Object.assign(key.style, { color: colour, borderTopStyle: dashes.length ? "dashed" : "solid" });
+      return Object.assign(element("div", "", key, element("span", "rm-label", label), readout), { title: hint });
     });
     const [heading, plot] = [element("header", "", ...keys), element("div", "", this.canvas)];
     this.card = element("div", "rm-card rm-curves", heading, plot);
@@ -51,19 +34,20 @@ class CurveCard {
     const { pen, width, height } = freshCanvas(this.canvas, theme);
     const { steps, kinds } = this.run;
     const ticked = height > 70;
-    // EM does most in its first steps, so the axis gives them most room.
-    const x = (index) => PADDING + (width - 2 * PADDING) * Math.sqrt(Math.max(index - 1, 0) / (kinds.length - 2 || 1));
+    const x = (index) => PADDING + (width - 2 * PADDING) * (Math.max(index - 1, 0) / (kinds.length - 2 || 1)) ** (1 / this.power);
     const y = (value) => mix(height - 9 - (ticked ? 12 : 0), 8, (value - this.low) / (this.high - this.low || 1));
     const now = mix(x(steps[from].index), x(steps[to].index), share);
     kinds.forEach((kind, index) => {
-      if (kind === "refresh" || kind === "ban") segment(pen, x(index), 4, x(index), y(this.low), theme.faint(0.1));
+      if (!["stage", "refresh", "ban"].includes(kind)) return;
+      const top = this.run.rings && kind === "stage" ? y(this.low) : 4;
+      segment(pen, x(index), top, x(index), y(this.low) + 4, theme.faint(0.16));
     });
     segment(pen, now, 4, now, y(this.low) + 4, theme.faint(0.35));
     if (ticked) this.drawTicks(pen, theme, x, height - 8);
-    for (const { values, colour = theme.ink, dashes = [], readout } of this.series) {
+    for (const { values, colour, dashes, readout } of this.series) {
       const path = new Path2D();
       values.forEach((value, index) => value !== null && path.lineTo(x(index), y(value)));
-      pen.strokeStyle = pen.fillStyle = colour;
+      pen.strokeStyle = pen.fillStyle = colour || theme.ink;
       pen.lineWidth = dashes.length ? 1.3 : 2.2;
       pen.setLineDash(dashes);
       strokeUpTo(pen, path, width, height, 0.22);
@@ -92,7 +76,7 @@ class CurveCard {
   /** The history's step under a pixel. */
   indexAt(x) {
     const along = Math.max((x - PADDING) / (this.canvas.clientWidth - 2 * PADDING), 0);
-    return 1 + along ** 2 * (this.run.kinds.length - 2);
+    return 1 + along ** this.power * (this.run.kinds.length - 2);
   }
 }
 

@@ -1,16 +1,19 @@
-// One run's map: land, ellipses, stops, means and the depot, part of the way between two steps.
-import { TURN, clamp, figure, freshCanvas, mix, segment, write } from "./drawing.js";
+// One run's map: land, ellipses or rings, stops, means and depots, part of the way between two steps.
+import { ALERT, TURN, clamp, figure, freshCanvas, mix, segment, write } from "./drawing.js";
 import { blendedColours, dotRadius, drawDots, markDots } from "./dots.js";
+import { RingPainter } from "./rings.js";
 
 const MOST_NUMBERED = 25;
 const MOST_SHADED = 60;
-const MOST_WITH_TWO_RINGS = 300;
+const MOST_WITH_TWO_ELLIPSES = 300;
+const MOST_NAMED_DEPOTS = 12;
 
 export class MapPainter {
   constructor(canvas, run, view) {
     Object.assign(this, { canvas, run, view, scene: view.scene });
     this.pixels = new Float32Array(run.stopCount * 2);
     this.colours = new Map();
+    this.rings = run.rings && new RingPainter(run);
     this.gaussians = [];
     this.focus = null; // the territory under the pointer
     this.hovered = null; // the stop under the pointer
@@ -24,18 +27,23 @@ export class MapPainter {
     this.lens = this.view.lens(surface.width, surface.height);
     this.gaussians = this.glidingGaussians(moment);
     this.placeStops();
-    const radius = dotRadius(this.run.stopCount, surface.width, surface.height, this.view.zoom);
-    const routed = this.run.steps[to].kind === "route" && this.run.trips.length && this.view.onMap;
-    if (this.view.onMap) this.drawLand(surface);
+    const { onMap, firstPair, zoom } = this.view;
+    const rings = firstPair && this.rings;
+    const radius = dotRadius(this.run.stopCount, surface.width, surface.height, zoom) * (rings ? 0.8 : 1);
+    const ended = this.run.steps[to].kind === "route";
+    const routed = ended && this.run.trips.length && onMap;
+    if (onMap) this.drawLand(surface);
+    if (rings && !(routed && share === 1)) rings.draw(surface, this.lens, moment, this.focus, routed ? 1 - share : 1);
     if (routed) this.drawTrips(surface, share);
-    else this.drawEllipses(surface);
+    else if (!this.rings) this.drawEllipses(surface);
     drawDots(surface, this.pixels, radius, this.coloursAt(from), this.coloursAt(to), share);
     markDots(surface, this.pixels, radius, marked, share);
+    if (ended) this.drawLeftOut(surface, radius);
     if (this.hovered !== null) markDots(surface, this.pixels, radius + 2, [this.hovered], 1.25);
-    if (!routed) this.drawTrails(surface, Math.min(from, to));
-    this.drawMeans(surface);
-    if (this.view.onMap) for (const depot of this.scene.depots) this.drawDepot(surface, depot);
-    if (this.view.onMap) this.drawScale(surface);
+    if (!routed && !this.rings) this.drawTrails(surface, Math.min(from, to));
+    this.drawMeans(surface, moment.bloom);
+    if (onMap) for (const depot of this.scene.depots) this.drawDepot(surface, depot);
+    if (onMap) this.drawScale(surface);
     else this.drawAxisNames(surface);
   }
 
@@ -113,14 +121,14 @@ export class MapPainter {
         (part) => Math.sqrt(Math.max((xx + yy) / 2 + part, 0)) * this.lens.scale,
       );
       const angle = -Math.atan2(2 * xy, xx - yy) / 2; // the screen's y points down
-      const crowded = size / this.view.zoom > MOST_WITH_TWO_RINGS;
+      const crowded = size / this.view.zoom > MOST_WITH_TWO_ELLIPSES;
       pen.strokeStyle = pen.fillStyle = colour;
       for (const sigmas of crowded && !focused ? [1] : [2, 1]) {
         pen.beginPath();
         pen.ellipse(this.lens.x(x), this.lens.y(y), long * sigmas, short * sigmas, angle, 0, TURN);
         pen.globalAlpha = focused ? 0.16 : (0.07 * strength) / Math.max(1, Math.sqrt(size / 10));
         if (size <= MOST_SHADED || focused) pen.fill();
-        const dashed = sigmas === 2 && long < 4 * width && size <= MOST_WITH_TWO_RINGS;
+        const dashed = sigmas === 2 && long < 4 * width && size <= MOST_WITH_TWO_ELLIPSES;
         pen.setLineDash(dashed ? [5, 4] : []);
         pen.globalAlpha = strength * (sigmas === 2 ? 0.7 : 1);
         pen.lineWidth = sigmas === 2 || strength < 0.7 ? 1 : 1.7;
@@ -129,6 +137,18 @@ export class MapPainter {
     }
     pen.setLineDash([]);
     pen.globalAlpha = 1;
+  }
+
+  drawLeftOut({ pen, theme }, radius) {
+    const arm = radius + 2;
+    for (const stop of Object.keys(this.run.leftOut)) {
+      const [x, y] = this.pixels.subarray(stop * 2, stop * 2 + 2);
+      pen.fillStyle = theme.paper;
+      pen.beginPath();
+      pen.arc(x, y, radius + 1, 0, TURN);
+      pen.fill();
+      for (const tilt of [arm, -arm]) segment(pen, x - arm, y - tilt, x + arm, y + tilt, ALERT, 1.8);
+    }
   }
 
   /** The way that each mean has come. */
@@ -151,15 +171,18 @@ export class MapPainter {
   get meanRadius() {
     if (this.run.size <= 15) return 9.5;
     if (this.run.size / this.view.zoom ** 2 <= MOST_NUMBERED && this.run.size < 1000) return 8;
-    return this.run.size / this.view.zoom > MOST_WITH_TWO_RINGS ? 0 : 2.5;
+    return this.run.size / this.view.zoom > MOST_WITH_TWO_ELLIPSES ? 0 : 2.5;
   }
 
-  drawMeans({ pen, theme }) {
+  /** A locked mean is square, and is drawn however many there are. */
+  drawMeans({ pen, theme }, bloom) {
+    pen.globalAlpha = this.rings ? bloom ** 4 : 1;
     for (const { x, y, colour, territory, empty } of this.gaussians) {
-      const radius = this.focus === territory ? 11 : this.meanRadius;
-      if (empty || !radius) continue;
+      const locked = this.run.held.includes(territory);
+      const radius = this.focus === territory ? 11 : locked ? 9.5 : this.meanRadius;
+      if ((empty && !locked) || !radius) continue;
       pen.beginPath();
-      pen.arc(this.lens.x(x), this.lens.y(y), radius, 0, TURN);
+      pen.roundRect(this.lens.x(x) - radius, this.lens.y(y) - radius, 2 * radius, 2 * radius, locked ? 2 : radius);
       pen.fillStyle = theme.paper;
       pen.fill();
       pen.strokeStyle = colour;
@@ -169,17 +192,20 @@ export class MapPainter {
       pen.font = `700 ${territory < 99 && radius > 9 ? 12 : territory < 99 ? 10 : 8}px ${theme.font}`;
       write(pen, territory + 1, this.lens.x(x), this.lens.y(y) + 0.5, theme.ink, "center");
     }
+    pen.globalAlpha = 1;
   }
 
-  drawDepot({ pen, theme }, depot) {
-    const [x, y] = [this.lens.x(depot[0]), this.lens.y(depot[1])];
+  drawDepot({ pen, theme, width }, { name, place }) {
+    const [x, y] = [this.lens.x(place[0]), this.lens.y(place[1])];
+    const label = this.scene.depots.length / this.view.zoom <= MOST_NAMED_DEPOTS ? name : "";
     pen.font = `600 12px ${theme.font}`;
-    pen.textAlign = "left";
+    const side = x + 12 + pen.measureText(label).width > width ? -1 : 1;
+    pen.textAlign = side > 0 ? "left" : "right";
     pen.strokeStyle = theme.paper;
     pen.lineWidth = 3.5;
     pen.strokeRect(x - 5, y - 5, 10, 10);
-    pen.strokeText("Depot", x + 9, y);
-    write(pen, "Depot", x + 9, y, theme.ink);
+    pen.strokeText(label, x + 9 * side, y);
+    write(pen, label, x + 9 * side, y, theme.ink, pen.textAlign);
     pen.fillRect(x - 5, y - 5, 10, 10);
   }
 
@@ -202,8 +228,8 @@ export class MapPainter {
   }
 
   /** The stop nearest to a pixel, if one is near. */
-  stopAt(x, y) {
-    let [nearest, least] = [null, 10 ** 2];
+  stopAt(x, y, extraReach) {
+    let [nearest, least] = [null, (10 + extraReach) ** 2];
     for (let stop = 0; stop < this.run.stopCount; stop++) {
       const gap = (this.pixels[stop * 2] - x) ** 2 + (this.pixels[stop * 2 + 1] - y) ** 2;
       if (gap < least) [nearest, least] = [stop, gap];
@@ -212,9 +238,14 @@ export class MapPainter {
   }
 
   /** The territory whose mean is drawn at a pixel, if any. */
-  meanAt(x, y) {
-    const reach = this.meanRadius && this.meanRadius + 2;
-    const covers = (mean) => Math.hypot(this.lens.x(mean.x) - x, this.lens.y(mean.y) - y) < reach;
-    return this.gaussians.findLast((mean) => !mean.empty && covers(mean))?.territory ?? null;
+  meanAt(x, y, extraReach) {
+    const covers = (mean) => {
+      const locked = this.run.held.includes(mean.territory);
+      const radius = locked ? 9.5 : mean.empty ? 0 : this.meanRadius;
+      // Many small means, each with a finger's reach, would leave nowhere to scroll from.
+      const reach = radius && radius + 2 + (radius >= 8 ? extraReach : 0);
+      return Math.hypot(this.lens.x(mean.x) - x, this.lens.y(mean.y) - y) < reach;
+    };
+    return this.gaussians.findLast(covers)?.territory ?? null;
   }
 }

@@ -1,16 +1,17 @@
-// One run on the screen: its sentence, map, bars and curves, and the pointer's work on them.
+// One run on the screen: its sentence, map, bars and curves.
 import { curveCards } from "./curves.js";
 import { element } from "./drawing.js";
 import { GaugePainter } from "./gauges.js";
+import { Gestures } from "./gestures.js";
 import { MapPainter } from "./map.js";
 import { describeStop, describeTerritory, showTip } from "./tips.js";
 
-const LEAST_DRAG = 4; // pixels; less is a click
+const SENTENCES_MEASURED = 4; // the one with the most letters need not take the most lines
 
 export class Panel {
-  /** `player` has the shared view, and is asked to redraw, seek, and pass on a dragged mean. */
+  /** `player` has the shared view, and is asked to redraw, seek, and pass on a moved or locked mean. */
   constructor(root, run, player) {
-    Object.assign(this, { root, run, player, step: null, pointer: null, grip: null });
+    Object.assign(this, { root, run, player, step: null, picked: null });
     this.part = (selector) => root.querySelector(selector);
     Object.assign(this.part(".rm-title"), { textContent: run.title, hidden: !run.title });
     this.map = new MapPainter(this.part(".rm-map"), run, player.view);
@@ -18,12 +19,23 @@ export class Panel {
     this.curves = curveCards(run);
     this.part(".rm-side").append(...this.curves.map(({ card }) => card));
     root.style.setProperty("--territories", run.size);
-    this.listenToMap();
+    this.gestures = new Gestures(this);
+    this.reserveRoom();
+    this.listenToButtons();
     this.listenToCards();
   }
 
   get draggable() {
     return this.player.content.options.draggable && this.player.view.firstPair;
+  }
+
+  /** The longest sentences lie unseen under the current one, so the map never has to make way. */
+  reserveRoom() {
+    const longest = this.run.steps.map(({ sentence }) => sentence).sort((a, b) => b.length - a.length);
+    for (const sentence of longest.slice(0, SENTENCES_MEASURED)) {
+      const spacer = this.part(".rm-words").appendChild(element("span", "rm-spacer"));
+      spacer.dataset.words = sentence;
+    }
   }
 
   draw(theme, moment, marked) {
@@ -39,77 +51,59 @@ export class Panel {
     const { name, sentence, formula } = this.run.steps[step];
     this.part(".rm-badge").textContent = name;
     this.part(".rm-sentence").textContent = sentence;
-    const pieces = formula.split(/_\{(.*?)\}/).map((text, at) => (at % 2 ? element("sub", "", text) : text));
+    const pieces = formula.split(/([_^]\{.*?\})/).map((text, at) => {
+      return at % 2 ? element(text[0] === "_" ? "sub" : "sup", "", text.slice(2, -1)) : text;
+    });
     this.part(".rm-formula").replaceChildren(...pieces.filter(Boolean));
   }
 
   updateTip() {
-    const { map, run, step, pointer } = this;
+    const { map, run, step } = this;
+    const { pointer } = this.gestures;
     let lines = null;
     if (pointer && map.hovered !== null) lines = describeStop(map.scene, run, step, map.hovered);
-    if (pointer && map.focus !== null) lines = describeTerritory(run, step, map.focus, this.draggable);
+    if (pointer && map.focus !== null) lines = describeTerritory(run, step, map.focus, this.hint(map.focus));
     showTip(this.part(".rm-tip"), lines, ...(pointer ?? []));
   }
 
-  listenToMap() {
-    const { canvas } = this.map;
-    const { view } = this.player;
-    const on = (type, handle, options) => {
-      const redrawing = (event) => {
-        if (this.map.lens) handle(event.offsetX, event.offsetY, event);
-        this.player.redraw();
-      };
-      canvas.addEventListener(type, redrawing, options);
-    };
-    on("pointerdown", (x, y, event) => {
-      canvas.setPointerCapture(event.pointerId);
-      this.grip = { x, y, territory: this.draggable ? this.map.meanAt(x, y) : null };
-      if (this.grip.territory !== null) this.player.playback.pause();
-    });
-    on("pointermove", (x, y) => (this.grip ? this.drag(x, y) : this.hover(x, y)));
-    on("pointerup", (x, y) => this.release(x, y));
-    on("pointercancel", () => (this.grip = this.map.dragged = null));
-    on("pointerleave", () => (this.pointer = this.map.hovered = this.map.focus = null));
-    on("dblclick", () => view.fit());
-    const zoom = (x, y, event) => {
-      event.preventDefault();
-      view.magnify(Math.exp(-event.deltaY * (event.deltaMode ? 0.06 : 0.002)), this.map.lens.back(x, y));
-    };
-    on("wheel", zoom, { passive: false });
+  hint(territory) {
+    if (!this.draggable) return "";
+    if (this.run.held.includes(territory)) return "Locked. Drag to move it, or click to unlock";
+    return `Drag to start EM from there${this.player.content.options.lockable ? ", or click to lock" : ""}`;
+  }
+
+  /** Offer to lock or unlock a mean. Null withdraws the offer. */
+  pick(territory) {
+    this.picked = this.player.content.options.lockable ? territory : null;
+    const button = this.part(".rm-lock");
+    button.hidden = this.picked === null;
+    const number = territory + 1;
+    button.textContent = this.run.held.includes(territory) ? `Unlock mean ${number}` : `Lock mean ${number} here`;
+  }
+
+  /** A dropped mean stays where it fell until the new run arrives. A locked one takes its lock along. */
+  drop(mean) {
+    const { run, player } = this;
+    if (run.held.includes(mean.territory)) return player.onLock(mean.territory, this.absolute(mean));
+    const means = run.colours.map((_, territory) => run.marginal(this.step, territory, [0, 1]));
+    means[mean.territory] = mean;
+    player.onDrag(means.map((each) => this.absolute(each)));
+  }
+
+  absolute({ x, y }) {
+    const [east, north] = this.map.scene.origin;
+    return [x + east, y + north];
+  }
+
+  listenToButtons() {
     for (const button of this.root.querySelectorAll("[data-zoom]")) {
       button.addEventListener("click", () => this.player.zoom(button.dataset.zoom));
     }
-  }
-
-  hover(x, y) {
-    const { map } = this;
-    this.pointer = [x, y];
-    map.focus = map.meanAt(x, y);
-    map.hovered = map.focus === null ? map.stopAt(x, y) : null;
-    map.canvas.style.cursor = map.focus !== null && this.draggable ? "move" : "";
-  }
-
-  drag(x, y) {
-    const { grip, map } = this;
-    this.pointer = null;
-    if (grip.territory === null) {
-      this.player.view.pan((x - grip.x) / map.lens.scale, (grip.y - y) / map.lens.scale);
-      Object.assign(grip, { x, y });
-    } else if (map.dragged || Math.hypot(x - grip.x, y - grip.y) > LEAST_DRAG) {
-      const [across, up] = map.lens.back(x, y);
-      map.dragged = { territory: grip.territory, x: across, y: up };
-    }
-  }
-
-  /** A dropped mean stays where it fell until the new run arrives. */
-  release(x, y) {
-    const { map, run, grip } = this;
-    this.grip = null;
-    if (!map.dragged || grip?.territory !== map.dragged.territory) return this.hover(x, y);
-    const [east, north] = map.scene.origin;
-    const means = run.colours.map((_, territory) => run.marginal(this.step, territory, [0, 1]));
-    means[grip.territory] = map.dragged;
-    this.player.onDrag(means.map((mean) => [mean.x + east, mean.y + north]));
+    this.part(".rm-lock").addEventListener("click", () => {
+      const { picked, run, map } = this;
+      this.player.onLock(picked, run.held.includes(picked) ? null : this.absolute(map.gaussians[picked]));
+      this.pick(null);
+    });
   }
 
   listenToCards() {

@@ -60,8 +60,8 @@ class RunData {
     return gauge.figures.subarray(at, at + this.size);
   }
 
-  /** Whether a territory holds no stop, so that its ellipse would be a phantom. */
+  /** Whether a territory has no shape to draw: it holds no stop, or it is the noise. */
   isEmpty(step, territory) {
-    return this.figures(this.gauges.at(-1), step, LOAD)[territory] < 0.01;
+    return territory === this.noise || this.figures(this.gauges.at(-1), step, LOAD)[territory] < 0.01;
   }
 }

@@ -4,49 +4,64 @@ import { clamp } from "./drawing.js";
 const STEP_MS = 900; // at 1×, glide and rest together
 const HAND_GLIDE_MS = 320;
 const READABLE_STEPS = 6; // Auto plays these at 1×
+const BLOOM_MS = 1500;
+const FLOW_MS = 11000; // for all of a run's flowing steps
+const SLOWEST_BEAT_MS = 400;
 
 export class Playback {
-  /** `labelled` marks the positions of steps that are neither E nor M. `changed` is told of any move. */
-  constructor(labelled, position, changed) {
-    Object.assign(this, { length: labelled.length, position, labelled, changed });
-    Object.assign(this, { from: position, since: 0, glideMs: 0, playing: false, speed: "auto" });
+  /**
+   * `score.labelled` marks the positions that Auto dwells on. If there are rings, `score.beats`
+   * marks those at which they have moved. `changed` is told of any move.
+   */
+  constructor(score, position, changed) {
+    Object.assign(this, { position, changed, from: position, since: 0, glideMs: 0, restMs: 0 });
+    Object.assign(this, { playing: false, speed: "auto", bloomFrom: -Infinity });
     this.still = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    this.lengthen(score);
   }
 
   /** Carry on along a new timeline that begins as this one does. */
-  lengthen(labelled) {
-    Object.assign(this, { length: labelled.length, labelled });
+  lengthen({ labelled, beats }) {
+    Object.assign(this, { length: labelled.length, labelled, beats });
     if (Math.max(this.from, this.position) >= this.length) this.go(this.position);
   }
 
-  go(position, glideMs = 0) {
+  go(position, glideMs = 0, since = performance.now()) {
     const target = clamp(position, 0, this.length - 1);
     this.from = glideMs && !this.still ? this.position : target;
-    Object.assign(this, { position: target, since: performance.now(), glideMs });
+    Object.assign(this, { position: target, since, glideMs });
     this.changed();
   }
 
   /** Move by hand, which pauses. */
   seek(position, glide = true) {
-    this.playing = false;
+    Object.assign(this, { playing: false, bloomFrom: -Infinity, eased: true });
     this.go(position, glide ? HAND_GLIDE_MS : 0);
   }
 
   play() {
+    const atEnd = this.position === this.length - 1;
+    if (atEnd || (this.beats && this.position <= 1)) return this.playFrom(0);
     this.playing = true;
-    if (this.position === this.length - 1) this.go(0);
-    else this.advance();
+    this.advance();
   }
 
-  /** Play, after a look at the current step. */
-  playFromHere() {
-    this.playing = true;
-    this.go(this.position);
+  /** Play, after a look at this position. From the start, rings first grow out of the depot. */
+  playFrom(position) {
+    const blooms = this.beats && position <= 1 && !this.still;
+    if (blooms) this.bloomFrom = performance.now();
+    Object.assign(this, { playing: true, restMs: blooms ? BLOOM_MS : this.stepMs(position) });
+    this.go(blooms ? 0 : position);
   }
 
   pause() {
     this.playing = false;
     this.changed();
+  }
+
+  /** How far the rings have grown, from 0 to 1. */
+  get bloom() {
+    return clamp((performance.now() - this.bloomFrom) / BLOOM_MS, 0, 1);
   }
 
   stepMs(position) {
@@ -58,17 +73,32 @@ export class Playback {
     return Math.max(STEP_MS * 0.88 ** Math.max(hurry, 0), 30);
   }
 
-  advance() {
-    const stepMs = this.stepMs(this.position + 1);
-    if (this.position + 1 >= this.length - 1) this.playing = false;
-    this.go(this.position + 1, stepMs > 250 ? 0.65 * stepMs : stepMs);
+  /** The next position to play. On Auto, rings flow from one move to the next without a rest. */
+  next(position) {
+    if (!this.beats || this.speed !== "auto") return { position: position + 1 };
+    let next = position + 1;
+    while (next < this.length - 1 && !this.beats[next] && !this.labelled[next]) next++;
+    if (!this.beats[next]) return { position: next };
+    const even = FLOW_MS / this.beats.filter(Boolean).length;
+    const done = this.beats.slice(0, next).filter(Boolean).length;
+    return { position: next, flowMs: Math.min(even + SLOWEST_BEAT_MS * 0.7 ** done, SLOWEST_BEAT_MS) };
   }
 
-  /** Move on if it is time. Returns how much of the glide is done, eased. */
+  /** `late` is by how many milliseconds the move is overdue, which a flow makes up for. */
+  advance(late = 0) {
+    const { position, flowMs } = this.next(this.position);
+    if (position >= this.length - 1) this.playing = false;
+    this.restMs = flowMs ?? this.stepMs(position);
+    this.eased = !flowMs && this.restMs > 250;
+    this.go(position, this.restMs * (this.eased ? 0.65 : 1), performance.now() - (flowMs ? late : 0));
+  }
+
+  /** Move on if it is time. Returns how much of the glide is done. */
   tick() {
-    if (this.playing && performance.now() - this.since >= this.stepMs(this.position)) this.advance();
+    const overdue = () => performance.now() - this.since - this.restMs;
+    while (this.playing && overdue() >= 0) this.advance(Math.min(overdue(), SLOWEST_BEAT_MS));
     if (this.from === this.position) return 1;
     const share = clamp((performance.now() - this.since) / this.glideMs, 0, 1);
-    return this.glideMs < 200 ? share : share * share * (3 - 2 * share);
+    return this.eased ? share * share * (3 - 2 * share) : share;
   }
 }

@@ -6,13 +6,13 @@ import { decode, payloadId } from "./payload.js";
 import { Playback } from "./playback.js";
 import { View } from "./view.js";
 
-const PHASES = { start: "Start", E: "E", M: "M", refresh: "Refresh", ban: "Ban", round: "Round", route: "Route" };
+const PHASES = { start: "Start", E: "E", M: "M", stage: "Stage", refresh: "Refresh", ban: "Ban", round: "Round", route: "Route" };
 const ZOOM_KEYS = { "+": "in", "=": "in", "-": "out", 0: "fit" };
 const MOVE_KEYS = { ArrowLeft: "back", ArrowRight: "forward", Home: "first", End: "last" };
 
 export class Player {
   constructor(root) {
-    Object.assign(this, { root, id: null, content: null, frame: 0, stale: true, onDrag: () => {} });
+    Object.assign(this, { root, id: null, content: null, frame: 0, stale: true, onDrag() {}, onLock() {} });
     root.player = this;
     this.part = (selector) => root.querySelector(selector);
     this.listening = new AbortController();
@@ -52,27 +52,52 @@ export class Player {
     this.part(".rm-runs").replaceChildren(...this.panels.map((panel) => panel.root));
     this.offerAxes();
     this.offerPhases();
+    this.showKeys();
     this.part(".rm-note").textContent = shortcutsTaken(this.content);
 
     const last = timeline.length - 1;
-    const labelled = timeline.map((_, at) => this.kindsAt(at).some((kind) => kind !== "E" && kind !== "M"));
     const opening = options.at_end ? last : Math.min(1, last);
     const continues = before?.options.unfinished && sameStart(before.runs[0], runs[0]);
-    if (continues) this.playback.lengthen(labelled);
-    else this.playback = new Playback(labelled, opening, () => this.moved());
+    if (continues) this.playback.lengthen(this.score());
+    else this.playback = new Playback(this.score(), opening, () => this.moved());
     this.playback.speed = this.part(".rm-speed").value;
     this.part(".rm-scrub").max = last;
     this.root.dataset.steps = timeline.length;
     this.marks = null;
-    if (!continues && !options.at_end && (options.autoplay || before)) this.playback.playFromHere();
+    if (!continues && !options.at_end && (options.autoplay || before)) this.playback.playFrom(opening);
     else this.moved();
   }
 
-  /** The kinds of step that arrive at a position. A run that waits brings none. */
-  kindsAt(position) {
+  /** The kinds of step that arrive at a position, in the runs that pass a test. One that waits brings none. */
+  kindsAt(position, passes = () => true) {
     const { runs, timeline } = this.content;
-    const arriving = (_, run) => timeline[position][run] !== timeline[position - 1]?.[run];
+    const arriving = (_, at) => passes(runs[at]) && timeline[position][at] !== timeline[position - 1]?.[at];
     return runs.map((run, at) => run.steps[timeline[position][at]].kind).filter(arriving);
+  }
+
+  /** What playing goes by. Rings have too many stages to dwell on each. */
+  score() {
+    const { runs, timeline } = this.content;
+    const hasRings = (run) => Boolean(run.rings);
+    const passing = runs.some(hasRings) ? ["E", "M", "stage"] : ["E", "M"];
+    return {
+      labelled: timeline.map((_, at) => this.kindsAt(at).some((kind) => !passing.includes(kind))),
+      beats: runs.some(hasRings) ? timeline.map((_, at) => this.kindsAt(at, hasRings).includes("M")) : null,
+    };
+  }
+
+  /** The legend explains only what these runs draw. */
+  showKeys() {
+    const draws = {
+      ellipses: (run) => !run.rings,
+      rings: (run) => run.rings,
+      locks: (run) => run.held.length,
+      noise: (run) => run.noise !== null,
+      "left-out": (run) => Object.keys(run.leftOut).length,
+    };
+    for (const key of this.root.querySelectorAll("[data-key]")) {
+      key.hidden = !this.content.runs.some(draws[key.dataset.key]);
+    }
   }
 
   offerPhases() {
@@ -202,20 +227,22 @@ export class Player {
   animate() {
     if (!this.content) return void (this.frame = 0);
     const share = this.playback.tick();
-    if (this.stale || this.gliding) this.draw(share);
-    [this.stale, this.gliding] = [false, share < 1];
+    const { bloom } = this.playback;
+    if (this.stale || this.gliding) this.draw(share, bloom);
+    [this.stale, this.gliding] = [false, share < 1 || bloom < 1];
     const busy = this.gliding || this.playback.playing;
     this.frame = busy ? requestAnimationFrame(() => this.animate()) : 0;
   }
 
-  draw(share) {
-    const { from, position } = this.playback;
+  draw(share, bloom) {
+    const { from, position, playing, beats } = this.playback;
     const { timeline } = this.content;
-    const marked = this.marked(position);
+    const changed = this.marked(position);
+    const marked = playing && beats ? [] : changed; // among flowing rings they would only flicker
     this.panels.forEach((panel, run) => {
-      panel.draw(this.theme, { from: timeline[from][run], to: timeline[position][run], share }, marked);
+      panel.draw(this.theme, { from: timeline[from][run], to: timeline[position][run], share, bloom }, marked);
     });
-    Object.assign(this.root.dataset, { step: position, gliding: share < 1 });
+    Object.assign(this.root.dataset, { step: position, gliding: share < 1 || bloom < 1 });
   }
 }
 
@@ -225,14 +252,14 @@ function sameStart(first, second) {
 }
 
 /** Says so when a large run is not drawn in full. */
-function shortcutsTaken({ scene, timeline, stepsInAll }) {
-  const notes = [];
+function shortcutsTaken({ scene, runs, timeline, stepsInAll }) {
+  const notes = runs.some((run) => run.rings?.thinned) ? ["Rings are drawn through some of their beads."] : [];
   if (scene.ids.length < scene.total) {
     const sample = `${figure(scene.ids.length)} of the ${figure(scene.total)} stops`;
     notes.push(`A fixed sample of ${sample} is drawn; loads, prices and curves cover them all.`);
   }
   if (timeline.length < stepsInAll) {
-    notes.push(`Some later steps are skipped: ${timeline.length - 1} of ${figure(stepsInAll - 1)} are shown.`);
+    notes.push(`Some steps are skipped: ${timeline.length - 1} of ${figure(stepsInAll - 1)} are shown.`);
   }
   return notes.join(" ");
 }

@@ -9,7 +9,7 @@ function tipLine(...parts) {
 function territoryLabel(run, territory) {
   const swatch = element("span", "rm-swatch");
   swatch.style.background = run.colours[territory];
-  return [swatch, `Territory ${territory + 1}`];
+  return [swatch, territory === run.noise ? "Noise" : `Territory ${territory + 1}`];
 }
 
 export function describeStop(scene, run, step, stop) {
@@ -17,6 +17,8 @@ export function describeStop(scene, run, step, stop) {
   const lines = [scene.demand ? tipLine(name, `demand ${figure(scene.demand[stop], 5)}`) : tipLine(name)];
   const memberships = run.memberships(step);
   if (!memberships) return [...lines, tipLine("In no territory yet")];
+  const reason = run.steps[step].kind === "route" && run.leftOut[stop];
+  if (reason) return [...lines, tipLine(reason)];
   for (let at = stop * run.top; at < (stop + 1) * run.top; at++) {
     const percent = Math.round(memberships.shares[at] / 2.55);
     if (percent) lines.push(tipLine(...territoryLabel(run, memberships.territories[at]), `${percent}%`));
@@ -24,18 +26,16 @@ export function describeStop(scene, run, step, stop) {
   return lines;
 }
 
-export function describeTerritory(run, step, territory, draggable) {
-  const vehicle = run.vehicles ? `vehicle ${run.vehicles[territory] + 1}` : "";
-  const lines = [
-    tipLine(...territoryLabel(run, territory), vehicle),
-    tipLine("Weight φ", figure(run.weights[step * run.size + territory], 2)),
-  ];
+export function describeTerritory(run, step, territory, hint) {
+  const vehicle = run.vehicles?.[territory] ?? "";
+  const lines = [tipLine(...territoryLabel(run, territory), vehicle)];
+  if (!run.rings) lines.push(tipLine("Weight φ", figure(run.weights[step * run.size + territory], 2)));
   for (const gauge of run.gauges.slice(-5)) {
     const [load, price] = [LOAD, PRICE].map((kind) => run.figures(gauge, step, kind)[territory]);
     const priced = price ? `, λ ${figure(price, 2)}` : "";
     if (Number.isFinite(load)) lines.push(tipLine(gauge.name, figure(load) + priced));
   }
-  return draggable ? [...lines, tipLine(element("i", "", "Drag to start EM from there"))] : lines;
+  return hint ? [...lines, tipLine(element("i", "", hint))] : lines;
 }
 
 /** Show `lines` beside a pixel of the map, or nothing if there are none. */

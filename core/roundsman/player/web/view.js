@@ -2,6 +2,7 @@
 import { clamp } from "./drawing.js";
 
 const MARGIN = 26;
+const ANTIPODE_KM = 20000; // the rim of the flat map
 
 export class View {
   constructor(scene) {
@@ -22,7 +23,7 @@ export class View {
     const { points, features, depots } = this.scene;
     this.axes = axes;
     this.bounds = axes.map((axis, side) => {
-      const homes = this.onMap ? depots.map((depot) => depot[side]) : [];
+      const homes = this.onMap ? depots.map(({ place }) => place[side]) : [];
       let [low, high] = [Math.min(...homes), Math.max(...homes)];
       for (let at = axis; at < points.length; at += features.length) {
         low = Math.min(low, points[at]);
@@ -40,17 +41,34 @@ export class View {
 
   /** From the plane to the pixels of a canvas of this size, on one scale for both axes. */
   lens(width, height) {
-    const [across, up] = this.bounds.map(([low, high]) => high - low);
-    const fitting = Math.min((width - 2 * MARGIN) / across, (height - 2 * MARGIN) / up);
-    const scale = (fitting > 0 && fitting < Infinity ? fitting : 100) * this.zoom;
+    const scale = this.fittingScale(width, height) * this.zoom;
     const left = width / 2 - this.centre[0] * scale;
     const top = height / 2 + this.centre[1] * scale;
     return {
       scale,
+      zoom: this.zoom,
       x: (x) => left + x * scale,
       y: (y) => top - y * scale,
       back: (x, y) => [(x - left) / scale, (top - y) / scale],
     };
+  }
+
+  fittingScale(width, height) {
+    const [across, up] = this.bounds.map(([low, high]) => high - low);
+    const fitting = Math.min((width - 2 * MARGIN) / across, (height - 2 * MARGIN) / up);
+    return fitting > 0 && fitting < Infinity ? fitting : 100;
+  }
+
+  /** The nearest point that "Show all stops" shows, and that is on the Earth if the stops are. */
+  confine(point, width, height) {
+    const { origin, unit } = this.scene;
+    const shown = [width, height].map((pixels, side) => {
+      const [low, high] = this.bounds[side];
+      const reach = (pixels - MARGIN / 2) / 2 / this.fittingScale(width, height);
+      return origin[side] + clamp(point[side], (low + high) / 2 - reach, (low + high) / 2 + reach);
+    });
+    const shrink = unit === "km" ? Math.min(ANTIPODE_KM / Math.hypot(...shown), 1) : 1;
+    return shown.map((value, side) => value * shrink - origin[side]);
   }
 
   /** Zoom, keeping the point `fixed` of the plane where it is on the screen. */
