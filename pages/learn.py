@@ -1,9 +1,9 @@
-"""Learn: six experiments on the real EM core."""
+"""Learn: seven experiments on the real EM core."""
 
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.learn import em, practice
+from roundsman.dashboard.learn import driving, em, practice
 
 LESSONS = {
     "1 Memberships": em.memberships,
@@ -12,8 +12,9 @@ LESSONS = {
     "4 Where K-means fails": practice.failures,
     "5 Local maxima": practice.maxima,
     "6 Capacity as a price": practice.price,
+    "7 Likely is not short": driving.driving,
 }
 
-widgets.heading("Learn", "Why EM works, in six experiments. They use stops of their own.")
+widgets.heading("Learn", "Why EM works, in seven experiments. They use stops of their own.")
 fragments = {title: st.fragment(lesson) for title, lesson in LESSONS.items()}
 widgets.tabs(fragments, key="lesson", bind="query-params")

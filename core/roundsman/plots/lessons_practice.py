@@ -1,8 +1,10 @@
-"""Figures for the lessons on EM in use: where K-means fails, local maxima, and prices."""
+"""Figures for the lessons on EM in use: where K-means fails, local maxima, prices and driving."""
 
 import numpy as np
 import plotly.graph_objects as go
 
+from roundsman.comparison.models import Contender
+from roundsman.lessons.driving import DrivingLesson
 from roundsman.lessons.failures import FailureLesson
 from roundsman.lessons.maxima import SAME_PEAK, MaximaLesson
 from roundsman.lessons.price import PriceLesson
@@ -106,6 +108,26 @@ def price_gap_figure(lesson: PriceLesson) -> go.Figure:
     middle = len(capacities) // 2
     under = [capacities[middle], objectives[middle]]
     draw.label(figure, under, "Objective F", BOUND_COLOUR, xanchor="right", yshift=-16)
+    return figure
+
+
+def driving_figure(lesson: DrivingLesson, model: Contender = "textbook") -> go.Figure:
+    """One model's routes, over the 2σ ellipses that they came from if it has any."""
+    plan = lesson.plans[model]
+    places = plan.problem.plane
+    figure = draw.blank_map(draw.frame(places), height=430)
+    assert plan.territories is not None
+    history = plan.territories.history
+    mixture, colours = history[-1].mixture, style.territory_colours(history)
+    for trip in plan.trips:
+        k, colour = trip.territory, colours[trip.territory]
+        if model != "tours":
+            x, y = style.ellipse(mixture.means[k], mixture.covariances[k]).T
+            shade = style.translucent(colour, 0.12)
+            draw.line(figure, x, y, shade, width=1).update(fill="toself", fillcolor=shade)
+        draw.path(figure, places[trip.schedule.places], colour, width=1.8)
+        draw.dots(figure, places[trip.stops], colour, size=6)
+    draw.tag(figure, places[-1], "Depot", "#1c2430")
     return figure
 
 

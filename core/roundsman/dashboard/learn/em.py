@@ -2,7 +2,15 @@
 
 import streamlit as st
 
-from roundsman.dashboard.learn.layout import kept, lay_out, picture, readings, signed, suggest
+from roundsman.dashboard.learn.layout import (
+    give_keys_to,
+    kept,
+    lay_out,
+    picture,
+    readings,
+    signed,
+    suggest,
+)
 from roundsman.lessons.bound import BoundLesson, bound_lesson
 from roundsman.lessons.limit import SIGMAS, limit_lesson
 from roundsman.lessons.memberships import membership_lesson
@@ -68,6 +76,7 @@ def bound() -> None:
         left, right = st.columns(2, gap="medium")
         half_steps = left.slider("Half-steps taken", 1, 14, 2, **kept("half-steps"))
         start = right.slider("Starting μ", -3.0, 6.0, 3.2, 0.1, "%.1f", **kept("start"))
+        give_keys_to("half-steps")
         lesson = bound_lesson(start, half_steps)
         picture(figures.bound_figure(lesson), "bound")
         picture(figures.bound_road_figure(lesson), "road")
@@ -88,8 +97,8 @@ def bound() -> None:
         )
         st.markdown(_narrate(lesson))
         suggest(
-            "Step on with the arrow keys: touch, climb, touch, climb. The steps shrink as μ "
-            "nears the peak, from any start."
+            "Move the first slider a step at a time, as the arrow keys do: touch, climb, touch, "
+            "climb. The steps shrink as μ nears the peak, from any start."
         )
 
 

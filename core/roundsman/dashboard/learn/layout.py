@@ -9,6 +9,16 @@ from streamlit.delta_generator import DeltaGenerator
 from roundsman.dashboard import widgets
 
 _WIDEST = 1240  # pixels: any wider, and the formula is no longer beside its picture
+# It waits for the slider, which loads later. Someone who is walking the tabs by key is left to it.
+_FOCUS = """<script>{
+  let tries = 40;
+  const timer = setInterval(() => {
+    const slider = document.querySelector(".st-key-%s :is([role=slider], input)");
+    if (slider || !--tries) clearInterval(timer);
+    const tab = document.activeElement.closest("[role=tab]");
+    if (!tab?.matches(":focus-visible")) slider?.focus({ preventScroll: true });
+  }, 100);
+}</script>"""
 
 
 def page() -> DeltaGenerator:
@@ -27,6 +37,11 @@ def lay_out(claim: str, setting: str) -> tuple[DeltaGenerator, DeltaGenerator]:
 def kept(name: str) -> dict[str, Any]:
     """Options under which a widget keeps its value while its lesson is not on show."""
     return {"key": f"learn-{name}", "persist_state": "session"}
+
+
+def give_keys_to(name: str) -> None:
+    """When the lesson opens, the arrow keys move this slider. On its tab they change the lesson."""
+    st.html(_FOCUS % kept(name)["key"], unsafe_allow_javascript=True)
 
 
 def picture(figure: go.Figure, name: str, **options: Any) -> Any:
