@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +34,13 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
     >>> model = GaussianMixture(n_components=6, capacity=500).fit(X, demand=kg)
     """
 
+    _PARAMETER_NAMES: ClassVar = {
+        "init": "init_params",
+        "seed": "random_state",
+        "The starting means": "means_init",
+        "covariances_init": "precisions_init",
+    }
+
     def __init__(
         self,
         n_components: int = 1,
@@ -51,6 +60,12 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         random_state: Seed = None,
         keep_history: bool = True,
         threads: int | None = None,
+        fixed: str | Sequence[str] | None = None,
+        equal_weights: bool = False,
+        max_elongation: float | None = None,
+        prior_strength: float = 0.0,
+        noise: bool = False,
+        link_penalty: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.capacity = capacity
@@ -68,11 +83,20 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         self.random_state = random_state
         self.keep_history = keep_history
         self.threads = threads
+        self.fixed = fixed
+        self.equal_weights = equal_weights
+        self.max_elongation = max_elongation
+        self.prior_strength = prior_strength
+        self.noise = noise
+        self.link_penalty = link_penalty
 
     def predict_proba(self, X: ArrayLike) -> FloatArray:
-        """(N, K) the posterior, on position alone. ``history_.memberships`` has the priced ones."""
+        """(N, K) the posterior, on position alone. ``history_.memberships`` has the priced ones.
+
+        What a row's probabilities lack of 1 is its probability of being noise.
+        """
         points = self._new_points(X)
-        return np.asarray(softmax(self._scoring.scores(points), axis=1))
+        return np.asarray(softmax(self._scoring.scores(points), axis=1))[:, : self.n_components]
 
     def score_samples(self, X: ArrayLike) -> FloatArray:
         """(N,) the log-density at each row."""
@@ -108,7 +132,13 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         return np.vstack(points), np.repeat(np.arange(len(sizes)), sizes)
 
     def _n_parameters(self) -> int:
-        return count_parameters(self.covariance_type, *self.means_.shape)
+        """Those that were fitted."""
+        n_components, n_features = self.means_.shape
+        counts = {"weights": n_components - 1, "means": self.means_.size}
+        everything = count_parameters(self.covariance_type, n_components, n_features)
+        counts["covariances"] = everything - sum(counts.values())
+        fixed = {*self.history_[-1].model.options.fixed, *["weights"] * self.equal_weights}
+        return everything - sum(counts[name] for name in fixed) + self.noise
 
     def _options(self, points: FloatArray) -> FitOptions:
         options = self._shared_options(
@@ -117,6 +147,9 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
             init="random" if self.init_params == "random_from_data" else self.init_params,
             n_init=self.n_init,
             reg_covar=self.reg_covar,
+            equal_weights=self.equal_weights,
+            max_elongation=self.max_elongation,
+            prior_strength=self.prior_strength,
             variance_floor=self.variance_floor,
             means_init=_optional("means_init", self.means_init),
             weights_init=_optional("weights_init", self.weights_init),
@@ -138,16 +171,21 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
 
     def _set_attributes(self, history: History) -> None:
         last, compact = history[-1], COVARIANCES[self.covariance_type].compact
-        factors = self._scoring.whitening.mT * math.sqrt(2)
-        self.weights_ = last.mixture.weights.copy()
-        self.means_ = last.mixture.means.copy()
-        self.covariances_ = compact(last.mixture.covariances)
+        own = slice(self.n_components)  # without the noise
+        factors = self._scoring.whitening[own].mT * math.sqrt(2)
+        self.weights_ = last.mixture.weights[own].copy()
+        self.means_ = last.mixture.means[own].copy()
+        self.covariances_ = compact(last.mixture.covariances[own])
         self.precisions_ = compact(factors @ factors.mT)
         self.precisions_cholesky_ = compact(factors)
-        self.lower_bound_ = last.objective / float(last.model.sample.weights.sum())
+        n_rows = float(last.model.sample.weights.sum())
+        self.lower_bound_ = last.objective / n_rows
+        self.lower_bounds_ = [step.objective / n_rows for step in history if step.kind == "E"][:-1]
+        if any(limit.lower > 0 for limit in last.constraints.limits):
+            self._warn_of_empty_clusters("Ask for fewer, or ease the lower limit.")
         if not history.converged and self.max_iter > 0:
             advice = f"EM had not converged after {self.n_iter_} iterations. Raise max_iter or tol."
-            warnings.warn(advice, ConvergenceWarning, stacklevel=3)
+            warnings.warn(advice, ConvergenceWarning, stacklevel=4)
 
 
 def _optional(name: str, values: ArrayLike | None) -> FloatArray | None:

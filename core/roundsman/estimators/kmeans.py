@@ -1,20 +1,20 @@
 """The K-means estimator."""
 
-import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.estimators.base import Clusterer, Seed, row_weights
 from roundsman.estimators.limits import as_numbers
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
+from roundsman.model.constraints import Constraints
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Clusterer):  # type: ignore[misc]
@@ -28,19 +28,28 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Cl
     >>> model = KMeans(n_clusters=6, capacity=500).fit(X, demand=kg)
     """
 
+    _PARAMETER_NAMES: ClassVar = {
+        "n_components": "n_clusters",
+        "seed": "random_state",
+        "The starting means": "init",
+    }
+
     def __init__(
         self,
         n_clusters: int = 8,
         *,
         capacity: ArrayLike | None = None,
         rules: object = None,
-        init: Literal["k-means++", "random"] | ArrayLike = "k-means++",
+        init: Literal["k-means++", "random"] | ArrayLike | Callable[..., ArrayLike] = "k-means++",
         n_init: int | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
         random_state: Seed = None,
         keep_history: bool = True,
         threads: int | None = None,
+        fixed: str | Sequence[str] | None = None,
+        noise: bool = False,
+        link_penalty: float | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.capacity = capacity
@@ -52,6 +61,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Cl
         self.random_state = random_state
         self.keep_history = keep_history
         self.threads = threads
+        self.fixed = fixed
+        self.noise = noise
+        self.link_penalty = link_penalty
 
     fit_predict = Clusterer.fit_predict
 
@@ -69,22 +81,34 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Cl
         return -self._inertia(points, self.predict(X), weights)
 
     def _options(self, points: FloatArray) -> FitOptions:
-        named = isinstance(self.init, str)
-        start = {"init": self.init} if named else {"means_init": as_numbers("init", self.init)}
+        start: dict[str, Any] = {}
+        if isinstance(self.init, str):
+            start["init"] = self.init
+        elif not callable(self.init):
+            start["means_init"] = as_numbers("init", self.init)
         options = self._shared_options(self.n_clusters, model="kmeans", **start)
-        automatic = 10 if options.init == "random" else 1
+        automatic = 10 if options.init == "random" or callable(self.init) else 1
         return replace(options, n_init=automatic if self.n_init == "auto" else self.n_init)
 
+    def _starts(
+        self, points: FloatArray, options: FitOptions, rules: Constraints
+    ) -> Iterator[FitOptions]:
+        if not callable(self.init):
+            yield from super()._starts(points, options, rules)
+            return
+        random = np.random.RandomState(options.seed)
+        for _ in range(options.n_init):
+            means = self.init(points.copy(), self.n_clusters, random_state=random)
+            yield replace(options, means_init=as_numbers("what init returns", means))
+
     def _set_attributes(self, history: History) -> None:
-        self.cluster_centers_ = history[-1].mixture.means.copy()
+        self.cluster_centers_ = history[-1].mixture.means[: self.n_clusters].copy()
         self.inertia_ = self._inertia(history.points, self.labels_, history.sample_weight)
         self._n_features_out = self.n_clusters
-        used = np.count_nonzero(np.bincount(self.labels_))
-        if used < self.n_clusters:
-            advice = f"Only {used} of the {self.n_clusters} clusters hold any row. Ask for fewer."
-            warnings.warn(advice, ConvergenceWarning, stacklevel=3)
+        self._warn_of_empty_clusters("Ask for fewer.")
 
     def _inertia(self, points: FloatArray, labels: IntArray, weights: FloatArray | None) -> float:
+        """Noise adds nothing."""
         offsets = points - self.cluster_centers_.take(labels, axis=0)
-        squares = np.einsum("nd,nd->n", offsets, offsets)
+        squares = np.einsum("nd,nd->n", offsets, offsets) * (labels >= 0)
         return float(np.sum(squares if weights is None else squares * weights))

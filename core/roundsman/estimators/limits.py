@@ -9,31 +9,30 @@ from numpy.typing import ArrayLike
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import at_least, count, number
 from roundsman.errors import InputError, NoPlanError
+from roundsman.estimators.callers import caller
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit
-from roundsman.rules import compile_table_rules
-from roundsman.rules.conflicts import refuse_conflicts
 from roundsman.rules.table import StopTable
 
 
-def make_constraints(
-    capacity: ArrayLike | None,
-    rules: object,
-    demand: FloatArray,
-    table: pd.DataFrame | None,
-    n_territories: int,
-) -> Constraints:
-    """Constraints over territories, each of which is one vehicle's only trip."""
-    constraints = Constraints()
-    if capacity is not None:
-        capacities = _capacities(capacity, n_territories)
-        _refuse_too_little_room(demand, capacities)
-        constraints += Constraints(limits=(Limit(CAPACITY, demand, capacities),))
-    if rules is not None:
-        table = _checked_table(table, len(demand))
-        constraints += compile_table_rules(rules, StopTable.of_frame(table, demand), n_territories)
-        ids = table.get("id", table.index)
-        refuse_conflicts(constraints, np.array(list(map(str, ids)), dtype=object), n_territories, 1)
-    return constraints.for_territories(np.arange(n_territories))
+def capacity_limit(capacity: ArrayLike | None, demand: FloatArray, n_clusters: int) -> Constraints:
+    if capacity is None:
+        return Constraints()
+    return Constraints(limits=(Limit(CAPACITY, demand, _capacities(capacity, n_clusters)),))
+
+
+def rule_table(X: ArrayLike, table: pd.DataFrame | None, demand: FloatArray) -> StopTable:
+    """What the rules read: ``table``, or else ``X`` if that has columns."""
+    frame = X if table is None and isinstance(X, pd.DataFrame) else table
+    found = StopTable.of_frame(_checked_table(frame, len(demand)), demand)
+    unnamed = frame is None or ("id" not in frame and frame.index.equals(pd.RangeIndex(len(frame))))
+    doubtful = {"user": False, "pipeline": frame is None, "resampler": unnamed and table is None}
+    if doubtful[caller()]:
+        found.doubt_of_ids = (
+            "This names rows, but scikit-learn hands them over without their ids, and perhaps only "
+            "some of them. Pass table= with the ids, or labels=, together= or apart= with a number "
+            "for each row."
+        )
+    return found
 
 
 def check_demand(demand: ArrayLike | None, n_rows: int) -> FloatArray:
@@ -75,7 +74,7 @@ def _checked_table(table: pd.DataFrame | None, n_rows: int) -> pd.DataFrame:
     return table
 
 
-def _refuse_too_little_room(demand: FloatArray, capacities: FloatArray) -> None:
+def refuse_too_little_room(demand: FloatArray, capacities: FloatArray) -> None:
     largest, heaviest = capacities.max(), demand.argmax()
     if demand[heaviest] > largest * (1 + TOLERANCE):
         raise NoPlanError(

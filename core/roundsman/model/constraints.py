@@ -156,6 +156,13 @@ class Constraints:
             allowed += [allowed[kind] & permitted for kind in before]
         return kinds, np.array(allowed)
 
+    def pinned(self, n_stops: int, n_vehicles: int) -> IntArray:
+        """(N,) the one vehicle that the bans leave each stop, or −1."""
+        kinds, allowed = self.access(n_stops, n_vehicles)
+        only = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), -1)
+        only[0] = -1
+        return only[kinds]
+
     def bundles(self, n_stops: int) -> IntArray:
         """(N,) numbers from 0, shared by stops that a chain of ``together`` rules joins."""
         if not self.together:
