@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ import pandas as pd
 from roundsman._support.arrays import Point
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.zones import Zones
 
 ModelName = Literal["gmm", "kmeans", "tours"]
 Shape = Literal["compact", "free"]
@@ -49,7 +48,7 @@ class Settings:
     matrix: pd.DataFrame | None = None  # from row to column, labelled by id and "depot"
     keep: Mapping[str, int] | None = None  # id to vehicle, from 1
     contiguous: bool = False
-    zones: Zones | None = None
+    zones: Mapping[str, Any] | None = None  # GeoJSON
 
     fleet: pd.DataFrame | None = None  # as `reading.read_fleet` gives it
     start: float | None = None  # minutes from midnight

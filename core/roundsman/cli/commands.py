@@ -136,28 +136,41 @@ def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
 
 @roundsman.command()
 @click.option("--seeds", type=click.IntRange(2), help="Repeat over this many seeds.")
+@click.option(
+    "--between",
+    nargs=2,
+    type=click.Choice(["gmm", "textbook", "compact", "kmeans", "tours"]),
+    default=("gmm", "kmeans"),
+    help="The two models that the verdict is about.",
+)
 @options.as_json
 @options.reading
 @options.limits
 @options.solver
-def compare(file: Path, seeds: int | None, as_json: bool, **given: Any) -> None:
-    """Run both models from the same start; at tidiness 1 unless told otherwise."""
+def compare(
+    file: Path, seeds: int | None, between: tuple[Any, Any], as_json: bool, **given: Any
+) -> None:
+    """Run every model from the same start; at tidiness 1 unless told otherwise."""
     from roundsman import comparison
     from roundsman._support.executors import connect
     from roundsman.cli import console
+    from roundsman.comparison.models import MODELS
     from roundsman.planning.arguments import make_settings
 
     stops, scheduler = _read(file, given), given.pop("scheduler")
     settings = make_settings(
         stops, **given | ({"tidiness": 1.0} if given["tidiness"] is None else {})
     )
+    models = (*between, *MODELS)
     result: comparison.Comparison | comparison.SeedStudy
     with connect(scheduler) as executor, console.watching() as progress:
         if seeds is None:
-            result = comparison.compare(stops, settings, progress, executor)
+            result = comparison.compare(stops, settings, progress, executor, models=models)
             console.say(*result.notices)
         else:
-            result = comparison.compare_seeds(stops, settings, seeds, progress, executor)
+            result = comparison.compare_seeds(
+                stops, settings, seeds, progress, executor, models=models
+            )
     if as_json:
         console.print_json(result.summary())
     else:

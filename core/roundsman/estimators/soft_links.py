@@ -87,7 +87,7 @@ class SoftLinks:
 
 def with_soft_links(history: History, options: FitOptions, links: SoftLinks) -> History:
     """The fit carried on until the linked rows' labels settle."""
-    rules, paid, labels = history[-1].constraints, 0.0, None
+    rules, paid, labels = history[-1].constraints, np.zeros(1), None
     shape = len(history.points), len(history[-1].counts)
     for _ in range(_MOST_ROUNDS):
         scores = _scores(history, links.rows) + paid

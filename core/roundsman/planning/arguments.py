@@ -12,7 +12,6 @@ import numpy as np
 from roundsman._support.arrays import Point
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
-from roundsman.model.zones import Zones
 from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective
 from roundsman.reading import read_kept, read_matrix
@@ -79,8 +78,8 @@ def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
     return read_kept(value, stops)
 
 
-def _zones(value: Any, stops: Stops | None) -> Zones:
-    return read_zones(value, geographic=stops is None or stops.geographic)
+def _zones(value: Any, stops: Stops | None) -> Mapping[str, Any]:
+    return read_zones(value, geographic=stops is None or stops.geographic).to_geojson()
 
 
 _READERS = {"keep": _keep, "matrix": _matrix, "times": _matrix, "zones": _zones}

@@ -18,6 +18,7 @@ from roundsman.preparation.fleets import make_fleet
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.tables import make_travel, refuse_repeated
 from roundsman.preparation.zones import with_zones
+from roundsman.reading.zones import read_zones
 from roundsman.rules import Rulebook, read_rulebook
 from roundsman.rules.conflicts import refuse_conflicts
 from roundsman.settings import Settings
@@ -78,7 +79,7 @@ def describe(stops: Stops, settings: Settings) -> Job:
             f"drives at most {problem.fleet.total_trips:.0f}. Add vehicles or allow more trips."
         )
     if settings.zones is not None:
-        problem = with_zones(problem, settings.zones)
+        problem = with_zones(problem, read_zones(settings.zones, geographic=stops.geographic))
     if settings.keep is not None:
         problem = _keeping(problem, settings.keep)
     return problem if settings.balance is None else balanced(problem)

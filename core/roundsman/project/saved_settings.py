@@ -11,7 +11,6 @@ from roundsman._support.phrases import listing
 from roundsman.planning.arguments import make_settings
 from roundsman.project.saved_stops import fleet_from_dict, fleet_to_dict
 from roundsman.project.values import floats, text, texts, whole, with_nulls
-from roundsman.reading.zones import read_zones
 from roundsman.rules import as_lines, files
 from roundsman.rules.rulebook import function_name, split_sources
 from roundsman.settings import Settings
@@ -40,7 +39,7 @@ def settings_to_dict(settings: Settings) -> dict[str, Any]:
     if settings.fleet is not None:
         data["fleet"] = fleet_to_dict(settings.fleet)
     if settings.zones is not None:
-        data["zones"] = {"geographic": settings.zones.geographic, **settings.zones.to_geojson()}
+        data["zones"] = dict(settings.zones)
     return data
 
 
@@ -54,13 +53,11 @@ def settings_from_dict(data: Any) -> Settings:
             given[name] = _matrix_from_dict(data[name])
     if data.get("fleet") is not None:
         given["fleet"] = fleet_from_dict(data["fleet"])
-    if (zones := data.get("zones")) is not None:
-        given["zones"] = read_zones({**zones}, geographic=zones["geographic"] is True)
     for name in _SWITCHES:
         if not isinstance(data.get(name, False), bool):
             raise ValueError(f"{name!r} is not true or false")
-    zones = given.pop("zones", None)
-    return replace(make_settings(**given), zones=zones)
+    zones = None if data.get("zones") is None else {**data["zones"]}  # never a file's name
+    return replace(make_settings(**given | {"zones": None}), zones=zones)
 
 
 def _matrix_to_dict(matrix: pd.DataFrame) -> dict[str, Any]:
