@@ -14,6 +14,7 @@ from roundsman.assignment.rounding import round_memberships
 from roundsman.errors import NoPlanError
 from roundsman.mixture.fitting import NO_RULES, fit_mixture
 from roundsman.mixture.history import History
+from roundsman.mixture.noise_rules import among, open_to_noise
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.step import Kind, Step
 from roundsman.model.constraints import Ban, Constraints, Limit
@@ -119,19 +120,35 @@ def _rounded(
     history: History, constraints: Constraints, aims: tuple[Limit, ...], patience: float | None
 ) -> History:
     last = history[-1]
-    labels = round_memberships(
-        partial(history.log_memberships, len(history) - 1),
-        len(history.points),
-        len(last.counts),
-        constraints,
-        aims=aims,
-        points=history.points,
-        deadline=None if patience is None else time.monotonic() + max(patience, _LEAST_PATIENCE),
-    )
+    deadline = None if patience is None else time.monotonic() + max(patience, _LEAST_PATIENCE)
+    if last.model.options.noise:
+        labels = _round_all_but_noise(history, constraints, deadline)
+    else:
+        labels = round_memberships(
+            partial(history.log_memberships, len(history) - 1),
+            len(history.points),
+            len(last.counts),
+            constraints,
+            aims=aims,
+            points=history.points,
+            deadline=deadline,
+        )
     moved = int((labels != _likeliest(history)).sum())
     note = "Each stop goes whole to its likeliest territory"
     note += f", but for {count(moved, 'stop')} that the limits send elsewhere." if moved else "."
     return history.extended([labelled_step(last, "round", labels, note)])
+
+
+def _round_all_but_noise(
+    history: History, constraints: Constraints, deadline: float | None
+) -> IntArray:
+    """Rows that are likeliest noise stay so. Others join them if the limits leave no room."""
+    labels, noise = _likeliest(history).copy(), len(history[-1].counts) - 1
+    if len(rows := np.flatnonzero(labels != noise)):
+        scores = partial(history.log_memberships, len(history) - 1, rows=rows)
+        rules = among(open_to_noise(constraints, noise), rows)
+        labels[rows] = round_memberships(scores, len(rows), noise + 1, rules, deadline=deadline)
+    return labels
 
 
 def _bans_from_repairs(history: History, constraints: Constraints) -> tuple[Ban, ...]:

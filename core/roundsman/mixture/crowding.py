@@ -8,8 +8,8 @@ prices would push stops far from home.
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.mixture.capacity import tightest
 from roundsman.mixture.models import Model
-from roundsman.model.constraints import Limit
 
 # The share of the load that does not fit its nearest mean, times √K, is roughly how many
 # territories' widths the prices would have to push it. EM is left to mend this many.
@@ -20,7 +20,7 @@ STOPS_PER_MEAN = 200  # enough to place a cut
 def spread_by_load(model: Model, means: FloatArray, random: np.random.Generator) -> FloatArray:
     """These means if little load lacks room near them, or else the centres of even slices of it."""
     sample, n_territories = model.free_sample, len(means)
-    limit = _tightest(model.sample.constraints.limits)
+    limit = tightest(model.sample.constraints.limits)
     if limit is None:
         return means
     capacities = limit.upper_for(np.arange(n_territories))
@@ -36,16 +36,6 @@ def spread_by_load(model: Model, means: FloatArray, random: np.random.Generator)
     stride = max(len(claims) // (STOPS_PER_MEAN * n_territories), 1)
     stops = np.arange(0, len(claims), stride)
     return np.array(_slice(sample.points, claims, stops, capacities, random))
-
-
-def _tightest(limits: tuple[Limit, ...]) -> Limit | None:
-    """Of the limits that act like a capacity, the one with the least room to spare."""
-    capacities = [
-        limit
-        for limit in limits
-        if limit.values.min() >= 0 and limit.upper.min() > 0 and limit.upper.max() < np.inf
-    ]
-    return max(capacities, key=lambda limit: limit.values.sum() / limit.upper.mean(), default=None)
 
 
 def _slice(

@@ -1,6 +1,7 @@
 """Runs of EM: their starts, restarts and deadlines, and the record that is kept."""
 
 import time
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor
@@ -18,7 +19,10 @@ from roundsman.mixture.em import em_steps
 from roundsman.mixture.history import History, within_bound
 from roundsman.mixture.inputs import check_inputs
 from roundsman.mixture.models import Model, make_model
+from roundsman.mixture.models.noise import NoiseModel
+from roundsman.mixture.noise_rules import open_to_noise
 from roundsman.mixture.options import FitOptions
+from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.seeding import seed_means
 from roundsman.mixture.step import Status, Step
 from roundsman.model.constraints import Constraints
@@ -47,8 +51,11 @@ def fit_mixture(
     if start is not None and _same_stops(start.model.sample, points, sample_weight):
         sample = start.model.sample
     else:
-        sample = make_sample(points, options.n_components, sample_weight, options.threads)
-    model = make_model(replace(sample, constraints=constraints), options)
+        n_territories = options.n_components + options.noise
+        sample = make_sample(points, n_territories, sample_weight, options.threads)
+    if options.noise:
+        constraints = open_to_noise(constraints, options.n_components)
+    model = make_model(replace(sample, constraints=constraints, noise=options.noise), options)
     if start is not None:
         steps = em_steps(model, start.mixture, _carried_prices(start, constraints), start.iteration)
         best = _record(steps, options, progress)
@@ -56,12 +63,14 @@ def fit_mixture(
         best = _run(model, 0, progress)
     else:
         best = reduce(_better, _restarts(model, progress, executor))
+    for notice in best[-1].model.user_updates.notices:
+        warnings.warn(notice, stacklevel=2)
     return History(points, best, options.model, sample_weight, best[-1].status is Status.CONVERGED)
 
 
 def _run(model: Model, restart: int, progress: Progress | None) -> tuple[Step, ...]:
     """One run from its own seeds."""
-    mixture = model.initial_mixture(_starting_means(model, restart, progress))
+    mixture = _starting_mixture(model, restart, progress)
     no_prices = np.zeros((len(model.sample.constraints.limits), len(mixture.weights)))
     steps = em_steps(model, mixture, no_prices)
     first = next(steps)
@@ -79,7 +88,7 @@ def _restarts(
         yield from run_jobs(_run_on_executor, jobs, executor, options.threads, progress, _ACTIVITY)
         return
     for restart in range(options.n_init):
-        if restart == 0 or not _out_of_time(options, progress):
+        if restart == 0 or not _interruption(options, progress):
             yield _run(model, restart, progress)
 
 
@@ -98,14 +107,33 @@ def _better(first: tuple[Step, ...], second: tuple[Step, ...]) -> tuple[Step, ..
     return second if rival.objective > leader.objective + 1e-9 * size else first
 
 
+def _starting_mixture(model: Model, restart: int, progress: Progress | None) -> Mixture:
+    if isinstance(model, NoiseModel):
+        return model.with_noise(_starting_mixture(model.without_outliers(), restart, progress))
+    return model.initial_mixture(_with_held(model, _starting_means(model, restart, progress)))
+
+
+def _with_held(model: Model, means: FloatArray) -> FloatArray:
+    """Each held mean takes the place of the nearest seed, unless the seeds' order has a meaning."""
+    options, means = model.options, np.array(means)
+    free = options.means_init is None and not model.sample.constraints.bans
+    placed = np.zeros(len(means), dtype=bool)
+    for territory, place in options.held_means.items():
+        if free:
+            gaps = np.square(means[:, : len(place)] - place).sum(axis=1)
+            nearest = int(np.where(placed, np.inf, gaps).argmin())
+            means[[territory, nearest]] = means[[nearest, territory]]
+        means[territory, : len(place)], placed[territory] = place, True
+    return means
+
+
 def _starting_means(model: Model, restart: int, progress: Progress | None) -> FloatArray:
     options = model.options
     if options.means_init is not None:
         return np.array(options.means_init, dtype=np.float64)
     if options.init != "kmeans":
         return seed_means(model, restart)
-    brief = replace(options, model="kmeans", init="k-means++", tol=1e-4, max_iter=300)
-    kmeans = make_model(model.sample, replace(brief, keep_history=False))
+    kmeans = make_model(model.sample, replace(options.for_start(options.n_components), tol=1e-4))
     return _run(kmeans, restart, progress)[-1].mixture.means
 
 
@@ -117,13 +145,15 @@ def _record(
     def taken() -> Iterator[Step]:
         iterations = 0
         for step in steps:
-            yield step
             iterations += step.kind == "M"
             if step.kind == "E":
                 if progress is not None:
                     progress.report(_ACTIVITY, iterations / max(options.max_iter, 1))
-                if iterations >= options.max_iter or _out_of_time(options, progress):
+                spent = Status.OUT_OF_ITERATIONS if iterations >= options.max_iter else None
+                if status := spent or _interruption(options, progress):
+                    yield step.ended_by(status)
                     return
+            yield step
 
     if options.keep_history:
         return within_bound(taken())
@@ -131,9 +161,11 @@ def _record(
     return (next(remaining), *deque(remaining, maxlen=1))
 
 
-def _out_of_time(options: FitOptions, progress: Progress | None) -> bool:
+def _interruption(options: FitOptions, progress: Progress | None) -> Status | None:
+    if progress is not None and progress.stopping:
+        return Status.STOPPED
     late = options.deadline is not None and time.monotonic() >= options.deadline
-    return late or (progress is not None and progress.stopping)
+    return Status.OUT_OF_TIME if late else None
 
 
 def _start(first: Step) -> Step:

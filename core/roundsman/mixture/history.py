@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, takewhile
 from typing import overload
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Sample, Splits
 from roundsman.assignment.scores import BANNED
-from roundsman.mixture.step import Step
+from roundsman.mixture.step import Status, Step
 from roundsman.settings import ModelName
 
 MEMORY_BOUND = 128 * 2**20  # bytes, for all the steps of one history
@@ -39,6 +39,18 @@ class History(Sequence[Step]):
     def __getitem__(self, index: slice) -> Sequence[Step]: ...
     def __getitem__(self, index: int | slice) -> Step | Sequence[Step]:
         return self.steps[index]
+
+    @property
+    def stopped_by(self) -> Status | None:
+        """Why EM's first run, the one before any rounding, ended without converging."""
+        *_, last = takewhile(lambda step: step.labels is None, self.steps)
+        return None if last.status is Status.CONVERGED else last.status
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """A sentence for each of the user's updates that lowered the objective."""
+        models = dict.fromkeys(step.model for step in self.steps)
+        return tuple(dict.fromkeys(n for model in models for n in model.user_updates.notices))
 
     def extended(self, steps: Iterable[Step]) -> "History":
         """This history and then these steps, within `MEMORY_BOUND`."""

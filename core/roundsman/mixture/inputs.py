@@ -37,6 +37,14 @@ def _check_start(options: FitOptions, n_features: int) -> None:
         _check_array("weights_init", options.weights_init, (n_territories,))
         if np.min(options.weights_init) < 0 or abs(np.sum(options.weights_init) - 1) > 1e-6:
             raise InputError("The values of weights_init must be zero or more, and sum to 1.")
+        if options.equal_weights and np.ptp(options.weights_init) > 1e-6:
+            raise InputError("weights_init is not equal. Leave out either it or equal_weights.")
+    for territory, place in options.held_means.items():
+        if not 0 <= territory < n_territories:
+            raise InputError(
+                f"The mean of number {territory + 1} is held, but there are only {n_territories}."
+            )
+        _check_array("A held mean", place, (min(np.size(place), n_features),))
     if options.covariances_init is not None:
         shape = (n_territories, n_features, n_features)
         _check_array("covariances_init", options.covariances_init, shape)

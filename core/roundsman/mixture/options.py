@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from roundsman import settings
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.mixture.parameters import Mixture
 from roundsman.settings import CovarianceType, ModelName, Seeding
 
 PARAMETERS = ("weights", "means", "covariances")
 # A user's function, after its name. It takes the mixture and returns the one to use.
-NamedUpdate = tuple[str, Callable[[Mixture], object]]
+NamedUpdate = tuple[str, Callable[[Any], object]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +70,10 @@ class FitOptions:
         if unknown := [name for name in self.fixed if name not in PARAMETERS]:
             known = listing(map(repr, PARAMETERS), last="or")
             raise InputError(f"fixed takes any of {known}, not {unknown[0]!r}.")
+        if self.noise and self.model != "kmeans" and (self.model, self.shape) != ("gmm", "free"):
+            raise InputError(
+                "This model has no noise component. Use K-means, or the mixture with shape 'free'."
+            )
 
     def for_start(self, n_components: int) -> "FitOptions":
         """For a plain K-means whose only purpose is to place starting means."""

@@ -20,6 +20,10 @@ class Mixture:
     means: FloatArray  # (K, D) μ
     covariances: FloatArray  # (K, D, D) Σ, as full matrices whatever the covariance model
 
+    def further(self) -> dict[str, FloatArray]:
+        """What else must be stored to give the same memberships. `Model.restored` takes it."""
+        return {}
+
     def log_joint(self, points: FloatArray) -> FloatArray:
         """(N, K) log φ_k N(x_i | μ_k, Σ_k)."""
         return self.components().scores(np.asarray(points, dtype=np.float64))

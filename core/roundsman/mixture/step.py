@@ -92,6 +92,10 @@ class Step:
             status=None,
         )
 
+    def ended_by(self, status: Status) -> "Step":
+        """This E-step as the last of a run that was cut short, unless it has more to report."""
+        return self if self.status else replace(self, status=status, note=status.value)
+
     def labelled(self, kind: Kind, note: str = "") -> "Step":
         """The same state as a step of another kind."""
         return replace(self, kind=kind, note=note, status=None)

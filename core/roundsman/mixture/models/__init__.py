@@ -2,8 +2,10 @@
 
 from roundsman.assignment.sample import Sample
 from roundsman.mixture.models.base import Model
+from roundsman.mixture.models.compact import CompactModel
 from roundsman.mixture.models.gaussian import GaussianModel
 from roundsman.mixture.models.kmeans import KMeansModel
+from roundsman.mixture.models.noise import NoiseModel
 from roundsman.mixture.models.tours import ToursModel
 from roundsman.mixture.options import FitOptions
 
@@ -13,4 +15,9 @@ _MODELS: dict[str, type[Model]] = {"gmm": GaussianModel, "kmeans": KMeansModel, 
 
 
 def make_model(sample: Sample, options: FitOptions) -> Model:
+    """With ``options.noise``, the sample has one more territory than there are components."""
+    if options.noise:
+        return NoiseModel(sample, options, _MODELS[options.model])
+    if options.model == "gmm" and options.shape == "compact":
+        return CompactModel(sample, options)
     return _MODELS[options.model](sample, options)

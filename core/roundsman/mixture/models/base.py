@@ -2,8 +2,9 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.sample import Memberships, Sample
 from roundsman.assignment.soft import SoftAssignment
-from roundsman.mixture.m_step import Update
-from roundsman.mixture.options import FitOptions
+from roundsman.mixture.m_step import Update, update_means
+from roundsman.mixture.options import PARAMETERS, FitOptions
 from roundsman.mixture.parameters import Mixture, round_mixture
+from roundsman.mixture.user_updates import UserUpdates
 from roundsman.model.constraints import Constraints
 
 PriceSolver = Callable[[Components], Memberships]
@@ -36,6 +38,7 @@ class Model(ABC):
     """
 
     hard = False  # whether a stop goes whole to its best territory
+    adjustable: tuple[str, ...] = PARAMETERS  # what a user's update may change
 
     def __init__(self, sample: Sample, options: FitOptions) -> None:
         self.sample = sample
@@ -43,6 +46,7 @@ class Model(ABC):
         self.free_sample = replace(sample, constraints=Constraints())
         self.variances = _variances(sample.points, sample.sample_weight)
         self.floor = options.variance_floor * self.variances
+        self.user_updates = UserUpdates(options, self.adjustable)
         self._log_likelihoods: dict[bytes, float] = {}
 
     @abstractmethod
@@ -61,6 +65,10 @@ class Model(ABC):
             variance = self.variances.mean() / len(means)
         return round_mixture(means, variance)
 
+    def restored(self, mixture: Mixture, further: Mapping[str, FloatArray]) -> Mixture:
+        """A stored mixture, with what its `Mixture.further` gave."""
+        return mixture
+
     def price_solver(self, prices: FloatArray) -> PriceSolver:
         """One for each run: it starts at these prices, and then at those that it last found."""
         return (HardAssignment if self.hard else SoftAssignment)(self.sample, prices)
@@ -70,14 +78,31 @@ class Model(ABC):
         return solver(self.components(mixture))
 
     def m_step(self, mixture: Mixture, memberships: Memberships) -> Mixture:
-        """The parameters that maximise F for these memberships."""
+        """The parameters that maximise F for these memberships, and then the user's updates."""
+        fitted = mixture
         for update in self.updates():
-            mixture = update(mixture, memberships.statistics)
-        return mixture
+            fitted = update(fitted, memberships.statistics)
+        return self.amended(mixture, fitted, memberships)
+
+    def amended(self, before: Mixture, fitted: Mixture, memberships: Memberships) -> Mixture:
+        """``fitted`` as the user's updates leave it."""
+        if not self.options.updates:
+            return fitted
+        objective = partial(self.objective, memberships=memberships)
+        return self.user_updates.apply(fitted, objective, objective(before))
+
+    def mean_updates(self) -> list[Update]:
+        """The means' part of the M-step, as far as they are neither fixed nor held."""
+        held = self.options.held_means
+        return [] if "means" in self.options.fixed else [partial(update_means, held=held)]
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
         """F for these memberships and any parameters. The statistics give it without a pass."""
-        return memberships.statistics.total_score(self.components(mixture)) + memberships.remainder
+        score = memberships.statistics.total_score(self.components(mixture))
+        return score + memberships.remainder + self.log_prior(mixture)
+
+    def log_prior(self, mixture: Mixture) -> float:
+        return 0.0
 
     def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
         """Whether to stop, given F's last rise between E-steps and the M-step since."""

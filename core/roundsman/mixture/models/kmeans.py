@@ -7,20 +7,22 @@ import numpy as np
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.sample import Memberships
-from roundsman.mixture.m_step import Update, update_means
+from roundsman.mixture.m_step import Update
 from roundsman.mixture.models.base import Model
 from roundsman.mixture.parameters import Mixture, round_mixture
 
 
 class KMeansModel(Model):
     hard = True
+    adjustable = ("means",)
 
     def components(self, mixture: Mixture) -> Components:
         """A stop scores −|x_i − μ_k|²."""
         return self.distances(mixture.means)
 
     def updates(self) -> list[Update]:
-        return [self._reseed_empty, update_means, self._update_variance]
+        means = self.mean_updates()
+        return [*([self._reseed_empty] if means else []), *means, self._update_variance]
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
         penalties = memberships.remainder if self.sample.constraints.penalties else 0.0

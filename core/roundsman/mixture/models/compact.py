@@ -1,0 +1,167 @@
+"""The compact mixture: Gaussians under a prior for shapes that are short to drive, and cooled.
+
+    F = Σ q log p − T Σ q log q + log prior(Σ),      q_ik ∝ p_ik^(1/T) exp(−λ_k w_i)
+
+The temperature, the weights and the prior change only at labelled steps, so F never falls between
+them. ``docs/method.md`` gives the reasons for each.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from roundsman._support.arrays import FloatArray
+from roundsman.assignment.components import Components
+from roundsman.assignment.sample import Memberships
+from roundsman.mixture.capacity import tightest
+from roundsman.mixture.covariance import Covariance, OneCircle, Spherical
+from roundsman.mixture.m_step import Update, update_weights
+from roundsman.mixture.models.base import Stage
+from roundsman.mixture.models.gaussian import GaussianModel
+from roundsman.mixture.parameters import Mixture
+from roundsman.mixture.prior import CovariancePrior
+
+TEMPERATURES = (1.0, 0.85, 0.6, 0.4, 0.3)  # by stage; shapes are round in the first
+STAGE_ITERATIONS = 8
+STRENGTH = 3.0  # of the prior, in territories' worth of stops
+OWN_SIZE = 0.55  # the prior's variance is a territory's own to this power, times the usual one's
+# Far from the depot, the prior's elongation is this times the root of a territory's stops.
+ELONGATION, MOST_ELONGATION = 0.6, 4.0
+NEAR = 1.7  # near the depot it is 1 + distance² / (NEAR × variance)
+FAR_FIRST = 0.55  # how strongly the weights favour far territories
+MOST_FAVOUR = 4.0  # the log of the greatest ratio of two weights
+_LOOSE, _TIGHT = 0.8, 0.9  # the fleet's fill at which that begins to act, and acts in full
+_TOLERANCE = 100  # times the options': the last gains in F change no route
+
+
+@dataclass(frozen=True, eq=False)
+class CompactMixture(Mixture):
+    modes: FloatArray  # (K, D, D) of the prior on the covariances
+    temperature: float = TEMPERATURES[0]
+    stage: int = 0
+    since: int = 0  # the iteration at which the stage began
+
+    @property
+    def round(self) -> bool:
+        """Whether the shapes are still held to circles."""
+        return self.stage == 0
+
+    def further(self) -> dict[str, FloatArray]:
+        return {"temperature": np.array(self.temperature), "stage": np.array(float(self.stage))}
+
+
+class CompactModel(GaussianModel):
+    def initial_mixture(self, means: FloatArray) -> CompactMixture:
+        circles = super().initial_mixture(means)
+        return CompactMixture(**vars(circles), modes=circles.covariances)
+
+    def restored(self, mixture: Mixture, further: Mapping[str, FloatArray]) -> CompactMixture:
+        """The prior is not stored, since no membership depends on it."""
+        temperature, stage = float(further["temperature"]), int(further["stage"])
+        if not (0 < temperature <= 1 and 0 <= stage < len(TEMPERATURES)):
+            raise ValueError("a step's temperature or stage is out of range")
+        return CompactMixture(
+            **vars(mixture), modes=mixture.covariances, temperature=temperature, stage=stage
+        )
+
+    def components(self, mixture: Mixture) -> Components:
+        """A stop scores log φ_k N(x_i | μ_k, Σ_k) / T."""
+        return super().components(mixture).tempered(_compact(mixture).temperature)
+
+    def updates(self) -> list[Update]:
+        return [update for update in super().updates() if update is not update_weights]
+
+    def covariance_model(self, mixture: Mixture) -> Covariance:
+        if not _compact(mixture).round:
+            return super().covariance_model(mixture)
+        return OneCircle() if self.options.covariance_type == "tied" else Spherical()
+
+    def prior(self, mixture: Mixture) -> CovariancePrior:
+        each = float(self.sample.weights.sum()) / self.sample.n_territories
+        strength = STRENGTH * each + self.options.prior_strength
+        return CovariancePrior(strength, _compact(mixture).modes)
+
+    def objective(self, mixture: Mixture, memberships: Memberships) -> float:
+        """The E-step works on scores divided by T."""
+        score = memberships.statistics.total_score(self.components(mixture))
+        temperature = _compact(mixture).temperature
+        return temperature * (score + memberships.remainder) + self.log_prior(mixture)
+
+    def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
+        return super().converged(rise / _TOLERANCE, before, after)
+
+    def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
+        """Few iterations make short stages, so that the last is still reached."""
+        mixture = _compact(mixture)
+        length = min(STAGE_ITERATIONS, self.options.max_iter // len(TEMPERATURES))
+        stage = mixture.stage + 1
+        if stage == len(TEMPERATURES) or not (converged or iteration - mixture.since >= length):
+            return None
+        variances, outward = _variances(mixture), self._outward(mixture.means)
+        following = replace(
+            mixture,
+            weights=self._weights(mixture, variances, outward),
+            modes=_leaning(variances, outward, self._stops_each),
+            temperature=TEMPERATURES[stage],
+            stage=stage,
+            since=iteration,
+        )
+        return Stage(following, self._note(stage))
+
+    @property
+    def _stops_each(self) -> float:
+        return len(self.sample.points) / self.sample.n_territories
+
+    def _outward(self, means: FloatArray) -> FloatArray:
+        """(K, D) from each territory's depot to its mean, on the map."""
+        outward = np.zeros(means.shape)
+        if self.options.depots is not None:
+            outward[:, :2] = means[:, :2] - self.options.depots
+        return outward
+
+    def _weights(self, mixture: Mixture, variances: FloatArray, outward: FloatArray) -> FloatArray:
+        """Spare room costs least near the depot, so a tight fleet fills far territories first."""
+        options, limit = self.options, tightest(self.sample.constraints.limits)
+        if limit is None or options.equal_weights or "weights" in options.fixed:
+            return mixture.weights
+        fill = limit.values.sum() / limit.upper_for(np.arange(len(variances))).sum()
+        slope = FAR_FIRST * np.interp(fill, [_LOOSE, _TIGHT], [0.0, 1.0])
+        widths = np.linalg.norm(outward, axis=1) / np.sqrt(variances).mean()
+        logs = slope * widths / np.sqrt(self._stops_each)
+        return np.asarray(softmax(logs * MOST_FAVOUR / max(np.ptp(logs), MOST_FAVOUR)))
+
+    def _note(self, stage: int) -> str:
+        if stage > 1:
+            return (
+                f"The temperature falls to {TEMPERATURES[stage]:g}, which sharpens the borders, "
+                "and the prior is set anew from where the territories now lie."
+            )
+        if self.options.covariance_type == "spherical":
+            return "The circles have found their places, and the prior is set from their sizes."
+        note = "The shapes are freed. A prior keeps them compact"
+        leans = self.options.depots is not None and self.options.covariance_type == "full"
+        return f"{note}, and leans each towards its depot." if leans else f"{note}."
+
+
+def _compact(mixture: Mixture) -> CompactMixture:
+    assert isinstance(mixture, CompactMixture)
+    return mixture
+
+
+def _variances(mixture: CompactMixture) -> FloatArray:
+    """(K,) of circles as large as the territories. On freeing, they are drawn towards one size."""
+    logs = np.linalg.slogdet(mixture.covariances)[1] / mixture.means.shape[1]
+    own = OWN_SIZE if mixture.round else 1.0
+    return np.asarray(np.exp(own * logs + (1 - own) * logs.mean()))
+
+
+def _leaning(variances: FloatArray, outward: FloatArray, stops_each: float) -> FloatArray:
+    """(K, D, D) ellipses of those sizes that point at the depot, the longer the farther from it."""
+    n_features, squares = outward.shape[1], np.square(outward).sum(axis=1)
+    far = np.clip(ELONGATION * np.sqrt(stops_each), 1, MOST_ELONGATION) - 1
+    elongations = 1 + far * squares / np.maximum(squares + far * NEAR * variances, 1e-300)
+    stretch = (elongations**2 - 1) / np.where(squares > 0, squares, 1.0)
+    shapes = np.eye(n_features) + np.einsum("k,kd,ke->kde", stretch, outward, outward)
+    return np.asarray(shapes * (variances / elongations ** (2 / n_features))[:, None, None])

@@ -1,0 +1,112 @@
+"""The compact mixture is EM on its stated objective."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy.special import softmax, xlogy
+
+from roundsman.mixture import plain
+from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.models.compact import MOST_ELONGATION, STRENGTH, TEMPERATURES
+from roundsman.mixture.options import FitOptions
+from roundsman.mixture.parameters import Mixture
+from roundsman.mixture.step import Status
+from tests.mixture.cases import (
+    COVARIANCE_TYPES,
+    RULE_KINDS,
+    blobs,
+    capacity,
+    dense,
+    rules_of_kind,
+    worst_fall,
+)
+
+DEPOT = np.array([20.0, 5.0])
+OPTIONS = FitOptions(5, shape="compact", depots=DEPOT, max_iter=20)
+
+
+def stage_starts(history):
+    return [index for index, step in enumerate(history) if step.kind == "stage"]
+
+
+def elongations(mixture):
+    values = np.linalg.eigvalsh(mixture.covariances)
+    return np.sqrt(values[:, -1] / values[:, 0])
+
+
+@pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(RULE_KINDS)))
+def test_the_objective_never_falls_between_labelled_steps(seed, kind, covariance_type):
+    points, demand = blobs(seed, 150, 2 + seed % 2)
+    options = replace(OPTIONS, covariance_type=covariance_type, seed=seed)
+    history = fit_mixture(points, options, rules_of_kind(kind, demand, 5))
+    stages = stage_starts(history)
+    assert len(stages) == len(TEMPERATURES) - 1
+    for first, end in pairwise([0, *stages, len(history)]):
+        assert worst_fall(history[first:end]) < 1e-8
+
+
+def test_memberships_and_objective_are_the_stated_ones():
+    points, demand = blobs(0, 150)
+    history = fit_mixture(points, OPTIONS, capacity(demand, 5))
+    step, mixture = history[-1], history[-1].mixture
+    log_p = plain.log_joint(points, mixture)
+    shares = softmax(log_p / mixture.temperature - np.outer(demand, step.prices[0]), axis=1)
+    np.testing.assert_allclose(dense(history, -1), shares, atol=1e-7)
+    ratios = mixture.modes @ np.linalg.inv(mixture.covariances)
+    misfit = np.trace(ratios, axis1=1, axis2=2) - np.log(np.linalg.det(ratios)) - 2
+    expected = np.sum(shares * log_p - mixture.temperature * xlogy(shares, shares))
+    assert step.objective == pytest.approx(expected - STRENGTH * 30 / 2 * misfit.sum(), rel=1e-6)
+
+
+def test_it_opens_round_on_seeds_and_then_leans_towards_the_depot():
+    points = np.random.default_rng(0).uniform(-5, 5, (300, 2))
+    history = fit_mixture(points, replace(OPTIONS, max_iter=300))
+    freed = stage_starts(history)[0]
+    assert all(mean in points for mean in history[0].mixture.means)
+    np.testing.assert_allclose([elongations(step.mixture) for step in history[:freed]], 1)
+    assert "shapes are freed" in history[freed].note
+    last = history[-1].mixture
+    assert history.converged
+    assert last.temperature == TEMPERATURES[-1]
+    assert elongations(last).min() > 1.3
+    assert elongations(last).max() < 1.1 * MOST_ELONGATION
+    axes, outward = np.linalg.eigh(last.covariances)[1][:, :, -1], last.means - DEPOT
+    assert (np.abs((axes * outward).sum(axis=1)) / np.hypot(*outward.T) > 0.95).all()
+
+
+@pytest.mark.parametrize(("fill", "favoured"), [(0.5, False), (0.95, True)])
+def test_only_a_tight_fleet_favours_far_territories(fill, favoured):
+    points, demand = blobs(0, 150)
+    mixture = fit_mixture(points, OPTIONS, capacity(demand, 5, fill))[-1].mixture
+    order = np.argsort(np.hypot(*(mixture.means - DEPOT).T))
+    assert (mixture.weights[order[-1]] > mixture.weights[order[0]]) == favoured
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e5])
+def test_units_and_bearing_make_no_difference(scale):
+    points, demand = blobs(0, 150)
+    turn = scale * np.array([[0.6, 0.8], [-0.8, 0.6]])
+    options = replace(OPTIONS, means_init=points[:5])
+    moved = replace(OPTIONS, means_init=points[:5] @ turn, depots=DEPOT @ turn)
+    one = fit_mixture(points, options, capacity(demand, 5))
+    other = fit_mixture(points @ turn, moved, capacity(demand * 7, 5))
+    np.testing.assert_allclose(dense(other, -1), dense(one, -1), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "points", [np.tile(DEPOT, (12, 1)), np.outer(np.arange(12.0), [1, 0]), np.eye(2).repeat(6, 0)]
+)
+def test_stops_at_one_place_or_on_a_line_are_fitted(points):
+    history = fit_mixture(points, OPTIONS, capacity(np.ones(12), 5, 0.8))
+    assert np.isfinite([step.objective for step in history]).all()
+    assert history[-1].status is not Status.BEYOND_LIMITS
+
+
+def test_a_stored_step_gives_the_same_scores():
+    step = fit_mixture(blobs(0, 150)[0], OPTIONS)[-1]
+    ran, model = step.mixture, step.model
+    restored = model.restored(Mixture(ran.weights, ran.means, ran.covariances), ran.further())
+    assert np.array_equal(model.components(restored).peaks, model.components(ran).peaks)
