@@ -17,7 +17,6 @@ import pandas as pd
 import roundsman
 from benchmarks.report import isolated, machine, table
 from roundsman._support.arrays import FloatArray
-from roundsman.model.shapes import overlap
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.flow import make_territories
 from roundsman.preparation.preparing import prepare
@@ -67,7 +66,7 @@ def reference_distance(path: Path, settings: dict[str, Any]) -> float:
 def distance_and_overlap(path: Path, settings: dict[str, Any], seed: int) -> tuple[float, float]:
     """Of the territories as EM leaves them, each driven as one trip."""
     plan = roundsman.solve(roundsman.read_stops(path), tidiness=1, seed=seed, **settings)
-    return plan.distance, overlap(plan.problem.stop_points, [trip.stops for trip in plan.trips])
+    return plan.distance, plan.overlap
 
 
 def tidy_rows(data: Path, jobs: Jobs, models: list[str], seeds: int) -> Iterator[Row]:
