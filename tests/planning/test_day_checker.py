@@ -51,7 +51,7 @@ def least_minutes(tasks, vehicle):
 def test_the_day_is_the_shortest_that_keeps_every_time(seed):
     random = np.random.default_rng(seed)
     positions, service = random.integers(-9, 10, 4), random.integers(0, 6, 4).astype(float)
-    windows = (random.integers(3, 35, (4, 4)).cumsum(axis=1) + [[0], [10], [30], [50]]).reshape(
+    windows = (random.integers(3, 35, (4, 4)).cumsum(axis=1) + np.c_[[0, 10, 30, 50]]).reshape(
         4, 2, 2
     )
     vehicle = Vehicle(

@@ -129,7 +129,11 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         sizes = random.multinomial(n_samples, mixture.weights)
         parts = zip(mixture.means, mixture.covariances, sizes, strict=True)
         points = [random.multivariate_normal(*part, method="cholesky") for part in parts]
-        return np.vstack(points), np.repeat(np.arange(len(sizes)), sizes)
+        labels = np.repeat(np.arange(len(sizes)), sizes)
+        if self.noise:  # its mean and variances are those of its box
+            half = np.sqrt(3 * mixture.covariances[-1].diagonal())
+            points[-1] = mixture.means[-1] + random.uniform(-half, half, points[-1].shape)
+        return np.vstack(points), np.where(labels < self.n_components, labels, -1)
 
     def _n_parameters(self) -> int:
         """Those that were fitted."""
