@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.model.trips import Route
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,4 @@ class Start:
     candidates: IntArray  # (N, T) each stop's likeliest territories
     memberships: FloatArray  # (N, T) its soft share in each of them
     locked: BoolArray | None = None  # (N,) these stay on their vehicle wherever the limits allow
+    routes: tuple[Route, ...] = ()  # a plan to go on from, which need not be whole or legal
