@@ -11,6 +11,7 @@ from roundsman.plots.lessons_em import (
     membership_walk_figure,
 )
 from roundsman.plots.lessons_practice import (
+    driving_figure,
     failure_figure,
     maxima_figure,
     price_curve_figure,
@@ -24,6 +25,7 @@ __all__ = [
     "bound_figure",
     "bound_road_figure",
     "density_figure",
+    "driving_figure",
     "failure_figure",
     "history_figure",
     "limit_curve_figure",

@@ -2,6 +2,16 @@
 
 from roundsman.territories.features import feature_points
 from roundsman.territories.fitting import fit_territories, fit_unconstrained
-from roundsman.territories.options import TerritoryOptions
+from roundsman.territories.handover import search_start, with_route_step
+from roundsman.territories.options import TerritoryOptions, fit_options_for, stop_weights
 
-__all__ = ["TerritoryOptions", "feature_points", "fit_territories", "fit_unconstrained"]
+__all__ = [
+    "TerritoryOptions",
+    "feature_points",
+    "fit_options_for",
+    "fit_territories",
+    "fit_unconstrained",
+    "search_start",
+    "stop_weights",
+    "with_route_step",
+]

@@ -3,30 +3,36 @@
 import time
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from roundsman import routing
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
+from roundsman.assignment.rounding.contiguous import make_contiguous
 from roundsman.errors import NoPlanError
 from roundsman.mixture.clustering import cluster
-from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import TOLERANCE, Constraints, Limit
 from roundsman.model.problem import Problem
-from roundsman.preparation import trip_counts
 from roundsman.preparation.refusals import no_packing
-from roundsman.settings import CovarianceType, ModelName
-from roundsman.territories import keeping, reach, sizing
+from roundsman.settings import CovarianceType, ModelName, Shape
+from roundsman.territories import keeping, reach, serving, starts
+from roundsman.territories.contiguity import in_one_piece
 from roundsman.territories.features import feature_points
-from roundsman.territories.options import TerritoryOptions
-from roundsman.territories.result import Territories
-from roundsman.territories.starts import chosen_means
+from roundsman.territories.fleet_choice import has_a_choice
+from roundsman.territories.options import TerritoryOptions, fit_options_for, stop_weights
+from roundsman.territories.result import Fit, Territories
+from roundsman.territories.sizing import Sizing
+from roundsman.territories.zoned import fit_zones
 
 _MOST_ATTEMPTS = 8
+_LEAST_SHARE = 0.25  # of the seconds, for an attempt that starts late
+_FILL = 0.98  # of the room, when optional stops are more than fit; less at each attempt
+# No route search can stand in for contiguous territories, so they may take the search's time too.
+_CONTIGUOUS_SHARE = 2.0
 
 
 def fit_territories(
@@ -40,8 +46,19 @@ def fit_territories(
     points, names = feature_points(problem, options.features)
     _warm_up(problem, points, options.fit, progress)
     started = time.monotonic()
-    history = _Attempts(problem, points, options, progress, executor).fit()
-    return _territories(problem, history, names, time.monotonic() - started)
+    attempts = _Attempts(problem, points, options, progress, executor)
+    firm = problem.kept is None or not keeping.overfull(problem)
+    try:
+        fit = attempts.fit(firm)
+    except NoPlanError:
+        if problem.kept is None or not firm:
+            raise
+        fit = attempts.fit(firm=False)
+    notices = (*_idle_notices(problem, fit), *fit.history.notices)
+    if problem.zoning is None:
+        notices += starts.means_notices(options.means, len(fit.vehicles))
+    seconds = time.monotonic() - started
+    return Territories(fit.labels, fit.vehicles, fit.history, names, notices, seconds)
 
 
 def fit_unconstrained(
@@ -51,11 +68,13 @@ def fit_unconstrained(
     progress: Progress | None = None,
 ) -> Territories:
     """The same run from the same start, with no limit or rule."""
-    started, history = time.monotonic(), territories.history
-    means = history[0].mixture.means
-    fit = replace(options.starting_now(), n_components=len(means), means_init=means, n_init=1)
-    free = cluster(history.points, fit, progress=progress)
-    return _territories(problem, free, territories.feature_names, time.monotonic() - started)
+    started, history, vehicles = time.monotonic(), territories.history, territories.vehicles
+    fit = fit_options_for(problem, options.starting_now(), vehicles)
+    fit = replace(fit, means_init=history[0].mixture.means, n_init=1, held_means={}, updates=())
+    free = cluster(history.points, fit, sample_weight=history.sample_weight, progress=progress)
+    labels, seconds = free[-1].labels, time.monotonic() - started
+    assert labels is not None
+    return Territories(labels, vehicles, free, territories.feature_names, (), seconds)
 
 
 class _Attempts:
@@ -71,110 +90,141 @@ class _Attempts:
     ) -> None:
         self.problem, self.points, self.wanted = problem, points, wanted
         self.progress, self.executor = progress, executor
-        self.options = wanted.starting_now()
-        self.first = sizing.first_count(problem, points, wanted, executor)
-        self.enough = sizing.most_count(problem)
-        self.most = self.enough if wanted.count is None else self.first
+        self.deadline = wanted.starting_now().deadline
 
-    def fit(self) -> History:
-        if self.problem.kept is not None and keeping.overfull(self.problem):
-            return self._grow(firm=False)
-        try:
-            return self._grow(firm=True)
-        except NoPlanError:
-            if self.problem.kept is None:
-                raise
-        return self._grow(firm=False)
-
-    def _grow(self, firm: bool) -> History:
-        size = self.first
+    def fit(self, firm: bool) -> Fit:
+        """If ``firm``, no stop of a kept plan changes vehicle."""
+        problem = self.problem
+        if problem.zoning is not None:
+            zoned = fit_zones(problem, self.points, self._options(), firm, self.progress)
+            return self._joined(zoned, reach.Survey([]))[0]
+        worth = serving.worth_serving(problem)
+        sizing = Sizing(problem, self.points, worth, self.wanted, self.executor)
+        size, fill, legal = sizing.first, _FILL, None
         for attempt in range(_MOST_ATTEMPTS):
-            last = size == self.most or attempt == _MOST_ATTEMPTS - 1
+            vehicles = sizing.vehicles(size)
+            served = serving.within_room(problem, vehicles, worth, fill)
+            last = size == sizing.most or attempt == _MOST_ATTEMPTS - 1
             try:
-                history, needed = self._attempt(size, firm, last or self._late())
+                fit, needed = self._attempt(vehicles, served, firm, last or self._late())
             except NoPlanError as error:
-                if last or self.progress.stopping:
-                    raise self._explained(error, size) from None
+                may_drop = problem.optional[served].any() and attempt < _MOST_ATTEMPTS - 1
+                if (last and not may_drop) or self.progress.stopping:
+                    if legal is not None:
+                        break
+                    raise self._explained(error, sizing, vehicles) from None
+                fill *= _FILL ** (2**attempt) if last else 1.0
                 needed = size + max(1, size // 30) * 2 ** max(attempt - 1, 0)
             else:
+                legal = fit or legal
                 if needed <= size:
                     break
-            size = min(needed, self.most)
-        return history
+            size = min(needed, sizing.most)
+        assert legal is not None
+        return legal
 
-    def _attempt(self, size: int, firm: bool, last: bool) -> tuple[History, int]:
-        """A fit with this many territories, and how many its tours turn out to need."""
-        problem = self.problem
-        vehicles = trip_counts.share_out(problem, size)
+    def _attempt(
+        self, vehicles: IntArray, served: BoolArray, firm: bool, last: bool
+    ) -> tuple[Fit | None, int]:
+        """A fit on these vehicles, and how many territories its tours turn out to need."""
+        problem, size = self.problem, len(vehicles)
+        options = fit_options_for(problem, self._options(), vehicles)
+        fit = self._clustered(vehicles, served, firm, options, self.wanted.patience * last)
+        tours = reach.survey(problem, fit.labels, vehicles)
+        if not last and tours.trips_needed > size and tours.limits.strain > 1 + TOLERANCE:
+            return None if problem.contiguous else fit, tours.trips_needed
+        fit, tours = self._joined(*reach.shorten(problem, fit, tours, options, self.progress))
+        # The route search mends a small excess better than another territory does, if it may.
+        most = 1 + TOLERANCE if problem.contiguous else 1.1
+        short = not last and tours.limits.strain > most and (problem.contiguous or not self._late())
+        return fit, size + max(1, size // 10) if short else size
+
+    def _clustered(
+        self,
+        vehicles: IntArray,
+        served: BoolArray,
+        firm: bool,
+        options: FitOptions,
+        patience: float,
+    ) -> Fit:
+        problem, points = self.problem, self.points
         hold = keeping.firm_hold if firm else keeping.loose_hold
-        constraints = problem.constraints.for_territories(vehicles) + hold(problem, vehicles)
-        options = replace(self.options, n_components=size)
-        means = chosen_means(problem, self.points, vehicles, options, self.wanted.means)
-        if means is not None:
-            options = replace(options, means_init=means, n_init=1)
+        constraints = serving.trip_constraints(problem).for_territories(vehicles)
+        constraints = serving.only_over(served, constraints + hold(problem, vehicles))
+        means = starts.given_means(problem, points, self.wanted.means or (), len(vehicles))
+        if means is None:
+            means = starts.steered_means(problem, points, served, vehicles, options)
         history = cluster(
-            self.points,
-            options,
+            points,
+            options if means is None else replace(options, means_init=means, n_init=1),
             constraints,
+            sample_weight=stop_weights(problem, vehicles, served),
             progress=self.progress,
             executor=self.executor,
-            patience=self.wanted.patience if last else 0.0,
+            patience=patience,
         )
-        if not problem.fleet.limits_driving:
-            return history, size
-        tours = reach.survey(problem, history, vehicles)
-        if not last and tours.trips_needed > size and tours.strain > 1 + TOLERANCE:
-            return history, tours.trips_needed
-        history, tours = reach.shorten(problem, history, tours, options, constraints, self.progress)
-        # The route search mends a small excess better than another territory does.
-        short = not (last or self._late()) and tours.strain > 1.1
-        return history, size + max(1, size // 10) if short else size
+        return Fit(history, vehicles, served, constraints)
+
+    def _joined(self, fit: Fit, tours: reach.Survey) -> tuple[Fit, reach.Survey]:
+        if not self.problem.contiguous:
+            return fit, tours
+        deadline = self.wanted.starting_now(_CONTIGUOUS_SHARE).deadline
+        return in_one_piece(self.problem, fit, tours, deadline, self.progress)
+
+    def _options(self) -> FitOptions:
+        options = self.wanted.starting_now(_LEAST_SHARE)
+        if options.deadline is None or self.deadline is None:
+            return options
+        return replace(options, deadline=max(options.deadline, self.deadline))
 
     def _late(self) -> bool:
-        deadline = self.options.deadline
-        return self.progress.stopping or (deadline is not None and time.monotonic() > deadline)
+        late = self.deadline is not None and time.monotonic() > self.deadline
+        return late or self.progress.stopping
 
-    def _explained(self, error: NoPlanError, size: int) -> NoPlanError:
-        """Failing with these territories proves nothing if the fleet could drive more."""
+    def _explained(self, error: NoPlanError, sizing: Sizing, vehicles: IntArray) -> NoPlanError:
+        """Failing on these vehicles and stops proves nothing if a plan could use others."""
         problem = self.problem
-        if size < self.enough and self.wanted.count is None:
+        if problem.optional.any() or not sizing.is_exhaustive(vehicles):
             return NoPlanError(error.reason, proved=False)
-        if size < self.enough:
-            advice = "Or ask for more territories: the fleet could drive them."
-            return NoPlanError(f"{error.reason} {advice}", error.proved)
-        rules = replace(problem.rules, penalties=())
-        return no_packing(problem, error.proved) if problem.capacity and not rules else error
+        only_capacity = problem.capacity and not (problem.rules.hard or problem.contiguous)
+        if only_capacity and problem.pickup is None and len(vehicles) >= sizing.enough:
+            return no_packing(problem, error.proved)
+        return error
 
 
-def _territories(
-    problem: Problem, history: History, names: tuple[str, ...], seconds: float
-) -> Territories:
-    last = history[-1]
-    assert last.labels is not None
-    vehicles = trip_counts.share_out(problem, len(last.counts))
-    idle = np.setdiff1d(np.arange(problem.fleet.size or 0), vehicles[last.counts > 0]) + 1
-    notices = []
-    if len(idle):
-        places = count(len(np.unique(problem.stops.coordinates, axis=0)), "address", "addresses")
-        who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
-        notices.append(f"{who} idle: under these settings the {places} give no more territories.")
-    return Territories(last.labels, vehicles, history, names, tuple(notices), seconds)
+def _idle_notices(problem: Problem, fit: Fit) -> tuple[str, ...]:
+    if problem.zoning is not None or has_a_choice(problem) or not fit.served.all():
+        return ()  # nothing that needs explaining; the plan lists them
+    idle = np.setdiff1d(np.arange(problem.fleet.size or 0), fit.vehicles[fit.labels]) + 1
+    if not len(idle):
+        return ()
+    places = count(len(np.unique(problem.stops.coordinates, axis=0)), "address", "addresses")
+    who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
+    return (f"{who} idle: under these settings the {places} give no more territories.",)
 
 
 def _warm_up(problem: Problem, points: FloatArray, options: FitOptions, progress: Progress) -> None:
     """Compile before the clock starts, so that a first run is as good as any other."""
     progress.report("Starting the solver (the first start compiles it)", 0.0)
-    limited = bool(problem.constraints.limits or problem.fleet.limits_driving)
-    _fit_a_toy(options.model, options.covariance_type, points.shape[1], limited)
-    if problem.fleet.limits_driving:
+    limited = bool(problem.constraints.limits or reach.matters(problem))
+    kind = options.model, options.shape, options.covariance_type
+    _fit_a_toy(*kind, points.shape[1], limited, problem.contiguous)
+    if reach.matters(problem):
         routing.tour(problem, np.arange(min(len(points), 8)))
 
 
 @cache
 def _fit_a_toy(
-    model: ModelName, covariance_type: CovarianceType, n_features: int, limited: bool
+    model: ModelName,
+    shape: Shape,
+    covariance_type: CovarianceType,
+    n_features: int,
+    limited: bool,
+    contiguous: bool,
 ) -> None:
     points = np.random.default_rng(0).normal(size=(24, n_features))
-    limits = (Limit("toy", np.ones(24), np.array([4.0, 21.0])),) if limited else ()
-    options = FitOptions(n_components=2, model=model, covariance_type=covariance_type, max_iter=2)
-    cluster(points, options, Constraints(limits=limits))
+    rules = Constraints((Limit("toy", np.ones(24), np.array([4.0, 21.0])),) if limited else ())
+    options = FitOptions(2, model, covariance_type, max_iter=2, shape=shape, depots=np.zeros(2))
+    history = cluster(points, options, rules)
+    if contiguous and (labels := history[-1].labels) is not None:
+        make_contiguous(partial(history.log_memberships, -1), points[:, :2], labels, 2, rules)

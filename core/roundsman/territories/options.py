@@ -3,19 +3,60 @@
 import time
 from dataclasses import dataclass, replace
 
-from roundsman._support.arrays import Point
+import numpy as np
+
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point
 from roundsman.mixture.options import FitOptions
+from roundsman.model.problem import Problem
+
+_LIGHTEST = 1e-3  # of the mean weight
 
 
 @dataclass(frozen=True, eq=False)
 class TerritoryOptions:
-    fit: FitOptions  # its number of components and its deadline are set for each attempt
+    fit: FitOptions  # `fit_options_for` and the deadline complete it for each attempt
     count: int | None = None  # K; None for as many as the fleet needs
     means: tuple[Point, ...] | None = None  # to start from, in the stops' coordinates
     features: tuple[str, ...] = ()  # columns to cluster on besides the position
     seconds: float | None = None
     patience: float = 0.0  # further seconds that the last rounding may take
 
-    def starting_now(self) -> FitOptions:
-        deadline = None if self.seconds is None else time.monotonic() + self.seconds
+    def starting_now(self, share: float = 1.0) -> FitOptions:
+        """With a deadline after this share of the seconds."""
+        deadline = None if self.seconds is None else time.monotonic() + share * self.seconds
         return replace(self.fit, deadline=deadline)
+
+
+def fit_options_for(problem: Problem, options: FitOptions, vehicles: IntArray) -> FitOptions:
+    """For territories on these vehicles: their number and depots, and the rules that steer EM."""
+    fleet, rules = problem.fleet, problem.rules
+    starts = np.array([kind.start for kind in fleet.kinds])[fleet.kind_of(vehicles)]
+    held = {
+        hold.territory: problem.projection.to_plane(np.array([hold.position]))[0]
+        for hold in rules.holds
+        if hold.territory < len(vehicles)
+    }
+    return replace(
+        options,
+        n_components=len(vehicles),
+        depots=problem.depot_points[starts],
+        held_means=held,
+        updates=tuple((update.name, update.function) for update in rules.updates),
+    )
+
+
+def stop_weights(problem: Problem, vehicles: IntArray, served: BoolArray) -> FloatArray | None:
+    """EM's sample weights, or None for all alike. Only a stop that is not ``served`` has 0.
+
+    A price is charged per unit of load over weight. For contiguous territories each stop weighs
+    its load under the tightest limit, so light and heavy stops pay alike and see one border.
+    """
+    limits = [
+        limit
+        for limit in problem.constraints.limits
+        if limit.values.min() >= 0 and limit.values.any() and limit.upper.min() > 0
+    ]
+    if not (problem.contiguous and limits):
+        return None if served.all() else served.astype(np.float64)
+    loads = min(limits, key=lambda each: each.upper_for(vehicles).sum() / each.values.sum()).values
+    return np.where(served, np.maximum(loads / loads.mean(), _LIGHTEST), 0.0)

@@ -1,4 +1,4 @@
-"""How far a driver can go, as a price inside EM.
+"""The day's limits on driving and time, as prices inside EM.
 
 A tour's length is not linear in the memberships, so it is estimated. Each stop carries half of
 the two legs beside it in its territory's real tour. Each territory may hold as much of that as
@@ -8,124 +8,211 @@ tours refresh the estimate. Only the final routes prove the limit.
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from roundsman import routing
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.phrases import number
+from roundsman._support.phrases import clock, number
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
 from roundsman.mixture.clustering import resume
-from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
-from roundsman.model.constraints import TOLERANCE, Constraints, Limit
+from roundsman.model.constraints import TOLERANCE, Limit
+from roundsman.model.evenness import EVEN_BAND
 from roundsman.model.problem import Problem
+from roundsman.model.travel import Measure
+from roundsman.routing.touring import members
+from roundsman.territories import workload
+from roundsman.territories.bands import busiest_bands, due_within
+from roundsman.territories.result import Fit
 
 _REFRESHES = 6
 _AIM = 0.96  # of the limit, since the estimate errs both ways
 _PLANNED_USE = 0.92  # of the limit, when counting how many trips it takes
 _LEEWAY = 1.04  # the room that the estimate is given over the stops' total share
-
-Measure = Callable[[IntArray, IntArray], FloatArray]
+_EVEN_LEEWAY = 1.005
+_EVEN_ENOUGH = 0.6 * EVEN_BAND
 
 
 class Usage(NamedTuple):
-    """How real tours use one limit on driving, in its own unit."""
+    """How real tours use one limit, in its own unit."""
 
     name: str
     most: FloatArray  # (K,)
     shares: FloatArray  # (N,) what a stop takes itself, and half the legs to its neighbours
     stems: FloatArray  # (K,) the legs from and to the depot
     totals: FloatArray  # (K,)
+    even: bool = False  # ``most`` is an even share, to be neither passed nor missed
 
     @property
     def strain(self) -> float:
-        """The fullest tour as a multiple of its limit."""
-        return float((self.totals / self.most).max())
+        """The fullest tour as a multiple of its limit. Above 1, something has to give."""
+        ratios = (self.totals / np.maximum(self.most, 1e-300))[self.totals > 0]
+        if self.even:
+            return 1 + float(np.abs(ratios - 1).max(initial=0.0)) - _EVEN_ENOUGH
+        return float(ratios.max(initial=0.0))
 
     @property
     def trips_needed(self) -> int:
         """About how many trips would keep within the limit."""
-        room = np.maximum(_PLANNED_USE * self.most - self.stems, 0.15 * self.most)
-        return math.ceil(float(((self.totals - self.stems) / room).sum()))
+        most = np.maximum(self.most, np.median(self.most) / 4) + 1e-300
+        room = np.maximum(_PLANNED_USE * most - self.stems, 0.15 * most)
+        return math.ceil(min(((self.totals - self.stems) / room).sum(), len(self.shares)))
+
+    @property
+    def estimate(self) -> Limit:
+        aim, leeway = (1.0, _EVEN_LEEWAY) if self.even else (_AIM, _LEEWAY)
+        most = np.minimum(self.most, 2 * self.totals.sum())
+        room = np.maximum(aim * most - self.stems, np.median(self.shares))
+        # Where the limit cannot be met, the shortfall is spread evenly, which evens out the tours.
+        shortfall = max(leeway * self.shares.sum() - room.sum(), 0.0)
+        return Limit(self.name, self.shares, room + shortfall / len(room))
+
+    @property
+    def note(self) -> str:
+        """Why this gets a price."""
+        if self.even:
+            return "The real tours make uneven days, so each stop's working minutes get a price."
+        fullest = (self.totals / np.maximum(self.most, 1e-300)).argmax()
+        return (
+            f"The real tour of territory {fullest + 1} needs {number(self.totals[fullest])} of the "
+            f"{number(self.most[fullest])} that it has for “{self.name}”, so each stop's share of "
+            "that gets a price."
+        )
 
 
 class Survey(NamedTuple):
-    vehicles: IntArray  # (K,)
     usages: list[Usage]
 
     @property
     def strain(self) -> float:
-        return max(usage.strain for usage in self.usages)
+        return max((usage.strain for usage in self.usages), default=0.0)
+
+    @property
+    def limits(self) -> "Survey":
+        """Without evenness, which more territories do not help."""
+        return Survey([usage for usage in self.usages if not usage.even])
 
     @property
     def trips_needed(self) -> int:
-        return max(usage.trips_needed for usage in self.usages)
+        return max((usage.trips_needed for usage in self.limits.usages), default=0)
+
+    @property
+    def aims(self) -> tuple[Limit, ...]:
+        return tuple(usage.estimate for usage in self.usages if usage.shares.any())
 
 
-def survey(problem: Problem, history: History, vehicles: IntArray) -> Survey:
-    """Drive each territory of the history's last step."""
-    labels, travel = history[-1].labels, problem.travel
-    assert labels is not None
-    paths = list(map(problem.path, vehicles, routing.tours(problem, labels, len(vehicles))))
+def matters(problem: Problem) -> bool:
+    """Whether the length of a territory's tour can count against it."""
+    return problem.fleet.limits_driving or problem.may_wait or problem.even_minutes
 
-    def usage(name: str, most: list[float], measure: Measure, own: FloatArray | float) -> Usage:
-        shares, stems = np.zeros(len(labels)) + own, np.zeros(len(paths))
-        for territory, path in enumerate(paths):
+
+def survey(problem: Problem, labels: IntArray, vehicles: IntArray) -> Survey:
+    """Drive each territory."""
+    return Survey(list(_usages(problem, labels, vehicles)) if matters(problem) else [])
+
+
+def shorten(
+    problem: Problem, fit: Fit, tours: Survey, options: FitOptions, progress: Progress
+) -> tuple[Fit, Survey]:
+    """Let territories give way until their tours are within reach. Returns the nearest attempt."""
+    best = fit, tours
+    for done in range(_REFRESHES):
+        late = options.deadline is not None and time.monotonic() > options.deadline
+        if tours.strain <= 1 + TOLERANCE or progress.stopping or (late and done):
+            break
+        note = max(tours.usages, key=lambda usage: usage.strain).note
+        try:
+            history = resume(
+                *(fit.history, options, fit.constraints, "refresh", note),
+                aims=tours.aims,
+                progress=progress,
+            )
+        except NoPlanError:
+            break
+        fit = fit._replace(history=history)
+        tours = survey(problem, fit.labels, fit.vehicles)
+        if tours.strain < best[1].strain:
+            best = fit, tours
+    return best
+
+
+def _usages(problem: Problem, labels: IntArray, vehicles: IntArray) -> Iterator[Usage]:
+    travel, drivers = problem.travel, list(map(problem.fleet.vehicle, vehicles))
+    paths = _paths(problem, labels, vehicles)
+    each_trip = np.array([driver.max_trip_distance for driver in drivers])
+    each_day = np.array([driver.max_distance for driver in drivers])
+    if np.isfinite([each_trip, each_day]).any():
+        shares, stems, totals = _measured(paths, labels, travel.distances, problem.stop_allowance)
+        most = np.minimum(each_trip, _part_of_day(problem, each_day, vehicles, totals))
+        yield Usage("Distance between stops", most, shares, stems, totals)
+    if not travel.has_clock:
+        return
+    shares, stems, totals = _measured(paths, labels, travel.minutes, problem.service)
+    reloads = (np.bincount(vehicles) - 1)[vehicles] * [driver.reload_minutes for driver in drivers]
+    days = np.array([workload.day_minutes(problem, driver) for driver in drivers])
+    if np.isfinite(days).any():
+        most = _part_of_day(problem, np.maximum(days - reloads, days / 4), vehicles, totals)
+        yield Usage("Working minutes", most, shares, stems, totals)
+    if problem.even_minutes and totals.any():
+        mean = totals.sum() / len(np.unique(vehicles[totals > 0]))
+        most = mean * _shares_of_vehicle(vehicles, totals)
+        yield Usage("Even working minutes", most, shares, stems, totals, even=True)
+    for band in busiest_bands(problem, shares):
+        yield _usage_of_band(problem, labels, vehicles, band)
+
+
+def _usage_of_band(
+    problem: Problem, labels: IntArray, vehicles: IntArray, band: tuple[float, float]
+) -> Usage:
+    """The stops that are due within a band of the day must be toured within it."""
+    due = np.where(due_within(problem, band), labels, -1)
+    paths = _paths(problem, due, vehicles)
+    shares, stems, totals = _measured(paths, due, problem.travel.minutes, problem.service)
+    first, last = np.transpose(
+        [workload.hours(problem, problem.fleet.vehicle(v)) for v in vehicles]
+    )
+    minutes = np.maximum(np.minimum(last, band[1]) - np.maximum(first, band[0]), 0.0)
+    minutes += max(problem.service[due >= 0].max(), 1.0)  # the last need only have begun
+    most = _part_of_day(problem, minutes, vehicles, totals - stems)
+    since = f"from {clock(band[0])} to" if math.isfinite(band[0]) else "by"
+    name = f"Minutes due {since} {clock(band[1])}"
+    return Usage(name, most, shares, 0 * stems, totals - stems)
+
+
+def _paths(problem: Problem, labels: IntArray, vehicles: IntArray) -> list[IntArray]:
+    last = np.append(vehicles[1:] != vehicles[:-1], True)
+    territories = zip(vehicles, members(labels, len(vehicles)), last, strict=True)
+    return [
+        problem.path(vehicle, routing.tour(problem, stops, vehicle), ends) if len(stops) else stops
+        for vehicle, stops, ends in territories
+    ]
+
+
+def _measured(
+    paths: list[IntArray], labels: IntArray, measure: Measure, own: FloatArray | float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """A `Usage`'s shares, stems and totals."""
+    shares, stems = np.where(labels >= 0, own, 0.0), np.zeros(len(paths))
+    for territory, path in enumerate(paths):
+        if len(path):
             legs = measure(path[:-1], path[1:])
             stems[territory] = legs[0] + legs[-1]
             legs[[0, -1]] = 0.0
             shares[path[1:-1]] += (legs[:-1] + legs[1:]) / 2
-        totals = stems + np.bincount(labels, shares, len(paths))
-        return Usage(name, np.array(most), shares, stems, totals)
-
-    drivers, usages = list(map(problem.fleet.vehicle, vehicles)), []
-    if min(most := [driver.max_trip_distance for driver in drivers]) < math.inf:
-        allowance = problem.stop_allowance
-        usages.append(usage("distance between stops", most, travel.distances, allowance))
-    if min(most := [driver.max_minutes for driver in drivers]) < math.inf:
-        usages.append(usage("minutes at and between stops", most, travel.minutes, problem.service))
-    return Survey(vehicles, usages)
+    return shares, stems, stems + np.bincount(labels + 1, shares, len(paths) + 1)[1:]
 
 
-def shorten(
-    problem: Problem,
-    history: History,
-    tours: Survey,
-    options: FitOptions,
-    constraints: Constraints,
-    progress: Progress,
-) -> tuple[History, Survey]:
-    """Let territories give way until their tours are within reach. Returns the nearest attempt."""
-    best = history, tours
-    for _ in range(_REFRESHES):
-        late = options.deadline is not None and time.monotonic() > options.deadline
-        if tours.strain <= 1 + TOLERANCE or progress.stopping or late:
-            break
-        worst = max(tours.usages, key=lambda usage: usage.strain)
-        fullest = (worst.totals / worst.most).argmax()
-        note = (
-            f"The longest real tour needs {number(worst.totals[fullest])} of the "
-            f"{number(worst.most[fullest])} allowed, so each stop's share of its tour gets a price."
-        )
-        aims = tuple(map(_estimate, tours.usages))
-        try:
-            history = resume(
-                history, options, constraints, "refresh", note, aims=aims, progress=progress
-            )
-        except NoPlanError:
-            break
-        tours = survey(problem, history, tours.vehicles)
-        if tours.strain < best[1].strain:
-            best = history, tours
-    return best
+def _part_of_day(
+    problem: Problem, days: FloatArray, vehicles: IntArray, totals: FloatArray
+) -> FloatArray:
+    """(K,) what each trip has of its vehicle's day. In an open fleet each can have a day."""
+    return days if problem.fleet.size is None else days * _shares_of_vehicle(vehicles, totals)
 
 
-def _estimate(usage: Usage) -> Limit:
-    room = np.maximum(_AIM * usage.most - usage.stems, np.median(usage.shares))
-    # Where the limit cannot be met, the shortfall is spread evenly, which evens out the tours.
-    shortfall = max(_LEEWAY * usage.shares.sum() - room.sum(), 0.0)
-    return Limit(usage.name, usage.shares, room + shortfall / len(room))
+def _shares_of_vehicle(vehicles: IntArray, totals: FloatArray) -> FloatArray:
+    weights = totals + 1e-6 * totals.mean() + 1e-300
+    return np.asarray(weights / np.bincount(vehicles, weights)[vehicles])

@@ -1,9 +1,13 @@
 """The outcome of EM on a problem."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from roundsman._support.arrays import IntArray
+import numpy as np
+
+from roundsman._support.arrays import BoolArray, IntArray
 from roundsman.mixture.history import History
+from roundsman.model.constraints import Constraints
 
 
 @dataclass(frozen=True, eq=False)
@@ -11,7 +15,8 @@ class Territories:
     """K territories, each to be driven as one trip.
 
     ``history.points`` holds the stops' x and y on the problem's flat map, then any further
-    features, scaled. The history ends on the step that gave ``labels``.
+    features, scaled. The history ends on the step that gave ``labels``. An optional stop may have
+    no territory: its label is −1, and in the history its sample weight is 0.
     """
 
     labels: IntArray  # (N,) each stop's territory, legal under every rule on who shares a trip
@@ -23,3 +28,18 @@ class Territories:
 
     def __len__(self) -> int:
         return len(self.vehicles)
+
+
+class Fit(NamedTuple):
+    """One attempt at territories, with what it takes to go on from it."""
+
+    history: History
+    vehicles: IntArray  # (K,)
+    served: BoolArray  # (N,) the stops that get a territory
+    constraints: Constraints  # over these territories and stops
+
+    @property
+    def labels(self) -> IntArray:
+        labels = self.history[-1].labels
+        assert labels is not None
+        return np.where(self.served, labels, -1)

@@ -1,55 +1,115 @@
-"""How many territories to fit."""
+"""How many territories to fit, and on which vehicles."""
 
 import math
 from concurrent.futures import Executor
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.phrases import count
+from roundsman.errors import InputError
 from roundsman.mixture.selection import choose_by_bic
 from roundsman.model.problem import Problem
 from roundsman.preparation import trip_counts
+from roundsman.territories.fleet_choice import FleetChoice, has_a_choice
 from roundsman.territories.options import TerritoryOptions
+from roundsman.territories.serving import PICKUPS, trip_constraints
 
 
-def first_count(
-    problem: Problem, points: FloatArray, options: TerritoryOptions, executor: Executor | None
-) -> int:
-    """K as the user gave it, or as the limits suggest; BIC's choice when nothing limits a trip."""
-    if options.count is not None:
-        return min(options.count, most_count(problem))
-    if problem.fleet.size is not None and problem.fleet.trips == 1:
-        wanted = problem.fleet.size
-    elif options.means is not None:
-        wanted = len(options.means)
-    elif problem.kept is not None:
-        wanted = max(trip_counts.fewest_trips(problem), _kept_trips(problem))
-    elif problem.fleet.size is not None or _limits_trips(problem):
-        wanted = max(trip_counts.comfortable_trips(problem), problem.fleet.size or 1)
-    else:
-        wanted = max(
-            choose_by_bic(points, options.starting_now(), executor),
-            trip_counts.fewest_trips(problem),
+class Sizing:
+    """K to begin with, the most that it may grow to, and the vehicles for any K."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        points: FloatArray,
+        wanted: BoolArray,
+        options: TerritoryOptions,
+        executor: Executor | None,
+    ) -> None:
+        self.problem, self.options = problem, options
+        self.choice = FleetChoice(problem, wanted) if has_a_choice(problem) else None
+        self.enough = _most_count(problem)
+        held = max((hold.territory + 1 for hold in problem.rules.holds), default=0)
+        size = options.count or max(self._suggested(points, wanted, executor), held)
+        self.first = int(
+            min(max(min(size, self.enough), min(held, size)), problem.fleet.total_trips)
         )
-    return min(max(wanted, trip_counts.named_vehicles(problem)), most_count(problem))
+        self.most = max(self.enough, self.first) if options.count is None else self.first
+        if held > self.first:
+            last = max(problem.rules.holds, key=lambda hold: hold.territory)
+            raise InputError(
+                f"“{last.name}” holds territory {held}, but the job has "
+                f"{count(self.first, 'territory', 'territories')}. Hold another, or ask for more."
+            )
+
+    def vehicles(self, size: int) -> IntArray:
+        if self.choice is None or size > len(self.problem.stops):
+            return trip_counts.share_out(self.problem, size)
+        return self.choice.vehicles(size)
+
+    def is_exhaustive(self, vehicles: IntArray) -> bool:
+        """Whether any legal plan of the user's job would fit into territories on these vehicles."""
+        problem, fleet = self.problem, self.problem.fleet
+        most = trip_counts.most_trips_worth_driving(problem)
+        most = min(most, self.options.count or most)
+        if not _names_vehicles(problem):
+            return len(vehicles) >= min(most, fleet.total_trips)
+        given = np.bincount(vehicles, minlength=_n_vehicles(problem, most))
+        trips = np.array([kind.trips or most for kind in fleet.kinds])
+        return bool((given >= np.minimum(trips[fleet.kind_of(np.arange(len(given)))], most)).all())
+
+    def _suggested(self, points: FloatArray, wanted: BoolArray, executor: Executor | None) -> int:
+        """What the fleet or the limits suggest; BIC's choice when nothing limits a trip."""
+        problem, fleet, means = self.problem, self.problem.fleet, self.options.means
+        if self.choice is not None:
+            return len(means) if means else self.choice.needed
+        if fleet.size is not None and fleet.trips == 1:
+            size = fleet.size
+        elif means:
+            size = len(means)
+        elif problem.kept is not None:
+            size = max(trip_counts.fewest_trips(problem), _kept_trips(problem))
+        elif fleet.size is not None or _limits_trips(problem):
+            size = max(_comfortable_trips(problem, wanted), fleet.size or 1)
+        else:
+            size = choose_by_bic(points[wanted], self.options.starting_now(), executor)
+            size = max(size, trip_counts.fewest_trips(problem))
+        return max(size, trip_counts.named_vehicles(problem))
 
 
-def most_count(problem: Problem) -> int:
+def _most_count(problem: Problem) -> int:
     """A K that is enough for any legal plan: if none exists with these, none exists."""
     most = trip_counts.most_trips_worth_driving(problem)
-    if problem.constraints.names_vehicles or problem.kept is not None:
+    if _names_vehicles(problem):
         # Any of the vehicles may be the one that drives a trip, so each needs its own territories.
-        each = min(problem.fleet.trips or most, most)
-        widths = [len(ban.allowed) for ban in problem.constraints.bans]
-        most = each * (
-            problem.fleet.size or max([trip_counts.named_vehicles(problem), *widths]) + most
-        )
+        most = min(problem.fleet.trips or most, most) * _n_vehicles(problem, most)
     return int(min(most, problem.fleet.total_trips))
+
+
+def _names_vehicles(problem: Problem) -> bool:
+    return problem.constraints.names_vehicles or problem.kept is not None
+
+
+def _n_vehicles(problem: Problem, most_trips: int) -> int:
+    """Of an open fleet, those that the rules tell apart and one more for each trip."""
+    widths = [len(ban.allowed) for ban in problem.constraints.bans]
+    return problem.fleet.size or max([trip_counts.named_vehicles(problem), *widths]) + most_trips
 
 
 def _limits_trips(problem: Problem) -> bool:
     bounded = (np.isfinite(limit.upper).any() for limit in problem.constraints.limits)
-    return any(bounded) or problem.fleet.limits_driving
+    return any(bounded) or problem.fleet.limits_driving or problem.may_wait
+
+
+def _comfortable_trips(problem: Problem, wanted: BoolArray) -> int:
+    """For the ``wanted`` stops, their pick-ups included."""
+    fills = [
+        limit.values[wanted].sum() / limit.upper.mean() / trip_counts.COMFORTABLE_FILL
+        for limit in trip_constraints(problem).limits
+        if limit.upper.min() > 0 and (limit.name == PICKUPS or not wanted.all())
+    ]
+    return max([trip_counts.comfortable_trips(problem) * bool(wanted.all()), *map(round, fills)])
 
 
 def _kept_trips(problem: Problem) -> int:

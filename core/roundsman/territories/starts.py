@@ -1,4 +1,4 @@
-"""Where EM starts when the user, a pin or an earlier plan has a say in it."""
+"""Where EM starts when the user, a pin, an earlier plan or several depots have a say in it."""
 
 from dataclasses import replace
 
@@ -7,58 +7,56 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from roundsman._support.arrays import FloatArray, IntArray, Point
-from roundsman.mixture.fitting import fit_mixture
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point
+from roundsman._support.phrases import count
+from roundsman.mixture.anchoring import anchored_means
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Problem
 from roundsman.preparation.trip_counts import tied_vehicles
 
 
-def chosen_means(
-    problem: Problem,
-    points: FloatArray,
-    vehicles: IntArray,
-    options: FitOptions,
-    given: tuple[Point, ...] | None,
+def given_means(
+    problem: Problem, points: FloatArray, given: tuple[Point, ...], n_territories: int
 ) -> FloatArray | None:
-    """(K, D) starting means, or None to leave them to the seeding."""
-    if given is not None and len(given) == len(vehicles):
-        places = problem.projection.to_plane(np.array(given, dtype=np.float64))
-        _, nearest = KDTree(points[:, :2]).query(places)
-        return np.column_stack([places, points[nearest, 2:]])
-    tied = tied_vehicles(problem, max(problem.fleet.size or 0, int(vehicles.max()) + 1))
-    if (tied < 0).all():
+    """(K, D) the user's means and, if they are too few, stops far from them. None if too many."""
+    if not 0 < len(given) <= n_territories:
         return None
-    anchors = _anchors(points, tied, vehicles, options)
-    limits = () if problem.capacity is None else (problem.capacity,)
-    means = _centres(points, options, len(vehicles), Constraints(limits).for_territories(vehicles))
-    # Each anchor takes the place of the free centre that is nearest to it.
-    anchored = np.array(list(anchors), dtype=np.int64)
-    places = np.reshape(list(anchors.values()), (len(anchors), points.shape[1]))
-    _, taken = linear_sum_assignment(cdist(places, means, "sqeuclidean"))
-    others = np.delete(means, taken, axis=0)
-    means[np.delete(np.arange(len(vehicles)), anchored)] = others
-    means[anchored] = places
+    places = problem.projection.to_plane(np.array(given, dtype=np.float64))
+    nearest = KDTree(points[:, :2]).query(places)[1]
+    means = list(np.column_stack([places, points[nearest, 2:]]))
+    gaps = np.asarray(KDTree(means).query(points)[0])
+    while len(means) < n_territories:
+        # Not the very farthest, which is often a lone stop.
+        means.append(points[np.argsort(gaps, kind="stable")[int(0.9 * len(gaps))]])
+        gaps = np.minimum(gaps, cdist(points, means[-1:])[:, 0])
+    return np.array(means)
+
+
+def means_notices(given: tuple[Point, ...] | None, n_territories: int) -> tuple[str, ...]:
+    if not given or len(given) == n_territories:
+        return ()
+    said = f"There are {count(n_territories, 'territory', 'territories')} for"
+    outcome = "the others were placed for you" if len(given) < n_territories else "none is used"
+    return (f"{said} {count(len(given), 'starting mean')}, so {outcome}.",)
+
+
+def steered_means(
+    problem: Problem, points: FloatArray, served: BoolArray, vehicles: IntArray, options: FitOptions
+) -> FloatArray | None:
+    """(K, D) means near each vehicle's own stops and depots, or None to leave it to the seeding."""
+    tied = tied_vehicles(problem, max(problem.fleet.size or 0, int(vehicles.max()) + 1))[served]
+    drivers = map(problem.fleet.vehicle, vehicles)
+    ends = np.array([(v.start, v.start if v.end is None else v.end) for v in drivers])
+    if (tied < 0).all() and (ends == ends[0]).all():
+        return None
+    capacity = problem.capacity
+    limits = () if capacity is None else (replace(capacity, values=capacity.values[served]),)
+    means = anchored_means(
+        points[served], tied, vehicles, options, Constraints(limits).for_territories(vehicles)
+    )
+    if (ends != ends[0]).any():
+        free = np.flatnonzero(~np.isin(vehicles, tied))
+        ways = cdist(problem.depot_points, means[free, :2])
+        means[free] = means[free[linear_sum_assignment(ways[ends[free]].sum(axis=1))[1]]]
     return means
-
-
-def _anchors(
-    points: FloatArray, tied: IntArray, vehicles: IntArray, options: FitOptions
-) -> dict[int, FloatArray]:
-    """For the territories of each vehicle that has stops tied to it, a place among those stops."""
-    anchors: dict[int, FloatArray] = {}
-    for vehicle in np.intersect1d(tied, vehicles):
-        own, territories = points[tied == vehicle], np.flatnonzero(vehicles == vehicle)
-        centres = _centres(own, options, min(len(territories), len(own)), Constraints())
-        anchors.update(zip(territories.tolist(), centres, strict=False))
-    return anchors
-
-
-def _centres(
-    points: FloatArray, options: FitOptions, n_centres: int, limits: Constraints
-) -> FloatArray:
-    if n_centres == 1:
-        return np.array([points.mean(axis=0)])
-    quick = replace(options, n_components=n_centres, model="kmeans", n_init=1, max_iter=5)
-    return np.array(fit_mixture(points, quick, limits)[-1].mixture.means)

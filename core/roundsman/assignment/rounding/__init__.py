@@ -151,9 +151,6 @@ def _fill_empty_territories(packing: Packing, labels: IntArray, points: FloatArr
 
 
 def _reason(constraints: Constraints, n_territories: int) -> str:
-    kinds = (rules for kind, rules in vars(constraints).items() if kind != "penalties")
+    kinds = vars(replace(constraints.hard, must_serve=())).values()
     names = dict.fromkeys(f"“{rule.name}”" for rules in kinds for rule in rules)
-    return (
-        f"The stops do not go into {count(n_territories, 'trip')} under {listing(names)}. "
-        "Add a vehicle, allow more trips, or ease one of these."
-    )
+    return f"The stops do not go into {count(n_territories, 'trip')} under {listing(names)}."

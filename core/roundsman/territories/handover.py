@@ -1,0 +1,65 @@
+"""Territories as the route search takes them, and with what it made of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from roundsman._support.arrays import BoolArray
+from roundsman._support.phrases import count
+from roundsman.mixture.clustering import labelled_step
+from roundsman.mixture.step import Step
+from roundsman.model.problem import Problem
+from roundsman.model.trips import Route
+from roundsman.routing import Start
+from roundsman.territories.result import Territories
+from roundsman.territories.serving import trip_constraints
+
+_CANDIDATES = 4  # territories per stop whose memberships the search is told
+
+
+def search_start(problem: Problem, territories: Territories) -> Start:
+    history, labels, kept = territories.history, territories.labels, problem.kept
+    candidates, logs = history.log_memberships(len(history) - 1, _CANDIDATES)
+    locked = None if kept is None else (territories.vehicles[labels] == kept) & (labels >= 0)
+    return Start(labels, territories.vehicles, candidates, np.exp(logs), locked)
+
+
+def with_route_step(
+    problem: Problem, territories: Territories, routes: Sequence[Route]
+) -> Territories:
+    """The territories, their history ending on a step that shows which stops the search moved."""
+    history = territories.history
+    if history[-1].kind == "route":
+        history = replace(history, steps=history.steps[:-1])
+    before = history[-1].labels
+    assert before is not None
+    labels, served = before.copy(), np.zeros(len(before), dtype=bool)
+    for route in routes:
+        if len(route.stops):
+            commonest = np.bincount(before[route.stops]).argmax()
+            labels[route.stops] = route.territory if route.territory >= 0 else commonest
+            served[route.stops] = True
+    moved = int(((labels != before) & (territories.labels >= 0)).sum())
+    note = f"The route search moved {count(moved, 'stop')} to another territory."
+    if not moved:
+        note = "Each territory is driven as one trip, and no stop has left its own."
+    if not served.all():
+        note = f"{note if moved else ''} The plan leaves out {count((~served).sum(), 'stop')}."
+    step = labelled_step(history[-1], "route", labels, note.strip())
+    if not served.all() or (territories.labels < 0).any():
+        step = _over_the_served(problem, step, served)
+    return replace(territories, history=history.extended([step]))
+
+
+def _over_the_served(problem: Problem, step: Step, served: BoolArray) -> Step:
+    """With the loads and counts of the stops that the routes visit, and of no others."""
+    assert step.labels is not None
+    whole = {limit.name: limit.values for limit in trip_constraints(problem).limits}
+    labels, size = step.labels[served], len(step.counts)
+    loads = [
+        np.bincount(labels, whole.get(limit.name, limit.values)[served], size)
+        for limit in step.constraints.limits
+    ]
+    counts = np.bincount(labels, minlength=size).astype(np.float64)
+    return replace(step, loads=np.reshape(loads, step.loads.shape), counts=counts)
