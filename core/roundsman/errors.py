@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from roundsman._support.phrases import listing
-
 
 @dataclass(frozen=True)
 class Remedy:
@@ -43,7 +41,7 @@ class NoPlanError(RoundsmanError):
 
     def __str__(self) -> str:
         verdict = "Proved impossible" if self.proved else "No legal plan was found in the time"
-        ways = listing((f"with {remedy.label}" for remedy in self.remedies), most=20, last="or")
+        ways = ", or ".join(f"with {remedy.label}" for remedy in self.remedies)
         return f"{verdict}. {self.reason}" + (f" A legal plan was found {ways}." if ways else "")
 
 

@@ -11,7 +11,8 @@ from roundsman.model.stops import Stops
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
-from roundsman.preparation.preparing import describe, refuse
+from roundsman.preparation.preparing import describe
+from roundsman.preparation.refusals import refuse_impossible
 from roundsman.reading import read_stops
 
 
@@ -33,10 +34,10 @@ def solve(
         stops = read_stops(stops)
     problem = describe(stops, make_settings(stops, **settings))
     try:
-        refuse(problem)
+        refuse_impossible(problem)
         with connect(scheduler) as cluster:
             return make_plan(problem, progress=progress, executor=executor or cluster)
     except NoPlanError as error:
         if progress is not None and progress.stopping:
             raise
-        raise explain_failure(problem, error) from None
+        raise explain_failure(problem, error, progress) from None

@@ -73,7 +73,9 @@ def test_a_stop_is_explained_by_the_rule_in_its_way():
 
 @pytest.mark.parametrize("model", ["gmm", "kmeans"])
 def test_borderline_stops_are_the_most_evenly_split(model):
-    plan = roundsman.solve(town(150), vehicles=4, model=model, tidiness=1, iterations=0)
+    plan = roundsman.solve(
+        town(150), vehicles=4, model=model, shape="free", tidiness=1, iterations=0
+    )
     joint = np.exp(plan.territories.history[-1].mixture.log_joint(plan.problem.stop_points))
     shares = np.sort(joint / joint.sum(axis=1, keepdims=True), axis=1)
     closest = int((shares[:, -1] - shares[:, -2]).argmin())
@@ -183,7 +185,7 @@ def test_a_conflict_that_takes_a_search_is_narrowed_to_its_rules():
 def test_the_offered_distance_limit_works():
     stops = Stops.from_arrays([[10, 0], [-10, 0], [0, 10]])
     offered = re.search(
-        r"max distance raised to ([\d.]+\d)", str(failure(stops, vehicles=2, max_distance=25))
+        r"max distance of ([\d.]+\d)", str(failure(stops, vehicles=2, max_distance=25))
     )
     assert float(offered[1]) == pytest.approx(20 + 200**0.5, abs=1e-3)
     plan = roundsman.solve(

@@ -25,31 +25,23 @@ def on_a_line(demand):
     return Stops.from_arrays([(i + 1, 0) for i in range(len(demand))], demand)
 
 
-def test_too_little_room_gives_the_numbers_and_three_remedies():
+def test_too_little_room_gives_the_numbers_and_calls_its_bounds_bounds():
     message = refusal(on_a_line([90] * 36), vehicles=6, capacity=500)
-    for part in (
-        "3,240",
-        "6 vehicles of 500",
-        "3,000",
-        "7 vehicles",
-        "at least 540",
-        "second trip",
-    ):
-        assert part in message
+    assert "weigh 3,240, but 6 vehicles of 500 carry 3,000" in message
+    assert "lower bound of 7 on the vehicles, or of 540 on the capacity" in message
 
 
-def test_the_suggested_capacity_is_rounded_up():
-    assert "at least 333.34" in refusal(on_a_line([10] * 100), vehicles=3, capacity=300)
+def test_the_bound_on_the_capacity_is_rounded_up():
+    assert "333.34" in refusal(on_a_line([10] * 100), vehicles=3, capacity=300)
 
 
-def test_room_without_a_packing_says_how_many_vehicles_would_do():
-    message = refusal(on_a_line([6, 6, 6]), vehicles=2, capacity=10)
-    assert "no packing exists" in message
-    assert "3 vehicles" in message
+@pytest.mark.parametrize(("demand", "vehicles"), [([6, 6, 6], 2), ([7, 7, 7, 4, 4], 3)])
+def test_room_without_a_packing_is_refused(demand, vehicles):
+    assert "no packing exists" in refusal(on_a_line(demand), vehicles=vehicles, capacity=10)
 
 
 def test_a_stop_heavier_than_any_vehicle_is_named():
-    assert "stop 2 (12)" in refusal(on_a_line([1, 12]), capacity=10)
+    assert "Stop 2 has a load of 12" in refusal(on_a_line([1, 12]), capacity=10)
 
 
 @pytest.mark.parametrize("rules", [(), "pin 1 to 1"])

@@ -37,6 +37,12 @@ class Progress:
         self._stop.set()
         self._cancel.set()
 
+    def aside(self, stage: str) -> "Progress":
+        """For a trial on the way: it ends at its first legal result, or with a `cancel` here."""
+        trial = Progress(lambda _: self.report(stage, 0.0))
+        trial.stop()
+        return trial
+
     @property
     def stopping(self) -> bool:
         return self._stop.is_set()

@@ -4,6 +4,7 @@ from roundsman.advice.costs import rule_costs
 from roundsman.advice.editing import move_stops
 from roundsman.advice.failure import explain_failure
 from roundsman.advice.orders import add_orders, cancel_orders, keeping, moved_stops
+from roundsman.advice.remedies import remedied
 from roundsman.advice.status import rule_status
 from roundsman.advice.why import borderline_stops, explain_stop
 
@@ -16,6 +17,7 @@ __all__ = [
     "keeping",
     "move_stops",
     "moved_stops",
+    "remedied",
     "rule_costs",
     "rule_status",
 ]

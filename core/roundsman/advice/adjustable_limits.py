@@ -1,135 +1,218 @@
-"""The numbers in a job that can be loosened, and the least loosening that gives a plan."""
+"""The numbers in a job that a user can loosen, each as the change that the user would make."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from roundsman._support.phrases import rounded_up
-from roundsman.advice.trials import Trials
-from roundsman.model.constraints import Distinct, Limit
+from roundsman._support.phrases import clock, count
+from roundsman.errors import Remedy
+from roundsman.model.constraints import BALANCE, CAPACITY, Distinct, Limit
 from roundsman.model.problem import Job
 from roundsman.planning.plan import Plan
+from roundsman.preparation.fleets import fleet_table
+from roundsman.preparation.reach import DAYS_DISTANCE, HOURS, MAX_DISTANCE, SHIFT, WINDOWS
+from roundsman.rules import syntax
+from roundsman.rules.parser import parse
+from roundsman.rules.rewriting import figure
+from roundsman.rules.tokens import Line
 
-_MOST_HALVINGS = 10
-_CLOSE_ENOUGH = 0.002
+_KINDS_TO_ADD_TO = 2
+_DAY = 24 * 60
 
 
 @dataclass(frozen=True)
 class AdjustableLimit:
-    """One bound. A lower bound is held negated, so that more is always looser."""
+    """One number, held so that more is looser: a lower bound is negated."""
 
-    name: str
     value: float
-    whole: bool  # only whole numbers make sense
-    set_to: Callable[[float], Job]  # the job with the bound at another value, or inf for none
-    needed: Callable[[Plan], float]  # the tightest value that a given plan obeys
-    lower: bool = False
+    loosest: float  # any more would make no difference
+    remedy: Callable[[float], Remedy]
+    needed: Callable[[Plan], float] | None = None  # the tightest value that a given plan obeys
+    whole: bool = True
+    job: Callable[[float], Job] | None = None  # where the remedy is no change of settings or lines
 
 
-def nearest_value(bound: AdjustableLimit, trials: Trials) -> float | None:
-    """The tightest value of the bound at which a legal plan was found, by bisection."""
-    plan = trials.attempt(bound.set_to(math.inf))
-    if not isinstance(plan, Plan):
-        return None
-    fails, works = bound.value, rounded_up(bound.needed(plan))
-    for _ in range(_MOST_HALVINGS):
-        middle = (fails + works) / 2
-        middle = max(math.floor(middle), math.floor(fails) + 1) if bound.whole else middle
-        if middle >= works or (not bound.whole and works - fails < _CLOSE_ENOUGH * abs(works)):
-            break
-        outcome = trials.attempt(bound.set_to(middle))
-        if outcome is None:
-            break
-        if isinstance(outcome, Plan):
-            works = rounded_up(bound.needed(outcome))
-        else:
-            fails = middle
-    if works <= bound.value:
-        return None
-    return -works + 0.0 if bound.lower else works
+def fleet_sizes(job: Job) -> Iterator[AdjustableLimit]:
+    """More vehicles, then more trips."""
+    fleet, settings, n_stops = job.fleet, job.settings, len(job.stops)
+    if fleet.size is None:
+        return
+    table, size = fleet_table(job.stops, settings.fleet), fleet.size
+    if isinstance(settings.capacity, tuple):
+        sizes = settings.capacity
 
+        def longer_list(vehicles: float) -> Remedy:
+            more = sizes + (max(sizes),) * (int(vehicles) - size)
+            label = f"{len(more)} vehicles, of the capacities {','.join(map(figure, more))}"
+            return Remedy(label, {"capacity": more, "vehicles": settings.vehicles and len(more)})
 
-def adjustable_limits(problem: Job) -> Iterator[AdjustableLimit]:
-    for limit in problem.constraints.limits:
-        if limit.name != "balance":  # a switch, with no number that a user could change
-            yield from _bounds_of_limit(problem, limit)
-    for distinct in problem.constraints.distinct:
-        yield from _bounds_of_distinct(problem, distinct)
-    if math.isfinite(problem.fleet.max_trip_distance):
+        yield AdjustableLimit(size, size + n_stops, longer_list)
+    elif table is None or len(table) == 1:
         yield AdjustableLimit(
-            "max distance",
-            problem.fleet.max_trip_distance,
-            False,
-            lambda value: problem.with_vehicles(max_trip_distance=value),
-            lambda plan: max(
-                t.distance + problem.stop_allowance * len(t.stops) for t in plan.trips
+            size, size + n_stops, lambda n: Remedy(f"{n:.0f} vehicles", {"vehicles": int(n)})
+        )
+    else:
+        by_size = table["capacity"].fillna(math.inf).argsort(kind="stable")[::-1]
+        yield from (_more_of(table, row, n_stops) for row in by_size[:_KINDS_TO_ADD_TO])
+    if fleet.trips is not None:
+        yield AdjustableLimit(fleet.trips, fleet.trips + n_stops, lambda n: _trips(job, int(n)))
+
+
+def _more_of(table: pd.DataFrame, row: int, most: int) -> AdjustableLimit:
+    name, counts = table["name"].iloc[row], table["count"].fillna(1)
+    kind = f"“{name}”" if name else f"line {table.index[row]} of the fleet"
+
+    def remedy(own: float) -> Remedy:
+        changed = table.assign(count=counts.where(np.arange(len(table)) != row, own))
+        return Remedy(f"a count of {own:.0f} for {kind}", {"fleet": changed, "vehicles": None})
+
+    return AdjustableLimit(counts.iloc[row], counts.iloc[row] + most, remedy)
+
+
+def _trips(job: Job, trips: int) -> Remedy:
+    label = f"{count(trips, 'trip')} for each vehicle"
+    return Remedy(label, {"trips": trips, **_column_raised(job, "trips", trips)})
+
+
+def _column_raised(job: Job, column: str, least: float) -> dict[str, pd.DataFrame]:
+    """The fleet table as a setting, if it has cells in this column, which outrank the job's."""
+    table = fleet_table(job.stops, job.settings.fleet)
+    if table is None or table[column].isna().all():
+        return {}
+    return {"fleet": table.assign(**{column: table[column].clip(lower=least)})}
+
+
+def vehicle_limits(job: Job, name: str) -> Iterator[AdjustableLimit]:
+    """Those that loosen the built-in limit of this name."""
+    kinds, stops = job.fleet.kinds, job.stops
+    if name == CAPACITY and len(set(job.fleet.capacities)) == 1:
+        loads = np.append(stops.demand, () if job.pickup is None else job.pickup)
+        yield AdjustableLimit(
+            kinds[0].capacity,
+            loads.sum(),
+            lambda q: Remedy(
+                f"a capacity of {figure(q)}", {"capacity": q, **_column_raised(job, "capacity", q)}
             ),
+            lambda plan: max(trip.schedule.aboard.max() for trip in plan.trips),
+            whole=bool((loads % 1 == 0).all()),
         )
-    if math.isfinite(shift := problem.fleet.max_minutes):
+    if name == MAX_DISTANCE and not job.stop_allowance:  # a typed limit drops the file's allowance
         yield AdjustableLimit(
-            "shift", shift, False, lambda v: problem.with_vehicles(max_minutes=v), _longest_shift
+            job.fleet.max_trip_distance,
+            1e15,
+            lambda d: Remedy(f"a max distance of {figure(d)}", {"max_distance": d}),
+            lambda plan: max(trip.distance for trip in plan.trips),
+            whole=False,
         )
+    if name == DAYS_DISTANCE:
+        yield AdjustableLimit(
+            min(kind.max_distance for kind in kinds),
+            1e15,
+            lambda d: Remedy(
+                f"a max_distance of at least {figure(d)} in the fleet",
+                _column_raised(job, "max_distance", d),
+            ),
+            lambda plan: plan.longest,
+            whole=False,
+        )
+    if name in (SHIFT, HOURS, WINDOWS):
+        yield from _working_time(job, name)
 
 
-def _longest_shift(plan: Plan) -> float:
+def _working_time(job: Job, name: str) -> Iterator[AdjustableLimit]:
+    kinds, settings = job.fleet.kinds, job.settings
+
+    def shift(minutes: float) -> Remedy:
+        typed = {"max_shift_minutes": max(minutes, settings.max_shift_minutes or 0)}
+        changes = _column_raised(job, "max_minutes", minutes)
+        label = f"a shift of {'at least ' * bool(changes)}{figure(minutes)} minutes"
+        return Remedy(label, changes | (typed if settings.max_shift_minutes else {}))
+
+    def ending(time: float) -> Remedy:
+        return Remedy(f"every day open until {clock(time)}", _column_raised(job, "latest", time))
+
+    def starting(negated: float) -> Remedy:
+        time, table = abs(negated), fleet_table(job.stops, settings.fleet)
+        changes: dict[str, object] = {"start": min(time, settings.start)} if settings.start else {}
+        if table is not None and table["earliest"].notna().any():
+            changes["fleet"] = table.assign(earliest=table["earliest"].clip(upper=time))
+        return Remedy(f"a start from {clock(time)}", changes)
+
+    if name == SHIFT:
+        yield AdjustableLimit(min(kind.max_minutes for kind in kinds), 1e7, shift, _longest_day)
+    if name == HOURS and (latest := min(kind.latest for kind in kinds)) < math.inf:
+        yield AdjustableLimit(latest, latest + _DAY, ending, _last_return)
+    if name == WINDOWS and (earliest := max(kind.earliest for kind in kinds)) > 0:
+        yield AdjustableLimit(-earliest, 0.0, starting)
+
+
+def _longest_day(plan: Plan) -> float:
     return max(sum(trip.minutes or 0.0 for trip in day) for day in plan.days.values())
 
 
-def _bounds_of_limit(problem: Job, limit: Limit) -> Iterator[AdjustableLimit]:
-    def totals(plan: Plan) -> list[float]:
-        return [float(limit.values[trip.stops].sum()) for trip in plan.trips]
-
-    whole = bool((limit.values % 1 == 0).all())
-    if len(set(limit.upper)) == 1 and math.isfinite(limit.upper[0]):
-        yield AdjustableLimit(
-            limit.name,
-            float(limit.upper[0]),
-            whole,
-            lambda value: _changed(problem, "limits", limit, upper=np.array([value])),
-            lambda plan: max(totals(plan)),
-        )
-    if math.isfinite(limit.lower):
-        yield AdjustableLimit(
-            limit.name,
-            -limit.lower,
-            whole,
-            lambda value: _changed(problem, "limits", limit, lower=-value),
-            lambda plan: -min(totals(plan)),
-            lower=True,
-        )
+def _last_return(plan: Plan) -> float:
+    return max(float(t.schedule.starts[-1]) for t in plan.trips if t.schedule.starts is not None)
 
 
-def _bounds_of_distinct(problem: Job, distinct: Distinct) -> Iterator[AdjustableLimit]:
-    def varieties(plan: Plan) -> list[int]:
-        return [len(set(distinct.codes[trip.stops].tolist()) - {-1}) for trip in plan.trips]
-
-    if distinct.name.lower().startswith("apart"):  # "apart … from …" has no number to change
+def rule_limits(job: Job, name: str, lines: Mapping[str, Line]) -> Iterator[AdjustableLimit]:
+    """The bounds of the user's rule of this name. ``lines`` are the rule lines, by name."""
+    line = lines.get(name)
+    if name == BALANCE or (line is not None and not isinstance(parse(line), syntax.Bound)):
         return
-    if math.isfinite(distinct.upper):
-        yield AdjustableLimit(
-            distinct.name,
-            distinct.upper,
-            True,
-            lambda value: _changed(problem, "distinct", distinct, upper=value),
-            lambda plan: max(varieties(plan)),
-        )
-    if distinct.lower > 0:
-        yield AdjustableLimit(
-            distinct.name,
-            -distinct.lower,
-            True,
-            lambda value: _changed(problem, "distinct", distinct, lower=max(-value, 0.0)),
-            lambda plan: -min(varieties(plan)),
-            lower=True,
-        )
+    rules: list[Limit | Distinct] = [*job.rules.limits, *job.rules.distinct]
+    for rule in rules:
+        if rule.name == name:
+            yield from (_bound(job, rule, line, sign) for sign in (1, -1) if _has(rule, sign))
 
 
-def _changed(problem: Job, kind: str, rule: Limit | Distinct, **bounds: Any) -> Job:
-    if rule is problem.capacity:
-        return problem.with_vehicles(capacity=float(bounds["upper"][0]))
-    rules = getattr(problem.rules, kind)
-    changes: Any = {kind: tuple(replace(r, **bounds) if r is rule else r for r in rules)}
-    return replace(problem, rules=replace(problem.rules, **changes))
+def _has(rule: Limit | Distinct, sign: int) -> bool:
+    """Whether it has one upper bound (1), or a lower one (−1)."""
+    if sign > 0:
+        return len(np.unique(rule.upper)) == 1 and bool(np.isfinite(rule.upper).all())
+    return rule.lower > (0 if isinstance(rule, Distinct) else -math.inf)
+
+
+def _bound(job: Job, rule: Limit | Distinct, line: Line | None, sign: int) -> AdjustableLimit:
+    values = rule.values if isinstance(rule, Limit) else np.ones(len(rule.codes))
+    lower, upper = rule.lower if _has(rule, -1) else -math.inf, float(np.max(rule.upper))
+
+    def amounts(plan: Plan) -> list[float]:
+        if isinstance(rule, Limit):
+            return [float(values[trip.stops].sum()) for trip in plan.trips]
+        return [len(set(rule.codes[trip.stops].tolist()) - {-1}) for trip in plan.trips]
+
+    def remedy(value: float) -> Remedy:
+        change = f"raised to {figure(value)}" if sign > 0 else f"lowered to {figure(0.0 - value)}"
+        bounds = (lower, value) if sign > 0 else (0.0 - value, upper)
+        rewritten = {} if line is None else {line.text: _with_bounds(line, *bounds)}
+        return Remedy(f"“{rule.name}” {change}", lines=rewritten)
+
+    def in_python(value: float) -> Job:
+        assert isinstance(rule, Limit)
+        new = replace(rule, upper=np.array([value])) if sign > 0 else replace(rule, lower=-value)
+        limits = tuple(new if each is rule else each for each in job.rules.limits)
+        return replace(job, rules=replace(job.rules, limits=limits))
+
+    return AdjustableLimit(
+        upper if sign > 0 else -lower,
+        float(np.maximum(sign * values, 0).sum()),
+        remedy,
+        lambda plan: max(sign * amount for amount in amounts(plan)),
+        whole=bool((values % 1 == 0).all()),
+        job=in_python if line is None else None,
+    )
+
+
+def _with_bounds(line: Line, lower: float, upper: float) -> str:
+    """The line with these bounds around its total, and with its comment."""
+    statement, tokens = parse(line), line.tokens()
+    assert isinstance(statement, syntax.Bound)
+    closing = next(token for token in reversed(tokens) if token.means(")"))
+    total = line.text[statement.measure.start : closing.end]
+    if upper == math.inf:
+        return f"{total} >= {figure(lower)}{line.text[tokens[-1].end :]}"
+    floor = f"{figure(lower)} <= " if lower > -math.inf else ""
+    return f"{floor}{total} <= {figure(upper)}{line.text[tokens[-1].end :]}"

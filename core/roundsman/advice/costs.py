@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 
 from roundsman._support.progress import Progress
 from roundsman.advice.orders import fitted_means
@@ -44,8 +45,11 @@ def rule_costs(
 
 
 def _repeatable(plan: Plan) -> Job:
-    """The job from the plan's own territories, with steps counted so that no clock adds noise."""
-    problem = plan.problem.with_options(means=fitted_means(plan))
+    """The job from the plan's own territories, with steps counted so that no clock adds noise.
+
+    A plan that is being kept is let go: it would hold the stops in place with or without a rule.
+    """
+    problem = replace(plan.problem, kept=None).with_options(means=fitted_means(plan), keep=None)
     if problem.settings.iterations is not None or problem.rules.trip_rules:
         return problem
     return problem.with_options(iterations=40_000 + 40 * len(problem.stops), seconds=None)

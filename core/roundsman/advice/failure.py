@@ -1,48 +1,61 @@
-"""Why a job has no plan, and the nearest job that has one."""
+"""Why a job has no plan, and the nearest jobs that have one."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
-from roundsman._support.phrases import listing, number
-from roundsman.advice.adjustable_limits import adjustable_limits, nearest_value
+from roundsman._support.phrases import listing
+from roundsman._support.progress import Progress
 from roundsman.advice.relaxing import obeying_only, rule_names
-from roundsman.advice.trials import Trials
+from roundsman.advice.remedies import find_remedies
+from roundsman.advice.trials import Outcome, Trials
 from roundsman.errors import NoPlanError
-from roundsman.model.constraints import CAPACITY
 from roundsman.model.problem import Job
 from roundsman.planning.options import budget_seconds
-from roundsman.planning.plan import Plan
+from roundsman.preparation.preparing import rulebook_of
 from roundsman.rules.conflicts import ConflictError, name_conflict, title
 from roundsman.rules.subsets import smallest_conflict
+from roundsman.rules.tokens import Line
 
-_LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0  # for the blame, and again for the remedies
-_MOST_LIMITS = 2
-_MOST_EXTRA_VEHICLES = 3
+_LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0  # for the blame
+_FOR_REMEDIES = 2  # times as long
 
 
-def explain_failure(problem: Job, error: NoPlanError) -> NoPlanError:
-    """``error`` with the rules that are to blame, and values that were tried and gave a plan.
+def explain_failure(
+    problem: Job, error: NoPlanError, progress: Progress | None = None
+) -> NoPlanError:
+    """``error`` with the rules that are to blame, and changes that were tried and gave a plan.
 
     It plans variations of the job for a few seconds, and says only what those showed.
     """
-    seconds = _LEAST_SECONDS
-    if not error.proved and problem.settings.seconds is not None:
-        seconds = max(0.5, 0.025 * problem.settings.seconds)  # the user's own budget is spent
-    elif not error.proved:
-        seconds = min(max(seconds, budget_seconds(problem) or 0), _MOST_SECONDS)
-    names, proved = _blame(problem, error, Trials(seconds))
-    trials = Trials(seconds)
+    seconds = _seconds(problem, error)
+    names, proved = _blame(problem, error, Trials(seconds, progress))
     sentences = [error.reason]
     if not isinstance(error, ConflictError) and len(rule_names(problem)) > 1 and names:
         if proved and (len(names) > 1 or not _is_named(names[0], error, problem)):
             sentences.insert(0, name_conflict(names))
         elif not proved and len(names) < len(rule_names(problem)):
-            sentences.append(f"The trouble lies with {listing(map(title, names), most=20)}.")
-    fleets = list(_more_vehicles(problem, trials))  # first, since it takes the fewest attempts
-    if remedies := [*_looser_limits(problem, names, trials), *fleets]:
-        sentences.append(f"A legal plan was found {', or '.join(remedies)}.")
-    reason = " ".join(sentences)
-    return ConflictError(reason, names) if proved else NoPlanError(reason, error.proved)
+            sentences.append(f"The trouble seems to lie with {listing(map(title, names), 20)}.")
+    entries = rulebook_of(problem.stops, problem.settings).entries
+    lines = {entry.name: entry.source for entry in entries if isinstance(entry.source, Line)}
+    remedies = find_remedies(problem, names, lines, Trials(_FOR_REMEDIES * seconds, progress))
+    reason = _with_line_numbers(" ".join(sentences), lines)
+    if proved:
+        return ConflictError(reason, names, remedies)
+    return NoPlanError(reason, error.proved, remedies)
+
+
+def _seconds(problem: Job, error: NoPlanError) -> float:
+    if error.proved:
+        return _LEAST_SECONDS
+    if problem.settings.seconds is not None and problem.settings.iterations is None:
+        return max(0.4, 0.02 * problem.settings.seconds)  # the user's own budget is spent
+    return min(max(_LEAST_SECONDS, budget_seconds(problem) or 0), _MOST_SECONDS)
+
+
+def _with_line_numbers(reason: str, lines: Mapping[str, Line]) -> str:
+    for name, line in lines.items():
+        source = "" if line.source == Line("").source else f"{line.source}, "
+        reason = reason.replace(f"“{name}”", f"“{name}” ({source}line {line.number})", 1)
+    return reason
 
 
 def _is_named(name: str, error: NoPlanError, problem: Job) -> bool:
@@ -55,9 +68,9 @@ def _blame(problem: Job, error: NoPlanError, trials: Trials) -> tuple[Sequence[s
     if isinstance(error, ConflictError):
         return error.names, True
     everything = rule_names(problem)
-    outcomes: dict[frozenset[str], Plan | NoPlanError | None] = {frozenset(everything): error}
+    outcomes: dict[frozenset[str], Outcome] = {frozenset(everything): error}
 
-    def outcome(names: list[str]) -> Plan | NoPlanError | None:
+    def outcome(names: list[str]) -> Outcome:
         if frozenset(names) not in outcomes:
             outcomes[frozenset(names)] = trials.attempt(obeying_only(problem, names))
         return outcomes[frozenset(names)]
@@ -69,26 +82,3 @@ def _blame(problem: Job, error: NoPlanError, trials: Trials) -> tuple[Sequence[s
     names = smallest_conflict(everything, fails, tries=30)
     verdict = outcome(names)
     return names, isinstance(verdict, NoPlanError) and verdict.proved
-
-
-def _looser_limits(problem: Job, names: Sequence[str], trials: Trials) -> Iterator[str]:
-    blamed = [bound for bound in adjustable_limits(problem) if bound.name in names]
-    found = 0
-    # The capacity is tried last, since it is the hardest limit for a user to change.
-    for bound in sorted(blamed, key=lambda bound: bound.name == CAPACITY):
-        if found < _MOST_LIMITS and (value := nearest_value(bound, trials)) is not None:
-            found += 1
-            change = "lowered" if bound.lower else "raised"
-            yield f"with {title(bound.name)} {change} to {number(value)}"
-
-
-def _more_vehicles(problem: Job, trials: Trials) -> Iterator[str]:
-    if problem.fleet.size is None or isinstance(problem.settings.capacity, tuple):
-        return
-    if problem.settings.balance is not None:  # its limits are those of this fleet
-        return
-    for vehicles in range(problem.fleet.size + 1, problem.fleet.size + _MOST_EXTRA_VEHICLES + 1):
-        larger = replace(problem, fleet=replace(problem.fleet, counts=(vehicles,)))
-        if isinstance(trials.attempt(larger.with_options(territories=None, means=None)), Plan):
-            yield f"with {vehicles} vehicles"
-            return

@@ -1,56 +1,83 @@
-"""Quick attempts at variations of a job, all within one time budget."""
+"""Quick attempts at variations of a job, all within one allowance."""
 
 import math
 import time
 
-import numpy as np
-
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.problem import Job
-from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
-from roundsman.planning.flow import make_plan, make_territories
+from roundsman.planning.flow import as_routes, make_plan, make_territories
 from roundsman.planning.plan import Plan
-from roundsman.preparation.preparing import refuse
+from roundsman.preparation.refusals import refuse_impossible
+
+Outcome = Plan | NoPlanError | None  # None if it could not be tried
+
+_STAGE = "No plan yet: looking for what would work"
+_COUNTED_ITERATIONS = 2_000
+_SUCCESS_SHARE = 0.15  # of a trial's time: what one that finds a plan is charged, when counting
 
 
 class Trials:
-    def __init__(self, seconds: float) -> None:
+    """A job that counts iterations is charged by its size, so that its advice is repeatable."""
+
+    def __init__(self, seconds: float, progress: Progress | None = None) -> None:
         self._seconds_left = seconds
+        self._progress = progress or Progress()
         self._warm = False
 
-    def attempt(self, problem: Job) -> Plan | NoPlanError | None:
-        """Any legal plan, or why there was none; None if it could not be tried."""
-        seconds = 0.25 + len(problem.stops) / 5000
-        if self._seconds_left < seconds:
+    def are_over(self, problem: Job) -> bool:
+        return self._seconds_left < _seconds(problem) or self._progress.stopping
+
+    def attempt(self, problem: Job) -> Outcome:
+        """Any legal plan, or why there was none."""
+        if self.are_over(problem):
             return None
-        started, most = time.monotonic(), math.inf
+        seconds, counted = _seconds(problem), problem.settings.iterations is not None
+        budget = {"iterations": _COUNTED_ITERATIONS} if counted else {"seconds": seconds}
+        quick = problem.with_options(**{"seconds": None, "restarts": 1, **budget})
+        # The first solve may wait for the compiler, which is not charged.
+        started, most, share = time.monotonic(), math.inf, 0.02
         try:
-            refuse(problem)
-            if not self._warm:  # the first solve may wait for the compiler, which is not counted
-                self._warm, most = True, 4 * seconds
-            return _any_plan(problem.with_options(seconds=seconds, iterations=None, restarts=1))
+            refuse_impossible(quick)
+            most, share, self._warm = math.inf if self._warm else 2 * seconds, 1.0, True
+            plan = _any_plan(quick, self._progress.aside(_STAGE))
+            share = _SUCCESS_SHARE
         except NoPlanError as error:
             return error
         except InputError:  # say, a Python rule that was written for one K only
             return None
         finally:
-            self._seconds_left -= min(time.monotonic() - started, most)
+            used = share * seconds if counted else min(time.monotonic() - started, most)
+            self._seconds_left -= used
+        return plan
 
 
-def _any_plan(problem: Job) -> Plan:
-    hurry = Progress()
-    hurry.stop()
-    if problem.fleet.limits_driving:
+def _seconds(problem: Job) -> float:
+    return 0.25 + len(problem.stops) / 5000
+
+
+def is_refused(problem: Job) -> bool:
+    """Whether counting shows it to be impossible, which takes next to no time."""
+    try:
+        refuse_impossible(problem)
+    except NoPlanError:
+        return True
+    return False
+
+
+def _any_plan(problem: Job, hurry: Progress) -> Plan:
+    """Where no order of the stops is illegal, legal territories are a legal plan."""
+    ordered = problem.fleet.limits_driving or problem.may_wait or problem.travel.has_closed_legs
+    if ordered or problem.pickup is not None or problem.even_minutes or problem.optional.any():
         return make_plan(problem, progress=hurry)
-    # With no limit on length, legal territories are a legal plan in any driving order.
-    territories = make_territories(problem, hurry)
-    routes = [
-        Route(int(vehicle), np.flatnonzero(territories.labels == territory), territory)
-        for territory, vehicle in enumerate(territories.vehicles)
-    ]
-    plan = judge(problem, routes, territories)
+    try:
+        territories = make_territories(problem, hurry)
+    except NoPlanError as error:
+        if error.proved or problem.rules.trip_rules:
+            raise
+        return make_plan(problem, progress=hurry)
+    plan = judge(problem, as_routes(territories), territories)
     if not plan.legal:
         raise NoPlanError(plan.faults[0].message, proved=False)
     return plan

@@ -5,16 +5,21 @@ import math
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import number
 from roundsman.model.problem import Problem
+from roundsman.preparation.reach import obstacles
 
 
 def reasons(problem: Problem, stops: IntArray) -> dict[int, str]:
-    return {stop: _reason(problem, stop) for stop in stops.tolist()}
+    """A clause for each stop. It claims that none could serve it only where that is proved."""
+    hopeless, unit = obstacles(problem, stops), problem.travel.unit
+    return {
+        stop: f"it {hopeless[stop].said(unit)}" if stop in hopeless else _by_choice(problem, stop)
+        for stop in stops.tolist()
+    }
 
 
-def _reason(problem: Problem, stop: int) -> str:
-    load = max(problem.stops.demand[stop], 0 if problem.pickup is None else problem.pickup[stop])
-    if load > (most := problem.fleet.capacities.max()):
-        return f"its load of {number(load)} is over the largest capacity, {number(most)}"
+def _by_choice(problem: Problem, stop: int) -> str:
     if problem.prizes is not None and math.isfinite(prize := problem.prizes[stop]):
         return f"no way was found to serve it for less than its prize of {number(prize)}"
-    return "no vehicle was found with the room and the time for it"
+    needs = ["the room"] * bool(problem.capacity) + ["the time"] * problem.travel.has_clock
+    rules = " within the rules" if problem.rules.hard or not needs else ""
+    return f"no vehicle was found with {' and '.join(needs or ['a place'])} for it{rules}"

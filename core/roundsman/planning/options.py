@@ -37,11 +37,11 @@ def fit_options(k: int, settings: Settings) -> FitOptions:
 
 def territory_options(job: Job) -> TerritoryOptions:
     settings, seconds = job.settings, budget_seconds(job)
-    iterations = _MOST_ITERATIONS
+    fit, iterations = fit_options(1, settings), _MOST_ITERATIONS
     if seconds is None:  # with no clock to stop it, a fit of many stops gets fewer
         iterations = min(max(_COUNTED_WORK // len(job.stops), _FEWEST_ITERATIONS), iterations)
     return TerritoryOptions(
-        fit=replace(fit_options(1, settings), n_init=settings.restarts, max_iter=iterations),
+        fit=replace(fit, shape=settings.shape, n_init=settings.restarts, max_iter=iterations),
         count=settings.territories,
         means=settings.means,
         features=settings.features,
@@ -55,7 +55,7 @@ def search_options(job: Job, spent: float) -> SearchOptions:
     """For a search that starts when ``spent`` seconds have gone on fitting."""
     settings, budget = job.settings, budget_seconds(job)
     return SearchOptions(
-        tidiness=settings.tidiness,
+        tidiness=1.0 if job.contiguous else settings.tidiness,
         seconds=None if budget is None else max(budget - spent, _LEAST_ROUTING_SHARE * budget),
         iterations=settings.iterations,
         threads=settings.threads,

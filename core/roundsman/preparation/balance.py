@@ -1,35 +1,42 @@
-"""An even share of the work, as a limit."""
+"""The limits on balance that the solvers are given. `model.shares` says what a share is."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from roundsman.errors import InputError
-from roundsman.model.constraints import BALANCE, Constraints, Limit
+from roundsman.model.constraints import BALANCE
 from roundsman.model.problem import Job
-from roundsman.preparation.trip_counts import comfortable_trips
-
-# Balanced trips lie within this share of an even split, or within one stop if that is more.
-BALANCE_BAND = 0.05
+from roundsman.model.shares import BALANCE_BAND, limited, sharing, trip_range, unbalanced
+from roundsman.preparation.trip_counts import comfortable_trips, share_out
 
 
-def balanced(problem: Job) -> Job:
-    """The problem with a lower and an upper limit around an even share of the work."""
-    settings, stops = problem.settings, problem.stops
-    needed = comfortable_trips(problem)
-    if problem.fleet.size is None and settings.territories is None and needed == 1:
+def balanced(job: Job) -> Job:
+    """The job with limits around the shares of as many trips as counting suggests."""
+    if job.settings.balance == "minutes" and not job.travel.has_clock:
+        raise InputError("Balancing minutes needs a clock. Set a speed, or give driving times.")
+    open_ended = job.fleet.size is None and job.settings.territories is None
+    if open_ended and likely_trips(job) == 1 and not (job.fleet.limits_driving or job.may_wait):
         raise InputError("Balancing shares the work among the vehicles. Say how many there are.")
-    trips = settings.territories or min(
-        max(needed, problem.fleet.size or 1), problem.fleet.total_trips
-    )
-    work = stops.demand if settings.balance == "load" else np.ones(len(stops))
-    share = np.full(1, work.sum() / min(trips, len(stops)))
-    band = max(BALANCE_BAND * share[0], work.max())
-    # A small vehicle is not asked for more than it can carry.
-    lower = share[0] - band
-    if problem.capacity is not None and len(set(problem.capacity.upper)) > 1:
-        sizes = problem.capacity.upper
-        share = share * sizes / sizes.mean()
-        lower = share.min() - band
-    limit = Limit(BALANCE, work, share + band, lower)
-    return replace(problem, rules=problem.rules + Constraints(limits=(limit,)))
+    if job.settings.balance == "minutes":  # no sum over the stops, so no limit can state it
+        return replace(job, even_minutes=True)
+    return sharing(job, share_out(job, likely_trips(job)))
+
+
+def likely_trips(job: Job) -> int:
+    allowed = trip_range(job)
+    return min(max(comfortable_trips(unbalanced(job)), allowed[0]), allowed[-1])
+
+
+def tightened(job: Job) -> Job | None:
+    """The job without the allowance of one stop, where that would leave a small vehicle far off.
+
+    The solvers try this first. It is None if most stops are too large for so narrow a band.
+    """
+    limits = [limit for limit in job.rules.limits if limit.name == BALANCE]
+    if len(limits) < 2:
+        return None
+    shares, work = (limits[0].upper - limits[1].upper) / 2, limits[0].values
+    if not np.median(work) <= BALANCE_BAND * shares.min() < work.max():
+        return None
+    return limited(job, shares, BALANCE_BAND * shares)

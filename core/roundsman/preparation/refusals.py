@@ -1,129 +1,146 @@
-"""Jobs that arithmetic alone shows to be impossible, refused with the numbers and a remedy."""
+"""Jobs that counting alone shows to be impossible, refused with the numbers.
+
+A proof here covers every plan that the checker would pass. It offers no remedy, since a bound that
+counting gives may not be enough: `advice.explain_failure` adds those that were tried.
+"""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import BoolArray
 from roundsman._support.phrases import at_least, count, listing, number
 from roundsman.errors import NoPlanError
-from roundsman.model.constraints import CAPACITY, TOLERANCE, Limit
-from roundsman.model.problem import Problem
-from roundsman.model.travel import Measure
-from roundsman.preparation.trip_counts import fewest_trips, trips_that_suffice
+from roundsman.model import shares
+from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit
+from roundsman.model.problem import Job, Problem
+from roundsman.preparation.reach import CLOSED_LEGS, HOURS, SHIFT, obstacles
+from roundsman.preparation.trip_counts import fewest_trips
+from roundsman.rules.conflicts import ConflictError, refuse_conflicts
+
+_MOST_NAMED = 5
 
 
-def refuse_impossible(problem: Problem) -> None:
+def refuse_impossible(job: Job) -> None:
     """Raise a proved `NoPlanError` for a job that no search could solve."""
-    for limit in problem.constraints.limits:
-        _refuse_oversized_stops(problem, limit)
-        _refuse_too_little_room(problem, limit)
-    rules = problem.rules
-    only_capacity = problem.capacity and not (rules.limits or rules.apart or rules.distinct)
-    if only_capacity and fewest_trips(problem) > problem.fleet.total_trips:
-        raise no_packing(problem, proved=True)
-    _refuse_out_of_reach(problem)
-    _refuse_short_shifts(problem)
+    problem = shares.unbalanced(job) if shares.is_guessed(job) else job
+    ids, fleet = problem.stops.ids, problem.fleet
+    required = _required(problem)
+    if not required.any():
+        return
+    # Rules that contradict each other come first, since no fleet would help.
+    refuse_conflicts(_binding(shares.unbalanced(job).rules, required), ids, None, None)
+    _refuse_out_of_reach(problem, required)
+    _refuse_too_little_room(problem, required)
+    _refuse_short_days(problem, required)
+    refuse_conflicts(_binding(problem.constraints, required), ids, fleet.size, fleet.trips)
 
 
 def no_packing(problem: Problem, proved: bool) -> NoPlanError:
     """The error for a fleet with room enough in sum, into which the stops still do not go."""
-    assert problem.capacity is not None
-    largest = problem.capacity.upper.max()
-    trips = trips_that_suffice(problem.stops.demand, largest)
-    vehicles = math.ceil(trips / (problem.fleet.trips or trips))
-    return NoPlanError(
-        f"The stops weigh {number(problem.stops.demand.sum())} and {_fleet(problem)} would have "
-        f"the room, but {'no packing exists' if proved else 'no packing was found'} that keeps "
-        f"every stop whole. {count(vehicles, 'vehicle')} of {number(largest)} would do; "
-        "or raise the capacity, or allow more trips.",
-        proved,
+    reason = (
+        f"In sum, {_fleet(problem)} would have room for the stops, but "
+        f"{'no packing exists' if proved else 'no packing was found'} that keeps every stop whole."
+    )
+    return ConflictError(reason, [CAPACITY]) if proved else NoPlanError(reason, proved=False)
+
+
+def _required(problem: Problem) -> BoolArray:
+    """(N,) the stops that every legal plan serves: ``together`` takes all of its stops or none."""
+    bundles = problem.rules.bundles(len(problem.stops))
+    return np.isin(bundles, bundles[~problem.optional])
+
+
+def _binding(rules: Constraints, required: BoolArray) -> Constraints:
+    """What the rules ask of the required stops, whichever of the others are served."""
+    if required.all():
+        return rules
+    return Constraints(
+        limits=tuple(
+            Limit(limit.name, limit.values * required, limit.upper)
+            for limit in rules.limits
+            if min(limit.values.min(), limit.upper.min()) >= 0
+        ),
+        bans=tuple(replace(ban, stops=ban.stops[required[ban.stops]]) for ban in rules.bans),
+        together=tuple(link for link in rules.together if required[link.stops].all()),
+        apart=tuple(replace(link, stops=link.stops[required[link.stops]]) for link in rules.apart),
+        distinct=tuple(
+            replace(rule, codes=np.where(required, rule.codes, -1), lower=0.0)
+            for rule in rules.distinct
+        ),
+    )
+
+
+def _refuse_out_of_reach(problem: Problem, required: BoolArray) -> None:
+    found = obstacles(problem, np.flatnonzero(required))
+    if not found:
+        return
+    worst = sorted(found, key=lambda stop: found[stop].limit - found[stop].needs)[:_MOST_NAMED]
+    unit, names = problem.travel.unit, list(dict.fromkeys(each.rule for each in found.values()))
+    sentences = [f"Stop {problem.stops.ids[stop]} {found[stop].said(unit)}." for stop in worst]
+    if len(found) > len(worst):
+        sentences.append(f"In all, no vehicle can serve {count(len(found), 'stop')}.")
+    if CLOSED_LEGS in names:
+        sentences.append("A leg is closed if its cell is blank, or far beyond all others.")
+    if CAPACITY in names:
+        sentences.append("A load that may be split needs a row for each part.")
+    raise ConflictError(" ".join(sentences), names)
+
+
+def _refuse_too_little_room(problem: Problem, required: BoolArray) -> None:
+    fleet = problem.fleet
+    if problem.capacity is None or fleet.counts is None or fleet.total_trips == math.inf:
+        return
+    kinds = zip(fleet.kinds, fleet.counts, strict=True)
+    room = sum(n * (kind.trips or 0) * kind.capacity for kind, n in kinds if n)
+    for what, loads in (("stops", problem.stops.demand), ("pick-ups", problem.pickup)):
+        if loads is None:
+            continue
+        if (total := loads[required].sum()) > room * (1 + 2 * TOLERANCE):
+            which = what if required.all() else f"{what} that must be served"
+            carry = "carries" if fleet.size == 1 else "carry"
+            raise ConflictError(
+                f"The {which} weigh {number(total)}, but {_fleet(problem)} {carry} {number(room)}."
+                + _lower_bounds(problem, total),
+                [CAPACITY],
+            )
+        alone = Constraints(limits=(replace(problem.capacity, values=loads * required),))
+        if fewest_trips(problem, alone) > fleet.total_trips:
+            raise no_packing(problem, proved=True)
+
+
+def _lower_bounds(problem: Problem, total: float) -> str:
+    if len(problem.fleet.kinds) > 1:
+        return ""
+    (kind,) = problem.fleet.kinds
+    vehicles = math.ceil(total / (kind.capacity * (kind.trips or 1)) * (1 - TOLERANCE))
+    return (
+        f" Counting gives a lower bound of {vehicles:,} on the vehicles, or of "
+        f"{at_least(total / problem.fleet.total_trips)} on the capacity, which may not be enough."
     )
 
 
 def _fleet(problem: Problem) -> str:
-    assert problem.capacity is not None
-    sizes = problem.capacity.upper
+    fleet = problem.fleet
+    vehicles, sizes = count(fleet.size or 0, "vehicle"), fleet.capacities
     size = number(sizes[0]) if len(set(sizes)) == 1 else listing(map(number, sizes))
-    trips = f" on {problem.fleet.trips} trips each" if problem.fleet.trips != 1 else ""
-    return f"{count(problem.fleet.size or 0, 'vehicle')} of {size}{trips}"
+    if fleet.trips == 1:
+        return f"{vehicles} of {size}"
+    trips = "any number of trips" if fleet.trips is None else f"{fleet.total_trips:,.0f} trips"
+    return f"{vehicles} of {size} on {trips}"
 
 
-def _refuse_oversized_stops(problem: Problem, limit: Limit) -> None:
-    largest = limit.upper.max()
-    heavy = np.flatnonzero(limit.values > largest + TOLERANCE * abs(largest))
-    if not len(heavy) or limit.values.min() < 0:
+def _refuse_short_days(problem: Problem, required: BoolArray) -> None:
+    fleet = problem.fleet
+    if fleet.counts is None or not problem.travel.has_clock:
         return
-    named = listing(f"{problem.stops.ids[stop]} ({number(limit.values[stop])})" for stop in heavy)
-    what = "the capacity" if limit.name == CAPACITY else f"“{limit.name}”"
-    raise NoPlanError(
-        f"No vehicle can take stop {named}: {what} allows {number(largest)}. "
-        f"Raise it to at least {at_least(limit.values.max())}, "
-        "or split the delivery over several rows.",
-        proved=True,
-    )
-
-
-def _refuse_too_little_room(problem: Problem, limit: Limit) -> None:
-    if problem.fleet.size is None or problem.fleet.trips is None:
-        return
-    total = limit.values.sum()
-    room = np.maximum(limit.upper_for(np.arange(problem.fleet.size)), 0).sum() * problem.fleet.trips
-    if total <= room * (1 + TOLERANCE) or limit.upper.max() <= 0:
-        return
-    more = math.ceil((total - room) / (limit.upper.max() * problem.fleet.trips) - TOLERANCE)
-    each = at_least(total / problem.fleet.total_trips)
-    if limit.name == CAPACITY:
-        carry = "carries" if problem.fleet.size == 1 else "carry"
-        said = f"The stops weigh {number(total)}, but {_fleet(problem)} {carry} {number(room)}"
-    else:
-        trips = count(problem.fleet.size * problem.fleet.trips, "trip")
-        said = f"“{limit.name}” allows {number(room)} over {trips}; the stops need {number(total)}"
-    raise NoPlanError(
-        f"{said}. Use {problem.fleet.size + max(more, 1):,} vehicles, raise the "
-        f"{CAPACITY if limit.name == CAPACITY else 'limit'} to at least {each}, or allow "
-        f"{'a second trip' if problem.fleet.trips == 1 and total <= 2 * room else 'more trips'}.",
-        proved=True,
-    )
-
-
-def _round_trips(problem: Problem, measure: Measure) -> FloatArray:
-    """(N,) the least that a trip through each stop measures."""
-    travel, depot = problem.travel, len(problem.stops)
-    return (travel.least_from(depot, measure) + travel.least_to(depot, measure))[:depot]
-
-
-def _refuse_out_of_reach(problem: Problem) -> None:
-    most, travel = problem.fleet.max_trip_distance, problem.travel
-    if most < math.inf:
-        needs = _round_trips(problem, travel.distances) + problem.stop_allowance
-        _refuse_beyond(problem, needs, most, "maximum distance", f" {travel.unit}".rstrip())
-
-
-def _refuse_short_shifts(problem: Problem) -> None:
-    shift, vehicles = problem.fleet.max_minutes, problem.fleet.size
-    if shift == math.inf:
-        return
-    needs = _round_trips(problem, problem.travel.minutes) + problem.service
-    _refuse_beyond(problem, needs, shift, "maximum shift", " minutes")
-    service = problem.service.sum()
-    if vehicles is not None and service > vehicles * shift * (1 + TOLERANCE):
-        raise NoPlanError(
+    hours = np.array([max(kind.latest - kind.earliest, 0.0) for kind in fleet.kinds])
+    shifts = np.array([kind.max_minutes for kind in fleet.kinds])
+    time = np.repeat(np.minimum(hours, shifts), fleet.counts).sum()
+    if (service := problem.service[required].sum()) > time * (1 + 1e-8):
+        raise ConflictError(
             f"Serving the stops takes {number(service)} minutes before any driving, but "
-            f"{count(vehicles, 'shift')} of {number(shift)} give "
-            f"{number(vehicles * shift)}. Use more than {int(service / shift):,} vehicles, "
-            "or lengthen the shift.",
-            proved=True,
-        )
-
-
-def _refuse_beyond(problem: Problem, needs: FloatArray, most: float, name: str, unit: str) -> None:
-    beyond = np.flatnonzero(needs > most * (1 + TOLERANCE))
-    if len(beyond):
-        beyond = beyond[np.argsort(-needs[beyond])]
-        named = listing(f"{problem.stops.ids[i]} needs {at_least(needs[i])}{unit}" for i in beyond)
-        raise NoPlanError(
-            f"The {name} is {number(most)}{unit}, but there and back stop {named}. Raise it to "
-            f"at least {at_least(needs.max())}, move the depot, or remove what is out of reach.",
-            proved=True,
+            f"{count(sum(fleet.counts), 'vehicle')} can work {number(time)}.",
+            [SHIFT] * bool((shifts <= hours).any()) + [HOURS] * bool((hours < shifts).any()),
         )

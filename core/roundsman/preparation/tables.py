@@ -1,29 +1,47 @@
 """The distances and times between a job's places, from the user's tables or the map."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import FloatArray
-from roundsman._support.phrases import listing
+from roundsman._support.phrases import count, listing, number
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel, TableTravel, Travel
+from roundsman.preparation.odd_legs import least_placeholder, nowhere_and_everywhere
 from roundsman.settings import Settings
+
+_DEPOT = "depot"
 
 
 def make_travel(
     stops: Stops, depots: tuple[Depot, ...], settings: Settings
 ) -> tuple[Travel, tuple[str, ...]]:
     """The travel, and notices about it."""
-    speed, rounded = settings.speed, settings.round
-    if settings.matrix is not None:
-        return TableTravel(_aligned(settings.matrix, stops), speed=speed, rounded=rounded), ()
     places = np.vstack([stops.coordinates, *(depot.position for depot in depots)])
-    return StraightTravel(places, stops.geographic, speed=speed, rounded=rounded), ()
+    on_the_map = StraightTravel(places, stops.geographic)
+    distances, times = (
+        None if frame is None else _Table(name, frame, stops, depots, on_the_map)
+        for name, frame in (("matrix", settings.matrix), ("table of times", settings.times))
+    )
+    notices = tuple(notice for table in (distances, times) if table for notice in table.notices)
+    pace: dict[str, Any] = {
+        "speed": settings.speed,
+        "times": times.legs if times else None,
+        "rounded": settings.round,
+        "dimacs": settings.dimacs,
+    }
+    if distances is None:
+        return StraightTravel(places, stops.geographic, **pace), notices
+    if times is not None:
+        closed = np.isinf(distances.legs) | np.isinf(times.legs)
+        distances.legs[closed] = times.legs[closed] = np.inf
+    return TableTravel(distances.legs, **pace), notices
 
 
 def refuse_repeated(ids: Iterable[str], user: str) -> None:
@@ -35,28 +53,99 @@ def refuse_repeated(ids: Iterable[str], user: str) -> None:
         )
 
 
-def _aligned(matrix: pd.DataFrame, stops: Stops) -> FloatArray:
-    """The user's distances in the stops' order, the depot last."""
-    refuse_repeated(stops.ids, "A distance matrix")
-    wanted = [*(name.strip() for name in stops.ids), "depot"]
-    positions = []
-    for side, axis in (("row", matrix.index), ("column", matrix.columns)):
-        labels = [str(label).strip() for label in axis]
-        labels = ["depot" if label.lower() == "depot" else label for label in labels]
-        refuse_repeated(labels, "A distance matrix")
-        position = {label: index for index, label in enumerate(labels)}
-        if missing := [name for name in wanted if name not in position]:
-            raise InputError(
-                f"The matrix has no {side} for {listing(missing)}. It needs a row and a column "
-                "for each stop's id, and for 'depot'. Add those, or remove the road distances."
+class _Table:
+    """A user's table as ``legs`` between the job's places, with inf for a closed one."""
+
+    def __init__(
+        self,
+        name: str,
+        frame: pd.DataFrame,
+        stops: Stops,
+        depots: tuple[Depot, ...],
+        on_the_map: Travel,
+    ) -> None:
+        self.name, self.stops = name, stops
+        self.notices: list[str] = []
+        self.labels = [_label(each) for each in stops.ids]
+        refuse_repeated(self.labels, f"A {name}")
+        rows = self._positions(frame.index)
+        self.labels += self._depot_labels(depots, rows)
+        self.legs = self._aligned(frame)
+        self._close_placeholders(on_the_map)
+        if len(suspects := nowhere_and_everywhere(self.legs, len(stops), on_the_map)):
+            self.notices.append(
+                f"The {name} is suspect for {listing(self.labels[i] for i in suspects)}: it gives "
+                "0 to or from most other places, which the map does not bear out. That is used as "
+                "it stands. Fill in those cells; a blank one means that there is no way."
             )
-        positions.append([position[name] for name in wanted])
-    cells = matrix.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
-    lengths = np.ascontiguousarray(cells[np.ix_(*positions)])
-    np.fill_diagonal(lengths, 0.0)
-    if len(bad := np.argwhere(~(np.isfinite(lengths) & (lengths >= 0)))):
-        raise InputError(
-            f"The matrix gives no usable distance from {wanted[bad[0, 0]]} to {wanted[bad[0, 1]]}. "
-            "Fill every cell with a number, zero or more."
-        )
-    return lengths
+
+    def _positions(self, axis: pd.Index) -> dict[str, int]:
+        labels = [_label(each) for each in axis]
+        refuse_repeated(labels, f"A {self.name}")
+        return {label: index for index, label in enumerate(labels)}
+
+    def _depot_labels(self, depots: tuple[Depot, ...], known: Collection[str]) -> Iterator[str]:
+        """Each depot's own id where the table has it. One without goes by ``depot``."""
+        taken = set(self.labels)
+        for depot in depots:
+            own = _label(depot.name)
+            if depot.row is None:
+                yield self._typed_depot_label(depot, known)
+            elif own in known and own not in taken:
+                yield own
+            else:
+                others = taken | {_label(other.name) for other in depots[1:]}
+                yield _DEPOT if depot is depots[0] and _DEPOT not in others else own
+
+    def _typed_depot_label(self, depot: Depot, known: Collection[str]) -> str:
+        stops = self.stops
+        elsewhere = stops.depot not in (None, depot.position)
+        there = np.flatnonzero((stops.coordinates == depot.position).all(axis=1))
+        if len(there) and (elsewhere or _DEPOT not in known):
+            return self.labels[int(there[0])]
+        label = _label(depot.name) if _label(depot.name) in known else _DEPOT
+        if elsewhere:
+            self.notices.append(
+                f"The depot is not the file's, yet the legs from and to it are those of the row "
+                f"{label!r} of the {self.name}. Check that this row was measured from there."
+            )
+        return label
+
+    def _aligned(self, frame: pd.DataFrame) -> FloatArray:
+        positions = []
+        for side, axis in (("row", frame.index), ("column", frame.columns)):
+            position = self._positions(axis)
+            if missing := [label for label in self.labels if label not in position]:
+                raise InputError(
+                    f"The {self.name} has no {side} for {listing(missing)}. It needs a row and a "
+                    f"column for each stop's id, and for 'depot'. Add those, or do without it."
+                )
+            positions.append([position[label] for label in self.labels])
+        cells = frame.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
+        cells = np.where(frame.isna().to_numpy(), np.inf, cells)
+        legs = np.ascontiguousarray(cells[np.ix_(*positions)])
+        legs[np.equal.outer(positions[0], positions[0])] = 0.0
+        for start, end in np.argwhere(~(legs >= 0))[:1]:
+            raise InputError(
+                f"The {self.name} has no usable value from {self.labels[start]} to "
+                f"{self.labels[end]}. Give a number, zero or more, or leave it blank if closed."
+            )
+        return legs
+
+    def _close_placeholders(self, on_the_map: Travel) -> None:
+        blank = int(np.isinf(self.legs).sum())
+        if blank:
+            self.notices.append(f"The {self.name} closes {count(blank, 'leg')}: blank or inf.")
+        if (least := least_placeholder(self.legs, on_the_map)) is not None:
+            self.legs[self.legs >= least] = np.inf
+            closed = count(int(np.isinf(self.legs).sum()) - blank, "leg")
+            size = number(least) if least < 1e15 else f"{least:.3g}"
+            self.notices.append(
+                f"The {self.name} has {closed} of {size} or more, far beyond all others. "
+                "Such a leg counts as closed."
+            )
+
+
+def _label(name: object) -> str:
+    label = str(name).strip()
+    return _DEPOT if label.lower() == _DEPOT else label

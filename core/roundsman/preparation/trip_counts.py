@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.model.constraints import BALANCE, TOLERANCE, Limit
+from roundsman.model.constraints import BALANCE, TOLERANCE, Constraints, Limit
 from roundsman.model.problem import Problem
 
 # With the fleet left open, trips are planned this full: the rest is room for good borders.
@@ -23,9 +23,9 @@ def comfortable_trips(problem: Problem) -> int:
     return min(max(needs), len(problem.stops))
 
 
-def fewest_trips(problem: Problem) -> int:
-    """A number of trips below which no plan is legal."""
-    constraints = problem.constraints
+def fewest_trips(problem: Problem, constraints: Constraints | None = None) -> int:
+    """Fewer trips than this cannot serve every stop, under its own or other ``constraints``."""
+    constraints = problem.constraints if constraints is None else constraints
     needs = [_trips_to_hold(problem, limit) for limit in constraints.limits]
     needs += [len(np.unique(link.stops)) for link in constraints.apart]
     for distinct in constraints.distinct:
@@ -35,17 +35,30 @@ def fewest_trips(problem: Problem) -> int:
 
 
 def _trips_to_hold(problem: Problem, limit: Limit) -> int:
-    total, largest = limit.values.sum(), limit.upper.max()
+    total, largest = limit.values.sum() * (1 - TOLERANCE), limit.upper.max()
     if total <= 0 or not 0 < largest < np.inf:
         return 1
-    total *= 1 - TOLERANCE
     needed = math.ceil(total / largest)
-    if len(limit.upper) > 1 and problem.fleet.trips is not None:
-        room = np.cumsum(np.repeat(np.sort(limit.upper)[::-1], min(problem.fleet.trips, needed)))
+    if len(limit.upper) > 1 and problem.fleet.trips is not None and problem.fleet.size is not None:
+        sizes = np.sort(limit.upper_for(np.arange(problem.fleet.size)).clip(0))[::-1]
+        room = np.cumsum(np.repeat(sizes, min(problem.fleet.trips, len(limit.values))))
         needed = int(np.searchsorted(room, total)) + 1
-    # No two stops that each take more than half of the room can share a trip.
-    halves = (limit.values > largest / 2 * (1 + TOLERANCE)).sum() if limit.values.min() >= 0 else 0
-    return max(needed, int(halves))
+    return max(needed, _trips_to_pack(limit.values, largest) if limit.values.min() >= 0 else 0)
+
+
+def _trips_to_pack(values: FloatArray, room: float) -> int:
+    """Martello and Toth's lower bound on the bins that hold ``values``, none of them negative.
+
+    No two stops over half of the room share a trip. For each smaller size, the stops from that
+    size up to half must fit beside those large ones that leave room for it, or on further trips.
+    """
+    if not len(values) or room == np.inf:
+        return int(len(values) > 0)
+    shares = np.sort(values) / (room * (1 + 2 * TOLERANCE))
+    small, gaps = shares[shares <= 0.5], 1 - shares[shares > 0.5][::-1].clip(max=1)
+    usable = np.append(gaps[::-1].cumsum()[::-1], 0.0)[np.searchsorted(gaps, small)]
+    beyond = (small[::-1].cumsum()[::-1] - usable).max(initial=0.0)
+    return len(gaps) + math.ceil(float(beyond) - 1e-9)
 
 
 def most_trips_worth_driving(problem: Problem) -> int:
@@ -55,17 +68,6 @@ def most_trips_worth_driving(problem: Problem) -> int:
         if limit.lower > 0:
             most = min(most, int(limit.values.sum() * (1 + TOLERANCE) / limit.lower))
     return max(most, 1)
-
-
-def trips_that_suffice(demand: FloatArray, capacity: float) -> int:
-    """A number of trips that certainly carries the stops: heaviest first, first fit."""
-    room = np.full(len(demand), capacity * (1 + TOLERANCE))
-    opened = 0
-    for load in np.sort(demand)[::-1]:
-        trip = int(np.argmax(room[: opened + 1] >= load))
-        room[trip] -= load
-        opened = max(opened, trip + 1)
-    return opened
 
 
 def named_vehicles(problem: Problem) -> int:
@@ -80,24 +82,52 @@ def share_out(problem: Problem, n_trips: int) -> IntArray:
     """(K,) a vehicle for each of ``n_trips`` trips.
 
     A vehicle first gets the trips that the stops tied to it need. The rest go round the fleet,
-    largest vehicle first.
+    largest vehicle first, as far as the smaller ones can carry what is left for them.
     """
-    most_each = problem.fleet.trips or n_trips
-    n_vehicles = problem.fleet.size or max(math.ceil(n_trips / most_each), named_vehicles(problem))
-    capacity = problem.capacity
-    sizes = capacity.upper_for(np.arange(n_vehicles)) if capacity else np.full(n_vehicles, np.inf)
-    tied = tied_vehicles(problem, n_vehicles)
-    loads = np.bincount(tied[tied >= 0], problem.stops.demand[tied >= 0], n_vehicles)
-    owed = np.maximum(np.ceil(loads / sizes - TOLERANCE), np.isin(np.arange(n_vehicles), tied))
-    queue = [(not owed[v], 0, -sizes[v], v) for v in range(n_vehicles)]
+    fleet = problem.fleet
+    everyone = np.arange(fleet.size or max(_open_size(problem, n_trips), named_vehicles(problem)))
+    most = np.array([kind.trips or n_trips for kind in fleet.kinds])[fleet.kind_of(everyone)]
+    sizes = fleet.capacities.take(everyone, mode="clip")
+    tied = tied_vehicles(problem, len(everyone))
+    loads = np.bincount(tied[tied >= 0], problem.stops.demand[tied >= 0], len(everyone))
+    owed = np.maximum(np.ceil(loads / sizes - TOLERANCE), np.isin(everyone, tied))
+    queue = [(not owed[v], 0, -sizes[v], v) for v in everyone.tolist()]
     heapq.heapify(queue)
-    vehicles: list[int] = []
-    while len(vehicles) < n_trips:
-        _, given, size, vehicle = heapq.heappop(queue)
-        vehicles.append(vehicle)
-        if given + 1 < most_each:
-            heapq.heappush(queue, (given + 1 >= owed[vehicle], given + 1, size, vehicle))
-    return np.sort(np.array(vehicles, dtype=np.int64))
+    trips = np.zeros(len(everyone), dtype=np.int64)
+    for _ in range(n_trips):
+        *_, size, vehicle = heapq.heappop(queue)
+        trips[vehicle] = given = trips[vehicle] + 1
+        if given < most[vehicle]:
+            heapq.heappush(queue, (given >= owed[vehicle], given, size, vehicle))
+    _hand_up(problem.stops.demand[~problem.optional], sizes, trips, owed, most)
+    return np.repeat(everyone, trips)
+
+
+def _open_size(problem: Problem, n_trips: int) -> int:
+    """How many vehicles of an open fleet drive these trips."""
+    if problem.objective == "longest" and problem.fleet.limits_driving:
+        return n_trips
+    return math.ceil(n_trips / (problem.fleet.trips or n_trips))
+
+
+def _hand_up(
+    demand: FloatArray, sizes: FloatArray, trips: IntArray, owed: FloatArray, most: IntArray
+) -> None:
+    """Move ``trips`` to larger vehicles while counting shows that the stops would not fit."""
+    if (trips == most).all() or len(set(sizes)) == 1:
+        return
+    for too_small in [*np.unique(sizes)[-2::-1], 0.0]:
+        heavy, large = demand[demand > too_small * (1 + TOLERANCE)], sizes > too_small
+        needed = _trips_to_pack(heavy, sizes.max())
+        while np.repeat(sizes, trips * large).sum() < heavy.sum() or trips[large].sum() < needed:
+            giver = np.where(trips > owed, sizes, np.inf).argmin()
+            taker = np.where(trips < most, sizes, -np.inf).argmax()
+            if trips[giver] <= owed[giver] or trips[taker] >= most[taker]:
+                return
+            if sizes[giver] >= sizes[taker]:
+                break
+            trips[giver] -= 1
+            trips[taker] += 1
 
 
 def tied_vehicles(problem: Problem, n_vehicles: int) -> IntArray:

@@ -6,30 +6,32 @@ may miss a contradiction, but never claims one where a legal plan exists.
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
 from roundsman._support.phrases import count, listing, number
-from roundsman.errors import NoPlanError
-from roundsman.model.constraints import CAPACITY, Constraints, Distinct, Limit
+from roundsman.errors import NoPlanError, Remedy
+from roundsman.model.constraints import BALANCE, CAPACITY, Constraints, Distinct, Limit
 from roundsman.rules.subsets import hard_names, only, smallest_conflict
 
 _MARGIN = 1e-9  # wider than the checker's tolerance, so that rounding never makes a proof
 _MOST_FLEETS = 200  # different sets of allowed vehicles that are looked at
-_TITLES = {CAPACITY: "the capacity", "max distance": "the max distance", "shift": "the shift"}
+_BOUND = "Counting gives only a bound: the limit would have to be"
+_BUILT_IN = (CAPACITY, BALANCE, "max distance", "day's distance", "closed legs", "shift")
+_TITLES = {name: f"the {name}" for name in (*_BUILT_IN, "windows", "hours", "break")}
 
 
 class ConflictError(NoPlanError):
     """Proof that some rules cannot all hold, with the smallest such set that was found."""
 
-    def __init__(self, reason: str, names: Sequence[str]) -> None:
-        super().__init__(reason, proved=True)
+    def __init__(self, reason: str, names: Sequence[str], remedies: Sequence[Remedy] = ()) -> None:
+        super().__init__(reason, True, remedies)
         self.names = tuple(names)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return ConflictError, (self.reason, self.names)
+        return ConflictError, (self.reason, self.names, self.remedies)
 
 
 def refuse_conflicts(
@@ -65,7 +67,7 @@ def title(name: str) -> str:
 def find_contradiction(
     constraints: Constraints, ids: TextArray, vehicles: int | None, trips: int | None
 ) -> str | None:
-    """Why the rules cannot all hold, and a way out; or None if counting does not show it."""
+    """Why the rules cannot all hold, or None if counting does not show it."""
     if not constraints:
         return None
     return next(_Counting(constraints, ids, vehicles, trips).contradictions(), None)
@@ -99,10 +101,12 @@ class _Counting:
         return different, same.ravel()[which]
 
     def contradictions(self) -> Iterator[str]:
-        limits, distinct = self.constraints.limits, self.constraints.distinct
+        limits = [limit for limit in self.constraints.limits if not limit.negated]
+        distinct = self.constraints.distinct
         return chain(
             self._joined_yet_apart(),
             self._no_vehicle(),
+            self._floor_over_ceiling(),
             *map(self._bundle_too_big, limits),
             *map(self._bundle_too_mixed, distinct),
             self._too_few_trips(),
@@ -117,12 +121,22 @@ class _Counting:
             bundles, sizes = np.unique(self.bundle[link.stops], return_counts=True)
             if sizes.max(initial=0) > 1:
                 pair = link.stops[self.bundle[link.stops] == bundles[sizes.argmax()]][:2]
-                yield f"{self._names(pair)} must both share a trip and not. Drop one of the rules."
+                yield f"{self._names(pair)} must both share a trip and not."
 
     def _no_vehicle(self) -> Iterator[str]:
         for bundle in np.flatnonzero(self.fleets.sum(axis=1)[self.fleet_of_bundle] == 0):
             stops = self._names(self.bundle == bundle)
-            yield f"No vehicle is left that may take {stops}. Drop or widen one of the rules."
+            yield f"No vehicle is left that may take {stops}."
+
+    def _floor_over_ceiling(self) -> Iterator[str]:
+        for limit, other in product(self.constraints.limits, repeat=2):
+            floor, ceiling = limit.lower, other.upper.max()
+            if (
+                floor > ceiling
+                and _exceeds(floor, ceiling)
+                and (limit.values <= other.values).all()
+            ):
+                yield f"No trip can reach {number(floor)} and stay within {number(ceiling)}."
 
     def _bundle_too_big(self, limit: Limit) -> Iterator[str]:
         totals = np.bincount(self.bundle, limit.values)
@@ -134,8 +148,8 @@ class _Counting:
             worst = over[least[over].argmax()]
             yield (
                 f"A trip with {self._names(self.bundle == worst)} comes to {number(least[worst])}, "
-                f"over the limit of {number(room[worst])}. It would have to be at least "
-                f"{number(least[worst])}."
+                f"over the limit of {number(room[worst])}. "
+                f"{_BOUND} at least {number(least[worst])}."
             )
 
     def _bundle_too_mixed(self, distinct: Distinct) -> Iterator[str]:
@@ -146,7 +160,7 @@ class _Counting:
             yield (
                 f"A trip with {self._names(self.bundle == variety.argmax())} has "
                 f"{count(int(variety.max()), 'different value')}, over the limit of "
-                f"{number(distinct.upper)}. It would have to be at least {variety.max()}."
+                f"{number(distinct.upper)}."
             )
 
     def _too_few_trips(self) -> Iterator[str]:
@@ -161,19 +175,16 @@ class _Counting:
             yield from self._overfull(fleet, tied, int(trips))
 
     def _overfull(self, fleet: BoolArray, tied: BoolArray, trips: int) -> Iterator[str]:
-        stops, have, remedy = "The stops", f"there can be only {count(trips, 'trip')}", "Use"
+        stops, have = "The stops", f"there can be only {count(trips, 'trip')}"
         if not fleet.all():
             numbers = np.flatnonzero(fleet) + 1
             vehicles = f"vehicle{'s' * (len(numbers) > 1)} {listing(numbers)}"
-            stops, remedy = f"The stops tied to {vehicles}", "Give them"
+            stops = f"The stops tied to {vehicles}"
             have = f"they get only {count(trips, 'trip')}"
         for link in self.constraints.apart:
             if len(apart := link.stops[tied[link.stops]]) > trips:
-                yield (
-                    f"{self._names(apart)} need {len(apart)} separate trips, but {have}. "
-                    f"{remedy} more vehicles or trips."
-                )
-        for limit in self.constraints.limits:
+                yield f"{self._names(apart)} need {len(apart)} separate trips, but {have}."
+        for limit in (each for each in self.constraints.limits if not each.negated):
             total = limit.values[tied].sum() + np.minimum(limit.values[~tied], 0).sum()
             uppers = np.maximum(limit.upper_for(np.flatnonzero(fleet)), 0)
             if _exceeds(total, room := float(uppers @ self.trips[fleet])):
@@ -181,15 +192,14 @@ class _Counting:
                 needed = math.ceil(total / trips) if whole else total / trips
                 yield (
                     f"{stops} come to {number(total)}, but {have}, with room for {number(room)}. "
-                    f"{remedy} more vehicles or trips, or raise the limit to at least "
-                    f"{number(needed)}."
+                    f"{_BOUND} at least {number(needed)}."
                 )
         for distinct in self.constraints.distinct:
             variety = _variety(distinct.codes[tied])
             if variety > max(distinct.upper, 0) * trips:
                 yield (
-                    f"{stops} have {variety} different values, but {have}. {remedy} more vehicles "
-                    f"or trips, or raise the limit to at least {math.ceil(variety / trips)}."
+                    f"{stops} have {variety} different values, but {have}. "
+                    f"{_BOUND} at least {math.ceil(variety / trips)}."
                 )
 
     def _floors_out_of_reach(self) -> Iterator[str]:
@@ -204,22 +214,15 @@ class _Counting:
                 whole = bool((limit.values % 1 == 0).all())
                 most = total // trips if whole else total / trips
                 yield (
-                    f"{shared} stops come to only {number(total)} in all. Lower the limit to "
-                    f"{number(most)} or less."
+                    f"{shared} stops come to only {number(total)} in all. "
+                    f"{_BOUND} {number(most)} or less."
                 )
-            for other in self.constraints.limits:
-                ceiling = other.upper.max()
-                if _exceeds(limit.lower, ceiling) and (limit.values <= other.values).all():
-                    yield (
-                        f"No trip can reach {number(limit.lower)} and stay within "
-                        f"{number(ceiling)}. Move one of the limits past the other."
-                    )
         for distinct in self.constraints.distinct:
             most = min(_variety(distinct.codes), int((distinct.codes >= 0).sum()) // trips)
             if distinct.lower > most:
                 yield (
                     f"There are not enough different values for {number(distinct.lower)} on every "
-                    f"trip. Lower the limit to {most} or less."
+                    f"trip. {_BOUND} {most} or less."
                 )
 
     def _fewest_trips(self) -> int:

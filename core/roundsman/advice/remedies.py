@@ -1,0 +1,172 @@
+"""Changes to a job that has no plan. One is offered only once it has been planned, as offered."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from roundsman._support.phrases import rounded_up
+from roundsman.advice.adjustable_limits import (
+    AdjustableLimit,
+    fleet_sizes,
+    rule_limits,
+    vehicle_limits,
+)
+from roundsman.advice.relaxing import CONTIGUOUS
+from roundsman.advice.trials import Outcome, Trials, is_refused
+from roundsman.errors import InputError, Remedy
+from roundsman.model.constraints import BALANCE, CAPACITY
+from roundsman.model.problem import Job
+from roundsman.planning.plan import Plan
+from roundsman.preparation.preparing import describe
+from roundsman.rules.rulebook import split_sources
+from roundsman.rules.tokens import Line
+from roundsman.settings import Settings
+
+_MOST_RULES = 3  # of those to blame, that are loosened or dropped
+_MOST_REMEDIES = 5
+_STEPS_PAST_COUNTING = (0, 1, 3, 9)
+_MOST_HALVINGS = 8
+_CLOSE_ENOUGH = 0.01
+
+
+def remedied(settings: Settings, remedy: Remedy, encoding: str | None = None) -> Settings:
+    """The settings with the remedy applied. Rule files are read, and are left as they are."""
+    rules = settings.rules
+    if remedy.lines:
+        sources = split_sources(rules, encoding)
+        rules = tuple(remedy.rewritten(s.text) if isinstance(s, Line) else s for s in sources)
+    return replace(settings, rules=rules, **remedy.settings)
+
+
+def find_remedies(
+    job: Job, blamed: Sequence[str], lines: Mapping[str, Line], trials: Trials
+) -> list[Remedy]:
+    """Remedies for a job that fails under the ``blamed`` rules; ``lines`` are its rules by name."""
+    search = _Search(job, trials)
+    names = sorted(blamed, key=lambda name: name == CAPACITY)[:_MOST_RULES]
+    # What takes the fewest attempts is tried first, in case the allowance runs out.
+    fleets = [search.counted_up(limit) for limit in fleet_sizes(job)]
+    switches = [search.tried(remedy) for remedy in _switches(job, blamed)]
+    limits = {name: [*rule_limits(job, name, lines), *vehicle_limits(job, name)] for name in names}
+    last_resort = [] if job.leave_out else [search.tried(_LEAVE_OUT)]
+    looser = {name: [search.bisected(limit) for limit in limits[name]] for name in names}
+    dropped = [
+        search.tried(Remedy(f"“{name}” dropped", lines={line.text: f"# {line.text}"}))
+        for name in names
+        if (line := lines.get(name)) and not any(looser[name])
+    ]
+    found = [*fleets, *(each for own in looser.values() for each in own), *switches, *dropped]
+    return [*list(filter(None, found))[:_MOST_REMEDIES], *filter(None, last_resort)]
+
+
+_LEAVE_OUT = Remedy("the stops that do not fit left out", {"leave_out": True})
+
+
+def _switches(job: Job, blamed: Sequence[str]) -> Iterator[Remedy]:
+    if job.settings.territories is not None:
+        yield Remedy("the number of territories left open", {"territories": None})
+    if job.kept is not None:
+        yield Remedy("the earlier plan let go", {"keep": None})
+    if BALANCE in blamed:
+        yield Remedy("no balance", {"balance": None})
+    if CONTIGUOUS in blamed:
+        yield Remedy("territories that need not be one piece", {"contiguous": False})
+
+
+class _Search:
+    def __init__(self, job: Job, trials: Trials) -> None:
+        self.job, self.trials = job, trials
+        # Read once, so that a Python file is not run again for each trial.
+        sources = split_sources(job.settings.rules, job.stops.dialect.encoding)
+        rules = tuple(source.text if isinstance(source, Line) else source for source in sources)
+        self.settings = replace(job.settings, rules=rules)
+
+    def tried(self, remedy: Remedy) -> Remedy | None:
+        return remedy if _works(self._attempt(self._described(remedy))) else None
+
+    def counted_up(self, limit: AdjustableLimit) -> Remedy | None:
+        """A small whole number that works, from the least that counting does not rule out."""
+        least = self._least_not_refused(limit)
+        if least is None:
+            return None
+        fails = least - 1
+        for value in (least + step for step in _STEPS_PAST_COUNTING):
+            outcome = self._at(limit, value)
+            if _works(outcome):
+                return self._narrowed(limit, fails, value, outcome)
+            if outcome is None:
+                break
+            fails = value
+        return None
+
+    def bisected(self, limit: AdjustableLimit) -> Remedy | None:
+        """A value near the tightest that works, if the loosest does."""
+        loosest = _typable(limit, limit.loosest)
+        if loosest <= limit.value or not _works(outcome := self._at(limit, loosest)):
+            return None
+        least = self._least_not_refused(limit) if limit.whole else None
+        return self._narrowed(limit, limit.value if least is None else least - 1, loosest, outcome)
+
+    def _narrowed(
+        self, limit: AdjustableLimit, fails: float, works: float, outcome: Outcome
+    ) -> Remedy | None:
+        """Bisection, in which a plan that was found shows how little it really needs."""
+        ceiling = works  # a plan is known at this value, though it may not have been tried
+        for _ in range(_MOST_HALVINGS):
+            if isinstance(outcome, Plan) and outcome.trips and limit.needed is not None:
+                ceiling = min(ceiling, _typable(limit, limit.needed(outcome)))
+            middle = (fails + ceiling) / 2
+            middle = float(math.floor(middle)) if limit.whole else rounded_up(middle)
+            close = ceiling - fails < _CLOSE_ENOUGH * abs(ceiling) and abs(ceiling) < 1e6
+            if close or not fails < middle < ceiling:
+                break
+            if works >= limit.loosest > ceiling:  # first make sure of something worth offering
+                middle = ceiling
+            if (outcome := self._at(limit, middle)) is None:
+                break
+            fails, works = (fails, middle) if _works(outcome) else (middle, works)
+            ceiling = min(ceiling, works) if ceiling > fails else works
+        if limit.value < ceiling < works and _works(self._at(limit, ceiling)):
+            works = ceiling
+        return limit.remedy(works) if works < 1e7 or works < limit.loosest else None
+
+    def _least_not_refused(self, limit: AdjustableLimit) -> float | None:
+        def refused(value: float) -> bool:
+            job = self._job_at(limit, value)
+            return job is None or is_refused(job)
+
+        fails, step = math.floor(limit.value), 1
+        while refused(fails + step):
+            if fails + step >= limit.loosest:
+                return None
+            fails, step = fails + step, 2 * step
+        passes = fails + step
+        while passes - fails > 1:
+            middle = (fails + passes) // 2
+            fails, passes = (middle, passes) if refused(middle) else (fails, middle)
+        return float(passes)
+
+    def _at(self, limit: AdjustableLimit, value: float) -> Outcome:
+        return self._attempt(self._job_at(limit, value))
+
+    def _job_at(self, limit: AdjustableLimit, value: float) -> Job | None:
+        return limit.job(value) if limit.job else self._described(limit.remedy(value))
+
+    def _attempt(self, job: Job | None) -> Outcome:
+        return None if job is None else self.trials.attempt(job)
+
+    def _described(self, remedy: Remedy) -> Job | None:
+        if self.trials.are_over(self.job):
+            return None
+        try:
+            return describe(self.job.stops, remedied(self.settings, remedy))
+        except InputError:
+            return None
+
+
+def _works(outcome: Outcome) -> bool:
+    return isinstance(outcome, Plan) and bool(outcome.trips)
+
+
+def _typable(limit: AdjustableLimit, value: float) -> float:
+    return float(math.ceil(value - 1e-9)) if limit.whole else rounded_up(value)
