@@ -16,7 +16,7 @@ from roundsman.assignment.rounding.packing import ScaledLimits
 _SEAM = 0.25  # what it costs that two neighbours are in different territories
 _LEAST_EXCESS = 0.3  # stops; added so that a tiny excess is not nearly free
 _LEAST_PRICE, _MOST_PRICE = 1.0, 1e4
-_RISE, _FALL = 1.05, 0.99  # of a price, after each sweep
+_RISE, _FALL = 1.03, 0.9997  # of a price, after each sweep
 _FARTHEST_WALK = 400  # bundles; a territory that needs a longer way round counts as cut
 
 
