@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from roundsman.dashboard.runtime import warmup
-from roundsman.dashboard.shell import frame, sidebar
+from roundsman.dashboard.shell import bar, frame, sidebar
 from roundsman.errors import CancelledError, RoundsmanError
 
 PAGES = {
@@ -27,6 +27,7 @@ def main() -> None:
     ]
     page = st.navigation(pages, position="top")
     sidebar.show()
+    bar.show()
     try:
         page.run()
     except CancelledError:

@@ -3,27 +3,30 @@
 import streamlit as st
 
 from roundsman.dashboard import widgets
+from roundsman.dashboard.runtime import state
 from roundsman.dashboard.stops import column_choices, editing, map_view, table_view
+from roundsman.errors import InputError
 
 HEIGHT = 480
 
-desk = editing.desk()
-draft = desk.drafts[-1] if desk.drafts else None
+table = state.document().table
+draft = table.draft
 with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.heading("Stops", "Check the columns, mend rows and pick the depot.")
     table_view.downloads(draft)
-if desk.refusal is not None:
-    widgets.error(desk.refusal)
-column_choices.show(desk)
+if isinstance(table.outcome, InputError):
+    widgets.error(table.outcome)
+column_choices.show(table)
 
 if draft is not None:
-    with st.container():
+    with st.container(key="above-table"):
+        editing.show_refusal()
         table_view.report(draft)
     if draft.stops is None:
         table_view.show(draft, HEIGHT)
     else:
-        table, picture = st.columns([11, 9], gap="medium")
-        with table:
+        cells, picture = st.columns([11, 9], gap="medium")
+        with cells:
             table_view.show(draft, HEIGHT)
         with picture:
-            map_view.show(draft, draft.stops, HEIGHT)
+            map_view.show(draft.stops, HEIGHT)

@@ -28,5 +28,6 @@ with above:
     run = results.run_without_limits() if unlimited else results.run_so_far()
     widgets.notices(results.notices(problem, territories.notices))
 view.play(problem, run, territories.feature_names)
-with st.container(horizontal=True, vertical_alignment="center"):
-    view.next_steps(problem)
+st.page_link("pages/routes.py", label="Plan the routes", icon=":material/arrow_forward:")
+with above:
+    view.verdict_on_means(unlimited)

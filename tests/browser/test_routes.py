@@ -56,7 +56,7 @@ def test_upload_step_and_download(app, tmp_path):
 
 
 def test_stop_keeps_the_best_plan_and_tiles_are_opt_in(app, outside, tmp_path):
-    app.expand("Routing")
+    app.expand("Advanced")
     app.set("Seconds", 3600)
     app.goto("Routes", settle=False)
     app.page.get_by_text("Distance so far").wait_for(timeout=240_000)

@@ -3,6 +3,7 @@
 from streamlit.testing.v1 import AppTest
 
 from roundsman._support.locations import APP_FOLDER
+from roundsman.dashboard.runtime.tab import Tab
 
 # `AppTest.from_file` would draw nothing: app.py only hands `main` to `st.App`.
 _SCRIPT = """
@@ -27,7 +28,7 @@ def open_app(page="watch", session=None):
     assert (APP_FOLDER / "pages" / f"{page}.py").is_file()
     app = AppTest.from_string(_SCRIPT, default_timeout=300)
     if session is not None:
-        app.session_state["roundsman.session"] = session
+        app.session_state["roundsman.tab"] = Tab(session)
     return switch_page(app, page)
 
 
@@ -37,4 +38,31 @@ def switch_page(app, page):
 
 
 def session_of(app):
-    return app.session_state["roundsman.session"]
+    return app.session_state["roundsman.tab"].session
+
+
+def find(elements, label):
+    return next(element for element in elements if element.label.replace("\\", "") == label)
+
+
+def press(app, label):
+    find(app.main.button, label).click().run()
+    assert not app.exception
+
+
+def upload(app, label, name, data):
+    find(app.file_uploader, label).set_value((name, data, "text/plain")).run()
+    assert not app.exception
+
+
+def said(app):
+    """All the text of the page, without Markdown's escapes."""
+    main = app.main
+    elements = [*main.markdown, *main.caption, *app.error, *main.warning, *main.info]
+    return " ".join(element.value for element in elements).replace("\\", "")
+
+
+def chips(app):
+    """What the bar above the page says is in force."""
+    keyed = [button for button in app.main.button if (button.key or "").startswith("clear-")]
+    return [button.label.replace("\\", "") for button in keyed]

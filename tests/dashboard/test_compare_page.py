@@ -3,7 +3,8 @@
 import pytest
 
 from roundsman.dashboard.compare import views
-from roundsman.dashboard.runtime.session import Session, Source
+from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.table import Source
 from tests.dashboard.apptest import open_app, session_of
 
 ROWS = [f"{i * 7 % 23},{i * i % 19},{8 + i % 9},box,1" for i in range(30)]
@@ -61,7 +62,7 @@ def test_a_large_job_waits_for_a_click(monkeypatch):
     monkeypatch.setattr(views, "SMALL_JOB", 10)
     app = open_compare("Several seeds")
     assert not app.main.table
-    app.main.button[0].click()
+    next(button for button in app.main.button if "seeds" in button.label).click()
     assert show(app, "Several seeds").main.table
     assert show(app, "Several seeds").main.table
 
@@ -98,7 +99,7 @@ def test_any_two_models_are_played_and_all_are_on_the_scorecard():
 
 def test_choose_k_offers_only_what_the_rules_allow():
     app = open_compare("Choose K", vehicles=6)
-    session_of(app).rule_text = "pin 1 to 6"
+    session_of(app).change("pin", session_of(app).document.with_rules("pin 1 to 6"))
     buttons = [button for button in show(app, "Choose K").main.button if "Adopt" in button.label]
     assert len(buttons) == 4
     assert all(int(button.label.split()[3].rstrip(",")) >= 6 for button in buttons)

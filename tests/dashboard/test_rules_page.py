@@ -2,8 +2,9 @@
 
 import pytest
 
-from roundsman.dashboard.runtime.session import Session, Source
-from tests.dashboard.apptest import open_app, session_of
+from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.table import Source
+from tests.dashboard.apptest import find, open_app, press, said, session_of
 from tests.rules.jobs import town
 
 EVERYONE = town(43).table
@@ -17,18 +18,10 @@ def csv(rows):
 def app():
     session = Session()
     session.open(Source("town.csv", csv(slice(40))))
-    session.reading = {"geographic": False, "demand": "demand"}
+    reading = {"geographic": False, "demand": "demand"}
+    session.change("read", session.document.mended("options", reading))
     session.update({"vehicles": 3, "capacity": 120.0, "iterations": 100})
     return open_app("rules", session)
-
-
-def find(elements, label):
-    return next(element for element in elements if element.label == label)
-
-
-def press(app, label):
-    find(app.main.button, label).click().run()
-    assert not app.exception
 
 
 def write(app, text):
@@ -37,11 +30,6 @@ def write(app, text):
 
 def pick(app, text):
     app.text_input(key="editing-typed").set_value(text).run()
-
-
-def said(app):
-    elements = [*app.main.markdown, *app.main.caption, *app.error, *app.warning]
-    return " ".join(element.value for element in elements).replace("\\", "")
 
 
 def vehicles(app):
@@ -54,11 +42,11 @@ def test_a_form_adds_a_rule_that_is_costed_and_removed(app):
     find(app.selectbox, "Of the column").select("volume").run()
     find(app.number_input, "At most, per trip").set_value(50.5).run()
     press(app, "Add this rule")
-    assert session_of(app).rule_text == "pin S1 to 2\nsum(volume) <= 50.5"
+    assert session_of(app).document.rule_text == "pin S1 to 2\nsum(volume) <= 50.5"
     press(app, "What does each rule cost?")
     assert "No cost found" in said(app)
     app.button(key="rules-remove-1").click().run()
-    assert session_of(app).rule_text == "sum(volume) <= 50.5"
+    assert session_of(app).document.rule_text == "sum(volume) <= 50.5"
 
 
 def test_a_contradiction_is_explained_and_the_rules_stay_editable(app):
@@ -92,11 +80,11 @@ def test_a_cancelled_order_leaves_the_rules_and_can_be_taken_back(app):
     before = vehicles(app)
     pick(app, "S2")
     press(app, "Cancel order")
-    assert session_of(app).rule_text == "together S1, S3"
+    assert session_of(app).document.rule_text == "together S1, S3"
     assert vehicles(app) == {name: vehicle for name, vehicle in before.items() if name != "S2"}
     assert "Of 39 kept stops, **none moved**" in said(app)
-    press(app, "Take it back")
-    assert (vehicles(app), session_of(app).rule_text) == (before, "together S1, S2, S3")
+    press(app, "Undo")
+    assert (vehicles(app), session_of(app).document.rule_text) == (before, "together S1, S2, S3")
 
 
 def test_late_orders_are_added_once(app):
@@ -113,4 +101,4 @@ def test_a_bad_project_loses_nothing(app):
     write(app, "pin S1 to 2")
     find(app.file_uploader, "Open a project").set_value(("a.json", b"{}", "text/plain")).run()
     assert "not a Roundsman project" in said(app)
-    assert session_of(app).rule_text == "pin S1 to 2"
+    assert session_of(app).document.rule_text == "pin S1 to 2"

@@ -5,9 +5,10 @@ import pytest
 
 from roundsman._support.progress import Progress
 from roundsman.dashboard import serve, widgets
+from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.runtime import fitting
-from roundsman.dashboard.runtime.session import Session, Source
-from roundsman.dashboard.shell import fields
+from roundsman.dashboard.shell import typed as fields
 from roundsman.errors import InputError
 from roundsman.preparation.preparing import prepare
 
@@ -24,7 +25,7 @@ def test_one_row_of_sixty_thousand_changes_the_key():
     rows = [f"{number},{number % 251},{number % 241}" for number in range(60_000)]
 
     def key():
-        return opened(Source("big.csv", "\n".join(["id,x,y", *rows]).encode())).key()
+        return opened(Source("big.csv", "\n".join(["id,x,y", *rows]).encode())).document.key()
 
     before = key()
     assert key() == before
@@ -38,7 +39,7 @@ def test_one_cell_of_a_large_matrix_changes_the_key():
         matrix = pd.DataFrame(0.0, range(200), range(200))
         matrix.iloc[100, 100] = cell
         session.update({"matrix": matrix})
-        keys.add(session.key())
+        keys.add(session.document.key())
     assert len(keys) == 2
 
 
@@ -46,7 +47,7 @@ def test_an_upload_keeps_the_users_settings_and_drops_the_samples():
     session = opened(Source.of_sample("santa"))
     session.update({"capacity": 180.0})
     session.open(SMALL)
-    settings = session.settings()
+    settings = session.document.settings()
     assert (settings.capacity, settings.objective, settings.trips) == (180, "distance", 1)
 
 
@@ -54,18 +55,18 @@ def test_dragged_means_go_when_k_changes():
     session = opened(SMALL)
     session.update({"means": ((0.0, 0.0), (1.0, 1.0))})
     session.update({"capacity": 5.0})
-    assert session.settings().means is not None
+    assert session.document.settings().means is not None
     session.update({"vehicles": 3})
-    assert session.settings().means is None
+    assert session.document.settings().means is None
 
 
 def test_a_path_typed_as_a_rule_is_not_run(tmp_path):
     script = tmp_path / "rules.py"
     script.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     session = opened(SMALL)
-    session.rule_text = str(script)
+    session.change("write", session.document.with_rules(str(script)))
     with pytest.raises(InputError):
-        prepare(session.stops(), session.settings())
+        prepare(session.document.table.stops(), session.document.settings())
     assert not (tmp_path / "ran").exists()
 
 
@@ -112,7 +113,7 @@ def test_serving_refuses_a_busy_port_and_a_missing_file(tmp_path):
 def test_the_opening_is_how_the_whole_fit_begins():
     session = opened(Source.of_sample("airports"))
     session.update({"iterations": 0})
-    problem = prepare(session.stops(), session.settings())
+    problem = prepare(session.document.table.stops(), session.document.settings())
     assert fitting.has_slow_fit(problem)
     opening = fitting.fit_opening(problem, Progress())
     whole = fitting.fit_to_watch(problem, Progress()).history

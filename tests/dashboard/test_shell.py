@@ -1,14 +1,18 @@
 """The sidebar, Watch and Routes, without a browser."""
 
+from dataclasses import replace
 from typing import get_args
 
 import pytest
 
-from roundsman.dashboard.runtime.session import DEFAULTS, Given, Session, Source
+from roundsman.dashboard.document.document import DEFAULTS
+from roundsman.dashboard.document.result import Result
+from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.table import Source
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.settings import CovarianceType, Objective, Seeding
-from tests.dashboard.apptest import open_app, session_of, switch_page
+from tests.dashboard.apptest import open_app, press, session_of, switch_page
 
 _ROWS = [f"{stop},{stop * 37 % 101},{stop * stop % 89}" for stop in range(80)]
 SCATTERED = Source("scattered.csv", "\n".join(["id,x,y", *_ROWS]).encode())
@@ -29,9 +33,10 @@ def figures(app):
 def test_the_sidebar_sets_every_setting():
     app = open_app()
     kinds = ("number_input", "text_input", "selectbox", "multiselect", "slider", "toggle")
+    kinds += ("time_input",)
     keys = {widget.key for kind in (*kinds, "button_group") for widget in app.sidebar.get(kind)}
-    by_upload = {"matrix", "keep"}
-    assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload} <= keys
+    by_upload = {"matrix", "times", "zones", "keep"}
+    assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload - {"fleet"}} <= keys
     assert all(f"upload-{name}-count" in app.session_state for name in by_upload)
     for name, kind in {
         "covariance_type": CovarianceType,
@@ -46,15 +51,14 @@ def test_a_second_upload_is_named_and_survives_a_look_at_a_sample():
     session_of(app).open(Source("monday.csv", SCATTERED.data))
     assert app.run().selectbox(key="source").value == "monday.csv"
     app.selectbox(key="source").select("Town and valley").run()
-    assert len(session_of(app).stops()) == 600
+    assert len(session_of(app).document.table.stops()) == 600
     app.selectbox(key="source").select("monday.csv").run()
-    assert len(session_of(app).stops()) == 80
+    assert len(session_of(app).document.table.stops()) == 80
 
 
 def test_an_impossible_job_is_refused_with_a_way_out():
     app = open_app("routes", quick(vehicles=5))
-    assert "Use 6 vehicles" in app.error[0].value
-    next(button for button in app.button if "many vehicles" in button.label).click().run()
+    press(app, "Plan with 6 vehicles")
     assert not app.error
     assert figures(app)["Vehicles"] == "6"
 
@@ -91,7 +95,8 @@ def test_an_illegal_edit_cannot_be_downloaded_until_it_is_undone():
     plan = session.last_plan
     first, *rest = plan.routes
     short = judge(plan.problem, (Route(first.vehicle, first.stops[1:]), *rest), plan.territories)
-    session.given = Given(session.key(), edits=[short])
+    result = Result.of(session.document.key(), short, moves=1)
+    session.change("move", replace(session.document, result=result))
     app.run()
     assert all(button.proto.disabled for button in app.main.get("download_button"))
     next(button for button in app.button if "Undo" in button.label).click().run()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from roundsman.dashboard.stops.draft import Draft
+from roundsman.dashboard.document.draft import Draft
 from roundsman.reading import read_sheet, read_stops
 
 INPUTS = Path(__file__).parents[1] / "reading" / "inputs"

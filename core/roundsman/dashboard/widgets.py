@@ -12,6 +12,10 @@ from roundsman.errors import RoundsmanError
 
 NO_TOOLBAR = {"displayModeBar": False}
 _MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
+_FLAG = r"--[a-z][a-z-]*"
+_FOR_THE_COMMAND_LINE = re.compile(
+    rf",? or with {_FLAG}(?:(?:,? or|,? and|,) {_FLAG})*| \({_FLAG}[^()]*\)"
+)
 
 
 def heading(title: str, sentence: str = "") -> None:
@@ -71,15 +75,24 @@ def uploader(label: str, name: str, take: Callable[[str, bytes], None], **option
         error(refusal)
 
 
+def message(text: object) -> str:
+    """A message as Markdown, without what it says of the command line's options."""
+    return plain(_FOR_THE_COMMAND_LINE.sub("", str(text)))
+
+
 def notices(texts: Iterable[str]) -> None:
-    """Guesses and warnings, once each, in one box."""
-    lines = [plain(text) for text in dict.fromkeys(texts)]
-    if lines:
+    """Guesses and defaults, once each, in one box."""
+    if lines := [message(text) for text in dict.fromkeys(texts)]:
         st.info("  \n".join(lines), icon=":material/info:")
 
 
+def warnings(texts: Iterable[str]) -> None:
+    if lines := [message(text) for text in dict.fromkeys(texts)]:
+        st.warning("  \n".join(lines), icon=":material/warning:")
+
+
 def error(problem: Exception | str) -> None:
-    st.error(plain(problem), icon=":material/error:")
+    st.error(message(problem), icon=":material/error:")
 
 
 def swatch(colour: str) -> str:

@@ -1,5 +1,8 @@
 """Trips over OpenStreetMap's tiles: the one part of the product that uses the network."""
 
+import html
+import os
+
 import numpy as np
 import plotly.graph_objects as go
 
@@ -8,7 +11,8 @@ from roundsman.model.problem import Problem
 from roundsman.plots import maps
 
 TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
-_CREDIT = "© OpenStreetMap contributors"
+_CREDIT = '© <a href="https://www.openstreetmap.org/copyright">OpenStreetMap</a> contributors'
+_MOST_ZOOM = 19  # OpenStreetMap has no tiles beyond
 _WORLD_PIXELS = 512  # at zoom 0
 _MOST_LATITUDE = 85.0  # where the tiles end
 
@@ -18,15 +22,35 @@ def street_map(problem: Problem, height: int) -> go.Figure:
     lat, lon = degrees(problem, problem.places).values()
     middle = (lat.min() + lat.max()) / 2
     span = max(np.ptp(lat) / np.cos(np.radians(middle)), np.ptp(lon) / 1.2, 0.002)
-    layer = {"sourcetype": "raster", "source": [TILES], "sourceattribution": _CREDIT}
     view = {
-        "style": "white-bg",
-        "layers": [layer | {"below": "traces", "opacity": 0.6}],
+        "style": _style(),
         "center": {"lat": middle, "lon": (lon.min() + lon.max()) / 2},
         "zoom": max(float(np.log2(0.9 * height * 360 / (_WORLD_PIXELS * span))), 0.0),
     }
     margin = dict.fromkeys("lrtb", 0)
     return go.Figure(layout={"map": view, "height": height, "margin": margin, "showlegend": False})
+
+
+def tile_address() -> str:
+    """OpenStreetMap's, unless ``ROUNDSMAN_TILES`` names another server's."""
+    return os.environ.get("ROUNDSMAN_TILES") or TILES
+
+
+def _style() -> dict[str, object]:
+    """A MapLibre style. Unlike a Plotly layer, it can end the zoom and link a credit."""
+    own = html.escape(os.environ.get("ROUNDSMAN_TILES_CREDIT", ""))
+    tiles = {
+        "type": "raster",
+        "tiles": [tile_address()],
+        "tileSize": 256,
+        "maxzoom": _MOST_ZOOM,
+        "attribution": " | ".join(filter(None, [own, _CREDIT])),
+    }
+    layers = [
+        {"id": "paper", "type": "background", "paint": {"background-color": "#ffffff"}},
+        {"id": "tiles", "type": "raster", "source": "tiles", "paint": {"raster-opacity": 0.6}},
+    ]
+    return {"version": 8, "sources": {"tiles": tiles}, "layers": layers}
 
 
 def add_depot(figure: go.Figure, problem: Problem) -> None:

@@ -1,6 +1,5 @@
 """What the Compare page works on: the session's stops, or a table with no coordinates."""
 
-import copy
 import hashlib
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -171,10 +170,11 @@ def _stops() -> StopsSubject:
         "route search uses the sidebar's tidiness, which makes up for much of the difference.",
         **kept("own-tidiness"),
     )
-    settings = state.settings() if own else replace(state.settings(), tidiness=1.0)
-    key, any_k = f"{state.job_key()} {own}", copy.copy(state.session())
-    any_k.values = any_k.values | choosing.choice_fields(settings, 1, "full")
-    return StopsSubject(key, any_k.key(), state.stops(), settings, work.executor())
+    settings = state.settings(held=False)
+    settings = settings if own else replace(settings, tidiness=1.0)
+    key = f"{state.job_key(held=False)} {own}"
+    any_k = state.job_key(held=False, **choosing.choice_fields(settings, 1, "full"))
+    return StopsSubject(key, any_k, state.stops(), settings, work.executor())
 
 
 def _upload() -> tuple[str, pd.DataFrame] | None:

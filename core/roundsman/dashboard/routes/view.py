@@ -5,17 +5,18 @@ from functools import partial
 from itertools import count as counter
 from pathlib import PurePath
 from typing import Any
+from urllib.parse import urlsplit
 
 import streamlit as st
 
 from roundsman import writing
-from roundsman._support.phrases import count
 from roundsman.dashboard import widgets
 from roundsman.dashboard.routes import plan_tables
 from roundsman.dashboard.runtime import results, state, work
 from roundsman.planning.plan import Plan
 from roundsman.plots.history import search_figure
 from roundsman.plots.routes import route_figure, trip_colours
+from roundsman.plots.streets import tile_address
 from roundsman.writing.run_page import run_page_bytes
 
 _MAP_HEIGHT = 520
@@ -80,16 +81,13 @@ def downloads(plan: Plan) -> None:
 
 
 def verdict(plan: Plan) -> None:
-    """Says so when the plan was changed by hand, and what it breaks."""
+    """What a change by hand has broken, and what "Legal" does not cover."""
     if not plan.legal:
         faults = "".join(f"\n- {widgets.plain(fault.message)}" for fault in plan.faults[:8])
         st.error(
             f"This plan is not legal, so it cannot be downloaded.{faults}", icon=":material/error:"
         )
-    if changes := state.edit_count():
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption(f"This plan has {count(changes, 'change')} made by hand.", width="content")
-            st.button("Undo the last", icon=":material/undo:", on_click=state.undo_edit)
+    widgets.warnings(plan.caveats)
 
 
 def headline(plan: Plan) -> None:
@@ -117,7 +115,8 @@ def trip_map(plan: Plan) -> None:
         streets = plan.problem.stops.geographic and st.toggle(
             "Street tiles",
             key="street-tiles",
-            help="Fetches a map from OpenStreetMap, which then learns where your stops are.",
+            help=f"Fetches a map from {widgets.plain(urlsplit(tile_address()).hostname)}, "
+            "which then learns where your stops are.",
             persist_state="session",
         )
         if plan.problem.settings.iterations is None:
@@ -125,9 +124,8 @@ def trip_map(plan: Plan) -> None:
                 "Search for longer",
                 icon=":material/more_time:",
                 type="tertiary",
-                help=f"This took {plan.seconds:,.1f} s. Plan again with four times the budget.",
-                on_click=results.search_longer,
-                args=(plan,),
+                help=f"This took {plan.seconds:,.1f} s. Go on from it, for four times as long.",
+                on_click=state.search_longer,
                 disabled=bool(state.edit_count()),
             )
     with left, st.container(key="route-map", height=_MAP_HEIGHT, border=False):
@@ -167,7 +165,7 @@ def _plan_at(level: float, title: str) -> Plan:
             "Use this plan",
             key=f"adopt-{level:g}",
             on_click=results.adopt,
-            args=(plan,),
+            args=(plan, state.job_key()),
             disabled=plan is state.ready_plan(),
         )
     widgets.chart(route_figure(plan, height=440), f"tidiness-{level:g}", config=_ZOOMABLE)

@@ -7,9 +7,10 @@ from roundsman.dashboard.rules import forms
 from roundsman.dashboard.runtime import state
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
-from roundsman.rules import Rulebook, RuleError, files, read_rulebook
+from roundsman.preparation.preparing import rulebook_of
+from roundsman.rules import Rulebook, RuleError, files
 
-_TEXT, _FILE, _FILE_ERROR = "rules-text", "rules-file", "rules-file-error"
+_TEXT = "rules-text"
 _SYNTAX = """\
 pin A17, A18 to 2
 only 1, 2 may take kind == "frozen"
@@ -21,7 +22,12 @@ sum(demand) >= 200       # a fair share
 10 <= count() <= 40
 count(kind in ("frozen", "chilled")) <= 5
 sum(demand where floor > 3) <= 80
-distinct(postcode) <= 3"""
+distinct(postcode) <= 3
+hold 2 at 52.37, 4.89    # a territory's mean
+must serve priority == 1
+pin A17 to "Reefer 1"    # with a fleet table
+only vehicle.chilled == "yes" may take kind == "frozen"
+sum(volume) <= vehicle.volume"""
 
 
 def show(stops: Stops) -> Rulebook | None:
@@ -46,7 +52,7 @@ def show(stops: Stops) -> Rulebook | None:
         with st.popover("File"):
             _file(text)
     try:
-        rulebook = read_rulebook(state.settings().rules, stops, state.settings().vehicles)
+        rulebook = rulebook_of(stops, state.settings())
     except InputError as error:
         show_mistake(error)
         return None
@@ -75,19 +81,11 @@ def _syntax(stops: Stops) -> None:
 
 
 def _file(text: str) -> None:
-    st.file_uploader("Add the lines of a file", type="txt", key=_FILE, on_change=_load)
-    if problem := st.session_state.pop(_FILE_ERROR, None):
-        widgets.error(problem)
+    widgets.uploader("Add the lines of a file", "rules-file", _load, type="txt")
     st.download_button(
         "Download rules.txt", text + "\n", "rules.txt", on_click="ignore", disabled=not text.strip()
     )
 
 
-def _load() -> None:
-    upload = st.session_state[_FILE]
-    if upload is None:
-        return
-    try:
-        forms.add_line("\n".join(files.decode(upload.getvalue(), upload.name).splitlines()))
-    except InputError as error:
-        st.session_state[_FILE_ERROR] = error
+def _load(name: str, data: bytes) -> None:
+    forms.add_line("\n".join(files.decode(data, name).splitlines()))

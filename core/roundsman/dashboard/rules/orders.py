@@ -1,9 +1,8 @@
 """Late and cancelled orders, and tomorrow's stops on today's territories."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
@@ -12,15 +11,16 @@ from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.advice import orders
 from roundsman.dashboard import widgets
+from roundsman.dashboard.document.document import Document
+from roundsman.dashboard.document.table import Source, Table
 from roundsman.dashboard.runtime import state
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.reading import read_kept, read_stops
-from roundsman.rules import rewriting
+from roundsman.project.saved_stops import stops_to_dict
+from roundsman.reading import read_kept
 
-_CHANGES, _MISTAKE, _ROUND = "orders-changes", "orders-mistake", "orders-round"
-_MOST_UNDONE = 10
+_MISTAKE, _ROUND = "orders-mistake", "orders-round"
 _FILES = {
     "late": "Late orders, to add to these stops",
     "tomorrow": "Tomorrow's stops, to replace these",
@@ -28,33 +28,21 @@ _FILES = {
 }
 
 
-@dataclass(frozen=True)
-class _Change:
-    """What was done, and all that it takes to go back."""
-
-    story: str
-    result: str  # the fingerprint of the stops after it
-    stops: Stops | None  # None when they were the file's own
-    settings: dict[str, Any]
-    rule_text: str
-
-
 def cancel(cancelled: IntArray) -> None:
     stops = state.stops()
-    if not 0 < len(cancelled) < len(stops):
-        return
-    story = f"Cancelled {listing(stops.ids[cancelled])}."
-    _replace_stops(advice.cancel_orders(stops, cancelled.tolist()), story)
-    st.toast(f"{widgets.plain(story)} You can undo that under Late orders.")
+    if 0 < len(cancelled) < len(stops):
+        label = f"cancel {listing(stops.ids[cancelled])}"
+        _replan(label, state.document().mended("cancel", cancelled.tolist()))
 
 
-def show(stops: Stops, plan: Plan | None) -> None:
-    _last_change(stops)
+def show(stops: Stops, plan: Plan | None, rules_hold: bool) -> None:
+    if not rules_hold:
+        widgets.error("The rules do not fit these orders. The Rules tab says where.")
     if plan is not None:
         _keeping(plan)
     if mistake := st.session_state.pop(_MISTAKE, None):
         widgets.error(mistake)
-    # A new key empties the form and the upload once their orders are in.
+    # A new key empties the form once its orders are in.
     turn = st.session_state.get(_ROUND, 0)
     st.markdown("**Type or paste late orders**")
     form = st.data_editor(
@@ -64,13 +52,8 @@ def show(stops: Stops, plan: Plan | None) -> None:
         _attempt(lambda: _add(orders.read_order_form(form, stops)))
         st.rerun()
     use = st.radio("**Or upload a file of**", list(_FILES), format_func=_FILES.__getitem__)
-    key = f"orders-file-{turn}"
-    st.file_uploader(
-        "Orders file",
-        key=key,
-        label_visibility="collapsed",
-        on_change=_attempt,
-        args=(partial(_take_file, use, key),),
+    widgets.uploader(
+        "Orders file", "orders-file", partial(_take_file, use), label_visibility="collapsed"
     )
 
 
@@ -86,29 +69,10 @@ def _keeping(plan: Plan) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         verdict = "none moved" if moved.empty else f"{len(moved):,} moved"
         st.markdown(f"Of {count(held, 'kept stop')}, **{verdict}**.", width="stretch")
-        st.button("Plan afresh", on_click=partial(state.update_settings, keep=None))
+        st.button("Plan afresh", on_click=state.let_go)
     if not moved.empty:
         titles = {"id": "Stop", "was": "Was on", "now": "Now on"}
         st.dataframe(moved, hide_index=True, column_config=titles)
-
-
-def _changes() -> list[_Change]:
-    changes: list[_Change] = st.session_state.setdefault(_CHANGES, [])
-    return changes
-
-
-def _last_change(stops: Stops) -> None:
-    if _changes() and _changes()[-1].result == stops.fingerprint:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            st.markdown(widgets.plain(_changes()[-1].story), width="stretch")
-            st.button("Take it back", icon=":material/undo:", on_click=_undo)
-
-
-def _undo() -> None:
-    change = _changes().pop()
-    state.set_stops(change.stops)
-    state.update_settings(**change.settings)
-    state.set_rule_text(change.rule_text)
 
 
 def _attempt(action: Callable[[], None]) -> None:
@@ -120,42 +84,41 @@ def _attempt(action: Callable[[], None]) -> None:
         st.session_state[_ROUND] = st.session_state.get(_ROUND, 0) + 1
 
 
-def _take_file(use: str, key: str) -> None:
-    if (upload := st.session_state[key]) is None:
-        return
+def _take_file(use: str, name: str, data: bytes) -> None:
+    document = state.document()
     if use == "plan":
-        state.update_settings(keep=read_kept(upload.getvalue(), state.stops()))
+        kept = {"keep": read_kept(data, state.stops())}
+        state.change(f"keep to {name}", document.with_settings(kept, file=name))
         return
-    try:  # most likely it is laid out like today's file
-        new = read_stops(upload.getvalue(), name=upload.name, **state.reading())
-    except InputError:
-        new = read_stops(upload.getvalue(), name=upload.name)
+    table = _read_like(document.table, Source(name, data))
     if use == "late":
-        _add(new)
+        _add(table.stops())
     else:
-        story = f"Took the {count(len(new), 'stop')} of {upload.name}."
-        _replace_stops(new, story, another_day=True)
+        _replan(f"take the stops of {name}", replace(document, table=table), another_day=True)
+
+
+def _read_like(today: Table, source: Source) -> Table:
+    """Most likely it is laid out like today's file. If not, it is read as it comes."""
+    try:
+        table = Table(source, today.sheet, today.encoding)
+        table = table.mended("options", dict(today.draft.options if today.draft else {}))
+        table.stops()
+    except InputError:
+        return Table(source)
+    return table
 
 
 def _add(late: Stops) -> None:
-    stops = advice.add_orders(state.stops(), late)
-    _replace_stops(stops, f"Added {listing(stops.ids[-len(late) :])}.")
+    document = state.document().mended("add", stops_to_dict(late))
+    _replan(f"add {listing(document.table.stops().ids[-len(late) :])}", document)
 
 
-def _replace_stops(new: Stops, story: str, another_day: bool = False) -> None:
-    """Plan ``new`` instead, holding to the last plan, with no rule left naming a stop that went."""
-    old, session = state.stops(), state.session()
-    plan = state.ready_plan() or session.last_plan
-    settings: dict[str, Any] = {}
-    if plan is not None and plan.problem.stops.fingerprint == old.fingerprint:
-        settings = orders.carrying_over(plan, new) if another_day else advice.keeping(plan)
-    rules = rewriting.without_stops(state.rule_text(), set(old.ids) - set(new.ids))
-    if rules.changed:
-        some = "; ".join(rules.changed[:3])
-        story += f" That changed {count(len(rules.changed), 'rule')}: {some}"
-    before = {name: session.values[name] for name in settings}
-    _changes().append(_Change(story, new.fingerprint, session.edited, before, state.rule_text()))
-    del _changes()[:-_MOST_UNDONE]
-    state.set_stops(new)
-    state.update_settings(**settings)
-    state.set_rule_text(rules.text)
+def _replan(label: str, document: Document, another_day: bool = False) -> None:
+    """Plan other stops, holding to the last plan, with no rule left naming a stop that went."""
+    new, plan = document.table.stops(), state.ready_plan() or state.session().last_plan
+    if another_day and "depot" not in document.set_by("user"):
+        document = document.with_settings({"depot": None})
+    if plan is not None and plan.problem.stops.fingerprint == state.stops().fingerprint:
+        held = orders.carrying_over(plan, new) if another_day else advice.keeping(plan)
+        document = document.holding(held)
+    state.change(label, *document.without_rules_on(state.document()))

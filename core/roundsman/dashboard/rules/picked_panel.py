@@ -58,18 +58,19 @@ def _pick_typed() -> None:
 def _actions(picked: picking_map.Picked, plan: Plan | None) -> None:
     alone = len(picked.stops) == 1
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        names = forms.vehicle_names()
         vehicle = st.selectbox(
             "Vehicle",
-            forms.vehicle_numbers(),
-            format_func="Vehicle {}".format,
+            list(names),
+            format_func=names.__getitem__,
             key=_VEHICLE,
             label_visibility="collapsed",
             width=125,
         )
         if plan is not None and plan.problem.fleet.trips != 1:
             _trip_choice(plan, vehicle)
-        st.button("Move", type="primary", disabled=plan is None, on_click=_move, args=(plan,))
-        st.button("Pin", on_click=_pin, args=(plan,))
+        st.button("Move", type="primary", disabled=plan is None, on_click=_move)
+        st.button("Pin", on_click=_pin)
         for word in () if alone else ("together", "apart"):
             st.button(word.title(), on_click=_link, args=(word,))
         st.button(
@@ -92,23 +93,24 @@ def _trip_choice(plan: Plan, vehicle: int) -> None:
     )
 
 
-def _add_rule(line: str) -> None:
-    forms.add_line(line)
+def _link(word: str) -> None:
+    forms.add_line(f"{word} {picking_map.picked().text}")
     picking_map.drop()
 
 
-def _link(word: str) -> None:
-    _add_rule(f"{word} {picking_map.picked().text}")
-
-
-def _pin(plan: Plan | None) -> None:
+def _pin() -> None:
     """EM starts again from these territories, so that the vehicle picked is the one on the map."""
-    if plan is not None:
-        state.update_settings(means=fitted_means(plan))
-    _add_rule(rewriting.access_line(picking_map.picked().text, [st.session_state[_VEHICLE]]))
+    document = state.document()
+    if (plan := state.ready_plan()) is not None:
+        document = document.holding({"means": fitted_means(plan)})
+    line = rewriting.access_line(picking_map.picked().text, [st.session_state[_VEHICLE]])
+    state.change("pin", document.with_rules(rewriting.append_line(document.rule_text, line)))
+    picking_map.drop()
 
 
-def _move(plan: Plan) -> None:
+def _move() -> None:
+    if (plan := state.ready_plan()) is None:  # a setting changed as the button was pressed
+        return
     stops, trip = picking_map.picked().stops.tolist(), st.session_state.get(_TRIP)
     try:
         state.edit_plan(advice.move_stops(plan, stops, st.session_state[_VEHICLE], trip))

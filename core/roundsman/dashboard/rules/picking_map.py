@@ -65,6 +65,8 @@ def show(stops: Stops, plan: Plan | None) -> None:
             key="editing-tool",
             label_visibility="collapsed",
         )
+    with st.container(key="above-map"):
+        widgets.warnings(plan.caveats if plan else ())
     if plan is None:
         figure, points = _bare_map(stops)
     else:
@@ -102,14 +104,6 @@ def _verdict(plan: Plan | None) -> None:
         badge = ":red-badge[:material/error: Not legal]"
     distance = f"{number(round(plan.distance, 1))} {plan.problem.travel.unit}".strip()
     st.markdown(f"{badge} **{distance}**, {count(plan.vehicles, 'vehicle')}", width="stretch")
-    if edits := state.edit_count():
-        st.button(
-            "Undo",
-            type="tertiary",
-            on_click=state.undo_edit,
-            help=f"{count(edits, 'change')} by hand. A new rule or setting plans afresh, so pin "
-            "the stops that must stay where you put them.",
-        )
 
 
 def _bare_map(stops: Stops) -> tuple[go.Figure, FloatArray]:

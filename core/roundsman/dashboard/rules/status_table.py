@@ -3,7 +3,6 @@
 from functools import partial
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from roundsman import advice
 from roundsman._support.phrases import count, number
@@ -26,14 +25,11 @@ _BADGES = {
 _LEGEND = "A *binding* rule shapes this plan; a *slack* one has room to spare."
 
 
-def current_plan(messages: DeltaGenerator) -> Plan | None:
-    """The plan, or None after saying in ``messages`` why there is none."""
+def plan_or_trouble() -> tuple[Plan | None, InputError | NoPlanError | None]:
     try:
-        return state.plan()
+        return state.plan(), None
     except (InputError, NoPlanError) as error:
-        with messages:
-            widgets.error(error)
-        return None
+        return None, error
 
 
 def show(plan: Plan, rulebook: Rulebook) -> None:
@@ -118,4 +114,5 @@ def _row(index: int, status: Status, cost: str, line: Line | None) -> None:
 
 
 def _remove(line: Line) -> None:
-    state.set_rule_text(rewriting.remove_line(state.rule_text(), line.text))
+    text = rewriting.remove_line(state.rule_text(), line.text)
+    state.change("remove a rule", state.document().with_rules(text))

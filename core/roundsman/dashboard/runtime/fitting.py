@@ -39,7 +39,7 @@ def has_slow_fit(problem: Job) -> bool:
     """Whether `fit_opening` is worth its time: it comes at once, and the whole fit does not."""
     settings = problem.settings
     one_start = settings.restarts == 1 and bool(settings.vehicles or settings.territories)
-    return one_start and settings.model == "gmm" and len(problem.stops) in _STOPS_FOR_AN_OPENING
+    return one_start and settings.model != "kmeans" and len(problem.stops) in _STOPS_FOR_AN_OPENING
 
 
 def fit_opening(problem: Job, progress: Progress) -> History | None:
@@ -56,5 +56,6 @@ def fit_opening(problem: Job, progress: Progress) -> History | None:
         history = make_territories(with_time_to_converge(problem), hurried).history
     except NoPlanError:
         return None
-    steps = tuple(takewhile(lambda step: step.kind in ("start", "E", "M"), history))
-    return replace(history, steps=steps[:-1]) if len(steps) > 3 else None
+    steps = tuple(takewhile(lambda step: step.kind in ("start", "E", "M", "stage"), history))
+    last = max((place for place, step in enumerate(steps[:-1]) if step.kind == "M"), default=0)
+    return replace(history, steps=steps[: last + 1]) if last > 1 else None

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from roundsman._support.locations import APP_FOLDER
+from roundsman.dashboard.document.document import RULES_VARIABLE
 from roundsman.errors import InputError
 
-_RULES = "ROUNDSMAN_RULES"
 _SCHEDULER = "ROUNDSMAN_SCHEDULER"
 
 
@@ -24,7 +24,7 @@ def serve(port: int | None = None, rules: Sequence[Path] = (), scheduler: str | 
         if not path.is_file():
             raise InputError(f"There is no rules file at {path}. Check the path.")
     if rules:
-        os.environ[_RULES] = os.pathsep.join(str(path.resolve()) for path in rules)
+        os.environ[RULES_VARIABLE] = os.pathsep.join(str(path.resolve()) for path in rules)
     if scheduler:
         os.environ[_SCHEDULER] = scheduler
     arguments = ["run", str(APP_FOLDER / "app.py")]
@@ -36,11 +36,6 @@ def serve(port: int | None = None, rules: Sequence[Path] = (), scheduler: str | 
     except SystemExit as ending:
         return ending.code if isinstance(ending.code, int) else 0
     return 0
-
-
-def rule_files() -> tuple[Path, ...]:
-    """The files given with ``roundsman app --rules``."""
-    return tuple(Path(path) for path in os.environ.get(_RULES, "").split(os.pathsep) if path)
 
 
 def scheduler_address() -> str | None:

@@ -1,182 +1,170 @@
 """The session's job and its results, as the pages see them.
 
-Call a setter from a widget's callback, or follow it with ``st.rerun()``. It cancels running work.
+Each setter is one step in the undo history. Call it from a widget's callback, or follow it with
+``st.rerun()``.
 """
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import streamlit as st
 
 from roundsman._support.progress import Progress
 from roundsman.advice import explain_failure
-from roundsman.dashboard.runtime import work
+from roundsman.dashboard.document.document import Document
+from roundsman.dashboard.document.result import Result
+from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.table import Source
+from roundsman.dashboard.runtime import tab, work
 from roundsman.dashboard.runtime.fitting import fit_to_watch
-from roundsman.dashboard.runtime.session import DEFAULTS, Given, Session, Source
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import make_plan
+from roundsman.planning.options import budget_seconds
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe, prepare
-from roundsman.samples import FIRST_SAMPLE
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 
 T = TypeVar("T")
 _SLOW_TO_READ_BYTES = 2_000_000
+_LONGER = 4  # times the budget, or the time that the plan has had
 
 
 def session() -> Session:
-    if "roundsman.session" not in st.session_state:
-        fresh = Session()
-        fresh.open(Source.of_sample(FIRST_SAMPLE))
-        st.session_state["roundsman.session"] = fresh
-    current: Session = st.session_state["roundsman.session"]
-    return current
+    return tab.current().session
 
 
-def _changing() -> Session:
-    work.tasks().cancel()
-    return session()
+def document() -> Document:
+    return session().document
 
 
-def source() -> Source | None:
-    """The file behind the stops. An opened project has none."""
-    return session().source
+def change(label: str, changed: Document, note: str = "") -> None:
+    """``label`` follows "Undo:". ``note`` says what the change did besides the obvious."""
+    with tab.changing() as current:
+        current.change(label, changed, note)
 
 
-def set_source(new: Source) -> None:
-    _changing().open(new)
+def undo() -> None:
+    with tab.changing() as current:
+        current.undo()
 
 
-def reading() -> dict[str, Any]:
-    """The options given to `roundsman.read_stops`."""
-    return dict(session().reading)
+def redo() -> None:
+    with tab.changing() as current:
+        current.redo()
 
 
-def set_reading(**options: Any) -> None:
-    current = _changing()
-    current.reading, current.read = options, None
-    current.values["means"] = None
-    if current.source is not None:
-        current.edited = None
+def source() -> Source:
+    return document().table.source
+
+
+def set_source(new: Source, sheet: str | None = None) -> None:
+    with tab.changing() as current:
+        current.open(new, sheet)
 
 
 def stops() -> Stops:
-    current = session()
-    size = len(current.source.data) if current.source and current.read is None else 0
-    with st.spinner("Reading the file") if size > _SLOW_TO_READ_BYTES else nullcontext():
-        return current.stops()
+    slow = len(source().data) > _SLOW_TO_READ_BYTES
+    with st.spinner("Reading the file") if slow else nullcontext():
+        return document().table.stops()
 
 
-def set_stops(edited: Stops | None) -> None:
-    """Plan these stops in place of the file's. None goes back to the file."""
-    current = _changing()
-    if edited is not None or current.source is not None:
-        current.edited = edited
-
-
-def settings() -> Settings:
-    return session().settings()
+def settings(held: bool = True) -> Settings:
+    """Without ``held``, nothing that was taken from an earlier plan is in them."""
+    return (document() if held else document().let_go()).settings()
 
 
 def update_settings(**changes: Any) -> None:
-    """Set any fields of `Settings` but the rules."""
-    _changing().update(changes)
+    """Set any fields of `Settings` but the rules. None is the default."""
+    with tab.changing() as current:
+        current.update(changes)
+
+
+def let_go() -> None:
+    """Plan afresh, holding to no earlier plan."""
+    change("plan afresh", document().let_go().with_settings({"keep": None}))
 
 
 def rule_text() -> str:
-    return session().rule_text
+    return document().rule_text
 
 
 def set_rule_text(text: str) -> None:
-    _changing().rule_text = text
+    change("edit the rules", document().with_rules(text))
 
 
-def job_key() -> str:
-    """Changes whenever the stops, a setting or a rule does."""
-    stops()
-    return session().key()
+def job_key(held: bool = True, **changes: Any) -> str:
+    """Changes whenever the stops, a setting or a rule does. ``changes`` are to the settings."""
+    return (document() if held else document().let_go()).with_settings(changes).key()
 
 
 def problem() -> Job:
     job = stops(), settings()
     check = explained(lambda: describe(*job), lambda _: prepare(*job))
-    return work.run("problem", job_key(), check, "Checking the job")
+    # Messages quote the rules by line, so here even a comment counts.
+    return work.run("problem", (job_key(), rule_text()), check, "Checking the job")
 
 
 def territories() -> Territories:
     """The fitted territories, computed now if need be."""
-    job, executor = problem(), work.executor()
+    job = problem()
     if (ready := ready_territories()) is not None:
         return ready
+    executor = work.executor()
     fit = explained(lambda: job, lambda progress: fit_to_watch(job, progress, executor))
     return work.run("territories", job_key(), fit, "Fitting territories")
 
 
 def plan(watch: work.Watcher[Plan] | None = None) -> Plan:
     """The current plan, computed now if need be. Only one changed by hand can be illegal."""
-    found = _given().latest_plan
+    found = document().found().plan
     if found is None:
-        job, executor = problem(), work.executor()
-        fitted = _territories_to_route(job)
-        search = explained(lambda: job, lambda progress: make_plan(job, fitted, progress, executor))
-        found = work.run("plan", job_key(), search, "Planning routes", watch)
+        found = _search(watch)
+        session().record(Result.of(job_key(), found))
+        tab.current().save()
+    elif tab.current().improving is found:
+        found = _search_on(found, watch)
+        change("search for longer", replace(document(), result=Result.of(job_key(), found)))
     session().last_plan = found
     return found
 
 
+def search_longer() -> None:
+    """Have `plan` go on from the current plan."""
+    tab.current().improving = document().found().plan
+
+
 def ready_territories() -> Territories | None:
     """The current job's territories if they are at hand. Computes nothing."""
-    try:
-        fitted = _given().territories or work.tasks().result("territories", job_key())
-    except InputError:
-        return None
+    fitted = document().found().territories or _finished("territories")
     routed = ready_plan()
     return fitted or (routed.territories if routed else None)
 
 
 def ready_plan() -> Plan | None:
     """The current job's plan if it is at hand. Computes nothing."""
-    try:
-        return _given().latest_plan or work.tasks().result("plan", job_key())
-    except InputError:
-        return None
+    return document().found().plan or _finished("plan")
 
 
-def edit_plan(edited: Plan) -> None:
+def edit_plan(edited: Plan, label: str = "move by hand") -> None:
     """Make a plan that was changed by hand the current one."""
-    session().given = _given()
-    session().given.edits.append(edited)
-    session().last_plan = edited
+    result = Result.of(job_key(), edited, ready_territories(), edit_count() + 1)
+    change(label, replace(document(), result=result))
 
 
-def undo_edit() -> None:
-    del _given().edits[-1:]
-    session().last_plan = ready_plan()
+def drop_moves() -> None:
+    """Go back to the plan that the search found: from the history, or else by searching again."""
+    earlier = (step.document.result for step in reversed(session().steps))
+    found = next((r for r in earlier if r and r.key == job_key() and not r.moves), None)
+    change("drop the moves by hand", replace(document(), result=found))
 
 
 def edit_count() -> int:
-    return len(_given().edits)
-
-
-def restore(
-    stops: Stops,
-    settings: Settings,
-    territories: Territories | None = None,
-    plan: Plan | None = None,
-) -> None:
-    """Open a project. Of its rules only the lines are taken, never a file or a function."""
-    current = _changing()
-    current.source, current.reading, current.read, current.edited = None, {}, None, stops
-    current.values = {name: getattr(settings, name) for name in DEFAULTS}
-    current.mistakes = {}
-    lines = [rule.rstrip("\n") for rule in settings.rules if isinstance(rule, str)]
-    current.rule_text = "\n".join(lines)
-    current.given = Given(job_key(), territories, plan)
-    current.last_plan = plan
+    return document().moves
 
 
 def explained(job: Callable[[], Job], function: Callable[[Progress], T]) -> Callable[[Progress], T]:
@@ -187,14 +175,39 @@ def explained(job: Callable[[], Job], function: Callable[[Progress], T]) -> Call
             return function(progress)
         except NoPlanError as error:
             progress.report("No plan yet: looking for what would work", 1.0)
-            raise explain_failure(job(), error) from error
+            raise explain_failure(job(), error, progress) from error
 
     return explaining
 
 
+def _finished(name: str) -> Any | None:
+    try:
+        return work.tasks().result(name, job_key())
+    except InputError:
+        return None
+
+
+def _search(watch: work.Watcher[Plan] | None) -> Plan:
+    job, executor = problem(), work.executor()
+    fitted = _territories_to_route(job)
+    search = explained(lambda: job, lambda progress: make_plan(job, fitted, progress, executor))
+    return work.run("plan", job_key(), search, "Planning routes", watch)
+
+
+def _search_on(start: Plan, watch: work.Watcher[Plan] | None) -> Plan:
+    job, executor = start.problem, work.executor()
+    longer = job.with_options(seconds=_LONGER * max(budget_seconds(job) or 0.0, start.seconds))
+
+    def search(progress: Progress) -> Plan:
+        found = make_plan(longer, progress=progress, executor=executor, start=start)
+        return replace(found, problem=job)
+
+    return work.run("longer", start, search, "Searching for longer", watch, kept=1)
+
+
 def _territories_to_route(job: Job) -> Territories | None:
     """Those that the user has been watching. Without any, `make_plan` fits what it needs."""
-    fit = _given().territories or work.tasks().find("territories", job_key())
+    fit = document().found().territories or work.tasks().find("territories", job_key())
     if job.settings.tidiness == 0 or not fit:
         return None
     try:
@@ -203,7 +216,3 @@ def _territories_to_route(job: Job) -> Territories | None:
         if error.proved:
             raise
         return None
-
-
-def _given() -> Given:
-    return session().given_for(job_key())

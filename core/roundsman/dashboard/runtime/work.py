@@ -9,13 +9,12 @@ import time
 import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import Executor
-from contextlib import ExitStack
 from typing import Any, Generic, TypeVar
 
 import streamlit as st
 from numba.core import event
 
-from roundsman._support import executors
+from roundsman._support.cluster import Cluster
 from roundsman._support.progress import Progress, Report
 from roundsman.dashboard.runtime import serving
 
@@ -48,7 +47,6 @@ class _Compiler(event.Listener):  # type: ignore[misc]
         return self.depth > 0 or time.monotonic() - self.last_busy < 0.5
 
 
-_connections = ExitStack()  # open for as long as the server runs
 _compiler = _Compiler()
 event.register("numba:compile", _compiler)
 
@@ -126,6 +124,12 @@ class Tasks:
         """Call off whatever still runs."""
         _cancel_all(self._by_name)
 
+    def forget_failures(self) -> None:
+        """Have what failed tried again: a cluster may be back, or a rule on another line."""
+        for tasks in self._by_name.values():
+            for key in [key for key, task in tasks.items() if task.error is not None]:
+                del tasks[key]
+
 
 def _cancel_all(by_name: dict[str, dict[Hashable, Task[Any]]]) -> None:
     for tasks in list(by_name.values()):
@@ -177,12 +181,15 @@ def run(
 def executor() -> Executor | None:
     """The Dask cluster that the dashboard was started with, if any."""
     address = serving.scheduler_address()
-    return _connect(address) if address else None
+    if address is None:
+        return None
+    with st.spinner("Connecting to the Dask scheduler"):
+        return _cluster(address).connected()
 
 
-@st.cache_resource(show_spinner="Connecting to the Dask scheduler")
-def _connect(address: str) -> Executor | None:
-    return _connections.enter_context(executors.connect(address))
+@st.cache_resource(show_spinner=False)
+def _cluster(address: str) -> Cluster:
+    return Cluster(address)
 
 
 def _status(task: Task[Any], label: str) -> str:

@@ -1,20 +1,82 @@
 """Widgets that are bound to a setting.
 
-The session holds the value. Each run copies it into the widget, and a change copies it back, so a
-setting survives a page switch and can be changed from anywhere.
+The document holds the value. Each run copies it into the widget, and a change copies it back, so a
+setting survives a page switch and can be changed, or undone, from anywhere.
 """
 
-import re
-from collections.abc import Callable, Mapping
+import datetime
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 
-from roundsman._support.arrays import Point
+from roundsman._support.phrases import clock
 from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state
-from roundsman.dashboard.runtime.session import DEFAULTS
+from roundsman.dashboard.shell.typed import as_text
 from roundsman.errors import InputError
+
+LABELS = {
+    "vehicles": "Vehicles (K)",
+    "capacity": "Capacity",
+    "depot": "Depot",
+    "model": "Model",
+    "shape": "Shape",
+    "max_distance": "Longest trip",
+    "trips": "Trips per vehicle",
+    "balance": "Balance the work",
+    "contiguous": "Territories in one piece",
+    "leave_out": "Leave out what does not fit",
+    "speed": "Speed",
+    "start": "Earliest start",
+    "service_minutes": "Minutes per stop",
+    "max_shift_minutes": "Longest shift (minutes)",
+    "fleet": "Fleet table",
+    "matrix": "Road distances",
+    "times": "Driving times",
+    "zones": "Zones",
+    "keep": "Plan to keep",
+    "objective": "Objective",
+    "vehicle_weight": "Empty vehicle's weight",
+    "tidiness": "Tidiness",
+    "seconds": "Seconds",
+    "iterations": "Iterations",
+    "territories": "Territories",
+    "covariance_type": "Covariance",
+    "features": "Also cluster on",
+    "init": "Seeding",
+    "means": "Starting means",
+    "restarts": "Restarts",
+    "seed": "Seed",
+    "threads": "Threads",
+    "round": "Round each leg",
+    "dimacs": "Cut each leg to one decimal",
+}
+CHOICES: dict[str, dict[Any, str]] = {
+    "model": {"gmm": "Gaussian", "kmeans": "K-means", "tours": "Tours"},
+    "shape": {"compact": "Compact", "free": "Textbook"},
+    "balance": {None: "No", "load": "By load", "stops": "By stops", "minutes": "By minutes"},
+    "covariance_type": {
+        "full": "Full: any ellipse",
+        "tied": "Tied: one ellipse for all",
+        "diag": "Diagonal: upright ellipses",
+        "spherical": "Spherical: circles",
+    },
+    "init": {"k-means++": "k-means++", "kmeans": "A K-means fit", "random": "Random stops"},
+    "objective": {
+        "distance": "Total distance",
+        "longest": "Busiest vehicle's distance",
+        "load-distance": "Weight aboard × distance",
+        "cost": "Cost",
+    },
+}
+
+
+def shown(name: str, value: Any) -> str:
+    """A plain setting's value as its widget shows it."""
+    if name in CHOICES:
+        return CHOICES[name][value]
+    return clock(value) if name == "start" else as_text(value)
 
 
 def offer(key: str, value: object) -> None:
@@ -23,102 +85,89 @@ def offer(key: str, value: object) -> None:
         st.session_state[key] = value
 
 
-def bound(name: str, convert: Callable[[Any], Any] | None = None) -> dict[str, Any]:
-    """The ``key`` and ``on_change`` that tie a widget to the setting. Emptied, it resets.
-
-    ``convert`` gives the setting the type that the widget wants.
-    """
-    key = f"setting-{name}"
-    value = state.session().values[name]
-    offer(key, value if convert is None or value is None else convert(value))
+def bound(
+    name: str,
+    to_widget: Callable[[Any], Any] = lambda value: value,
+    to_setting: Callable[[Any], Any] = lambda entered: entered,
+) -> dict[str, Any]:
+    """The ``key`` and ``on_change`` that tie a widget to the setting. Emptied, it resets."""
+    key, value = f"setting-{name}", state.document().values[name]
+    offer(key, None if value is None else to_widget(value))
 
     def take() -> None:
         entered = st.session_state[key]
-        entered = tuple(entered) if isinstance(entered, list) else entered
-        state.update_settings(**{name: DEFAULTS[name] if entered is None else entered})
+        state.update_settings(**{name: None if entered is None else to_setting(entered)})
 
     return {"key": key, "on_change": take}
 
 
-def whole(name: str, label: str, hint: str, empty: str = "", least: int = 1) -> None:
-    st.number_input(label, least, value=None, step=1, placeholder=empty, help=hint, **bound(name))
+def whole(name: str, hint: str, empty: str = "", least: int = 1) -> None:
+    looks: dict[str, Any] = {"placeholder": empty, "help": hint}
+    st.number_input(LABELS[name], least, value=None, step=1, **looks, **bound(name))
 
 
-def amount(name: str, label: str, hint: str, empty: str = "") -> None:
-    binding = bound(name, float)
-    st.number_input(
-        label, 0.0, value=None, step=1.0, format="%g", placeholder=empty, help=hint, **binding
-    )
+def amount(name: str, hint: str, empty: str = "", unit: str = "") -> None:
+    label = f"{LABELS[name]} ({unit})" if unit else LABELS[name]
+    looks: dict[str, Any] = {"format": "%g", "placeholder": empty, "help": hint}
+    st.number_input(label, 0.0, value=None, step=1.0, **looks, **bound(name, float))
 
 
-def choice(name: str, label: str, hint: str, names: Mapping[Any, str]) -> None:
-    """One of ``names``' keys, shown by its name."""
-    key = f"setting-{name}"
-    offer(key, names[state.session().values[name]])
+def switch(name: str, hint: str) -> None:
+    st.toggle(LABELS[name], help=hint, **bound(name))
+
+
+def time_of_day(name: str, hint: str) -> None:
+    def as_time(minutes: float) -> datetime.time:
+        return datetime.time(*divmod(round(minutes) % (24 * 60), 60))
+
+    binding = bound(name, as_time, lambda time: 60.0 * time.hour + time.minute)
+    st.time_input(LABELS[name], value=None, help=hint, **binding)
+
+
+def segments(name: str, **looks: Any) -> None:
+    """A row of buttons, one for each of the setting's `CHOICES`."""
+    names = CHOICES[name]
+    looks |= {"format_func": names.__getitem__, "required": True, "width": "stretch"}
+    st.segmented_control(LABELS[name], list(names), **looks, **bound(name))
+
+
+def choice(name: str, hint: str) -> None:
+    """A list of the setting's `CHOICES`."""
+    key, names = f"setting-{name}", CHOICES[name]
+    offer(key, names[state.document().values_in_force()[name]])
 
     def take() -> None:
-        values = {shown: value for value, shown in names.items()}
+        values = {words: value for value, words in names.items()}
         state.update_settings(**{name: values[st.session_state[key]]})
 
-    st.selectbox(label, list(names.values()), key=key, on_change=take, help=hint)
+    st.selectbox(LABELS[name], list(names.values()), key=key, on_change=take, help=hint)
 
 
-def text(name: str, label: str, hint: str, empty: str, parse: Callable[[str], Any]) -> None:
+def text(name: str, hint: str, empty: str, parse: Callable[[str], Any]) -> None:
     """A setting typed as text. What cannot be read stays in the box, and stops the job."""
-    key, session = f"setting-{name}", state.session()
-    typed, reason = session.mistakes.get(name, (as_text(session.values[name]), ""))
+    key, document = f"setting-{name}", state.document()
+    typed, reason = document.mistakes.get(name, (as_text(document.values[name]), ""))
     offer(key, typed)
 
     def take() -> None:
         entered = st.session_state[key].strip()
         try:
-            state.update_settings(**{name: parse(entered) if entered else DEFAULTS[name]})
+            state.update_settings(**{name: parse(entered) if entered else None})
         except InputError as error:
-            state.update_settings()
-            state.session().mistakes[name] = entered, str(error)
+            state.change(f"set {name}", state.document().with_mistake(name, entered, str(error)))
 
-    st.text_input(label, key=key, on_change=take, placeholder=empty, help=hint)
+    st.text_input(LABELS[name], key=key, on_change=take, placeholder=empty, help=hint)
     if reason:
         st.caption(f":red[{widgets.plain(reason)}]")
 
 
-def as_text(value: object) -> str:
-    """A setting as its parser reads it."""
-    if isinstance(value, tuple):
-        return ("; " if value and isinstance(value[0], tuple) else ", ").join(map(as_text, value))
-    return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+def file(name: str, hint: str, read: Callable[[bytes], Any], **looks: Any) -> None:
+    """A setting that is read from an upload. The bar above the page names it, and removes it."""
 
+    def take(file_name: str, data: bytes) -> None:
+        document = state.document().with_settings({name: read(data)}, file=file_name)
+        state.change(f"use {file_name}", document)
 
-def parse_capacity(typed: str) -> float | tuple[float, ...]:
-    advice = "Type the capacity as one number, such as 1500, or one per vehicle: 500, 500, 800."
-    if re.fullmatch(r"\d{1,2},\d{3}", typed):
-        raise InputError(f"“{typed}” could be one number or two. {advice}")
-    capacities = _numbers(typed, advice)
-    return capacities[0] if len(capacities) == 1 else capacities
-
-
-def parse_point(typed: str) -> Point:
-    advice = "Type a place as latitude, longitude or as x, y, with decimal points: 40.35, -3.69."
-    numbers = _numbers(typed.strip("()[] "), advice)
-    if len(numbers) != 2:
-        raise InputError(f"“{typed}” is not two numbers. {advice}")
-    return numbers[0], numbers[1]
-
-
-def parse_points(typed: str) -> tuple[Point, ...]:
-    return tuple(parse_point(part) for part in typed.split(";") if part.strip())
-
-
-def parse_trips(typed: str) -> int | str:
-    if typed.lower() == "any":
-        return "any"
-    if not typed.isdecimal():
-        raise InputError(f"Type the trips as a whole number or as “any”, not “{typed}”.")
-    return int(typed)
-
-
-def _numbers(typed: str, advice: str) -> tuple[float, ...]:
-    try:
-        return tuple(float(part) for part in re.split(r"\s*[,;]\s*|\s+", typed.strip(",; ")))
-    except ValueError:
-        raise InputError(f"“{typed}” cannot be read. {advice}") from None
+    widgets.uploader(LABELS[name], f"upload-{name}", take, help=hint, **looks)
+    if setting := state.document().chosen.get(name):
+        st.caption(f"In use: {widgets.plain(setting.file)}" if setting.file else "In use.")

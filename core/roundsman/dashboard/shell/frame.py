@@ -5,17 +5,10 @@ from pathlib import Path
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state
-from roundsman.errors import NoPlanError, RoundsmanError
+from roundsman.dashboard.runtime import state, work
+from roundsman.errors import ClusterError, NoPlanError, Remedy, RoundsmanError
 
 _ASSETS = Path(__file__).parent / "assets"
-_WAYS_OUT = {
-    "vehicles": "Use as many vehicles as it takes",
-    "territories": "Use as many territories as it takes",
-    "capacity": "Drop the capacity",
-    "max_distance": "Drop the longest trip",
-    "max_shift_minutes": "Drop the longest shift",
-}
 _ABOUT = "**Roundsman** splits stops into territories with EM, and plans routes through them."
 
 
@@ -31,15 +24,23 @@ def configure_page() -> None:
 
 
 def refuse(error: RoundsmanError) -> None:
-    """Show why the page stops here. A job with no plan gets the usual ways out as buttons."""
+    """Show why there is no result, with a button for each remedy that has been tried."""
     widgets.error(error)
-    if not isinstance(error, NoPlanError):
-        return
-    values = state.session().values
     with st.container(horizontal=True):
-        for name, label in _WAYS_OUT.items():
-            if values[name] is not None:
-                st.button(label, on_click=state.update_settings, kwargs={name: None})
+        if isinstance(error, ClusterError):
+            st.button("Try again", on_click=work.tasks().forget_failures)
+        for remedy in error.remedies if isinstance(error, NoPlanError) else ():
+            # A rule in a file that was given at the start cannot be rewritten from here.
+            rewrites = remedy.rewritten(state.rule_text()) != state.rule_text()
+            if rewrites or (remedy.settings and not remedy.lines):
+                label = widgets.plain(f"Plan with {remedy.label}")
+                st.button(label, type="primary", on_click=_apply, args=(remedy,))
+
+
+def _apply(remedy: Remedy) -> None:
+    document = state.document().with_settings(remedy.settings)
+    document = document.with_rules(remedy.rewritten(document.rule_text))
+    state.change(f"plan with {remedy.label}", document)
 
 
 def show_error(error: Exception) -> bool:

@@ -1,18 +1,20 @@
-"""Saving and opening a project, and the command that repeats the current run."""
+"""Saving and opening a project, earlier work, and the command that repeats the current run."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import PureWindowsPath
 
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import serving, state, work
-from roundsman.errors import InputError
+from roundsman.dashboard.document.autosave import KEPT_DAYS, Autosave
+from roundsman.dashboard.document.document import Document, rule_files
+from roundsman.dashboard.runtime import state, tab, work
+from roundsman.errors import InputError, RoundsmanError
 from roundsman.model.stops import Stops
 from roundsman.project import Project, open_project, project_bytes
 from roundsman.project.repeating import recipe
-
-_NOTICES = "project-notices"
 
 
 def show() -> None:
@@ -30,12 +32,19 @@ def show() -> None:
             on_click="ignore",
             icon=":material/save:",
             width="stretch",
-            help="One file with the stops, settings, rules, territories and plan.",
+            help="One file with the stops, settings, rules, territories and plan. A search that "
+            "is running ends with its best plan so far.",
         )
-    widgets.uploader("Open a project", "project-file", _open, type="json")
-    fingerprint, notices = st.session_state.get(_NOTICES, (None, ()))
-    if notices and getattr(state.session().edited, "fingerprint", None) == fingerprint:
-        st.warning(widgets.plain("\n".join(notices)), icon=":material/warning:")
+    widgets.uploader("Open a project", "project-file", open_file, type="json")
+    if (saver := tab.current().autosave) is not None:
+        _earlier_work(saver)
+
+
+def open_file(name: str, data: bytes) -> None:
+    project = open_project(data, rule_files())
+    state.change(f"open {name}", Document.of_project(name, project))
+    tab.current().news = list(project.notices)
+    st.toast(f"Opened {widgets.plain(name)}.", icon=":material/folder_open:")
 
 
 def _saver() -> Callable[[], bytes]:
@@ -47,19 +56,44 @@ def _saver() -> Callable[[], bytes]:
     session, tasks = state.session(), work.tasks()
 
     def contents() -> bytes:
-        given = session.given_for(key)
-        territories = given.territories or tasks.result("territories", key)
-        plan = given.latest_plan or tasks.result("plan", key)
+        territories, plan = session.document.found()
+        if search := tasks.find("longer", plan) if plan else tasks.find("plan", key):
+            search.progress.stop()
+            with suppress(RoundsmanError):
+                plan = search.outcome()
+        territories = territories or tasks.result("territories", key)
         return project_bytes(Project(stops, settings, territories, plan))
 
     return contents
 
 
-def _open(name: str, data: bytes) -> None:
-    project = open_project(data, serving.rule_files())
-    state.restore(project.stops, project.settings, project.territories, project.plan)
-    st.session_state[_NOTICES] = (project.stops.fingerprint, project.notices)
-    st.toast(f"Opened {widgets.plain(name)}.", icon=":material/folder_open:")
+def _earlier_work(saver: Autosave) -> None:
+    titles = {
+        saved.name: f"{time.strftime('%d %b %H:%M', time.localtime(saved.time))}, {saved.title}"
+        for saved in saver.earlier()
+    }
+
+    def reopen() -> None:
+        name, st.session_state["earlier-work"] = st.session_state["earlier-work"], None
+        try:
+            earlier = saver.open(name)
+        except InputError as error:
+            tab.current().news = [str(error)]
+        else:
+            with tab.changing() as session:
+                session.take_in(earlier)
+
+    st.selectbox(
+        "Earlier work",
+        list(titles),
+        index=None,
+        format_func=lambda name: titles.get(name, ""),
+        key="earlier-work",
+        on_change=reopen,
+        placeholder="Choose to reopen" if titles else "None yet",
+        disabled=not titles,
+        help=widgets.plain(f"Every change is saved in {saver.folder}, for {KEPT_DAYS} days."),
+    )
 
 
 def show_recipe(stops: Stops) -> None:
@@ -68,8 +102,9 @@ def show_recipe(stops: Stops) -> None:
     except InputError:
         st.caption("The command appears once the settings are in order.")
         return
-    source = state.source() if state.session().edited is None else None
-    steps = recipe(stops, settings, source.data if source else None, state.reading())
+    table = state.document().table
+    as_uploaded = table.draft is not None and not table.draft.mended
+    steps = recipe(stops, settings, table.source.data if as_uploaded else None, table.reading())
     st.code(steps.command, language="bash", wrap_lines=True)
     st.code(steps.python, language="python", wrap_lines=True)
     st.download_button(

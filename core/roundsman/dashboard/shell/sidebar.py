@@ -1,228 +1,154 @@
 """The sidebar of every page: the file, every setting, and the project."""
 
-from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
 
+import numpy as np
+import pandas as pd
 import streamlit as st
 
 from roundsman import reading
 from roundsman._support.phrases import count, number
-from roundsman.comparison.scorecard import TITLES
-from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state
-from roundsman.dashboard.runtime.session import Source
-from roundsman.dashboard.shell import fields, project_widget
-from roundsman.errors import InputError
-from roundsman.model.stops import Columns, Stops
-from roundsman.samples import SAMPLES
-
-_UPLOAD, _PROJECT = "upload", "project"
+from roundsman.dashboard.shell import fields, file_widget, project_widget, typed
+from roundsman.model.stops import Stops
+from roundsman.preparation.fleets import fleet_table
+from roundsman.reading.zones import read_zones
 
 
 def show() -> None:
     with st.sidebar:
-        stops = _file()
+        stops = file_widget.show()
         _essentials(stops)
-        with st.expander("Limits", icon=":material/speed:"):
+        _model()
+        with st.expander("Limits and hours", icon=":material/schedule:"):
             _limits(stops)
-        with st.expander("Fitting", icon=":material/bubble_chart:"):
+        with st.expander("Roads and zones", icon=":material/map:"):
+            _tables(stops)
+        with st.expander("Advanced", icon=":material/tune:"):
+            _routing()
             _fitting(stops)
-        with st.expander("Routing", icon=":material/route:"):
-            _routing(stops)
         with st.expander("Project", icon=":material/folder_open:"):
             project_widget.show()
 
 
-def _file() -> Stops | None:
-    session = state.session()
-    titles = {name: sample.title for name, sample in SAMPLES.items()}
-    if session.upload is not None:
-        titles[_UPLOAD] = session.upload.name
-    if session.source is None:
-        titles[_PROJECT] = f"Project: {state.stops().name}"
-    chosen = _PROJECT if session.source is None else session.source.sample or _UPLOAD
-    fields.offer("source", titles[chosen])
-    st.selectbox("Stops", list(titles.values()), key="source", on_change=_choose, args=(titles,))
-    widgets.uploader("Upload stops", "upload-stops", _open_upload, label_visibility="collapsed")
-    try:
-        stops = state.stops()
-    except InputError:
-        st.caption(":red[This file cannot be read yet.]")
-        st.page_link("pages/stops.py", label="Choose the columns", icon=":material/view_column:")
-        return None
-    facts = f"{count(len(stops), 'stop')}, demand {number(float(stops.demand.sum()))}."
-    if stops.skipped:
-        facts += f" :orange[{count(len(stops.skipped), 'row')} skipped.]"
-    if chosen in SAMPLES:
-        st.caption(f"{facts} {SAMPLES[chosen].credit}")
-    else:
-        st.caption(f"{facts} {_columns_read(stops.columns)}")
-        st.page_link("pages/stops.py", label="Check the columns", icon=":material/view_column:")
-    return stops
-
-
-def _open_upload(name: str, data: bytes) -> None:
-    state.set_source(Source(name, data))
-
-
-def _columns_read(columns: Columns) -> str:
-    names = dict.fromkeys(filter(None, [columns.lat, columns.lon, columns.x, columns.y]))
-    position = " and ".join(f"**{widgets.plain(name)}**" for name in names)
-    if not columns.demand:
-        return f"Position from {position}; each stop counts 1."
-    return f"Position from {position}, demand from **{widgets.plain(columns.demand)}**."
-
-
-def _choose(titles: dict[str, str]) -> None:
-    chosen = {title: name for name, title in titles.items()}.get(st.session_state["source"])
-    upload = state.session().upload
-    if chosen is not None and chosen in SAMPLES:
-        state.set_source(Source.of_sample(chosen))
-    elif chosen == _UPLOAD and upload is not None:
-        state.set_source(upload)
-
-
 def _essentials(stops: Stops | None) -> None:
+    values = state.document().values
+    fleet = fleet_table(stops, values["fleet"]) if stops else None
     fields.whole(
         "vehicles",
-        "Vehicles (K)",
         "At most this many. Left empty: the fewest that fit, or BIC's choice without limits.",
-        empty="Automatic",
+        "Automatic" if fleet is None else f"The fleet's: {fleet['count'].fillna(1).sum():,.0f}",
     )
-    own_capacity = stops.limits.capacity if stops else None
-    fields.text(
-        "capacity",
-        "Capacity",
-        "The most demand on one trip. One value, or one per vehicle: 500, 500, 800.",
-        f"The file's: {number(own_capacity)}" if own_capacity else "No limit",
-        fields.parse_capacity,
-    )
-    if isinstance(capacities := state.session().values["capacity"], tuple):
-        st.caption(f"One each for {count(len(capacities), 'vehicle')}.")
+    otherwise = "No limit"
+    if fleet is not None and fleet["capacity"].notna().all():
+        otherwise = "The fleet's"
+    elif stops and stops.limits.capacity:
+        otherwise = f"The file's: {number(stops.limits.capacity)}"
+    hint = "The most demand on one trip. One value, or one per vehicle: 500, 500, 800."
+    fields.text("capacity", hint, otherwise, typed.parse_capacity)
+    if isinstance(values["capacity"], tuple):
+        st.caption(f"One each for {count(len(values['capacity']), 'vehicle')}.")
+    elif values["capacity"] and fleet is not None and fleet["capacity"].notna().any():
+        st.caption("Only for vehicles that have none in the fleet table.")
     fields.text(
         "depot",
-        "Depot",
         "Latitude, longitude, or x, y. You can also pick it on the Stops page.",
         "The file's" if stops and stops.depot else "The stops' centre",
-        fields.parse_point,
+        typed.parse_point,
     )
-    st.segmented_control(
-        "Model",
-        list(TITLES),
-        format_func=TITLES.__getitem__,
-        required=True,
-        width="stretch",
-        **fields.bound("model"),
+
+
+def _model() -> None:
+    fields.segments(
+        "model",
+        help="A Gaussian mixture fits ellipses, K-means circles of one size, and a mixture of "
+        "tours rings through the depot. The compact Gaussian mixture has a prior that favours "
+        "territories which are short to drive; the textbook one has none.",
     )
+    if state.document().values["model"] == "gmm":
+        fields.segments("shape", label_visibility="collapsed")
 
 
 def _limits(stops: Stops | None) -> None:
-    unit = "km" if stops and stops.geographic else "units"
-    if state.session().values["matrix"] is not None:
-        unit = "units"
-    fields.amount("max_distance", f"Longest trip ({unit})", "Return included.", "No limit")
-    fields.text("trips", "Trips per vehicle", "A whole number, or “any”.", "1", fields.parse_trips)
-    fields.amount("speed", f"Speed ({unit} per hour)", "Turns distance into time.", "Not set")
-    fields.amount("service_minutes", "Minutes per stop", "Time spent at each stop.")
-    fields.amount(
-        "max_shift_minutes",
-        "Longest shift (minutes)",
-        "A vehicle's working time over all its trips. Needs a speed.",
-        "No limit",
+    by_table = state.document().values["matrix"] is not None
+    unit = "km" if stops and stops.geographic and not by_table else "units"
+    fields.amount("max_distance", "Return included.", "No limit", unit)
+    fields.text("trips", "A whole number, or “any”.", "1", typed.parse_trips)
+    fields.choice("balance", "Give all about the same load, number of stops or working time.")
+    fields.switch("contiguous", "Every territory is one piece, and no stop leaves its own.")
+    fields.switch("leave_out", "When not all stops fit, serve as many as can be.")
+    hint = "Turns distance into time. Opening hours need it, or a table of driving times."
+    fields.amount("speed", hint, "Not set", f"{unit} per hour")
+    fields.time_of_day("start", "When vehicles may leave, unless the fleet table says.")
+    fields.amount("service_minutes", "At each stop that has no time of its own in the file.")
+    fields.amount("max_shift_minutes", "A vehicle's working time over all its trips.", "No limit")
+
+
+def _tables(stops: Stops | None) -> None:
+    square = "A square CSV labelled by id, with a depot row and column. A blank is a closed leg."
+    fields.file("matrix", square, reading.read_matrix)
+    fields.file("times", "In minutes, laid out like the road distances.", reading.read_matrix)
+    fields.file(
+        "zones",
+        "GeoJSON polygons to take the territories from: from Routes, or drawn elsewhere.",
+        lambda data: read_zones(data, geographic=stops is None or stops.geographic).to_geojson(),
     )
-    fields.choice(
-        "balance",
-        "Balance the work",
-        "Give every trip about the same load, or the same number of stops.",
-        {None: "No", "load": "By load", "stops": "By stops"},
+    fields.file(
+        "keep",
+        "Stops found in this plan stay on their vehicle wherever the limits allow.",
+        lambda data: reading.read_kept(data, stops),
     )
 
 
-def _fitting(stops: Stops | None) -> None:
-    fields.whole("territories", "Territories", "EM's K: one per trip.", "One per trip")
-    fields.choice(
-        "covariance_type",
-        "Covariance",
-        "The shapes that the Gaussian mixture's territories may take.",
-        {
-            "full": "Full: any ellipse",
-            "tied": "Tied: one ellipse for all",
-            "diag": "Diagonal: upright ellipses",
-            "spherical": "Spherical: circles",
-        },
-    )
-    chosen = state.session().values["features"]
-    used = vars(stops.columns) | {"demand": None} if stops else {}
-    columns = [name for name in stops.table if name not in used.values()] if stops else []
-    st.multiselect(
-        "Also cluster on",
-        list(dict.fromkeys([*columns, *chosen])),
-        placeholder="Position only",
-        help="Numeric columns, such as a delivery hour. They are scaled to match the map.",
-        **fields.bound("features", list),
-    )
-    seedings = {"k-means++": "k-means++", "kmeans": "A K-means fit", "random": "Random stops"}
-    fields.choice("init", "Seeding", "How the starting means are drawn.", seedings)
-    fields.text(
-        "means",
-        "Starting means",
-        "One place per territory, with semicolons between. Or drag them on the Watch page.",
-        "By seeding",
-        fields.parse_points,
-    )
-    fields.whole("restarts", "Restarts", "Fit from this many starts and keep the best.")
-    fields.whole("seed", "Seed", "The same seed gives the same start.", least=0)
-
-
-def _routing(stops: Stops | None) -> None:
-    fields.choice(
-        "objective",
-        "Objective",
-        "What the route search makes as small as it can.",
-        {
-            "distance": "Total distance",
-            "longest": "Busiest vehicle's distance",
-            "load-distance": "Weight aboard × distance",
-        },
-    )
-    fields.amount("vehicle_weight", "Empty vehicle's weight", "Counts in weight × distance.")
+def _routing() -> None:
+    fields.choice("objective", "What the route search makes as small as it can.")
+    fields.amount("vehicle_weight", "Counts in weight × distance.")
     st.slider(
-        "Tidiness",
+        fields.LABELS["tidiness"],
         0.0,
         1.0,
         step=0.05,
         help="At 1 every stop stays in its territory. At 0 only the objective counts.",
         **fields.bound("tidiness", float),
     )
-    fields.amount("seconds", "Seconds", "For fitting and routing together.", "Grows with the stops")
-    fields.whole(
-        "iterations", "Iterations", "Count search steps instead: repeatable.", "By time", least=0
-    )
-    fields.whole("threads", "Threads", "How many to compute on.", "All cores")
-    st.toggle("Round each leg", help="To an integer, as CVRPLIB does.", **fields.bound("round"))
-    _setting_file(
-        "matrix",
-        "Road distances",
-        "A square CSV labelled by id, with a depot row and column.",
-        reading.read_matrix,
-    )
-    _setting_file(
-        "keep",
-        "Plan to keep",
-        "Stops found in this plan stay on their vehicle wherever the limits allow.",
-        lambda data: reading.read_kept(data, stops),
-    )
+    fields.amount("seconds", "For fitting and routing together.", "Grows with the stops")
+    fields.whole("iterations", "Count search steps instead: repeatable.", "By time", least=0)
+    fields.switch("round", "To an integer, as CVRPLIB does.")
+    fields.switch("dimacs", "As the time-window benchmarks do.")
 
 
-def _setting_file(name: str, label: str, hint: str, read: Callable[[bytes], Any]) -> None:
-    def take(_: str, data: bytes) -> None:
-        state.update_settings(**{name: read(data)})
+def _fitting(stops: Stops | None) -> None:
+    fields.whole("territories", "EM's K: one per trip.", "One per trip")
+    fields.choice("covariance_type", "The shapes that a Gaussian mixture's territories may take.")
+    chosen = state.document().values["features"]
+    st.multiselect(
+        fields.LABELS["features"],
+        list(dict.fromkeys([*(_feature_columns(stops) if stops else ()), *chosen])),
+        placeholder="Position only",
+        help="Numeric columns, such as a delivery hour. They are scaled to match the map.",
+        **fields.bound("features", list, tuple),
+    )
+    fields.choice("init", "How the starting means are drawn.")
+    fields.text(
+        "means",
+        "One place per territory, with semicolons between. Or drag them on the Watch page.",
+        "By seeding",
+        typed.parse_points,
+    )
+    fields.whole("restarts", "Fit from this many starts and keep the best.")
+    fields.whole("seed", "The same seed gives the same start.", least=0)
+    fields.whole("threads", "How many to compute on.", "All cores")
 
-    widgets.uploader(label, f"upload-{name}", take, help=hint)
-    if (value := state.session().values[name]) is not None:
-        st.button(
-            f"Remove ({count(len(value), 'row')} in use)",
-            key=f"remove-{name}",
-            icon=":material/close:",
-            on_click=lambda: state.update_settings(**{name: None}),
-        )
+
+@lru_cache(maxsize=4)
+def _feature_columns(stops: Stops) -> list[str]:
+    """Those that hold a number for every stop, and not always the same."""
+
+    def varies(cells: pd.Series) -> bool:
+        numbers = reading.parse_numbers(cells, stops.dialect.decimal)
+        return bool(np.isfinite(numbers).all() and np.ptp(numbers) > 0)
+
+    columns = stops.columns
+    used = (columns.id, columns.lat, columns.lon, columns.x, columns.y)
+    table = stops.table.iloc[stops.rows]
+    return [name for name in table.columns if name not in used and varies(table[name])]

@@ -1,13 +1,16 @@
 """The Stops page's row of choices: which column is which, and how to read it."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from roundsman.dashboard.document.draft import Draft
+from roundsman.dashboard.document.table import Table
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.stops import editing
-from roundsman.dashboard.stops.draft import Draft
+from roundsman.reading.formats.workbooks import sheet_names
 
 _AXES = {"lat": "Latitude", "lon": "Longitude", "x": "x", "y": "y"}
 _KINDS = {True: "Degrees", False: "Planar"}
@@ -34,17 +37,23 @@ _ENCODINGS = {
 }
 
 
-def show(desk: editing.Desk) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        if len(desk.tabs) > 1:
-            tab = desk.drafts[-1].sheet.tab if desk.drafts else state.reading().get("sheet")
-            tabs = {name: name for name in desk.tabs}
-            _choice("Sheet", tabs, tab, lambda name: editing.start_again(sheet=name))
-        if desk.drafts:
-            _columns(desk.drafts[-1])
-        _encoding(desk)
-    if desk.drafts:
-        _switches(desk.drafts[-1])
+def show(table: Table) -> None:
+    draft = table.draft
+    tabs = draft.sheet.tabs if draft else sheet_names(table.source.data)
+    with st.container(horizontal=True, vertical_alignment="bottom", key="column-choices"):
+        if len(tabs) > 1:
+            sheets = {name: name for name in tabs}
+            _choice("Sheet", sheets, table.tab, partial(state.set_source, table.source))
+        if draft is not None:
+            _columns(draft)
+        if not table.source.project:
+            _encoding(table, is_text=not tabs)
+    if draft is not None:
+        _switches(table, draft)
+
+
+def _set(label: str, **options: Any) -> None:
+    editing.mend(label, ("options", options))
 
 
 def _choice(
@@ -64,16 +73,16 @@ def _choice(
     )
 
 
-def _encoding(desk: editing.Desk) -> None:
+def _encoding(table: Table, is_text: bool) -> None:
     """Offered only where the encoding may be at fault."""
-    chosen, draft = state.reading().get("encoding", ""), desk.drafts[-1] if desk.drafts else None
-    unreadable = not desk.tabs and (draft is None or draft.stops is None)
-    if chosen or unreadable or (draft and draft.sheet.encoding_guessed):
+    draft = table.draft
+    unreadable = is_text and (draft is None or draft.stops is None)
+    if table.encoding or unreadable or (draft and draft.sheet.encoding_guessed):
         _choice(
             "Encoding",
             _ENCODINGS,
-            chosen,
-            lambda name: editing.start_again(encoding=name),
+            table.encoding or "",
+            partial(editing.read_again, "choose the encoding"),
             disabled=bool(draft and draft.mended),
             help="Reads the file again, so choose it before you change the table.",
         )
@@ -81,27 +90,27 @@ def _encoding(desk: editing.Desk) -> None:
 
 def _columns(draft: Draft) -> None:
     names = {name: name for name in draft.sheet.table.columns}
-
-    def setting(role: str) -> Callable[[str], None]:
-        if role in _AXES:
-            return lambda name: editing.change(draft.with_axis(role, name))
-        return lambda name: editing.change(draft.with_options(**{role: name}))
-
-    _choice("Id", {"": "Row number", **names}, draft.columns.id or "", setting("id"))
+    _choice("Id", {"": "Row number", **names}, draft.columns.id or "", _setter("id"))
     for axis, name in draft.axes.items():
-        _choice(_AXES[axis], names, name, setting(axis))
-    _choice("Demand", {"": "1 per stop", **names}, draft.columns.demand or "", setting("demand"))
+        _choice(_AXES[axis], names, name, _setter(axis))
+    _choice("Demand", {"": "1 per stop", **names}, draft.columns.demand or "", _setter("demand"))
     _choice(
         "Decimal mark",
         _MARKS,
         draft.options.get("decimal") or "",
-        lambda mark: editing.change(draft.with_options(decimal=mark or None)),
+        lambda mark: _set("choose the decimal mark", decimal=mark or None),
     )
 
 
-def _switches(draft: Draft) -> None:
+def _setter(role: str) -> Callable[[str], None]:
+    if role in _AXES:
+        return lambda name: editing.mend("choose a column", ("axis", [role, name]))
+    return lambda name: _set("choose a column", **{role: name})
+
+
+def _switches(table: Table, draft: Draft) -> None:
     def switch() -> None:
-        editing.change(draft.with_options(geographic=st.session_state["stops-kind"]))
+        _set("switch the coordinates", geographic=st.session_state["stops-kind"])
 
     with st.container(horizontal=True, vertical_alignment="center"):
         st.session_state["stops-kind"] = draft.geographic
@@ -119,22 +128,14 @@ def _switches(draft: Draft) -> None:
             icon=":material/swap_horiz:",
             type="primary" if "look swapped:" in str(draft.outcome) else "secondary",
             key="stops-swap",
-            on_click=lambda: editing.change(draft.with_options(swap=not draft.options.get("swap"))),
+            on_click=lambda: _set("swap the coordinates", swap=not draft.options.get("swap")),
         )
         st.space("stretch")
-        history = editing.desk().drafts
-        st.button(
-            "Undo",
-            icon=":material/undo:",
-            key="stops-undo",
-            disabled=len(history) < 2,
-            on_click=editing.undo,
-        )
         st.button(
             "Back to the file",
             icon=":material/restart_alt:",
             key="stops-again",
             help="Forget every change and choice made here.",
-            disabled=state.source() is None or not (draft.mended or draft.options),
-            on_click=editing.start_again,
+            disabled=not (table.mends or table.encoding),
+            on_click=lambda: editing.read_again("go back to the file"),
         )

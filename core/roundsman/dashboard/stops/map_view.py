@@ -11,7 +11,6 @@ from roundsman._support.phrases import count, number
 from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.stops import editing
-from roundsman.dashboard.stops.draft import Draft
 from roundsman.model.geometry import Projection, centre
 from roundsman.model.stops import Stops
 from roundsman.plots import maps, outline, style
@@ -20,14 +19,14 @@ from roundsman.reading.rows.outliers import find_outliers
 _LOCATOR_KM = 1800.0
 
 
-def show(draft: Draft, stops: Stops, height: int) -> None:
+def show(stops: Stops, height: int) -> None:
     depot, origin = _depot(stops)
     figure = stops_figure(stops, depot, height)
-    key = f"stops-map-{editing.turn()}-{depot}"
+    key = f"stops-map-{stops.fingerprint[:16]}-{depot}"
     points = widgets.chart(figure, key, on_select="rerun")["selection"]["points"]
     picked = np.unique([point["customdata"][0] for point in points if "customdata" in point])
     if len(picked):
-        _actions(draft, stops, picked.astype(np.int64))
+        _actions(stops, picked.astype(np.int64))
     else:
         where = f"{depot[0]:.7g}, {depot[1]:.7g}"
         st.caption(f"The square is the depot: {origin}, at {where}. Click a stop to pick another.")
@@ -96,7 +95,7 @@ def _add_locator(figure: go.Figure, projection: Projection, points: FloatArray) 
 
 
 def _depot(stops: Stops) -> tuple[Point, str]:
-    chosen: Point | None = state.session().values["depot"]
+    chosen: Point | None = state.document().values["depot"]
     if chosen is not None and not (stops.geographic and (np.abs(chosen) > (90, 180)).any()):
         return chosen, "as set in the sidebar"
     if stops.depot is not None:
@@ -104,22 +103,24 @@ def _depot(stops: Stops) -> tuple[Point, str]:
     return centre(stops.coordinates, stops.geographic), "the stops' centre"
 
 
-def _actions(draft: Draft, stops: Stops, picked: IntArray) -> None:
-    rows = stops.rows[picked]
+def _actions(stops: Stops, picked: IntArray) -> None:
+    rows = stops.rows[picked].tolist()
 
     def make_depot() -> None:
-        state.update_settings(depot=None)
-        editing.change(draft.with_depot(int(rows[0])))
+        editing.mend("pick the depot", ("depots", rows))
+
+    def start_here() -> None:
+        place = tuple(stops.coordinates[picked[0]].tolist())
+        state.change("move the depot", state.document().with_settings({"depot": place}, "stops"))
 
     with st.container(horizontal=True, vertical_alignment="center"):
         name = stops.ids[picked[0]] if len(picked) == 1 else count(len(picked), "stop")
         st.markdown(f"**{widgets.plain(name)}**", width="content")
         if len(picked) == 1:
-            place = tuple(stops.coordinates[picked[0]].tolist())
             st.button("Make it the depot", help="It is no longer a stop.", on_click=make_depot)
             st.button(
                 "Start trips here",
                 help="The depot moves here, and this stop is still delivered to.",
-                on_click=lambda: state.update_settings(depot=place),
+                on_click=start_here,
             )
-        st.button("Remove", on_click=lambda: editing.change(draft.without_rows(rows)))
+        st.button("Remove", on_click=lambda: editing.mend("remove stops", ("remove", rows)))

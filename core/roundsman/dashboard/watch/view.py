@@ -5,25 +5,34 @@ from contextlib import suppress
 import streamlit as st
 
 from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import listing
 from roundsman.dashboard import player
 from roundsman.dashboard.runtime import results, state
 from roundsman.errors import NoPlanError, RoundsmanError
 from roundsman.model.problem import Job
 from roundsman.player import Options, Run
+from roundsman.rules import rewriting
 from roundsman.territories import feature_points
 
 
 def without_limits(problem: Job) -> bool:
-    limited = bool(problem.constraints) or problem.fleet.limits_driving
-    only_capacity = not (problem.rules or problem.fleet.limits_driving)
+    """The switch names all that it lifts, and is off again for another file."""
+    driving = problem.fleet.limits_driving or problem.windows is not None
+    limits = {
+        "the capacity": problem.capacity,
+        "the rules": problem.rules,
+        "the limits on driving": driving,
+    }
+    lifted = [name for name, there in limits.items() if there]
     chosen = st.toggle(
-        "Without the capacity" if only_capacity else "Without the limits",
-        key="without-limits",
-        disabled=not limited,
-        help="The same start with no capacity, limit or rule, to see what they change.",
+        f"Without {lifted[0] if len(lifted) == 1 else 'the limits'}",
+        key=f"without-limits-{state.source().token}",
+        disabled=not lifted,
+        help=f"Plays the same start without {listing(lifted, last='or') or 'any limit'}, to show "
+        "what that changes. The plan on the other pages still obeys every limit.",
         persist_state="session",
     )
-    return chosen and limited
+    return chosen and bool(lifted)
 
 
 def play_opening(problem: Job, opening: Run) -> None:
@@ -40,17 +49,18 @@ def play(problem: Job, run: Run, names: tuple[str, ...]) -> None:
         places = problem.projection.to_coordinates(means)
         state.update_settings(means=tuple((float(a), float(b)) for a, b in places))
 
-    player.show("watch", [run], problem, names, on_drag=start_from)
+    def hold(territory: int, mean: FloatArray | None) -> None:
+        on_map = problem.projection.to_coordinates
+        place = None if mean is None else on_map(mean[None, :2])[0].tolist()
+        text = rewriting.with_hold(state.rule_text(), territory + 1, place)
+        label = "unlock a mean" if mean is None else "lock a mean"
+        state.change(label, state.document().with_rules(text))
+
+    player.show("watch", [run], problem, names, on_drag=start_from, on_hold=hold)
 
 
-def next_steps(problem: Job) -> None:
-    st.page_link("pages/routes.py", label="Plan the routes", icon=":material/arrow_forward:")
-    if problem.settings.means is not None:
-        st.button(
-            "Reset the means",
-            icon=":material/undo:",
-            type="tertiary",
-            on_click=lambda: state.update_settings(means=None),
-        )
+def verdict_on_means(unlimited: bool) -> None:
+    """Says how the user's own starting means fare. The bar above the page lets go of them."""
+    if "means" in state.document().set_by("user"):
         with suppress(NoPlanError):
-            st.markdown(results.against_seeding())
+            st.markdown(results.against_seeding(unlimited))

@@ -1,0 +1,1 @@
+"""All that a user has made, its history, and its saving. Nothing here knows Streamlit."""

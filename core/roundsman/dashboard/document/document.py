@@ -1,0 +1,234 @@
+"""One job as the user has made it. Every change gives a new document, so undoing is going back."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from roundsman._support.phrases import listing
+from roundsman.dashboard.document.result import Found, Result
+from roundsman.dashboard.document.table import Source, Table, new_token
+from roundsman.errors import InputError
+from roundsman.preparation.fleets import default_objective
+from roundsman.preparation.preparing import describe
+from roundsman.project import Project
+from roundsman.rules import RuleError, as_lines, rewriting
+from roundsman.rules.rulebook import split_lines
+from roundsman.samples import SAMPLES
+from roundsman.settings import Settings
+
+# Who gave a setting its value. "stops" is the user, pointing at these very stops; "plan" is a hold
+# on an earlier plan. Only what the "user" set goes on to another file.
+Author = Literal["user", "stops", "sample", "plan"]
+
+DEFAULTS = {each.name: each.default for each in fields(Settings) if each.name != "rules"}
+RULES_VARIABLE = "ROUNDSMAN_RULES"
+_OF_THE_STOPS = ("means", "features")  # mean nothing for other stops, whoever set them
+_BY_ID = ("matrix", "times", "keep")  # another file's ids might match them by chance
+_SIZING = ("vehicles", "territories", "trips", "fleet", "zones")  # starting means are for one K
+_FOR_EVERY_SAMPLE = ("model", "threads")
+
+
+def rule_files() -> tuple[Path, ...]:
+    """The files given with ``roundsman app --rules``. They apply to every document."""
+    paths = os.environ.get(RULES_VARIABLE, "").split(os.pathsep)
+    return tuple(Path(path) for path in paths if path)
+
+
+def is_plain(value: object) -> bool:
+    """Whether JSON writes it in full, and briefly."""
+    if isinstance(value, tuple):
+        return all(map(is_plain, value))
+    return value is None or isinstance(value, str | int | float | np.generic)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    value: Any
+    by: Author = "user"
+    file: str = ""  # the name of the file that it was read from
+    token: str = field(default_factory=new_token)
+
+    @property
+    def identity(self) -> Any:
+        """Equal for settings that are known to be equal."""
+        return self.value if is_plain(self.value) else {"token": self.token}
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    table: Table
+    chosen: Mapping[str, Setting] = field(default_factory=dict)  # those not at their defaults
+    mistakes: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # as typed, and why not
+    rule_text: str = ""
+    result: Result | None = None  # in force while its key is the document's
+
+    @property
+    def values(self) -> Mapping[str, Any]:
+        return DEFAULTS | {name: setting.value for name, setting in self.chosen.items()}
+
+    def values_in_force(self) -> Mapping[str, Any]:
+        """`values`, with the objective that a fleet's costs imply unless one was chosen."""
+        values = dict(self.values)
+        if "objective" not in self.chosen:
+            with suppress(InputError):
+                values["objective"] = default_objective(self.table.stops(), values["fleet"])
+        return values
+
+    def set_by(self, author: Author) -> list[str]:
+        return [name for name, setting in self.chosen.items() if setting.by == author]
+
+    def with_settings(
+        self, changes: Mapping[str, Any], by: Author = "user", file: str = ""
+    ) -> "Document":
+        """None sets one back to its default."""
+        if unknown := changes.keys() - DEFAULTS.keys():
+            raise TypeError(f"Not settings: {sorted(unknown)}")
+        chosen = dict(self.chosen)
+        for name, value in changes.items():
+            chosen[name] = Setting(value, by, file)
+            usual = is_plain(value) and value == DEFAULTS[name]
+            if value is None or (usual and name != "objective"):  # whose default is not fixed
+                del chosen[name]
+        before, after = _identities(self.chosen), _identities(chosen)
+        if "means" not in changes and any(before.get(name) != after.get(name) for name in _SIZING):
+            chosen.pop("means", None)
+        mistakes = {name: each for name, each in self.mistakes.items() if name not in changes}
+        return replace(self, chosen=chosen, mistakes=mistakes)
+
+    def with_mistake(self, name: str, typed: str, reason: str) -> "Document":
+        return replace(self, mistakes={**self.mistakes, name: (typed, reason)})
+
+    def with_rules(self, text: str) -> "Document":
+        return replace(self, rule_text=text)
+
+    def mended(self, kind: str, details: Any) -> "Document":
+        """See `Table.mended`."""
+        return self.with_table(self.table.mended(kind, details))
+
+    def with_table(self, table: Table) -> "Document":
+        """Places that were picked on the map go when the stops are read to lie elsewhere."""
+        changed = replace(self, table=table)
+        if not _lie_elsewhere(self.table, table):
+            return changed
+        picked = ["means"] if "depot" in self.set_by("user") else ["means", "depot"]
+        return changed.with_settings(dict.fromkeys(picked))
+
+    def holding(self, settings: Mapping[str, Any]) -> "Document":
+        """With settings that were taken from a plan. A depot that is known otherwise stays so."""
+        held = dict(settings)
+        if "depot" in self.chosen or self.table.stops().depot is not None:
+            held.pop("depot", None)
+        return self.with_settings(held, by="plan")
+
+    def let_go(self) -> "Document":
+        held = self.set_by("plan")
+        return replace(self, chosen={n: s for n, s in self.chosen.items() if n not in held})
+
+    def carried_to(self, table: Table) -> tuple["Document", list[str]]:
+        """The document for another file, and the names of the user's settings that stay behind."""
+        own = {name: self.chosen[name] for name in self.set_by("user")}
+        if table.source.sample is not None:
+            given = SAMPLES[table.source.sample].settings
+            chosen = {name: own[name] for name in _FOR_EVERY_SAMPLE if name in own}
+            return Document(table, chosen).with_settings(given, by="sample"), []
+        # A table by id that was given while a sample showed was meant for the file that follows.
+        bound = _OF_THE_STOPS if self.table.source.sample else (*_OF_THE_STOPS, *_BY_ID)
+        chosen = {name: setting for name, setting in own.items() if name not in bound}
+        document = Document(table, chosen, self.mistakes, self.rule_text)
+        return document, [name for name in _BY_ID if name in own and name not in chosen]
+
+    def without_rules_on(self, earlier: "Document") -> tuple["Document", str]:
+        """With no rule left naming a stop that only ``earlier`` has; and a sentence on that."""
+        with suppress(InputError):
+            if self.rule_text.strip():
+                gone = set(earlier.table.stops().ids) - set(self.table.stops().ids)
+                rules = rewriting.without_stops(self.rule_text, gone)
+                if rules.changed:
+                    lines = listing((f"“{line:.60}”" for line in rules.changed), most=3)
+                    return self.with_rules(rules.text), f"Stops that went were taken from {lines}."
+        return self, ""
+
+    def settings(self) -> Settings:
+        for _, reason in self.mistakes.values():
+            raise InputError(reason)
+        # Text from the browser is never taken for the path of a file to run.
+        lines = (as_lines(self.rule_text),) if self.rule_text.strip() else ()
+        return Settings(**self.values_in_force(), rules=(*lines, *rule_files()))
+
+    @cached_property
+    def rule_lines(self) -> list[str]:
+        """The rules that were typed, without comments and blank lines."""
+        try:
+            lines = [
+                line.text[: line.tokens()[-1].end].strip() for line in split_lines(self.rule_text)
+            ]
+        except RuleError:
+            lines = self.rule_text.splitlines()
+        return list(filter(None, lines))
+
+    def choices(self) -> dict[str, Any]:
+        """What the user has said besides the stops, as plain data."""
+        settings = _identities(self.chosen)
+        return {"settings": settings, "mistakes": self.mistakes, "rule lines": self.rule_lines}
+
+    def key(self) -> str:
+        """A hash of everything that a result depends on."""
+        job = self.choices() | {
+            "stops": self.table.stops().fingerprint,
+            "rule files": [path.stat().st_mtime_ns for path in rule_files() if path.exists()],
+        }
+        # JSON refuses a value that it cannot write in full, where `repr` would shorten it.
+        text = json.dumps(job, default=np.generic.item, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def found(self) -> Found:
+        """The document's own territories and plan, if they are for the job as it stands."""
+        with suppress(InputError):
+            if self.result is not None and self.result.key == self.key():
+                return self.result.found(lambda: describe(self.table.stops(), self.settings()))
+        return Found()
+
+    @property
+    def moves(self) -> int:
+        """How many changes by hand its plan has."""
+        return self.result.moves if self.result and self.result.moves and self.found().plan else 0
+
+    @classmethod
+    def of_project(cls, name: str, project: Project) -> "Document":
+        """Of its rules only the lines are taken, never a file or a function."""
+        stops, settings = project.stops, project.settings
+        lines = [rule.rstrip("\n") for rule in settings.rules if isinstance(rule, str)]
+        values = {name: getattr(settings, name) for name in DEFAULTS}
+        if settings.objective == default_objective(stops, settings.fleet):
+            values["objective"] = None
+        source = Source.of_project(name, stops)
+        document = cls(Table(source), rule_text="\n".join(lines)).with_settings(values)
+        # A project does not say who set its depot, and tomorrow's file may lie elsewhere.
+        document = document.with_settings({"depot": settings.depot}, by="stops")
+        document = document.with_settings({"keep": settings.keep}, by="plan")
+        if project.plan is None and project.territories is None:
+            return document
+        job = project.plan.problem if project.plan else describe(stops, settings)
+        result = Result(document.key(), (job, Found(project.territories, project.plan)))
+        return replace(document, result=result)
+
+
+def _identities(chosen: Mapping[str, Setting]) -> dict[str, Any]:
+    return {name: setting.identity for name, setting in chosen.items()}
+
+
+def _lie_elsewhere(before: Table, after: Table) -> bool:
+    """Whether no stop is where one was, as when the coordinates have been swapped."""
+    try:
+        old, new = (table.stops().coordinates @ (1, 1j) for table in (before, after))
+    except InputError:
+        return False
+    return old[0] != new[0] and not np.isin(new, old).any()

@@ -1,0 +1,50 @@
+// What Streamlit cannot do for a tab. It calls this on mounting, and when `data` changes.
+const SETTING = /st-key-setting-(\w+)/;
+
+export default function mount({ data, setTriggerValue }) {
+  const listening = new AbortController();
+  const listen = (type, handle) =>
+    document.addEventListener(type, handle, { capture: true, signal: listening.signal });
+
+  // Keep the session's name in the address. `st.query_params` would add an entry to the browser's
+  // history at every page, and so trap the Back button.
+  const keepAddress = () => {
+    const url = new URL(location.href);
+    if (!data.address || url.searchParams.get(data.parameter) === data.address) return;
+    url.searchParams.set(data.parameter, data.address);
+    history.replaceState(history.state, "", url);
+  };
+  keepAddress();
+  const timer = setInterval(keepAddress, 100);
+
+  // A value that is typed over itself is no change to Streamlit, but it is now the user's own.
+  let box = null, before = null, typed = false;
+  listen("focusin", ({ target }) => ([box, before, typed] = [target, target.value, false]));
+  listen("input", ({ target }) => (typed ||= target === box));
+  const finish = ({ target, type, key }) => {
+    if (target !== box || !typed || (type === "keydown" && key !== "Enter")) return;
+    const name = box.closest('[class*="st-key-setting-"]')?.className.match(SETTING)?.[1];
+    if (name && box.value === before) setTriggerValue("retyped", name);
+    [before, typed] = [box.value, false];
+  };
+  listen("keydown", finish);
+  listen("focusout", finish);
+
+  // One finger on a figure scrolls the page, unless it holds the lasso. Two move the figure.
+  listen("touchstart", (event) => {
+    const mode = event.target.closest?.(".js-plotly-plot")?._fullLayout?.dragmode;
+    if (mode && mode !== "lasso" && mode !== "select" && event.touches.length === 1)
+      event.stopPropagation();
+  });
+
+  // Plotly selects the point that was hovered last, and a finger hovers over nothing.
+  listen("pointerdown", ({ pointerType, target, clientX, clientY }) => {
+    if (pointerType === "touch" && target.closest?.(".js-plotly-plot"))
+      target.dispatchEvent(new MouseEvent("mousemove", { clientX, clientY, bubbles: true }));
+  });
+
+  return () => {
+    listening.abort();
+    clearInterval(timer);
+  };
+}
