@@ -44,6 +44,7 @@ MOVES = (
     Move("5 Local maxima", "Starts of each kind", _DOWN),
     Move("6 Capacity as a price", "Capacity, tightening", ("End", "ArrowLeft", "ArrowLeft")),
     Move("6 Capacity as a price", "M-steps allowed", ("ArrowRight", "ArrowRight", "End")),
+    Move("7 Likely is not short", "Day", ("ArrowRight", "ArrowRight", "End")),
 )
 
 

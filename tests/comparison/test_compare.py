@@ -85,11 +85,31 @@ def test_the_scorecard_has_every_measure_and_no_inertia(result):
         "Spread of loads",
         "Overload before the limits act",
         "Overlap of territories",
+        "Split territories",
         "Held-out log-likelihood",
         "Iterations",
         "Time to fit",
     ]
     assert all(scores["overload"] > 0 for scores in result.scores.values())
+
+
+def test_any_two_models_get_the_verdict_and_tours_no_likelihood_to_compare(stops):
+    result = compare(stops, SETTINGS, models=("compact", "tours", "textbook", "kmeans"))
+    fitted = {model: outcome.history[0] for model, outcome in result.outcomes.items()}
+    assert [fitted[m].model.options.shape for m in ("compact", "textbook")] == ["compact", "free"]
+    for step in fitted.values():
+        np.testing.assert_array_equal(step.mixture.means, fitted["kmeans"].mixture.means)
+    assert result.scorecard().loc["Held-out log-likelihood", "Mixture of tours"] == "–"
+    assert "unseen" not in result.verdict
+    assert not any("too few" in notice for notice in result.notices)
+    assert "unseen" in result.between("textbook", "kmeans").verdict
+    assert json.loads(json.dumps(result.summary(), allow_nan=False))["tours"]["legal"]
+
+
+@pytest.mark.parametrize("models", [["gmm"], ["gmm", "gmm"], ["gmm", "dbscan"]])
+def test_a_comparison_takes_two_known_models(stops, models):
+    with pytest.raises(InputError, match="two or more"):
+        compare(stops, SETTINGS, models=models)
 
 
 def test_the_verdict_follows_the_objective(stops):
@@ -178,6 +198,15 @@ def test_a_sweep_routes_every_k_that_fits_even_if_the_fleet_is_too_small(stops):
     assert (table["distance"].notna() == (table["k"] >= 4)).all()
     assert (table["bic"].notna() == (table["family"] == "tied")).all()
     assert sweep.best("bic", least=sweep.fewest).k >= 4
+
+
+def test_a_sweep_offers_no_k_that_a_rule_forbids(stops):
+    pinned = replace(SETTINGS, vehicles=6, rules=("pin 1 to 6\n",))
+    sweep = sweep_stops(stops, pinned, range(5, 7), ["tied", "tours"])
+    assert sweep.fewest == 6
+    assert {sweep.legal.best(criterion).k for criterion in sweep.criteria} == {6}
+    assert sweep.legal.has(6, "tours")
+    assert not sweep.legal.has(5, "tied")
 
 
 def test_k_is_the_fleet_unless_vehicles_make_several_trips():

@@ -2,26 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy.spatial import Delaunay
 from scipy.stats import ttest_rel
 
 from roundsman.comparison import SeedStudy, measures
-from roundsman.comparison.scorecard import HELD_OUT, sentences, tabulate
-
-
-def test_overlap_agrees_with_a_triangulation():
-    points = np.random.default_rng(0).random((200, 2))
-    labels = (points[:, 0] * 4 + np.random.default_rng(1).normal(0, 0.2, 200)).astype(int) % 4
-    inside = [
-        (Delaunay(points[labels == k]).find_simplex(points) >= 0) & (labels != k) for k in range(4)
-    ]
-    groups = [np.flatnonzero(labels == k) for k in range(4)]
-    assert measures.overlap(points + 5e6, groups) == np.any(inside, axis=0).mean() > 0
-
-
-def test_lines_pairs_and_shared_corners_do_not_overlap():
-    points = np.array([[0, 0], [1, 1], [2, 2], [0, 0], [5, 0], [5, -1], [9, 9]], dtype=float)
-    assert measures.overlap(points, [np.arange(3), np.arange(3, 6), np.array([6])]) == 0
+from roundsman.comparison.scorecard import HELD_OUT, outsider, sentences, tabulate
 
 
 def test_disagreement_ignores_how_territories_are_numbered():
@@ -65,6 +49,17 @@ def test_the_verdict_names_whoever_wins(gmm, kmeans, words, better):
 def test_a_second_measure_may_favour_the_other_model(score, start):
     scores = {"gmm": {"distance": 9, HELD_OUT: score}, "kmeans": {"distance": 10, HELD_OUT: -2}}
     assert f". {start} predicts unseen points better" in sentences(list(scores["gmm"]), scores)
+
+
+def test_among_three_the_best_is_named_even_if_it_is_not_of_the_pair():
+    scores = {"gmm": {"distance": 100, HELD_OUT: -2}, "kmeans": {"distance": 110, HELD_OUT: -1}}
+    scores["tours"] = {"distance": 90}
+    assert tabulate(scores)["Better"].tolist() == ["Mixture of tours", "K-means"]
+    said = outsider("distance", scores, ("gmm", "kmeans"), "km")
+    assert said == "The mixture of tours beats both on distance: 90 km."
+    scores["tours"] = {"distance": 99.99}
+    assert tabulate(scores).loc["Distance", "Better"] == "Gaussian mixture, Mixture of tours"
+    assert not outsider("distance", scores, ("gmm", "kmeans"))
 
 
 def study_of(gmm, kmeans):

@@ -11,6 +11,7 @@ LESSONS = {
     "4 Where K-means fails": {"case": ("round", "spreads"), "strength": (0, 50)},
     "5 Local maxima": {"starts": (30, 5)},
     "6 Capacity as a price": {"capacity": (300, 205), "refits": (0, 10)},
+    "7 Likely is not short": {"model": ("textbook", "tours")},
 }
 
 

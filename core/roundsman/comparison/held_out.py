@@ -9,8 +9,9 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
+from roundsman.mixture.anchoring import anchored_means
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.selection import held_out_scores, largest_k, split
+from roundsman.mixture.selection import Fold, held_out_scores, largest_k, split
 from roundsman.model.constraints import Constraints, Limit, Penalty
 
 
@@ -32,8 +33,24 @@ def held_out_log_likelihood(
     alone = replace(options, threads=1 if len(folds) > 1 else options.threads)
     jobs = [(points, alone, f, restrict(constraints, f.training, len(points))) for f in folds]
     stage = "Scoring held-out stops"
-    scores = run_jobs(held_out_scores, jobs, executor, options.threads, progress, stage)
+    scores = run_jobs(_score_fold, jobs, executor, options.threads, progress, stage)
     return float(np.concatenate(scores).mean())
+
+
+def anchored(points: FloatArray, options: FitOptions, constraints: Constraints) -> FitOptions:
+    """Starting among the labelled or pinned points, if there are any."""
+    clusters = np.arange(options.n_components)
+    if not constraints.bans or (tied := constraints.pinned(len(points), len(clusters))).max() < 0:
+        return options
+    means = anchored_means(points, tied, clusters, options, Constraints())
+    return replace(options, means_init=means)
+
+
+def _score_fold(
+    points: FloatArray, options: FitOptions, fold: Fold, constraints: Constraints
+) -> FloatArray:
+    options = anchored(points[fold.training], options, constraints)
+    return held_out_scores(points, options, fold, constraints)
 
 
 def restrict(constraints: Constraints, rows: IntArray, n_stops: int) -> Constraints:

@@ -1,24 +1,9 @@
 """Measures of a grouping that do not depend on the model that made it."""
 
-from collections.abc import Sequence
-
 import numpy as np
-import shapely
 from scipy.optimize import linear_sum_assignment
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-
-
-def overlap(points: FloatArray, groups: Sequence[IntArray]) -> float:
-    """The share of (N, 2) points that lie strictly inside the convex hull of another group."""
-    places = shapely.points(points - points.mean(axis=0))
-    tree = shapely.STRtree(places)
-    intruding = np.zeros(len(points), dtype=bool)
-    for members in groups:
-        hull = shapely.multipoints(places[members]).convex_hull
-        inside = hull.buffer(-1e-10 * hull.length)  # so that rounding lets no point on an edge in
-        intruding[np.setdiff1d(tree.query(inside, "contains"), members)] = True
-    return float(intruding.mean())
 
 
 def spread(loads: FloatArray) -> float:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
 from roundsman.comparison import measures
 from roundsman.comparison.effort import with_counted_steps
-from roundsman.comparison.held_out import held_out_log_likelihood
+from roundsman.comparison.held_out import anchored, held_out_log_likelihood
 from roundsman.comparison.models import (
     NAMES,
     TITLES,
@@ -27,9 +26,10 @@ from roundsman.comparison.models import (
 from roundsman.comparison.scorecard import HELD_OUT, Scores, outsider, sentences, tabulate
 from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
+from roundsman.estimators.knowledge import label_bans
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History
-from roundsman.mixture.options import FitOptions
+from roundsman.mixture.step import Status
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
@@ -89,7 +89,8 @@ class Comparison:
             legal, model = listing(NAMES[model] for model in self.outcomes), failed[0]
             return f"Only {legal} gave a legal plan. With {NAMES[model]}: {self.failures[model]}"
         scores = {model: self.scores[model] for model in self.pair}
-        keys = dict.fromkeys([self.headline, HELD_OUT])
+        uneven = len({own.get("stops_left_out") for own in scores.values()}) > 1
+        keys = dict.fromkeys([*["stops_left_out"] * uneven, self.headline, HELD_OUT])
         shared = [key for key in keys if all(key in own for own in scores.values())]
         finding = sentences(shared, scores, self.unit) or _TOO_FEW
         return f"{finding} {outsider(self.headline, self.scores, self.pair, self.unit)}".strip()
@@ -169,9 +170,7 @@ def _caveats(settings: Settings, outcomes: Mapping[Contender, Outcome]) -> Itera
 
 
 def _cut_short(history: History) -> bool:
-    """Whether a deadline ended EM's first run, the one before any rounding."""
-    *_, last = takewhile(lambda step: step.labels is None, history)
-    return last.status is None and last.iteration < FitOptions.max_iter
+    return history.stopped_by is Status.OUT_OF_TIME
 
 
 def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor | None) -> Outcome:
@@ -181,12 +180,17 @@ def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor 
         "distance": plan.distance,
         "longest": plan.longest,
         "load_spread": measures.spread(np.array([trip.load for trip in plan.trips])),
-        "overlap": measures.overlap(problem.stop_points, [trip.stops for trip in plan.trips]),
+        "overlap": plan.overlap,
+        "split_territories": plan.split_territories,
         "iterations": territories.history[-1].iteration,
         "fit_seconds": territories.seconds,
     }
     if problem.objective == "load-distance":
         scores["load_distance"] = plan.load_distance
+    if problem.objective == "cost":
+        scores["cost"] = plan.cost
+    if problem.optional.any():
+        scores["stops_left_out"] = len(plan.left_out)
     if problem.capacity is not None:
         free = make_unconstrained(problem, territories, progress)
         capacities = problem.capacity.upper_for(territories.vehicles)
@@ -202,7 +206,11 @@ def _held_out(
 ) -> float | None:
     if problem.settings.model == "tours":
         return None
-    options = fit_options(len(territories), problem.settings)
+    own, options = (
+        territories.history[0].model.options,
+        fit_options(len(territories), problem.settings),
+    )
+    options = replace(options, depots=own.depots, held_means=own.held_means, updates=own.updates)
     if _cut_short(territories.history):  # the folds get no further than it did
         options = replace(options, max_iter=territories.history[-1].iteration)
     constraints = problem.constraints.for_territories(territories.vehicles)
@@ -216,10 +224,12 @@ def compare_table(
     settings: Settings | None = None,
     progress: Progress | None = None,
     executor: Executor | None = None,
+    *,
+    noise: bool = False,
 ) -> Comparison:
     """Cluster a table with the textbook mixture and with K-means.
 
-    Of ``settings``, only the options of the fit count.
+    Of ``settings``, only the options of the fit count. ``noise`` adds a uniform component.
     """
     from sklearn.metrics import adjusted_rand_score  # takes a second to import
 
@@ -228,22 +238,45 @@ def compare_table(
         raise InputError(
             f"The table has {different:,} different rows. Set K from 1 to that, not {k}."
         )
+    known = _known(features, k)
+    unlabelled = (
+        np.full(len(features.points), True) if features.labels is None else features.labels < 0
+    )
+    groups = features.groups if unlabelled.any() else None
     outcomes: dict[Contender, Outcome] = {}
     free = replace(settings or Settings(), shape="free")
     for model in USUAL_PAIR:
-        options = fit_options(k, settings_for(model, free))
-        fit_mixture(features.points, replace(options, max_iter=1))  # so that no compiling is timed
+        options = replace(fit_options(k, settings_for(model, free)), noise=noise)
+        start = anchored(features.points, options, known)
+        fit_mixture(features.points, replace(start, max_iter=1), known)  # no compiling is timed
         began = time.perf_counter()
-        history = fit_mixture(features.points, options, progress=progress)
+        history = fit_mixture(features.points, start, known, progress=progress)
         scores = {"fit_seconds": time.perf_counter() - began, "iterations": history[-1].iteration}
         labels = history.memberships(-1, top=1)[0][:, 0]
-        held_out = held_out_log_likelihood(
-            features.points, options, Constraints(), progress, executor
-        )
+        held_out = held_out_log_likelihood(features.points, options, known, progress, executor)
         if held_out is not None:
             scores[HELD_OUT] = held_out
-        if features.groups is not None:
-            scores["rand_index"] = float(adjusted_rand_score(features.groups, labels))
+        if groups is not None:
+            scores["rand_index"] = adjusted_rand_score(groups[unlabelled], labels[unlabelled])
         outcomes[model] = Outcome(history, labels, scores)
-    headline = HELD_OUT if features.groups is None else "rand_index"
-    return Comparison(outcomes, headline, notices=features.notices)
+    notices = (*features.notices, *_table_notices(unlabelled, outcomes, k if noise else None))
+    return Comparison(outcomes, HELD_OUT if groups is None else "rand_index", notices=notices)
+
+
+def _known(features: Features, k: int) -> Constraints:
+    if features.labels is not None and (named := int(features.labels.max()) + 1) > k:
+        raise InputError(f"The labels name {named:,} groups. Set K to that or more, not {k}.")
+    return Constraints(bans=label_bans(features.labels, len(features.points), k))
+
+
+def _table_notices(
+    unlabelled: BoolArray, outcomes: Mapping[Contender, Outcome], noise: int | None
+) -> Iterator[str]:
+    if told := int((~unlabelled).sum()):
+        yield f"Both models are told the group of {count(told, 'row')}, which no Rand index counts."
+    if noise is not None:
+        taken = (
+            f"{count(int((outcome.labels == noise).sum()), 'row')} with {NAMES[model]}"
+            for model, outcome in outcomes.items()
+        )
+        yield f"The noise takes {listing(taken)}."

@@ -57,6 +57,8 @@ _MEASURES = (
         "{:,.0f}",
         level_within=0.5,
     ),
+    Measure("cost", "Cost", "The fleet's, and any prizes lost", "{:,.2f}", level_within=0.005),
+    Measure("stops_left_out", "Stops left out", "A plan without them drives less", "{:,.4g}"),
     Measure(
         "load_spread",
         "Spread of loads",
@@ -78,6 +80,7 @@ _MEASURES = (
         "{:.1%}",
         level_within=0.001,
     ),
+    Measure("split_territories", "Split territories", "In more than one piece", "{:,.4g}"),
     Measure(
         HELD_OUT,
         "Held-out log-likelihood",
@@ -103,6 +106,8 @@ _ACHIEVEMENTS = {
     "distance": "drives {margin} less: {figures}",
     "longest": "has a longest route that is {margin} shorter: {figures}",
     "load_distance": "needs {margin} less load times distance: {figures}",
+    "cost": "costs {margin} less: {figures}",
+    "stops_left_out": "leaves out fewer stops: {figures}",
     HELD_OUT: "predicts unseen points better: a log-likelihood of {figures}",
     "rand_index": "finds the known groups better: an adjusted Rand index of {figures}",
 }

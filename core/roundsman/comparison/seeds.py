@@ -172,9 +172,11 @@ def compare_table_seeds(
     seeds: int = DEFAULT_SEEDS,
     progress: Progress | None = None,
     executor: Executor | None = None,
+    *,
+    noise: bool = False,
 ) -> SeedStudy:
     """`compare_table` for ``seeds`` seeds from ``settings.seed`` up."""
-    compare_once = partial(compare_table, features, k)
+    compare_once = partial(compare_table, features, k, noise=noise)
     return _study(compare_once, settings or Settings(), seeds, progress, executor)
 
 

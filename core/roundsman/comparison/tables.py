@@ -11,6 +11,7 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.reading import parse_numbers
+from roundsman.settings import check_whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Features:
     rows: IntArray  # (N,) positions in the table
     groups: IntArray | None = None  # (N,) known groups, used only to score a fit
     notices: tuple[str, ...] = ()
+    labels: IntArray | None = None  # (N,) the group that the fit is told, from 0, or −1
 
 
 def iris() -> pd.DataFrame:
@@ -54,14 +56,19 @@ def choose_features(
     *,
     scale: bool = True,
     groups: str | None = None,
+    labels: str | None = None,
+    labels_each: int | None = None,
 ) -> Features:
     """The rows that have a number in each of ``columns``: by default, every measurement.
 
     ``scale`` gives each column a mean of 0 and a standard deviation of 1. ``groups`` names a
-    column of known groups to score fits against.
+    column of known groups to score fits against. ``labels`` names one whose filled cells the
+    fits are told: all of them, or ``labels_each`` of each group, the same ones every time.
     """
     if columns is None:
-        columns = [column for column in measurement_columns(table) if column != groups]
+        columns = [
+            column for column in measurement_columns(table) if column not in (groups, labels)
+        ]
     values = [_numbers(table, column) for column in columns]
     if len(values) < 2:
         raise InputError(
@@ -85,7 +92,25 @@ def choose_features(
     names = tuple(f"{column} (scaled)" if scale else str(column) for column in columns)
     gaps = np.flatnonzero(~complete) + 1
     notice = f"Left out {count(len(gaps), 'row')} with a missing number: {listing(gaps)}."
-    return Features(points, names, np.flatnonzero(complete), known, (notice,) if len(gaps) else ())
+    told = (
+        None
+        if labels is None
+        else _labels(_column(table, labels).loc[np.asarray(complete)], labels_each)
+    )
+    notices = (notice,) if len(gaps) else ()
+    return Features(points, names, np.flatnonzero(complete), known, notices, told)
+
+
+def _labels(cells: "pd.Series[str]", most_each: int | None) -> IntArray:
+    texts = cells.astype(str).str.strip()
+    codes = np.array(pd.factorize(texts.mask(texts == ""))[0], dtype=np.int64)
+    if codes.max() < 0:
+        raise InputError(f"The column {cells.name!r} is empty, so it labels no row.")
+    if most_each is not None:
+        check_whole("labels_each", most_each, least=1)
+        shuffled = pd.Series(codes).sample(frac=1, random_state=0)
+        codes[shuffled.index[shuffled.groupby(shuffled).cumcount() >= most_each]] = -1
+    return codes
 
 
 def _column(table: pd.DataFrame, column: str) -> "pd.Series[str]":

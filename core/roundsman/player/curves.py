@@ -18,6 +18,7 @@ class Series(NamedTuple):
     label: str
     hint: str
     colour: str = ""  # without one it is dashed, in the text's colour
+    digits: int = 6
 
 
 def _objective(hint: str) -> Series:
@@ -61,9 +62,11 @@ CARDS: dict[Variant, list[list[Series]]] = {
                 "Length of the rings",
                 "On the flat map. It grows as the rings reach out to their stops.",
                 _ORANGE,
+                digits=4,
             )
         ],
-        [_objective("The fit to the stops, less the rings' length. It rises within each stage.")],
+        # F is left out: each σ has an F of its own, so a curve through them would mean nothing.
+        [Series("sigma", "Width of the beads, σ", "It is lowered at each stage.", _BLUE, digits=2)],
     ],
 }
 
@@ -72,6 +75,7 @@ _VALUES: dict[str, Callable[[Step], float | None]] = {
     "inertia": lambda step: step.inertia,
     "log_likelihood": lambda step: step.log_likelihood,
     "length": lambda step: step.mixture.lengths.sum() if isinstance(step.mixture, Tours) else None,
+    "sigma": lambda step: step.mixture.sigma if isinstance(step.mixture, Tours) else None,
 }
 
 

@@ -39,12 +39,13 @@ def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
         step = run.history[index]
         for row, limit in enumerate(step.constraints.limits):
             shown = figures(_title(limit), True)[place]
-            shown[UPPER], shown[LOWER] = limit.upper, limit.lower
+            _show_bounds(shown, limit, limit.upper)
             if step.kind != "start":
-                shown[LOAD], shown[PRICE] = step.loads[row], step.prices[row]
+                shown[LOAD] = sign(limit) * step.loads[row]
+                shown[PRICE] = np.nan_to_num(shown[PRICE]) + sign(limit) * step.prices[row]
             if step.kind == "route":
                 shown[PRICE] = np.nan  # the route search knows nothing of prices
-                shown[LOAD] = _fullest_trips(run, limit, step.loads[row])
+                shown[LOAD] = sign(limit) * _fullest_trips(run, limit, step.loads[row])
     limits = (*problem.constraints.limits, *_unlimited_load(problem)) if problem else ()
     ignored = [limit for limit in limits if _title(limit) not in found]
     vehicles = np.arange(run.n_territories) if run.vehicles is None else run.vehicles
@@ -53,12 +54,23 @@ def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[Gauge]:
         loads = _loads(run.history, index, ignored) if ignored and started else None
         for row, limit in enumerate(ignored):
             shown = figures(_title(limit), False)[place]
-            shown[UPPER], shown[LOWER] = limit.upper_for(vehicles), limit.lower
-            shown[LOAD] = np.nan if loads is None else loads[row]
+            _show_bounds(shown, limit, limit.upper_for(vehicles))
+            shown[LOAD] = np.nan if loads is None else sign(limit) * loads[row]
         if (tours := tours_at(run.history, index)) is not None:
             figures("Length of the ring", False)[place, LOAD] = tours.lengths
         figures("Stops", False)[place, LOAD] = run.history[index].counts if started else np.nan
     return list(found.values())
+
+
+def sign(limit: Limit) -> int:
+    """A floor for each vehicle is kept as a negated limit. It is shown the right way up."""
+    return -1 if limit.negated else 1
+
+
+def _show_bounds(shown: NDArray[np.float32], limit: Limit, upper: FloatArray) -> None:
+    """Limits of one name share their bars."""
+    low, high = (-upper, -limit.lower) if limit.negated else (limit.lower, upper)
+    shown[UPPER], shown[LOWER] = np.fmin(shown[UPPER], high), np.fmax(shown[LOWER], low)
 
 
 def _unlimited_load(problem: Problem) -> list[Limit]:

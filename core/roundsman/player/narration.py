@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from roundsman._support.phrases import count, number
+from roundsman.comparison.measures import disagreement
 from roundsman.mixture.history import History
+from roundsman.mixture.models.compact import CompactMixture
 from roundsman.mixture.step import Status, Step
 from roundsman.player.curves import Variant, variant
 from roundsman.player.frames import Frames
+from roundsman.player.gauges import sign
 from roundsman.player.rings import tours_at
 
 _WITHOUT_A_NOTE = {
@@ -33,7 +36,7 @@ _E_STEPS: dict[Variant, str] = {
 # In a formula ``_{…}`` is a subscript, and ``^{…}`` a superscript.
 _SCORES: dict[Variant, str] = {
     "textbook": "q_{ik} ∝ φ_{k} N(x_{i} | μ_{k}, Σ_{k})",
-    "compact": "q_{ik} ∝ N(x_{i} | μ_{k}, Σ_{k})^{1/T}",
+    "compact": "q_{ik} ∝ [φ_{k} N(x_{i} | μ_{k}, Σ_{k})]^{1/T}",
     "kmeans": "k(i) = argmin_{k} ‖x_{i} − μ_{k}‖²",
     "tours": "q_{ik} ∝ ∑_{m} N(x_{i} | y_{km}, σ²I)",
 }
@@ -102,14 +105,15 @@ class Narrator:
         result = f"the objective {'rises' if up else 'falls'} by {amount}"
         if (tours := tours_at(self.history, index)) is not None:
             length, width = self._length(tours.lengths.sum(), 3), self._length(tours.sigma)
-            what = "Each bead is drawn to its stops and to its two neighbours"
-            return f"{what}: at σ = {width}, the rings measure {length}."
+            what = "Each bead is drawn to its stops and its neighbours"
+            return f"{what}: at σ = {width} the rings measure {length}, and {result}."
         moves = np.linalg.norm((step.mixture.means - previous.mixture.means)[:, :2], axis=1)
         farthest = int(moves.argmax())
         moved = f"mean {farthest + 1} moves farthest, by {self._length(float(moves[farthest]))}"
         what = "Each ellipse is refitted to its stops"
-        if self._variant == "compact":
-            what += ", under the prior"
+        if isinstance(step.mixture, CompactMixture):
+            shape = "circle" if step.mixture.round else "ellipse"
+            what = f"Each {shape} is refitted to its stops and the prior"
         elif self._variant == "kmeans":
             free = "unlocked mean" if step.model.options.held_means else "mean"
             what = f"Each {free} goes to the centre of its stops"
@@ -131,11 +135,16 @@ class Narrator:
         if step.kind != "E":
             return ""
         price = " + λ_{k} w_{i}" if step.model.hard else " exp(−λ_{k} w_{i})"
-        return _SCORES[self._variant] + (price if step.constraints.limits else "")
+        formula = _SCORES[self._variant] + (price if step.constraints.limits else "")
+        if isinstance(step.mixture, CompactMixture):
+            formula += f", T = {step.mixture.temperature:g}"
+        return formula
 
 
 def compare_ends(own: History, seeded: History) -> str:
     """Whether the user's starting means lead to another local maximum than the seeded ones."""
+    if variant(own) in ("compact", "tours"):
+        return _compare_territories(own, seeded)
     ours, theirs = own[-1].objective, seeded[-1].objective
     if own.model == "kmeans":
         kind, margin, measure = "minimum", 1e-4 * abs(theirs), "inertia"
@@ -149,12 +158,27 @@ def compare_ends(own: History, seeded: History) -> str:
     return f"Your means lead to a {verdict} local {kind} than the seeded start: {figures}."
 
 
+def _compare_territories(own: History, seeded: History) -> str:
+    """For models that change their objective as they go, so that two runs' do not compare."""
+    labels = (history.memberships(-1, top=1)[0][:, 0] for history in (own, seeded))
+    if not (differing := int(disagreement(*labels).sum())):
+        return "From your means EM reaches the same territories as from the seeded start."
+    words = "Your means lead to another local maximum than the seeded start"
+    words += f": the territories differ in {count(differing, 'stop')}"
+    ours, theirs = tours_at(own, -1), tours_at(seeded, -1)
+    if ours is None or theirs is None:
+        return f"{words}. Plan the routes to see what they are worth."
+    change = ours.lengths.sum() / theirs.lengths.sum() - 1
+    return f"{words}, and the rings are {abs(change):.1%} {'longer' if change > 0 else 'shorter'}."
+
+
 def _prices(step: Step) -> list[str]:
     """A clause each for the territories that an upper and a lower bound hold."""
-    clauses = []
+    signs = np.array([sign(limit) for limit in step.constraints.limits])
+    clauses, prices = [], signs[:, None] * step.prices
     for held, kind, effect in (
-        (step.prices > 0, "full", "turns stops away from"),
-        (step.prices < 0, "short", "draws stops to"),
+        (prices > 0, "full", "turns stops away from"),
+        (prices < 0, "short", "draws stops to"),
     ):
         which = np.flatnonzero(held.any(axis=0)) + 1
         if len(which) == 1:

@@ -180,7 +180,8 @@ def _run(
             [one._asdict() for one in card] for card in curves.CARDS[curves.variant(history)]
         ],
         "curves": curves.values(history, steps),
-        "leftOut": _left_out(run, rows),
+        "setAside": _among(rows, _set_aside(run, problem)),
+        "leftOut": _among(rows, {} if run.plan is None else run.plan.reasons),
         "trips": [] if sampled else _trips(run, origin),
     }
 
@@ -191,9 +192,17 @@ def _vehicle_names(run: Run, problem: Problem | None) -> list[str] | None:
     return [problem.fleet.name(vehicle) for vehicle in run.vehicles.tolist()]
 
 
-def _left_out(run: Run, rows: IntArray) -> dict[int, str]:
-    """The reason for each stop that the plan leaves out, by its place among those drawn."""
-    reasons = {} if run.plan is None else run.plan.reasons
+def _set_aside(run: Run, problem: Problem | None) -> dict[int, str]:
+    """The stops that EM is fitted without, because not all can be served."""
+    weights = run.history.sample_weight
+    if problem is None or weights is None:
+        return {}
+    aside = np.flatnonzero(problem.optional & (weights == 0)).tolist()
+    return dict.fromkeys(aside, "Set aside before EM. The route search may still serve it.")
+
+
+def _among(rows: IntArray, reasons: dict[int, str]) -> dict[int, str]:
+    """By each stop's place among those drawn."""
     return {place: reasons[row] for place, row in enumerate(rows.tolist()) if row in reasons}
 
 

@@ -100,23 +100,24 @@ class TableSubject:
     data_key: str
     features: tables.Features
     components: int
+    noise: bool
     settings: Settings
     executor: Executor | None
 
     @property
     def key(self) -> str:
-        return f"{self.data_key} {self.components} {self.settings.covariance_type}"
+        return f"{self.data_key} {self.components} {self.noise} {self.settings.covariance_type}"
 
     def usual_pair(self) -> Pair:
         return USUAL_PAIR
 
     def compare(self, progress: Progress) -> comparison.Comparison:
         job = self.features, self.components, self.settings
-        return comparison.compare_table(*job, progress, self.executor)
+        return comparison.compare_table(*job, progress, self.executor, noise=self.noise)
 
     def compare_seeds(self, pair: Pair, seeds: int, progress: Progress) -> comparison.SeedStudy:
         job = self.features, self.components, self.settings, seeds
-        return comparison.compare_table_seeds(*job, progress, self.executor)
+        return comparison.compare_table_seeds(*job, progress, self.executor, noise=self.noise)
 
     def sweep(self, ks: range, families: list[Family], progress: Progress) -> comparison.Sweep:
         job = self.features.points, ks, families, self.settings
@@ -211,20 +212,52 @@ def _table(name: str, table: pd.DataFrame, groups: str | None = None) -> TableSu
             headers,
             None if groups is None else headers.index(groups),
             placeholder="None",
-            help="A column to mark both models against. Neither sees it.",
+            help="A column to mark both models against. They see only what Labels gives them.",
             **kept(f"groups-{name}"),
         )
         scale = st.toggle(
             "Scale columns", True, help="To a standard deviation of 1 each.", **kept("scale")
         )
-    chosen = f"{name} {columns} {scale} {known}"
+    labels, each, noise = _knowledge(name, headers)
+    chosen = f"{name} {columns} {scale} {known} {labels} {each}"
     features = work.run(
         "compare-features",
         chosen,
-        lambda _: tables.choose_features(table, columns, scale=scale, groups=known),
+        lambda _: tables.choose_features(
+            table, columns, scale=scale, groups=known, labels=labels, labels_each=each
+        ),
         "Reading the columns",
     )
     values = state.session().values
     fitting = {option: values[option] for option in ("init", "seed", "threads")}
     settings = Settings(covariance_type=covariance, **fitting)
-    return TableSubject(f"{chosen} {fitting}", features, k, settings, work.executor())
+    return TableSubject(f"{chosen} {fitting}", features, k, noise, settings, work.executor())
+
+
+def _knowledge(name: str, headers: list[str]) -> tuple[str | None, int | None, bool]:
+    """The column of labels, how many of each group to use, and whether to allow for noise."""
+    with (
+        st.expander("Labels and noise"),
+        st.container(horizontal=True, vertical_alignment="bottom", gap="medium"),
+    ):
+        labels = st.selectbox(
+            "Labels",
+            headers,
+            None,
+            placeholder="None",
+            help="Rows with a value in this column start their group, and stay in it.",
+            **kept(f"labels-{name}"),
+        )
+        each = st.number_input(
+            "Labels used per group",
+            1,
+            value=5 if name == "iris" else None,
+            placeholder="All",
+            disabled=labels is None,
+            **kept(f"labels-each-{name}"),
+        )
+        noise = st.toggle(
+            "Noise", help="One more, uniform component takes the outliers.", **kept("noise")
+        )
+        st.caption("Side by side and Several seeds use these. Choose K and Density do not.")
+    return labels, each, noise

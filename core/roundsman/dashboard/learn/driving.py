@@ -19,7 +19,7 @@ _THEORY: dict[Contender, tuple[str, str]] = {
     "compact": (
         r"\begin{aligned} F = {} & \sum_{i,k} q_{ik} \log p_{ik} - T \sum_{i,k} q_{ik} \log q_{ik}"
         r" \\ & + \log \text{prior}(\Sigma) \end{aligned}",
-        "**The compact mixture** adds a prior against thin ellipses and holds the weights equal. "
+        "**The compact mixture** adds a prior against thin ellipses, and does not fit the weights. "
         "A temperature $T < 1$ sharpens the borders. It gives up likelihood for territories that "
         "keep apart.",
     ),

@@ -44,7 +44,7 @@ class CurveCard {
     });
     segment(pen, now, 4, now, y(this.low) + 4, theme.faint(0.35));
     if (ticked) this.drawTicks(pen, theme, x, height - 8);
-    for (const { values, colour, dashes, readout } of this.series) {
+    for (const { values, colour, dashes, digits, readout } of this.series) {
       const path = new Path2D();
       values.forEach((value, index) => value !== null && path.lineTo(x(index), y(value)));
       pen.strokeStyle = pen.fillStyle = colour || theme.ink;
@@ -53,7 +53,7 @@ class CurveCard {
       strokeUpTo(pen, path, width, height, 0.22);
       strokeUpTo(pen, path, now, height, 1);
       const [before, value] = [from, to].map((step) => values[steps[step].index] ?? NaN);
-      readout.textContent = figure(value, 6);
+      readout.textContent = figure(value, digits);
       pen.beginPath();
       pen.arc(now, y(mix(before, value, share)), dashes.length ? 2.5 : 3.8, 0, TURN);
       pen.fill();

@@ -3,6 +3,7 @@ import { TURN, clamp } from "./drawing.js";
 
 const UNASSIGNED = [140, 150, 165];
 const MOST_DRAWN_AS_SHAPES = 4000;
+const MOST_SMALL_SHAPES = 1500;
 
 /** (n × 3) colours at a step: each stop's territories, mixed by its memberships. */
 export function blendedColours(run, step) {
@@ -37,7 +38,7 @@ export function dotRadius(stopCount, width, height, zoom) {
 /** Draw the stops at (n × 2) pixels, `share` of the way from one set of colours to the next. */
 export function drawDots(surface, pixels, radius, from, to, share) {
   const colours = share < 1 ? to.map((value, at) => from[at] + (value - from[at]) * share) : to;
-  const few = pixels.length / 2 <= MOST_DRAWN_AS_SHAPES;
+  const few = pixels.length / 2 <= (radius < 2.5 ? MOST_SMALL_SHAPES : MOST_DRAWN_AS_SHAPES);
   (few ? fillDiscs : stampDiscs)(surface, pixels, radius, colours);
 }
 

@@ -57,6 +57,16 @@ export function segment(pen, x0, y0, x1, y1, colour, width = 1) {
   pen.stroke();
 }
 
+/** A path through (n × 2) points of the plane. A NaN lifts the pen. */
+export function trace(pen, lens, path) {
+  pen.beginPath();
+  for (let at = 0; at < path.length; at += 2) {
+    if (Number.isNaN(path[at])) continue;
+    const lifted = at === 0 || Number.isNaN(path[at - 2]);
+    pen[lifted ? "moveTo" : "lineTo"](lens.x(path[at]), lens.y(path[at + 1]));
+  }
+}
+
 const numberFormats = new Map();
 
 /** A number to `digits` significant digits, though never short of its whole part. */

@@ -101,7 +101,8 @@ export class GaugePainter {
       if (price) bar(base + 3, base + 3 + ((height - base - 21) * Math.abs(price)) / dearest, theme.muted);
     }
     pen.globalAlpha = 1;
-    const chosen = bars.filter((bar) => !bar.dimmed);
+    const chosen = bars.filter((bar) => !bar.dimmed && Number.isFinite(bar.load));
+    if (!chosen.length) return;
     const fullest = chosen.reduce((most, bar) => (bar.load > most.load ? bar : most));
     const name = chosen.length === 1 ? `Territory ${fullest.territory + 1}:` : "Fullest:";
     const bound = Number.isFinite(fullest.upper) ? ` of ${figure(fullest.upper)}` : "";

@@ -1,5 +1,6 @@
 // One run's map: land, ellipses or rings, stops, means and depots, part of the way between two steps.
-import { ALERT, TURN, clamp, figure, freshCanvas, mix, segment, write } from "./drawing.js";
+import { Backdrop } from "./backdrop.js";
+import { ALERT, TURN, clamp, figure, freshCanvas, mix, segment, trace, write } from "./drawing.js";
 import { blendedColours, dotRadius, drawDots, markDots } from "./dots.js";
 import { RingPainter } from "./rings.js";
 
@@ -13,6 +14,7 @@ export class MapPainter {
     Object.assign(this, { canvas, run, view, scene: view.scene });
     this.pixels = new Float32Array(run.stopCount * 2);
     this.colours = new Map();
+    this.backdrop = new Backdrop(view.scene);
     this.rings = run.rings && new RingPainter(run);
     this.gaussians = [];
     this.focus = null; // the territory under the pointer
@@ -30,15 +32,14 @@ export class MapPainter {
     const { onMap, firstPair, zoom } = this.view;
     const rings = firstPair && this.rings;
     const radius = dotRadius(this.run.stopCount, surface.width, surface.height, zoom) * (rings ? 0.8 : 1);
-    const ended = this.run.steps[to].kind === "route";
-    const routed = ended && this.run.trips.length && onMap;
-    if (onMap) this.drawLand(surface);
+    const routed = this.run.steps[to].kind === "route" && this.run.trips.length && onMap;
+    if (onMap) this.backdrop.draw(surface, this.lens);
     if (rings && !(routed && share === 1)) rings.draw(surface, this.lens, moment, this.focus, routed ? 1 - share : 1);
     if (routed) this.drawTrips(surface, share);
     else if (!this.rings) this.drawEllipses(surface);
     drawDots(surface, this.pixels, radius, this.coloursAt(from), this.coloursAt(to), share);
     markDots(surface, this.pixels, radius, marked, share);
-    if (ended) this.drawLeftOut(surface, radius);
+    this.drawLeftOut(surface, radius, to);
     if (this.hovered !== null) markDots(surface, this.pixels, radius + 2, [this.hovered], 1.25);
     if (!routed && !this.rings) this.drawTrails(surface, Math.min(from, to));
     this.drawMeans(surface, moment.bloom);
@@ -76,25 +77,6 @@ export class MapPainter {
     return this.colours.get(frame);
   }
 
-  /** Follow (n × 2) points of the plane. A NaN lifts the pen. */
-  trace(pen, path) {
-    pen.beginPath();
-    for (let at = 0; at < path.length; at += 2) {
-      if (Number.isNaN(path[at])) continue;
-      const lifted = at === 0 || Number.isNaN(path[at - 2]);
-      pen[lifted ? "moveTo" : "lineTo"](this.lens.x(path[at]), this.lens.y(path[at + 1]));
-    }
-  }
-
-  drawLand({ pen, theme }) {
-    this.trace(pen, this.scene.land);
-    pen.fillStyle = theme.faint(0.08);
-    pen.fill();
-    pen.strokeStyle = theme.faint(0.13);
-    pen.lineWidth = 0.7;
-    pen.stroke();
-  }
-
   drawTrips({ pen, theme }, share) {
     for (const { territory, inner, outer } of this.run.trips) {
       const dimmed = this.focus !== null && this.focus !== territory;
@@ -102,7 +84,7 @@ export class MapPainter {
       pen.lineWidth = this.run.size > MOST_NUMBERED ? 0.9 : 1.4;
       for (const [path, alpha] of [[outer, 0.3], [inner, 0.9]]) {
         pen.globalAlpha = share * alpha * (dimmed ? 0.2 : 1);
-        this.trace(pen, path);
+        trace(pen, this.lens, path);
         pen.stroke();
       }
     }
@@ -139,9 +121,9 @@ export class MapPainter {
     pen.globalAlpha = 1;
   }
 
-  drawLeftOut({ pen, theme }, radius) {
-    const arm = radius + 2;
-    for (const stop of Object.keys(this.run.leftOut)) {
+  drawLeftOut({ pen, theme }, radius, step) {
+    const arm = radius + 0.5;
+    for (const stop of Object.keys(this.run.unserved(step))) {
       const [x, y] = this.pixels.subarray(stop * 2, stop * 2 + 2);
       pen.fillStyle = theme.paper;
       pen.beginPath();
@@ -163,7 +145,7 @@ export class MapPainter {
         const passed = this.run.marginal(step, territory, this.view.axes);
         path.push(passed.x, passed.y);
       }
-      this.trace(pen, [...path, x, y]);
+      trace(pen, this.lens, [...path, x, y]);
       pen.stroke();
     }
   }

@@ -54,6 +54,11 @@ class RunData {
     };
   }
 
+  /** Why each stop that is in no territory at a step is not. */
+  unserved(step) {
+    return this.steps[step].kind === "route" ? this.leftOut : this.setAside;
+  }
+
   /** One of LOAD, PRICE, UPPER and LOWER for every territory. */
   figures(gauge, step, kind) {
     const at = (step * 4 + kind) * this.size;

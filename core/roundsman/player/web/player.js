@@ -93,7 +93,7 @@ export class Player {
       rings: (run) => run.rings,
       locks: (run) => run.held.length,
       noise: (run) => run.noise !== null,
-      "left-out": (run) => Object.keys(run.leftOut).length,
+      "left-out": (run) => Object.keys({ ...run.setAside, ...run.leftOut }).length,
     };
     for (const key of this.root.querySelectorAll("[data-key]")) {
       key.hidden = !this.content.runs.some(draws[key.dataset.key]);

@@ -29,7 +29,7 @@ export class RingPainter {
         pen.stroke();
       };
       pen.strokeStyle = pen.fillStyle = colour;
-      if (halo > 1.5 && (weight > 0.45 || focused)) stroke(beads, 2 * halo, 0.16 * weight, halo / 2);
+      if (halo > 1.5 && (weight > 0.45 || focused)) stroke(beads, 2 * halo, 0.16 * weight, halo / 3);
       for (const leg of [ring.subarray(0, 4), ring.subarray(-4)]) {
         stroke(leg, focused ? 2 : 1.3 * weight, focused ? 0.9 : 0.6 * weight ** 2);
       }
@@ -39,7 +39,7 @@ export class RingPainter {
     pen.globalAlpha = 1;
   }
 
-  /** Every point's pixels. A growing ring starts as its depot, and its far beads arrive last. */
+  /** Every point's pixels. The rings grow one after another, each from a point on its depot. */
   place(lens, from, to, share, bloom) {
     const { paths, boxes, points, pixels, run } = this;
     const [before, after] = [from, to].map((step) => this.frameOf[step] * pixels.length);

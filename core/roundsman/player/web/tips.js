@@ -17,7 +17,7 @@ export function describeStop(scene, run, step, stop) {
   const lines = [scene.demand ? tipLine(name, `demand ${figure(scene.demand[stop], 5)}`) : tipLine(name)];
   const memberships = run.memberships(step);
   if (!memberships) return [...lines, tipLine("In no territory yet")];
-  const reason = run.steps[step].kind === "route" && run.leftOut[stop];
+  const reason = run.unserved(step)[stop];
   if (reason) return [...lines, tipLine(reason)];
   for (let at = stop * run.top; at < (stop + 1) * run.top; at++) {
     const percent = Math.round(memberships.shares[at] / 2.55);
