@@ -8,8 +8,8 @@ from roundsman._support.progress import Progress
 from roundsman.advice.orders import fitted_means
 from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.errors import NoPlanError
-from roundsman.model.problem import Job
-from roundsman.planning.flow import make_plan
+from roundsman.model.problem import Job, Problem
+from roundsman.planning.flow import make_plan, unserved
 from roundsman.planning.plan import Plan
 
 
@@ -19,7 +19,9 @@ def rule_costs(
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> dict[str, float | None]:
-    """The distance that lifting each rule alone would save; None where no plan was found.
+    """The distance that lifting each rule alone would save, or see `counts_money`.
+
+    It is None where no plan was found, or the two plans leave out different numbers of stops.
 
     These are estimates: both plans come from a search, with one seed and one budget. A rule never
     costs less than nothing, since the plan that obeys it stays legal without it.
@@ -28,20 +30,32 @@ def rule_costs(
     wanted = everything if names is None else [name for name in names if name in everything]
     problem = _repeatable(plan)
 
-    def distance(job: Job, done: int) -> float | None:
+    def planned(job: Job, done: int) -> Plan | None:
         if progress is not None:
             progress.report("Planning without each rule in turn", done / (len(wanted) + 1))
         try:
-            return make_plan(job, executor=executor).distance
+            return make_plan(job, executor=executor)
         except NoPlanError:
             return None
 
-    obeying = distance(problem, 0) or plan.distance
-    costs: dict[str, float | None] = {}
-    for done, name in enumerate(wanted, 1):
-        lifted = distance(obeying_only(problem, set(everything) - {name}), done)
-        costs[name] = None if lifted is None else max(obeying - lifted, 0.0)
-    return costs
+    obeying = planned(problem, 0) or plan
+    return {
+        name: _saving(obeying, planned(obeying_only(problem, set(everything) - {name}), done))
+        for done, name in enumerate(wanted, 1)
+    }
+
+
+def counts_money(problem: Problem) -> bool:
+    """Whether `rule_costs` gives the objective, with costs and prizes, in place of the distance."""
+    return problem.objective == "cost" or problem.prizes is not None
+
+
+def _saving(obeying: Plan, lifted: Plan | None) -> float | None:
+    if lifted is None or unserved(lifted) != unserved(obeying):
+        return None
+    if counts_money(obeying.problem):
+        return max(obeying.objective - lifted.objective, 0.0)
+    return max(obeying.distance - lifted.distance, 0.0)
 
 
 def _repeatable(plan: Plan) -> Job:

@@ -7,22 +7,22 @@ import numpy as np
 
 from roundsman import routing
 from roundsman._support.arrays import IntArray
-from roundsman.advice.moves import cheapest_insertion
+from roundsman.advice.moves import MOST_POSITIONS, day_of, inserted, insertion_costs, strain
 from roundsman.errors import InputError
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
-from roundsman.planning.driving import drive
 from roundsman.planning.plan import Plan
 
 _MOST_INSERTED_SINGLY = 200
+_POSITIONS_IN_ALL = 1_000
 
 
 def move_stops(plan: Plan, stops: Sequence[int], vehicle: int, trip: int | None = None) -> Plan:
     """The plan with ``stops`` on ``vehicle``, and new tours for the trips that changed.
 
     ``vehicle`` and ``trip`` count from 1. Without a ``trip`` they join the vehicle's trip that
-    passes closest. An idle vehicle, or a number after its last trip, opens a new one.
+    takes them best. An idle vehicle, or a number after its last trip, opens a new one.
     """
     problem, moving = plan.problem, np.unique(np.asarray(stops, dtype=np.int64))
     if not len(moving) or moving[0] < 0 or moving[-1] >= len(problem.stops):
@@ -35,13 +35,17 @@ def move_stops(plan: Plan, stops: Sequence[int], vehicle: int, trip: int | None 
     if not own:
         own = [len(routes)]
         routes.append(Route(vehicle - 1, moving[:0], _idle_territory(plan, vehicle - 1)))
-    paths = {index: problem.path(vehicle - 1, routes[index].stops) for index in own}
-    target = min(own, key=lambda index: cheapest_insertion(problem, paths[index], moving[0])[1])
-    routes[target] = routes[target]._replace(stops=_insert(problem, paths[target], moving)[1:-1])
+    target = min(own, key=lambda index: _fit(problem, *day_of(routes, index), int(moving[0])))
+    routes[target] = _with_stops(problem, *day_of(routes, target), moving)
     for index in changed | {target}:
-        routes[index] = _better_tour(problem, routes[index])
-    driven = tuple(route for route in routes if len(route.stops))
-    return replace(judge(problem, driven, plan.territories), seconds=plan.seconds)
+        routes[index] = _better_tour(problem, *day_of(routes, index))
+    return replace(judge(problem, routes, plan.territories), seconds=plan.seconds)
+
+
+def _fit(problem: Problem, day: list[Route], trip: int, stop: int) -> tuple[object, float]:
+    """Lower for a trip that takes the stop with less strain, and then with less driving."""
+    rank = strain(problem, inserted(problem, day, trip, stop)).rank
+    return rank, float(insertion_costs(problem, day, trip, stop).min())
 
 
 def _idle_territory(plan: Plan, vehicle: int) -> int:
@@ -53,23 +57,26 @@ def _idle_territory(plan: Plan, vehicle: int) -> int:
     return int(idle[0]) if len(idle) else -1
 
 
-def _insert(problem: Problem, path: IntArray, stops: IntArray) -> IntArray:
+def _with_stops(problem: Problem, day: list[Route], trip: int, stops: IntArray) -> Route:
     if len(stops) > _MOST_INSERTED_SINGLY:
-        return np.insert(path, -1, stops)
-    for stop in stops:
-        path = np.insert(path, cheapest_insertion(problem, path, stop)[0] + 1, stop)
-    return path
+        return day[trip]._replace(stops=np.append(day[trip].stops, stops))
+    tries = min(_POSITIONS_IN_ALL // len(stops), MOST_POSITIONS)
+    for stop in stops.tolist():
+        day = inserted(problem, day, trip, stop, tries)
+    return day[trip]
 
 
-def _better_tour(problem: Problem, route: Route) -> Route:
-    """A fresh tour of the same stops, unless the order that the search found is still better."""
+def _better_tour(problem: Problem, day: list[Route], trip: int) -> Route:
+    """A fresh tour of the same stops, unless their present order is better for the day."""
 
-    def cost(route: Route) -> float:
-        (trip,) = drive(problem, [route])
-        return trip.load_distance if problem.objective == "load-distance" else trip.distance
+    def cost(route: Route) -> tuple[object, float]:
+        driven = strain(problem, [*day[:trip], route, *day[trip + 1 :]])
+        by_load = problem.objective == "load-distance"
+        return driven.rank, sum(t.load_distance if by_load else t.distance for t in driven.trips)
 
+    route = day[trip]
     if len(route.stops) < 2:
         return route
-    return min(
-        route, route._replace(stops=routing.tour(problem, route.stops, route.vehicle)), key=cost
-    )
+    estimated = replace(problem, travel=problem.travel.passable())
+    fresh = route._replace(stops=routing.tour(estimated, route.stops, route.vehicle))
+    return min(route, fresh, key=cost)

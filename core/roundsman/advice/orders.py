@@ -49,7 +49,10 @@ def fitted_means(plan: Plan) -> tuple[Point, ...] | None:
 
 
 def moved_stops(plan: Plan) -> pd.DataFrame:
-    """The kept stops that had to change vehicle: ``id``, ``was`` and ``now``; indexed by stop."""
+    """The kept stops that had to change vehicle: ``id``, ``was`` and ``now``; indexed by stop.
+
+    ``now`` is 0 for one that is left out.
+    """
     problem, now = plan.problem, plan.visits()["vehicle"].to_numpy()
     was = np.zeros_like(now) if problem.kept is None else problem.kept + 1
     moved = np.flatnonzero((was > 0) & (was != now))
@@ -102,7 +105,8 @@ def read_order_form(form: pd.DataFrame, stops: Stops) -> Stops:
 def _form_roles(stops: Stops) -> dict[str, str]:
     axes = ("lat", "lon") if stops.geographic else ("x", "y")
     id_column, demand = stops.columns.id or "id", stops.columns.demand or ""
-    return {"id": id_column, **{axis: axis for axis in axes}, "demand": demand}
+    day = {role: getattr(stops.columns, role) or "" for role in DAY_ROLES}
+    return {"id": id_column, **{axis: axis for axis in axes}, "demand": demand, **day}
 
 
 def _refuse_misfits(stops: Stops, late: Stops) -> None:

@@ -5,17 +5,20 @@ forbids a move of one stop that would shorten the plan. Otherwise it is *slack*.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman._support.phrases import count, listing, number
-from roundsman.advice.moves import Places, shortening_moves
+from roundsman.advice.day_status import day_facts, spread
+from roundsman.advice.moves import Places, day_of, inserted, shortening_moves, strain
+from roundsman.advice.relaxing import rule_names
 from roundsman.model.constraints import Ban, Distinct, Limit, Link, TripRule
 from roundsman.planning.plan import Plan
 
-_TRIED_PER_PYTHON_RULE = 40
+_MOVES_TRIED = 40  # on a Python rule, or by driving the day
 _NEAR = 1e-9
 
 State = Literal["slack", "binding", "broken", "preference"]
@@ -32,7 +35,8 @@ def rule_status(plan: Plan) -> list[Status]:
     faults: dict[str, list[str]] = {}
     for fault in plan.faults:
         faults.setdefault(fault.rule, []).append(fault.message)
-    found = {status.rule: status for status in _Inspector(plan).statuses()}
+    idle = (Status(name, "slack", "No trip is driven.") for name in rule_names(plan.problem))
+    found = {each.rule: each for each in (_Inspector(plan).statuses() if plan.trips else idle)}
     for name, messages in faults.items():
         more = f" And {len(messages) - 1} more." if len(messages) > 1 else ""
         found[name] = Status(name, "broken", messages[0] + more)
@@ -50,13 +54,18 @@ class _Inspector:
 
     def statuses(self) -> Iterator[Status]:
         constraints = self.plan.problem.constraints
-        yield from map(self.limit, constraints.limits)
-        yield from self.lengths()
+        yield from (self.limit(limit) for limit in constraints.limits if not limit.negated)
+        yield from self.day()
         yield from map(self.ban, constraints.bans)
         yield from map(self.together, constraints.together)
         yield from map(self.apart, constraints.apart)
         yield from map(self.distinct, constraints.distinct)
         yield from map(self.trip_rule, constraints.trip_rules)
+        for required in constraints.must_serve:
+            tight = len(self.plan.left_out) > 0
+            facts = f"Protects {count(len(required.stops), 'stop')}."
+            facts += f" {len(self.plan.left_out):,} of the others are left out." * tight
+            yield Status(required.name, "binding" if tight else "slack", facts)
         for penalty in constraints.penalties:
             yield Status(penalty.name, "preference", "Steers EM, and cannot be broken.")
 
@@ -78,7 +87,11 @@ class _Inspector:
         blocked = outside(totals[target] + moved, upper[target], margin)
         blocked |= outside(totals[source] - moved, upper[source], margin) & self.leaves_a_trip
         priced = self.is_priced(limit.name)
-        facts = _spread(totals) + " Priced by EM." * priced
+        facts = spread(totals) + " Priced by EM." * priced
+        if limit is self.plan.problem.capacity and self.plan.problem.pickup is not None:
+            totals = np.array([trip.schedule.aboard.max() for trip in self.plan.trips])
+            facts += f" With pick-ups, the most aboard is {number(totals.max())}."
+            blocked |= self.blocked_by(limit.name)
         full = bool(outside(totals, upper, -margin - 1e-300).any())
         return self.verdict(limit.name, facts, blocked, priced or full)
 
@@ -92,21 +105,24 @@ class _Inspector:
             for limit, row in prices
         )
 
-    def lengths(self) -> Iterator[Status]:
-        """The limits on distance and time: binding when one more average stop would not fit."""
-        problem, trips = self.plan.problem, self.plan.trips
-        sizes = np.array([len(trip.stops) for trip in trips])
-        if np.isfinite(problem.fleet.max_trip_distance):
-            lengths = np.array([trip.distance for trip in trips]) + problem.stop_allowance * sizes
-            tight = (lengths + lengths / (sizes + 1) > problem.fleet.max_trip_distance).any()
-            yield Status("max distance", "binding" if tight else "slack", _spread(lengths))
-        if np.isfinite(problem.fleet.max_minutes):
-            driven = np.unique(self.vehicles, return_inverse=True)[1]
-            minutes = np.bincount(driven, [trip.minutes or 0.0 for trip in trips])
-            longer = minutes + minutes / (np.bincount(driven, sizes) + 1)
-            tight = (longer > problem.fleet.max_minutes).any()
-            facts = f"The longest shift is {number(round(minutes.max(), 1))} minutes."
-            yield Status("shift", "binding" if tight else "slack", facts)
+    def day(self) -> Iterator[Status]:
+        for name, facts, tight in day_facts(self.plan):
+            yield self.verdict(name, facts, self.blocked_by(name), tight)
+
+    def blocked_by(self, name: str) -> BoolArray:
+        blocked = np.zeros(len(self.moves.stops), dtype=bool)
+        blocked[: len(self.broken_by_moves)] = [name in rules for rules in self.broken_by_moves]
+        return blocked
+
+    @cached_property
+    def broken_by_moves(self) -> list[frozenset[str]]:
+        """For each of the best moves, what it breaks in the day of the vehicle that takes it."""
+        problem, routes, broken = self.plan.problem, self.plan.routes, []
+        for stop, target in zip(self.moves.stops[:_MOVES_TRIED], self.moves.target, strict=False):
+            without = [route._replace(stops=route.stops[route.stops != stop]) for route in routes]
+            day = inserted(problem, *day_of(without, target), stop, tries=1)
+            broken.append(strain(problem, day).rules)
+        return broken
 
     def ban(self, ban: Ban) -> Status:
         allowed = ban.allows(self.vehicles[self.moves.target])
@@ -123,9 +139,12 @@ class _Inspector:
         return self.verdict(link.name, self.whereabouts(link), blocked)
 
     def whereabouts(self, rule: Ban | Link) -> str:
-        vehicles = np.unique(self.vehicles[self.places.trip[rule.stops]]) + 1
+        trips = self.places.trip[rule.stops]
+        vehicles = np.unique(self.vehicles[trips[trips >= 0]]) + 1
+        if not len(vehicles):
+            return f"{count(len(trips), 'stop')}, left out."
         where = f"vehicle{'s' * (len(vehicles) > 1)} {listing(vehicles)}"
-        return f"{count(len(rule.stops), 'stop')} on {where}."
+        return f"{count(int((trips >= 0).sum()), 'stop')} on {where}."
 
     def distinct(self, distinct: Distinct) -> Status:
         codes, trips, width = distinct.codes, self.places.trip, distinct.codes.max() + 2
@@ -136,21 +155,14 @@ class _Inspector:
         new_there = (moved >= 0) & ~np.isin(target * width + moved, pairs)
         blocked = new_there & (variety[target] >= distinct.upper)
         tight = variety.max() >= distinct.upper or 0 < variety.min() <= distinct.lower
-        return self.verdict(
-            distinct.name, _spread(variety.astype(np.float64)), blocked, bool(tight)
-        )
+        return self.verdict(distinct.name, spread(variety.astype(np.float64)), blocked, bool(tight))
 
     def trip_rule(self, rule: TripRule) -> Status:
         trips = [trip.stops for trip in self.plan.trips]
         blocked = np.zeros(len(self.moves.stops), dtype=bool)
-        for index in range(min(len(blocked), _TRIED_PER_PYTHON_RULE)):
+        for index in range(min(len(blocked), _MOVES_TRIED)):
             stop, source, target = (column[index] for column in self.moves)
             changed = trips[source][trips[source] != stop], np.append(trips[target], stop)
             blocked[index] = any(rule.excess(stops) > 0 for stops in changed)
         facts = f"The worst trip scores {number(max(map(rule.excess, trips)))}."
         return self.verdict(rule.name, facts, blocked)
-
-
-def _spread(totals: FloatArray) -> str:
-    least, most = number(totals.min()), number(totals.max())
-    return f"Every trip has {most}." if least == most else f"Trips have {least} to {most}."

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.phrases import listing, number
-from roundsman.advice.moves import Places, cheapest_insertion, detours
+from roundsman._support.phrases import clock, listing, number
+from roundsman.advice.moves import Places, day_of, inserted, insertion_costs
 from roundsman.model.trips import Fault, Trip
 from roundsman.planning.checker import judge
 from roundsman.planning.plan import Plan
+from roundsman.planning.timing import SLACK
+from roundsman.preparation.reach import CLOSED_LEGS
 from roundsman.rules.conflicts import title
 
 _TOP = 4  # territories looked at for one stop
@@ -28,36 +30,28 @@ class Option(NamedTuple):
 
 class Explanation(NamedTuple):
     stop: int
-    current: Option
+    current: Option | None  # None for a stop that is left out
     others: tuple[Option, ...]  # the second choice first
     sentence: str
 
 
 def explain_stop(plan: Plan, stop: int) -> Explanation:
     """The stop's own trip and its next choices: by membership, then by the distance added."""
-    places, problem = Places.of(plan), plan.problem
-    own, row = int(places.trip[stop]), np.array([stop])
-    shares = _shares_by_trip(plan, stop)
-    saved = float(detours(problem, places.before[row], row, places.after[row])[0])
-    insertions = {
-        index: cheapest_insertion(problem, plan.trips[index].schedule.places, stop)
+    places, problem, routes = Places.of(plan), plan.problem, plan.routes
+    own, shares = int(places.trip[stop]), _shares_by_trip(plan, stop)
+    added = {
+        index: insertion_costs(problem, *day_of(routes, index), stop).min()
         for index in _nearby_trips(plan, places, stop) | set(np.flatnonzero(shares).tolist())
         if index != own
     }
-    ranked = sorted(
-        insertions, key=lambda i: (-shares[i] if shares[i] >= _NOTICEABLE else 0, insertions[i][1])
-    )
-    others = tuple(
-        Option(
-            plan.trips[index],
-            float(shares[index]),
-            insertions[index][1] - saved,
-            _obstacles(plan, stop, own, index, insertions[index][0]),
-        )
-        for index in ranked[:3]
-    )
+    ranked = sorted(added, key=lambda i: (-shares[i] if shares[i] >= _NOTICEABLE else 0, added[i]))
+    others = tuple(_option(plan, stop, index, float(shares[index])) for index in ranked[:3])
+    if own < 0:
+        others = tuple(sorted(others, key=lambda option: len(option.obstacles)))
+        return Explanation(stop, None, others, _why_left_out(plan, stop, others))
     current = Option(plan.trips[own], float(shares[own]), 0.0, ())
-    return Explanation(stop, current, others, _sentence(plan, stop, current, others))
+    sentence = _sentence(plan, stop, current, others) + _timing(plan, stop, current.trip)
+    return Explanation(stop, current, others, sentence)
 
 
 def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
@@ -101,14 +95,55 @@ def _nearby_trips(plan: Plan, places: Places, stop: int) -> set[int]:
     return set(trips[trips >= 0][:20].tolist())
 
 
-def _obstacles(plan: Plan, stop: int, source: int, target: int, position: int) -> tuple[Fault, ...]:
-    """What the checker would say against the move that it does not say already."""
-    routes = list(plan.routes)
-    left, joined = routes[source].stops, routes[target].stops
-    routes[source] = routes[source]._replace(stops=left[left != stop])
-    routes[target] = routes[target]._replace(stops=np.insert(joined, position, stop))
-    faults = judge(plan.problem, tuple(route for route in routes if len(route.stops))).faults
-    return tuple({fault.rule: fault for fault in faults if fault not in plan.faults}.values())
+def _option(plan: Plan, stop: int, target: int, membership: float) -> Option:
+    """The move to that trip, with what the checker would say of it that it does not say already."""
+    routes = [route._replace(stops=route.stops[route.stops != stop]) for route in plan.routes]
+    day, trip = day_of(routes, target)
+    routes[target] = inserted(plan.problem, day, trip, stop)[trip]
+    moved = judge(plan.problem, routes)
+    obstacles = {fault.rule: fault for fault in moved.faults if fault not in plan.faults}
+    extra = moved.distance - plan.distance
+    return Option(plan.trips[target], membership, extra, tuple(obstacles.values()))
+
+
+def _effect(plan: Plan, option: Option) -> str:
+    if any(fault.rule == CLOSED_LEGS for fault in option.obstacles):
+        return "would need a closed leg"
+    distance = f"{number(round(abs(option.extra_distance), 2))} {plan.problem.travel.unit}".strip()
+    saves = option.extra_distance < 0
+    effect = f"would {'save' if saves else 'add'} {distance}"
+    if not option.obstacles:
+        return effect
+    names = listing(title(fault.rule) for fault in option.obstacles)
+    return f"{effect}{', but' if saves else ' and'} would break {names}"
+
+
+def _why_left_out(plan: Plan, stop: int, others: tuple[Option, ...]) -> str:
+    name = plan.problem.stops.ids[stop]
+    if stop not in plan.reasons:
+        return f"{name} is on no trip, though it must be served."
+    text = f"{name} is left out: {plan.reasons[stop]}."
+    if not others:
+        return text
+    free = "" if others[0].obstacles else " No rule stands in the way: you can move it there."
+    return f"{text} On {plan.title(others[0].trip)} it {_effect(plan, others[0])}.{free}"
+
+
+def _timing(plan: Plan, stop: int, trip: Trip) -> str:
+    """When it is served, if it has a window."""
+    if plan.problem.windows is None or trip.arrivals is None or trip.starts is None:
+        return ""
+    windows, position = plan.problem.windows[stop], trip.stops.tolist().index(stop)
+    arrival, start = trip.arrivals[position], trip.starts[position]
+    opens, closes = next((own for own in windows if start <= own[1] + SLACK), windows[-1])
+    if not np.isfinite([opens, closes]).any():
+        return ""
+    bounds = {"opens": opens, "closes": closes}
+    window = " and ".join(
+        f"{verb} at {clock(at)}" for verb, at in bounds.items() if np.isfinite(at)
+    )
+    waits = f", after arriving at {clock(arrival)}" * (clock(arrival) != clock(start))
+    return f" It {window}, and is served at {clock(start)}{waits}."
 
 
 def _sentence(plan: Plan, stop: int, current: Option, others: tuple[Option, ...]) -> str:
@@ -116,17 +151,14 @@ def _sentence(plan: Plan, stop: int, current: Option, others: tuple[Option, ...]
     if not others:
         return f"{opening}, the only trip."
     second = others[0]
-    distance = f"{number(round(abs(second.extra_distance), 2))} {plan.problem.travel.unit}"
-    effect = f"{'save' if second.extra_distance < 0 else 'add'} {distance.strip()}"
     choice = "EM's choice" if second.membership > current.membership else "Its second choice"
-    text = f"{opening}. {choice}, {plan.title(second.trip)}, would {effect}"
+    text = f"{opening}. {choice}, {plan.title(second.trip)}, {_effect(plan, second)}"
     if second.obstacles:
-        names = listing(title(fault.rule) for fault in second.obstacles)
-        return f"{text}{', but' if second.extra_distance < 0 else ' and'} would break {names}."
+        return f"{text}."
     if second.extra_distance >= 0:
         return f"{text}. No rule stands in the way."
     settings = plan.problem.settings
-    if settings.objective != "distance":
+    if plan.problem.objective != "distance":
         return f"{text}. No rule stands in the way, but the objective is not the total distance."
     if plan.problem.kept is not None and plan.problem.kept[stop] == current.trip.vehicle - 1:
         return f"{text}. No rule stands in the way, but it is kept from the earlier plan."

@@ -10,10 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
-from roundsman.mixture.clustering import labelled_step
 from roundsman.model import shares
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Route
@@ -22,13 +20,12 @@ from roundsman.planning.options import search_options, territory_options
 from roundsman.planning.plan import Plan
 from roundsman.preparation import balance
 from roundsman.preparation.trip_counts import share_out
-from roundsman.routing import Start, find_routes
-from roundsman.territories import fit_territories, fit_unconstrained
+from roundsman.routing import find_routes
+from roundsman.territories import fit_territories, fit_unconstrained, search_start, with_route_step
 from roundsman.territories.result import Territories
 
 Result = TypeVar("Result")
 
-_CANDIDATES = 4  # territories per stop whose memberships the search is told
 _FURTHER_TRIPS = (0, 1, 2, 4, 8)  # to share the work among, over those of a plan without balance
 
 
@@ -100,7 +97,7 @@ class _Run:
     def going_on(self, start: Plan) -> Plan:
         before = judge(self.problem, start.routes, start.territories)
         plan = self.routed(before.problem, start.territories, routes=start.routes)
-        best = before if before.legal and _rank(before) <= _rank(plan) else plan
+        best = min(before, plan, key=lambda p: (not p.legal, unserved(p), p.objective))
         return replace(best, seconds=start.seconds + plan.seconds)
 
     def routed(
@@ -116,7 +113,7 @@ class _Run:
         try:
             routes = find_routes(
                 _as_searched(job, territories),
-                None if territories is None else _start(job, territories),
+                None if territories is None else search_start(job, territories),
                 replace(options, tidiness=0.0) if territories is None else options,
                 progress=self.progress,
                 executor=self.executor,
@@ -124,7 +121,7 @@ class _Run:
         finally:
             self.spent += time.monotonic() - started
         if territories is not None:
-            territories = _with_route_step(territories, routes)
+            territories = with_route_step(job, territories, routes)
         plan = judge(self.problem, routes, territories, self.spent)
         if not plan.legal:
             fault = plan.faults[0].message
@@ -132,11 +129,10 @@ class _Run:
         return plan
 
 
-def _rank(plan: Plan) -> tuple[int, float]:
-    """Lower is better: first the stops left out that have no prize, then the objective."""
+def unserved(plan: Plan) -> int:
+    """How many stops without a prize are left out. Fewer is better, whatever the objective."""
     prizes = plan.problem.prizes
-    unpriced = plan.left_out if prizes is None else plan.left_out[np.isinf(prizes[plan.left_out])]
-    return len(unpriced), plan.objective
+    return len(plan.left_out) if prizes is None else int(np.isinf(prizes[plan.left_out]).sum())
 
 
 def _fit(job: Job, progress: Progress | None, executor: Executor | None) -> Territories:
@@ -211,28 +207,3 @@ def as_routes(territories: Territories) -> list[Route]:
     members = (np.flatnonzero(territories.labels == k) for k in range(len(territories)))
     pairs = enumerate(zip(territories.vehicles.tolist(), members, strict=True))
     return [Route(vehicle, stops, k) for k, (vehicle, stops) in pairs if len(stops)]
-
-
-def _start(problem: Problem, territories: Territories) -> Start:
-    history, kept = territories.history, problem.kept
-    candidates, logs = history.log_memberships(len(history) - 1, _CANDIDATES)
-    locked = None if kept is None else territories.vehicles[territories.labels] == kept
-    return Start(territories.labels, territories.vehicles, candidates, np.exp(logs), locked)
-
-
-def _with_route_step(territories: Territories, routes: tuple[Route, ...]) -> Territories:
-    """The territories, their history ending on a step that shows which stops the search moved."""
-    labels = territories.labels.copy()
-    for route in routes:
-        if len(route.stops):
-            commonest = np.bincount(territories.labels[route.stops]).argmax()
-            labels[route.stops] = route.territory if route.territory >= 0 else commonest
-    moved = int((labels != territories.labels).sum())
-    note = f"The route search moved {count(moved, 'stop')} to another territory."
-    if not moved:
-        note = "Each territory is driven as one trip, and no stop has left its own."
-    history = territories.history
-    if history[-1].kind == "route":
-        history = replace(history, steps=history.steps[:-1])
-    step = labelled_step(history[-1], "route", labels, note)
-    return replace(territories, history=history.extended([step]))
