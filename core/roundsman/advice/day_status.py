@@ -76,6 +76,7 @@ def _windows(plan: Plan) -> Facts:
     assert plan.problem.windows is not None
     edges = 0
     for trip in plan.trips:
+        assert trip.starts is not None
         apart = np.abs(plan.problem.windows[trip.stops].T - trip.starts)
         edges += int((apart.min(axis=(0, 1)) < _AT_THE_EDGE).sum())
     sentence = f"Service starts just as a window opens or closes at {count(edges, 'stop')}."

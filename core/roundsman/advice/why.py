@@ -34,6 +34,10 @@ class Explanation(NamedTuple):
     others: tuple[Option, ...]  # the second choice first
     sentence: str
 
+    @property
+    def choices(self) -> tuple[Option, ...]:
+        return self.others if self.current is None else (self.current, *self.others)
+
 
 def explain_stop(plan: Plan, stop: int) -> Explanation:
     """The stop's own trip and its next choices: by membership, then by the distance added."""

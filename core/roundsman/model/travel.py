@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -27,6 +27,7 @@ class Travel(ABC):
     times: FloatArray | None = None  # (places, places) minutes from row to column, over the speed
     rounded: bool = False  # each leg to a whole number
     dimacs: bool = False  # each leg cut to one decimal
+    on_demand: ClassVar[bool] = False  # a whole table is too dear: ask for a region's
 
     @property
     def unit(self) -> str:

@@ -20,7 +20,7 @@ from roundsman.planning.options import search_options, territory_options
 from roundsman.planning.plan import Plan
 from roundsman.preparation import balance
 from roundsman.preparation.trip_counts import share_out
-from roundsman.routing import find_routes
+from roundsman.routing import Start, find_routes
 from roundsman.territories import fit_territories, fit_unconstrained, search_start, with_route_step
 from roundsman.territories.result import Territories
 
@@ -113,7 +113,7 @@ class _Run:
         try:
             routes = find_routes(
                 _as_searched(job, territories),
-                None if territories is None else search_start(job, territories),
+                _start(job, territories, routes),
                 replace(options, tidiness=0.0) if territories is None else options,
                 progress=self.progress,
                 executor=self.executor,
@@ -200,6 +200,15 @@ def _as_searched(job: Job, territories: Territories | None) -> Problem:
     # With no end to the vehicles, the shortest longest route is one vehicle for each stop.
     size = int(territories.vehicles.max()) + 1
     return replace(job, fleet=replace(job.fleet, counts=(size,)))
+
+
+def _start(job: Job, territories: Territories | None, routes: tuple[Route, ...]) -> Start | None:
+    if territories is not None:
+        return replace(search_start(job, territories), routes=routes)
+    if not routes:
+        return None
+    homeless, none = np.full(len(job.stops), -1), np.zeros((len(job.stops), 0))
+    return Start(homeless, homeless[:0], none.astype(np.int64), none, routes=routes)
 
 
 def as_routes(territories: Territories) -> list[Route]:
