@@ -14,7 +14,7 @@ from roundsman.player import Run, build_payload, payload, rings
 from roundsman.player.gauges import LOAD, LOWER, UPPER
 from roundsman.player.narration import compare_ends
 from roundsman.plots import style
-from roundsman.preparation.preparing import prepare
+from roundsman.preparation.preparing import describe
 from roundsman.settings import Settings
 from tests.player.reading import unpack
 
@@ -120,7 +120,7 @@ def test_a_floor_for_each_vehicle_is_shown_the_right_way_up(fit):
 
 def test_stops_that_are_left_out_come_with_their_reasons():
     stops = Stops.from_arrays(POINTS[:20], np.ones(20), geographic=False)
-    job = prepare(stops, Settings(vehicles=2, capacity=8, leave_out=True, iterations=50))
+    job = describe(stops, Settings(vehicles=2, capacity=8, leave_out=True, iterations=50))
     plan = make_plan(job)
     run = played(plan.territories.history, job, plan=plan)
     assert run["leftOut"] == {str(stop): reason for stop, reason in plan.reasons.items()}
