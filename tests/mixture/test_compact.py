@@ -1,7 +1,8 @@
 """The compact mixture is EM on its stated objective."""
 
+import time
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 import pytest
@@ -110,3 +111,10 @@ def test_a_stored_step_gives_the_same_scores():
     ran, model = step.mixture, step.model
     restored = model.restored(Mixture(ran.weights, ran.means, ran.covariances), ran.further())
     assert np.array_equal(model.components(restored).peaks, model.components(ran).peaks)
+
+
+def test_late_in_the_budget_each_stage_takes_one_iteration(monkeypatch):
+    clock = chain([0.0], repeat(70.0))
+    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
+    history = fit_mixture(blobs(0, 150)[0], replace(OPTIONS, deadline=100.0, threads=1))
+    assert [history[at].iteration for at in stage_starts(history)] == [1, 2, 3, 4, 5]

@@ -6,6 +6,7 @@ The temperature, the weights and the prior change only at labelled steps, so F n
 them. ``docs/method.md`` gives the reasons for each.
 """
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -14,24 +15,26 @@ from scipy.special import softmax
 
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components
-from roundsman.assignment.sample import Memberships
+from roundsman.assignment.sample import Memberships, Sample
 from roundsman.mixture.capacity import tightest
 from roundsman.mixture.covariance import Covariance, OneCircle, Spherical
 from roundsman.mixture.m_step import Update, update_weights
 from roundsman.mixture.models.base import Stage
 from roundsman.mixture.models.gaussian import GaussianModel
+from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.prior import CovariancePrior
 
-TEMPERATURES = (1.0, 0.85, 0.6, 0.4, 0.3)  # by stage; shapes are round in the first
+TEMPERATURES = (1.0, 0.8, 0.5, 0.3, 0.15, 0.06)  # by stage; shapes are round in the first
 STAGE_ITERATIONS = 8
+_HURRY = 0.6  # of the time allowed; after that, each stage has one iteration
 STRENGTH = 3.0  # of the prior, in territories' worth of stops
 OWN_SIZE = 0.55  # the prior's variance is a territory's own to this power, times the usual one's
 # Far from the depot, the prior's elongation is this times the root of a territory's stops.
 ELONGATION, MOST_ELONGATION = 0.6, 4.0
 NEAR = 1.7  # near the depot it is 1 + distance² / (NEAR × variance)
-FAR_FIRST = 0.55  # how strongly the weights favour far territories
-MOST_FAVOUR = 4.0  # the log of the greatest ratio of two weights
+FAR_FIRST = 0.8  # how strongly the weights favour far territories
+MOST_FAVOUR = 5.0  # the log of the greatest ratio of two weights
 _LOOSE, _TIGHT = 0.8, 0.9  # the fleet's fill at which that begins to act, and acts in full
 _TOLERANCE = 100  # times the options': the last gains in F change no route
 
@@ -53,6 +56,11 @@ class CompactMixture(Mixture):
 
 
 class CompactModel(GaussianModel):
+    def __init__(self, sample: Sample, options: FitOptions) -> None:
+        super().__init__(sample, options)
+        now, deadline = time.monotonic(), options.deadline
+        self._hurry_from = np.inf if deadline is None else now + _HURRY * (deadline - now)
+
     def initial_mixture(self, means: FloatArray) -> CompactMixture:
         circles = super().initial_mixture(means)
         return CompactMixture(**vars(circles), modes=circles.covariances)
@@ -93,11 +101,12 @@ class CompactModel(GaussianModel):
         return super().converged(rise / _TOLERANCE, before, after)
 
     def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
-        """Few iterations make short stages, so that the last is still reached."""
+        """Few iterations or little time make short stages, so that the last is still reached."""
         mixture = _compact(mixture)
         length = min(STAGE_ITERATIONS, self.options.max_iter // len(TEMPERATURES))
+        over = converged or iteration - mixture.since >= length
         stage = mixture.stage + 1
-        if stage == len(TEMPERATURES) or not (converged or iteration - mixture.since >= length):
+        if stage == len(TEMPERATURES) or not (over or time.monotonic() > self._hurry_from):
             return None
         variances, outward = _variances(mixture), self._outward(mixture.means)
         following = replace(
