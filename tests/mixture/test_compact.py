@@ -2,12 +2,13 @@
 
 import time
 from dataclasses import replace
-from itertools import chain, pairwise, repeat
+from itertools import chain, count, pairwise, repeat
 
 import numpy as np
 import pytest
 from scipy.special import softmax, xlogy
 
+from roundsman._support.progress import Progress
 from roundsman.mixture import plain
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.models.compact import MOST_ELONGATION, STRENGTH, TEMPERATURES
@@ -118,3 +119,14 @@ def test_late_in_the_budget_each_stage_takes_one_iteration(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: next(clock))
     history = fit_mixture(blobs(0, 150)[0], replace(OPTIONS, deadline=100.0, threads=1))
     assert [history[at].iteration for at in stage_starts(history)] == [1, 2, 3, 4, 5]
+
+
+def test_a_restart_that_was_stopped_while_warm_does_not_win():
+    points, reports = blobs(0, 150)[0], []
+    progress = Progress(reports.append)
+    whole = fit_mixture(points, OPTIONS, progress=progress)
+    calls = count(-len(reports) - 2)
+    progress = Progress(lambda _: next(calls) or progress.stop())
+    best = fit_mixture(points, replace(OPTIONS, n_init=2), progress=progress)
+    assert progress.stopping
+    assert best[-1].objective == whole[-1].objective

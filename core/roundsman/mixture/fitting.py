@@ -99,12 +99,16 @@ def _run_on_executor(model: Model, restart: int, seconds: float | None) -> tuple
 
 
 def _better(first: tuple[Step, ...], second: tuple[Step, ...]) -> tuple[Step, ...]:
-    """The run within the limits or, if both or neither are, with the higher F. Ties go to first."""
+    """The run with fewer shortcomings, or else with the higher F. Ties go to the first."""
     leader, rival = first[-1], second[-1]
-    if (leader.status is Status.BEYOND_LIMITS) != (rival.status is Status.BEYOND_LIMITS):
-        return second if leader.status is Status.BEYOND_LIMITS else first
+    if _shortcomings(leader) != _shortcomings(rival):
+        return first if _shortcomings(leader) < _shortcomings(rival) else second
     size = leader.counts.sum() if leader.inertia is None else abs(leader.objective)
     return second if rival.objective > leader.objective + 1e-9 * size else first
+
+
+def _shortcomings(last: Step) -> tuple[bool, bool]:
+    return last.status is Status.BEYOND_LIMITS, last.model.annealing(last.mixture)
 
 
 def _starting_mixture(model: Model, restart: int, progress: Progress | None) -> Mixture:
@@ -150,7 +154,9 @@ def _record(
                 if progress is not None:
                     progress.report(_ACTIVITY, iterations / max(options.max_iter, 1))
                 spent = Status.OUT_OF_ITERATIONS if iterations >= options.max_iter else None
-                if status := spent or _interruption(options, progress):
+                status = spent or _interruption(options, progress)
+                pacing = step.model.paced and step.model.annealing(step.mixture)
+                if status and not (status is Status.OUT_OF_TIME and pacing):
                     yield step.ended_by(status)
                     return
             yield step

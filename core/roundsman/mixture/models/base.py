@@ -38,6 +38,7 @@ class Model(ABC):
     """
 
     hard = False  # whether a stop goes whole to its best territory
+    paced = False  # whether `next_stage` keeps to the deadline, which then waits for the last stage
     adjustable: tuple[str, ...] = PARAMETERS  # what a user's update may change
 
     def __init__(self, sample: Sample, options: FitOptions) -> None:
@@ -111,6 +112,10 @@ class Model(ABC):
     def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
         """Asked after each M-step. Given a stage, EM goes on from it, even if it had converged."""
         return None
+
+    def annealing(self, mixture: Mixture) -> bool:
+        """Whether stages remain, so that F cannot be compared with that of a finished run."""
+        return False
 
     def softened(self, mixture: Mixture, prices: FloatArray) -> tuple[Components, FloatArray]:
         """Components and prices whose scores are log-probabilities."""

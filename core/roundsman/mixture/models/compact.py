@@ -100,14 +100,17 @@ class CompactModel(GaussianModel):
     def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
         return super().converged(rise / _TOLERANCE, before, after)
 
+    def annealing(self, mixture: Mixture) -> bool:
+        return _compact(mixture).stage < len(TEMPERATURES) - 1
+
     def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
         """Few iterations or little time make short stages, so that the last is still reached."""
         mixture = _compact(mixture)
         length = min(STAGE_ITERATIONS, self.options.max_iter // len(TEMPERATURES))
         over = converged or iteration - mixture.since >= length
-        stage = mixture.stage + 1
-        if stage == len(TEMPERATURES) or not (over or time.monotonic() > self._hurry_from):
+        if not (self.annealing(mixture) and (over or time.monotonic() > self._hurry_from)):
             return None
+        stage = mixture.stage + 1
         variances, outward = _variances(mixture), self._outward(mixture.means)
         following = replace(
             mixture,
