@@ -5,9 +5,16 @@ from pathlib import Path
 import pytest
 
 from roundsman.dashboard.document.draft import Draft
+from roundsman.errors import InputError
+from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
 from roundsman.reading import read_sheet, read_stops
 
 INPUTS = Path(__file__).parents[1] / "reading" / "inputs"
+MISREAD = INPUTS.with_name("misread")
+
+
+def reopened(stops):
+    return Draft.of_stops(stops_from_dict(stops_to_dict(stops)))
 
 
 def draft_of(text):
@@ -40,3 +47,39 @@ def test_choosing_the_other_coordinates_column_exchanges_them():
 def test_stops_without_a_file_are_read_the_same_way_again(name, swap):
     stops = read_stops(INPUTS / name, swap=swap)
     assert Draft.of_stops(stops).with_cells({}).stops.fingerprint == stops.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "demand"),
+    [("stored_numbers.xlsx", "12,5", 64.875), ("thousands.csv", "12.5", 3622.5)],
+)
+def test_typing_over_a_cell_changes_no_other(name, typed, demand):
+    for draft in (Draft(read_sheet(MISREAD / name), {}), reopened(read_stops(MISREAD / name))):
+        mended = draft.with_cells({1: {"kg": typed}})
+        assert mended.stops.demand.sum() == read_stops(mended.as_csv()).demand.sum() == demand
+
+
+def test_guesses_outlast_the_cell_that_they_rested_on():
+    draft = draft_of("lat;lon;kg;closes\n52.41;4.78;1,250;9\n52.42;4.7;2,5;17\n52.4;4.7;1;12\n")
+    for changed in (draft.with_cells({1: {"kg": "3", "closes": "600"}}), draft.without_rows([1])):
+        assert (changed.stops.demand[0], changed.stops.windows[0, 0, 1]) == (1.25, 540)
+
+
+def test_the_mended_table_gives_the_same_stops():
+    draft = draft_of("id,x,y,phone\ndepot,0,0,\na,1,1,+3120\nb,2,2,=1\nc,3,3,4,5\n").with_depot(1)
+    again = read_stops(draft.as_csv())
+    assert b"'+3120" in draft.as_csv()
+    assert again.fingerprint == draft.stops.fingerprint
+    assert (again.depot, [row.line for row in again.skipped]) == ((1, 1), [5])
+
+
+def test_a_skipped_row_is_refused_as_the_depot():
+    with pytest.raises(InputError, match="Line 4 cannot be a depot, as its y is blank"):
+        draft_of("id,x,y\ndepot,0,0\na,1,1\nb,2,\n").with_depot(2)
+
+
+def test_a_project_keeps_its_lines_and_can_be_read_another_way():
+    stops = reopened(read_stops(MISREAD / "two_demand_columns.csv")).with_options(demand="boxes")
+    assert stops.sheet.lines[stops.stops.rows].tolist() == [5, 6, 7, 8]
+    overlong = reopened(read_stops(b"x,y,kg\n1,1,1\n2,2,2,5\n3,3,3\n")).with_options(demand="")
+    assert list(overlong.faults) == [1]

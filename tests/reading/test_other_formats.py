@@ -1,5 +1,6 @@
 """Workbooks, JSON, benchmark instances and distance matrices."""
 
+import gzip
 import io
 import json
 import zipfile
@@ -111,10 +112,15 @@ def test_features_that_are_no_points_are_reported():
     assert "LineString" in stops.skipped[0].reason
 
 
-def test_projected_geojson_is_planar():
-    system = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::25830"}}
-    stops = read_stops(collection({"type": "Point", "coordinates": [440e3, 4474e3]}, crs=system))
-    assert (stops.geographic, stops.coordinates.tolist()) == (False, [[440e3, 4474e3]])
+@pytest.mark.parametrize("code", [25830, 999999])
+def test_projected_geojson_is_converted_or_else_planar(code):
+    system = {"type": "name", "properties": {"name": f"urn:ogc:def:crs:EPSG::{code}"}}
+    data = collection({"type": "Point", "coordinates": [440e3, 4474e3]}, crs=system)
+    stops = read_stops(data)
+    place = [40.4145, -3.7072] if code == 25830 else [440e3, 4474e3]
+    assert stops.coordinates[0] == pytest.approx(place, abs=1e-4)
+    assert stops.geographic == (code == 25830)
+    assert read_stops(data, x="x", y="y").coordinates.tolist() == [[440e3, 4474e3]]
 
 
 def test_json_records():
@@ -132,13 +138,38 @@ def test_a_vrplib_instance():
 
 
 def test_what_an_instance_holds_in_vain_is_named():
-    windows = VRP.replace(b"DEPOT_S", b"TIME_WINDOW_SECTION\n1 0 9\nDEPOT_S")
-    assert "TIME_WINDOW" in read_stops(windows).notices[0]
-    assert "GEO distances" in read_stops(VRP.replace(b"EUC_2D", b"GEO")).notices[0]
+    released = read_stops(VRP.replace(b"DEPOT_S", b"RELEASE_TIME_SECTION\n1 9\nDEPOT_S"))
+    assert released.limit_columns == ("RELEASE_TIME_SECTION",)
+    assert "ATT distances" in read_stops(VRP.replace(b"EUC_2D", b"ATT")).notices[0]
+    assert read_stops(b"TYPE : OVRP\n" + VRP).limit_columns == ("TYPE: OVRP",)
+    assert read_stops(b"TYPE : OVRP\nVEHICLES : 2\n" + VRP).fleet["end"].tolist() == ["last stop"]
+
+
+def test_geo_is_latitude_first_in_degrees_and_minutes():
+    stops = read_stops(VRP.replace(b"EUC_2D", b"GEO").replace(b"1 0 0", b"1 38.24 -20.45"))
+    assert (stops.geographic, stops.coordinates[0].tolist()) == (True, [38.4, -20.75])
+
+
+def test_solomons_windows():
     stops = read_stops(SOLOMON)
     assert (stops.coordinates.tolist(), stops.depot) == ([[45.5, 68]], (40, 50))
-    assert stops.limits == FileLimits(200, 1236, 90)
-    assert "time windows" in stops.notices[0]
+    assert (stops.windows.tolist(), stops.service.tolist()) == ([[[912, 967]]], [90])
+    assert (stops.depots[0].hours, stops.fleet["count"].tolist()) == ((0, 1236), [25])
+    assert (stops.limits, stops.notices) == (FileLimits(200, speed=60), ())
+
+
+def test_an_instances_day():
+    sections = (
+        b"TIME_WINDOW_SECTION\n1 0 20000\n2 0 30000\n3 5 9\nPRIZE_SECTION\n1 0\n2 0\n3 4\n"
+        b"CAPACITY_SECTION\n1 5\n2 5\n3 9\nVEHICLES_DEPOT_SECTION\n1 2\n2 2\n3 1\n"
+        b"DEPOT_SECTION\n1\n"
+    )
+    about = b"VEHICLES: 3\nVEHICLES_MAX_DURATION: 450\n"
+    stops = read_stops(about + VRP.replace(b"DEPOT_SECTION\n", sections))
+    assert [(d.id, d.hours) for d in stops.depots] == [("1", (0, 20000)), ("2", (0, 30000))]
+    assert (stops.windows.tolist(), stops.service[0], stops.prize[0]) == ([[[5, 9]]], 5, 4)
+    fleet = stops.fleet[["count", "capacity", "start", "max_minutes"]]
+    assert fleet.to_numpy().tolist() == [[2, 5, "2", 450], [1, 9, "1", 450]]
 
 
 @pytest.mark.parametrize(
@@ -151,6 +182,14 @@ def test_what_an_instance_holds_in_vain_is_named():
         (VRP[: VRP.index(b"DEMAND_S")], "cut short"),
         (VRP.replace(b"3 6 8", b"3 6"), "Line 10"),
         (VRP.replace(b": 10", b": ten"), "CAPACITY must be a number"),
+        (VRP.replace(b"EUC_2D", b"EUC_3D"), "three coordinates"),
+        (b"TYPE : PDPTW\n" + VRP, "Paired pick-up"),
+        (b"25 200 1\n0 40 50 0 0 1236 0 0 0\n1 45 68 -10 912 967 90 11 0\n", "Paired pick-up"),
+        (b'{"shipments": [{"pickup": {}, "delivery": {}}]}', "Paired pick-up"),
+        (b"PAR1\x15 and no more", "Parquet file is damaged"),
+        (b"<kml><Document>", "KML file is damaged"),
+        (b"<gpx></gpx>", "marks no places"),
+        (gzip.compress(VRP)[:-20], "gzipped file is damaged"),
         (SOLOMON[:-20], "Line 11"),
     ],
     ids=lambda value: repr(value)[-20:],
@@ -183,9 +222,17 @@ def test_a_matrix(data):
     assert matrix.to_numpy().tolist() == [[0, 1.5, 2], [3, 0, 4], [5, 6, 0]]
 
 
+def test_blank_and_infinite_legs_are_closed():
+    data = b",depot,a,b\ndepot,,inf,\na,1.797e308,0,9223372036854775807\nb,1,2\n"
+    closed = float("inf")
+    expected = [[0, closed, closed], [1.797e308, 0, 2.0**63], [1, 2, 0]]
+    assert read_matrix(gzip.compress(data)).to_numpy().tolist() == expected
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [
+        (b",depot,a\ndepot,0\na,1,0\n", "Line 2 .* not 2"),
         (b",depot,a\ndepot,0,x\na,1,0\n", "line 2 .* from 'depot' to 'a' is 'x'"),
         (b",depot,a\ndepot,0,1\na,-1,0\n", "line 3"),
         (b",depot,a\ndepot,0,1\nb,1,0\n", "only one side has 'a' and 'b'"),

@@ -18,6 +18,7 @@ from roundsman.errors import InputError
 ANY_TIME = (-math.inf, math.inf)
 # What a stop has when its cell is blank, for each of the amounts that a file may lack.
 BLANKS = {"service": math.nan, "pickup": 0.0, "prize": math.inf}
+AXES = ("lat", "lon", "x", "y")
 DAY_ROLES = ("opens", "closes", "window", *BLANKS)
 
 # The columns of `Stops.fleet`. A blank is "" among the texts and NaN among the others.
@@ -30,6 +31,13 @@ FLEET_AMOUNTS = (
 )
 FLEET_NUMBERS = (*FLEET_AMOUNTS, *FLEET_DURATIONS, *FLEET_TIMES)
 LAST_STOP = "last stop"  # as a vehicle's end: it does not drive back
+
+
+def fleet_table(size: int, **cells: Any) -> pd.DataFrame:
+    """`Stops.fleet` with these columns, and the others blank."""
+    blank = dict.fromkeys(FLEET_TEXTS, "") | dict.fromkeys(FLEET_NUMBERS, math.nan)
+    kinds = {name: "str" if name in FLEET_TEXTS else "float64" for name in blank}
+    return pd.DataFrame(blank | cells, index=range(size)).astype(kinds)
 
 
 class Skipped(NamedTuple):
@@ -112,8 +120,6 @@ class Stops:
     demand: FloatArray  # (N,)
     geographic: bool
     columns: Columns
-    depot: Point | None = None
-    depot_row: int | None = None
     skipped: tuple[Skipped, ...] = ()
     notices: tuple[str, ...] = ()  # guesses and warnings that the user should see
     dialect: Dialect = field(default_factory=Dialect)
@@ -121,7 +127,7 @@ class Stops:
     name: str = "stops"
 
     # A working day. Each array is None when the file has no such column; see `BLANKS`.
-    depots: tuple[DepotRow, ...] = ()  # `depot` and `depot_row` are those of the first
+    depots: tuple[DepotRow, ...] = ()
     # (N, W, 2) when service may start, in minutes from midnight: sorted, apart from each other,
     # and padded by repeating a stop's last.
     windows: FloatArray | None = None
@@ -162,6 +168,15 @@ class Stops:
     def __repr__(self) -> str:
         return f"<Stops {self.name!r}: {len(self):,} stops, {len(self.skipped):,} rows skipped>"
 
+    @property
+    def depot(self) -> Point | None:
+        """Where the first of `depots` is."""
+        return self.depots[0].position if self.depots else None
+
+    @property
+    def depot_row(self) -> int | None:
+        return self.depots[0].row if self.depots else None
+
     def subset(self, keep: BoolArray) -> "Stops":
         """The stops that ``keep`` marks. The others' rows leave the table."""
         stays = np.ones(len(self.table), dtype=bool)
@@ -173,7 +188,6 @@ class Stops:
             lines=self.row_lines[stays],
             types=None if self.types is None else self.types[stays].reset_index(drop=True),
             rows=new_row[self.rows[keep]],
-            depot_row=None if self.depot_row is None else int(new_row[self.depot_row]),
             depots=tuple(depot._replace(row=int(new_row[depot.row])) for depot in self.depots),
             skipped=tuple(row._replace(row=int(new_row[row.row])) for row in self.skipped),
             **{name: values[keep] for name, values in self._arrays().items()},
@@ -230,7 +244,7 @@ class Stops:
             digest.update(b"" if name == "ids" else name.encode() + values.tobytes())
         fleet = None if self.fleet is None else self.fleet.to_csv()
         reading = (list(self.table), self.columns, self.geographic, self.depots, self.limits)
-        digest.update(repr((*reading, self.depot, fleet)).encode())
+        digest.update(repr((*reading, fleet)).encode())
         return digest.hexdigest()
 
 

@@ -98,7 +98,6 @@ def _built(data: Any) -> Stops:
     _require(isinstance(data["skipped"], list), "'skipped' is not a list")
     table = _table(data["table"])
     rows, columns = indices(data["rows"], below=len(table)), Columns(**data["columns"])
-    depots = _depots(data, table, columns)
     return Stops(
         table=table,
         rows=rows,
@@ -107,9 +106,7 @@ def _built(data: Any) -> Stops:
         demand=np.array(data["demand"], dtype=np.float64),
         geographic=data["geographic"],
         columns=columns,
-        depot=depots[0].position if depots else None,
-        depot_row=depots[0].row if depots else None,
-        depots=depots,
+        depots=_depots(data, table, columns),
         skipped=tuple(Skipped(**row) for row in data["skipped"]),
         notices=texts(data["notices"]),
         dialect=Dialect(**data["dialect"]),

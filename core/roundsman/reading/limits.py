@@ -33,6 +33,14 @@ def check_cells(amount: int) -> None:
         )
 
 
+def check_unpacked(size: int, what: str) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"The {what} unpacks to {size // MEGABYTE:,} MB, and the limit is "
+            f"{MAX_UNPACKED_BYTES // MEGABYTE} MB. Save just the stops, as CSV."
+        )
+
+
 def check_shape(rows: int, columns: int) -> None:
     check_rows(rows)
     check_cells(rows * columns)

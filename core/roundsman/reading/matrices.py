@@ -1,4 +1,4 @@
-"""A table of road distances."""
+"""A table of road distances or of driving times."""
 
 from collections import Counter
 
@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
+from roundsman.model.stops import CellType
 from roundsman.reading.cells.numbers import read_numbers
-from roundsman.reading.cells.text import Cells, filled, quoted, trimmed
+from roundsman.reading.cells.text import Cells, filled, matching, quoted, trimmed
 from roundsman.reading.decoding import named_or_utf8
 from roundsman.reading.formats.delimited import read_grid
 from roundsman.reading.formats.grid import Grid
@@ -22,7 +24,10 @@ _LAYOUT = "Give a square table with the ids and 'depot' along the top and down t
 def read_matrix(
     source: Source, *, decimal: str | None = None, encoding: str | None = None
 ) -> pd.DataFrame:
-    """Distances from row to column, labelled by id, with the columns in the order of the rows."""
+    """Distances from row to column, labelled by id, with the columns in the order of the rows.
+
+    A blank or ``inf`` is a closed leg, and is given as infinity.
+    """
     if isinstance(source, pd.DataFrame):
         source, decimal = source.to_csv().encode(), "."
     data = read_bytes(source)
@@ -42,20 +47,26 @@ def read_matrix(
             f"side has {listing(map(quoted, odd))}. {_LAYOUT}"
         )
     size = len(origins)
-    for row in rows[(grid.reach[rows] > size + 1) | (grid.lengths[rows] < size)][:1]:
+    # A row that lacks a cell would seem to close its last leg. The last may lack its diagonal.
+    short = grid.lengths[rows] < size + 1 - (np.array(origins) == targets[-1])
+    for row in rows[(grid.reach[rows] > size + 1) | short][:1]:
         raise InputError(
             f"Line {grid.lines[row]} of the matrix has {grid.reach[row] - 1:,} distances, "
             f"not {size:,}. Mend that line."
         )
     cells = trimmed(grid.column(np.arange(1, size + 1), rows[:, None]))
-    values = _distances(cells, grid, decimal).reshape(size, size)
+    stored = grid.types_in(np.arange(1, size + 1), rows[:, None]) == CellType.NUMBER
+    values = _distances(cells, stored, grid, decimal).reshape(size, size)
     diagonal = (np.arange(size), pd.Index(targets).get_indexer(pd.Index(origins)))
-    values[diagonal] = np.nan_to_num(values[diagonal])  # often left blank, or given a dash
+    values[diagonal] = np.nan_to_num(
+        values[diagonal], posinf=0
+    )  # often left blank, or given a dash
     for row, column in np.argwhere(~(values >= 0))[:1]:
         raise InputError(
             f"On line {grid.lines[rows[row]]} of the matrix, the distance from "
             f"{quoted(origins[row])} to {quoted(targets[column])} is "
-            f"{quoted(cells[row * size + column])}. Give a number, zero or more."
+            f"{quoted(cells[row * size + column])}. Give a number, zero or more, "
+            "or leave it blank if the leg is closed."
         )
     return pd.DataFrame(values, index=origins, columns=targets)[origins]
 
@@ -68,8 +79,11 @@ def _labels(cells: list[str], side: str) -> list[str]:
     return labels
 
 
-def _distances(cells: Cells, grid: Grid, decimal: str | None) -> np.ndarray:
+def _distances(cells: Cells, stored: BoolArray, grid: Grid, decimal: str | None) -> FloatArray:
     numbers = read_numbers(cells, decimal or ".")
+    numbers.values[stored] = read_numbers(cells.filter(stored), firm=True).values
+    unread = np.flatnonzero(np.isnan(numbers.values))
+    numbers.values[unread[matching(cells.take(unread), r"(?i)|\+?inf(?:inity)?|∞")]] = np.inf
     if numbers.doubtful.any() and decimal is None and grid.separator not in (",", None):
         doubtful = cells.filter(numbers.doubtful & filled(cells))
         if grid.separator == ";" or pc.any(pc.match_substring(doubtful, ",")).as_py():

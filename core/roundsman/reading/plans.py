@@ -19,7 +19,7 @@ from roundsman.reading.cells.text import cells_of, filled, quoted
 from roundsman.reading.columns.roles import guess_id
 from roundsman.reading.decoding import named_or_utf8
 from roundsman.reading.formats.sources import Source, read_bytes, read_sheet
-from roundsman.reading.plan_layout import PLAN_COLUMNS, renamed_for_plan
+from roundsman.reading.plan_layout import PLAN_COLUMNS, own_columns, renamed_for_plan
 from roundsman.reading.rows.building import stops_from_sheet
 from roundsman.reading.sheet import Sheet
 
@@ -40,7 +40,7 @@ def read_routes(source: Source, stops: Stops) -> tuple[Route, ...]:
     origins = _source_rows(sheet, stops)
     stop_of = np.full(len(stops.table) + 1, _UNKNOWN)
     stop_of[stops.rows] = np.arange(len(stops))
-    is_depot = origins == (-2 if stops.depot_row is None else stops.depot_row)
+    is_depot = np.isin(origins, [depot.row for depot in stops.depots])
     driven = np.flatnonzero(~np.isnan(vehicles) & ~is_depot)
     _refuse_unknown_stops(sheet, stops, origins, driven[stop_of[origins[driven]] == _UNKNOWN])
     order = driven[np.lexsort((sequence[driven], trips[driven], vehicles[driven]))]
@@ -118,7 +118,7 @@ def _numbers(sheet: Sheet, name: str, whole: bool) -> FloatArray:
 
 def _own_ids(sheet: Sheet) -> list[str]:
     """The ids that the plan's rows would have as stops."""
-    column = guess_id(sheet.table, [n for n in sheet.table.columns if n not in PLAN_COLUMNS])
+    column = guess_id(sheet.table, [n for n in own_columns(sheet.table) if n not in PLAN_COLUMNS])
     with suppress(InputError):  # a plan to keep needs no coordinates
         column = stops_from_sheet(sheet).columns.id
     if column is None:
@@ -128,7 +128,8 @@ def _own_ids(sheet: Sheet) -> list[str]:
 
 def _source_rows(sheet: Sheet, stops: Stops) -> IntArray:
     """Each plan row's row in the stops' table. Ever looser keys are tried on what is left."""
-    ours, theirs = renamed_for_plan(stops.table), sheet.table
+    theirs, own = sheet.table, own_columns(sheet.table)
+    ours = renamed_for_plan(stops.table, {*PLAN_COLUMNS, *theirs.columns.difference(own)})
     name_of = dict(zip(stops.table.columns, ours.columns, strict=True))
     columns = stops.columns
     place = [name_of[n] for n in (columns.lat, columns.lon, columns.x, columns.y) if n]

@@ -61,7 +61,11 @@ _NOT_ID = (
 )
 
 DEPOT = r"(?i)d[eé]p[oô]t|dep[oó]sito"
-WAREHOUSE = r"(?i)warehouse|almac[eé]n|armaz[eé]m|entrep[oô]t|lager|magazzino|magazijn|hub"
+WAREHOUSE = (
+    r"(?i)warehouse|almac[eé]n|armaz[eé]m|entrep[oô]t|(?:zentral)?lager|magazzino|magazijn|hub|dc"
+    r"|(?:distribution|fulfil+ment|logistics) cent(?:re|er)|centr[eo] d[ei] distribu\pL+|cedis?|cd"
+    r"|(?:verteil|logistik)zentrum|distributiecentrum"
+)
 TOTAL = (
     r"(?i)(?:grand |sub[ -]?|sous[ -]|gran )?(?:totals?|totale[sn]?|totaal|totaux|totais"
     r"|sum|suma|soma|somme|somma|(?:gesamt|zwischen|end)?summe|gesamt\w*|insgesamt|ergebnis"
@@ -77,7 +81,7 @@ def words_of(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", plain).lower()
     spaced = re.sub(rf"\b({_BEFORE})(?=(?:lat|lon|lng|long|[xy]|l\w+itude)\b)", r"\1 ", spaced)
     spaced = re.sub(rf"\b(lat|lon|lng|long|[xy])(?=(?:{_AFTER})\b)", r"\1 ", spaced)
-    return tuple(re.findall(r"\bm3\b|[^\W\d_]+|\d+", spaced))
+    return tuple(re.findall(r"(?<![^\W_])m3\b|[^\W\d_]+|\d+", spaced))
 
 
 def says(name: str, pattern: str) -> bool:

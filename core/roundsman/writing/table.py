@@ -1,12 +1,15 @@
 """The plan as the user's own table, with four columns added."""
 
 import codecs
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
+from roundsman.reading import column_numbers
+from roundsman.reading.cells.numbers import EITHER_MARK
 from roundsman.reading.cells.text import cells_of, matching
 from roundsman.reading.plan_layout import DEPOT_NOTE, PLAN_COLUMNS, escaped, renamed_for_plan
 
@@ -37,6 +40,23 @@ def plan_table(plan: Plan) -> pd.DataFrame:
 
 def csv_bytes(plan: Plan) -> bytes:
     return table_as_csv(plan_table(plan), plan.problem.stops.dialect.separator)
+
+
+def unambiguous_table(stops: Stops, names: Iterable[str] | None = None) -> pd.DataFrame:
+    """The stops' table with each amount like ``1.250`` written as ``1250`` or as ``1.2500``."""
+    table = stops.table.copy()
+    typed = [] if stops.types is None else list(stops.types.columns)
+    timed = (stops.columns.opens, stops.columns.closes, stops.columns.service)
+    for name in {*stops.notations, *typed} - {stops.columns.id, *timed} if names is None else names:
+        doubtful = matching(cells_of(table[name]), EITHER_MARK + r"(?:\D.*)?")
+        if doubtful.any():
+            cells = table.loc[doubtful, name].str.strip()
+            small = np.abs(column_numbers(stops, name)[doubtful]) < 1000
+            padded = cells.str.replace(r"^(\D?\d+[.,]\d{3})", r"\g<1>0", regex=True)
+            table.loc[doubtful, name] = padded.where(
+                small, cells.str.replace("[.,]", "", n=1, regex=True)
+            )
+    return table
 
 
 def table_as_csv(table: pd.DataFrame, separator: str = ",") -> bytes:

@@ -11,14 +11,14 @@ import pandas as pd
 
 from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
-from roundsman.model.stops import Columns, Stops
+from roundsman.model.stops import AXES, Columns, Stops
 from roundsman.reading import Sheet, stops_from_sheet
 from roundsman.reading.columns.position_roles import holds_pairs
 from roundsman.reading.columns.roles import guess_columns
-from roundsman.reading.rows.building import NO_DEPOT_ROW
+from roundsman.reading.mending import typed_over
+from roundsman.reading.plan_layout import DAMAGED, DEPOT_NOTE, ROLE_COLUMN
 from roundsman.reading.sheet import distinct_names
-
-_AXES = ("lat", "lon", "x", "y")
+from roundsman.writing.table import table_as_csv, unambiguous_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,28 +33,39 @@ class Draft:
     @classmethod
     def of_stops(cls, stops: Stops) -> "Draft":
         """For stops that have no file behind them: a project's, or those changed elsewhere."""
-        lines = np.arange(2, len(stops.table) + 2)
-        for skipped in stops.skipped:
-            lines[skipped.row] = skipped.line
         sheet = Sheet(
             stops.table.reset_index(drop=True),
-            lines,
+            stops.row_lines,
             stops.name,
-            faults={skipped.row: skipped.reason for skipped in stops.skipped},
+            encoding=stops.dialect.encoding,
             separator=stops.dialect.separator,
-            depot_row=NO_DEPOT_ROW if stops.depot_row is None else stops.depot_row,
+            types=stops.types,
+            depot_rows=tuple(depot.row for depot in stops.depots),
             limits=stops.limits,
+            fleet=stops.fleet,
+            unhonoured=tuple(name for name in stops.limit_columns if name not in stops.table),
         )
-        options = {axis: getattr(stops.columns, axis) for axis in _AXES} | {
-            "id": stops.columns.id or "",
-            "demand": stops.columns.demand or "",
-            "geographic": stops.geographic,
-            "decimal": stops.dialect.decimal,
-        }
-        if len({options[axis] for axis in _AXES} - {None}) == 1:  # a pair's order is not recorded
-            again = cls(sheet, options).stops
-            options["swap"] = again is None or (again.coordinates[0] != stops.coordinates[0]).any()
-        return cls(sheet, options, mended=True, known=stops)
+        draft = cls(sheet, {})._settled(stops)
+        if len({draft.options[axis] for axis in AXES} - {None}) == 1:  # its order is not recorded
+            again = draft.stops
+            swap = again is None or stops.coordinates[0].tolist() not in again.coordinates.tolist()
+            draft = draft.with_options(swap=swap)
+        # A reason that reading the cells gives again goes when they are mended or read otherwise.
+        found = draft.faults if stops.skipped else {}
+        faults = {row: why for row, _, why in stops.skipped if found.get(row) != why}
+        return cls(replace(draft.sheet, faults=faults), draft.options, mended=True, known=stops)
+
+    def _settled(self, stops: Stops | None) -> "Draft":
+        """With all that was guessed for ``stops`` laid down, so that an edit changes no guess."""
+        if stops is None:
+            return self
+        roles = vars(stops.columns)
+        options = {role: name or (None if role in AXES else "") for role, name in roles.items()}
+        in_one_cell = len({roles[axis] for axis in AXES} - {None}) == 1
+        swap = in_one_cell and self.options.get("swap", False)
+        options |= {"geographic": stops.geographic, "swap": swap}
+        sheet = replace(self.sheet, decimal=stops.dialect.decimal, notations=stops.notations)
+        return Draft(sheet, {**self.options, **options}, self.mended)
 
     @cached_property
     def outcome(self) -> Stops | InputError:
@@ -105,28 +116,41 @@ class Draft:
             axes[other] = axes[axis]
         elif axes[other] == axes[axis]:
             axes[other] = None
-        chosen = dict.fromkeys(_AXES) | axes | {axis: name}
+        chosen = dict.fromkeys(AXES) | axes | {axis: name}
         return self.with_options(**chosen, geographic=self.geographic, swap=False)
 
+    @property
+    def depot_rows(self) -> tuple[int, ...]:
+        if self.stops is None:
+            return self.sheet.depot_rows or ()
+        return tuple(depot.row for depot in self.stops.depots)
+
     def with_depot(self, row: int | None) -> "Draft":
-        return self._with_sheet(depot_row=NO_DEPOT_ROW if row is None else row)
+        return self.with_depots([] if row is None else [row])
+
+    def with_depots(self, rows: Iterable[int]) -> "Draft":
+        """Make just these rows the depots. One that cannot be is refused, and nothing changes."""
+        rows = tuple(dict.fromkeys(map(int, rows)))
+        draft = self._with_sheet(depot_rows=rows)
+        for row in rows:
+            if row in self.faults or row not in draft.depot_rows:
+                reason = self.faults.get(row) or draft.faults.get(
+                    row, "it is not a place of its own"
+                )
+                raise InputError(
+                    f"Line {self.sheet.lines[row]} cannot be a depot, as {reason}. Mend it first."
+                )
+        return draft
 
     def with_cells(self, changes: Mapping[int, Mapping[str, str]]) -> "Draft":
         """Type over cells, given by row and column. A mended row is trusted again."""
-        table = self.sheet.table.copy()
-        for row, cells in changes.items():
-            for name, text in cells.items():
-                table.loc[row, name] = text
-        faults = {row: why for row, why in self.sheet.faults.items() if row not in changes}
-        uneven = self.sheet.uneven
-        if uneven is not None:
-            uneven = uneven & ~np.isin(np.arange(len(table)), list(changes))
-        cut_short = self.sheet.cut_short and len(table) - 1 not in changes
-        return self._with_sheet(table=table, faults=faults, uneven=uneven, cut_short=cut_short)
+        sheet = typed_over(self._settled(self.stops).sheet, changes)
+        return Draft(sheet, self._settled(self.stops).options, mended=True)
 
     def without_rows(self, rows: Iterable[int]) -> "Draft":
         """Remove rows. Stops that were known by their row's number keep it, as a column."""
-        sheet, table, options = self.sheet, self.sheet.table, dict(self.options)
+        settled = self._settled(self.stops)
+        sheet, table, options = settled.sheet, self.sheet.table, dict(settled.options)
         kept = np.delete(np.arange(len(table)), list(rows))
         if self.stops is not None and self.stops.columns.id is None:
             options["id"] = name = distinct_names([*table.columns, "id"])[-1]
@@ -135,7 +159,7 @@ class Draft:
 
         def moved(row: int) -> int:
             place = int(np.searchsorted(kept, row))
-            return place if place < len(kept) and kept[place] == row else NO_DEPOT_ROW
+            return place if place < len(kept) and kept[place] == row else -1
 
         return Draft(sheet, options)._with_sheet(
             table=table.iloc[kept].reset_index(drop=True),
@@ -143,11 +167,20 @@ class Draft:
             faults={moved(row): why for row, why in sheet.faults.items() if moved(row) >= 0},
             uneven=None if sheet.uneven is None else sheet.uneven[kept],
             cut_short=sheet.cut_short and moved(len(table) - 1) >= 0,
-            depot_row=None if sheet.depot_row is None else moved(sheet.depot_row),
+            types=None if sheet.types is None else sheet.types.iloc[kept].reset_index(drop=True),
+            depot_rows=tuple(place for place in map(moved, self.depot_rows) if place >= 0),
         )
 
     def _with_sheet(self, **changes: Any) -> "Draft":
         return Draft(replace(self.sheet, **changes), self.options, mended=True)
+
+    def as_csv(self) -> bytes:
+        """The mended table, as a file that gives the same stops again."""
+        table = self.sheet.table if self.stops is None else unambiguous_table(self.stops)
+        roles = np.full(len(table), "", dtype=object)
+        roles[list(self.sheet.faults)] = DAMAGED
+        roles[list(self.depot_rows)] = DEPOT_NOTE
+        return table_as_csv(table.assign(**{ROLE_COLUMN: roles}), self.sheet.separator)
 
     def rows_to_show(self, search: str, most: int) -> tuple[IntArray, int]:
         """Up to ``most`` of the rows that hold the text, skipped ones first, and their number."""

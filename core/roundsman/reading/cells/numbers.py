@@ -25,7 +25,7 @@ _WITH_MARK = {
     ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{2,3}})*,\d{{3}})(?:\.\d*)?|\.\d+){_EXPONENT}",
     ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d+)?|,\d+){_EXPONENT}",
 }
-_EITHER_MARK = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+EITHER_MARK = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _SPACED = r"[+-]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"
 _WITH_UNIT = r"(?P<number>[+-]?[\d.,][\d.,'’ ]*?) ?(?P<unit>\pL+|[a-z]?m[23]|[€$£%])\.?"
 
@@ -54,7 +54,8 @@ class Numbers(NamedTuple):
     values: FloatArray  # NaN where a cell is no number
     decimal: str | None  # the mark that the column itself proves, if it proves just one
     doubtful: BoolArray  # cells like 1.250 that nothing else in the column settles
-    unit: str | None = None  # what the values were converted to, if the cells mix units
+    unit: str | None = None  # that of the values, if a cell or the caller names one
+    converted: bool = False  # whether some cell had another
 
 
 def parse_numbers(texts: "pd.Series[Any]", decimal: str | None = None) -> FloatArray:
@@ -68,14 +69,20 @@ def parse_numbers(texts: "pd.Series[Any]", decimal: str | None = None) -> FloatA
     return read_numbers(cells_of(texts), decimal or ".").values
 
 
-def read_numbers(cells: Cells, decimal: str = ".", unit: str | None = None) -> Numbers:
-    """Trimmed cells as numbers. ``unit`` is that of the cells that name none, if it is known."""
+def read_numbers(
+    cells: Cells, decimal: str = ".", unit: str | None = None, firm: bool = False
+) -> Numbers:
+    """Trimmed cells as numbers. ``unit`` is that of the cells that name none, if it is known.
+
+    A cell like ``1.250`` follows the other cells or, if they show no mark or ``firm`` is set,
+    ``decimal``.
+    """
     values = plain_floats(cells)
     if values is not None:
-        either = matching(cells, _EITHER_MARK)
-        proven = bool((np.array(pc.match_substring(cells, ".")) & ~either).any())
+        either = matching(cells, EITHER_MARK)
+        proven = not firm and bool((np.array(pc.match_substring(cells, ".")) & ~either).any())
         if proven or decimal == ".":
-            return Numbers(values, "." if proven else None, either & (not proven))
+            return Numbers(values, "." if proven else None, either & (not proven), unit)
     cells, factors, unit = _without_decoration(cells, unit)
     by_point, by_comma = floats(cells, _WITH_MARK["."], ","), floats(cells, _WITH_MARK[","], ".")
     only = {
@@ -83,11 +90,12 @@ def read_numbers(cells: Cells, decimal: str = ".", unit: str | None = None) -> N
         ",": np.isnan(by_point) > np.isnan(by_comma),
     }
     marks = [mark for mark, proof in only.items() if proof.any()]
-    mark = marks[0] if len(marks) == 1 else None
+    mark = marks[0] if len(marks) == 1 and not firm else None
     values = by_point if (mark or decimal) == "." else by_comma
     values = np.where(only["."], by_point, np.where(only[","], by_comma, values))
-    doubtful = matching(cells, _EITHER_MARK) & (mark is None)
-    return Numbers(values * factors, mark, doubtful, unit)
+    doubtful = matching(cells, EITHER_MARK) & (mark is None)
+    converted = bool((np.isfinite(factors) & (factors != 1)).any())
+    return Numbers(values * factors, mark, doubtful, unit, converted)
 
 
 def plain_floats(cells: Cells) -> FloatArray | None:
@@ -123,19 +131,18 @@ def floats(cells: Cells, pattern: str, thousands: str = " ") -> FloatArray:
 
 
 def _without_decoration(cells: Cells, unit: str | None) -> tuple[Cells, FloatArray, str | None]:
-    """Bare numbers, the factor that brings each to one unit, and that unit if any differed."""
+    """Bare numbers, the factor that brings each to one unit, and that unit."""
     factors = np.ones(len(cells))
     odd = np.flatnonzero(~matching(cells, r"-?[\d.,]*"))
     if not len(odd):
-        return cells, factors, None
+        return cells, factors, unit
     bare = replaced(normalised(cells.take(odd)), r"^([+-]?)[€$£] ?", r"\1")
     rows, parts = groups(bare, _WITH_UNIT)
     bare = overwritten(bare, rows, parts["number"])
     spaced = np.flatnonzero(matching(bare, _SPACED))
     bare = overwritten(bare, spaced, replaced(bare.take(spaced), "[ '’]"))
     factors[odd[rows]], unit = _unit_factors(parts["unit"], int(filled(cells).sum()), unit)
-    converted = (np.isfinite(factors) & (factors != 1)).any()
-    return overwritten(cells, odd, bare), factors, unit if converted else None
+    return overwritten(cells, odd, bare), factors, unit
 
 
 def _unit_factors(words: Cells, n_cells: int, unit: str | None) -> tuple[FloatArray, str | None]:

@@ -1,15 +1,32 @@
 """A sheet's columns as numbers, with the rule for cells like ``1.250`` that read two ways."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
 
 from roundsman._support.arrays import FloatArray
 from roundsman.errors import InputError
+from roundsman.model.stops import Notation, Stops
 from roundsman.reading.cells.numbers import Numbers, read_numbers, unit_named
-from roundsman.reading.cells.text import Cells, cells_of, matching, quoted
-from roundsman.reading.sheet import Sheet
+from roundsman.reading.cells.text import TEXT, Cells, cells_of, matching, quoted, sample_of
+from roundsman.reading.sheet import NO_VALUE, Sheet
 from roundsman.reading.vocabulary import words_of
+
+
+def holds_amounts(column: "pd.Series[str]") -> bool:
+    """Whether a column is of numbers, or of a spreadsheet's failures to compute them."""
+    cells = sample_of(column)
+    meant = np.isfinite(read_numbers(cells).values) | matching(cells, r"#[A-Z/0]+[!?]?|" + NO_VALUE)
+    return bool(3 * meant.sum() > len(cells))
+
+
+def column_numbers(stops: Stops, name: str) -> FloatArray:
+    """(R,) any column of the stops' table, read as their demand was; NaN where it has no number."""
+    sheet = Sheet(stops.table, stops.row_lines, types=stops.types, notations=stops.notations)
+    reader = AmountReader(replace(sheet, decimal=stops.dialect.decimal))
+    return reader.read(name, cells_of(stops.table[name]))
 
 
 @dataclass
@@ -20,10 +37,11 @@ class AmountReader:
     chosen: str | None = None  # the decimal mark that the user gave
     seen: str | None = None  # the one that the file has shown so far
     notices: list[str] = field(default_factory=list)
+    notations: dict[str, Notation] = field(default_factory=dict)  # of the columns read so far
 
     @property
     def decimal(self) -> str:
-        return self.chosen or self.seen or "."
+        return self.chosen or self.sheet.decimal or self.seen or "."
 
     def observe(self, cells: Cells) -> None:
         """Learn from cells that have no thousands, such as degrees."""
@@ -36,14 +54,20 @@ class AmountReader:
         self.seen = self.seen or read_numbers(cells_of(self.sheet.table[name][:1000])).decimal
 
     def read(self, name: str, cells: Cells) -> FloatArray:
-        stored = name in self.sheet.stored_numbers
-        unit = next(filter(None, (unit_named(word) for word in words_of(name))), None)
-        numbers = read_numbers(cells, "." if stored else self.decimal, unit)
+        """A stored number is what it is. Then the user's mark counts, then an earlier reading's."""
+        stored, settled = self.sheet.stored(name), self.sheet.notations.get(name)
+        mark = self.chosen or (settled.decimal if settled else None)
+        named = next(filter(None, (unit_named(word) for word in words_of(name))), None)
+        typed = pc.if_else(stored, "0", cells).cast(TEXT) if stored.any() else cells
+        unit = named or (settled.unit if settled else None)
+        numbers = read_numbers(typed, mark or self.decimal, unit, firm=mark is not None)
+        numbers.values[stored] = read_numbers(cells.filter(stored), firm=True).values
         numbers.doubtful[list(self.sheet.faults)] = False
-        if numbers.doubtful.any() and not stored and not self.chosen:
+        if numbers.doubtful.any() and not (mark or self.sheet.decimal):
             self._explain_doubt(name, cells, numbers)
-        if numbers.unit:
+        if numbers.converted:
             self.notices.append(f"The units in {quoted(name)} were converted to {numbers.unit}.")
+        self.notations[name] = Notation(mark or numbers.decimal or self.decimal, numbers.unit)
         self.seen = self.seen or numbers.decimal
         return numbers.values
 
@@ -65,7 +89,7 @@ class AmountReader:
                     "file settles it. Set the decimal mark on the Stops page or with --decimal, "
                     "or save the numbers without thousands marks."
                 )
-        if grouped or padded or not self.seen:
+        if grouped or padded or not self.seen or self.sheet.stored(name).any():
             self.notices.append(
                 f"{place} was read as {numbers.values[rows[0]]:g}. "
                 "If that is wrong, set the decimal mark (--decimal)."

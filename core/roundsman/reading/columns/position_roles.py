@@ -8,7 +8,7 @@ import pandas as pd
 
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import Columns
+from roundsman.model.stops import AXES, Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells.coordinates import decimal_places, read_angles, split_pairs
@@ -56,7 +56,7 @@ def guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
     if given.lat or given.lon or given.x or given.y:
         return _completed(sheet.table, given), []
     if sheet.columns.lat or sheet.columns.x:
-        return sheet.columns, []
+        return Columns(**{axis: getattr(sheet.columns, axis) for axis in AXES}), []
     table = sheet.table.drop(columns=[name for name in {given.id, given.demand} if name])
     candidates = sorted(_candidates(table), key=lambda one: one.merit, reverse=True)
     if not candidates or not candidates[0].merit.plausible:
@@ -223,6 +223,7 @@ def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
     samples = {name: sample_of(table[name]) for name in names}
     profiles = {name: _profile(cells) for name, cells in samples.items()}
     pairs = _likely_degrees(profiles, has_header)
+    pairs = [pair for pair in pairs if not _like_amounts([samples[name] for name in pair])]
     if has_header:  # under names of their own, three decimals are as likely weights or prices
         pairs = [pair for pair in pairs if all(_very_precise(samples[name]) for name in pair)]
     if len(pairs) == 1:
@@ -239,6 +240,17 @@ def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
     if plain and (len(table.columns) == 2 or not has_header):
         return Columns(x=numeric[0], y=numeric[1])
     return None
+
+
+def _like_amounts(pair: list[Cells]) -> bool:
+    """Weights range upwards from zero. Stops lie together, and never at sea around 0°, 0°."""
+    values = [read_angles(cells).values for cells in pair]
+    low, high = np.transpose(
+        [np.nanquantile(each, [0.1, 0.9], method="nearest") for each in values]
+    )
+    return bool(
+        (low >= 0).all() and ((high < 3).all() or ((3 * low < high).all() and high.max() < 15))
+    )
 
 
 def _very_precise(cells: Cells) -> bool:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman.errors import InputError
-from roundsman.model.stops import Columns
+from roundsman.model.stops import AXES, Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells.coordinates import Angles, decimal_places, read_angles, split_pairs
@@ -65,8 +65,8 @@ def read_positions(
     sheet: Sheet, columns: Columns, geographic: bool | None, swap: bool, amounts: AmountReader
 ) -> Positions:
     notices: list[str] = []
-    stated = replace(sheet.columns, id=columns.id, demand=columns.demand)
-    if geographic is None and columns == stated:  # the format itself says what these columns hold
+    stated = all(getattr(columns, axis) == getattr(sheet.columns, axis) for axis in AXES)
+    if geographic is None and stated:  # the format itself says what these columns hold
         geographic = sheet.geographic
     if (columns.lat or columns.x) == (columns.lon or columns.y):
         east, north, geographic = _from_pairs(sheet, columns, geographic, notices)

@@ -1,38 +1,63 @@
-"""Which columns hold the id, the position and the demand: by their names, then by their values."""
+"""Which columns play which role: by their names, then by their values."""
 
 import difflib
 from dataclasses import asdict, replace
 
-import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import Columns
+from roundsman.model.stops import DAY_ROLES, Columns
 from roundsman.reading import vocabulary as words
-from roundsman.reading.cells.numbers import read_numbers, unit_named
+from roundsman.reading.cells.numbers import unit_named
 from roundsman.reading.cells.text import matching, quoted, sample_of
+from roundsman.reading.columns.amounts import holds_amounts
+from roundsman.reading.columns.day_roles import guess_day
 from roundsman.reading.columns.position_roles import column_list, counts_up, guess_position
-from roundsman.reading.sheet import Sheet
+from roundsman.reading.plan_layout import own_columns
+from roundsman.reading.sheet import NO_VALUE, Sheet
 
 
 def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
     """``chosen`` with its gaps filled, and notices of the guesses that are open to doubt.
 
-    An id or demand of ``""`` means that there is none.
+    A name of ``""`` means that there is none.
     """
     table = sheet.table
     given = {role: column_named(table, name) for role, name in asdict(chosen).items() if name}
     position, notices = guess_position(sheet, Columns(**given))
     taken = {position.lat, position.lon, position.x, position.y, *given.values()}
-    free = [name for name in table.columns if name not in taken]
+    free = [name for name in own_columns(table) if name not in taken]
+    day = _day(sheet, chosen, given, free)
+    free = [name for name in free if name not in day.values()]
     demand, id_column = given.get("demand"), given.get("id")
     if chosen.demand is None:
         demand = sheet.columns.demand or _demand(sheet, position, free, notices)
     if chosen.id is None:
         id_column = sheet.columns.id or guess_id(table, [name for name in free if name != demand])
-    return replace(position, id=id_column, demand=demand), notices
+    columns = replace(position, id=id_column, demand=demand, **day)
+    _require_values(table, columns)
+    return columns, notices
+
+
+def _day(sheet: Sheet, chosen: Columns, given: dict[str, str], free: list[str]) -> dict[str, str]:
+    found = guess_day(sheet.table, free) | {r: n for r, n in vars(sheet.columns).items() if n}
+    guessed = {r: found[r] for r in DAY_ROLES if r in found and getattr(chosen, r) is None}
+    # Where all that is carried is a "pickup weight", that is the demand.
+    carried = [name for name in free if words.demand_rank(name) is not None]
+    if chosen.demand is None and carried == [guessed.get("pickup")]:
+        del guessed["pickup"]
+    return guessed | {role: given[role] for role in DAY_ROLES if role in given}
+
+
+def _require_values(table: pd.DataFrame, columns: Columns) -> None:
+    for name in filter(None, vars(columns).values()):
+        if table[name].eq(NO_VALUE).any():
+            raise InputError(
+                f"The formulas in {quoted(name)} have no stored values, as in a workbook that a "
+                "program wrote. Open it in a spreadsheet and save it, so that they are worked out."
+            )
 
 
 def column_named(table: pd.DataFrame, name: str) -> str:
@@ -68,7 +93,7 @@ def _demand(sheet: Sheet, position: Columns, free: list[str], notices: list[str]
     table = sheet.table
     ranks = {name: rank for name in free if (rank := words.demand_rank(name)) is not None}
     named = sorted(ranks, key=lambda name: (ranks[name], _is_partial(name)))
-    usable = [name for name in named if _holds_amounts(table[name])]
+    usable = [name for name in named if holds_amounts(table[name])]
     if usable:
         notices += _mixed_units(table, free)
         if len(usable) > 1:
@@ -78,7 +103,7 @@ def _demand(sheet: Sheet, position: Columns, free: list[str], notices: list[str]
                 "To change that, choose the column (--demand)."
             )
         return usable[0]
-    numeric = [name for name in free if words.id_rank(name) is None and _holds_amounts(table[name])]
+    numeric = [name for name in free if words.id_rank(name) is None and holds_amounts(table[name])]
     numeric = [n for n in numeric if not (words.axis_of(n) or counts_up(sample_of(table[n])))]
     if not sheet.has_header:
         last = max(map(list(table.columns).index, filter(None, asdict(position).values())))
@@ -112,8 +137,3 @@ def _is_partial(name: str) -> tuple[bool, bool]:
     """A net or unit weight is less than what the vehicle carries."""
     part = words.says(name, r"net|nett?o\w*|unit|each|per|tare|avg|item")
     return part, not words.says(name, r"total\w*|gross|brut\w*|gesamt\w*")
-
-
-def _holds_amounts(column: "pd.Series[str]") -> bool:
-    values = read_numbers(sample_of(column)).values
-    return bool(3 * np.isfinite(values).sum() > len(values))

@@ -63,7 +63,10 @@ def read_grid(text: bytes) -> Grid:
     limits.check_rows(max(text.count(b"\n"), text.count(b"\r") // 2) // 3)  # some may be blank
     style, width = _find_style(text[: 4 * limits.MEGABYTE].decode(errors="ignore"), declared)
     limits.check_cells(text.count(style.separator.encode()) * (style.separator.strip(" ") != ""))
-    grid = _split(text, style, width)
+    if style.quote.encode() in text or not style.separator.strip(" "):
+        grid = _split(text, style, width)
+    else:
+        grid = _split_unquoted(text, style.separator)
     return replace(grid, separator=style.separator, ends_cleanly=text.endswith((b"\n", b"\r")))
 
 
@@ -118,6 +121,15 @@ def _batch(reader: Iterator[list[str]]) -> list[list[str]]:
             return list(islice(reader, _BATCH))
         finally:
             csv.field_size_limit(before)
+
+
+def _split_unquoted(text: bytes, separator: str) -> Grid:
+    """What `_split` gives where nothing is quoted, in a fraction of its time."""
+    whole = pa.array([text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")], TEXT)
+    lines = pc.split_pattern(whole, "\n").values
+    grid = Grid.of(pc.split_pattern(lines, separator), np.arange(1, len(lines) + 1))
+    limits.check_rows(len(grid))
+    return grid
 
 
 def _split(text: bytes, style: Style, width: int) -> Grid:

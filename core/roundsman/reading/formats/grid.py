@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from roundsman._support.arrays import IntArray
 from roundsman.reading.cells.text import TEXT, Cells, filled, trimmed
@@ -29,6 +30,7 @@ class Grid:
     lines: IntArray
     separator: str | None = None  # None when the cells come from a workbook
     ends_cleanly: bool = True  # with a line break
+    types: NDArray[np.int8] | None = None  # a `CellType` for each of `cells`
 
     @classmethod
     def of(cls, rows: Cells, lines: IntArray) -> "Grid":
@@ -53,6 +55,13 @@ class Grid:
         absent = (self.lengths[rows] <= position).ravel()
         places = pa.array((self.starts[rows] + position).ravel(), mask=absent)
         return self.cells.take(places).fill_null("")
+
+    def types_in(self, position: int | IntArray, rows: IntArray) -> NDArray[np.int8]:
+        """The `CellType` of each cell of `column`."""
+        present = (self.lengths[rows] > position).ravel()
+        if self.types is None:
+            return np.zeros(len(present), dtype=np.int8)
+        return self.types.take((self.starts[rows] + position).ravel(), mode="clip") * present
 
     @cached_property
     def head(self) -> list[list[str]]:

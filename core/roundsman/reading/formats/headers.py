@@ -13,7 +13,7 @@ from roundsman.errors import InputError
 from roundsman.reading import limits
 from roundsman.reading.cells.text import TEXT, filled, matching, overwritten, quoted, trimmed
 from roundsman.reading.formats.grid import Grid, commonest, numbers_in
-from roundsman.reading.sheet import Sheet, distinct_names
+from roundsman.reading.sheet import Sheet, distinct_names, typed_only
 from roundsman.reading.vocabulary import axis_of, demand_rank, id_rank, is_known, names_axes
 
 _NO_VALUE = r"(?i)\W*|#.*|n/?a|nan|none|null|unknown|tbd|missing"
@@ -40,6 +40,7 @@ def sheet_from_grid(grid: Grid) -> Sheet:
         for name, typed, cells in zip(distinct_names(names), names, columns, strict=True)
         if typed or filled(trimmed(cells)).any()
     }
+    types = {name: grid.types_in(at, rows) for at, name in enumerate(distinct_names(names))}
     usual = commonest(grid.lengths[rows])
     uneven: BoolArray = grid.lengths[rows] != usual
     spaced = grid.separator in (" ", "  ")  # an empty cell leaves no trace between spaces
@@ -53,6 +54,7 @@ def sheet_from_grid(grid: Grid) -> Sheet:
         separator="\t" if spaced else grid.separator or ",",
         has_header=header is not None,
         uneven=uneven,
+        types=typed_only(types),
         cut_short=not grid.ends_cleanly and np.flatnonzero(short).tolist() == [len(rows) - 1],
     )
 

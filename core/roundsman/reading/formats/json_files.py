@@ -1,4 +1,4 @@
-"""GeoJSON points, and JSON that is a list of records."""
+"""GeoJSON points, and JSON that holds lists of records: stops, and perhaps vehicles and depots."""
 
 import json
 import re
@@ -7,17 +7,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
 
 from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
-from roundsman.model.stops import Columns
+from roundsman.model.stops import CellType, Columns, Notation
 from roundsman.reading import limits
+from roundsman.reading.cells.numbers import parse_numbers
 from roundsman.reading.cells.text import quoted
-from roundsman.reading.sheet import Sheet, distinct_names
+from roundsman.reading.day_vocabulary import lists_vehicles, names_depots, names_vehicles
+from roundsman.reading.sheet import PAIRED, Sheet, distinct_names, typed_only
+from roundsman.reading.vocabulary import demand_rank
 
 # Members that Roundsman's own GeoJSON adds: on lines and outlines, and on a planar collection.
 DRAWING, PLANAR = "drawing", "planar"
-_DEGREES = re.compile(r"CRS:?84|\b(?:4326|4258|4269|4283|4674|4171|4979)\b")
+_HOLD_POINTS = ("Point", "MultiPoint", "GeometryCollection")
+Record = dict[str, Any]
+
+
+class _Number(str):
+    """A JSON number, as it was typed."""
 
 
 def is_json(text: bytes) -> bool:
@@ -34,23 +44,77 @@ def read_json(text: bytes) -> Sheet:
 
 
 def _from_document(document: Any, text: bytes) -> Sheet:
-    records = _records(document)
-    limits.check_rows(len(records))
-    if not any("geometry" in record for record in records):
-        return _sheet(list(map(_flattened, records)), np.arange(1, len(records) + 1))
     about = document if isinstance(document, dict) else {}
-    system = json.dumps(about.get("crs") or "CRS84")
-    geographic = bool(_DEGREES.search(system)) and not about.get(PLANAR)
-    sheet = _features(records, _feature_lines(text, len(records)), geographic)
-    if not _DEGREES.search(system):
-        notice = "The file names a projected coordinate system, so x and y are plain distances."
-        return replace(sheet, notices=(notice,))
-    return sheet
+    lists = _lists(about) if "type" not in about and "features" not in about else {}
+    if lists.get("shipments") and any("pickup" in record for record in lists["shipments"]):
+        raise InputError(f"The file has shipments from one stop to another. {PAIRED}")
+    vehicles = [name for name in lists if names_vehicles(name)]
+    vehicles += [name for name in lists if lists_vehicles(list(lists[name][0]))]
+    depots = [name for name in lists if names_depots(name)]
+    listed = [name for name in lists if isinstance(about[name], list)]
+    name = max(
+        listed, key=lambda n: (n not in depots, n not in vehicles, len(lists[n])), default=None
+    )
+    records = _records(lists[name] if name else document)
+    limits.check_rows(len(records))
+    if any("geometry" in record for record in records):
+        sheet = read_features(records, _feature_lines(text, len(records)), not about.get(PLANAR))
+        return _in_degrees(sheet, about.get("crs") or about.get("spatialReference"))
+    fleet, places = (
+        next((_table(lists[n], n) for n in names if n != name), None)
+        for names in (vehicles, depots)
+    )
+    return replace(_table(records, "stops"), vehicles=fleet, depots=places)
+
+
+def _lists(document: Record) -> dict[str, list[Record]]:
+    """The members that hold records. A lone depot or vehicle counts as a list of one."""
+    found = {}
+    for name, value in document.items():
+        if names_depots(name) and isinstance(value, list) and _Number in map(type, value):
+            value = {"location": value}
+        records = [value] if isinstance(value, dict) else value
+        if isinstance(records, list) and records and all(isinstance(r, dict) for r in records):
+            found[name] = records
+    return found
+
+
+def _table(records: list[Record], name: str) -> Sheet:
+    return replace(
+        _sheet(list(map(_flattened, records)), np.arange(1, len(records) + 1)), name=name
+    )
+
+
+def _in_degrees(sheet: Sheet, crs: Any) -> Sheet:
+    """The points in WGS 84, if the file names another system. Its own x and y stay, as columns."""
+    lat, lon = sheet.columns.lat, sheet.columns.lon
+    if not isinstance(crs, dict) or not (lat and lon):
+        return sheet
+    about = _flattened(crs)
+    code = about.get("properties.code") or about.get("latestWkid") or about.get("wkid")
+    name = f"EPSG:{code}" if code else about.get("properties.name", "")
+    x, y = distinct_names([*sheet.table.columns, "x", "y"])[-2:]
+    own = sheet.table.rename(columns={lon: x, lat: y})
+    try:
+        system = CRS.from_user_input(name if re.fullmatch(r"[\w:./ -]{,99}", name) else "")
+        if system.equals("EPSG:4326", ignore_axis_order=True):
+            return sheet
+        to_degrees = Transformer.from_crs(system, "EPSG:4326", always_xy=True)
+    except ProjError:
+        notice = f"The coordinate system {quoted(name)} is unknown, so x and y are plain distances."
+        sheet = replace(sheet, table=own, columns=Columns(x=x, y=y), geographic=False)
+        return replace(sheet, notices=(notice,), notations=dict.fromkeys((x, y), Notation()))
+    degrees = np.round(to_degrees.transform(parse_numbers(own[x]), parse_numbers(own[y])), 8)
+    texts = pd.DataFrame(degrees.T, columns=[lon, lat]).astype("str").fillna("")
+    notice = f"The positions were converted from {system.name} to degrees."
+    return replace(sheet, table=pd.concat([own, texts], axis=1), notices=(notice,))
 
 
 def _parse(text: bytes) -> Any:
     """Numbers stay the text that they were typed as."""
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+    decoder = json.JSONDecoder(
+        parse_float=_Number, parse_int=_Number, parse_constant=str, strict=False
+    )
     source, documents, position = text.decode().rstrip(), [], 0
     blank = re.compile(r"\s*")
     try:
@@ -71,10 +135,7 @@ def _records(document: Any) -> list[dict[str, Any]]:
         kind = document.get("type")
         if kind == "Feature":
             return [document]
-        if kind in ("Point", "MultiPoint"):
-            return [{"geometry": document}]
-        lists = [value for value in document.values() if isinstance(value, list)]
-        document = document.get("features", max(lists, key=len, default=None))
+        document = [{"geometry": document}] if kind in _HOLD_POINTS else document.get("features")
     if not isinstance(document, list) or not all(isinstance(item, dict) for item in document):
         raise InputError(
             "The JSON holds no list of stops. Give a GeoJSON FeatureCollection of points, or a "
@@ -93,7 +154,8 @@ def _feature_lines(text: bytes, n_features: int) -> IntArray:
     return lines if len(np.unique(lines)) == n_features else np.arange(1, n_features + 1)
 
 
-def _features(features: list[dict[str, Any]], lines: IntArray, geographic: bool) -> Sheet:
+def read_features(features: list[Record], lines: IntArray, geographic: bool = True) -> Sheet:
+    """A row for each point, with its feature's properties."""
     rows: list[dict[str, str]] = []
     places, sources, faults = [], [], {}
     for index, feature in enumerate(features):
@@ -103,12 +165,15 @@ def _features(features: list[dict[str, Any]], lines: IntArray, geographic: bool)
         row = _flattened(properties) if isinstance(properties, dict) else {}
         if "id" in feature and "id" not in row:
             row = {"id": _text(feature["id"]), **row}
-        place, fault = _position(feature.get("geometry"))
-        if fault:
-            faults[len(rows)] = fault
-        rows.append(row)
-        places.append(place)
-        sources.append(index)
+        parts = _parts(feature.get("geometry"))
+        if len(parts) > 1 and any(demand_rank(name) is not None for name in row):
+            parts = [feature["geometry"]]  # its one demand cannot be shared among them
+        for place, fault in map(_position, parts):
+            if fault:
+                faults[len(rows)] = fault
+            rows.append(row)
+            places.append(place)
+            sources.append(index)
     sheet = _sheet(rows, lines[sources])
     if not faults and not any(x for x, _ in places):
         return sheet  # no geometry at all: the properties may still hold coordinates
@@ -117,8 +182,20 @@ def _features(features: list[dict[str, Any]], lines: IntArray, geographic: bool)
         x, y = f"point {x}", f"point {y}"
     table = sheet.table.assign(**{x: [a for a, _ in places], y: [b for _, b in places]})
     columns = Columns(lat=y, lon=x) if geographic else Columns(x=x, y=y)
-    sheet = replace(sheet, table=table, stored_numbers=frozenset(table.columns))
+    sheet = replace(sheet, table=table, notations=dict.fromkeys((x, y), Notation()))
     return replace(sheet, faults=faults, columns=columns, geographic=geographic)
+
+
+def _parts(geometry: Any) -> list[Any]:
+    """The geometries that a MultiPoint or a collection consists of."""
+    about = geometry if isinstance(geometry, dict) else {}
+    if about.get("type") == "MultiPoint" and isinstance(
+        points := about.get("coordinates"), list | tuple
+    ):
+        return [{"type": "Point", "coordinates": point} for point in points] or [None]
+    if isinstance(members := about.get("geometries"), list | tuple):
+        return [part for member in members for part in _parts(member)] or [None]
+    return [geometry]
 
 
 def _position(geometry: Any) -> tuple[tuple[str, str], str | None]:
@@ -128,11 +205,9 @@ def _position(geometry: Any) -> tuple[tuple[str, str], str | None]:
     kind, position = geometry.get("type"), geometry.get("coordinates")
     if "x" in geometry and "y" in geometry:  # as Esri writes a point
         kind, position = "Point", [geometry["x"], geometry["y"]]
-    if kind == "MultiPoint" and isinstance(position, list) and len(position) == 1:
-        kind, position = "Point", position[0]
     if kind != "Point":
         return ("", ""), f"its geometry is {quoted(kind)}, not a single point"
-    if not isinstance(position, list) or len(position) < 2:
+    if not isinstance(position, list | tuple) or len(position) < 2:
         return ("", ""), None
     return (_text(position[0]), _text(position[1])), None
 
@@ -151,6 +226,8 @@ def _text(value: Any) -> str:
     if isinstance(value, str):  # JSON can spell half of a surrogate pair, which is no letter
         return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, list):
+        if len(value) == 1 and isinstance(value[0], _Number):  # an amount in one dimension
+            return value[0]
         return f"[{', '.join(map(_text, value))}]"
     if isinstance(value, dict):
         members = sorted(value.items(), key=lambda member: member[0] != "type")
@@ -166,4 +243,8 @@ def _sheet(rows: list[dict[str, str]], lines: IntArray) -> Sheet:
         for name, key in zip(distinct_names(keys), keys, strict=True)
     }
     table = pd.DataFrame(columns, index=range(len(rows)))
-    return Sheet(table, lines, stored_numbers=frozenset(columns))
+    types = {
+        name: [CellType.NUMBER * isinstance(row.get(key), _Number) for row in rows]
+        for name, key in zip(columns, keys, strict=True)
+    }
+    return Sheet(table, lines, types=typed_only(types), decimal=".")

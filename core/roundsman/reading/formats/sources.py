@@ -1,7 +1,10 @@
 """From a path, bytes or a DataFrame to a sheet. A file's content decides its kind, not its name."""
 
+import gzip
+import io
 import os
 import re
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,14 +16,17 @@ from roundsman.reading import limits
 from roundsman.reading.cells.text import quoted
 from roundsman.reading.decoding import decode
 from roundsman.reading.formats.delimited import read_grid
+from roundsman.reading.formats.frames import from_frame, is_parquet, read_parquet
 from roundsman.reading.formats.headers import sheet_from_grid
 from roundsman.reading.formats.instances import is_instance, read_instance
 from roundsman.reading.formats.json_files import is_json, read_json
+from roundsman.reading.formats.maps import is_map, read_map, unpacked_kml
 from roundsman.reading.formats.workbooks import SAVE_AS, is_workbook, read_workbook
-from roundsman.reading.plan_layout import is_plan, unescaped
+from roundsman.reading.plan_layout import DAMAGED, DEPOT_NOTE, ROLE_COLUMN, is_plan, unescaped
 from roundsman.reading.sheet import Sheet, distinct_names
 
 Source = str | os.PathLike[str] | bytes | pd.DataFrame
+_GZIP = b"\x1f\x8b\x08"
 
 
 def read_sheet(
@@ -29,17 +35,21 @@ def read_sheet(
     name: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    of_vehicles: bool = False,
 ) -> Sheet:
     """The table in ``source``. `read_stops` describes the options."""
     if isinstance(source, pd.DataFrame):
-        return replace(_from_frame(source), name=name or "stops")
+        return replace(from_frame(source), name=name or "stops")
     data = read_bytes(source)
     if name is None:
         name = "stops" if isinstance(source, bytes) else Path(source).name
+    data = unpacked_kml(data)
     if is_workbook(data):
-        return replace(read_workbook(data, sheet), name=name)
+        return replace(read_workbook(data, sheet, of_vehicles), name=name)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave the sheet out.")
+    if is_parquet(data):
+        return replace(read_parquet(data), name=name)
     text, guess = as_utf8(data, encoding)
     found = _from_text(text)
     found = replace(found, encoding=encoding, encoding_guessed=bool(guess))
@@ -67,12 +77,21 @@ def read_bytes(source: str | os.PathLike[str] | bytes) -> bytes:
             raise InputError(
                 f"Cannot read {source!s}: {error.strerror}. Check the path."
             ) from error
+    if source.startswith(_GZIP):
+        source = _unzipped(source)
     if len(source) > limits.MAX_FILE_BYTES:
         raise InputError(
             f"The file is larger than the limit of {limits.MAX_FILE_BYTES // limits.MEGABYTE} MB. "
             "Remove the columns that you don't need, or split it by region."
         )
     return source
+
+
+def _unzipped(data: bytes) -> bytes:
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError("The gzipped file is damaged or cut short. Copy it again.") from error
 
 
 def as_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, tuple[str, ...]]:
@@ -99,18 +118,32 @@ def _from_text(text: bytes) -> Sheet:
     text = _without_wrapping(text)
     if is_json(text):
         return read_json(text)
-    if re.match(rb"(?i)\s*<(?:\?xml|!doctype|html|table|kml|gpx|meta|head|style|div)", text):
+    if is_map(text):
+        return read_map(text)
+    if re.match(rb"(?i)\s*<(?:\?xml|!doctype|html|table|meta|head|style|div)", text):
         raise InputError(
-            "The file is a web page or XML (such as KML or GPX), whatever its name says. "
-            f"Open it in a spreadsheet or map program. {SAVE_AS}"
+            "The file is a web page or XML other than KML and GPX, whatever its name says. "
+            f"Open it in a spreadsheet. {SAVE_AS}"
         )
     if is_instance(text):
         return read_instance(text)
     sheet = sheet_from_grid(read_grid(text))
-    if is_plan(sheet.table):
+    if is_plan(sheet.table) or ROLE_COLUMN in sheet.table:
         names = distinct_names(unescaped(pd.Series(sheet.table.columns)))
-        return replace(sheet, table=sheet.table.apply(unescaped).set_axis(names, axis=1))
-    return sheet
+        sheet = replace(sheet, table=sheet.table.apply(unescaped).set_axis(names, axis=1))
+    return _as_mended(sheet) if ROLE_COLUMN in sheet.table else sheet
+
+
+def _as_mended(sheet: Sheet) -> Sheet:
+    """A table from the Stops page says what its rows are."""
+    roles = sheet.table[ROLE_COLUMN].str.strip()
+    why = f"its cells did not fit the table: mend them, and clear {DAMAGED!r} from {ROLE_COLUMN}"
+    return replace(
+        sheet,
+        table=sheet.table.drop(columns=ROLE_COLUMN),
+        faults={**dict.fromkeys(np.flatnonzero(roles == DAMAGED).tolist(), why), **sheet.faults},
+        depot_rows=tuple(np.flatnonzero(roles == DEPOT_NOTE).tolist()),
+    )
 
 
 def _without_wrapping(text: bytes) -> bytes:
@@ -119,15 +152,3 @@ def _without_wrapping(text: bytes) -> bytes:
         return re.sub(rb"(?m)^```[^\r\n]*", b"", text)
     comments = re.match(rb"(?://[^\n]*\n){1,100}(?=\s*[\[{])", text[:65536])
     return b"\n" * comments[0].count(b"\n") + text[comments.end() :] if comments else text
-
-
-def _from_frame(frame: pd.DataFrame) -> Sheet:
-    """Rows get the lines that they would have in a CSV file."""
-    limits.check_shape(*frame.shape)
-    named_index = all(name is not None and name not in frame for name in frame.index.names)
-    frame = frame.reset_index(drop=not named_index)
-    has_header = not all(isinstance(name, int) for name in frame.columns)
-    frame = frame.set_axis(distinct_names(map(str, frame.columns)), axis=1)
-    stored = frozenset(frame.select_dtypes("number").columns)
-    table = frame.astype("str").fillna("")
-    return Sheet(table, np.arange(2, len(table) + 2), has_header=has_header, stored_numbers=stored)

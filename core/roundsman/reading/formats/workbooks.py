@@ -1,6 +1,5 @@
 """Excel and OpenDocument workbooks."""
 
-import datetime
 import io
 import re
 import zipfile
@@ -8,16 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, PasswordError, SheetVisibleEnum
 
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.reading import limits
 from roundsman.reading.cells.text import quoted
+from roundsman.reading.cells.typed import TYPE_OF, cell_text
+from roundsman.reading.day_vocabulary import lists_vehicles, names_depots, names_vehicles
 from roundsman.reading.formats import delimited
+from roundsman.reading.formats.error_cells import ErrorCells, errors_as_text, old_errors
 from roundsman.reading.formats.grid import ROWS, Grid, numbers_in
 from roundsman.reading.formats.headers import sheet_from_grid
 from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
@@ -31,46 +34,61 @@ _NOT_STOPS = r"depots?|warehouses?|vehicles?|fleet|examples?|samples?|instructio
 _DAMAGED = "The workbook is damaged or cut short. Save or copy it again, or save it as CSV."
 
 
+class _Book(NamedTuple):
+    cells: CalamineWorkbook
+    hidden_rows: bool
+    errors: ErrorCells  # those that `cells` gives as blanks
+
+
 def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLD_EXCEL))
 
 
-def read_workbook(data: bytes, tab: str | None) -> Sheet:
-    """The named sheet, or else the first that looks most like a list of stops."""
-    book, hidden_rows = _open(data)
-    chosen = _likeliest_tab(book) if tab is None else _named_tab(book, tab)
-    grid, fractions = _grid(book, chosen)
-    if not len(grid):
-        raise InputError(f"The sheet {quoted(chosen)} is empty: it has no stops. Pick another.")
-    sheet = sheet_from_grid(grid)
+def read_workbook(data: bytes, tab: str | None, of_vehicles: bool = False) -> Sheet:
+    """The named sheet, or else the first that looks most like a list of stops, or of vehicles."""
+    book = _open(data)
+    tabs = tuple(book.cells.sheet_names)
+    shown = [s.name for s in book.cells.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    heads = {name: _head(book, name) for name in tabs}
+    filled = [name for name in shown if len(heads[name]) > 1]
+    vehicles = [name for name in filled if names_vehicles(name)]
+    vehicles += [name for name in filled if any(map(lists_vehicles, heads[name][:10]))]
+    if tab is not None:
+        chosen = _named_tab(tabs, tab)
+    elif of_vehicles:
+        chosen = (vehicles or filled or tabs)[0]
+    else:
+        chosen = max(tabs, key=lambda n: _merit(n, heads[n], n in shown, n in vehicles))
+    sheet = replace(_sheet(book, chosen), tabs=tabs)
+    if of_vehicles or is_plan(sheet.table):
+        return sheet
+    depots = [name for name in filled if names_depots(name)]
+    beside = [next((n for n in names if n != chosen), None) for names in (vehicles, depots)]
     notices = list(sheet.notices)
-    others = [quoted(name) for name in book.sheet_names if name != chosen]
-    if others and tab is None and not is_plan(sheet.table):
+    others = [quoted(name) for name in tabs if name not in (chosen, *beside)]
+    if others and tab is None:
         notices.append(
             f"The sheet {quoted(chosen)} was read, not {listing(others, last='or')}. "
             "To read another, pick it (--sheet)."
         )
-    if hidden_rows:
+    if book.hidden_rows:
         notices.append("The workbook has hidden or filtered rows. They are read like the others.")
-    stored = frozenset(
-        str(name) for name, cells in sheet.table.items() if cells.isin(fractions).any()
-    )
-    tabs = tuple(book.sheet_names)
-    return replace(sheet, notices=tuple(notices), stored_numbers=stored, tab=chosen, tabs=tabs)
+    fleet, places = (_sheet(book, name) if name else None for name in beside)
+    return replace(sheet, notices=tuple(notices), vehicles=fleet, depots=places)
 
 
 def sheet_names(data: bytes) -> tuple[str, ...]:
     """Empty unless the file is a sound workbook."""
     try:
-        return tuple(_open(data)[0].sheet_names) if is_workbook(data) else ()
+        return tuple(_open(data).cells.sheet_names) if is_workbook(data) else ()
     except InputError:
         return ()
 
 
 def workbook_grid(data: bytes) -> Grid:
     """The cells of the first sheet."""
-    book, _ = _open(data)
-    return _grid(book, book.sheet_names[0])[0]
+    book = _open(data)
+    return _grid(book, book.cells.sheet_names[0])
 
 
 @contextmanager
@@ -85,13 +103,14 @@ def _refusing_damage() -> Iterator[None]:
         raise InputError(_DAMAGED) from error
 
 
-def _open(data: bytes) -> tuple[CalamineWorkbook, bool]:
-    hidden_rows = data.startswith(_ZIP) and _inspect_archive(data)
+def _open(data: bytes) -> _Book:
+    zipped = data.startswith(_ZIP)
+    hidden_rows = zipped and _inspect_archive(data)
     with _refusing_damage():
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    if not book.sheet_names:
+        cells = CalamineWorkbook.from_filelike(io.BytesIO(errors_as_text(data) if zipped else data))
+    if not cells.sheet_names:
         raise InputError(_DAMAGED)
-    return book, hidden_rows
+    return _Book(cells, hidden_rows, {} if zipped else old_errors(data))
 
 
 def _inspect_archive(data: bytes) -> bool:
@@ -100,12 +119,7 @@ def _inspect_archive(data: bytes) -> bool:
         parts = archive.infolist()
         if not any(re.match(r"(?i)/?xl[/\\]|content\.xml", part.filename) for part in parts):
             raise InputError(f"The file is an archive, not a workbook. Unpack it. {SAVE_AS}")
-        size = sum(part.file_size for part in parts)
-        if size > limits.MAX_UNPACKED_BYTES:
-            raise InputError(
-                f"The workbook unpacks to {size // limits.MEGABYTE:,} MB, and the limit is "
-                f"{limits.MAX_UNPACKED_BYTES // limits.MEGABYTE} MB. Save the sheet as CSV."
-            )
+        limits.check_unpacked(sum(part.file_size for part in parts), "workbook")
         return sum(_inspect_part(archive, part) for part in parts) > 0
 
 
@@ -128,65 +142,68 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
 
 
-def _named_tab(book: CalamineWorkbook, tab: str) -> str:
-    for name in (tab, *book.sheet_names):
-        if name in book.sheet_names and name.strip().casefold() == tab.strip().casefold():
+def _named_tab(tabs: tuple[str, ...], tab: str) -> str:
+    for name in (tab, *tabs):
+        if name in tabs and name.strip().casefold() == tab.strip().casefold():
             return name
-    names = listing(map(quoted, book.sheet_names), most=12, last="or")
+    names = listing(map(quoted, tabs), most=12, last="or")
     raise InputError(f"The workbook has no sheet {quoted(tab)}. Pick {names}.")
 
 
-def _likeliest_tab(book: CalamineWorkbook) -> str:
-    best, best_score = book.sheet_names[0], (False,) * 6
-    for about in book.sheets_metadata:
-        with _refusing_damage():
-            head = list(islice(_rows(book.get_sheet_by_name(about.name)), 120))
-        rows = [[_text(value).strip() for value in row[:200]] for row in head]
-        if rows and set(PLAN_COLUMNS) <= set(rows[0]):
-            return about.name
-        named = any(map(names_axes, rows))
-        places = sum(sum(numbers_in(c) for c in row if "." in c or "," in c) >= 2 for row in rows)
-        numeric = sum(sum(map(numbers_in, row)) >= 2 for row in rows) if named else places
-        shown = about.visible == SheetVisibleEnum.Visible
-        wanted = not says(about.name, _NOT_STOPS)
-        score = (numeric > 0, shown and bool(rows), wanted, numeric > 1, named, bool(rows))
-        if score > best_score:
-            best, best_score = about.name, score
-        if all(score):
-            break
-    return best
-
-
-def _rows(sheet: CalamineSheet) -> Iterator[list[object]]:
-    """From the sheet's first row on, so that rows keep their numbers."""
-    return iter(()) if sheet.start is None else map(list, sheet.iter_rows())
-
-
-def _grid(book: CalamineWorkbook, name: str) -> tuple[Grid, set[str]]:
-    """A sheet's cells, and the text of stored numbers like 1.125, which is not a thousand."""
-    batches, fractions = [pa.array([], ROWS)], set()
+def _head(book: _Book, name: str) -> list[list[str]]:
     with _refusing_damage():
-        rows = _rows(book.get_sheet_by_name(name))
+        head = list(islice(_rows(book, name), 120))
+    return [[cell_text(value).strip() for value in row[:200]] for row in head]
+
+
+def _merit(name: str, rows: list[list[str]], shown: bool, of_vehicles: bool) -> tuple[bool, ...]:
+    """How likely a sheet is to hold the stops; compared in order."""
+    plan = bool(rows) and set(PLAN_COLUMNS) <= set(rows[0])
+    named = any(map(names_axes, rows))
+    places = sum(sum(numbers_in(c) for c in row if "." in c or "," in c) >= 2 for row in rows)
+    numeric = sum(sum(map(numbers_in, row)) >= 2 for row in rows) if named else places
+    other = names_vehicles(name) or names_depots(name)
+    wanted = not of_vehicles and not says(name, _NOT_STOPS)
+    return (
+        plan,
+        len(rows) > 1 and not other,
+        numeric > 0,
+        bool(rows),
+        shown,
+        wanted,
+        numeric > 1,
+        named,
+    )
+
+
+def _rows(book: _Book, name: str) -> Iterator[list[object]]:
+    """From the sheet's first row on, so that rows keep their numbers."""
+    sheet = book.cells.get_sheet_by_name(name)
+    if name not in book.errors:
+        return iter(()) if sheet.start is None else map(list, sheet.iter_rows())
+    rows: list[list[object]] = list(map(list, sheet.to_python(skip_empty_area=False)))
+    for row, column, text in book.errors[name]:
+        rows[row][column] = text
+    return iter(rows)
+
+
+def _sheet(book: _Book, name: str) -> Sheet:
+    grid = _grid(book, name)
+    if not len(grid):
+        raise InputError(f"The sheet {quoted(name)} is empty: it has no stops. Pick another.")
+    return replace(sheet_from_grid(grid), name=name, tab=name)
+
+
+def _grid(book: _Book, name: str) -> Grid:
+    batches, types = [pa.array([], ROWS)], bytearray()
+    with _refusing_damage():
+        rows = _rows(book, name)
         while batch := list(islice(rows, 500)):
-            batches.append(pa.array([list(map(_text, row)) for row in batch], ROWS))
-            numbers = (value for row in batch for value in row if type(value) is float)
-            fractions |= {repr(value) for value in numbers if round(value, 3) == value}
+            batches.append(pa.array([list(map(cell_text, row)) for row in batch], ROWS))
+            types.extend(TYPE_OF.get(type(value), 0) for row in batch for value in row)
     cells = pa.concat_arrays(batches)
     grid = Grid.of(cells, np.arange(1, len(cells) + 1))
     if len(grid) and grid.reach.max() == 1:  # a CSV file, opened with the wrong separator
         lines = [row[0].replace("\n", " ") if row else "" for row in cells.to_pylist()]
-        return delimited.read_grid("\n".join([*lines, ""]).encode()), set()
-    return grid, fractions
-
-
-def _text(value: object) -> str:
-    """A cell as a spreadsheet shows it by default."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(sep=" ").removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
+        return delimited.read_grid("\n".join([*lines, ""]).encode())
+    return replace(grid, types=np.frombuffer(types, dtype=np.int8))

@@ -1,68 +1,73 @@
-"""From a sheet to stops. Every row becomes a stop, the depot, a remark or a skipped row."""
+"""From a sheet to stops. Every row becomes a stop, a depot, a remark or a skipped row."""
 
 import re
+from typing import Any
 
 import numpy as np
 
-from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point, TextArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.errors import InputError
-from roundsman.model.stops import Columns, DepotRow, Dialect, Skipped, Stops
+from roundsman.model.stops import ANY_TIME, Columns, DepotRow, Dialect, Skipped, Stops
 from roundsman.reading import limits
 from roundsman.reading.cells.text import Cells, cells_of, filled, quoted
+from roundsman.reading.cells.times import DAY
 from roundsman.reading.columns.amounts import AmountReader
+from roundsman.reading.columns.day import read_day
+from roundsman.reading.columns.day_roles import limit_columns
 from roundsman.reading.columns.positions import Positions, read_positions
 from roundsman.reading.columns.roles import guess_columns
+from roundsman.reading.fleets import read_beside
+from roundsman.reading.plan_layout import own_columns
 from roundsman.reading.rows.outliers import find_outliers
 from roundsman.reading.rows.special import find_depots, find_remarks
 from roundsman.reading.sheet import Sheet
-
-NO_DEPOT_ROW = -1  # as `Sheet.depot_row`: do not look for one
 
 
 def stops_from_sheet(
     sheet: Sheet,
     *,
-    id: str | None = None,
-    lat: str | None = None,
-    lon: str | None = None,
-    x: str | None = None,
-    y: str | None = None,
-    demand: str | None = None,
     geographic: bool | None = None,
     swap: bool = False,
     decimal: str | None = None,
+    **roles: str | None,
 ) -> Stops:
-    """The second half of `read_stops`, which describes the options."""
+    """The second half of `read_stops`, which describes the options. ``roles`` name `Columns`."""
     if decimal not in (None, ".", ","):
         raise InputError(f"Set the decimal mark to '.' or ',', not {quoted(decimal)}.")
     if not len(sheet.table):
         raise InputError("The file has no stops, only a header. Add one row per stop under it.")
-    columns, guesses = guess_columns(sheet, Columns(id, lat, lon, x, y, demand))
+    columns, guesses = guess_columns(sheet, Columns(**roles))
     amounts = AmountReader(sheet, decimal)
     positions = read_positions(sheet, columns, geographic, swap, amounts)
-    rows = _RowClassifier(sheet, positions.named_in(columns), positions, amounts)
+    columns, ids = positions.named_in(columns), _ids(sheet, columns)
+    rows = _RowClassifier(sheet, columns, positions, amounts, ids)
     stops = rows.classify()
-    ids = _ids(sheet, columns)
-    depots = [] if rows.depot is None else [rows.depot]
+    depots = rows.depots()
+    beside = read_beside(sheet, depots)
+    unread = limit_columns(sheet.table, columns, own_columns(sheet.table))
+    notices = (*sheet.notices, *guesses, *positions.notices, *amounts.notices, *rows.notices)
     return Stops(
         table=sheet.table,
         rows=stops,
         ids=ids[stops],
         coordinates=positions.values[stops],
-        demand=rows.demand[stops],
         geographic=positions.geographic,
-        columns=rows.columns,
-        depot=None if rows.depot is None else tuple(positions.values[rows.depot].tolist()),
-        depot_row=rows.depot,
-        depots=tuple(DepotRow(ids[r], tuple(positions.values[r].tolist()), r) for r in depots),
+        columns=columns,
         skipped=tuple(
             Skipped(r, int(sheet.lines[r]), why) for r, why in sorted(rows.faults.items())
         ),
-        notices=(*sheet.notices, *guesses, *positions.notices, *amounts.notices, *rows.notices),
+        notices=(*notices, *beside.notices),
         dialect=Dialect(sheet.separator, amounts.decimal, sheet.encoding),
         limits=sheet.limits,
         name=sheet.name,
+        depots=depots,
+        fleet=beside.fleet,
+        limit_columns=(*unread, *sheet.unhonoured, *beside.unhonoured),
+        lines=sheet.lines,
+        types=sheet.types,
+        notations={**sheet.notations, **amounts.notations},
+        **{name: values[stops] for name, values in rows.arrays().items()},
     )
 
 
@@ -81,13 +86,19 @@ class _RowClassifier:
     """Every row counts as a stop until one of the checks in `classify` rules it out."""
 
     def __init__(
-        self, sheet: Sheet, columns: Columns, positions: Positions, amounts: AmountReader
+        self,
+        sheet: Sheet,
+        columns: Columns,
+        positions: Positions,
+        amounts: AmountReader,
+        ids: TextArray,
     ) -> None:
         self.sheet, self.columns, self.positions = sheet, columns, positions
         self.is_stop: BoolArray = np.ones(len(sheet.table), dtype=bool)
         self.faults: dict[int, str] = {}
         self.notices: list[str] = []
-        self.depot: int | None = None
+        self.ids = ids
+        self.depot_rows: list[int] = []
         self.demand: FloatArray = np.ones(len(self.is_stop))
         self.demand_cells: Cells = None
         self.blank: BoolArray = ~self.is_stop
@@ -95,6 +106,28 @@ class _RowClassifier:
             self.demand_cells = cells_of(sheet.table[columns.demand])
             self.blank = ~filled(self.demand_cells)
             self.demand = np.where(self.blank, 0, amounts.read(columns.demand, self.demand_cells))
+        self.day = read_day(sheet, columns, amounts)
+        if not columns.demand and "pickup" in self.day.arrays:  # a round that only collects
+            self.demand[:] = 0
+
+    def arrays(self) -> dict[str, Any]:
+        """Over all rows, under their names in `Stops`."""
+        arrays = {"demand": self.demand, **self.day.arrays}
+        if (collected := self.day.collected) is not None:
+            arrays |= {"demand": self.demand * ~collected, "pickup": self.demand * collected}
+        return arrays
+
+    def depots(self) -> tuple[DepotRow, ...]:
+        windows = self.day.arrays.get("windows")
+        return tuple(
+            DepotRow(
+                self.ids[row] if self.columns.id else "depot" + f" {rank + 1}" * (rank > 0),
+                tuple(self.positions.values[row].tolist()),
+                row,
+                ANY_TIME if windows is None else tuple(windows[row, 0].tolist()),
+            )
+            for rank, row in enumerate(self.depot_rows)
+        )
 
     def classify(self) -> IntArray:
         """The rows that are stops."""
@@ -104,8 +137,11 @@ class _RowClassifier:
             self._skip(row, reason)
         for row in np.flatnonzero(self.is_stop & ~placed).tolist():
             self._skip(row, self.positions.fault(row))
-        self._take_depot()
+        for row, reason in self.day.hour_faults.items():
+            self._skip(row, reason)
+        self._take_depots()
         self._check_demand()
+        self._check_day()
         self._check_ending(placed)
         self._require_stops()
         limits.check_stops(int(self.is_stop.sum()))
@@ -127,22 +163,46 @@ class _RowClassifier:
                 f"Not a stop but a total, a comment or a heading: {self._lines(remarks)}."
             )
 
-    def _take_depot(self) -> None:
-        given = self.sheet.depot_row
+    def _take_depots(self) -> None:
+        given = self.sheet.depot_rows
         if given is None:
             rows = find_depots(self.sheet, self.columns, self.demand)
         else:
-            rows = np.array([] if given == NO_DEPOT_ROW else [given], dtype=np.int64)
-        rows = rows[self.is_stop[rows]]
-        if not len(rows):
+            rows = np.array(given, dtype=np.int64)
+        places: dict[object, Point] = {}
+        for row in rows[self.is_stop[rows]].tolist():
+            place = tuple(self.positions.values[row].tolist())
+            key = self.ids[row] if self.columns.id else place
+            if key not in places:
+                places[key] = place
+                self.depot_rows.append(row)
+            elif places[key] != place:  # else the round is listed from the depot back to it
+                self._skip(row, "it is a depot, and another depot has the same id")
+            self.is_stop[row] = False
+        if given is None and self.depot_rows:
+            lines = self._lines(np.array(self.depot_rows))
+            self.notices.append(
+                f"The row on {lines} is the file's depot, not a stop."
+                if len(self.depot_rows) == 1
+                else f"The rows on {lines} are the file's depots, not stops."
+            )
+
+    def _check_day(self) -> None:
+        for row, reason in self.day.faults.items():
+            self._skip(row, reason)
+        self.notices += self.day.notices
+        if (windows := self.day.arrays.get("windows")) is None:
             return
-        self.depot = int(rows[0])
-        for row in rows[1:].tolist():  # a round that is listed from the depot back to it
-            if (self.positions.values[row] != self.positions.values[self.depot]).any():
-                self._skip(row, "it is a further depot, and only one is used")
-        self.is_stop[rows] = False
-        if given is None:
-            self.notices.append(f"The row on {self._lines(rows[:1])} is the depot, not a stop.")
+        split = [row for row in self.depot_rows if windows[row, 0, 1] < windows[row, -1, 1]]
+        if split:
+            self.notices.append(
+                f"A depot has one stretch of hours, so only the first on "
+                f"{self._lines(np.array(split))} is used."
+            )
+        overnight = (windows[..., 0] < DAY) & (windows[..., 1] > DAY) & np.isfinite(windows[..., 1])
+        late = np.flatnonzero(overnight.any(axis=1) & self.is_stop)
+        if len(late) and self.positions.geographic:
+            self.notices.append(f"The window passes midnight on {self._lines(late)}.")
 
     def _check_demand(self) -> None:
         valid = (self.demand >= 0) & (self.demand <= limits.MAX_NUMBER)
@@ -197,6 +257,7 @@ class _RowClassifier:
         if not kept.any():
             return
         lying, swapped = rows[far.stops[kept]], rows[far.stops[kept & far.swapped]]
+        mirrored = rows[far.stops[kept & far.mirrored & ~far.swapped]]
         farthest = number(float(f"{far.distances[kept][0]:.3g}"))
         unit = " km" if self.positions.geographic else ""
         subject = "A stop lies" if len(lying) == 1 else f"{len(lying):,} stops lie"
@@ -204,4 +265,5 @@ class _RowClassifier:
             f"{subject} far from the others, {farthest}{unit} at most: "
             f"{self._lines(np.sort(lying))}. Check the coordinates."
             + (f" They look swapped on {self._lines(np.sort(swapped))}." if len(swapped) else "")
+            + (f" A sign looks wrong on {self._lines(np.sort(mirrored))}." if len(mirrored) else "")
         )

@@ -8,13 +8,16 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.geometry import distances
 
 _GAP = 8  # times as far from the middle as the stop before it
+_MIRRORED_GAP = 2  # is enough where a changed sign would bring all beyond it back
 _NEAR_KM = 50.0
+_SIGNS = ((1, -1), (-1, 1), (-1, -1))
 
 
 class Outliers(NamedTuple):
     stops: IntArray  # the farthest first
     distances: FloatArray  # from the middle of all stops
     swapped: BoolArray  # which would lie among the others with their coordinates exchanged
+    mirrored: BoolArray  # and which with a sign changed
 
 
 def find_outliers(coordinates: FloatArray, geographic: bool) -> Outliers:
@@ -28,9 +31,14 @@ def find_outliers(coordinates: FloatArray, geographic: bool) -> Outliers:
     order = np.argpartition(away, -outer)[-outer:]
     order = order[np.argsort(away[order])]
     inner, far = away[order[:-1]], away[order[1:]]
-    gaps = np.flatnonzero((far > _GAP * inner) & (far > _NEAR_KM if geographic else inner > 0))
-    if not len(gaps):
-        return Outliers(order[:0], away[:0], np.zeros(0, dtype=bool))
-    stops = order[gaps[0] + 1 :][::-1]
-    turned = distances(coordinates[stops, ::-1], middle, geographic)
-    return Outliers(stops, away[stops], turned <= 3 * inner[gaps[0]])
+    apart = far > _NEAR_KM if geographic else inner > 0
+    for gap in np.flatnonzero(apart & (far > _MIRRORED_GAP * inner)):
+        stops = order[gap + 1 :][::-1]
+        flips = [distances(coordinates[stops] * signs, middle, geographic) for signs in _SIGNS]
+        mirrored = (np.min(flips, axis=0) <= inner[gap]) & geographic
+        if far[gap] > _GAP * inner[gap] or mirrored.all():
+            turned = distances(coordinates[stops, ::-1], middle, geographic)
+            swapped = turned <= np.where(mirrored, np.min(flips, axis=0), 3 * inner[gap])
+            return Outliers(stops, away[stops], swapped, mirrored)
+    nothing = np.zeros(0, dtype=bool)
+    return Outliers(order[:0], away[:0], nothing, nothing)

@@ -11,28 +11,44 @@ from roundsman.model.stops import Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.cells.text import cells_of, matching, sample_of
+from roundsman.reading.day_vocabulary import KINDS
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
 from roundsman.reading.sheet import Sheet, distinct_names
 
-_KINDS = r"type|kind|role|category|tipo|typ|art|soort|categor\w+"
 _UNIT = r"(?i)[(\[]?(?:-|°|deg(?:rees)?|wgs ?84|kg|t|lbs?|pcs|units?|km|m[3³]?|l|min|text)[)\]]?"
-_MOST_DEPOTS = 10  # more than these are customers of that kind
+_MOST_DEPOTS = 10  # more warehouses than these are customers of that kind
 _NUMBERED = r"[ _-]?\d{0,2}"
 
 
 def find_depots(sheet: Sheet, columns: Columns, demand: FloatArray) -> IntArray:
     """The rows that are marked as a depot. A customer may well be called "Warehouse"."""
     table = sheet.table
-    if is_plan(table) and (noted := matching(cells_of(table["note"]), DEPOT_NOTE)).any():
+    if is_plan(table) and (noted := matching(cells_of(table["note"]), DEPOT_NOTE + ".*")).any():
         return np.flatnonzero(noted)
     unloaded = ~(demand > 0) if columns.demand else np.zeros(len(table), dtype=bool)
-    for name in sorted(table.columns, key=lambda name: name != columns.id):
-        if name in (columns.lat, columns.lon, columns.x, columns.y, columns.demand):
-            continue
-        rows = _marked(table[name], name == columns.id, unloaded, columns.demand is not None)
-        if 0 < len(rows) < len(table):
-            return rows
-    return np.zeros(0, dtype=np.int64)
+    names = [name for name in table.columns if name not in _amount_columns(columns)]
+    labels = [name for name in names if name == columns.id or words.says(name, KINDS)]
+    for group in [labels, *([name] for name in names if name not in labels)]:
+        marked = np.zeros(len(table), dtype=bool)
+        for name in group:
+            rows = _marked(table[name], name == columns.id, unloaded, columns.demand is not None)
+            marked[rows] |= len(rows) < len(table)
+        if marked.any():
+            return np.flatnonzero(marked)
+    return np.arange(int(_starts_at_depot(sheet, columns, demand)))
+
+
+def _amount_columns(columns: Columns) -> set[str | None]:
+    return {columns.lat, columns.lon, columns.x, columns.y, columns.demand}
+
+
+def _starts_at_depot(sheet: Sheet, columns: Columns, demand: FloatArray) -> bool:
+    """As benchmark listings do: node 0, or node 1 with hours, is the only one without a demand."""
+    if not (columns.id and columns.demand) or len(demand) < 3:
+        return False
+    first = sheet.table[columns.id].iloc[0].strip()
+    numbered = first == "0" or (first == "1" and columns.x and columns.closes)
+    return bool(numbered and demand[0] == 0 and not (demand[1:] == 0).any())
 
 
 def _flagged(column: "pd.Series[str]") -> IntArray:
@@ -48,10 +64,11 @@ def _marked(column: "pd.Series[str]", is_id: bool, unloaded: BoolArray, weighed:
     if words.says(name, words.DEPOT):
         return _flagged(column)
     rows = np.flatnonzero(matching(cells, f"(?:{words.DEPOT}|{words.WAREHOUSE}){_NUMBERED}"))
-    labels, alone = is_id or words.says(name, _KINDS), len(rows) == 1
+    labels, alone = is_id or words.says(name, KINDS), len(rows) == 1
     sure = matching(cells.take(rows), words.DEPOT) & (labels or (alone and not weighed))
     likely = (unloaded[rows] & (alone or labels)) | (alone and labels and not weighed)
-    if len(rows) <= _MOST_DEPOTS and (sure | likely).any():
+    likely &= len(rows) <= _MOST_DEPOTS
+    if (sure | likely).any():
         return np.asarray(rows[sure | likely])
     # "Main depot", at the top and with nothing to deliver.
     mentions = matching(cells[:2], rf"(?:.* )?(?:{words.DEPOT})(?: .*)?")

@@ -1,0 +1,228 @@
+"""Columns of times as minutes, with the rule for bare numbers: ``8``, ``480`` or ``28800``."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import clock, listing, number
+from roundsman.model.stops import ANY_TIME, Notation
+from roundsman.reading.cells.text import cells_of, quoted
+from roundsman.reading.cells.times import (
+    DAY,
+    HHMM,
+    Time,
+    Window,
+    day_numbers,
+    in_minutes,
+    is_any_time,
+    parse_duration,
+    parse_time,
+    parse_windows,
+)
+from roundsman.reading.day_vocabulary import unit_in
+from roundsman.reading.sheet import Sheet
+
+Span = tuple[float, float]
+Parsed = TypeVar("Parsed")
+_LONGEST = 366 * DAY
+_MOST_WINDOWS = 24  # for one stop
+
+
+class _UnreadableError(Exception):
+    """Why a row's times cannot be used."""
+
+
+@dataclass(frozen=True)
+class _Column(Generic[Parsed]):
+    """A column by its distinct cells."""
+
+    name: str
+    codes: IntArray  # (R,) into the two lists
+    texts: list[str]
+    parsed: list[Parsed | None]
+
+
+@dataclass
+class HourReader:
+    """Reads a sheet's times. A cell that cannot be read is a fault of its row, never a blank."""
+
+    sheet: Sheet
+    on_streets: bool  # a day has 24 hours, which in a puzzle on a plane it need not
+    notices: list[str] = field(default_factory=list)
+    faults: dict[int, str] = field(default_factory=dict)
+    notations: dict[str, Notation] = field(default_factory=dict)
+    _unit: str = "minutes"  # of the bare numbers in the clock's columns
+    _days: dict[str, int] = field(default_factory=dict)
+
+    def windows(
+        self, pairs: Sequence[tuple[str | None, str | None]], lists: Sequence[str] = ()
+    ) -> FloatArray:
+        """(R, W, 2) from pairs of an opening and a closing column, and columns of whole windows.
+
+        A row that has both kinds must keep both.
+        """
+        ends = {name: self._parse(name, parse_time) for pair in pairs for name in pair if name}
+        whole = {name: self._parse(name, parse_windows) for name in lists}
+        times = [time for column in ends.values() for time in column.parsed]
+        times += [t for c in whole.values() for cell in c.parsed for w in cell or () for t in w]
+        self._settle([*ends, *whole], [time for time in times if time])
+        paired = [(ends.get(a or ""), ends.get(b or "")) for a, b in pairs]
+
+        def spans_of(row: int) -> list[Span]:
+            apart = [(self._cell(a, row), self._cell(b, row)) for a, b in paired]
+            joined = [window for c in whole.values() for window in self._cell(c, row) or ()]
+            return self._common(self._spans(apart), self._spans(joined))
+
+        codes = pd.DataFrame({name: column.codes for name, column in (ends | whole).items()})
+        kinds = np.asarray(codes.groupby(list(codes), sort=False).ngroup(), dtype=np.int64)
+        found, reasons = [], {}
+        for kind, row in enumerate(np.unique(kinds, return_index=True)[1]):
+            try:
+                found.append(spans_of(row))
+            except _UnreadableError as error:
+                found.append([ANY_TIME])
+                reasons[kind] = str(error)
+        self._blame(kinds, reasons)
+        most = max(map(len, found))
+        return np.array([spans + spans[-1:] * (most - len(spans)) for spans in found])[kinds]
+
+    def durations(self, name: str) -> FloatArray:
+        """(R,) minutes; NaN for a blank. Bare numbers follow the clock's seconds."""
+        column = self._parse(name, parse_duration)
+        bare = [time for time in column.parsed if time and time.bare]
+        follows = self._unit == "seconds" or (
+            self._unit == "days" and all(time.value < 1 for time in bare)
+        )
+        unit = self._known_unit([name]) or (self._unit if follows else "minutes")
+        self.notations[name] = Notation(unit=unit)
+        values, reasons = np.full(len(column.texts), np.nan), {}
+        for code, (text, time) in enumerate(zip(column.texts, column.parsed, strict=True)):
+            minutes = in_minutes(time, unit) if time else None
+            if minutes is not None and minutes <= _LONGEST:
+                values[code] = minutes
+            elif text.strip("-"):
+                reasons[code] = f"{quoted(text)} in {quoted(name)} is not a duration"
+        self._blame(column.codes, reasons)
+        for code in np.flatnonzero(values > 0)[:1]:
+            if column.texts[code] != number(values[code]):
+                self._show(column.texts[code], [name], f"{number(values[code])} minutes")
+        return np.asarray(values[column.codes])
+
+    def _parse(self, name: str, parser: Callable[[str], Parsed | None]) -> _Column[Parsed]:
+        encoded = cells_of(self.sheet.table[name]).dictionary_encode()
+        texts = encoded.dictionary.to_pylist()
+        parsed = [None if is_any_time(text) else parser(text) for text in texts]
+        return _Column(name, np.asarray(encoded.indices, dtype=np.int64), texts, parsed)
+
+    def _cell(self, column: _Column[Parsed] | None, row: int) -> Parsed | None:
+        if column is None:
+            return None
+        code = int(column.codes[row])
+        text, parsed = column.texts[code], column.parsed[code]
+        if parsed is None and not is_any_time(text):
+            raise _UnreadableError(
+                f"{quoted(text)} in {quoted(column.name)} is not a time like 08:30, "
+                "or a window like 08:00-12:00"
+            )
+        return parsed
+
+    def _blame(self, kinds: IntArray, reasons: dict[int, str]) -> None:
+        for row in np.flatnonzero(np.isin(kinds, list(reasons))).tolist():
+            self.faults.setdefault(row, reasons[kinds[row]])
+
+    def _known_unit(self, names: Iterable[str]) -> str | None:
+        settled = (self.sheet.notations.get(name, Notation()).unit for name in names)
+        return next(filter(None, [*settled, *map(unit_in, names)]), None)
+
+    def _settle(self, names: list[str], times: list[Time]) -> None:
+        """What the bare numbers count, and which date is the first day."""
+        bare = [time for time in times if time.bare]
+        on_clock = self.on_streets or len(bare) < len(times)
+        self._unit = self._known_unit(names) or _guess_unit(bare, on_clock)
+        self.notations |= dict.fromkeys(names, Notation(unit=self._unit))
+        example = next((time for time in bare if time.value), None)
+        if example and (minutes := in_minutes(example, self._unit)):
+            counted = self._unit + " from midnight" * (self._unit != HHMM)
+            self._show(example.bare, names, f"{clock(minutes)}, counting {counted}")
+        self._days = day_numbers({time.date for time in times if time.date})
+        if any(self._days.values()):
+            first = min(self._days, key=self._days.__getitem__)
+            self.notices.append(
+                f"The times fall on several dates, and count from midnight on {first}."
+            )
+
+    def _show(self, cell: str, names: list[str], meaning: str) -> None:
+        if not all(name in vars(self.sheet.columns).values() for name in names):
+            self.notices.append(
+                f"{quoted(cell)} in {listing(map(quoted, names), last='or')} was read as "
+                f"{meaning}. If that is wrong, end the column's name with its unit: (s), (min) "
+                "or (h)."
+            )
+
+    def _minutes(self, time: Time | None, unbounded: float) -> float:
+        if time is None:
+            return unbounded
+        minutes = in_minutes(time, self._unit)
+        if time.date and time.date not in self._days:
+            raise _UnreadableError(f"{quoted(time.date)} is not a date")
+        if minutes is None or minutes > _LONGEST * 10:
+            raise _UnreadableError(f"{quoted(time.bare)} is not a time in {self._unit}")
+        return round(minutes, 6) + DAY * self._days.get(time.date, 0)
+
+    def _spans(self, windows: Iterable[Window]) -> list[Span]:
+        """In order, with those that touch joined."""
+        spans: list[Span] = []
+        for opens, closes in sorted(self._span(*window) for window in windows if any(window)):
+            if spans and opens <= spans[-1][1]:
+                spans[-1] = spans[-1][0], max(closes, spans[-1][1])
+            else:
+                spans.append((opens, closes))
+        if len(spans) > _MOST_WINDOWS:
+            raise _UnreadableError(f"it has more than {_MOST_WINDOWS} windows")
+        return spans or [ANY_TIME]
+
+    def _span(self, start: Time | None, end: Time | None) -> Span:
+        opens, closes = self._minutes(start, -math.inf), self._minutes(end, math.inf)
+        if end and not end.date and (self.on_streets or not end.bare):
+            # 9-5 is more likely an afternoon than a night, so it is not taken for either.
+            afternoon = end.bare and closes < opens <= DAY / 2
+            if closes == 0 or (closes < opens < DAY and not afternoon):
+                closes += DAY
+        if closes < opens:
+            raise _UnreadableError(
+                f"it closes at {clock(closes)}, before it opens at {clock(opens)}"
+            )
+        return opens, closes
+
+    @staticmethod
+    def _common(ours: list[Span], theirs: list[Span]) -> list[Span]:
+        shared = [(max(a[0], b[0]), min(a[1], b[1])) for a, b in product(ours, theirs)]
+        if spans := [span for span in shared if span[0] <= span[1]]:
+            return spans
+        raise _UnreadableError("its window lies outside its own opening hours")
+
+
+def _guess_unit(bare: list[Time], on_clock: bool) -> str:
+    """Minutes, unless the numbers make no sense as those."""
+    values = np.array([time.value for time in bare if time.value])
+    if not len(values):
+        return "minutes"
+    if np.quantile(values, 0.75) >= 10_000:
+        return "seconds"
+    typed = [time.bare for time in bare]
+    if on_clock and values.max() <= 1:
+        return "days"
+    if on_clock and values.max() <= 24:
+        clocklike = all(re.fullmatch(r"\d+(?:[.,](?:0|[0-5]\d|3))?", cell) for cell in typed)
+        quarters = any(re.search("[.,]25", cell) for cell in typed)
+        return HHMM if clocklike and not quarters and (values % 1).any() else "hours"
+    padded = any(re.fullmatch(r"0\d{3}", cell) for cell in typed)
+    fits = values.max() <= 2400 and (values % 100 < 60).all()
+    return HHMM if padded or (on_clock and fits and values.max() > DAY) else "minutes"

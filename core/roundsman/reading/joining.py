@@ -1,0 +1,165 @@
+"""Rows from a second table, written in the columns of the first: depots, and late orders."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import clock
+from roundsman.errors import InputError
+from roundsman.model.stops import ANY_TIME, BLANKS, DAY_ROLES, Columns, Notation, Stops
+from roundsman.reading.cells.coordinates import read_angles, split_pairs
+from roundsman.reading.cells.text import cells_of, quoted
+from roundsman.reading.cells.times import MINUTES_IN
+from roundsman.reading.columns.amounts import column_numbers, holds_amounts
+from roundsman.reading.columns.day_roles import numbered_like
+from roundsman.reading.formats import sources
+from roundsman.reading.rows.building import stops_from_sheet
+from roundsman.reading.sheet import Sheet, distinct_names
+from roundsman.reading.vocabulary import words_of
+
+
+def read_sheet(
+    source: sources.Source,
+    *,
+    name: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Sheet:
+    """The table in ``source``, followed by the depots beside it. `read_stops` has the options."""
+    found = sources.read_sheet(source, name=name, sheet=sheet, encoding=encoding)
+    if found.depots is None:
+        return found
+    try:
+        return _with_depots(found, found.depots)
+    except InputError as error:
+        notice = f"The depots in {quoted(found.depots.name)} are not used. {error}"
+        return replace(found, notices=(*found.notices, notice), depots=None)
+
+
+def _with_depots(sheet: Sheet, beside: Sheet) -> Sheet:
+    stops = stops_from_sheet(replace(sheet, vehicles=None))
+    depots = stops_from_sheet(replace(beside, depot_rows=()), demand="", pickup="", service="")
+    for _, line, reason in depots.skipped:
+        raise InputError(f"On line {line}, {reason}.")
+    if stops.depots or stops.geographic != depots.geographic:
+        raise InputError("The stops have a depot of their own, or another kind of coordinates.")
+    numbered = [f"depot {rank + 1}" if rank else "depot" for rank in range(len(depots))]
+    both = stops.appended(
+        written_like(stops, depots, depots.ids.tolist() if depots.columns.id else numbered)
+    )
+    if stops.columns.demand:
+        both.table.loc[len(stops.table) :, stops.columns.demand] = ""
+    return replace(
+        sheet,
+        table=both.table,
+        lines=both.row_lines,
+        types=both.types,
+        uneven=None,
+        depots=None,
+        depot_rows=tuple(both.rows[len(stops) :].tolist()),
+        notices=(*sheet.notices, f"The depots come from {quoted(beside.name)}."),
+    )
+
+
+def written_like(stops: Stops, other: Stops, ids: Sequence[str]) -> Stops:
+    """``other`` under new ``ids``, with its table rewritten for `Stops.appended`.
+
+    A column with a role takes the name and the notation that the role has in ``stops``. The others
+    are matched whatever their case, accents and spacing.
+    """
+    roles, theirs = stops.columns, other.columns
+    read = set(vars(theirs).values())
+    for name in (theirs.opens, theirs.closes, theirs.window):
+        read.update(numbered_like(other.table, name))
+    ours = {words_of(name) or name: name for name in stops.table.columns}
+    cells: dict[str | None, Sequence[str]] = {}
+    for name in (name for name in other.table.columns if name not in read):
+        target = name if name in stops.table else ours.get(words_of(name) or name, name)
+        cells[target] = _recast(stops, target, other, name)
+    gained = _free_names(stops, other)
+    roles = replace(roles, **gained)
+    cells |= {roles.id: list(ids), **_positions(stops, other), **_amounts(stops, roles, other)}
+    if other.windows is not None:
+        cells |= _windows(roles, other.windows)
+    table = pd.DataFrame({name: texts for name, texts in cells.items() if name}, dtype="str")
+    named, rows = np.array(ids, dtype=object), np.arange(len(other))
+    return replace(other, table=table, rows=rows, ids=named, columns=roles)
+
+
+def _free_names(stops: Stops, other: Stops) -> dict[str, str]:
+    """Columns for the roles that only ``other`` needs."""
+    ours = stops.columns
+    needed = [role for role in BLANKS if getattr(other, role) is not None]
+    if other.windows is not None and not (
+        ours.opens and ours.closes and other.windows.shape[1] < 2
+    ):
+        needed.append("window")
+    missing = [role for role in DAY_ROLES if role in needed and not getattr(ours, role)]
+    names = distinct_names([*stops.table.columns, *missing])[len(stops.table.columns) :]
+    return dict(zip(missing, names, strict=True))
+
+
+def _written(stops: Stops, name: str | None, values: FloatArray) -> list[str]:
+    mark = stops.notations.get(name or "", Notation(stops.dialect.decimal)).decimal
+    texts = (np.format_float_positional(v, trim="-") if math.isfinite(v) else "" for v in values)
+    return [text.replace(".", mark) for text in texts]
+
+
+def _recast(stops: Stops, target: str, other: Stops, name: str) -> list[str]:
+    """A column's cells, with the decimal mark of ``stops`` if the two files differ in it."""
+    cells: list[str] = other.table[name].iloc[other.rows].tolist()
+    if stops.dialect.decimal == other.dialect.decimal or not holds_amounts(other.table[name]):
+        return cells
+    numbers = _written(stops, target, column_numbers(other, name)[other.rows])
+    return [
+        n if n and not cell.isdecimal() else cell for n, cell in zip(numbers, cells, strict=True)
+    ]
+
+
+def _positions(stops: Stops, other: Stops) -> dict[str | None, Sequence[str]]:
+    columns = stops.columns
+    names = (columns.lat, columns.lon) if stops.geographic else (columns.x, columns.y)
+    first, second = (
+        _written(stops, *each) for each in zip(names, other.coordinates.T, strict=True)
+    )
+    if names[0] != names[1]:
+        return {names[0]: first, names[1]: second}
+    # A pair goes in the order of those that are there already.
+    pair = split_pairs(cells_of(stops.table[names[0]].iloc[stops.rows[:1]]))
+    if not pair.x_first and read_angles(pair.first).values[0] != stops.coordinates[0, 0]:
+        first, second = second, first
+    return {names[0]: [f"{a}; {b}" for a, b in zip(first, second, strict=True)]}
+
+
+def _amounts(stops: Stops, roles: Columns, other: Stops) -> dict[str | None, Sequence[str]]:
+    values = {role: getattr(other, role) for role in ("demand", *BLANKS)}
+    cells: dict[str | None, Sequence[str]] = {}
+    if other.service is not None:
+        unit = stops.notations.get(roles.service or "", Notation()).unit
+        values["service"] = other.service / MINUTES_IN[unit or "minutes"]
+    marks = stops.columns.pickup
+    if marks and other.pickup is not None and not holds_amounts(stops.table[marks]):
+        if (other.demand * other.pickup).any():
+            raise InputError("Give a pick-up and a delivery a row each, as the other stops have.")
+        cells[marks] = np.where(values.pop("pickup") > 0, "pickup", "").tolist()
+        values["demand"] = other.demand + other.pickup
+    for role, amounts in values.items():
+        if amounts is not None:
+            cells[getattr(roles, role)] = _written(stops, getattr(roles, role), amounts)
+    return cells
+
+
+def _windows(roles: Columns, windows: FloatArray) -> dict[str | None, Sequence[str]]:
+    def time(minutes: float) -> str:
+        return clock(minutes) if math.isfinite(minutes) else ""
+
+    if not roles.window:
+        opens, closes = (list(map(time, ends)) for ends in windows[:, 0].T)
+        return {roles.opens: opens, roles.closes: closes}
+    rows = (dict.fromkeys(map(tuple, spans)) for spans in windows.tolist())
+    texts = [", ".join(f"{time(s[0])}-{time(s[1])}" for s in row if s != ANY_TIME) for row in rows]
+    return {roles.window: texts}

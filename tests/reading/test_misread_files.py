@@ -1,0 +1,184 @@
+"""Ordinary files that invite a wrong guess, and formats that maps and programs save."""
+
+import datetime
+import io
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+import xlwt
+
+from roundsman.errors import InputError
+from roundsman.reading import column_numbers, read_stops
+from tests.reading.test_other_formats import workbook
+
+FILES = Path(__file__).parent / "misread"
+TABLE = pd.DataFrame({"id": ["a", "b"], "lat": [52.41, 52.42], "lon": 4.78, "kg": [1.125, 2]})
+
+
+@pytest.mark.parametrize(
+    ("name", "ids", "demand", "depot"),
+    [
+        ("error_cells.xlsx", "A D", 42, None),
+        ("vehicles_and_customers.json", "A B C", 12, (48.1, 11.55)),
+        ("drivers_sheet_first.xlsx", "A B C D E", 5, None),
+        ("distribution_centre.csv", "North East West", 3, (48.1, 11.55)),
+        ("depot_row_zero.csv", "1 2 3", 16, (10, 10)),
+        ("pickup_section.vrp", "2 3", 9, (0, 0)),
+    ],
+)
+def test_the_right_rows_are_the_stops(name, ids, demand, depot):
+    stops = read_stops(FILES / name)
+    assert (list(stops.ids), stops.demand.sum(), stops.depot) == (ids.split(), demand, depot)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("formulas_without_values.xlsx", "formulas in 'demand' have no stored values"),
+        ("weights_not_degrees.csv", "No coordinates"),
+        ("two_demands.vrp", "2 demands"),
+        ("cordeau.txt", "Cordeau"),
+    ],
+)
+def test_a_refusal_names_the_true_cause(name, message):
+    with pytest.raises(InputError, match=message):
+        read_stops(FILES / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [
+        ("geometry_collection.geojson", [52.3731, 4.8922]),
+        ("multipoint.geojson", [52.3731, 4.8922]),
+        ("epsg_3857.geojson", [52.3731, 4.8922]),
+        ("epsg_7844.geojson", [-33.8688, 151.2093]),
+    ],
+)
+def test_geojson_gives_degrees(name, first):
+    stops = read_stops(FILES / name)
+    assert (len(stops), stops.geographic) == (4, True)
+    assert stops.coordinates[0] == pytest.approx(first, abs=1e-5)
+
+
+def test_a_lost_minus_sign_is_named():
+    assert "sign looks wrong on line 10" in read_stops(FILES / "lost_minus_sign.csv").notices[0]
+
+
+def test_vehicles_beside_the_stops_are_the_fleet():
+    stops = read_stops(FILES / "vehicles_and_customers.json")
+    fleet = stops.fleet[["name", "capacity", "start"]].to_numpy().tolist()
+    assert (fleet[2], stops.limit_columns) == (["V3", 9, "depot"], ())
+    stops = read_stops(FILES / "drivers_sheet_first.xlsx")
+    assert stops.fleet["capacity"].tolist() == [9, 9]
+    assert stops.limit_columns == ("Araclar: lat", "Araclar: lon")
+
+
+def test_a_workbook_with_its_fleet_and_its_depots():
+    sheets = {
+        "Vehicles": [
+            ["Name", "StartDepotName", "EarliestStartTime"],
+            ["Van", "N", datetime.time(7)],
+        ],
+        "Depots": [["Name", "Latitude", "Longitude", "opens"], ["N", 52.5, 4.8, datetime.time(6)]],
+        "Orders": [list(TABLE), *TABLE.to_numpy().tolist()],
+    }
+    stops = read_stops(workbook(**sheets))
+    assert (list(stops.ids), stops.depots[0][:2]) == (["a", "b"], ("N", (52.5, 4.8)))
+    assert stops.depots[0].hours == (360, np.inf)
+    assert stops.fleet[["start", "earliest"]].to_numpy().tolist() == [["N", 420]]
+    sheets["Vehicles"].append(["Lorry", "N", "soon"])
+    stops = read_stops(workbook(**sheets))
+    assert (stops.fleet, stops.limit_columns) == (None, ("Vehicles",))
+    assert "Line 3 of the fleet" in stops.notices[-1]
+
+
+def test_a_stored_number_is_never_parsed_again():
+    rows = [["x", "y", "kg", "m3"], [1, 1, 1.125, 2.375], [2, 2, "12,5", "0,5"]]
+    for source in (workbook(Stops=rows), pd.DataFrame(rows[1:], columns=rows[0])):
+        stops = read_stops(source, decimal=",")
+        assert stops.demand.tolist() == [1.125, 12.5]
+        assert column_numbers(stops, "m3").tolist() == [2.375, 0.5]
+
+
+def test_a_chosen_decimal_mark_outranks_the_other_cells():
+    assert read_stops(b"x;y;kg\n1;1;1.250\n2;2;12.5\n", decimal=",").demand.tolist() == [1250, 12.5]
+
+
+def test_formulas_that_xlsxwriter_stores_as_zero():
+    buffer = io.BytesIO()
+    TABLE.assign(kg="=3*12").to_excel(buffer, engine="xlsxwriter", index=False)
+    with pytest.raises(InputError, match="no stored values"):
+        read_stops(buffer.getvalue())
+
+
+def test_xls():
+    book, buffer = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("Stops")
+    for row, cells in enumerate([list(TABLE), *TABLE.to_numpy().tolist(), ["c", 52.4, 4.7]]):
+        for column, cell in enumerate(cells):
+            sheet.write(row + 1, column, cell)
+    sheet.row(4).set_cell_error(3, 0x2A)
+    book.save(buffer)
+    stops = read_stops(buffer.getvalue())
+    assert stops.demand.tolist() == [1.125, 2]
+    assert stops.skipped[0][1:] == (5, "its demand '#N/A' is not a number")
+
+
+def test_ods():
+    plain, failing = io.BytesIO(), io.BytesIO()
+    TABLE.assign(opens=datetime.datetime(2024, 5, 6, 8)).to_excel(plain, engine="odf", index=False)
+    stops = read_stops(plain.getvalue())
+    assert (stops.demand.tolist(), stops.windows[0, 0, 0]) == ([1.125, 2], 480)
+    error = (
+        b'<table:table-cell office:value-type="string" office:string-value="" '
+        b'calcext:value-type="error"><text:p>#N/A</text:p></table:table-cell>'
+    )
+    with zipfile.ZipFile(plain) as source, zipfile.ZipFile(failing, "w") as target:
+        for name in source.namelist():
+            part = source.read(name)
+            if name == "content.xml":
+                at = part.index(b'office:value="2')
+                start, end = part.rindex(b"<table:table-cell", 0, at), part.index(b"-cell>", at)
+                part = part[:start] + error + part[end + 6 :]
+            target.writestr(name, part)
+    assert "'#N/A'" in read_stops(failing.getvalue()).skipped[0].reason
+
+
+KML = """<?xml version="1.0" encoding="UTF-8"?>
+<kml xmlns="http://www.opengis.net/kml/2.2"><Document><Folder><name>Monday</name>{}</Folder>
+</Document></kml>"""
+PLACEMARK = """<Placemark><name>{}</name><ExtendedData><Data name="kg"><value>{}</value></Data>
+</ExtendedData><Point><coordinates> 4.78,{},0 </coordinates></Point></Placemark>"""
+GPX = """<?xml version="1.0"?><gpx version="1.1" xmlns="http://www.topografix.com/GPX/1/1">
+<wpt lat="52.41" lon="4.78"><name>a</name></wpt><wpt lat="52.42" lon="4.78"><name>b</name></wpt>
+</gpx>"""
+
+
+def kml():
+    return KML.format(
+        PLACEMARK.format("a", 1.125, 52.41) + PLACEMARK.format("b", 2, 52.42)
+    ).encode()
+
+
+def kmz():
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("doc.kml", kml())
+    return buffer.getvalue()
+
+
+def geoparquet():
+    points = shapely.to_wkb(shapely.points(TABLE[["lon", "lat"]]))
+    return TABLE[["id", "kg"]].assign(geometry=points).to_parquet()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("save", [kml, kmz, GPX.encode, TABLE.to_parquet, geoparquet])
+def test_maps_navigators_and_pandas(save):
+    stops = read_stops(save())
+    assert list(stops.ids) == ["a", "b"]
+    assert stops.coordinates.tolist() == [[52.41, 4.78], [52.42, 4.78]]
+    assert stops.demand.tolist() == ([1, 1] if save == GPX.encode else [1.125, 2])
