@@ -130,3 +130,11 @@ def test_a_restart_that_was_stopped_while_warm_does_not_win():
     best = fit_mixture(points, replace(OPTIONS, n_init=2), progress=progress)
     assert progress.stopping
     assert best[-1].objective == whole[-1].objective
+
+
+def test_soft_memberships_are_the_posterior_whatever_the_temperature():
+    points = blobs(0, 150)[0]
+    history = fit_mixture(points, OPTIONS)
+    territories, shares = history.soft_memberships(-1, top=5)
+    posterior = softmax(plain.log_joint(points, history[-1].mixture), axis=1)
+    np.testing.assert_allclose(shares, np.take_along_axis(posterior, territories, 1), atol=1e-9)

@@ -6,6 +6,7 @@ from itertools import chain, takewhile
 from typing import overload
 
 import numpy as np
+from scipy.special import softmax
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Sample, Splits
@@ -94,6 +95,15 @@ class History(Sequence[Step]):
         scores -= np.maximum(sample.log_totals(components, prices), scores[:, 0])[:, None]
         scores[scores < BANNED / 2] = -np.inf
         return territories, scores
+
+    def soft_memberships(self, index: int, top: int) -> tuple[IntArray, FloatArray]:
+        """`log_memberships` as shares at a temperature of 1, where a stop at a border looks it."""
+        step = self.steps[index]
+        territories, logs = self.log_memberships(index, top)
+        temperature = step.model.temperature(step.assigned_by)
+        return territories, np.exp(logs) if temperature == 1 else softmax(
+            logs * temperature, axis=1
+        )
 
     def _sample(self, step: Step, rows: IntArray | None) -> Sample:
         """A player asks for the same rows at every step, so the last subset is kept."""

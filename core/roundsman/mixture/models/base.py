@@ -113,6 +113,10 @@ class Model(ABC):
         """Asked after each M-step. Given a stage, EM goes on from it, even if it had converged."""
         return None
 
+    def temperature(self, mixture: Mixture) -> float:
+        """The T by which `components` divides the log-probabilities."""
+        return 1.0
+
     def annealing(self, mixture: Mixture) -> bool:
         """Whether stages remain, so that F cannot be compared with that of a finished run."""
         return False

@@ -76,7 +76,7 @@ class CompactModel(GaussianModel):
 
     def components(self, mixture: Mixture) -> Components:
         """A stop scores log φ_k N(x_i | μ_k, Σ_k) / T."""
-        return super().components(mixture).tempered(_compact(mixture).temperature)
+        return super().components(mixture).tempered(self.temperature(mixture))
 
     def updates(self) -> list[Update]:
         return [update for update in super().updates() if update is not update_weights]
@@ -94,11 +94,13 @@ class CompactModel(GaussianModel):
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
         """The E-step works on scores divided by T."""
         score = memberships.statistics.total_score(self.components(mixture))
-        temperature = _compact(mixture).temperature
-        return temperature * (score + memberships.remainder) + self.log_prior(mixture)
+        return self.temperature(mixture) * (score + memberships.remainder) + self.log_prior(mixture)
 
     def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
         return super().converged(rise / _TOLERANCE, before, after)
+
+    def temperature(self, mixture: Mixture) -> float:
+        return _compact(mixture).temperature
 
     def annealing(self, mixture: Mixture) -> bool:
         return _compact(mixture).stage < len(TEMPERATURES) - 1
