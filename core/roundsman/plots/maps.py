@@ -59,6 +59,19 @@ def base_map(
     return figure
 
 
+def problem_map(problem: Problem, height: int = 520) -> go.Figure:
+    """The `base_map` of a problem, with every depot under its name."""
+    figure = base_map(problem.projection, problem.stop_points, problem.depot_points, height)
+    hover = {"text": depot_names(problem), "hovertemplate": "%{text}<extra></extra>"}
+    return figure.update_traces(hover, selector={"name": "Depot"})
+
+
+def depot_names(problem: Problem) -> list[str]:
+    """Safe for a hover label."""
+    names = [style.text(depot.name) for depot in problem.depots]
+    return ["Depot" if name.lower() == "depot" else f"Depot {name}" for name in names]
+
+
 def line(path: FloatArray, colour: str, width: float) -> dict[str, Any]:
     """The properties of a trace that only draws an (n, 2) path."""
     return {

@@ -7,16 +7,19 @@ import numpy as np
 import plotly.graph_objects as go
 from scipy.spatial import KDTree
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.plots import maps, streets, style
+from roundsman.plots.canvas import Canvas
 from roundsman.plots.colouring import colour_neighbours_apart
+from roundsman.plots.zones import exception_traces, plan_zones, zone_traces
 
 _DEPOT_LEG_OPACITY = 0.35  # many legs meet at the depot, and would hide the rest
 _MOST_LABELLED = 16
 _MOST_STOPS_ON_DRAWN_TRIPS = 120_000
+_LEGEND = {"orientation": "h", "yref": "paper", "x": 0, "y": 1, "yanchor": "top"}
 
 
 class _Layer(NamedTuple):
@@ -32,12 +35,15 @@ def route_figure(
     *,
     highlight: Collection[int] = (),
     street_tiles: bool = False,
+    zones: bool | None = None,
     height: int = 520,
 ) -> go.Figure:
     """The trips in their territories' colours. Each stop's marker has its index as ``customdata``.
 
     ``highlight`` picks trips by their place in ``plan.trips`` and fades the rest. ``street_tiles``
-    draws on OpenStreetMap, whose servers then learn which area is being looked at.
+    draws on OpenStreetMap, whose servers then learn which area is being looked at. ``zones``
+    shades those that were given, or else the plan's own; None does so if the job has zones or is
+    contiguous.
     """
     problem = plan.problem
     if street_tiles and not problem.stops.geographic:
@@ -47,15 +53,19 @@ def route_figure(
     if street_tiles:
         figure = streets.street_map(problem, height)
     else:
-        figure = maps.base_map(
-            problem.projection, problem.stop_points, problem.depot_points, height
-        )
-    layers = _layers(plan, drawn, highlight)
-    by_layer = [_traces(plan, layer, n_drawn, street_tiles) for layer in layers]
+        figure = maps.problem_map(problem, height)
+    canvas, colours = Canvas(problem, n_drawn, street_tiles), trip_colours(plan)
+    if zones or (zones is None and (problem.zoning is not None or problem.contiguous)):
+        figure.add_traces(zone_traces(canvas, plan_zones(plan, colours)))
+    layers = _layers(plan, colours, drawn, highlight)
+    by_layer = [_traces(canvas, plan, layer) for layer in layers]
     # Kind by kind, so that no layer's lines cover another's stops.
     figure.add_traces([trace for kind in zip(*by_layer, strict=True) for trace in kind])
+    figure.update_traces(showlegend=False)
+    if marks := [*_open_ends(canvas, plan, drawn, colours), *exception_traces(canvas, plan)]:
+        figure.add_traces(marks).update_layout(showlegend=True, legend=_LEGEND)
     if street_tiles:
-        streets.add_depot(figure, problem)
+        streets.add_depots(figure, problem)
     else:
         _label(figure, plan, [layer for layer in layers if not layer.faded])
     maps.say_if_sampled(figure, n_drawn, sum(len(trip.stops) for trip in plan.trips))
@@ -64,6 +74,8 @@ def route_figure(
 
 def trip_colours(plan: Plan) -> list[str]:
     """Each trip's colour: its territory's, or else one that its neighbours do not have."""
+    if not plan.trips:
+        return []
     if plan.territories is None:
         return colour_neighbours_apart(_trips_nearby(plan), len(plan.trips))
     known = style.territory_colours(plan.territories.history)
@@ -92,8 +104,9 @@ def _drawn_trips(plan: Plan, highlight: Collection[int]) -> list[int]:
     return sorted({*range(0, len(plan.trips), stride), *highlight})
 
 
-def _layers(plan: Plan, drawn: list[int], highlight: Collection[int]) -> list[_Layer]:
-    colours = trip_colours(plan)
+def _layers(
+    plan: Plan, colours: list[str], drawn: list[int], highlight: Collection[int]
+) -> list[_Layer]:
     groups: dict[tuple[bool, str], list[Trip]] = {}
     for index in drawn:
         picked = not highlight or index in highlight
@@ -101,20 +114,14 @@ def _layers(plan: Plan, drawn: list[int], highlight: Collection[int]) -> list[_L
     return [_Layer(colour, groups[picked, colour], not picked) for picked, colour in sorted(groups)]
 
 
-def _traces(plan: Plan, layer: _Layer, n_drawn: int, street_tiles: bool) -> list[Any]:
+def _traces(canvas: Canvas, plan: Plan, layer: _Layer) -> list[Any]:
     """A layer's legs at the depot, its other legs, and its stops."""
-    problem = plan.problem
-    scatter = go.Scattermap if street_tiles else maps.scatter_type(n_drawn)
-
-    def placed(coordinates: FloatArray) -> dict[str, FloatArray]:
-        if street_tiles:
-            return streets.degrees(problem, coordinates)
-        return dict(zip("xy", maps.on_plane(problem, coordinates).T, strict=True))
-
+    problem, n_drawn = plan.problem, canvas.n_drawn
     stops: IntArray = np.concatenate([trip.stops for trip in layer.trips])
     visits = [
-        f"<br>Vehicle {trip.vehicle}, trip {trip.number}, stop {order + 1} of {len(trip.stops)}"
+        f"<br>{name}, trip {trip.number}, stop {order + 1} of {len(trip.stops)}"
         for trip in layer.trips
+        for name in [style.text(problem.fleet.name(trip.vehicle - 1))]
         for order in range(len(trip.stops))
     ]
     opacity = 0.15 if layer.faded else 1.0
@@ -128,10 +135,22 @@ def _traces(plan: Plan, layer: _Layer, n_drawn: int, street_tiles: bool) -> list
     }
     inner, outer = maps.trip_legs(problem, layer.trips)
     return [
-        scatter(lines | placed(outer), opacity=opacity * _DEPOT_LEG_OPACITY),
-        scatter(lines | placed(inner), opacity=opacity),
-        scatter(markers | placed(problem.places[stops]), opacity=opacity, mode="markers"),
+        canvas.trace(outer, **lines, opacity=opacity * _DEPOT_LEG_OPACITY),
+        canvas.trace(inner, **lines, opacity=opacity),
+        canvas.trace(problem.places[stops], **markers, opacity=opacity, mode="markers"),
     ]
+
+
+def _open_ends(canvas: Canvas, plan: Plan, drawn: list[int], colours: list[str]) -> list[Any]:
+    """A larger mark on each stop at which a day ends."""
+    ends = {i: plan.trips[i].stops[-1] for i in drawn if not plan.trips[i].schedule.returns}
+    if not ends:
+        return []
+    marker = {"color": [colours[index] for index in ends], "size": 11}
+    marker |= {} if canvas.street_tiles else {"symbol": "diamond"}
+    places = plan.problem.places[list(ends.values())]
+    looks = {"mode": "markers", "hoverinfo": "skip", "showlegend": True}
+    return [canvas.trace(places, marker=marker, name="The day ends here", **looks)]
 
 
 def _label(figure: go.Figure, plan: Plan, layers: list[_Layer]) -> None:

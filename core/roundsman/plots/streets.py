@@ -53,11 +53,13 @@ def _style() -> dict[str, object]:
     return {"version": 8, "sources": {"tiles": tiles}, "layers": layers}
 
 
-def add_depot(figure: go.Figure, problem: Problem) -> None:
+def add_depots(figure: go.Figure, problem: Problem) -> None:
     figure.add_scattermap(
         **degrees(problem, problem.places[len(problem.stops) :]),
         marker={"size": 14, "color": maps.DEPOT_MARKER["color"]},
-        hovertemplate="Depot<extra></extra>",
+        text=maps.depot_names(problem),
+        hovertemplate="%{text}<extra></extra>",
+        showlegend=False,
     )
 
 

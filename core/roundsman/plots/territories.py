@@ -1,19 +1,29 @@
 """The territories at one step of EM."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import plotly.graph_objects as go
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
+from roundsman.mixture.models.tours.parameters import Tours
+from roundsman.mixture.parameters import Mixture
 from roundsman.model.problem import Problem
 from roundsman.plots import maps, style
+from roundsman.plots.canvas import Canvas
+from roundsman.plots.zones import given_zones, zone_traces
 from roundsman.territories.result import Territories
 
 _MOST_NUMBERED = 40
 
+# What a line is called, how it is dashed, and its path for a territory.
+Outline = tuple[str, str, Callable[[int], FloatArray]]
+
 
 def territory_figure(problem: Problem, territories: Territories, step: int = -1) -> go.Figure:
-    """Stops in their blended membership colours, under ellipses at one and two sigma.
+    """Stops in their blended membership colours, under ellipses at one and two sigma, or rings.
 
     ``step`` indexes the history. Each stop's marker has its index as ``customdata``.
     """
@@ -21,31 +31,52 @@ def territory_figure(problem: Problem, territories: Territories, step: int = -1)
     if not -len(history) <= step < len(history):
         raise InputError(f"The history has the steps 0 to {len(history) - 1}, not {step}.")
     colours = style.territory_colours(history)
-    figure = maps.base_map(problem.projection, problem.stop_points, problem.depot_points)
-    rows = maps.drawn_rows(len(problem.stops))
-    best, shares = history.memberships(step, 3, rows)
-    names = zip(maps.stop_names(problem, rows), best, shares, strict=True)
-    scatter = maps.scatter_type(len(rows))
-    marker = {"color": style.blend(best, shares, colours), "size": maps.marker_size(len(rows))}
-    labels = [name + _memberships(*membership) for name, *membership in names]
-    stops = maps.markers(problem.plane[rows], marker, name="Stops", text=labels, customdata=rows)
-    figure.add_trace(stops.update(hovertemplate="%{text}<extra></extra>"))
-    mixture = history[step].mixture
-    held = np.flatnonzero(history[step].counts > 0.01)
-    means, covariances = mixture.means[:, :2], mixture.covariances[:, :2, :2]
+    figure, rows = maps.problem_map(problem), maps.drawn_rows(len(problem.stops))
+    zones = given_zones(problem, territories.vehicles.tolist(), colours)
+    figure.add_traces(zone_traces(Canvas(problem, len(rows)), zones))
+    figure.add_trace(_stops(problem, territories, step, rows, colours))
     figure.update_traces(showlegend=False)
-    for sigmas, dash in ((1, "solid"), (2, "dot")):
-        name = f"{sigmas}σ holds {1 - np.exp(-(sigmas**2) / 2):.0%}"
+    mixture, held = history[step].mixture, np.flatnonzero(history[step].counts > 0.01)
+    for name, dash, path_of in _outlines(mixture):
         for order, colour in enumerate(dict.fromkeys(colours[k] for k in held)):
-            own = [k for k in held if colours[k] == colour]
-            path = maps.joined([style.ellipse(means[k], covariances[k], sigmas) for k in own])
-            ring = scatter(maps.line(path, colour, 1.4), line_dash=dash, name=name)
-            figure.add_trace(ring.update(legendgroup=name, showlegend=order == 0))
+            path = maps.joined([path_of(k) for k in held if colours[k] == colour])
+            line = maps.line(path, colour, 1.4)
+            trace = maps.scatter_type(len(rows))(line, line_dash=dash, name=name)
+            figure.add_trace(trace.update(legendgroup=name, showlegend=order == 0))
     if len(held) <= _MOST_NUMBERED:
         for k in held:
-            maps.tag(figure, means[k], str(k + 1), colours[k])
+            maps.tag(figure, mixture.means[k, :2], str(k + 1), colours[k])
     maps.say_if_sampled(figure, len(rows), len(problem.stops))
     return figure.update_layout(showlegend=True)
+
+
+def _stops(
+    problem: Problem, territories: Territories, step: int, rows: IntArray, colours: list[str]
+) -> Any:
+    best, shares = territories.history.memberships(step, 3, rows)
+    blended, notes = style.blend(best, shares, colours), list(map(_memberships, best, shares))
+    for place in np.flatnonzero(territories.labels[rows] < 0):
+        blended[place], notes[place] = style.MUTED, "<br>In no territory"
+    return maps.markers(
+        problem.plane[rows],
+        {"color": blended, "size": maps.marker_size(len(rows))},
+        name="Stops",
+        text=list(map(str.__add__, maps.stop_names(problem, rows), notes)),
+        customdata=rows,
+        hovertemplate="%{text}<extra></extra>",
+    )
+
+
+def _outlines(mixture: Mixture) -> list[Outline]:
+    if isinstance(mixture, Tours):
+        return [("Ring", "solid", mixture.paths.__getitem__)]
+
+    def ellipse(sigmas: int, dash: str) -> Outline:
+        means, covariances = mixture.means[:, :2], mixture.covariances[:, :2, :2]
+        name = f"{sigmas}σ holds {1 - np.exp(-(sigmas**2) / 2):.0%}"
+        return name, dash, lambda k: style.ellipse(means[k], covariances[k], sigmas)
+
+    return [ellipse(1, "solid"), ellipse(2, "dot")]
 
 
 def _memberships(territories: IntArray, shares: FloatArray) -> str:

@@ -167,11 +167,12 @@ class _Layout:
 
 
 class _Scores:
-    """Leaving a zone costs 1, and more the farther the other is. Within one it costs less."""
+    """A stop prefers its zone's own vehicle, then a spare one sent there, then the nearest zone."""
 
     def __init__(self, layout: _Layout, constraints: Constraints) -> None:
         self.layout, self.points = layout, layout.problem.stop_points
-        self.zones, _ = layout.territories
+        self.zones, vehicles = layout.territories
+        self.spare = vehicles != layout.zoning.vehicles[self.zones]
         self.kinds, self.allowed = constraints.access(len(self.points), len(self.zones))
         self.centres = np.empty((len(self.zones), 2))
         for zone in layout.trips:
@@ -187,7 +188,7 @@ class _Scores:
         territories = np.vstack([self._nearest(stops, top) for stops in slabs])
         stops = np.arange(len(self.points))[:, None]
         offsets = np.linalg.norm(self.points[:, None] - self.centres[territories], axis=2)
-        regrets = offsets / (offsets + offsets.mean() + 1e-300)
+        regrets = offsets / (offsets + offsets.mean() + 1e-300) + self.spare[territories]
         zones = self.zones[territories]
         away = ~self._at_home(stops, zones)
         rows, ranks = np.nonzero(away)
