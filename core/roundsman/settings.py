@@ -1,7 +1,7 @@
 """Everything that a user can set, under the names that `roundsman.solve` takes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -18,16 +18,26 @@ Shape = Literal["compact", "free"]
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
 Seeding = Literal["k-means++", "random", "kmeans"]
 Objective = Literal["distance", "longest", "load-distance", "cost"]
+Profile = Literal["car", "bicycle", "foot"]
 Balance = Literal["load", "stops", "minutes"]
 
 DEFAULT_TIDINESS = 0.3
 # The largest value that each may have. ``docs/reference.md`` states them.
 LIMITS = {
     **dict.fromkeys(("vehicles", "territories", "trips"), 1e6),
-    **dict.fromkeys(("threads", "restarts"), 1e3),
+    **dict.fromkeys(("threads", "restarts", "pace"), 1e3),
     **dict.fromkeys(("seconds", "service_minutes", "start"), 1e7),
     **dict.fromkeys(("depot", "means", "vehicle_weight", "speed", "iterations"), 1e15),
 }
+
+
+class KeptPlan(dict[str, int]):
+    """Each id's vehicle, from 1, in a plan whose driving order is known too."""
+
+    def __init__(self, trips: Iterable[tuple[int, Sequence[str]]] = ()) -> None:
+        """``trips`` are each a vehicle and its stops' ids, all in the order driven."""
+        self.trips = [(vehicle, list(ids)) for vehicle, ids in trips]
+        super().__init__((name, vehicle) for vehicle, ids in self.trips for name in ids)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,6 +65,11 @@ class Settings:
     times: pd.DataFrame | None = None  # minutes, laid out like the matrix
     leave_out: bool = False
 
+    # An extract's path or a server's address; in an opened project, a record of the plan's legs.
+    roads: str | Mapping[str, Any] | None = None
+    profile: Profile = "car"
+    pace: float = 1.0  # multiplies the roads' driving times
+
     model: ModelName = "gmm"
     shape: Shape = "compact"
     covariance_type: CovarianceType = "full"
@@ -80,7 +95,9 @@ class Settings:
             check_whole(name, value, least=0)
         if self.trips not in ("any", None):
             check_whole("trips", self.trips, least=1, otherwise=", or 'any'")
-        for name, value in self._given("max_distance", "speed", "max_shift_minutes", "seconds"):
+        for name, value in self._given(
+            "max_distance", "speed", "max_shift_minutes", "seconds", "pace"
+        ):
             check_amount(name, value)
         for name, value in self._given("service_minutes", "vehicle_weight", "tidiness", "start"):
             check_amount(name, value, zero=True)
@@ -89,6 +106,7 @@ class Settings:
                 check_amount(name, capacity)
         check_model(self.model, self.covariance_type, self.init)
         _check_choice("shape", self.shape, get_args(Shape))
+        _check_choice("profile", self.profile, get_args(Profile))
         _check_choice("objective", self.objective, get_args(Objective))
         if self.balance is not None:
             _check_choice("balance", self.balance, get_args(Balance))

@@ -76,7 +76,16 @@ def test_a_matrix_kept_stops_and_a_plan_broken_by_hand_are_saved():
 
 
 def test_every_setting_is_saved():
-    named = {*saved_settings.PLAIN_SETTINGS, "rules", "matrix", "times", "fleet", "zones", "keep"}
+    named = {
+        *saved_settings.PLAIN_SETTINGS,
+        "rules",
+        "matrix",
+        "times",
+        "fleet",
+        "zones",
+        "roads",
+        "keep",
+    }
     assert named == {field.name for field in dataclasses.fields(Settings)}
 
 

@@ -1,5 +1,6 @@
 """What is to be planned, with every default filled in and every rule compiled."""
 
+from roundsman.model.trips import Route
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +12,7 @@ from roundsman.model.constraints import CAPACITY, Constraints, Limit
 from roundsman.model.depots import Depot as Depot
 from roundsman.model.fleet import Fleet
 from roundsman.model.geometry import Projection
+from roundsman.model.roads import Roads
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
 from roundsman.model.zones import Zoning
@@ -28,6 +30,7 @@ class Problem:
     depots: tuple[Depot, ...]
     fleet: Fleet
     travel: Travel
+    roads: Roads | None = None  # if the travel is along streets
     service: FloatArray  # (N,) minutes at each stop
     # (N, W, 2) when service may start, in minutes from midnight and in order. A stop with fewer
     # windows repeats its last, and (−inf, inf) is any time. Only with a clock.
@@ -42,6 +45,7 @@ class Problem:
     objective: Objective = "distance"
     stop_allowance: float = 0.0  # a benchmark file's service time, in units of distance
     kept: IntArray | None = None  # (N,) each stop's vehicle in an earlier plan, or −1
+    kept_routes: tuple[Route, ...] = ()  # that plan's trips, as far as they are still there
     notices: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()  # what looks like a limit and is not in force
 
@@ -110,6 +114,10 @@ class Problem:
         end = driver.end if last else driver.start
         outward = np.append(first_depot + driver.start, stops).astype(np.int64)
         return np.append(outward, outward[-1] if end is None else first_depot + end)
+
+    def course(self, path: IntArray) -> FloatArray:
+        """(m, 2) the coordinates of a path's places or, on roads, of the way through them."""
+        return self.places[path] if self.roads is None else self.roads.course(self.places[path])
 
     def with_vehicles(self, **limits: Any) -> Self:
         """With these fields of `Vehicle` set on the whole fleet."""

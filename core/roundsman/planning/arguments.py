@@ -16,7 +16,7 @@ from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective
 from roundsman.reading import read_kept, read_matrix
 from roundsman.reading.zones import read_zones
-from roundsman.settings import Settings
+from roundsman.settings import KeptPlan, Settings
 
 
 def make_settings(stops: Stops | None = None, /, **given: Any) -> Settings:
@@ -72,7 +72,9 @@ def _matrix(value: Any, stops: Stops | None) -> Any:
 
 def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
     if isinstance(value, Plan):
-        return dict(zip(value.problem.stops.ids, value.visits()["vehicle"].tolist(), strict=True))
+        return KeptPlan((t.vehicle, value.problem.stops.ids[t.stops].tolist()) for t in value.trips)
+    if isinstance(value, KeptPlan):
+        return value
     if isinstance(value, Mapping):
         return {str(name): int(vehicle) for name, vehicle in value.items()}
     return read_kept(value, stops)
@@ -88,5 +90,6 @@ _CONVERTERS = {
     "depot": _point,
     "features": _several,
     "means": lambda means: tuple(map(_point, _several(means))),
+    "roads": lambda source: source if isinstance(source, Mapping) else str(source),
     "rules": _several,
 }

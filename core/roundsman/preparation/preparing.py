@@ -1,5 +1,6 @@
 """Stops and settings to a `Problem`: defaults filled in, rules compiled, nonsense refused."""
 
+from roundsman.model.trips import Route
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +9,9 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count
+from roundsman._support.progress import Progress
 from roundsman.errors import InputError
+from roundsman.model.depots import Depot
 from roundsman.model.problem import Job, Problem
 from roundsman.model.stops import Stops
 from roundsman.preparation import days
@@ -16,17 +19,18 @@ from roundsman.preparation.balance import balanced
 from roundsman.preparation.depots import make_depots, unused_depots
 from roundsman.preparation.fleets import make_fleet
 from roundsman.preparation.refusals import refuse_impossible
+from roundsman.preparation.roads import OnRoads, on_roads
 from roundsman.preparation.tables import make_travel, refuse_repeated
 from roundsman.preparation.zones import with_zones
 from roundsman.reading.zones import read_zones
 from roundsman.rules import Rulebook, read_rulebook
 from roundsman.rules.conflicts import refuse_conflicts
-from roundsman.settings import Settings
+from roundsman.settings import KeptPlan, Settings
 
 
-def prepare(stops: Stops, settings: Settings) -> Job:
+def prepare(stops: Stops, settings: Settings, progress: Progress | None = None) -> Job:
     """The problem to solve. Raises `NoPlanError` if it is plainly impossible."""
-    problem = describe(stops, settings)
+    problem = describe(stops, settings, progress)
     refuse(problem)
     return problem
 
@@ -45,11 +49,10 @@ def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
     return read_rulebook(settings.rules, stops, fleet)
 
 
-def describe(stops: Stops, settings: Settings) -> Job:
+def describe(stops: Stops, settings: Settings, progress: Progress | None = None) -> Job:
     """The problem, possible or not: enough to judge a plan by."""
     depots, notices = make_depots(stops, settings)
-    timed = replace(settings, speed=settings.speed or stops.limits.speed)
-    travel, of_travel = make_travel(stops, depots, timed)
+    travel, of_travel, roads = _travel(stops, depots, settings, progress or Progress())
     if settings.max_shift_minutes is not None and not travel.has_clock:
         raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
     fleet = make_fleet(stops, settings, depots, travel.has_clock)
@@ -60,6 +63,7 @@ def describe(stops: Stops, settings: Settings) -> Job:
         depots=depots,
         fleet=fleet,
         travel=travel,
+        roads=roads,
         service=days.service_minutes(stops, settings),
         windows=stops.windows if travel.has_clock else None,
         pickup=stops.pickup if stops.pickup is not None and stops.pickup.any() else None,
@@ -85,6 +89,18 @@ def describe(stops: Stops, settings: Settings) -> Job:
     return problem if settings.balance is None else balanced(problem)
 
 
+def _travel(
+    stops: Stops, depots: tuple[Depot, ...], settings: Settings, progress: Progress
+) -> OnRoads:
+    if settings.roads is not None:
+        return on_roads(stops, depots, settings, progress)
+    timed = replace(settings, speed=settings.speed or stops.limits.speed)
+    travel, notices = make_travel(stops, depots, timed)
+    if (settings.pace, settings.profile) != (Settings.pace, Settings.profile):
+        notices += ("A pace and a profile apply only to roads, and none are given.",)
+    return OnRoads(travel, notices, None)
+
+
 def _keeping(problem: Job, keep: Mapping[str, int]) -> Job:
     ids = problem.stops.ids
     refuse_repeated((name for name in ids if name in keep), "Keeping a plan")
@@ -95,4 +111,14 @@ def _keeping(problem: Job, keep: Mapping[str, int]) -> Job:
     elif (gone := kept >= (problem.fleet.size or math.inf)).any():
         kept[gone] = -1
         notices += (f"The earlier vehicle of {count(gone.sum(), 'stop')} has left the fleet.",)
-    return replace(problem, kept=kept if (kept >= 0).any() else None, notices=notices)
+    stop_of = {ids[stop]: stop for stop in np.flatnonzero(kept >= 0)}
+    routes = (
+        Route(vehicle - 1, np.array([stop_of[n] for n in names if n in stop_of], dtype=np.int64))
+        for vehicle, names in (keep.trips if isinstance(keep, KeptPlan) else ())
+    )
+    return replace(
+        problem,
+        kept=kept if stop_of else None,
+        kept_routes=tuple(route for route in routes if len(route.stops)),
+        notices=notices,
+    )

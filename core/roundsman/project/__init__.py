@@ -18,6 +18,7 @@ from roundsman.project import saved_settings
 from roundsman.project.saved_results import results_from_dict, results_to_dict
 from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
 from roundsman.project.values import damage_reported, whole
+from roundsman.roads.record import record
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 from roundsman.writing.atomic import write_atomically
@@ -62,6 +63,10 @@ def project_bytes(project: Project) -> bytes:
     if plan is not None or territories is not None:
         problem = plan.problem if plan else describe(stops, settings)
         data |= results_to_dict(problem, territories, plan)
+    if plan is not None and plan.problem.roads is not None:
+        paths = (trip.schedule.places for trip in plan.trips)
+        trips = record(plan.problem, paths, settings.pace)
+        data["settings"]["roads"] = {"name": plan.problem.roads.name, "trips": trips}
     return json.dumps(data, allow_nan=False, separators=(",", ":")).encode()
 
 

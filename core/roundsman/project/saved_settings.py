@@ -1,6 +1,6 @@
 """Settings and rules in a project file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,17 +9,19 @@ import pandas as pd
 
 from roundsman._support.phrases import listing
 from roundsman.planning.arguments import make_settings
+from roundsman.preparation.roads import name_of
 from roundsman.project.saved_stops import fleet_from_dict, fleet_to_dict
 from roundsman.project.values import floats, text, texts, whole, with_nulls
+from roundsman.roads.record import RecordedRoads
 from roundsman.rules import as_lines, files
 from roundsman.rules.rulebook import function_name, split_sources
-from roundsman.settings import Settings
+from roundsman.settings import KeptPlan, Settings
 
 # Numbers, words and lists of them. A new setting is saved only once it is named in this module.
 PLAIN_SETTINGS = (
     *("vehicles", "territories", "capacity", "depot", "max_distance", "trips", "balance"),
     *("speed", "service_minutes", "max_shift_minutes"),
-    *("contiguous", "start", "leave_out", "dimacs"),
+    *("contiguous", "start", "leave_out", "dimacs", "profile", "pace"),
     *("model", "shape", "covariance_type", "init", "restarts", "features", "means"),
     *("objective", "vehicle_weight", "tidiness", "round"),
     *("seconds", "iterations", "threads", "seed"),
@@ -33,11 +35,16 @@ def settings_to_dict(settings: Settings) -> dict[str, Any]:
     data = {name: np.array(getattr(settings, name)).tolist() for name in PLAIN_SETTINGS}
     if (keep := settings.keep) is not None:
         data["keep"] = {str(name): int(vehicle) for name, vehicle in keep.items()}
+    if isinstance(keep, KeptPlan):
+        data["keep"] = [[vehicle, ids] for vehicle, ids in keep.trips]
     for name in _TABLES:
         if (table := getattr(settings, name)) is not None:
             data[name] = _matrix_to_dict(table)
     if settings.fleet is not None:
         data["fleet"] = fleet_to_dict(settings.fleet)
+    if settings.roads is not None:  # never a path or an address
+        recorded = isinstance(settings.roads, Mapping)
+        data["roads"] = settings.roads if recorded else {"name": name_of(settings.roads)}
     if settings.zones is not None:
         data["zones"] = dict(settings.zones)
     return data
@@ -46,13 +53,17 @@ def settings_to_dict(settings: Settings) -> dict[str, Any]:
 def settings_from_dict(data: Any) -> Settings:
     """The settings that `make_settings` would take for file names are built here instead."""
     given = {**data, "rules": None, "features": texts(data.get("features", []))}
-    if data.get("keep") is not None:
+    if isinstance(data.get("keep"), list):
+        given["keep"] = KeptPlan((whole(v, 1, 10**6), texts(ids)) for v, ids in data["keep"])
+    elif data.get("keep") is not None:
         given["keep"] = {name: whole(number, most=10**6) for name, number in data["keep"].items()}
     for name in _TABLES:
         if data.get(name) is not None:
             given[name] = _matrix_from_dict(data[name])
     if data.get("fleet") is not None:
         given["fleet"] = fleet_from_dict(data["fleet"])
+    if data.get("roads") is not None:
+        RecordedRoads.of({**data["roads"]})
     for name in _SWITCHES:
         if not isinstance(data.get(name, False), bool):
             raise ValueError(f"{name!r} is not true or false")

@@ -1,0 +1,141 @@
+"""A job's roads and its travel along them, with the stops that they do not serve."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import count
+from roundsman._support.progress import Progress
+from roundsman.errors import InputError
+from roundsman.model.depots import Depot
+from roundsman.model.roads import Roads
+from roundsman.model.stops import Stops
+from roundsman.model.travel import Travel
+from roundsman.roads.client import Router
+from roundsman.roads.graphs import graph_of
+from roundsman.roads.record import RecordedRoads
+from roundsman.roads.screening import FARTHEST_METRES, Screening, named, screen
+from roundsman.roads.travel import RoadLookup, RoadTable
+from roundsman.settings import Settings
+
+# The most places for one whole table: on this machine, and from a server.
+WHOLE_TABLE = {True: 4000, False: 1000}
+_SERVER = "an OSRM server"
+
+
+class OnRoads(NamedTuple):
+    travel: Travel
+    notices: tuple[str, ...]
+    roads: Roads | None
+
+
+def is_address(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def name_of(source: str | Mapping[str, Any]) -> str:
+    if isinstance(source, Mapping):
+        return str(source["name"])
+    return _SERVER if is_address(source) else Path(source).name
+
+
+def on_roads(
+    stops: Stops, depots: tuple[Depot, ...], settings: Settings, progress: Progress
+) -> OnRoads:
+    source, pace = settings.roads, settings.pace
+    assert source is not None
+    _refuse_rivals(stops, settings)
+    places = np.vstack([stops.coordinates, *(depot.position for depot in depots)])
+    cut_off = np.zeros(len(places), dtype=bool)
+    legs: dict[str, Any] = {"rounded": settings.round, "dimacs": settings.dimacs}
+    if isinstance(source, Mapping):
+        recorded = RecordedRoads.of(source)
+        return OnRoads(RoadLookup(places, recorded, pace, cut_off, **legs), (), recorded)
+
+    graph = source if is_address(source) else graph_of(Path(source), settings.profile, progress)
+    survey = _survey(
+        _router(graph, settings.profile, name_of(source)), places.tobytes(), len(stops)
+    )
+    notices = _judged(survey.screening, stops, depots, settings)
+    if not survey.router.is_local:
+        host = urlsplit(source).netloc.rpartition("@")[2]
+        notices += (f"The stops' positions are sent to the OSRM server at {host}.",)
+    if settings.speed is not None:
+        notices += ("The roads give the driving times, so the speed is not used. Set a pace.",)
+    cut_off[[place for place in survey.screening.unserved if place < len(stops)]] = True
+    if len(places) > WHOLE_TABLE[survey.router.is_local]:
+        return OnRoads(
+            RoadLookup(places, survey.router, pace, cut_off, **legs), notices, survey.router
+        )
+    kilometres, minutes = survey.table(progress)
+    if cut_off.any():
+        closed = (cut_off[:, None] | cut_off) & ~np.eye(len(places), dtype=bool)
+        kilometres, minutes = np.where(closed, np.inf, [kilometres, minutes])
+    times = minutes if pace == 1 else pace * minutes
+    return OnRoads(RoadTable(kilometres, times=times, **legs), notices, survey.router)
+
+
+class _Survey:
+    """What the roads say of some places. A dashboard or a search for remedies asks many times."""
+
+    def __init__(self, router: Router, places: FloatArray, n_stops: int) -> None:
+        self.router, self.screening = router, screen(router, places, n_stops)
+        self._places = places
+        self._table: FloatArray | None = None
+
+    def table(self, progress: Progress) -> FloatArray:
+        if self._table is None:
+            table = self.router.table(self._places, self._places, progress)
+            for measure in table:
+                np.fill_diagonal(measure, 0.0)
+            self._table = table
+        return self._table
+
+
+_router = lru_cache(maxsize=4)(Router)
+
+
+@lru_cache(maxsize=2)
+def _survey(router: Router, places: bytes, n_stops: int) -> _Survey:
+    return _Survey(router, np.frombuffer(places).reshape(-1, 2), n_stops)
+
+
+def _refuse_rivals(stops: Stops, settings: Settings) -> None:
+    if not stops.geographic:
+        raise InputError("Roads need stops in latitude and longitude, and these are planar.")
+    if settings.matrix is not None or settings.times is not None:
+        raise InputError("The roads give distances and times. Remove the tables, or the roads.")
+
+
+def _judged(
+    screening: Screening, stops: Stops, depots: tuple[Depot, ...], settings: Settings
+) -> tuple[str, ...]:
+    """Notices, or an error for places that must be served and cannot be."""
+    names = [*(f"stop {name}" for name in stops.ids), *(f"the depot {d.name}" for d in depots)]
+    names = [name.replace("the depot depot", "the depot") for name in names]
+    unserved, moved = dict(screening.unserved), dict(screening.moved)
+    if settings.depot is None and not stops.depots and len(stops) in unserved:
+        moved[len(stops)] = unserved.pop(len(stops))  # the stops' centre may lie in a lake
+    prized = np.zeros(len(stops), bool) if stops.prize is None else np.isfinite(stops.prize)
+    optional = {p for p in unserved if p < len(stops) and (settings.leave_out or prized[p])}
+    # The depots come first: if one is at fault, so is every stop.
+    if needed := {
+        p: unserved[p]
+        for p in sorted(unserved.keys() - optional, key=lambda p: (p < len(stops), p))
+    }:
+        raise InputError(
+            f"The roads do not serve {count(len(needed), 'place')}: {named(names, needed)}. "
+            f"A place must be within {FARTHEST_METRES:.0f} m of a connected street. Correct the "
+            "positions, use a wider extract, or allow stops to be left out."
+        )
+    notices = []
+    if unserved:
+        notices.append(f"The roads do not serve these: {named(names, unserved)}.")
+    if moved:
+        notices.append(f"These are served from a street some way off: {named(names, moved)}.")
+    return tuple(notices)
