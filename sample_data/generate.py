@@ -9,10 +9,15 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import FloatArray
+from roundsman._support.progress import Progress
 from roundsman.model.geometry import Projection
+from roundsman.roads.client import Router
+from roundsman.roads.graphs import graph_of
+from roundsman.roads.screening import screen
 
 FOLDER = Path(__file__).parent
 TOWN_CENTRE = (46.07, 11.12)
+HELSINKI_DEPOT = (60.1702, 24.9437)
 
 # Name, stops, centre (km east and north), spread along and across (km), bearing of "along".
 DISTRICTS = [
@@ -98,6 +103,29 @@ def santa() -> pd.DataFrame:
     return pd.concat([pd.DataFrame([{"id": "depot", "lat": 90.0, "lon": 0.0}]), gifts])
 
 
+def helsinki() -> pd.DataFrame:
+    """Addresses of the extract beside this script, on its connected streets, with made-up loads."""
+    import osmium
+
+    extract = FOLDER / "helsinki.osm.pbf"
+    nodes = osmium.FileProcessor(extract, osmium.osm.NODE)
+    found = pd.DataFrame(
+        (f"{node.tags['addr:street']} {node.tags['addr:housenumber']}", node.lat, node.lon)
+        for node in nodes
+        if "addr:street" in node.tags and "addr:housenumber" in node.tags
+    ).set_axis(["address", "lat", "lon"], axis=1)
+    found = found.drop_duplicates("address")
+    places = np.vstack([found[["lat", "lon"]], HELSINKI_DEPOT])
+    doubts = screen(Router(graph_of(extract, "car", Progress()), "car", ""), places, len(found))
+    served = np.delete(np.arange(len(found)), [*doubts.unserved, *doubts.moved])
+    random = np.random.default_rng(5)
+    stops = found.iloc[random.choice(served, 120, replace=False)].round(6)
+    stops["kg"] = np.clip(random.lognormal(2.0, 0.7, len(stops)), 1, 40).round().astype(int)
+    stops.insert(0, "id", [f"H{number}" for number in range(1, len(stops) + 1)])
+    depot = {"id": "depot", "lat": HELSINKI_DEPOT[0], "lon": HELSINKI_DEPOT[1], "kg": 0}
+    return pd.concat([pd.DataFrame([depot]), stops])[stops.columns]
+
+
 if __name__ == "__main__":
-    for make in (town, airports, santa):
+    for make in (town, airports, santa, helsinki):
         make().to_csv(FOLDER / f"{make.__name__}.csv", index=False, lineterminator="\n")

@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,8 @@ from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
 
 os.environ["ROUNDSMAN_AUTOSAVE"] = "off"  # no test may touch the user's own saved work
+# Nor the user's cache of road graphs. This one is shared by the processes of a run.
+os.environ["ROUNDSMAN_CACHE"] = str(Path(__file__).parents[1] / ".pytest_cache" / "roundsman")
 MAIN = sys.modules["__main__"]
 
 

@@ -33,6 +33,17 @@ SAMPLES = {
         {"vehicles": 6, "capacity": 1000.0, "shape": "free"},
         "Made up.",
     ),
+    "helsinki": SampleJob(
+        "Helsinki, on its streets",
+        _FOLDER / "helsinki.csv",
+        {
+            "vehicles": 4,
+            "capacity": 330.0,
+            "service_minutes": 3.0,
+            "roads": str(_FOLDER / "helsinki.osm.pbf"),
+        },
+        "Streets and addresses © OpenStreetMap contributors (ODbL), with made-up parcels.",
+    ),
     "airports": SampleJob(
         "US airports",
         _FOLDER / "airports.csv",

@@ -1,6 +1,5 @@
 """What is to be planned, with every default filled in and every rule compiled."""
 
-from roundsman.model.trips import Route
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +14,7 @@ from roundsman.model.geometry import Projection
 from roundsman.model.roads import Roads
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
+from roundsman.model.trips import Route
 from roundsman.model.zones import Zoning
 from roundsman.settings import Objective, Settings
 

@@ -12,6 +12,7 @@ from roundsman.model.constraints import CAPACITY, TOLERANCE
 from roundsman.model.evenness import evenness_faults
 from roundsman.model.problem import Job, Problem
 from roundsman.model.shapes import shape_faults
+from roundsman.model.shares import as_driven
 from roundsman.model.trips import Fault, Route, Trip
 from roundsman.planning.day_faults import clock_faults
 from roundsman.planning.driving import drive
@@ -27,6 +28,7 @@ def judge(
 ) -> Plan:
     """Measure the routes and list every fault in them."""
     driven = sorted((route for route in routes if len(route.stops)), key=attrgetter("vehicle"))
+    problem = as_driven(problem, driven)
     by_vehicle = groupby(driven, key=attrgetter("vehicle"))
     days = {int(vehicle) + 1: list(drive(problem, list(day))) for vehicle, day in by_vehicle}
     trips = [trip for day in days.values() for trip in day]

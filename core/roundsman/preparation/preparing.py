@@ -1,6 +1,5 @@
 """Stops and settings to a `Problem`: defaults filled in, rules compiled, nonsense refused."""
 
-from roundsman.model.trips import Route
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,8 +11,9 @@ from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
-from roundsman.model.problem import Job, Problem
+from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
+from roundsman.model.trips import Route
 from roundsman.preparation import days
 from roundsman.preparation.balance import balanced
 from roundsman.preparation.depots import make_depots, unused_depots
@@ -24,23 +24,14 @@ from roundsman.preparation.tables import make_travel, refuse_repeated
 from roundsman.preparation.zones import with_zones
 from roundsman.reading.zones import read_zones
 from roundsman.rules import Rulebook, read_rulebook
-from roundsman.rules.conflicts import refuse_conflicts
 from roundsman.settings import KeptPlan, Settings
 
 
 def prepare(stops: Stops, settings: Settings, progress: Progress | None = None) -> Job:
     """The problem to solve. Raises `NoPlanError` if it is plainly impossible."""
     problem = describe(stops, settings, progress)
-    refuse(problem)
-    return problem
-
-
-def refuse(problem: Problem) -> None:
-    """Raise a proved `NoPlanError` if the limits or the rules plainly cannot all hold."""
     refuse_impossible(problem)
-    refuse_conflicts(
-        problem.constraints, problem.stops.ids, problem.fleet.size, problem.fleet.trips
-    )
+    return problem
 
 
 def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
