@@ -9,7 +9,9 @@ from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.model.depots import Depot
 from roundsman.model.stops import Stops
-from roundsman.planning.flow import make_plan
+from roundsman.model.trips import Route
+from roundsman.planning.checker import judge
+from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload, payload, rings
 from roundsman.player.gauges import LOAD, LOWER, UPPER
 from roundsman.player.narration import compare_ends
@@ -121,10 +123,14 @@ def test_a_floor_for_each_vehicle_is_shown_the_right_way_up(fit):
 def test_stops_that_are_left_out_come_with_their_reasons():
     stops = Stops.from_arrays(POINTS[:20], np.ones(20), geographic=False)
     job = describe(stops, Settings(vehicles=2, capacity=8, leave_out=True, iterations=50))
-    plan = make_plan(job)
-    run = played(plan.territories.history, job, plan=plan)
-    assert run["leftOut"] == {str(stop): reason for stop, reason in plan.reasons.items()}
-    assert len(run["leftOut"]) == 4 <= len(run["setAside"])
+    territories = make_territories(job)
+    routes = [Route(vehicle, np.arange(8) + 8 * vehicle) for vehicle in (0, 1)]
+    plan = judge(job, routes)
+    run = played(territories.history, job, plan=plan)
+    assert run["leftOut"] == {str(stop): plan.reasons[stop] for stop in range(16, 20)}
+    aside = np.flatnonzero(territories.labels < 0)
+    assert len(aside) >= 4
+    assert list(run["setAside"]) == list(map(str, aside))
 
 
 def test_several_depots_have_their_names(town):
