@@ -80,7 +80,7 @@ def test_running_totals_after_many_moves(objective, where):
     assert search.vehicles["length"].max() == pytest.approx(plan.longest)
     if objective == "load-distance":
         direct = search.nodes["demand"] @ search.nodes["outward"]
-        assert search.state.haul + direct + 4 * plan.distance == pytest.approx(plan.load_distance)
+        assert search.state.cost + direct == pytest.approx(plan.load_distance)
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ def test_tenths_add_up():
 
 
 def test_a_failure_is_not_called_a_proof_and_names_the_limit():
-    with pytest.raises(NoPlanError, match=r"breaks the capacity.*add a vehicle") as error:
+    with pytest.raises(NoPlanError, match=r"still breaks the capacity") as error:
         solved(make(RING[:3], [6, 6, 6], 10, vehicles=2))
     assert not error.value.proved
 

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, ir, rewrites
 from numba.core.caching import FunctionCache
 from numba.core.typing.templates import AttributeTemplate
 
@@ -115,6 +115,9 @@ def borrow(fields: Fields) -> Fields:
     numba passes a named tuple by value, seven words for each array, which in a search made of small
     functions costs more than the work. So the kernel that Python calls borrows the tuple, and the
     `kernel_part`s under it pass one pointer around.
+
+    A bool on the tuple's class is a constant to the parts that take the pointer: in ``if
+    fields.flag:``, the branch that is not taken is never compiled.
     """
     return fields
 
@@ -141,6 +144,35 @@ class _BorrowedFields(AttributeTemplate):  # type: ignore[misc]
         return kind.target[kind.target.fields.index(name)]
 
 
+class _FoldFlags(rewrites.Rewrite):  # type: ignore[misc]
+    """Replaces a flag of a borrowed tuple by its value, after which numba prunes the branch."""
+
+    def __init__(self, state: Any) -> None:
+        arguments = zip(state.func_ir.arg_names, state.args, strict=False)
+        self.classes = {
+            name: kind.target.instance_class
+            for name, kind in arguments
+            if isinstance(kind, _Borrowed)
+        }
+
+    def match(self, function: Any, block: Any, *typing: Any) -> bool:
+        self.function, self.block = function, block
+        self.reads = [read for read in block.find_insts(ir.Assign) if self._flag(read) is not None]
+        return bool(self.reads)
+
+    def apply(self) -> Any:
+        for read in self.reads:
+            read.value = ir.Const(self._flag(read), read.loc)
+            self.function._definitions[read.target.name] = [read.value]
+        return self.block
+
+    def _flag(self, read: Any) -> bool | None:
+        if not (isinstance(read.value, ir.Expr) and read.value.op == "getattr"):
+            return None
+        value = getattr(self.classes.get(read.value.value.name), read.value.attr, None)
+        return value if isinstance(value, bool) else None
+
+
 def _load_field(context: Any, builder: Any, kind: _Borrowed, pointer: Any, name: str) -> Any:
     return builder.load(cgutils.gep_inbounds(builder, pointer, 0, kind.target.fields.index(name)))
 
@@ -152,6 +184,7 @@ def _point_at(typing_context: Any, fields: Any) -> Any:
     return _Borrowed(fields)(fields), generate
 
 
+rewrites.register_rewrite("before-inference")(_FoldFlags)
 extending.register_model(_Borrowed)(_BorrowedModel)
 extending.infer_getattr(_BorrowedFields)
 extending.lower_getattr_generic(_Borrowed)(_load_field)

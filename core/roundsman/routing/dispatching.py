@@ -1,6 +1,7 @@
 """From the search's trips to routes on the real vehicles."""
 
 import heapq
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,41 +16,44 @@ from roundsman.routing.solution import Solution
 def dispatch(
     problem: Problem, instance: Instance, start: Start | None, solution: Solution
 ) -> tuple[Route, ...]:
-    territories = solution.territories
-    if start is not None and not len(instance.homes.owners):
-        territories = _nearest_territories(solution, start.labels, len(start.vehicles))
-    order = np.where(territories < 0, territories.max() + 1, territories).argsort(kind="stable")
+    territories, owners = solution.territories, instance.homes.owners
+    if start is not None and not len(owners):
+        territories = solution.nearest_territories(start.labels, len(start.vehicles))
+        owners = owners if problem.zoning is None else start.vehicles
+    order = np.where(territories < 0, territories.max(initial=0) + 1, territories).argsort(
+        kind="stable"
+    )
     vehicles = solution.vehicles
     if not instance.pool.coupled:
-        vehicles = _dealt(problem, instance, solution, order)
-    elif not (problem.constraints.names_vehicles or instance.homes.bind):
-        if problem.fleet.size is None and instance.objective != "longest":
+        vehicles = _dealt(
+            problem, instance, replace(solution, territories=territories), owners, order
+        )
+    elif not instance.homes.bind:
+        alike = not (instance.day or problem.constraints.names_vehicles)
+        if alike and problem.fleet.size is None and instance.objective != "longest":
             vehicles = _packed(instance, solution)
-        _, first, which = np.unique(vehicles[order], return_index=True, return_inverse=True)
-        vehicles = first.argsort().argsort()[which][order.argsort()]
-    trips = solution.trips
-    routes = [Route(int(vehicles[t]), trips[t], int(territories[t])) for t in order]
+        vehicles = _renumbered(instance, vehicles, order)
+    trips, driving_order = solution.trips, range(len(solution)) if instance.day else order
+    routes = [Route(int(vehicles[t]), trips[t], int(territories[t])) for t in driving_order]
     return tuple(sorted(routes, key=lambda route: route.vehicle))
 
 
-def _nearest_territories(solution: Solution, labels: IntArray, count: int) -> IntArray:
-    """Pair trips with territories, those that share the most stops first; −1 for the rest."""
-    labels = labels[solution.stops]
-    pairs, shared = np.unique(
-        (solution.trip_of_entry * count + labels)[labels >= 0], return_counts=True
-    )
-    territories, taken = np.full(len(solution), -1), set()
-    for pair in pairs[np.argsort(-shared, kind="stable")].tolist():
-        trip, territory = divmod(pair, count)
-        if territories[trip] < 0 and territory not in taken:
-            territories[trip] = territory
-            taken.add(territory)
-    return territories
+def _renumbered(instance: Instance, vehicles: IntArray, order: IntArray) -> IntArray:
+    """Among vehicles that are alike, the first ones drive, in the ``order`` of their trips."""
+    numbers = instance.pool.numbers
+    twins = instance.twins(numbers)
+    driven = vehicles[order][np.sort(np.unique(vehicles[order], return_index=True)[1])]
+    ranked = np.concatenate([driven, np.setdiff1d(numbers, driven)])
+    renumbered = np.empty_like(numbers)
+    renumbered[ranked[twins[ranked].argsort(kind="stable")]] = twins.argsort(kind="stable")
+    return renumbered[vehicles]
 
 
-def _dealt(problem: Problem, instance: Instance, solution: Solution, order: IntArray) -> IntArray:
+def _dealt(
+    problem: Problem, instance: Instance, solution: Solution, owners: IntArray, order: IntArray
+) -> IntArray:
     """Vehicles for trips that any could drive: a territory's own, else the least busy one."""
-    owners, most = instance.homes.owners, problem.fleet.trips or len(solution)
+    most = problem.fleet.trips or len(solution)
     if most == 1 and not len(owners):
         return order.argsort()
     last_owner = int(owners.max(initial=0))

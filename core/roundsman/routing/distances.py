@@ -1,6 +1,8 @@
 """The places to visit, the legs between them, and which are near which."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,45 +10,75 @@ from scipy.spatial import KDTree
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.geometry import EARTH_RADIUS_KM, unit_vectors
 from roundsman.model.problem import Problem
-from roundsman.model.travel import StraightTravel
-from roundsman.routing.kernels.legs import MATRIX, PLANE, ROUNDED_PLANE, ROUNDED_SPHERE, SPHERE
+from roundsman.model.travel import StraightTravel, Travel
+from roundsman.routing.kernels.legs import EXACT, MATRIX, PLANE, SPHERE, TENTHS, WHOLE
 from roundsman.routing.kernels.records import NarrowArray, Records
 
-DEPOT = -1  # a `Distances` has one, after its stops
-_NO_MATRIX = np.zeros((0, 0))
+DEPOT = -1  # the last place; only a working day has other depots before it
+_LONG_LEG = 10  # times the ninth decile of a table: no longer leg counts towards the search's scale
+_LONGEST_LEG = 1e5  # times that again: a longer one is cut short, so that sums keep their digits
+
+
+def _no_table() -> FloatArray:
+    return np.zeros((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Distances:
-    """A `Travel` between some stops and their depot, as arrays that kernels can read."""
+    """A `Travel` between some stops and their depots, as arrays that kernels can read."""
 
     metric: int
-    points: FloatArray  # (n + 1, 3) on the plane z = 0, or on the unit sphere
-    matrix: FloatArray  # (n + 1, n + 1) from row to column; empty unless the metric is MATRIX
+    points: FloatArray  # (places, 3) on the plane z = 0, or on the unit sphere
+    depots: int = 1  # the last so many places
+    matrix: FloatArray = field(default_factory=_no_table)  # from row to column, for MATRIX
+    times: FloatArray = field(default_factory=_no_table)  # minutes, if they have their own table
+    closed: float = np.inf  # stands for a closed leg: over twice the length of any open trip
 
     @classmethod
-    def of(cls, problem: Problem, stops: IntArray, vehicle: int = 0) -> "Distances":
-        chosen, travel = problem.path(vehicle, stops, last=False)[1:], problem.travel
-        places, rounded = problem.places[chosen], travel.rounded
+    def of(
+        cls, problem: Problem, stops: IntArray, depots: Sequence[int], timed: bool = False
+    ) -> "Distances":
+        chosen, travel = np.append(stops, len(problem.stops) + np.array(depots)), problem.travel
+        places = problem.places[chosen]
+        rounding = WHOLE if travel.rounded else TENTHS if travel.dimacs else EXACT
         if problem.stops.geographic:
-            metric, points = ROUNDED_SPHERE if rounded else SPHERE, unit_vectors(places)
+            straight = cls(SPHERE + rounding, unit_vectors(places), len(depots))
         else:
-            metric, points = ROUNDED_PLANE if rounded else PLANE, np.pad(places, ((0, 0), (0, 1)))
-        if isinstance(travel, StraightTravel):
-            return cls(metric, points, _NO_MATRIX)
-        matrix = np.array(travel.distances(chosen[:, None], chosen), np.float64, order="C")
-        matrix[DEPOT, DEPOT] = 0.0
-        return cls(MATRIX, points, matrix)
+            straight = cls(PLANE + rounding, np.pad(places, ((0, 0), (0, 1))), len(depots))
+        if isinstance(travel, StraightTravel) and travel.times is None:
+            return straight
+        return straight.tabled(travel, chosen, timed)
 
-    def part(self, stops: IntArray) -> "Distances":
-        chosen = np.append(stops, DEPOT)
-        matrix = self.matrix[np.ix_(chosen, chosen)] if self.metric == MATRIX else self.matrix
-        return Distances(self.metric, self.points[chosen], matrix)
+    def tabled(self, travel: Travel, places: IntArray, timed: bool) -> "Distances":
+        """With the legs that ``travel`` has between these places of its own."""
+        matrix = np.array(travel.distances(places[:, None], places), np.float64, order="C")
+        np.fill_diagonal(matrix, 0.0)
+        is_closed, closed = np.isinf(matrix), np.inf
+        np.minimum(matrix, _LONGEST_LEG * _long_leg(matrix, np.inf), out=matrix)
+        if is_closed.any():
+            matrix[is_closed] = 0.0
+            matrix[is_closed] = closed = 4 * float(matrix.max(axis=1).sum()) or 1.0
+        times = _no_table()
+        if timed and (travel.speed is None or travel.times is not None):
+            times = np.array(travel.minutes(places[:, None], places), np.float64, order="C")
+            times[is_closed] = 0.0  # its length already makes it illegal
+            np.minimum(times, _LONGEST_LEG * _long_leg(times, np.inf), out=times)
+        return replace(self, metric=MATRIX, matrix=matrix, times=times, closed=closed)
+
+    def part(self, stops: IntArray, depot: int | None = None) -> "Distances":
+        """Between these stops and one of the depots, or all of them."""
+        depots = np.arange(self.depots) if depot is None else np.array([depot])
+        chosen = np.append(stops, len(self) + depots)
+        matrix, times = (
+            t[np.ix_(chosen, chosen)] if len(t) else t for t in (self.matrix, self.times)
+        )
+        points = self.points[chosen]
+        return replace(self, points=points, depots=len(depots), matrix=matrix, times=times)
 
     def __len__(self) -> int:
-        return len(self.points) - 1
+        return len(self.points) - self.depots
 
-    @property
+    @cached_property
     def is_symmetric(self) -> bool:
         return bool(np.array_equal(self.matrix, self.matrix.T))
 
@@ -60,16 +92,27 @@ class Distances:
             return np.asarray(self.matrix[start, end])
         steps = self.points[start] - self.points[end]
         lengths = np.sqrt(np.einsum("...i,...i", steps, steps))
-        if self.metric in (SPHERE, ROUNDED_SPHERE):
+        if self.metric >= SPHERE:
             across = np.linalg.norm(self.points[start] + self.points[end], axis=-1)
             lengths = 2 * EARTH_RADIUS_KM * np.arctan2(lengths, across)
-        rounded = self.metric in (ROUNDED_PLANE, ROUNDED_SPHERE)
-        return np.asarray(np.floor(lengths + 0.5) if rounded else lengths)
+        if self.metric % SPHERE == WHOLE:
+            return np.asarray(np.floor(lengths + 0.5))
+        return np.asarray(np.floor(10 * lengths) / 10 if self.metric % SPHERE else lengths)
 
-    @property
+    @cached_property
     def outward(self) -> FloatArray:
-        """(n,) from the depot to each stop."""
-        return self.legs(DEPOT, np.arange(len(self)))
+        """(n,) from the nearest depot to each stop."""
+        depots = np.arange(len(self), len(self.points))
+        return np.asarray(self.legs(depots[:, None], np.arange(len(self))).min(axis=0))
+
+    @cached_property
+    def reach(self) -> float:
+        """The length of the longest trip to one stop, but for legs far longer than all others."""
+        if self.metric == MATRIX:
+            longest = self.matrix.max(initial=0.0, where=self.matrix < self.closed)
+            return 2 * min(float(longest), _long_leg(self.matrix, self.closed)) or 1.0
+        depots = np.arange(len(self), len(self.points))
+        return 2 * float(self.legs(depots[:, None], np.arange(len(self))).max()) or 1.0
 
     def neighbours(self, count: int, with_depot: bool = False) -> NarrowArray:
         """Each place's ``count`` nearest others, or all that there are, nearest first."""
@@ -77,7 +120,7 @@ class Distances:
         if self.metric != MATRIX:
             return nearest(self.points[:size], count)
         count = min(count, size - 1)
-        apart = self.matrix[:size, :size] + self.matrix[:size, :size].T
+        apart = np.minimum(self.matrix[:size, :size], self.matrix[:size, :size].T)
         np.fill_diagonal(apart, np.inf)
         near = np.argpartition(apart, count, axis=1)[:, :count]
         order = np.take_along_axis(apart, near, axis=1).argsort(axis=1, kind="stable")
@@ -86,7 +129,7 @@ class Distances:
     def bearings(self, points: FloatArray | None = None) -> FloatArray:
         """The angle at which the depot sees each stop, or each of ``points``."""
         depot = self.points[DEPOT]
-        offsets = (self.points[:-1] if points is None else points) - depot
+        offsets = (self.points[: len(self)] if points is None else points) - depot
         east, north = np.eye(3)[:2]
         if self.points[:, 2].any():  # on the sphere, any two axes of the plane that touches it here
             east = np.cross(depot, np.eye(3)[np.abs(depot).argmin()])
@@ -94,10 +137,15 @@ class Distances:
         return np.asarray(np.arctan2((offsets * north).sum(axis=1), (offsets * east).sum(axis=1)))
 
     def locate(self, nodes: Records) -> None:
-        """Write the positions into ``nodes``. Those past the last stop stand at the depot."""
+        """Write the positions into ``nodes``. Those past the last place stand at the depot."""
         for axis, name in enumerate("xyz"):
-            nodes[name][: len(self)] = self.points[:-1, axis]
-            nodes[name][len(self) :] = self.points[DEPOT, axis]
+            nodes[name] = self.points[np.minimum(np.arange(len(nodes)), len(self.points) - 1), axis]
+
+
+def _long_leg(table: FloatArray, closed: float) -> float:
+    sample = table[:: len(table) // 100 + 1]
+    legs = sample[(sample > 0) & (sample < closed)]
+    return _LONG_LEG * float(np.quantile(legs, 0.9, method="lower")) if len(legs) else 1.0
 
 
 def nearest(points: FloatArray, count: int) -> NarrowArray:

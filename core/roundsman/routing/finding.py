@@ -5,6 +5,7 @@ import time
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -12,20 +13,23 @@ from roundsman._support.executors import cluster_threads, run_jobs, thread_count
 from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
+from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet
-from roundsman.model.problem import Depot, Problem
+from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route
 from roundsman.routing.budget import Budget, Watcher
+from roundsman.routing.day import needs_day
 from roundsman.routing.dispatching import dispatch
 from roundsman.routing.improving import Workers, improve
 from roundsman.routing.instance import Homes, Instance
 from roundsman.routing.options import SearchOptions, Start
 from roundsman.routing.regions import FEWEST_STOPS
 from roundsman.routing.search.annealer import Annealer, Scored
+from roundsman.routing.search.arrays import BREACH, LATENESS, OVERLOAD, OVERRUN
 from roundsman.routing.solution import Solution
-from roundsman.routing.starts.constructing import starting_solutions
+from roundsman.routing.starts.constructing import given_solution, starting_solutions
 
 _DEFAULT_SECONDS = 2.0
 _FINISHING_SECONDS_PER_STOP = 2e-6  # to hand the plan over and have it checked
@@ -51,10 +55,11 @@ def find_routes(
     progress.report("Preparing the route search (the first start compiles it)", 0.0)
     threads = thread_count(options.threads)
     workers = Workers(threads, executor, threads, options.seed)
-    compile_kernels()
+    has_day = needs_day(problem)
+    compile_kernels(has_day)
     if executor is not None and len(problem.stops) >= 2 * FEWEST_STOPS:
         workers = replace(workers, regions=cluster_threads(executor) or threads)
-        run_jobs(compile_kernels, [()] * workers.regions, executor)
+        run_jobs(compile_kernels, [(has_day,)] * workers.regions, executor)
     seconds, iterations = options.seconds, options.iterations
     if seconds is None:
         seconds = _DEFAULT_SECONDS if iterations is None else math.inf
@@ -63,23 +68,43 @@ def find_routes(
     budget = Budget(seconds, iterations, time.monotonic() + seconds, watcher.is_stopping, watcher)
 
     instance = Instance.of(problem, start, options.tidiness)
-    best = _first_legal(instance, start, budget, workers)
+    given = _given(instance, start, workers.seed)
+    best = given if given and given.legal else _first_legal(instance, start, budget, workers)
     watcher.tell(0.0, best.objective, urgent=True)
     solution = improve(instance, best, budget.restarted(), workers)
+    if given and given.legal and instance.homes.bind:  # a tidier plan may be a longer one
+        found = _loaded(instance, solution, workers.seed)
+        if len(solution.stops) <= len(given.solution.stops) and found.objective > given.objective:
+            solution = given.solution
     watcher.tell(1.0, urgent=True)
     return dispatch(problem, instance, start, solution)
 
 
 @cache
-def compile_kernels() -> None:
-    """Compile every kernel, or load it from disk, by starting a search of five stops."""
+def compile_kernels(has_day: bool = False) -> None:
+    """Compile the kernels of a plain job or of a working day, or load them from disk."""
     places = np.array([(1.0, 0), (2, 1), (0, 3), (4, 4), (3, 0), (0, 0)])
     stops, travel = Stops.from_arrays(places[:-1]), StraightTravel(places, geographic=False)
     depots, service = (Depot("", (0.0, 0.0)),), np.zeros(len(stops))
     problem = Problem(stops=stops, depots=depots, fleet=Fleet(), travel=travel, service=service)
+    problem = replace(problem, objective="cost" if has_day else "distance")
     none = np.zeros((len(stops), 0))
     start = Start(np.zeros(len(stops), dtype=np.int64), np.arange(1), none.astype(np.int64), none)
     _first_legal(Instance.of(problem, None), start, Budget(math.inf, 0), Workers(1, None, 1, 0))
+
+
+def _given(instance: Instance, start: Start | None, seed: int) -> Scored | None:
+    """The start's own routes, with the stops that they lack put in."""
+    if start is None or not start.routes:
+        return None
+    neighbours = instance.neighbours(_REPAIR_NEIGHBOURS)
+    return replace(
+        Annealer(instance, given_solution(instance, start), neighbours, (seed,)).best(), prices=()
+    )
+
+
+def _loaded(instance: Instance, solution: Solution, seed: int) -> Scored:
+    return Annealer(instance, solution, instance.neighbours(0), (seed,)).best()
 
 
 def _first_legal(
@@ -87,15 +112,17 @@ def _first_legal(
 ) -> Scored:
     """The best of the starts that are legal or soon made so; failing that, a long repair."""
     trial = _TRIAL_SHARE * budget.seconds, 2000 + 2 * len(instance)
+    solutions = starting_solutions(instance, start, budget.part(0.0, 0.5), workers.threads)
+    given = [given_solution(instance, start)] if start is not None and start.routes else []
     outcomes = [
         _repaired(instance, solution, _repair_budget(budget, *trial), workers.seed)
-        for solution in starting_solutions(instance, start, budget.part(0.0, 0.5), workers.threads)
+        for solution in chain(given, solutions)
     ]
     best = min(outcomes, key=lambda outcome: (outcome.score, sum(outcome.broken)))
     if not best.legal:
         best = _long_repair(instance, best.solution, budget, workers.seed + 1)
     if not best.legal:
-        raise NoPlanError(_shortfall(best), proved=False)
+        raise NoPlanError(_shortfall(instance, best), proved=False)
     return replace(best, prices=())
 
 
@@ -122,8 +149,8 @@ def _repair_budget(budget: Budget, seconds: float, iterations: int) -> Budget:
 
 
 def _repaired(instance: Instance, solution: Solution, budget: Budget, seed: int) -> Scored:
-    if len(solution.stops) == len(instance):
-        outcome = Annealer(instance, solution, instance.neighbours(0), (seed,)).best()
+    if len(solution.stops) == len(instance) and solution.ordered:
+        outcome = _loaded(instance, solution, seed)
         if outcome.legal:
             return outcome
     annealer = Annealer(instance, solution, instance.neighbours(_REPAIR_NEIGHBOURS), (seed,))
@@ -131,14 +158,11 @@ def _repaired(instance: Instance, solution: Solution, budget: Budget, seed: int)
     return annealer.best()
 
 
-def _shortfall(outcome: Scored) -> str:
-    remedies = {
-        "the capacity": "raise the capacity",
-        "the limit on distance or shift": "raise that limit",
-        "a rule": "relax a rule",
-    }
-    broken = [limit for limit, count in zip(remedies, outcome.broken, strict=True) if count]
-    return (
-        f"The route search ended on a plan that still breaks {listing(broken)}. Allow more time, "
-        f"{listing(['add a vehicle', *(remedies[limit] for limit in broken)], last='or')}."
-    )
+def _shortfall(instance: Instance, outcome: Scored) -> str:
+    lengths = "a limit on distance" if instance.day else "the limit on distance or shift"
+    if instance.distances.closed < math.inf:
+        lengths = f"{lengths}, or drives a closed leg"
+    limits = ("the capacity", "a rule", "a window or a vehicle's hours", lengths)
+    counts = (outcome.broken[kind] for kind in (OVERLOAD, BREACH, LATENESS, OVERRUN))
+    broken = [limit for limit, count in zip(limits, counts, strict=True) if count]
+    return f"The route search ended on a plan that still breaks {listing(broken)}."

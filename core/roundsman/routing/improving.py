@@ -59,7 +59,7 @@ def improve(instance: Instance, first: Scored, budget: Budget, workers: Workers)
 
 def _polishing_share(instance: Instance, solution: Solution, budget: Budget, threads: int) -> float:
     """How much of the budget goes to 3-opt, which does better than annealing within a long trip."""
-    if not instance.only_length_counts:
+    if instance.day or not instance.only_length_counts:
         return 0.0
     homes = instance.homes.territories[solution.stops]
     at_home = (homes >= 0) & (homes == solution.territories[solution.trip_of_entry])
@@ -74,7 +74,8 @@ def _polishing_share(instance: Instance, solution: Solution, budget: Budget, thr
 
 def _effort(instance: Instance, budget: Budget, parallel: int) -> float:
     """About how many iterations there will be for each stop."""
-    timed = max(budget.seconds_left, 0.0) * parallel * _ITERATIONS_PER_SECOND
+    pace = _ITERATIONS_PER_SECOND / (3 if instance.day and instance.day.timed else 1)
+    timed = max(budget.seconds_left, 0.0) * parallel * pace
     return (timed if budget.iterations is None else budget.iterations) / len(instance)
 
 
@@ -85,8 +86,13 @@ def _temperatures(instance: Instance, solution: Solution, effort: float) -> tupl
         scale = 0.1 * instance.unit + 0.9 * instance.length_cost * instance.spacing
     elif instance.objective == "longest":
         scale = 0.3 * instance.unit
-    for_trips = float(np.clip((len(instance) / len(solution) / 30) ** 0.3, 0.6, 1.5))
-    cold = 0.015 * scale
+    for_trips = float(
+        np.clip((max(len(solution.stops), 1) / max(len(solution), 1) / 30) ** 0.3, 0.6, 1.5)
+    )
+    from roundsman.routing.search.tuning import OVERRIDES as O
+
+    for_trips *= O.get("hot", 1)
+    cold = 0.015 * scale * O.get("cold", 1)
     return max(scale * for_trips * min(effort / 200, 1) ** 0.75, cold), cold
 
 

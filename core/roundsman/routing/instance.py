@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.model.constraints import CAPACITY, Constraints, Limit
+from roundsman.model.fleet import Fleet
 from roundsman.model.problem import Problem
-from roundsman.routing.distances import DEPOT, Distances, nearest
+from roundsman.routing.day import Day, depots_used, is_timed, needs_day
+from roundsman.routing.distances import Distances, nearest
 from roundsman.routing.kernels.legs import MATRIX
+from roundsman.routing.kernels.limits import UNLIMITED
 from roundsman.routing.kernels.records import NarrowArray, Records
 from roundsman.routing.options import Start
-from roundsman.routing.rule_tables import UNLIMITED, RuleTables, loosened
+from roundsman.routing.rule_tables import RuleTables, loosened
 from roundsman.settings import Objective
 
 _BEARING_STRETCH = 10.0
@@ -23,6 +27,7 @@ _LEAST_STRAY = 0.05
 # With the objective "longest", distance below the target and straying count for this much.
 _LONGEST_LENGTH_COST = 0.05
 _LONGEST_STRAY_COST = 0.2
+_FORFEIT = 32  # in units of big_m: serving a stop outranks keeping others tidy, or on their vehicle
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +47,18 @@ class VehiclePool:
         fleet, stops = problem.fleet, len(problem.stops)
         constraints, trips = problem.constraints, min(fleet.trips or stops, stops)
         locked = start is not None and start.locked is not None and bool(start.locked.any())
-        timed = problem.objective == "longest" or fleet.max_minutes < np.inf
+        timed = (
+            problem.objective == "longest" or min(fleet.max_minutes, fleet.kinds[0].latest) < np.inf
+        )
         named = [len(limit.upper) for limit in constraints.limits]
         named += [len(ban.allowed) for ban in constraints.bans]
         named.append(0 if start is None else int(start.vehicles.max(initial=0)) + 1)
+        if start is not None:
+            named += [route.vehicle + 1 for route in start.routes]
         enough = stops + max(named)
         vehicles = min(fleet.size or enough, enough)
+        if needs_day(problem):  # the last of many kinds may be the best
+            return cls(np.arange(vehicles if fleet.alike else fleet.size or vehicles), trips, True)
         if constraints.names_vehicles or locked or timed:
             return cls(np.arange(vehicles), trips, True)
         return cls(np.arange(min(vehicles * trips, enough)), 1, False)
@@ -116,40 +127,74 @@ class Instance:
     spacing: float  # the mean distance to a stop's tenth neighbour
     unit: float  # what a detour of that length costs
     big_m: float  # more than moving any one stop can save
+    day: Day | None = None  # if there is one, its terms replace max_length and max_shift
 
     @classmethod
     def of(cls, problem: Problem, start: Start | None, tidiness: float = 0.0) -> "Instance":
-        """The search tells vehicles apart only by capacity and rules, and has one service time."""
-        fleet, demand = problem.fleet, problem.stops.demand
-        distances = Distances.of(problem, np.arange(len(demand)))
-        rules = RuleTables.of(problem.constraints, demand)
+        rules = RuleTables.of(problem.constraints, problem.stops.demand)
+        return cls._of(problem, np.arange(len(problem.stops)), rules, start, tidiness)
+
+    @classmethod
+    def of_trip(cls, problem: Problem, stops: IntArray, vehicle: int) -> "Instance":
+        """These stops as one vehicle's only trip, with no limit that every order would break."""
+        driver, demand = (
+            replace(problem.fleet.vehicle(vehicle), trips=1),
+            problem.stops.demand[stops],
+        )
+        collected = 0.0 if problem.pickup is None else problem.pickup[stops].sum()
+        capacity = np.array([max(driver.capacity, demand.sum(), collected)])
+        rules = RuleTables.of(Constraints(limits=(Limit(CAPACITY, demand, capacity),)), demand)
+        alone = replace(problem, fleet=Fleet.of(driver, 1), even_minutes=False)
+        return cls._of(replace(alone, prizes=None, leave_out=False), stops, rules, None, 0.0)
+
+    @classmethod
+    def _of(
+        cls,
+        problem: Problem,
+        stops: IntArray,
+        rules: RuleTables,
+        start: Start | None,
+        tidiness: float,
+    ) -> "Instance":
+        demand, kind = problem.stops.demand[stops], problem.fleet.kinds[0]
+        pool, has_day = VehiclePool.of(problem, start), needs_day(problem)
+        distances = Distances.of(
+            problem, stops, depots_used(problem), has_day and is_timed(problem)
+        )
         length_cost = aboard = stray_cost = 1.0
         if problem.objective == "load-distance":
             trip_load = min(rules.capacity.max(), demand.sum())
-            length_cost = fleet.vehicle(0).weight
+            length_cost = min(each.weight for each in problem.fleet.kinds)
             aboard = stray_cost = length_cost + trip_load / 2 or 1.0
         elif problem.objective == "longest":
             length_cost, stray_cost = _LONGEST_LENGTH_COST, _LONGEST_STRAY_COST
-        reach = float((distances.outward + distances.legs(np.arange(len(demand)), DEPOT)).max())
-        reach = reach or 1.0
-        spacing = max(_spacing(distances), 1e-6 * reach)
-        big_m = 8 * reach * aboard
-        per_minute = (problem.travel.speed or 0.0) / 60
+        reach, day = distances.reach, None
+        spacing, big_m = max(_spacing(distances), 1e-6 * reach), 8 * reach * aboard
+        if has_day:
+            day = Day.of(problem, stops, len(pool.numbers), distances, length_cost)
+            if problem.objective == "cost":
+                length_cost = float(day.kinds.length_cost.min())
+                aboard = stray_cost = max(day.rate, 0.01 * day.dearest_stop(reach) / reach) or 1.0
+            big_m = 8 * max(reach * aboard, day.dearest_stop(reach))
+            day = day.with_forfeit(_FORFEIT * big_m, rules.bundles)
+        per_minute = 0.0 if has_day else (problem.travel.speed or 0.0) / 60
+        shift = min(kind.max_minutes, kind.latest - kind.earliest)
         return cls(
             distances=distances,
             demand=demand,
             rules=rules,
-            pool=VehiclePool.of(problem, start),
+            pool=pool,
             homes=Homes.of(start, len(demand), tidiness, spacing * stray_cost, big_m),
             objective=problem.objective,
             length_cost=length_cost,
-            max_length=float(loosened(fleet.max_trip_distance)),
-            allowance=problem.stop_allowance,
-            max_shift=float(loosened(fleet.max_minutes * per_minute if per_minute else np.inf)),
+            max_length=min(float(loosened(problem.fleet.max_trip_distance)), distances.closed / 2),
+            allowance=problem.stop_allowance if problem.fleet.max_trip_distance < np.inf else 0.0,
+            max_shift=float(loosened(shift * per_minute if per_minute else np.inf)),
             service=float(problem.service.max()) * per_minute,
             spacing=spacing,
             unit=spacing * aboard,
             big_m=big_m,
+            day=day,
         )
 
     def __len__(self) -> int:
@@ -158,11 +203,38 @@ class Instance:
     @property
     def only_length_counts(self) -> bool:
         """Whether the shortest round through a trip's stops, in either direction, is the best."""
+        day = self.day
+        if day and (day.timed or day.pickup.any() or not day.has_one_depot):
+            return False
         return self.objective != "load-distance" and self.distances.is_symmetric
 
     @property
     def limits_length(self) -> bool:
+        if self.day:
+            return bool(
+                min(self.day.kinds.max_length.min(), self.day.kinds.max_shift.min()) < UNLIMITED
+            )
         return min(self.max_length, self.max_shift) < UNLIMITED
+
+    @property
+    def optional(self) -> BoolArray:
+        """(n,) the stops that may be left out."""
+        return self.day.optional if self.day else np.zeros(len(self), dtype=bool)
+
+    def max_trips(self, vehicles: IntArray) -> IntArray:
+        if self.day:
+            return np.asarray(self.day.kinds.max_trips[self.day.kind_of[vehicles]])
+        return np.full(len(vehicles), self.pool.trips)
+
+    def twins(self, vehicles: IntArray) -> IntArray:
+        """Numbers that are equal for those of these vehicles that no term or rule tells apart."""
+        rules = self.rules
+        columns = np.column_stack([rules.capacity, rules.upper, rules.allowed.T])
+        twins = np.unique(columns, axis=0, return_inverse=True)[1][rules.column(vehicles)]
+        if self.day:
+            kinds = np.unique(self.day.kinds, return_inverse=True)[1]
+            twins = twins * len(kinds) + kinds[self.day.kind_of[vehicles]]
+        return np.asarray(twins)
 
     def write_limits(self, vehicles: Records, columns: IntArray) -> None:
         """Fill in the `LIMITS` of vehicles that have these columns in the rule tables."""
@@ -175,6 +247,8 @@ class Instance:
         if count == 0:
             return np.zeros((len(self), 0), dtype=np.uint32)
         count = count or _NEIGHBOURS
+        if self.day and self.day.has_windows:
+            return self.day.neighbours(self.distances, count)
         if self.objective != "load-distance" or self.distances.metric == MATRIX:
             return self.distances.neighbours(count)
         # A loaded vehicle should head straight out, so stops on one bearing are near each other.
@@ -193,6 +267,7 @@ class Instance:
             rules=self.rules.part(stops),
             pool=replace(self.pool, numbers=np.sort(vehicles)),
             homes=self.homes.part(stops),
+            day=self.day and self.day.part(stops),
         )
 
 
@@ -202,7 +277,7 @@ def _spacing(distances: Distances) -> float:
     sample = np.arange(0, count, count // _SPACING_SAMPLE + 1)
     if distances.metric == MATRIX:
         apart = np.sort(distances.matrix[sample], axis=1)
-        return float(apart[:, min(_SPACING_RANK, count)].mean())
+        return float(apart[:, min(_SPACING_RANK, count)].clip(max=distances.reach / 2).mean())
     tree = KDTree(distances.points, balanced_tree=False, compact_nodes=False)
     tenth = np.asarray(tree.query(distances.points[sample], [min(_SPACING_RANK, count) + 1])[1])
     return float(distances.legs(sample, tenth[:, 0]).mean())

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.routing.instance import Instance
@@ -23,6 +24,8 @@ def count_regions(instance: Instance, solution: Solution, workers: int) -> int:
     """Enough to keep each in a core's cache and the workers evenly busy; 1 for a small plan."""
     if instance.rules.trip_rules:  # Python runs on one thread, and its rules need not pickle
         return 1
+    if instance.day and instance.day.even:  # the mean is that of the whole fleet
+        return 1
     most = min(len(instance) // FEWEST_STOPS, len(np.unique(solution.vehicles)) // _FEWEST_VEHICLES)
     count = max(1, min(most, workers * -(-len(instance) // (_STOPS_PER_REGION * workers))))
     return count - count % workers if count > workers else count
@@ -31,7 +34,10 @@ def count_regions(instance: Instance, solution: Solution, workers: int) -> int:
 def split(
     instance: Instance, solution: Solution, count: int, rng: np.random.Generator
 ) -> list[Region]:
-    """Regions of about equal size, with new borders at each call. Idle vehicles are dealt out."""
+    """Regions of about equal size, with new borders at each call.
+
+    Idle vehicles are dealt out, and a stop that is left out goes where its nearest served one does.
+    """
     vehicles, owner = np.unique(solution.vehicles, return_inverse=True)
     owner_of_entry = np.repeat(owner, solution.sizes)
     sizes = np.bincount(owner_of_entry)
@@ -45,13 +51,20 @@ def split(
         groups = _bisected(np.arange(len(vehicles)), centres, sizes, count, rng)
     groups = [groups[index] for index in rng.permutation(count) if len(groups[index])]
     idle = np.setdiff1d(instance.pool.numbers, vehicles, assume_unique=True)
-    trips, regions = solution.trips, []
+    trips, regions, missing = solution.trips, [], solution.missing(len(instance))
+    hosts = (
+        owner_of_entry[KDTree(points).query(instance.distances.points[missing])[1]]
+        if len(missing)
+        else missing
+    )
     for index, group in enumerate(groups):
         own = np.flatnonzero(np.isin(owner, group))
         stops = np.concatenate([trips[trip] for trip in own])
         fields = (solution.sizes[own], solution.vehicles[own], solution.territories[own])
-        fleet = np.concatenate([vehicles[group], idle[index :: len(groups)][: len(stops)]])
-        regions.append(Region(stops, fleet, Solution(np.arange(len(stops)), *fields)))
+        part = Solution(np.arange(len(stops)), *fields)
+        stops = np.append(stops, missing[np.isin(hosts, group)])
+        spare = idle[index :: len(groups)][: None if instance.day else len(stops)]
+        regions.append(Region(stops, np.concatenate([vehicles[group], spare]), part))
     return regions
 
 

@@ -7,8 +7,7 @@ from scipy.sparse import csr_array
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit, TripRule
-
-UNLIMITED = 1e300
+from roundsman.routing.kernels.limits import UNLIMITED
 
 
 def loosened(bound: FloatArray | float) -> FloatArray:

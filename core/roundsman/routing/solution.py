@@ -12,12 +12,16 @@ from roundsman.routing.distances import DEPOT, Distances
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Trips, none of them empty. They may break limits, and need not visit every stop."""
+    """Trips, none of them empty. They may break limits, and need not visit every stop.
+
+    In a working day, a vehicle drives its trips in the order that they have here.
+    """
 
     stops: IntArray  # trip after trip, each in driving order
     sizes: IntArray  # (trips,)
     vehicles: IntArray  # (trips,) numbers in the `VehiclePool`
     territories: IntArray  # (trips,) or −1
+    ordered: bool = True  # if not, each trip's stops are still to be put in order
 
     @classmethod
     def of(
@@ -36,7 +40,8 @@ class Solution:
     @classmethod
     def joined(cls, solutions: Iterable["Solution"]) -> "Solution":
         fields = ((s.stops, s.sizes, s.vehicles, s.territories) for s in solutions)
-        return cls(*map(np.concatenate, zip(*fields, strict=True)))
+        stops, sizes, vehicles, territories = map(np.concatenate, zip(*fields, strict=True))
+        return cls(stops, sizes, vehicles, territories)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -55,6 +60,10 @@ class Solution:
         """The trip of each entry of ``stops``."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
+    def missing(self, count: int) -> IntArray:
+        """Those of so many stops that it does not visit."""
+        return np.flatnonzero(np.bincount(self.stops, minlength=count) == 0)
+
     def lengths(self, distances: Distances) -> FloatArray:
         """(trips,) from the depot and back."""
         previous = np.roll(self.stops, 1)
@@ -71,3 +80,16 @@ class Solution:
         """Without the marked entries of ``stops``."""
         sizes = np.bincount(self.trip_of_entry[~dropped], minlength=len(self))
         return replace(self, stops=self.stops[~dropped], sizes=sizes).select(sizes > 0)
+
+    def nearest_territories(self, labels: IntArray, count: int) -> IntArray:
+        """Pair trips with territories, those that share the most stops first; −1 for the rest."""
+        labels = labels[self.stops]
+        pairs = (self.trip_of_entry * count + labels)[labels >= 0]
+        pairs, shared = np.unique(pairs, return_counts=True)
+        territories, taken = np.full(len(self), -1), set()
+        for pair in pairs[np.argsort(-shared, kind="stable")].tolist():
+            trip, territory = divmod(pair, count)
+            if territories[trip] < 0 and territory not in taken:
+                territories[trip] = territory
+                taken.add(territory)
+        return territories

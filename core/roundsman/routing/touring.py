@@ -7,30 +7,52 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import Problem
+from roundsman.routing.budget import Budget
 from roundsman.routing.distances import DEPOT, Distances
+from roundsman.routing.instance import Instance
+from roundsman.routing.kernels.legs import PLACE
 from roundsman.routing.kernels.records import records
-from roundsman.routing.kernels.three_opt import PLACE, RING_STATE, Ring, follow_nearest, shorten
+from roundsman.routing.kernels.three_opt import RING_STATE, Ring, follow_nearest, shorten
+from roundsman.routing.search.annealer import Annealer
+from roundsman.routing.solution import Solution
 
 _NEIGHBOURS = 10
 QUICK_KICKS = 30
+_ITERATIONS_PER_STOP = 20
 _MOST_TO_FOLLOW = 50_000  # following the nearest place takes quadratic time
 _WORK_BETWEEN_LOOKS = 500_000
 
 
-def tour(problem: Problem, stops: IntArray, vehicle: int = 0) -> IntArray:
-    """``stops`` in a good driving order, found quickly and the same every time."""
-    stops = np.sort(np.asarray(stops, dtype=np.int64))
-    distances = Distances.of(problem, stops, vehicle)
+def tour(problem: Problem, stops: IntArray, vehicle: int = 0, *, timed: bool = True) -> IntArray:
+    """``stops`` in a good driving order, found quickly and the same every time.
+
+    It is meant as the vehicle's only trip, and keeps the windows and the peak load if it can. With
+    ``timed`` off it is only a short round from the vehicle's start, which is quicker to find.
+    """
+    stops, driver = np.sort(np.asarray(stops, dtype=np.int64)), problem.fleet.vehicle(vehicle)
+    distances = Distances.of(problem, stops, [driver.start])
     order = shortest_round(distances, QUICK_KICKS)
-    driver = problem.fleet.vehicle(vehicle)
     if problem.objective == "load-distance" and driver.max_trip_distance == np.inf:
         order = lightest_order(distances, order, problem.stops.demand[stops], driver.weight)
+    by_order = problem.may_wait or problem.pickup is not None or driver.end != driver.start
+    if timed and len(stops) > 1 and (by_order or problem.travel.has_closed_legs):
+        order = _annealed(Instance.of_trip(problem, stops, vehicle), order)
     return stops[order]
 
 
+def _annealed(instance: Instance, order: IntArray) -> IntArray:
+    """At the highest prices, so that a trip that cannot be legal comes as close as it can."""
+    if not instance.max_trips(instance.pool.numbers).all():
+        return order
+    annealer = Annealer(instance, Solution.of([order]), instance.neighbours(), (0,))
+    budget = Budget(np.inf, _ITERATIONS_PER_STOP * (len(order) + 10))
+    annealer.cool(budget, 0.3 * instance.unit, 0.01 * instance.unit)
+    return annealer.best().solution.stops
+
+
 def tours(problem: Problem, labels: IntArray, n_territories: int) -> list[IntArray]:
-    """The `tour` of each territory. Stops labelled −1 are in none."""
-    return [tour(problem, stops) for stops in members(labels, n_territories)]
+    """The untimed `tour` of each territory. Stops labelled −1 are in none."""
+    return [tour(problem, stops, timed=False) for stops in members(labels, n_territories)]
 
 
 def members(labels: IntArray, count: int) -> list[IntArray]:

@@ -7,33 +7,47 @@ import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.model.geometry import EARTH_RADIUS_KM
+from roundsman.routing.kernels.records import Record, layout
 
-PLANE, ROUNDED_PLANE, SPHERE, ROUNDED_SPHERE, MATRIX = range(5)
+PLACE = layout(x=np.float64, y=np.float64, z=np.float64)
+
+# A metric is a surface plus a rounding, or else MATRIX.
+PLANE, SPHERE, MATRIX = 0, 3, 6
+EXACT, WHOLE, TENTHS = range(3)
 
 
 @kernel_inline
 def leg(arrays: Any, start: int, end: int) -> float:
     """The distance between two of ``arrays.nodes``, by ``arrays.state.metric``."""
-    metric = arrays.state.metric
-    if metric > ROUNDED_PLANE:
-        return _leg_off_the_plane(arrays, start, end)
-    here, there = arrays.nodes[start], arrays.nodes[end]
-    length = math.sqrt((here.x - there.x) ** 2 + (here.y - there.y) ** 2)
-    return float(np.floor(length + 0.5)) if metric == ROUNDED_PLANE else length
-
-
-@kernel_part
-def _leg_off_the_plane(arrays: Any, start: int, end: int) -> float:
-    if arrays.state.metric == MATRIX:
-        depot = len(arrays.matrix) - 1
-        return float(arrays.matrix[min(start, depot), min(end, depot)])
-    length = 2 * EARTH_RADIUS_KM * _half_angle(arrays, start, end)
-    return float(np.floor(length + 0.5)) if arrays.state.metric == ROUNDED_SPHERE else length
+    return distance(arrays, start, end, arrays.nodes[start], arrays.nodes[end])
 
 
 @kernel_inline
-def _half_angle(arrays: Any, start: int, end: int) -> float:
-    here, there = arrays.nodes[start], arrays.nodes[end]
+def distance(arrays: Any, start: int, end: int, here: Record, there: Record) -> float:
+    """Between two places, given by their rows in ``arrays.matrix`` and by their positions."""
+    metric = arrays.state.metric
+    if metric == MATRIX:
+        depot = len(arrays.matrix) - 1
+        return float(arrays.matrix[np.uint64(min(start, depot)), np.uint64(min(end, depot))])
+    if metric >= SPHERE:
+        return _great_circle(here, there, metric - SPHERE)
+    return _rounded(math.sqrt((here.x - there.x) ** 2 + (here.y - there.y) ** 2), metric)
+
+
+@kernel_inline
+def _rounded(length: float, rounding: int) -> float:
+    if rounding == WHOLE:
+        return float(np.floor(length + 0.5))
+    return float(np.floor(10 * length) / 10) if rounding == TENTHS else length
+
+
+@kernel_part
+def _great_circle(here: Record, there: Record, rounding: int) -> float:
+    return _rounded(2 * EARTH_RADIUS_KM * _half_angle(here, there), rounding)
+
+
+@kernel_inline
+def _half_angle(here: Record, there: Record) -> float:
     square = ((here.x - there.x) ** 2 + (here.y - there.y) ** 2 + (here.z - there.z) ** 2) / 4
     sine = math.sqrt(square)
     if square < 0.01:  # up to 1,270 km the arcsine's series is right to 14 digits, and far quicker

@@ -9,8 +9,10 @@ Records: TypeAlias = Any  # an array of them
 NarrowArray: TypeAlias = Any  # a plain array of a narrow type
 
 
-def layout(**fields: type) -> np.dtype[np.void]:
-    return np.dtype(list(fields.items()), align=True)
+def layout(base: np.dtype[np.void] | None = None, /, **fields: Any) -> np.dtype[np.void]:
+    """These fields, after those of ``base``."""
+    inherited = [(name, base[name]) for name in base.names or ()] if base is not None else []
+    return np.dtype([*inherited, *fields.items()], align=True)
 
 
 def records(count: int, fields: np.dtype[np.void]) -> Records:

@@ -14,7 +14,6 @@ from roundsman.routing.kernels.legs import leg
 from roundsman.routing.kernels.records import NarrowArray, Record, Records, layout
 from roundsman.routing.kernels.rng import below
 
-PLACE = layout(x=np.float64, y=np.float64, z=np.float64)
 RING_STATE = layout(
     seed=np.uint64,
     metric=np.int64,

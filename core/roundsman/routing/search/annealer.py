@@ -24,17 +24,18 @@ _FALL = 0.002
 _SMALL_PLAN = 300
 _SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and more after each
 _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
+_EVENING = 1.15  # the factor by which the price of uneven work changes between batches
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """A solution that visits every stop, and how good it is."""
+    """A solution that visits every stop that it must, and how good it is."""
 
     solution: Solution
     score: float  # what the search minimises; infinite if the solution is not legal
     objective: float
     prices: tuple[float, ...] = ()  # of broken limits, for a later chain to start from
-    broken: tuple[int, ...] = (0, 0, 0)  # how many trips break each kind of limit
+    broken: tuple[int, ...] = (0, 0, 0, 0)  # how many trips break each kind of limit
 
     @property
     def legal(self) -> bool:
@@ -61,6 +62,10 @@ class Annealer:
         self._direct_haul = float(direct.sum()) if self.state.minimise_load_distance else 0.0
         anchors = np.roll(solution.stops, 1)
         anchors[solution.starts] = len(instance) + np.arange(len(solution))
+        if not solution.ordered:
+            anchors = -2 - solution.trip_of_entry
+        if instance.day and not (solution.ordered and len(solution)):
+            self.state.bonus = instance.big_m  # no stop's prize pays for a trip of its own
         missing = _missing_stops(instance, solution)
         stops = np.concatenate([solution.stops, missing])
         if not advance(self.search, stops, np.append(anchors, np.full(len(missing), NOWHERE))):
@@ -79,6 +84,11 @@ class Annealer:
     def set_prices(self, prices: tuple[float, ...] = ()) -> None:
         """Go on from these prices of broken limits, or else from moderate ones."""
         table = self.search.prices
+        if self.instance.day and not prices:
+            visits = self.search.visits
+            if (visits["waived"] & (visits["prize"] == self.state.forfeit)).any():
+                table["value"] = table["most"] / 30  # else breaking a limit would be the cheaper
+                return
         table["value"] = prices or table["least"] * 100
 
     def cool(self, budget: Budget, hot: float, cold: float) -> None:
@@ -91,8 +101,23 @@ class Annealer:
             state.temperature = hot * (cold / hot) ** spent
             if state.minimise_longest:
                 state.target = self._longest() - _TARGET_MARGIN * self.instance.spacing
+            if self.instance.day and self.instance.day.even:
+                self._price_unevenness()
             self._run(budget, state.iteration - began)
             budget.report(spent, self._objective(state.best_objective))
+
+    def _price_unevenness(self) -> None:
+        state, work = self.state, self.search.vehicles["work"]
+        work = work[work > 0]
+        if len(work):
+            state.mean_work = work.mean()
+            uneven = np.abs(work - work.mean()).max() > state.even_band * work.mean()
+            least, most = (
+                np.array([0.1 * self.instance.unit, 100 * state.big_m]) / state.typical_minutes
+            )
+            first = most / 100 if self.instance.homes.fixed else 10 * least
+            price = (state.uneven_price or first) * (_EVENING if uneven else _EVENING**-0.3)
+            state.uneven_price = np.clip(price, least, most)
 
     def repair(self, budget: Budget) -> None:
         """Raise the prices of broken limits until a plan is legal, or the budget is spent."""
@@ -133,8 +158,8 @@ class Annealer:
         state = self.state
         if state.best_score == math.inf:
             broken = tuple(self.search.prices["broken"])
-            return Scored(self._solution("next", "vehicle"), math.inf, math.inf, broken=broken)
-        solution = self._solution("best_next", "best_vehicle")
+            return Scored(self._solution(""), math.inf, math.inf, broken=broken)
+        solution = self._solution("best_")
         prices = tuple(self.search.prices["value"])
         return Scored(solution, state.best_score, self._objective(state.best_objective), prices)
 
@@ -175,17 +200,34 @@ class Annealer:
         follow_links(self.search.nodes[links], len(self.instance), slots, order, sizes)
         return np.split(order, sizes.cumsum())[:-1]
 
-    def _solution(self, links: str, vehicles: str) -> Solution:
+    def _solution(self, which: str) -> Solution:
+        """From the fields whose names begin with ``which``."""
         trips = self.search.trips
-        numbers = self.search.vehicles["number"][trips[vehicles]].astype(np.int64)
-        stops = self._follow(links, np.arange(len(trips)))
-        return Solution.of(stops, numbers, trips["territory"].astype(np.int64))
+        slots = np.arange(len(trips))
+        if self.instance.day and self.instance.pool.trips > 1:
+            slots = _in_driving_order(trips[which + "following"])
+        numbers = self.search.vehicles["number"][trips[which + "vehicle"][slots]].astype(np.int64)
+        stops = self._follow(which + "next", slots)
+        return Solution.of(stops, numbers, trips["territory"][slots].astype(np.int64))
+
+
+def _in_driving_order(following: IntArray) -> IntArray:
+    """The slots, each before those that follow it."""
+    layers = [np.setdiff1d(np.arange(len(following)), following)]
+    while len(layers[-1]):
+        later = following[layers[-1]]
+        layers.append(later[later != NOWHERE])
+    return np.concatenate(layers)
 
 
 def _missing_stops(instance: Instance, solution: Solution) -> IntArray:
     """The stops that the solution lacks, those that are hardest to place first."""
-    missing = np.flatnonzero(np.bincount(solution.stops, minlength=len(instance)) == 0)
-    rules = instance.rules
+    missing, rules = solution.missing(len(instance)), instance.rules
     choices = rules.allowed.sum(axis=1)[rules.access[missing]]
+    if day := instance.day:
+        if not len(solution):  # so that each finds its neighbours placed, and room beside them
+            sweep = instance.distances.bearings()[missing]
+            return missing[np.lexsort((sweep, choices, -day.prizes.clip(min=day.forfeit / 2)))]
+        choices = choices + day.optional[missing] * rules.allowed.size
     bundle_demand = np.bincount(rules.bundles, instance.demand)[rules.bundles[missing]]
     return missing[np.lexsort((rules.bundles[missing], -bundle_demand, choices))]

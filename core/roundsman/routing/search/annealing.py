@@ -6,35 +6,37 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.compiled import borrow, kernel, kernel_inline, kernel_part
-from roundsman.routing.kernels.legs import leg
 from roundsman.routing.kernels.records import NarrowArray
 from roundsman.routing.kernels.rng import below, uniform
 from roundsman.routing.search.acceptance import commit, keep_if_best
-from roundsman.routing.search.arrays import Search
+from roundsman.routing.search.arrays import LIFTED, NOWHERE, Search
 from roundsman.routing.search.breaches import known_verdict
 from roundsman.routing.search.costs import move_cost
 from roundsman.routing.search.editing import note_trip, place, refresh, undo
+from roundsman.routing.search.insertion import along_trip
 from roundsman.routing.search.legality import is_legal
-from roundsman.routing.search.recreate import insert, recreate
-from roundsman.routing.search.rewiring import change_vehicles, rewire
+from roundsman.routing.search.places import leg
+from roundsman.routing.search.reassigning import reassign
+from roundsman.routing.search.recreate import insert, recreate, take_offer
+from roundsman.routing.search.rewiring import rewire
 from roundsman.routing.search.ruin import ruin
 
 _REPRICE_EVERY = 32
-_REWIRING_SHARE = 0.6
 _LENIENT_SHARE = 0.3  # of the rewirings: these may overload a trip, and are followed by a ruin
 _LEEWAY = 3.0  # the overload that they may leave, in mean demands
-_VEHICLE_SHARE = 0.03
 _WIDE_SHARE = 0.01
 _WIDE_SHARE_IN_REPAIR = 0.3
+_LEGAL_COST = 100  # in units of big_m; while loading, a broken limit costs more than this
 
 
 @kernel(_nrt=False)
 def advance(fields: Search, stops: IntArray, anchors: IntArray) -> bool:
     """Add ``stops`` to the plan, then try moves until iteration ``state.until``.
 
-    Each stop goes after its anchor, or in its cheapest place if that is negative; False means that
-    one found no place. The kernel also returns when it sets ``state.awaiting``: Python then judges
-    the changed trips, and calls it again.
+    Each stop goes after its anchor, or in its cheapest place if that is NOWHERE. In a working day,
+    an anchor of −2 − t asks for a legal place on trip t. False means that a stop found no place.
+    The kernel also returns when it sets ``state.awaiting``: Python then judges the changed trips,
+    and calls it again.
     """
     search = borrow(fields)
     state = search.state
@@ -56,15 +58,28 @@ def _load(search: Search, stops: IntArray, anchors: IntArray) -> bool:
     for entry, stop in enumerate(stops):
         if anchors[entry] >= 0:
             place(search, stop, anchors[entry])
-            continue
-        refresh(search)
-        commit(search)
-        if insert(search, stop, np.inf) == np.inf:
-            return False
+        elif search.has_day and anchors[entry] < NOWHERE:
+            _place_legally(search, stop, -2 - anchors[entry])
+    for stop in stops:
+        if search.nodes[stop].trip == LIFTED:
+            refresh(search)
+            commit(search)
+            if insert(search, stop, np.inf) == np.inf:
+                return False
     for slot in range(len(search.trips)):  # so that the Python rules judge them all
         note_trip(search, slot)
     search.state.threshold = np.inf
     return True
+
+
+@kernel_part
+def _place_legally(search: Search, stop: int, slot: int) -> None:
+    refresh(search)
+    commit(search)
+    search.state.insertions += 1
+    _, anchor = along_trip(search, stop, slot, (_LEGAL_COST * search.state.big_m, NOWHERE))
+    if anchor != NOWHERE:
+        take_offer(search, stop, anchor)
 
 
 @kernel_part
@@ -74,16 +89,23 @@ def _propose(search: Search) -> bool:
     state.centre = below(state, state.stops)
     state.threshold = -_local_temperature(search) * math.log(1 - uniform(state))
     choice = uniform(state)
-    if choice < _REWIRING_SHARE:
-        lenient = choice < _REWIRING_SHARE * _LENIENT_SHARE
+    if search.has_day:
+        state.reassigned = False
+    if choice < state.rewiring_share:
+        lenient = choice < state.rewiring_share * _LENIENT_SHARE
         state.leeway = _LEEWAY * state.mean_demand if lenient else 0.0
         if not rewire(search):
             return False
         if not lenient or state.noted_trips == 1 or _passes(search):
             return True
         state.lifted = 0  # go on to a ruin, which may clear the overload
-    elif state.coupled and choice > 1 - _VEHICLE_SHARE:
-        return change_vehicles(search)
+    elif state.coupled and choice > 1 - state.vehicle_share:
+        if not reassign(search):
+            return False
+        if search.has_day and not _passes(search) and uniform(state) < state.knob[5]:
+            state.reassigned = True  # go on to a ruin, which may fit the trips to their vehicles
+        else:
+            return True
     state.iteration += 1
     if state.iteration % _REPRICE_EVERY == 0:
         _reprice(search)

@@ -3,8 +3,11 @@
 Nodes 0 to n − 1 are stops. Node n + t is the depot as trip t sees it, and closes that trip's ring
 of ``next`` and ``previous`` links. A trip without stops is a free slot.
 
-Every stop is always on some trip between moves, and bans and bundles always hold. The other limits
+Between moves every stop is on some trip or waived, and bans and bundles hold. The other limits
 may be broken at a price, which rises for as long as they are. Only legal plans count as results.
+
+A `DaySearch` adds what a working day has. Each of its slots is on its vehicle's list, in driving
+order. The kernels are compiled apart for it, so a plain `Search` pays nothing for ``has_day``.
 """
 
 from typing import NamedTuple
@@ -12,13 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.routing.kernels.limits import LIMITS
+from roundsman.routing.kernels.limits import LIMITS, TERMS
 from roundsman.routing.kernels.records import NarrowArray, Record, Records, layout
 from roundsman.routing.kernels.segments import SEGMENT
 
-LIFTED = -1  # the trip of a stop that is out of the plan during a move
+LIFTED = -1  # the trip of a stop that is out of the plan during a move, or waived
 NOWHERE = -1
-OVERLOAD, OVERRUN, BREACH = range(3)  # of the capacity; of a distance or shift; of any rule
+# Past the capacity; a distance, or a plain shift; any rule; a window or the hours
+OVERLOAD, OVERRUN, BREACH, LATENESS = range(4)
 
 NODE = layout(
     x=np.float64,
@@ -32,7 +36,7 @@ NODE = layout(
     reached=np.float64,
     delivered=np.float64,
     demand=np.float64,
-    outward=np.float64,  # straight from the depot
+    outward=np.float64,  # straight from the nearest depot
     old_leg=np.float64,  # the old_ fields undo a move
     old_next=np.uint32,
     old_previous=np.uint32,
@@ -81,6 +85,60 @@ VEHICLE = layout(
     noted=np.bool_,
 )
 
+# What a day adds to a node
+VISIT = layout(
+    head_duration=np.float64,  # the `Span` of its vehicle's day up to and with it
+    head_lateness=np.float64,
+    head_earliest=np.float64,
+    head_latest=np.float64,
+    tail_duration=np.float64,  # and from it on; for a depot, from the end of its trip
+    tail_lateness=np.float64,
+    tail_earliest=np.float64,
+    tail_latest=np.float64,
+    service=np.float64,
+    opens=np.float64,  # its first window
+    closes=np.float64,  # its last
+    asked=np.int64,  # the last insertion that looked at the place after it
+    alone=np.float64,  # the least that a trip to it alone can cost
+    prize=np.float64,  # UNLIMITED if it must be served
+    pickup=np.float64,
+    collected=np.float64,  # on its trip, up to and with it
+    peak_before=np.float64,  # the most aboard on its trip until it is left
+    peak_after=np.float64,  # and from then on
+    waived=np.bool_,  # left out of the plan, and not waiting for a place
+)
+
+DAY_TRIP = layout(
+    TRIP,
+    length_cost=np.float64,  # its vehicle's
+    surplus=np.float64,  # by how much pick-ups lift its peak above its load
+    origin=np.int32,  # places
+    destination=np.int32,  # NOWHERE if it ends at its last stop
+    following=np.int32,  # its vehicle's next slot, or NOWHERE
+    preceding=np.int32,  # as of the vehicle's last timetable
+    best_following=np.int32,
+)
+
+DAY_VEHICLE = layout(
+    VEHICLE,
+    **TERMS,
+    duration=np.float64,
+    lateness=np.float64,
+    work=np.float64,  # driving and service; only counted if it is to be even
+    first=np.int32,  # slot, or NOWHERE
+    last_twin=np.int32,  # the vehicles from this one to that differ in nothing
+    settled=np.bool_,  # its trips' ends, its times and its nodes' spans are up to date
+)
+
+# A visit of a day that is written out in order
+TASK = layout(
+    driving=np.float64,
+    service=np.float64,
+    opens=np.float64,
+    closes=np.float64,
+    stop=np.int64,  # NOWHERE at a depot
+)
+
 PRICE = layout(
     value=np.float64,  # per unit of excess
     least=np.float64,
@@ -112,6 +170,12 @@ STATE = layout(
     extra_trip_cost=np.float64,
     handover_cost=np.float64,
     target=np.float64,  # for the objective "longest", vehicles pay for their distance above this
+    # The mix of moves
+    mean_lifted=np.float64,
+    longest_string=np.float64,
+    near=np.int64,  # neighbours beside which a stop may go
+    rewiring_share=np.float64,
+    vehicle_share=np.float64,
     # The annealing schedule
     temperature=np.float64,
     rise=np.float64,  # the factors by which prices change
@@ -134,20 +198,46 @@ STATE = layout(
     driven=np.int64,
     spare=np.int64,  # where to start looking for a free slot
     length=np.float64,
-    haul=np.float64,
+    cost=np.float64,  # by the objective, without prizes
     straying=np.float64,  # with what idle vehicles and extra trips pay
     stale_nodes=np.int64,
     best_score=np.float64,
     best_objective=np.float64,
 )
 
+DAY_STATE = layout(
+    STATE,
+    timed=np.bool_,  # times can make a plan illegal or dear
+    gapped=np.bool_,  # some stop has several windows
+    collects=np.bool_,  # some stop has a pick-up
+    waives=np.bool_,  # some stop may be left out
+    pace=np.float64,  # minutes per unit of distance, unless there is a table of times
+    typical_minutes=np.float64,
+    forfeit=np.float64,  # the prize of a stop that may be left out only if it does not fit
+    even=np.bool_,  # the vehicles should work equally long
+    even_band=np.float64,  # within this share of the mean
+    mean_work=np.float64,
+    uneven_price=np.float64,  # per minute by which one's work strays from the band around that
+    clearing_share=np.float64,  # of the ruins lift a whole trip
+    most_recalled=np.int64,  # waived stops that one ruin tries again
+    mean_bonus=np.float64,
+    knob=np.dtype((np.float64, 12)),
+    # The move under way
+    bonus=np.float64,  # a stop is served if that costs less than its prize plus this
+    reassigned=np.bool_,  # it began by giving a trip to another vehicle
+    forgone=np.float64,  # the prizes that it has lost, with the forfeits
+    forfeits=np.int64,
+    # The plan
+    prizes_lost=np.float64,
+)
 
-class Search(NamedTuple):
+
+class _Arrays(NamedTuple):
     state: Record
     nodes: Records
     trips: Records
     vehicles: Records
-    prices: Records  # by OVERLOAD, OVERRUN and BREACH
+    prices: Records  # by OVERLOAD, OVERRUN, BREACH and LATENESS
     matrix: FloatArray
     neighbours: NarrowArray  # (n, M) nearest first
 
@@ -175,3 +265,18 @@ class Search(NamedTuple):
     variety: NarrowArray  # (trips, groups) how many of the group's marks are aboard
     variety_bounds: FloatArray  # (groups, 2)
     verdicts: Records  # a cache of Python's verdicts, by signature; empty without such rules
+
+    # Empty unless it has a day
+    visits: Records  # by node
+    places: Records  # the positions of the stops, then of the depots
+    times: FloatArray  # between places; empty if they follow from the pace
+    windows: FloatArray  # (n, W, 2)
+    tasks: Records
+
+
+class Search(_Arrays):
+    has_day = False
+
+
+class DaySearch(Search):
+    has_day = True

@@ -3,11 +3,24 @@
 import numpy as np
 
 from roundsman._support.arrays import IntArray
+from roundsman.model.evenness import EVEN_BAND
+from roundsman.routing.day import KIND, Day
 from roundsman.routing.instance import Instance
+from roundsman.routing.kernels.legs import PLACE
+from roundsman.routing.kernels.limits import UNLIMITED
 from roundsman.routing.kernels.records import NarrowArray, Record, Records, records
-from roundsman.routing.rule_tables import UNLIMITED
 from roundsman.routing.search import arrays
-from roundsman.routing.search.arrays import BREACH, LIFTED, OVERLOAD, OVERRUN, Search
+from roundsman.routing.search.arrays import (
+    BREACH,
+    LATENESS,
+    LIFTED,
+    NOWHERE,
+    OVERLOAD,
+    OVERRUN,
+    DaySearch,
+    Search,
+)
+from roundsman.routing.search.tuning import mix_of_moves
 from roundsman.routing.solution import Solution
 
 _SPARE_SLOTS = 16
@@ -19,14 +32,18 @@ def empty_search(
 ) -> Search:
     """Slot ``t`` is ready for the solution's trip ``t``. More slots and idle vehicles follow."""
     count, rules, rng = len(instance), instance.rules, np.random.default_rng(seed)
-    spare = _SPARE_SLOTS + len(solution) // 4 + count - len(solution.stops)
+    optional = instance.optional[solution.missing(count)]
+    unplaced = len(optional) - (optional.sum() * 7 // 8 if len(solution) else 0)
+    spare, day = _SPARE_SLOTS + len(solution) // 4 + int(unplaced), instance.day
     vehicles = _vehicles(instance, solution, spare)
     trips = _trips(instance, solution, vehicles, spare)
     nodes = _nodes(instance, len(trips), rng)
     state = _state(instance, rng)
     state.bundled = (nodes.mate[:count] != np.arange(count)).any()
     state.straying = instance.big_m * (trips.needed.sum() + vehicles.needed.sum())
-    return Search(
+    places = records(len(instance.distances.points) if day else 0, PLACE)
+    instance.distances.locate(places)
+    return (DaySearch if day else Search)(
         state=state,
         nodes=np.asarray(nodes),
         trips=np.asarray(trips),
@@ -40,8 +57,8 @@ def empty_search(
         noted_trips=np.zeros(len(trips), dtype=np.int64),
         noted_vehicles=np.zeros(len(vehicles), dtype=np.int64),
         stale_nodes=np.zeros(len(nodes), dtype=np.int64),
-        old_trips=np.zeros(len(trips), dtype=arrays.TRIP),
-        old_vehicles=np.zeros(len(vehicles), dtype=arrays.VEHICLE),
+        old_trips=np.zeros(len(trips), dtype=np.asarray(trips).dtype),
+        old_vehicles=np.zeros(len(vehicles), dtype=np.asarray(vehicles).dtype),
         # Fresh copies: a read-only or strided array would make numba compile everything again.
         candidates=np.array(instance.homes.candidates, dtype=np.int64, order="C"),
         stray_costs=np.array(instance.homes.costs, dtype=np.float64, order="C"),
@@ -58,6 +75,11 @@ def empty_search(
         variety=np.zeros((len(trips), len(rules.variety_bounds)), dtype=np.int32),
         variety_bounds=rules.variety_bounds.copy(),
         verdicts=np.zeros(_VERDICTS if rules.trip_rules else 0, dtype=arrays.VERDICT),
+        visits=np.asarray(_visits(instance, len(nodes))),
+        places=np.asarray(places),
+        times=instance.distances.times,
+        windows=np.array(day.windows, order="C") if day else np.zeros((0, 0, 0)),
+        tasks=np.zeros(len(nodes) if day else 0, dtype=arrays.TASK),
     )
 
 
@@ -67,20 +89,42 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
     idle = np.setdiff1d(pool.numbers, solution.vehicles, assume_unique=not pool.coupled)
     if not pool.coupled:
         numbers = np.concatenate([solution.vehicles, idle[:spare]])
+    elif instance.day:
+        twins = instance.twins(idle)
+        rank = twins.argsort(kind="stable").argsort() - np.sort(twins).searchsorted(twins)
+        wanted = (rank < spare) | np.isin(idle, instance.homes.locks)
+        numbers = np.union1d(solution.vehicles, idle[wanted])
     else:
         named = max(len(instance.rules.capacity), instance.homes.locks.max() + 1)
         numbers = np.union1d(solution.vehicles, idle[: np.searchsorted(idle, named) + spare])
-    vehicles = records(len(numbers), arrays.VEHICLE)
+    vehicles = records(len(numbers), arrays.DAY_VEHICLE if instance.day else arrays.VEHICLE)
     vehicles.number, vehicles.column = numbers, instance.rules.column(numbers)
     instance.write_limits(vehicles, vehicles.column)
     if pool.coupled:
         vehicles.needed = np.isin(numbers, np.intersect1d(instance.homes.owners, solution.vehicles))
+    if instance.day:
+        _write_terms(instance, instance.day, solution, vehicles)
     return vehicles
+
+
+def _write_terms(instance: Instance, day: Day, solution: Solution, vehicles: Records) -> None:
+    numbers, kinds = vehicles.number, day.kinds[day.kind_of[vehicles.number]]
+    for name in KIND.names or ():
+        vehicles[name] = kinds[name]
+    vehicles.start += len(instance)
+    vehicles.end = np.where(kinds.end < 0, NOWHERE, kinds.end + len(instance))
+    if day.even:  # one vehicle that does it all would be even too
+        vehicles.needed = np.isin(numbers, solution.vehicles)
+    single = vehicles.needed | np.isin(numbers, instance.homes.locks)
+    differs = (np.diff(instance.twins(numbers)) != 0) | single[1:] | single[:-1]
+    lasts = np.flatnonzero(np.append(differs, True))
+    vehicles.last_twin = lasts[lasts.searchsorted(np.arange(len(numbers)))]
 
 
 def _trips(instance: Instance, solution: Solution, vehicles: Records, spare: int) -> Records:
     driven, tidy = len(solution), len(instance.homes.owners) > 0
-    trips = records(min(driven + spare, len(vehicles) * instance.pool.trips), arrays.TRIP)
+    slots = max(min(driven + spare, int(instance.max_trips(vehicles.number).sum())), 1)
+    trips = records(slots, arrays.DAY_TRIP if instance.day else arrays.TRIP)
     trips.vehicle = np.arange(len(trips)) % len(vehicles)
     trips.territory = trips.owner = -1
     trips.territory[:driven] = solution.territories
@@ -90,10 +134,40 @@ def _trips(instance: Instance, solution: Solution, vehicles: Records, spare: int
             trips.owner[:driven] = trips.vehicle[:driven]
     elif tidy:
         trips.needed = trips.territory >= 0
+    if instance.day:
+        _line_up(trips, vehicles, driven)
     trips.best_vehicle = trips.vehicle
     trips.capacity = vehicles.capacity[trips.vehicle]
     trips.clashes = instance.rules.variety_bounds[:, 0].clip(min=0).sum()
     return trips
+
+
+def _line_up(trips: Records, vehicles: Records, driven: int) -> None:
+    """Put each slot on its vehicle's list. The free ones go to idle vehicles, if there are any."""
+    idle = np.setdiff1d(np.arange(len(vehicles)), trips.vehicle[:driven])
+    if len(idle):
+        trips.vehicle[driven:] = idle[
+            np.linspace(0, len(idle) - 1, len(trips) - driven).astype(int)
+        ]
+    order = trips.vehicle.argsort(kind="stable")
+    owners = trips.vehicle[order]
+    trips.following[order] = np.append(np.where(np.diff(owners), NOWHERE, order[1:]), NOWHERE)
+    vehicles.first = NOWHERE
+    vehicles.first[owners[::-1]] = order[::-1]
+    trips.origin = trips.destination = vehicles.start[trips.vehicle]
+    trips.length_cost = vehicles.length_cost[trips.vehicle]
+
+
+def _visits(instance: Instance, nodes: int) -> Records:
+    visits = records(nodes if instance.day else 0, arrays.VISIT)
+    if day := instance.day:
+        stops = visits[: len(instance)]
+        stops.service, stops.pickup, stops.prize = day.service, day.pickup, day.prizes
+        stops.opens, stops.closes = day.windows[:, 0, 0], day.windows[:, -1, 1]
+        if instance.objective == "load-distance":  # the search's haul leaves this much out
+            stops.prize -= instance.demand * instance.distances.outward * (day.prizes < day.forfeit)
+        stops.alone = day.lone_trip_bounds(instance.distances)
+    return visits
 
 
 def _nodes(instance: Instance, slots: int, rng: np.random.Generator) -> Records:
@@ -120,7 +194,7 @@ def _rings(bundles: IntArray) -> IntArray:
 
 
 def _state(instance: Instance, rng: np.random.Generator) -> Record:
-    state = records(1, arrays.STATE)[0]
+    state = records(1, arrays.DAY_STATE if instance.day else arrays.STATE)[0]
     state.seed = rng.integers(2**63)
     state.metric, state.stops = instance.distances.metric, len(instance)
     state.minimise_load_distance = instance.objective == "load-distance"
@@ -133,16 +207,41 @@ def _state(instance: Instance, rng: np.random.Generator) -> Record:
     state.length_cost, state.spacing = instance.length_cost, instance.spacing
     if len(instance.homes.owners):
         state.extra_trip_cost, state.handover_cost = instance.big_m, instance.unit
-    state.big_m, state.mean_demand = instance.big_m, instance.demand.mean()
+    state.big_m, state.mean_demand = instance.big_m, _typical_load(instance)
     state.target, state.best_score = UNLIMITED, np.inf
+    for name, value in mix_of_moves(instance).items():
+        state[name] = value
+    if day := instance.day:
+        state.timed, state.pace, state.typical_minutes = (
+            day.timed,
+            day.pace,
+            _typical_minutes(instance),
+        )
+        state.gapped = (day.windows != day.windows[:, :1]).any()
+        state.collects, state.waives, state.forfeit = (
+            day.pickup.any(),
+            day.optional.any(),
+            day.forfeit,
+        )
+        state.even, state.even_band = day.even, EVEN_BAND
+        state.tidy |= day.even
     return state
+
+
+def _typical_load(instance: Instance) -> float:
+    return float(max(instance.demand.mean(), instance.day.pickup.mean() if instance.day else 0.0))
+
+
+def _typical_minutes(instance: Instance) -> float:
+    return (instance.spacing * instance.day.pace if instance.day else 0.0) or 1.0
 
 
 def _prices(instance: Instance) -> Records:
     """Prices start at their highest, so that the first plan is legal if it easily can be."""
-    typical = np.zeros(3)
-    typical[[OVERLOAD, OVERRUN, BREACH]] = instance.demand.mean() or 1.0, instance.spacing, 1.0
-    prices = records(3, arrays.PRICE)
+    typical = np.zeros(4)
+    typical[[OVERLOAD, OVERRUN]] = _typical_load(instance) or 1.0, instance.spacing
+    typical[[BREACH, LATENESS]] = 1.0, _typical_minutes(instance)
+    prices = records(len(typical), arrays.PRICE)
     prices.least = 0.1 * instance.unit / typical
     prices.value = prices.most = 1e4 * instance.big_m / typical
     return prices

@@ -2,15 +2,20 @@
 
 A trip's price has a part that depends only on which stops it has, and a part that depends on their
 order, `_driving_cost`. Moves ask for the first early, to rule out a trip before searching it.
+What spans a vehicle's trips is `_day_cost` for distances, and `clock_cost` for times.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.limits import overload, overrun, overtime
+from roundsman.routing.kernels.limits import minutes_over, overload, overrun, overtime
 from roundsman.routing.kernels.records import Record
 from roundsman.routing.kernels.segments import Segment, whole
-from roundsman.routing.search.arrays import BREACH, OVERLOAD, OVERRUN, Search
+from roundsman.routing.search.arrays import BREACH, LATENESS, OVERLOAD, OVERRUN, Search
+from roundsman.routing.search.breaks import exact_times, has_choices
+from roundsman.routing.search.places import minutes, minutes_to_next
+from roundsman.routing.search.timetable import with_visit
 
 _LEAST_EXCESS = 0.1  # of a typical stop's share; added so that a tiny excess is not nearly free
+_FREE_BAND = 0.8  # of the band of even work costs nothing; the mean moves, so not all of it
 
 
 @kernel_part
@@ -24,19 +29,33 @@ def move_cost(search: Search) -> float:
         new, old = search.vehicles[index], search.old_vehicles[index]
         cost += _day_change(search, old, new.length - old.length, new.stops - old.stops)
         cost += vehicle_untidiness(state, new) - vehicle_untidiness(state, old)
+        if search.has_day:
+            cost += clock_change(search, old, new.duration, new.lateness)
+            cost += _uneven_cost(state, new.work) - _uneven_cost(state, old.work)
+    if search.has_day:
+        cost += state.forgone
     return cost
 
 
 @kernel_inline
 def _trip_cost(search: Search, trip: Record) -> float:
-    cost = _load_cost(search, trip, trip.load) + _driving_cost(search, trip, whole(trip))
+    cost = _load_cost(search, trip, peak(search, trip)) + _driving_cost(search, trip, whole(trip))
     cost += trip_untidiness(search.state, trip)
     return float(cost + search.prices[BREACH].value * trip.breach)
 
 
 @kernel_inline
-def objective(state: Record, length: float, haul: float) -> float:
-    return float(state.length_cost * length + (haul if state.minimise_load_distance else 0.0))
+def peak(search: Search, trip: Record) -> float:
+    """The most that a trip has aboard."""
+    if search.has_day:
+        return float(trip.load + trip.surplus)
+    return float(trip.load)
+
+
+@kernel_inline
+def objective(search: Search, trip: Record, length: float, haul: float) -> float:
+    cost = detour_bound(search, trip, length)
+    return cost + (haul if search.state.minimise_load_distance else 0.0)
 
 
 @kernel_inline
@@ -54,7 +73,7 @@ def _load_cost(search: Search, trip: Record, load: float) -> float:
 @kernel_inline
 def _driving_cost(search: Search, trip: Record, visits: Segment) -> float:
     state = search.state
-    cost = objective(state, visits.length, visits.haul)
+    cost = objective(search, trip, visits.length, visits.haul)
     if state.limits_length:
         excess = overrun(search.vehicles[trip.vehicle], visits)
         cost += _penalty(search, OVERRUN, excess, state.spacing)
@@ -65,6 +84,8 @@ def _driving_cost(search: Search, trip: Record, visits: Segment) -> float:
 def _day_cost(search: Search, vehicle: Record, length: float, stops: int) -> float:
     """What a vehicle pays for driving this far, to this many stops, over all its trips."""
     cost = _penalty(search, OVERRUN, overtime(vehicle, length, stops), search.state.spacing)
+    if search.has_day:
+        cost += vehicle.fixed_cost if stops else 0.0
     return float(cost + max(length - search.state.target, 0.0))
 
 
@@ -75,16 +96,78 @@ def _day_change(search: Search, vehicle: Record, length: float, stops: int) -> f
 
 
 @kernel_inline
+def clock_cost(search: Search, vehicle: Record, duration: float, lateness: float) -> float:
+    excess = minutes_over(vehicle, duration, lateness)
+    return float(vehicle.minute_cost * duration + lateness_cost(search, excess))
+
+
+@kernel_inline
+def lateness_cost(search: Search, lateness: float) -> float:
+    return _penalty(search, LATENESS, lateness, search.state.typical_minutes)
+
+
+@kernel_inline
+def clock_change(search: Search, vehicle: Record, duration: float, lateness: float) -> float:
+    """What it adds if the vehicle's day has these times instead."""
+    before = clock_cost(search, vehicle, vehicle.duration, vehicle.lateness)
+    return clock_cost(search, vehicle, duration, lateness) - before
+
+
+@kernel_inline
+def _uneven_cost(state: Record, work: float) -> float:
+    excess = abs(work - state.mean_work) - _FREE_BAND * state.even_band * state.mean_work
+    return float(state.uneven_price * excess) if work > 0 and excess > 0 else 0.0
+
+
+@kernel_inline
+def timing_change(
+    search: Search, stop: int, anchor: int, arriving: float, onward: float, limit: float
+) -> float:
+    """What a stop after ``anchor``, by legs of these lengths, adds through the clock.
+
+    Once that is sure to reach ``limit``, it may be understated.
+    """
+    state, before = search.state, search.nodes[anchor]
+    vehicle = search.vehicles[search.trips[before.trip].vehicle]
+    arriving = minutes(search, anchor, stop, arriving)
+    onward = minutes(search, stop, before.next, onward)
+    uneven = 0.0
+    if state.even:  # `relief` has taken off what it paid before
+        skipped = 0.0 if before.next == anchor else minutes_to_next(search, anchor)
+        added = arriving + search.visits[stop].service + onward - skipped
+        uneven = _uneven_cost(state, vehicle.work + added)
+    day = with_visit(search, stop, anchor, arriving, onward)
+    cost = uneven + clock_change(search, vehicle, day.duration, day.lateness)
+    if cost < limit and has_choices(search, vehicle):
+        duration, lateness = exact_times(search, vehicle, stop, anchor)
+        return uneven + clock_change(search, vehicle, duration, lateness)
+    return cost
+
+
+@kernel_part
+def pickup_change(search: Search, stop: int, anchor: int, arriving: float, detour: float) -> float:
+    """What pick-ups add to the price of a stop after ``anchor``, on a trip that is summarised."""
+    before, ahead, visit = search.nodes[anchor], search.visits[anchor], search.visits[stop]
+    trip, demand = search.trips[before.trip], search.nodes[stop].demand
+    most = max(ahead.peak_before + demand, ahead.peak_after + visit.pickup)
+    cost = _load_cost(search, trip, most) - _load_cost(search, trip, trip.load + demand)
+    if search.state.minimise_load_distance:
+        remaining = trip.length + detour - before.reached - arriving
+        cost += visit.pickup * remaining + ahead.collected * detour
+    return cost
+
+
+@kernel_inline
 def load_change(search: Search, trip: Record, load: float) -> float:
     """What it adds if the trip carries this load instead."""
-    return _load_cost(search, trip, load) - _load_cost(search, trip, trip.load)
+    return _load_cost(search, trip, load) - _load_cost(search, trip, peak(search, trip))
 
 
 @kernel_inline
 def driving_change(search: Search, trip: Record, visits: Segment) -> float:
     """What it adds, to the trip and to its vehicle's day, if it drives these visits instead."""
     cost = _driving_cost(search, trip, visits) - _driving_cost(search, trip, whole(trip))
-    if search.state.limits_length and search.state.coupled:
+    if search.has_day or (search.state.limits_length and search.state.coupled):
         vehicle = search.vehicles[trip.vehicle]
         cost += _day_change(search, vehicle, visits.length - trip.length, visits.stops - trip.stops)
     return cost
@@ -93,12 +176,14 @@ def driving_change(search: Search, trip: Record, visits: Segment) -> float:
 @kernel_inline
 def objective_change(search: Search, trip: Record, visits: Segment) -> float:
     """The least `driving_change` for visits that add to the trip's own."""
-    return objective(search.state, visits.length - trip.length, visits.haul - trip.haul)
+    return objective(search, trip, visits.length - trip.length, visits.haul - trip.haul)
 
 
 @kernel_inline
-def detour_bound(search: Search, detour: float) -> float:
+def detour_bound(search: Search, trip: Record, detour: float) -> float:
     """The least `driving_change` that a detour of this length can make."""
+    if search.has_day:
+        return float(trip.length_cost * detour)
     return float(search.state.length_cost * detour)
 
 
@@ -121,13 +206,28 @@ def opening_cost(search: Search, stop: Record, vehicle: Record) -> float:
     return float(cost + state.big_m * unfit)
 
 
+@kernel_inline
+def lone_trip_cost(search: Search, stop: int, vehicle: Record, length: float) -> float:
+    """The same in a working day, for a trip of this length: a lower bound, but for the clock."""
+    state, node = search.state, search.nodes[stop]
+    cost = vehicle.length_cost * length + _day_change(search, vehicle, length, 1)
+    cost += _load_cost(search, vehicle, max(node.demand, search.visits[stop].pickup))
+    cost += _penalty(search, OVERRUN, overrun(vehicle, Segment(0.0, length, 0.0, 1)), state.spacing)
+    cost += _lock_cost(search, node, vehicle) - vehicle_untidiness(state, vehicle)
+    return float(cost)
+
+
+@kernel_inline
+def _lock_cost(search: Search, stop: Record, vehicle: Record) -> float:
+    """A kept stop outranks a tidy one."""
+    return float(4 * search.state.big_m) if 0 <= stop.lock != vehicle.number else 0.0
+
+
 @kernel_part
 def stray_cost(search: Search, stop: int, trip: Record) -> float:
     """What a stop pays for being on a trip that is not its territory's, or not its vehicle's."""
     node = search.nodes[stop]
-    cost = 0.0
-    if node.lock >= 0 and node.lock != search.vehicles[trip.vehicle].number:
-        cost = 4 * search.state.big_m  # a kept stop outranks a tidy one
+    cost = _lock_cost(search, node, search.vehicles[trip.vehicle])
     if node.home < 0 or node.home == trip.territory:
         return cost
     choice = 0
@@ -159,7 +259,9 @@ def vehicle_untidiness(state: Record, vehicle: Record) -> float:
 @kernel_inline
 def relief(search: Search, trip: Record) -> float:
     """The most that a trip's cost can fall by gaining stops."""
+    state, vehicle, uneven = search.state, search.vehicles[trip.vehicle], 0.0
+    if search.has_day:
+        uneven = _uneven_cost(state, vehicle.work) if state.even else 0.0
     if trip.stops:
-        return float(search.prices[BREACH].value * trip.breach)
-    idling = vehicle_untidiness(search.state, search.vehicles[trip.vehicle])
-    return trip_untidiness(search.state, trip) + idling
+        return float(search.prices[BREACH].value * trip.breach + uneven)
+    return trip_untidiness(state, trip) + vehicle_untidiness(state, vehicle) + uneven

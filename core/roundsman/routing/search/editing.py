@@ -3,10 +3,14 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.legs import leg
-from roundsman.routing.search.arrays import LIFTED, Search
+from roundsman.routing.kernels.records import Record
+from roundsman.routing.kernels.spans import Span
+from roundsman.routing.search.arrays import LIFTED, NOWHERE, Search
 from roundsman.routing.search.breaches import breach, tally
+from roundsman.routing.search.breaks import exact_times, has_choices
 from roundsman.routing.search.costs import stray_cost
+from roundsman.routing.search.places import leg
+from roundsman.routing.search.timetable import mend_spans, working_minutes, write_spans
 
 
 @kernel_part
@@ -51,6 +55,8 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
         vehicle.length += detour
         vehicle.stops += sign
         vehicle.trips += opened
+        if search.has_day:
+            vehicle.settled = False
     if state.tidy:
         trip.straying += sign * stray_cost(search, stop, trip)
     if state.has_rules:
@@ -58,11 +64,26 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
 
 
 @kernel_part
-def hand_over(search: Search, slot: int, receiver: int) -> None:
-    """Give a trip, or a free slot, to another vehicle."""
+def waive(search: Search, stop: int, waived: bool) -> None:
+    """Leave a lifted stop out of the plan; or call one back, adding it to ``search.lifted``."""
+    state, visit, sign = search.state, search.visits[stop], 1 if waived else -1
+    _note_node(search, stop)
+    visit.waived = waived
+    state.forgone += sign * visit.prize
+    state.forfeits += sign * (visit.prize == state.forfeit)
+    if not waived:
+        search.lifted[state.lifted] = stop
+        state.lifted += 1
+
+
+@kernel_part
+def hand_over(search: Search, slot: int, receiver: int, behind: int) -> None:
+    """Give a trip, or a free slot, to a vehicle. In a working day it follows slot ``behind``."""
     trip = search.trips[slot]
     note_trip(search, slot)
     _note_vehicle(search, receiver)
+    if search.has_day:
+        _relink(search, slot, search.vehicles[receiver], behind)
     for sign, index in ((-1, np.int64(trip.vehicle)), (1, np.int64(receiver))):
         vehicle = search.vehicles[index]
         vehicle.length += sign * trip.length
@@ -74,6 +95,88 @@ def hand_over(search: Search, slot: int, receiver: int) -> None:
     while stop < search.state.stops:
         trip.straying += stray_cost(search, stop, trip)
         stop = search.nodes[stop].next
+
+
+@kernel_part
+def _relink(search: Search, slot: int, receiver: Record, behind: int) -> None:
+    trip = search.trips[slot]
+    giver = search.vehicles[trip.vehicle]
+    _link(search, giver, slot_before(search, slot), trip.following)
+    trip.following = receiver.first if behind == NOWHERE else search.trips[behind].following
+    _link(search, receiver, behind, slot)
+    _set_ends(search, slot, receiver.start, receiver.start)
+    trip.length_cost = receiver.length_cost
+    giver.settled = receiver.settled = False
+
+
+@kernel_inline
+def _link(search: Search, vehicle: Record, behind: int, slot: int) -> None:
+    if behind == NOWHERE:
+        vehicle.first = slot
+    else:
+        note_trip(search, behind)
+        search.trips[behind].following = slot
+
+
+@kernel_part
+def slot_before(search: Search, slot: int) -> int:
+    """On its vehicle's list; NOWHERE for the first."""
+    before, other = NOWHERE, int(search.vehicles[search.trips[slot].vehicle].first)
+    while other != slot:
+        before, other = other, int(search.trips[other].following)
+    return before
+
+
+@kernel_part
+def _set_ends(search: Search, slot: int, origin: int, destination: int) -> None:
+    trip, depot = search.trips[slot], search.state.stops + slot
+    if trip.origin == origin and trip.destination == destination:
+        return
+    note_trip(search, slot)
+    trip.origin, trip.destination, trip.summarised = origin, destination, False
+    for index in (depot, np.int64(search.nodes[depot].previous)):
+        _note_node(search, index)
+        node = search.nodes[index]
+        length = leg(search, index, node.next)
+        trip.length += length - node.leg
+        search.vehicles[trip.vehicle].length += length - node.leg
+        node.leg = length
+
+
+@kernel_part
+def settle(search: Search, index: int) -> None:
+    """Bring a vehicle's day up to date: where each trip ends, and the times."""
+    vehicle = search.vehicles[index]
+    vehicle.settled = True
+    if vehicle.end != vehicle.start:
+        slot, later = int(vehicle.first), int(vehicle.trips)
+        while slot != NOWHERE:
+            later -= search.trips[slot].stops > 0
+            _set_ends(search, slot, vehicle.start, vehicle.start if later else vehicle.end)
+            slot = int(search.trips[slot].following)
+    if search.state.timed:
+        _set_times(search, vehicle, write_spans(search, vehicle))
+
+
+@kernel_part
+def settle_around(search: Search, stop: int) -> None:
+    """`settle` a day that was settled before this stop was placed."""
+    trip = search.trips[search.nodes[stop].trip]
+    vehicle = search.vehicles[trip.vehicle]
+    if search.state.timed and vehicle.max_trips == 1 and trip.stops > 1:
+        vehicle.settled = True
+        _set_times(search, vehicle, mend_spans(search, stop))
+    else:
+        settle(search, trip.vehicle)
+
+
+@kernel_inline
+def _set_times(search: Search, vehicle: Record, day: Span) -> None:
+    vehicle.duration, vehicle.lateness = day.duration, day.lateness
+    if vehicle.stops and has_choices(search, vehicle):
+        vehicle.duration, vehicle.lateness = exact_times(search, vehicle, NOWHERE, NOWHERE)
+    if search.state.even:
+        vehicle.work = working_minutes(search, vehicle)
 
 
 @kernel_part
@@ -91,16 +194,43 @@ def summarise(search: Search, slot: int) -> None:
         if with_haul:
             node.hauled = haul = haul + node.demand * (reached - node.outward)
     trip.haul = haul
+    if search.has_day and search.state.collects:
+        _summarise_pickups(search, slot)
     trip.summarised = True
     search.old_trips[slot].summarised = False  # an undo will not bring the old figures back
 
 
 @kernel_part
+def _summarise_pickups(search: Search, slot: int) -> None:
+    nodes, visits, trip = search.nodes, search.visits, search.trips[slot]
+    node, collected, most = search.state.stops + slot, 0.0, 0.0
+    for _ in range(trip.stops + 1):
+        collected += visits[node].pickup
+        aboard = trip.load - nodes[node].delivered + collected
+        most = max(most, aboard)
+        visit = visits[node]
+        visit.collected, visit.peak_before, visit.peak_after = collected, most, aboard
+        if search.state.minimise_load_distance:
+            trip.haul += collected * nodes[node].leg
+        node = nodes[node].next
+    trip.surplus, most = most - trip.load, 0.0
+    for _ in range(trip.stops + 1):
+        node = nodes[node].previous
+        visits[node].peak_after = most = max(most, visits[node].peak_after)
+
+
+@kernel_part
 def refresh(search: Search) -> None:
-    """Bring the haul and the breach of the changed trips up to date."""
+    """Bring the changed days, and the haul, peak and breach of the changed trips, up to date."""
     state = search.state
+    by_order = state.minimise_load_distance
+    if search.has_day:
+        by_order |= state.collects
+        for index in search.noted_vehicles[: state.noted_vehicles]:
+            if not search.vehicles[index].settled:
+                settle(search, index)
     for slot in search.noted_trips[: state.noted_trips]:
-        if state.minimise_load_distance and not search.trips[slot].summarised:
+        if by_order and not search.trips[slot].summarised:
             summarise(search, slot)
         if state.has_rules:
             search.trips[slot].breach = breach(search, slot)
@@ -114,7 +244,10 @@ def undo(search: Search) -> None:
         if state.has_rules and node.trip != node.old_trip:
             if node.trip != LIFTED:
                 tally(search, index, node.trip, -1)
-            tally(search, index, node.old_trip, 1)
+            if node.old_trip != LIFTED:
+                tally(search, index, node.old_trip, 1)
+        if search.has_day and state.waives:
+            search.visits[index].waived = node.old_trip == LIFTED
         node.next, node.previous = node.old_next, node.old_previous
         node.leg, node.trip, node.noted = node.old_leg, node.old_trip, False
     for slot in search.noted_trips[: state.noted_trips]:
@@ -122,6 +255,10 @@ def undo(search: Search) -> None:
         search.trips[slot] = search.old_trips[slot]
     for index in search.noted_vehicles[: state.noted_vehicles]:
         search.vehicles[index] = search.old_vehicles[index]
+        if search.has_day:
+            search.vehicles[index].settled = False  # its nodes' spans are not brought back
+    if search.has_day:
+        state.forgone, state.forfeits = 0.0, 0
     state.noted_nodes = state.noted_trips = state.noted_vehicles = state.lifted = 0
 
 

@@ -7,51 +7,56 @@ the best offer so far and returns it, or a better one. A ``fee`` is the trip's `
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.legs import MATRIX, leg
+from roundsman.routing.kernels.legs import MATRIX
 from roundsman.routing.kernels.rng import below, uniform
 from roundsman.routing.kernels.segments import with_stop
+from roundsman.routing.kernels.spans import finish
 from roundsman.routing.search.arrays import BREACH, LIFTED, NOWHERE, Search
 from roundsman.routing.search.breaches import breach_with
 from roundsman.routing.search.costs import (
     detour_bound,
     driving_change,
     entry_cost,
+    lateness_cost,
     load_change,
     objective_change,
-    opening_cost,
+    pickup_change,
+    timing_change,
 )
-from roundsman.routing.search.editing import hand_over, summarise
+from roundsman.routing.search.editing import hand_over, settle, summarise
 from roundsman.routing.search.legality import may_ride, trips_left
+from roundsman.routing.search.opening import free_slot, opening_in_day, vehicle_for
+from roundsman.routing.search.places import leg
+from roundsman.routing.search.timetable import head_span
 
 Offer = tuple[float, int]
 
-_NEAR = 20  # neighbours beside which a stop may go
 _VERY_NEAR = 6  # with directed legs, farther neighbours are tried only once for each trip
 _ALWAYS_ASKED = 2
 _BLINK = 0.02  # the chance of skipping a place, as in string removals
 _WIDE_TRIPS = 6
-_VEHICLES_ASKED = 32
 
 
 @kernel_part
 def cheapest_place(search: Search, stop: int, limit: float) -> Offer:
     """The best offer below ``limit``; its node is NOWHERE if there is none."""
-    state, nodes = search.state, search.nodes
+    state = search.state
     state.insertions += 1
     best = (limit, NOWHERE)
     if state.bundled:
-        slot = _trip_of_mates(search, stop)
+        slot = trip_of_mates(search, stop)
         if slot != LIFTED:
             return along_trip(search, stop, slot, best)
-    if state.directed:
+    if search.has_day and state.timed:
+        best = _beside_neighbours_timed(search, stop, best)
+    elif state.directed:
         best = _beside_neighbours_directed(search, stop, best)
     else:
         best = _beside_neighbours(search, stop, best)
     best = _in_changed_trips(search, stop, best)
     if state.wide:
         best = _in_far_trips(search, stop, best, _WIDE_TRIPS)
-    alone = detour_bound(search, 2 * nodes[stop].outward)
-    if state.driven < len(search.trips) and (alone < best[0] or state.metric == MATRIX):
+    if state.driven < len(search.trips) and _new_trip_may_pay(search, stop, best[0]):
         best = _in_new_trip(search, stop, best)
     if best[1] == NOWHERE and limit == np.inf:
         best = _in_far_trips(search, stop, best, len(search.trips))
@@ -65,7 +70,7 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
     plain = not (state.tidy or state.has_rules)
     demand, neighbours = nodes[stop].demand, search.neighbours[stop]
     asked = 0
-    for rank in range(min(_NEAR, len(neighbours))):
+    for rank in range(min(state.near, len(neighbours))):
         near = neighbours[rank]
         node = nodes[near]
         if node.trip == LIFTED:
@@ -77,12 +82,12 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
             continue
         apart = leg(search, stop, near)
         asked += 1
-        if asked > _ALWAYS_ASKED and detour_bound(search, apart) > best[0] - fee:
+        if asked > _ALWAYS_ASKED and state.length_cost * apart > best[0] - fee:
             break
         ahead = leg(search, stop, node.next) - node.leg
         behind = leg(search, stop, node.previous) - nodes[node.previous].leg
         detour = apart + min(ahead, behind)
-        if fee + detour_bound(search, detour) < best[0]:
+        if fee + detour_bound(search, trip, detour) < best[0]:
             anchor = near if ahead < behind else node.previous
             arriving = apart if ahead < behind else behind + nodes[anchor].leg
             best = _offer(search, stop, anchor, arriving, detour, fee, best)
@@ -93,7 +98,7 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
 def _beside_neighbours_directed(search: Search, stop: int, best: Offer) -> Offer:
     """The same where a leg's direction, or the load aboard, makes a difference."""
     state, nodes = search.state, search.nodes
-    for rank, near in enumerate(search.neighbours[stop, :_NEAR]):
+    for rank, near in enumerate(search.neighbours[stop, : state.near]):
         node = nodes[near]
         if node.trip == LIFTED:
             continue
@@ -109,6 +114,57 @@ def _beside_neighbours_directed(search: Search, stop: int, best: Offer) -> Offer
         best = _after(search, stop, near, fee, best)
         best = _after(search, stop, node.previous, fee, best)
     return best
+
+
+@kernel_part
+def _beside_neighbours_timed(search: Search, stop: int, best: Offer) -> Offer:
+    """The same against a clock. On a trip that passes at the wrong time, try the right time too."""
+    state, nodes = search.state, search.nodes
+    plain, demand = not (state.tidy or state.has_rules), nodes[stop].demand
+    for near in search.neighbours[stop, : state.near]:
+        node = nodes[near]
+        if node.trip == LIFTED:
+            continue
+        trip = search.trips[node.trip]
+        load = trip.load + demand
+        fee = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
+        if fee >= best[0]:
+            continue
+        if not search.vehicles[trip.vehicle].settled:
+            settle(search, trip.vehicle)
+        best = _if_in_time(search, stop, near, fee, best)
+        best = _if_in_time(search, stop, node.previous, fee, best)
+        if trip.asked != state.insertions and state.knob[0]:
+            trip.asked = state.insertions
+            best = _if_in_time(search, stop, _at_same_time(search, stop, near), fee, best)
+    return best
+
+
+@kernel_inline
+def _at_same_time(search: Search, stop: int, anchor: int) -> int:
+    """The node nearest to ``anchor`` on its trip, after which the stop's window may be open."""
+    nodes, visits, stops = search.nodes, search.visits, search.state.stops
+    visit = visits[stop]
+    while anchor < stops and finish(head_span(visits[anchor])) > visit.closes:
+        anchor = nodes[anchor].previous
+    done = visit.opens + visit.service
+    while nodes[anchor].next < stops and visits[nodes[anchor].next].tail_latest < done:
+        anchor = nodes[anchor].next
+    return anchor
+
+
+@kernel_inline
+def _if_in_time(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> Offer:
+    """After ``anchor``, unless it was tried, or is too late even without any driving."""
+    visit, before = search.visits[stop], search.visits[anchor]
+    if before.asked == search.state.insertions:
+        return best
+    before.asked = search.state.insertions
+    late = finish(head_span(before)) - visit.closes
+    delay = visit.opens + visit.service - search.visits[search.nodes[anchor].next].tail_latest
+    if fee + lateness_cost(search, max(late, delay)) >= best[0]:
+        return best
+    return _after(search, stop, anchor, fee, best)
 
 
 @kernel_inline
@@ -136,7 +192,7 @@ def _in_changed_trips(search: Search, stop: int, best: Offer) -> Offer:
             best = _by_depot(search, stop, depot, nodes[depot].next, fee, best)
             last = nodes[depot].previous
             best = _by_depot(search, stop, last, last, fee, best)
-    if nodes[stop].noted:
+    if nodes[stop].noted and nodes[stop].old_trip != LIFTED:
         gap = nodes[stop].old_previous
         while nodes[gap].trip == LIFTED:
             gap = nodes[gap].old_previous
@@ -151,7 +207,8 @@ def _by_depot(search: Search, stop: int, anchor: int, end: int, fee: float, best
     """On the leg after ``anchor``, which joins the depot and ``end``."""
     if not search.state.directed:
         detour = search.nodes[stop].outward + leg(search, stop, end) - search.nodes[anchor].leg
-        if fee + detour_bound(search, detour) >= best[0]:
+        trip = search.trips[search.nodes[anchor].trip]
+        if fee + detour_bound(search, trip, detour) >= best[0]:
             return best
     return _after(search, stop, anchor, fee, best)
 
@@ -181,47 +238,34 @@ def along_trip(search: Search, stop: int, slot: int, best: Offer) -> Offer:
     return best
 
 
+@kernel_inline
+def _new_trip_may_pay(search: Search, stop: int, limit: float) -> bool:
+    state = search.state
+    if search.has_day:
+        return bool(search.visits[stop].alone < limit)
+    return bool(
+        2 * state.length_cost * search.nodes[stop].outward < limit or state.metric == MATRIX
+    )
+
+
 @kernel_part
 def _in_new_trip(search: Search, stop: int, best: Offer) -> Offer:
     slot = free_slot(search)
     if search.state.coupled:
-        vehicle = _vehicle_for(search, stop)
+        if search.has_day:
+            vehicle, behind = opening_in_day(search, stop, best[0])
+        else:
+            vehicle, behind = vehicle_for(search, stop), NOWHERE
         if vehicle == NOWHERE:
             return best
-        hand_over(search, slot, vehicle)
+        hand_over(search, slot, vehicle, behind)
+        if best[1] == search.state.stops + slot:  # that offer was for its old vehicle
+            best = (np.inf, NOWHERE)
     return along_trip(search, stop, slot, best)
 
 
-@kernel_part
-def free_slot(search: Search) -> int:
-    """A trip without stops. There must be one."""
-    state = search.state
-    while search.trips[state.spare].stops:
-        state.spare = (state.spare + 1) % len(search.trips)
-    return int(state.spare)
-
-
-@kernel_part
-def _vehicle_for(search: Search, stop: int) -> int:
-    """The vehicle on which a new trip to this stop alone would cost the least."""
-    count = len(search.vehicles)
-    offset, asked = below(search.state, count), 0
-    chosen, least = NOWHERE, np.inf
-    for step in range(count):
-        index = (offset + step) % count
-        if not (trips_left(search, index) > 0 and may_ride(search, stop, index)):
-            continue
-        cost = opening_cost(search, search.nodes[stop], search.vehicles[index])
-        if cost < least:
-            chosen, least = index, cost
-        asked += 1
-        if asked == _VEHICLES_ASKED:
-            break
-    return chosen
-
-
 @kernel_inline
-def _trip_of_mates(search: Search, stop: int) -> int:
+def trip_of_mates(search: Search, stop: int) -> int:
     mate = search.nodes[stop].mate
     while mate != stop and search.nodes[mate].trip == LIFTED:
         mate = search.nodes[mate].mate
@@ -232,7 +276,12 @@ def _trip_of_mates(search: Search, stop: int) -> int:
 def _after(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> Offer:
     state, node, before = search.state, search.nodes[stop], search.nodes[anchor]
     trip = search.trips[before.trip]
-    arriving = leg(search, anchor, stop) if anchor < state.stops else node.outward
+    if search.has_day:
+        if not search.vehicles[trip.vehicle].settled:
+            settle(search, trip.vehicle)
+        arriving = leg(search, anchor, stop)
+    else:
+        arriving = leg(search, anchor, stop) if anchor < state.stops else node.outward
     if state.minimise_load_distance:
         if not trip.summarised:
             summarise(search, before.trip)
@@ -257,6 +306,14 @@ def _offer(
     cost = fee + driving_change(search, trip, visits)
     if cost >= best[0] or (state.coupled and not may_ride(search, stop, trip.vehicle)):
         return best
+    if search.has_day:
+        if state.collects:
+            if not trip.summarised:
+                summarise(search, before.trip)
+            cost += pickup_change(search, stop, anchor, arriving, detour)
+        if state.timed:
+            onward = detour + before.leg - arriving
+            cost += timing_change(search, stop, anchor, arriving, onward, best[0] - cost)
     if state.has_rules:
         if trip.quoted != state.insertions:
             trip.quote, trip.quoted = breach_with(search, before.trip, stop), state.insertions

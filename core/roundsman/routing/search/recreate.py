@@ -3,12 +3,15 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_part
+from roundsman.routing.kernels.limits import UNLIMITED
 from roundsman.routing.kernels.rng import uniform
-from roundsman.routing.search.arrays import BREACH, NOWHERE, Search
+from roundsman.routing.search.arrays import BREACH, LIFTED, NOWHERE, Search
 from roundsman.routing.search.breaches import breach
 from roundsman.routing.search.costs import move_cost, relief
-from roundsman.routing.search.editing import place, refresh
-from roundsman.routing.search.insertion import cheapest_place
+from roundsman.routing.search.editing import place, refresh, settle_around, summarise, waive
+from roundsman.routing.search.insertion import cheapest_place, trip_of_mates
+
+_BUNDLE_WAIVED = 0.1  # the chance that stops which ride together are left out untried
 
 
 @kernel_part
@@ -18,6 +21,8 @@ def recreate(search: Search) -> bool:
     refresh(search)
     allowance = state.threshold - move_cost(search)
     _sort_lifted(search)
+    if search.has_day and state.waives:
+        state.bonus = -state.mean_bonus * np.log(min(2 * (1 - uniform(state)), 1.0))
     for stop in search.lifted[: state.lifted]:
         cost = insert(search, stop, allowance + _most_relief(search))
         if cost == np.inf:
@@ -29,15 +34,57 @@ def recreate(search: Search) -> bool:
 @kernel_part
 def insert(search: Search, stop: int, limit: float) -> float:
     """Place a stop and return the cost; infinity if no place costs less than ``limit``."""
+    if search.has_day and search.state.waives and search.visits[stop].prize < UNLIMITED:
+        return _insert_or_waive(search, stop, limit)
     cost, anchor = cheapest_place(search, stop, limit)
     if anchor == NOWHERE:
         return np.inf
-    place(search, stop, anchor)
-    if search.state.has_rules:
-        slot = search.nodes[stop].trip
-        trip = search.trips[slot]
-        trip.breach = trip.quote if trip.quoted == search.state.insertions else breach(search, slot)
+    take_offer(search, stop, anchor)
     return cost
+
+
+@kernel_part
+def take_offer(search: Search, stop: int, anchor: int) -> None:
+    """Place a stop where it was last priced, and keep its trip ready to price the next."""
+    place(search, stop, anchor)
+    slot = search.nodes[stop].trip
+    trip = search.trips[slot]
+    if search.has_day:
+        settle_around(search, stop)
+        if search.state.collects:
+            summarise(search, slot)
+    if search.state.has_rules:
+        trip.breach = trip.quote if trip.quoted == search.state.insertions else breach(search, slot)
+
+
+@kernel_part
+def _insert_or_waive(search: Search, stop: int, limit: float) -> float:
+    """The first of a bundle to be decided on decides for all of it."""
+    state, prize = search.state, search.visits[stop].prize
+    bound = state.bundled and trip_of_mates(search, stop) != LIFTED
+    worth = np.inf if bound else _worth(search, stop) + state.bonus
+    if worth > 0:
+        cost, anchor = cheapest_place(search, stop, min(limit, worth))
+        if anchor != NOWHERE:
+            take_offer(search, stop, anchor)
+            return cost
+    if bound or prize >= limit:
+        return np.inf
+    waive(search, stop, True)
+    return float(prize)
+
+
+@kernel_part
+def _worth(search: Search, stop: int) -> float:
+    """The prizes of a stop's bundle; minus infinity if it is to be left out."""
+    worth, mate = search.visits[stop].prize, search.nodes[stop].mate
+    if mate != stop and search.state.iteration and uniform(search.state) < _BUNDLE_WAIVED:
+        return -np.inf
+    while mate != stop:
+        if search.visits[mate].waived:
+            return -np.inf
+        worth, mate = worth + search.visits[mate].prize, search.nodes[mate].mate
+    return float(worth)
 
 
 @kernel_part
@@ -54,13 +101,22 @@ def _most_relief(search: Search) -> float:
 
 @kernel_part
 def _sort_lifted(search: Search) -> None:
-    """Order at random, or by one of: heaviest, farthest or nearest first."""
+    """Order at random, or by one of: heaviest, farthest or nearest first.
+
+    Against a clock, also by the narrowest window or by the time of day.
+    """
     state, lifted, keys = search.state, search.lifted, search.sort_keys
     choice = 11 * uniform(state)
+    if search.has_day and state.timed:
+        choice *= (11 + state.knob[1]) / 11
     for count in range(state.lifted):
         stop = lifted[count]
         node = search.nodes[stop]
-        if choice < 4:
+        if search.has_day and choice >= 11:
+            visit = search.visits[stop]
+            key = visit.closes - visit.opens if choice < 11 + state.knob[1] / 2 else visit.opens
+            key += 1e-3 * uniform(state)
+        elif choice < 4:
             key = uniform(state)
         elif choice < 8:
             key = -node.demand * (1 + 1e-6 * uniform(state))

@@ -3,18 +3,21 @@
 A cut is named by the node before it. Two cuts in one trip reverse the stretch between them; cuts in
 two trips swap their tails, or the stretches that follow them. Each move is estimated from
 segments, as if a reversed one were unchanged, and is made only if the estimate passes.
+Against a clock, the visits that it moves are then timed, until they prove too late.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.legs import leg
 from roundsman.routing.kernels.records import Record
 from roundsman.routing.kernels.rng import below, uniform
 from roundsman.routing.kernels.segments import Segment, after, head, join, whole
-from roundsman.routing.search.arrays import Search
-from roundsman.routing.search.costs import driving_change, load_change
-from roundsman.routing.search.editing import hand_over, lift, place, summarise
-from roundsman.routing.search.insertion import free_slot
-from roundsman.routing.search.legality import keeps_hard_rules, may_ride, trips_left
+from roundsman.routing.kernels.spans import then
+from roundsman.routing.search.arrays import LIFTED, Search
+from roundsman.routing.search.costs import clock_change, driving_change, load_change
+from roundsman.routing.search.editing import lift, place, settle, summarise
+from roundsman.routing.search.legality import keeps_hard_rules
+from roundsman.routing.search.opening import free_slot
+from roundsman.routing.search.places import leg, minutes
+from roundsman.routing.search.timetable import head_span, own_span, tail_span
 
 _TRIES = 8
 _NEAR = 20
@@ -28,8 +31,12 @@ def rewire(search: Search) -> bool:
     """Try a few pairs of cuts around one stop. Returns whether a permitted move was made."""
     state, nodes = search.state, search.nodes
     stop = state.centre
+    if search.has_day and nodes[stop].trip == LIFTED:
+        return False
     for _ in range(_TRIES):
         partner = _partner(search, stop)
+        if search.has_day and nodes[partner].trip == LIFTED:
+            continue
         sides = below(state, 4)
         cut = nodes[stop].previous if sides & 1 else stop
         other = nodes[partner].previous if sides & 2 else partner
@@ -62,7 +69,7 @@ def _partner(search: Search, stop: int) -> int:
         slot = free_slot(search)
     elif choice < 0.7:
         slot = search.nodes[below(state, state.stops)].trip
-    return int(state.stops + slot)
+    return int(state.stops + (search.nodes[stop].trip if slot == LIFTED else slot))
 
 
 @kernel_part
@@ -76,7 +83,14 @@ def _reverse_between(search: Search, cut: int, other: int) -> bool:
         return False
     added = leg(search, cut, other) + leg(search, first.next, last.next) - first.leg - last.leg
     visits = Segment(trip.load, trip.length + added, trip.haul, trip.stops)
-    if driving_change(search, trip, visits) >= state.threshold:
+    room = state.threshold - driving_change(search, trip, visits)
+    if room <= 0:
+        return False
+    if (
+        search.has_day
+        and state.timed
+        and _retiming(search, cut, count, cut, count, True, room) > room
+    ):
         return False
     _trade(search, cut, count, cut, 0, True)
     return True
@@ -89,6 +103,10 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     a_trip, b_trip = search.trips[a.trip], search.trips[b.trip]
     a_tail, b_tail = after(a, whole(a_trip)), after(b, whole(b_trip))
     gained, kept = (head(b), b_tail) if facing else (b_tail, head(b))
+    if search.has_day and not (
+        a_trip.origin == b_trip.origin == a_trip.destination == b_trip.destination
+    ):
+        return not facing and _swap_tails_between_depots(search, cut, other)
     a_new = join(head(a), leg(search, cut, other if facing else b.next), gained)
     b_new = join(kept, leg(search, b.next if facing else other, a.next), a_tail)
     cost = load_change(search, a_trip, a_new.load - state.leeway)
@@ -99,10 +117,45 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
         return False
     # The two new trips are the same whichever stretches change places, so move the shorter pair.
     a_depot, b_depot = state.stops + a.trip, state.stops + b.trip
-    if moved <= unmoved:
-        _trade(search, cut, a_tail.stops, b_depot if facing else other, gained.stops, facing)
-    else:
-        _trade(search, a_depot, a.rank, other if facing else b_depot, kept.stops, facing)
+    room = state.threshold - cost
+    if moved <= unmoved or not _interchangeable(search, a_trip, b_trip):
+        other = b_depot if facing else other
+        return _try_trade(search, cut, a_tail.stops, other, gained.stops, facing, room)
+    other = other if facing else b_depot
+    return _try_trade(search, a_depot, a.rank, other, kept.stops, facing, room)
+
+
+@kernel_part
+def _swap_tails_between_depots(search: Search, cut: int, other: int) -> bool:
+    a, b = search.nodes[cut], search.nodes[other]
+    cost = _tail_change(search, cut, other) + _tail_change(search, other, cut)
+    count, other_count = search.trips[a.trip].stops - a.rank, search.trips[b.trip].stops - b.rank
+    room = search.state.threshold - cost
+    if room <= 0 or not count + other_count:
+        return False
+    return _try_trade(search, cut, count, other, other_count, False, room)
+
+
+@kernel_part
+def _tail_change(search: Search, cut: int, other: int) -> float:
+    """For driving the stops after ``other`` in place of those after ``cut``, to the same end."""
+    nodes, stops = search.nodes, search.state.stops
+    visits, last, trip = head(nodes[cut]), cut, search.trips[nodes[cut].trip]
+    if nodes[other].next < stops:
+        last = nodes[stops + nodes[other].trip].previous
+        link = leg(search, cut, nodes[other].next)
+        visits = join(visits, link, after(nodes[other], head(nodes[last])))
+    visits = join(visits, leg(search, last, stops + nodes[cut].trip), Segment(0.0, 0.0, 0.0, 0))
+    cost = load_change(search, trip, visits.load - search.state.leeway)
+    return cost + driving_change(search, trip, visits)
+
+
+@kernel_inline
+def _interchangeable(search: Search, one: Record, other: Record) -> bool:
+    if search.has_day:
+        first, second = search.vehicles[one.vehicle], search.vehicles[other.vehicle]
+        alike = first.last_twin == second.last_twin and first.max_trips == 1
+        return bool(alike and not search.state.timed)
     return True
 
 
@@ -137,9 +190,8 @@ def _cross(search: Search, cut: int, other: int) -> bool:
             a_end = a_last.next
         else:
             b_end = b_last.next
-    if counts[0]:
-        _trade(search, cut, counts[0], other, counts[1], False)
-    return counts[0] > 0
+    room = state.threshold - least
+    return counts[0] > 0 and _try_trade(search, cut, counts[0], other, counts[1], False, room)
 
 
 @kernel_inline
@@ -154,6 +206,53 @@ def _splice_change(
 
 
 @kernel_part
+def _try_trade(
+    search: Search, cut: int, count: int, other: int, other_count: int, turn: bool, room: float
+) -> bool:
+    """`_trade` between two trips, unless the clock would add more than ``room``."""
+    if search.has_day and search.state.timed:
+        room -= _retiming(search, cut, count, other, other_count, turn, room)
+        if room < 0 or _retiming(search, other, other_count, cut, count, turn, room) > room:
+            return False
+    _trade(search, cut, count, other, other_count, turn)
+    return True
+
+
+@kernel_part
+def _retiming(
+    search: Search, cut: int, count: int, other: int, other_count: int, turn: bool, room: float
+) -> float:
+    """What the clock adds if the stretch after ``other`` replaces that after ``cut``.
+
+    The count ends as soon as it passes ``room``.
+    """
+    nodes, visits = search.nodes, search.visits
+    index = search.trips[nodes[cut].trip].vehicle
+    vehicle = search.vehicles[index]
+    if not vehicle.settled:
+        settle(search, index)
+    here, span = cut, head_span(visits[cut])
+    stop = _onward(search, other, other_count if turn else 1)
+    for _ in range(other_count):
+        span = then(
+            span, minutes(search, here, stop, leg(search, here, stop)), own_span(visits[stop])
+        )
+        if span.lateness > 0 and clock_change(search, vehicle, 0.0, span.lateness) > room:
+            return clock_change(search, vehicle, 0.0, span.lateness)
+        here, stop = stop, nodes[stop].previous if turn else nodes[stop].next
+    stop = _onward(search, cut, count + 1)
+    span = then(span, minutes(search, here, stop, leg(search, here, stop)), tail_span(visits[stop]))
+    return 0.0 if here == stop else clock_change(search, vehicle, span.duration, span.lateness)
+
+
+@kernel_inline
+def _onward(search: Search, node: int, steps: int) -> int:
+    for _ in range(steps):
+        node = search.nodes[node].next
+    return node
+
+
+@kernel_part
 def _trade(search: Search, cut: int, count: int, other: int, other_count: int, turn: bool) -> None:
     """Swap the ``count`` stops after ``cut`` for those after ``other``; ``turn`` reverses both."""
     for step in range(count + other_count):
@@ -161,29 +260,3 @@ def _trade(search: Search, cut: int, count: int, other: int, other_count: int, t
     for step in range(count + other_count):
         entry = step if turn else count + other_count - 1 - step
         place(search, search.lifted[entry], other if entry < count else cut)
-
-
-@kernel_part
-def change_vehicles(search: Search) -> bool:
-    """Hand a trip to another vehicle, or swap the vehicles of two. Returns whether it may."""
-    state = search.state
-    slot = search.nodes[below(state, state.stops)].trip
-    giver, receiver = search.trips[slot].vehicle, below(state, len(search.vehicles))
-    if trips_left(search, receiver) <= 0 or uniform(state) < 0.5:
-        other = search.nodes[below(state, state.stops)].trip
-        receiver = search.trips[other].vehicle
-        if receiver == giver or not _may_drive(search, giver, other):
-            return False
-        hand_over(search, other, giver)
-    if receiver == giver or not _may_drive(search, receiver, slot):
-        return False
-    hand_over(search, slot, receiver)
-    return True
-
-
-@kernel_part
-def _may_drive(search: Search, vehicle: int, slot: int) -> bool:
-    stop = search.nodes[search.state.stops + slot].next
-    while stop < search.state.stops and may_ride(search, stop, vehicle):
-        stop = search.nodes[stop].next
-    return bool(stop >= search.state.stops)

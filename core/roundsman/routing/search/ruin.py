@@ -4,32 +4,75 @@ After Christiaens and Vanden Berghe, "Slack induction by string removals" (2020)
 """
 
 from roundsman._support.compiled import kernel_part
+from roundsman.routing.kernels.limits import overload
 from roundsman.routing.kernels.rng import below, uniform
 from roundsman.routing.search.arrays import LIFTED, Search
-from roundsman.routing.search.editing import lift
-from roundsman.routing.search.legality import is_legal, trip_faults, works_overtime
+from roundsman.routing.search.editing import lift, waive
+from roundsman.routing.search.legality import is_late, is_legal, trip_faults, works_overtime
 
-_MEAN_LIFTED = 7
-_LONGEST_STRING = 5
 _SAME_TRIP_SHARE = 0.02  # the chance of a second string from one trip, at each of its stops
 _SPLIT_SHARE = 0.5
 _SPLIT_END = 0.03  # the chance that a spared stretch ends, at each of its stops
 _BUNDLE_SIZE = 10  # larger bundles are lifted whole less often
+_LARGEST_CLEARED = 30  # stops
 
 
 @kernel_part
 def ruin(search: Search) -> None:
     state = search.state
-    longest = min(_LONGEST_STRING, state.stops / state.driven)
-    strings = 1 + int(uniform(state) * (4 * _MEAN_LIFTED / (1 + longest) - 1))
+    longest = min(state.longest_string, state.stops / state.driven)
+    strings = 1 + int(uniform(state) * (4 * state.mean_lifted / (1 + longest) - 1))
     centre = state.centre
     if state.repairing and not is_legal(search) and uniform(state) < 0.5:
         centre = _stop_on_illegal_trip(search, centre)
+    if search.has_day:
+        _prepare_day(search, centre, longest)
     _lift_around(search, centre, strings, longest)
     if state.wide:
         _lift_around(search, below(state, state.stops), 1, longest)
     if state.bundled:
         _lift_mates(search)
+
+
+@kernel_part
+def _prepare_day(search: Search, centre: int, longest: float) -> None:
+    """Call waived stops back, clear a whole trip, and lighten those that changed vehicles."""
+    state = search.state
+    if state.waives:
+        _recall_around(search, centre)
+    if uniform(state) < (state.knob[2] if state.reassigned else state.clearing_share):
+        _clear_trip_near(search, centre)
+    if state.reassigned:
+        for slot in search.noted_trips[: state.noted_trips]:
+            trip = search.trips[slot]
+            while trip.stops and overload(trip, trip.load) > 0:
+                _lift_string(search, _any_stop(search, slot), longest)
+
+
+@kernel_part
+def _recall_around(search: Search, centre: int) -> None:
+    state = search.state
+    count = 1 + int(state.most_recalled * uniform(state) ** state.knob[3])
+    for rank in range(-1, min(search.neighbours.shape[1], int(state.knob[4]) * count + 4)):
+        stop = centre if rank < 0 else search.neighbours[centre, rank]
+        if search.visits[stop].waived:
+            mate = stop
+            while search.visits[mate].waived:
+                waive(search, mate, False)
+                mate = search.nodes[mate].mate
+            count -= 1
+            if not count:
+                return
+
+
+@kernel_part
+def _clear_trip_near(search: Search, centre: int) -> None:
+    """Lift every stop of a short trip, which no string may be long enough to do."""
+    rank = below(search.state, min(search.state.near, search.neighbours.shape[1]) + 1) - 1
+    slot = search.nodes[centre if rank < 0 else search.neighbours[centre, rank]].trip
+    if slot != LIFTED and search.trips[slot].stops <= _LARGEST_CLEARED:
+        while search.trips[slot].stops:
+            lift(search, search.nodes[search.state.stops + slot].next)
 
 
 @kernel_part
@@ -105,10 +148,16 @@ def _stop_on_illegal_trip(search: Search, otherwise: int) -> int:
     for step in range(slots):
         slot = (offset + step) % slots
         trip = search.trips[slot]
-        broken = max(trip_faults(search, trip)) or works_overtime(search.vehicles[trip.vehicle])
-        if trip.stops and broken:
-            stop = state.stops + slot
-            for _ in range(1 + below(state, trip.stops)):
-                stop = search.nodes[stop].next
-            return int(stop)
+        vehicle = search.vehicles[trip.vehicle]
+        broken = max(trip_faults(search, trip)) or works_overtime(vehicle)
+        if trip.stops and (broken or is_late(search, vehicle)):
+            return _any_stop(search, slot)
     return otherwise
+
+
+@kernel_part
+def _any_stop(search: Search, slot: int) -> int:
+    stop = search.state.stops + slot
+    for _ in range(1 + below(search.state, search.trips[slot].stops)):
+        stop = search.nodes[stop].next
+    return int(stop)

@@ -1,12 +1,14 @@
 """Plans to start the search from: the territories, savings, and strips that point at the depot."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman.routing.budget import Budget
+from roundsman.routing.day import Day
 from roundsman.routing.instance import Instance
 from roundsman.routing.options import Start
 from roundsman.routing.solution import Solution
@@ -14,7 +16,9 @@ from roundsman.routing.starts.packing import packed_trips
 from roundsman.routing.starts.savings import savings_trips
 from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round
 
+_BY_LENGTH = ("distance", "cost")
 _GAPS_TRIED = 2
+_SIZES_TRIED = 5
 _RECENT_TRIPS = 8
 _MOST_TO_PACK = 30_000  # packing takes quadratic time
 _SAVINGS_PAIRS = 3_000_000
@@ -29,11 +33,14 @@ def starting_solutions(
     def dealt(trips: list[IntArray], ordered: bool = False) -> Solution:
         return _on_vehicles(instance, _toured(instance, trips, budget, threads, ordered))
 
-    if start is not None:
-        vehicles = start.vehicles if instance.pool.coupled else np.arange(len(start.vehicles))
-        trips = _toured(instance, members(start.labels, len(vehicles)), budget, threads)
-        yield _within_hard_rules(instance, Solution.of(trips, vehicles, np.arange(len(vehicles))))
-        if instance.homes.bind or budget.is_over():
+    day = instance.day
+    if start is not None and len(start.vehicles):
+        yield _from_territories(instance, start, budget, threads)
+        if instance.homes.bind or budget.is_over() or (day and day.even):
+            return
+    if day:
+        yield Solution.of([])  # the search puts each stop in its cheapest place
+        if day.has_windows or not day.has_one_depot:
             return
     if instance.rules.trip_rules:
         yield dealt(_first_fit(instance, budget))
@@ -41,22 +48,63 @@ def starting_solutions(
         yield dealt(_sectors(instance))
     if instance.objective == "load-distance":
         yield from (_on_vehicles(instance, trips) for trips in _banded_strips(instance))
-    if instance.objective == "distance" or not budget.is_over():
-        pairs = _SAVINGS_PAIRS if instance.objective == "distance" else _SAVINGS_PAIRS / 5
+    if instance.objective in _BY_LENGTH or not budget.is_over():
+        pairs = _SAVINGS_PAIRS if instance.objective in _BY_LENGTH else _SAVINGS_PAIRS / 5
         if budget.iterations is None:
             pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
-        yield dealt(savings_trips(instance, int(np.clip(pairs / len(instance), 6, 100))), True)
+        sizes = _capacities_to_try(instance)
+        neighbours = int(np.clip(pairs / len(instance) / len(sizes), 6, 100))
+        yield from (dealt(savings_trips(instance, neighbours, size), True) for size in sizes)
     if len(instance) <= _MOST_TO_PACK and (trips := packed_trips(instance, budget)):
         yield dealt(trips)
 
 
+def given_solution(instance: Instance, start: Start) -> Solution:
+    """The start's own routes, as far as the fleet, the bans and the bundles allow."""
+    routes = [route for route in start.routes if route.vehicle >= 0]
+    vehicles = np.array([route.vehicle for route in routes], dtype=np.int64)
+    solution = Solution.of([route.stops for route in routes], vehicles)
+    repeated = np.ones(len(solution.stops), dtype=bool)
+    repeated[np.unique(solution.stops, return_index=True)[1]] = False
+    solution = solution.without(repeated)
+    if not instance.pool.coupled:
+        solution = replace(solution, vehicles=np.arange(len(solution)))
+    territories = solution.nearest_territories(start.labels, len(start.vehicles))
+    return _within_hard_rules(instance, replace(solution, territories=territories))
+
+
+def _from_territories(instance: Instance, start: Start, budget: Budget, threads: int) -> Solution:
+    vehicles = start.vehicles if instance.pool.coupled else np.arange(len(start.vehicles))
+    trips, day = members(start.labels, len(vehicles)), instance.day
+    if day and day.has_windows:
+        widths = np.ptp(day.windows, axis=(1, 2))
+        trips = [stops[widths[stops].argsort(kind="stable")] for stops in trips]
+    else:
+        depots = day.kinds.start[day.kind_of.take(vehicles, mode="clip")] if day else None
+        trips = _toured(instance, trips, budget, threads, depots=depots)
+    solution = _within_hard_rules(instance, Solution.of(trips, vehicles, np.arange(len(vehicles))))
+    return replace(solution, ordered=not (day and day.has_windows))
+
+
+def _capacities_to_try(instance: Instance) -> FloatArray:
+    """The largest; and where costs differ, smaller ones too, which may be the cheaper."""
+    sizes = np.unique(instance.rules.capacity)[::-1]
+    count = min(len(sizes), _SIZES_TRIED) if instance.objective == "cost" else 1
+    return np.asarray(sizes[np.linspace(0, len(sizes) - 1, count).astype(int)])
+
+
 def _toured(
-    instance: Instance, trips: list[IntArray], budget: Budget, threads: int, ordered: bool = False
+    instance: Instance,
+    trips: list[IntArray],
+    budget: Budget,
+    threads: int,
+    ordered: bool = False,
+    depots: IntArray | None = None,
 ) -> list[IntArray]:
-    def toured(stops: IntArray) -> IntArray:
+    def toured(stops: IntArray, depot: int) -> IntArray:
         if ordered and (len(stops) < 40 or budget.is_over()):
             return stops
-        distances = instance.distances.part(stops)
+        distances = instance.distances.part(stops, depot)
         # Under a limit, repeat the tour that `tour` gave EM, which is known to be short enough.
         kicks = QUICK_KICKS if instance.limits_length and not ordered else 0
         order = shortest_round(distances, kicks, ordered=ordered, interrupted=budget.is_over)
@@ -65,7 +113,10 @@ def _toured(
         return stops[order]
 
     def batch(first: int, last: int) -> list[IntArray]:
-        return [toured(stops) for stops in trips[first:last]]
+        return [
+            toured(trips[t], 0 if depots is None else depots[t])
+            for t in range(len(trips))[first:last]
+        ]
 
     size = 1 + 5000 * len(trips) // len(instance)
     batches = [(first, first + size) for first in range(0, len(trips), size)]
@@ -135,14 +186,32 @@ def _on_vehicles(instance: Instance, trips: list[IntArray]) -> Solution:
     numbers, rules = instance.pool.numbers, instance.rules
     largest = numbers[np.argsort(-rules.capacity[rules.column(numbers)], kind="stable")]
     solution = Solution.of([trips[trip] for trip in order], np.resize(largest, len(trips)))
+    if instance.day and instance.objective == "cost":
+        solution = replace(solution, vehicles=_cheapest_vehicles(instance, instance.day, solution))
     return _within_hard_rules(instance, solution)
+
+
+def _cheapest_vehicles(instance: Instance, day: Day, solution: Solution) -> IntArray:
+    """For each trip in turn, of the vehicles with a trip left that are overloaded the least."""
+    numbers, rules = instance.pool.numbers, instance.rules
+    kinds, left = day.kinds[day.kind_of[numbers]], instance.max_trips(numbers)
+    capacities, fixed = rules.capacity[rules.column(numbers)], kinds.fixed_cost.copy()
+    rates, chosen = kinds.length_cost.copy(), np.zeros(len(solution), dtype=np.int64)
+    loads = np.bincount(solution.trip_of_entry, instance.demand[solution.stops])
+    for trip, length in enumerate(solution.lengths(instance.distances)):
+        excess = np.where(left > 0, np.maximum(loads[trip] - capacities, 0.0), np.inf)
+        chosen[trip] = np.where(excess == excess.min(), fixed + rates * length, np.inf).argmin()
+        left[chosen[trip]] -= 1
+        fixed[chosen[trip]] = 0.0
+    return numbers[chosen]
 
 
 def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
     """Without the trips that the fleet cannot drive, and the stops that break a ban or a bundle."""
     vehicles, pool = solution.vehicles, instance.pool
     rank = vehicles.argsort(kind="stable").argsort() - np.sort(vehicles).searchsorted(vehicles)
-    solution = solution.select((rank < pool.trips) & (vehicles < len(pool.numbers)))
+    known = vehicles < len(pool.numbers)
+    solution = solution.select(known & (rank < instance.max_trips(vehicles * known)))
 
     rules, trips = instance.rules, solution.trip_of_entry
     bundles = rules.bundles[solution.stops]

@@ -10,7 +10,7 @@ from roundsman.routing.kernels.records import Record, Records, layout, records
 from roundsman.routing.kernels.segments import SEGMENT, join, whole
 
 
-def savings_trips(instance: Instance, neighbours: int) -> list[IntArray]:
+def savings_trips(instance: Instance, neighbours: int, capacity: float) -> list[IntArray]:
     """Trips within the capacity and the limits on length. Other rules are left to the search."""
     count, distances = len(instance), instance.distances.both_ways()
     near = distances.neighbours(neighbours).astype(np.int64)
@@ -22,6 +22,7 @@ def savings_trips(instance: Instance, neighbours: int) -> list[IntArray]:
     trips, largest = records(count, layout(**SEGMENT)), records(1, layout(**LIMITS))
     trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
     instance.write_limits(largest, instance.rules.capacity.argmax(0, keepdims=True))
+    largest.capacity = capacity
     links = np.full((count, 2), -1)
     _merge(order, firsts, seconds, saved, np.asarray(trips), largest[0], links, np.arange(count))
     stops, lasts = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
