@@ -96,10 +96,10 @@ def test_no_formula_in_a_csv_file(risky):
 def test_a_workbook_has_its_sheets_and_no_formula(risky):
     book = openpyxl.load_workbook(io.BytesIO(plan_bytes(risky, ".xlsx")))
     assert book.sheetnames == ["Summary", "Plan", "Vehicle 1", "Vehicle 2"]
-    assert {cell.data_type for sheet in book for row in sheet for cell in row} == {"s", "n"}
+    assert {cell.data_type for sheet in book for row in sheet for cell in row} == {"s", "n", "d"}
     assert [cell.value for cell in book["Plan"]["A"][1:8]] == RISKY[:7]
     assert book["Plan"]["D2"].value == -3.7
-    assert [cell.value for cell in book["Vehicle 2"]["C"][1:]] == [RISKY[1], RISKY[0]]
+    assert [cell.value for cell in book["Vehicle 2"]["C"][1:]] == [RISKY[1], RISKY[0], None]
 
 
 def test_gpx_has_a_route_for_each_trip(risky):
@@ -122,7 +122,7 @@ def test_driver_sheets_show_text_as_text(risky):
     assert tags.count("section") == 3
     assert set(RISKY[:7]) <= set(texts)
     first, second = (trip.minutes for trip in risky.trips[:2])
-    assert f"0:{round(first + second):02}" in texts
+    assert f"00:{round(first + second):02}" in texts
 
 
 def test_geojson_is_cut_at_the_date_line():

@@ -45,7 +45,7 @@ _PICKUP = (
 )
 _FILLER = (
     r"\d+|of|at|on|in|up|per|de|del|da|do|di|d|du|la|l|date|site|est|estimat\w+|estimad\w+|estime\w*"
-    r"|planned|expected|avg|hh|mm|hhmm"
+    r"|planned|expected|avg|hh|mm|hhmm|original"
 )
 _PAIR = r"pair\w*|sibling|preceden\w+|predecessor|successor|pareja|paire|paar|coppia"
 _SKILL = (

@@ -45,7 +45,11 @@ class Beside(NamedTuple):
 
 
 def read_fleet(
-    source: Source, *, sheet: str | None = None, encoding: str | None = None
+    source: Source,
+    *,
+    name: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """A row for each kind of vehicle, from a path, a file's bytes or a DataFrame.
 
@@ -53,7 +57,7 @@ def read_fleet(
     user's own follow as text. The index is the line, and ``attrs["notices"]`` has the guesses.
     A row that cannot be read raises `InputError`.
     """
-    found = read_sheet(source, sheet=sheet, encoding=encoding, of_vehicles=True)
+    found = read_sheet(source, name=name, sheet=sheet, encoding=encoding, of_vehicles=True)
     if isinstance(source, pd.DataFrame) and set(FLEET_NUMBERS) <= set(source.columns):
         numbers = source.select_dtypes("number").columns.intersection(list(FLEET_NUMBERS))
         found = replace(found, notations=dict.fromkeys(numbers, Notation(unit="minutes")))

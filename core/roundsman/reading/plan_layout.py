@@ -7,6 +7,7 @@ import pandas as pd
 
 PLAN_COLUMNS = ("vehicle", "trip", "sequence", "note")
 DAY_COLUMNS = ("vehicle_name", "arrival", "start", "departure")  # with a clock or a fleet
+CAVEAT_COLUMN = "not_checked"
 # The last column of a mended table: "depot", "stop", or DAMAGED for a row that cannot be trusted.
 ROLE_COLUMN, DAMAGED = "roundsman_role", "damaged"
 DEPOT_NOTE = "depot"
@@ -21,7 +22,7 @@ def is_plan(table: pd.DataFrame) -> bool:
 
 def own_columns(table: pd.DataFrame) -> list[str]:
     """The user's columns: not what an earlier plan added."""
-    added: tuple[str, ...] = PLAN_COLUMNS if is_plan(table) else ()
+    added: tuple[str, ...] = (*PLAN_COLUMNS, CAVEAT_COLUMN) if is_plan(table) else ()
     if added and set(DAY_COLUMNS) <= set(table.columns):
         added += DAY_COLUMNS
     return [name for name in table.columns if name not in added]

@@ -1,7 +1,7 @@
 """Plans read back, also after a spreadsheet has re-sorted them or a person has edited them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 
@@ -22,6 +22,7 @@ from roundsman.reading.formats.sources import Source, read_bytes, read_sheet
 from roundsman.reading.plan_layout import PLAN_COLUMNS, own_columns, renamed_for_plan
 from roundsman.reading.rows.building import stops_from_sheet
 from roundsman.reading.sheet import Sheet
+from roundsman.settings import KeptPlan
 
 _MAX_NUMBER = 10_000_000
 _UNKNOWN = -1
@@ -35,23 +36,18 @@ def read_routes(source: Source, stops: Stops) -> tuple[Route, ...]:
     """
     sheet = _read_plan(source, stops)
     vehicles = _numbers(sheet, "vehicle", whole=True)
-    trips = np.nan_to_num(_numbers(sheet, "trip", whole=True), nan=1)
-    sequence = np.nan_to_num(_numbers(sheet, "sequence", whole=False), nan=np.inf)
     origins = _source_rows(sheet, stops)
     stop_of = np.full(len(stops.table) + 1, _UNKNOWN)
     stop_of[stops.rows] = np.arange(len(stops))
     is_depot = np.isin(origins, [depot.row for depot in stops.depots])
     driven = np.flatnonzero(~np.isnan(vehicles) & ~is_depot)
     _refuse_unknown_stops(sheet, stops, origins, driven[stop_of[origins[driven]] == _UNKNOWN])
-    order = driven[np.lexsort((sequence[driven], trips[driven], vehicles[driven]))]
-    return tuple(
-        Route(int(vehicle) - 1, stop_of[origins[list(rows)]])
-        for (vehicle, _), rows in groupby(order, key=lambda row: (vehicles[row], trips[row]))
-    )
+    trips = _trips(sheet, vehicles, driven)
+    return tuple(Route(vehicle - 1, stop_of[origins[rows]]) for vehicle, rows in trips)
 
 
 def read_kept(source: Source, stops: Stops | None = None) -> dict[str, int]:
-    """Each id's vehicle, from 1, in an earlier plan.
+    """Each id's vehicle, from 1, in an earlier plan; a `KeptPlan` if it has a sequence.
 
     Given today's ``stops``, only their ids are returned, and stops without one are known by
     their cells and position.
@@ -73,7 +69,19 @@ def read_kept(source: Source, stops: Stops | None = None) -> dict[str, int]:
                 f"{vehicles[row]:.0f} (line {sheet.lines[row]}) in the plan to keep. "
                 "Give each stop an id of its own."
             )
-    return kept
+    if _column(sheet, "sequence") is None:
+        return kept
+    trips = _trips(sheet, vehicles, driven[np.array(ids, dtype=object)[driven] != ""])
+    return KeptPlan((vehicle, [ids[row] for row in rows]) for vehicle, rows in trips)
+
+
+def _trips(sheet: Sheet, vehicles: FloatArray, rows: IntArray) -> Iterator[tuple[int, list[int]]]:
+    """Each trip's vehicle, from 1, and its rows in driving order."""
+    trips = np.nan_to_num(_numbers(sheet, "trip", whole=True), nan=1)
+    sequence = np.nan_to_num(_numbers(sheet, "sequence", whole=False), nan=np.inf)
+    order = rows[np.lexsort((sequence[rows], trips[rows], vehicles[rows]))]
+    for (vehicle, _), trip in groupby(order, key=lambda row: (vehicles[row], trips[row])):
+        yield int(vehicle), list(trip)
 
 
 def _read_plan(source: Source, stops: Stops | None) -> Sheet:

@@ -50,10 +50,6 @@ class Sheet:
     decimal: str | None = None  # for columns that show none of their own
     notations: Mapping[str, Notation] = field(default_factory=dict)
 
-    @property
-    def depot_row(self) -> int | None:
-        return self.depot_rows[0] if self.depot_rows else None
-
     def stored(self, name: str) -> BoolArray:
         """(R,) the cells of a column that the file holds as numbers."""
         if self.types is None or name not in self.types:

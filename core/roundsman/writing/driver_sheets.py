@@ -1,29 +1,51 @@
 """One HTML file to print: an overview for the dispatcher, then a sheet for each driver."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from importlib.resources import files
 
-import numpy as np
-
-from roundsman._support.arrays import FloatArray
-from roundsman._support.phrases import count, number
+from roundsman._support.phrases import clock, count, number
 from roundsman.model.problem import Problem
+from roundsman.model.roads import CREDIT
 from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
-from roundsman.writing.itinerary import details, printable
+from roundsman.reading.vocabulary import says
+from roundsman.writing.itinerary import (
+    Details,
+    break_before,
+    break_times,
+    details,
+    driven_places,
+    printable,
+    windows_of,
+)
+from roundsman.writing.sketch import sketch
 
-_SKETCH = np.array([680.0, 250.0])
-_MARGIN = 14.0
-_MOST_LABELS = 40
-_MOST_COLUMNS = 5  # of the user's own; with more, they share one cell
-_SHORT = 12  # characters that are kept on one line
-Details = list[list[tuple[str, str]]]
+# Where a column of the user's goes, by a word of its name. The first fit counts.
+_FIELDS = {
+    "phone": r"\w*phone|tel|tele?f\w+|mobile?|movil|celular|cell\w*|handy|gsm|portable",
+    "notes": r"notes?|notas?|comments?|coment\w+|comment\w+|instruc\w+|remar[kq]\w+|observa\w+"
+    r"|bemerkung\w*|hinweis\w*|noti[zt]\w*|opmerking\w*|description",
+    "other": r"e?mail|ip|id|type|tipo|product|item|driver|vehicle",
+    "address": r"add?r\w*|street|direccion|calle|endereco|rua|logradouro|rue|stra(?:ss|ß)e|haus\w+"
+    r"|indirizzo|via|straat|huis\w+|city|town|ciudad|cidade|bairro|ville|ort|stadt|citta|\w*plaats"
+    r"|post\w*|zip\w*|plz|cep|cp|cap",
+    "name": r"\w*name|nombre|nome|nom|\w*naam|customer|cliente?|kunde|klant|company"
+    r"|firma|store|shop",
+}
+Row = dict[str, str]  # markup by column
+# Each column's class, which is also its key in a `Row`, and its heading.
+_VISIT_COLUMNS = {
+    "tick": "", "rank": "#", "time": "Time", "window": "Window", "stop": "Stop",
+    "address": "Address", "phone": "Phone", "notes": "Notes", "deliver": "Deliver",
+    "collect": "Collect", "leg": "Leg",
+}  # fmt: skip
 
 
 def driver_sheets_bytes(plan: Plan) -> bytes:
-    days, extra = plan.days, details(plan.problem.stops)
+    days, extra = plan.days, details(plan.problem)
     style = files(__package__).joinpath("driver_sheets.css").read_text(encoding="utf-8")
     sheets = "\n".join(_sheet(plan, vehicle, day, extra) for vehicle, day in days.items())
     return (
@@ -44,129 +66,160 @@ def _distance(problem: Problem, value: float) -> str:
     return f"{value:,.1f} km" if problem.travel.unit else number(value)
 
 
-def _clock(minutes: float) -> str:
-    return "{}:{:02}".format(*divmod(round(minutes), 60))
+def _duration(minutes: float) -> str:
+    return "{}:{:02} h".format(*divmod(round(minutes), 60))
 
 
-def _table(names: Sequence[str], rows: Iterable[Sequence[str]], kinds: Sequence[str]) -> str:
-    """From cells that are markup already. ``kinds`` are the columns' classes."""
+def _small(markup: str) -> str:
+    return f"<small>{markup}</small>"
 
-    def row(tag: str, cells: Sequence[str]) -> str:
-        pairs = zip(kinds, cells, strict=False)
-        return f"<tr>{''.join(f'<{tag} class={kind}>{cell}</{tag}>' for kind, cell in pairs)}</tr>"
 
-    body = "\n".join(row("td", cells) for cells in rows)
-    return f"<table><thead>{row('th', names)}</thead><tbody>\n{body}\n</tbody></table>"
+def _table(columns: Mapping[str, str], rows: Sequence[Row]) -> str:
+    """Without the columns that are empty. ``columns`` gives each class its heading."""
+    used = [kind for kind in columns if any(row.get(kind) for row in rows)]
+
+    def line(tag: str, row: Mapping[str, str]) -> str:
+        cells = "".join(f"<{tag} class={kind}>{row.get(kind, '')}</{tag}>" for kind in used)
+        return f"<tr{' class=aside' * ('aside' in row)}>{cells}</tr>"
+
+    body = "\n".join(line("td", row) for row in rows)
+    return f"<table><thead>{line('th', columns)}</thead><tbody>\n{body}\n</tbody></table>"
+
+
+def _caveats(plan: Plan) -> str:
+    return "".join(f"<p class=caveat>{_text(caveat)}</p>" for caveat in plan.caveats)
+
+
+def _hours(day: list[Trip]) -> str:
+    starts, ends = day[0].schedule.starts, day[-1].schedule.departures
+    return "" if starts is None or ends is None else f"{clock(starts[0])}–{clock(ends[-1])}"
 
 
 def _overview(plan: Plan, days: dict[int, list[Trip]]) -> str:
     problem, stops = plan.problem, plan.problem.stops
     rows = [
-        [
-            f'<a href="#vehicle-{vehicle}">Vehicle {vehicle}</a>',
-            str(len(day)),
-            f"{sum(len(trip.stops) for trip in day):,}",
-            number(sum(trip.load for trip in day)),
-            _distance(problem, sum(trip.distance for trip in day)),
-            "" if day[-1].schedule.arrivals is None else _clock(day[-1].schedule.arrivals[-1]),
-        ]
+        {
+            "stop": f'<a href="#vehicle-{vehicle}">{_text(problem.fleet.name(vehicle - 1))}</a>',
+            "address": _text(problem.place_name(day[0].schedule.places[0]))
+            * (len(problem.depots) > 1),
+            "time": _hours(day),
+            "rank": str(len(day)),
+            "collect": f"{sum(len(trip.stops) for trip in day):,}",
+            "deliver": number(sum(trip.load for trip in day)),
+            "leg": _distance(problem, sum(trip.distance for trip in day)),
+        }
         for vehicle, day in days.items()
     ]
-    kinds = ["text"] + ["amount"] * (4 + (problem.travel.has_clock))
-    names = ["Vehicle", "Trips", "Stops", "Load", "Distance", "Time"]
+    headings = ["Vehicle", "From", "Hours", "Trips", "Stops", "Load", "Distance"]
+    served = count(len(stops) - len(plan.left_out), "stop")
     parts = [
         f"<h1>Plan for {_text(stops.name)}</h1>",
-        f"<p class=facts>{count(len(stops), 'stop')} · {count(plan.vehicles, 'vehicle')} · "
-        f"{_distance(problem, plan.distance)}</p>",
-        _table(names, rows, kinds),
+        f"<p class=facts>{served} · {count(plan.vehicles, 'vehicle')} · "
+        f"{_distance(problem, plan.distance)}</p>{_caveats(plan)}",
+        _table(dict(zip(rows[0], headings, strict=True)), rows) if rows else "",
     ]
+    if left := [
+        {"stop": _text(stops.ids[s]), "notes": _text(why)} for s, why in plan.reasons.items()
+    ]:
+        parts.append(f"<h2>Left out: {count(len(left), 'stop')}</h2>")
+        parts.append(_table({"stop": "Stop", "notes": "Reason"}, left))
     if stops.skipped:
         missed = [
-            [
-                str(row.line),
-                _text(", ".join(filter(None, stops.table.iloc[row.row]))),
-                _text(row.reason),
-            ]
-            for row in stops.skipped
+            {
+                "rank": str(line),
+                "address": _text(", ".join(filter(None, stops.table.iloc[row]))),
+                "notes": _text(reason),
+            }
+            for row, line, reason in stops.skipped
         ]
         parts.append(f"<h2>Not planned: {count(len(missed), 'row')}</h2>")
-        parts.append(_table(["Line", "Row", "Reason"], missed, ["amount", "text", "text"]))
+        parts.append(_table({"rank": "Line", "address": "Row", "notes": "Reason"}, missed))
     return f"<section>{''.join(parts)}</section>"
 
 
 def _sheet(plan: Plan, vehicle: int, day: list[Trip], extra: Details) -> str:
+    """The lists come before the sketches, so that the first stop is at the top of the page."""
     problem = plan.problem
-    parts = [f"<p class=sign>Driver <span></span> Date <span></span></p><h1>Vehicle {vehicle}</h1>"]
+    name = _text(problem.fleet.name(vehicle - 1))
+    parts = [f"<p class=sign>Driver <span></span> Date <span></span></p><h1>{name}</h1>"]
+    parts.append(_caveats(plan))
     for trip in day:
-        facts = [count(len(trip.stops), "stop"), _distance(problem, trip.distance)]
-        if problem.stops.columns.demand:
-            facts.insert(1, f"load {number(trip.load)}")
-        if trip.minutes is not None:
-            facts.append(f"{_clock(trip.minutes)} h")
-        if isinstance(problem.travel, StraightTravel):
-            facts.append("distances are straight lines")
         parts.append(f"<h2>Trip {trip.number}</h2>" if len(day) > 1 else "")
-        parts.append(f"<p class=facts>{' · '.join(facts)}</p>")
-        parts += [_sketch(problem.plane[trip.schedule.places]), _visits(problem, trip, extra)]
+        parts.append(f"<p class=facts>{' · '.join(_facts(problem, trip))}</p>")
+        # The heading repeats on every page, and says whose it is.
+        headings = _VISIT_COLUMNS | {"stop": f"Stop {_small(name)}"}
+        parts.append(_table(headings, _visits(plan, trip, extra)))
+    for trip in day:
+        caption = f"{name}, trip {trip.number}" if len(day) > 1 else name
+        caption += f" · streets {CREDIT}" * (problem.roads is not None)
+        parts.append(f"<figure><figcaption>{caption}</figcaption>{sketch(problem, trip)}</figure>")
     return f'<section id="vehicle-{vehicle}">{"".join(parts)}</section>'
 
 
-def _visits(problem: Problem, trip: Trip, extra: Details) -> str:
-    stops, visited = problem.stops, trip.stops
-    own = [dict(extra[stop]) for stop in visited]
-    names = [name for name in stops.table.columns if any(name in cells for cells in own)]
-    # Each column is its heading, its class, and its cells for the stops and the way back.
-    columns = [
-        ("", "tick", ["<i></i>"] * len(visited) + [""]),
-        ("#", "amount", [*map(str, range(1, len(visited) + 1)), ""]),
-        (f"Vehicle {trip.vehicle}", "stop", [*map(_text, stops.ids[visited]), "Depot"]),
-    ]
-    if len(names) <= _MOST_COLUMNS:
-        for name in names:
-            texts = [cells.get(name, "") for cells in own]
-            kind = "word" if max(map(len, texts)) <= _SHORT else "text"
-            columns.append((_text(name), kind, [*map(_text, texts), ""]))
-    else:
-        joined = [" ".join(f"<small>{_text(n)}</small> {_text(c[n])}" for n in c) for c in own]
-        columns.append(("Details", "text", [*joined, ""]))
-    if stops.columns.demand:
-        loads = [*map(number, stops.demand[visited]), ""]
-        columns.append((_text(stops.columns.demand), "amount", loads))
-    columns.append(("Leg", "amount", [_distance(problem, leg) for leg in trip.schedule.legs]))
-    if trip.schedule.arrivals is not None:
-        columns.append(("Time", "amount", [*map(_clock, trip.schedule.arrivals[1:])]))
-    columns.append(
-        ("Position", "place", [_place(problem, stop) for stop in trip.schedule.places[1:]])
-    )
-    headings, kinds, cells = zip(*columns, strict=True)
-    return _table(headings, zip(*cells, strict=True), kinds)
+def _facts(problem: Problem, trip: Trip) -> Iterator[str]:
+    yield count(len(trip.stops), "stop")
+    if problem.stops.columns.demand:
+        yield f"load {number(trip.load)} ({_text(problem.stops.columns.demand)})"
+    yield _distance(problem, trip.distance)
+    if trip.minutes is not None:
+        yield _duration(trip.minutes)
+        if not (problem.may_wait or problem.fleet.vehicle(trip.vehicle - 1).earliest):
+            yield "times count from the start of the shift"
+    if isinstance(problem.travel, StraightTravel):
+        yield "distances are straight lines"
 
 
-def _place(problem: Problem, stop: int) -> str:
-    a, b = problem.places[stop]
-    if problem.stops.geographic:
-        return f'<a href="geo:{a:.6f},{b:.6f}">{a:.5f}, {b:.5f}</a>'
-    return f"{a:.9g}, {b:.9g}"
-
-
-def _sketch(path: FloatArray) -> str:
-    """The trip's shape, north up. Stops are numbered wherever there is room."""
-    low, high = path.min(axis=0), path.max(axis=0)
-    scale = ((_SKETCH - 2 * _MARGIN) / np.maximum(high - low, 1e-12)).min()
-    points = _SKETCH / 2 + (path - (low + high) / 2) * scale * (1, -1)
-    dots, labels, taken = [], [], [points[0]]
-    for place, point in enumerate(points[1:-1], start=1):
-        x, y = point.round(1)
-        if len(taken) <= _MOST_LABELS and np.hypot(*(taken - point).T).min() > 17:
-            taken.append(point)
-            labels.append(f'<circle cx="{x}" cy="{y}" r="8"/><text x="{x}" y="{y}">{place}</text>')
+def _visits(plan: Plan, trip: Trip, extra: Details) -> list[Row]:
+    problem, schedule, rows = plan.problem, trip.schedule, []
+    for rank, place in enumerate(driven_places(trip)):
+        if place < len(problem.stops):
+            row = {"tick": "<i></i>", "rank": str(rank), **_stop(problem, place, extra[place])}
         else:
-            dots.append(f'<circle class="dot" cx="{x}" cy="{y}" r="2"/>')
-    line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    x, y = points[0].round(1)
-    depot = f'<rect x="{x - 8:.1f}" y="{y - 8:.1f}" width="16" height="16"/>'
-    return (
-        f'<svg viewBox="0 0 {_SKETCH[0]:.0f} {_SKETCH[1]:.0f}" role="img" aria-label="The route">'
-        f'<polyline points="{line}"/>{"".join(dots + labels)}{depot}'
-        f'<text class="depot" x="{x}" y="{y}">D</text></svg>'
-    )
+            what = f"{'Arrive at' if rank else 'Leave'} {_text(problem.place_name(place))}"
+            row = {"aside": "", "stop": what, "address": _position(problem, place)}
+        if rank:
+            row["leg"] = _distance(problem, schedule.legs[rank - 1])
+        if schedule.starts is not None and schedule.departures is not None:
+            row["time"] = clock((schedule.starts if rank else schedule.departures)[rank])
+            if "tick" in row and (takes := problem.service[place]):
+                row["time"] += _small(f"to {clock(schedule.starts[rank] + takes)}")
+        rows.append(row)
+    if (rank_after := break_before(trip)) is not None:
+        begins, ends = break_times(plan, trip).split("–")
+        rows.insert(rank_after, {"aside": "", "time": begins, "stop": f"Break until {ends}"})
+    return rows
+
+
+def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
+    stops = problem.stops
+    fields: dict[str, list[str]] = {field: [] for field in _FIELDS}
+    for name, cell in cells.items():
+        field = _field(name)
+        label = f"<em>{_text(name)}</em> " if field == "other" else ""
+        if not (field == "other" and cell.strip().casefold() in ("stop", "customer", "delivery")):
+            fields[field].append(label + _text(cell))
+    title, known_as = " ".join(fields["name"]), _text(stops.ids[stop])
+    others = _small(" · ".join(fields["other"])) if fields["other"] else ""
+    pickup = 0.0 if problem.pickup is None else problem.pickup[stop]
+    return {
+        "window": "<br>".join(windows_of(problem, stop)),
+        "stop": f"{title} <em>{known_as}</em>" if title else known_as,
+        "address": _position(problem, stop, ", ".join(fields["address"])),
+        "phone": "<br>".join(fields["phone"]),
+        "notes": " · ".join(fields["notes"]) + others,
+        "deliver": number(stops.demand[stop]) if stops.columns.demand else "",
+        "collect": number(pickup) if pickup else "",
+    }
+
+
+@lru_cache(maxsize=1024)
+def _field(name: str) -> str:
+    return next((field for field, words in _FIELDS.items() if says(name, words)), "other")
+
+
+def _position(problem: Problem, place: int, address: str = "") -> str:
+    """The address or else the coordinates, as a link that a phone opens in its map."""
+    a, b = problem.places[place]
+    if problem.stops.geographic:
+        return f'<a href="geo:{a:.6f},{b:.6f}">{address or f"{a:.5f}, {b:.5f}"}</a>'
+    return address or f"{a:.9g}, {b:.9g}"

@@ -10,9 +10,11 @@ import shapely
 from shapely.affinity import translate
 
 from roundsman._support.arrays import FloatArray
+from roundsman.model.roads import CREDIT
 from roundsman.planning.plan import Plan
 from roundsman.reading.formats.json_files import DRAWING, PLANAR
 from roundsman.reading.plan_layout import DEPOT_NOTE
+from roundsman.writing.itinerary import course
 from roundsman.writing.table import typed_columns
 
 Json = dict[str, Any]
@@ -25,8 +27,14 @@ def geojson_bytes(plan: Plan) -> bytes:
     places = plan.problem.places[:, ::-1] if geographic else plan.problem.places
     features = [*_points(plan, places), *_drawings(plan, places, geographic)]
     body = ",\n".join(json.dumps(feature, ensure_ascii=False) for feature in features)
-    planar = "" if geographic else f'"{PLANAR}": true, '
-    return f'{{"type": "FeatureCollection", {planar}"features": [\n{body}\n]}}\n'.encode()
+    about = {
+        "type": "FeatureCollection",
+        PLANAR: not geographic,
+        "caveats": plan.caveats,
+        "attribution": plan.problem.roads and CREDIT,
+    }
+    members = json.dumps({name: value for name, value in about.items() if value})[1:-1]
+    return f'{{{members}, "features": [\n{body}\n]}}\n'.encode()
 
 
 def _feature(kind: str, coordinates: Any, properties: Json) -> Json:
@@ -37,19 +45,20 @@ def _feature(kind: str, coordinates: Any, properties: Json) -> Json:
 def _points(plan: Plan, places: FloatArray) -> Iterator[Json]:
     stops, columns = plan.problem.stops, typed_columns(plan)
     place_of = dict(zip(stops.rows.tolist(), places.tolist(), strict=False))
-    if stops.depot_row is not None:
-        place_of[stops.depot_row] = places[len(stops)].tolist()
+    step = -1 if stops.geographic else 1
+    place_of |= {depot.row: list(depot.position[::step]) for depot in stops.depots}
     for row, values in enumerate(zip(*columns.values(), strict=True)):
         yield _feature("Point", place_of.get(row), dict(zip(columns, values, strict=True)))
-    if stops.depot_row is None:
-        yield _feature("Point", places[len(stops)].tolist(), {"note": DEPOT_NOTE})
+    for depot in plan.problem.depots:
+        if depot.row is None:
+            yield _feature("Point", list(depot.position[::step]), {"note": DEPOT_NOTE})
 
 
 def _drawings(plan: Plan, places: FloatArray, geographic: bool) -> Iterator[Json]:
     for trip in plan.trips:
         about = {"vehicle": trip.vehicle, "trip": trip.number, "stops": len(trip.stops)}
         figures = {**about, "load": trip.load, "distance": trip.distance}
-        path = places[trip.schedule.places]
+        path = course(plan.problem, trip)[:, :: -1 if geographic else 1]
         lines = _cut_line(path) if geographic else [path.tolist()]
         yield _drawing("route", "LineString", lines, figures)
         if rings := _outline(places[trip.stops], geographic):

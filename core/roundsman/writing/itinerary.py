@@ -1,21 +1,70 @@
 """What a driver needs to know of each trip, stop by stop."""
 
+import math
 import re
+from collections.abc import Iterator
 
-from roundsman.model.stops import Stops
-from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
+import numpy as np
+
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import clock
+from roundsman.model.problem import Problem
+from roundsman.model.stops import ANY_TIME, AXES
+from roundsman.model.trips import Trip
+from roundsman.planning.plan import Plan
+from roundsman.reading.columns.day_roles import numbered_like
+from roundsman.reading.plan_layout import own_columns
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+Details = list[dict[str, str]]
 
 
-def details(stops: Stops) -> list[list[tuple[str, str]]]:
-    """Each stop's filled cells, by column, besides its id, position and demand."""
-    roles = set(vars(stops.columns).values())
-    if is_plan(stops.table):  # an earlier plan's vehicles would mislead the driver
-        roles |= set(PLAN_COLUMNS)
-    names = [name for name in stops.table.columns if name not in roles]
+def details(problem: Problem) -> Details:
+    """Each stop's filled cells, by column, besides those that the plan shows in its own way."""
+    stops, roles = problem.stops, vars(problem.stops.columns)
+    shown = {roles[role] for role in ("id", *AXES, "demand", "pickup", "prize")}
+    if problem.travel.has_clock:
+        timed = ("opens", "closes", "window", "service")
+        shown.update(name for role in timed for name in numbered_like(stops.table, roles[role]))
+    # An earlier plan's vehicles would mislead the driver.
+    names = [name for name in own_columns(stops.table) if name not in shown]
     rows = stops.table[names].iloc[stops.rows].to_numpy(object).tolist()
-    return [[pair for pair in zip(names, row, strict=True) if pair[1].strip()] for row in rows]
+    return [{n: cell for n, cell in zip(names, row, strict=True) if cell.strip()} for row in rows]
+
+
+def windows_of(problem: Problem, stop: int) -> Iterator[str]:
+    """``08:00–12:00``, ``by 10:00``; none for a stop that is always open."""
+    spans = [] if problem.windows is None else problem.windows[stop].tolist()
+    for opens, closes in dict.fromkeys(map(tuple, spans)):
+        if math.isfinite(opens) and math.isfinite(closes):
+            yield f"{clock(opens)}–{clock(closes)}"
+        elif (opens, closes) != ANY_TIME:
+            yield f"from {clock(opens)}" if math.isfinite(opens) else f"by {clock(closes)}"
+
+
+def driven_places(trip: Trip) -> list[int]:
+    """From the depot on. A day that ends at its last stop has no way back."""
+    places: list[int] = trip.schedule.places.tolist()
+    return places if trip.schedule.returns else places[:-1]
+
+
+def course(problem: Problem, trip: Trip) -> FloatArray:
+    """(m, 2) the coordinates of `driven_places` or, on roads, of the way through them."""
+    return problem.course(np.array(driven_places(trip)))
+
+
+def break_before(trip: Trip) -> int | None:
+    """The position, among `driven_places`, of the first whose service follows the break."""
+    starts, begins = trip.schedule.starts, trip.schedule.break_start
+    if starts is None or begins is None:
+        return None
+    return min(max(int((starts <= begins + 1e-9).sum()), 1), len(driven_places(trip)))
+
+
+def break_times(plan: Plan, trip: Trip) -> str:
+    begins = trip.schedule.break_start or 0.0
+    minutes = plan.problem.fleet.vehicle(trip.vehicle - 1).break_minutes
+    return f"{clock(begins)}–{clock(begins + minutes)}"
 
 
 def printable(text: str) -> str:

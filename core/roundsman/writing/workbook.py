@@ -1,5 +1,6 @@
 """The plan as an Excel workbook: a summary, the whole table, and a sheet for each vehicle."""
 
+import datetime
 import io
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,11 +11,18 @@ from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
-from roundsman.reading.plan_layout import PLAN_COLUMNS
-from roundsman.writing.table import Value, typed_columns
+from roundsman.reading.plan_layout import DAY_COLUMNS
+from roundsman.writing.itinerary import break_before, break_times, driven_places
+from roundsman.writing.table import Value, time_cell, typed_columns
 
 _MAX_ROWS = 1_048_575  # under the header
 _MAX_TEXT = 32_767
+_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm",
+    datetime.timedelta: "[hh]:mm",
+}
 
 
 def check_fits(stops: Stops) -> None:
@@ -33,7 +41,7 @@ def check_fits(stops: Stops) -> None:
 
 def workbook_bytes(plan: Plan) -> bytes:
     buffer = io.BytesIO()
-    columns = typed_columns(plan)
+    columns = typed_columns(plan, moments=True)
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         _summary(_Tab(book, "Summary"), plan)
         _Tab(book, "Plan").whole_table(list(columns), zip(*columns.values(), strict=True))
@@ -49,6 +57,7 @@ class _Tab:
         self._sheet = book.add_worksheet(name)
         self._bold = book.add_format({"bold": True, "bottom": 1, "bg_color": "#E8EEF2"})
         self._plain = book.add_format()
+        self._moments = {k: book.add_format({"num_format": f}) for k, f in _FORMATS.items()}
         self._row = 0
         self._widths: dict[int, int] = {}
         self._sheet.set_landscape()
@@ -74,8 +83,10 @@ class _Tab:
         self._sheet.repeat_rows(0)
         self._sheet.autofilter(0, 0, self._row - 1, len(names) - 1)
 
-    def _put(self, column: int, value: str | float, style: Any) -> None:
-        if not isinstance(value, str):
+    def _put(self, column: int, value: Value, style: Any) -> None:
+        if type(value) in _FORMATS:
+            self._sheet.write_datetime(self._row, column, value, self._moments[type(value)])
+        elif not isinstance(value, str):
             self._sheet.write_number(self._row, column, value, style)
         elif value.startswith("<r>"):  # XlsxWriter would pass this on as its own markup
             self._sheet.write_rich_string(self._row, column, value[:1], self._plain, value[1:])
@@ -95,20 +106,34 @@ def _rounded(value: float | None) -> float | None:
 def _summary(tab: _Tab, plan: Plan) -> None:
     stops, timed = plan.problem.stops, plan.problem.travel.has_clock
     tab.line(["Plan for", stops.name], heading=True)
+    for caveat in plan.caveats:
+        tab.line(["Warning", caveat])
     tab.line(["Stops", len(stops)])
+    if plan.problem.optional.any():
+        tab.line(["Stops left out", len(plan.left_out)])
     tab.line(["Rows not planned", len(stops.skipped)])
     tab.line(["Vehicles", plan.vehicles])
     tab.line(["Trips", len(plan.trips)])
     tab.line([_measure("Total distance", plan), _rounded(plan.distance)])
     tab.line([_measure("Busiest vehicle", plan), _rounded(plan.longest)])
+    if plan.problem.objective == "cost":
+        tab.line(["Cost", _rounded(plan.cost)])
     for depot in plan.problem.depots:
-        tab.line(["Depot", *(round(value, 7) for value in depot.position)])
+        tab.line(["Depot", *(round(value, 7) for value in depot.position), depot.name])
     tab.line()
+    fleet, named = plan.problem.fleet, plan.problem.fleet.table is not None
     names = ["Vehicle", "Trip", "Stops", "Load", _measure("Distance", plan), "Minutes" * timed]
+    names.append("Name" * named)
     tab.line(names, heading=True)
     for trip in plan.trips:
+        name = fleet.name(trip.vehicle - 1) * named
         amounts = map(_rounded, (trip.load, trip.distance, trip.minutes))
-        tab.line([trip.vehicle, trip.number, len(trip.stops), *amounts])
+        tab.line([trip.vehicle, trip.number, len(trip.stops), *amounts, name])
+    if len(plan.left_out):
+        tab.line()
+        tab.line(["Stop left out", "Reason"], heading=True)
+        for stop, reason in plan.reasons.items():
+            tab.line([stops.ids[stop], reason])
     if stops.skipped:
         tab.line()
         tab.line(["Line not planned", "Reason"], heading=True)
@@ -117,18 +142,25 @@ def _summary(tab: _Tab, plan: Plan) -> None:
 
 
 def _vehicle(tab: _Tab, plan: Plan, day: list[Trip], columns: dict[str, list[Value]]) -> None:
-    own = {name: values for name, values in columns.items() if name not in PLAN_COLUMNS}
-    timed = day[0].schedule.arrivals is not None
-    rows = [
-        [
-            trip.number,
-            place + 1,
-            *(values[row] for values in own.values()),
-            _rounded(trip.schedule.legs[place]),
-            None if trip.schedule.arrivals is None else round(trip.schedule.arrivals[place + 1]),
-        ]
-        for trip in day
-        for place, row in enumerate(plan.problem.stops.rows[trip.stops])
-    ]
-    names = ["trip", "sequence", *own, _measure("leg", plan), *["arrival (minutes)"] * timed]
-    tab.whole_table(names, rows)
+    """The day in driving order, with each drive back, so that the legs add up."""
+    problem, stops = plan.problem, plan.problem.stops
+    own = dict(list(columns.items())[: stops.table.shape[1]])
+    timed = problem.travel.has_clock
+    rows = []
+    for trip in day:
+        schedule, resting = trip.schedule, break_before(trip)
+        for rank, place in enumerate(driven_places(trip)[1:], start=1):
+            is_stop = place < len(stops)
+            row = stops.rows[place] if is_stop else problem.depots[place - len(stops)].row
+            cells = [None if row is None else values[row] for values in own.values()]
+            remarks = [f"drive to {problem.place_name(place)}"] * (not is_stop)
+            remarks += [f"after the break, {break_times(plan, trip)}"] * (rank == resting)
+            times = (schedule.arrivals, schedule.starts, schedule.departures)
+            minutes = [each[rank] for each in times if each is not None]
+            clocks = [*(round(first) for first in minutes[:1]), *map(time_cell, minutes)]
+            leg = _rounded(schedule.legs[rank - 1])
+            rows.append(
+                [trip.number, rank if is_stop else None, *cells, leg, *clocks, "; ".join(remarks)]
+            )
+    clock_names = ["arrival (minutes)", *DAY_COLUMNS[1:]] * timed
+    tab.whole_table(["trip", "sequence", *own, _measure("leg", plan), *clock_names, "note"], rows)

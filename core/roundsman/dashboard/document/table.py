@@ -52,7 +52,7 @@ _MENDS: dict[str, Callable[[Draft, Any], Draft]] = {
     "options": lambda draft, options: draft.with_options(**options),
     "axis": lambda draft, choice: draft.with_axis(*choice),
     "cells": lambda draft, cells_by_row: draft.with_cells(dict(cells_by_row)),
-    "depots": lambda draft, rows: draft.with_depot(rows[0] if rows else None),
+    "depots": lambda draft, rows: draft.with_depots(rows),
     "remove": lambda draft, rows: draft.without_rows(rows),
     "add": lambda draft, late: Draft.of_stops(add_orders(_stops(draft), stops_from_dict(late))),
     "cancel": lambda draft, stops: Draft.of_stops(cancel_orders(_stops(draft), stops)),

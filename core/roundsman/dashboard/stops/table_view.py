@@ -17,7 +17,6 @@ from roundsman.dashboard.runtime import state
 from roundsman.dashboard.stops import editing
 from roundsman.errors import InputError
 from roundsman.preparation.fleets import fleet_table
-from roundsman.writing.table import table_as_csv
 
 _MOST_ROWS = 5_000
 _MOST_REASONS = 5
@@ -101,10 +100,9 @@ def show(draft: Draft, height: int) -> None:
 
 def downloads(draft: Draft | None) -> None:
     if draft is not None and draft.mended:
-        table, separator = draft.sheet.table, draft.sheet.separator
         _download(
             "Mended table",
-            lambda: table_as_csv(table, separator),
+            draft.as_csv,
             Path(draft.sheet.name).stem + "-mended",
         )
     _download("Template", TEMPLATE, "stops-template")

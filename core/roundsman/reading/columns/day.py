@@ -84,5 +84,5 @@ def _refuse_pairs(sheet: Sheet, marks: str, collected: BoolArray) -> None:
         if filled(cells_of(sheet.table[name]))[collected].any():
             raise InputError(
                 f"{quoted(marks)} marks pick-ups, and {quoted(name)} ties them to deliveries. "
-                f"{PAIRED} To plan every row as a delivery, choose no pick-up column (--pickup '')."
+                f"{PAIRED} To plan every row as a delivery, choose no pick-up column (--pickup)."
             )

@@ -23,7 +23,7 @@ _NUMBERED = r"[ _-]?\d{0,2}"
 def find_depots(sheet: Sheet, columns: Columns, demand: FloatArray) -> IntArray:
     """The rows that are marked as a depot. A customer may well be called "Warehouse"."""
     table = sheet.table
-    if is_plan(table) and (noted := matching(cells_of(table["note"]), DEPOT_NOTE + ".*")).any():
+    if is_plan(table) and (noted := matching(cells_of(table["note"]), DEPOT_NOTE)).any():
         return np.flatnonzero(noted)
     unloaded = ~(demand > 0) if columns.demand else np.zeros(len(table), dtype=bool)
     names = [name for name in table.columns if name not in _amount_columns(columns)]
