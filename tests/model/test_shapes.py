@@ -4,6 +4,7 @@ import shapely
 from scipy.spatial import Delaunay, KDTree
 
 from roundsman.model import shapes
+from roundsman.model.borders import Mesh, Neighbourhood, addresses
 from roundsman.model.geometry import Projection
 from roundsman.model.tiling import tile
 
@@ -27,7 +28,8 @@ def test_overlap_is_the_share_inside_another_hull(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_split_territories_are_those_that_a_walk_does_not_cover(seed):
-    points, labels = ragged(seed)
+    points, labels = ragged(seed, k=40)
+    points[:, 0] += 0.3 * seed * np.floor(3 * points[:, 0])  # gaps, which only long edges cross
     firsts, neighbours = Delaunay(points).vertex_neighbor_vertices
     split = []
     for label in np.unique(labels):
@@ -58,6 +60,18 @@ def test_stops_on_a_line_or_at_one_address(points, labels, split):
     assert shapes.split(points, labels).tolist() == split
     assert shapes.overlap(points, labels) == 0
     assert set(tile(points, labels)) == set(labels) - {-1}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_edges_found_locally_are_those_of_the_whole_triangulation(seed):
+    random = np.random.default_rng(seed)
+    clumps = random.random((9, 2))[random.integers(9, size=900)]
+    places, _ = addresses(clumps + random.normal(0, 0.01, (900, 2)))
+    whole, wanted = set(map(frozenset, Mesh.of(places).edges().tolist())), np.arange(0, 900, 17)
+    neighbourhood = Neighbourhood(places)
+    assert set(map(frozenset, neighbourhood.short_edges().tolist())) < whole
+    found = set(map(frozenset, neighbourhood.edges_at(wanted).tolist()))
+    assert found == {edge for edge in whole if edge & set(wanted.tolist())}
 
 
 def layouts():

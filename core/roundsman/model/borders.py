@@ -3,12 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import Delaunay, QhullError
+from scipy.spatial import Delaunay, KDTree, QhullError
 
 from roundsman._support.arrays import FloatArray, IntArray
+
+_NEAREST = 7
+_SLAB = 20_000  # addresses at once
 
 
 class Mesh(NamedTuple):
@@ -56,6 +60,66 @@ class Mesh(NamedTuple):
         with np.errstate(divide="ignore", invalid="ignore"):
             centres = first + (abs(b) ** 2 * c - abs(c) ** 2 * b) / (2j * (b.conj() * c).imag)
         return np.column_stack([centres.real, centres.imag])
+
+
+class Neighbourhood:
+    """Parts of the triangulation of (A, 2) `addresses`, for far less than the whole costs."""
+
+    def __init__(self, places: FloatArray) -> None:
+        self.places = places
+        self.tree = KDTree(places, balanced_tree=False, compact_nodes=False)
+
+    def short_edges(self) -> IntArray:
+        """(E, 2) from each address to those of its nearest with no other in the circle between."""
+        edges, flat = [], self.places @ (1, 1j)
+        for own in np.array_split(self.tree.indices, len(flat) // _SLAB + 1):
+            nearest = self._nearest(own).T
+            ways, clear = flat[nearest] - flat[own], np.ones(nearest.shape, dtype=bool)
+            for rank, way in enumerate(ways[:-1], start=1):
+                clear[rank:] &= (way.conj() * (way - ways[rank:])).real > 0
+            ranks, rows = np.nonzero(clear)
+            edges.append(np.column_stack([own[rows], nearest[ranks, rows]]).astype(np.int32))
+        return np.vstack(edges)
+
+    def edges_at(self, wanted: IntArray) -> IntArray:
+        """(E, 2) every edge at these addresses.
+
+        A triangle of a few addresses is one of the whole if no other address lies in its
+        circumcircle. One that does joins the few, and they are triangulated again.
+        """
+        edges = [np.empty((0, 2), dtype=np.int64)]
+        if len(self.places) < 2 or not len(wanted):
+            return edges[0]
+        hull = shapely.get_coordinates(shapely.linestrings(self.places).convex_hull)
+        corners, around = self.tree.query(hull)[1], self._nearest(wanted).ravel()
+        while len(wanted):
+            few = np.unique(np.concatenate([wanted, around, corners]))
+            mesh = Mesh.of(self.places[few])
+            twins = np.column_stack([few, few[mesh.address_of]])
+            wanted = np.union1d(wanted, twins[np.isin(few, wanted), 1])
+            triangles = few[mesh.triangles]
+            near = np.flatnonzero(np.isin(triangles, wanted).any(axis=1))
+            intruders = self._intruders(mesh, near)
+            false = (intruders >= 0) & ~np.isin(intruders, few)
+            unsure = np.intersect1d(wanted, triangles[near[false]])
+            found = few[mesh.edges()]
+            sure = np.isin(found, np.setdiff1d(wanted, unsure)).any(axis=1)
+            edges += [found[sure], twins[twins[:, 0] != twins[:, 1]]]
+            around = np.append(found[np.isin(found, unsure).any(axis=1)], intruders[false])
+            wanted = unsure
+        return np.vstack(edges)
+
+    def _nearest(self, own: IntArray) -> IntArray:
+        ranks = min(_NEAREST + 1, len(self.places))
+        return np.asarray(self.tree.query(self.places[own], np.arange(ranks) + 1)[1])[:, 1:]
+
+    def _intruders(self, mesh: Mesh, triangles: IntArray) -> IntArray:
+        """An address inside each triangle's circumcircle, or −1."""
+        centres, firsts = mesh.circumcentres()[triangles], mesh.points[mesh.triangles[triangles, 0]]
+        centres = np.where(np.isfinite(centres).all(axis=1, keepdims=True), centres, firsts)
+        gaps, nearest = self.tree.query(mesh.origin + mesh.scale * centres)
+        radii = mesh.scale * np.hypot(*(centres - firsts).T)
+        return np.where(gaps < radii * (1 - 1e-12), nearest, -1)
 
 
 def addresses(points: FloatArray) -> tuple[FloatArray, IntArray]:

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
+import shapely
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import listing
-from roundsman.model.borders import Mesh, between_parts, pieces
+from roundsman.model.borders import Neighbourhood, addresses, between_parts, pieces
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Fault, Trip
 
 _ON_THE_HULL = 1e-9  # of the stops' spread
-_BATCH = 256  # hulls
+_BATCH = 1024  # hulls
 
 
 def trip_labels(n_stops: int, trips: Sequence[Trip]) -> IntArray:
@@ -30,56 +30,55 @@ def trip_labels(n_stops: int, trips: Sequence[Trip]) -> IntArray:
 def overlap(points: FloatArray, labels: IntArray) -> float:
     """The share of stops that lie strictly inside the convex hull of another territory."""
     points, labels = points[labels >= 0], labels[labels >= 0]
-    if len(labels) < 4:
+    sizeable = np.flatnonzero(np.bincount(labels)[labels] >= 3)
+    if not len(sizeable):
         return 0.0
     points = points - points.mean(axis=0)
-    points /= points.std() or 1.0
-    territories = np.split(points[np.argsort(labels)], np.cumsum(np.bincount(labels))[:-1])
+    sizeable = sizeable[np.argsort(labels[sizeable], kind="stable")]
+    owners, numbers = np.unique(labels[sizeable], return_inverse=True)
+    hulls = shapely.convex_hull(shapely.linestrings(points[sizeable], indices=numbers))
+    hulls = shapely.buffer(hulls, -_ON_THE_HULL * points.std(), join_style="mitre")
+    owners, hulls = owners[shapely.area(hulls) > 0], hulls[shapely.area(hulls) > 0]
     # Each hull looks only at the strip below and above it, and at stops not yet found inside one.
     outside = np.argsort(points[:, 0])
-    for first in range(0, len(territories), _BATCH):
+    for first in range(0, len(hulls), _BATCH):
         x, y = np.ascontiguousarray(points[outside].T)
-        owners, found = labels[outside], np.zeros(len(outside), dtype=bool)
-        for label, own in enumerate(territories[first : first + _BATCH], first):
-            inside = _inside_hull(own, x, y)
-            found[inside[owners[inside] != label]] = True
+        own, found, batch = labels[outside], np.zeros(len(x), bool), slice(first, first + _BATCH)
+        for label, hull in zip(owners[batch], hulls[batch], strict=True):
+            left, bottom, right, top = hull.bounds
+            start, end = x.searchsorted((left, right))
+            near = start + np.flatnonzero((y[start:end] > bottom) & (y[start:end] < top))
+            near = near[own[near] != label]
+            found[near[shapely.contains_xy(hull, x[near], y[near])]] = True
         outside = outside[~found]
-    return 1 - len(outside) / len(labels)
-
-
-def _inside_hull(own: FloatArray, x: FloatArray, y: FloatArray) -> IntArray:
-    """The positions in ``x``, which ascends, and ``y`` of the points inside the hull of ``own``."""
-    if len(own) < 3:
-        return np.arange(0)
-    try:
-        hull = ConvexHull(own)
-    except QhullError:  # on a line, so nothing is inside
-        return np.arange(0)
-    (left, bottom), (right, top) = hull.min_bound, hull.max_bound
-    first, last = np.searchsorted(x, [left, right])
-    near = first + np.flatnonzero((y[first:last] > bottom) & (y[first:last] < top))
-    for across, up, offset in hull.equations:
-        near = near[across * x[near] + up * y[near] + offset < -_ON_THE_HULL]
-    return np.asarray(near)
+    return (len(labels) - len(outside)) / len(labels)
 
 
 def cut_off(points: FloatArray, labels: IntArray) -> BoolArray:
     """(N,) the stops outside the largest piece of their territory.
 
-    Two stops of a territory are in one piece if a path of neighbours joins them within it.
+    Two stops of a territory are in one piece if a path of neighbours joins them within it. Short
+    edges join nearly all, so only the map around the rest is triangulated.
     """
     served, apart = np.flatnonzero(labels >= 0), np.zeros(len(labels), dtype=bool)
     if len(np.unique(labels[served])) < 2:
         return apart
-    mesh, n_labels = Mesh.of(points[served]), labels.max() + 1
-    parts, part_of = np.unique(mesh.address_of * n_labels + labels[served], return_inverse=True)
+    (places, address_of), n_labels = addresses(points[served]), labels.max() + 1
+    keys = address_of * n_labels + labels[served]
+    parts, part_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     address, label = np.divmod(parts, n_labels)
-    piece_of = pieces(between_parts(mesh.edges(), address), label)[part_of]
-    apart[served] = ~in_largest(piece_of, labels[served], np.ones(len(served)))
+
+    def strays(edges: IntArray) -> BoolArray:
+        return ~in_largest(pieces(between_parts(edges, address), label), label, sizes)
+
+    neighbourhood = Neighbourhood(places)
+    short = neighbourhood.short_edges()
+    further = neighbourhood.edges_at(np.unique(address[strays(short)]))
+    apart[served] = strays(np.vstack([short, further]))[part_of]
     return apart
 
 
-def in_largest(piece_of: IntArray, labels: IntArray, weights: FloatArray) -> BoolArray:
+def in_largest(piece_of: IntArray, labels: IntArray, weights: IntArray) -> BoolArray:
     """Whether each is in the piece of its label that weighs most."""
     owners = np.zeros(piece_of.max() + 1, dtype=np.int64)
     owners[piece_of] = labels

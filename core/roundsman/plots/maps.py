@@ -9,6 +9,7 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import number
 from roundsman.model.geometry import Projection
 from roundsman.model.problem import Problem
+from roundsman.model.roads import CREDIT, CREDIT_LINK
 from roundsman.model.trips import Trip
 from roundsman.plots import outline, style
 
@@ -60,10 +61,18 @@ def base_map(
 
 
 def problem_map(problem: Problem, height: int = 520) -> go.Figure:
-    """The `base_map` of a problem, with every depot under its name."""
+    """The `base_map` of a problem, with every depot under its name, and any streets."""
     figure = base_map(problem.projection, problem.stop_points, problem.depot_points, height)
     hover = {"text": depot_names(problem), "hovertemplate": "%{text}<extra></extra>"}
-    return figure.update_traces(hover, selector={"name": "Depot"})
+    figure.update_traces(hover, selector={"name": "Depot"})
+    if problem.roads is not None:
+        if len(streets := problem.roads.streets(problem.places)):
+            faint = line(on_plane(problem, streets), style.translucent(style.MUTED, 0.35), 0.7)
+            figure.add_scatter(**faint, name="Streets", showlegend=False)
+        credit = f'<a href="{CREDIT_LINK}">{CREDIT}</a>'
+        corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "yshift": 18}
+        figure.add_annotation(text=credit, showarrow=False, font={"size": 10}, **corner)
+    return figure
 
 
 def depot_names(problem: Problem) -> list[str]:
@@ -119,8 +128,12 @@ def stop_names(problem: Problem, rows: IntArray) -> list[str]:
 
 def trip_legs(problem: Problem, trips: list[Trip]) -> tuple[FloatArray, FloatArray]:
     """The legs between stops, and those of the depot: two paths with gaps, in coordinates."""
-    inner = [problem.places[trip.stops] for trip in trips]
-    outer = [problem.places[t.schedule.places[leg]] for t in trips for leg in ([0, 1], [-2, -1])]
+
+    def course(path: IntArray) -> FloatArray:
+        return problem.course(path) if np.ptp(path) else problem.places[path]
+
+    inner = [course(trip.stops) for trip in trips]
+    outer = [course(t.schedule.places[leg]) for t in trips for leg in ([0, 1], [-2, -1])]
     bend = outline.great_circles if problem.stops.geographic else np.asarray
     return joined(list(map(bend, inner))), joined(list(map(bend, outer)))
 

@@ -20,9 +20,9 @@ _CANDIDATES = 4  # territories per stop whose memberships the search is told
 
 def search_start(problem: Problem, territories: Territories) -> Start:
     history, labels, kept = territories.history, territories.labels, problem.kept
-    candidates, logs = history.log_memberships(len(history) - 1, _CANDIDATES)
+    candidates, shares = history.soft_memberships(len(history) - 1, _CANDIDATES)
     locked = None if kept is None else (territories.vehicles[labels] == kept) & (labels >= 0)
-    return Start(labels, territories.vehicles, candidates, np.exp(logs), locked)
+    return Start(labels, territories.vehicles, candidates, shares, locked)
 
 
 def with_route_step(

@@ -49,7 +49,7 @@ def join(area: Map, labels: IntArray) -> tuple[IntArray, BoolArray]:
     edges, labels = np.column_stack([starts, area.neighbours]), labels.copy()
     corridor = np.zeros(len(labels), dtype=bool)
     for rounds in range(_ROUNDS + 1):
-        joined = in_largest(pieces(edges, labels), labels, np.ones(len(labels)))
+        joined = in_largest(pieces(edges, labels), labels, np.ones_like(labels))
         _spread(area, edges, labels, joined)
         if joined.all() or rounds == _ROUNDS:
             break
