@@ -1,0 +1,42 @@
+"""The real OSRM, on a made-up town whose every distance is known."""
+
+import os
+import socket
+import tempfile
+import time
+from importlib.util import find_spec
+
+import pytest
+
+from roundsman._support.progress import Progress
+from roundsman.roads import programs
+from roundsman.roads.graphs import GRAPH, graph_of
+from tests.roads.town import osm_text
+
+
+@pytest.fixture(scope="session")
+def extract(tmp_path_factory):
+    if find_spec("osrm") is None:
+        assert not os.environ.get("CI"), "CI must run the real OSRM, on Python 3.12 or later"
+        pytest.skip("OSRM needs Python 3.12 or later")
+    path = tmp_path_factory.mktemp("roads") / "town.osm"
+    path.write_text(osm_text())
+    return path
+
+
+@pytest.fixture(scope="session")
+def server(extract):
+    """A user's own server on loopback, with limits lower than the usual."""
+    graph = graph_of(extract, "car", Progress()) / GRAPH
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    limits = ("--max-table-size", 5, "--max-viaroute-size", 4)
+    with tempfile.TemporaryFile() as log:
+        child = programs.start("routed", graph, "-i", "127.0.0.1", "-p", port, *limits, log=log)
+        for _ in range(1000):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.02)
+        yield f"http://127.0.0.1:{port}"
+        programs.stop(child)

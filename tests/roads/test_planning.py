@@ -1,0 +1,139 @@
+"""Plans on streets, from an extract and from a server."""
+
+import gzip
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import roundsman
+from roundsman import InputError
+from roundsman.model.geometry import distances
+from roundsman.planning.arguments import make_settings
+from roundsman.planning.flow import make_plan
+from roundsman.preparation import roads
+from roundsman.preparation.preparing import describe
+from roundsman.project import Project, open_project, project_bytes
+from roundsman.samples import SAMPLES
+from tests.roads.town import ONE_WAY_ROW, osm_text, scattered, stops_at
+
+pytestmark = pytest.mark.xdist_group("roads")
+JOB = {"vehicles": 2, "capacity": 8, "iterations": 500}
+
+
+def described(stops, **settings):
+    return describe(stops, make_settings(stops, **settings))
+
+
+def table(problem):
+    places = np.arange(len(problem.places))
+    return np.array(
+        [f(places[:, None], places) for f in (problem.travel.distances, problem.travel.minutes)]
+    )
+
+
+def length(course):
+    return distances(course[:-1], course[1:], True).sum()
+
+
+def test_distances_follow_the_grid_and_its_one_way_street(extract):
+    stops = stops_at(far=(12.5, 14), west=(8.5, ONE_WAY_ROW), east=(9.5, ONE_WAY_ROW))
+    travel = described(stops, roads=extract).travel
+    assert (travel.unit, travel.has_clock) == ("km", True)
+    assert travel.distances(3, 0) == pytest.approx(1.0 + 1.2, rel=0.01)
+    assert travel.distances(np.array([1, 2]), np.array([2, 1])) == pytest.approx(
+        [0.1, 0.5], rel=0.02
+    )
+    slow, walking = (
+        described(stops, roads=extract, **s).travel for s in ({"pace": 2}, {"profile": "foot"})
+    )
+    assert slow.minutes(3, 0) == pytest.approx(2 * travel.minutes(3, 0))
+    assert walking.distances(2, 1) == pytest.approx(0.1, rel=0.02)
+    assert walking.minutes(3, 0) > 3 * travel.minutes(3, 0)
+
+
+def test_a_plan_drives_the_distance_that_it_states(extract):
+    plan = roundsman.solve(scattered(), roads=extract, max_shift_minutes=60, **JOB)
+    for trip in plan.trips:
+        assert length(plan.problem.course(trip.schedule.places)) == pytest.approx(
+            trip.distance, rel=0.01
+        )
+    assert plan.distance > 1.15 * roundsman.solve(scattered(), **JOB).distance
+    streets = plan.problem.roads.streets(plan.problem.places)
+    assert np.nansum(distances(streets[:-1], streets[1:], True)) > 90  # of the grid's 110 km
+    assert table(pickle.loads(pickle.dumps(plan.problem))).tolist() == table(plan.problem).tolist()
+
+
+def test_a_server_with_low_limits_gives_what_the_extract_gives(extract, server):
+    local, remote = (described(scattered(), roads=source) for source in (extract, server))
+    np.testing.assert_allclose(table(remote), table(local))
+    path = local.path(0, np.arange(14))
+    assert length(remote.course(path)) == pytest.approx(length(local.course(path)), rel=0.01)
+    assert "positions are sent to the OSRM server at 127.0.0.1" in remote.notices[0]
+
+
+def test_legs_on_demand_equal_the_whole_table(extract, monkeypatch):
+    whole = described(scattered(), roads=extract, pace=1.5, **JOB)
+    monkeypatch.setitem(roads.WHOLE_TABLE, True, 5)
+    lazy = described(scattered(), roads=extract, pace=1.5, **JOB)
+    assert lazy.travel.on_demand
+    np.testing.assert_allclose(table(lazy), table(whole))
+    start, end = np.random.default_rng(0).integers(15, size=(2, 40))
+    np.testing.assert_allclose(lazy.travel.minutes(start, end), whole.travel.minutes(start, end))
+    assert make_plan(lazy).distance == pytest.approx(make_plan(whole).distance, rel=0.1)
+
+
+def test_a_gzipped_extract_is_the_same(extract, tmp_path):
+    packed = tmp_path / "Town.OSM.GZ"
+    packed.write_bytes(gzip.compress(osm_text().encode(), mtime=0))
+    np.testing.assert_allclose(*(table(described(scattered(), roads=s)) for s in (extract, packed)))
+
+
+@pytest.mark.parametrize(
+    ("place", "words"),
+    [
+        ((10, 2000), r"stop lost lies outside the extract, 19\d.\d km from"),
+        ((32, 15), r"stop lost is [89]\d\d m from the nearest street"),
+        ((40, 4), r"stop lost is on a piece of road that is cut off, 1,7\d\d m"),
+    ],
+)
+def test_a_stop_that_no_street_serves_is_named(extract, place, words):
+    stops = stops_at(near=(4.5, 4), lost=place)
+    with pytest.raises(InputError, match=words):
+        roundsman.solve(stops, roads=extract)
+    plan = roundsman.solve(stops, roads=extract, leave_out=True, iterations=100)
+    assert plan.summary()["left_out"] == ["lost"]
+    assert any("stop lost" in notice for notice in plan.notices)
+
+
+def test_a_stop_that_is_moved_to_a_street_is_named(extract):
+    (notice,) = described(stops_at(isle=(25, 4), field=(24.5, 15)), roads=extract).notices
+    assert "stop isle is on a piece of road that is cut off, 20" in notice
+    assert "stop field is 15" in notice
+
+
+@pytest.mark.parametrize("by", ["extract", "server"])
+def test_a_project_shows_its_plan_without_the_roads_and_asks_for_them(by, request, extract):
+    source = str(request.getfixturevalue(by))
+    plan = roundsman.solve(scattered(), roads=source, pace=2, **JOB)
+    saved = project_bytes(Project.of(plan))
+    assert str(extract.parent).encode() not in saved
+    assert b"127.0.0.1" not in saved
+    project = open_project(project_bytes(open_project(saved)))
+    again, path = project.plan, plan.trips[0].schedule.places
+    assert (again.faults, again.distance, again.minutes) == ((), plan.distance, plan.minutes)
+    np.testing.assert_allclose(again.problem.course(path), plan.problem.course(path), atol=1e-6)
+    with pytest.raises(InputError, match="give those roads again"):
+        make_plan(describe(project.stops, project.settings))
+    forged = json.loads(saved)
+    forged["settings"]["roads"] = source
+    with pytest.raises(InputError, match="damaged"):
+        open_project(json.dumps(forged).encode())
+
+
+@pytest.mark.usefixtures("extract")
+def test_the_helsinki_sample_is_served_whole():
+    sample = SAMPLES["helsinki"]
+    plan = roundsman.solve(sample.read(), **sample.settings, iterations=500)
+    assert (plan.notices, plan.vehicles) == ((), 4)

@@ -1,0 +1,45 @@
+"""A grid of streets on the equator, 100 m apart, with a one-way street and two islands."""
+
+import pandas as pd
+
+import roundsman
+
+SIZE = 24  # enough junctions for OSRM to tell the town from its islands
+DEGREES = 0.1 / 111.0  # to a block
+ONE_WAY_ROW = 5  # eastwards only
+
+
+def position(east, north):
+    return north * DEGREES, 10 + east * DEGREES
+
+
+def osm_text(name="Grid"):
+    rows = [[(east, north) for east in range(SIZE)] for north in range(SIZE)]
+    columns = [[(east, north) for north in range(SIZE)] for east in range(SIZE)]
+    islands = [[(25, 3), (25, 5)], [(40, 3), (40, 5)]]
+    ways = rows + columns + islands
+    numbers = {place: n for n, place in enumerate(sorted({p for way in ways for p in way}), 1)}
+    lines = ['<?xml version="1.0"?>', '<osm version="0.6">']
+    for place, number in numbers.items():
+        lines.append('<node id="{}" lat="{:.7f}" lon="{:.7f}"/>'.format(number, *position(*place)))
+    for number, way in enumerate(ways):
+        nodes = "".join(f'<nd ref="{numbers[place]}"/>' for place in way)
+        tags = {
+            "highway": "residential",
+            "name": name,
+            "oneway": ["no", "yes"][number == ONE_WAY_ROW],
+        }
+        tagged = "".join(f'<tag k="{key}" v="{value}"/>' for key, value in tags.items())
+        lines.append(f'<way id="{number + 1}">{nodes}{tagged}</way>')
+    return "\n".join([*lines, "</osm>"])
+
+
+def stops_at(**places):
+    """In blocks east and north. The depot is on the street at (2.5, 2)."""
+    named = {"depot": (2.5, 2), **places}
+    rows = [(name, *position(*place)) for name, place in named.items()]
+    return roundsman.read_stops(pd.DataFrame(rows, columns=["id", "lat", "lon"]))
+
+
+def scattered():
+    return stops_at(**{f"S{n}": (7 * n % 20 + 0.5, 11 * n % 23) for n in range(1, 15)})
