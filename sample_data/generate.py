@@ -126,6 +126,66 @@ def helsinki() -> pd.DataFrame:
     return pd.concat([pd.DataFrame([depot]), stops])[stops.columns]
 
 
+def wholesaler() -> dict[str, pd.DataFrame]:
+    """A working day in the town: opening hours, empties to collect, two depots and a fleet."""
+    random = np.random.default_rng(11)
+    stops = town().iloc[1:141][["lat", "lon"]].reset_index(drop=True)
+    trades = pd.DataFrame(
+        [
+            ("Bakery", "06:30-09:30", 4, "Side door"),
+            ("Café", "07:30-11:30, 14:00-16:00", 5, ""),
+            ("Restaurant", "09:30-12:00, 15:00-17:00", 8, "Not during lunch"),
+            ("Grocer", "08:00-17:00", 6, ""),
+            ("Hotel", "", 10, "Goods lift in the yard"),
+        ],
+        columns=["name", "window", "service", "notes"],
+    ).iloc[random.choice(5, len(stops), p=[0.12, 0.3, 0.25, 0.23, 0.1])]
+    stops = stops.join(trades.reset_index(drop=True))
+    numbers = (stops.index + 1).astype(str)
+    stops["name"] += " " + numbers
+    stops["id"], stops["type"] = "C" + numbers, "stop"
+    streets = random.choice(["Mill Road", "Lake Street", "Station Road", "Market Row"], len(stops))
+    stops["address"] = numbers + " " + streets
+    stops["phone"] = [f"555 01{number % 100:02}" for number in stops.index]
+    stops["kg"] = np.clip(random.lognormal(3.2, 0.6, len(stops)), 5, 120).round()
+    stops["pickup"] = (stops["kg"] * random.choice([0, 0.4, 1.2], len(stops))).round()
+    stops["kind"] = random.choice(["dry", "chilled"], len(stops), p=[0.85, 0.15])
+    depots = pd.DataFrame(
+        [("Warehouse", 46.06325, 11.13426, "06:00-19:00"), ("Valley yard", 46.0925, 11.1905, "")],
+        columns=["id", "lat", "lon", "window"],
+    ).assign(type="depot")
+    order = [
+        "id",
+        "name",
+        "address",
+        "phone",
+        "lat",
+        "lon",
+        "kg",
+        "pickup",
+        "window",
+        "service",
+        "kind",
+        "notes",
+        "type",
+    ]
+    hours = {"earliest": "06:30", "latest": "17:30", "max_minutes": 540}
+    pause = {"break_minutes": 30, "break_from": "11:30", "break_until": "13:30"}
+    costs = {"fixed_cost": 60, "distance_cost": 0.6, "hour_cost": 24}
+    own = {"start": "Warehouse", "trips": 2, "reload_minutes": 20, **hours, **pause, **costs}
+    hired = {"start": "Warehouse", "end": "last stop", **hours, **costs, "fixed_cost": 140}
+    fleet = [
+        {"name": "Van", "count": 2, "capacity": 600, **own, "chilled": "no"},
+        {"name": "Reefer", "count": 1, "capacity": 500, **own, "chilled": "yes"},
+        {"name": "Valley van", "count": 1, "capacity": 500, **own, "start": "Valley yard"},
+        {"name": "Hired", "count": 1, "capacity": 900, **hired},
+    ]
+    return {"Stops": pd.concat([depots, stops])[order], "Fleet": pd.DataFrame(fleet)}
+
+
 if __name__ == "__main__":
     for make in (town, airports, santa, helsinki):
         make().to_csv(FOLDER / f"{make.__name__}.csv", index=False, lineterminator="\n")
+    with pd.ExcelWriter(FOLDER / "wholesaler.xlsx", engine="xlsxwriter") as workbook:
+        for title, table in wholesaler().items():
+            table.to_excel(workbook, sheet_name=title, index=False)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from roundsman.estimators import GaussianMixture, KMeans
     from roundsman.model.stops import Stops
     from roundsman.planning.plan import Plan
-    from roundsman.reading import read_stops
+    from roundsman.reading import read_fleet, read_stops
     from roundsman.rules import limit, penalty, rule, update
     from roundsman.solving import solve
     from roundsman.writing import write_plan
@@ -28,6 +28,7 @@ __all__ = [
     "Stops",
     "limit",
     "penalty",
+    "read_fleet",
     "read_stops",
     "rule",
     "solve",
@@ -41,7 +42,7 @@ _NAMES_IN = {
     "estimators": ("GaussianMixture", "KMeans"),
     "model.stops": ("Stops",),
     "planning.plan": ("Plan",),
-    "reading": ("read_stops",),
+    "reading": ("read_fleet", "read_stops"),
     "rules": ("limit", "penalty", "rule", "update"),
     "solving": ("solve",),
     "writing": ("write_plan",),

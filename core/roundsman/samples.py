@@ -33,6 +33,9 @@ SAMPLES = {
         {"vehicles": 6, "capacity": 1000.0, "shape": "free"},
         "Made up.",
     ),
+    "wholesaler": SampleJob(
+        "A wholesaler's day", _FOLDER / "wholesaler.xlsx", {"speed": 25.0}, "Made up."
+    ),
     "helsinki": SampleJob(
         "Helsinki, on its streets",
         _FOLDER / "helsinki.csv",

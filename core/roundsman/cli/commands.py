@@ -184,7 +184,16 @@ def _read(file: Path, given: dict[str, Any]) -> "Stops":
     from roundsman.cli import console
     from roundsman.reading import read_stops
 
-    stops = read_stops(file, **{name: given.pop(name) for name in options.READING})
+    choices = {name: given.pop(name) for name in options.READING}
+    if file.name.endswith(".roundsman.json"):
+        from roundsman.project import open_project
+
+        if any(choice not in (None, False) for choice in choices.values()):
+            raise InputError("A project's stops are read already. Leave the column options out.")
+        console.say("Only the project's stops are used, and not its settings or its rules.")
+        stops = open_project(file).stops
+    else:
+        stops = read_stops(file, **choices)
     console.warn_of_reading(stops)
     return stops
 
@@ -193,7 +202,7 @@ def _report_moves(plan: "Plan") -> None:
     from roundsman.advice import moved_stops
     from roundsman.cli import console
 
-    moves = moved_stops(plan).to_dict("records")
+    moves = moved_stops(plan).query("now > 0").to_dict("records")  # the others are left out
     console.say(f"{count(len(moves), 'stop')} of the kept plan moved.")
     console.say(*("Stop {id} moved from vehicle {was} to {now}.".format_map(m) for m in moves))
 

@@ -10,7 +10,20 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 OUT = click.Path(dir_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_COLUMNS = ("id", "lat", "lon", "x", "y", "demand")
+_COLUMNS = (
+    "id",
+    "lat",
+    "lon",
+    "x",
+    "y",
+    "demand",
+    "opens",
+    "closes",
+    "window",
+    "service",
+    "pickup",
+    "prize",
+)
 READING = (*_COLUMNS, "geographic", "swap", "sheet", "decimal", "encoding")
 
 
@@ -64,6 +77,12 @@ reading = _together(
     _option("--x", "COLUMN", str, "The x column."),
     _option("--y", "COLUMN", str, "The y column."),
     _option("--demand", "COLUMN", str, "The demand column; '' to count each stop as 1."),
+    _option("--opens", "COLUMN", str, "When service may start at the earliest; '' for none."),
+    _option("--closes", "COLUMN", str, "When it may start at the latest."),
+    _option("--window", "COLUMN", str, "Both in one cell: 08:00-12:00, 14:00-18:00."),
+    _option("--service", "COLUMN", str, "Minutes at the stop."),
+    _option("--pickup", "COLUMN", str, "What is collected there."),
+    _option("--prize", "COLUMN", str, "What leaving the stop out costs. Never guessed."),
     click.option("--geographic/--planar", default=None, help="Whether x and y are degrees."),
     click.option("--swap", is_flag=True, help="Swap latitude and longitude."),
     _option("--sheet", "NAME", str, "The workbook's sheet."),
@@ -80,6 +99,8 @@ limits = _together(
     ),
     _option("--vehicles", "K", int, "At most this many. Default: as many as it takes."),
     _option("--capacity", "Q", _numbers, "One for all, or one per vehicle: 500,500,800."),
+    _option("--fleet", "FILE", FILE, "A table with a row for each kind of vehicle."),
+    _option("--start", "HH:MM", str, "When the vehicles may leave."),
     _option("--max-distance", "D", float, "Per trip, return included; km for geographic stops."),
     _option("--trips", "N|any", _trips, "Trips per vehicle. Default: 1."),
     _option("--territories", "N", int, "EM's K, one per trip. Default: as the fleet needs."),
@@ -116,7 +137,9 @@ solver = _together(
         "--tidiness", "T", float, "1 keeps each stop in its territory; 0 minds only the objective."
     ),
     _choice(
-        "--objective", "distance|longest|load-distance|cost", "What to minimise. Default: distance."
+        "--objective",
+        "distance|longest|load-distance|cost",
+        "What to minimise. Default: distance, or cost if the fleet has costs.",
     ),
     _option("--keep", "PLAN", FILE, "Keep this plan's stops on their vehicles where limits allow."),
     _option("--seconds", "S", float, "Budget for fitting and routing. Default: from 2, by size."),

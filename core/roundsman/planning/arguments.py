@@ -3,18 +3,22 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from roundsman._support.arrays import Point
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective
-from roundsman.reading import read_kept, read_matrix
+from roundsman.reading import parse_clock, read_fleet, read_kept, read_matrix
+from roundsman.reading.decoding import named_or_utf8
+from roundsman.reading.formats.sources import read_bytes
 from roundsman.reading.zones import read_zones
 from roundsman.settings import KeptPlan, Settings
 
@@ -84,7 +88,19 @@ def _zones(value: Any, stops: Stops | None) -> Mapping[str, Any]:
     return read_zones(value, geographic=stops is None or stops.geographic).to_geojson()
 
 
-_READERS = {"keep": _keep, "matrix": _matrix, "times": _matrix, "zones": _zones}
+def _fleet(value: Any, stops: Stops | None) -> pd.DataFrame:
+    encoding = stops.dialect.encoding if stops else None
+    if encoding and not isinstance(value, pd.DataFrame):
+        return read_fleet(value, encoding=named_or_utf8(read_bytes(value), encoding))
+    return read_fleet(value)
+
+
+def _start(value: Any) -> Any:
+    """A time of day in any usual form, or minutes from midnight."""
+    return value if isinstance(value, Real) else parse_clock(str(value))
+
+
+_READERS = {"fleet": _fleet, "keep": _keep, "matrix": _matrix, "times": _matrix, "zones": _zones}
 _CONVERTERS = {
     "capacity": _capacity,
     "depot": _point,
@@ -92,4 +108,5 @@ _CONVERTERS = {
     "means": lambda means: tuple(map(_point, _several(means))),
     "roads": lambda source: source if isinstance(source, Mapping) else str(source),
     "rules": _several,
+    "start": _start,
 }

@@ -1,20 +1,39 @@
 """What the stops ask of a working day, and what of it cannot be held."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
+from roundsman.model.depots import Depot
+from roundsman.model.fleet import Fleet
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.preparation.fleets import timed_columns
 from roundsman.settings import Settings
 
+_DAY = 24 * 60.0
+
 
 def service_minutes(stops: Stops, settings: Settings) -> FloatArray:
     own = np.full(len(stops), np.nan) if stops.service is None else stops.service
     return np.where(np.isnan(own), settings.service_minutes, own)
+
+
+def windows_on_the_clock(
+    stops: Stops, depots: tuple[Depot, ...], fleet: Fleet
+) -> FloatArray | None:
+    """For a shift that passes midnight, the small hours' windows also open on the next day."""
+    windows = stops.windows
+    ends = [*(kind.latest for kind in fleet.kinds), *(depot.closes for depot in depots)]
+    last = max((end for end in ends if end < math.inf), default=0.0)
+    if windows is None or last <= _DAY or windows[np.isfinite(windows)].max(initial=0) > 2 * _DAY:
+        return windows
+    within_a_day = (windows[:, :1, :1] >= 0) & (windows[:, -1:, 1:] <= windows[:, :1, :1] + _DAY)
+    reached = windows[:, :1, :1] + _DAY <= last
+    return np.hstack([windows, np.where(within_a_day & reached, windows + _DAY, windows[:, -1:])])
 
 
 def caveats(problem: Job) -> Iterator[str]:
@@ -34,6 +53,6 @@ def caveats(problem: Job) -> Iterator[str]:
     if unused := [f"“{name}”" for name in stops.limit_columns if name.casefold() not in ruled]:
         looks = "looks" if len(unused) == 1 else "look"
         yield (
-            f"Not checked: {listing(unused, most=20)}, which {looks} like a limit. Choose what "
-            "such a column means, or write a rule on it."
+            f"Not checked: {listing(unused, most=20)}, which {looks} like a limit. If it is a "
+            "column, choose what it means or write a rule on it."
         )

@@ -47,6 +47,7 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
     if settings.max_shift_minutes is not None and not travel.has_clock:
         raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
     fleet = make_fleet(stops, settings, depots, travel.has_clock)
+    notices += tuple(() if settings.fleet is None else settings.fleet.attrs.get("notices", ()))
     rulebook = read_rulebook(settings.rules, stops, fleet)
     from_file = settings.max_distance is None and stops.limits.route_limit is not None
     problem = Job(
@@ -56,7 +57,7 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
         travel=travel,
         roads=roads,
         service=days.service_minutes(stops, settings),
-        windows=stops.windows if travel.has_clock else None,
+        windows=days.windows_on_the_clock(stops, depots, fleet) if travel.has_clock else None,
         pickup=stops.pickup if stops.pickup is not None and stops.pickup.any() else None,
         prizes=stops.prize,
         leave_out=settings.leave_out,

@@ -1,22 +1,30 @@
 """The command and the Python that repeat a run, and the files that they name."""
 
 import io
+import json
 import shlex
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from roundsman.model.stops import Stops
+from roundsman.model.stops import FLEET_TIMES, Stops
+from roundsman.preparation.fleets import default_objective
+from roundsman.preparation.roads import is_address, name_of
+from roundsman.project import Project, project_bytes
+from roundsman.project.saved_settings import PLAIN_SETTINGS
 from roundsman.rules.files import as_path
-from roundsman.settings import Settings
+from roundsman.settings import KeptPlan, Settings
 
-_RULES, _MATRIX, _KEEP, _STOPS = "rules.txt", "matrix.csv", "keep.csv", "stops.csv"
-_OWN_NAMES = (_RULES, _MATRIX, _KEEP, "plan.csv", "repeat.py", "repeat.sh")
+_RULES, _STOPS = "rules.txt", "stops.roundsman.json"
+_FILES = {name: f"{name}.csv" for name in ("matrix", "times", "keep", "fleet")}
+_FILES["zones"] = "zones.geojson"
+_OWN_NAMES = (_RULES, *_FILES.values(), "plan.csv", "repeat.py", "repeat.sh")
 _WIDTH = 40
 
 
@@ -46,43 +54,71 @@ def recipe(
     """How to repeat this run outside the dashboard.
 
     ``source`` is the file that gave the stops when read with the options ``reading``. Without it,
-    the stops are written out afresh.
+    the stops go into a project file, which keeps all that was read of them.
     """
-    files: dict[str, Callable[[], bytes]]
+    options: dict[str, Any] = {}
     if source is None:
-        name, options = _STOPS, _role_columns(stops) | {"geographic": stops.geographic}
-        files = {name: lambda: _stops_csv(stops)}
-        settings = _with_file_limits(settings, stops)
+        name = _STOPS
+        files = {name: partial(project_bytes, Project(stops, Settings()))}
+        read = f"open_project({name!r}).stops"
     else:
-        name = PureWindowsPath(stops.name).name.lstrip("-") or _STOPS
+        name = PureWindowsPath(stops.name).name.lstrip("-") or "stops"
         name = f"stops-{name}" if name.lower() in _OWN_NAMES else name
         options = {
             k: v for k, v in (reading or {}).items() if v is not None and (k, v) != ("swap", False)
         }
-        files = {name: lambda: source}
-    arguments = _arguments(settings, files)
-    return Recipe(_command(name, options | arguments), _python(name, options, arguments), files)
+        files = {name: partial(bytes, source)}
+        given = [repr(name), *(f"{key}={value!r}" for key, value in options.items())]
+        read = f"roundsman.read_stops({', '.join(given)})"
+    arguments = _arguments(stops, settings, files)
+    return Recipe(_command(name, options | arguments), _python(read, arguments), files)
 
 
-def _arguments(settings: Settings, files: dict[str, Callable[[], bytes]]) -> dict[str, Any]:
+def _arguments(stops: Stops, settings: Settings, files: dict[str, Any]) -> dict[str, Any]:
     """The settings that are not at their defaults. What needs a file is added to ``files``."""
-    arguments: dict[str, Any] = {}
-    for field in fields(Settings):
-        value = getattr(settings, field.name)
-        if field.name not in ("rules", "matrix", "keep") and value != field.default:
-            arguments[field.name] = np.array(value).tolist() if field.name != "capacity" else value
+    defaults = Settings(objective=default_objective(stops, settings.fleet))
+    arguments = {
+        name: np.array(value).tolist()
+        for name in PLAIN_SETTINGS
+        if (value := getattr(settings, name)) != getattr(defaults, name)
+    }
     paths = [str(path) for rule in settings.rules if (path := as_path(rule))]
     lines = [rule for rule in settings.rules if isinstance(rule, str) and not as_path(rule)]
     if lines:
         files[_RULES] = "\n".join(lines).encode
     if lines or paths:
         arguments["rules"] = [_RULES] * bool(lines) + paths
-    if (matrix := settings.matrix) is not None:
-        arguments["matrix"], files[_MATRIX] = _MATRIX, lambda: matrix.to_csv().encode()
-    if (keep := settings.keep) is not None:
-        table = pd.DataFrame({"id": list(keep), "vehicle": list(keep.values())})
-        arguments["keep"], files[_KEEP] = _KEEP, lambda: table.to_csv(index=False).encode()
+    for name, file in _FILES.items():
+        if (value := getattr(settings, name)) is not None:
+            arguments[name], files[file] = file, partial(_contents, name, value)
+    if (roads := settings.roads) is not None:  # an extract is not copied: it may be large
+        arguments["roads"] = roads if is_address(roads) else name_of(roads)
     return arguments
+
+
+def _contents(name: str, value: Any) -> bytes:
+    if name == "zones":
+        return json.dumps(value).encode()
+    if isinstance(value, KeptPlan):
+        trips = enumerate(value.trips, start=1)
+        visits = [(i, v, trip, n) for trip, (v, ids) in trips for n, i in enumerate(ids, start=1)]
+        value = pd.DataFrame(visits, columns=["id", "vehicle", "trip", "sequence"])
+    elif name == "keep":
+        value = pd.DataFrame(value.items(), columns=["id", "vehicle"])
+    elif name == "fleet":
+        value = _fleet_as_typed(value)
+    return str(value.to_csv(index=name in ("matrix", "times"))).encode()
+
+
+def _fleet_as_typed(fleet: pd.DataFrame) -> pd.DataFrame:
+    """With times and trips as people write them, so that no unit is left to a guess."""
+
+    def on_the_clock(minutes: float) -> str:
+        hours, seconds = divmod(round(60 * minutes), 3600)
+        return f"{hours:02}:{seconds // 60:02}:{seconds % 60:02}"
+
+    times = {name: fleet[name].map(on_the_clock, na_action="ignore") for name in FLEET_TIMES}
+    return fleet.assign(trips=fleet["trips"].astype(object).replace(np.inf, "any"), **times)
 
 
 def _command(name: str, options: Mapping[str, Any]) -> str:
@@ -100,6 +136,8 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, bool):
             yield flag if value else "--planar"
             continue
+        if name == "start":
+            value = "{:02}:{:02}".format(*divmod(round(value), 60))
         for each in value if name == "rules" else [value]:
             text = _option_text(each)
             yield f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
@@ -112,42 +150,10 @@ def _option_text(value: Any) -> str:
     return repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _python(name: str, options: Mapping[str, Any], arguments: Mapping[str, Any]) -> str:
-    read = ", ".join([repr(name), *(f"{key}={value!r}" for key, value in options.items())])
+def _python(read: str, arguments: Mapping[str, Any]) -> str:
+    imports = "from roundsman.project import open_project\n" * read.startswith("open_project")
     solve = "".join(f"    {key}={value!r},\n" for key, value in arguments.items())
     return (
-        f"import roundsman\n\nstops = roundsman.read_stops({read})\n"
+        f"import roundsman\n{imports}\nstops = {read}\n"
         f"plan = roundsman.solve(\n    stops,\n{solve})\nroundsman.write_plan(plan, 'plan.csv')"
-    )
-
-
-def _role_columns(stops: Stops) -> dict[str, Any]:
-    """The columns of the written file: the user's own, where they hold one plain value each."""
-    columns = stops.columns
-    axes = ("lat", "lon") if stops.geographic else ("x", "y")
-    names = {"id": columns.id, **{axis: getattr(columns, axis) for axis in axes}}
-    if names[axes[0]] == names[axes[1]]:
-        names |= dict.fromkeys(axes)
-    fresh = {role: f"stop_{role}" if role in stops.table else role for role in names}
-    return {role: names[role] or fresh[role] for role in names} | {"demand": columns.demand or ""}
-
-
-def _stops_csv(stops: Stops) -> bytes:
-    table = stops.table.iloc[stops.rows].copy()
-    values = (stops.ids, *stops.coordinates.T, stops.demand)
-    for column, cells in zip(_role_columns(stops).values(), values, strict=True):
-        if column:
-            table[column] = cells
-    dialect = stops.dialect
-    return table.to_csv(index=False, sep=dialect.separator, decimal=dialect.decimal).encode()
-
-
-def _with_file_limits(settings: Settings, stops: Stops) -> Settings:
-    """What the source file said besides its stops, which a plain table cannot."""
-    limits = stops.limits
-    return replace(
-        settings,
-        depot=settings.depot or stops.depot,
-        capacity=settings.capacity or limits.capacity,
-        max_distance=settings.max_distance or limits.route_limit,
     )

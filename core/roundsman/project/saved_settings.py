@@ -60,15 +60,16 @@ def settings_from_dict(data: Any) -> Settings:
     for name in _TABLES:
         if data.get(name) is not None:
             given[name] = _matrix_from_dict(data[name])
-    if data.get("fleet") is not None:
-        given["fleet"] = fleet_from_dict(data["fleet"])
+    fleet = None if data.get("fleet") is None else fleet_from_dict(data["fleet"])
     if data.get("roads") is not None:
         RecordedRoads.of({**data["roads"]})
     for name in _SWITCHES:
         if not isinstance(data.get(name, False), bool):
             raise ValueError(f"{name!r} is not true or false")
     zones = None if data.get("zones") is None else {**data["zones"]}  # never a file's name
-    return replace(make_settings(**given | {"zones": None}), zones=zones)
+    return replace(
+        make_settings(**given | {"zones": None, "fleet": None}), zones=zones, fleet=fleet
+    )
 
 
 def _matrix_to_dict(matrix: pd.DataFrame) -> dict[str, Any]:

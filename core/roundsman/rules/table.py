@@ -23,17 +23,16 @@ class StopTable:
         cells: pd.DataFrame,
         ids: TextArray,
         known: Mapping[str, FloatArray],
-        decimal: str | None = None,
-        unplanned: Mapping[str, str] | None = None,
+        source: Stops | None = None,
     ) -> None:
-        """``known`` holds columns already read as numbers; ``unplanned``, why an id is no stop."""
+        """``known`` holds columns already read as numbers; ``source``, the stops if any."""
         cells = cells.rename(columns=str).reset_index(drop=True)
         cells = cells.loc[:, ~cells.columns.duplicated()]
         extra = {name: values for name, values in {"id": ids, **known}.items() if name not in cells}
         self.cells = pd.concat([cells, pd.DataFrame(extra)], axis=1) if extra else cells
         self.ids = ids
-        self.unplanned = unplanned or {}
-        self._decimal = decimal
+        self.unplanned = {} if source is None else _unplanned(source)  # why an id is no stop
+        self._source = source
         self._known = set(known)
         self._numbers = dict(known)
         self._texts: dict[str, pd.Series[str]] = {}
@@ -48,8 +47,7 @@ class StopTable:
         for source, values in zip(sources, roles.values(), strict=True):
             if source in stops.table and sources.count(source) == 1:
                 known[source] = values
-        decimal = "," if stops.dialect.decimal == "," else None
-        table = cls(stops.table.iloc[stops.rows], stops.ids, known, decimal, _unplanned(stops))
+        table = cls(stops.table.iloc[stops.rows], stops.ids, known, stops)
         table._labels.add(stops.columns.id)
         if stops.geographic:
             table.position_bounds = (90, 180)
@@ -110,9 +108,12 @@ class StopTable:
             if pd.api.types.is_numeric_dtype(cells):
                 values = cells.to_numpy(np.float64, na_value=np.nan)
             else:
-                from roundsman.reading import parse_numbers  # slow to import, and seldom needed
+                from roundsman import reading  # slow to import, and seldom needed
 
-                values = parse_numbers(cells.astype(str).fillna(""), self._decimal)
+                if (source := self._source) is not None and column in source.table:
+                    values = reading.column_numbers(source, column)[source.rows]
+                else:
+                    values = reading.parse_numbers(cells.astype(str).fillna(""), None)
             self._numbers[column] = np.where(np.isfinite(values), values, np.nan)
         return self._numbers[column]
 
