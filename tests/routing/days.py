@@ -52,7 +52,8 @@ def random_day(seed, count, vehicles=2, rule=None, **fields):
     horizon = 150 + 50 * count / vehicles
     points = random.uniform(-30, 30, (count + 2, 2))
     stops = Stops.from_arrays(points[:count], random.integers(1, 10, count))
-    edges = np.sort(random.uniform(0, horizon, (count, 4)), axis=1).round() + [0, 30, 40, 60]
+    edges = np.sort(random.uniform(0, horizon, (count, 4)), axis=1).round()
+    edges += [0, 30, 40, 60]
     windows = sometimes(edges.reshape(count, 2, 2), edges[:, None, 1:3])
     windows[random.random(count) < 0.3] = -np.inf, np.inf
     lengths = np.linalg.norm(points[:, None] - points, axis=2)
@@ -111,6 +112,6 @@ def best_rank(problem):
     for owners in itertools.product(*choices):
         shares = [tuple(s for s in range(count) if owners[s] == v) for v in range(fleet.size)]
         for ways in itertools.product(*(days(*share) for share in enumerate(shares))):
-            plan = judge(problem, sum(ways, []))
+            plan = judge(problem, itertools.chain(*ways))
             ranks += [rank(plan)] * plan.legal
     return min(ranks, default=None)
