@@ -32,7 +32,7 @@ def solve(
     """
     if not isinstance(stops, Stops):
         stops = read_stops(stops)
-    problem = describe(stops, make_settings(stops, **settings))
+    problem = describe(stops, make_settings(stops, **settings), progress)
     try:
         refuse_impossible(problem)
         with connect(scheduler) as cluster:

@@ -19,6 +19,7 @@ from roundsman.rules.parser import parse
 from roundsman.rules.rewriting import figure
 from roundsman.rules.tokens import Line
 
+ANY = 1e15  # as a limit on distance or time: none, and no value to offer
 _KINDS_TO_ADD_TO = 2
 _DAY = 24 * 60
 
@@ -102,7 +103,7 @@ def vehicle_limits(job: Job, name: str) -> Iterator[AdjustableLimit]:
     if name == MAX_DISTANCE and not job.stop_allowance:  # a typed limit drops the file's allowance
         yield AdjustableLimit(
             job.fleet.max_trip_distance,
-            1e15,
+            ANY,
             lambda d: Remedy(f"a max distance of {figure(d)}", {"max_distance": d}),
             lambda plan: max(trip.distance for trip in plan.trips),
             whole=False,
@@ -110,7 +111,7 @@ def vehicle_limits(job: Job, name: str) -> Iterator[AdjustableLimit]:
     if name == DAYS_DISTANCE:
         yield AdjustableLimit(
             min(kind.max_distance for kind in kinds),
-            1e15,
+            ANY,
             lambda d: Remedy(
                 f"a max_distance of at least {figure(d)} in the fleet",
                 _column_raised(job, "max_distance", d),
@@ -142,7 +143,7 @@ def _working_time(job: Job, name: str) -> Iterator[AdjustableLimit]:
         return Remedy(f"a start from {clock(time)}", changes)
 
     if name == SHIFT:
-        yield AdjustableLimit(min(kind.max_minutes for kind in kinds), 1e7, shift, _longest_day)
+        yield AdjustableLimit(min(kind.max_minutes for kind in kinds), ANY, shift, _longest_day)
     if name == HOURS and (latest := min(kind.latest for kind in kinds)) < math.inf:
         yield AdjustableLimit(latest, latest + _DAY, ending, _last_return)
     if name == WINDOWS and (earliest := max(kind.earliest for kind in kinds)) > 0:

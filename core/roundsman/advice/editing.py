@@ -77,6 +77,5 @@ def _better_tour(problem: Problem, day: list[Route], trip: int) -> Route:
     route = day[trip]
     if len(route.stops) < 2:
         return route
-    estimated = replace(problem, travel=problem.travel.passable())
-    fresh = route._replace(stops=routing.tour(estimated, route.stops, route.vehicle))
+    fresh = route._replace(stops=routing.tour(problem, route.stops, route.vehicle))
     return min(route, fresh, key=cost)

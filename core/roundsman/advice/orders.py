@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray, Point
+from roundsman._support.arrays import Point
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import DAY_ROLES, Stops
 from roundsman.planning.plan import Plan
-from roundsman.reading import read_stops
+from roundsman.reading import read_stops, written_like
+from roundsman.settings import KeptPlan
 
 
 def keeping(plan: Plan) -> dict[str, Any]:
@@ -23,8 +23,9 @@ def keeping(plan: Plan) -> dict[str, Any]:
     """
     ids = plan.problem.stops.ids
     uses = Counter(ids)
-    vehicles = zip(ids, plan.visits()["vehicle"].tolist(), strict=True)
-    keep = {str(name): vehicle for name, vehicle in vehicles if uses[name] == 1 and vehicle}
+    keep = KeptPlan(
+        [(t.vehicle, [name for name in ids[t.stops] if uses[name] == 1]) for t in plan.trips]
+    )
     return {"keep": keep, "depot": plan.problem.depots[0].position}
 
 
@@ -75,12 +76,7 @@ def add_orders(stops: Stops, late: Stops) -> Stops:
     ids = late.ids if late.columns.id else _fresh_ids(stops.ids, len(late))
     if taken := sorted(set(ids) & set(stops.ids)):
         raise InputError(f"There are already stops called {listing(taken)}. Use new ids.")
-    roles = [name for role, name in vars(late.columns).items() if name and role not in DAY_ROLES]
-    rows = late.table.iloc[late.rows].drop(columns=roles, errors="ignore").reset_index(drop=True)
-    for column, cells in _role_cells(stops, late, list(ids)).items():
-        rows[column] = cells
-    named = np.array(ids, dtype=object)
-    return stops.appended(replace(late, table=rows, rows=np.arange(len(late)), ids=named))
+    return stops.appended(written_like(stops, late, list(ids)))
 
 
 def order_form(stops: Stops) -> pd.DataFrame:
@@ -125,24 +121,3 @@ def _refuse_misfits(stops: Stops, late: Stops) -> None:
 def _fresh_ids(taken: Iterable[str], amount: int) -> list[str]:
     first = max((int(name) for name in taken if name.isdecimal()), default=0) + 1
     return [str(first + offset) for offset in range(amount)]
-
-
-def _role_cells(stops: Stops, late: Stops, ids: list[str]) -> dict[str, list[str]]:
-    """The late orders' ids, places and demands, written as in the columns of ``stops``."""
-
-    def written(values: FloatArray) -> list[str]:
-        texts = (np.format_float_positional(value, trim="-") for value in values)
-        return [text.replace(".", stops.dialect.decimal) for text in texts]
-
-    columns = stops.columns
-    first, second = (written(values) for values in late.coordinates.T)
-    cells = {columns.id: ids, columns.demand: written(late.demand)}
-    if columns.lat:
-        axes = {columns.lat: first, columns.lon: second}
-    elif stops.geographic:  # x is the longitude where x and y are degrees
-        axes = {columns.x: second, columns.y: first}
-    else:
-        axes = {columns.x: first, columns.y: second}
-    if len(axes) == 1:
-        axes = {next(iter(axes)): [f"{a}; {b}" for a, b in zip(first, second, strict=True)]}
-    return {column: texts for column, texts in (cells | axes).items() if column}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from roundsman._support.phrases import rounded_up
 from roundsman.advice.adjustable_limits import (
+    ANY,
     AdjustableLimit,
     fleet_sizes,
     rule_limits,
@@ -25,7 +26,7 @@ from roundsman.settings import Settings
 _MOST_RULES = 3  # of those to blame, that are loosened or dropped
 _MOST_REMEDIES = 5
 _STEPS_PAST_COUNTING = (0, 1, 3, 9)
-_MOST_HALVINGS = 8
+_MOST_HALVINGS = 11
 _CLOSE_ENOUGH = 0.01
 
 
@@ -117,7 +118,7 @@ class _Search:
                 ceiling = min(ceiling, _typable(limit, limit.needed(outcome)))
             middle = (fails + ceiling) / 2
             middle = float(math.floor(middle)) if limit.whole else rounded_up(middle)
-            close = ceiling - fails < _CLOSE_ENOUGH * abs(ceiling) and abs(ceiling) < 1e6
+            close = not limit.whole and ceiling - fails < _CLOSE_ENOUGH * abs(ceiling)
             if close or not fails < middle < ceiling:
                 break
             if works >= limit.loosest > ceiling:  # first make sure of something worth offering
@@ -128,7 +129,7 @@ class _Search:
             ceiling = min(ceiling, works) if ceiling > fails else works
         if limit.value < ceiling < works and _works(self._at(limit, ceiling)):
             works = ceiling
-        return limit.remedy(works) if works < 1e7 or works < limit.loosest else None
+        return limit.remedy(works) if works < limit.loosest or works < ANY else None
 
     def _least_not_refused(self, limit: AdjustableLimit) -> float | None:
         def refused(value: float) -> bool:

@@ -85,7 +85,7 @@ class _Run:
             territories = _fit(job, self.progress, self.executor)
         except NoPlanError as error:
             self.spent += time.monotonic() - started
-            if error.proved or job.kept is not None or job.contiguous:
+            if error.proved or job.contiguous:
                 raise
         else:
             return self.routed(job, territories, territories.seconds)
@@ -113,7 +113,7 @@ class _Run:
         try:
             routes = find_routes(
                 _as_searched(job, territories),
-                _start(job, territories, routes),
+                _start(job, territories, routes or job.kept_routes),
                 replace(options, tidiness=0.0) if territories is None else options,
                 progress=self.progress,
                 executor=self.executor,
@@ -190,7 +190,6 @@ def _shared_among(problem: Job, territories: Territories) -> Job:
 
 
 def _as_searched(job: Job, territories: Territories | None) -> Problem:
-    job = replace(job, travel=job.travel.passable())
     if territories is None:
         return job
     if (tighter := balance.tightened(job)) and shares.holds(tighter, as_routes(territories)):
