@@ -32,7 +32,8 @@ def test_an_uploaded_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, 
 def test_a_lesson_answers_its_slider_and_a_click_picks_a_replay(app):
     app.goto("Learn")
     app.click("2 The bound")
-    app.page.get_by_role("slider", name="Half-steps taken").press("ArrowRight")
+    expect(app.page.get_by_role("slider", name="Half-steps taken")).to_be_focused()
+    app.page.keyboard.press("ArrowRight")
     gap = app.page.get_by_role("row").filter(has_text="KL gap")
     expect(gap.get_by_text("0.00", exact=True)).to_be_visible(timeout=60_000)
     app.click("5 Local maxima")

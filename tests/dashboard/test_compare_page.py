@@ -97,6 +97,14 @@ def test_any_two_models_are_played_and_all_are_on_the_scorecard():
     assert "two different models" in complaint(show(app, "Side by side"))
 
 
+def test_a_held_plan_has_no_say():
+    scattered = {str(stop + 1): stop % 3 + 1 for stop in range(30)}
+    cards = [
+        open_compare("Side by side", keep=keep).main.table[0].value for keep in (None, scattered)
+    ]
+    assert cards[0].iloc[0].tolist() == cards[1].iloc[0].tolist()
+
+
 def test_choose_k_offers_only_what_the_rules_allow():
     app = open_compare("Choose K", vehicles=6)
     session_of(app).change("pin", session_of(app).document.with_rules("pin 1 to 6"))

@@ -1,6 +1,7 @@
 """What the player draws and says for each model, and for what a job adds to a run."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -131,6 +132,15 @@ def test_stops_that_are_left_out_come_with_their_reasons():
     aside = np.flatnonzero(territories.labels < 0)
     assert len(aside) >= 4
     assert list(run["setAside"]) == list(map(str, aside))
+
+
+def test_streets_lie_under_the_stops_with_their_credit(town):
+    problem, territories = town
+    street = np.vstack([problem.places[:3], [np.nan, np.nan]])
+    on_roads = replace(problem, roads=SimpleNamespace(streets=lambda places: street))
+    scene = unpack(build_payload([Run(territories.history)], on_roads))["scene"]
+    np.testing.assert_allclose(scene["streets"], [*scene["points"][:6], np.nan, np.nan], atol=1e-5)
+    assert "OpenStreetMap" in scene["credit"]["text"]
 
 
 def test_several_depots_have_their_names(town):

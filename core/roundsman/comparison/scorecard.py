@@ -7,10 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from roundsman._support.phrases import number
-from roundsman.comparison import models
-from roundsman.comparison.models import NAMES, Contender
+from roundsman.comparison.models import NAMES, TITLES, Contender
 
-TITLES = {model: models.TITLES[model] for model in models.MODELS}
 HELD_OUT = "held_out_log_likelihood"
 
 # One model's figures by key. A measure that does not apply is left out.
@@ -125,7 +123,7 @@ def tabulate(scores: Mapping[Contender, Scores], unit: str = "") -> pd.DataFrame
         if values := values_of(key, scores):
             figures = (measure.show(values.get(model), unit) for model in scores)
             rows[measure.label] = (*figures, _best(measure, values))
-    columns = [*(models.TITLES[model] for model in scores), "Better"]
+    columns = [*(TITLES[model] for model in scores), "Better"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("Measure")
 
 
@@ -133,7 +131,7 @@ def _best(measure: Measure, values: Mapping[Contender, float]) -> str:
     if len(values) < 2:
         return "–"
     leaders = measure.leaders(values)
-    return "Level" if len(leaders) == len(values) else ", ".join(models.TITLES[m] for m in leaders)
+    return "Level" if len(leaders) == len(values) else ", ".join(TITLES[m] for m in leaders)
 
 
 def margin(key: str, difference: float, reference: float) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.progress import Progress
+from roundsman.model import roads
 from roundsman.model.problem import Problem
 from roundsman.player import curves, frames, rings, timeline
 from roundsman.player.gauges import gauges
@@ -129,9 +130,20 @@ def _scene(
             "unit": _unit(problem),
             "demand": problem.stops.demand[rows].astype(np.float32),
             "depots": _depots(problem, origin),
-            "land": (outline.land(problem.projection, problem.plane) - origin[:2]).astype("f4"),
+            **_backdrop(problem, origin),
         }
     return scene
+
+
+def _backdrop(problem: Problem, origin: FloatArray) -> dict[str, object]:
+    """Paths with gaps. Roads are credited even when only the trips show them."""
+    on_roads = problem.roads
+    streets = np.empty((0, 2)) if on_roads is None else on_roads.streets(problem.places)
+    return {
+        "land": (outline.land(problem.projection, problem.plane) - origin[:2]).astype(np.float32),
+        "streets": (maps.on_plane(problem, streets) - origin[:2]).astype(np.float32),
+        "credit": None if on_roads is None else {"text": roads.CREDIT, "link": roads.CREDIT_LINK},
+    }
 
 
 def _depots(problem: Problem, origin: FloatArray) -> list[dict[str, object]]:

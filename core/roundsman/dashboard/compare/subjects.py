@@ -171,7 +171,8 @@ def _stops() -> StopsSubject:
         "route search uses the sidebar's tidiness, which makes up for much of the difference.",
         **kept("own-tidiness"),
     )
-    settings = state.settings(held=False)
+    # A plan to keep, even an uploaded one, would decide the territories for every model.
+    settings = replace(state.settings(held=False), keep=None)
     settings = settings if own else replace(settings, tidiness=1.0)
     key = f"{state.job_key(held=False)} {own}"
     any_k = state.job_key(held=False, **choosing.choice_fields(settings, 1, "full"))

@@ -1,5 +1,5 @@
 // What lies under the stops. It is painted once for each view, and copied on every frame.
-import { trace } from "./drawing.js";
+import { clamp, trace } from "./drawing.js";
 
 export class Backdrop {
   constructor(scene) {
@@ -7,7 +7,7 @@ export class Backdrop {
   }
 
   draw({ pen, theme, density }, lens) {
-    if (!this.scene.land.length) return;
+    if (!this.scene.land.length && !this.scene.streets.length) return;
     const { width: across, height: down } = pen.canvas;
     const wanted = [across, down, density, lens.scale, lens.x(0), lens.y(0), theme.ink].join();
     if (wanted !== this.painted) {
@@ -27,6 +27,10 @@ export class Backdrop {
     pen.fill();
     pen.strokeStyle = theme.faint(0.13);
     pen.lineWidth = 0.7;
+    pen.stroke();
+    trace(pen, lens, this.scene.streets);
+    pen.strokeStyle = theme.faint(0.17);
+    pen.lineWidth = clamp(0.9 * Math.sqrt(lens.zoom), 0.5, 3);
     pen.stroke();
   }
 }

@@ -98,6 +98,8 @@ export class Player {
     for (const key of this.root.querySelectorAll("[data-key]")) {
       key.hidden = !this.content.runs.some(draws[key.dataset.key]);
     }
+    const { credit } = this.content.scene;
+    Object.assign(this.part(".rm-credit"), { hidden: !credit, textContent: credit?.text, href: credit?.link ?? "" });
   }
 
   offerPhases() {

@@ -1,0 +1,82 @@
+"""The player, the lessons and the scorecard on a phone."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import App
+
+_SCROLLED = "document.querySelector('[data-testid=stMain]').scrollTop"
+_MAP_TOPS = """async (root) => {
+    const tops = [], { playback } = root.player;
+    for (let at = 0; at < playback.length; at += 1 + (at > 5) * 9) {
+        playback.seek(at, false);
+        await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+        tops.push([...root.querySelectorAll(".rm-map")].at(-1).getBoundingClientRect().top);
+    }
+    return tops;
+}"""
+_CUT_OFF = """(parts) => parts.filter((part) => part.scrollWidth > part.clientWidth + 1
+    || part.getBoundingClientRect().right > innerWidth).map((part) => part.textContent)"""
+
+
+@pytest.fixture
+def phone(browser, server, tmp_path):
+    """Opens a path of the dashboard on a narrow touch screen."""
+    size = {"width": 360, "height": 720}
+    context = browser.new_context(viewport=size, has_touch=True, is_mobile=True)
+    context.set_default_timeout(60_000)
+
+    def open_at(path):
+        app = App(context.new_page(), tmp_path)
+        app.page.goto(server + path)
+        app.settle()
+        return app
+
+    yield open_at
+    context.close()
+
+
+def touch(page, *fingers):
+    """Move each finger from (x, y) by (right, down)."""
+    session = page.context.new_cdp_session(page)
+    for kind, share in ("touchStart", 0), *(("touchMove", step / 6) for step in range(1, 7)):
+        points = [{"x": x + share * right, "y": y + share * down} for x, y, right, down in fingers]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        page.wait_for_timeout(30)
+    page.wait_for_timeout(150)  # at rest, so that nothing is flung
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+def corner(part):
+    part.evaluate("part => part.scrollIntoView({block: 'center'})")
+    box = part.bounding_box()
+    return box["x"], box["y"]
+
+
+def test_a_lesson_takes_the_dot_that_is_tapped_and_lets_a_finger_scroll(phone):
+    app = phone("/learn?lesson=5+Local+maxima")
+    page, chart = app.page, app.page.locator(".st-key-learn-maxima .js-plotly-plot")
+    for dot in 0, 2:
+        seed = chart.evaluate("(chart, dot) => chart.data[0].customdata[dot][1]", dot)
+        x, y = corner(chart.locator(".scatterlayer .point").nth(dot))
+        page.touchscreen.tap(x + 4, y + 4)
+        app.settle()
+        assert f"start {seed + 1}:" in page.get_by_role("combobox", name="Replay").input_value()
+
+    for part in chart, app.player.locator(".rm-map"):
+        (x, y), before = corner(part), page.evaluate(_SCROLLED)
+        touch(page, (x + 150, y + 60, 0, 120))
+        assert page.evaluate(_SCROLLED) < before - 50
+
+    x, y = corner(app.player.locator(".rm-map"))
+    touch(page, (x + 130, y + 150, -40, 0), (x + 170, y + 150, 40, 0))
+    assert app.player.evaluate("root => root.player.view.zoom") > 2
+
+
+def test_nothing_is_cut_off_and_the_maps_stay_where_they_are(phone):
+    app = phone("/compare")
+    expect(app.player.get_by_text("Log-likelihood")).to_have_count(2)
+    parts = app.page.locator(".rm-label, .rm-curves header > div, .st-key-compare-scorecard td")
+    assert parts.count() > 40
+    assert parts.evaluate_all(_CUT_OFF) == []
+    assert len(set(app.player.evaluate(_MAP_TOPS))) == 1
