@@ -100,6 +100,8 @@ def test_any_two_models_get_the_verdict_and_tours_no_likelihood_to_compare(stops
     for step in fitted.values():
         np.testing.assert_array_equal(step.mixture.means, fitted["kmeans"].mixture.means)
     assert result.scorecard().loc["Held-out log-likelihood", "Mixture of tours"] == "–"
+    predicted = [result.scores[m]["held_out_log_likelihood"] for m in ("compact", "textbook")]
+    assert predicted[0] != predicted[1]
     assert "unseen" not in result.verdict
     assert not any("too few" in notice for notice in result.notices)
     assert "unseen" in result.between("textbook", "kmeans").verdict

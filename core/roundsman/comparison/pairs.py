@@ -206,11 +206,14 @@ def _held_out(
 ) -> float | None:
     if problem.settings.model == "tours":
         return None
-    own, options = (
+    # Whatever the fit on screen began from has seen every stop, so none of it is passed on.
+    options = replace(
         territories.history[0].model.options,
-        fit_options(len(territories), problem.settings),
+        means_init=None,
+        weights_init=None,
+        covariances_init=None,
+        deadline=None,
     )
-    options = replace(options, depots=own.depots, held_means=own.held_means, updates=own.updates)
     if _cut_short(territories.history):  # the folds get no further than it did
         options = replace(options, max_iter=territories.history[-1].iteration)
     constraints = problem.constraints.for_territories(territories.vehicles)

@@ -20,9 +20,10 @@ export class Playback {
     this.lengthen(score);
   }
 
-  /** Carry on along a new timeline that begins as this one does. */
+  /** Carry on along a new timeline that begins as this one does. Playing resumes if it ran out. */
   lengthen({ labelled, beats }) {
     Object.assign(this, { length: labelled.length, labelled, beats });
+    if (this.ranOut) Object.assign(this, { playing: true, ranOut: false });
     if (Math.max(this.from, this.position) >= this.length) this.go(this.position);
   }
 
@@ -35,7 +36,7 @@ export class Playback {
 
   /** Move by hand, which pauses. */
   seek(position, glide = true) {
-    Object.assign(this, { playing: false, bloomFrom: -Infinity, eased: true });
+    Object.assign(this, { playing: false, ranOut: false, bloomFrom: -Infinity, eased: true });
     this.go(position, glide ? HAND_GLIDE_MS : 0);
   }
 
@@ -87,7 +88,8 @@ export class Playback {
   /** `late` is by how many milliseconds the move is overdue, which a flow makes up for. */
   advance(late = 0) {
     const { position, flowMs } = this.next(this.position);
-    if (position >= this.length - 1) this.playing = false;
+    this.ranOut = position >= this.length - 1;
+    if (this.ranOut) this.playing = false;
     this.restMs = flowMs ?? this.stepMs(position);
     this.eased = !flowMs && this.restMs > 250;
     this.go(position, this.restMs * (this.eased ? 0.65 : 1), performance.now() - (flowMs ? late : 0));
