@@ -1,4 +1,10 @@
-PYTHON ?= python3
+# Roads from an extract need Python 3.12 or later, so take one wherever the machine has it.
+PYTHONS = python3 python3.13 python3.12 python3.14 \
+	$(wildcard $(or $(shell pyenv root 2>/dev/null),$(HOME)/.pyenv)/versions/3.1[2-9].*/bin/python) \
+	$(shell uv python find '>=3.12' 2>/dev/null)
+RECENT := import sys, ensurepip; sys.exit(sys.version_info < (3, 12))
+PYTHON ?= $(shell for each in $(PYTHONS); do \
+	"$$each" -c '$(RECENT)' 2>/dev/null && echo "$$each" && exit; done; echo python3)
 BIN := .venv/bin
 
 .PHONY: run test lint bench

@@ -112,7 +112,7 @@ def test_version_1_opens():
         (b'{"type": "FeatureCollection"}', "not a Roundsman project"),
         (b'{"format": "roundsman-project", "version": 1, "st', "damaged or cut short"),
         (b'{"format": "roundsman-project", "version": 1}', "damaged: 'stops' is missing"),
-        (b'{"format": "roundsman-project", "version": 2}', "version 2.*Update Roundsman"),
+        (b'{"format": "roundsman-project", "version": 3}', "version 3.*Update Roundsman"),
     ],
     ids=lambda value: str(value)[:20],
 )

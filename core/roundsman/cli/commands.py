@@ -32,7 +32,7 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
     legal plan.
     """
     if context.invoked_subcommand is None:
-        context.invoke(app, port=port, rules=rules, scheduler=None)
+        context.invoke(app, port=port, rules=rules, scheduler=None, roads=None)
     elif port is not None or rules:
         raise click.UsageError("Put --port and --rules after the command's name.")
 
@@ -41,11 +41,14 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
 @_port
 @options.rules
 @options.scheduler
-def app(port: int | None, rules: tuple[Path, ...], scheduler: str | None) -> None:
+@options.roads
+def app(
+    port: int | None, rules: tuple[Path, ...], scheduler: str | None, roads: str | None
+) -> None:
     """Open the dashboard."""
     from roundsman.dashboard import serve
 
-    raise click.exceptions.Exit(serve(port, [path.resolve() for path in rules], scheduler))
+    raise click.exceptions.Exit(serve(port, [path.resolve() for path in rules], scheduler, roads))
 
 
 @roundsman.command()

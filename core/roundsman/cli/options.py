@@ -67,6 +67,9 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 rules = _option(
     "--rules", "FILE", FILE, "Rule lines (.txt) or Python (.py). May be repeated.", multiple=True
 )
+roads = _option(
+    "--roads", "FILE|URL", str, "An OpenStreetMap extract, or an OSRM server's address."
+)
 scheduler = _option("--scheduler", "ADDRESS", str, "A Dask scheduler to spread the work over.")
 
 reading = _together(
@@ -116,7 +119,7 @@ limits = _together(
     click.option("--round", is_flag=True, help="Round each leg to an integer, as CVRPLIB does."),
     click.option("--dimacs", is_flag=True, help="Cut each leg to one decimal."),
     _option("--times", "FILE", FILE, "Driving minutes, laid out like --matrix."),
-    _option("--roads", "FILE|URL", str, "An OpenStreetMap extract, or an OSRM server's address."),
+    roads,
     _choice("--profile", "car|bicycle|foot", "What travels on the roads. Default: car."),
     _option("--pace", "F", float, "Multiplies the roads' driving times, for traffic."),
     click.option("--leave-out", is_flag=True, help="When not all fit, serve as many as can be."),

@@ -105,7 +105,6 @@ def _document(source: str | Path | bytes) -> dict[str, Any]:
             f"This project has the format's version {version}, and this Roundsman reads up to "
             f"version {VERSION}. Update Roundsman to open it."
         )
-    if version == 1:  # its mixtures were textbook EM's
-        with damage_reported():
-            data["settings"]["shape"] = "free"
+    if version == 1 and isinstance(data.get("settings"), dict):
+        data["settings"]["shape"] = "free"  # its mixtures were textbook EM's
     return data
