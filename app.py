@@ -11,6 +11,7 @@ from roundsman.errors import CancelledError, RoundsmanError
 PAGES = {
     "watch": ":material/play_circle:",
     "stops": ":material/location_on:",
+    "fleet": ":material/local_shipping:",
     "compare": ":material/compare:",
     "routes": ":material/route:",
     "rules": ":material/rule:",

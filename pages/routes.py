@@ -13,10 +13,10 @@ with st.container(horizontal=True, vertical_alignment="center"):
 with st.container(key="above-plan"):
     plan = state.plan(watch=view.live_search)
     view.verdict(plan)
+    view.exceptions(plan)
     widgets.notices(results.notices(plan.problem, plan.notices))
 with corner.container(horizontal=True, width="content"):
     view.downloads(plan)
 view.headline(plan)
 
-tabs = {"Map": view.trip_map, "By vehicle": view.vehicles, "What tidiness costs": view.tidiness}
-widgets.tabs(tabs, plan, key="routes-tab")
+widgets.tabs(view.views(plan), plan, key="routes-tab")

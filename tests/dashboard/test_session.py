@@ -75,6 +75,11 @@ def test_a_path_typed_as_a_rule_is_not_run(tmp_path):
     [
         (fields.parse_capacity, "180", 180),
         (fields.parse_capacity, "500,500, 800", (500, 500, 800)),
+        (fields.parse_capacity, "1,011.18", 1011.18),
+        (fields.parse_capacity, "1 100", 1100),
+        (fields.parse_capacity, "1,000,000", 1e6),
+        (fields.parse_capacity, "500,500,800", (500, 500, 800)),
+        (fields.parse_capacity, "1 100; 900", (1100, 900)),
         (fields.parse_point, "(-22.805996 -43.377694)", (-22.805996, -43.377694)),
         (fields.parse_points, "1,2; 3.5,4", ((1, 2), (3.5, 4))),
         (fields.parse_trips, "Any", "any"),
@@ -89,6 +94,10 @@ def test_typed_settings_read_back(parse, typed, value):
     ("parse", "typed"),
     [
         (fields.parse_capacity, "1,500"),
+        (fields.parse_capacity, "12,5"),
+        (fields.parse_capacity, "120,500"),
+        (fields.parse_capacity, "1.011,18"),
+        (fields.parse_capacity, "1,500, 2,000"),
         (fields.parse_capacity, "lots"),
         (fields.parse_point, "40,35, -3,69"),
         (fields.parse_trips, "1.5"),

@@ -31,11 +31,11 @@ def figures(app):
 
 
 def test_the_sidebar_sets_every_setting():
-    app = open_app()
+    app = open_app("stops", quick(roads="town.osm.pbf"))
     kinds = ("number_input", "text_input", "selectbox", "multiselect", "slider", "toggle")
     kinds += ("time_input",)
     keys = {widget.key for kind in (*kinds, "button_group") for widget in app.sidebar.get(kind)}
-    by_upload = {"matrix", "times", "zones", "keep"}
+    by_upload = {"matrix", "times", "zones", "keep", "roads"}
     assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload - {"fleet"}} <= keys
     assert all(f"upload-{name}-count" in app.session_state for name in by_upload)
     for name, kind in {

@@ -29,7 +29,9 @@ from roundsman.settings import Settings
 Author = Literal["user", "stops", "sample", "plan"]
 
 DEFAULTS = {each.name: each.default for each in fields(Settings) if each.name != "rules"}
-RULES_VARIABLE = "ROUNDSMAN_RULES"
+RULES_VARIABLE, ROADS_VARIABLE = "ROUNDSMAN_RULES", "ROUNDSMAN_ROADS"
+# Stands for `given_roads` in a document, so that no saved work names a server.
+GIVEN_ROADS = "those given at the start"
 _OF_THE_STOPS = ("means", "features")  # mean nothing for other stops, whoever set them
 _BY_ID = ("matrix", "times", "keep")  # another file's ids might match them by chance
 _SIZING = ("vehicles", "territories", "trips", "fleet", "zones")  # starting means are for one K
@@ -40,6 +42,11 @@ def rule_files() -> tuple[Path, ...]:
     """The files given with ``roundsman app --rules``. They apply to every document."""
     paths = os.environ.get(RULES_VARIABLE, "").split(os.pathsep)
     return tuple(Path(path) for path in paths if path)
+
+
+def given_roads() -> str | None:
+    """The extract or the server given with ``roundsman app --roads``."""
+    return os.environ.get(ROADS_VARIABLE) or None
 
 
 def is_plain(value: object) -> bool:
@@ -142,6 +149,8 @@ class Document:
         # A table by id that was given while a sample showed was meant for the file that follows.
         bound = _OF_THE_STOPS if self.table.source.sample else (*_OF_THE_STOPS, *_BY_ID)
         chosen = {name: setting for name, setting in own.items() if name not in bound}
+        if self.table.source.sample and given_roads() and not own.keys() & {"matrix", "times"}:
+            chosen.setdefault("roads", Setting(GIVEN_ROADS))
         document = Document(table, chosen, self.mistakes, self.rule_text)
         return document, [name for name in _BY_ID if name in own and name not in chosen]
 
@@ -161,7 +170,15 @@ class Document:
             raise InputError(reason)
         # Text from the browser is never taken for the path of a file to run.
         lines = (as_lines(self.rule_text),) if self.rule_text.strip() else ()
-        return Settings(**self.values_in_force(), rules=(*lines, *rule_files()))
+        values = dict(self.values_in_force())
+        if values["roads"] == GIVEN_ROADS:
+            values["roads"] = given_roads()
+            if values["roads"] is None:
+                raise InputError(
+                    "This work was planned on roads that the dashboard was started with, and it "
+                    "now has none. Start it with them again, upload an extract, or remove them."
+                )
+        return Settings(**values, rules=(*lines, *rule_files()))
 
     @cached_property
     def rule_lines(self) -> list[str]:
@@ -183,6 +200,7 @@ class Document:
         """A hash of everything that a result depends on."""
         job = self.choices() | {
             "stops": self.table.stops().fingerprint,
+            "roads": given_roads() if self.values["roads"] == GIVEN_ROADS else None,
             "rule files": [path.stat().st_mtime_ns for path in rule_files() if path.exists()],
         }
         # JSON refuses a value that it cannot write in full, where `repr` would shorten it.
@@ -211,8 +229,9 @@ class Document:
             values["objective"] = None
         source = Source.of_project(name, stops)
         document = cls(Table(source), rule_text="\n".join(lines)).with_settings(values)
-        # A project does not say who set its depot, and tomorrow's file may lie elsewhere.
-        document = document.with_settings({"depot": settings.depot}, by="stops")
+        # Its roads are only its plan's legs. Who set its depot, a project does not say.
+        own = {"depot": settings.depot, "roads": settings.roads}
+        document = document.with_settings(own, by="stops")
         document = document.with_settings({"keep": settings.keep}, by="plan")
         if project.plan is None and project.territories is None:
             return document

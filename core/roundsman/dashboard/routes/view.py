@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from roundsman import writing
+from roundsman._support.phrases import count
 from roundsman.dashboard import widgets
 from roundsman.dashboard.routes import plan_tables
 from roundsman.dashboard.runtime import results, state, work
@@ -17,10 +18,14 @@ from roundsman.planning.plan import Plan
 from roundsman.plots.history import search_figure
 from roundsman.plots.routes import route_figure, trip_colours
 from roundsman.plots.streets import tile_address
+from roundsman.plots.timeline import timeline_figure, windows_figure
+from roundsman.reading.zones import read_zones
 from roundsman.writing.run_page import run_page_bytes
+from roundsman.writing.zones import zones_bytes
 
 _MAP_HEIGHT = 520
 _ROWS_IN_VIEW = 10
+_VEHICLES_IN_VIEW = 30
 _POLLS_PER_CHART = 3
 _ZOOMABLE = {"scrollZoom": True, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]}
 
@@ -74,6 +79,9 @@ def downloads(plan: Plan) -> None:
         for suffix, kind in writing.FORMATS.items():
             if suffix != ".csv":
                 plan_button(kind.label, suffix, width="stretch")
+        zones = partial(zones_bytes, plan)
+        name = f"{stem}_zones.geojson"
+        button("Zones (GeoJSON)", zones, name, "application/geo+json", width="stretch")
         if plan.territories is not None:
             label = "EM run that plays offline (HTML)"
             page = partial(run_page_bytes, plan.problem, plan.territories, plan)
@@ -87,14 +95,15 @@ def verdict(plan: Plan) -> None:
         st.error(
             f"This plan is not legal, so it cannot be downloaded.{faults}", icon=":material/error:"
         )
-    widgets.warnings(plan.caveats)
+    widgets.warnings(f"* {caveat}" for caveat in plan.caveats)
 
 
 def headline(plan: Plan) -> None:
     with st.container(horizontal=True, border=True, key="headline"):
         for name, value in plan_tables.headline(plan).items():
             st.metric(name, value)
-        st.metric("Checked", ":green[Legal]" if plan.legal else ":red[Not legal]")
+        legal = ":orange[Legal\\*]" if plan.caveats else ":green[Legal]"
+        st.metric("Checked", legal if plan.legal else ":red[Not legal]")
 
 
 def trip_map(plan: Plan) -> None:
@@ -111,14 +120,12 @@ def trip_map(plan: Plan) -> None:
             key=f"trips-{id(plan)}",
             on_select="rerun",
         )
-        st.caption("Tick trips to pick them out on the map.")
-        streets = plan.problem.stops.geographic and st.toggle(
-            "Street tiles",
-            key="street-tiles",
-            help=f"Fetches a map from {widgets.plain(urlsplit(tile_address()).hostname)}, "
-            "which then learns where your stops are.",
-            persist_state="session",
+        shapes = work.run("shapes", plan, lambda _: plan_tables.shapes(plan), "Measuring", kept=1)
+        st.caption(
+            f"{plan_tables.legs(plan.problem)} {shapes} Tick trips to pick them out on the map.",
+            help="Overlap is the share of stops inside the convex hull of another territory.",
         )
+        streets, zones = _layers(plan)
         if plan.problem.settings.iterations is None:
             st.button(
                 "Search for longer",
@@ -130,8 +137,39 @@ def trip_map(plan: Plan) -> None:
             )
     with left, st.container(key="route-map", height=_MAP_HEIGHT, border=False):
         rows = picked["selection"]["rows"]
-        figure = route_figure(plan, highlight=rows, street_tiles=streets, height=_MAP_HEIGHT)
+        figure = route_figure(
+            plan, highlight=rows, street_tiles=streets, zones=zones, height=_MAP_HEIGHT
+        )
         widgets.chart(figure, f"routes-{streets}", config=_ZOOMABLE, height="stretch")
+
+
+def _layers(plan: Plan) -> tuple[bool, bool]:
+    """Whether to draw street tiles, and zones."""
+    problem, host = plan.problem, widgets.plain(urlsplit(tile_address()).hostname)
+    zoned = problem.zoning is not None or problem.contiguous
+    with st.container(horizontal=True, vertical_alignment="center"):
+        streets = problem.stops.geographic and st.toggle(
+            "Street tiles",
+            key="street-tiles",
+            help=f"Fetches a map from {host}, which then learns where your stops are.",
+            persist_state="session",
+        )
+        zones = st.toggle("Zones", zoned, key=f"show-zones-{zoned}", persist_state="session")
+    if zones and problem.zoning is None and plan.legal:
+        st.button(
+            "Plan on these zones from now on",
+            icon=":material/pentagon:",
+            type="tertiary",
+            help="They stay in force for tomorrow's file, until you remove them.",
+            on_click=_keep_zones,
+            args=(plan,),
+        )
+    return streets, zones
+
+
+def _keep_zones(plan: Plan) -> None:
+    zones = read_zones(zones_bytes(plan), geographic=plan.problem.stops.geographic)
+    state.update_settings(zones=zones.to_geojson())
 
 
 def vehicles(plan: Plan) -> None:
@@ -139,10 +177,47 @@ def vehicles(plan: Plan) -> None:
     left, right = st.columns([2, 3])
     left.dataframe(totals, column_config=_columns(plan), hide_index=True)
     with right:
-        numbers = totals["Vehicle"].tolist()
-        vehicle = st.selectbox("Stops in driving order", numbers, format_func="Vehicle {}".format)
-        visits = plan_tables.visits(plan, vehicle)
+        visits = plan_tables.visits(plan, _vehicle(plan, "Stops in driving order"))
         st.dataframe(visits, column_config=_columns(plan), hide_index=True)
+
+
+def timeline(plan: Plan) -> None:
+    numbers = list(plan.days)
+    if len(numbers) > _VEHICLES_IN_VIEW:
+        pages = [
+            numbers[i : i + _VEHICLES_IN_VIEW] for i in range(0, len(numbers), _VEHICLES_IN_VIEW)
+        ]
+        numbers = st.selectbox(
+            "Vehicles", pages, format_func=lambda n: f"{n[0]} to {n[-1]}", width=260
+        )
+    widgets.chart(timeline_figure(plan, numbers), "timeline")
+    widgets.chart(windows_figure(plan, _vehicle(plan, "Stop by stop")), "windows")
+
+
+def exceptions(plan: Plan) -> None:
+    """Stops that are left out, or that leave their zone: above the plan, where they are seen."""
+    for table, what in (
+        (plan_tables.left_out(plan), "left out"),
+        (plan_tables.left_zone(plan), "outside their zone"),
+    ):
+        if len(table):
+            label = f":orange[**{count(len(table), 'stop')} {what}**]"
+            with st.expander(label, icon=":material/warning:", expanded=len(table) <= 3):
+                st.dataframe(table, hide_index=True)
+
+
+def views(plan: Plan) -> dict[str, Callable[[Plan], None]]:
+    """The tabs that this plan has something to show in."""
+    tabs: dict[str, Callable[[Plan], None]] = {"Map": trip_map}
+    if plan.trips:
+        tabs |= {"Timeline": timeline} if plan.minutes is not None else {}
+        tabs |= {"By vehicle": vehicles, "What tidiness costs": tidiness}
+    return tabs
+
+
+def _vehicle(plan: Plan, label: str) -> int:
+    names = {number: plan.problem.fleet.name(number - 1) for number in plan.days}
+    return st.selectbox(label, list(names), format_func=names.__getitem__, width=260)
 
 
 def tidiness(plan: Plan) -> None:

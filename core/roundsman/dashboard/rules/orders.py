@@ -72,6 +72,7 @@ def _keeping(plan: Plan) -> None:
         st.button("Plan afresh", on_click=state.let_go)
     if not moved.empty:
         titles = {"id": "Stop", "was": "Was on", "now": "Now on"}
+        moved["now"] = moved["now"].astype(str).replace("0", "Left out")
         st.dataframe(moved, hide_index=True, column_config=titles)
 
 

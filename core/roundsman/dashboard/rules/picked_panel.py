@@ -144,9 +144,10 @@ def _choices(plan: Plan, stop: int) -> None:
             distance: option.extra_distance,
             "In the way": ", ".join(fault.rule for fault in option.obstacles),
         }
-        for option in (why.current, *why.others)
+        for option in why.choices
     ]
-    table = pd.DataFrame(rows).drop(columns=[] if plan.territories else ["Membership"])
+    unfitted = [] if plan.territories else ["Membership"]
+    table = pd.DataFrame(rows).drop(columns=unfitted, errors="ignore")
     formats = {"Membership": _PERCENT, distance: st.column_config.NumberColumn(format="%+.2f")}
     st.dataframe(table, hide_index=True, column_config=formats)
 

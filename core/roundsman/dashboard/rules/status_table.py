@@ -6,6 +6,7 @@ import streamlit as st
 
 from roundsman import advice
 from roundsman._support.phrases import count, number
+from roundsman.advice.costs import counts_money
 from roundsman.advice.status import Status
 from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state, work
@@ -90,10 +91,12 @@ def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:
         return ""
     if (cost := costs[name]) is None:
         return " Its cost is unknown."
-    if cost <= 1e-9 * plan.distance:
+    money = counts_money(plan.problem)
+    whole, unit = (plan.objective, "") if money else (plan.distance, plan.problem.travel.unit)
+    if cost <= 1e-9 * whole:
         return " **No cost found.**"
-    distance = f"{number(float(f'{cost:.3g}'))} {plan.problem.travel.unit}".strip()
-    return f" **Costs about {distance}** ({cost / plan.distance:.1%})."
+    amount = f"{number(float(f'{cost:.3g}'))} {unit}".strip()
+    return f" **Costs about {amount}** ({cost / (whole or cost):.1%})."
 
 
 def _row(index: int, status: Status, cost: str, line: Line | None) -> None:

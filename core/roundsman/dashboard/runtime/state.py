@@ -42,6 +42,11 @@ def document() -> Document:
     return session().document
 
 
+def revision() -> int:
+    """Another after every change. A widget with it in its key starts afresh."""
+    return tab.current().revision
+
+
 def change(label: str, changed: Document, note: str = "") -> None:
     """``label`` follows "Undo:". ``note`` says what the change did besides the obvious."""
     with tab.changing() as current:
@@ -104,7 +109,7 @@ def job_key(held: bool = True, **changes: Any) -> str:
 
 def problem() -> Job:
     job = stops(), settings()
-    check = explained(lambda: describe(*job), lambda _: prepare(*job))
+    check = explained(lambda: describe(*job), lambda progress: prepare(*job, progress))
     # Messages quote the rules by line, so here even a comment counts.
     return work.run("problem", (job_key(), rule_text()), check, "Checking the job")
 

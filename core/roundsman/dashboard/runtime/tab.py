@@ -21,6 +21,7 @@ class Tab:
     autosave: Autosave | None = None
     news: list[str] = field(default_factory=list)  # of saved work that could not be opened
     resumed: bool = False  # and the user has yet to be told
+    revision: int = 0  # counts the changes, undoing included
     improving: Plan | None = None  # the plan that a longer search goes on from
 
     def save(self) -> None:
@@ -43,6 +44,7 @@ def changing() -> Iterator[Session]:
     before = _key(tab.session)
     yield tab.session
     tab.news, tab.improving = [], None
+    tab.revision += 1
     work.tasks().forget_failures()
     if _key(tab.session) != before:
         work.tasks().cancel()

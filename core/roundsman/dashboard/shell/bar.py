@@ -75,7 +75,7 @@ def _news() -> None:
 def _in_force(document: Document) -> None:
     if held := document.set_by("plan"):
         kept = document.values["keep"] if "keep" in held else None
-        what = f"{count(len(kept), 'stop')} to their vehicles" if kept else "the last territories"
+        what = f"{count(len(kept), 'stop')} as last planned" if kept else "the last territories"
         _chip("held", f"Holding {what}", "Let go, and plan afresh.", state.let_go)
     if moves := document.moves:
         label = f"{count(moves, 'move')} by hand"

@@ -12,9 +12,11 @@ import streamlit as st
 
 from roundsman._support.phrases import clock
 from roundsman.dashboard import widgets
+from roundsman.dashboard.document.document import GIVEN_ROADS, given_roads
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.shell.typed import as_text
 from roundsman.errors import InputError
+from roundsman.preparation.roads import name_of
 
 LABELS = {
     "vehicles": "Vehicles (K)",
@@ -32,6 +34,9 @@ LABELS = {
     "service_minutes": "Minutes per stop",
     "max_shift_minutes": "Longest shift (minutes)",
     "fleet": "Fleet table",
+    "roads": "Streets",
+    "profile": "Travel by",
+    "pace": "Pace",
     "matrix": "Road distances",
     "times": "Driving times",
     "zones": "Zones",
@@ -54,6 +59,7 @@ LABELS = {
 }
 CHOICES: dict[str, dict[Any, str]] = {
     "model": {"gmm": "Gaussian", "kmeans": "K-means", "tours": "Tours"},
+    "profile": {"car": "Car", "bicycle": "Bicycle", "foot": "Foot"},
     "shape": {"compact": "Compact", "free": "Textbook"},
     "balance": {None: "No", "load": "By load", "stops": "By stops", "minutes": "By minutes"},
     "covariance_type": {
@@ -76,6 +82,8 @@ def shown(name: str, value: Any) -> str:
     """A plain setting's value as its widget shows it."""
     if name in CHOICES:
         return CHOICES[name][value]
+    if name == "roads":
+        return name_of(given_roads() or value if value == GIVEN_ROADS else value)
     return clock(value) if name == "start" else as_text(value)
 
 
@@ -106,10 +114,10 @@ def whole(name: str, hint: str, empty: str = "", least: int = 1) -> None:
     st.number_input(LABELS[name], least, value=None, step=1, **looks, **bound(name))
 
 
-def amount(name: str, hint: str, empty: str = "", unit: str = "") -> None:
+def amount(name: str, hint: str, empty: str = "", unit: str = "", step: float = 1.0) -> None:
     label = f"{LABELS[name]} ({unit})" if unit else LABELS[name]
     looks: dict[str, Any] = {"format": "%g", "placeholder": empty, "help": hint}
-    st.number_input(label, 0.0, value=None, step=1.0, **looks, **bound(name, float))
+    st.number_input(label, 0.0, value=None, step=step, **looks, **bound(name, float))
 
 
 def switch(name: str, hint: str) -> None:
@@ -161,13 +169,13 @@ def text(name: str, hint: str, empty: str, parse: Callable[[str], Any]) -> None:
         st.caption(f":red[{widgets.plain(reason)}]")
 
 
-def file(name: str, hint: str, read: Callable[[bytes], Any], **looks: Any) -> None:
+def file(name: str, hint: str, read: Callable[[str, bytes], Any]) -> None:
     """A setting that is read from an upload. The bar above the page names it, and removes it."""
 
     def take(file_name: str, data: bytes) -> None:
-        document = state.document().with_settings({name: read(data)}, file=file_name)
+        document = state.document().with_settings({name: read(file_name, data)}, file=file_name)
         state.change(f"use {file_name}", document)
 
-    widgets.uploader(LABELS[name], f"upload-{name}", take, help=hint, **looks)
+    widgets.uploader(LABELS[name], f"upload-{name}", take, help=hint)
     if setting := state.document().chosen.get(name):
         st.caption(f"In use: {widgets.plain(setting.file)}" if setting.file else "In use.")

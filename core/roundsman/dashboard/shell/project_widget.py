@@ -15,6 +15,7 @@ from roundsman.errors import InputError, RoundsmanError
 from roundsman.model.stops import Stops
 from roundsman.project import Project, open_project, project_bytes
 from roundsman.project.repeating import recipe
+from roundsman.reading.sheet import distinct_names
 
 
 def show() -> None:
@@ -68,15 +69,16 @@ def _saver() -> Callable[[], bytes]:
 
 
 def _earlier_work(saver: Autosave) -> None:
-    titles = {
-        saved.name: f"{time.strftime('%d %b %H:%M', time.localtime(saved.time))}, {saved.title}"
-        for saved in saver.earlier()
-    }
+    saved = saver.earlier()
+    titles = [f"{time.strftime('%d %b %H:%M', time.localtime(s.time))}, {s.title}" for s in saved]
+    names = dict(zip(distinct_names(titles), (each.name for each in saved), strict=True))
 
     def reopen() -> None:
-        name, st.session_state["earlier-work"] = st.session_state["earlier-work"], None
+        title, st.session_state["earlier-work"] = st.session_state["earlier-work"], None
+        if title not in names:
+            return
         try:
-            earlier = saver.open(name)
+            earlier = saver.open(names[title])
         except InputError as error:
             tab.current().news = [str(error)]
         else:
@@ -85,9 +87,8 @@ def _earlier_work(saver: Autosave) -> None:
 
     st.selectbox(
         "Earlier work",
-        list(titles),
+        list(names),
         index=None,
-        format_func=lambda name: titles.get(name, ""),
         key="earlier-work",
         on_change=reopen,
         placeholder="Choose to reopen" if titles else "None yet",

@@ -8,11 +8,15 @@ import streamlit as st
 
 from roundsman import reading
 from roundsman._support.phrases import count, number
+from roundsman.dashboard import widgets
+from roundsman.dashboard.document.document import GIVEN_ROADS, given_roads
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.shell import fields, file_widget, project_widget, typed
 from roundsman.model.stops import Stops
 from roundsman.preparation.fleets import fleet_table
+from roundsman.preparation.roads import is_address, name_of
 from roundsman.reading.zones import read_zones
+from roundsman.roads.graphs import keep_upload
 
 
 def show() -> None:
@@ -23,6 +27,7 @@ def show() -> None:
         with st.expander("Limits and hours", icon=":material/schedule:"):
             _limits(stops)
         with st.expander("Roads and zones", icon=":material/map:"):
+            _streets()
             _tables(stops)
         with st.expander("Advanced", icon=":material/tune:"):
             _routing()
@@ -77,26 +82,51 @@ def _limits(stops: Stops | None) -> None:
     fields.choice("balance", "Give all about the same load, number of stops or working time.")
     fields.switch("contiguous", "Every territory is one piece, and no stop leaves its own.")
     fields.switch("leave_out", "When not all stops fit, serve as many as can be.")
-    hint = "Turns distance into time. Opening hours need it, or a table of driving times."
+    hint = "Turns distance into time. Opening hours need it, or streets, or driving times."
     fields.amount("speed", hint, "Not set", f"{unit} per hour")
     fields.time_of_day("start", "When vehicles may leave, unless the fleet table says.")
     fields.amount("service_minutes", "At each stop that has no time of its own in the file.")
     fields.amount("max_shift_minutes", "A vehicle's working time over all its trips.", "No limit")
 
 
+def _streets() -> None:
+    roads = state.document().values["roads"]
+    if (given := given_roads()) is not None:
+        key = "given-roads"
+        fields.offer(key, roads == GIVEN_ROADS)
+        st.toggle(
+            widgets.plain(f"Use {name_of(given)}"),
+            key=key,
+            help="Given when the dashboard was started."
+            + " The stops' positions are sent to that server." * is_address(given),
+            on_change=lambda: state.update_settings(
+                roads=GIVEN_ROADS if st.session_state[key] else None
+            ),
+        )
+    hint = "An OpenStreetMap extract (.osm.pbf). Distances and times then follow its streets."
+    fields.file("roads", hint, lambda name, data: str(keep_upload(name, data)))
+    if roads is not None:
+        fields.segments("profile")
+        fields.amount("pace", "Multiplies the driving times, for traffic.", "1", step=0.1)
+
+
+def _read_matrix(_: str, data: bytes) -> pd.DataFrame:
+    return reading.read_matrix(data)
+
+
 def _tables(stops: Stops | None) -> None:
     square = "A square CSV labelled by id, with a depot row and column. A blank is a closed leg."
-    fields.file("matrix", square, reading.read_matrix)
-    fields.file("times", "In minutes, laid out like the road distances.", reading.read_matrix)
+    fields.file("matrix", square, _read_matrix)
+    fields.file("times", "In minutes, laid out like the road distances.", _read_matrix)
     fields.file(
         "zones",
         "GeoJSON polygons to take the territories from: from Routes, or drawn elsewhere.",
-        lambda data: read_zones(data, geographic=stops is None or stops.geographic).to_geojson(),
+        lambda _, data: read_zones(data, geographic=stops is None or stops.geographic).to_geojson(),
     )
     fields.file(
         "keep",
         "Stops found in this plan stay on their vehicle wherever the limits allow.",
-        lambda data: reading.read_kept(data, stops),
+        lambda _, data: reading.read_kept(data, stops),
     )
 
 
@@ -109,6 +139,7 @@ def _routing() -> None:
         1.0,
         step=0.05,
         help="At 1 every stop stays in its territory. At 0 only the objective counts.",
+        disabled=state.document().values["contiguous"],
         **fields.bound("tidiness", float),
     )
     fields.amount("seconds", "For fitting and routing together.", "Grows with the stops")

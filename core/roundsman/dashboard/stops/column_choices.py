@@ -4,15 +4,28 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import streamlit as st
 
+from roundsman._support.phrases import clock, number
+from roundsman.dashboard import widgets
 from roundsman.dashboard.document.draft import Draft
 from roundsman.dashboard.document.table import Table
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.stops import editing
+from roundsman.model.stops import Stops
+from roundsman.plots.timeline import hours
 from roundsman.reading.formats.workbooks import sheet_names
 
 _AXES = {"lat": "Latitude", "lon": "Longitude", "x": "x", "y": "y"}
+_DAY = {
+    "opens": ("Opens", "Service starts no sooner. On a depot, its hours."),
+    "closes": ("Closes", "Service starts by then."),
+    "window": ("Window", "Both in one cell, once or more: 08:00-12:00, 14:00-18:00."),
+    "service": ("Service", "The time at the stop. A blank takes the sidebar's."),
+    "pickup": ("Pick-up", "What is collected there, and carried to the end of the trip."),
+    "prize": ("Prize", "What leaving the stop out costs. A blank must be served."),
+}
 _KINDS = {True: "Degrees", False: "Planar"}
 _MARKS = {"": "Automatic", ".": "Point: 1.5", ",": "Comma: 1,5"}
 _ENCODINGS = {
@@ -50,6 +63,7 @@ def show(table: Table) -> None:
             _encoding(table, is_text=not tabs)
     if draft is not None:
         _switches(table, draft)
+        _day(draft)
 
 
 def _set(label: str, **options: Any) -> None:
@@ -100,6 +114,43 @@ def _columns(draft: Draft) -> None:
         draft.options.get("decimal") or "",
         lambda mark: _set("choose the decimal mark", decimal=mark or None),
     )
+
+
+def _day(draft: Draft) -> None:
+    """The columns of a working day: out of the way, unless the file has some."""
+    stops, chosen = draft.stops, {role: getattr(draft.columns, role) for role in _DAY}
+    names = {"": "None"} | {name: name for name in draft.sheet.table.columns}
+    label = "Hours, service, pick-ups and prizes"
+    with (
+        st.expander(
+            label, expanded=any(chosen.values()), icon=":material/schedule:", type="compact"
+        ),
+        st.container(horizontal=True, key="day-choices"),
+    ):
+        for role, (title, meaning) in _DAY.items():
+            with st.container(gap=None):
+                _choice(title, names, chosen[role] or "", _setter(role), help=meaning)
+                if stops is not None and chosen[role]:
+                    st.caption(widgets.plain(_example(stops, role, chosen[role])))
+
+
+def _example(stops: Stops, role: str, column: str) -> str:
+    """The column's unit, and how its first filled cell was read."""
+    cells = stops.table[column].iloc[stops.rows]
+    filled = np.flatnonzero(cells.str.strip() != "")
+    values = stops.windows if role in ("opens", "closes", "window") else getattr(stops, role)
+    if values is None or not len(filled):
+        return "Every cell is blank."
+    value = values[filled[0]]
+    if role == "window":
+        read = ", ".join(hours(*window) for window in np.unique(value, axis=0)) or "any time"
+    elif role in ("opens", "closes"):
+        time = value[0, 0] if role == "opens" else value[-1, 1]
+        read = clock(time) if np.isfinite(time) else "any time"
+    else:
+        read = number(value) + " minutes" * (role == "service")
+    unit = stops.notations[column].unit if column in stops.notations else None
+    return f"{f'In {unit}: ' if unit else ''}“{cells.iloc[filled[0]]:.30}” is {read}."
 
 
 def _setter(role: str) -> Callable[[str], None]:

@@ -100,11 +100,7 @@ def show(draft: Draft, height: int) -> None:
 
 def downloads(draft: Draft | None) -> None:
     if draft is not None and draft.mended:
-        _download(
-            "Mended table",
-            draft.as_csv,
-            Path(draft.sheet.name).stem + "-mended",
-        )
+        _download("Mended table", draft.as_csv, Path(draft.sheet.name).stem + "-mended")
     _download("Template", TEMPLATE, "stops-template")
 
 
@@ -114,16 +110,12 @@ def _download(label: str, data: Any, stem: str) -> None:
     )
 
 
-def _depot_rows(draft: Draft) -> list[int]:
-    return [depot.row for depot in draft.stops.depots] if draft.stops else []
-
-
 def _frame(draft: Draft, rows: IntArray) -> pd.DataFrame:
     """Our columns, then the user's. Theirs go by position, so that no names can clash."""
     marks = np.where(np.isin(rows, list(draft.faults)), "⚠ ", "")
     ours = {
         "line": np.char.add(marks, draft.sheet.lines[rows].astype(str)),
-        "depot": np.isin(rows, _depot_rows(draft)),
+        "depot": np.isin(rows, draft.depot_rows),
         "remove": False,
         "problem": pd.array([draft.faults.get(row, "") for row in rows.tolist()], dtype="str"),
     }
@@ -164,7 +156,7 @@ def _apply(view: _View) -> None:
 
 def _ticked(draft: Draft, ticks: dict[int, bool]) -> list[int]:
     """A tick moves the depot. With a fleet table, which can name several, it adds one."""
-    depots, stops = _depot_rows(draft), draft.stops
+    depots, stops = draft.depot_rows, draft.stops
     fleet = fleet_table(stops, state.document().values["fleet"]) if stops else None
     several = len(depots) > 1 or fleet is not None
     kept = [row for row in depots if ticks.get(row, several)]

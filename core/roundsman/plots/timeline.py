@@ -1,0 +1,177 @@
+"""A plan against the clock: what each vehicle does when, and each stop within its windows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import plotly.graph_objects as go
+
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import clock
+from roundsman.errors import InputError
+from roundsman.model.problem import Problem
+from roundsman.model.trips import Trip
+from roundsman.planning.plan import Plan
+from roundsman.plots import style
+
+Activity = Literal["Driving", "Waiting", "Service", "Reloading", "Break"]
+
+# These stay apart without red or green cones.
+_COLOURS: dict[Activity, str] = {
+    "Driving": "#8fb8e6",
+    "Waiting": "#e6b422",
+    "Service": "#1f6fc5",
+    "Reloading": style.MUTED,
+    "Break": "#b5508f",
+}
+_TICK_MINUTES = (5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
+_MOST_TICKS = 7
+_MOST_NAMED_STOPS = 80
+_INSTANT = 1e-6  # minutes
+
+
+class Span(NamedTuple):
+    activity: Activity
+    start: float  # minutes from midnight
+    end: float
+    place: int  # where it happens, or where the driving leads
+
+
+def day_spans(plan: Plan, vehicle: int) -> list[Span]:
+    """A vehicle's (from 1) day, in order and without a gap."""
+    busy = [span for trip in plan.days[vehicle] for span in _busy(plan.problem, trip)]
+    spans: list[Span] = []
+    for span in sorted(busy, key=lambda span: (span.start, span.end)):
+        if spans and span.start > spans[-1].end + _INSTANT:
+            spans.append(Span("Waiting", spans[-1].end, span.start, spans[-1].place))
+        spans.append(span)
+    return [span for span in spans if span.end > span.start + _INSTANT]
+
+
+def _busy(problem: Problem, trip: Trip) -> Iterator[Span]:
+    """All but the waiting. Its first and its last take no time, and mark the trip's ends."""
+    schedule, vehicle = trip.schedule, problem.fleet.vehicle(trip.vehicle - 1)
+    if schedule.arrivals is None or schedule.starts is None or schedule.departures is None:
+        raise InputError("A timeline needs a clock. Set a speed, or give a table of driving times.")
+    places, arrivals = schedule.places.tolist(), schedule.arrivals.tolist()
+    starts, departures = schedule.starts.tolist(), schedule.departures.tolist()
+    legs = problem.travel.minutes(schedule.places[:-1], schedule.places[1:])
+    driving = np.nan_to_num(legs, posinf=0)  # as the checker counts a closed leg
+    yield Span("Waiting", arrivals[0], arrivals[0], places[0])
+    if trip.number > 1:
+        yield Span("Reloading", starts[0], starts[0] + vehicle.reload_minutes, places[0])
+    for visit, place in enumerate(places[1:], start=1):
+        left = departures[visit - 1]
+        yield Span("Driving", left, left + float(driving[visit - 1]), place)
+        if visit < len(places) - 1:
+            yield Span("Service", starts[visit], starts[visit] + problem.service[place], place)
+    if (rest := schedule.break_start) is not None:
+        here = max(int(np.searchsorted(arrivals, rest + _INSTANT)) - 1, 0)
+        yield Span("Break", rest, rest + vehicle.break_minutes, places[here])
+    yield Span("Waiting", arrivals[-1], arrivals[-1], places[-1])
+
+
+def timeline_figure(plan: Plan, vehicles: Sequence[int] | None = None) -> go.Figure:
+    """A row for each of these vehicles (from 1), or for all that are driven."""
+    vehicles = list(plan.days if vehicles is None else vehicles)
+    rows = [(row, span) for row, each in enumerate(vehicles) for span in day_spans(plan, each)]
+    names = [plan.problem.fleet.name(each - 1) for each in vehicles]
+    return _figure(plan.problem, rows, names, pixels=28)
+
+
+def windows_figure(plan: Plan, vehicle: int) -> go.Figure:
+    """One vehicle's day with a row for each visit, over the times at which service may start."""
+    problem, spans = plan.problem, day_spans(plan, vehicle)
+    day = plan.days[vehicle]
+    places = [int(day[0].schedule.places[0])]
+    for trip in day:
+        places += trip.schedule.places[1 : None if trip.schedule.returns else -1].tolist()
+    rows, row = [], 0
+    for span in spans:
+        row = places.index(span.place, row)
+        rows.append((row, span))
+    names = [problem.place_name(place) for place in places]
+    figure = _figure(problem, rows, names, pixels=min(18, 18 * _MOST_NAMED_STOPS / len(places)))
+    if len(places) > _MOST_NAMED_STOPS:
+        figure.update_yaxes(showticklabels=False)
+    if problem.windows is not None:
+        figure.add_trace(_windows(problem, problem.windows, places, figure.layout.xaxis.range))
+        figure.data = (figure.data[-1], *figure.data[:-1])
+    return figure
+
+
+def hours(opens: float, closes: float) -> str:
+    """``from 08:00 until 12:00``, without a side that is open."""
+    sides = (("from", opens), ("until", closes))
+    return " ".join(f"{word} {clock(time)}" for word, time in sides if np.isfinite(time))
+
+
+def _windows(
+    problem: Problem, windows: FloatArray, places: list[int], shown: tuple[float, float]
+) -> go.Bar:
+    limited = [
+        (row, *window)
+        for row, place in enumerate(places)
+        if place < len(problem.stops)
+        for window in np.unique(windows[place], axis=0).tolist()
+        if np.isfinite(window).any()
+    ]
+    rows, opens, closes = np.reshape(limited, (-1, 3)).T
+    words = list(map(hours, opens, closes))
+    opens, closes = opens.clip(*shown), closes.clip(*shown)
+    return go.Bar(
+        name="Window",
+        orientation="h",
+        y=rows,
+        base=opens,
+        x=closes - opens,
+        width=0.9,
+        marker={"color": style.translucent("#2e9e6b", 0.22), "line": {"width": 0}},
+        hovertext=[f"Service may start {each}" for each in words],
+        hoverinfo="text",
+    )
+
+
+def _figure(
+    problem: Problem, rows: list[tuple[int, Span]], names: list[str], pixels: float
+) -> go.Figure:
+    figure = style.figure(height=round(90 + pixels * len(names)))
+    for activity, colour in _COLOURS.items():
+        if own := [(row, span) for row, span in rows if span.activity == activity]:
+            figure.add_bar(
+                name=activity,
+                orientation="h",
+                y=[row for row, _ in own],
+                base=[span.start for _, span in own],
+                x=[span.end - span.start for _, span in own],
+                width=0.6,
+                marker={"color": colour, "line": {"width": 0}},
+                hovertext=[_described(problem, span) for _, span in own],
+                hoverinfo="text",
+            )
+    first = min((span.start for _, span in rows), default=0.0)
+    last = max((span.end for _, span in rows), default=0.0)
+    margin = max(0.03 * (last - first), 5.0)
+    least = (last - first) / _MOST_TICKS
+    step = next((step for step in _TICK_MINUTES if step >= least), np.ceil(least / 1440) * 1440)
+    ticks = np.arange(np.ceil((first - margin) / step), (last + margin) / step) * step
+    figure.update_layout(barmode="overlay", showlegend=True, hovermode="closest")
+    figure.update_xaxes(
+        range=[first - margin, last + margin],
+        tickvals=ticks,
+        ticktext=list(map(clock, ticks)),
+        side="top",
+    )
+    figure.update_yaxes(
+        range=[len(names) - 0.5, -0.5],
+        tickvals=list(range(len(names))),
+        ticktext=[f"{style.text(name[:24])} " for name in names],
+        showgrid=False,
+        fixedrange=True,
+    )
+    return figure
+
+
+def _described(problem: Problem, span: Span) -> str:
+    where = f"{'to' if span.activity == 'Driving' else 'at'} {problem.place_name(span.place)}"
+    return f"{span.activity} {style.text(where)}<br>{clock(span.start)} to {clock(span.end)}"
