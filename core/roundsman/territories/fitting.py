@@ -210,7 +210,7 @@ def _warm_up(problem: Problem, points: FloatArray, options: FitOptions, progress
     kind = options.model, options.shape, options.covariance_type
     _fit_a_toy(*kind, points.shape[1], limited, problem.contiguous)
     if reach.matters(problem):
-        routing.tour(problem, np.arange(min(len(points), 8)))
+        routing.tour(problem, np.arange(min(len(points), 8)), timed=problem.windows is not None)
 
 
 @cache

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from roundsman._support.arrays import BoolArray, IntArray
 from roundsman.model.constraints import BALANCE
 from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Problem
+from roundsman.model.stops import FileLimits
 from roundsman.preparation.trip_counts import COMFORTABLE_FILL
 from roundsman.territories import workload
 
 # A fleet without costs that is at most this much larger than the day needs is all put to work.
-_NEARLY_NEEDED = 1.5
+_NEARLY_NEEDED = 2
 _ZIGZAG = 2.0  # how much longer windows make the legs between stops
 
 
@@ -53,10 +55,16 @@ class FleetChoice:
         for allowed, need in self._needs(wanted):
             while self.room[allowed].sum() * COMFORTABLE_FILL < need and self._take(allowed):
                 pass
-        free = problem.objective != "cost" and len(self.kinds) <= _NEARLY_NEEDED * len(self.taken)
-        while free and len(self.taken) < self.n_stops and self._take(self.trips == 0):
+        while self._all_work and self._take(self.trips == 0):
             pass
         self.needed = len(self.taken)
+
+    @cached_property
+    def _all_work(self) -> bool:
+        """Whether each vehicle gets a territory, needed or not. A benchmark's are only a bound."""
+        if self.problem.objective == "cost" or self.problem.stops.limits != FileLimits():
+            return False
+        return len(self.taken) == 1 or len(self.kinds) <= _NEARLY_NEEDED * len(self.taken)
 
     def vehicles(self, n_trips: int) -> IntArray:
         """(K,) the vehicles of the first ``n_trips``, in ascending order."""

@@ -9,6 +9,7 @@ tours refresh the estimate. Only the final routes prove the limit.
 import math
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ from roundsman.territories.bands import busiest_bands, due_within
 from roundsman.territories.result import Fit
 
 _REFRESHES = 6
+_HEADWAY = 0.002  # of the limit: two refreshes in a row that gain less are the last
 _AIM = 0.96  # of the limit, since the estimate errs both ways
 _PLANNED_USE = 0.92  # of the limit, when counting how many trips it takes
 _LEEWAY = 1.04  # the room that the estimate is given over the stops' total share
@@ -119,10 +121,10 @@ def shorten(
     problem: Problem, fit: Fit, tours: Survey, options: FitOptions, progress: Progress
 ) -> tuple[Fit, Survey]:
     """Let territories give way until their tours are within reach. Returns the nearest attempt."""
-    best = fit, tours
+    best, stale = (fit, tours), 0
     for done in range(_REFRESHES):
         late = options.deadline is not None and time.monotonic() > options.deadline
-        if tours.strain <= 1 + TOLERANCE or progress.stopping or (late and done):
+        if tours.strain <= 1 + TOLERANCE or progress.stopping or (late and done) or stale == 2:
             break
         note = max(tours.usages, key=lambda usage: usage.strain).note
         try:
@@ -135,14 +137,15 @@ def shorten(
             break
         fit = fit._replace(history=history)
         tours = survey(problem, fit.labels, fit.vehicles)
+        stale = 0 if tours.strain < best[1].strain - _HEADWAY else stale + 1
         if tours.strain < best[1].strain:
-            best = fit, tours
+            best, stale = (fit, tours), 0
     return best
 
 
 def _usages(problem: Problem, labels: IntArray, vehicles: IntArray) -> Iterator[Usage]:
     travel, drivers = problem.travel, list(map(problem.fleet.vehicle, vehicles))
-    paths = _paths(problem, labels, vehicles)
+    paths = _paths(problem, labels, vehicles, timed=problem.windows is not None)
     each_trip = np.array([driver.max_trip_distance for driver in drivers])
     each_day = np.array([driver.max_distance for driver in drivers])
     if np.isfinite([each_trip, each_day]).any():
@@ -170,7 +173,7 @@ def _usage_of_band(
 ) -> Usage:
     """The stops that are due within a band of the day must be toured within it."""
     due = np.where(due_within(problem, band), labels, -1)
-    paths = _paths(problem, due, vehicles)
+    paths = _paths(problem, due, vehicles, timed=False)
     shares, stems, totals = _measured(paths, due, problem.travel.minutes, problem.service)
     first, last = np.transpose(
         [workload.hours(problem, problem.fleet.vehicle(v)) for v in vehicles]
@@ -183,11 +186,12 @@ def _usage_of_band(
     return Usage(name, most, shares, 0 * stems, totals - stems)
 
 
-def _paths(problem: Problem, labels: IntArray, vehicles: IntArray) -> list[IntArray]:
+def _paths(problem: Problem, labels: IntArray, vehicles: IntArray, timed: bool) -> list[IntArray]:
     last = np.append(vehicles[1:] != vehicles[:-1], True)
     territories = zip(vehicles, members(labels, len(vehicles)), last, strict=True)
+    tour = partial(routing.tour, problem, timed=timed)
     return [
-        problem.path(vehicle, routing.tour(problem, stops, vehicle), ends) if len(stops) else stops
+        problem.path(vehicle, tour(stops, vehicle), ends) if len(stops) else stops
         for vehicle, stops, ends in territories
     ]
 
