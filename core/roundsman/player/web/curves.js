@@ -44,9 +44,12 @@ class CurveCard {
     });
     segment(pen, now, 4, now, y(this.low) + 4, theme.faint(0.35));
     if (ticked) this.drawTicks(pen, theme, x, height - 8);
-    for (const { values, colour, dashes, digits, readout } of this.series) {
+    for (const { name, values, colour, dashes, digits, readout } of this.series) {
       const path = new Path2D();
-      values.forEach((value, index) => value !== null && path.lineTo(x(index), y(value)));
+      values.forEach((value, index) => {
+        const anew = name === "objective" && kinds[index] === "stage"; // each stage has an F of its own
+        if (value !== null) path[anew ? "moveTo" : "lineTo"](x(index), y(value));
+      });
       pen.strokeStyle = pen.fillStyle = colour || theme.ink;
       pen.lineWidth = dashes.length ? 1.3 : 2.2;
       pen.setLineDash(dashes);
