@@ -61,7 +61,7 @@ def test_a_plan_drives_the_distance_that_it_states(extract):
         )
     assert plan.distance > 1.15 * roundsman.solve(scattered(), **JOB).distance
     streets = plan.problem.roads.streets(plan.problem.places)
-    assert np.nansum(distances(streets[:-1], streets[1:], True)) > 90  # of the grid's 110 km
+    assert np.nansum(distances(streets[:-1], streets[1:], True)) > 55  # of the grid's 67 km
     assert table(pickle.loads(pickle.dumps(plan.problem))).tolist() == table(plan.problem).tolist()
 
 

@@ -4,7 +4,8 @@ import pandas as pd
 
 import roundsman
 
-SIZE = 24  # enough junctions for OSRM to tell the town from its islands
+SIZE = 24
+AVENUES = (0, 8, 9, 10, 23)  # north to south. A full grid would take OSRM long to contract.
 DEGREES = 0.1 / 111.0  # to a block
 ONE_WAY_ROW = 5  # eastwards only
 
@@ -15,9 +16,12 @@ def position(east, north):
 
 def osm_text(name="Grid"):
     rows = [[(east, north) for east in range(SIZE)] for north in range(SIZE)]
-    columns = [[(east, north) for north in range(SIZE)] for east in range(SIZE)]
+    columns = [[(east, north) for north in range(SIZE)] for east in AVENUES]
+    # With fewer than a thousand pieces of road, OSRM would take the town for an island too.
+    lane = [(0, -step / 100) for step in range(200)]
+    drives = [[place, (-0.1, place[1])] for place in lane[1:]]
     islands = [[(25, 3), (25, 5)], [(40, 3), (40, 5)]]
-    ways = rows + columns + islands
+    ways = rows + columns + islands + [lane] + drives
     numbers = {place: n for n, place in enumerate(sorted({p for way in ways for p in way}), 1)}
     lines = ['<?xml version="1.0"?>', '<osm version="0.6">']
     for place, number in numbers.items():

@@ -165,7 +165,7 @@ class Router:
         try:
             with requests.Session() as session:
                 session.trust_env = not self.is_local  # a proxy must not see the child's traffic
-                session.mount(url.partition("//")[0], HTTPAdapter(max_retries=_RETRY))
+                session.mount(address, HTTPAdapter(max_retries=_RETRY))
                 reply = session.get(url.rstrip("&"), timeout=(_CONNECT_SECONDS, patience))
         except (requests.RequestException, ValueError) as error:
             raise self._refusal("does not answer") from error

@@ -35,16 +35,16 @@ def screen(router: Router, places: FloatArray, n_stops: int) -> Screening:
     islands = {
         place
         for place in farthest[offsets[farthest] > 2 * _ISLAND_METRES].tolist()
-        if offsets[place] - router.nearest(places[place]) > _ISLAND_METRES
+        if router.nearest(places[place]) < min(offsets[place] - _ISLAND_METRES, NOTICED_METRES)
     }
 
     def away(place: int) -> str:
         metres = offsets[place]
         span = f"{metres:,.0f} m" if metres < 2000 else f"{metres / 1000:,.1f} km"
-        if outside[place]:
-            return f"lies outside the extract, {span} from its streets"
         if place in islands:
             return f"is on a piece of road that is cut off, {span} from the others"
+        if outside[place]:
+            return f"lies outside the extract, {span} from its streets"
         return f"is {span} from the nearest street"
 
     unserved = {p: away(p) for p in np.flatnonzero(offsets > FARTHEST_METRES).tolist()}
