@@ -32,7 +32,7 @@ class Components:
     whitening: FloatArray  # (K, D, D) lower triangular
     diagonal: bool = False  # whether the whitening is, and only the scatter's diagonal is wanted
     unit: float = 1.0  # what one unit of log-probability counts for in a score
-    rings: Rings | None = None  # the passes add their log-densities; the methods here do not
+    rings: Rings | None = None  # their log-densities are added, times ``unit``
 
     @property
     def entries(self) -> tuple[IntArray, IntArray]:
@@ -54,10 +54,10 @@ class Components:
         for first in range(0, len(points), slab):
             offsets = points[first : first + slab].T - self.means[:, :, None]
             scores[first : first + slab] -= np.square(self.whitening @ offsets).sum(axis=1).T
-        return scores
+        return scores if self.rings is None else scores + self.unit * self.rings.scores(points)
 
     def scores_at(self, points: FloatArray, territories: IntArray) -> FloatArray:
-        """(N,) the score of each point in one territory."""
+        """(N,) the score of each point in one territory, less any ring's part."""
         offsets = points - self.means[territories]
         if self.diagonal:
             whitened = offsets * np.einsum("kdd->kd", self.whitening)[territories]
@@ -87,7 +87,7 @@ class Statistics:
         return cls(counts.copy(), components.means + shifts, scatter)
 
     def total_score(self, components: Components) -> float:
-        """Σ_ik q_ik score_ik, before rules and prices: the part of F that the M-step raises."""
+        """Σ_ik q_ik score_ik, before rings, rules and prices: the part of F that the M-step raises."""
         whitening = components.whitening
         if components.diagonal:
             spread = np.einsum("kdd,kdd,kdd->", whitening, whitening, self.scatter)

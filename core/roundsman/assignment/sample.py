@@ -174,7 +174,7 @@ class Sample:
         return self.layout.in_stop_order(sums.log_totals)
 
     def pulls(self, components: Components, prices: FloatArray) -> FloatArray:
-        """(K, M, 3) for each bead Σ r and Σ r (x − bead), where r = weight × membership / σ²."""
+        """(K, M, 3) for each bead Σ r and Σ r (x − bead), where r = weight × its membership."""
         assert components.rings is not None
         shape = (len(self._chunks(components)) - 1, *components.rings.beads.shape[:2], 3)
         pulls = np.zeros(shape)
@@ -258,7 +258,7 @@ class Sample:
         return blocks, Terms(peaks, means, whitening, prices, offsets, float(components.unit))
 
     def _beads(self, components: Components) -> Beads | None:
-        return None if components.rings is None else components.rings.view(self.layout, self.rows)
+        return None if components.rings is None else components.rings.view(self.layout)
 
     def _share_out(self, work: Callable[[int, int], None], components: Components) -> None:
         n_threads = min(self.threads, len(self._chunks(components)) - 1)

@@ -87,8 +87,6 @@ class Table:
         offsets = self.penalties * -components.unit
         if len(self.bundles):
             scores = components.scores(points[self.bundles.stops])
-            if components.rings is not None:
-                scores += components.unit * components.rings.scores(points, self.bundles.stops)
             offsets[-len(self.bundles) :] += self.bundles.mean(scores)
         offsets[self.banned] = BANNED
         self._latest.clear()

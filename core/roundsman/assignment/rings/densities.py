@@ -3,48 +3,52 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.compiled import kernel
 from roundsman.assignment.blocks import INNER, Blocks
-from roundsman.assignment.elementary import exp_of_64th
-from roundsman.assignment.sweep import CUTOFF
+from roundsman.assignment.elementary import exp_of_64th, log_from_one
 
-FAR = 1e300
+# A bead whose Gaussian is below exp(−REACH) = 2e-9 of the nearest bead's adds nothing to a stop.
+REACH = 20.0
+_FAR = 1e300
+_LOWEST_CEILING = -1e38  # that single precision holds
 
 
 class Beads(NamedTuple):
     """K rings of M beads, and what has been worked out about them for B blocks of W lanes."""
 
     positions: FloatArray  # (K, M, 2)
-    across: FloatArray  # (2, M, K) the same, for loops along the rings
+    across: FloatArray  # (2, M, K) the same, for loops across the rings
     shares: FloatArray  # (K, M)
-    sharpness: FloatArray  # (B, W) 1 / 2σ² for each stop
-    ceilings: FloatArray  # (B, K) no stop of the block has a higher log-density under that ring
+    least_share: float
+    sharpness: float  # 1 / 2σ²
+    ceilings: NDArray[np.float32]  # (B, K) no stop of the block has a higher log-density there
     n_kept: IntArray  # (B,) −1 until the block has its ceilings
     kept: IntArray  # (B, R) rings
     densities: FloatArray  # (B, R, W) their log-densities
 
 
 @kernel(**INNER)
-def find_ceilings(box: FloatArray, block: int, beads: Beads) -> None:
+def find_ceilings(box: FloatArray, block: int, beads: Beads, squares: FloatArray) -> None:
     """A ring's density is at most that of its nearest bead, at the nearest point of the box."""
-    ceilings, across = beads.ceilings, beads.across
+    across = beads.across
     _, n_beads, n_rings = across.shape
     left, right = box[block, 0, 0], box[block, 0, 1]
     bottom, top = box[block, 1, 0], box[block, 1, 1]
     for ring in range(n_rings):
-        ceilings[block, ring] = FAR
+        squares[ring] = _FAR
     for bead in range(n_beads):
         for ring in range(n_rings):
             x = _outside(across[0, bead, ring], left, right)
             y = _outside(across[1, bead, ring], bottom, top)
-            square, least = x * x + y * y, ceilings[block, ring]
-            ceilings[block, ring] = square if square < least else least
-    bluntest = beads.sharpness[block, 0]
-    for lane in range(beads.sharpness.shape[1]):
-        bluntest = min(bluntest, beads.sharpness[block, lane])
+            square, least = x * x + y * y, squares[ring]
+            squares[ring] = square if square < least else least
     for ring in range(n_rings):
-        ceilings[block, ring] *= -bluntest * (1 - 1e-9)
+        ceiling = -squares[ring] * beads.sharpness * (1 - 1e-6)  # room for rounding
+        beads.ceilings[block, ring] = max(ceiling, _LOWEST_CEILING)
     beads.n_kept[block] = 0
 
 
@@ -62,53 +66,67 @@ def kept_place(blocks: Blocks, block: int, beads: Beads, ring: int, lanes: Float
             return place
     place = min(beads.n_kept[block], beads.kept.shape[1] - 1)
     beads.n_kept[block], beads.kept[block, place] = place + 1, ring
-    _log_densities(blocks.coordinates, block, beads, ring, place, lanes)
+    _log_densities(blocks, block, beads, ring, beads.densities[block, place], lanes)
     return int(place)
 
 
 @kernel(**INNER)
 def _log_densities(
-    coordinates: FloatArray, block: int, beads: Beads, ring: int, place: int, lanes: FloatArray
+    blocks: Blocks, block: int, beads: Beads, ring: int, totals: FloatArray, lanes: FloatArray
 ) -> None:
-    """Summed relative to each stop's nearest bead, so that the sum cannot underflow."""
-    totals, width = beads.densities, lanes.shape[1]
-    for lane in range(width):
-        lanes[0, lane], totals[block, place, lane] = FAR, 0.0
-    for bead in range(beads.positions.shape[1]):
-        bead_x, bead_y = beads.positions[ring, bead, 0], beads.positions[ring, bead, 1]
-        for lane in range(width):
-            x, y = coordinates[block, 0, lane] - bead_x, coordinates[block, 1, lane] - bead_y
+    """Summed relative to each stop's nearest bead and to the least share, so a sum is 1 or more."""
+    places, ring_beads = blocks.coordinates[block], beads.positions[ring]
+    lowest = _nearest(places, ring_beads, beads.sharpness, lanes)
+    for lane in range(len(totals)):
+        totals[lane] = 0.0
+    for bead in range(len(ring_beads)):
+        x, y = ring_beads[bead, 0], ring_beads[bead, 1]
+        if _reaches(blocks.box, block, x, y, beads.sharpness, lowest):
+            _roots(places, x, y, beads.sharpness, lanes)
+            share = beads.shares[ring, bead] / beads.least_share
+            for lane in range(len(totals)):
+                totals[lane] += share * _power_64(lanes[1, lane])
+    base = math.log(beads.least_share)
+    for lane in range(len(totals)):
+        totals[lane] = base + lanes[0, lane] + log_from_one(totals[lane])
+
+
+@kernel(**INNER)
+def _nearest(places: FloatArray, ring: FloatArray, sharpness: float, lanes: FloatArray) -> float:
+    """Put in row 0 of ``lanes`` the exponent of each stop's nearest bead. Returns the lowest."""
+    for lane in range(lanes.shape[1]):
+        lanes[0, lane] = _FAR
+    for bead in range(len(ring)):
+        bead_x, bead_y = ring[bead, 0], ring[bead, 1]
+        for lane in range(lanes.shape[1]):
+            x, y = places[0, lane] - bead_x, places[1, lane] - bead_y
             square, least = x * x + y * y, lanes[0, lane]
             lanes[0, lane] = square if square < least else least
-    for lane in range(width):
-        lanes[0, lane] *= -beads.sharpness[block, lane]
-    for bead in range(beads.positions.shape[1]):
-        if _relative_densities(coordinates, block, beads, ring, bead, lanes):
-            share = beads.shares[ring, bead]
-            for lane in range(width):
-                totals[block, place, lane] += share * _power_64(lanes[1, lane])
-    for lane in range(width):
-        totals[block, place, lane] = lanes[0, lane] + math.log(totals[block, place, lane])
+    lowest = 0.0
+    for lane in range(lanes.shape[1]):
+        lanes[0, lane] *= -sharpness
+        lowest = min(lowest, lanes[0, lane])
+    return lowest
 
 
 @kernel(inline="always")
-def _relative_densities(
-    coordinates: FloatArray, block: int, beads: Beads, ring: int, bead: int, lanes: FloatArray
+def _reaches(
+    box: FloatArray, block: int, x: float, y: float, sharpness: float, lowest: float
 ) -> bool:
-    """Row 1 of ``lanes`` gets the 64th root of the bead's density over exp(row 0), unless that is
-    negligible at every stop."""
-    bead_x, bead_y = beads.positions[ring, bead, 0], beads.positions[ring, bead, 1]
-    near = 0
+    """Whether a bead's exponent comes within `REACH` of ``lowest`` anywhere in the block's box."""
+    east = _outside(x, box[block, 0, 0], box[block, 0, 1])
+    north = _outside(y, box[block, 1, 0], box[block, 1, 1])
+    return (east * east + north * north) * sharpness * (1 - 1e-9) < REACH - lowest
+
+
+@kernel(inline="always")
+def _roots(places: FloatArray, x: float, y: float, sharpness: float, lanes: FloatArray) -> None:
+    """Put in row 1 of ``lanes`` the 64th root of a bead's Gaussian over exp(row 0)."""
     for lane in range(lanes.shape[1]):
-        x, y = coordinates[block, 0, lane] - bead_x, coordinates[block, 1, lane] - bead_y
-        gap = -(x * x + y * y) * beads.sharpness[block, lane] - lanes[0, lane]
-        lanes[1, lane] = gap
-        near += gap > -CUTOFF
-    for lane in range(lanes.shape[1] if near else 0):
-        gap = lanes[1, lane]
+        east, north = places[0, lane] - x, places[1, lane] - y
+        gap = -(east * east + north * north) * sharpness - lanes[0, lane]
         root = exp_of_64th(gap)
-        lanes[1, lane] = root if gap > -CUTOFF else 0.0
-    return near > 0
+        lanes[1, lane] = root if gap > -REACH else 0.0
 
 
 @kernel(inline="always")
@@ -130,20 +148,23 @@ def add_pulls(
 ) -> None:
     """Share the (W,) memberships of a ring among its beads, and add to its (M, 3) ``pulls``.
 
-    With r a stop's share in a bead, times its weight over σ², they are Σ r and Σ r (x − bead).
+    With r a stop's share in a bead, times its weight, they are Σ r and Σ r (x − bead).
     """
-    place, coordinates = kept_place(blocks, block, beads, ring, lanes), blocks.coordinates
+    place, places = kept_place(blocks, block, beads, ring, lanes), blocks.coordinates[block]
+    lowest = _FAR
     for lane in range(len(memberships)):
-        lanes[0, lane] = beads.densities[block, place, lane] if memberships[lane] > 0 else FAR
-        memberships[lane] *= 2 * blocks.weights[block, lane] * beads.sharpness[block, lane]
+        lanes[0, lane] = beads.densities[block, place, lane] if memberships[lane] > 0 else _FAR
+        lowest = min(lowest, lanes[0, lane])
+        memberships[lane] *= blocks.weights[block, lane]
     for bead in range(len(pulls)):
-        if _relative_densities(coordinates, block, beads, ring, bead, lanes):
-            bead_x, bead_y = beads.positions[ring, bead, 0], beads.positions[ring, bead, 1]
+        x, y = beads.positions[ring, bead, 0], beads.positions[ring, bead, 1]
+        if _reaches(blocks.box, block, x, y, beads.sharpness, lowest):
+            _roots(places, x, y, beads.sharpness, lanes)
             total = east = north = 0.0
             for lane in range(len(memberships)):
                 pull = memberships[lane] * _power_64(lanes[1, lane])
                 total += pull
-                east += pull * (coordinates[block, 0, lane] - bead_x)
-                north += pull * (coordinates[block, 1, lane] - bead_y)
+                east += pull * (places[0, lane] - x)
+                north += pull * (places[1, lane] - y)
             for entry, value in enumerate((total, east, north)):
                 pulls[bead, entry] += beads.shares[ring, bead] * value

@@ -77,7 +77,7 @@ def rank_rings(
 def _open_block(blocks: Blocks, block: int, terms: Terms, beads: Beads, scratch: Scratch) -> None:
     """Bound every territory's score, give row 0 to the likeliest, and let all wait."""
     if beads.n_kept[block] < 0:
-        find_ceilings(blocks.box, block, beads)
+        find_ceilings(blocks.box, block, beads, scratch.bounds[0])
     bound_densities(blocks.box, block, terms, scratch.bounds)
     for ring in range(len(terms.peaks)):
         scratch.bounds[0, ring] += terms.unit * beads.ceilings[block, ring]

@@ -1,115 +1,183 @@
-"""EM for the mixture of tours (the elastic net of Durbin and Willshaw)."""
+"""EM for the mixture of tours, after Durbin and Willshaw's elastic net.
 
+The prior is exp(−tension × length / σ). At each σ, F rises; then a labelled step lowers σ.
+"""
+
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import number
 from roundsman.assignment.components import Components, Statistics
-from roundsman.assignment.rings import Rings
-from roundsman.assignment.sample import Memberships, Sample
+from roundsman.assignment.sample import Memberships
+from roundsman.assignment.soft import SoftAssignment
+from roundsman.errors import InputError
 from roundsman.mixture.covariance import COVARIANCES
-from roundsman.mixture.m_step import Update, update_covariances, update_means, update_weights
+from roundsman.mixture.m_step import Update, update_covariances, update_weights
 from roundsman.mixture.models.base import Model, PriceSolver, Stage
-from roundsman.mixture.models.tours.parameters import Tours
-from roundsman.mixture.models.tours.springs import relax, untangle
-from roundsman.mixture.options import FitOptions
+from roundsman.mixture.models.tours import annealing
+from roundsman.mixture.models.tours.parameters import Tours, legs
+from roundsman.mixture.models.tours.springs import relax
+from roundsman.mixture.models.tours.stringing import loops, nearest_bead, restrung
 from roundsman.mixture.parameters import Mixture
 
-FIRST_SIGMA, LAST_SIGMA = 1.5, 0.08  # of the distance to a tenth neighbour
-TENSION = 0.5
-SLACK = 0.01  # of σ
-STAGES, ITERATIONS_PER_STAGE = 60, 2
+BEADS_PER_STOP, BEADS_PER_RING = 2.5, (8, 120)
+TENSION = 1.5
+SLACK = 0.01  # in σ; it rounds off the length of a leg, so that no spring is infinitely stiff
+STRIDE = 1.5  # beads go this many times the way to the springs' rest; below 2, F still rises
+PRICE_TOLERANCE = 1e-5  # of a typical load
+SETTLED = 1e-2  # a rise in F per stop
+_PINNED = 1e15  # the grip of a held place on its bead, in stops
 
 
 @dataclass(frozen=True, eq=False)
 class BeadStatistics(Statistics):
-    grips: FloatArray  # (K, M) Σ q / σ² over each bead's stops
-    targets: FloatArray  # (K, M, 2) their centre
+    """With the memberships of each ring shared among its beads."""
 
-    def misfit(self, beads: FloatArray) -> float:
-        """Σ q |x − bead|² / 2σ², less the part that does not depend on the beads."""
-        return float(np.einsum("km,kmd->", self.grips, np.square(beads - self.targets))) / 2
+    bead_counts: FloatArray  # (K, M) Σ q
+    bead_centres: FloatArray  # (K, M, 2) Σ q x / Σ q; the bead itself where it has no stops
+
+    def misfit(self, tours: Tours) -> float:
+        """Σ q |x − bead|² / 2σ², less the part that no bead's position changes."""
+        squares = np.square(tours.beads - self.bead_centres)
+        return float(np.einsum("km,kmd->", self.bead_counts, squares)) / (2 * tours.sigma**2)
 
 
 class ToursModel(Model):
-    def __init__(self, sample: Sample, options: FitOptions) -> None:
-        super().__init__(sample, options)
-        places = np.unique(sample.points[:, :2], axis=0)
-        tenth = KDTree(places).query(places, k=[min(11, len(places))])[0]
-        self.spacing = float(np.median(tenth)) or 1.0
+    adjustable = ("means",)
 
-    def initial_mixture(self, means: FloatArray) -> Mixture:
-        circles = super().initial_mixture(means)
+    def initial_mixture(self, means: FloatArray) -> Tours:
+        """From each depot, a small loop round the mean. Without depots, the stops' centre."""
+        n_rings, n_features = means.shape
+        if n_features < 2:
+            raise InputError("A mixture of tours needs a map: give it at least two columns.")
+        places = self.sample.points[self.sample.sample_weight > 0, :2]
         given = self.options.depots
-        depot = self.sample.points[:, :2].mean(axis=0) if given is None else given
-        depots = np.broadcast_to(depot, (len(means), 2))
-        n_beads = int(np.clip(2 * len(self.sample.points) / len(means), 8, 60))
-        east, north = (depots - means[:, :2]).T
-        angles = np.arctan2(north, east)[:, None] + np.linspace(0, 2 * np.pi, n_beads + 2)[1:-1]
-        loops = self.spacing / 2 * np.stack([np.cos(angles), np.sin(angles)], axis=2)
-        beads, sigma = means[:, None, :2] + loops, FIRST_SIGMA * self.spacing
-        return Tours(circles.weights, means, circles.covariances, beads, depots, sigma)
+        depots = np.full((n_rings, 2), places.mean(axis=0) if given is None else given, np.float64)
+        wanted = BEADS_PER_STOP * len(places) / n_rings
+        n_beads = int(np.clip(wanted, *BEADS_PER_RING))
+        # Beads that must each stand for several stops are wider.
+        spacing = annealing.spacing(places) * float(np.sqrt(max(wanted / n_beads, 1.0)))
+        tours = Tours(
+            **vars(super().initial_mixture(means)),
+            beads=loops(means[:, :2], depots, spacing / 2, n_beads),
+            depots=depots,
+            shares=np.empty(0),
+            sigma=annealing.FIRST_SIGMA * spacing,
+            feature_sigma=float(np.sqrt(self.variances.mean())) / n_rings ** (1 / n_features),
+            began=time.monotonic(),
+        )
+        return restrung(tours, self.options.held_means)
+
+    def restored(self, mixture: Mixture, further: Mapping[str, FloatArray]) -> Tours:
+        beads, depots, shares = further["beads"], further["depots"], further["shares"]
+        sigma, feature_sigma = float(further["sigma"]), float(further["feature_sigma"])
+        n_rings, n_beads = len(mixture.weights), shares.shape[-1]
+        shapes = (n_rings, n_beads, 2), (n_rings, 2), (n_rings, n_beads)
+        if (beads.shape, depots.shape, shares.shape) != shapes:
+            raise ValueError("a step's rings do not match its territories")
+        if min(sigma, feature_sigma) < 1e-100 or shares.min() < 1e-15 or shares.sum() > 1.001:
+            raise ValueError("a step's beads have widths or weights that are out of range")
+        rings = {"beads": beads, "depots": depots, "shares": shares}
+        progress = float(further["progress"])
+        return Tours(
+            **vars(mixture), **rings, sigma=sigma, feature_sigma=feature_sigma, progress=progress
+        )
 
     def components(self, mixture: Mixture) -> Components:
-        assert isinstance(mixture, Tours)
-        n_rings, n_beads, _ = mixture.beads.shape
-        n_features = mixture.means.shape[1]
-        peaks = np.full(n_rings, -np.log(2 * np.pi * mixture.sigma**2 * n_rings))
-        shares = np.full((n_rings, n_beads), 1 / n_beads)
-        rings = Rings(mixture.beads, shares, np.full(len(self.sample.points), mixture.sigma))
-        whitening = np.zeros((n_rings, n_features, n_features))
-        return Components(peaks, mixture.means, whitening, rings=rings)
+        return mixture.components()
+
+    def price_solver(self, prices: FloatArray) -> PriceSolver:
+        return SoftAssignment(self.sample, prices, PRICE_TOLERANCE)
 
     def e_step(self, mixture: Mixture, solver: PriceSolver) -> Memberships:
-        assert isinstance(mixture, Tours)
-        components = self.components(mixture)
+        """Prices act on whole rings. Then each stop's share of a ring is split among its beads."""
+        tours, components = _tours(mixture), self.components(mixture)
         found = solver(components)
         pulls = self.sample.pulls(components, found.prices)
-        grips = pulls[..., 0]
-        targets = mixture.beads + pulls[..., 1:] / np.maximum(grips, 1e-300)[..., None]
-        statistics = BeadStatistics(**vars(found.statistics), grips=grips, targets=targets)
-        remainder = found.remainder + statistics.misfit(mixture.beads)
-        return replace(found, statistics=statistics, remainder=remainder)
+        counts = np.ascontiguousarray(pulls[..., 0])
+        centres = tours.beads + pulls[..., 1:] / np.where(counts > 0, counts, 1.0)[..., None]
+        sums = BeadStatistics(**vars(found.statistics), bead_counts=counts, bead_centres=centres)
+        return replace(found, statistics=sums, remainder=found.remainder + sums.misfit(tours))
 
     def updates(self) -> list[Update]:
-        return [self._update_beads, update_weights, update_means, self._update_covariances]
+        spread = partial(update_covariances, shape=COVARIANCES["diag"], floor=self.floor)
+        return [self._update_beads, update_weights, *self.mean_updates(), spread]
+
+    def amended(self, before: Mixture, fitted: Mixture, memberships: Memberships) -> Mixture:
+        """Where a user's update moves a mean, the ring's beads move with it."""
+        if not self.options.updates:
+            return fitted
+
+        def carried(moved: Mixture) -> Tours:
+            shifts = (moved.means - fitted.means)[:, None, :2]
+            return replace(_tours(moved), beads=_tours(fitted).beads + shifts)
+
+        def objective(moved: Mixture) -> float:
+            return self.objective(carried(moved), memberships)
+
+        last = self.objective(before, memberships)
+        return carried(self.user_updates.apply(fitted, objective, last))
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
-        assert isinstance(mixture, Tours)
-        assert isinstance(memberships.statistics, BeadStatistics)
-        length = np.hypot(mixture.gaps, SLACK * mixture.sigma).sum()
-        cost = memberships.statistics.misfit(mixture.beads) + TENSION / mixture.sigma * length
-        return super().objective(mixture, memberships) - float(cost)
+        misfit = _by_bead(memberships.statistics).misfit(_tours(mixture))
+        return super().objective(mixture, memberships) - misfit
 
-    def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
-        assert isinstance(mixture, Tours)
-        if mixture.progress >= 1 or iteration % ITERATIONS_PER_STAGE:
-            return None
-        progress = min(iteration / ITERATIONS_PER_STAGE / STAGES, 1.0)
-        sigma = self.spacing * FIRST_SIGMA * (LAST_SIGMA / FIRST_SIGMA) ** progress
-        paths = mixture.paths
-        untangle(paths, np.empty(paths.shape[1] - 1))
-        narrower = replace(mixture, beads=paths[:, 1:-1], sigma=sigma, progress=progress)
-        return Stage(narrower, f"The beads narrow to σ = {number(sigma)}.")
+    def log_prior(self, mixture: Mixture) -> float:
+        tours = _tours(mixture)
+        return -self._tension / tours.sigma * float(legs(tours.paths, SLACK * tours.sigma).sum())
+
+    def annealing(self, mixture: Mixture) -> bool:
+        return _tours(mixture).progress < 1
 
     def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
-        assert isinstance(before, Tours)
-        return before.progress >= 1 and rise < 1e-3 * self.sample.weights.sum()
+        return not self.annealing(before) and abs(rise) < SETTLED * self.sample.weights.sum()
+
+    def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
+        tours = _tours(mixture)
+        if not self.annealing(tours):
+            return None
+        progress = annealing.next_progress(tours, iteration, len(self.sample.points), self.options)
+        if progress is None:
+            return None
+        fall = (annealing.LAST_SIGMA / annealing.FIRST_SIGMA) ** (progress - tours.progress)
+        narrower = replace(tours, sigma=tours.sigma * fall, progress=progress)
+        note = f"The beads narrow to σ = {number(narrower.sigma)}, and are spaced anew."
+        return Stage(restrung(narrower, self.options.held_means), note)
 
     def log_likelihood(self, mixture: Mixture) -> float:
         no_prices = np.empty((0, len(mixture.weights)))
         return self.free_sample.sweep(self.components(mixture), no_prices).value
 
-    def _update_beads(self, mixture: Mixture, statistics: Statistics) -> Mixture:
-        assert isinstance(mixture, Tours)
-        assert isinstance(statistics, BeadStatistics)
-        paths, sigma = mixture.paths, mixture.sigma
-        grips, carried = np.ascontiguousarray(statistics.grips), np.empty(paths.shape[1] - 1)
-        relax(paths, grips, statistics.targets, TENSION / sigma, SLACK * sigma, carried)
-        return replace(mixture, beads=paths[:, 1:-1])
+    @property
+    def _tension(self) -> float:
+        """In step with the sample weights, so that their unit does not matter."""
+        weights = self.sample.sample_weight
+        return TENSION * float(weights.sum() / np.count_nonzero(weights))
 
-    def _update_covariances(self, mixture: Mixture, statistics: Statistics) -> Mixture:
-        return update_covariances(mixture, statistics, COVARIANCES["full"], self.floor, 0.0)
+    def _update_beads(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        """Each bead is drawn to its stops, and by springs to its two neighbours."""
+        tours, sums = _tours(mixture), _by_bead(statistics)
+        grips, targets, paths = sums.bead_counts.copy(), sums.bead_centres.copy(), tours.paths
+        for ring, place in self.options.held_means.items():
+            bead = nearest_bead(tours.beads[ring], place)
+            grips[ring, bead], targets[ring, bead] = _PINNED * self._tension, place[:2]
+        tension, slack = self._tension * tours.sigma, SLACK * tours.sigma
+        relax(paths, grips, targets, tension, slack, np.empty(paths.shape[1] - 1))
+        stride = STRIDE if self.annealing(tours) else 1.0
+        beads = tours.beads + stride * (paths[:, 1:-1] - tours.beads)
+        return replace(tours, beads=beads, counts=sums.bead_counts)
+
+
+def _tours(mixture: Mixture) -> Tours:
+    assert isinstance(mixture, Tours)
+    return mixture
+
+
+def _by_bead(statistics: Statistics) -> BeadStatistics:
+    assert isinstance(statistics, BeadStatistics)
+    return statistics

@@ -1,0 +1,46 @@
+"""How fast σ falls: in a planned number of iterations, or in fewer when the budget is short."""
+
+import time
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from roundsman._support.arrays import FloatArray
+from roundsman.mixture.models.tours.parameters import Tours
+from roundsman.mixture.options import FitOptions
+
+FIRST_SIGMA, LAST_SIGMA = 1.0, 0.1  # in `spacing`s
+NEIGHBOUR = 10
+ITERATIONS_PER_STAGE = 2
+# A small job gains from more iterations, and a large one should not keep its user waiting.
+PLANNED_WORK, PLANNED_ITERATIONS = 120_000, (40, 120)  # in stops × iterations; the least and most
+FEWEST_ITERATIONS = 6  # however late it is
+SETTLING = 4  # iterations that are kept for the last σ
+_MEASURED_PLACES = 2000
+
+
+def spacing(places: FloatArray) -> float:
+    """How far it usually is from an address to its tenth neighbour."""
+    places = np.unique(places, axis=0)
+    measured = places[:: len(places) // _MEASURED_PLACES + 1]
+    gaps = KDTree(places).query(measured, k=[min(NEIGHBOUR + 1, len(places))])[0]
+    return float(np.median(gaps)) or 1.0
+
+
+def next_progress(tours: Tours, iteration: int, n_stops: int, options: FitOptions) -> float | None:
+    """How far the annealing should be after this many iterations, if a stage is due.
+
+    What is left of it is shared evenly among the iterations that are left.
+    """
+    planned = int(np.clip(PLANNED_WORK // n_stops, *PLANNED_ITERATIONS))
+    allowed = min(planned, options.max_iter - min(SETTLING, options.max_iter // 4))
+    if options.deadline is not None:
+        pace = max(time.monotonic() - tours.began, 1e-9) / iteration
+        in_time = int((options.deadline - tours.began) / pace) - SETTLING
+        allowed = min(allowed, max(in_time, FEWEST_ITERATIONS))
+    stride = ITERATIONS_PER_STAGE if allowed > PLANNED_ITERATIONS[0] else 1
+    if iteration >= allowed:
+        return 1.0
+    if iteration % stride:
+        return None
+    return tours.progress + (1 - tours.progress) * stride / (allowed - iteration + stride)
