@@ -24,12 +24,14 @@ from roundsman.mixture.models.tours.parameters import Tours, legs
 from roundsman.mixture.models.tours.springs import relax
 from roundsman.mixture.models.tours.stringing import loops, nearest_bead, restrung
 from roundsman.mixture.parameters import Mixture
+from roundsman.model.constraints import Limit
 
 BEADS_PER_STOP, BEADS_PER_RING = 2.5, (8, 120)
 TENSION = 1.5
 SLACK = 0.01  # in σ; it rounds off the length of a leg, so that no spring is infinitely stiff
 STRIDE = 1.5  # beads go this many times the way to the springs' rest; below 2, F still rises
 PRICE_TOLERANCE = 1e-5  # of a typical load
+ROOM, MOST_OF_SPARE = 0.1, 0.8  # of a typical stop's load; of the room that each ring could have
 SETTLED = 1e-2  # a rise in F per stop
 _PINNED = 1e15  # the grip of a held place on its bead, in stops
 
@@ -92,7 +94,11 @@ class ToursModel(Model):
         return mixture.components()
 
     def price_solver(self, prices: FloatArray) -> PriceSolver:
-        return SoftAssignment(self.sample, prices, PRICE_TOLERANCE)
+        """Prices leave a little room under each limit, unless bans may need all of it."""
+        rules, n_rings = self.sample.constraints, self.sample.n_territories
+        if not rules.bans:
+            rules = replace(rules, limits=tuple(_with_room(each, n_rings) for each in rules.limits))
+        return SoftAssignment(replace(self.sample, constraints=rules), prices, PRICE_TOLERANCE)
 
     def e_step(self, mixture: Mixture, solver: PriceSolver) -> Memberships:
         """Prices act on whole rings. Then each stop's share of a ring is split among its beads."""
@@ -171,6 +177,18 @@ class ToursModel(Model):
         stride = STRIDE if self.annealing(tours) else 1.0
         beads = tours.beads + stride * (paths[:, 1:-1] - tours.beads)
         return replace(tours, beads=beads, counts=sums.bead_counts)
+
+
+def _with_room(limit: Limit, n_rings: int) -> Limit:
+    """The limit less a share of a stop, as far as the total allows.
+
+    Short rings gather all the spare room near the depot. Rounding would then have to pass each
+    excess along a chain of full rings, with a detour at every link.
+    """
+    upper = limit.upper_for(np.arange(n_rings))
+    spare = max(float(upper.mean() - limit.values.sum() / n_rings), 0.0)
+    room = min(ROOM * float(np.sqrt(np.square(limit.values).mean())), MOST_OF_SPARE * spare)
+    return replace(limit, upper=np.maximum(upper - room, np.minimum(upper, max(limit.lower, 0))))
 
 
 def _tours(mixture: Mixture) -> Tours:
