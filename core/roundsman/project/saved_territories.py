@@ -1,11 +1,13 @@
 """Territories and their history in a project file.
 
 Only the mathematics is saved: each step's weights, means, covariances and prices, the rules then
-in force, and the stops that K-means split. Memberships follow from those, however a later
+in force, and the stops that K-means split. A model's further parameters, such as its beads, are
+saved where they differ from the step before. Memberships follow from those, however a later
 release computes them.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -15,20 +17,21 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Splits, make_sample
 from roundsman.mixture.history import History
 from roundsman.mixture.models import Model, make_model
+from roundsman.mixture.models.tours import Tours
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.step import Kind, Status, Step
 from roundsman.model.constraints import Ban, Constraints, Limit
 from roundsman.model.problem import Job
 from roundsman.project.values import floats, indices, text, texts, whole, with_nulls
-from roundsman.territories import feature_points, keeping
+from roundsman.territories import feature_points, fit_options_for, keeping, serving, stop_weights
 from roundsman.territories.result import Territories
 
-_MOST_COMPONENTS = 100_000  # steps × territories; a longer history is thinned
+_MOST_COMPONENTS = 100_000  # steps × territories, or × beads; a longer history is thinned
 
 
 def to_dict(territories: Territories, problem: Job) -> dict[str, Any]:
-    steps = _thinned(territories.history, len(territories))
+    steps = _thinned(territories.history)
     phases = list({id(step.constraints): step.constraints for step in steps}.values())
     return {
         "labels": territories.labels.tolist(),
@@ -36,8 +39,11 @@ def to_dict(territories: Territories, problem: Job) -> dict[str, Any]:
         "notices": list(territories.notices),
         "seconds": territories.seconds,
         "converged": bool(territories.history.converged),
-        "phases": [_added_rules(phase, problem.constraints) for phase in phases],
-        "steps": [_step_to_dict(step, phases.index(step.constraints)) for step in steps],
+        "phases": [_added_rules(phase, serving.trip_constraints(problem)) for phase in phases],
+        "steps": [
+            _step_to_dict(step, phases.index(step.constraints), further)
+            for step, further in zip(steps, _changes(steps), strict=True)
+        ],
     }
 
 
@@ -45,37 +51,76 @@ def from_dict(data: Any, problem: Job) -> Territories:
     points, names = feature_points(problem, problem.settings.features)
     settings = problem.settings
     vehicles = np.array([whole(v, least=1, most=10**6) - 1 for v in data["vehicles"]], np.int64)
-    labels = indices(data["labels"], below=len(vehicles), length=len(points))
-    options = FitOptions(len(vehicles), settings.model, settings.covariance_type)
-    sample = make_sample(points, len(vehicles), None, settings.threads)
-    own = problem.constraints.for_territories(vehicles)
+    labels = _labels(data["labels"], problem, len(vehicles))
+    compact = "temperature" in data["steps"][0].get("further", {})
+    options = FitOptions(1, settings.model, settings.covariance_type)
+    options = fit_options_for(problem, options, vehicles)
+    options = replace(options, shape="compact" if compact else "free")
+    weights = stop_weights(problem, vehicles, labels >= 0)
+    sample = make_sample(points, len(vehicles), weights, settings.threads)
+    own = serving.trip_constraints(problem).for_territories(vehicles)
+    own = serving.only_over(labels >= 0, own)
     models = [
         make_model(replace(sample, constraints=own + _rules(phase, problem, vehicles)), options)
         for phase in data["phases"]
     ]
     steps: list[Step] = []
+    further: dict[str, FloatArray] = {}
     for saved in data["steps"]:
-        step = _step(saved, models[whole(saved["phase"])], points, len(vehicles))
+        further |= {name: floats(v, np.shape(v)) for name, v in saved.get("further", {}).items()}
+        step = _step(saved, further, models[whole(saved["phase"])], points, len(vehicles))
         if step.kind == "M":
             step = replace(step, assigned_by=steps[-1].mixture, splits=steps[-1].splits)
         steps.append(step)
     if steps[-1].labels is None:
         raise ValueError("its history does not end on whole stops")
-    history = History(points, tuple(steps), settings.model, None, bool(data["converged"]))
+    history = History(points, tuple(steps), settings.model, weights, bool(data["converged"]))
     seconds = float(floats(data["seconds"], ()))
     return Territories(labels, vehicles, history, names, texts(data["notices"]), seconds)
 
 
-def _thinned(history: History, n_territories: int) -> list[Step]:
-    """All the steps or, if they are too many, the labelled ones and evenly spaced E-steps."""
-    stride = math.ceil(len(history) * n_territories / _MOST_COMPONENTS)
+def _labels(saved: Any, problem: Job, n_territories: int) -> IntArray:
+    """−1 for an optional stop that has no territory."""
+    labels = indices([label + 1 for label in saved], n_territories + 1, len(problem.stops)) - 1
+    if (labels[~problem.optional] < 0).any() or labels.max() < 0:
+        raise ValueError("a stop has no territory")
+    return labels
+
+
+def _thinned(history: History) -> list[Step]:
+    """All the steps or, if they are too many, the labelled ones and evenly spaced E-steps.
+
+    Rings have a stage before each E-step, which is kept or dropped with it.
+    """
+    mixture, routine = history[0].mixture, {"E"}
+    size = len(mixture.weights)
+    if isinstance(mixture, Tours):
+        size, routine = mixture.shares.size, {"E", "stage"}
+    stride = math.ceil(len(history) * size / _MOST_COMPONENTS)
     if stride == 1:
         return list(history)
-    return [
-        step
-        for step in history
-        if step.kind not in ("E", "M") or (step.kind == "E" and step.iteration % stride == 0)
-    ]
+
+    milestones = {step.iteration for step in history if step.labels is not None}
+    milestones.add(max((step.iteration for step in history if step.kind == "stage"), default=0))
+
+    def kept(step: Step) -> bool:
+        if step.kind not in routine:
+            return step.kind != "M"
+        return step.iteration % stride == 0 or step.iteration in milestones
+
+    return list(filter(kept, history))
+
+
+def _changes(steps: list[Step]) -> Iterator[dict[str, Any]]:
+    """For each step, those of its further parameters that the step before did not have."""
+    known: dict[str, FloatArray] = {}
+    for step in steps:
+        before, known = known, step.mixture.further()
+        yield {
+            name: values.tolist()
+            for name, values in known.items()
+            if name not in before or not np.array_equal(values, before[name])
+        }
 
 
 def _added_rules(in_force: Constraints, own: Constraints) -> dict[str, Any]:
@@ -128,7 +173,7 @@ def _rules(phase: Any, problem: Job, vehicles: IntArray) -> Constraints:
     return added + keeping.loose_hold(problem, vehicles) if loose else added
 
 
-def _step_to_dict(step: Step, phase: int) -> dict[str, Any]:
+def _step_to_dict(step: Step, phase: int, further: dict[str, Any]) -> dict[str, Any]:
     names = [limit.name for limit in step.constraints.limits]
     return {
         "kind": step.kind,
@@ -137,6 +182,7 @@ def _step_to_dict(step: Step, phase: int) -> dict[str, Any]:
         "weights": step.mixture.weights.tolist(),
         "means": step.mixture.means.tolist(),
         "covariances": step.mixture.covariances.tolist(),
+        "further": further,
         "objective": with_nulls(step.objective),
         "inertia": step.inertia,
         "prices": dict(zip(names, step.prices.tolist(), strict=True)),
@@ -163,7 +209,9 @@ def _splits(saved: Any, n_stops: int, size: int) -> Splits | None:
     return Splits(stops, territories, floats(saved["shares"], stops.shape))
 
 
-def _step(saved: Any, model: Model, points: FloatArray, size: int) -> Step:
+def _step(
+    saved: Any, further: dict[str, FloatArray], model: Model, points: FloatArray, size: int
+) -> Step:
     constraints, n_features = model.sample.constraints, points.shape[1]
 
     def by_limit(rows: Any) -> FloatArray:
@@ -177,6 +225,7 @@ def _step(saved: Any, model: Model, points: FloatArray, size: int) -> Step:
         floats(saved["covariances"], (size, n_features, n_features)),
     )
     np.linalg.cholesky(mixture.covariances)  # raises unless they are positive definite
+    mixture = model.restored(mixture, further)
     if saved["kind"] not in get_args(Kind):
         raise ValueError("a step is of no known kind")
     labels, inertia = saved["labels"], saved["inertia"]

@@ -11,9 +11,8 @@ from roundsman.mixture.options import FitOptions
 
 FIRST_SIGMA, LAST_SIGMA = 1.0, 0.1  # in `spacing`s
 NEIGHBOUR = 10
-ITERATIONS_PER_STAGE = 2
 # A small job gains from more iterations, and a large one should not keep its user waiting.
-PLANNED_WORK, PLANNED_ITERATIONS = 120_000, (40, 120)  # in stops × iterations; the least and most
+PLANNED_WORK, PLANNED_ITERATIONS = 120_000, (40, 60)  # in stops × iterations; the least and most
 FEWEST_ITERATIONS = 6  # however late it is
 SETTLING = 4  # iterations that are kept for the last σ
 _MEASURED_PLACES = 2000
@@ -27,8 +26,8 @@ def spacing(places: FloatArray) -> float:
     return float(np.median(gaps)) or 1.0
 
 
-def next_progress(tours: Tours, iteration: int, n_stops: int, options: FitOptions) -> float | None:
-    """How far the annealing should be after this many iterations, if a stage is due.
+def next_progress(tours: Tours, iteration: int, n_stops: int, options: FitOptions) -> float:
+    """How far the annealing should be after this many iterations.
 
     What is left of it is shared evenly among the iterations that are left.
     """
@@ -38,9 +37,5 @@ def next_progress(tours: Tours, iteration: int, n_stops: int, options: FitOption
         pace = max(time.monotonic() - tours.began, 1e-9) / iteration
         in_time = int((options.deadline - tours.began) / pace) - SETTLING
         allowed = min(allowed, max(in_time, FEWEST_ITERATIONS))
-    stride = ITERATIONS_PER_STAGE if allowed > PLANNED_ITERATIONS[0] else 1
-    if iteration >= allowed:
-        return 1.0
-    if iteration % stride:
-        return None
-    return tours.progress + (1 - tours.progress) * stride / (allowed - iteration + stride)
+    left = max(allowed - iteration, 0)
+    return 1 - (1 - tours.progress) * left / (left + 1)

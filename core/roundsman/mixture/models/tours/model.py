@@ -1,6 +1,7 @@
 """EM for the mixture of tours, after Durbin and Willshaw's elastic net.
 
-The prior is exp(−tension × length / σ). At each σ, F rises; then a labelled step lowers σ.
+The prior is exp(−tension × length / σ). Each half-step raises F. After each iteration a labelled
+step lowers σ, and at the last σ EM goes on until it converges.
 """
 
 import time
@@ -27,12 +28,12 @@ from roundsman.mixture.parameters import Mixture
 from roundsman.model.constraints import Limit
 
 BEADS_PER_STOP, BEADS_PER_RING = 2.5, (8, 120)
-TENSION = 1.5
+TENSION = 1.8
 SLACK = 0.01  # in σ; it rounds off the length of a leg, so that no spring is infinitely stiff
 STRIDE = 1.5  # beads go this many times the way to the springs' rest; below 2, F still rises
-PRICE_TOLERANCE = 1e-5  # of a typical load
-ROOM, MOST_OF_SPARE = 0.1, 0.8  # of a typical stop's load; of the room that each ring could have
-SETTLED = 1e-2  # a rise in F per stop
+PRICE_TOLERANCE = 1e-3  # of a typical load
+ROOM, MOST_OF_SPARE = 0.15, 0.8  # of a typical stop's load; of the room that each ring could have
+SETTLED = 0.05  # a rise in F per stop
 _PINNED = 1e15  # the grip of a held place on its bead, in stops
 
 
@@ -51,6 +52,7 @@ class BeadStatistics(Statistics):
 
 class ToursModel(Model):
     adjustable = ("means",)
+    paced = True
 
     def initial_mixture(self, means: FloatArray) -> Tours:
         """From each depot, a small loop round the mean. Without depots, the stops' centre."""
@@ -148,8 +150,6 @@ class ToursModel(Model):
         if not self.annealing(tours):
             return None
         progress = annealing.next_progress(tours, iteration, len(self.sample.points), self.options)
-        if progress is None:
-            return None
         fall = (annealing.LAST_SIGMA / annealing.FIRST_SIGMA) ** (progress - tours.progress)
         narrower = replace(tours, sigma=tours.sigma * fall, progress=progress)
         note = f"The beads narrow to σ = {number(narrower.sigma)}, and are spaced anew."
