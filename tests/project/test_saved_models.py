@@ -1,6 +1,7 @@
 """Each model's own parameters in a project file."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def test_a_thinned_run_keeps_its_end_and_labels_each_fall_of_sigma(ringed, monke
     assert len(after) < len(before) / 4
     assert after.stopped_by == before.stopped_by
     np.testing.assert_array_equal(after[-1].mixture.beads, before[-1].mixture.beads)
-    for old, new in zip(after, after[1:], strict=False):
+    for old, new in pairwise(after):
         assert new.kind != "E" or new.mixture.sigma == old.mixture.sigma
 
 

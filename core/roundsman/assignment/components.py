@@ -87,7 +87,7 @@ class Statistics:
         return cls(counts.copy(), components.means + shifts, scatter)
 
     def total_score(self, components: Components) -> float:
-        """Σ_ik q_ik score_ik, before rings, rules and prices: the part of F that the M-step raises."""
+        """Σ_ik q_ik score_ik, before rings, rules and prices: what the M-step raises of F."""
         whitening = components.whitening
         if components.diagonal:
             spread = np.einsum("kdd,kdd,kdd->", whitening, whitening, self.scatter)

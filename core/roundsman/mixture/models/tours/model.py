@@ -86,11 +86,9 @@ class ToursModel(Model):
             raise ValueError("a step's rings do not match its territories")
         if min(sigma, feature_sigma) < 1e-100 or shares.min() < 1e-15 or shares.sum() > 1.001:
             raise ValueError("a step's beads have widths or weights that are out of range")
-        rings = {"beads": beads, "depots": depots, "shares": shares}
+        summary = mixture.weights, mixture.means, mixture.covariances
         progress = float(further["progress"])
-        return Tours(
-            **vars(mixture), **rings, sigma=sigma, feature_sigma=feature_sigma, progress=progress
-        )
+        return Tours(*summary, beads, depots, shares, sigma, feature_sigma, progress)
 
     def components(self, mixture: Mixture) -> Components:
         return mixture.components()

@@ -19,7 +19,8 @@ def loops(centres: FloatArray, depots: FloatArray, radius: float, n_beads: int) 
     """(K, M, 2) a circle round each centre, open towards its depot."""
     east, north = (depots - centres).T
     angles = np.arctan2(north, east)[:, None] + np.linspace(0, 2 * np.pi, n_beads + 2)[1:-1]
-    return centres[:, None] + radius * np.stack([np.cos(angles), np.sin(angles)], axis=2)
+    circles = radius * np.stack([np.cos(angles), np.sin(angles)], axis=2)
+    return np.asarray(centres[:, None] + circles)
 
 
 def restrung(tours: Tours, held: Mapping[int, FloatArray]) -> Tours:
