@@ -96,14 +96,15 @@ class History(Sequence[Step]):
         scores[scores < BANNED / 2] = -np.inf
         return territories, scores
 
-    def soft_memberships(self, index: int, top: int) -> tuple[IntArray, FloatArray]:
+    def soft_memberships(
+        self, index: int, top: int, rows: IntArray | None = None
+    ) -> tuple[IntArray, FloatArray]:
         """`log_memberships` as shares at a temperature of 1, where a stop at a border looks it."""
         step = self.steps[index]
-        territories, logs = self.log_memberships(index, top)
-        temperature = step.model.temperature(step.assigned_by)
-        return territories, np.exp(logs) if temperature == 1 else softmax(
-            logs * temperature, axis=1
-        )
+        territories, logs = self.log_memberships(index, top, rows)
+        if (temperature := step.model.temperature(step.assigned_by)) == 1:
+            return territories, np.exp(logs)
+        return territories, softmax(logs * temperature, axis=1)
 
     def _sample(self, step: Step, rows: IntArray | None) -> Sample:
         """A player asks for the same rows at every step, so the last subset is kept."""
