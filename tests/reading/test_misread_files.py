@@ -13,6 +13,7 @@ import xlwt
 
 from roundsman.errors import InputError
 from roundsman.reading import column_numbers, read_stops
+from roundsman.reading.decoding import decode
 from tests.reading.test_other_formats import workbook
 
 FILES = Path(__file__).parent / "misread"
@@ -182,3 +183,9 @@ def test_maps_navigators_and_pandas(save):
     assert list(stops.ids) == ["a", "b"]
     assert stops.coordinates.tolist() == [[52.41, 4.78], [52.42, 4.78]]
     assert stops.demand.tolist() == ([1, 1] if save == GPX.encode else [1.125, 2])
+
+
+def test_czech_in_stops_and_in_rules():
+    assert read_stops(FILES / "czech_cp1250.csv").table["obec"][0] == "Přerov"
+    for text, encoding in (("pin Přerov to 2\n", "cp1250"), ("pin café to 2\n", "cp1252")):
+        assert decode(text.encode(encoding))[0] == text

@@ -70,6 +70,9 @@ def test_ordinary_files_give_the_same_stops(kind):
     ("encoding", "name"),
     [
         ("cp1252", "Café Müller"),
+        ("cp1252", "café"),
+        ("cp1252", "José"),
+        ("cp1253", "Αθήνα Θεσσαλονίκη"),
         ("cp1250", "Łódź Żółć Świętej"),
         ("cp1251", "Магазин Продукты на углу"),
         ("utf-8-sig", "東京 🚚"),

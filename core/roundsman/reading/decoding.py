@@ -6,12 +6,19 @@ import chardet
 
 from roundsman.errors import InputError
 
+_RARE = ("koi8-r", "koi8-u", "cp1258")  # no spreadsheet saves stops so, and they win by chance
+_USUAL_WORDS = b"id name address "  # without some Latin letters, a lone "café" passes for Greek
+
 
 def decode(data: bytes, encoding: str | None = None, name: str = "The file") -> tuple[str, str]:
     """The text without byte-order marks, and the encoding that it was read in."""
     if encoding is None:
-        era = chardet.EncodingEra.MODERN_WEB
-        found = chardet.detect(_words(data), encoding_era=era, compat_names=False)
+        found = chardet.detect(
+            _words(data),
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            exclude_encodings=_RARE,
+            compat_names=False,
+        )
         encoding = found["encoding"] or "utf-8"
         fault = "is binary, damaged or cut short, not text. Save it again as text, in UTF-8."
     else:
@@ -36,4 +43,5 @@ def _words(data: bytes) -> bytes:
     accent = None if data.isascii() else re.search(rb"[\x80-\xff]", data)
     if accent is None or b"\0" in data:  # UTF-16 and UTF-32 cannot be cut bytewise
         return data
-    return re.sub(rb"[\t-?]+", b" ", data[max(0, accent.start() - 1000) : accent.end() + 100_000])
+    near = data[max(0, accent.start() - 1000) : accent.end() + 100_000]
+    return _USUAL_WORDS + re.sub(rb"[\t-?]+", b" ", near)
