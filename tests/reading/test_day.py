@@ -104,7 +104,7 @@ def test_the_spellings_of_a_window(cell, windows):
 
 
 @pytest.mark.parametrize(
-    "cell", ["soon", "8:61-9:00", "8:00", "9-5", "#N/A", "31/31/2022 8:00-9:00"]
+    "cell", ["soon", "8:61-9:00", "8:00", "9-5", "#N/A", "1 " * 200 + "x", "31/31/2022 8:00-9:00"]
 )
 def test_an_unreadable_window_is_never_any_time(cell):
     stops = read(3, window=["8:00-9:00", cell, "any time"])
@@ -161,6 +161,12 @@ def test_pick_ups():
     assert (alone.demand.tolist(), alone.pickup) == ([4], None)
     with pytest.raises(InputError, match="Paired pick-up"):
         read(2, type=["pickup", "delivery"], pair_id=7)
+    with pytest.raises(InputError, match="'order' ties them"):
+        read(2, type=["pickup", "delivery"], order=7, lat=[52.1, 52.2])
+    assert read(2, type=["pickup", "delivery"], order=7).pickup.tolist() == [3, 0]
+    both_ends = read(pickup_lat=52.1234, pickup_lon=4.1234, lat=52.4321, lon=4.4321)
+    assert both_ends.limit_columns == ("pickup_lat", "pickup_lon")
+    assert "Paired pick-up" in both_ends.notices[-1]
 
 
 def test_limits_without_a_role_are_listed():

@@ -4,6 +4,8 @@ import datetime
 import io
 import json
 import re
+from dataclasses import replace
+from types import SimpleNamespace
 
 import gpxpy
 import numpy as np
@@ -61,6 +63,7 @@ def test_a_day_reads_back(day, suffix):
     data, stops = plan_bytes(day, suffix), day.problem.stops
     assert visits(read_routes(data, stops)) == visits(ROUTES)
     assert read_kept(data) == {"A": 1, "B": 1, "C": 2}
+    assert read_kept(data, stops).trips == [(1, ["A", "B"]), (2, ["C"])]
     again = read_stops(data)
     assert (again.depots, again.limit_columns) == (stops.depots, ())
     assert again.windows.tolist() == stops.windows.tolist()
@@ -91,9 +94,23 @@ def test_routes_end_where_the_day_does(day):
     assert names == {"Van": ["North", "A", "B", "South"], "Hired": ["South", "C"]}
 
 
+def test_on_roads_lines_follow_the_streets(day):
+    corner = [52.45, 4.85]
+    roads = SimpleNamespace(
+        course=lambda places: np.insert(places, 1, corner, axis=0),
+        streets=lambda places: np.vstack([places, [np.nan, np.nan], places]),
+    )
+    plan = replace(day, problem=replace(day.problem, roads=roads))
+    features = json.loads(plan_bytes(plan, ".geojson"))["features"]
+    line = next(f["geometry"] for f in features if f.get("drawing") == "route")
+    track = gpxpy.parse(plan_bytes(plan, ".gpx").decode()).tracks[0].segments[0].points
+    assert line["coordinates"][1][::-1] == [track[1].latitude, track[1].longitude] == corner
+    assert all(b"OpenStreetMap" in plan_bytes(plan, each) for each in (".geojson", ".gpx", ".html"))
+
+
 def test_a_drivers_sheet_has_each_thing_in_its_place(day):
     page = plan_bytes(day, ".html").decode().split('id="vehicle-1"')[1].split("</table>")[0]
-    rows = [dict(re.findall(r"<td class=(\w+)>(.*?)</td>", row)) for row in page.split("<tr")[2:]]
+    rows = [dict(re.findall(r"<div class=(\w+)>(.*?)</div>", row)) for row in page.split("<tr")[2:]]
     rows = [{k: " ".join(re.sub("<.*?>", " ", v).split()) for k, v in row.items()} for row in rows]
     assert [row["stop"].split()[0] for row in rows] == [
         "Leave",

@@ -139,7 +139,8 @@ def names_pickup(name: str) -> bool:
 
 def names_pair(name: str) -> bool:
     """Whether the column ties a pick-up to its delivery."""
-    return says(name, _PAIR) or _fits(name, f"{_PICKUP}|delivery", "index|node|for|stop")
+    placed = says(name, "pick|pickup|recogida|coleta|abhol\\w*") and bool(vocabulary.axes_of(name))
+    return placed or says(name, _PAIR) or _fits(name, f"{_PICKUP}|delivery", "index|node|for|stop")
 
 
 def names_limit(name: str) -> bool:

@@ -37,11 +37,14 @@ _FIELDS = {
 }
 Row = dict[str, str]  # markup by column
 # Each column's class, which is also its key in a `Row`, and its heading.
-_VISIT_COLUMNS = {
-    "tick": "", "rank": "#", "time": "Time", "window": "Window", "stop": "Stop",
-    "address": "Address", "phone": "Phone", "notes": "Notes", "deliver": "Deliver",
-    "collect": "Collect", "leg": "Leg",
-}  # fmt: skip
+_VISIT_COLUMNS = {"tick": "", "rank": "#", "time": "Time", "stop": "Stop", "notes": "Notes"}
+_VISIT_COLUMNS |= {"deliver": "Deliver", "collect": "Collect", "leg": "Leg"}
+# The field that has a line of its own in a column, with its heading. More columns would not fit.
+_SECOND_LINES = {
+    "time": ("window", "Window"),
+    "stop": ("address", "Address"),
+    "notes": ("phone", "Phone"),
+}
 
 
 def driver_sheets_bytes(plan: Plan) -> bytes:
@@ -63,7 +66,11 @@ def _text(value: object) -> str:
 
 
 def _distance(problem: Problem, value: float) -> str:
-    return f"{value:,.1f} km" if problem.travel.unit else number(value)
+    return (
+        f"{value:,.1f} km"
+        if problem.travel.unit
+        else number(float(f"{value:.3g}") if value < 100 else value)
+    )
 
 
 def _duration(minutes: float) -> str:
@@ -76,10 +83,20 @@ def _small(markup: str) -> str:
 
 def _table(columns: Mapping[str, str], rows: Sequence[Row]) -> str:
     """Without the columns that are empty. ``columns`` gives each class its heading."""
-    used = [kind for kind in columns if any(row.get(kind) for row in rows)]
+    filled = {kind for row in rows for kind, cell in row.items() if cell}
+    below = {kind: pair for kind, pair in _SECOND_LINES.items() if pair[0] in filled}
+    used = [kind for kind in columns if kind in filled or kind in below]
+    columns = {**columns, **dict(below.values())}
+
+    def cell(tag: str, kind: str, row: Mapping[str, str]) -> str:
+        fields = [kind, *below.get(kind, ())[:1]]
+        lines = "".join(
+            f"<div class={field}>{row[field]}</div>" for field in fields if row.get(field)
+        )
+        return f"<{tag} class={kind}>{lines}</{tag}>"
 
     def line(tag: str, row: Mapping[str, str]) -> str:
-        cells = "".join(f"<{tag} class={kind}>{row.get(kind, '')}</{tag}>" for kind in used)
+        cells = "".join(cell(tag, kind, row) for kind in used)
         return f"<tr{' class=aside' * ('aside' in row)}>{cells}</tr>"
 
     body = "\n".join(line("td", row) for row in rows)
@@ -100,7 +117,7 @@ def _overview(plan: Plan, days: dict[int, list[Trip]]) -> str:
     rows = [
         {
             "stop": f'<a href="#vehicle-{vehicle}">{_text(problem.fleet.name(vehicle - 1))}</a>',
-            "address": _text(problem.place_name(day[0].schedule.places[0]))
+            "notes": _text(problem.place_name(day[0].schedule.places[0]))
             * (len(problem.depots) > 1),
             "time": _hours(day),
             "rank": str(len(day)),
@@ -127,13 +144,13 @@ def _overview(plan: Plan, days: dict[int, list[Trip]]) -> str:
         missed = [
             {
                 "rank": str(line),
-                "address": _text(", ".join(filter(None, stops.table.iloc[row]))),
+                "stop": _text(", ".join(filter(None, stops.table.iloc[row]))),
                 "notes": _text(reason),
             }
             for row, line, reason in stops.skipped
         ]
         parts.append(f"<h2>Not planned: {count(len(missed), 'row')}</h2>")
-        parts.append(_table({"rank": "Line", "address": "Row", "notes": "Reason"}, missed))
+        parts.append(_table({"rank": "Line", "stop": "Row", "notes": "Reason"}, missed))
     return f"<section>{''.join(parts)}</section>"
 
 
@@ -182,7 +199,7 @@ def _visits(plan: Plan, trip: Trip, extra: Details) -> list[Row]:
         if schedule.starts is not None and schedule.departures is not None:
             row["time"] = clock((schedule.starts if rank else schedule.departures)[rank])
             if "tick" in row and (takes := problem.service[place]):
-                row["time"] += _small(f"to {clock(schedule.starts[rank] + takes)}")
+                row["time"] += " " + _small(f"to {clock(schedule.starts[rank] + takes)}")
         rows.append(row)
     if (rank_after := break_before(trip)) is not None:
         begins, ends = break_times(plan, trip).split("–")
@@ -195,7 +212,7 @@ def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
     fields: dict[str, list[str]] = {field: [] for field in _FIELDS}
     for name, cell in cells.items():
         field = _field(name)
-        label = f"<em>{_text(name)}</em> " if field == "other" else ""
+        label = f"{_text(name)}: " if field == "other" else ""
         if not (field == "other" and cell.strip().casefold() in ("stop", "customer", "delivery")):
             fields[field].append(label + _text(cell))
     title, known_as = " ".join(fields["name"]), _text(stops.ids[stop])
@@ -203,10 +220,10 @@ def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
     pickup = 0.0 if problem.pickup is None else problem.pickup[stop]
     return {
         "window": "<br>".join(windows_of(problem, stop)),
-        "stop": f"{title} <em>{known_as}</em>" if title else known_as,
+        "stop": f"{title} {_small(known_as)}" if title else known_as,
         "address": _position(problem, stop, ", ".join(fields["address"])),
-        "phone": "<br>".join(fields["phone"]),
-        "notes": " · ".join(fields["notes"]) + others,
+        "phone": ", ".join(fields["phone"]),
+        "notes": " · ".join(filter(None, [*fields["notes"], others])),
         "deliver": number(stops.demand[stop]) if stops.columns.demand else "",
         "collect": number(pickup) if pickup else "",
     }

@@ -7,7 +7,7 @@ from roundsman.model.problem import Problem
 from roundsman.model.trips import Trip
 from roundsman.writing.itinerary import course, driven_places
 
-_SKETCH = np.array([680.0, 250.0])
+_SKETCH = np.array([680.0, 220.0])
 _MARGIN = 14.0
 _MOST_LABELS = 40
 

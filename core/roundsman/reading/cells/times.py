@@ -34,8 +34,8 @@ _FROM = r"from|between|de|desde|das|entre|von|zwischen|dalle|tra|van|tussen"
 _AND = r"[,;|/&+]|and|or|y|e|o|ou|et|und|oder|en|of"
 _AFTER = r">=?|after|from|desde|despues de|a partir d\w+|apos|apres|ab|nach|dalle|dopo|vanaf|na"
 _BEFORE = r"<=?|-|before|by|until|antes d\w+|hasta|ate|avant|bis|vor|entro|prima d\w+|tot|voor"
-# Matched against a cell in which each time has become "@".
-_RANGES = re.compile(rf"(?:(?:{_FROM})? ?@ ?(?:{_TO})? ?@ ?(?:{_AND})? ?)+")
+# Matched against a cell in which each time has become "@", without its spaces.
+_RANGES = re.compile(rf"(?:(?:{_FROM})?@(?:{_TO})?@(?:{_AND})?)+")
 _ANY_TIME = re.compile(
     r"-*|any ?(?:time)?|all day|24 ?h|24/7|todo el dia|dia todo|toute la journee|ganztagig"
     r"|tutto il giorno|hele dag"
@@ -83,7 +83,7 @@ def parse_windows(text: str) -> list[Window] | None:
         return [(times[0], None)]
     if re.fullmatch(rf"(?:{_BEFORE}) ?@", shape):
         return [(None, times[0])]
-    if not _RANGES.fullmatch(shape.replace(" ,", ",")):
+    if not _RANGES.fullmatch(shape.replace(" ", "")):
         return None
     ends = zip(found[::2], times[::2], found[1::2], times[1::2], strict=True)
     return [(_in_half_of(a, start, b, end), end) for a, start, b, end in ends]

@@ -7,7 +7,7 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman.errors import InputError
-from roundsman.model.stops import BLANKS, Columns
+from roundsman.model.stops import AXES, BLANKS, Columns
 from roundsman.reading import day_vocabulary as words
 from roundsman.reading import limits
 from roundsman.reading.cells.text import cells_of, filled, matching, quoted
@@ -15,6 +15,7 @@ from roundsman.reading.columns.amounts import AmountReader, holds_amounts
 from roundsman.reading.columns.day_roles import YES, numbered_like
 from roundsman.reading.columns.hours import HourReader
 from roundsman.reading.sheet import PAIRED, Sheet
+from roundsman.reading.vocabulary import id_rank
 
 _MEANINGS = {
     "opens": "when service may start",
@@ -51,7 +52,7 @@ def read_day(sheet: Sheet, columns: Columns, amounts: AmountReader) -> Day:
     amounts.notations |= hours.notations
     if columns.pickup and not holds_amounts(table[columns.pickup]):
         day.collected = matching(cells_of(table[columns.pickup]), f"{words.PICKUP_MARK}|{YES}")
-        _refuse_pairs(sheet, columns.pickup, day.collected)
+        _refuse_pairs(sheet, columns, day.collected)
     elif columns.pickup:
         day.arrays["pickup"] = _amounts(day, "pickup", columns.pickup, amounts)
     if columns.prize:
@@ -79,10 +80,23 @@ def _roles_notice(columns: Columns, hours: HourReader) -> list[str]:
     return [f"Read {'; '.join(shown)}. {advice}"] if shown else []
 
 
-def _refuse_pairs(sheet: Sheet, marks: str, collected: BoolArray) -> None:
-    for name in filter(words.names_pair, sheet.table.columns):
-        if filled(cells_of(sheet.table[name]))[collected].any():
-            raise InputError(
-                f"{quoted(marks)} marks pick-ups, and {quoted(name)} ties them to deliveries. "
-                f"{PAIRED} To plan every row as a delivery, choose no pick-up column (--pickup)."
-            )
+def _refuse_pairs(sheet: Sheet, columns: Columns, collected: BoolArray) -> None:
+    """Refuse pick-ups that name their delivery, or that share an id with one somewhere else."""
+    table = sheet.table
+    places = table[list({name for axis in AXES if (name := getattr(columns, axis))})]
+
+    def ties(name: str) -> bool:
+        if words.names_pair(name):
+            return name not in places and bool(filled(cells_of(table[name]))[collected].any())
+        if id_rank(name) not in (0, 1) or not collected.any():
+            return False
+        keys = table[name]
+        twice = keys.map(keys.value_counts()).eq(2) & keys.isin(keys[~collected]) & keys.ne("")
+        together = places.assign(**{name: keys}).duplicated(keep=False)
+        return bool((twice & ~together)[collected].all())
+
+    for name in filter(ties, table.columns):
+        raise InputError(
+            f"{quoted(columns.pickup)} marks pick-ups, and {quoted(name)} ties them to deliveries. "
+            f"{PAIRED} To plan every row as a delivery, choose no pick-up column (--pickup)."
+        )

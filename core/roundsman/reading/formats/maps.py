@@ -15,7 +15,7 @@ from roundsman.reading import limits
 from roundsman.reading.formats.json_files import Record, read_features
 from roundsman.reading.sheet import Sheet
 
-_ROOT = re.compile(rb"\s*(?:<\?.*?\?>\s*|<!--.*?-->\s*){,9}<(?:\w+:)?(kml|gpx)\b", re.DOTALL)
+_ROOT = re.compile(rb"\s*(?><\?.*?\?>\s*|<!--.*?-->\s*)*<(?:\w+:)?(kml|gpx)\b", re.DOTALL)
 _DECLARATION = re.compile(r"^\s*<\?xml.*?\?>")  # its encoding is no longer the text's
 
 

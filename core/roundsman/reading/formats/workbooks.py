@@ -62,6 +62,8 @@ def read_workbook(data: bytes, tab: str | None, of_vehicles: bool = False) -> Sh
     sheet = replace(_sheet(book, chosen), tabs=tabs)
     if of_vehicles or is_plan(sheet.table):
         return sheet
+    if chosen in vehicles:  # stops may have a capacity too, and so may those of another day
+        vehicles = [name for name in vehicles if names_vehicles(name)]
     depots = [name for name in filled if names_depots(name)]
     beside = [next((n for n in names if n != chosen), None) for names in (vehicles, depots)]
     notices = list(sheet.notices)

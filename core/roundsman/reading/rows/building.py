@@ -17,11 +17,12 @@ from roundsman.reading.columns.day import read_day
 from roundsman.reading.columns.day_roles import limit_columns
 from roundsman.reading.columns.positions import Positions, read_positions
 from roundsman.reading.columns.roles import guess_columns
+from roundsman.reading.day_vocabulary import names_pair
 from roundsman.reading.fleets import read_beside
 from roundsman.reading.plan_layout import own_columns
 from roundsman.reading.rows.outliers import find_outliers
 from roundsman.reading.rows.special import find_depots, find_remarks
-from roundsman.reading.sheet import Sheet
+from roundsman.reading.sheet import PAIRED, Sheet
 
 
 def stops_from_sheet(
@@ -46,6 +47,7 @@ def stops_from_sheet(
     depots = rows.depots()
     beside = read_beside(sheet, depots)
     unread = limit_columns(sheet.table, columns, own_columns(sheet.table))
+    paired = [f"{quoted(name)} is not used. {PAIRED}" for name in filter(names_pair, unread)][:1]
     notices = (*sheet.notices, *guesses, *positions.notices, *amounts.notices, *rows.notices)
     return Stops(
         table=sheet.table,
@@ -57,7 +59,7 @@ def stops_from_sheet(
         skipped=tuple(
             Skipped(r, int(sheet.lines[r]), why) for r, why in sorted(rows.faults.items())
         ),
-        notices=(*notices, *beside.notices),
+        notices=(*notices, *beside.notices, *paired),
         dialect=Dialect(sheet.separator, amounts.decimal, sheet.encoding),
         limits=sheet.limits,
         name=sheet.name,
