@@ -164,7 +164,7 @@ def test_pick_ups():
     with pytest.raises(InputError, match="'order' ties them"):
         read(2, type=["pickup", "delivery"], order=7, lat=[52.1, 52.2])
     assert read(2, type=["pickup", "delivery"], order=7).pickup.tolist() == [3, 0]
-    both_ends = read(pickup_lat=52.1234, pickup_lon=4.1234, lat=52.4321, lon=4.4321)
+    both_ends = read(pickup_lat=52.1234, pickup_lon=4.1234, lat=[52.4321], lon=4.4321)
     assert both_ends.limit_columns == ("pickup_lat", "pickup_lon")
     assert "Paired pick-up" in both_ends.notices[-1]
 
@@ -207,7 +207,7 @@ def test_a_fleet():
         b"vehiculo;cantidad;capacidad_m3;capacidad_kg;costo_km;StartDepotName;end;turno;max_hours;"
         b"trips;break_from;break_until;chilled\n"
         b"Van;2;8;1.200,5;0,4;N;Last stop;22:00-06:00;7,5;any;01:00;03:00;yes\n"
-        b"Spare;0;;;;;;;;;;;\nLorry;;;;;;;;;;;;\n"
+        b"Spare;0;;;;;;;;;;;\nLorry;;;;;;;;;;;;\nTotal;3;8;1.200,5;;;;;;;;;\n"
     )
     assert fleet.iloc[0].dropna().to_dict() == {
         **{"name": "Van", "start": "N", "end": "last stop", "count": 2, "capacity": 1200.5},

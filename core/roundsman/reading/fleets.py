@@ -1,6 +1,7 @@
 """A table of vehicles: a file of its own, or a sheet or a list beside the stops."""
 
 import math
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ from roundsman.reading.columns.hours import HourReader
 from roundsman.reading.day_vocabulary import fleet_role
 from roundsman.reading.formats.sources import Source, read_sheet
 from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.reading.vocabulary import axis_of, says
+from roundsman.reading.vocabulary import TOTAL, axis_of, says
 
 _OPEN_END = r"(?i)last[ _-]?stop|open|none|anywhere"
 _ANY_NUMBER = r"(?i)any|inf|unlimited"
@@ -97,6 +98,7 @@ def _name_depots(fleet: pd.DataFrame, side: str, depots: tuple[DepotRow, ...]) -
 def _fleet(sheet: Sheet) -> pd.DataFrame:
     if not 0 < len(sheet.table) <= _MOST_ROWS:
         raise InputError(f"A fleet needs a header, and 1 to {_MOST_ROWS:,} rows of vehicles.")
+    sheet = _without_totals(sheet)
     roles = _roles(sheet)
     if not roles:
         raise InputError(
@@ -127,6 +129,19 @@ def _fleet(sheet: Sheet) -> pd.DataFrame:
         raise InputError("Every count in the fleet is 0. Give at least one vehicle.")
     fleet.attrs["notices"] = (*_guesses(roles, list(own.columns)), *amounts.notices, *hours.notices)
     return fleet
+
+
+def _without_totals(sheet: Sheet) -> Sheet:
+    """A last row of sums would be the largest vehicle of all."""
+    last = len(sheet.table) - 1
+    first = next(filter(None, sheet.table.iloc[last].str.strip()), "")
+    if not last or not re.fullmatch(rf"{TOTAL}\W*", first):
+        return sheet
+    types = None if sheet.types is None else sheet.types.iloc[:last]
+    faults = {row: why for row, why in sheet.faults.items() if row < last}
+    return replace(
+        sheet, table=sheet.table.iloc[:last], lines=sheet.lines[:last], types=types, faults=faults
+    )
 
 
 def _roles(sheet: Sheet) -> dict[str, str]:
