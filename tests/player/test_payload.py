@@ -65,6 +65,7 @@ def test_each_limit_gets_bars(fit):
     assert "refresh" in run["kinds"]
     assert sum(gauge["enforced"] for gauge in run["gauges"]) == 3
     assert (figures(run, 1)[-1, UPPER] == 110).all()
+    assert any("count() <= 110" in step["sentence"] for step in run["steps"])
 
 
 def test_the_route_step_shows_the_plans_loads(town_plan):

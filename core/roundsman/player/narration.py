@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundsman._support.phrases import count, number
+from roundsman._support.phrases import count, listing, number
 from roundsman.comparison.measures import disagreement
 from roundsman.mixture.history import History
 from roundsman.mixture.models.compact import CompactMixture
@@ -38,7 +38,7 @@ _SCORES: dict[Variant, str] = {
     "textbook": "q_{ik} ∝ φ_{k} N(x_{i} | μ_{k}, Σ_{k})",
     "compact": "q_{ik} ∝ [φ_{k} N(x_{i} | μ_{k}, Σ_{k})]^{1/T}",
     "kmeans": "k(i) = argmin_{k} ‖x_{i} − μ_{k}‖²",
-    "tours": "q_{ik} ∝ ∑_{m} N(x_{i} | y_{km}, σ²I)",
+    "tours": "q_{ik} ∝ ∑_{m} φ_{km} N(x_{i} | y_{km}, σ²I)",
 }
 _MEANS = "μ_{k} = ∑_{i} q_{ik} x_{i} / ∑_{i} q_{ik}"
 _BEADS = "y_{m} = a weighted mean of its stops, y_{m−1} and y_{m+1}"
@@ -173,16 +173,22 @@ def _compare_territories(own: History, seeded: History) -> str:
 
 
 def _prices(step: Step) -> list[str]:
-    """A clause each for the territories that an upper and a lower bound hold."""
-    signs = np.array([sign(limit) for limit in step.constraints.limits])
+    """A clause each for the territories that an upper and a lower bound hold.
+
+    Among several limits, it names those that charge.
+    """
+    limits = step.constraints.limits
+    signs = np.array([sign(limit) for limit in limits])
     clauses, prices = [], signs[:, None] * step.prices
     for held, kind, effect in (
         (prices > 0, "full", "turns stops away from"),
         (prices < 0, "short", "draws stops to"),
     ):
         which = np.flatnonzero(held.any(axis=0)) + 1
+        names = dict.fromkeys(limits[row].name for row in np.flatnonzero(held.any(axis=1)))
+        price = "a price" if len(limits) == 1 else f"a price ({listing(names, most=3)})"
         if len(which) == 1:
-            clauses.append(f"a price {effect} {kind} territory {which[0]}")
+            clauses.append(f"{price} {effect} {kind} territory {which[0]}")
         elif len(which):
-            clauses.append(f"a price {effect} {len(which):,} {kind} territories")
+            clauses.append(f"{price} {effect} {len(which):,} {kind} territories")
     return clauses
