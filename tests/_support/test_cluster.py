@@ -1,5 +1,6 @@
 """Work spread over a real Dask cluster of worker processes, on loopback."""
 
+import importlib.metadata
 import socket
 from concurrent.futures import Executor, ThreadPoolExecutor
 
@@ -84,3 +85,21 @@ def test_a_scheduler_that_does_not_answer_gets_a_clear_error():
             connect(address),
         ):
             pass
+
+
+def test_a_worker_with_another_version_is_refused(cluster):
+    def pretend(build):
+        from roundsman._support import cluster as module
+
+        module.version = (lambda _: build) if build else importlib.metadata.version
+        module._build.cache_clear()
+
+    with distributed.Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        client.run(pretend, "0.0.1")
+        with (
+            pytest.raises(roundsman.InputError, match=r"worker at .* has 0\.0\.1"),
+            connect(cluster.scheduler_address),
+        ):
+            pass
+        client.run(pretend, None)
