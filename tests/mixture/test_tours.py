@@ -193,3 +193,11 @@ def test_degenerate_stops_get_legal_territories(points):
 def test_one_column_is_no_map():
     with pytest.raises(InputError, match="two columns"):
         fit_mixture(np.arange(9.0)[:, None], OPTIONS)
+
+
+def test_a_large_job_has_no_beads_on_the_way_out(monkeypatch):
+    monkeypatch.setattr(model, "LARGE", 0)
+    points, demand = blobs(7, 120)
+    history = fit_mixture(points, replace(OPTIONS, depots=DEPOT + 500), capacity(demand, K))
+    assert_rises_between_labelled_steps(history)
+    assert np.abs(history[-1].mixture.beads).max() < 30

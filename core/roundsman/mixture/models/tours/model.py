@@ -28,6 +28,9 @@ from roundsman.mixture.parameters import Mixture
 from roundsman.model.constraints import Limit
 
 BEADS_PER_STOP, BEADS_PER_RING = 2.5, (8, 120)
+# In stops × rings. In a larger job so many rings pass each stop on their way out that beads there
+# would take most of the time. So it has none there, and fewer and narrower ones elsewhere.
+LARGE, LARGE_BEADS_PER_RING, LARGE_NARROWING = 1_000_000, (8, 40), 0.3
 TENSION = 1.8
 SLACK = 0.01  # in σ; it rounds off the length of a leg, so that no spring is infinitely stiff
 STRIDE = 1.5  # beads go this many times the way to the springs' rest; below 2, F still rises
@@ -63,9 +66,10 @@ class ToursModel(Model):
         given = self.options.depots
         depots = np.full((n_rings, 2), places.mean(axis=0) if given is None else given, np.float64)
         wanted = BEADS_PER_STOP * len(places) / n_rings
-        n_beads = int(np.clip(wanted, *BEADS_PER_RING))
+        n_beads = int(np.clip(wanted, *(LARGE_BEADS_PER_RING if self._large else BEADS_PER_RING)))
         # Beads that must each stand for several stops are wider.
         spacing = annealing.spacing(places) * float(np.sqrt(max(wanted / n_beads, 1.0)))
+        spacing *= LARGE_NARROWING if self._large else 1.0
         tours = Tours(
             **vars(super().initial_mixture(means)),
             beads=loops(means[:, :2], depots, spacing / 2, n_beads),
@@ -75,7 +79,7 @@ class ToursModel(Model):
             feature_sigma=float(np.sqrt(self.variances.mean())) / n_rings ** (1 / n_features),
             began=time.monotonic(),
         )
-        return restrung(tours, self.options.held_means)
+        return restrung(tours, self.options.held_means, self._large)
 
     def restored(self, mixture: Mixture, further: Mapping[str, FloatArray]) -> Tours:
         beads, depots, shares = further["beads"], further["depots"], further["shares"]
@@ -151,11 +155,15 @@ class ToursModel(Model):
         fall = (annealing.LAST_SIGMA / annealing.FIRST_SIGMA) ** (progress - tours.progress)
         narrower = replace(tours, sigma=tours.sigma * fall, progress=progress)
         note = f"The beads narrow to σ = {number(narrower.sigma)}, and are spaced anew."
-        return Stage(restrung(narrower, self.options.held_means), note)
+        return Stage(restrung(narrower, self.options.held_means, self._large), note)
 
     def log_likelihood(self, mixture: Mixture) -> float:
         no_prices = np.empty((0, len(mixture.weights)))
         return self.free_sample.sweep(self.components(mixture), no_prices).value
+
+    @property
+    def _large(self) -> bool:
+        return len(self.sample.points) * self.sample.n_territories > LARGE
 
     @property
     def _tension(self) -> float:

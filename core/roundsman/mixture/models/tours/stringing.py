@@ -23,13 +23,19 @@ def loops(centres: FloatArray, depots: FloatArray, radius: float, n_beads: int) 
     return np.asarray(centres[:, None] + circles)
 
 
-def restrung(tours: Tours, held: Mapping[int, FloatArray]) -> Tours:
+def restrung(tours: Tours, held: Mapping[int, FloatArray], bare_stems: bool) -> Tours:
     """With the beads spaced anew, crossings undone, and weights to suit the new gaps.
 
     Left alone, beads bunch up where they started, and stops elsewhere find none to pull on. A
-    ``held`` ring gets a bead on its place.
+    ``held`` ring gets a bead on its place. With ``bare_stems``, none is put on the legs from and
+    to the depot.
     """
-    paths = _respaced(tours.paths, tours.counts)
+    paths = tours.paths
+    counts = np.ones(tours.beads.shape[:2]) if tours.counts is None else tours.counts
+    if bare_stems:
+        paths[:, 1:-1] = _respaced(tours.beads, counts)
+    else:
+        paths = _respaced(paths, np.pad(counts, ((0, 0), (1, 1))))
     untangle(paths, np.empty(paths.shape[1] - 1))
     beads = paths[:, 1:-1]
     for ring, place in held.items():
@@ -43,10 +49,9 @@ def nearest_bead(beads: FloatArray, place: FloatArray) -> int:
     return int(np.square(beads - place[:2]).sum(axis=1).argmin())
 
 
-def _respaced(paths: FloatArray, counts: FloatArray | None) -> FloatArray:
+def _respaced(paths: FloatArray, stops: FloatArray) -> FloatArray:
     """As many points on the same lines, evenly spaced in a blend of length and stops passed."""
     n_rings, n_points, _ = paths.shape
-    stops = np.ones((n_rings, n_points)) if counts is None else np.pad(counts, ((0, 0), (1, 1)))
     blend = BY_LENGTH * _fractions(legs(paths)) + (1 - BY_LENGTH) * _fractions(_between(stops))
     # All rings are interpolated in one call: ring k runs from 2k to 2k + 1.
     starts = 2.0 * np.arange(n_rings)[:, None]
