@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -67,6 +69,20 @@ def test_an_address_too_heavy_for_one_vehicle_is_shared():
 
 def test_the_shift_holds_without_any_stop_leaving():
     plan = solve(town(), speed=30, service_minutes=3, max_shift_minutes=200)
+    assert plan.split_territories == 0
+
+
+def test_neighbours_whose_windows_clash_are_parted_without_a_split():
+    stops = town(n=80)
+    problem = prepare(stops, Settings(vehicles=4, speed=60, contiguous=True, iterations=200))
+    first = make_territories(problem)
+    centre = first.history[-1].mixture.means[0]
+    clashing = np.argsort(np.hypot(*(stops.coordinates - centre).T))[:3]
+    windows = np.tile([0.0, 1440.0], (len(stops), 1, 1))
+    windows[clashing] = 600.0, 605.0
+    plan = make_plan(replace(problem, windows=windows, service=np.full(len(stops), 10.0)))
+    assert len(set(first.labels[clashing])) == 1
+    assert len(set(plan.territories.labels[clashing])) == 3
     assert plan.split_territories == 0
 
 

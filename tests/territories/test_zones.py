@@ -124,6 +124,17 @@ def test_a_zone_drawn_over_the_date_line(east):
     assert not plan.notices
 
 
+@pytest.mark.parametrize("more", [{}, {"contiguous": True}, {"leave_out": True, "capacity": 20}])
+def test_a_plan_on_zones_opens_as_it_was_saved(tmp_path, more):
+    plan = solve(**{"vehicles": 2, "capacity": 35, "zones": strips(0, 8, 12)} | more)
+    roundsman.save_project(plan, tmp_path / "day.roundsman")
+    opened = roundsman.open_project(tmp_path / "day.roundsman").plan
+    assert opened.legal
+    assert opened.left_zone == plan.left_zone
+    assert (opened.territories.labels == plan.territories.labels).all()
+    assert len(opened.left_out) == (20 if "leave_out" in more else 0)
+
+
 BOW_TIE = shapely.Polygon([(0, 0), (2, 2), (2, 0), (0, 2)])
 NORTH, SOUTH = shapely.box(0, 2, 9, 5), shapely.box(0, 0, 9, 3)
 
