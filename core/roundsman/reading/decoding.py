@@ -7,7 +7,7 @@ import chardet
 from roundsman.errors import InputError
 
 _RARE = ("koi8-r", "koi8-u", "cp1258")  # no spreadsheet saves stops so, and they win by chance
-_USUAL_WORDS = b"id name address "  # without some Latin letters, a lone "café" passes for Greek
+_PLAIN_WORD = b"the "  # with too few plain letters around it, a lone "café" passes for Greek
 
 
 def decode(data: bytes, encoding: str | None = None, name: str = "The file") -> tuple[str, str]:
@@ -44,4 +44,4 @@ def _words(data: bytes) -> bytes:
     if accent is None or b"\0" in data:  # UTF-16 and UTF-32 cannot be cut bytewise
         return data
     near = data[max(0, accent.start() - 1000) : accent.end() + 100_000]
-    return _USUAL_WORDS + re.sub(rb"[\t-?]+", b" ", near)
+    return _PLAIN_WORD + re.sub(rb"[\t-?]+", b" ", near)
