@@ -30,7 +30,7 @@ from roundsman.model.constraints import Limit
 BEADS_PER_STOP, BEADS_PER_RING = 2.5, (8, 120)
 # In stops × rings. In a larger job so many rings pass each stop on their way out that beads there
 # would take most of the time. So it has none there, and fewer and narrower ones elsewhere.
-LARGE, LARGE_BEADS_PER_RING, LARGE_NARROWING = 1_000_000, (8, 40), 0.3
+LARGE, LARGE_BEADS_PER_RING, LARGE_NARROWING = 5_000_000, (8, 40), 0.3
 TENSION = 1.8
 SLACK = 0.01  # in σ; it rounds off the length of a leg, so that no spring is infinitely stiff
 STRIDE = 1.5  # beads go this many times the way to the springs' rest; below 2, F still rises
