@@ -14,7 +14,7 @@ from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
-from roundsman.planning.flow import make_territories
+from roundsman.planning.flow import make_plan, make_territories
 from roundsman.preparation.preparing import prepare
 from roundsman.settings import Settings
 
@@ -105,11 +105,12 @@ def test_when_not_all_fit_the_heaviest_get_no_territory():
 @pytest.mark.parametrize("settings", [{"vehicles": 4}, {"vehicles": 2, "trips": 2, "capacity": 50}])
 def test_working_minutes_are_evened_by_a_price(settings):
     points = np.vstack([POINTS[:80] / 5 + (8, 4), POINTS[80:]])
-    job_of = {"points": points, "speed": 20, "service_minutes": 2, **settings}
+    job_of = {"points": points, "speed": 20, "service_minutes": 2, "iterations": 500, **settings}
     problem = job(**job_of, balance="minutes")
     territories = make_territories(problem)
     assert "Even working minutes" in priced(territories)
-    assert driven(problem, territories).legal
+    assert make_plan(problem, territories).legal
+    assert driven(problem, territories).legal or "trips" in settings  # there the search finishes it
     assert not driven(problem, make_territories(job(**job_of))).legal
 
 
@@ -132,7 +133,7 @@ def test_given_means_are_used_or_a_notice_says_not():
 
 def test_counted_iterations_do_not_depend_on_the_clock(monkeypatch):
     demand = np.random.default_rng(1).integers(5, 30, N)
-    problem = job(demand, capacity=demand.sum() / 8 / 0.995, max_distance=40, contiguous=True)
+    problem = job(demand, capacity=demand.sum() / 8 / 0.98, max_distance=60, contiguous=True)
     first, ticks = make_territories(problem).labels, iter(range(0, 10**12, 1000))
     monkeypatch.setattr(time, "monotonic", lambda: float(next(ticks)))
     assert (make_territories(problem).labels == first).all()

@@ -7,7 +7,7 @@ from pyproj import Transformer
 from shapely.geometry import mapping, shape
 
 import roundsman
-from roundsman import InputError, plots
+from roundsman import InputError, plots, project
 from roundsman.model.stops import Stops
 from roundsman.reading.zones import read_zones
 from roundsman.writing.zones import write_zones, zones_bytes
@@ -127,8 +127,8 @@ def test_a_zone_drawn_over_the_date_line(east):
 @pytest.mark.parametrize("more", [{}, {"contiguous": True}, {"leave_out": True, "capacity": 20}])
 def test_a_plan_on_zones_opens_as_it_was_saved(tmp_path, more):
     plan = solve(**{"vehicles": 2, "capacity": 35, "zones": strips(0, 8, 12)} | more)
-    roundsman.save_project(plan, tmp_path / "day.roundsman")
-    opened = roundsman.open_project(tmp_path / "day.roundsman").plan
+    project.save_project(plan, tmp_path / "day.roundsman")
+    opened = project.open_project(tmp_path / "day.roundsman").plan
     assert opened.legal
     assert opened.left_zone == plan.left_zone
     assert (opened.territories.labels == plan.territories.labels).all()

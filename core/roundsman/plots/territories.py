@@ -36,7 +36,7 @@ def territory_figure(problem: Problem, territories: Territories, step: int = -1)
     figure.add_traces(zone_traces(Canvas(problem, len(rows)), zones))
     figure.add_trace(_stops(problem, territories, step, rows, colours))
     figure.update_traces(showlegend=False)
-    mixture, held = history[step].mixture, np.flatnonzero(history[step].counts > 0.01)
+    mixture, held = history[step].mixture, np.flatnonzero(history[step].counts > 0.01).tolist()
     for name, dash, path_of in _outlines(mixture):
         for order, colour in enumerate(dict.fromkeys(colours[k] for k in held)):
             path = maps.joined([path_of(k) for k in held if colours[k] == colour])
