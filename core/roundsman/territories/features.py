@@ -7,7 +7,7 @@ from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
-from roundsman.reading import parse_numbers
+from roundsman.reading import column_numbers
 
 
 def feature_points(
@@ -30,7 +30,7 @@ def _standardised(stops: Stops, name: str) -> FloatArray:
         known = listing(map(repr, stops.table), most=12, last="or")
         raise InputError(f"There is no column {name!r} to cluster on. Choose from {known}.")
     texts = stops.table[name].iloc[stops.rows]
-    values = parse_numbers(texts, stops.dialect.decimal)
+    values = column_numbers(stops, name)[stops.rows]
     if len(bad := np.flatnonzero(~np.isfinite(values))):
         raise InputError(
             f"Column {name!r} holds no number for {count(len(bad), 'stop')}, such as "
