@@ -73,9 +73,7 @@ def test_a_stop_is_explained_by_the_rule_in_its_way():
 
 @pytest.mark.parametrize("model", ["gmm", "kmeans"])
 def test_borderline_stops_are_the_most_evenly_split(model):
-    plan = roundsman.solve(
-        town(150), vehicles=4, model=model, shape="free", tidiness=1, iterations=0
-    )
+    plan = roundsman.solve(town(150), vehicles=4, model=model, tidiness=1, iterations=0)
     joint = np.exp(plan.territories.history[-1].mixture.log_joint(plan.problem.stop_points))
     shares = np.sort(joint / joint.sum(axis=1, keepdims=True), axis=1)
     closest = int((shares[:, -1] - shares[:, -2]).argmin())

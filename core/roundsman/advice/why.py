@@ -80,8 +80,7 @@ def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
 def _soft_memberships(plan: Plan, rows: IntArray | None, top: int) -> tuple[IntArray, FloatArray]:
     assert plan.territories is not None
     history = plan.territories.history
-    territories, logs = history.log_memberships(len(history) - 1, top, rows)
-    return territories, np.exp(logs)
+    return history.soft_memberships(len(history) - 1, top, rows)
 
 
 def _shares_by_trip(plan: Plan, stop: int) -> FloatArray:
