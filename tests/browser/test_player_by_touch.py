@@ -1,5 +1,7 @@
 """The player, the lessons and the scorecard on a phone."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -56,12 +58,13 @@ def corner(part):
 def test_a_lesson_takes_the_dot_that_is_tapped_and_lets_a_finger_scroll(phone):
     app = phone("/learn?lesson=5+Local+maxima")
     page, chart = app.page, app.page.locator(".st-key-learn-maxima .js-plotly-plot")
-    for dot in 0, 2:
+    for dot in 0, 1:  # these two stand clear of the rest
         seed = chart.evaluate("(chart, dot) => chart.data[0].customdata[dot][1]", dot)
         x, y = corner(chart.locator(".scatterlayer .point").nth(dot))
         page.touchscreen.tap(x + 4, y + 4)
+        listed = page.get_by_role("combobox", name="Replay")
+        expect(listed).to_have_value(re.compile(f"start {seed + 1}:"), timeout=30_000)
         app.settle()
-        assert f"start {seed + 1}:" in page.get_by_role("combobox", name="Replay").input_value()
 
     for part in chart, app.player.locator(".rm-map"):
         (x, y), before = corner(part), page.evaluate(_SCROLLED)

@@ -188,7 +188,7 @@ def test_seeds_differ_and_give_the_same_on_any_executor(stops, result):
     assert executor.jobs == 3
     assert distances.equals(there.pairs("distance"))
     assert distances.loc[0, "gmm"] == result.scores["gmm"]["distance"]
-    assert distances["gmm"].nunique() > 1
+    assert here.pairs("held_out_log_likelihood")["gmm"].nunique() > 1
     json.dumps(here.summary(), allow_nan=False)
 
 

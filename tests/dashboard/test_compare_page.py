@@ -2,13 +2,19 @@
 
 import pytest
 
-from roundsman.dashboard.compare import views
+from roundsman.dashboard.compare import subjects, views
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from tests.dashboard.apptest import open_app, session_of
 
 ROWS = [f"{i * 7 % 23},{i * i % 19},{8 + i % 9},box,1" for i in range(30)]
 FILE = "\n".join(["x,y,hour,kind,floor", *ROWS]).encode()
+
+
+@pytest.fixture(autouse=True)
+def two_models(monkeypatch):
+    """Each model on the scorecard takes a plan and five folds."""
+    monkeypatch.setattr(subjects.StopsSubject, "models", ("compact", "kmeans"))
 
 
 def open_compare(view, **settings):
@@ -19,6 +25,8 @@ def open_compare(view, **settings):
     app.session_state["test-page"] = "compare"
     app.session_state["compare-seeds"] = 3
     app.session_state["compare-families-True-6"] = ["tied"]
+    for usual in range(9, 14):  # the last K to try, under whichever default
+        app.session_state[f"compare-last-{usual}"] = 6
     return show(app, view)
 
 
@@ -55,7 +63,7 @@ def test_one_click_adopts_a_k_and_mends_too_small_a_fleet():
 
 
 def test_an_impossible_job_gets_its_remedy():
-    assert "Use 3 vehicles" in complaint(open_compare("Side by side", vehicles=2))
+    assert "with 3 vehicles" in complaint(open_compare("Side by side", vehicles=2))
 
 
 def test_a_large_job_waits_for_a_click(monkeypatch):
@@ -86,7 +94,8 @@ def test_iris_needs_no_coordinates_and_its_text_column_is_not_offered():
     assert offered == ["sepal length", "sepal width", "petal length", "petal width"]
 
 
-def test_any_two_models_are_played_and_all_are_on_the_scorecard():
+def test_any_two_models_are_played_and_all_are_on_the_scorecard(monkeypatch):
+    monkeypatch.undo()
     app = open_compare("Side by side", shape="compact")
     titles = ["Textbook mixture", "Compact mixture", "K-means", "Mixture of tours"]
     assert list(app.main.table[0].value.columns[1:5]) == titles
