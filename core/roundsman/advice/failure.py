@@ -16,6 +16,7 @@ from roundsman.rules.subsets import smallest_conflict
 from roundsman.rules.tokens import Line
 
 _LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0  # for the blame
+_TOO_MANY_TO_BLAME = 4  # without a proof: the trials then ran out before they narrowed it down
 _FOR_REMEDIES = 2  # times as long
 
 
@@ -32,7 +33,7 @@ def explain_failure(
     if not isinstance(error, ConflictError) and len(rule_names(problem)) > 1 and names:
         if proved and (len(names) > 1 or not _is_named(names[0], error, problem)):
             sentences.insert(0, name_conflict(names))
-        elif not proved and len(names) < len(rule_names(problem)):
+        elif not proved and len(names) < min(len(rule_names(problem)), _TOO_MANY_TO_BLAME):
             sentences.append(f"The trouble seems to lie with {listing(map(title, names), 20)}.")
     entries = rulebook_of(problem.stops, problem.settings).entries
     lines = {entry.name: entry.source for entry in entries if isinstance(entry.source, Line)}

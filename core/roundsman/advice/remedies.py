@@ -46,10 +46,11 @@ def find_remedies(
     search = _Search(job, trials)
     names = sorted(blamed, key=lambda name: name == CAPACITY)[:_MOST_RULES]
     # What takes the fewest attempts is tried first, in case the allowance runs out.
+    slow = bool(job.rules.trip_rules)  # a search that asks Python would outlast the allowance
+    last_resort = [] if job.leave_out or slow else [search.tried(_LEAVE_OUT)]
     fleets = [search.counted_up(limit) for limit in fleet_sizes(job)]
     switches = [search.tried(remedy) for remedy in _switches(job, blamed)]
     limits = {name: [*rule_limits(job, name, lines), *vehicle_limits(job, name)] for name in names}
-    last_resort = [] if job.leave_out else [search.tried(_LEAVE_OUT)]
     looser = {name: [search.bisected(limit) for limit in limits[name]] for name in names}
     dropped = [
         search.tried(Remedy(f"“{name}” dropped", lines={line.text: f"# {line.text}"}))
