@@ -24,7 +24,7 @@ LEVELS = (0, 0.15, 0.3, 0.5, 0.7, 1)
 
 
 def jobs(data: Path) -> Iterator[tuple[str, Stops, Mapping[str, Any]]]:
-    yield "The town sample", SAMPLES["town"].read(), SAMPLES["town"].settings
+    yield "The town sample", SAMPLES["town"].read(), {"vehicles": 6, "capacity": 1000}
     for name, vehicles in (("rio_221", 7), ("rio_3728", 118)):
         stops = read_stops(data / "city" / f"{name}.csv", demand="size")
         yield name, stops, {"vehicles": vehicles, "capacity": CAPACITY, "depot": DEPOTS[name]}

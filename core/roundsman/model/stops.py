@@ -33,7 +33,7 @@ FLEET_NUMBERS = (*FLEET_AMOUNTS, *FLEET_DURATIONS, *FLEET_TIMES)
 LAST_STOP = "last stop"  # as a vehicle's end: it does not drive back
 
 
-def fleet_table(size: int, **cells: Any) -> pd.DataFrame:
+def vehicle_rows(size: int, **cells: Any) -> pd.DataFrame:
     """`Stops.fleet` with these columns, and the others blank."""
     blank = dict.fromkeys(FLEET_TEXTS, "") | dict.fromkeys(FLEET_NUMBERS, math.nan)
     kinds = {name: "str" if name in FLEET_TEXTS else "float64" for name in blank}

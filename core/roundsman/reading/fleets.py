@@ -19,7 +19,7 @@ from roundsman.model.stops import (
     LAST_STOP,
     DepotRow,
     Notation,
-    fleet_table,
+    vehicle_rows,
 )
 from roundsman.reading import limits
 from roundsman.reading.cells.coordinates import read_angles, split_pairs
@@ -123,7 +123,7 @@ def _fleet(sheet: Sheet) -> pd.DataFrame:
     own = sheet.table.drop(columns=list(roles.values()))
     standard = [*FLEET_TEXTS, *FLEET_NUMBERS]
     own.columns = pd.Index(distinct_names([*standard, *own.columns])[len(standard) :])
-    fleet = pd.concat([fleet_table(len(own), **cells), own], axis=1).set_axis(sheet.lines)
+    fleet = pd.concat([vehicle_rows(len(own), **cells), own], axis=1).set_axis(sheet.lines)
     fleet = fleet[fleet["count"] != 0]
     if fleet.empty:
         raise InputError("Every count in the fleet is 0. Give at least one vehicle.")

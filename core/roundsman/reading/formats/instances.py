@@ -15,7 +15,7 @@ from vrplib.parse import parse_solomon, parse_vrplib
 
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import LAST_STOP, Columns, FileLimits, Notation, fleet_table
+from roundsman.model.stops import LAST_STOP, Columns, FileLimits, Notation, vehicle_rows
 from roundsman.reading import limits
 from roundsman.reading.cells.numbers import parse_numbers
 from roundsman.reading.cells.text import quoted
@@ -196,13 +196,13 @@ def _fleet(about: dict[str, Any], sections: dict[str, Rows], plain: bool) -> pd.
     if not size or (plain and not listed and not cells):
         return None
     if not listed:
-        return fleet_table(1, count=size, **cells)
+        return vehicle_rows(1, count=size, **cells)
     for name, values in listed.items():
         if len(values) != size:
             raise InputError(f"VEHICLES is {size}, but {name}_SECTION has {len(values)}. {_AGAIN}")
         role, texts = _VEHICLE_SECTIONS[name], values.tolist()
         cells[role] = [_node(t) if role == "start" else _limit(name, t) or 0.0 for t in texts]
-    fleet = fleet_table(size, **cells)
+    fleet = vehicle_rows(size, **cells)
     shown = fleet.astype("str").fillna("")
     firsts = np.flatnonzero((shown != shown.shift()).any(axis=1))
     return fleet.iloc[firsts].assign(count=np.diff([*firsts, size]) * 1.0).set_axis(firsts + 1)
