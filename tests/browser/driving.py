@@ -92,7 +92,7 @@ class App:
             self.settle()
 
     def upload(self, path: Path, name: str = "stops") -> None:
-        """Give a file to the sidebar's uploader for "stops", "matrix" or "keep"."""
+        """Give a file to the sidebar's uploader for "stops", or for a setting such as "matrix"."""
         box = self.sidebar.locator(f'[class*="st-key-upload-{name}-"]')
         used = next(word for word in (box.get_attribute("class") or "").split() if "st-key" in word)
         box.locator("input[type=file]").set_input_files(path)
@@ -124,6 +124,16 @@ class App:
     def click(self, text: str) -> None:
         """Click a button, tab or switch by its text."""
         self.page.get_by_text(text, exact=True).locator("visible=true").first.click()
+        self.settle()
+
+    def type_in_cell(self, x: int, y: int, text: str) -> None:
+        """Type over the cell at this pixel of the page's first table."""
+        self.page.locator(".dvn-scroller").first.click(position={"x": x, "y": y})
+        self.page.wait_for_timeout(300)
+        self.page.keyboard.press("Enter")
+        self.page.locator("#portal textarea").fill(text)
+        self.page.keyboard.press("Enter")
+        self.page.wait_for_timeout(300)
         self.settle()
 
     def download(self, label: str) -> Path:

@@ -67,6 +67,9 @@ def test_stop_keeps_the_best_plan_and_tiles_are_opt_in(app, outside, tmp_path):
     Image.new("RGB", (256, 256), "beige").save(tmp_path / "tile.png")
     tiles = "https://tile.openstreetmap.org/**"
     app.page.route(tiles, lambda route: route.fulfill(path=tmp_path / "tile.png"))
-    with app.page.expect_response(tiles):
+    with app.page.expect_response(tiles) as answered:
         app.click("Street tiles")
-    assert app.page.get_by_text("© OpenStreetMap contributors").count() == 1
+    assert answered.value.request.all_headers()["referer"].startswith("http://127.0.0.1")
+    credit = app.page.get_by_role("link", name="OpenStreetMap")
+    assert credit.get_attribute("href") == "https://www.openstreetmap.org/copyright"
+    assert credit.is_visible()

@@ -60,18 +60,16 @@ def test_a_row_is_mended_another_removed_and_the_depot_picked(app, tmp_path):
     app.upload(path)
     expect(app.page.get_by_text("Line 3: its latitude 'oops' is not a number")).to_be_visible()
 
-    app.page.locator(".dvn-scroller").click(position={"x": 45, "y": 52})  # the first row's line
-    app.page.keyboard.press("ArrowRight")
-    app.page.wait_for_timeout(200)
-    app.page.keyboard.press("Enter")
-    app.page.locator("#portal textarea").fill("40.42")
-    app.page.keyboard.press("Enter")
+    table = app.page.locator(".dvn-scroller").element_handle()
+    app.type_in_cell(x=360, y=52, text="40.42")  # the first latitude, after our own four columns
+    assert table.evaluate("table => table.isConnected"), "it would have jumped to the top"
     expect(facts(app)).to_contain_text("4 stops", timeout=30_000)
     app.settle()
 
     for button, left in (("Remove", "3 stops"), ("Make it the depot", "2 stops")):
         app.page.locator(".scatterlayer .point").first.click(force=True)
-        app.click(button)
+        app.page.get_by_role("button", name=button).click()
+        app.settle()
         expect(facts(app)).to_contain_text(left)
     mended = read_stops(app.download("Mended table"))
     assert mended.table["lat"].tolist() == ["40.42", "40.43", "40.44"]

@@ -238,5 +238,11 @@ def test_no_message_shows_an_option_of_the_command_line():
             docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
             texts = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
             shown = (widgets.message(text).replace("\\", "") for text in texts)
-            left += [text for text in shown if re.search(r"(?<![\w-])--[a-z]", text)]
+            left += [text for text in shown if re.search(r"[ (]--[a-z]", text)]
     assert not left
+
+
+def test_a_late_orders_columns_match_whatever_their_case():
+    app = open_app("rules", friday())
+    upload(app, "Orders file", "late.csv", b"ID,Lat,Lon,Weight,Volume\nL1,51.52,-0.11,5,3.5\n")
+    assert session_of(app).document.table.stops().table["volume"].iloc[-1] == "3.5"

@@ -9,8 +9,10 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from roundsman.errors import RoundsmanError
+from roundsman.plots import style
 
 NO_TOOLBAR = {"displayModeBar": False}
+_TOOLBAR = {"bgcolor": "rgba(0,0,0,0)", "color": style.MUTED, "activecolor": style.ACCENT}
 _MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
 _FLAG = r"--[a-z][a-z-]*"
 _FOR_THE_COMMAND_LINE = re.compile(
@@ -39,6 +41,7 @@ def chart(figure: go.Figure, key: str, **options: Any) -> Any:
     """Draw a Plotly figure. Returns the selection, given ``on_select``."""
     config = {"displaylogo": False} | options.pop("config", {})
     height = options.pop("height", figure.layout.height or "content")
+    figure.update_layout(modebar=_TOOLBAR)
     return st.plotly_chart(figure, key=key, config=config, height=height, **options)
 
 

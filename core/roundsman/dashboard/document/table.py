@@ -90,6 +90,10 @@ class Table:
         return draft
 
     @property
+    def is_read(self) -> bool:
+        return "outcome" in vars(self)
+
+    @property
     def draft(self) -> Draft | None:
         return self.outcome if isinstance(self.outcome, Draft) else None
 

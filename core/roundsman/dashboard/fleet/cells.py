@@ -51,7 +51,7 @@ def first_cells(vehicles: int | None, capacity: float | tuple[float, ...] | None
         rows = [{"count": "1", "capacity": _cell("capacity", size)} for size in capacity]
     else:
         rows = [{"count": str(vehicles or ""), "capacity": _cell("capacity", capacity or math.nan)}]
-    return pd.DataFrame(rows, columns=list(COLUMNS)).fillna("").astype("str")
+    return pd.DataFrame(rows, columns=list(COLUMNS), dtype=object).fillna("").astype("str")
 
 
 def edited(cells: pd.DataFrame, edits: Mapping[str, Any]) -> pd.DataFrame:

@@ -59,6 +59,7 @@ def editor(stops: Stops, cells: pd.DataFrame) -> None:
         key=key,
         num_rows="dynamic",
         hide_index=True,
+        placeholder="",
         column_config=_columns(stops, cells),
         on_change=take,
     )

@@ -75,7 +75,6 @@ def show(stops: Stops, plan: Plan | None) -> None:
     figure.update_traces(unselected={"marker": {"opacity": 1}}, selector={"mode": "markers"})
     figure.update_layout(
         height=None,
-        modebar={"bgcolor": "rgba(0,0,0,0)", "color": style.MUTED, "activecolor": style.ACCENT},
         title=None,
         showlegend=False,
         dragmode="lasso" if tool == "Lasso" else "pan",

@@ -73,7 +73,7 @@ def set_source(new: Source, sheet: str | None = None) -> None:
 
 
 def stops() -> Stops:
-    slow = len(source().data) > _SLOW_TO_READ_BYTES
+    slow = len(source().data) > _SLOW_TO_READ_BYTES and not document().table.is_read
     with st.spinner("Reading the file") if slow else nullcontext():
         return document().table.stops()
 

@@ -149,8 +149,9 @@ def _example(stops: Stops, role: str, column: str) -> str:
         read = clock(time) if np.isfinite(time) else "any time"
     else:
         read = number(value) + " minutes" * (role == "service")
-    unit = stops.notations[column].unit if column in stops.notations else None
-    return f"{f'In {unit}: ' if unit else ''}“{cells.iloc[filled[0]]:.30}” is {read}."
+    cell, notation = cells.iloc[filled[0]], stops.notations.get(column)
+    unit = f"In {notation.unit}: " if notation and notation.unit and ":" not in cell else ""
+    return f"{unit}“{cell:.30}” is {read}."
 
 
 def _setter(role: str) -> Callable[[str], None]:

@@ -29,7 +29,10 @@ def show(stops: Stops, height: int) -> None:
         _actions(stops, picked.astype(np.int64))
     else:
         where = f"{depot[0]:.7g}, {depot[1]:.7g}"
-        st.caption(f"The square is the depot: {origin}, at {where}. Click a stop to pick another.")
+        which = (
+            "squares are the depots. The first is" if stops.depots[1:] else "square is the depot:"
+        )
+        st.caption(f"The {which} {origin}, at {where}. Click a stop to pick another.")
 
 
 def stops_figure(stops: Stops, depot: Point, height: int) -> go.Figure:
@@ -38,7 +41,8 @@ def stops_figure(stops: Stops, depot: Point, height: int) -> go.Figure:
     drawn = np.union1d(maps.drawn_rows(len(stops)), far)
     projection = Projection.around(stops.coordinates[drawn], stops.geographic, depot)
     points = projection.to_plane(stops.coordinates[drawn])
-    figure = maps.base_map(projection, points, projection.to_plane(np.array([depot])), height)
+    depots = np.array([depot, *(other.position for other in stops.depots[1:])])
+    figure = maps.base_map(projection, points, projection.to_plane(depots), height)
     demand = stops.demand[drawn]
     weight = np.sqrt(demand / (np.quantile(demand, 0.9) or 1.0)).clip(0.7, 1.4)
     labels = np.array(
@@ -107,7 +111,8 @@ def _actions(stops: Stops, picked: IntArray) -> None:
     rows = stops.rows[picked].tolist()
 
     def make_depot() -> None:
-        editing.mend("pick the depot", ("depots", rows))
+        others = [depot.row for depot in stops.depots] if stops.depots[1:] else []
+        editing.mend("pick the depot", ("depots", [*others, *rows]))
 
     def start_here() -> None:
         place = tuple(stops.coordinates[picked[0]].tolist())
@@ -117,7 +122,8 @@ def _actions(stops: Stops, picked: IntArray) -> None:
         name = stops.ids[picked[0]] if len(picked) == 1 else count(len(picked), "stop")
         st.markdown(f"**{widgets.plain(name)}**", width="content")
         if len(picked) == 1:
-            st.button("Make it the depot", help="It is no longer a stop.", on_click=make_depot)
+            label = "Make it a depot" if stops.depots[1:] else "Make it the depot"
+            st.button(label, help="It is no longer a stop.", on_click=make_depot)
             st.button(
                 "Start trips here",
                 help="The depot moves here, and this stop is still delivered to.",

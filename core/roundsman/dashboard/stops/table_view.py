@@ -86,8 +86,8 @@ def show(draft: Draft, height: int) -> None:
         column_order=[name for name in frame.columns if name != "problem" or draft.faults],
         column_config={
             "line": st.column_config.TextColumn("Line", alignment="right", width=52, pinned=True),
-            "depot": st.column_config.CheckboxColumn("Depot", width=54),
-            "remove": st.column_config.CheckboxColumn("Remove", width=66),
+            "depot": st.column_config.CheckboxColumn("Depot", width=74),
+            "remove": st.column_config.CheckboxColumn("Remove", width=86),
             "problem": st.column_config.TextColumn("Problem", width=130),
             **{str(i): st.column_config.TextColumn(name) for i, name in enumerate(names)},
         },

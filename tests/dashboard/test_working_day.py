@@ -1,0 +1,95 @@
+"""The Fleet page, and what the other pages make of a day, of zones and of streets."""
+
+import pandas as pd
+import pytest
+
+from roundsman.dashboard.document import autosave
+from roundsman.dashboard.document.autosave import Autosave
+from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.table import Source
+from roundsman.dashboard.fleet import cells
+from roundsman.dashboard.runtime import state
+from roundsman.dashboard.stops import editing
+from roundsman.errors import InputError
+from roundsman.plots import streets
+from roundsman.reading import read_fleet
+from tests.dashboard.apptest import chips, find, open_app, press, said, session_of, upload
+from tests.dashboard.days import FRIDAY, OTHER_CITY, friday
+
+
+def test_a_fleet_reads_the_same_from_its_cells_and_from_saved_work(tmp_path):
+    fleet = read_fleet(cells.TEMPLATE + b"Night,1,1.125,,,22:00,01:15 +1,,,any,,,,,,0.125,,no\r\n")
+    pd.testing.assert_frame_equal(read_fleet(cells.as_cells(fleet)), fleet)
+    Autosave(tmp_path).save(friday(fleet=fleet))
+    autosave.flush()
+    pd.testing.assert_frame_equal(Autosave(tmp_path).resume(None)[0].values["fleet"], fleet)
+
+
+def test_the_editors_changes_are_applied_and_its_empty_rows_ignored():
+    edits = {
+        "edited_rows": {1: {"name": "Van", "count": None}},
+        "deleted_rows": [0],
+        "added_rows": [{}, {"name": "Bike"}],
+    }
+    table = cells.edited(cells.first_cells(2, (500.0, 800.0)), edits)
+    rows = table[["name", "count", "capacity"]].to_numpy().tolist()
+    assert rows == [["Van", "", "800"], ["Bike", "", ""]]
+
+
+def test_an_uploaded_fleet_counts_the_vehicles_and_a_bad_one_changes_nothing():
+    app = open_app("fleet", friday())
+    upload(app, "Upload a fleet table", "vans.csv", cells.TEMPLATE)
+    settings = session_of(app).document.settings()
+    assert (settings.vehicles, settings.objective) == (None, "cost")
+    assert "need a clock" in said(app)
+    upload(app, "Upload a fleet table", "bad.csv", b"name,earliest\nVan,soon\n")
+    assert "line 2" in said(app).lower()
+    assert "Fleet table: vans.csv" in chips(app)
+    app.selectbox(key="setting-objective").select("Total distance").run()
+    assert session_of(app).document.settings().objective == "distance"
+
+
+def test_windows_without_a_clock_are_named_beside_the_verdict():
+    lines = FRIDAY.decode().splitlines()
+    data = "\n".join([lines[0] + ",opens", *(line + ",08:00" for line in lines[1:])])
+    app = open_app("routes", friday(data.encode()))
+    assert "opens" in app.main.warning[0].value
+    assert "*" in find(app.metric, "Checked").value
+
+
+def test_zones_from_the_map_are_in_force_for_the_next_file():
+    app = open_app("routes", friday())
+    find(app.toggle, "Zones").set_value(True).run()
+    press(app, "Plan on these zones from now on")
+    upload(app, "Upload stops", "monday.csv", FRIDAY.replace(b"S", b"M"))
+    assert "Zones" in chips(app)
+    assert session_of(app).last_plan.problem.zoning is not None
+
+
+def test_a_skipped_row_is_refused_as_the_depot(monkeypatch):
+    session, remembered = friday(FRIDAY + b"bad,north,0,5,1,k0\n"), {}
+    monkeypatch.setattr(state, "session", lambda: session)
+    monkeypatch.setattr(editing.st, "session_state", remembered)
+    editing.mend("tick", ("depots", [25]))
+    assert "cannot be a depot" in str(*remembered.values())
+    assert session.document.table.stops().depot == (51.5, -0.1)
+
+
+def test_saved_work_never_names_the_server_of_its_roads(monkeypatch, tmp_path):
+    monkeypatch.setenv("ROUNDSMAN_ROADS", "http://roads.invalid")
+    session = Session()
+    assert session.document.settings().roads is None
+    session.open(Source("other_city.csv", OTHER_CITY))
+    assert session.document.settings().roads == "http://roads.invalid"
+    Autosave(tmp_path).save(session)
+    autosave.flush()
+    assert b"roads.invalid" not in next(tmp_path.iterdir()).read_bytes()
+    monkeypatch.delenv("ROUNDSMAN_ROADS")
+    with pytest.raises(InputError, match="now has none"):
+        Autosave(tmp_path).resume(None)[0].document.settings()
+
+
+def test_the_tiles_can_come_from_elsewhere_and_end_at_zoom_19(monkeypatch, town):
+    monkeypatch.setenv("ROUNDSMAN_TILES", "https://tiles.invalid/{z}/{x}/{y}.png")
+    source = streets.street_map(town[0], 400).layout.map.style["sources"]["tiles"]
+    assert (source["tiles"], source["maxzoom"]) == (["https://tiles.invalid/{z}/{x}/{y}.png"], 19)
