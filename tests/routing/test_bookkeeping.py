@@ -1,13 +1,8 @@
 """Every figure that the search keeps or estimates, against a full recount."""
 
-import importlib
-import pkgutil
-import random
-
 import numpy as np
 import pytest
 
-from roundsman import routing
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.routing.budget import Budget
@@ -83,24 +78,13 @@ def test_running_totals_after_many_moves(objective, where):
         assert search.state.cost + direct == pytest.approx(plan.load_distance)
 
 
-@pytest.fixture
-def interpreted(monkeypatch):
-    """Turns the parts of the kernels back into Python, and a search into one that they can read."""
-
-    draws = random.Random(0)
-
-    def interpret(search):
-        for found in pkgutil.walk_packages(routing.__path__, f"{routing.__name__}."):
-            module = importlib.import_module(found.name)
-            for name, value in vars(module).items():
-                if name == "uniform":
-                    monkeypatch.setattr(module, name, lambda state: draws.random())
-                elif hasattr(value, "py_func"):
-                    monkeypatch.setattr(module, name, value.py_func)
-        fields = ("nodes", "trips", "vehicles", "prices", "old_trips", "old_vehicles")
-        return search._replace(**{name: getattr(search, name).view(np.recarray) for name in fields})
-
-    return interpret
+def attempt(search, threshold, move, *cuts):
+    search.state.threshold = threshold
+    for slot in (0, 1):
+        editing.summarise(search, slot)
+    cost = settled_cost(search) if move(search, *cuts) else None
+    editing.undo(search)
+    return cost
 
 
 def settled_cost(search):
@@ -138,18 +122,10 @@ def test_a_rewiring_costs_what_was_estimated(objective, interpreted):
     if objective != "load-distance":
         moves.append((rewiring._swap_tails, first[4], second[1], True))
 
-    def attempt(threshold, move, *cuts):
-        search.state.threshold = threshold
-        for slot in (0, 1):
-            editing.summarise(search, slot)
-        cost = settled_cost(search) if move(search, *cuts) else None
-        editing.undo(search)
-        return cost
-
     for move in moves:
-        cost = attempt(np.inf, *move)
-        assert attempt(cost + 1e-6, *move) == pytest.approx(cost)
-        assert attempt(cost - 1e-6, *move) is None
+        cost = attempt(search, np.inf, *move)
+        assert attempt(search, cost + 1e-6, *move) == pytest.approx(cost)
+        assert attempt(search, cost - 1e-6, *move) is None
     assert list(stops_of(search, 0)) == list(first)
 
 
@@ -160,3 +136,18 @@ def test_great_circles_at_every_range(interpreted):
     search = interpreted(loaded(problem, 1).search)
     found = [legs.leg(search, len(points), stop) for stop in range(len(points))]
     assert found == pytest.approx(np.radians(90 - np.array(latitudes)) * 6371, rel=1e-12, abs=1e-9)
+
+
+def test_one_way_moves_cost_what_was_estimated(interpreted):
+    problem = scattered(30, vehicles=2, **METRICS["one-way"])
+    search = interpreted(loaded(problem, 2).search)
+    first, second = stops_of(search, 0), stops_of(search, 1)
+    for move, *cuts in [
+        (rewiring._reverse_between, first[2], first[9]),
+        (rewiring._shift_between, first[3], first[7]),
+        (rewiring._swap_tails, first[10], second[3], True),
+    ]:
+        cost = attempt(search, 1e9, move, *cuts)
+        if move is not rewiring._swap_tails:  # which must pay before the turning is counted too
+            assert attempt(search, cost + 1e-6, move, *cuts) == pytest.approx(cost)
+        assert attempt(search, cost - 1e-6, move, *cuts) is None

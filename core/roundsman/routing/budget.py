@@ -103,9 +103,9 @@ class Budget:
         """With its seconds counted from now, and still the same deadline."""
         return replace(self, began=time.monotonic())
 
-    def report(self, spent: float, best: float = math.inf) -> None:
+    def report(self, spent: float, best: float = math.inf, urgent: bool = False) -> None:
         if self.watcher is not None:
-            self.watcher.tell(self.span[0] + spent * (self.span[1] - self.span[0]), best)
+            self.watcher.tell(self.span[0] + spent * (self.span[1] - self.span[0]), best, urgent)
 
     def run(
         self,

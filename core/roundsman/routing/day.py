@@ -16,8 +16,8 @@ from roundsman.routing.rule_tables import loosened
 KIND = layout(**TERMS, max_length=np.float64, max_shift=np.float64)
 _SLACK = 5e-8  # minutes: half of what the checker allows. The rest covers rounding in sums.
 _CANDIDATES = 3  # nearest stops for each neighbour that is chosen by its window
-_WAITING_WEIGHT = 0.2  # of a minute's wait between two stops, against a minute's drive
-_LATENESS_WEIGHT = 1.0
+_WAITING_WEIGHT = 0.05  # of a minute's wait between two stops, against a minute's drive
+_LATENESS_WEIGHT = 0.4
 _BLOCK = 2000  # stops whose neighbours are weighed at once
 
 
@@ -85,11 +85,7 @@ class Day:
         for index, kind in enumerate(problem.fleet.kinds):
             terms = _terms(problem, kind, rate)
             kinds[index] = tuple(terms[name] for name in KIND.names or ())
-        kinds.max_length = np.minimum(kinds.max_length, distances.closed / 2)
-        pace = 60 / travel.speed if travel.speed else 0.0
-        if len(distances.times):
-            lengths = distances.matrix.sum(where=distances.matrix < distances.closed)
-            pace = float(distances.times.sum() / (lengths or 1.0))
+        pace = distances.pace or (60 / travel.speed if travel.speed else 0.0)
         return cls(
             service=problem.service[stops],
             windows=np.minimum(windows, NEVER),

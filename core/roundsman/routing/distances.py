@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -17,10 +18,21 @@ from roundsman.routing.kernels.records import NarrowArray, Records
 DEPOT = -1  # the last place; only a working day has other depots before it
 _LONG_LEG = 10  # times the ninth decile of a table: no longer leg counts towards the search's scale
 _LONGEST_LEG = 1e5  # times that again: a longer one is cut short, so that sums keep their digits
+LARGEST_LOOKUP = 1500  # stops in one table from a `Travel` that has no whole one
+_SAMPLE = 150  # stops whose real legs set the scale of the estimates
 
 
 def _no_table() -> FloatArray:
     return np.zeros((0, 0))
+
+
+class Lookup(NamedTuple):
+    """Where to ask for the real legs, while straight lines stand in for them."""
+
+    travel: Travel
+    places: IntArray
+    timed: bool
+    pace: float  # minutes per unit of distance, on average
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +45,7 @@ class Distances:
     matrix: FloatArray = field(default_factory=_no_table)  # from row to column, for MATRIX
     times: FloatArray = field(default_factory=_no_table)  # minutes, if they have their own table
     closed: float = np.inf  # stands for a closed leg: over twice the length of any open trip
+    lookup: Lookup | None = None  # if there is one, the legs are estimates until `measured`
 
     @classmethod
     def of(
@@ -47,9 +60,17 @@ class Distances:
             straight = cls(PLANE + rounding, np.pad(places, ((0, 0), (0, 1))), len(depots))
         if isinstance(travel, StraightTravel) and travel.times is None:
             return straight
-        return straight.tabled(travel, chosen, timed)
+        if not travel.on_demand or len(stops) <= LARGEST_LOOKUP:
+            return straight._tabled(travel, chosen, timed)
+        detour, pace = _detour_and_pace(problem, stops)
+        points = np.pad(detour * problem.plane[chosen], ((0, 0), (0, 1)))
+        return cls(PLANE, points, len(depots), lookup=Lookup(travel, chosen, timed, pace))
 
-    def tabled(self, travel: Travel, places: IntArray, timed: bool) -> "Distances":
+    def measured(self) -> "Distances":
+        """With the real legs in place of estimates."""
+        return self if self.lookup is None else self._tabled(*self.lookup[:3])
+
+    def _tabled(self, travel: Travel, places: IntArray, timed: bool) -> "Distances":
         """With the legs that ``travel`` has between these places of its own."""
         matrix = np.array(travel.distances(places[:, None], places), np.float64, order="C")
         np.fill_diagonal(matrix, 0.0)
@@ -63,7 +84,7 @@ class Distances:
             times = np.array(travel.minutes(places[:, None], places), np.float64, order="C")
             times[is_closed] = 0.0  # its length already makes it illegal
             np.minimum(times, _LONGEST_LEG * _long_leg(times, np.inf), out=times)
-        return replace(self, metric=MATRIX, matrix=matrix, times=times, closed=closed)
+        return replace(self, metric=MATRIX, matrix=matrix, times=times, closed=closed, lookup=None)
 
     def part(self, stops: IntArray, depot: int | None = None) -> "Distances":
         """Between these stops and one of the depots, or all of them."""
@@ -73,7 +94,16 @@ class Distances:
             t[np.ix_(chosen, chosen)] if len(t) else t for t in (self.matrix, self.times)
         )
         points = self.points[chosen]
-        return replace(self, points=points, depots=len(depots), matrix=matrix, times=times)
+        lookup = self.lookup and self.lookup._replace(places=self.lookup.places[chosen])
+        return Distances(self.metric, points, len(depots), matrix, times, self.closed, lookup)
+
+    @property
+    def pace(self) -> float | None:
+        """Minutes per unit of distance on average, if they do not follow from a speed."""
+        if len(self.times):
+            lengths = self.matrix.sum(where=self.matrix < self.closed)
+            return float(self.times.sum() / (lengths or 1.0))
+        return None if self.lookup is None else self.lookup.pace
 
     def __len__(self) -> int:
         return len(self.points) - self.depots
@@ -140,6 +170,18 @@ class Distances:
         """Write the positions into ``nodes``. Those past the last place stand at the depot."""
         for axis, name in enumerate("xyz"):
             nodes[name] = self.points[np.minimum(np.arange(len(nodes)), len(self.points) - 1), axis]
+
+
+def _detour_and_pace(problem: Problem, stops: IntArray) -> tuple[float, float]:
+    """Real distance over straight distance, and minutes over real distance, in a sample."""
+    sample = stops[:: len(stops) // _SAMPLE + 1]
+    points, rows = problem.plane[sample], np.arange(len(sample))[:, None]
+    near = nearest(points, 3)
+    lengths = problem.travel.distances(sample[:, None], sample)[rows, near]
+    minutes = problem.travel.minutes(sample[:, None], sample)[rows, near]
+    straight = np.linalg.norm(points[rows] - points[near], axis=2)
+    length, time, direct = (a.sum(where=np.isfinite(lengths)) for a in (lengths, minutes, straight))
+    return (length / direct, time / length) if length and direct else (1.0, 1.0)
 
 
 def _long_leg(table: FloatArray, closed: float) -> float:

@@ -79,20 +79,18 @@ def _effort(instance: Instance, budget: Budget, parallel: int) -> float:
     return (timed if budget.iterations is None else budget.iterations) / len(instance)
 
 
-def _temperatures(instance: Instance, solution: Solution, effort: float) -> tuple[float, float]:
+def temperatures(instance: Instance, solution: Solution, effort: float) -> tuple[float, float]:
     """The first and the last. Long trips need more heat, and a short budget allows less."""
     scale = instance.unit
     if instance.objective == "load-distance":  # most moves delay only a small part of the load
         scale = 0.1 * instance.unit + 0.9 * instance.length_cost * instance.spacing
     elif instance.objective == "longest":
         scale = 0.3 * instance.unit
-    for_trips = float(
-        np.clip((max(len(solution.stops), 1) / max(len(solution), 1) / 30) ** 0.3, 0.6, 1.5)
-    )
-    from roundsman.routing.search.tuning import OVERRIDES as O
-
-    for_trips *= O.get("hot", 1)
-    cold = 0.015 * scale * O.get("cold", 1)
+    if instance.day and instance.day.has_windows:  # a stop's useful neighbours lie farther off
+        scale *= 2
+    per_trip = len(solution.stops) / max(len(solution), 1)
+    for_trips = float(np.clip((per_trip / 30) ** 0.3, 0.6, 1.5))
+    cold = 0.015 * scale
     return max(scale * for_trips * min(effort / 200, 1) ** 0.75, cold), cold
 
 
@@ -103,7 +101,7 @@ def _whole(instance: Instance, first: Scored, budget: Budget, workers: Workers) 
     if instance.rules.trip_rules:  # each move that is accepted waits for Python
         effort /= 30
     turns = int(np.clip(effort // _CHAIN_EFFORT, 1, _MOST_CHAINS))
-    hot, cold = _temperatures(instance, first.solution, effort / turns)
+    hot, cold = temperatures(instance, first.solution, effort / turns)
     neighbours = instance.neighbours()
 
     def chains(thread: int) -> Scored:
@@ -130,7 +128,7 @@ def _by_regions(
     """One cooling, in rounds. Each round cuts the plan anew and searches its regions apart."""
     parallel, executor = min(workers.regions, count), workers.executor
     effort = _effort(instance, budget, parallel)
-    hot, cold = _temperatures(instance, first.solution, effort)
+    hot, cold = temperatures(instance, first.solution, effort)
     rounds = int(np.clip(math.sqrt(effort) / 2, 1, 200))
     rng = np.random.default_rng(workers.seed)
     best = current = first
@@ -147,7 +145,7 @@ def _by_regions(
             share = round_.share(len(part) / len(instance), len(regions), parallel, executor)
             jobs.append((part, solution, share, seed, current.prices, *heat))
         outcomes = round_.run(search_region, jobs, executor, parallel)
-        current = _merged(instance, outcomes, [region.stops for region in regions])
+        current = merged(instance, outcomes, [region.stops for region in regions])
         best = min(best, current, key=_score)
         budget.report(span[1], best.objective)
     return best
@@ -178,11 +176,14 @@ def search_region(
     return found if found.legal else given
 
 
-def _merged(instance: Instance, outcomes: list[Scored], stops: list[IntArray]) -> Scored:
+def merged(instance: Instance, outcomes: list[Scored], stops: list[IntArray]) -> Scored:
     parts = zip((outcome.solution for outcome in outcomes), stops, strict=True)
     solution = Solution.joined(replace(part, stops=numbers[part.stops]) for part, numbers in parts)
     objectives = [outcome.objective for outcome in outcomes]
     score, objective = sum(map(_score, outcomes)), sum(objectives)
+    if score == math.inf:
+        broken = tuple(np.sum([outcome.broken for outcome in outcomes], axis=0))
+        return Scored(solution, score, objective, broken=broken)
     if instance.objective == "longest":
         score, objective = score - objective + max(objectives), max(objectives)
     prices = [outcome.prices for outcome in outcomes if outcome.prices]

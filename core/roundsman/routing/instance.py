@@ -187,7 +187,7 @@ class Instance:
             homes=Homes.of(start, len(demand), tidiness, spacing * stray_cost, big_m),
             objective=problem.objective,
             length_cost=length_cost,
-            max_length=min(float(loosened(problem.fleet.max_trip_distance)), distances.closed / 2),
+            max_length=float(loosened(problem.fleet.max_trip_distance)),
             allowance=problem.stop_allowance if problem.fleet.max_trip_distance < np.inf else 0.0,
             max_shift=float(loosened(shift * per_minute if per_minute else np.inf)),
             service=float(problem.service.max()) * per_minute,
@@ -210,6 +210,11 @@ class Instance:
 
     @property
     def limits_length(self) -> bool:
+        """A closed leg counts as one that is too long."""
+        return self.has_length_limit or self.distances.closed < np.inf
+
+    @property
+    def has_length_limit(self) -> bool:
         if self.day:
             return bool(
                 min(self.day.kinds.max_length.min(), self.day.kinds.max_shift.min()) < UNLIMITED
@@ -241,6 +246,11 @@ class Instance:
         vehicles.capacity = self.rules.capacity[columns]
         vehicles.max_length, vehicles.allowance = self.max_length, self.allowance
         vehicles.max_shift, vehicles.service = self.max_shift, self.service
+        vehicles.max_length = np.minimum(vehicles.max_length, self.distances.closed / 2)
+
+    def measured(self) -> "Instance":
+        """With the real legs in place of estimates."""
+        return replace(self, distances=self.distances.measured())
 
     def neighbours(self, count: int | None = None) -> NarrowArray:
         """(n, count) the stops that each is most likely to share a trip with, likeliest first."""

@@ -82,6 +82,15 @@ class RuleTables:
             len(self.lower) or self.marks.nnz or self.variety_bounds.size or self.trip_rules
         )
 
+    @property
+    def has_floors(self) -> bool:
+        """Whether a trip may be illegal for having too few stops."""
+        return bool(
+            (self.lower > 0).any()
+            or (self.upper < 0).any()
+            or (self.variety_bounds[:, 0] > 1).any()
+        )
+
     def column(self, vehicles: IntArray) -> IntArray:
         return np.minimum(vehicles, len(self.capacity) - 1)
 

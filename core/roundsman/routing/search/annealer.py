@@ -9,6 +9,7 @@ from roundsman._support.arrays import IntArray
 from roundsman.errors import NoPlanError
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
+from roundsman.routing.kernels.limits import UNLIMITED
 from roundsman.routing.kernels.records import NarrowArray
 from roundsman.routing.search.annealing import advance, follow_links
 from roundsman.routing.search.arrays import NOWHERE
@@ -65,7 +66,8 @@ class Annealer:
         if not solution.ordered:
             anchors = -2 - solution.trip_of_entry
         if instance.day and not (solution.ordered and len(solution)):
-            self.state.bonus = instance.big_m  # no stop's prize pays for a trip of its own
+            # No stop's prize pays for a trip of its own, let alone for one that is still too small.
+            self.state.bonus = UNLIMITED if instance.rules.has_floors else instance.big_m
         missing = _missing_stops(instance, solution)
         stops = np.concatenate([solution.stops, missing])
         if not advance(self.search, stops, np.append(anchors, np.full(len(missing), NOWHERE))):
@@ -86,7 +88,7 @@ class Annealer:
         table = self.search.prices
         if self.instance.day and not prices:
             visits = self.search.visits
-            if (visits["waived"] & (visits["prize"] == self.state.forfeit)).any():
+            if (visits["waived"] & (visits["prize"] > self.state.forfeit / 2)).any():
                 table["value"] = table["most"] / 30  # else breaking a limit would be the cheaper
                 return
         table["value"] = prices or table["least"] * 100
@@ -153,12 +155,15 @@ class Annealer:
         """Count only plans from now on, so that a hot search returns a recent plan."""
         self.state.best_score = math.inf
 
+    def current(self) -> Solution:
+        return self._solution("")
+
     def best(self) -> Scored:
         """The best legal plan met; the current one if there was none."""
         state = self.state
         if state.best_score == math.inf:
             broken = tuple(self.search.prices["broken"])
-            return Scored(self._solution(""), math.inf, math.inf, broken=broken)
+            return Scored(self.current(), math.inf, math.inf, broken=broken)
         solution = self._solution("best_")
         prices = tuple(self.search.prices["value"])
         return Scored(solution, state.best_score, self._objective(state.best_objective), prices)

@@ -102,7 +102,7 @@ def _propose(search: Search) -> bool:
     elif state.coupled and choice > 1 - state.vehicle_share:
         if not reassign(search):
             return False
-        if search.has_day and not _passes(search) and uniform(state) < state.knob[5]:
+        if search.has_day and not _passes(search) and uniform(state) < state.refit_share:
             state.reassigned = True  # go on to a ruin, which may fit the trips to their vehicles
         else:
             return True

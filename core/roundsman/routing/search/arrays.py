@@ -156,6 +156,7 @@ STATE = layout(
     minimise_load_distance=np.bool_,
     minimise_longest=np.bool_,
     directed=np.bool_,  # a trip costs differently when driven backwards
+    one_way=np.bool_,  # because its legs differ from the ways back
     coupled=np.bool_,  # it matters which vehicle drives a trip; otherwise vehicle t drives trip t
     tidy=np.bool_,  # stops may pay for straying
     has_rules=np.bool_,  # trips may have a breach
@@ -169,11 +170,13 @@ STATE = layout(
     big_m=np.float64,  # more than any one stop's move can save
     extra_trip_cost=np.float64,
     handover_cost=np.float64,
+    closed=np.float64,  # the length that stands for a closed leg
     target=np.float64,  # for the objective "longest", vehicles pay for their distance above this
     # The mix of moves
     mean_lifted=np.float64,
     longest_string=np.float64,
     near=np.int64,  # neighbours beside which a stop may go
+    always_asked=np.int64,  # of them, however far off they are
     rewiring_share=np.float64,
     vehicle_share=np.float64,
     # The annealing schedule
@@ -221,7 +224,7 @@ DAY_STATE = layout(
     clearing_share=np.float64,  # of the ruins lift a whole trip
     most_recalled=np.int64,  # waived stops that one ruin tries again
     mean_bonus=np.float64,
-    knob=np.dtype((np.float64, 12)),
+    refit_share=np.float64,  # of the reassignments that do not pay at once go on to a ruin
     # The move under way
     bonus=np.float64,  # a stop is served if that costs less than its prize plus this
     reassigned=np.bool_,  # it began by giving a trip to another vehicle

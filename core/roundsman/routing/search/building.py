@@ -111,6 +111,7 @@ def _write_terms(instance: Instance, day: Day, solution: Solution, vehicles: Rec
     numbers, kinds = vehicles.number, day.kinds[day.kind_of[vehicles.number]]
     for name in KIND.names or ():
         vehicles[name] = kinds[name]
+    vehicles.max_length = np.minimum(vehicles.max_length, instance.distances.closed / 2)
     vehicles.start += len(instance)
     vehicles.end = np.where(kinds.end < 0, NOWHERE, kinds.end + len(instance))
     if day.even:  # one vehicle that does it all would be even too
@@ -165,7 +166,7 @@ def _visits(instance: Instance, nodes: int) -> Records:
         stops.service, stops.pickup, stops.prize = day.service, day.pickup, day.prizes
         stops.opens, stops.closes = day.windows[:, 0, 0], day.windows[:, -1, 1]
         if instance.objective == "load-distance":  # the search's haul leaves this much out
-            stops.prize -= instance.demand * instance.distances.outward * (day.prizes < day.forfeit)
+            stops.prize -= instance.demand * instance.distances.outward
         stops.alone = day.lone_trip_bounds(instance.distances)
     return visits
 
@@ -199,6 +200,8 @@ def _state(instance: Instance, rng: np.random.Generator) -> Record:
     state.metric, state.stops = instance.distances.metric, len(instance)
     state.minimise_load_distance = instance.objective == "load-distance"
     state.minimise_longest = instance.objective == "longest"
+    state.closed = min(instance.distances.closed, UNLIMITED)
+    state.one_way = not instance.distances.is_symmetric
     state.directed = not instance.only_length_counts
     state.coupled, state.max_trips = instance.pool.coupled, instance.pool.trips
     state.tidy = instance.homes.bind

@@ -70,7 +70,7 @@ def waive(search: Search, stop: int, waived: bool) -> None:
     _note_node(search, stop)
     visit.waived = waived
     state.forgone += sign * visit.prize
-    state.forfeits += sign * (visit.prize == state.forfeit)
+    state.forfeits += sign * (visit.prize > state.forfeit / 2)
     if not waived:
         search.lifted[state.lifted] = stop
         state.lifted += 1
@@ -134,13 +134,19 @@ def _set_ends(search: Search, slot: int, origin: int, destination: int) -> None:
         return
     note_trip(search, slot)
     trip.origin, trip.destination, trip.summarised = origin, destination, False
-    for index in (depot, np.int64(search.nodes[depot].previous)):
-        _note_node(search, index)
-        node = search.nodes[index]
-        length = leg(search, index, node.next)
-        trip.length += length - node.leg
-        search.vehicles[trip.vehicle].length += length - node.leg
-        node.leg = length
+    _measure_again(search, depot)
+    _measure_again(search, search.nodes[depot].previous)
+
+
+@kernel_part
+def _measure_again(search: Search, index: int) -> None:
+    """The leg that leaves this node."""
+    _note_node(search, index)
+    node = search.nodes[index]
+    trip, length = search.trips[node.trip], leg(search, index, node.next)
+    trip.length += length - node.leg
+    search.vehicles[trip.vehicle].length += length - node.leg
+    node.leg = length
 
 
 @kernel_part

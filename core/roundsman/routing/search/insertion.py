@@ -31,8 +31,7 @@ from roundsman.routing.search.timetable import head_span
 
 Offer = tuple[float, int]
 
-_VERY_NEAR = 6  # with directed legs, farther neighbours are tried only once for each trip
-_ALWAYS_ASKED = 2
+_VERY_NEAR = 6  # for load-distance, farther neighbours are tried only once for each trip
 _BLINK = 0.02  # the chance of skipping a place, as in string removals
 _WIDE_TRIPS = 6
 
@@ -49,8 +48,8 @@ def cheapest_place(search: Search, stop: int, limit: float) -> Offer:
             return along_trip(search, stop, slot, best)
     if search.has_day and state.timed:
         best = _beside_neighbours_timed(search, stop, best)
-    elif state.directed:
-        best = _beside_neighbours_directed(search, stop, best)
+    elif state.minimise_load_distance:
+        best = _beside_neighbours_laden(search, stop, best)
     else:
         best = _beside_neighbours(search, stop, best)
     best = _in_changed_trips(search, stop, best)
@@ -80,23 +79,24 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
         fee = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
         if fee >= best[0]:
             continue
-        apart = leg(search, stop, near)
+        there = leg(search, stop, near)
+        back = leg(search, near, stop) if state.one_way else there
         asked += 1
-        if asked > _ALWAYS_ASKED and state.length_cost * apart > best[0] - fee:
+        if asked > state.always_asked and state.length_cost * min(there, back) > best[0] - fee:
             break
-        ahead = leg(search, stop, node.next) - node.leg
-        behind = leg(search, stop, node.previous) - nodes[node.previous].leg
-        detour = apart + min(ahead, behind)
+        entering = leg(search, node.previous, stop)
+        ahead = back + leg(search, stop, node.next) - node.leg
+        behind = entering + there - nodes[node.previous].leg
+        detour = min(ahead, behind)
         if fee + detour_bound(search, trip, detour) < best[0]:
-            anchor = near if ahead < behind else node.previous
-            arriving = apart if ahead < behind else behind + nodes[anchor].leg
+            anchor, arriving = (near, back) if ahead < behind else (node.previous, entering)
             best = _offer(search, stop, anchor, arriving, detour, fee, best)
     return best
 
 
 @kernel_part
-def _beside_neighbours_directed(search: Search, stop: int, best: Offer) -> Offer:
-    """The same where a leg's direction, or the load aboard, makes a difference."""
+def _beside_neighbours_laden(search: Search, stop: int, best: Offer) -> Offer:
+    """The same where the load aboard makes a difference."""
     state, nodes = search.state, search.nodes
     for rank, near in enumerate(search.neighbours[stop, : state.near]):
         node = nodes[near]
@@ -109,7 +109,7 @@ def _beside_neighbours_directed(search: Search, stop: int, best: Offer) -> Offer
         fee = entry_cost(search, stop, trip)
         if fee >= best[0]:
             continue
-        if state.minimise_load_distance and not again:
+        if not again:
             best = _at_same_range(search, stop, near, fee, best)
         best = _after(search, stop, near, fee, best)
         best = _after(search, stop, node.previous, fee, best)
@@ -134,7 +134,7 @@ def _beside_neighbours_timed(search: Search, stop: int, best: Offer) -> Offer:
             settle(search, trip.vehicle)
         best = _if_in_time(search, stop, near, fee, best)
         best = _if_in_time(search, stop, node.previous, fee, best)
-        if trip.asked != state.insertions and state.knob[0]:
+        if trip.asked != state.insertions:
             trip.asked = state.insertions
             best = _if_in_time(search, stop, _at_same_time(search, stop, near), fee, best)
     return best

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roundsman._support.compiled import kernel_part
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.kernels.limits import UNLIMITED
 from roundsman.routing.kernels.rng import uniform
 from roundsman.routing.search.arrays import BREACH, LIFTED, NOWHERE, Search
@@ -20,6 +20,8 @@ def recreate(search: Search) -> bool:
     state = search.state
     refresh(search)
     allowance = state.threshold - move_cost(search)
+    if state.closed < UNLIMITED and _drives_closed_leg(search):
+        allowance = UNLIMITED  # a later stop may bridge it
     _sort_lifted(search)
     if search.has_day and state.waives:
         state.bonus = -state.mean_bonus * np.log(min(2 * (1 - uniform(state)), 1.0))
@@ -87,6 +89,14 @@ def _worth(search: Search, stop: int) -> float:
     return float(worth)
 
 
+@kernel_inline
+def _drives_closed_leg(search: Search) -> bool:
+    longest = 0.0
+    for slot in search.noted_trips[: search.state.noted_trips]:
+        longest = max(longest, search.trips[slot].length)
+    return bool(longest > search.state.closed / 2)
+
+
 @kernel_part
 def _most_relief(search: Search) -> float:
     """How much of the cost so far later insertions could take back."""
@@ -108,13 +118,13 @@ def _sort_lifted(search: Search) -> None:
     state, lifted, keys = search.state, search.lifted, search.sort_keys
     choice = 11 * uniform(state)
     if search.has_day and state.timed:
-        choice *= (11 + state.knob[1]) / 11
+        choice *= 15 / 11
     for count in range(state.lifted):
         stop = lifted[count]
         node = search.nodes[stop]
         if search.has_day and choice >= 11:
             visit = search.visits[stop]
-            key = visit.closes - visit.opens if choice < 11 + state.knob[1] / 2 else visit.opens
+            key = visit.closes - visit.opens if choice < 13 else visit.opens
             key += 1e-3 * uniform(state)
         elif choice < 4:
             key = uniform(state)

@@ -1,10 +1,12 @@
 """Moves of whole stretches, which ruin and recreate, going stop by stop, seldom finds.
 
-A cut is named by the node before it. Two cuts in one trip reverse the stretch between them; cuts in
-two trips swap their tails, or the stretches that follow them. Each move is estimated from
-segments, as if a reversed one were unchanged, and is made only if the estimate passes.
-Against a clock, the visits that it moves are then timed, until they prove too late.
+A cut is named by the node before it. Two cuts in one trip reverse the stretch between them or, with
+one-way legs, shift it; cuts in two trips swap their tails, or the stretches that follow them. Each
+move is estimated from segments, and is made only if the estimate passes. Against a clock, the
+visits that it moves are timed first, until they prove too late.
 """
+
+import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.kernels.records import Record
@@ -12,7 +14,7 @@ from roundsman.routing.kernels.rng import below, uniform
 from roundsman.routing.kernels.segments import Segment, after, head, join, whole
 from roundsman.routing.kernels.spans import then
 from roundsman.routing.search.arrays import LIFTED, Search
-from roundsman.routing.search.costs import clock_change, driving_change, load_change
+from roundsman.routing.search.costs import clock_change, detour_bound, driving_change, load_change
 from roundsman.routing.search.editing import lift, place, settle, summarise
 from roundsman.routing.search.legality import keeps_hard_rules
 from roundsman.routing.search.opening import free_slot
@@ -46,6 +48,8 @@ def rewire(search: Search) -> bool:
                 summarise(search, slot)
         if nodes[cut].trip == nodes[other].trip:
             if facing and _reverse_between(search, cut, other):
+                return True
+            if state.one_way and not facing and _shift_between(search, cut, other):
                 return True
         elif not facing and uniform(state) < _CROSS_SHARE:
             if _cross(search, cut, other):
@@ -82,6 +86,8 @@ def _reverse_between(search: Search, cut: int, other: int) -> bool:
     if count < 2 or (count == trip.stops and not state.directed):
         return False
     added = leg(search, cut, other) + leg(search, first.next, last.next) - first.leg - last.leg
+    if state.one_way:
+        added += _turning(search, first.next, count)
     visits = Segment(trip.load, trip.length + added, trip.haul, trip.stops)
     room = state.threshold - driving_change(search, trip, visits)
     if room <= 0:
@@ -97,6 +103,44 @@ def _reverse_between(search: Search, cut: int, other: int) -> bool:
 
 
 @kernel_part
+def _turning(search: Search, stop: int, count: int) -> float:
+    """How much longer so many nodes from this one on are when driven backwards."""
+    added = 0.0
+    for _ in range(count - 1):
+        node = search.nodes[stop]
+        added += leg(search, node.next, stop) - node.leg
+        stop = node.next
+    return added
+
+
+@kernel_part
+def _shift_between(search: Search, cut: int, other: int) -> bool:
+    """Move the stretch between two cuts to a better place on its trip, without turning it."""
+    state, nodes = search.state, search.nodes
+    if nodes[cut].rank > nodes[other].rank:
+        cut, other = other, cut
+    first, last = nodes[cut], nodes[other]
+    count, trip = last.rank - first.rank, search.trips[first.trip]
+    if count < 2:
+        return False
+    chosen, least = cut, np.inf
+    for anchor in search.neighbours[first.next, :_NEAR]:
+        node = nodes[anchor]
+        if node.trip == first.trip and not first.rank <= node.rank <= last.rank:
+            added = leg(search, anchor, first.next) + leg(search, other, node.next) - node.leg
+            if added < least:
+                chosen, least = anchor, added
+    if chosen == cut:
+        return False
+    least += leg(search, cut, last.next) - first.leg - last.leg
+    visits = Segment(trip.load, trip.length + least, trip.haul, trip.stops)
+    if driving_change(search, trip, visits) >= state.threshold:
+        return False
+    _trade(search, cut, count, chosen, 0, False)
+    return True
+
+
+@kernel_part
 def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     """Join each head to the other's tail; or, if ``facing``, head to head and tail to tail."""
     state, a, b = search.state, search.nodes[cut], search.nodes[other]
@@ -108,7 +152,9 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     ):
         return not facing and _swap_tails_between_depots(search, cut, other)
     a_new = join(head(a), leg(search, cut, other if facing else b.next), gained)
-    b_new = join(kept, leg(search, b.next if facing else other, a.next), a_tail)
+    b_new = join(
+        kept, leg(search, a.next, b.next) if facing else leg(search, other, a.next), a_tail
+    )
     cost = load_change(search, a_trip, a_new.load - state.leeway)
     cost += load_change(search, b_trip, b_new.load - state.leeway)
     cost += driving_change(search, a_trip, a_new) + driving_change(search, b_trip, b_new)
@@ -118,6 +164,12 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     # The two new trips are the same whichever stretches change places, so move the shorter pair.
     a_depot, b_depot = state.stops + a.trip, state.stops + b.trip
     room = state.threshold - cost
+    if facing and state.one_way:
+        turning = _turning(search, a.next, a_tail.stops + 1)
+        turning += _turning(search, b_depot, b.rank + 1)
+        if detour_bound(search, a_trip, turning) >= room:
+            return False
+        moved = 0  # the other pair would turn other stretches round
     if moved <= unmoved or not _interchangeable(search, a_trip, b_trip):
         other = b_depot if facing else other
         return _try_trade(search, cut, a_tail.stops, other, gained.stops, facing, room)

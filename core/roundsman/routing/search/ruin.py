@@ -15,6 +15,7 @@ _SPLIT_SHARE = 0.5
 _SPLIT_END = 0.03  # the chance that a spared stretch ends, at each of its stops
 _BUNDLE_SIZE = 10  # larger bundles are lifted whole less often
 _LARGEST_CLEARED = 30  # stops
+_CLEARING_IN_REFIT = 0.3  # a larger vehicle pays only if it takes over another's stops
 
 
 @kernel_part
@@ -40,7 +41,7 @@ def _prepare_day(search: Search, centre: int, longest: float) -> None:
     state = search.state
     if state.waives:
         _recall_around(search, centre)
-    if uniform(state) < (state.knob[2] if state.reassigned else state.clearing_share):
+    if uniform(state) < (_CLEARING_IN_REFIT if state.reassigned else state.clearing_share):
         _clear_trip_near(search, centre)
     if state.reassigned:
         for slot in search.noted_trips[: state.noted_trips]:
@@ -52,8 +53,8 @@ def _prepare_day(search: Search, centre: int, longest: float) -> None:
 @kernel_part
 def _recall_around(search: Search, centre: int) -> None:
     state = search.state
-    count = 1 + int(state.most_recalled * uniform(state) ** state.knob[3])
-    for rank in range(-1, min(search.neighbours.shape[1], int(state.knob[4]) * count + 4)):
+    count = 1 + int(state.most_recalled * uniform(state) ** 2)
+    for rank in range(-1, min(search.neighbours.shape[1], 2 * count + 4)):
         stop = centre if rank < 0 else search.neighbours[centre, rank]
         if search.visits[stop].waived:
             mate = stop
