@@ -49,4 +49,4 @@ def test_pages_fit_a_phone_maps_let_it_scroll_and_a_tap_picks_its_own_stop(
         page.get_by_role("button", name="Pin").tap()
         expect(page.locator(".st-key-in-force")).to_contain_text("1 rule", timeout=30_000)
         page.get_by_role("button", name="Undo").tap()
-        expect(page.locator(".st-key-in-force")).not_to_contain_text("1 rule", timeout=30_000)
+        expect(page.get_by_label("Rule lines")).to_have_value("", timeout=30_000)
