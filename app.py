@@ -28,7 +28,7 @@ def main() -> None:
     ]
     page = st.navigation(pages, position="top")
     sidebar.show()
-    bar.show()
+    bar.show(on_page=("means",) if page is pages[0] else ())
     try:
         page.run()
     except CancelledError:

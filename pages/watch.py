@@ -8,7 +8,8 @@ from roundsman.dashboard.watch import view
 
 top = st.container(horizontal=True, vertical_alignment="center")
 with top:
-    widgets.heading("Watch", "EM splits the stops into territories. Play it, or drag a mean.")
+    hint = "EM splits the stops into territories. Play it, or drag a mean."
+    heading = widgets.heading("Watch", "" if view.has_own_means() else hint)
 # Whatever comes and goes is drawn in here. The player then keeps its place, and so its zoom.
 above = st.container(key="above-player")
 
@@ -29,5 +30,5 @@ with above:
     widgets.notices(results.notices(problem, territories.notices))
 view.play(problem, run, territories.feature_names)
 st.page_link("pages/routes.py", label="Plan the routes", icon=":material/arrow_forward:")
-with above:
-    view.verdict_on_means(unlimited)
+if view.has_own_means():
+    view.verdict_on_means(heading, unlimited)

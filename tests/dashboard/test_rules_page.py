@@ -51,7 +51,7 @@ def test_a_form_adds_a_rule_that_is_costed_and_removed(app):
 
 def test_a_contradiction_is_explained_and_the_rules_stay_editable(app):
     write(app, "together S1, S2\ncount() <= 30\napart S1, S2")
-    assert "cannot all hold: “together S1, S2” and “apart S1, S2”" in said(app)
+    assert "cannot all hold: “together S1, S2” (line 1) and “apart S1, S2” (line 3)" in said(app)
     write(app, "together S1, S2")
     assert not app.error
     assert vehicles(app)["S1"] == vehicles(app)["S2"]

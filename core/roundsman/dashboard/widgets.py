@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from roundsman.errors import RoundsmanError
 from roundsman.plots import style
@@ -20,12 +21,14 @@ _FOR_THE_COMMAND_LINE = re.compile(
 )
 
 
-def heading(title: str, sentence: str = "") -> None:
+def heading(title: str, sentence: str = "") -> DeltaGenerator:
     """The page's name, and beside it what the page is for."""
-    with st.container(horizontal=True, vertical_alignment="center", key="page-heading"):
+    row = st.container(horizontal=True, vertical_alignment="center", key="page-heading")
+    with row:
         st.title(title, anchor=False, width="content")
         if sentence:
             st.caption(sentence)
+    return row
 
 
 def plain(text: object) -> str:

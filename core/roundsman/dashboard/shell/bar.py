@@ -17,7 +17,8 @@ _IN_PLAIN_SIGHT = ("vehicles", "capacity", "depot", "model", "shape")
 _LONGEST_VALUE = 30
 
 
-def show() -> None:
+def show(on_page: tuple[str, ...] = ()) -> None:
+    """``on_page`` are settings that the page itself shows."""
     with st.container(key="tab-script"):
         _script()
     with st.container(key="history", horizontal=True, gap=None):
@@ -25,7 +26,7 @@ def show() -> None:
     with st.container(key="above-page", gap="xsmall"):
         _news()
         with st.container(key="in-force", horizontal=True, gap="xsmall"):
-            _in_force(state.document())
+            _in_force(state.document(), (*_IN_PLAIN_SIGHT, *on_page))
 
 
 def _script() -> None:
@@ -72,7 +73,7 @@ def _news() -> None:
         st.toast(f"Your work on {name} is as you left it.", icon=":material/history:")
 
 
-def _in_force(document: Document) -> None:
+def _in_force(document: Document, in_sight: tuple[str, ...]) -> None:
     if held := document.set_by("plan"):
         kept = document.values["keep"] if "keep" in held else None
         what = f"{count(len(kept), 'stop')} as last planned" if kept else "the last territories"
@@ -81,7 +82,7 @@ def _in_force(document: Document) -> None:
         label = f"{count(moves, 'move')} by hand"
         _chip("moves", label, "Go back to the plan as it was found.", state.drop_moves)
     for name, setting in document.chosen.items():
-        if name not in (*held, *_IN_PLAIN_SIGHT):
+        if name not in (*held, *in_sight):
             clear = partial(state.update_settings, **{name: None})
             _chip(name, _described(name, setting), "Go back to the default.", clear)
     rules = [count(len(document.rule_lines), "rule")] if document.rule_lines else []

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
@@ -59,8 +60,17 @@ def play(problem: Job, run: Run, names: tuple[str, ...]) -> None:
     player.show("watch", [run], problem, names, on_drag=start_from, on_hold=hold)
 
 
-def verdict_on_means(unlimited: bool) -> None:
-    """Says how the user's own starting means fare. The bar above the page lets go of them."""
-    if "means" in state.document().set_by("user"):
-        with suppress(NoPlanError):
-            st.markdown(results.against_seeding(unlimited))
+def has_own_means() -> bool:
+    return "means" in state.document().set_by("user")
+
+
+def verdict_on_means(heading: DeltaGenerator, unlimited: bool) -> None:
+    """How the user's starting means fare. In the heading it is seen, and does not move the map."""
+    verdict = "EM starts from your means."
+    with suppress(NoPlanError):
+        verdict = results.against_seeding(unlimited)
+    with heading:
+        st.container(key="means-verdict").markdown(verdict)
+        st.button(
+            "Reset the means", type="tertiary", on_click=lambda: state.update_settings(means=None)
+        )
