@@ -10,6 +10,7 @@ from roundsman.model.geometry import EARTH_RADIUS_KM
 from roundsman.routing.kernels.records import Record, layout
 
 PLACE = layout(x=np.float64, y=np.float64, z=np.float64)
+Vector = tuple[float, float, float]
 
 # A metric is a surface plus a rounding, or else MATRIX.
 PLANE, SPHERE, MATRIX = 0, 3, 6
@@ -30,7 +31,7 @@ def distance(arrays: Any, start: int, end: int, here: Record, there: Record) -> 
         depot = len(arrays.matrix) - 1
         return float(arrays.matrix[np.uint64(min(start, depot)), np.uint64(min(end, depot))])
     if metric >= SPHERE:
-        return _great_circle(here, there, metric - SPHERE)
+        return _great_circle((here.x, here.y, here.z), (there.x, there.y, there.z), metric - SPHERE)
     return _rounded(math.sqrt((here.x - there.x) ** 2 + (here.y - there.y) ** 2), metric)
 
 
@@ -42,18 +43,20 @@ def _rounded(length: float, rounding: int) -> float:
 
 
 @kernel_part
-def _great_circle(here: Record, there: Record, rounding: int) -> float:
+def _great_circle(here: Vector, there: Vector, rounding: int) -> float:
+    """It takes tuples, since numba warns when one compiled function meets two kinds of record."""
     return _rounded(2 * EARTH_RADIUS_KM * _half_angle(here, there), rounding)
 
 
 @kernel_inline
-def _half_angle(here: Record, there: Record) -> float:
-    square = ((here.x - there.x) ** 2 + (here.y - there.y) ** 2 + (here.z - there.z) ** 2) / 4
+def _half_angle(here: Vector, there: Vector) -> float:
+    (x, y, z), (u, v, w) = here, there
+    square = ((x - u) ** 2 + (y - v) ** 2 + (z - w) ** 2) / 4
     sine = math.sqrt(square)
     if square < 0.01:  # up to 1,270 km the arcsine's series is right to 14 digits, and far quicker
         tail = 15 / 336 + square * (105 / 3456 + square * 945 / 42240)
         return float(sine * (1 + square * (1 / 6 + square * (3 / 40 + square * tail))))
     if square < 0.99:
         return math.asin(sine)
-    across = (here.x + there.x) ** 2 + (here.y + there.y) ** 2 + (here.z + there.z) ** 2
+    across = (x + u) ** 2 + (y + v) ** 2 + (z + w) ** 2
     return math.acos(math.sqrt(across) / 2)
