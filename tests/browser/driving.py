@@ -33,7 +33,10 @@ def launch(playwright: "Playwright") -> "Browser":
     arguments = [
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--no-proxy-server",
-        "--enable-unsafe-swiftshader",
+        "--enable-unsafe-swiftshader",  # for WebGL alone: the rest is quicker without a mock GPU
+        "--disable-gpu-compositing",
+        "--disable-gpu-rasterization",
+        "--disable-accelerated-2d-canvas",
     ]
     return playwright.chromium.launch(executable_path=find_chromium(), args=arguments)
 

@@ -92,7 +92,8 @@ class Narrator:
         if changed is not None:
             facts.append(f"{count(changed, 'stop') if changed else 'no stop'} changed sides")
         elif not (step.model.hard or self.sampled):
-            facts.append(f"{self.frames.torn(index):,} are torn between two or more")
+            torn = self.frames.torn(index)
+            facts.append(f"{torn:,} {'is' if torn == 1 else 'are'} torn between two or more")
         facts += _prices(step)
         return f"{what}: {', and '.join(facts)}." if facts else f"{what}."
 

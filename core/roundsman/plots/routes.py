@@ -1,6 +1,8 @@
 """A plan's trips on a map."""
 
+import math
 from collections.abc import Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -161,4 +163,7 @@ def _label(figure: go.Figure, plan: Plan, layers: list[_Layer]) -> None:
     for layer in layers:
         for trip in layer.trips:
             name = f"{trip.vehicle}.{trip.number}" if several else str(trip.vehicle)
-            maps.tag(figure, np.median(plan.problem.plane[trip.stops], axis=0), name, layer.colour)
+            # Among the stops that are farther from the depot, which a label must not cover.
+            start, *stops = plan.problem.plane[trip.schedule.places[:-1]]
+            outer = sorted(stops, key=partial(math.dist, start))[len(stops) // 2 :]
+            maps.tag(figure, np.median(outer, axis=0), name, layer.colour)
