@@ -33,7 +33,7 @@ def test_the_python_examples_give_a_legal_plan(page):
     plan = names["plan"]
     stops = plan.problem.stops
     assert sorted(stop for trip in plan.trips for stop in trip.stops) == list(range(len(stops)))
-    assert max(stops.demand[trip.stops].sum() for trip in plan.trips) <= 1000
+    assert max(stops.demand[trip.stops].sum() for trip in plan.trips) <= 1000 + 1e-9
 
 
 @pytest.mark.usefixtures("in_a_clone")

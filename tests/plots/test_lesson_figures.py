@@ -42,7 +42,7 @@ def test_the_sweep_figure_marks_the_fewest_and_refuses_an_unknown_criterion():
     points = comparison.choose_features(comparison.iris()).points
     sweep = comparison.Sweep(comparison.sweep_table(points, range(1, 5), ["tied"]).table, fewest=3)
     (mark,) = plots.sweep_figure(sweep).layout.annotations
-    assert (mark.x, mark.text) == (3, "Fewest that fit: 3")
+    assert (mark.x, mark.text) == (3, "Fewest possible: 3")
     with pytest.raises(InputError, match="bic, aic or"):
         plots.sweep_figure(sweep, "distance")
 

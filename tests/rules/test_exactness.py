@@ -22,7 +22,7 @@ def disagreement(seed, model):
 @pytest.fixture(autouse=True)
 def no_advice(monkeypatch):
     """Advice on a failure plans the job many times more, and is tested elsewhere."""
-    monkeypatch.setattr("roundsman.solving.explain_failure", lambda _, error: error)
+    monkeypatch.setattr("roundsman.solving.explain_failure", lambda _, error, *rest: error)
 
 
 def test_the_jobs_are_of_both_kinds():
