@@ -20,7 +20,10 @@ def budget_seconds(job: Job) -> float | None:
     settings = job.settings
     if settings.seconds is not None or settings.iterations is not None:
         return settings.seconds
-    return max(2.0, 0.1 * math.sqrt(len(job.stops)))
+    stops = len(job.stops)
+    # With windows, even a first legal plan takes time in proportion to the stops.
+    for_windows = 0.0 if job.windows is None else min(0.004 * stops, 0.6 * math.sqrt(stops))
+    return max(2.0, 0.1 * math.sqrt(stops), for_windows)
 
 
 def fit_options(k: int, settings: Settings) -> FitOptions:
