@@ -77,6 +77,19 @@ def test_a_night_shift_reaches_the_next_mornings_windows():
     assert np.unique(windows[0], axis=0).tolist() == [[480, 540]]
 
 
+@pytest.mark.parametrize(
+    "stops",
+    [
+        b"DIMENSION : 3\nNODE_COORD_SECTION\n1 0 0\n2 1 0\n3 2 0\n"
+        b"TIME_WINDOW_SECTION\n1 0 1900\n2 10 20\n3 30 40\nDEPOT_SECTION\n1\n",
+        b"id,x,y,opens (min),closes (min)\ndepot,0,0,0,1900\nA,1,0,10,20\nB,2,0,1500,1600\n",
+    ],
+    ids=["benchmark", "two days in minutes"],
+)
+def test_a_long_horizon_gains_no_windows(stops):
+    assert np.unique(job(None, stops).windows[0], axis=0).tolist() == [[10, 20]]
+
+
 def test_a_depot_that_no_vehicle_uses_is_named():
     assert "No vehicle uses the depot Yard" in job(None).notices[0]
 

@@ -29,7 +29,11 @@ def windows_on_the_clock(
     windows = stops.windows
     ends = [*(kind.latest for kind in fleet.kinds), *(depot.closes for depot in depots)]
     last = max((end for end in ends if end < math.inf), default=0.0)
-    if windows is None or last <= _DAY or windows[np.isfinite(windows)].max(initial=0) > 2 * _DAY:
+    if windows is None or not _DAY < last <= 2 * _DAY:
+        return windows
+    # A benchmark's times are not those of a day, and a file that counts on past midnight says
+    # itself which day it means.
+    if stops.limits.speed is not None or (windows[..., 0] >= _DAY).any():
         return windows
     within_a_day = (windows[:, :1, :1] >= 0) & (windows[:, -1:, 1:] <= windows[:, :1, :1] + _DAY)
     reached = windows[:, :1, :1] + _DAY <= last
