@@ -19,6 +19,7 @@ _LEAST_EFFORT = 100  # iterations per stop in a round, even past the deadline
 _REPAIR_EFFORT = 200
 # With fewer rounds the first regions' borders stay in the plan, so these are run past the deadline.
 _LEAST_ROUNDS, _MOST_ROUNDS = 6, 30
+_OVERRUN_STOPS = 60_000  # summed over those rounds: a larger job gets fewer of them
 
 
 def count_lookups(instance: Instance, solution: Solution) -> int:
@@ -37,11 +38,12 @@ def improve_by_lookups(
     effort = budget.iterations
     if effort is None:
         effort = int(max(budget.seconds_left, 0.0) * parallel * _ITERATIONS_PER_SECOND)
-    rounds = int(np.clip(effort / len(instance) // _ROUND_EFFORT, _LEAST_ROUNDS, _MOST_ROUNDS))
+    least = int(np.clip(_OVERRUN_STOPS // len(instance), 1, _LEAST_ROUNDS))
+    rounds = int(np.clip(effort / len(instance) // _ROUND_EFFORT, least, _MOST_ROUNDS))
     hot, cold = temperatures(instance, solution, max(effort / len(instance), _LEAST_EFFORT))
     best = current = Scored(solution, math.inf, math.inf)
     for done in range(_MOST_ROUNDS):
-        over = budget.stopped() or (done >= _LEAST_ROUNDS and budget.is_over())
+        over = budget.stopped() or (done >= least and budget.is_over())
         if (best.legal or done > 2) and (done >= rounds or over):
             break
         span = min(done, rounds - 1) / rounds, min(done + 1, rounds) / rounds
