@@ -51,7 +51,7 @@ class Programme:
     def narrowed(self, allowed: BoolArray, watched: BoolArray) -> tuple[IntArray, "Programme"]:
         """The stops with a choice among the (N, T) ``allowed``, and their ``watched`` bounds."""
         choosing = allowed.sum(axis=1) > 1
-        settled = self.loads(1.0 * (allowed & ~choosing[:, None]))
+        settled = self.loads((allowed & ~choosing[:, None]).astype(np.float64))
         room = self.bounds.only(watched).less(settled)
         stops = np.flatnonzero(choosing)
         scores = np.where(allowed[stops], self.scores[stops], BANNED)

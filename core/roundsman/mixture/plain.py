@@ -26,7 +26,7 @@ def find_prices(log_p: FloatArray, demand: FloatArray, capacity: FloatArray) -> 
     def dual(prices: FloatArray) -> tuple[float, FloatArray]:
         scores = log_p - np.outer(demand, prices)
         loads = demand @ softmax(scores, axis=1)
-        return logsumexp(scores, axis=1).sum() + prices @ capacity, capacity - loads
+        return float(logsumexp(scores, axis=1).sum() + prices @ capacity), capacity - loads
 
     bounds = [(0, None)] * len(capacity)
     return np.asarray(minimize(dual, np.zeros(len(capacity)), jac=True, bounds=bounds, tol=0).x)

@@ -102,7 +102,7 @@ def _keeping(problem: Job, keep: Mapping[str, int]) -> Job:
         notices += ("No id of the plan to keep is among these stops, so all are planned afresh.",)
     elif (gone := kept >= (problem.fleet.size or math.inf)).any():
         kept[gone] = -1
-        notices += (f"The earlier vehicle of {count(gone.sum(), 'stop')} has left the fleet.",)
+        notices += (f"The earlier vehicle of {count(int(gone.sum()), 'stop')} has left the fleet.",)
     stop_of = {ids[stop]: stop for stop in np.flatnonzero(kept >= 0)}
     routes = (
         Route(vehicle - 1, np.array([stop_of[n] for n in names if n in stop_of], dtype=np.int64))

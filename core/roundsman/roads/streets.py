@@ -76,5 +76,5 @@ def around(path: Path, places: FloatArray) -> FloatArray:
     margin = max(_MARGIN * np.ptp(places, axis=0).max(), _LEAST_MARGIN)
     inside = ((points >= places.min(0) - margin) & (points <= places.max(0) + margin)).all(axis=1)
     fitting = np.cumsum(np.bincount(ranks[inside].astype(np.int64))) <= _MOST_POINTS
-    drawn = inside & (ranks < max(fitting.sum(), 1))
+    drawn = inside & (ranks < max(int(fitting.sum()), 1))
     return np.asarray(np.where(drawn[:, None], points, np.nan)[drawn | np.roll(drawn, 1)])

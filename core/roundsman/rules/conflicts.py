@@ -209,7 +209,7 @@ class _Counting:
         for limit in self.constraints.limits:
             if limit.lower == -np.inf:
                 continue
-            total = limit.values.sum()
+            total = float(limit.values.sum())
             if total >= 0 and _exceeds(limit.lower, total / trips):
                 whole = bool((limit.values % 1 == 0).all())
                 most = total // trips if whole else total / trips

@@ -106,7 +106,7 @@ def find_remarks(sheet: Sheet, columns: Columns, placed: BoolArray, demand: Floa
     for index in np.flatnonzero(worded.sum(axis=0) >= 2)[:20_000] if sheet.has_header else ():
         if words.is_known(axis[index].as_py()):
             headers[index] = _repeats_header(sheet, int(rows[index]))
-    return np.sort(rows[totals | comments | units | headers | ~used.any(axis=0)])
+    return np.asarray(np.sort(rows[totals | comments | units | headers | ~used.any(axis=0)]))
 
 
 def _sums(demand: FloatArray, placed: BoolArray) -> BoolArray:

@@ -95,7 +95,7 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
         wanted = (rank < spare) | np.isin(idle, instance.homes.locks)
         numbers = np.union1d(solution.vehicles, idle[wanted])
     else:
-        named = max(len(instance.rules.capacity), instance.homes.locks.max() + 1)
+        named = max(len(instance.rules.capacity), int(instance.homes.locks.max()) + 1)
         numbers = np.union1d(solution.vehicles, idle[: np.searchsorted(idle, named) + spare])
     vehicles = records(len(numbers), arrays.DAY_VEHICLE if instance.day else arrays.VEHICLE)
     vehicles.number, vehicles.column = numbers, instance.rules.column(numbers)

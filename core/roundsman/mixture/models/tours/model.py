@@ -145,7 +145,7 @@ class ToursModel(Model):
         return _tours(mixture).progress < 1
 
     def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
-        return not self.annealing(before) and abs(rise) < SETTLED * self.sample.weights.sum()
+        return not self.annealing(before) and bool(abs(rise) < SETTLED * self.sample.weights.sum())
 
     def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
         tours = _tours(mixture)
