@@ -8,7 +8,7 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.constraints import CAPACITY, Constraints, Limit
-from roundsman.model.depots import Depot as Depot
+from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet
 from roundsman.model.geometry import Projection
 from roundsman.model.roads import Roads

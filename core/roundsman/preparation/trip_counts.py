@@ -132,9 +132,5 @@ def _hand_up(
 
 def tied_vehicles(problem: Problem, n_vehicles: int) -> IntArray:
     """(N,) the vehicle that each stop is pinned to or kept on, or −1."""
-    kinds, allowed = problem.constraints.access(len(problem.stops), n_vehicles)
-    pinned = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), -1)
-    pinned[0] = -1
-    if problem.kept is None:
-        return pinned[kinds]
-    return np.where(pinned[kinds] >= 0, pinned[kinds], problem.kept)
+    pinned = problem.constraints.pinned(len(problem.stops), n_vehicles)
+    return pinned if problem.kept is None else np.where(pinned >= 0, pinned, problem.kept)
