@@ -1,6 +1,6 @@
-"""The dashboard in a real browser: the player's step, a new K, start-up and eight sessions.
+"""The dashboard in a real browser: the player's step, a new K, and eight sessions.
 
-    python -m benchmarks.dashboard --data DIR [--only steps|new-k|starts|sessions]
+    python -m benchmarks.dashboard --data DIR [--only steps|new-k|sessions]
 
 ``DIR/city`` holds rio_26833.csv and rio_3728.csv, from LoggiBUD (github.com/loggi/loggibud).
 Needs Chromium on the PATH. It runs headless, so all drawing is done in software.
@@ -9,7 +9,6 @@ Needs Chromium on the PATH. It runs headless, so all drawing is done in software
 import argparse
 import statistics
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from roundsman import plots, read_stops
 from roundsman.planning.flow import make_territories
 from roundsman.plots import maps, style
 from roundsman.preparation.preparing import prepare
-from roundsman.routing import compile_kernels
+from roundsman.routing.precompiling import compile_search
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
 from roundsman.writing.run_page import run_page_bytes
@@ -102,7 +101,7 @@ def steps(browser: Browser, data: Path, scratch: Path) -> Rows:
 def new_k(browser: Browser, data: Path, scratch: Path) -> Rows:
     stops = pd.read_csv(data / "city" / "rio_3728.csv").sample(2000, random_state=0)
     stops.to_csv(scratch / "stops.csv", index=False)
-    compile_kernels()  # or the server would do so in the background
+    compile_search()  # or the server would do so in the background
     with serving(scratch / "log") as address:
         app = App(new_page(browser), scratch)
         app.page.goto(address)
@@ -130,24 +129,10 @@ def _wait_for_k(app: App, vehicles: int) -> float:
     return waited
 
 
-def starts(browser: Browser, data: Path, scratch: Path) -> Rows:
-    """From the command to a playable sample. The first start has no compiled kernels."""
-    for name in ("First", "Later"):
-        page, started = new_page(browser), time.perf_counter()
-        with serving(scratch / "log", {"NUMBA_CACHE_DIR": str(scratch / "kernels")}) as address:
-            page.goto(address)
-            explanation = page.get_by_text("Compiling the solver")
-            explanation.or_(page.locator(_PLAYABLE)).first.wait_for()
-            explained = f"{time.perf_counter() - started:.1f} s" if explanation.count() else ""
-            page.wait_for_selector(_PLAYABLE)
-            yield [name, f"{time.perf_counter() - started:.1f} s", explained]
-        page.close()
-
-
 def sessions(browser: Browser, data: Path, scratch: Path) -> Rows:
     """Each session asks for another K at once. It is right if it ends as a fit on its own does."""
     sample, sizes = SAMPLES["town"], range(7, 7 + _SESSIONS)
-    compile_kernels()
+    compile_search()
     with serving(scratch / "log") as address:
         apps = [App(new_page(browser), scratch) for _ in sizes]
         for app, vehicles in zip(apps, sizes, strict=True):
@@ -178,7 +163,6 @@ def sessions(browser: Browser, data: Path, scratch: Path) -> Rows:
 PARTS = {
     "steps": (steps, ["Stops", "K", "Player's step", "Slowest", "Plotly's step", "Ratio"]),
     "new-k": (new_k, ["2,000 stops with a capacity", "New K", "Playing after", "Slowest"]),
-    "starts": (starts, ["Start", "Playable after", "Says why it waits after"]),
     "sessions": (sessions, ["Sessions at once", "Right", "Playing after", "Slowest"]),
 }
 

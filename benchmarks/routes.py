@@ -24,7 +24,7 @@ import pandas as pd
 import roundsman
 from benchmarks.report import isolated, machine, table
 from roundsman._support.phrases import count, number
-from roundsman.routing import compile_kernels
+from roundsman.routing.precompiling import compile_search
 
 SANTA_WINNER = 12_384_507_107
 PEER_SCALES = {"round": 1, "dimacs": 10, "exact": 1000}  # PyVRP works in whole numbers
@@ -103,7 +103,7 @@ def solve_case(case: Case, options: dict[str, Any]) -> tuple[float, float]:
     stops = roundsman.read_stops(case.path, demand=case.demand)
     warm_up = roundsman.Stops.from_arrays([(x, x * x % 7) for x in range(20)])
     roundsman.solve(warm_up, vehicles=2, capacity=12, iterations=10)
-    compile_kernels(has_day=case.measure == "cost")
+    compile_search(has_day=case.measure == "cost")
     started = time.perf_counter()
     plan = roundsman.solve(stops, tidiness=0, **options, **case.settings)
     seconds = time.perf_counter() - started

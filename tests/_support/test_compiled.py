@@ -5,6 +5,7 @@ from pathlib import Path
 
 import roundsman
 from roundsman._support import compiled
+from roundsman._support.compiled import fingerprints
 
 SOURCES = {
     "caller.py": """
@@ -20,10 +21,10 @@ def doubled():
 print(doubled(), sum(doubled.stats.cache_hits.values()))
 """,
     "inner/callee.py": """
-from roundsman._support.compiled import kernel
+from roundsman._support.compiled import kernel_part
 from toy.constants import AMOUNT
 
-@kernel
+@kernel_part
 def amount():
     return AMOUNT
 """,
@@ -51,6 +52,6 @@ def test_a_change_to_the_search_does_not_recompile_em_and_one_to_the_flags_does(
     modules = [path for path in modules if not path.is_relative_to(package / "routing")]
     assert modules
     for module in modules:
-        watched = compiled._watched_files(module, package.parent)
+        watched = fingerprints._watched_files(module, package.parent)
         assert Path(compiled.__file__) in watched
         assert not any(path.is_relative_to(package / "routing") for path in watched)

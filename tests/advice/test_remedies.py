@@ -1,13 +1,13 @@
 """What is offered when a job has no plan works when it is typed back."""
 
 import re
-import time
 from pathlib import Path
 
 import pytest
 
 import roundsman
 from roundsman import NoPlanError, advice
+from roundsman._support import clock
 from roundsman.errors import Remedy
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
@@ -80,6 +80,6 @@ def test_too_few_territories_can_be_left_open():
 
 
 def test_counted_advice_is_the_same_on_a_slow_machine(monkeypatch):
-    quick, clock = remedies_that_work(PALLETS, vehicles=5, capacity=700), time.monotonic
-    monkeypatch.setattr(time, "monotonic", lambda: 1000 * clock())
+    quick, real = remedies_that_work(PALLETS, vehicles=5, capacity=700), clock.now
+    monkeypatch.setattr(clock, "now", lambda: 1000 * real())
     assert str(remedies_that_work(PALLETS, vehicles=5, capacity=700)) == str(quick)

@@ -12,6 +12,7 @@ from roundsman.assignment.blocks import Layout
 from roundsman.assignment.components import Statistics
 from roundsman.assignment.sample import make_sample
 from roundsman.mixture.parameters import Mixture
+from roundsman.model.constraints import Ban, Constraints, Penalty
 from tests.mixture.cases import RULE_KINDS, blobs, ruled_scores, rules_of_kind
 
 
@@ -139,3 +140,26 @@ def test_densities_match_scipy_also_far_from_every_mean():
     expected = log_joint(mixture, points)
     np.testing.assert_allclose(mixture.log_joint(points), expected, rtol=1e-9)
     np.testing.assert_allclose(mixture.log_density(points), logsumexp(expected, axis=1), rtol=1e-9)
+
+
+@pytest.mark.parametrize("share_pinned", [0.02, 1.0])
+def test_stops_that_are_pinned_far_away_change_no_other_stops_scores(share_pinned):
+    sample, components, _, scores, _ = case("none")
+    random, prices = np.random.default_rng(3), np.zeros((0, 40))
+    homes = np.where(random.random(2500) < share_pinned, random.integers(0, 40, 2500), -1)
+    pins = tuple(Ban("pin", np.flatnonzero(homes == k), np.arange(40) == k) for k in range(40))
+    sample = replace(sample, constraints=Constraints(bans=pins))
+    scores = ruled_scores(scores, sample.constraints, sample.weights)
+    np.testing.assert_allclose(sample.log_totals(components, prices), logsumexp(scores, axis=1))
+    territories, found = sample.rank(components, prices, 3)
+    np.testing.assert_allclose(np.where(found < -1e100, -np.inf, found), -np.sort(-scores)[:, :3])
+    assert all(len(set(row)) == 3 for row in territories.tolist())
+
+
+def test_a_penalty_is_not_copied():
+    sample, components, prices, _, _ = case("none")
+    values = np.random.default_rng(0).random((2500, 40))
+    sample = replace(sample, constraints=Constraints(penalties=(Penalty("p", lambda _: values),)))
+    sample.sweep(components, prices)
+    assert np.shares_memory(sample.table.penalties, values)
+    assert sample.table.offsets(components, sample.points).shape == (1, 40)

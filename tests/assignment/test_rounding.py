@@ -1,12 +1,12 @@
 import itertools
-import time
 
 import highspy
 import numpy as np
 import pytest
 
+from roundsman._support import clock
 from roundsman.assignment.highs import SolverError
-from roundsman.assignment.rounding import round_memberships
+from roundsman.assignment.rounding import heap, round_memberships
 from roundsman.assignment.rounding.bulk import shift_in_bulk
 from roundsman.assignment.rounding.chains import clear_excess
 from roundsman.assignment.rounding.exact import round_exactly
@@ -206,14 +206,14 @@ def test_without_a_deadline_no_clock_is_read(monkeypatch, n, k):
         return set_option(highs, name, value)
 
     monkeypatch.setattr(highspy.Highs, "setOptionValue", record)
-    monkeypatch.setattr("roundsman.assignment.rounding.deadline.time", None)
+    monkeypatch.setattr("roundsman.assignment.rounding.deadline.clock", None)
     assert obeys(rounded(constraints, n, k), constraints)
     assert limits == ([np.inf] if n == 6 else [])
 
 
 def test_a_deadline_that_has_passed_proves_nothing():
     with pytest.raises(NoPlanError) as refusal:
-        rounded(ONE_ZONE, 12, 3, deadline=time.monotonic() - 1)
+        rounded(ONE_ZONE, 12, 3, deadline=clock.now() - 1)
     assert not refusal.value.proved
 
 
@@ -221,3 +221,22 @@ def test_an_empty_territory_takes_a_whole_address():
     points = np.array([[0.0, 0], [0, 0], [1, 0], [1, 0]])
     scores = scores_for(points, np.array([[0.5, 0], [9, 0]]))
     assert round_memberships(scores, 4, 2, Constraints(), points=points).tolist() == [0, 0, 1, 1]
+
+
+def test_the_heap_gives_its_entries_cheapest_first():
+    random, queue = np.random.default_rng(0), heap.make_heap(50)
+    entries = [(float(random.integers(9)), move, -move) for move in random.permutation(60).tolist()]
+    for entry in entries:
+        heap.push(queue, *entry)
+    assert [heap.pop(queue) for _ in range(50)] == sorted(entries[:50])
+
+
+def test_bulk_moves_reach_territories_that_are_no_stops_second_choice():
+    """Four territories share the stops' first choices, and the room is in four others."""
+    logs = np.random.default_rng(0).normal(size=(4000, 8)) - np.repeat([0, 9], 4)
+    order = np.argsort(-logs, axis=1)
+    ranked = order, np.take_along_axis(logs, order, axis=1)
+    rules = Constraints((Limit("capacity", np.ones(4000), np.full(8, 520.0)),))
+    packing = Packing(lambda top: ranked, rules, np.arange(4000), 8)
+    labels = shift_in_bulk(packing.limits, packing.choices(8), order[:, 0])
+    assert np.bincount(labels).max() <= 528

@@ -1,6 +1,5 @@
 """The compact mixture is EM on its stated objective."""
 
-import time
 from dataclasses import replace
 from itertools import chain, count, pairwise, repeat
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax, xlogy
 
+from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.mixture import plain
 from roundsman.mixture.fitting import fit_mixture
@@ -115,8 +115,8 @@ def test_a_stored_step_gives_the_same_scores():
 
 
 def test_late_in_the_budget_each_stage_takes_one_iteration(monkeypatch):
-    clock = chain([0.0], repeat(70.0))
-    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
+    ticks = chain([0.0], repeat(70.0))
+    monkeypatch.setattr(clock, "now", lambda: next(ticks))
     history = fit_mixture(blobs(0, 150)[0], replace(OPTIONS, deadline=100.0, threads=1))
     assert [history[at].iteration for at in stage_starts(history)] == [1, 2, 3, 4, 5]
 

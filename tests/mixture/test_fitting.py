@@ -1,6 +1,5 @@
 """What must not change a fit, awkward stops, and how a fit starts and ends."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
+from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError, InputError
 from roundsman.mixture.covariance import count_parameters
@@ -173,7 +173,7 @@ def test_a_resumed_fit_goes_on_as_if_it_had_not_stopped(model):
 
 def test_a_deadline_or_a_request_to_stop_ends_on_the_next_e_step():
     points, _ = blobs(7)
-    late = fit_mixture(points, FitOptions(4, n_init=50, deadline=time.monotonic()))
+    late = fit_mixture(points, FitOptions(4, n_init=50, deadline=clock.now()))
     progress = Progress()
     progress.stop()
     for history in (late, fit_mixture(points, FitOptions(4), progress=progress)):

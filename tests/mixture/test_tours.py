@@ -1,6 +1,5 @@
 """The mixture of tours: its objective, its springs, its schedule and its rules."""
 
-import time
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,6 +8,7 @@ import pytest
 from scipy.special import logsumexp, xlogy
 from scipy.stats import norm
 
+from roundsman._support import clock
 from roundsman.errors import InputError
 from roundsman.mixture.clustering import cluster
 from roundsman.mixture.fitting import fit_mixture
@@ -134,7 +134,7 @@ def test_a_short_budget_still_reaches_the_last_sigma(budget):
 def test_the_schedule_ends_before_the_deadline(monkeypatch):
     tours = replace(fit_mixture(blobs(5, 50)[0], OPTIONS)[0].mixture, began=0.0)
     options, iteration = FitOptions(K, "tours", deadline=20.0), 0
-    monkeypatch.setattr(time, "monotonic", lambda: float(iteration))
+    monkeypatch.setattr(clock, "now", lambda: float(iteration))
     while tours.progress < 1:
         iteration += 1
         progress = annealing.next_progress(tours, iteration, 50, options)

@@ -1,12 +1,11 @@
 """The whole flow, on the kinds of input that similar tools get wrong."""
 
-import time
-
 import numpy as np
 import pytest
 
 import roundsman
 from roundsman import NoPlanError, Stops
+from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError
 from roundsman.planning.arguments import make_settings
@@ -210,7 +209,7 @@ def test_an_unmeetable_python_rule_does_not_outlive_the_budget(monkeypatch, seco
     def never(trip):
         return tick(0.01)
 
-    monkeypatch.setattr(time, "monotonic", lambda: tick(0.002))
+    monkeypatch.setattr(clock, "now", lambda: tick(0.002))
     with pytest.raises(NoPlanError, match="never"):
         roundsman.solve(scattered(40), capacity=[150, 160], rules=never, seconds=seconds)
     advice = 2.5

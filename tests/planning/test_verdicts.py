@@ -1,7 +1,6 @@
 """Jobs on which a verdict is easily untrue."""
 
 import itertools
-import time
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 
 import roundsman
 from roundsman import NoPlanError, Stops
+from roundsman._support import clock
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.planning.flow import make_plan
@@ -106,7 +106,7 @@ def test_counted_steps_do_not_depend_on_the_speed_of_the_machine(monkeypatch):
     sizes = (40.71, 26.21, 15.81, 82.41, 90.71, 49.11, 41)
     settings = {"depot": (-60, 10), "seed": 3, "balance": "load", "capacity": sizes}
     hours = itertools.count(step=3600.0)  # any deadline would be past when it is next looked at
-    monkeypatch.setattr(time, "monotonic", lambda: next(hours))
+    monkeypatch.setattr(clock, "now", lambda: next(hours))
     plan = solve("not_repeatable.csv", **settings)
     assert plan.territories is not None  # which takes the integer programme seconds
 

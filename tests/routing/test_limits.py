@@ -1,11 +1,11 @@
 """Tight fleets, trips and shifts, odd inputs, and the user's own rules."""
 
 import itertools
-import time
 
 import numpy as np
 import pytest
 
+from roundsman._support import clock
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.constraints import Ban, Constraints, Limit, Link, TripRule
 from tests.routing.jobs import MEASURES, RULE_KINDS, make, scattered, sectors, solved, with_rule
@@ -114,7 +114,7 @@ def test_a_python_rule_that_gives_no_hint_of_the_way_out():
 
 def test_a_slow_python_rule_does_not_outlive_the_budget(monkeypatch):
     """Each call takes a second of a clock that only the rule moves, besides the real one."""
-    calls, real = itertools.count(1), time.monotonic
+    calls, real = itertools.count(1), clock.now
     lost = [0]
 
     def slow(stops):
@@ -122,7 +122,7 @@ def test_a_slow_python_rule_does_not_outlive_the_budget(monkeypatch):
         return len(stops) - 8.0
 
     problem = scattered(30, rules=Constraints(trip_rules=(TripRule("slow", slow),)), tidiness=0.1)
-    monkeypatch.setattr(time, "monotonic", lambda: real() + lost[0])
+    monkeypatch.setattr(clock, "now", lambda: real() + lost[0])
     plan = solved(problem, sectors(problem, 5), iterations=None, seconds=60)
     assert 30 < lost[0] - len(plan.trips) <= 61
 

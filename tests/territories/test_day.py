@@ -1,6 +1,5 @@
 """What EM sees of the fleet and the day."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 import pytest
 
 from roundsman import NoPlanError, routing
+from roundsman._support import clock
 from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
@@ -135,5 +135,5 @@ def test_counted_iterations_do_not_depend_on_the_clock(monkeypatch):
     demand = np.random.default_rng(1).integers(5, 30, N)
     problem = job(demand, capacity=demand.sum() / 8 / 0.98, max_distance=60, contiguous=True)
     first, ticks = make_territories(problem).labels, iter(range(0, 10**12, 1000))
-    monkeypatch.setattr(time, "monotonic", lambda: float(next(ticks)))
+    monkeypatch.setattr(clock, "now", lambda: float(next(ticks)))
     assert (make_territories(problem).labels == first).all()

@@ -1,8 +1,6 @@
 """Quick attempts at variations of a job, all within one allowance."""
 
-import math
-import time
-
+from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.problem import Job
@@ -24,7 +22,6 @@ class Trials:
     def __init__(self, seconds: float, progress: Progress | None = None) -> None:
         self._seconds_left = seconds
         self._progress = progress or Progress()
-        self._warm = False
 
     def are_over(self, problem: Job) -> bool:
         return self._seconds_left < _seconds(problem) or self._progress.stopping
@@ -36,11 +33,10 @@ class Trials:
         seconds, counted = _seconds(problem), problem.settings.iterations is not None
         budget = {"iterations": _COUNTED_ITERATIONS} if counted else {"seconds": seconds}
         quick = problem.with_options(**{"seconds": None, "restarts": 1, **budget})
-        # The first solve may wait for the compiler, which is not charged.
-        started, most, share = time.monotonic(), math.inf, 0.02
+        started, share = clock.now(), 0.02
         try:
             refuse_impossible(quick)
-            most, share, self._warm = math.inf if self._warm else 2 * seconds, 1.0, True
+            share = 1.0
             plan = _any_plan(quick, self._progress.aside(_STAGE))
             share = _SUCCESS_SHARE
         except NoPlanError as error:
@@ -48,7 +44,7 @@ class Trials:
         except InputError:  # say, a Python rule that was written for one K only
             return None
         finally:
-            used = share * seconds if counted else min(time.monotonic() - started, most)
+            used = share * seconds if counted else clock.now() - started
             self._seconds_left -= used
         return plan
 

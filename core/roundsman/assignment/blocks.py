@@ -1,25 +1,18 @@
 """Stops sorted into small blocks of neighbours, so that far-off territories can be skipped."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
+from roundsman._support.compiled import SIMD, kernel, kernel_part
 
-# For kernels that allocate nothing: no reference counts, and sums may be taken in SIMD lanes.
-LEAN: dict[str, Any] = {
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-    "fastmath": {"reassoc", "contract", "nsz", "nnan"},
-}
-# For those that only other kernels call. Leaving out the wrapper shortens the first start.
-INNER: dict[str, Any] = {**LEAN, "no_cpython_wrapper": True}
-# numba compiles a function anew for each constant and each width of integer that it is given.
-as_int = cast("Callable[[int], int]", np.int64)
+# A pinned stop may score very low, and would then let no territory be ruled out for its block. So
+# its own are always scored, and this is added to its scores when the block's lowest is sought.
+CONFINED = 1e290
 
 
 class Blocks(NamedTuple):
@@ -30,10 +23,13 @@ class Blocks(NamedTuple):
     weights: FloatArray  # (B, W) sample weights; 0 in the lanes that pad the last block
     rates: FloatArray  # (B, L, W) each limit's value per unit of sample weight
     rate_box: FloatArray  # (B, L, 2)
+    rows: IntArray  # (B, W) where each lane goes in a result
+    stops: IntArray  # (B, W) the same among all stops; it differs for a subset
     table_rows: IntArray  # (B, W) rows of `Terms.table`; empty if no rule needs the table
-    ruled: IntArray  # (B, W + 1) how many lanes have a row that is not all zeros, then those lanes
+    ruled: IntArray  # (B, W + 1) how many lanes have a ban, penalty or bundle, then those lanes
     alone: FloatArray  # (B, W) 0 where the table holds the stop's whole score, otherwise 1
-    headroom: FloatArray  # (B,) the most that the table can add to a score
+    confined: FloatArray  # (B, W) `CONFINED` where bans leave a stop few territories, otherwise 0
+    headroom: FloatArray  # (B,) the most that penalties can add to a score
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +47,12 @@ class Layout:
         size = len(points)
         per_territory = size / n_territories
         width = 64 if per_territory < 400 else 128 if per_territory < 4000 else 256
+        width = min(width, 128) if points.shape[1] > 4 else width  # to stay in the first cache
         order = np.arange(size)
         _sort_into_blocks(points.copy(), order, width, np.empty((64, 2), dtype=np.int64))
         stops = np.append(order, np.full(-size % width, order[-1])).reshape(-1, width)
-        coordinates = np.ascontiguousarray(points.take(stops, axis=0).transpose(0, 2, 1))
+        coordinates = aligned(len(stops), points.shape[1], width)
+        coordinates[:] = points.take(stops, axis=0).transpose(0, 2, 1)
         return cls(stops, size, coordinates, extent(coordinates))
 
     def in_stop_order(self, lanes: NDArray[Any]) -> NDArray[Any]:
@@ -64,12 +62,19 @@ class Layout:
         return result
 
 
+def aligned(*shape: int) -> FloatArray:
+    """An empty array that starts on a cache line, so that no vector in it lies across two."""
+    size = math.prod(shape)
+    room = np.empty(size + 8)
+    return room[-room.ctypes.data % 64 // 8 :][:size].reshape(shape)
+
+
 def extent(lanes: FloatArray) -> FloatArray:
     """(B, C, W) to (B, C, 2): the least and the greatest in each block."""
     return np.stack([lanes.min(axis=2), lanes.max(axis=2)], axis=2)
 
 
-@kernel(**LEAN)
+@kernel(fastmath=SIMD)
 def _sort_into_blocks(points: FloatArray, order: IntArray, width: int, stack: IntArray) -> None:
     """Halve the points across their widest side, as a k-d tree does, down to ``width`` each."""
     stack[0, 0], stack[0, 1] = 0, len(order)
@@ -85,7 +90,7 @@ def _sort_into_blocks(points: FloatArray, order: IntArray, width: int, stack: In
             depth += 2
 
 
-@kernel(**INNER)
+@kernel_part
 def _widest_side(points: FloatArray, start: int, end: int) -> int:
     """Judged from about a hundred of the points."""
     widest, widest_span = 0, 0.0
@@ -98,7 +103,7 @@ def _widest_side(points: FloatArray, start: int, end: int) -> int:
     return widest
 
 
-@kernel(**INNER)
+@kernel_part
 def _partition(
     points: FloatArray, order: IntArray, side: int, start: int, middle: int, end: int
 ) -> None:

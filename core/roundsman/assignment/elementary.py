@@ -1,34 +1,45 @@
-"""exp and log as polynomials. Unlike calls to the C library, these compile to SIMD instructions."""
+"""exp and log as polynomials on vectors, which the C library does not offer."""
 
 import math
 
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import INNER
+from roundsman._support.compiled import kernel_inline
+from roundsman._support.compiled.vectors import Vector, choose
 
 ROOT_TWO, LOG_TWO = math.sqrt(2), math.log(2)
 
 
-@kernel(**INNER)
-def exp_of_64th(value: float) -> float:
+@kernel_inline
+def exp_of_64th(value: Vector) -> Vector:
     """exp(value / 64), by Taylor's series. Its 64th power is within 2e-14 on [−25, 0]."""
     x = value * (1 / 64)
     square = x * x
-    low = 1 + x + square * (1 / 2 + x * (1 / 6))
+    low = 1.0 + x + square * (1 / 2 + x * (1 / 6))
     high = 1 / 24 + x * (1 / 120) + square * (1 / 720 + x * (1 / 5040) + square * (1 / 40320))
     return low + square * square * high
 
 
-@kernel(**INNER)
-def _halved(value: float, halvings: float, times: float) -> tuple[float, float]:
+@kernel_inline
+def power_64(value: Vector) -> Vector:
+    value = value * value
+    value = value * value
+    value = value * value
+    value = value * value
+    value = value * value
+    return value * value
+
+
+@kernel_inline
+def _halved(value: Vector, halvings: Vector, times: float) -> tuple[Vector, Vector]:
     """Halve so many more ``times``, if that leaves at least 1."""
     smaller = value * 0.5**times
-    return (smaller if smaller >= 1 else value), halvings + (times if smaller >= 1 else 0.0)
+    fits = smaller >= 1.0
+    return choose(fits, smaller, value), halvings + choose(fits, times, 0.0)
 
 
-@kernel(**INNER)
-def log_from_one(value: float) -> float:
+@kernel_inline
+def log_from_one(value: Vector) -> Vector:
     """log on [1, 2³²): halve down to [1, 2), then sum the series of atanh about √2."""
-    value, halvings = _halved(value, 0.5, 16.0)
+    value, halvings = _halved(value, 0.5 + 0.0 * value, 16.0)
     value, halvings = _halved(value, halvings, 8.0)
     value, halvings = _halved(value, halvings, 4.0)
     value, halvings = _halved(value, halvings, 2.0)
@@ -36,6 +47,6 @@ def log_from_one(value: float) -> float:
     z = (value - ROOT_TWO) / (value + ROOT_TWO)
     z2 = z * z
     z4 = z2 * z2
-    low = 1 + z2 * (1 / 3) + z4 * (1 / 5 + z2 * (1 / 7))
+    low = 1.0 + z2 * (1 / 3) + z4 * (1 / 5 + z2 * (1 / 7))
     high = 1 / 9 + z2 * (1 / 11) + z4 * (1 / 13 + z2 * (1 / 15) + z4 * (1 / 17))
-    return halvings * LOG_TWO + 2 * z * (low + z4 * z4 * high)
+    return halvings * LOG_TWO + 2.0 * z * (low + z4 * z4 * high)

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import INNER, LEAN, as_int
+from roundsman._support.compiled import SIMD, borrow, kernel, kernel_part
 from roundsman.assignment.moves import (
     NONE,
     Moves,
@@ -72,14 +71,15 @@ def solve_by_flow(programme: Programme, prices: FloatArray) -> tuple[FloatArray,
     return shares, bounds.admissible(found[None])
 
 
-@kernel(**LEAN)
+@kernel(fastmath=SIMD)
 def _balance(moves: Moves, nodes: Nodes, search: Dijkstra) -> bool:
     """Clear every excess, then every shortfall. False if ``moves`` ran out of room."""
+    moves, nodes, search = borrow(moves), borrow(nodes), borrow(search)
     for stop in range(len(moves.amounts)):
         if moves.amounts[stop, 0] > 0:
-            if not has_room(moves, as_int(1)):
+            if not has_room(moves, 1):
                 return False
-            offer_moves(moves, stop, as_int(0))
+            offer_moves(moves, stop, 0)
     for sign in (1, -1):
         for source in range(len(nodes.prices)):
             while sign * nodes.excess[source] > nodes.negligible:
@@ -89,7 +89,7 @@ def _balance(moves: Moves, nodes: Nodes, search: Dijkstra) -> bool:
     return True
 
 
-@kernel(**INNER)
+@kernel_part
 def _next_segment(nodes: Nodes, territory: int, sign: int) -> tuple[float, float]:
     """The cost per unit of moving the territory's target up (+1) or down, and how far it holds."""
     target = sign * nodes.targets[territory]
@@ -103,7 +103,7 @@ def _next_segment(nodes: Nodes, territory: int, sign: int) -> tuple[float, float
     return nodes.big_m, np.inf
 
 
-@kernel(**INNER)
+@kernel_part
 def _cheapest_chain(
     moves: Moves, nodes: Nodes, search: Dijkstra, source: int, sign: int
 ) -> tuple[int, bool]:
@@ -146,7 +146,7 @@ def _cheapest_chain(
     return end, absorbs
 
 
-@kernel(**INNER)
+@kernel_part
 def _nearest_to_front(search: Dijkstra, front: int, end: int) -> int:
     """The frontier on a map is short, so a scan beats a heap."""
     reached, nearest, least = search.reached, front, np.inf
@@ -158,7 +158,7 @@ def _nearest_to_front(search: Dijkstra, front: int, end: int) -> int:
     return int(reached[front])
 
 
-@kernel(**INNER)
+@kernel_part
 def _send(
     moves: Moves, nodes: Nodes, search: Dijkstra, source: int, end: int, sign: int, absorbs: bool
 ) -> bool:

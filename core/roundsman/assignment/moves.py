@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import INNER, as_int
+from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.assignment.programme import Programme
 from roundsman.assignment.scores import BANNED
 
@@ -74,7 +73,7 @@ def make_moves(programme: Programme, values: FloatArray, n_territories: int, spa
     )
 
 
-@kernel(**INNER, forceinline=True)
+@kernel_inline
 def has_room(moves: Moves, arrivals: int) -> bool:
     """Whether the arrays can hold the moves and edges of so many more pieces."""
     needed = arrivals * moves.amounts.shape[1]
@@ -82,7 +81,7 @@ def has_room(moves: Moves, arrivals: int) -> bool:
     return bool(for_moves and moves.used[1] + 2 * needed <= len(moves.heads))
 
 
-@kernel(**INNER, forceinline=True)
+@kernel_inline
 def offer_moves(moves: Moves, stop: int, origin: int) -> None:
     """The stop now has load in its candidate ``origin``, which may go on to any of the others."""
     for destination in range(moves.amounts.shape[1]):
@@ -95,15 +94,15 @@ def offer_moves(moves: Moves, stop: int, origin: int) -> None:
         loss = moves.scores[stop, origin] - moves.scores[stop, destination]
         moves.costs[move] = loss / moves.rates[stop]
         edge = _edge(moves, moves.territories[stop, origin], moves.territories[stop, destination])
-        top = moves.cheapest[edge] = _meld(moves, as_int(moves.cheapest[edge]), move)
+        top = moves.cheapest[edge] = _meld(moves, moves.cheapest[edge], move)
         moves.edge_costs[edge] = moves.costs[top]
 
 
-@kernel(**INNER)
+@kernel_part
 def shift(moves: Moves, move: int, amount: float, noise: float) -> None:
     """Make the move with this much load. A remainder of at most ``noise`` moves too."""
-    stop = as_int(moves.stops[move])
-    origin, destination = as_int(moves.origins[move]), as_int(moves.destinations[move])
+    stop = moves.stops[move]
+    origin, destination = moves.origins[move], moves.destinations[move]
     if moves.amounts[stop, origin] - amount <= noise:
         amount = moves.amounts[stop, origin]
     if moves.amounts[stop, destination] == 0:
@@ -117,14 +116,14 @@ def shift(moves: Moves, move: int, amount: float, noise: float) -> None:
                 _drop_stale(moves, _edge(moves, tail, moves.territories[stop, other]))
 
 
-@kernel(**INNER, forceinline=True)
+@kernel_inline
 def _edge(moves: Moves, tail: int, head: int) -> int:
     """The edge between two territories, made if it is new."""
     low, high = min(tail, head), max(tail, head)
     mask = len(moves.slots) - 1
     slot = ((low * 0x9E3779B1 + high) * 0x85EBCA6B >> 16) & mask
     while moves.slots[slot] != NONE:
-        edge = as_int(moves.slots[slot])
+        edge = moves.slots[slot]
         if moves.heads[edge] == high and moves.heads[edge + 1] == low:
             return int(edge + (tail > head))
         slot = (slot + 1) & mask
@@ -136,7 +135,7 @@ def _edge(moves: Moves, tail: int, head: int) -> int:
     return int(edge + (tail > head))
 
 
-@kernel(**INNER, forceinline=True)
+@kernel_inline
 def _meld(moves: Moves, one: int, other: int) -> int:
     """Two heaps as one. The first may be empty."""
     if one == NONE:
@@ -147,21 +146,21 @@ def _meld(moves: Moves, one: int, other: int) -> int:
     return one
 
 
-@kernel(**INNER, forceinline=True)
+@kernel_inline
 def _drop_stale(moves: Moves, edge: int) -> None:
     """Pop the edge's heap until its top is a move that can be made."""
-    top = as_int(moves.cheapest[edge])
+    top = moves.cheapest[edge]
     while top != NONE and moves.amounts[moves.stops[top], moves.origins[top]] == 0:
-        child, paired = as_int(moves.children[top]), as_int(NONE)
+        child, paired = moves.children[top], NONE
         while child != NONE:  # meld the children two by two, then all the pairs
-            second = as_int(moves.siblings[child])
-            following = as_int(NONE if second == NONE else moves.siblings[second])
+            second = moves.siblings[child]
+            following = NONE if second == NONE else moves.siblings[second]
             pair = _meld(moves, second, child)
             moves.siblings[pair] = paired
             child, paired = following, pair
-        top = as_int(NONE)
+        top = NONE
         while paired != NONE:
-            following = as_int(moves.siblings[paired])
+            following = moves.siblings[paired]
             top, paired = _meld(moves, top, paired), following
     moves.cheapest[edge] = top
     moves.edge_costs[edge] = np.inf if top == NONE else moves.costs[top]

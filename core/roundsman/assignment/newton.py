@@ -11,8 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from roundsman._support.arrays import BoolArray, FloatArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import LEAN
+from roundsman._support.compiled import SIMD, kernel
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.sample import Couplings
 
@@ -100,7 +99,7 @@ def newton_prices(
     return bounds.admissible(found)
 
 
-@kernel(**LEAN)
+@kernel(fastmath=SIMD)
 def _solve_by_cholesky(matrix: FloatArray, least_pivots: FloatArray, values: FloatArray) -> None:
     """Overwrite ``values`` with the solution, and the matrix with its factor.
 

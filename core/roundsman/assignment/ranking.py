@@ -3,19 +3,20 @@
 from typing import NamedTuple
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import INNER, LEAN, Blocks, as_int
+from roundsman._support.compiled import SIMD, borrow, kernel, kernel_part
+from roundsman._support.compiled.vectors import choose, highest, strips
+from roundsman.assignment.blocks import Blocks
 from roundsman.assignment.scores import (
     UNSCORED,
     Scratch,
     Terms,
-    base_charge,
     bound_densities,
     call_up,
     fill_densities,
-    least,
+    least_of_free,
     open_block,
     score_rows,
+    take_base_charges,
 )
 
 
@@ -26,90 +27,94 @@ class Ranking(NamedTuple):
     scores: FloatArray  # (N, T)
 
 
-@kernel(**LEAN)
+class Leaders(NamedTuple):
+    """The same for one block, as working space."""
+
+    territories: FloatArray  # (T, W) floats, so that they move in vectors as the scores do
+    scores: FloatArray  # (T, W)
+
+
+@kernel(fastmath=SIMD)
 def rank_blocks(
     blocks: Blocks,
     terms: Terms,
     scratch: Scratch,
-    stops: IntArray,
-    leaders: Ranking,
+    leaders: Leaders,
     ranking: Ranking,
     first: int,
     end: int,
 ) -> None:
-    """Fill ``ranking`` for these blocks. ``leaders`` is working space, of shape (T, W)."""
+    """Fill ``ranking`` for these blocks."""
+    blocks, terms, scratch = borrow(blocks), borrow(terms), borrow(scratch)
+    leaders, ranking = borrow(leaders), borrow(ranking)
     for block in range(first, end):
         _rank_block(blocks, block, terms, scratch, leaders)
-        publish(blocks, block, scratch, stops, leaders, ranking)
+        publish(blocks, block, scratch, leaders, ranking)
 
 
-@kernel(inline="always")
-def clear(leaders: Ranking) -> None:
+@kernel_part
+def clear(leaders: Leaders) -> None:
     top, width = leaders.scores.shape
     for place in range(top):
-        for lane in range(width):
-            leaders.scores[place, lane] = UNSCORED
-            leaders.territories[place, lane] = 0
+        for lanes in strips(width, 16):
+            leaders.scores[place, lanes], leaders.territories[place, lanes] = UNSCORED, 0.0
 
 
-@kernel(inline="always")
+@kernel_part
 def publish(
     blocks: Blocks,
     block: int,
     scratch: Scratch,
-    stops: IntArray,
-    leaders: Ranking,
+    leaders: Leaders,
     ranking: Ranking,
 ) -> None:
     """Copy the block's leaders to their stops' rows of the ranking."""
     top, width = leaders.scores.shape
-    for lane in range(width):
-        stop, charge = stops[block, lane], base_charge(blocks, block, scratch, lane)
-        for place in range(top):
+    for place in range(top):
+        take_base_charges(blocks, block, scratch, leaders.scores[place])
+        for lane in range(width):
+            stop = blocks.rows[block, lane]
             ranking.territories[stop, place] = leaders.territories[place, lane]
-            ranking.scores[stop, place] = leaders.scores[place, lane] - charge
+            ranking.scores[stop, place] = leaders.scores[place, lane]
 
 
-@kernel(inline="always")
+@kernel_part
 def _rank_block(
-    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, leaders: Ranking
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, leaders: Leaders
 ) -> None:
     """Score territories, most promising first, until no other can be among a stop's best."""
     top = len(leaders.scores)
     clear(leaders)
     bound_densities(blocks.box, block, terms, scratch.bounds)
-    highest = open_block(blocks, block, terms, scratch)
-    scored, n_rows, n_waiting = as_int(0), as_int(1), len(terms.peaks)
-    reach, rounding = 0.0, 1e-12 * (terms.unit + abs(highest))
+    ceiling = open_block(blocks, block, terms, scratch)
+    scored, n_rows, n_waiting = 0, 1, len(terms.peaks)
+    reach, rounding = 0.0, 1e-12 * (terms.unit + abs(ceiling))
     while True:
         fill_densities(blocks.coordinates, block, terms, scratch, scored, n_rows)
         score_rows(blocks, block, terms, scratch, scored, n_rows)
         merge_rows(scratch, scored, n_rows, leaders)
         if not n_waiting:
             return
-        needed = least(leaders.scores[top - 1]) - rounding
-        reach = max(3 * reach, (highest - least(scratch.best)) * top / 4, 1e8 * rounding)
-        promising = highest - reach if n_waiting > top else needed
+        needed = least_of_free(blocks, block, leaders.scores[top - 1]) - rounding
+        spread = ceiling - least_of_free(blocks, block, scratch.best)
+        reach = max(3 * reach, spread * top / 4, 1e8 * rounding)
+        promising = ceiling - reach if n_waiting > top else needed
         first_call, scored = not scored, n_rows
         n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, promising, needed, first_call)
 
 
-@kernel(**INNER)
-def merge_rows(scratch: Scratch, first: int, end: int, leaders: Ranking) -> None:
+@kernel_part
+def merge_rows(scratch: Scratch, first: int, end: int, leaders: Leaders) -> None:
     """Insertion sort in all lanes at once: the loser of each place goes on to try the next."""
     top, width = leaders.scores.shape
-    scores, challengers = scratch.scores, scratch.challengers
     for row in range(first, end):
-        territory, entering = scratch.territories[row], 0
-        for lane in range(width):
-            challengers[lane] = territory
-            entering += scores[row, lane] > leaders.scores[top - 1, lane]
-        for place in range(top if entering else 0):
-            for lane in range(width):
-                score, held = scores[row, lane], leaders.scores[place, lane]
-                challenger, holder = challengers[lane], leaders.territories[place, lane]
-                swap = (challenger ^ holder) * (score > held)
-                leaders.scores[place, lane] = score if score > held else held
-                scores[row, lane] = score if score < held else held
-                leaders.territories[place, lane] = holder ^ swap
-                challengers[lane] = challenger ^ swap
+        for lanes in strips(width, 8):
+            score, challenger = scratch.scores[row, lanes], float(scratch.territories[row])
+            if highest(score - leaders.scores[top - 1, lanes]) <= 0:
+                continue
+            for place in range(top):
+                held, holder = leaders.scores[place, lanes], leaders.territories[place, lanes]
+                wins = score > held
+                leaders.scores[place, lanes] = choose(wins, score, held)
+                leaders.territories[place, lanes] = choose(wins, challenger, holder)
+                score, challenger = choose(wins, held, score), choose(wins, holder, challenger)

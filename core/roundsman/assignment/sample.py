@@ -10,12 +10,12 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.executors import thread_count
-from roundsman.assignment.blocks import Blocks, Layout, extent
+from roundsman.assignment.blocks import CONFINED, Blocks, Layout, extent
 from roundsman.assignment.components import Components, Statistics
-from roundsman.assignment.ranking import Ranking, rank_blocks
+from roundsman.assignment.ranking import Leaders, Ranking, rank_blocks
 from roundsman.assignment.rings.densities import Beads
 from roundsman.assignment.rings.passes import rank_rings, sweep_rings
-from roundsman.assignment.scores import Terms, make_scratch
+from roundsman.assignment.scores import PlaneTerms, Terms, make_scratch
 from roundsman.assignment.sweep import Sums, sweep_chunks
 from roundsman.assignment.table import Bundles, Table
 from roundsman.model.constraints import Constraints
@@ -120,12 +120,14 @@ class Sample:
         weights.ravel()[layout.size :] = 0.0
         rates = np.ascontiguousarray(self.rates.take(stops, axis=0).transpose(0, 2, 1))
         rows, ruled, alone, headroom = stops[:0], stops[:0], weights[:0], np.zeros(len(stops))
+        confined = weights[:0]
         if self.table is not None:
+            confined = np.where(self.table.confined()[stops], CONFINED, 0.0)
             rows, headroom = self.table.rows[stops], self.table.headroom()[stops].max(axis=1)
             alone = np.where(np.isin(stops, self.bundles.stops), 0.0, 1.0)
             idle = self.table.idle()[stops]
             ruled = np.column_stack([(~idle).sum(axis=1), idle.argsort(axis=1, kind="stable")])
-        table = rows, ruled, alone, headroom
+        table = layout.stops, stops, rows, ruled, alone, confined, headroom
         return Blocks(layout.coordinates, layout.box, weights, rates, extent(rates), *table)
 
     def _chunks(self, components: Components) -> IntArray:
@@ -186,16 +188,17 @@ class Sample:
         top = min(top, self.n_territories)
         blocks, terms = self._kernel_view(components, prices)
         n_blocks, width = self.layout.stops.shape
-        ranking = _empty_ranking(self.layout.size, top)
-        beads, stops = self._beads(components), self.layout.stops
+        shape, beads = (self.layout.size, top), self._beads(components)
+        ranking = Ranking(np.empty(shape, dtype=np.int64), np.empty(shape))
 
         def work(thread: int, n_threads: int) -> None:
-            scratch, leaders = make_scratch(blocks, self.n_territories), _empty_ranking(top, width)
+            scratch = make_scratch(blocks, self.n_territories)
+            leaders = Leaders(*np.empty((2, top, width)))
             first, end = n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads
             if beads is None:
-                rank_blocks(blocks, terms, scratch, stops, leaders, ranking, first, end)
+                rank_blocks(blocks, terms, scratch, leaders, ranking, first, end)
             else:
-                rank_rings(blocks, terms, beads, scratch, stops, leaders, ranking, first, end)
+                rank_rings(blocks, terms, beads, scratch, leaders, ranking, first, end)
 
         self._share_out(work, components)
         return ranking
@@ -205,11 +208,11 @@ class Sample:
     ) -> FloatArray:
         """The score, before prices, of each of these stops in one territory."""
         scores = components.scores_at(self.points[stops], territories)
-        if self.table is not None:
+        if (table := self.table) is not None:
+            if len(table.penalties):
+                scores -= components.unit * table.penalties[stops, territories]
             scores[np.isin(stops, self.bundles.stops)] = 0.0
-            scores += self.table.offsets(components, self.points)[
-                self.table.rows[stops], territories
-            ]
+            scores += table.offsets(components, self.points)[table.rows[stops], territories]
         return scores
 
     def _sweep(
@@ -248,14 +251,15 @@ class Sample:
         return sums
 
     def _kernel_view(self, components: Components, prices: FloatArray) -> tuple[Blocks, Terms]:
-        blocks, offsets = self._blocks, np.empty((0, 0))
+        blocks, offsets, penalties = self._blocks, np.empty((0, 0)), np.empty((0, 0))
         if self.table is not None:
             blocks = blocks._replace(headroom=blocks.headroom * components.unit)
-            offsets = self.table.offsets(components, self.points)
+            offsets, penalties = self.table.offsets(components, self.points), self.table.penalties
         whitening = components.whitening[:, *components.entries]
         arrays = (components.peaks, components.means.T, whitening.T, prices)
         peaks, means, whitening, prices = (np.array(a, np.float64, order="C") for a in arrays)
-        return blocks, Terms(peaks, means, whitening, prices, offsets, float(components.unit))
+        kind, unit = PlaneTerms if len(means) == 2 else Terms, float(components.unit)
+        return blocks, kind(peaks, means, whitening, prices, offsets, penalties, unit)
 
     def _beads(self, components: Components) -> Beads | None:
         return None if components.rings is None else components.rings.view(self.layout)
@@ -281,10 +285,6 @@ def make_sample(
     weights = np.ones(len(points)) if sample_weight is None else sample_weight
     layout = Layout.of(points, n_territories)
     return Sample(points, weights, Constraints(), n_territories, thread_count(threads), layout)
-
-
-def _empty_ranking(*shape: int) -> Ranking:
-    return Ranking(np.empty(shape, dtype=np.int64), np.empty(shape))
 
 
 @cache

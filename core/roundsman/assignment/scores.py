@@ -2,11 +2,10 @@
 
 The score of stop i in territory k is what the E-step weighs:
 
-    peak_k − |whitening_k (x_i − mean_k)|² + table[row_i, k] − Σ_l price_lk · rate_il
+    peak_k − |whitening_k (x_i − mean_k)|² + table[row_i, k] − penalty_ik − Σ_l price_lk · rate_il
 
-For a Gaussian the first two terms are log φ_k N(x_i | μ_k, Σ_k). The table holds bans and
-penalties. Each inner loop runs along a block's lanes, or along the territories, so that it
-compiles to SIMD instructions.
+For a Gaussian the first two terms are log φ_k N(x_i | μ_k, Σ_k). The table holds bans, and
+the whole scores of stops that ride together.
 """
 
 from typing import NamedTuple
@@ -14,22 +13,34 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import INNER, Blocks
+from roundsman._support.compiled import kernel_part
+from roundsman._support.compiled.vectors import choose, lowest, strips
+from roundsman.assignment.blocks import CONFINED, Blocks, aligned
 
 BANNED = -1e200  # finite, so that differences of scores are never NaN
 UNSCORED = -1e300
 
 
-class Terms(NamedTuple):
-    """What the kernels know of the territories."""
-
+class _Terms(NamedTuple):
     peaks: FloatArray  # (K,)
     means: FloatArray  # (D, K)
     whitening: FloatArray  # (M, K) a lower triangle row by row, or a diagonal alone
     prices: FloatArray  # (L, K)
     table: FloatArray  # (rows, K)
+    penalties: FloatArray  # (N, K) in units; or empty
     unit: float  # a difference in score that is neither large nor small
+
+
+class Terms(_Terms):
+    """What the kernels know of the territories."""
+
+    in_plane = False
+
+
+class PlaneTerms(Terms):
+    """With two features. The kernels are compiled apart for it."""
+
+    in_plane = True
 
 
 class Scratch(NamedTuple):
@@ -42,35 +53,33 @@ class Scratch(NamedTuple):
     base_prices: FloatArray  # (L,) taken off every price while this block is scored
     best: FloatArray  # (W,) each lane's highest score so far
     lanes: FloatArray  # (D, W) for passing values
-    challengers: IntArray  # (W,) for passing territories
     listed: IntArray  # (LK, 3) the limit, row and place in the Hessian of each watched price
 
 
 def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
     _, n_features, width = blocks.coordinates.shape
     return Scratch(
-        scores=np.empty((n_territories, width)),
+        scores=aligned(n_territories, width),
         territories=np.empty(n_territories, dtype=np.int64),
         waiting=np.empty(n_territories, dtype=np.int64),
         bounds=np.empty((3, n_territories)),
         base_prices=np.empty(blocks.rates.shape[1]),
-        best=np.empty(width),
-        lanes=np.empty((n_features, width)),
-        challengers=np.empty(width, dtype=np.int64),
+        best=aligned(width),
+        lanes=aligned(n_features, width),
         listed=np.empty((blocks.rates.shape[1] * n_territories, 3), dtype=np.int64),
     )
 
 
-@kernel(inline="always")
+@kernel_part
 def bound_densities(box: FloatArray, block: int, terms: Terms, bounds: FloatArray) -> None:
     """Put in row 0 the most that each Gaussian gives inside the block's box."""
-    if len(terms.means) == 2:
+    if terms.in_plane:
         _bound_densities_in_plane(box, block, terms, bounds)
     else:
         _bound_densities(box, block, terms, bounds)
 
 
-@kernel(**INNER)
+@kernel_part
 def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> float:
     """Add rules and prices to the densities' bounds, and give row 0 to the likeliest territory.
 
@@ -88,12 +97,24 @@ def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> fl
         for territory in range(bounds.shape[1]):
             price = terms.prices[limit, territory] - base
             bounds[0, territory] -= price * (lightest if price > 0 else heaviest)
-    for lane in range(len(scratch.best)):
-        scratch.best[lane] = UNSCORED
-    return float(bounds[0, nearby])
+    for lanes in strips(len(scratch.best), 16):
+        scratch.best[lanes] = UNSCORED
+    ceiling = float(bounds[0, nearby])
+    if len(blocks.table_rows):
+        _insist_for_confined(blocks, block, terms.table, bounds)
+    return ceiling
 
 
-@kernel(**INNER)
+@kernel_part
+def _insist_for_confined(blocks: Blocks, block: int, table: FloatArray, bounds: FloatArray) -> None:
+    for place in range(blocks.ruled[block, 0]):
+        lane = blocks.ruled[block, 1 + place]
+        for territory in range(bounds.shape[1] if blocks.confined[block, lane] else 0):
+            if table[blocks.table_rows[block, lane], territory] > BANNED:
+                bounds[0, territory] = 2 * CONFINED
+
+
+@kernel_part
 def _allow_for_table(blocks: Blocks, block: int, table: FloatArray, bounds: FloatArray) -> None:
     """A penalty may raise a stop's score, and a bundle's score is in the table alone."""
     for territory in range(bounds.shape[1]):
@@ -106,7 +127,7 @@ def _allow_for_table(blocks: Blocks, block: int, table: FloatArray, bounds: Floa
                 bounds[0, territory] = max(bounds[0, territory], table[row, territory])
 
 
-@kernel(**INNER)
+@kernel_part
 def _bound_densities(box: FloatArray, block: int, terms: Terms, bounds: FloatArray) -> None:
     """Interval arithmetic: rows 1 and 2 hold the range of one whitened coordinate."""
     n_features, n_territories = terms.means.shape
@@ -131,7 +152,7 @@ def _bound_densities(box: FloatArray, block: int, terms: Terms, bounds: FloatArr
             bounds[1, territory] = bounds[2, territory] = 0.0
 
 
-@kernel(**INNER)
+@kernel_part
 def _bound_densities_in_plane(
     box: FloatArray, block: int, terms: Terms, bounds: FloatArray
 ) -> None:
@@ -154,16 +175,16 @@ def _bound_densities_in_plane(
         bounds[0, territory] = terms.peaks[territory] - (along * along + across * across) * 0.2499
 
 
-@kernel(**INNER)
+@kernel_part
 def _highest(bounds: FloatArray) -> int:
-    highest, value = 0, bounds[0, 0]
+    chosen, value = 0, bounds[0, 0]
     for territory in range(bounds.shape[1]):
         if bounds[0, territory] > value:
-            highest, value = territory, bounds[0, territory]
-    return highest
+            chosen, value = territory, bounds[0, territory]
+    return chosen
 
 
-@kernel(**INNER)
+@kernel_part
 def call_up(
     scratch: Scratch, n_rows: int, n_waiting: int, promising: float, needed: float, first: bool
 ) -> tuple[int, int]:
@@ -187,18 +208,18 @@ def call_up(
     return n_rows, still_waiting
 
 
-@kernel(inline="always")
+@kernel_part
 def fill_densities(
     coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
 ) -> None:
     """Fill these rows of ``scratch.scores`` with what their Gaussians give."""
-    if len(terms.means) == 2:
+    if terms.in_plane:
         _densities_in_plane(coordinates, block, terms, scratch, first, end)
     else:
         _densities(coordinates, block, terms, scratch, first, end)
 
 
-@kernel(**INNER)
+@kernel_part
 def score_rows(
     blocks: Blocks, block: int, terms: Terms, scratch: Scratch, first: int, end: int
 ) -> None:
@@ -210,42 +231,40 @@ def score_rows(
             for place in range(blocks.ruled[block, 0]):
                 lane = blocks.ruled[block, 1 + place]
                 offset = terms.table[blocks.table_rows[block, lane], territory]
+                if len(terms.penalties) and blocks.alone[block, lane]:
+                    offset -= terms.unit * terms.penalties[blocks.stops[block, lane], territory]
                 scores[row, lane] = scores[row, lane] * blocks.alone[block, lane] + offset
         for limit in range(len(terms.prices)):
             price = terms.prices[limit, territory] - scratch.base_prices[limit]
-            for lane in range(len(best) if price else 0):
-                scores[row, lane] -= price * blocks.rates[block, limit, lane]
-        for lane in range(len(best)):
-            score, highest = scores[row, lane], best[lane]
-            best[lane] = score if score > highest else highest
+            for lanes in strips(len(best) if price else 0, 32):
+                scores[row, lanes] -= price * blocks.rates[block, limit, lanes]
+        for lanes in strips(len(best), 16):
+            score, held = scores[row, lanes], best[lanes]
+            best[lanes] = choose(score > held, score, held)
 
 
-@kernel(**INNER)
+@kernel_part
 def _densities(
     coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
 ) -> None:
-    scores, lanes = scratch.scores, scratch.lanes
     _, n_features, width = coordinates.shape
-    diagonal = len(terms.whitening) == n_features
+    diagonal, offsets = len(terms.whitening) == n_features, scratch.lanes
     for row in range(first, end):
         territory = scratch.territories[row]
-        peak = terms.peaks[territory]
-        for lane in range(width):
-            scores[row, lane] = peak
-        entry = 0
-        for axis in range(n_features):
-            for lane in range(width):
-                lanes[0, lane] = 0.0
-            for feature in range(axis if diagonal else 0, axis + 1):
-                factor, mean = terms.whitening[entry, territory], terms.means[feature, territory]
-                for lane in range(width):
-                    lanes[0, lane] += factor * (coordinates[block, feature, lane] - mean)
-                entry += 1
-            for lane in range(width):
-                scores[row, lane] -= lanes[0, lane] * lanes[0, lane]
+        for lanes in strips(width, 32):
+            entry, score = 0, terms.peaks[territory]
+            for axis in range(n_features):
+                offset = coordinates[block, axis, lanes] - terms.means[axis, territory]
+                offsets[axis, lanes], before = offset, 0 if diagonal else axis
+                whitened = terms.whitening[entry + before, territory] * offset
+                for feature in range(before):
+                    factor = terms.whitening[entry + feature, territory]
+                    whitened += factor * offsets[feature, lanes]
+                entry, score = entry + before + 1, score - whitened * whitened
+            scratch.scores[row, lanes] = score
 
 
-@kernel(**INNER)
+@kernel_part
 def _densities_in_plane(
     coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
 ) -> None:
@@ -256,26 +275,27 @@ def _densities_in_plane(
         mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
         xx, yx = terms.whitening[0, territory], terms.whitening[1, territory]
         yy = terms.whitening[2, territory]
-        for lane in range(coordinates.shape[2]):
-            x, y = coordinates[block, 0, lane] - mean_x, coordinates[block, 1, lane] - mean_y
+        for lanes in strips(coordinates.shape[2], 16):
+            x, y = coordinates[block, 0, lanes] - mean_x, coordinates[block, 1, lanes] - mean_y
             along, across = xx * x, yx * x + yy * y
-            scratch.scores[row, lane] = peak - along * along - across * across
+            scratch.scores[row, lanes] = peak - along * along - across * across
 
 
-@kernel(**INNER)
-def least(values: FloatArray) -> float:
-    """Of a multiple of four values. Four running minima do not wait for each other."""
-    a, b, c, d = values[0], values[1], values[2], values[3]
-    for lane in range(4, len(values), 4):
-        a, b = min(a, values[lane]), min(b, values[lane + 1])
-        c, d = min(c, values[lane + 2]), min(d, values[lane + 3])
-    return float(min(min(a, b), min(c, d)))
+@kernel_part
+def least_of_free(blocks: Blocks, block: int, scores: FloatArray) -> float:
+    """Of (W,) ``scores``, but for those of confined stops."""
+    lows = -UNSCORED
+    for lanes in strips(len(scores), 16):
+        score = scores[lanes]
+        if len(blocks.confined):
+            score = score + blocks.confined[block, lanes]
+        lows = choose(lows > score, score, lows)
+    return lowest(lows)
 
 
-@kernel(**INNER)
-def base_charge(blocks: Blocks, block: int, scratch: Scratch, lane: int) -> float:
-    """What `open_block` left out of each of this lane's scores."""
-    charge = 0.0
+@kernel_part
+def take_base_charges(blocks: Blocks, block: int, scratch: Scratch, scores: FloatArray) -> None:
+    """Take from (W,) ``scores`` what `open_block` left out of them."""
     for limit in range(len(scratch.base_prices)):
-        charge += scratch.base_prices[limit] * blocks.rates[block, limit, lane]
-    return charge
+        for lanes in strips(len(scores), 16):
+            scores[lanes] -= scratch.base_prices[limit] * blocks.rates[block, limit, lanes]

@@ -3,19 +3,21 @@
 from typing import NamedTuple
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import INNER, LEAN, Blocks, as_int
-from roundsman.assignment.elementary import exp_of_64th, log_from_one
+from roundsman._support.compiled import SIMD, borrow, kernel, kernel_inline, kernel_part
+from roundsman._support.compiled.vectors import choose, highest, strips, total
+from roundsman.assignment.blocks import Blocks
+from roundsman.assignment.elementary import exp_of_64th, log_from_one, power_64
 from roundsman.assignment.scores import (
+    UNSCORED,
     Scratch,
     Terms,
-    base_charge,
     bound_densities,
     call_up,
     fill_densities,
-    least,
+    least_of_free,
     open_block,
     score_rows,
+    take_base_charges,
 )
 
 # A membership below exp(−CUTOFF) = 1.4e-11 of a stop's largest is taken as zero.
@@ -39,11 +41,12 @@ class Sums(NamedTuple):
     couplings: FloatArray  # (C, room) Σ weight · rate_l · rate_m · q_a · (δ_ab − q_b)
 
 
-@kernel(**LEAN)
+@kernel(fastmath=SIMD)
 def sweep_chunks(
     blocks: Blocks, terms: Terms, scratch: Scratch, sums: Sums, hard: bool, first: int, stride: int
 ) -> None:
     """Add every ``stride``-th chunk to ``sums``."""
+    blocks, terms, scratch, sums = borrow(blocks), borrow(terms), borrow(scratch), borrow(sums)
     for chunk in range(first, len(sums.objective), stride):
         for block in range(sums.chunks[chunk], sums.chunks[chunk + 1]):
             margin = 0.0 if hard else CUTOFF
@@ -56,14 +59,14 @@ def sweep_chunks(
             add_block(blocks, block, terms, scratch, n_rows, sums, chunk)
 
 
-@kernel(inline="always")
+@kernel_part
 def add_block(
     blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
 ) -> None:
     """Add the block's memberships to all the sums that are wanted."""
     _add_totals(blocks, block, scratch, n_rows, sums, chunk)
     if sums.moments.size:
-        if len(terms.means) == 2:
+        if terms.in_plane:
             _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
         else:
             _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
@@ -71,7 +74,7 @@ def add_block(
         _add_couplings(blocks, block, scratch, n_rows, sums, chunk)
 
 
-@kernel(inline="always")
+@kernel_part
 def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, margin: float) -> int:
     """Score every territory that may come within ``margin`` of some stop's best.
 
@@ -79,133 +82,138 @@ def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, mar
     """
     bound_densities(blocks.box, block, terms, scratch.bounds)
     top = open_block(blocks, block, terms, scratch)
-    scored, n_rows, n_waiting = as_int(0), as_int(1), len(terms.peaks)
+    scored, n_rows, n_waiting = 0, 1, len(terms.peaks)
     while True:
         fill_densities(blocks.coordinates, block, terms, scratch, scored, n_rows)
         score_rows(blocks, block, terms, scratch, scored, n_rows)
         if not n_waiting:
             break
-        needed = least(scratch.best) - margin - 1e-12 * (terms.unit + abs(top))
+        rounding = 1e-12 * (terms.unit + abs(top))
+        needed = least_of_free(blocks, block, scratch.best) - margin - rounding
         promising = needed if scored else top - (top - needed) / 8
         first_call, scored = not scored, n_rows
         n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, promising, needed, first_call)
     return n_rows
 
 
-@kernel(**INNER)
+@kernel_part
 def drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
     """Keep the rows that come within ``margin`` of some stop's best."""
     scores, best = scratch.scores, scratch.best
     for row in range(n_rows - 1, -1, -1):
-        close = 0
-        for lane in range(len(best)):
-            close += scores[row, lane] - best[lane] >= -margin
-        if not close:
+        closest = UNSCORED
+        for lanes in strips(len(best), 16):
+            gap = scores[row, lanes] - best[lanes]
+            closest = choose(gap > closest, gap, closest)
+        if highest(closest) < -margin:
             n_rows -= 1
             scratch.territories[row] = scratch.territories[n_rows]
-            for lane in range(len(best)):
-                scores[row, lane] = scores[n_rows, lane]
+            for lanes in strips(len(best), 16):
+                scores[row, lanes] = scores[n_rows, lanes]
     return n_rows
 
 
-@kernel(**INNER)
+@kernel_part
 def soften(scratch: Scratch, n_rows: int) -> None:
     """Turn scores into memberships q ∝ exp(score), and ``best`` into log Σ exp(score)."""
-    scores, best, totals = scratch.scores, scratch.best, scratch.lanes
-    for lane in range(len(best)):
-        totals[0, lane] = 0.0
+    scores, best = scratch.scores, scratch.best
     for row in range(n_rows):
-        for lane in range(len(best)):
-            gap = scores[row, lane] - best[lane]
-            root = exp_of_64th(gap)
-            scores[row, lane] = root if gap > -CUTOFF else 0.0
-        for lane in range(len(best)):  # in one loop with the above, the processor would stall
-            share = scores[row, lane]
-            for _ in range(6):
-                share *= share
-            scores[row, lane] = share
-            totals[0, lane] += share
-    for lane in range(len(best)):
-        best[lane] += log_from_one(totals[0, lane])
-    for lane in range(len(best)):
-        totals[0, lane] = 1 / totals[0, lane]
-    for row in range(n_rows):
-        for lane in range(len(best)):
-            scores[row, lane] *= totals[0, lane]
+        for lanes in strips(len(best), 16):
+            gap = scores[row, lanes] - best[lanes]
+            scores[row, lanes] = choose(gap > -CUTOFF, exp_of_64th(gap), 0.0)
+    for lanes in strips(len(best), 16):  # in one loop with the above, the processor would stall
+        totals = 0.0
+        for row in range(n_rows):
+            share = power_64(scores[row, lanes])
+            scores[row, lanes], totals = share, totals + share
+        best[lanes] += log_from_one(totals)
+        scale = 1.0 / totals
+        for row in range(n_rows):
+            scores[row, lanes] *= scale
 
 
-@kernel(**INNER)
+@kernel_part
 def _harden(scratch: Scratch, n_rows: int) -> None:
     """Turn scores into memberships of 1 for each stop's best territory, and 0 for the others."""
-    scores, best, unplaced = scratch.scores, scratch.best, scratch.lanes
-    for lane in range(len(best)):
-        unplaced[0, lane] = 1.0
-    for row in range(n_rows):
-        for lane in range(len(best)):
-            left = unplaced[0, lane]
-            share = left if scores[row, lane] >= best[lane] else 0.0
-            scores[row, lane] = share
-            unplaced[0, lane] = left - share
+    scores, best = scratch.scores, scratch.best
+    for lanes in strips(len(best), 16):
+        unplaced = 1.0
+        for row in range(n_rows):
+            share = choose(scores[row, lanes] >= best[lanes], unplaced, 0.0)
+            scores[row, lanes], unplaced = share, unplaced - share
 
 
-@kernel(**INNER)
+@kernel_part
 def _add_totals(
     blocks: Blocks, block: int, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
 ) -> None:
     """Add the block to the objective and to the loads."""
-    best, weights = scratch.best, blocks.weights
-    if len(scratch.base_prices):
-        for lane in range(len(best)):
-            best[lane] -= base_charge(blocks, block, scratch, lane)
-    objective = 0.0
-    for lane in range(len(best)):
-        objective += weights[block, lane] * best[lane]
-    sums.objective[chunk] += objective
-    if sums.log_totals.size:
-        for lane in range(len(best)):
-            sums.log_totals[block, lane] = best[lane]
+    best, weights, objective = scratch.best, blocks.weights, 0.0
+    take_base_charges(blocks, block, scratch, best)
+    for lanes in strips(len(best), 16):
+        objective += weights[block, lanes] * best[lanes]
+        if sums.log_totals.size:
+            sums.log_totals[block, lanes] = best[lanes]
+    sums.objective[chunk] += total(objective)
     for limit in range(len(scratch.base_prices)):
         for row in range(n_rows):
             load = 0.0
-            for lane in range(len(best)):
-                value = weights[block, lane] * blocks.rates[block, limit, lane]
-                load += value * scratch.scores[row, lane]
-            sums.loads[chunk, limit, scratch.territories[row]] += load
+            for lanes in strips(len(best), 16):
+                value = weights[block, lanes] * blocks.rates[block, limit, lanes]
+                load += value * scratch.scores[row, lanes]
+            sums.loads[chunk, limit, scratch.territories[row]] += total(load)
 
 
-@kernel(**INNER)
+@kernel_part
 def _add_moments(
     blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
 ) -> None:
     """Moments are taken about the present means, so that no large numbers cancel."""
     _, n_features, width = blocks.coordinates.shape
     diagonal = len(terms.whitening) == n_features
-    offsets, pulls = scratch.lanes, scratch.best
+    offsets, pulls, shares = scratch.lanes, scratch.best, scratch.scores
     for row in range(n_rows):
-        territory = scratch.territories[row]
-        count = 0.0
-        for lane in range(width):
-            count += blocks.weights[block, lane] * scratch.scores[row, lane]
-        sums.moments[chunk, territory, 0] += count
+        territory, count = scratch.territories[row], 0.0
+        moments = sums.moments[chunk, territory]
+        for lanes in strips(width, 16):
+            count += blocks.weights[block, lanes] * shares[row, lanes]
+        moments[0] += total(count)
         entry = 1 + n_features
         for axis in range(n_features):
-            mean, first = terms.means[axis, territory], 0.0
-            for lane in range(width):
-                offsets[axis, lane] = blocks.coordinates[block, axis, lane] - mean
-            for lane in range(width):
-                pull = blocks.weights[block, lane] * scratch.scores[row, lane] * offsets[axis, lane]
-                pulls[lane] = pull
-                first += pull
-            sums.moments[chunk, territory, 1 + axis] += first
-            for feature in range(axis if diagonal else 0, axis + 1):
-                second = 0.0
-                for lane in range(width):
-                    second += pulls[lane] * offsets[feature, lane]
-                sums.moments[chunk, territory, entry] += second
-                entry += 1
+            mean, first, square = terms.means[axis, territory], 0.0, 0.0
+            for lanes in strips(width, 16):
+                offset = blocks.coordinates[block, axis, lanes] - mean
+                pull = blocks.weights[block, lanes] * shares[row, lanes] * offset
+                offsets[axis, lanes], pulls[lanes] = offset, pull
+                first, square = first + pull, square + pull * offset
+            before = 0 if diagonal else axis
+            moments[1 + axis] += total(first)
+            moments[entry + before] += total(square)
+            for feature in range(0, before, 3):
+                _add_products(pulls, offsets, feature, before - 1, moments[entry:])
+            entry += before + 1
 
 
-@kernel(**INNER)
+@kernel_inline
+def _add_products(
+    pulls: FloatArray, offsets: FloatArray, first: int, last: int, sums: FloatArray
+) -> None:
+    """Add ``pulls @ offsets[row]`` to ``sums[row]``, for three rows at once, up to ``last``."""
+    second, third = min(first + 1, last), min(first + 2, last)
+    a = b = c = 0.0
+    for lanes in strips(len(pulls), 8):
+        a += pulls[lanes] * offsets[first, lanes]
+        b += pulls[lanes] * offsets[second, lanes]
+        c += pulls[lanes] * offsets[third, lanes]
+    # Past the last, a row is repeated, and its sum is written twice.
+    sums[first], sums[second], sums[third] = (
+        sums[first] + total(a),
+        sums[second] + total(b),
+        sums[third] + total(c),
+    )
+
+
+@kernel_part
 def _add_moments_in_plane(
     blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
 ) -> None:
@@ -215,20 +223,19 @@ def _add_moments_in_plane(
         territory = scratch.territories[row]
         mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
         count = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
-        for lane in range(coordinates.shape[2]):
-            x, y = coordinates[block, 0, lane] - mean_x, coordinates[block, 1, lane] - mean_y
-            share = blocks.weights[block, lane] * scratch.scores[row, lane]
-            count += share
-            sum_x += share * x
-            sum_y += share * y
-            sum_xx += share * x * x
-            sum_xy += share * x * y
-            sum_yy += share * y * y
-        for entry, moment in enumerate((count, sum_x, sum_y, sum_xx, sum_xy, sum_yy)):
+        for lanes in strips(coordinates.shape[2], 4):
+            x, y = coordinates[block, 0, lanes] - mean_x, coordinates[block, 1, lanes] - mean_y
+            share = blocks.weights[block, lanes] * scratch.scores[row, lanes]
+            pull_x, pull_y = share * x, share * y
+            count, sum_x, sum_y = count + share, sum_x + pull_x, sum_y + pull_y
+            sum_xx, sum_xy, sum_yy = sum_xx + pull_x * x, sum_xy + pull_x * y, sum_yy + pull_y * y
+        sum_1 = total(count)
+        moments = sum_1, total(sum_x), total(sum_y), total(sum_xx), total(sum_xy), total(sum_yy)
+        for entry, moment in enumerate(moments):
             sums.moments[chunk, territory, entry] += moment
 
 
-@kernel(**INNER)
+@kernel_part
 def _add_couplings(
     blocks: Blocks, block: int, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
 ) -> None:
@@ -246,37 +253,37 @@ def _add_couplings(
             other_limit, other_row, coupling = listed[other, 0], listed[other, 1], 0.0
             if other_limit != pulled:
                 pulled = other_limit
-                for lane in range(len(pulls)):
-                    both = rates[block, limit, lane] * rates[block, other_limit, lane]
-                    pulls[lane] = blocks.weights[block, lane] * both * shares[row, lane]
+                for lanes in strips(len(pulls), 16):
+                    both = rates[block, limit, lanes] * rates[block, other_limit, lanes]
+                    pulls[lanes] = blocks.weights[block, lanes] * both * shares[row, lanes]
             if other_row == row:
-                for lane in range(len(pulls)):
-                    coupling += pulls[lane] * (totals[0, lane] - shares[row, lane])
+                for lanes in strips(len(pulls), 16):
+                    coupling += pulls[lanes] * (totals[0, lanes] - shares[row, lanes])
             else:
-                for lane in range(len(pulls)):
-                    coupling -= pulls[lane] * shares[other_row, lane]
+                for lanes in strips(len(pulls), 16):
+                    coupling -= pulls[lanes] * shares[other_row, lanes]
             sums.pairs[chunk, pair, 0] = listed[one, 2]
             sums.pairs[chunk, pair, 1] = listed[other, 2]
-            sums.couplings[chunk, pair] = coupling
+            sums.couplings[chunk, pair] = total(coupling)
             pair += 1
 
 
-@kernel(**INNER)
+@kernel_part
 def _list_watched(scratch: Scratch, n_rows: int, places: IntArray) -> int:
     """Fill ``listed`` for the rows that are not faint, and ``lanes`` with their sum of shares."""
     shares, totals, rows, listed = scratch.scores, scratch.lanes, scratch.waiting, scratch.listed
     n_present = n_listed = 0
-    for lane in range(shares.shape[1]):
-        totals[0, lane] = 0.0
+    for lanes in strips(shares.shape[1], 16):
+        totals[0, lanes] = 0.0
     for row in range(n_rows):
         present = 0.0
-        for lane in range(shares.shape[1]):
-            present += shares[row, lane]
-        if present > FAINT:
+        for lanes in strips(shares.shape[1], 16):
+            present += shares[row, lanes]
+        if total(present) > FAINT:
             rows[n_present] = row
             n_present += 1
-            for lane in range(shares.shape[1]):
-                totals[0, lane] += shares[row, lane]
+            for lanes in strips(shares.shape[1], 16):
+                totals[0, lanes] += shares[row, lanes]
     for limit in range(len(places) if n_present > 1 else 0):
         for row in range(n_present):
             place = places[limit, scratch.territories[rows[row]]]

@@ -3,8 +3,7 @@
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import LEAN
+from roundsman._support.compiled import SIMD, kernel
 from roundsman.assignment.components import Components
 from roundsman.assignment.sample import Sample
 
@@ -23,7 +22,7 @@ def add_pieces(
     _add(sample.points, sample.rates, means, entries, stops, territories, amounts, moments, loads)
 
 
-@kernel(**LEAN)
+@kernel(fastmath=SIMD)
 def _add(
     points: FloatArray,
     rates: FloatArray,

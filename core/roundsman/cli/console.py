@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from roundsman._support.compiled.caching import COMPILING, is_compiling
 from roundsman._support.phrases import clock, count, listing, number
 from roundsman._support.progress import Progress, Report
 from roundsman.model.geometry import centre
@@ -122,10 +123,15 @@ def _trip_cells(plan: Plan, trip: Trip) -> dict[str, object]:
     return cells
 
 
+class _Stage(bars.ProgressColumn):
+    def render(self, task: bars.Task) -> Text:
+        return Text(COMPILING if is_compiling() else task.description)
+
+
 @contextmanager
 def watching() -> Iterator[Progress]:
     """A progress bar on a terminal. Ctrl-C keeps the best result so far; a second one quits."""
-    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeElapsedColumn()
+    columns = _Stage(), bars.BarColumn(), bars.TimeElapsedColumn()
     console = Console(stderr=True)
     with bars.Progress(
         *columns, console=console, transient=True, disable=not sys.stderr.isatty()

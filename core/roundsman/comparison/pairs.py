@@ -1,6 +1,5 @@
 """Several models, from the same starting means and under the same limits."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from roundsman._support import clock
 from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
@@ -251,10 +251,9 @@ def compare_table(
     for model in USUAL_PAIR:
         options = replace(fit_options(k, settings_for(model, free)), noise=noise)
         start = anchored(features.points, options, known)
-        fit_mixture(features.points, replace(start, max_iter=1), known)  # no compiling is timed
-        began = time.perf_counter()
+        began = clock.now()
         history = fit_mixture(features.points, start, known, progress=progress)
-        scores = {"fit_seconds": time.perf_counter() - began, "iterations": history[-1].iteration}
+        scores = {"fit_seconds": clock.now() - began, "iterations": history[-1].iteration}
         labels = history.memberships(-1, top=1)[0][:, 0]
         held_out = held_out_log_likelihood(features.points, options, known, progress, executor)
         if held_out is not None:

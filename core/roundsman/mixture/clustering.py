@@ -1,12 +1,12 @@
 """EM followed by rounding: every stop in one territory, legal under every rule."""
 
-import time
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from roundsman._support import clock
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
@@ -109,7 +109,7 @@ def labelled_step(step: Step, kind: Kind, labels: IntArray, note: str) -> Step:
 
 
 def _time_left(options: FitOptions) -> float | None:
-    return None if options.deadline is None else max(options.deadline - time.monotonic(), 0.0)
+    return None if options.deadline is None else max(options.deadline - clock.now(), 0.0)
 
 
 def _likeliest(history: History) -> IntArray:
@@ -120,7 +120,7 @@ def _rounded(
     history: History, constraints: Constraints, aims: tuple[Limit, ...], patience: float | None
 ) -> History:
     last = history[-1]
-    deadline = None if patience is None else time.monotonic() + max(patience, _LEAST_PATIENCE)
+    deadline = None if patience is None else clock.now() + max(patience, _LEAST_PATIENCE)
     if last.model.options.noise:
         labels = _round_all_but_noise(history, constraints, deadline)
     else:

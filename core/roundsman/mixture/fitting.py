@@ -1,6 +1,5 @@
 """Runs of EM: their starts, restarts and deadlines, and the record that is kept."""
 
-import time
 import warnings
 from collections import deque
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from itertools import chain
 
 import numpy as np
 
+from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
@@ -26,6 +26,7 @@ from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.seeding import seed_means
 from roundsman.mixture.step import Status, Step
 from roundsman.model.constraints import Constraints
+from roundsman.settings import ModelName
 
 _ACTIVITY = "Fitting territories"
 NO_RULES = Constraints()
@@ -83,7 +84,10 @@ def _restarts(
     """Without an executor, the runs take turns on all the threads, so few are held at once."""
     options = model.options
     if executor is not None:
-        left = None if options.deadline is None else options.deadline - time.monotonic()
+        with clock.paused():  # for the workers to compile
+            trial = model.sample.points[:: max(len(model.sample.points) // 24, 1)], options.model
+            run_jobs(_fit_briefly, [trial] * options.n_init, executor, options.threads)
+        left = None if options.deadline is None else options.deadline - clock.now()
         jobs = [(model, restart, left) for restart in range(options.n_init)]
         yield from run_jobs(_run_on_executor, jobs, executor, options.threads, progress, _ACTIVITY)
         return
@@ -92,9 +96,13 @@ def _restarts(
             yield _run(model, restart, progress)
 
 
+def _fit_briefly(points: FloatArray, model: ModelName) -> None:
+    fit_mixture(points, FitOptions(1, model, max_iter=1, depots=points[0, :2]))
+
+
 def _run_on_executor(model: Model, restart: int, seconds: float | None) -> tuple[Step, ...]:
-    """Monotonic clocks differ between machines, so the deadline is given as seconds left."""
-    deadline = None if seconds is None else time.monotonic() + seconds
+    """Clocks differ between processes, so the deadline is given as seconds left."""
+    deadline = None if seconds is None else clock.now() + seconds
     return _run(make_model(model.sample, replace(model.options, deadline=deadline)), restart, None)
 
 
@@ -170,7 +178,7 @@ def _record(
 def _interruption(options: FitOptions, progress: Progress | None) -> Status | None:
     if progress is not None and progress.stopping:
         return Status.STOPPED
-    late = options.deadline is not None and time.monotonic() >= options.deadline
+    late = options.deadline is not None and clock.now() >= options.deadline
     return Status.OUT_OF_TIME if late else None
 
 

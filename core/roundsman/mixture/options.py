@@ -36,7 +36,7 @@ class FitOptions:
     weights_init: FloatArray | None = None  # (K,)
     covariances_init: FloatArray | None = None  # (K, D, D)
     keep_history: bool = True  # otherwise only the start and the last step are kept
-    deadline: float | None = None  # by time.monotonic; the iteration under way is finished
+    deadline: float | None = None  # by `clock.now`; the iteration under way is finished
     reg_covar: float = 0.0  # added to each variance; above 0, F may fall and units matter
     variance_floor: float = 1e-6  # no variance falls below this share of the data's
 

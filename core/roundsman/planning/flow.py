@@ -1,7 +1,6 @@
 """The whole flow: a problem to territories, to routes, to a plan that the checker has passed."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -10,6 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from roundsman._support import clock
+from roundsman._support.executors import thread_count
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
 from roundsman.model import shares
@@ -20,7 +21,7 @@ from roundsman.planning.options import search_options, territory_options
 from roundsman.planning.plan import Plan
 from roundsman.preparation import balance
 from roundsman.preparation.trip_counts import share_out
-from roundsman.routing import Start, find_routes
+from roundsman.routing import Start, compile_in_background, find_routes, needs_day
 from roundsman.territories import fit_territories, fit_unconstrained, search_start, with_route_step
 from roundsman.territories.result import Territories
 
@@ -42,6 +43,8 @@ def make_plan(
     Given a plan of this job to ``start`` from, the search goes on from it, and the result is no
     worse than it.
     """
+    if thread_count(problem.settings.threads) > 1:
+        compile_in_background(needs_day(problem))
     run = _Run(problem, progress or Progress(), executor)
     if start is not None:
         return run.going_on(start)
@@ -80,11 +83,11 @@ class _Run:
     def from_scratch(self, job: Job) -> Plan:
         if not _needs_territories(job):
             return self.routed(job, None)
-        started = time.monotonic()
+        started = clock.now()
         try:
             territories = _fit(job, self.progress, self.executor)
         except NoPlanError as error:
-            self.spent += time.monotonic() - started
+            self.spent += clock.now() - started
             if error.proved or job.contiguous:
                 raise
         else:
@@ -107,7 +110,7 @@ class _Run:
         fitting: float = 0.0,
         routes: tuple[Route, ...] = (),
     ) -> Plan:
-        started = time.monotonic()
+        started = clock.now()
         self.spent += fitting
         options = search_options(job, self.spent)
         try:
@@ -119,7 +122,7 @@ class _Run:
                 executor=self.executor,
             )
         finally:
-            self.spent += time.monotonic() - started
+            self.spent += clock.now() - started
         if territories is not None:
             territories = with_route_step(job, territories, routes)
         plan = judge(self.problem, routes, territories, self.spent)

@@ -126,7 +126,8 @@ class Plan:
         """Defaults that were taken, and warnings about the settings."""
         idle = [v for v in range(1, (self.problem.fleet.size or 0) + 1) if v not in self.days]
         who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
-        return self.problem.notices + ((f"{who} idle.",) if idle else ())
+        of_em = () if self.territories is None else self.territories.budget_notices
+        return self.problem.notices + of_em + ((f"{who} idle.",) if idle else ())
 
     @property
     def routes(self) -> tuple[Route, ...]:

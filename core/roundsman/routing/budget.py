@@ -2,12 +2,12 @@
 
 import math
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from roundsman._support import clock
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
 
@@ -36,9 +36,9 @@ class Watcher:
 
     def tell(self, fraction: float, best: float = math.inf, urgent: bool = False) -> None:
         self._best, self._fraction = min(self._best, best), max(self._fraction, fraction)
-        due = urgent or time.monotonic() - self._told >= _REPORT_SECONDS
+        due = urgent or clock.now() - self._told >= _REPORT_SECONDS
         if due and threading.get_ident() == self._thread:
-            self._told = time.monotonic()
+            self._told = clock.now()
             self.progress.report(
                 STAGE, self._fraction, None if self._best == math.inf else self._best
             )
@@ -50,15 +50,15 @@ class Budget:
 
     seconds: float
     iterations: int | None
-    deadline: float = math.inf  # of the whole search, by this machine's monotonic clock
+    deadline: float = math.inf  # of the whole search, by this process's clock
     stopped: Callable[[], bool] = bool
     watcher: Watcher | None = None
     span: tuple[float, float] = (0.0, 1.0)  # which part of the whole search this is
-    began: float = field(default_factory=lambda: time.monotonic())
+    began: float = field(default_factory=lambda: clock.now())
 
     @property
     def seconds_left(self) -> float:
-        return min(self.began + self.seconds, self.deadline) - time.monotonic()
+        return min(self.began + self.seconds, self.deadline) - clock.now()
 
     def is_over(self) -> bool:
         return self.seconds_left <= 0 or self.stopped()
@@ -69,19 +69,19 @@ class Budget:
             return 1.0
         if self.iterations is not None:
             return iterations / self.iterations
-        elapsed = time.monotonic() - self.began
+        elapsed = clock.now() - self.began
         return elapsed / (elapsed + max(self.seconds_left, 1e-9))
 
     def batch(self, done: int) -> int:
         """How many iterations to run before checking the budget again."""
         if self.iterations is not None:
             return min(self.iterations // _BATCHES + 20, _LARGEST_BATCH, self.iterations - done)
-        pace = done / max(time.monotonic() - self.began, 1e-6)
+        pace = done / max(clock.now() - self.began, 1e-6)
         return 20 + int(pace * min(_BATCH_SECONDS, max(self.seconds / _BATCHES, 0.002)))
 
     def part(self, start: float, end: float) -> "Budget":
         """From now until the share ``end`` is spent, given that ``start`` is."""
-        now, (low, high) = time.monotonic(), self.span
+        now, (low, high) = clock.now(), self.span
         span = (low + start * (high - low), low + end * (high - low))
         if self.iterations is None:
             seconds = self.began + end * min(self.seconds, self.deadline - self.began) - now
@@ -97,11 +97,11 @@ class Budget:
             seconds *= size * workers if jobs > 4 * workers else 1 / math.ceil(jobs / workers)
         if executor is not None:  # another machine has another clock, and cannot be told to stop
             return Budget(seconds, iterations)
-        return Budget(seconds, iterations, time.monotonic() + self.seconds_left, self.stopped)
+        return Budget(seconds, iterations, clock.now() + self.seconds_left, self.stopped)
 
     def restarted(self) -> "Budget":
         """With its seconds counted from now, and still the same deadline."""
-        return replace(self, began=time.monotonic())
+        return replace(self, began=clock.now())
 
     def report(self, spent: float, best: float = math.inf, urgent: bool = False) -> None:
         if self.watcher is not None:

@@ -1,20 +1,13 @@
 """The route search from end to end: a start, made legal, then made short."""
 
 import math
-import time
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cache
 
-import numpy as np
-
+from roundsman._support import clock
 from roundsman._support.executors import cluster_threads, run_jobs, thread_count
 from roundsman._support.progress import Progress
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet
 from roundsman.model.problem import Problem
-from roundsman.model.stops import Stops
-from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route
 from roundsman.routing.budget import Budget, Watcher
 from roundsman.routing.day import needs_day
@@ -23,6 +16,7 @@ from roundsman.routing.improving import Workers, improve
 from roundsman.routing.instance import Instance
 from roundsman.routing.lookups import count_lookups, improve_by_lookups
 from roundsman.routing.options import SearchOptions, Start
+from roundsman.routing.precompiling import compile_search
 from roundsman.routing.regions import FEWEST_STOPS
 from roundsman.routing.repairing import (
     best_start,
@@ -51,39 +45,25 @@ def find_routes(
     Raises `NoPlanError` if there were none. Time spent on compiling is not counted.
     """
     progress = progress or Progress()
-    progress.report("Preparing the route search (the first start compiles it)", 0.0)
+    progress.report("Preparing the route search", 0.0)
     threads = thread_count(options.threads)
     workers = Workers(threads, executor, threads, options.seed)
-    has_day = needs_day(problem)
-    compile_kernels(has_day)
     if executor is not None and len(problem.stops) >= 2 * FEWEST_STOPS:
         workers = replace(workers, regions=cluster_threads(executor) or threads)
-        run_jobs(compile_kernels, [(has_day,)] * workers.regions, executor)
+        with clock.paused():
+            run_jobs(compile_search, [(needs_day(problem),)] * workers.regions, executor)
     seconds, iterations = options.seconds, options.iterations
     if seconds is None:
         seconds = _DEFAULT_SECONDS if iterations is None else math.inf
     seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops)
     watcher = Watcher(progress)
-    budget = Budget(seconds, iterations, time.monotonic() + seconds, watcher.is_stopping, watcher)
+    budget = Budget(seconds, iterations, clock.now() + seconds, watcher.is_stopping, watcher)
 
     instance = Instance.of(problem, start, options.tidiness)
     search = _search if instance.distances.lookup is None else _search_by_lookups
     solution = search(instance, start, budget, workers)
     watcher.tell(1.0, urgent=True)
     return dispatch(problem, instance, start, solution)
-
-
-@cache
-def compile_kernels(has_day: bool = False) -> None:
-    """Compile the kernels of a plain job or of a working day, or load them from disk."""
-    places = np.array([(1.0, 0), (2, 1), (0, 3), (4, 4), (3, 0), (0, 0)])
-    stops, travel = Stops.from_arrays(places[:-1]), StraightTravel(places, geographic=False)
-    depots, service = (Depot("", (0.0, 0.0)),), np.zeros(len(stops))
-    problem = Problem(stops=stops, depots=depots, fleet=Fleet(), travel=travel, service=service)
-    problem = replace(problem, objective="cost" if has_day else "distance")
-    none = np.zeros((len(stops), 0))
-    start = Start(np.zeros(len(stops), dtype=np.int64), np.arange(1), none.astype(np.int64), none)
-    first_legal(Instance.of(problem, None), start, Budget(math.inf, 0), Workers(1, None, 1, 0))
 
 
 def _search(instance: Instance, start: Start | None, budget: Budget, workers: Workers) -> Solution:

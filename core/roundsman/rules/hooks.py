@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -117,6 +118,7 @@ class _Hook:
     stops: pd.DataFrame
     verdicts: dict[bytes, float] = field(default_factory=dict)
     remembered: int = 0
+    arrays: WeakValueDictionary[int, FloatArray] = field(default_factory=WeakValueDictionary)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _Hook, (self.function, self.name, self.stops)
@@ -136,11 +138,16 @@ class _Hook:
         return verdict
 
     def penalties(self, n_territories: int) -> FloatArray:
-        answer = self.call(self.stops.copy(deep=False), n_territories)
-        return self._array(answer, (len(self.stops), n_territories), "stop and territory")
+        """The array may be large, so all the fits that are alive share one."""
+        if (values := self.arrays.get(n_territories)) is None:
+            answer = self.call(self.stops.copy(deep=False), n_territories)
+            values = self._array(answer, (len(self.stops), n_territories), "stop and territory")
+            self.arrays[n_territories] = values
+        return values
 
     def amounts(self) -> FloatArray:
-        return self._array(self.call(self.stops.copy(deep=False)), (len(self.stops),), "stop")
+        answer = self.call(self.stops.copy(deep=False))
+        return self._array(answer, (len(self.stops),), "stop").copy()
 
     def call(self, *arguments: object) -> object:
         try:
@@ -167,7 +174,7 @@ class _Hook:
         if isinstance(answer, pd.Series | pd.DataFrame) and _is_shuffled(answer.index, shape[0]):
             answer = answer.sort_index()
         try:
-            values = np.array(answer, dtype=np.float64, order="C")
+            values = np.require(answer, np.float64, ["C", "W", "E"])
         except (TypeError, ValueError):
             raise InputError(f"The rule {self.name} must return a number per {each}.") from None
         if values.shape != shape:
@@ -175,7 +182,7 @@ class _Hook:
                 f"The rule {self.name} must return a number per {each}: the shape {shape}, "
                 f"not {values.shape}."
             )
-        if not np.isfinite(values).all():
+        if not np.isfinite([values.min(), values.max()]).all():
             stop = self.stops["id"].iloc[int(np.argwhere(~np.isfinite(values))[0, 0])]
             raise InputError(
                 f"The rule {self.name} gave NaN or infinity for stop {stop}. Return finite "

@@ -1,24 +1,20 @@
 """Choose K, run EM under the rules, and add territories if they turn out too few."""
 
-import time
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cache, partial
 
 import numpy as np
 
-from roundsman import routing
+from roundsman._support import clock
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
-from roundsman.assignment.rounding.contiguous import make_contiguous
 from roundsman.errors import NoPlanError
 from roundsman.mixture.clustering import cluster
 from roundsman.mixture.options import FitOptions
-from roundsman.model.constraints import TOLERANCE, Constraints, Limit
+from roundsman.model.constraints import TOLERANCE
 from roundsman.model.problem import Problem
 from roundsman.preparation.refusals import no_packing
-from roundsman.settings import CovarianceType, ModelName, Shape
 from roundsman.territories import keeping, reach, serving, starts
 from roundsman.territories.contiguity import in_one_piece
 from roundsman.territories.features import feature_points
@@ -44,8 +40,8 @@ def fit_territories(
     """Territories that are legal under every rule on who shares a trip, or `NoPlanError`."""
     progress = progress or Progress()
     points, names = feature_points(problem, options.features)
-    _warm_up(problem, points, options.fit, progress)
-    started = time.monotonic()
+    progress.report("Fitting territories", 0.0)
+    started = clock.now()
     attempts = _Attempts(problem, points, options, progress, executor)
     firm = problem.kept is None or not keeping.overfull(problem)
     try:
@@ -57,7 +53,7 @@ def fit_territories(
     notices = (*_idle_notices(problem, fit), *fit.history.notices)
     if problem.zoning is None:
         notices += starts.means_notices(options.means, len(fit.vehicles))
-    seconds = time.monotonic() - started
+    seconds = clock.now() - started
     return Territories(fit.labels, fit.vehicles, fit.history, names, notices, seconds)
 
 
@@ -68,11 +64,11 @@ def fit_unconstrained(
     progress: Progress | None = None,
 ) -> Territories:
     """The same run from the same start, with no limit or rule."""
-    started, history, vehicles = time.monotonic(), territories.history, territories.vehicles
+    started, history, vehicles = clock.now(), territories.history, territories.vehicles
     fit = fit_options_for(problem, options.starting_now(), vehicles)
     fit = replace(fit, means_init=history[0].mixture.means, n_init=1, held_means={}, updates=())
     free = cluster(history.points, fit, sample_weight=history.sample_weight, progress=progress)
-    labels, seconds = free[-1].labels, time.monotonic() - started
+    labels, seconds = free[-1].labels, clock.now() - started
     assert labels is not None
     return Territories(labels, vehicles, free, territories.feature_names, (), seconds)
 
@@ -178,7 +174,7 @@ class _Attempts:
         return replace(options, deadline=max(options.deadline, self.deadline))
 
     def _late(self) -> bool:
-        late = self.deadline is not None and time.monotonic() > self.deadline
+        late = self.deadline is not None and clock.now() > self.deadline
         return late or self.progress.stopping
 
     def _explained(self, error: NoPlanError, sizing: Sizing, vehicles: IntArray) -> NoPlanError:
@@ -201,30 +197,3 @@ def _idle_notices(problem: Problem, fit: Fit) -> tuple[str, ...]:
     places = count(len(np.unique(problem.stops.coordinates, axis=0)), "address", "addresses")
     who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
     return (f"{who} idle: under these settings the {places} give no more territories.",)
-
-
-def _warm_up(problem: Problem, points: FloatArray, options: FitOptions, progress: Progress) -> None:
-    """Compile before the clock starts, so that a first run is as good as any other."""
-    progress.report("Starting the solver (the first start compiles it)", 0.0)
-    limited = bool(problem.constraints.limits or reach.matters(problem))
-    kind = options.model, options.shape, options.covariance_type
-    _fit_a_toy(*kind, points.shape[1], limited, problem.contiguous)
-    if reach.matters(problem):
-        routing.tour(problem, np.arange(min(len(points), 8)), timed=problem.windows is not None)
-
-
-@cache
-def _fit_a_toy(
-    model: ModelName,
-    shape: Shape,
-    covariance_type: CovarianceType,
-    n_features: int,
-    limited: bool,
-    contiguous: bool,
-) -> None:
-    points = np.random.default_rng(0).normal(size=(24, n_features))
-    rules = Constraints((Limit("toy", np.ones(24), np.array([4.0, 21.0])),) if limited else ())
-    options = FitOptions(2, model, covariance_type, max_iter=2, shape=shape, depots=np.zeros(2))
-    history = cluster(points, options, rules)
-    if contiguous and (labels := history[-1].labels) is not None:
-        make_contiguous(partial(history.log_memberships, -1), points[:, :2], labels, 2, rules)

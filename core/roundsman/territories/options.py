@@ -1,10 +1,10 @@
 """How to fit a problem's territories."""
 
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from roundsman._support import clock
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point
 from roundsman.mixture.options import FitOptions
 from roundsman.model.problem import Problem
@@ -23,7 +23,7 @@ class TerritoryOptions:
 
     def starting_now(self, share: float = 1.0) -> FitOptions:
         """With a deadline after this share of the seconds."""
-        deadline = None if self.seconds is None else time.monotonic() + share * self.seconds
+        deadline = None if self.seconds is None else clock.now() + share * self.seconds
         return replace(self.fit, deadline=deadline)
 
 

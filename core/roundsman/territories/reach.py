@@ -7,7 +7,6 @@ tours refresh the estimate. Only the final routes prove the limit.
 """
 
 import math
-import time
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -15,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman import routing
+from roundsman._support import clock, phrases
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.phrases import clock, number
+from roundsman._support.phrases import number
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
 from roundsman.mixture.clustering import resume
@@ -123,7 +123,7 @@ def shorten(
     """Let territories give way until their tours are within reach. Returns the nearest attempt."""
     best, stale = (fit, tours), 0
     for done in range(_REFRESHES):
-        late = options.deadline is not None and time.monotonic() > options.deadline
+        late = options.deadline is not None and clock.now() > options.deadline
         if tours.strain <= 1 + TOLERANCE or progress.stopping or (late and done) or stale == 2:
             break
         note = max(tours.usages, key=lambda usage: usage.strain).note
@@ -181,8 +181,8 @@ def _usage_of_band(
     minutes = np.maximum(np.minimum(last, band[1]) - np.maximum(first, band[0]), 0.0)
     minutes += max(problem.service[due >= 0].max(), 1.0)  # the last need only have begun
     most = _part_of_day(problem, minutes, vehicles, totals - stems)
-    since = f"from {clock(band[0])} to" if math.isfinite(band[0]) else "by"
-    name = f"Minutes due {since} {clock(band[1])}"
+    since = f"from {phrases.clock(band[0])} to" if math.isfinite(band[0]) else "by"
+    name = f"Minutes due {since} {phrases.clock(band[1])}"
     return Usage(name, most, shares, 0 * stems, totals - stems)
 
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.phrases import count
 from roundsman.mixture.history import History
+from roundsman.mixture.step import Status
 from roundsman.model.constraints import Constraints
 
 
@@ -28,6 +30,17 @@ class Territories:
 
     def __len__(self) -> int:
         return len(self.vehicles)
+
+    @property
+    def budget_notices(self) -> tuple[str, ...]:
+        """A sentence, if EM ran out of time."""
+        if self.history.stopped_by is not Status.OUT_OF_TIME:
+            return ()
+        iterations = count(self.history[-1].iteration, "iteration")
+        return (
+            f"The budget stopped EM after {iterations}, before it converged. "
+            "More seconds (--seconds) may give better territories.",
+        )
 
 
 class Fit(NamedTuple):

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import INNER, Blocks
-from roundsman.assignment.elementary import exp_of_64th, log_from_one
+from roundsman._support.compiled import kernel_part
+from roundsman._support.compiled.vectors import choose, lowest, strips, total
+from roundsman.assignment.blocks import Blocks
+from roundsman.assignment.elementary import exp_of_64th, log_from_one, power_64
 
 # A bead whose Gaussian is below exp(−REACH) = 2e-9 of the nearest bead's adds nothing to a stop.
 REACH = 20.0
@@ -31,7 +32,7 @@ class Beads(NamedTuple):
     densities: FloatArray  # (B, R, W) their log-densities
 
 
-@kernel(**INNER)
+@kernel_part
 def find_ceilings(box: FloatArray, block: int, beads: Beads, squares: FloatArray) -> None:
     """A ring's density is at most that of its nearest bead, at the nearest point of the box."""
     across = beads.across
@@ -44,127 +45,122 @@ def find_ceilings(box: FloatArray, block: int, beads: Beads, squares: FloatArray
         for ring in range(n_rings):
             x = _outside(across[0, bead, ring], left, right)
             y = _outside(across[1, bead, ring], bottom, top)
-            square, least = x * x + y * y, squares[ring]
-            squares[ring] = square if square < least else least
+            square, held = x * x + y * y, squares[ring]
+            squares[ring] = square if square < held else held
     for ring in range(n_rings):
         ceiling = -squares[ring] * beads.sharpness * (1 - 1e-6)  # room for rounding
         beads.ceilings[block, ring] = max(ceiling, _LOWEST_CEILING)
     beads.n_kept[block] = 0
 
 
-@kernel(**INNER)
+@kernel_part
 def _outside(value: float, low: float, high: float) -> float:
     gap = low - value if low - value > value - high else value - high
     return gap if gap > 0 else 0.0
 
 
-@kernel(**INNER)
-def kept_place(blocks: Blocks, block: int, beads: Beads, ring: int, lanes: FloatArray) -> int:
+@kernel_part
+def kept_place(blocks: Blocks, block: int, beads: Beads, ring: int, spare: FloatArray) -> int:
     """Where the block keeps this ring's log-densities. If it has none, they are worked out."""
     for place in range(beads.n_kept[block]):
         if beads.kept[block, place] == ring:
             return place
     place = min(beads.n_kept[block], beads.kept.shape[1] - 1)
     beads.n_kept[block], beads.kept[block, place] = place + 1, ring
-    _log_densities(blocks, block, beads, ring, beads.densities[block, place], lanes)
+    _log_densities(blocks, block, beads, ring, beads.densities[block, place], spare)
     return int(place)
 
 
-@kernel(**INNER)
+@kernel_part
 def _log_densities(
-    blocks: Blocks, block: int, beads: Beads, ring: int, totals: FloatArray, lanes: FloatArray
+    blocks: Blocks, block: int, beads: Beads, ring: int, totals: FloatArray, spare: FloatArray
 ) -> None:
     """Summed relative to each stop's nearest bead and to the least share, so a sum is 1 or more."""
     places, ring_beads = blocks.coordinates[block], beads.positions[ring]
-    lowest = _nearest(places, ring_beads, beads.sharpness, lanes)
-    for lane in range(len(totals)):
-        totals[lane] = 0.0
+    _nearest(places, ring_beads, beads.sharpness, spare[0])
+    floor = _least(spare[0])
+    for lanes in strips(len(totals), 16):
+        totals[lanes] = 0.0
     for bead in range(len(ring_beads)):
         x, y = ring_beads[bead, 0], ring_beads[bead, 1]
-        if _reaches(blocks.box, block, x, y, beads.sharpness, lowest):
-            _roots(places, x, y, beads.sharpness, lanes)
+        if _reaches(blocks.box, block, x, y, beads.sharpness, floor):
+            _roots(places, x, y, beads.sharpness, spare)
             share = beads.shares[ring, bead] / beads.least_share
-            for lane in range(len(totals)):
-                totals[lane] += share * _power_64(lanes[1, lane])
+            for lanes in strips(len(totals), 16):
+                totals[lanes] += share * power_64(spare[1, lanes])
     base = math.log(beads.least_share)
-    for lane in range(len(totals)):
-        totals[lane] = base + lanes[0, lane] + log_from_one(totals[lane])
+    for lanes in strips(len(totals), 16):
+        totals[lanes] = base + spare[0, lanes] + log_from_one(totals[lanes])
 
 
-@kernel(**INNER)
-def _nearest(places: FloatArray, ring: FloatArray, sharpness: float, lanes: FloatArray) -> float:
-    """Put in row 0 of ``lanes`` the exponent of each stop's nearest bead. Returns the lowest."""
-    for lane in range(lanes.shape[1]):
-        lanes[0, lane] = _FAR
-    for bead in range(len(ring)):
-        bead_x, bead_y = ring[bead, 0], ring[bead, 1]
-        for lane in range(lanes.shape[1]):
-            x, y = places[0, lane] - bead_x, places[1, lane] - bead_y
-            square, least = x * x + y * y, lanes[0, lane]
-            lanes[0, lane] = square if square < least else least
-    lowest = 0.0
-    for lane in range(lanes.shape[1]):
-        lanes[0, lane] *= -sharpness
-        lowest = min(lowest, lanes[0, lane])
-    return lowest
+@kernel_part
+def _nearest(places: FloatArray, ring: FloatArray, sharpness: float, exponents: FloatArray) -> None:
+    """Write the exponent of each stop's nearest bead."""
+    for lanes in strips(len(exponents), 16):
+        nearest = _FAR
+        for bead in range(len(ring)):
+            x, y = places[0, lanes] - ring[bead, 0], places[1, lanes] - ring[bead, 1]
+            square = x * x + y * y
+            nearest = choose(nearest > square, square, nearest)
+        exponents[lanes] = -sharpness * nearest
 
 
-@kernel(inline="always")
+@kernel_part
+def _least(values: FloatArray) -> float:
+    lows = _FAR
+    for lanes in strips(len(values), 16):
+        lows = choose(lows > values[lanes], values[lanes], lows)
+    return lowest(lows)
+
+
+@kernel_part
 def _reaches(
-    box: FloatArray, block: int, x: float, y: float, sharpness: float, lowest: float
+    box: FloatArray, block: int, x: float, y: float, sharpness: float, floor: float
 ) -> bool:
-    """Whether a bead's exponent comes within `REACH` of ``lowest`` anywhere in the block's box."""
+    """Whether a bead's exponent comes within `REACH` of ``floor`` anywhere in the block's box."""
     east = _outside(x, box[block, 0, 0], box[block, 0, 1])
     north = _outside(y, box[block, 1, 0], box[block, 1, 1])
-    return (east * east + north * north) * sharpness * (1 - 1e-9) < REACH - lowest
+    return (east * east + north * north) * sharpness * (1 - 1e-9) < REACH - floor
 
 
-@kernel(inline="always")
-def _roots(places: FloatArray, x: float, y: float, sharpness: float, lanes: FloatArray) -> None:
-    """Put in row 1 of ``lanes`` the 64th root of a bead's Gaussian over exp(row 0)."""
-    for lane in range(lanes.shape[1]):
-        east, north = places[0, lane] - x, places[1, lane] - y
-        gap = -(east * east + north * north) * sharpness - lanes[0, lane]
-        root = exp_of_64th(gap)
-        lanes[1, lane] = root if gap > -REACH else 0.0
+@kernel_part
+def _roots(places: FloatArray, x: float, y: float, sharpness: float, spare: FloatArray) -> None:
+    """Put in row 1 of ``spare`` the 64th root of a bead's Gaussian over exp(row 0)."""
+    for lanes in strips(spare.shape[1], 16):
+        east, north = places[0, lanes] - x, places[1, lanes] - y
+        gap = -sharpness * (east * east + north * north) - spare[0, lanes]
+        spare[1, lanes] = choose(gap > -REACH, exp_of_64th(gap), 0.0)
 
 
-@kernel(inline="always")
-def _power_64(value: float) -> float:
-    for _ in range(6):
-        value *= value
-    return value
-
-
-@kernel(**INNER)
+@kernel_part
 def add_pulls(
     blocks: Blocks,
     block: int,
     beads: Beads,
     ring: int,
     memberships: FloatArray,
-    lanes: FloatArray,
+    spare: FloatArray,
     pulls: FloatArray,
 ) -> None:
     """Share the (W,) memberships of a ring among its beads, and add to its (M, 3) ``pulls``.
 
     With r a stop's share in a bead, times its weight, they are Σ r and Σ r (x − bead).
     """
-    place, places = kept_place(blocks, block, beads, ring, lanes), blocks.coordinates[block]
-    lowest = _FAR
-    for lane in range(len(memberships)):
-        lanes[0, lane] = beads.densities[block, place, lane] if memberships[lane] > 0 else _FAR
-        lowest = min(lowest, lanes[0, lane])
-        memberships[lane] *= blocks.weights[block, lane]
+    place, places = kept_place(blocks, block, beads, ring, spare), blocks.coordinates[block]
+    for lanes in strips(len(memberships), 16):
+        densities = beads.densities[block, place, lanes]
+        spare[0, lanes] = choose(memberships[lanes] > 0.0, densities, _FAR)
+        memberships[lanes] *= blocks.weights[block, lanes]
+    floor = _least(spare[0])
     for bead in range(len(pulls)):
         x, y = beads.positions[ring, bead, 0], beads.positions[ring, bead, 1]
-        if _reaches(blocks.box, block, x, y, beads.sharpness, lowest):
-            _roots(places, x, y, beads.sharpness, lanes)
-            total = east = north = 0.0
-            for lane in range(len(memberships)):
-                pull = memberships[lane] * _power_64(lanes[1, lane])
-                total += pull
-                east += pull * (places[0, lane] - x)
-                north += pull * (places[1, lane] - y)
-            for entry, value in enumerate((total, east, north)):
+        if _reaches(blocks.box, block, x, y, beads.sharpness, floor):
+            _roots(places, x, y, beads.sharpness, spare)
+            weight = east = north = 0.0
+            for lanes in strips(len(memberships), 8):
+                pull = memberships[lanes] * power_64(spare[1, lanes])
+                weight += pull
+                east += pull * (places[0, lanes] - x)
+                north += pull * (places[1, lanes] - y)
+            for entry, value in enumerate((total(weight), total(east), total(north))):
                 pulls[bead, entry] += beads.shares[ring, bead] * value

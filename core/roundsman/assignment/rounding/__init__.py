@@ -11,7 +11,7 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count, listing
-from roundsman.assignment.rounding.bulk import shift_in_bulk
+from roundsman.assignment.rounding.bulk import is_far_from_legal, shift_in_bulk
 from roundsman.assignment.rounding.chains import clear_excess
 from roundsman.assignment.rounding.deadline import seconds_left
 from roundsman.assignment.rounding.ejection import repair_by_ejection
@@ -91,8 +91,7 @@ def _clear_linear_limits(packing: Packing, aims: tuple[Limit, ...]) -> tuple[Cho
     kicks = _KICKS if len(labels) * packing.n_territories > _TINY else 0
     labels, cleared = _clear(packing, choices, labels, kicks // 4)
     for width in _WIDTHS[1:]:
-        widest = choices.territories.shape[1] == packing.n_territories
-        if cleared or widest or width * len(labels) > _MOST_CHOICES:
+        if cleared or not _can_widen(packing, choices):
             break
         choices = packing.choices(width)
         labels, cleared = _clear(packing, choices, labels, kicks)
@@ -126,7 +125,15 @@ def _clear(
 ) -> tuple[IntArray, bool]:
     if len(labels) >= _LARGE_TERRITORY * packing.n_territories:
         labels = shift_in_bulk(packing.limits, choices, labels)
+        if _can_widen(packing, choices) and is_far_from_legal(packing.limits, labels):
+            return labels, False
     return clear_excess(packing.limits, choices, labels, kicks)
+
+
+def _can_widen(packing: Packing, choices: Choices) -> bool:
+    bundles, width = choices.territories.shape
+    wider = next((each for each in _WIDTHS if each > width), None)
+    return bool(wider and width < packing.n_territories and wider * bundles <= _MOST_CHOICES)
 
 
 def _fill_empty_territories(packing: Packing, labels: IntArray, points: FloatArray) -> None:

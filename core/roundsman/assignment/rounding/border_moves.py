@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman._support.compiled import kernel
+from roundsman._support.compiled import borrow, kernel, kernel_part
 from roundsman.assignment.rounding.packing import ScaledLimits
 
 _SEAM = 0.25  # what it costs that two neighbours are in different territories
@@ -48,7 +48,7 @@ class Borders(NamedTuple):
         return cls(labels.copy(), np.column_stack(loads), prices, visited, labels.copy())
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _excess(
     limits: ScaledLimits, borders: Borders, territory: int, bundle: int, times: float
 ) -> float:
@@ -60,7 +60,7 @@ def _excess(
     return excess + _LEAST_EXCESS if excess > 0 else 0.0
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _cost(area: Map, borders: Borders, bundle: int, territory: int) -> float:
     rank = 0
     while rank < area.choices.shape[1] and area.choices[bundle, rank] != territory:
@@ -71,7 +71,7 @@ def _cost(area: Map, borders: Borders, bundle: int, territory: int) -> float:
     return cost
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _can_spare(area: Map, borders: Borders, bundle: int) -> bool:
     """Whether a walk within its territory, and not through it, reaches all its neighbours there."""
     labels, visited, queue = borders.labels, borders.visited, borders.queue
@@ -95,7 +95,7 @@ def _can_spare(area: Map, borders: Borders, bundle: int) -> bool:
     return missing == 0
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _try_move(
     limits: ScaledLimits, area: Map, borders: Borders, bundle: int, target: int, most: float
 ) -> None:
@@ -120,16 +120,17 @@ def sweep(
     area: Map,
     borders: Borders,
     temperature: float,
-    random: np.random.Generator,
+    draws: FloatArray,
 ) -> None:
-    """Offer each bundle the territory of one of its neighbours."""
+    """Offer each bundle the territory of one of its neighbours. ``draws`` are (B, 2) uniform."""
+    limits, area, borders = borrow(limits), borrow(area), borrow(borders)
     for bundle in range(len(borders.labels)):
         first, last = area.firsts[bundle], area.firsts[bundle + 1]
         if first == last:
             continue
-        target = borders.labels[area.neighbours[first + int(random.random() * (last - first))]]
+        target = borders.labels[area.neighbours[first + int(draws[bundle, 0] * (last - first))]]
         if target != borders.labels[bundle] and area.allowed[area.kinds[bundle], target]:
-            most = -temperature * math.log(1 - random.random())
+            most = -temperature * math.log(1 - draws[bundle, 1])
             _try_move(limits, area, borders, bundle, target, most)
 
 

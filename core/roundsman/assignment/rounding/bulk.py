@@ -16,21 +16,24 @@ _ROUNDS = 12  # a bundle can cross one border in each
 _MOST_COST = 50.0  # of one crossing, in log-membership
 _BIG_M = 1e3  # the cost of one stop's excess
 _MARGIN = 0.5  # stops of room that each territory is left, so that the chains end nearby
+_ROOM = 2.0  # stops: a territory with less is full
+_FAR = 4.0  # stops of excess per territory, which chains would take too long over
 
 
 def shift_in_bulk(limits: ScaledLimits, choices: Choices, labels: IntArray) -> IntArray:
     """Labels whose loads are nearly within the limits. Each label is and stays a choice."""
-    labels, before = labels.copy(), np.inf
+    labels, before, least_room = labels.copy(), np.inf, -np.inf
     for _ in range(_ROUNDS):
-        sums = [np.bincount(labels, column, len(limits.upper)) for column in limits.values.T[:-1]]
-        loads = np.column_stack(sums).astype(np.float64)
-        excess = np.maximum(np.maximum(loads - limits.upper, limits.lower - loads), 0).sum()
-        if excess <= len(loads) or excess > 0.95 * before:
+        loads = _loads(limits, labels)
+        excess = _excess(limits, loads)
+        if excess <= len(loads) or (excess > 0.95 * before and least_room > 0):
             break
         # What the first round leaves is stuck among overfull neighbours, and must look past them.
-        overfull = np.asarray((loads > limits.upper).any(axis=1) & (before < np.inf))
-        before = excess
-        bundles, targets, costs = _crossings(limits, choices, labels, overfull)
+        # When that no longer helps, it must look past the full ones too.
+        if before < np.inf:
+            least_room = max(least_room, _ROOM if excess > 0.8 * before else 0.0)
+        passed_over, before = np.asarray((limits.upper - loads < least_room).any(axis=1)), excess
+        bundles, targets, costs = _crossings(limits, choices, labels, passed_over)
         if not len(bundles):
             break
         crossing = _who_crosses(limits, loads, bundles, labels[bundles], targets, costs)
@@ -38,12 +41,25 @@ def shift_in_bulk(limits: ScaledLimits, choices: Choices, labels: IntArray) -> I
     return labels
 
 
+def is_far_from_legal(limits: ScaledLimits, labels: IntArray) -> bool:
+    return _excess(limits, _loads(limits, labels)) > _FAR * len(limits.upper)
+
+
+def _loads(limits: ScaledLimits, labels: IntArray) -> FloatArray:
+    sums = [np.bincount(labels, column, len(limits.upper)) for column in limits.values.T[:-1]]
+    return np.column_stack(sums).astype(np.float64)
+
+
+def _excess(limits: ScaledLimits, loads: FloatArray) -> float:
+    return float(np.maximum(np.maximum(loads - limits.upper, limits.lower - loads), 0).sum())
+
+
 def _crossings(
-    limits: ScaledLimits, choices: Choices, labels: IntArray, overfull: BoolArray
+    limits: ScaledLimits, choices: Choices, labels: IntArray, passed_over: BoolArray
 ) -> tuple[IntArray, IntArray, FloatArray]:
     """Bundles, each one's best other territory and its cost: by border, the best value first."""
     held = choices.territories == labels[:, None]
-    others = np.where(held | overfull[choices.territories], np.inf, choices.regrets)
+    others = np.where(held | passed_over[choices.territories], np.inf, choices.regrets)
     costs = others.min(axis=1) - choices.regrets[held]
     targets = choices.territories[np.arange(len(labels)), others.argmin(axis=1)]
     sizes = np.abs(limits.values[:, :-1]).sum(axis=1)

@@ -8,13 +8,13 @@ total excess.
 A *move* is one of a bundle's choices, numbered ``bundle * top + rank``.
 """
 
-import heapq
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
+from roundsman._support.compiled import borrow, kernel, kernel_part
+from roundsman.assignment.rounding.heap import Heap, make_heap, pop, push
 from roundsman.assignment.rounding.packing import Choices, ScaledLimits
 
 PUSH, PULL = 1.0, -1.0
@@ -23,8 +23,9 @@ _BORDERLINE = 2.0
 # A kick escapes a local minimum. With more stops of excess than this, choices or room are short.
 _KICKABLE = 12.0
 _PROGRESS = 1e-12
-# No bundle or move. For a plain −1, numba would compile each kernel a second time.
-NONE = cast(int, np.int64(-1))
+# After looking at so many moves, a search takes the cheapest whole chain that it has seen.
+_PATIENCE = 30_000
+NONE = -1  # no bundle or move
 
 
 class Assignment(NamedTuple):
@@ -46,6 +47,9 @@ class Frontier(NamedTuple):
     reached: IntArray  # (moves,) the last search that took this move up
     opened: IntArray  # (K,) the last search that went on from this territory
     least_excess: FloatArray  # (K,) the least excess with which that search did so
+    failures: IntArray  # (K,) how often no chain was found for this territory
+    queue: Heap
+    finished: Heap  # chains that need no further move
 
 
 def clear_excess(
@@ -64,13 +68,16 @@ def clear_excess(
         np.zeros(n_moves, dtype=np.int64),
         np.zeros(n_territories, dtype=np.int64),
         np.empty(n_territories),
+        np.zeros(n_territories, dtype=np.int64),
+        make_heap(1024 + 4 * n_moves),
+        make_heap(1024),
     )
     cleared = _run_chains(limits, state, search)
     random = np.random.default_rng(0)
     for _ in range(kicks):
         if cleared or not _kick(limits, state, random):
             break
-        search.reached[:], search.opened[:] = 0, 0
+        search.reached[:] = search.opened[:] = search.failures[:] = 0
         cleared = _run_chains(limits, state, search)
     _take_back_moves(limits, state)
     return state.targets[state.held], cleared
@@ -87,9 +94,7 @@ def _kick(limits: ScaledLimits, state: Assignment, random: np.random.Generator) 
         moves = (bundles[:, None] * state.top + np.arange(state.top)).ravel()
         moves = moves[(state.targets[moves] != territory) & np.isfinite(state.regrets[moves])]
         if len(moves):
-            _make_move(
-                limits, state, int(random.choice(moves[np.argsort(state.regrets[moves])[:8]]))
-            )
+            _make_move(limits, state, random.choice(moves[np.argsort(state.regrets[moves])[:8]]))
     return True
 
 
@@ -104,7 +109,7 @@ def _make_assignment(limits: ScaledLimits, choices: Choices, labels: IntArray) -
     return Assignment(top, targets, regrets, held, np.column_stack(loads), arrivals, first_arrival)
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _excess(
     limits: ScaledLimits, state: Assignment, territory: int, gained: int, lost: int
 ) -> float:
@@ -123,7 +128,7 @@ def _excess(
     return excess
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _excess_along(
     limits: ScaledLimits, state: Assignment, way: float, territory: int, behind: int, ahead: int
 ) -> float:
@@ -132,13 +137,13 @@ def _excess_along(
     return _excess(limits, state, territory, gained, lost)
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _far_end(state: Assignment, way: float, move: int) -> int:
     """The territory that has to answer this move: its target in a push, its source in a pull."""
     return int(state.targets[move if way == PUSH else state.held[move // state.top]])
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _make_move(limits: ScaledLimits, state: Assignment, move: int) -> None:
     bundle = move // state.top
     source, target = state.targets[state.held[bundle]], state.targets[move]
@@ -148,7 +153,7 @@ def _make_move(limits: ScaledLimits, state: Assignment, move: int) -> None:
     state.held[bundle] = move
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _changes(limits: ScaledLimits, state: Assignment, move: int) -> tuple[float, float]:
     """What a move alone adds to the excess of its source and of its target."""
     bundle = move // state.top
@@ -161,17 +166,19 @@ def _changes(limits: ScaledLimits, state: Assignment, move: int) -> tuple[float,
     )
 
 
-@kernel(_nrt=False)
+@kernel
 def _take_easy_moves(limits: ScaledLimits, state: Assignment, moves: IntArray) -> None:
+    limits, state = borrow(limits), borrow(state)
     for move in moves:
         at_source, at_target = _changes(limits, state, move)
         if max(at_source, at_target) <= 0 and at_source + at_target < -_PROGRESS:
             _make_move(limits, state, move)
 
 
-@kernel(_nrt=False)
+@kernel
 def _take_back_moves(limits: ScaledLimits, state: Assignment) -> None:
     """Return bundles to likelier territories where later chains have made room."""
+    limits, state = borrow(limits), borrow(state)
     for _ in range(3):
         for bundle in range(len(state.held)):
             for move in range(bundle * state.top, state.held[bundle]):
@@ -181,7 +188,7 @@ def _take_back_moves(limits: ScaledLimits, state: Assignment) -> None:
                     break
 
 
-@kernel(_nrt=False)
+@kernel_part
 def _passes_through(
     state: Assignment, search: Frontier, way: float, move: int, territory: int
 ) -> bool:
@@ -192,22 +199,28 @@ def _passes_through(
     return False
 
 
-@kernel
+@kernel_part
 def _extend(
     limits: ScaledLimits,
     state: Assignment,
+    search: Frontier,
     way: float,
-    territory: int,
+    start: int,
     last: int,
     cost: float,
     ceiling: float,
-    queue: list[tuple[float, int, int]],
-) -> None:
-    """Queue each move after ``last`` that leaves this territory's excess at ``ceiling`` or less."""
-    behind = last // state.top if last >= 0 else -1
-    for arrival in state.arrivals[
-        state.first_arrival[territory] : state.first_arrival[territory + 1]
-    ]:
+) -> int:
+    """Queue each move after ``last`` that leaves its territory's excess at ``ceiling`` or less.
+
+    Returns how many it looked at.
+    """
+    territory, behind = start, NONE
+    if last >= 0:
+        territory, behind = _far_end(state, way, last), last // state.top
+    queue, finished = borrow(search.queue), borrow(search.finished)
+    first_entry, end = state.first_arrival[territory], state.first_arrival[territory + 1]
+    for entry in range(first_entry, end):
+        arrival = state.arrivals[entry]
         bundle = arrival // state.top
         held = state.held[bundle]
         if (held == arrival) != (way == PUSH):
@@ -216,12 +229,27 @@ def _extend(
             continue
         first = bundle * state.top if way == PUSH else arrival
         for move in range(first, first + (state.top if way == PUSH else 1)):
-            if move != held and state.regrets[move] < np.inf:
-                step = max(state.regrets[move] - state.regrets[held], 0.0)
-                heapq.heappush(queue, (cost + step, move, last))
+            total = cost + max(state.regrets[move] - state.regrets[held], 0.0)
+            if move == held or total >= (finished.costs[0] if finished.size[0] else np.inf):
+                continue
+            push(queue, total, move, last)
+            far = _far_end(state, way, move)
+            may_end = far != start and _has_room(limits, state, way, far, bundle)
+            if may_end and not _passes_through(state, search, way, last, far):
+                push(finished, total, move, last)
+    return int(end - first_entry)
 
 
-@kernel
+@kernel_part
+def _has_room(
+    limits: ScaledLimits, state: Assignment, way: float, territory: int, bundle: int
+) -> bool:
+    """Whether a chain may end by bringing this bundle to the territory, or by taking it away."""
+    before = _excess(limits, state, territory, NONE, NONE)
+    return _excess_along(limits, state, way, territory, bundle, NONE) <= before
+
+
+@kernel_part
 def _cheapest_chain(
     limits: ScaledLimits,
     state: Assignment,
@@ -232,11 +260,11 @@ def _cheapest_chain(
 ) -> int:
     """Dijkstra's search over moves. Returns the chain's last move, or −1."""
     goal = max(_excess(limits, state, start, NONE, NONE) - _PROGRESS, 0.0)
-    queue = [(0.0, NONE, NONE)]
-    queue.pop()
-    _extend(limits, state, way, start, NONE, 0.0, goal, queue)
-    while queue:
-        cost, move, last = heapq.heappop(queue)
+    queue, finished = borrow(search.queue), borrow(search.finished)
+    queue.size[0] = finished.size[0] = 0
+    seen = _extend(limits, state, search, way, start, NONE, 0.0, goal)
+    while queue.size[0]:
+        cost, move, last = pop(finished if seen > _PATIENCE and finished.size[0] else queue)
         territory, bundle = _far_end(state, way, move), move // state.top
         if search.reached[move] == number or _passes_through(state, search, way, last, territory):
             continue
@@ -253,15 +281,15 @@ def _cheapest_chain(
             return move
         if search.opened[territory] != number or excess < search.least_excess[territory]:
             search.opened[territory], search.least_excess[territory] = number, excess
-            _extend(limits, state, way, territory, move, cost, ceiling, queue)
+            seen += _extend(limits, state, search, way, start, move, cost, ceiling)
     return -1
 
 
 @kernel
 def _run_chains(limits: ScaledLimits, state: Assignment, search: Frontier) -> bool:
     """Give each territory with an excess one chain in turn, until none helps."""
-    number = 0
-    failures = np.zeros(len(state.loads), dtype=np.int64)
+    limits, state, search = borrow(limits), borrow(state), borrow(search)
+    number, failures = 0, search.failures
     while True:
         broken, helped = False, False
         for territory in range(len(state.loads)):

@@ -144,7 +144,7 @@ def _anneal(
         if done % 256 == 0:
             progress.report("Making each territory one piece", done / sweeps)
         reprice(borders, np.asarray(excess.any(axis=1)))
-        sweep(limits, area, borders, _TEMPERATURE, random)
+        sweep(limits, area, borders, _TEMPERATURE, random.random((len(borders.labels), 2)))
     return labels, least == 0
 
 
@@ -155,7 +155,7 @@ def _polish(
     borders = Borders.of(limits, labels)
     borders.prices[:] = np.inf
     for temperature in np.linspace(_TEMPERATURE, -_TEMPERATURE / 2, _POLISHING_SWEEPS):
-        sweep(limits, area, borders, max(temperature, 0.0), random)
+        sweep(limits, area, borders, max(temperature, 0.0), random.random((len(borders.labels), 2)))
     return borders.labels
 
 

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload
 from roundsman.preparation.preparing import prepare
-from roundsman.routing import compile_kernels
+from roundsman.routing import compile_in_background
 from roundsman.samples import FIRST_SAMPLE, SAMPLES
 from roundsman.settings import ModelName, Settings
 
@@ -30,8 +30,8 @@ def _warm_up() -> None:
     _play_sample("gmm")
     first_page_drawn.wait()
     time.sleep(_SECONDS_FOR_THE_FIRST_PAGE)
+    compile_in_background(False)
     _play_sample("kmeans")
-    compile_kernels()
 
 
 def _play_sample(model: ModelName) -> None:

@@ -12,9 +12,9 @@ from concurrent.futures import Executor
 from typing import Any, Generic, TypeVar
 
 import streamlit as st
-from numba.core import event
 
 from roundsman._support.cluster import Cluster
+from roundsman._support.compiled.caching import COMPILING, is_compiling
 from roundsman._support.progress import Progress, Report
 from roundsman.dashboard.runtime import serving
 
@@ -23,32 +23,6 @@ T = TypeVar("T")
 _KEPT_PER_NAME = 4
 _QUIET_SECONDS = 0.35  # quicker work shows no progress bar, which would only flicker
 _POLL_SECONDS = 0.2
-_COMPILING = (
-    "Compiling the solver for this computer. That happens once and takes up to half a minute; "
-    "later starts are quick."
-)
-
-
-class _Compiler(event.Listener):  # type: ignore[misc]
-    """Hears from numba when it compiles, so that a wait can say why."""
-
-    depth = 0
-    last_busy = -float("inf")
-
-    def on_start(self, _: object) -> None:
-        self.depth += 1
-
-    def on_end(self, _: object) -> None:
-        self.depth -= 1
-        self.last_busy = time.monotonic()
-
-    @property
-    def busy(self) -> bool:
-        return self.depth > 0 or time.monotonic() - self.last_busy < 0.5
-
-
-_compiler = _Compiler()
-event.register("numba:compile", _compiler)
 
 
 class Task(Generic[T]):
@@ -193,6 +167,6 @@ def _cluster(address: str) -> Cluster:
 
 
 def _status(task: Task[Any], label: str) -> str:
-    if _compiler.busy:
-        return _COMPILING
+    if is_compiling():
+        return COMPILING
     return f"{task.latest.stage if task.latest and task.latest.stage else label}…"

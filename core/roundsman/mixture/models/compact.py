@@ -6,13 +6,13 @@ The temperature, the weights and the prior change only at labelled steps, so F n
 them. ``docs/method.md`` gives the reasons for each.
 """
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
 
+from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components
 from roundsman.assignment.sample import Memberships, Sample
@@ -58,7 +58,7 @@ class CompactMixture(Mixture):
 class CompactModel(GaussianModel):
     def __init__(self, sample: Sample, options: FitOptions) -> None:
         super().__init__(sample, options)
-        now, deadline = time.monotonic(), options.deadline
+        now, deadline = clock.now(), options.deadline
         self._hurry_from = np.inf if deadline is None else now + _HURRY * (deadline - now)
 
     def initial_mixture(self, means: FloatArray) -> CompactMixture:
@@ -110,7 +110,7 @@ class CompactModel(GaussianModel):
         mixture = _compact(mixture)
         length = min(STAGE_ITERATIONS, self.options.max_iter // len(TEMPERATURES))
         over = converged or iteration - mixture.since >= length
-        if not (self.annealing(mixture) and (over or time.monotonic() > self._hurry_from)):
+        if not (self.annealing(mixture) and (over or clock.now() > self._hurry_from)):
             return None
         stage = mixture.stage + 1
         variances, outward = _variances(mixture), self._outward(mixture.means)

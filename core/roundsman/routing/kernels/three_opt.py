@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman._support.compiled import borrow, kernel, kernel_inline, kernel_part
+from roundsman._support.compiled import REORDERED, borrow, kernel, kernel_inline, kernel_part
 from roundsman.routing.kernels.legs import leg
 from roundsman.routing.kernels.records import NarrowArray, Record, Records, layout
 from roundsman.routing.kernels.rng import below
@@ -38,7 +38,7 @@ class Ring(NamedTuple):
     log: IntArray  # (reversals, 2) first position and length
 
 
-@kernel(_nrt=False)
+@kernel(fastmath=REORDERED)
 def follow_nearest(fields: Ring) -> None:
     """Reorder the ring by always driving to the nearest place not yet visited."""
     ring = borrow(fields)
@@ -63,7 +63,7 @@ def _nearest_unvisited(ring: Ring, reached: int) -> int:
     return int(chosen)
 
 
-@kernel(_nrt=False)
+@kernel(fastmath=REORDERED)
 def shorten(fields: Ring) -> None:
     """Descend to a local optimum, then kick, until the kicks or the work are used up."""
     ring = borrow(fields)

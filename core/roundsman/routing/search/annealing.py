@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from roundsman._support.arrays import IntArray
-from roundsman._support.compiled import borrow, kernel, kernel_inline, kernel_part
+from roundsman._support.compiled import REORDERED, borrow, kernel, kernel_inline, kernel_part
 from roundsman.routing.kernels.records import NarrowArray
 from roundsman.routing.kernels.rng import below, uniform
 from roundsman.routing.search.acceptance import commit, keep_if_best
@@ -29,7 +29,7 @@ _WIDE_SHARE_IN_REPAIR = 0.3
 _LEGAL_COST = 100  # in units of big_m; while loading, a broken limit costs more than this
 
 
-@kernel(_nrt=False)
+@kernel(fastmath=REORDERED)
 def advance(fields: Search, stops: IntArray, anchors: IntArray) -> bool:
     """Add ``stops`` to the plan, then try moves until iteration ``state.until``.
 
@@ -159,7 +159,7 @@ def _reprice(search: Search) -> None:
         price.value = min(max(price.value * factor, price.least), price.most)
 
 
-@kernel(_nrt=False)
+@kernel
 def follow_links(
     links: NarrowArray, stops: int, slots: IntArray, order: IntArray, sizes: IntArray
 ) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel
+from roundsman._support.compiled import REORDERED, kernel
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.limits import LIMITS, fits
 from roundsman.routing.kernels.records import Record, Records, layout, records
@@ -34,7 +34,7 @@ def _chunks(length: int, size: int = 200_000) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length + 1, size)]
 
 
-@kernel(_nrt=False)
+@kernel(fastmath=REORDERED)
 def _merge(
     order: IntArray,
     firsts: IntArray,
@@ -60,7 +60,7 @@ def _merge(
             trips[end].load, trips[end].length, trips[end].haul, trips[end].stops = trip
 
 
-@kernel(_nrt=False)
+@kernel
 def _walk(links: IntArray, stops: IntArray, lasts: IntArray) -> None:
     """Write out the chains in ``links``, and mark in ``lasts`` where each ends."""
     written = 0

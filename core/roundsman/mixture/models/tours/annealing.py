@@ -1,10 +1,9 @@
 """How fast σ falls: in a planned number of iterations, or in fewer when the budget is short."""
 
-import time
-
 import numpy as np
 from scipy.spatial import KDTree
 
+from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman.mixture.models.tours.parameters import Tours
 from roundsman.mixture.options import FitOptions
@@ -34,7 +33,7 @@ def next_progress(tours: Tours, iteration: int, n_stops: int, options: FitOption
     planned = int(np.clip(PLANNED_WORK // n_stops, *PLANNED_ITERATIONS))
     allowed = min(planned, options.max_iter - min(SETTLING, options.max_iter // 4))
     if options.deadline is not None:
-        pace = max(time.monotonic() - tours.began, 1e-9) / iteration
+        pace = max(clock.now() - tours.began, 1e-9) / iteration
         in_time = int((options.deadline - tours.began) / pace) - SETTLING
         allowed = min(allowed, max(in_time, FEWEST_ITERATIONS))
     left = max(allowed - iteration, 0)

@@ -4,13 +4,13 @@ The prior is exp(−tension × length / σ). Each half-step raises F. After each
 step lowers σ, and at the last σ EM goes on until it converges.
 """
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import number
 from roundsman.assignment.components import Components, Statistics
@@ -77,7 +77,7 @@ class ToursModel(Model):
             shares=np.empty(0),
             sigma=annealing.FIRST_SIGMA * spacing,
             feature_sigma=float(np.sqrt(self.variances.mean())) / n_rings ** (1 / n_features),
-            began=time.monotonic(),
+            began=clock.now(),
         )
         return restrung(tours, self.options.held_means, self._large)
 

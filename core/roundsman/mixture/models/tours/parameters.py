@@ -25,7 +25,7 @@ class Tours(Mixture):
     feature_sigma: float  # a ring's, in each further feature
     progress: float = 0.0  # of the annealing, from 0 to 1
     counts: FloatArray | None = None  # (K, M) the stops that the last M-step found on each bead
-    began: float = 0.0  # by time.monotonic
+    began: float = 0.0  # by `clock.now`
 
     @property
     def paths(self) -> FloatArray:

@@ -3,17 +3,16 @@
 import math
 
 from roundsman._support.arrays import FloatArray
-from roundsman._support.compiled import kernel
-from roundsman.assignment.blocks import INNER, LEAN
+from roundsman._support.compiled import SIMD, kernel, kernel_part
 
 
-@kernel(**INNER)
-def _gap(path: FloatArray, one: int, other: int, slack: float = 0.0) -> float:
+@kernel_part
+def _gap(path: FloatArray, one: int, other: int, slack: float) -> float:
     x, y = path[one, 0] - path[other, 0], path[one, 1] - path[other, 1]
     return math.sqrt(x * x + y * y + slack * slack)
 
 
-@kernel(**LEAN)
+@kernel(fastmath=SIMD)
 def relax(
     paths: FloatArray,
     grips: FloatArray,
@@ -43,27 +42,27 @@ def relax(
                 path[bead, axis] += carried[bead] * path[bead + 1, axis]
 
 
-@kernel(**LEAN)
+@kernel(fastmath=SIMD)
 def untangle(paths: FloatArray, gaps: FloatArray) -> None:
     """Reverse any stretch of beads where that shortens its ring (2-opt). ``gaps`` is (M + 1,)."""
     for ring in range(len(paths)):
         path = paths[ring]
         for leg in range(len(gaps)):
-            gaps[leg] = _gap(path, leg, leg + 1)
+            gaps[leg] = _gap(path, leg, leg + 1, 0.0)
         for one in range(len(gaps) - 2):
             for other in range(one + 2, len(gaps)):
                 old = (gaps[one] + gaps[other]) * (1 - 1e-9)
                 x, y = path[one, 0] - path[other, 0], path[one, 1] - path[other, 1]
                 if (
                     x * x + y * y < old * old
-                    and _gap(path, one, other) + _gap(path, one + 1, other + 1) < old
+                    and _gap(path, one, other, 0.0) + _gap(path, one + 1, other + 1, 0.0) < old
                 ):
                     _reverse(path, one + 1, other)
                     for leg in range(one, other + 1):
-                        gaps[leg] = _gap(path, leg, leg + 1)
+                        gaps[leg] = _gap(path, leg, leg + 1, 0.0)
 
 
-@kernel(**INNER)
+@kernel_part
 def _reverse(path: FloatArray, first: int, last: int) -> None:
     for step in range((last - first + 1) // 2):
         for axis in range(2):

@@ -1,0 +1,58 @@
+"""Compiling the search in a second process while EM runs, since numba compiles one thing at a time.
+
+The two meet in the cache on disk: whichever comes to a kernel second waits for it, and loads it.
+"""
+
+import atexit
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from roundsman._support.compiled.caching import awaits_compiling
+from roundsman.model.depots import Depot
+from roundsman.model.fleet import Fleet
+from roundsman.model.problem import Problem
+from roundsman.model.stops import Stops
+from roundsman.model.travel import StraightTravel
+from roundsman.routing.instance import Instance
+from roundsman.routing.repairing import loaded
+from roundsman.routing.search.annealing import advance
+from roundsman.routing.search.arrays import DaySearch, Search
+from roundsman.routing.solution import Solution
+
+
+@cache
+def compile_in_background(has_day: bool) -> None:
+    """Start on the search of a plain job or of a working day, unless it is on disk already."""
+    if not awaits_compiling(advance, DaySearch if has_day else Search):
+        return
+    program = f"from {__name__} import compile_search; compile_search({has_day})"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    silent = subprocess.DEVNULL
+    with suppress(OSError):  # this process will then compile it
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-c", program],
+            env=environment,
+            stdin=silent,
+            stdout=silent,
+            stderr=silent,
+        )
+        atexit.register(child.wait)
+        atexit.register(child.kill)
+
+
+@cache
+def compile_search(has_day: bool = False) -> None:
+    """Compile the search's loop here, or load it from disk."""
+    places = np.array([(1.0, 0), (2, 1), (0, 3), (4, 4), (3, 0), (0, 0)])
+    stops, travel = Stops.from_arrays(places[:-1]), StraightTravel(places, geographic=False)
+    depots, service = (Depot("", (0.0, 0.0)),), np.zeros(len(stops))
+    problem = Problem(stops=stops, depots=depots, fleet=Fleet(), travel=travel, service=service)
+    problem = replace(problem, objective="cost" if has_day else "distance")
+    one_trip = Solution.of([np.arange(len(stops))], np.array([0]), np.array([-1]))
+    loaded(Instance.of(problem, None), one_trip, 0)
