@@ -5,14 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROUTE_SUITES = ("x", "cmt", "mtsp", "belgium", "santa")
+ROUTE_SUITES = ("x", "cmt", "mtsp", "belgium", "days", "santa")
 
 
 def commands(data: Path | None) -> list[list[str]]:
-    generated = [["clustering"], ["reading"], ["lessons"], ["planning", "scale"]]
+    generated = [["starts"], ["clustering"], ["reading"], ["lessons"], ["planning", "scale"]]
     if data is None:
         return generated
-    public = [["planning", "tidy"], ["planning", "city"], ["rules"], ["dashboard"]]
+    public = [["planning", "tidy"], ["planning", "city"], ["rules"], ["large_rules"], ["dashboard"]]
     public += [["routes_tidiness"], *(["roads", size] for size in ("small", "medium", "large"))]
     public += [["routes", suite] for suite in ROUTE_SUITES]
     return generated + [[*command, "--data", str(data)] for command in public]

@@ -95,13 +95,18 @@ def city_territories(path: Path, model: str) -> tuple[float, float]:
     return time.perf_counter() - started, float(np.bincount(labels, stops.demand).max())
 
 
-def large_plan(n_stops: int, model: str) -> bool:
-    """Stops in 60 towns of many sizes, on 1,000 vehicles filled to 95%."""
+def many_towns(n_stops: int) -> roundsman.Stops:
+    """Stops in 60 towns of many sizes."""
     random = np.random.default_rng(0)
     town = random.choice(60, n_stops, p=random.dirichlet(np.full(60, 2.0)))
     centres, spreads = random.uniform(0, 1000, (60, 2)), random.uniform(10, 50, (60, 1))
     places = centres[town] + spreads[town] * random.normal(size=(n_stops, 2))
-    stops = roundsman.Stops.from_arrays(places, random.integers(1, 21, n_stops))
+    return roundsman.Stops.from_arrays(places, random.integers(1, 21, n_stops))
+
+
+def large_plan(n_stops: int, model: str) -> bool:
+    """On 1,000 vehicles filled to 95%."""
+    stops = many_towns(n_stops)
     capacity = stops.demand.sum() / 1000 / 0.95
     return roundsman.solve(stops, vehicles=1000, capacity=capacity, **MODELS[model]).legal
 

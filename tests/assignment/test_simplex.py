@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from roundsman.assignment import hard
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components
 from roundsman.assignment.hard import HardAssignment
@@ -12,7 +13,10 @@ from roundsman.assignment.programme import Programme
 from roundsman.assignment.sample import make_sample
 from roundsman.assignment.scores import BANNED
 from roundsman.assignment.simplex import solve_by_simplex
+from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Ban, Constraints, Limit
+from tests.mixture.cases import blobs, dense, rules_of_kind, worst_fall
 
 
 def random_programme(seed):
@@ -93,3 +97,23 @@ def test_limits_that_cannot_be_met_do_not_make_the_solver_fail(seed):
     limits = (Limit("limit", values, np.full(6, values.sum() / 6)) for values in columns)
     half_in_one = Ban("pin", np.arange(60), np.arange(6) == 0)
     assert e_step(seed, *limits, bans=(half_in_one,)).infeasible
+
+
+def test_e_steps_that_end_near_the_optimum_hold_the_limits_and_never_lose(monkeypatch):
+    points, demand = blobs(0, 1500)
+    rules = rules_of_kind("two limits", demand, 30)
+    exact = fit_mixture(points, FitOptions(30, "kmeans", max_iter=1), rules)
+    monkeypatch.setattr(hard, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(hard, "SHORTFALL", 5.0)
+    history = fit_mixture(points, FitOptions(30, "kmeans"), rules)
+    assert history[1].objective < exact[1].objective
+    assert history.converged
+    assert worst_fall(history) < 1e-9
+    values = np.array([limit.values for limit in rules.limits])
+    for index in range(1, len(history), 2):
+        loads = values @ dense(history, index)
+        np.testing.assert_allclose(loads, history[index].loads, atol=1e-6)
+        assert all(
+            (own <= limit.upper * (1 + 1e-6)).all()
+            for own, limit in zip(loads, rules.limits, strict=True)
+        )

@@ -26,6 +26,7 @@ class Programme:
     bounds: Bounds
     big_m: FloatArray  # (L, 1)
     load_unit: FloatArray  # (L, 1) about what one stop adds to a load
+    tolerance: float = 0.0  # a solution may be this far below the optimum
 
     def priced_scores(self, prices: FloatArray) -> FloatArray:
         return self.scores - charges(self.rates, prices, self.territories)

@@ -7,6 +7,7 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.highs import LinearProgramme, solve_linear
 from roundsman.assignment.programme import Programme
 from roundsman.assignment.scores import BANNED
+from roundsman.assignment.soft import TOLERANCE
 
 NEAR = 0.1  # of a typical load
 _COST_RANGE = 1e5  # with larger costs, rounding errors would pass the tolerance of HiGHS
@@ -17,8 +18,9 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
     """The (N, T) shares and the prices.
 
     Columns and rows are generated as needed. Most stops stay where the last prices put them, so
-    only the cheapest moves are offered at first, and others for as long as the new prices favour
-    any. Likewise a load is not watched while it has no price and is far from its bounds.
+    only each territory's cheapest moves are offered at first, and others for as long as the new
+    prices favour any. Likewise a load is not watched while it has no price and is far from its
+    bounds.
     """
     priced, bounds = programme.priced_scores(prices), programme.bounds
     everyone, homes = np.arange(len(priced)), priced.argmax(axis=1)
@@ -32,7 +34,8 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
     while True:
         cheapest = np.flatnonzero(wanted)
         if len(cheapest) > batch:
-            cheapest = cheapest[np.argpartition(regrets[wanted], batch)[:batch]]
+            sources = programme.territories[everyone, homes][cheapest // priced.shape[1]]
+            cheapest = cheapest[np.argpartition(_ranks(sources, regrets[wanted]), batch)[:batch]]
         offered.ravel()[cheapest] = True
         watched |= bounds.near(loads, NEAR)
         stops, narrow = programme.narrowed(offered, watched)
@@ -43,7 +46,18 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
         wanted = possible & ~offered & (priced > held)
         if not (wanted.any() or (bounds.near(loads, 0.0) & ~watched).any()):
             return shares, prices
+        if programme.tolerance and bounds.error(0 * prices, loads) <= TOLERANCE:
+            gap = np.einsum("n,n->", programme.weights, priced.max(axis=1) - held[:, 0])
+            if gap <= programme.tolerance:
+                return shares, prices
         batch *= 2
+
+
+def _ranks(groups: IntArray, values: FloatArray) -> IntArray:
+    """Each value's place, from 0, among those of its group."""
+    order, ranks = np.lexsort((values, groups)), np.empty(len(groups), dtype=np.int64)
+    ranks[order] = np.arange(len(order)) - groups[order].searchsorted(groups[order])
+    return ranks
 
 
 def _solve_from(programme: Programme, prices: FloatArray) -> tuple[FloatArray, FloatArray]:
