@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from roundsman import InputError
 from roundsman.model.geometry import distances
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.flow import make_plan
+from roundsman.plots.maps import trip_legs
 from roundsman.preparation import roads
 from roundsman.preparation.preparing import describe
 from roundsman.project import Project, open_project, project_bytes
@@ -105,12 +107,20 @@ def test_a_stop_that_no_street_serves_is_named(extract, place, words):
     plan = roundsman.solve(stops, roads=extract, leave_out=True, iterations=100)
     assert plan.summary()["left_out"] == ["lost"]
     assert any("stop lost" in notice for notice in plan.notices)
+    assert re.match(words.replace("stop lost", "it"), plan.reasons[1])
+    reopened = open_project(project_bytes(Project.of(plan))).plan
+    assert (reopened.reasons, reopened.notices) == (plan.reasons, plan.notices)
+
+
+def test_a_depot_off_the_roads_is_not_told_to_leave_stops_out(extract):
+    with pytest.raises(InputError, match=r"the depot lies outside.*or remove the roads\.$"):
+        roundsman.solve(scattered(), roads=extract, depot=(0, 0), leave_out=True)
 
 
 def test_a_stop_that_is_moved_to_a_street_is_named(extract):
     (notice,) = described(stops_at(isle=(25, 4), field=(24.5, 15)), roads=extract).notices
-    assert "stop isle is on a piece of road that is cut off, 20" in notice
-    assert "stop field is 15" in notice
+    assert re.search(r"stop isle \(20\d m; its own is cut off\)", notice)
+    assert re.search(r"stop field \(15\d m\)", notice)
 
 
 @pytest.mark.parametrize("by", ["extract", "server"])
@@ -123,7 +133,10 @@ def test_a_project_shows_its_plan_without_the_roads_and_asks_for_them(by, reques
     project = open_project(project_bytes(open_project(saved)))
     again, path = project.plan, plan.trips[0].schedule.places
     assert (again.faults, again.distance, again.minutes) == ((), plan.distance, plan.minutes)
-    np.testing.assert_allclose(again.problem.course(path), plan.problem.course(path), atol=1e-6)
+    driven = length(plan.problem.course(path))
+    assert length(again.problem.course(path)) == pytest.approx(driven, abs=0.001)
+    for drawn in zip(*(trip_legs(p.problem, list(p.trips)) for p in (again, plan)), strict=True):
+        np.testing.assert_allclose(*drawn, atol=1e-6)
     with pytest.raises(InputError, match="give those roads again"):
         make_plan(describe(project.stops, project.settings))
     forged = json.loads(saved)

@@ -11,7 +11,7 @@ from roundsman.model.constraints import CAPACITY, Constraints, Limit
 from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet
 from roundsman.model.geometry import Projection
-from roundsman.model.roads import Roads
+from roundsman.model.roads import Roads, Screening
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
 from roundsman.model.trips import Route
@@ -31,6 +31,7 @@ class Problem:
     fleet: Fleet
     travel: Travel
     roads: Roads | None = None  # if the travel is along streets
+    off_road: Screening | None = None  # then the places that are not on a connected one
     service: FloatArray  # (N,) minutes at each stop
     # (N, W, 2) when service may start, in minutes from midnight and in order. A stop with fewer
     # windows repeats its last, and (−inf, inf) is any time. Only with a clock.
@@ -117,7 +118,9 @@ class Problem:
 
     def course(self, path: IntArray) -> FloatArray:
         """(m, 2) the coordinates of a path's places or, on roads, of the way through them."""
-        return self.places[path] if self.roads is None else self.roads.course(self.places[path])
+        if self.roads is None or not np.ptp(path):
+            return self.places[path]
+        return self.roads.course(self.places[path])
 
     def with_vehicles(self, **limits: Any) -> Self:
         """With these fields of `Vehicle` set on the whole fleet."""

@@ -1,11 +1,18 @@
 """What maps and exports ask of a job's roads."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from roundsman._support.arrays import FloatArray
 
 CREDIT = "© OpenStreetMap contributors"
 CREDIT_LINK = "https://www.openstreetmap.org/copyright"
+
+
+class Screening(NamedTuple):
+    """What is wrong with some places, in words that follow a place's name."""
+
+    unserved: dict[int, str]
+    moved: dict[int, str]  # served, but from some way off
 
 
 class Roads(Protocol):

@@ -10,9 +10,11 @@ from roundsman.preparation.reach import obstacles
 
 def reasons(problem: Problem, stops: IntArray) -> dict[int, str]:
     """A clause for each stop. It claims that none could serve it only where that is proved."""
-    hopeless, unit = obstacles(problem, stops), problem.travel.unit
+    unit = problem.travel.unit
+    hopeless = {stop: obstacle.said(unit) for stop, obstacle in obstacles(problem, stops).items()}
+    hopeless |= problem.off_road.unserved if problem.off_road else {}
     return {
-        stop: f"it {hopeless[stop].said(unit)}" if stop in hopeless else _by_choice(problem, stop)
+        stop: f"it {hopeless[stop]}" if stop in hopeless else _by_choice(problem, stop)
         for stop in stops.tolist()
     }
 

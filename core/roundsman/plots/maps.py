@@ -128,12 +128,8 @@ def stop_names(problem: Problem, rows: IntArray) -> list[str]:
 
 def trip_legs(problem: Problem, trips: list[Trip]) -> tuple[FloatArray, FloatArray]:
     """The legs between stops, and those of the depot: two paths with gaps, in coordinates."""
-
-    def course(path: IntArray) -> FloatArray:
-        return problem.course(path) if np.ptp(path) else problem.places[path]
-
-    inner = [course(trip.stops) for trip in trips]
-    outer = [course(t.schedule.places[leg]) for t in trips for leg in ([0, 1], [-2, -1])]
+    inner = [problem.course(trip.stops) for trip in trips]
+    outer = [problem.course(t.schedule.places[leg]) for t in trips for leg in ([0, 1], [-2, -1])]
     bend = outline.great_circles if problem.stops.geographic else np.asarray
     return joined(list(map(bend, inner))), joined(list(map(bend, outer)))
 

@@ -43,7 +43,7 @@ def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
 def describe(stops: Stops, settings: Settings, progress: Progress | None = None) -> Job:
     """The problem, possible or not: enough to judge a plan by."""
     depots, notices = make_depots(stops, settings)
-    travel, of_travel, roads = _travel(stops, depots, settings, progress or Progress())
+    travel, of_travel, roads, off_road = _travel(stops, depots, settings, progress or Progress())
     if settings.max_shift_minutes is not None and not travel.has_clock:
         raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
     fleet = make_fleet(stops, settings, depots, travel.has_clock)
@@ -56,6 +56,7 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
         fleet=fleet,
         travel=travel,
         roads=roads,
+        off_road=off_road,
         service=days.service_minutes(stops, settings),
         windows=days.windows_on_the_clock(stops, depots, fleet) if travel.has_clock else None,
         pickup=stops.pickup if stops.pickup is not None and stops.pickup.any() else None,
@@ -90,7 +91,7 @@ def _travel(
     travel, notices = make_travel(stops, depots, timed)
     if (settings.pace, settings.profile) != (Settings.pace, Settings.profile):
         notices += ("A pace and a profile apply only to roads, and none are given.",)
-    return OnRoads(travel, notices, None)
+    return OnRoads(travel, notices)
 
 
 def _keeping(problem: Job, keep: Mapping[str, int]) -> Job:

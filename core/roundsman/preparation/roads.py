@@ -13,13 +13,13 @@ from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
-from roundsman.model.roads import Roads
+from roundsman.model.roads import Roads, Screening
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
 from roundsman.roads.client import Router
 from roundsman.roads.graphs import graph_of
 from roundsman.roads.record import RecordedRoads
-from roundsman.roads.screening import FARTHEST_METRES, Screening, named, screen
+from roundsman.roads.screening import FARTHEST_METRES, named, screen
 from roundsman.roads.travel import RoadLookup, RoadTable
 from roundsman.settings import Settings
 
@@ -31,7 +31,8 @@ _SERVER = "an OSRM server"
 class OnRoads(NamedTuple):
     travel: Travel
     notices: tuple[str, ...]
-    roads: Roads | None
+    roads: Roads | None = None
+    screening: Screening | None = None
 
 
 def is_address(source: object) -> bool:
@@ -55,7 +56,9 @@ def on_roads(
     legs: dict[str, Any] = {"rounded": settings.round, "dimacs": settings.dimacs}
     if isinstance(source, Mapping):
         recorded = RecordedRoads.of(source)
-        return OnRoads(RoadLookup(places, recorded, pace, cut_off, **legs), (), recorded)
+        lookup = RoadLookup(places, recorded, pace, cut_off, **legs)
+        screening = recorded.screening(places)
+        return OnRoads(lookup, _judged(screening, stops, depots, settings), recorded, screening)
 
     graph = source if is_address(source) else graph_of(Path(source), settings.profile, progress)
     survey = _survey(
@@ -69,15 +72,15 @@ def on_roads(
         notices += ("The roads give the driving times, so the speed is not used. Set a pace.",)
     cut_off[[place for place in survey.screening.unserved if place < len(stops)]] = True
     if len(places) > WHOLE_TABLE[survey.router.is_local]:
-        return OnRoads(
-            RoadLookup(places, survey.router, pace, cut_off, **legs), notices, survey.router
-        )
+        lookup = RoadLookup(places, survey.router, pace, cut_off, **legs)
+        return OnRoads(lookup, notices, survey.router, survey.screening)
     kilometres, minutes = survey.table(progress)
     if cut_off.any():
         closed = (cut_off[:, None] | cut_off) & ~np.eye(len(places), dtype=bool)
         kilometres, minutes = np.where(closed, np.inf, [kilometres, minutes])
     times = minutes if pace == 1 else pace * minutes
-    return OnRoads(RoadTable(kilometres, times=times, **legs), notices, survey.router)
+    table = RoadTable(kilometres, times=times, **legs)
+    return OnRoads(table, notices, survey.router, survey.screening)
 
 
 class _Survey:
@@ -120,7 +123,8 @@ def _judged(
     names = [name.replace("the depot depot", "the depot") for name in names]
     unserved, moved = dict(screening.unserved), dict(screening.moved)
     if settings.depot is None and not stops.depots and len(stops) in unserved:
-        moved[len(stops)] = unserved.pop(len(stops))  # the stops' centre may lie in a lake
+        # The stops' centre may lie in a lake.
+        moved[len(stops)] = f"(it {unserved.pop(len(stops))})"
     prized = np.zeros(len(stops), bool) if stops.prize is None else np.isfinite(stops.prize)
     optional = {p for p in unserved if p < len(stops) and (settings.leave_out or prized[p])}
     # The depots come first: if one is at fault, so is every stop.
@@ -128,14 +132,17 @@ def _judged(
         p: unserved[p]
         for p in sorted(unserved.keys() - optional, key=lambda p: (p < len(stops), p))
     }:
+        otherwise = (
+            "remove the roads" if max(needed) >= len(stops) else "allow stops to be left out"
+        )
         raise InputError(
             f"The roads do not serve {count(len(needed), 'place')}: {named(names, needed)}. "
             f"A place must be within {FARTHEST_METRES:.0f} m of a connected street. Correct the "
-            "positions, use a wider extract, or allow stops to be left out."
+            f"positions, use a wider extract, or {otherwise}."
         )
     notices = []
     if unserved:
-        notices.append(f"The roads do not serve these: {named(names, unserved)}.")
+        notices.append(f"Not served by the roads: {named(names, unserved)}.")
     if moved:
-        notices.append(f"These are served from a street some way off: {named(names, moved)}.")
+        notices.append(f"Served from the nearest connected street: {named(names, moved)}.")
     return tuple(notices)

@@ -65,8 +65,7 @@ def project_bytes(project: Project) -> bytes:
         data |= results_to_dict(problem, territories, plan)
     if plan is not None and plan.problem.roads is not None:
         paths = (trip.schedule.places for trip in plan.trips)
-        trips = record(plan.problem, paths, settings.pace)
-        data["settings"]["roads"] = {"name": plan.problem.roads.name, "trips": trips}
+        data["settings"]["roads"] = record(plan.problem, paths, settings.pace)
     return json.dumps(data, allow_nan=False, separators=(",", ":")).encode()
 
 

@@ -9,23 +9,31 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.model.problem import Problem
+from roundsman.model.roads import Screening
+
+_PIECES = slice(0, 2), slice(1, -1), slice(-2, None)  # maps draw a depot's legs apart
 
 
-def record(problem: Problem, paths: Iterable[IntArray], pace: float) -> list[dict[str, Any]]:
+def record(problem: Problem, paths: Iterable[IntArray], pace: float) -> dict[str, Any]:
     """For each path, its places, each leg's kilometres and minutes at pace 1, and its course."""
     assert problem.roads is not None
+    assert problem.off_road is not None
     trips = []
     for path in paths:
-        ends, places = (path[:-1], path[1:]), problem.places[path]
+        ends = path[:-1], path[1:]
         legs = np.array([problem.travel.distances(*ends), problem.travel.minutes(*ends) / pace])
         trips.append(
             {
-                "places": places.tolist(),
+                "places": problem.places[path].tolist(),
                 "legs": np.where(np.isfinite(legs), legs, np.array(None)).T.tolist(),
-                "course": problem.roads.course(places).round(6).tolist(),
+                "courses": [problem.course(path[piece]).round(6).tolist() for piece in _PIECES],
             }
         )
-    return trips
+    faults = {
+        kind: [[*problem.places[place].tolist(), fault] for place, fault in own.items()]
+        for kind, own in problem.off_road._asdict().items()
+    }
+    return {"name": problem.roads.name, "trips": trips, **faults}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +43,7 @@ class RecordedRoads:
     name: str
     legs: Mapping[bytes, FloatArray]
     courses: Mapping[bytes, FloatArray]
+    faults: tuple[Mapping[tuple[float, ...], str], ...]  # a `Screening`, by position
 
     @classmethod
     def of(cls, saved: Mapping[str, Any]) -> "RecordedRoads":
@@ -42,17 +51,28 @@ class RecordedRoads:
         legs: dict[bytes, FloatArray] = {}
         courses = {}
         for trip in saved.get("trips", ()):
-            places, measures, course = (
-                np.array(trip[key], dtype=np.float64).reshape(-1, 2)
-                for key in ("places", "legs", "course")
+            places, measures, *pieces = (
+                np.array(each, dtype=np.float64).reshape(-1, 2)
+                for each in (trip["places"], trip["legs"], *trip["courses"])
             )
-            if (measures < 0).any() or not (np.abs(course) <= (90, 180)).all() or not len(course):
+            whole = np.vstack(pieces)
+            if (measures < 0).any() or not (np.abs(whole) <= (90, 180)).all() or not len(whole):
                 raise ValueError("its record of the roads is out of range")
             pairs = np.hstack([places[:-1], places[1:]])
             measures = np.where(np.isnan(measures), np.inf, measures)
             legs |= {pair.tobytes(): leg for pair, leg in zip(pairs, measures, strict=True)}
-            courses[places.tobytes()] = course
-        return cls(str(saved["name"])[:100], legs, courses)
+            courses |= {places[p].tobytes(): own for p, own in zip(_PIECES, pieces, strict=True)}
+            courses |= {places.tobytes(): whole, places[:-1].tobytes(): np.vstack(pieces[:2])}
+        faults = tuple(
+            {(float(lat), float(lon)): str(fault)[:200] for lat, lon, fault in saved.get(kind, ())}
+            for kind in Screening._fields
+        )
+        return cls(str(saved["name"])[:100], legs, courses, faults)
+
+    def screening(self, places: FloatArray) -> Screening:
+        spots = list(enumerate(map(tuple, places.tolist())))
+        found = ({place: own[at] for place, at in spots if at in own} for own in self.faults)
+        return Screening(*found)
 
     def pairs(self, coordinates: FloatArray, start: IntArray, end: IntArray) -> FloatArray:
         wanted = np.hstack([coordinates[start], coordinates[end]])

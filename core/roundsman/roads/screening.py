@@ -1,12 +1,12 @@
 """Stops that the streets do not serve. OSRM would move each to some street without a word."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
+from roundsman.model.roads import Screening
 from roundsman.roads import streets
 from roundsman.roads.client import Router
 from roundsman.roads.graphs import STREETS
@@ -14,11 +14,6 @@ from roundsman.roads.graphs import STREETS
 NOTICED_METRES, FARTHEST_METRES = 100.0, 500.0
 _ISLAND_METRES = 25.0  # how much nearer an unconnected street must be to be mentioned
 _MOST_ASKED = 100  # for their nearest street, the farthest first
-
-
-class Screening(NamedTuple):
-    unserved: dict[int, str]  # by place, what is wrong with it
-    moved: dict[int, str]  # served, but from some way off
 
 
 def screen(router: Router, places: FloatArray, n_stops: int) -> Screening:
@@ -54,7 +49,11 @@ def screen(router: Router, places: FloatArray, n_stops: int) -> Screening:
         )
         unserved.setdefault(place, f"is on a piece of road {way}")
     noticed = {*np.flatnonzero(offsets > NOTICED_METRES).tolist(), *islands} - unserved.keys()
-    return Screening(unserved, {place: away(place) for place in sorted(noticed)})
+    moved = {
+        place: f"({offsets[place]:,.0f} m{'; its own is cut off' * (place in islands)})"
+        for place in sorted(noticed)
+    }
+    return Screening(unserved, moved)
 
 
 def named(names: list[str], faults: dict[int, str]) -> str:
