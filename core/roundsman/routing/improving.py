@@ -1,6 +1,7 @@
 """Spending the budget on a legal plan: whole, region by region, or trip by trip."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -125,30 +126,51 @@ def _whole(instance: Instance, first: Scored, budget: Budget, workers: Workers) 
 def _by_regions(
     instance: Instance, first: Scored, budget: Budget, workers: Workers, count: int
 ) -> Scored:
-    """One cooling, in rounds. Each round cuts the plan anew and searches its regions apart."""
-    parallel, executor = min(workers.regions, count), workers.executor
-    effort = _effort(instance, budget, parallel)
-    hot, cold = temperatures(instance, first.solution, effort)
-    rounds = int(np.clip(math.sqrt(effort) / 2, 1, 200))
-    rng = np.random.default_rng(workers.seed)
+    effort = _effort(instance, budget, min(workers.regions, count))
+    heat = temperatures(instance, first.solution, effort)
+    cooling = Cooling(instance, budget, workers, count, int(np.clip(effort**0.5 / 2, 1, 200)), heat)
     best = current = first
-    for done in range(rounds):
+    for done in range(cooling.rounds):
         if budget.is_over():
             break
-        regions = split(instance, current.solution, count, rng)
-        span = (done / rounds, (done + 1) / rounds)
+        current = cooling.after_round(current, done, search_region) or current
+        best = min(best, current, key=_score)
+        budget.report((done + 1) / cooling.rounds, best.objective)
+    return best
+
+
+@dataclass(frozen=True, eq=False)
+class Cooling:
+    """Rounds that each cut the plan anew, and search its regions apart."""
+
+    instance: Instance
+    budget: Budget
+    workers: Workers
+    regions: int
+    rounds: int
+    heat: tuple[float, float]  # the first temperature and the last
+
+    def after_round(
+        self, current: Scored, done: int, search: Callable[..., Scored | None]
+    ) -> Scored | None:
+        """The last round may be repeated. None if ``search`` gave up on some region."""
+        instance, (hot, cold), workers = self.instance, self.heat, self.workers
+        span = min(done, self.rounds - 1) / self.rounds, min(done + 1, self.rounds) / self.rounds
         heat = [hot * (cold / hot) ** share for share in span]
-        round_ = budget.part(*span)
+        rng = np.random.default_rng((workers.seed, done))
+        regions = split(instance, current.solution, self.regions, rng)
+        round_, parallel = self.budget.part(*span), min(workers.regions, self.regions)
         jobs = []
         for index, (stops, vehicles, solution) in enumerate(regions):
             part, seed = instance.part(stops, vehicles), (workers.seed, done, index)
-            share = round_.share(len(part) / len(instance), len(regions), parallel, executor)
+            share = round_.share(
+                len(part) / len(instance), len(regions), parallel, workers.executor
+            )
             jobs.append((part, solution, share, seed, current.prices, *heat))
-        outcomes = round_.run(search_region, jobs, executor, parallel)
-        current = merged(instance, outcomes, [region.stops for region in regions])
-        best = min(best, current, key=_score)
-        budget.report(span[1], best.objective)
-    return best
+        outcomes = round_.run(search, jobs, workers.executor, parallel)
+        if None in outcomes:
+            return None
+        return _merged(instance, list(filter(None, outcomes)), [each.stops for each in regions])
 
 
 def search_region(
@@ -176,7 +198,7 @@ def search_region(
     return found if found.legal else given
 
 
-def merged(instance: Instance, outcomes: list[Scored], stops: list[IntArray]) -> Scored:
+def _merged(instance: Instance, outcomes: list[Scored], stops: list[IntArray]) -> Scored:
     parts = zip((outcome.solution for outcome in outcomes), stops, strict=True)
     solution = Solution.joined(replace(part, stops=numbers[part.stops]) for part, numbers in parts)
     objectives = [outcome.objective for outcome in outcomes]

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from roundsman.routing.budget import Budget
 from roundsman.routing.distances import LARGEST_LOOKUP
-from roundsman.routing.improving import Workers, merged, search_region, temperatures
+from roundsman.routing.improving import Cooling, Workers, search_region, temperatures
 from roundsman.routing.instance import Instance
-from roundsman.routing.regions import split
 from roundsman.routing.search.annealer import Annealer, Scored
 from roundsman.routing.solution import Solution
 
@@ -18,8 +18,7 @@ _ITERATIONS_PER_SECOND = 150_000
 _LEAST_EFFORT = 100  # iterations per stop in a round, even past the deadline
 _REPAIR_EFFORT = 200
 # With fewer rounds the first regions' borders stay in the plan, so these are run past the deadline.
-_LEAST_ROUNDS, _MOST_ROUNDS = 6, 30
-_OVERRUN_STOPS = 60_000  # summed over those rounds: a larger job gets fewer of them
+_LEAST_ROUNDS, _MOST_ROUNDS = 4, 30
 
 
 def count_lookups(instance: Instance, solution: Solution) -> int:
@@ -34,32 +33,24 @@ def improve_by_lookups(
 ) -> Scored:
     """From a plan on estimated legs to one on real legs, which is legal unless repair fails."""
     count = count_lookups(instance, solution)
-    parallel, rng = min(workers.threads, count), np.random.default_rng(workers.seed)
     effort = budget.iterations
     if effort is None:
+        parallel = min(workers.threads, count)
         effort = int(max(budget.seconds_left, 0.0) * parallel * _ITERATIONS_PER_SECOND)
-    least = int(np.clip(_OVERRUN_STOPS // len(instance), 1, _LEAST_ROUNDS))
-    rounds = int(np.clip(effort / len(instance) // _ROUND_EFFORT, least, _MOST_ROUNDS))
-    hot, cold = temperatures(instance, solution, max(effort / len(instance), _LEAST_EFFORT))
+    rounds = int(np.clip(effort / len(instance) // _ROUND_EFFORT, _LEAST_ROUNDS, _MOST_ROUNDS))
+    heat = temperatures(instance, solution, max(effort / len(instance), _LEAST_EFFORT))
+    here = replace(workers, executor=None, regions=workers.threads)  # where the roads are
+    cooling = Cooling(instance, budget, here, count, rounds, heat)
     best = current = Scored(solution, math.inf, math.inf)
     for done in range(_MOST_ROUNDS):
-        over = budget.stopped() or (done >= least and budget.is_over())
+        over = budget.stopped() or (done >= _LEAST_ROUNDS and budget.is_over())
         if (best.legal or done > 2) and (done >= rounds or over):
             break
-        span = min(done, rounds - 1) / rounds, min(done + 1, rounds) / rounds
-        heat = [hot * (cold / hot) ** share for share in span]
-        round_, regions = budget.part(*span), split(instance, current.solution, count, rng)
-        jobs = []
-        for index, (stops, vehicles, own) in enumerate(regions):
-            part, seed = instance.part(stops, vehicles), (workers.seed, done, index)
-            share = round_.share(len(part) / len(instance), len(regions), parallel, None)
-            jobs.append((part, own, share, seed, current.prices, *heat, best.legal))
-        outcomes = round_.run(_measure_and_search, jobs, None, parallel)
-        if None in outcomes:
+        search = partial(_measure_and_search, may_give_up=best.legal)
+        if (outcome := cooling.after_round(current, done, search)) is None:
             break
-        current = merged(instance, list(filter(None, outcomes)), [each.stops for each in regions])
-        best = min(current, best, key=lambda each: each.score)
-        budget.report(span[1], best.objective)
+        best, current = min(outcome, best, key=lambda each: each.score), outcome
+        budget.report(min((done + 1) / rounds, 1.0), best.objective)
     return best
 
 

@@ -45,8 +45,9 @@ def split(
     sums = [np.bincount(owner_of_entry, axis) for axis in points.T]
     centres = np.column_stack(sums) / sizes[:, None]
     if rng.random() < (0.9 if instance.objective == "load-distance" else 0.3):
-        turned = (instance.distances.bearings(centres) + rng.uniform(0, 2 * np.pi)) % (2 * np.pi)
-        groups = _in_shares(turned.argsort(kind="stable"), sizes, np.arange(1, count) / count)
+        around = instance.distances.bearings(centres).argsort(kind="stable")
+        turned = np.roll(around, rng.integers(len(around)))
+        groups = _in_shares(turned, sizes, np.arange(1, count) / count)
     else:
         groups = _bisected(np.arange(len(vehicles)), centres, sizes, count, rng)
     groups = [groups[index] for index in rng.permutation(count) if len(groups[index])]
