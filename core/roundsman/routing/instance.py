@@ -18,7 +18,7 @@ from roundsman.routing.options import Start
 from roundsman.routing.rule_tables import RuleTables, loosened
 from roundsman.settings import Objective
 
-_BEARING_STRETCH = 10.0
+_BEARING_STRETCH = 20.0
 _NEIGHBOURS = 64
 _SPACING_RANK = 10
 _SPACING_SAMPLE = 2000

@@ -49,6 +49,7 @@ NODE = layout(
     key=np.int64,  # random; a trip's signature is the XOR of its stops' keys
     noted=np.bool_,  # changed by this move
     stale=np.bool_,  # changed since the best plan
+    asked=np.uint32,  # the last laden insertion that looked at the place after it, modulo 2³²
     hauled=np.float64,  # also of its `head`; last, because only one objective reads it
 )
 
@@ -179,6 +180,8 @@ STATE = layout(
     always_asked=np.int64,  # of them, however far off they are
     rewiring_share=np.float64,
     vehicle_share=np.float64,
+    cross_share=np.float64,  # of the pairs of cuts in two trips swap stretches, and not tails
+    longest_crossing=np.float64,  # in spacings; a swap that starts with more seldom pays
     # The annealing schedule
     temperature=np.float64,
     rise=np.float64,  # the factors by which prices change

@@ -246,5 +246,7 @@ def _prices(instance: Instance) -> Records:
     typical[[BREACH, LATENESS]] = 1.0, _typical_minutes(instance)
     prices = records(len(typical), arrays.PRICE)
     prices.least = 0.1 * instance.unit / typical
+    if instance.objective == "load-distance":  # room for more is worth little beside a laden detour
+        prices.least[OVERLOAD] /= 20
     prices.value = prices.most = 1e4 * instance.big_m / typical
     return prices

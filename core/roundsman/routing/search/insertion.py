@@ -111,9 +111,43 @@ def _beside_neighbours_laden(search: Search, stop: int, best: Offer) -> Offer:
             continue
         if not again:
             best = _at_same_range(search, stop, near, fee, best)
-        best = _after(search, stop, near, fee, best)
-        best = _after(search, stop, node.previous, fee, best)
+        best = _after_laden(search, stop, near, fee, best)
+        best = _after_laden(search, stop, node.previous, fee, best)
     return best
+
+
+@kernel_part
+def _after_laden(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> Offer:
+    """After ``anchor``, unless it was tried, or the distances from the depot rule it out."""
+    state, node, before = search.state, search.nodes[stop], search.nodes[anchor]
+    if before.asked == np.uint32(state.insertions):
+        return best
+    before.asked = np.uint32(state.insertions)
+    if search.has_day or state.metric == MATRIX:
+        return _after(search, stop, anchor, fee, best)
+    trip = search.trips[before.trip]
+    if not trip.summarised:
+        summarise(search, before.trip)
+    arriving = abs(node.outward - before.outward)
+    onward = abs(search.nodes[before.next].outward - node.outward) - before.leg
+    if fee + _laden_cost(search, stop, anchor, arriving, max(arriving + onward, 0.0)) >= best[0]:
+        return best
+    arriving = leg(search, anchor, stop)
+    detour = arriving + max(onward, abs(arriving - before.leg) - before.leg)
+    if fee + _laden_cost(search, stop, anchor, arriving, detour) >= best[0]:
+        return best
+    detour = arriving + leg(search, stop, before.next) - before.leg
+    if fee + _laden_cost(search, stop, anchor, arriving, detour) >= best[0]:
+        return best
+    return _offer(search, stop, anchor, arriving, detour, fee, best)
+
+
+@kernel_inline
+def _laden_cost(search: Search, stop: int, anchor: int, arriving: float, detour: float) -> float:
+    before = search.nodes[anchor]
+    trip = search.trips[before.trip]
+    visits = with_stop(trip, before, search.nodes[stop], arriving, detour)
+    return objective_change(search, trip, visits)
 
 
 @kernel_part
@@ -178,7 +212,7 @@ def _at_same_range(search: Search, stop: int, near: int, fee: float, best: Offer
         anchor = nodes[anchor].next
     if anchor == near or anchor == nodes[near].previous:
         return best
-    return _after(search, stop, anchor, fee, best)
+    return _after_laden(search, stop, anchor, fee, best)
 
 
 @kernel_part

@@ -9,6 +9,7 @@ visits that it moves are timed first, until they prove too late.
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
+from roundsman.routing.kernels.legs import MATRIX
 from roundsman.routing.kernels.records import Record
 from roundsman.routing.kernels.rng import below, uniform
 from roundsman.routing.kernels.segments import Segment, after, head, join, whole
@@ -24,8 +25,6 @@ from roundsman.routing.search.timetable import head_span, own_span, tail_span
 _TRIES = 8
 _NEAR = 20
 _DEPOT_SHARE = 0.1
-_CROSS_SHARE = 0.5
-_LONGEST_CROSSING = 0.5  # in units of the spacing; a swap that starts with more seldom pays
 
 
 @kernel_part
@@ -51,7 +50,7 @@ def rewire(search: Search) -> bool:
                 return True
             if state.one_way and not facing and _shift_between(search, cut, other):
                 return True
-        elif not facing and uniform(state) < _CROSS_SHARE:
+        elif not facing and uniform(state) < state.cross_share:
             if _cross(search, cut, other):
                 return keeps_hard_rules(search)
         elif not (facing and state.minimise_load_distance) and _swap_tails(
@@ -220,19 +219,28 @@ def _cross(search: Search, cut: int, other: int) -> bool:
     if a.next >= state.stops or b.next >= state.stops:
         return False
     a_link, b_link = leg(search, cut, b.next), leg(search, other, a.next)
-    if a_link + b_link - a.leg - b.leg > _LONGEST_CROSSING * state.spacing:
+    if a_link + b_link - a.leg - b.leg > state.longest_crossing * state.spacing:
         return False
     a_delay = b.reached + b_link - a.reached - a.leg  # of its stretch, on the other trip
     least, counts = state.threshold, (0, 0)
     a_end, b_end = a.next, b.next
+    radial = state.minimise_load_distance and state.metric != MATRIX
     while a_end < state.stops and b_end < state.stops:
         a_last, b_last = nodes[a_end], nodes[b_end]
         a_load, b_load = a_last.delivered - a.delivered, b_last.delivered - b.delivered
         cost = load_change(search, a_trip, a_trip.load + b_load - a_load)
         cost += load_change(search, b_trip, b_trip.load + a_load - b_load)
-        if cost <= max(least, 0.0):
-            cost += _splice_change(search, a, a_last, a_link, b, b_end)
-            cost += _splice_change(search, b, b_last, b_link, a, a_end)
+        worth_pricing = cost <= max(least, 0.0)
+        if worth_pricing and radial:  # no leg is shorter than its change of distance from the depot
+            a_onward = abs(nodes[a_last.next].outward - b_last.outward)
+            b_onward = abs(nodes[b_last.next].outward - a_last.outward)
+            bound = _splice_change(search, a, a_last, a_link, b, b_last, a_onward)
+            bound += _splice_change(search, b, b_last, b_link, a, a_last, b_onward)
+            worth_pricing = cost + bound < least
+        if worth_pricing:
+            a_onward, b_onward = leg(search, b_end, a_last.next), leg(search, a_end, b_last.next)
+            cost += _splice_change(search, a, a_last, a_link, b, b_last, a_onward)
+            cost += _splice_change(search, b, b_last, b_link, a, a_last, b_onward)
             if cost < least:
                 least, counts = cost, (a_last.rank - a.rank, b_last.rank - b.rank)
         # Extend the stretch that would then be the lighter, or else the shorter.
@@ -248,12 +256,18 @@ def _cross(search: Search, cut: int, other: int) -> bool:
 
 @kernel_inline
 def _splice_change(
-    search: Search, cut: Record, last: Record, link: float, other: Record, other_last: int
+    search: Search,
+    cut: Record,
+    last: Record,
+    link: float,
+    other: Record,
+    other_last: Record,
+    onward: float,
 ) -> float:
     """For driving the stretch from ``other`` to ``other_last`` where ``cut`` to ``last`` was."""
     trip = search.trips[cut.trip]
-    front = join(head(cut), link, after(other, head(search.nodes[other_last])))
-    visits = join(front, leg(search, other_last, last.next), after(last, whole(trip)))
+    front = join(head(cut), link, after(other, head(other_last)))
+    visits = join(front, onward, after(last, whole(trip)))
     return driving_change(search, trip, visits)
 
 
