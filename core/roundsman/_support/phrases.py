@@ -23,7 +23,12 @@ def at_least(value: float) -> str:
 def clock(minutes: float) -> str:
     """Minutes from midnight as ``08:30``; on the next day, ``01:15 +1``."""
     days, rest = divmod(round(minutes), 24 * 60)
-    return "{:02}:{:02}".format(*divmod(rest, 60)) + (f" {days:+}" if days else "")
+    return hours_and_minutes(rest) + (f" {days:+}" if days else "")
+
+
+def hours_and_minutes(minutes: float) -> str:
+    """``08:30``, and on past midnight: ``25:15``."""
+    return "{:02}:{:02}".format(*divmod(round(minutes), 60))
 
 
 def count(amount: int, noun: str, plural: str | None = None) -> str:

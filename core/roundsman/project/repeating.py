@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from roundsman._support.phrases import hours_and_minutes
 from roundsman.model.stops import FLEET_TIMES, Stops
 from roundsman.preparation.fleets import default_objective
 from roundsman.preparation.roads import is_address, name_of
@@ -137,7 +138,7 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
             yield flag if value else "--planar"
             continue
         if name == "start":
-            value = "{:02}:{:02}".format(*divmod(round(value), 60))
+            value = hours_and_minutes(value)
         for each in value if name == "rules" else [value]:
             text = _option_text(each)
             yield f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"

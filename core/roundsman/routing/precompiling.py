@@ -1,18 +1,11 @@
-"""Compiling the search in a second process while EM runs, since numba compiles one thing at a time.
+"""Compiling the search in a second process, while EM runs."""
 
-The two meet in the cache on disk: whichever comes to a kernel second waits for it, and loads it.
-"""
-
-import atexit
-import os
-import subprocess
-import sys
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from roundsman._support.compiled.background import call_in_background
 from roundsman._support.compiled.caching import awaits_compiling
 from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet
@@ -29,21 +22,8 @@ from roundsman.routing.solution import Solution
 @cache
 def compile_in_background(has_day: bool) -> None:
     """Start on the search of a plain job or of a working day, unless it is on disk already."""
-    if not awaits_compiling(advance, DaySearch if has_day else Search):
-        return
-    program = f"from {__name__} import compile_search; compile_search({has_day})"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    silent = subprocess.DEVNULL
-    with suppress(OSError):  # this process will then compile it
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-c", program],
-            env=environment,
-            stdin=silent,
-            stdout=silent,
-            stderr=silent,
-        )
-        atexit.register(child.wait)
-        atexit.register(child.kill)
+    if awaits_compiling(advance, DaySearch if has_day else Search):
+        call_in_background(compile_search, has_day)
 
 
 @cache

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import TextArray
+from roundsman._support.phrases import hours_and_minutes
 from roundsman.model.stops import CellType, Stops
 from roundsman.planning.plan import Plan
 from roundsman.reading import column_numbers
@@ -80,17 +81,13 @@ def _day(plan: Plan) -> dict[str, TextArray]:
         cells[0, rows] = plan.problem.fleet.name(trip.vehicle - 1)
         for column, times in enumerate((trip.arrivals, trip.starts, trip.departures), start=1):
             if times is not None:
-                cells[column, rows] = [_hours(minutes) for minutes in times.tolist()]
+                cells[column, rows] = [hours_and_minutes(minutes) for minutes in times.tolist()]
     return dict(zip(DAY_COLUMNS, cells, strict=True))
-
-
-def _hours(minutes: float) -> str:
-    return "{:02}:{:02}".format(*divmod(round(minutes), 60))
 
 
 def time_cell(minutes: float) -> Value:
     """A time as a workbook holds it."""
-    return moment_of(f"{_hours(minutes)}:00")
+    return moment_of(f"{hours_and_minutes(minutes)}:00")
 
 
 def csv_bytes(plan: Plan) -> bytes:

@@ -73,7 +73,7 @@ def _compile_part(
 ) -> Any:
     options = {"forceinline": inline, "fastmath": set(fastmath), "no_cpython_wrapper": True}
     flags = cpu_target.options.parse_as_flags(compiler.Flags(), _OPTIONS | options)
-    flags.no_compile = True
+    flags.no_compile, flags.enable_pyobject = True, False
     contexts = cpu_target.typing_context, cpu_target.target_context
     return compiler.compile_extra(
         *contexts, function, arguments, None, flags, {}, pipeline_class=PartCompiler
