@@ -43,13 +43,13 @@ class RecordedRoads:
     name: str
     legs: Mapping[bytes, FloatArray]
     courses: Mapping[bytes, FloatArray]
-    faults: tuple[Mapping[tuple[float, ...], str], ...]  # a `Screening`, by position
+    faults: tuple[Mapping[tuple[float, float], str], ...]  # a `Screening`, by position
 
     @classmethod
     def of(cls, saved: Mapping[str, Any]) -> "RecordedRoads":
         """Raises `ValueError` and the like if the record is damaged."""
         legs: dict[bytes, FloatArray] = {}
-        courses = {}
+        courses: dict[bytes, FloatArray] = {}
         for trip in saved.get("trips", ()):
             places, measures, *pieces = (
                 np.array(each, dtype=np.float64).reshape(-1, 2)
@@ -70,7 +70,7 @@ class RecordedRoads:
         return cls(str(saved["name"])[:100], legs, courses, faults)
 
     def screening(self, places: FloatArray) -> Screening:
-        spots = list(enumerate(map(tuple, places.tolist())))
+        spots = [(place, (lat, lon)) for place, (lat, lon) in enumerate(places.tolist())]
         found = ({place: own[at] for place, at in spots if at in own} for own in self.faults)
         return Screening(*found)
 
