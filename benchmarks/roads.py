@@ -27,6 +27,7 @@ from roundsman.preparation.preparing import describe
 from roundsman.roads.graphs import graph_of
 
 FLEETS = {400: (8, 520), 3000: (30, 1000), 20000: (200, 1000)}
+STEPS = 1_200_000  # what the regions get at the least
 Row = tuple[str, str]
 
 
@@ -69,9 +70,10 @@ def small(folder: Path) -> Iterator[Row]:
     yield "Planned in straight lines", f"says {straight.distance:.2f} km, drives {driven:.2f}"
 
 
-def distance(folder: Path, size: int, whole: int = roads.WHOLE_TABLE[True]) -> float:
-    roads.WHOLE_TABLE[True] = whole
-    return solve(folder, size).distance
+def distance(folder: Path, size: int, by_regions: bool, iterations: int | None = None) -> float:
+    if by_regions:
+        roads.WHOLE_TABLE[True] = 0
+    return solve(folder, size, iterations=iterations).distance
 
 
 def measured(*job: Any) -> str:
@@ -80,12 +82,14 @@ def measured(*job: Any) -> str:
 
 
 def medium(folder: Path) -> Iterator[Row]:
-    yield "3,000 stops, from the whole table", measured(folder, 3000)
-    yield "The same, from a table for each region", measured(folder, 3000, 0)
+    yield "3,000 stops, from the whole table", measured(folder, 3000, False)
+    yield "The same, from a table for each region", measured(folder, 3000, True)
+    yield f"From the whole table, {STEPS:,} steps", measured(folder, 3000, False, STEPS)
+    yield "The same, from a table for each region", measured(folder, 3000, True, STEPS)
 
 
 def large(folder: Path) -> Iterator[Row]:
-    yield "20,000 stops", measured(folder, 20000)
+    yield "20,000 stops", measured(folder, 20000, True)
 
 
 def main() -> None:
