@@ -71,8 +71,8 @@ class _KernelLibrary(_Library):
     def _optimize_final_module(self) -> None:
         tuning = llvm.create_pipeline_tuning_options(speed_level=3)
         tuning.loop_vectorization, tuning.slp_vectorization = True, False
-        # Hot loops are written in vectors, so these would only cost time to compile.
-        tuning.loop_unrolling = tuning.loop_interleaving = False
+        # Hot loops are written in vectors, so this would only cost time to compile.
+        tuning.loop_interleaving = False
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
 
