@@ -140,6 +140,10 @@ def test_a_project_shows_its_plan_without_the_roads_and_asks_for_them(by, reques
     with pytest.raises(InputError, match="give those roads again"):
         make_plan(describe(project.stops, project.settings))
     forged = json.loads(saved)
+    for trip in forged["settings"]["roads"]["trips"]:
+        trip["course"] = [point for piece in trip.pop("courses") for point in piece]
+    whole = open_project(json.dumps(forged).encode()).plan
+    assert whole.problem.course(path).tolist() == again.problem.course(path).tolist()
     forged["settings"]["roads"] = source
     with pytest.raises(InputError, match="damaged"):
         open_project(json.dumps(forged).encode())

@@ -51,9 +51,11 @@ class RecordedRoads:
         legs: dict[bytes, FloatArray] = {}
         courses: dict[bytes, FloatArray] = {}
         for trip in saved.get("trips", ()):
+            # A record with one whole course is drawn in one piece.
+            drawn: Any = trip["courses"] if "courses" in trip else ([], trip["course"], [])
             places, measures, *pieces = (
                 np.array(each, dtype=np.float64).reshape(-1, 2)
-                for each in (trip["places"], trip["legs"], *trip["courses"])
+                for each in (trip["places"], trip["legs"], *drawn)
             )
             whole = np.vstack(pieces)
             if (measures < 0).any() or not (np.abs(whole) <= (90, 180)).all() or not len(whole):
