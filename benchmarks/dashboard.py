@@ -6,7 +6,6 @@
 Needs Chromium on the PATH. It runs headless, so all drawing is done in software.
 """
 
-import argparse
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from benchmarks.report import machine, table
+from benchmarks.report import chosen_parts, machine, table
 from roundsman import plots, read_stops
 from roundsman.planning.flow import make_territories
 from roundsman.plots import maps, style
@@ -168,18 +167,13 @@ PARTS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--only", choices=PARTS, action="append")
-    options = parser.parse_args()
+    data, names = chosen_parts(__doc__, PARTS)
     print(machine())
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as scratch:
         browser = launch(playwright)
-        for name in options.only or PARTS:
+        for name in names:
             measure, headers = PARTS[name]
-            table(headers, measure(browser, options.data, Path(scratch)))
+            table(headers, measure(browser, data, Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@
 ``DIR/city`` holds rio_26833.csv, from LoggiBUD. The other stops are made up, from a fixed seed.
 """
 
-import argparse
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ import pandas as pd
 
 import roundsman
 from benchmarks.planning import MODELS, many_towns
-from benchmarks.report import isolated, machine, table
+from benchmarks.report import chosen_parts, isolated, machine, table
 from benchmarks.rules import CAPACITY, read_city
 from roundsman._support.arrays import FloatArray
 from roundsman.planning.flow import make_territories
@@ -81,16 +80,11 @@ PARTS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--only", choices=PARTS, action="append")
-    options = parser.parse_args()
+    data, names = chosen_parts(__doc__, PARTS)
     print(machine())
-    for name in options.only or PARTS:
+    for name in names:
         measure, headers = PARTS[name]
-        table(headers, measure(options.data))
+        table(headers, measure(data))
 
 
 if __name__ == "__main__":

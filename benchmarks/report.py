@@ -1,11 +1,12 @@
 """What the benchmarks share: tables, the machine's description, and runs with capped memory."""
 
+import argparse
 import multiprocessing
 import platform
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +21,17 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n| {' | '.join(headers)} |\n|{'---|' * len(headers)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def chosen_parts(description: str | None, parts: Collection[str]) -> tuple[Path, list[str]]:
+    """From the command line: the folder of data, and the parts that ``--only`` names, or all."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--only", choices=parts, action="append")
+    options = parser.parse_args()
+    return options.data, options.only or list(parts)
 
 
 def machine() -> str:
