@@ -72,13 +72,13 @@ def clear_excess(
         make_heap(1024 + 4 * n_moves),
         make_heap(1024),
     )
-    cleared = _run_chains(limits, state, search)
+    cleared = run_chains(limits, state, search)
     random = np.random.default_rng(0)
     for _ in range(kicks):
         if cleared or not _kick(limits, state, random):
             break
         search.reached[:] = search.opened[:] = search.failures[:] = 0
-        cleared = _run_chains(limits, state, search)
+        cleared = run_chains(limits, state, search)
     _take_back_moves(limits, state)
     return state.targets[state.held], cleared
 
@@ -275,18 +275,18 @@ def _cheapest_chain(
             if _excess_along(limits, state, way, start, bundle, first // state.top) > goal:
                 continue
         search.reached[move], search.before[move] = number, last
-        ceiling = _excess(limits, state, territory, NONE, NONE)
-        excess = _excess_along(limits, state, way, territory, bundle, NONE)
-        if territory == start or excess <= ceiling:
+        if territory == start or _has_room(limits, state, way, territory, bundle):
             return move
+        excess = _excess_along(limits, state, way, territory, bundle, NONE)
         if search.opened[territory] != number or excess < search.least_excess[territory]:
             search.opened[territory], search.least_excess[territory] = number, excess
+            ceiling = _excess(limits, state, territory, NONE, NONE)
             seen += _extend(limits, state, search, way, start, move, cost, ceiling)
     return -1
 
 
 @kernel
-def _run_chains(limits: ScaledLimits, state: Assignment, search: Frontier) -> bool:
+def run_chains(limits: ScaledLimits, state: Assignment, search: Frontier) -> bool:
     """Give each territory with an excess one chain in turn, until none helps."""
     limits, state, search = borrow(limits), borrow(state), borrow(search)
     number, failures = 0, search.failures
