@@ -52,9 +52,8 @@ def steered_means(
         return None
     capacity = problem.capacity
     limits = () if capacity is None else (replace(capacity, values=capacity.values[served]),)
-    means = anchored_means(
-        points[served], tied, vehicles, options, Constraints(limits).for_territories(vehicles)
-    )
+    constraints = Constraints(limits).for_territories(vehicles)
+    means = anchored_means(points[served], tied, vehicles, options, constraints, typical=False)
     if (ends != ends[0]).any():
         free = np.flatnonzero(~np.isin(vehicles, tied))
         ways = cdist(problem.depot_points, means[free, :2])
