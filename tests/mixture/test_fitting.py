@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -115,6 +116,22 @@ def test_restarts_keep_the_whole_of_the_best_run(model):
     with ThreadPoolExecutor(2) as pool:
         spread = fit_mixture(GRID, replace(options, n_init=5), executor=pool)
     assert spread[-1].objective == objectives[-1]
+
+
+@pytest.mark.parametrize("model", ["gmm", "kmeans", "tours"])
+@pytest.mark.parametrize("n_territories", [1, 3])
+def test_workers_warm_up_only_before_a_deadline_and_it_changes_nothing(model, n_territories):
+    points, demand = blobs(3, 60)
+    options = FitOptions(n_territories, model, n_init=2, max_iter=3, depots=points[0])
+    jobs, objectives = [], []
+    for deadline in (None, clock.now() + 3600):
+        with ThreadPoolExecutor(2) as pool:
+            pool.submit = Mock(wraps=pool.submit)
+            timed, limits = replace(options, deadline=deadline), capacity(demand, n_territories)
+            objectives.append(fit_mixture(points, timed, limits, executor=pool)[-1].objective)
+        jobs.append(pool.submit.call_count)
+    assert jobs == [2, 4]
+    assert objectives[0] == objectives[1]
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])

@@ -25,8 +25,7 @@ from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.seeding import seed_means
 from roundsman.mixture.step import Status, Step
-from roundsman.model.constraints import Constraints
-from roundsman.settings import ModelName
+from roundsman.model.constraints import Constraints, Limit
 
 _ACTIVITY = "Fitting territories"
 NO_RULES = Constraints()
@@ -84,10 +83,10 @@ def _restarts(
     """Without an executor, the runs take turns on all the threads, so few are held at once."""
     options = model.options
     if executor is not None:
-        with clock.paused():  # for the workers to compile
-            trial = model.sample.points[:: max(len(model.sample.points) // 24, 1)], options.model
-            run_jobs(_fit_briefly, [trial] * options.n_init, executor, options.threads)
-        left = None if options.deadline is None else options.deadline - clock.now()
+        left = None
+        if options.deadline is not None:
+            _compile_on_workers(model, executor)
+            left = options.deadline - clock.now()
         jobs = [(model, restart, left) for restart in range(options.n_init)]
         yield from run_jobs(_run_on_executor, jobs, executor, options.threads, progress, _ACTIVITY)
         return
@@ -96,8 +95,16 @@ def _restarts(
             yield _run(model, restart, progress)
 
 
-def _fit_briefly(points: FloatArray, model: ModelName) -> None:
-    fit_mixture(points, FitOptions(1, model, max_iter=1, depots=points[0, :2]))
+def _compile_on_workers(model: Model, executor: Executor) -> None:
+    """Off the clock: a toy fit that starts beyond as many limits as the job has."""
+    options, sample = model.options, model.sample
+    points = sample.points[:: max(len(sample.points) // 24, 1)]
+    uneven = Limit("", np.ones(len(points)), len(points) * np.array([0.1, 1.0]))
+    limits = Constraints((uneven,) * min(len(sample.constraints.limits), 2))
+    toy = FitOptions(min(options.n_components, 2), options.model, max_iter=1, depots=points[0, :2])
+    job = points, toy, limits if toy.n_components == 2 else NO_RULES
+    with clock.paused():
+        run_jobs(fit_mixture, [job] * options.n_init, executor, options.threads)
 
 
 def _run_on_executor(model: Model, restart: int, seconds: float | None) -> tuple[Step, ...]:
