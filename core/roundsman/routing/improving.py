@@ -13,6 +13,7 @@ from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
 from roundsman.routing.regions import count_regions, split
 from roundsman.routing.search.annealer import Annealer, Scored
+from roundsman.routing.search.tuning import schedule
 from roundsman.routing.solution import Solution
 from roundsman.routing.touring import shortest_round
 
@@ -91,8 +92,9 @@ def temperatures(instance: Instance, solution: Solution, effort: float) -> tuple
         scale *= 2
     per_trip = len(solution.stops) / max(len(solution), 1)
     for_trips = float(np.clip((per_trip / 30) ** 0.3, 0.6, 1.5))
+    for_effort = (min(effort, schedule(instance).hottest_effort) / 200) ** 0.75
     cold = 0.015 * scale
-    return max(scale * for_trips * min(effort / 200, 1) ** 0.75, cold), cold
+    return max(scale * for_trips * for_effort, cold), cold
 
 
 def _whole(instance: Instance, first: Scored, budget: Budget, workers: Workers) -> Scored:

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.routing.instance import Instance
+from roundsman.routing.search.tuning import schedule
 from roundsman.routing.solution import Solution
 
 _STOPS_PER_REGION = 2500
@@ -44,7 +45,7 @@ def split(
     points = instance.distances.points[solution.stops]
     sums = [np.bincount(owner_of_entry, axis) for axis in points.T]
     centres = np.column_stack(sums) / sizes[:, None]
-    if rng.random() < (0.9 if instance.objective == "load-distance" else 0.3):
+    if rng.random() < schedule(instance).sector_share:
         around = instance.distances.bearings(centres).argsort(kind="stable")
         turned = np.roll(around, rng.integers(len(around)))
         groups = _in_shares(turned, sizes, np.arange(1, count) / count)

@@ -15,6 +15,7 @@ from roundsman.routing.search.annealing import advance, follow_links
 from roundsman.routing.search.arrays import NOWHERE
 from roundsman.routing.search.breaches import LEAST_BREACH
 from roundsman.routing.search.building import empty_search
+from roundsman.routing.search.tuning import schedule
 from roundsman.routing.solution import Solution
 
 _NO_STOPS = np.zeros(0, dtype=np.int64)
@@ -23,7 +24,6 @@ _NO_STOPS = np.zeros(0, dtype=np.int64)
 _RISE = 0.02
 _FALL = 0.002
 _SMALL_PLAN = 300
-_LADEN_FALL = 0.004  # full trips trade stops only by way of an overload, in a plan of any size
 _SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and more after each
 _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
 _EVENING = 1.15  # the factor by which the price of uneven work changes between batches
@@ -98,9 +98,8 @@ class Annealer:
         """Spend the budget, while the temperature falls geometrically."""
         state = self.state
         state.rise = 1 + _RISE
-        state.fall = 1 - _FALL * min(1, _SMALL_PLAN / len(self.instance)) ** 2
-        if state.minimise_load_distance:
-            state.fall = 1 - _LADEN_FALL
+        fall = _FALL * min(1, _SMALL_PLAN / len(self.instance)) ** 2
+        state.fall = 1 - max(fall, schedule(self.instance).least_fall)
         began = state.iteration
         while (spent := budget.spent(state.iteration - began)) < 1:
             state.temperature = hot * (cold / hot) ** spent

@@ -20,7 +20,7 @@ from roundsman.routing.search.arrays import (
     DaySearch,
     Search,
 )
-from roundsman.routing.search.tuning import mix_of_moves
+from roundsman.routing.search.tuning import mix_of_moves, schedule
 from roundsman.routing.solution import Solution
 
 _SPARE_SLOTS = 16
@@ -246,7 +246,6 @@ def _prices(instance: Instance) -> Records:
     typical[[BREACH, LATENESS]] = 1.0, _typical_minutes(instance)
     prices = records(len(typical), arrays.PRICE)
     prices.least = 0.1 * instance.unit / typical
-    if instance.objective == "load-distance":  # room for more is worth little beside a laden detour
-        prices.least[OVERLOAD] /= 20
+    prices.least[OVERLOAD] *= schedule(instance).overload_price
     prices.value = prices.most = 1e4 * instance.big_m / typical
     return prices

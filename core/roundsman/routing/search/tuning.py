@@ -1,4 +1,6 @@
-"""The mix of moves for each kind of instance. No kernel imports this, so none recompiles for it."""
+"""The search's settings for each kind of instance. No kernel imports this, so none recompiles."""
+
+from typing import NamedTuple
 
 from roundsman.routing.instance import Instance
 
@@ -34,3 +36,22 @@ def mix_of_moves(instance: Instance) -> dict[str, float]:
     if instance.day is None:
         return mix | _LADEN if instance.objective == "load-distance" else mix
     return mix | _DAY | {"mean_bonus": instance.unit} | (_TIMED if instance.day.timed else {})
+
+
+class Schedule(NamedTuple):
+    """How temperatures, prices and regions are set."""
+
+    hottest_effort: float = 200  # iterations per stop, beyond which the start is no hotter
+    least_fall: float = 0.0  # of the prices of broken limits, however large the plan
+    overload_price: float = 1.0  # times the usual least
+    sector_share: float = 0.3  # of the rounds, whose regions are sectors round the depot
+
+
+# Full trips trade stops only by way of an overload, and room is worth little beside a laden detour.
+_LADEN_SCHEDULE = Schedule(
+    hottest_effort=1800, least_fall=0.004, overload_price=0.05, sector_share=0.9
+)
+
+
+def schedule(instance: Instance) -> Schedule:
+    return _LADEN_SCHEDULE if instance.objective == "load-distance" else Schedule()
