@@ -1,5 +1,6 @@
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from roundsman.planning.flow import make_plan, make_territories
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
+from tests.roads.town import osm_text
 
 os.environ["ROUNDSMAN_AUTOSAVE"] = "off"  # no test may touch the user's own saved work
 # Nor the user's cache of road graphs. This one is shared by the processes of a run.
@@ -44,3 +46,14 @@ def town(fit):
 @pytest.fixture(scope="session")
 def town_plan(town):
     return make_plan(*town)
+
+
+@pytest.fixture(scope="session")
+def extract(tmp_path_factory):
+    """The streets of a made-up town."""
+    if find_spec("osrm") is None:
+        assert not os.environ.get("CI"), "CI must run the real OSRM, on Python 3.12 or later"
+        pytest.skip("OSRM needs Python 3.12 or later")
+    path = tmp_path_factory.mktemp("roads") / "town.osm"
+    path.write_text(osm_text())
+    return path

@@ -1,27 +1,14 @@
 """The real OSRM, on a made-up town whose every distance is known."""
 
-import os
 import socket
 import tempfile
 import time
-from importlib.util import find_spec
 
 import pytest
 
 from roundsman._support.progress import Progress
 from roundsman.roads import programs
 from roundsman.roads.graphs import GRAPH, graph_of
-from tests.roads.town import osm_text
-
-
-@pytest.fixture(scope="session")
-def extract(tmp_path_factory):
-    if find_spec("osrm") is None:
-        assert not os.environ.get("CI"), "CI must run the real OSRM, on Python 3.12 or later"
-        pytest.skip("OSRM needs Python 3.12 or later")
-    path = tmp_path_factory.mktemp("roads") / "town.osm"
-    path.write_text(osm_text())
-    return path
 
 
 @pytest.fixture(scope="session")
