@@ -108,6 +108,7 @@ def test_the_models_tie_on_round_equal_groups(seed):
     attempts = lessons.failure_lesson("round", seed=seed).attempts
     assert attempts["gmm"].rand_index == pytest.approx(attempts["kmeans"].rand_index, abs=0.02)
     assert attempts["kmeans"].rand_index > 0.9
+    assert set(attempts) == {"gmm", "kmeans"}
 
 
 @pytest.mark.parametrize("case", ["spreads", "counts"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from roundsman.mixture.parameters import Mixture
 from roundsman.settings import ModelName
 
 Case = Literal["skewed", "spreads", "counts", "round"]
+_MODELS: tuple[ModelName, ...] = ("gmm", "kmeans")
 _STOPS = 600
 _RESTARTS = 6  # so that what goes wrong is the model, and not its start
 
@@ -52,7 +53,7 @@ def failure_lesson(case: Case = "skewed", strength: float = 1.0, seed: int = 0) 
 
     points, truth = scatter(_groups(case, strength), seed)
     attempts = {}
-    for model in get_args(ModelName):
+    for model in _MODELS:
         options = FitOptions(2, model=model, n_init=_RESTARTS, max_iter=80, seed=seed, threads=1)
         history = fit_mixture(points, options)
         labels = history.memberships(-1, top=1)[0][:, 0]
