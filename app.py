@@ -1,5 +1,10 @@
 """The dashboard: ``streamlit run app.py``."""
 
+# ruff: noqa: E402
+from roundsman.assignment.precompiling import compile_passes_in_background
+
+compile_passes_in_background()  # on a first start, this runs beside the slow imports below
+
 from pathlib import Path
 
 import streamlit as st

@@ -7,16 +7,16 @@ from unittest.mock import Mock
 
 import pytest
 
-from roundsman.assignment.rounding import precompiling as rounding
+from roundsman.assignment import precompiling as passes
 from roundsman.routing import precompiling as search
 
 pytestmark = pytest.mark.parametrize(
     ("module", "here", "in_background"),
     [
         (search, search.compile_search, partial(search.compile_in_background.__wrapped__, False)),
-        (rounding, rounding.compile_rounding, rounding.compile_rounding_in_background),
+        (passes, passes.compile_passes, passes.compile_passes_in_background.__wrapped__),
     ],
-    ids=["search", "rounding"],
+    ids=["search", "passes"],
 )
 
 

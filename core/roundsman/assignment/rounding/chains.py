@@ -72,13 +72,13 @@ def clear_excess(
         make_heap(1024 + 4 * n_moves),
         make_heap(1024),
     )
-    cleared = run_chains(limits, state, search)
+    cleared = _run_chains(limits, state, search)
     random = np.random.default_rng(0)
     for _ in range(kicks):
         if cleared or not _kick(limits, state, random):
             break
         search.reached[:] = search.opened[:] = search.failures[:] = 0
-        cleared = run_chains(limits, state, search)
+        cleared = _run_chains(limits, state, search)
     _take_back_moves(limits, state)
     return state.targets[state.held], cleared
 
@@ -286,7 +286,7 @@ def _cheapest_chain(
 
 
 @kernel
-def run_chains(limits: ScaledLimits, state: Assignment, search: Frontier) -> bool:
+def _run_chains(limits: ScaledLimits, state: Assignment, search: Frontier) -> bool:
     """Give each territory with an excess one chain in turn, until none helps."""
     limits, state, search = borrow(limits), borrow(state), borrow(search)
     number, failures = 0, search.failures

@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from roundsman.assignment.rounding.precompiling import compile_rounding_in_background
+from roundsman.assignment.precompiling import compile_limits
 from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload
 from roundsman.preparation.preparing import prepare
@@ -28,7 +28,7 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 
 
 def _warm_up() -> None:
-    compile_rounding_in_background()
+    compile_limits()  # app.py has given the other half to a second process
     _play_sample("gmm")
     first_page_drawn.wait()
     time.sleep(_SECONDS_FOR_THE_FIRST_PAGE)

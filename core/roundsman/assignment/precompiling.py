@@ -1,0 +1,41 @@
+"""The kernels of a first fit, in two halves that two processes can compile side by side."""
+
+from functools import cache
+
+import numpy as np
+
+from roundsman._support.compiled.background import call_in_background
+from roundsman._support.compiled.caching import awaits_compiling
+from roundsman.assignment.blocks import Blocks
+from roundsman.assignment.components import Components
+from roundsman.assignment.sample import make_sample
+from roundsman.assignment.sweep import sweep_chunks
+
+
+@cache
+def compile_passes_in_background() -> None:
+    """Start on the E-step's passes, unless they are on disk already."""
+    if awaits_compiling(sweep_chunks, Blocks):
+        call_in_background(compile_passes)
+
+
+def compile_passes() -> None:
+    """Ranking and the sweep share most of their parts, so one process compiles both."""
+    points, prices = np.eye(2), np.zeros((0, 2))
+    sample = make_sample(points, 2)
+    components = Components(np.zeros(2), points, np.tile(np.eye(2), (2, 1, 1)))
+    sample.rank(components, prices, 1)
+    sample.sweep(components, prices)
+
+
+def compile_limits() -> None:
+    """The other half: the solver for prices, and rounding's chains of moves."""
+    from roundsman.assignment.newton import Hessian  # the passes need not wait for these imports
+    from roundsman.assignment.rounding.chains import clear_excess
+    from roundsman.assignment.rounding.packing import Choices, ScaledLimits
+
+    watched = np.ones((1, 2), dtype=bool)
+    Hessian(watched, np.eye(2), np.ones(2)).solve(watched[0], np.ones(2))
+    limits = ScaledLimits(np.ones((2, 2)), np.zeros(1), np.ones((2, 1)))
+    choices = Choices(np.tile([0, 1], (2, 1)), np.zeros((2, 2)))
+    clear_excess(limits, choices, np.zeros(2, dtype=np.int64))
