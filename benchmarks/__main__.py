@@ -1,4 +1,4 @@
-"""Every benchmark in turn, each in a process of its own. With ``--data`` it takes about an hour."""
+"""Every benchmark in turn, each in a process of its own. With ``--data`` it takes 90 minutes."""
 
 import argparse
 import subprocess

@@ -108,7 +108,7 @@ def new_k(browser: Browser, data: Path, scratch: Path) -> Rows:
         app.set("Vehicles (K)", 8)
         app.set("Capacity", "")
         app.upload(scratch / "stops.csv")
-        for model, sizes in (("Gaussian mixture", (8, 20, 64)), ("K-means", (64,))):
+        for model, sizes in (("Gaussian", (8, 20, 64)), ("K-means", (64,))):
             app.click(model)
             for least in sizes:
                 app.set("Vehicles (K)", least, settle=False)
