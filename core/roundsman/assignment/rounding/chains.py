@@ -275,12 +275,12 @@ def _cheapest_chain(
             if _excess_along(limits, state, way, start, bundle, first // state.top) > goal:
                 continue
         search.reached[move], search.before[move] = number, last
-        if territory == start or _has_room(limits, state, way, territory, bundle):
-            return move
+        ceiling = _excess(limits, state, territory, NONE, NONE)
         excess = _excess_along(limits, state, way, territory, bundle, NONE)
+        if territory == start or excess <= ceiling:
+            return move
         if search.opened[territory] != number or excess < search.least_excess[territory]:
             search.opened[territory], search.least_excess[territory] = number, excess
-            ceiling = _excess(limits, state, territory, NONE, NONE)
             seen += _extend(limits, state, search, way, start, move, cost, ceiling)
     return -1
 
