@@ -34,8 +34,17 @@ LIMITS = {
 class KeptPlan(dict[str, int]):
     """Each id's vehicle, from 1, in a plan whose driving order is known too."""
 
-    def __init__(self, trips: Iterable[tuple[int, Sequence[str]]] = ()) -> None:
-        """``trips`` are each a vehicle and its stops' ids, all in the order driven."""
+    def __init__(
+        self,
+        trips: Iterable[tuple[int, Sequence[str]]] = (),
+        names: Mapping[int, str] | None = None,
+        places: Mapping[str, Point] | None = None,
+    ) -> None:
+        """``trips`` are each a vehicle and its stops' ids, all in the order driven.
+
+        ``names`` are those of the vehicles that had one, and ``places`` say where each id was.
+        """
+        self.names, self.places = dict(names or {}), dict(places or {})
         self.trips = [(vehicle, list(ids)) for vehicle, ids in trips]
         super().__init__((name, vehicle) for vehicle, ids in self.trips for name in ids)
 
@@ -64,6 +73,7 @@ class Settings:
     start: float | None = None  # minutes from midnight
     times: pd.DataFrame | None = None  # minutes, laid out like the matrix
     leave_out: bool = False
+    waive: tuple[str, ...] = ()  # columns that look like a limit, and are not to be kept
 
     # An extract's path or a server's address; in an opened project, a record of the plan's legs.
     roads: str | Mapping[str, Any] | None = None

@@ -122,6 +122,7 @@ limits = _together(
     roads,
     _choice("--profile", "car|bicycle|foot", "What travels on the roads. Default: car."),
     _option("--pace", "F", float, "Multiplies the roads' driving times, for traffic."),
+    _option("--waive", "COLUMN", str, "Plan without this limit. May be repeated.", multiple=True),
     click.option("--leave-out", is_flag=True, help="When not all fit, serve as many as can be."),
 )
 

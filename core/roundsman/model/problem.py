@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.errors import Question
 from roundsman.model.constraints import CAPACITY, Constraints, Limit
 from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet
@@ -48,7 +49,8 @@ class Problem:
     kept: IntArray | None = None  # (N,) each stop's vehicle in an earlier plan, or −1
     kept_routes: tuple[Route, ...] = ()  # that plan's trips, as far as they are still there
     notices: tuple[str, ...] = ()
-    caveats: tuple[str, ...] = ()  # what looks like a limit and is not in force
+    questions: tuple[Question, ...] = ()  # while there are any, there are territories but no plan
+    caveats: tuple[str, ...] = ()  # a sentence for the limits that the user has waived
 
     @cached_property
     def capacity(self) -> Limit | None:

@@ -109,4 +109,5 @@ _CONVERTERS = {
     "roads": lambda source: source if isinstance(source, Mapping) else str(source),
     "rules": _several,
     "start": _start,
+    "waive": _several,
 }

@@ -8,6 +8,7 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing, number
+from roundsman.errors import QuestionError
 from roundsman.model.constraints import CAPACITY, TOLERANCE
 from roundsman.model.evenness import evenness_faults
 from roundsman.model.problem import Job, Problem
@@ -26,7 +27,9 @@ def judge(
     territories: Territories | None = None,
     seconds: float = 0.0,
 ) -> Plan:
-    """Measure the routes and list every fault in them."""
+    """Measure the routes and list every fault in them. There is no verdict on an open question."""
+    if problem.questions:
+        raise QuestionError(problem.questions)
     driven = sorted((route for route in routes if len(route.stops)), key=attrgetter("vehicle"))
     problem = as_driven(problem, driven)
     by_vehicle = groupby(driven, key=attrgetter("vehicle"))

@@ -12,7 +12,7 @@ import numpy as np
 from roundsman._support import clock
 from roundsman._support.executors import thread_count
 from roundsman._support.progress import Progress
-from roundsman.errors import NoPlanError
+from roundsman.errors import NoPlanError, QuestionError
 from roundsman.model import shares
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Route
@@ -43,6 +43,8 @@ def make_plan(
     Given a plan of this job to ``start`` from, the search goes on from it, and the result is no
     worse than it.
     """
+    if problem.questions:
+        raise QuestionError(problem.questions)
     if thread_count(problem.settings.threads) > 1:
         compile_in_background(needs_day(problem))
     run = _Run(problem, progress or Progress(), executor)

@@ -1,30 +1,24 @@
 """Stops and settings to a `Problem`: defaults filled in, rules compiled, nonsense refused."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
-from roundsman._support.arrays import IntArray
-from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
-from roundsman.model.trips import Route
 from roundsman.preparation import days
 from roundsman.preparation.balance import balanced
 from roundsman.preparation.depots import make_depots, unused_depots
 from roundsman.preparation.fleets import make_fleet
+from roundsman.preparation.keeping import keeping
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.roads import OnRoads, on_roads
-from roundsman.preparation.tables import make_travel, refuse_repeated
+from roundsman.preparation.tables import make_travel
 from roundsman.preparation.zones import with_zones
 from roundsman.reading.zones import read_zones
 from roundsman.rules import Rulebook, read_rulebook
-from roundsman.settings import KeptPlan, Settings
+from roundsman.settings import Settings
 
 
 def prepare(stops: Stops, settings: Settings, progress: Progress | None = None) -> Job:
@@ -78,7 +72,7 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
     if settings.zones is not None:
         problem = with_zones(problem, read_zones(settings.zones, geographic=stops.geographic))
     if settings.keep is not None:
-        problem = _keeping(problem, settings.keep)
+        problem = keeping(problem, settings.keep)
     return problem if settings.balance is None else balanced(problem)
 
 
@@ -92,26 +86,3 @@ def _travel(
     if (settings.pace, settings.profile) != (Settings.pace, Settings.profile):
         notices += ("A pace and a profile apply only to roads, and none are given.",)
     return OnRoads(travel, notices)
-
-
-def _keeping(problem: Job, keep: Mapping[str, int]) -> Job:
-    ids = problem.stops.ids
-    refuse_repeated((name for name in ids if name in keep), "Keeping a plan")
-    kept: IntArray = np.array([keep.get(name, 0) - 1 for name in ids], dtype=np.int64)
-    notices = problem.notices
-    if (kept < 0).all():
-        notices += ("No id of the plan to keep is among these stops, so all are planned afresh.",)
-    elif (gone := kept >= (problem.fleet.size or math.inf)).any():
-        kept[gone] = -1
-        notices += (f"The earlier vehicle of {count(int(gone.sum()), 'stop')} has left the fleet.",)
-    stop_of = {ids[stop]: stop for stop in np.flatnonzero(kept >= 0)}
-    routes = (
-        Route(vehicle - 1, np.array([stop_of[n] for n in names if n in stop_of], dtype=np.int64))
-        for vehicle, names in (keep.trips if isinstance(keep, KeptPlan) else ())
-    )
-    return replace(
-        problem,
-        kept=kept if stop_of else None,
-        kept_routes=tuple(route for route in routes if len(route.stops)),
-        notices=notices,
-    )
