@@ -102,6 +102,21 @@ def compile_hook(
     return Constraints(limits=(Limit(name, hook.amounts(), np.array(mark.at_most), mark.at_least),))
 
 
+def depends_on(function: Callable[..., Any], stops: pd.DataFrame, column: str) -> bool:
+    """Whether a ``@rule`` or a ``@limit`` fails or answers otherwise without that column."""
+    mark = mark_of(function)
+    if mark is None or mark.kind not in ("rule", "limit") or column not in stops:
+        return False
+    whole, without = (_Hook(function, "", table) for table in (stops, stops.drop(columns=column)))
+    try:
+        if mark.kind == "limit":
+            return not np.array_equal(without.amounts(), whole.amounts())
+        trips = [np.arange(min(size, len(stops))) for size in (1, 10, 100)]
+        return any(without.excess(trip) != whole.excess(trip) for trip in trips)
+    except InputError:
+        return True
+
+
 def describe_exception(error: BaseException, filename: str | None) -> str:
     """``KeyError: 'bank' (rules.py, line 7)``, with the last line reached in ``filename``."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]

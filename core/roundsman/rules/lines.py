@@ -10,12 +10,11 @@ import pandas as pd
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.model.constraints import Ban, Constraints, Distinct, Hold, Limit, Link, Required
-from roundsman.model.fleet import Fleet
 from roundsman.rules import syntax
-from roundsman.rules.parser import OF_VEHICLE
-from roundsman.rules.table import StopTable, fold
+from roundsman.rules.table import FleetTable, StopTable, fold
 from roundsman.rules.tokens import Line, Token, did_you_mean, quote, quote_text
 
+MAX_VEHICLE = 100_000
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -26,8 +25,10 @@ class LineCompiler:
     line: Line
     name: str
     table: StopTable
-    fleet: Fleet
+    vehicles: FleetTable
     notices: list[str] = field(default_factory=list)
+    columns: set[str] = field(default_factory=set)  # those that it read, the fleet's included
+    numbered: set[int] = field(default_factory=set)  # the vehicles that it gave by number, from 0
 
     def compile(self, statement: syntax.Statement) -> Constraints:
         if isinstance(statement, syntax.Bound):
@@ -59,32 +60,33 @@ class LineCompiler:
         return np.isin(np.arange(numbers.max(initial=-1) + 2), numbers)
 
     def _vehicles(self, named: syntax.Named) -> IntArray:
-        token, numbers, size = *named, self.fleet.size
-        if numbers is None:
-            return self._vehicles_called(token)
-        if size is not None and numbers[-1] > size:
+        """Digits are a number, unless they are a name and are quoted or beyond the fleet."""
+        token, numbers = named
+        size = self.vehicles.fleet.size
+        called = self.vehicles.called(token.text)
+        in_fleet = numbers and numbers[0] >= 1 and numbers[-1] <= (size or MAX_VEHICLE)
+        if numbers and in_fleet and not (called and token.kind == "quoted"):
+            self.numbered.update(number - 1 for number in numbers)
+            return np.arange(numbers.start - 1, numbers.stop - 1)
+        # The parser drops a leading "vehicle", which may be part of the name.
+        if called := called or self.vehicles.called(f"vehicle {token.text}"):
+            return np.array(called)
+        if numbers and size is not None and numbers[-1] > size:
             problem = (
                 f"There is no vehicle {numbers[-1]} in a fleet of {size}. "
                 "Name another, or use more vehicles."
             )
-            raise self.line.error(token, problem)
-        return np.arange(numbers.start - 1, numbers.stop - 1)
-
-    def _vehicles_called(self, token: Token) -> IntArray:
-        """``Reefer 2`` is one vehicle, and ``Reefer`` all of that name."""
-        if self.fleet.table is None:
+        elif numbers is not None:
+            problem = f"Vehicles count up from 1, to {MAX_VEHICLE:,}."
+        elif self.vehicles.fleet.table is None:
             problem = (
                 "Expected a vehicle's number, since no fleet table names any. Example: pin A17 to 2"
             )
-            raise self.line.error(token, problem)
-        vehicles, name = self._on_fleet(token).table, fold(token.text)
-        found = (vehicles.texts("id") == name) | (vehicles.texts(f"{OF_VEHICLE}name") == name)
-        if not found.any():
-            others = (
-                did_you_mean(token.text, vehicles.ids) or f" There are {listing(vehicles.ids)}."
-            )
-            raise self.line.error(token, f"No vehicle is called {quote(token.text[:60])}.{others}")
-        return np.flatnonzero(found)
+        else:
+            names = self.vehicles.rows.ids
+            others = did_you_mean(token.text, names) or f" There are {listing(names)}."
+            problem = f"No vehicle is called {quote(token.text[:60])}.{others}"
+        raise self.line.error(token, problem)
 
     def _by_vehicle(self, column: Token) -> FloatArray:
         """NaN where a vehicle's cell is blank, which sets no bound."""
@@ -92,12 +94,12 @@ class LineCompiler:
         return on_fleet._numbers(column, np.ones(len(on_fleet.table), dtype=bool))
 
     def _on_fleet(self, token: Token) -> "LineCompiler":
-        if self.fleet.table is None:
+        if self.vehicles.fleet.table is None:
             raise self.line.error(token, "A vehicle's columns come from a fleet table. Add one.")
-        return replace(self, table=StopTable.of_fleet(self.fleet, OF_VEHICLE))
+        return replace(self, table=self.vehicles.rows)
 
     def _hold(self, hold: syntax.Hold) -> Hold:
-        territory, most = int(hold.territory.text), self.fleet.total_trips
+        territory, most = int(hold.territory.text), self.vehicles.fleet.total_trips
         if territory > most:
             problem = f"There is no territory {territory}: there are at most {most:,.0f}."
             raise self.line.error(hold.territory, problem)
@@ -228,6 +230,7 @@ class LineCompiler:
             raise self.line.error(token, problem)
         if column == "id":
             self._check_ids(token)
+        self.columns.add(column)
         return column
 
     def _check_ids(self, token: Token) -> None:

@@ -7,7 +7,7 @@ statement  = "pin" stops "to" vehicle
            | "must" "serve" stops
            | "hold" number "at" number {"," number}
            | [amount sign] measure [sign amount]
-vehicle    = number | number "-" number | name [number]
+vehicle    = number | number "-" number | name {word}
 amount     = number | "vehicle." column
 measure    = "count" "(" [condition] ")"
            | ("sum" | "distinct") "(" column ["where" condition] ")"
@@ -25,11 +25,9 @@ from typing import Literal, TypeVar
 
 from roundsman._support.phrases import listing
 from roundsman.rules import syntax
-from roundsman.rules.tokens import Line, RuleError, Token, did_you_mean
+from roundsman.rules.tokens import OF_VEHICLE, Line, RuleError, Token, did_you_mean
 
 MAX_NESTING = 20
-MAX_VEHICLE = 100_000
-OF_VEHICLE = "vehicle."  # begins the name of a column of the fleet
 
 _MEASURES = ("sum", "count", "distinct")
 _OPENINGS = ("pin", "together", "apart", "only", "must", "hold", *_MEASURES)
@@ -67,6 +65,11 @@ class _Parser:
     @property
     def next(self) -> Token:
         return self.tokens[self.position]
+
+    @property
+    def after(self) -> Token:
+        """The token after the next."""
+        return self.tokens[min(self.position + 1, len(self.tokens) - 1)]
 
     def take(self) -> Token:
         self.position += 1
@@ -144,23 +147,28 @@ class _Parser:
         return syntax.Hold(territory, self.several(lambda: self.number(example), ","))
 
     def vehicle(self) -> syntax.Named:
+        wanted, example = "a vehicle's number or name", "pin A17 to 2"
         self.accept("vehicle", "vehicles")
-        span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", self.next.text)
-        if span is None:
-            if self.next.number is not None or self.next.means("may"):
-                raise self.missing("a vehicle's number or name", "pin A17 to 2")
-            name = self.name("a vehicle's number or name", "pin A17 to 2")
-            if name.kind == "word" and self.next.text.isdecimal():
-                name = name._replace(text=f"{name.text} {self.take().text}")
-            return syntax.Named(name, None)
-        first, last = int(span[1]), int(span[2] or span[1])
-        if not 1 <= first <= last <= MAX_VEHICLE:
-            raise self.line.error(self.next, f"Vehicles count up from 1, to {MAX_VEHICLE:,}.")
-        return syntax.Named(self.take(), range(first, last + 1))
+        if self.ends_vehicle():
+            raise self.missing(wanted, example)
+        first = self.name(wanted, example)
+        words = [first]
+        while first.kind == self.next.kind == "word" and not self.ends_vehicle():
+            if first.number is not None and self.next.number is not None:
+                break  # two numbers that lack a comma, not a name
+            words.append(self.take())
+        token = first._replace(text=" ".join(word.text for word in words), end=words[-1].end)
+        span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", token.text)
+        return syntax.Named(token, span and range(int(span[1]), int(span[2] or span[1]) + 1))
+
+    def ends_vehicle(self) -> bool:
+        """May is a name too, so ``may`` ends one only before ``take``."""
+        return self.next.means("and", "or", "take") or (
+            self.next.means("may") and self.after.means("take")
+        )
 
     def opens_condition(self) -> bool:
-        after = self.tokens[min(self.position + 1, len(self.tokens) - 1)]
-        return self.next.means("(", "not") or after.means(*_SIGNS, "in", "not")
+        return self.next.means("(", "not") or self.after.means(*_SIGNS, "in", "not")
 
     def opens_amount(self) -> bool:
         return self.next.number is not None or self.next.text.lower().startswith(OF_VEHICLE)

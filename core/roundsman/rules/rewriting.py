@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from roundsman.model.fleet import Fleet
 from roundsman.rules import syntax
 from roundsman.rules.parser import parse
+from roundsman.rules.table import FleetTable
 from roundsman.rules.tokens import MAX_LINE_LENGTH, Line, RuleError, quote, quote_text
 
 
@@ -26,10 +28,21 @@ def figure(value: float) -> str:
     return f"{value:.15g}"
 
 
-def access_line(stops: str, vehicles: Sequence[int]) -> str:
-    if len(vehicles) == 1:
-        return f"pin {stops} to {vehicles[0]}"
-    return f"only {', '.join(map(str, sorted(vehicles)))} may take {stops}"
+def vehicle_word(fleet: Fleet, number: int) -> str:
+    """What a line calls the vehicle ``number`` (from 1): its name, if that means no other."""
+    name = fleet.name(number - 1)
+    if not fleet.vehicle(number - 1).name or FleetTable(fleet).called(name) != [number - 1]:
+        return str(number)
+    plain = re.fullmatch(r"(?!vehicles?\b)([^\W\d]\w*)( [0-9]+)?", name, re.IGNORECASE)
+    return name if plain and quote(plain[1]) == plain[1] else quote_text(name)
+
+
+def access_line(stops: str, vehicles: Sequence[int], fleet: Fleet | None = None) -> str:
+    """The line that ties ``stops`` to these vehicles (from 1), by name where ``fleet`` has one."""
+    words = [vehicle_word(fleet or Fleet(), number) for number in sorted(vehicles)]
+    if len(words) == 1:
+        return f"pin {stops} to {words[0]}"
+    return f"only {', '.join(words)} may take {stops}"
 
 
 def with_hold(text: str, territory: int, position: Sequence[float] | None) -> str:

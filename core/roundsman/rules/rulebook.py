@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from roundsman._support.arrays import IntArray
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.constraints import CAPACITY, Constraints
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
 from roundsman.rules import files, syntax
-from roundsman.rules.hooks import compile_hook, mark_of
+from roundsman.rules.hooks import compile_hook, depends_on, mark_of
 from roundsman.rules.lines import LineCompiler
 from roundsman.rules.parser import parse, parse_stops
-from roundsman.rules.table import StopTable
-from roundsman.rules.tokens import Line, RuleError
+from roundsman.rules.table import FleetTable, StopTable
+from roundsman.rules.tokens import OF_VEHICLE, Line, RuleError
 
 MAX_RULES = 10_000
 MAX_TOTALS = 200  # lines with sum, count, distinct or from: each holds a number for every stop
@@ -34,16 +35,33 @@ class Entry(NamedTuple):
     name: str
     source: Source
     constraints: Constraints  # empty when its condition fits no stop
+    columns: frozenset[str] = frozenset()  # those that a line names; the fleet's after "vehicle."
 
 
 @dataclass(frozen=True, eq=False)
 class Rulebook:
     entries: tuple[Entry, ...]
     notices: tuple[str, ...]  # what looks like a slip but may be meant
+    table: StopTable | None = None  # what the rules were applied to
 
     @property
     def constraints(self) -> Constraints:
         return sum((entry.constraints for entry in self.entries), Constraints())
+
+    def reads_stop_column(self, column: str) -> bool:
+        """Whether a rule that a plan can break depends on this column of the stops.
+
+        Python rules are called with and without the column to find out.
+        """
+        functions = [entry.source for entry in self.entries if callable(entry.source)]
+        return any(column in entry.columns for entry in self.entries) or (
+            self.table is not None
+            and any(depends_on(function, self.table.frame, column) for function in functions)
+        )
+
+    def reads_fleet_column(self, column: str) -> bool:
+        """Whether a line names this column of `Fleet.table`."""
+        return any(OF_VEHICLE + column in entry.columns for entry in self.entries)
 
 
 def read_rulebook(rules: object, stops: Stops, fleet: Fleet | int | None) -> Rulebook:
@@ -65,7 +83,8 @@ def compile_table_rules(rules: object, table: StopTable, n_territories: int) -> 
 def select_stops(text: str, stops: Stops) -> IntArray:
     """The stops that a list of ids or a condition names."""
     line = Line(text, source="Stops")
-    return LineCompiler(line, text, StopTable.of_stops(stops), Fleet()).select(parse_stops(line))
+    compiler = LineCompiler(line, text, StopTable.of_stops(stops), FleetTable(Fleet()))
+    return compiler.select(parse_stops(line))
 
 
 def split_sources(rules: object, encoding: str | None = None) -> Iterator[Source]:
@@ -100,6 +119,8 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
     names = set(_BUILT_IN_NAMES)
     seen: set[object] = set()
     totals = 0
+    vehicles = FleetTable(fleet)
+    numbered: set[int] = set()
     for source in sources:
         if not isinstance(source, Line):
             entries.append(_function_entry(source, table, names))
@@ -113,10 +134,22 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
             limits = f"{MAX_RULES:,} rule lines, {MAX_TOTALS} of them with a total or 'from'"
             raise RuleError(f"A job may have {limits}. Merge or drop some.", source, 1)
         short = text if len(text) <= _NAME_LENGTH else f"{text[:48]} … {text[-16:]}"
-        compiler = LineCompiler(source, _claim(short, names), table, fleet, notices)
-        entries.append(Entry(compiler.name, source, compiler.compile(statement)))
+        compiler = LineCompiler(source, _claim(short, names), table, vehicles, notices)
+        constraints = compiler.compile(statement)
+        entries.append(Entry(compiler.name, source, constraints, frozenset(compiler.columns)))
+        numbered |= compiler.numbered
     _refuse_double_holds(entries)
-    return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)))
+    notices += _name_numbered_vehicles(sorted(numbered), fleet)
+    return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)), table)
+
+
+def _name_numbered_vehicles(numbered: list[int], fleet: Fleet) -> list[str]:
+    named = [f"vehicle {v + 1} is {fleet.name(v)}" for v in numbered if fleet.vehicle(v).name]
+    notice = (
+        f"In the rules, {listing(named, most=12)}. Numbers follow the order of the fleet's rows. "
+        "A name, in quotes if it is all digits, stays with its vehicle."
+    )
+    return [notice] if named else []
 
 
 def _refuse_double_holds(entries: list[Entry]) -> None:

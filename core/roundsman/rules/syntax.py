@@ -39,7 +39,7 @@ class Named(NamedTuple):
     """Vehicles by their numbers or by a name."""
 
     token: Token
-    numbers: range | None  # from 1; None for a name
+    numbers: range | None  # from 1; None if the token can only be a name
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The stops' columns as rules read them: as text, as numbers, or typed for Python."""
+"""The stops' and the fleet's columns as rules read them: as text, numbers, or typed for Python."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,6 +9,7 @@ import pandas as pd
 from roundsman._support.arrays import BoolArray, FloatArray, TextArray
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import Stops
+from roundsman.rules.tokens import OF_VEHICLE
 
 
 class StopTable:
@@ -51,17 +52,6 @@ class StopTable:
         table._labels.add(stops.columns.id)
         if stops.geographic:
             table.position_bounds = (90, 180)
-        return table
-
-    @classmethod
-    def of_fleet(cls, fleet: Fleet, prefix: str) -> "StopTable":
-        """One row per vehicle, under its name. Each column's name begins with ``prefix``."""
-        assert fleet.table is not None
-        vehicles = np.arange(fleet.size or 0)
-        cells = fleet.table.assign(capacity=[kind.capacity for kind in fleet.kinds])
-        names = np.array([fleet.name(vehicle) for vehicle in vehicles.tolist()], dtype=object)
-        table = cls(cells.iloc[fleet.kind_of(vehicles)].add_prefix(prefix), names, {})
-        table.noun = "vehicle"
         return table
 
     @classmethod
@@ -142,6 +132,37 @@ class StopTable:
         if column in self._known or self.holds_numbers(column):
             return pd.Series(self.numbers(column))
         return cells.astype(object)  # a trip's rows are taken from these several times faster
+
+
+class FleetTable:
+    """The vehicles as rule lines speak of them: by name, and by the fleet table's columns."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+
+    @cached_property
+    def rows(self) -> StopTable:
+        """One row per vehicle, under its name. Each column's name begins with ``vehicle.``."""
+        fleet = self.fleet
+        assert fleet.table is not None
+        vehicles = np.arange(fleet.size or 0)
+        cells = fleet.table.assign(capacity=[kind.capacity for kind in fleet.kinds])
+        names = np.array([fleet.name(vehicle) for vehicle in vehicles.tolist()], dtype=object)
+        table = StopTable(cells.iloc[fleet.kind_of(vehicles)].add_prefix(OF_VEHICLE), names, {})
+        table.noun = "vehicle"
+        return table
+
+    def called(self, name: str) -> list[int]:
+        """The vehicles of that name, from 0. ``Reefer 2`` is one, and ``Reefer`` all of them."""
+        return self._by_name.get(fold(name), [])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for vehicle, name in enumerate([] if self.fleet.table is None else self.rows.ids):
+            for spelling in {fold(name), fold(self.fleet.vehicle(vehicle).name)} - {""}:
+                found.setdefault(spelling, []).append(vehicle)
+        return found
 
 
 def fold(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from roundsman.errors import InputError
 
 MAX_LINE_LENGTH = 100_000
+OF_VEHICLE = "vehicle."  # begins the name of a column of the fleet
 _EXCERPT = 60  # characters shown on each side of a mistake
 
 _TOKEN = re.compile(
