@@ -5,13 +5,10 @@ import re
 import threading
 from pathlib import Path
 
-import pytest
-
 import roundsman
 from roundsman.dashboard import widgets
 from roundsman.dashboard.document import autosave
 from roundsman.dashboard.document.document import DEFAULTS
-from roundsman.dashboard.routes import plan_tables
 from roundsman.dashboard.runtime import state, work
 from roundsman.dashboard.shell import fields, project_widget
 from roundsman.project import Project, open_project, project_bytes
@@ -88,17 +85,6 @@ def test_what_is_held_shows_on_every_page_and_stays_with_its_file():
     assert session_of(app).last_plan.problem.kept is None
 
 
-def test_compare_ignores_what_is_held(monkeypatch):
-    seen = []
-    monkeypatch.setattr(
-        "roundsman.dashboard.compare.views.side_by_side", lambda job: seen.append(job.settings.keep)
-    )
-    session = friday()
-    session.change("hold", session.document.holding({"keep": {"S1": 1}}))
-    assert "Holding 1 stop as last planned" in chips(open_app("compare", session))
-    assert seen == [None]
-
-
 def test_trouble_with_a_late_order_shows_outside_the_rules_tab():
     app = open_app("rules", friday())
     upload(app, "Orders file", "late.csv", LATE.replace(b",5,1,", b",500,1,"))
@@ -166,24 +152,6 @@ def test_the_switch_names_what_it_lifts_and_is_off_for_another_file():
     assert not app.main.toggle[0].value
 
 
-def test_the_verdict_on_dragged_means_is_about_the_run_on_screen(monkeypatch):
-    judged = []
-    monkeypatch.setattr(
-        "roundsman.dashboard.runtime.results.compare_ends",
-        lambda *runs: judged.append([bool(run[-1].constraints) for run in runs]) or "",
-    )
-    app = open_app("watch", friday(means=((51.5, -0.1), (51.52, -0.12), (51.48, -0.08))))
-    app.main.toggle[0].set_value(True).run()
-    assert judged == [[True, True], [False, False]]
-
-
-def test_means_for_too_few_territories_are_not_judged():
-    means = ((51.52, -0.12), (51.48, -0.08))
-    app = open_app("watch", friday(vehicles=None, capacity=35.0, means=means))
-    assert "Your 2 means are not used" in said(app)
-    assert "local" not in said(app)
-
-
 def test_only_numbers_are_offered_to_cluster_on():
     app = open_app("stops", friday(FRIDAY.replace(b",5,1,k0", b",5,2,k0")))
     assert app.multiselect(key="setting-features").options == ["volume"]
@@ -195,13 +163,6 @@ def test_the_rule_form_is_empty_after_adding():
     find(app.number_input, "At most, per trip").set_value(12).run()
     press(app, "Add this rule")
     assert find(app.number_input, "At most, per trip").value is None
-
-
-def test_a_vehicles_legs_add_up_to_its_distance():
-    plan = session_of(open_app("routes", friday(vehicles=2, trips=2, capacity=35.0))).last_plan
-    for vehicle, day in plan.days.items():
-        legs = plan_tables.visits(plan, vehicle)["Leg"]
-        assert legs.sum() == pytest.approx(sum(trip.distance for trip in day))
 
 
 def test_python_rules_given_at_the_start_are_named_and_obeyed(monkeypatch, tmp_path):

@@ -21,7 +21,7 @@ from roundsman.settings import KeptPlan, Settings
 PLAIN_SETTINGS = (
     *("vehicles", "territories", "capacity", "depot", "max_distance", "trips", "balance"),
     *("speed", "service_minutes", "max_shift_minutes"),
-    *("contiguous", "start", "leave_out", "dimacs", "profile", "pace"),
+    *("contiguous", "start", "leave_out", "waive", "dimacs", "profile", "pace"),
     *("model", "shape", "covariance_type", "init", "restarts", "features", "means"),
     *("objective", "vehicle_weight", "tidiness", "round"),
     *("seconds", "iterations", "threads", "seed"),

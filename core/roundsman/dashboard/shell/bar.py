@@ -81,8 +81,12 @@ def _in_force(document: Document, in_sight: tuple[str, ...]) -> None:
     if moves := document.moves:
         label = f"{count(moves, 'move')} by hand"
         _chip("moves", label, "Go back to the plan as it was found.", state.drop_moves)
+    for name in (waived := document.values["waive"]):
+        others = tuple(each for each in waived if each != name)
+        take_back = partial(state.update_settings, waive=others)
+        _chip(f"waive-{name}", f"Waived: {name}", "Ask about it again.", take_back)
     for name, setting in document.chosen.items():
-        if name not in (*held, *in_sight):
+        if name not in (*held, *in_sight, "waive"):
             clear = partial(state.update_settings, **{name: None})
             _chip(name, _described(name, setting), "Go back to the default.", clear)
     rules = [count(len(document.rule_lines), "rule")] if document.rule_lines else []

@@ -29,6 +29,7 @@ LABELS = {
     "balance": "Balance the work",
     "contiguous": "Territories in one piece",
     "leave_out": "Leave out what does not fit",
+    "waive": "Waived",
     "speed": "Speed",
     "start": "Earliest start",
     "service_minutes": "Minutes per stop",
