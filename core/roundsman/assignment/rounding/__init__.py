@@ -63,7 +63,8 @@ def _legal_labels(packing: Packing, aims: tuple[Limit, ...], deadline: float | N
     if packing.is_legal(labels):
         return labels
 
-    size, opaque = len(labels) * packing.n_territories, bool(packing.constraints.trip_rules)
+    size = len(labels) * packing.n_territories
+    opaque = bool(packing.constraints.trip_rules or packing.constraints.others)
     repaired = None
     if size > _TINY or opaque:  # the integer programme cannot see into a Python rule
         until = deadline

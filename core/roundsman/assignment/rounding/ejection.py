@@ -77,7 +77,9 @@ class _Repair:
         """Whether the excess, lower limits aside, is at most ``ceiling``. Cheap rules go first."""
         self._spend()
         linear = self.packing.linear_excess(territory, bundles, lower=False)
-        return linear <= ceiling and linear + self.packing.other_excess(bundles, False) <= ceiling
+        if linear > ceiling:
+            return False
+        return linear + self.packing.other_excess(territory, bundles, False) <= ceiling
 
     def _lead(self, bundle: int, territory: int) -> float:
         """How much more the bundle belongs here than anywhere else."""

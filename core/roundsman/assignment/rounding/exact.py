@@ -67,10 +67,14 @@ def round_exactly(packing: Packing, deadline: float | None) -> IntArray | None:
     programme = _Programme()
     placed = programme.variables(len(packing.sizes), packing.n_territories)
     _state_rules(programme, packing, placed)
-    if packing.constraints.trip_rules and len(placed) <= _ENUMERATED:
+    if (
+        packing.constraints.trip_rules
+        and not packing.constraints.others
+        and len(placed) <= _ENUMERATED
+    ):
         for size in range(1, len(placed) + 1):
             for trip in combinations(range(len(placed)), size):
-                if seconds_left(deadline) > 0 and packing.other_excess(trip):
+                if seconds_left(deadline) > 0 and packing.other_excess(0, trip):
                     _rule_out(programme, placed, list(trip))
     choices = packing.choices(packing.n_territories)
     costs = np.empty(placed.shape)
@@ -87,9 +91,8 @@ def round_exactly(packing: Packing, deadline: float | None) -> IntArray | None:
         if not illegal:
             return labels
         for territory, own in illegal:
-            _rule_out(
-                programme, placed if packing.other_excess(own) else placed[:, [territory]], own
-            )
+            anywhere = not packing.constraints.others and packing.other_excess(territory, own)
+            _rule_out(programme, placed if anywhere else placed[:, [territory]], own)
     return None
 
 

@@ -1,14 +1,14 @@
 """What rounding works on: bundles of stops, their loads, and the territories open to them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.model.constraints import TOLERANCE, Constraints
+from roundsman.model.constraints import TOLERANCE, Constraint, Constraints
 
 # Given ``top``: each stop's likeliest territories and its log-memberships, both (N, top).
 Scores = Callable[[int], tuple[IntArray, FloatArray]]
@@ -74,10 +74,14 @@ class Packing:
     def _access(self) -> tuple[IntArray, BoolArray]:
         return self.constraints.access(len(self.bundle_of), self.n_territories)
 
-    @property
-    def is_linear(self) -> bool:
-        rules = self.constraints
-        return not (rules.apart or rules.distinct or rules.trip_rules)
+    @cached_property
+    def _nonlinear(self) -> dict[bool, tuple[Constraint, ...]]:
+        """The constraints without a price, with their lower bounds and without."""
+        ceilings = tuple(replace(each, lower=0.0) for each in self.constraints.distinct)
+        return {
+            True: self.constraints.nonlinear,
+            False: replace(self.constraints, distinct=ceilings).nonlinear,
+        }
 
     def choices(self, top: int) -> Choices:
         territories, logs = self.scores(min(top, self.n_territories))
@@ -114,7 +118,8 @@ class Packing:
 
     def excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
         """How far these bundles are from a legal territory, in stops. Zero is legal."""
-        return self.linear_excess(territory, bundles, lower) + self.other_excess(bundles, lower)
+        linear = self.linear_excess(territory, bundles, lower)
+        return linear + self.other_excess(territory, bundles, lower)
 
     def linear_excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
         if not len(bundles):
@@ -123,21 +128,17 @@ class Packing:
         over = np.maximum(loads - self.limits.upper[territory], 0).sum()
         return float(over + (np.maximum(self.limits.lower - loads, 0).sum() if lower else 0))
 
-    def other_excess(self, bundles: Sequence[int], lower: bool = True) -> float:
+    def other_excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
         """The part of `excess` that no price can express."""
-        if self.is_linear or not len(bundles):
+        rules, n_links = self._nonlinear[lower], len(self.constraints.apart)
+        if not rules or not len(bundles):
             return 0.0
-        stops, total = self.stops_of(bundles), 0.0
-        if self.constraints.apart:
+        stops, asked = self.stops_of(bundles), list(rules[n_links:])
+        if n_links:  # there may be thousands, so only those that the trip meets twice are asked
             linked, links = self._apart
-            present = np.zeros(len(self.bundle_of), dtype=bool)
-            present[stops] = True
-            met = links[present[linked]]
-            total += len(met) - len(set(met.tolist()))
-        for distinct in self.constraints.distinct:
-            kinds = len(set(distinct.codes[stops].tolist()) - {-1})
-            total += max(kinds - distinct.upper, distinct.lower - kinds if lower else 0, 0)
-        return total + sum(max(rule.excess(stops), 0) for rule in self.constraints.trip_rules)
+            met = np.bincount(links[np.isin(linked, stops)])
+            asked += [rules[link] for link in np.flatnonzero(met > 1)]
+        return sum(rule.violation(stops, territory) for rule in asked)
 
     def is_legal(self, labels: IntArray) -> bool:
         return not any(self.excess(k, own) for k, own in enumerate(self.members(labels)))
