@@ -1,17 +1,13 @@
 """What the stops ask of a working day, and what of it cannot be held."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray
-from roundsman._support.phrases import listing
 from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet
-from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
-from roundsman.preparation.fleets import timed_columns
 from roundsman.settings import Settings
 
 _DAY = 24 * 60.0
@@ -38,25 +34,3 @@ def windows_on_the_clock(
     within_a_day = (windows[:, :1, :1] >= 0) & (windows[:, -1:, 1:] <= windows[:, :1, :1] + _DAY)
     reached = windows[:, :1, :1] + _DAY <= last
     return np.hstack([windows, np.where(within_a_day & reached, windows + _DAY, windows[:, -1:])])
-
-
-def caveats(problem: Job) -> Iterator[str]:
-    """The columns that look like a limit and are not in force."""
-    stops, columns = problem.stops, problem.stops.columns
-    if not problem.travel.has_clock:
-        timed = [*filter(None, [columns.opens, columns.closes, columns.window, columns.service])]
-        named = [f"“{name}”" for name in timed]
-        named += [f"the fleet's “{name}”" for name in timed_columns(problem.fleet.table)]
-        named += ["the start time"] * (problem.settings.start is not None)
-        if named:
-            yield (
-                f"Not checked: {listing(named, most=20)}. There is no clock: set a speed, or give "
-                "driving times or roads."
-            )
-    ruled = " ".join(rule.name for kind in vars(problem.rules).values() for rule in kind).casefold()
-    if unused := [f"“{name}”" for name in stops.limit_columns if name.casefold() not in ruled]:
-        looks = "looks" if len(unused) == 1 else "look"
-        yield (
-            f"Not checked: {listing(unused, most=20)}, which {looks} like a limit. If it is a "
-            "column, choose what it means or write a rule on it."
-        )

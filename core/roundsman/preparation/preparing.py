@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
@@ -12,6 +13,7 @@ from roundsman.preparation.balance import balanced
 from roundsman.preparation.depots import make_depots, unused_depots
 from roundsman.preparation.fleets import make_fleet
 from roundsman.preparation.keeping import keeping
+from roundsman.preparation.questions import open_questions
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.roads import OnRoads, on_roads
 from roundsman.preparation.tables import make_travel
@@ -63,7 +65,9 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
         notices=(*notices, *unused_depots(depots, fleet), *of_travel, *rulebook.notices),
         settings=settings,
     )
-    problem = replace(problem, caveats=tuple(days.caveats(problem)))
+    waived = f"Waived, and so not checked: {listing(map(repr, settings.waive), most=20)}."
+    caveats = (waived,) if settings.waive else ()
+    problem = replace(problem, questions=tuple(open_questions(problem)), caveats=caveats)
     if settings.territories is not None and settings.territories > problem.fleet.total_trips:
         raise InputError(
             f"{settings.territories} territories are {settings.territories} trips, but the fleet "
