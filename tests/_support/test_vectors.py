@@ -1,6 +1,12 @@
 """Compiled vectors against the same function run by NumPy."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
+import pytest
 
 from roundsman._support.compiled import kernel
 from roundsman._support.compiled.vectors import choose, highest, lowest, strips, total
@@ -22,3 +28,25 @@ def test_compiled_vectors_give_what_numpy_gives():
     ours, theirs = np.full((2, 40), 3.0)
     np.testing.assert_allclose(every_operation(table, ours), every_operation.py_func(table, theirs))
     np.testing.assert_allclose(ours, theirs)
+
+
+def test_a_width_that_the_strips_do_not_divide_is_refused_before_anything_is_written():
+    memory = np.full(16, 3.0)
+    with pytest.raises(ValueError, match="not whole"):
+        every_operation(np.ones((2, 10)), memory[:10])
+    assert (memory == 3).all()
+
+
+def test_a_strip_past_the_end_of_a_shorter_array_is_caught_by_bounds_checks():
+    """The ordinary code is on disk by then, and must not be taken for the checked."""
+    every_operation(np.ones((2, 16)), np.ones(16))
+    program = "from test_vectors import *; every_operation(np.ones((2, 16)), np.ones(16)[:10])"
+    ended = subprocess.run(
+        [sys.executable, "-c", program],
+        env=os.environ | {"NUMBA_BOUNDSCHECK": "1"},
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert "IndexError" in ended.stderr

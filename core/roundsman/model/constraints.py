@@ -91,7 +91,7 @@ class Constraint(ABC):
 
     def describe(self, plan: Labelling) -> Description:
         """For a plan that has at least one trip."""
-        return Description(f"Broken on {count(np.count_nonzero(self.violations(plan)), 'trip')}.")
+        return Description(f"Broken on {count(int((self.violations(plan) > 0).sum()), 'trip')}.")
 
     def violations(self, plan: Labelling) -> FloatArray:
         """(T,) the `violation` of every trip."""
@@ -136,7 +136,7 @@ class Limit(Constraint):
         return self.upper.take(vehicles, mode="clip")
 
     def violation(self, stops: IntArray, vehicle: int) -> float:
-        return float(self._beyond(self.values[stops].sum(), np.array(vehicle)))
+        return float(self._beyond(np.array(self.values[stops].sum()), np.array(vehicle)))
 
     def linear(self) -> tuple[Self]:
         return (self,)

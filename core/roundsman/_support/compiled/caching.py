@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from filelock import FileLock
-from numba.core.caching import FunctionCache
+from numba.core import caching, config
 
 from roundsman._support import clock
 from roundsman._support.compiled.fingerprints import fingerprint
@@ -22,10 +22,12 @@ _last_ended = -math.inf
 
 
 def keep_on_disk(kernel: Any) -> None:
-    """In a read-only install the cache goes to the user's cache folder."""
+    """Code with bounds checks has files of its own. A read-only install uses the user's cache."""
     with suppress(RuntimeError):  # nowhere to write: compile at each start
-        kernel._cache = FunctionCache(kernel.py_func)
-        kernel._cache._cache_file._source_stamp = fingerprint(kernel.py_func)
+        cache = kernel._cache = caching.FunctionCache(kernel.py_func)
+        name = cache._impl.filename_base + "-checked" * bool(config.BOUNDSCHECK)
+        stamp = fingerprint(kernel.py_func)
+        cache._cache_file = caching.IndexDataCacheFile(cache.cache_path, name, stamp)
     kernel.compile = partial(_compile_or_load, kernel, kernel.compile)
 
 

@@ -1,8 +1,8 @@
 """Kernels, which Python calls, and their parts, which only compiled code calls."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar, cast, overload
+from functools import cache, partial
+from typing import Any, TypeVar, overload
 
 import numba
 from numba import extending, types
@@ -25,15 +25,13 @@ def kernel(function: Function, /) -> Function: ...
 def kernel(*, fastmath: set[str]) -> Callable[[Function], Function]: ...
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile on first use, and keep the result on disk. ``fastmath`` holds for its parts too."""
-
-    def decorate(function: Function) -> Function:
-        jit = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)
-        compiled = jit(function)
-        if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is
-            keep_on_disk(compiled)
-        return cast(Function, compiled)
-
-    return decorate if function is None else decorate(function)
+    if function is None:
+        return partial(kernel, **options)
+    jit = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)
+    compiled = jit(function)
+    if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is
+        keep_on_disk(compiled)
+    return compiled
 
 
 def kernel_part(function: Function) -> Function:

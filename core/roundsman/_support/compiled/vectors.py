@@ -20,7 +20,7 @@ Vector: TypeAlias = Any  # a number in its place stands for a vector that is ful
 
 
 def strips(width: int, size: int) -> Iterator[Any]:
-    """Indices for the last axis of a C-ordered array. ``size`` is a constant, and divides it."""
+    """Indices for the last axis of a C-ordered array. The constant ``size`` must divide it."""
     return iter(np.arange(width).reshape(-1, size))
 
 
@@ -128,25 +128,26 @@ def _indexed(array: Any, index: Any) -> _Floats | None:
     return _Floats(last.size)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    (kind, index), indices = signature.args[:2], [values[1]]
-    if isinstance(index, types.BaseTuple):
-        indices = cgutils.unpack_tuple(builder, values[1])
+def _access(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Load a vector from an array or, given one, store it there."""
+    kind, vector = signature.args[0], _indexed(*signature.args[:2])
+    indices = cgutils.unpack_tuple(builder, values[1]) if kind.ndim > 1 else [values[1]]
     array = context.make_array(kind)(context, builder, values[0])
+    if context.enable_boundscheck and vector:
+        last = [*indices[:-1], builder.add(indices[-1], cgutils.intp_t(vector.size - 1))]
+        cgutils.get_item_pointer(context, builder, kind, array, last, boundscheck=True)
     first = cgutils.get_item_pointer(context, builder, kind, array, indices)
-    return builder.bitcast(first, context.get_value_type(_indexed(kind, index)).as_pointer())
-
-
-def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_address(context, builder, signature, values), align=8)
-
-
-def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    builder.store(values[2], _address(context, builder, signature, values), align=8)
+    address = builder.bitcast(first, context.get_value_type(vector).as_pointer())
+    if len(values) == 2:
+        return builder.load(address, align=8)
+    builder.store(values[2], address, align=8)
     return context.get_dummy_value()
 
 
 def _first_strip(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    rest = builder.urem(values[0], cgutils.intp_t(signature.args[1].literal_value))
+    with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, rest)):
+        context.call_conv.return_user_exc(builder, ValueError, ("The last strip is not whole.",))
     iterator = context.make_helper(builder, signature.return_type)
     iterator.start, iterator.end = cgutils.alloca_once_value(builder, cgutils.intp_t(0)), values[0]
     return iterator._getvalue()
@@ -170,14 +171,9 @@ def _type_choice(mask: Any, *choices: Any) -> Any:
     return vector(mask, vector, vector)
 
 
-def _type_load(array: Any, index: Any) -> Any:
+def _type_access(array: Any, index: Any, *stored: Any) -> Any:
     vector = _indexed(array, index)
-    return vector and vector(array, index)
-
-
-def _type_store(array: Any, index: Any, value: Any) -> Any:
-    vector = _indexed(array, index)
-    return vector and types.none(array, index, vector)
+    return vector and (types.none(array, index, vector) if stored else vector(array, index))
 
 
 for _kind in (_Lanes, _Mask, _Floats):
@@ -188,8 +184,8 @@ extending.lower_builtin("iternext", _Strips)(
     imputils.iternext_impl(imputils.RefType.UNTRACKED)(_next_strip)
 )
 _define(strips, _type_strips, _first_strip)
-_define(operator.getitem, _type_load, _load)
-_define(operator.setitem, _type_store, _store)
+_define(operator.getitem, _type_access, _access)
+_define(operator.setitem, _type_access, _access)
 _define(choose, _type_choice, lambda context, builder, signature, values: builder.select(*values))
 _define_reduction(total, "fadd", ir.DoubleType()(0.0))
 _define_reduction(lowest, "fmin")
