@@ -41,8 +41,12 @@ def test_each_refusal_names_the_cause(name, message):
         read_stops(INPUTS / name)
 
 
-def test_a_windows_file_keeps_its_accents():
-    assert read_stops(INPUTS / "windows_1252.csv").table["Cliente"][0] == "Café Añil"
+def test_a_windows_file_shows_the_accents_that_were_guessed_and_can_be_told_better():
+    guessed = read_stops(INPUTS / "windows_1252.csv")
+    assert guessed.table["Cliente"][1] == "Müller, Nord"
+    assert guessed.table["Cliente"][0][6] in guessed.notices[0].partition("characters")[2][:12]
+    named = read_stops(INPUTS / "windows_1252.csv", encoding="cp1252")
+    assert named.table["Cliente"][0] == "Café Añil"
 
 
 def test_a_swap_mends_swapped_columns():

@@ -54,6 +54,7 @@ SAME = {
     "typeset minus": TEXT.replace("-", "−"),
     "quoted between spaces": TEXT.replace(",", "    ").replace("\n2 ", '\n"2" '),
     "utf-32": TEXT.encode("utf-32"),
+    "utf-16 without a mark": TEXT.encode("utf-16-le"),
 }
 
 
@@ -211,7 +212,6 @@ def test_a_far_stop_is_planned_with_a_warning():
         (TEXT + "\nid,lon,lat,demand\n4,-3.7,40.4,1\n", "second table.*line 6"),
         (HEADER + "1,,,5\n", "On line 2, it has no coordinates"),
         (b"%PDF-1.7\nstream\n" + np.random.default_rng(1).bytes(2000), "binary"),
-        (TEXT.encode("utf-16-le"), "--encoding utf-16-le"),
         (np.random.default_rng(0).bytes(5000), "binary"),
         (TEXT.encode() + bytes(4096), "binary or damaged"),
         (codecs.BOM_UTF16_LE + b"a\0b", "cut short"),

@@ -12,7 +12,6 @@ from roundsman.errors import InputError
 from roundsman.model.stops import CellType
 from roundsman.reading.cells.numbers import read_numbers
 from roundsman.reading.cells.text import Cells, filled, matching, quoted, trimmed
-from roundsman.reading.decoding import named_or_utf8
 from roundsman.reading.formats.delimited import read_grid
 from roundsman.reading.formats.grid import Grid
 from roundsman.reading.formats.sources import Source, as_utf8, read_bytes
@@ -31,7 +30,6 @@ def read_matrix(
     if isinstance(source, pd.DataFrame):
         source, decimal = source.to_csv().encode(), "."
     data = read_bytes(source)
-    encoding = named_or_utf8(data, encoding)
     grid = workbook_grid(data) if is_workbook(data) else read_grid(as_utf8(data, encoding)[0])
     # Titles are shorter than the header, which may lack its corner cell.
     header = int(np.argmax(grid.reach >= grid.reach.max(initial=0) - 1)) if len(grid) else 0
