@@ -9,6 +9,24 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.errors import InputError
+
+
+class VehicleError(InputError):
+    """A row of the fleet table cannot be used.
+
+    Attributes:
+        row: Its position in the table, from 0.
+        line: Its line in the file.
+        fault: What is wrong and how to mend it, in sentences that do not name the row.
+    """
+
+    def __init__(self, row: int, line: int, fault: str) -> None:
+        super().__init__(row, line, fault)
+        self.row, self.line, self.fault = row, line, fault
+
+    def __str__(self) -> str:
+        return f"Line {self.line} of the fleet cannot be used. {self.fault}"
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,38 @@ class Fleet:
         ]
         rank = sum(namesakes[:kind]) + number - sum(self.counts[:kind]) + 1
         return f"{name} {rank}" if sum(namesakes) > 1 else name
+
+    @property
+    def has_names(self) -> bool:
+        return self.counts is not None and any(kind.name for kind in self.kinds)
+
+    def number_of(self, name: str) -> int | None:
+        """The vehicle that `name` calls so, whatever the case; None if there is none.
+
+        ``Reefer`` and ``Reefer 1`` find each other, since the count may change between days.
+        """
+        wanted = " ".join(name.split()).casefold()
+        if wanted in self._numbers:
+            return self._numbers[wanted]
+        rank = wanted.removeprefix("vehicle ")
+        if rank == wanted or not rank.isdecimal() or not 0 < int(rank) <= (self.size or math.inf):
+            return None
+        return None if self.has_names and self.vehicle(int(rank) - 1).name else int(rank) - 1
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        """Each named vehicle's number, under its shown name and under its other spelling."""
+        groups: dict[str, list[int]] = {}
+        for number, kind in enumerate(np.repeat(range(len(self.kinds)), self.counts or 0)):
+            if name := self.kinds[kind].name:
+                groups.setdefault(name, []).append(number)
+        shown, others = {}, {}
+        for name, numbers in groups.items():
+            plain = " ".join(name.split()).casefold()
+            ranked = {f"{plain} {rank}": number for rank, number in enumerate(numbers, 1)}
+            shown |= ranked if len(numbers) > 1 else {plain: numbers[0]}
+            others |= ranked | {plain: numbers[0]}
+        return others | shown
 
     def kind_of(self, numbers: IntArray | int) -> IntArray:
         """A number outside the fleet, which only a faulty plan has, gets the nearest kind."""
