@@ -46,6 +46,7 @@ class Sheet:
     depot_rows: tuple[int, ...] | None = None
     limits: FileLimits = field(default_factory=FileLimits)
     fleet: pd.DataFrame | None = None
+    matrix: pd.DataFrame | None = None  # distances from row to column, labelled by id
     unhonoured: tuple[str, ...] = ()  # limits outside the table, for `Stops.limit_columns`
     decimal: str | None = None  # for columns that show none of their own
     notations: Mapping[str, Notation] = field(default_factory=dict)
