@@ -52,7 +52,7 @@ def test_more_vehicles_than_places_leaves_one_idle_and_says_so(model):
     stops = Stops.from_arrays([(2, 2)] * 4 + [(7, 1)] * 2)
     plan = solve(stops, vehicles=3, depot=(0, 0), model=model)
     assert groups(plan) == [[0, 1, 2, 3], [4, 5]]
-    assert "idle" in plan.notices[-1]
+    assert plan.notices[-1].endswith("stays at home.")
     assert solve(stops, vehicles=3, capacity=2, depot=(0, 0), model=model).vehicles == 3
 
 

@@ -18,10 +18,22 @@ from roundsman.territories.result import Territories
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Made only by the checker, `checker.judge`."""
+    """Trips on vehicles, as the checker measured and judged them. Nothing else makes one.
+
+    Distances are in kilometres for stops in degrees, and otherwise in the unit of the coordinates
+    or of the matrix. A stop is given by its position in ``problem.stops``, from 0, and a vehicle by
+    its number, from 1.
+
+    Attributes:
+        problem: The stops, depots, fleet, rules and settings that the plan is for.
+        trips: Every trip that is driven, by vehicle and then in the order of its day.
+        faults: Each limit or rule that is broken, with a sentence that says how.
+        territories: What EM found, with its history; None if the routes were made without it.
+        seconds: The time that fitting and routing took, without that of compiling.
+    """
 
     problem: Job
-    trips: tuple[Trip, ...]  # by vehicle, then by number
+    trips: tuple[Trip, ...]
     faults: tuple[Fault, ...]
     territories: Territories | None = None
     seconds: float = 0.0
@@ -33,15 +45,17 @@ class Plan:
 
     @property
     def legal(self) -> bool:
+        """Whether every limit and rule holds, that is, whether the plan is feasible."""
         return not self.faults
 
     @property
     def vehicles(self) -> int:
-        """How many are driven."""
+        """How many vehicles go out."""
         return len(self.days)
 
     @property
     def distance(self) -> float:
+        """The length of all trips together."""
         return sum(trip.distance for trip in self.trips)
 
     @property
@@ -70,11 +84,12 @@ class Plan:
 
     @cached_property
     def reasons(self) -> dict[int, str]:
-        """Why each stop of `left_out` is."""
+        """For each stop of `left_out`, why it is not served."""
         return reasons(self.problem, self.left_out)
 
     @property
     def prizes_lost(self) -> float:
+        """The sum of the prizes of the stops that are left out."""
         prizes = self.problem.prizes
         return (
             0.0 if prizes is None else float(np.nan_to_num(prizes[self.left_out], posinf=0).sum())
@@ -97,6 +112,12 @@ class Plan:
             return self.cost
         return float(getattr(self, self.problem.objective.replace("-", "_"))) + self.prizes_lost
 
+    @property
+    def unserved(self) -> int:
+        """How many stops without a prize are left out. Fewer is better, whatever the objective."""
+        prizes = self.problem.prizes
+        return len(self.left_out) if prizes is None else int(np.isinf(prizes[self.left_out]).sum())
+
     @cached_property
     def overlap(self) -> float:
         """The share of stops that lie inside the convex hull of another trip."""
@@ -118,19 +139,23 @@ class Plan:
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        """What `legal` does not cover: show these wherever the verdict is shown."""
+        """A sentence that names the limits that the user waived, if there are any."""
         return self.problem.caveats
 
     @property
     def notices(self) -> tuple[str, ...]:
-        """Defaults that were taken, and warnings about the settings."""
-        idle = [v for v in range(1, (self.problem.fleet.size or 0) + 1) if v not in self.days]
-        who = f"Vehicle {idle[0]} is" if len(idle) == 1 else f"Vehicles {listing(idle)} are"
-        of_em = () if self.territories is None else self.territories.budget_notices
-        return self.problem.notices + of_em + ((f"{who} idle.",) if idle else ())
+        """Defaults that were taken, warnings about the settings, and who stays at home."""
+        fleet = self.problem.fleet
+        notices = self.problem.notices
+        if self.territories is not None:
+            notices += self.territories.budget_notices
+        if idle := [fleet.name(v) for v in range(fleet.size or 0) if v + 1 not in self.days]:
+            notices += (f"{listing(idle)} {'stays' if len(idle) == 1 else 'stay'} at home.",)
+        return notices
 
     @property
     def routes(self) -> tuple[Route, ...]:
+        """The trips as the checker takes them, with vehicles counted from 0."""
         return tuple(Route(trip.vehicle - 1, trip.stops, trip.territory) for trip in self.trips)
 
     @cached_property
@@ -139,12 +164,17 @@ class Plan:
         return {vehicle: list(day) for vehicle, day in groupby(self.trips, lambda t: t.vehicle)}
 
     def title(self, trip: Trip) -> str:
-        """``vehicle 2``, or ``vehicle 2, trip 3`` when that vehicle drives several."""
-        several = len(self.days[trip.vehicle]) > 1
-        return f"vehicle {trip.vehicle}" + (f", trip {trip.number}" if several else "")
+        """``vehicle 2`` or the vehicle's name, followed by ``, trip 3`` if it drives several.
+
+        Args:
+            trip: One of `trips`.
+        """
+        fleet, number = self.problem.fleet, trip.vehicle - 1
+        name = fleet.name(number) if fleet.vehicle(number).name else f"vehicle {trip.vehicle}"
+        return name + (f", trip {trip.number}" if len(self.days[trip.vehicle]) > 1 else "")
 
     def visits(self) -> pd.DataFrame:
-        """``vehicle``, ``trip`` and ``sequence`` (from 1; 0 if left out) for each stop."""
+        """A row for each stop: ``vehicle``, ``trip`` and ``sequence``, from 1; 0 if left out."""
         visits = np.zeros((len(self.problem.stops), 3), dtype=np.int64)
         for trip in self.trips:
             visits[trip.stops, :2] = trip.vehicle, trip.number
