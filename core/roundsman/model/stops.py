@@ -125,6 +125,7 @@ class Stops:
     dialect: Dialect = field(default_factory=Dialect)
     limits: FileLimits = field(default_factory=FileLimits)
     name: str = "stops"
+    matrix: pd.DataFrame | None = None  # an instance's own distances, labelled by id
 
     # A working day. Each array is None when the file has no such column; see `BLANKS`.
     depots: tuple[DepotRow, ...] = ()
@@ -242,6 +243,7 @@ class Stops:
         digest.update(self.rows.tobytes())
         for name, values in self._arrays().items():
             digest.update(b"" if name == "ids" else name.encode() + values.tobytes())
+        digest.update(b"" if self.matrix is None else self.matrix.to_numpy().tobytes())
         fleet = None if self.fleet is None else self.fleet.to_csv()
         reading = (list(self.table), self.columns, self.geographic, self.depots, self.limits)
         digest.update(repr((*reading, fleet)).encode())

@@ -63,6 +63,7 @@ def stops_from_sheet(
         dialect=Dialect(sheet.separator, amounts.decimal, sheet.encoding),
         limits=sheet.limits,
         name=sheet.name,
+        matrix=sheet.matrix,
         depots=depots,
         fleet=beside.fleet,
         limit_columns=(*unread, *sheet.unhonoured, *beside.unhonoured),
