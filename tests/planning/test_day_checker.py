@@ -29,19 +29,20 @@ def judged(problem, *trips):
 
 def least_minutes(tasks, vehicle):
     """``tasks`` are (driving, windows, takes). All times are whole minutes."""
-    rest = (0, [(vehicle.break_from, vehicle.break_until)], vehicle.break_minutes)
+    rest = [(vehicle.break_from, vehicle.break_until)], vehicle.break_minutes
     days = [(tasks, min(vehicle.latest, vehicle.break_until))]
     for i, (driving, *task) in enumerate(tasks[1:] if vehicle.break_minutes else [], 1):
-        days.append(([*tasks[:i], rest, *tasks[i:]], vehicle.latest))
-        days.append(
-            ([*tasks[:i], (driving, *rest[1:]), (0, *task), *tasks[i + 1 :]], vehicle.latest)
-        )
+        for driven in range(driving + 1):
+            leg = [(driven, *rest), (driving - driven, *task)]
+            days.append(([*tasks[:i], *leg, *tasks[i + 1 :]], vehicle.latest))
     least = math.inf
     for (day, latest), start in itertools.product(days, range(int(vehicle.earliest), 200)):
         clock = start
         for driving, windows, takes in day:
             clock += driving
             clock = min((max(clock, a) for a, b in windows if clock <= b), default=math.inf) + takes
+            if clock > latest:
+                break
         if clock <= latest:
             least = min(least, clock - start)
     return least
@@ -58,7 +59,7 @@ def test_the_day_is_the_shortest_that_keeps_every_time(seed):
         trips=2, end=[0, None][seed % 2], earliest=seed % 20, latest=170, reload_minutes=7
     )
     if seed % 3:
-        vehicle = replace(vehicle, break_minutes=12, break_from=50, break_until=60 + seed)
+        vehicle = replace(vehicle, break_minutes=12, break_from=50, break_until=50 + seed // 4)
     hours = (5, 140 + seed)
     depots = (Depot("yard", (0, 0), *hours),)
     problem = on_a_line(positions, vehicle, service=service, windows=windows * 1.0, depots=depots)
@@ -74,9 +75,11 @@ def test_the_day_is_the_shortest_that_keeps_every_time(seed):
         assert plan.minutes == pytest.approx(least)
         for trip in plan.trips:
             schedule = trip.schedule
+            on_the_way = schedule.legs + 12 * (np.arange(3) == schedule.break_leg)
             assert schedule.arrivals[1:-1] == pytest.approx(
-                schedule.departures[:-2] + schedule.legs[:-1]
+                schedule.departures[:-2] + on_the_way[:-1]
             )
+            assert 50 <= (schedule.break_start or 50) <= vehicle.break_until
             assert (trip.departures >= trip.starts + service[trip.stops] - 1e-9).all()
 
 
@@ -87,6 +90,20 @@ def test_a_day_starts_late_rather_than_wait_and_a_late_stop_is_named():
     assert (trip.arrivals.tolist(), trip.starts.tolist()) == ([630, 640], [630, 700])
     (fault,) = judged(problem, [1, 0]).faults
     assert fault.message == "Vehicle 1 comes too late to stop 1 at 11:50 (closes 10:30)."
+
+
+@pytest.mark.parametrize(
+    ("distance", "start", "leg"),
+    [(240, 690, 0), (195, 735, None), (140, 700, None), (115, 690, 1)],
+    ids=["on the way out", "on arriving", "on leaving", "on the way back"],
+)
+def test_a_break_is_taken_by_the_road_only_where_no_place_is_in_time(distance, start, leg):
+    lorry = Vehicle(earliest=540, break_minutes=30, break_from=690, break_until=750)
+    windows = np.array([[[0.0, 540 + distance + 30 * (distance > 150)]]])
+    plan = judged(on_a_line([distance], lorry, service=np.array([20.0]), windows=windows), [0])
+    schedule = plan.trips[0].schedule
+    assert (plan.faults, plan.minutes) == ((), 2 * distance + 50)
+    assert (schedule.break_start, schedule.break_leg) == (start, leg)
 
 
 def test_pick_ups_count_along_the_whole_trip():

@@ -28,6 +28,7 @@ class Schedule:
     starts: FloatArray | None = None  # (n + 2,) of the service, or of reloading
     departures: FloatArray | None = None  # (n + 2,) after a break, if one is taken there
     break_start: float | None = None  # if the day's break falls on this trip
+    break_leg: int | None = None  # if it is taken by the road, between this place and the next
 
     @property
     def returns(self) -> bool:

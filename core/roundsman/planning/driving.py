@@ -69,7 +69,7 @@ def _times(problem: Problem, vehicle: Vehicle, paths: list[IntArray]) -> timing.
     if problem.windows is not None:
         windows[served] = problem.windows[places[served]]
     driving = np.append(0.0, _open(problem.travel.minutes(places[:-1], places[1:])))
-    day = timing.Day(driving, takes, windows)
+    day = timing.Visits(driving, takes, windows)
     if not problem.may_wait:
         return timing.without_waiting(day, vehicle.earliest)
     opening = max(vehicle.earliest, problem.depots[vehicle.start].opens)
@@ -79,19 +79,14 @@ def _times(problem: Problem, vehicle: Vehicle, paths: list[IntArray]) -> timing.
 def _timed(schedules: list[Schedule], times: timing.Times) -> Iterator[Schedule]:
     first = 0
     for schedule in schedules:
-        last = first + len(schedule.legs)
+        last, is_last = first + len(schedule.legs), schedule is schedules[-1]
         arrivals, starts, departures = (each[first : last + 1].copy() for each in times[:3])
-        if schedule is schedules[-1]:  # waiting for the last depot to open is part of the day
+        if is_last:  # waiting for the last depot to open is part of the day
             arrivals[-1] = departures[-1]
         starts[-1] = departures[-1] = arrivals[-1]
-        rests = times.rest is not None and first <= times.rest[0] < last + (
-            schedule is schedules[-1]
-        )
-        yield replace(
-            schedule,
-            arrivals=arrivals,
-            starts=starts,
-            departures=departures,
-            break_start=times.rest[1] if times.rest and rests else None,
-        )
+        schedule = replace(schedule, arrivals=arrivals, starts=starts, departures=departures)
+        if (rest := times.rest) and first <= rest.visit < last + is_last:
+            leg = rest.visit - first if rest.by_the_road else None
+            schedule = replace(schedule, break_start=rest.start, break_leg=leg)
+        yield schedule
         first = last

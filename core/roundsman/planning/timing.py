@@ -13,7 +13,7 @@ SLACK = 1e-7  # minutes by which rounding may make a start late
 Window = tuple[float, float]
 
 
-class Day(NamedTuple):
+class Visits(NamedTuple):
     """A vehicle's M visits in order, those to depots included."""
 
     driving: FloatArray  # (M,) minutes to each from the one before; 0 for the first
@@ -21,11 +21,19 @@ class Day(NamedTuple):
     windows: FloatArray  # (M, W, 2) when each may start
 
 
+class Rest(NamedTuple):
+    """Where and when the break is taken."""
+
+    visit: int
+    start: float
+    by_the_road: bool = False  # after leaving that visit, and not at its place
+
+
 class Times(NamedTuple):
     arrivals: FloatArray  # (M,)
     starts: FloatArray
     departures: FloatArray
-    rest: tuple[int, float] | None = None  # the visit at which the break is taken, and its start
+    rest: Rest | None = None
 
 
 class _Option(NamedTuple):
@@ -34,7 +42,7 @@ class _Option(NamedTuple):
     duration: float
     first: float  # beginning earlier only adds waiting
     last: float
-    rest: tuple[int, bool] | None = None  # the break's visit, and whether it is before the service
+    rested_before: int = 0  # the first visit that starts after the break; 0 if none was taken
 
     def then(self, driving: float, window: Window, takes: float) -> "_Option | None":
         """This option and one more task (Vidal et al., 2013); None if that would start late."""
@@ -44,41 +52,54 @@ class _Option(NamedTuple):
         last = max(min(self.last, closes - elapsed), self.first)
         waiting = max(opens - elapsed - last, 0.0)
         first = min(max(self.first, opens - elapsed), last)
-        return _Option(elapsed + waiting + takes, first, last, self.rest)
+        return _Option(elapsed + waiting + takes, first, last, self.rested_before)
 
 
-def without_waiting(day: Day, start: float) -> Times:
+def without_waiting(day: Visits, start: float) -> Times:
     departures = start + (day.driving + day.takes).cumsum()
     return Times(departures - day.takes, departures - day.takes, departures)
 
 
-def soonest(
-    day: Day, vehicle: Vehicle, start: float, rest: tuple[int, bool] | None = None
-) -> Times:
-    """Everything as soon as it may be. A visit whose windows have closed starts on arrival."""
-    times, clock, break_taken = np.empty((3, len(day.takes))), start, None
+def soonest(day: Visits, vehicle: Vehicle, start: float, rested_before: int = 0) -> Times:
+    """Everything as soon as it may be. A visit whose windows have closed starts on arrival.
+
+    The break is taken on arriving at the visit ``rested_before``. If that would be too late, it is
+    taken before leaving the previous one or, if that would be too early, by the road.
+    """
+    arrivals, starts, departures = np.empty((3, len(day.takes)))
+    clock, rest = start, None
     for visit, (driving, takes, windows) in enumerate(zip(*(a.tolist() for a in day), strict=True)):
-        times[0, visit] = clock = clock + driving
-        if rest == (visit, True):
-            break_taken = visit, max(clock, vehicle.break_from)
-            clock = break_taken[1] + vehicle.break_minutes
+        left = clock
+        arrivals[visit] = clock = left + driving
+        if visit and visit == rested_before:
+            if clock <= vehicle.break_until + SLACK:
+                clock = max(clock, vehicle.break_from)
+                rest = Rest(visit, clock)
+            elif left < vehicle.break_from - SLACK:
+                rest = Rest(visit - 1, vehicle.break_from, by_the_road=True)
+            elif visit == 1 and left < vehicle.break_until - SLACK:  # no day begins with its break
+                rest = Rest(0, vehicle.break_until, by_the_road=True)
+            else:
+                rest = Rest(visit - 1, left)
+                departures[visit - 1] += vehicle.break_minutes
+            clock += vehicle.break_minutes
+            if rest.visit < visit:
+                arrivals[visit] = clock
         opens = next((opens for opens, closes in windows if clock <= closes + SLACK), clock)
-        times[1, visit] = clock = max(clock, opens)
-        clock += takes
-        if rest == (visit, False):
-            break_taken = visit, max(clock, vehicle.break_from)
-            clock = break_taken[1] + vehicle.break_minutes
-        times[2, visit] = clock
-    return Times(times[0], times[1], times[2], break_taken)
+        starts[visit] = max(clock, opens)
+        departures[visit] = clock = starts[visit] + takes
+    return Times(arrivals, starts, departures, rest)
 
 
-def shortest(day: Day, vehicle: Vehicle) -> Times | None:
+def shortest(day: Visits, vehicle: Vehicle) -> Times | None:
     """The earliest of the shortest days within the windows, the hours and the break's rule."""
-    pause = (vehicle.break_from, vehicle.break_until), vehicle.break_minutes
 
-    def resting(options: list[_Option], driving: float, rest: tuple[int, bool]) -> list[_Option]:
-        due = (each for each in options if vehicle.break_minutes and each.rest is None)
-        return [new._replace(rest=rest) for each in due if (new := each.then(driving, *pause))]
+    def resting(options: list[_Option], driving: float, visit: int) -> list[_Option]:
+        """A break anywhere on a leg delays as much as one at its end that may start later."""
+        window = vehicle.break_from, vehicle.break_until + driving
+        due = (each for each in options if vehicle.break_minutes and not each.rested_before)
+        rested = (each.then(driving, window, vehicle.break_minutes) for each in due)
+        return [each._replace(rested_before=visit) for each in rested if each]
 
     def serving(options: list[_Option], driving: float, visit: int) -> list[_Option]:
         tasks = ((window, takes[visit]) for window in windows[visit])
@@ -88,27 +109,24 @@ def shortest(day: Day, vehicle: Vehicle) -> Times | None:
     windows = [dict.fromkeys(map(tuple, own)) for own in day.windows.tolist()]
     options = serving([_Option(0.0, vehicle.earliest, math.inf)], 0.0, 0)
     for visit, driving in enumerate(day.driving.tolist()[1:], start=1):
-        options += resting(options, 0.0, (visit - 1, False))
-        rested_on_arrival = resting(options, driving, (visit, True))
-        options = _undominated(
-            serving(options, driving, visit) + serving(rested_on_arrival, 0.0, visit)
-        )
+        rested = resting(options, driving, visit)
+        options = _undominated(serving(options, driving, visit) + serving(rested, 0.0, visit))
     unrested_end = min(vehicle.latest, vehicle.break_until if vehicle.break_minutes else math.inf)
     over = (
-        each.then(0.0, (-math.inf, vehicle.latest if each.rest else unrested_end), 0.0)
+        each.then(0.0, (-math.inf, vehicle.latest if each.rested_before else unrested_end), 0.0)
         for each in options
     )
     best = min(filter(None, over), key=lambda o: (round(o.duration, 7), o.first), default=None)
-    return None if best is None else soonest(day, vehicle, best.first, best.rest)
+    return None if best is None else soonest(day, vehicle, best.first, best.rested_before)
 
 
 def _undominated(options: list[_Option]) -> list[_Option]:
     """Without those that another beats in duration, earliest end and latest beginning."""
     kept: list[_Option] = []
     # Of equals, the one with the later break stays: a break belongs after work, not before it.
-    for new in sorted(options, key=lambda o: (o.duration, o.first, -o.last, -(o.rest or (0,))[0])):
+    for new in sorted(options, key=lambda o: (o.duration, o.first, -o.last, -o.rested_before)):
         if not any(
-            (old.rest is None) == (new.rest is None)
+            bool(old.rested_before) == bool(new.rested_before)
             and old.first + old.duration <= new.first + new.duration + SLACK / 1000
             and old.last >= new.last - SLACK / 1000
             for old in kept
