@@ -107,6 +107,12 @@ def test_among_some_stops_the_others_count_for_nothing():
 def test_the_checker_and_the_route_search_never_ask_a_constraint_to_judge_itself():
     package = Path(roundsman.__file__).parent
     methods = {name for name in vars(Constraint) if not name.startswith("_")} - {"kind"}
-    for file in [package / "planning/checker.py", *package.glob("routing/**/*.py")]:
+    checker = [package / "planning/checker.py", *package.glob("planning/*faults.py")]
+    for file in [*checker, *package.glob("routing/**/*.py")]:
         calls = (n.func for n in ast.walk(ast.parse(file.read_text())) if isinstance(n, ast.Call))
         assert not methods & {call.attr for call in calls if isinstance(call, ast.Attribute)}, file
+
+
+def test_a_description_calls_the_vehicles_by_name():
+    plan = Labelling(np.array([0, 1, -1]), np.array([1, 0]), ["Ann", "Bo"].__getitem__)
+    assert Apart("", np.arange(3)).describe(plan).sentence == "2 stops on vehicles Ann and Bo."

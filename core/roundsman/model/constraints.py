@@ -24,6 +24,7 @@ from roundsman._support.phrases import count, listing, number
 
 # A sum may pass its bound by this share of the bound, so that 0.1 + 0.1 + 0.1 fits in 0.3.
 TOLERANCE = 1e-10
+BALANCE_BAND = 0.05  # balanced work lies within this share of an even split, or within one stop
 CAPACITY, BALANCE = "capacity", "balance"  # the names of the built-in limits
 _MOVES_TRIED = 40  # on a constraint that has to be asked about one trip at a time
 
@@ -34,6 +35,7 @@ class Labelling:
 
     labels: IntArray  # (N,) each stop's trip, or −1 if it is left out
     vehicles: IntArray  # (T,) who drives each trip, from 0
+    name: Callable[[int], str] = lambda vehicle: str(vehicle + 1)  # of a vehicle, in descriptions
 
     @classmethod
     def of(cls, trips: Sequence[IntArray], vehicles: Sequence[int], n_stops: int) -> Self:
@@ -179,7 +181,7 @@ class _OnStops(Link, Constraint):
         trips = self._trips(plan)
         if not len(trips):
             return Description(f"{count(len(self.stops), 'stop')}, left out.")
-        vehicles = np.unique(plan.vehicles[trips]) + 1
+        vehicles = list(map(plan.name, np.unique(plan.vehicles[trips]).tolist()))
         where = f"vehicle{'s' * (len(vehicles) > 1)} {listing(vehicles)}"
         return Description(f"{count(len(trips), 'stop')} on {where}.")
 
