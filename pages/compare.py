@@ -1,16 +1,22 @@
 """Compare: one model against another, against other values of K, and against kernels."""
 
+import streamlit as st
+
 from roundsman.dashboard import widgets
-from roundsman.dashboard.compare import subjects, views
+from roundsman.dashboard.shell import frame
+from roundsman.dashboard.views import compare, subjects
 
 VIEWS = {
-    "Side by side": views.side_by_side,
-    "Several seeds": views.several_seeds,
-    "Choose K": views.choose_k,
-    "Density": views.density,
+    "Side by side": compare.side_by_side,
+    "Several seeds": compare.several_seeds,
+    "Choose K": compare.choose_k,
+    "Density": compare.density,
 }
 
 widgets.heading("Compare", "Every model from the same start, under the same limits.")
 subject = subjects.choose()
-if subject is not None:
+with st.container(key="above-views"):
+    questions = frame.open_questions() if isinstance(subject, subjects.StopsSubject) else ()
+    frame.ask(questions)
+if subject is not None and not questions:
     widgets.tabs(VIEWS, subject, key="view", bind="query-params")

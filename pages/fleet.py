@@ -3,23 +3,26 @@
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.fleet import view
 from roundsman.dashboard.runtime import state
+from roundsman.dashboard.shell import frame
+from roundsman.dashboard.views import fleet
 
 top = st.container(horizontal=True, vertical_alignment="center")
 with top:
     widgets.heading("Fleet", "For vehicles that differ. If all are alike, the sidebar is enough.")
-stops = state.stops()
-cells = view.current_cells(stops)
-with top:
-    view.downloads(cells)
 with st.container(key="above-fleet"):
-    prepared = view.prepared(stops)
-with st.container():
-    view.editor(stops, cells)
+    stops = state.stops()
+    cells = fleet.current_cells(stops)
+with top:
+    fleet.downloads(cells)
+fleet.editor(stops, cells)
+# Under the grid, so that a message does not move the cell that is being typed in.
+with st.container(key="above-additions"):
+    if prepared := fleet.prepared(stops):
+        frame.ask(frame.open_questions())
 left, right = st.columns([2, 3], gap="medium")
 with left:
-    view.additions(cells)
-if prepared is not None:
+    fleet.additions(cells)
+if prepared:
     with right:
-        view.depot_map(stops, *prepared)
+        fleet.depot_map(stops, *prepared)

@@ -3,16 +3,16 @@
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.learn import driving, em, practice
+from roundsman.dashboard.views import learn
 
 LESSONS = {
-    "1 Memberships": em.memberships,
-    "2 The bound": em.bound,
-    "3 K-means as a limit": em.limit,
-    "4 Where K-means fails": practice.failures,
-    "5 Local maxima": practice.maxima,
-    "6 Capacity as a price": practice.price,
-    "7 Likely is not short": driving.driving,
+    "1 Memberships": learn.memberships,
+    "2 The bound": learn.bound,
+    "3 K-means as a limit": learn.limit,
+    "4 Where K-means fails": learn.failures,
+    "5 Local maxima": learn.maxima,
+    "6 Capacity as a price": learn.price,
+    "7 Likely is not short": learn.driving,
 }
 
 widgets.heading("Learn", "Why EM works, in seven experiments. They use stops of their own.")

@@ -3,20 +3,20 @@
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.routes import view
-from roundsman.dashboard.runtime import results, state
+from roundsman.dashboard.runtime import state
+from roundsman.dashboard.shell import frame
+from roundsman.dashboard.views import routes
 
 with st.container(horizontal=True, vertical_alignment="center"):
     widgets.heading("Routes", "Each territory becomes a trip, and a search shortens the whole.")
     corner = st.empty()  # so that an outdated plan cannot be downloaded during a new search
 
 with st.container(key="above-plan"):
-    plan = state.plan(watch=view.live_search)
-    view.verdict(plan)
-    view.exceptions(plan)
-    widgets.notices(results.notices(plan.problem, plan.notices))
+    plan = state.plan(watch=routes.live_search)
+    routes.exceptions(plan)
+    frame.notices(plan.problem, plan.notices)
 with corner.container(horizontal=True, width="content"):
-    view.downloads(plan)
-view.headline(plan)
+    routes.downloads(plan)
+routes.headline(plan)
 
-widgets.tabs(view.views(plan), plan, key="routes-tab")
+widgets.tabs(routes.views(plan), plan, key="routes-tab")

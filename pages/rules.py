@@ -3,9 +3,9 @@
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.rules import editor, orders, picked_panel, picking_map, status_table
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.shell import frame, project_widget
+from roundsman.dashboard.views import orders, picking, rules
 
 widgets.heading("Rules", "Write a rule and EM obeys it. Lasso stops to pin, group or move them.")
 stops = state.stops()
@@ -17,20 +17,23 @@ rules_tab, why_tab, orders_tab, repeat_tab = left.tabs(
     ["Rules", "Why here?", "Late orders", "Repeat this run"], key="rules-tab"
 )
 with rules_tab:
-    rulebook = editor.show(stops)
+    rulebook = rules.editor(stops)
+# A search draws its progress, and a plan at hand does not. In a container of its own, that does not
+# shift what follows, which would then show twice until the run is over.
+with right.container(key="above-verdict"):
+    plan, trouble = rules.plan_or_trouble() if rulebook is not None else (None, None)
 with right:
-    plan, trouble = status_table.plan_or_trouble() if rulebook is not None else (None, None)
-    picking_map.show(stops, plan)
-    picked_panel.show(stops, plan)
+    picking.picking_map(stops, plan)
+    picking.panel(stops, plan)
 if trouble is not None:
     with messages:
         frame.refuse(trouble)
 with why_tab:
-    picked_panel.show_reasons(plan)
+    picking.show_reasons(plan)
 with orders_tab:
     orders.show(stops, plan, rules_hold=rulebook is not None)
 with repeat_tab:
     project_widget.show_recipe(stops)
 if plan is not None and rulebook is not None:
     with rules_tab:
-        status_table.show(plan, rulebook)
+        rules.rule_statuses(plan, rulebook)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state
-from roundsman.dashboard.stops import column_choices, editing, map_view, table_view
+from roundsman.dashboard.views import stops
 from roundsman.errors import InputError
 
 HEIGHT = 480
@@ -13,20 +13,19 @@ table = state.document().table
 draft = table.draft
 with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.heading("Stops", "Check the columns, mend rows and pick the depot.")
-    table_view.downloads(draft)
+    stops.downloads(draft)
 if isinstance(table.outcome, InputError):
     widgets.error(table.outcome)
-column_choices.show(table)
+stops.column_choices(table)
 
 if draft is not None:
     with st.container(key="above-table"):
-        editing.show_refusal()
-        table_view.report(draft)
+        stops.report(draft)
     if draft.stops is None:
-        table_view.show(draft, HEIGHT)
+        stops.grid(draft, HEIGHT)
     else:
         cells, picture = st.columns([11, 9], gap="medium")
         with cells:
-            table_view.show(draft, HEIGHT)
+            stops.grid(draft, HEIGHT)
         with picture:
-            map_view.show(draft.stops, HEIGHT)
+            stops.picture(draft.stops, HEIGHT)

@@ -3,32 +3,39 @@
 import streamlit as st
 
 from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import results, state
-from roundsman.dashboard.watch import view
+from roundsman.dashboard.runtime import state
+from roundsman.dashboard.shell import frame
+from roundsman.dashboard.views import tables, watch
 
+baseline = watch.baseline()
 top = st.container(horizontal=True, vertical_alignment="center")
 with top:
     hint = "EM splits the stops into territories. Play it, or drag a mean."
-    heading = widgets.heading("Watch", "" if view.has_own_means() else hint)
+    heading = widgets.heading("Watch", "" if baseline else hint)
+    counts = st.container(horizontal=True, width="content", key="above-counts")
 # Whatever comes and goes is drawn in here. The player then keeps its place, and so its zoom.
-above = st.container(key="above-player")
-
+above = st.container(key="above-player", gap="xsmall")
 with above:
     problem = state.problem()
+    frame.ask(problem.questions, most=1)
 with top:
-    unlimited = view.without_limits(problem)
+    unlimited = watch.without_limits(problem)
 with above:
-    opening = None if unlimited else results.opening()
+    opening = None if unlimited else watch.opening(problem)
 if opening is not None:
     with above:
-        widgets.notices(results.notices(problem, ()))
-    view.play_opening(problem, opening)
+        frame.notices(problem, ())
+    watch.play_opening(problem, opening)
 
 with above:
     territories = state.territories()
-    run = results.run_without_limits() if unlimited else results.run_so_far()
-    widgets.notices(results.notices(problem, territories.notices))
-view.play(problem, run, territories.feature_names)
+    run = watch.current_run(territories, unlimited)
+    frame.notices(problem, territories.notices)
+with counts:
+    widgets.counted_lists(tables.unserved(problem, run.left_out(problem)))
+watch.play(problem, run, territories.feature_names)
 st.page_link("pages/routes.py", label="Plan the routes", icon=":material/arrow_forward:")
-if view.has_own_means():
-    view.verdict_on_means(heading, unlimited)
+if baseline:
+    sentence = watch.comparison(*baseline, unlimited)
+    with heading:  # there it is seen, and does not move the map
+        watch.show_comparison(sentence)

@@ -2,10 +2,11 @@
 
 import pytest
 
-from roundsman.dashboard.compare import subjects, views
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
-from tests.dashboard.apptest import open_app, session_of
+from roundsman.dashboard.views import compare, subjects
+from tests.dashboard.apptest import chips, open_app, session_of
+from tests.dashboard.days import friday
 
 ROWS = [f"{i * 7 % 23},{i * i % 19},{8 + i % 9},box,1" for i in range(30)]
 FILE = "\n".join(["x,y,hour,kind,floor", *ROWS]).encode()
@@ -67,7 +68,7 @@ def test_an_impossible_job_gets_its_remedy():
 
 
 def test_a_large_job_waits_for_a_click(monkeypatch):
-    monkeypatch.setattr(views, "SMALL_JOB", 10)
+    monkeypatch.setattr(compare, "SMALL_JOB", 10)
     app = open_compare("Several seeds")
     assert not app.main.table
     next(button for button in app.main.button if "seeds" in button.label).click()
@@ -112,6 +113,15 @@ def test_a_held_plan_has_no_say():
         open_compare("Side by side", keep=keep).main.table[0].value for keep in (None, scattered)
     ]
     assert cards[0].iloc[0].tolist() == cards[1].iloc[0].tolist()
+
+
+def test_what_is_held_is_named_but_ignored(monkeypatch):
+    seen = []
+    monkeypatch.setattr(compare, "side_by_side", lambda job: seen.append(job.settings.keep))
+    session = friday()
+    session.change("hold", session.document.holding({"keep": {"S1": 1}}))
+    assert "Holding 1 stop as last planned" in chips(open_app("compare", session))
+    assert seen == [None]
 
 
 def test_choose_k_offers_only_what_the_rules_allow():

@@ -4,7 +4,9 @@ import pytest
 
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
+from roundsman.reading import read_fleet
 from tests.dashboard.apptest import find, open_app, press, said, session_of
+from tests.dashboard.days import friday
 from tests.rules.jobs import town
 
 EVERYONE = town(43).table
@@ -95,6 +97,41 @@ def test_late_orders_are_added_once(app):
     assert "already stops called S41" in said(app)
     assert vehicles(app).items() > before.items()
     assert len(vehicles(app)) == 43
+
+
+def test_a_pasted_order_stays_in_its_box_until_it_is_read_and_a_swapped_one_is_named():
+    app = open_app("rules", friday())
+    app.text_area(key="orders-typed").set_value("L1\t51.5\t-0.1\t5\nL2\t51.5\t-0.1\tlots")
+    press(app, "Add these orders")
+    assert "Line 2" in app.error[0].value
+    assert app.text_area(key="orders-typed").value.startswith("L1")
+    app.text_area(key="orders-typed").set_value("L1\t-0.11\t51.52\t5")
+    press(app, "Add these orders")
+    assert not app.text_area(key="orders-typed").value
+    assert "L1" in said(app)
+    assert "swapped" in said(app)
+
+
+def test_a_pin_names_its_vehicle_even_while_there_is_no_plan():
+    fleet = read_fleet(b"name,count\nVan,2\nReefer,1\n")
+    app = open_app("rules", friday(vehicles=None, fleet=fleet))
+    write(app, "count() <= 2")
+    pick(app, "S1")
+    app.selectbox(key="editing-vehicle").select(3)
+    press(app, "Pin")
+    assert session_of(app).document.rule_text.endswith("pin S1 to Reefer")
+
+
+def test_the_picking_box_keeps_its_place_once_the_plan_is_at_hand(app):
+    """Drawn at another place, it would show twice while the page is run again."""
+
+    def place():
+        column = next(each for each in app.main.columns if each.get("plotly_chart"))
+        return [bool(getattr(child, "text_input", ())) for child in column.children.values()]
+
+    searched = place()
+    app.run()
+    assert place() == searched
 
 
 def test_a_bad_project_loses_nothing(app):

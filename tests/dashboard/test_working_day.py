@@ -7,9 +7,8 @@ from roundsman.dashboard.document import autosave
 from roundsman.dashboard.document.autosave import Autosave
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
-from roundsman.dashboard.fleet import cells
 from roundsman.dashboard.runtime import state
-from roundsman.dashboard.stops import editing
+from roundsman.dashboard.views import grids, stops
 from roundsman.errors import InputError
 from roundsman.plots import streets
 from roundsman.reading import read_fleet
@@ -18,43 +17,26 @@ from tests.dashboard.days import FRIDAY, OTHER_CITY, friday
 
 
 def test_a_fleet_reads_the_same_from_its_cells_and_from_saved_work(tmp_path):
-    fleet = read_fleet(cells.TEMPLATE + b"Night,1,1.125,,,22:00,01:15 +1,,,any,,,,,,0.125,,no\r\n")
-    pd.testing.assert_frame_equal(read_fleet(cells.as_cells(fleet)), fleet)
+    fleet = read_fleet(
+        grids.FLEET_TEMPLATE + b"Night,1,1.125,,,22:00,01:15 +1,,,any,,,,,,0.125,,no\r\n"
+    )
+    pd.testing.assert_frame_equal(read_fleet(grids.fleet_cells(fleet, None, None)), fleet)
     Autosave(tmp_path).save(friday(fleet=fleet))
     autosave.flush()
     pd.testing.assert_frame_equal(Autosave(tmp_path).resume(None)[0].values["fleet"], fleet)
 
 
-def test_the_editors_changes_are_applied_and_its_empty_rows_ignored():
-    edits = {
-        "edited_rows": {1: {"name": "Van", "count": None}},
-        "deleted_rows": [0],
-        "added_rows": [{}, {"name": "Bike"}],
-    }
-    table = cells.edited(cells.first_cells(2, (500.0, 800.0)), edits)
-    rows = table[["name", "count", "capacity"]].to_numpy().tolist()
-    assert rows == [["Van", "", "800"], ["Bike", "", ""]]
-
-
 def test_an_uploaded_fleet_counts_the_vehicles_and_a_bad_one_changes_nothing():
     app = open_app("fleet", friday())
-    upload(app, "Upload a fleet table", "vans.csv", cells.TEMPLATE)
+    upload(app, "Upload a fleet table", "vans.csv", grids.FLEET_TEMPLATE)
     settings = session_of(app).document.settings()
     assert (settings.vehicles, settings.objective) == (None, "cost")
-    assert "need a clock" in said(app)
+    assert find(app.main.number_input, "Speed in km per hour").value is None
     upload(app, "Upload a fleet table", "bad.csv", b"name,earliest\nVan,soon\n")
     assert "line 2" in said(app).lower()
     assert "Fleet table: vans.csv" in chips(app)
     app.selectbox(key="setting-objective").select("Total distance").run()
     assert session_of(app).document.settings().objective == "distance"
-
-
-def test_windows_without_a_clock_are_named_beside_the_verdict():
-    lines = FRIDAY.decode().splitlines()
-    data = "\n".join([lines[0] + ",opens", *(line + ",08:00" for line in lines[1:])])
-    app = open_app("routes", friday(data.encode()))
-    assert "opens" in app.main.warning[0].value
-    assert "*" in find(app.metric, "Checked").value
 
 
 def test_zones_from_the_map_are_in_force_for_the_next_file():
@@ -69,8 +51,8 @@ def test_zones_from_the_map_are_in_force_for_the_next_file():
 def test_a_skipped_row_is_refused_as_the_depot(monkeypatch):
     session, remembered = friday(FRIDAY + b"bad,north,0,5,1,k0\n"), {}
     monkeypatch.setattr(state, "session", lambda: session)
-    monkeypatch.setattr(editing.st, "session_state", remembered)
-    editing.mend("tick", ("depots", [25]))
+    monkeypatch.setattr(stops.st, "session_state", remembered)
+    stops.mend("tick", ("depots", [25]))
     assert "cannot be a depot" in str(*remembered.values())
     assert session.document.table.stops().depot == (51.5, -0.1)
 

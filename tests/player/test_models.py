@@ -13,9 +13,9 @@ from roundsman.model.stops import Stops
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.planning.flow import make_territories
-from roundsman.player import Run, build_payload, payload, rings
-from roundsman.player.gauges import LOAD, LOWER, UPPER
+from roundsman.player import Run, build_payload, payload, steps
 from roundsman.player.narration import compare_ends
+from roundsman.player.panels import LOAD, LOWER, UPPER
 from roundsman.plots import style
 from roundsman.preparation.preparing import describe
 from roundsman.settings import Settings
@@ -54,7 +54,7 @@ def test_every_step_draws_the_models_own_rings(tours):
 
 
 def test_large_rings_are_sent_at_fewer_steps_and_beads_but_keep_their_depot(tours, monkeypatch):
-    monkeypatch.setattr(rings, "MOST_POINTS", 36)
+    monkeypatch.setattr(steps, "MOST_RING_POINTS", 36)
     monkeypatch.setattr(payload, "_MOST_RING_POINTS", 36 * 40)
     run = played(tours)
     assert run["rings"]["thinned"]
@@ -94,8 +94,8 @@ def test_the_last_sentence_says_why_em_ended(options, words):
 
 def test_runs_with_priors_of_their_own_are_not_ranked_by_their_objectives():
     first, second = (fit_mixture(POINTS, FitOptions(5, shape="compact", seed=s)) for s in (0, 1))
-    assert "territories differ" in compare_ends(first, second)
-    assert "same territories" in compare_ends(first, first)
+    assert "territories differ" in compare_ends(first, second, "before")
+    assert "same territories" in compare_ends(first, first, "before")
 
 
 def test_locked_means_and_the_noise_are_marked():

@@ -7,9 +7,9 @@ import pytest
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.planning.flow import make_unconstrained
-from roundsman.player import Run, assets, build_payload, payload, timeline
-from roundsman.player.gauges import LOAD, PRICE, UPPER
+from roundsman.player import Run, assets, build_payload, payload, steps
 from roundsman.player.narration import compare_ends
+from roundsman.player.panels import LOAD, PRICE, UPPER
 from roundsman.plots import maps
 from tests.player.reading import unpack
 
@@ -125,7 +125,7 @@ def test_two_runs_are_matched_whatever_their_numbering():
 
 def test_a_run_that_converges_first_waits_to_be_rounded():
     kinds = [["start", "E", "M", "E", "round"], ["start", "E", "round", "route"]]
-    assert timeline.align(kinds).tolist() == [[0, 0], [1, 1], [2, 1], [3, 1], [4, 2], [4, 3]]
+    assert steps.align(kinds).tolist() == [[0, 0], [1, 1], [2, 1], [3, 1], [4, 2], [4, 3]]
 
 
 def test_another_local_maximum_is_named():
@@ -136,9 +136,9 @@ def test_another_local_maximum_is_named():
         fit_mixture(points, FitOptions(2, means_init=np.array([[left, 0.0], [right, 0.0]])))
         for left, right in ((10, 60), (-5, 25))
     )
-    assert "a better local maximum" in compare_ends(better, worse)
-    assert "a worse local maximum" in compare_ends(worse, better)
-    assert "as good" in compare_ends(better, better)
+    assert "a better local maximum" in compare_ends(better, worse, "before")
+    assert "a worse local maximum" in compare_ends(worse, better, "before")
+    assert "as good" in compare_ends(better, better, "before")
 
 
 @pytest.mark.parametrize("entry", ["page", "streamlit"])

@@ -9,7 +9,7 @@ from roundsman import plots
 from roundsman.errors import InputError
 from roundsman.model.geometry import Projection, distances
 from roundsman.planning.flow import make_plan
-from roundsman.plots import colouring, outline, routes, style
+from roundsman.plots import outline, routes, style
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
@@ -45,16 +45,16 @@ def test_an_idle_territory_has_no_ellipse(fit):
 
 
 def test_the_first_colours_differ_for_colour_blind_eyes():
-    pairs = combinations(range(colouring.ALWAYS_DISTINCT), 2)
-    assert min(colouring.differences()[pair] for pair in pairs) > 0.1
+    pairs = combinations(range(style.ALWAYS_DISTINCT), 2)
+    assert min(style.differences()[pair] for pair in pairs) > 0.1
 
 
 def test_neighbours_seldom_look_alike_among_many_territories():
     random = np.random.default_rng(0)
     _, choices = KDTree(random.random((150, 2))).query(random.random((20_000, 2)), 3)
-    colours = colouring.colour_neighbours_apart(choices, 150)
+    colours = style.colour_neighbours_apart(choices, 150)
     chosen = np.array([style.PALETTE.index(colour) for colour in colours])
-    across_borders = colouring.differences()[chosen[choices[:, 0]], chosen[choices[:, 1]]]
+    across_borders = style.differences()[chosen[choices[:, 0]], chosen[choices[:, 1]]]
     assert (across_borders == 0).mean() < 0.001
     assert (across_borders < 0.1).mean() < 0.02
 

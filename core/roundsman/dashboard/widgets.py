@@ -1,19 +1,28 @@
-"""Small pieces that every page uses."""
+"""Small pieces that every page uses, and the step player as a Streamlit component."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from roundsman._support.arrays import FloatArray
+from roundsman.dashboard.runtime import work
 from roundsman.errors import RoundsmanError
+from roundsman.model.problem import Problem
+from roundsman.player import Options, Run, assets, build_payload
 from roundsman.plots import style
 
 NO_TOOLBAR = {"displayModeBar": False}
 _TOOLBAR = {"bgcolor": "rgba(0,0,0,0)", "color": style.MUTED, "activecolor": style.ACCENT}
+_MOST_LISTED = 50
 _MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
 _FLAG = r"--[a-z][a-z-]*"
 _FOR_THE_COMMAND_LINE = re.compile(
@@ -46,6 +55,16 @@ def chart(figure: go.Figure, key: str, **options: Any) -> Any:
     height = options.pop("height", figure.layout.height or "content")
     figure.update_layout(modebar=_TOOLBAR)
     return st.plotly_chart(figure, key=key, config=config, height=height, **options)
+
+
+def download(label: str, data: bytes | Callable[[], bytes], name: str) -> None:
+    """A button that saves a CSV file."""
+    st.download_button(label, data, name, "text/csv", icon=":material/download:", on_click="ignore")
+
+
+def kept(key: str) -> dict[str, Any]:
+    """Options under which a widget keeps its value while it is not on show."""
+    return {"key": key, "persist_state": "session"}
 
 
 def clicked(key: str) -> list[Any]:
@@ -101,8 +120,57 @@ def error(problem: Exception | str) -> None:
     st.error(message(problem), icon=":material/error:")
 
 
+def counted_lists(lists: Mapping[str, pd.DataFrame]) -> None:
+    """A small warning for each table, which opens it. The keys say what the tables count."""
+    for label, table in lists.items():
+        with st.popover(f":orange[**{label}**]", icon=":material/warning:", type="tertiary"):
+            st.table(table.head(_MOST_LISTED).map(plain), border="horizontal", hide_index=True)
+            if len(table) > _MOST_LISTED:
+                st.caption(f"And {len(table) - _MOST_LISTED:,} more.")
+
+
 def swatch(colour: str) -> str:
     """A dot of this colour, for a table's image column."""
     dot = f"<circle cx='8' cy='8' r='5' fill='{colour}'/>"
     svg = f"<svg xmlns='http://www.w3.org/2000/svg' width='16' height='16'>{dot}</svg>"
     return f"data:image/svg+xml,{quote(svg)}"
+
+
+@cache
+def _component() -> Any:
+    return st.components.v2.component(
+        "roundsman_player", html=assets.markup(), css=assets.styles(), js=assets.script("streamlit")
+    )
+
+
+def player(
+    key: str,
+    runs: Sequence[Run],
+    problem: Problem | None = None,
+    feature_names: Sequence[str] = (),
+    ids: Sequence[str] | None = None,
+    options: Options | None = None,
+    on_drag: Callable[[FloatArray], None] | None = None,
+    on_hold: Callable[[int, FloatArray | None], None] | None = None,
+) -> None:
+    """Play one run, or two over the same points on one timeline.
+
+    ``on_drag`` makes the means draggable. It is called with all (K, 2) of them after a drag.
+    With ``on_hold`` too, a mean can be locked. It gets the territory, and its place or None.
+    After an ``options.unfinished`` run, the whole one takes over at the step that is showing.
+    """
+    options = replace(options or Options(), draggable=bool(on_drag), lockable=bool(on_hold))
+    identity = (*[(run.history, run.title) for run in runs], tuple(feature_names), options)
+    build = partial(build_payload, runs, problem, feature_names, ids, options)
+    payload = work.run(f"player-{key}", identity, build, "Preparing the player")
+
+    def dragged() -> None:
+        if on_drag is not None and (means := st.session_state[key].get("means")):
+            on_drag(np.array(means, dtype=np.float64))
+
+    def locked() -> None:
+        if on_hold is not None and (lock := st.session_state[key].get("lock")):
+            place = None if lock["place"] is None else np.array(lock["place"], dtype=np.float64)
+            on_hold(int(lock["territory"]), place)
+
+    _component()(key=key, data=payload, on_means_change=dragged, on_lock_change=locked)

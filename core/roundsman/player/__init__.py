@@ -4,6 +4,6 @@ The browser only draws. Memberships, sentences and colours all arrive in one pay
 """
 
 from roundsman.player.payload import Options, build_payload
-from roundsman.player.run import Run
+from roundsman.player.steps import Run
 
 __all__ = ["Options", "Run", "build_payload"]

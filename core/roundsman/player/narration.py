@@ -9,10 +9,8 @@ from roundsman.comparison.measures import disagreement
 from roundsman.mixture.history import History
 from roundsman.mixture.models.compact import CompactMixture
 from roundsman.mixture.step import Status, Step
-from roundsman.player.curves import Variant, variant
-from roundsman.player.frames import Frames
-from roundsman.player.gauges import sign
-from roundsman.player.rings import tours_at
+from roundsman.player.panels import Variant, sign, variant
+from roundsman.player.steps import Frames, tours_at
 
 _WITHOUT_A_NOTE = {
     "round": "Each stop is given wholly to one territory, within every limit.",
@@ -87,10 +85,15 @@ class Narrator:
 
     def _e_step_sentence(self, index: int, before: int | None) -> str:
         step, changed = self.history[index], self._changed(index, before)
-        what = _E_STEPS[self._variant] if step.status is None else _ENDINGS[step.status]
+        what = _E_STEPS[self._variant]
+        if step.status is not None:
+            what = _ENDINGS[step.status]
+        elif step.constraints.bans or step.constraints.together or step.constraints.penalties:
+            what += ", as far as the rules allow"
         facts = []
         if changed is not None:
-            facts.append(f"{count(changed, 'stop') if changed else 'no stop'} changed sides")
+            since = "" if before == index - 1 else " since the last step shown"
+            facts.append(f"{count(changed, 'stop') if changed else 'no stop'} changed sides{since}")
         elif not (step.model.hard or self.sampled):
             torn = self.frames.torn(index)
             facts.append(f"{torn:,} {'is' if torn == 1 else 'are'} torn between two or more")
@@ -111,6 +114,7 @@ class Narrator:
         moves = np.linalg.norm((step.mixture.means - previous.mixture.means)[:, :2], axis=1)
         farthest = int(moves.argmax())
         moved = f"mean {farthest + 1} moves farthest, by {self._length(float(moves[farthest]))}"
+        moved = moved if moves.any() else "no mean moves"
         what = "Each ellipse is refitted to its stops"
         if isinstance(step.mixture, CompactMixture):
             shape = "circle" if step.mixture.round else "ellipse"
@@ -142,31 +146,35 @@ class Narrator:
         return formula
 
 
-def compare_ends(own: History, seeded: History) -> str:
-    """Whether the user's starting means lead to another local maximum than the seeded ones."""
+def compare_ends(own: History, other: History, name: str) -> str:
+    """A sentence on how ``own`` ends beside ``other``, a run of the same job that has this name."""
+    sizes = [len(history[-1].counts) for history in (own, other)]
+    if sizes[0] != sizes[1]:
+        territories = count(sizes[0], "territory", "territories")
+        return f"This run has {territories} and {name} has {sizes[1]:,}, so they do not compare."
     if variant(own) in ("compact", "tours"):
-        return _compare_territories(own, seeded)
-    ours, theirs = own[-1].objective, seeded[-1].objective
+        return _compare_territories(own, other, name)
+    ours, theirs = own[-1].objective, other[-1].objective
     if own.model == "kmeans":
         kind, margin, measure = "minimum", 1e-4 * abs(theirs), "inertia"
     else:
         kind, margin, measure = "maximum", 1e-4 * len(own.points), "objective"
     if abs(ours - theirs) <= margin:
-        return f"From your means EM reaches as good a local {kind} as from the seeded start."
+        return f"EM reaches as good a local {kind} as {name}."
     sign = -1 if own.model == "kmeans" else 1
     figures = f"{measure} {number(sign * ours)} against {number(sign * theirs)}".replace("-", "−")
     verdict = "better" if ours > theirs else "worse"
-    return f"Your means lead to a {verdict} local {kind} than the seeded start: {figures}."
+    return f"EM reaches a {verdict} local {kind} than {name}: {figures}."
 
 
-def _compare_territories(own: History, seeded: History) -> str:
+def _compare_territories(own: History, other: History, name: str) -> str:
     """For models that change their objective as they go, so that two runs' do not compare."""
-    labels = (history.memberships(-1, top=1)[0][:, 0] for history in (own, seeded))
+    labels = (history.memberships(-1, top=1)[0][:, 0] for history in (own, other))
     if not (differing := int(disagreement(*labels).sum())):
-        return "From your means EM reaches the same territories as from the seeded start."
-    words = "Your means lead to another local maximum than the seeded start"
+        return f"EM reaches the same territories as {name}."
+    words = f"EM reaches another local maximum than {name}"
     words += f": the territories differ in {count(differing, 'stop')}"
-    ours, theirs = tours_at(own, -1), tours_at(seeded, -1)
+    ours, theirs = tours_at(own, -1), tours_at(other, -1)
     if ours is None or theirs is None:
         return f"{words}. Plan the routes to see what they are worth."
     change = ours.lengths.sum() / theirs.lengths.sum() - 1

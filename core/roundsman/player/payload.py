@@ -16,10 +16,19 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.progress import Progress
 from roundsman.model import roads
 from roundsman.model.problem import Problem
-from roundsman.player import curves, frames, rings, timeline
-from roundsman.player.gauges import gauges
 from roundsman.player.narration import Narrator
-from roundsman.player.run import Run
+from roundsman.player.panels import CARDS, curves, gauges, variant
+from roundsman.player.steps import (
+    TOP,
+    Frames,
+    Run,
+    align,
+    collect_frames,
+    match,
+    pack_rings,
+    ring_points_per_step,
+    thin,
+)
 from roundsman.plots import maps, outline, style
 
 # A long run shows fewer of its late steps, to stay within each of these.
@@ -53,12 +62,12 @@ def build_payload(
     rows = maps.drawn_rows(len(points))
     origin = points.mean(axis=0)  # the browser's 32-bit numbers are offsets from it
     kinds = [[step.kind for step in run.history] for run in runs]
-    whole = timeline.align(kinds)
+    whole = align(kinds)
     evenly = any(run.history.model == "tours" for run in runs)
-    shown = timeline.thin(whole, kinds, _most_positions(runs, len(rows)), evenly)
+    shown = thin(whole, kinds, _most_positions(runs, len(rows)), evenly)
     steps = [np.unique(column).tolist() for column in shown.T]
     framed = [
-        frames.collect(run.history, own, rows, progress or Progress())
+        collect_frames(run.history, own, rows, progress or Progress())
         for run, own in zip(runs, steps, strict=True)
     ]
     matches = _matches(runs, framed, shown)
@@ -69,6 +78,10 @@ def build_payload(
         if run.noise is not None:
             colours[at] = [*colours[at][: run.noise], style.MUTED]
     scene = _scene(points, rows, origin, problem, feature_names, ids)
+    if problem is not None:
+        framed_places = maps.places_in_view(problem, runs[0].left_out(problem))
+        in_view = problem.plane[framed_places] - origin[:2]
+        scene["bounds"] = np.transpose([in_view.min(axis=0), in_view.max(axis=0)]).tolist()
     content = {
         "options": asdict(options or Options()),
         "scene": scene,
@@ -90,18 +103,18 @@ def _most_positions(runs: Sequence[Run], n_drawn: int) -> int:
         _MOST_MEMBERSHIPS // n_drawn,
         _MOST_DENSITIES // (n_drawn * n_territories),
         _MOST_PARAMETERS // (n_territories * n_features**2),
-        _MOST_RING_POINTS // max(1, *(rings.points_per_step(run.history) for run in runs)),
+        _MOST_RING_POINTS // max(1, *(ring_points_per_step(run.history) for run in runs)),
     )
     return int(max(affordable, _FEWEST_POSITIONS))
 
 
-def _matches(runs: Sequence[Run], framed: list[frames.Frames], shown: IntArray) -> IntArray | None:
+def _matches(runs: Sequence[Run], framed: list[Frames], shown: IntArray) -> IntArray | None:
     """(positions, K): the first run's counterpart of each of the second's territories."""
     if len(runs) != 2:
         return None
     size = max(run.n_territories for run in runs)
     first, second = framed
-    return np.array([frames.match(first.likeliest(a), second.likeliest(b), size) for a, b in shown])
+    return np.array([match(first.likeliest(a), second.likeliest(b), size) for a, b in shown])
 
 
 def _scene(
@@ -160,7 +173,7 @@ def _unit(problem: Problem | None) -> str:
 def _run(
     run: Run,
     steps: list[int],
-    framed: frames.Frames,
+    framed: Frames,
     origin: FloatArray,
     problem: Problem | None,
     rows: IntArray,
@@ -179,7 +192,7 @@ def _run(
             narrator.describe(index, before) | {"index": index, "frame": framed.of_step[index]}
             for index, before in zip(steps, [None, *steps], strict=False)
         ],
-        "top": min(frames.TOP, run.n_territories),
+        "top": min(TOP, run.n_territories),
         "territories": framed.territories.astype(narrow),
         "shares": framed.shares,
         "weights": np.array([mixture.weights for mixture in mixtures], np.float32),
@@ -187,12 +200,10 @@ def _run(
         "covariances": np.array([mixture.covariances for mixture in mixtures], np.float32),
         "gauges": gauges(run, steps, problem),
         "kinds": [step.kind for step in history],
-        "rings": rings.pack(history, steps, origin),
-        "cards": [
-            [one._asdict() for one in card] for card in curves.CARDS[curves.variant(history)]
-        ],
-        "curves": curves.values(history, steps),
-        "setAside": _among(rows, _set_aside(run, problem)),
+        "rings": pack_rings(history, steps, origin),
+        "cards": [[one._asdict() for one in card] for card in CARDS[variant(history)]],
+        "curves": curves(history, steps),
+        "setAside": _among(rows, run.set_aside(problem)),
         "leftOut": _among(rows, {} if run.plan is None else run.plan.reasons),
         "trips": [] if sampled else _trips(run, origin),
     }
@@ -202,15 +213,6 @@ def _vehicle_names(run: Run, problem: Problem | None) -> list[str] | None:
     if run.vehicles is None or problem is None:
         return None
     return [problem.fleet.name(vehicle) for vehicle in run.vehicles.tolist()]
-
-
-def _set_aside(run: Run, problem: Problem | None) -> dict[int, str]:
-    """The stops that EM is fitted without, because not all can be served."""
-    weights = run.history.sample_weight
-    if problem is None or weights is None:
-        return {}
-    aside = np.flatnonzero(problem.optional & (weights == 0)).tolist()
-    return dict.fromkeys(aside, "Set aside before EM. The route search may still serve it.")
 
 
 def _among(rows: IntArray, reasons: dict[int, str]) -> dict[int, str]:

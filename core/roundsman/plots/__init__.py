@@ -1,25 +1,22 @@
 """Plotly figures, for the dashboard and for notebooks."""
 
 from roundsman.plots.comparison import density_figure, seeds_figure, sweep_figure
-from roundsman.plots.history import history_figure
-from roundsman.plots.lessons_em import (
+from roundsman.plots.lessons import (
     bound_figure,
     bound_road_figure,
-    limit_curve_figure,
-    limit_figure,
-    membership_figure,
-    membership_walk_figure,
-)
-from roundsman.plots.lessons_practice import (
     driving_figure,
     failure_figure,
+    limit_curve_figure,
+    limit_figure,
     maxima_figure,
+    membership_figure,
+    membership_walk_figure,
     price_curve_figure,
     price_figure,
     price_gap_figure,
 )
 from roundsman.plots.routes import route_figure
-from roundsman.plots.territories import territory_figure
+from roundsman.plots.territories import history_figure, territory_figure
 
 __all__ = [
     "bound_figure",

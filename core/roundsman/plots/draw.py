@@ -12,7 +12,6 @@ from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import posterior
 from roundsman.mixture.parameters import Mixture
 from roundsman.plots import style
-from roundsman.plots.colouring import channels
 
 COLOURS = list(style.PALETTE[:3])
 LETTERS = "ABC"
@@ -81,7 +80,7 @@ def blended(memberships: FloatArray) -> list[str]:
 def wash(figure: go.Figure, mixture: Mixture, box: FloatArray) -> None:
     """The whole box, faintly, in the colour that a stop there would have."""
     x, y, places = grid(box)
-    colours = posterior(mixture, places) @ channels(COLOURS[: len(mixture.weights)])
+    colours = posterior(mixture, places) @ style.channels(COLOURS[: len(mixture.weights)])
     pixels = np.column_stack([colours, np.full(len(places), _WASH_ALPHA)]).astype(np.uint8)
     figure.add_image(
         z=pixels.reshape(len(y), len(x), 4),

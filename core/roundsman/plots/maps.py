@@ -1,11 +1,12 @@
 """The plain map under every figure of stops: equal axes, the depot, and land when it is wide."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import number
 from roundsman.model.geometry import Projection
 from roundsman.model.problem import Problem
@@ -15,6 +16,7 @@ from roundsman.plots import outline, style
 
 MOST_STOPS_DRAWN = 30_000
 _MOST_POINTS_AS_SVG = 6_000
+_STILL_IN_VIEW = 0.25  # beyond the served places, as a share of their extent
 DEPOT_MARKER = {
     "symbol": "square",
     "size": 13,
@@ -60,9 +62,21 @@ def base_map(
     return figure
 
 
-def problem_map(problem: Problem, height: int = 520) -> go.Figure:
+def places_in_view(problem: Problem, left_out: Collection[int] = ()) -> BoolArray:
+    """Which places a map is framed on: all but stops that are left out far from the served ones."""
+    served = np.ones(len(problem.plane), dtype=bool)
+    served[list(left_out)] = len(left_out) == len(problem.stops)
+    low, high = problem.plane[served].min(axis=0), problem.plane[served].max(axis=0)
+    reach = _STILL_IN_VIEW * (high - low).max()
+    return np.asarray(
+        ((problem.plane >= low - reach) & (problem.plane <= high + reach)).all(axis=1)
+    )
+
+
+def problem_map(problem: Problem, height: int = 520, left_out: Collection[int] = ()) -> go.Figure:
     """The `base_map` of a problem, with every depot under its name, and any streets."""
-    figure = base_map(problem.projection, problem.stop_points, problem.depot_points, height)
+    in_view = problem.plane[places_in_view(problem, left_out)]
+    figure = base_map(problem.projection, in_view, problem.depot_points, height)
     hover = {"text": depot_names(problem), "hovertemplate": "%{text}<extra></extra>"}
     figure.update_traces(hover, selector={"name": "Depot"})
     if problem.roads is not None:

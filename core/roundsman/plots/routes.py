@@ -14,12 +14,12 @@ from roundsman.errors import InputError
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.plots import maps, streets, style
-from roundsman.plots.canvas import Canvas
-from roundsman.plots.colouring import colour_neighbours_apart
+from roundsman.plots.streets import Canvas
 from roundsman.plots.zones import exception_traces, plan_zones, zone_traces
 
 _DEPOT_LEG_OPACITY = 0.35  # many legs meet at the depot, and would hide the rest
 _MOST_LABELLED = 16
+_LONGEST_LABEL = 16
 _MOST_STOPS_ON_DRAWN_TRIPS = 120_000
 _LEGEND = {"orientation": "h", "yref": "paper", "x": 0, "y": 1, "yanchor": "top"}
 
@@ -53,9 +53,9 @@ def route_figure(
     drawn = _drawn_trips(plan, highlight)
     n_drawn = sum(len(plan.trips[index].stops) for index in drawn)
     if street_tiles:
-        figure = streets.street_map(problem, height)
+        figure = streets.street_map(problem, height, plan.reasons)
     else:
-        figure = maps.problem_map(problem, height)
+        figure = maps.problem_map(problem, height, plan.reasons)
     canvas, colours = Canvas(problem, n_drawn, street_tiles), trip_colours(plan)
     if zones or (zones is None and (problem.zoning is not None or problem.contiguous)):
         figure.add_traces(zone_traces(canvas, plan_zones(plan, colours)))
@@ -79,7 +79,7 @@ def trip_colours(plan: Plan) -> list[str]:
     if not plan.trips:
         return []
     if plan.territories is None:
-        return colour_neighbours_apart(_trips_nearby(plan), len(plan.trips))
+        return style.colour_neighbours_apart(_trips_nearby(plan), len(plan.trips))
     known = style.territory_colours(plan.territories.history)
     return [
         known[trip.territory]
@@ -159,11 +159,29 @@ def _label(figure: go.Figure, plan: Plan, layers: list[_Layer]) -> None:
     """Each trip's vehicle, where there is room for that."""
     if sum(len(layer.trips) for layer in layers) > _MOST_LABELLED:
         return
-    several = len(plan.trips) > plan.vehicles
+    fleet, several = plan.problem.fleet, len(plan.trips) > plan.vehicles
     for layer in layers:
         for trip in layer.trips:
-            name = f"{trip.vehicle}.{trip.number}" if several else str(trip.vehicle)
+            named = bool(fleet.vehicle(trip.vehicle - 1).name)
+            name = style.text(
+                fleet.name(trip.vehicle - 1)[:_LONGEST_LABEL] if named else trip.vehicle
+            )
+            if several:
+                name += f", trip {trip.number}" if named else f".{trip.number}"
             # Among the stops that are farther from the depot, which a label must not cover.
             start, *stops = plan.problem.plane[trip.schedule.places[:-1]]
             outer = sorted(stops, key=partial(math.dist, start))[len(stops) // 2 :]
             maps.tag(figure, np.median(outer, axis=0), name, layer.colour)
+
+
+def search_figure(bests: list[tuple[float, float]], measure: str) -> go.Figure:
+    """The best plan's objective against the seconds that the route search has run."""
+    figure = style.figure(x="Seconds", y=measure, height=280)
+    figure.add_scatter(
+        x=[seconds for seconds, _ in bests],
+        y=[best for _, best in bests],
+        mode="lines",
+        line={"color": style.ACCENT, "width": 2.5, "shape": "hv"},
+        hoverinfo="skip",
+    )
+    return figure

@@ -1,7 +1,12 @@
-"""Trips over OpenStreetMap's tiles: the one part of the product that uses the network."""
+"""Where traces are drawn: on the problem's flat map, or over OpenStreetMap's tiles.
+
+Only the tiles use the network.
+"""
 
 import html
 import os
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
@@ -17,9 +22,30 @@ _WORLD_PIXELS = 512  # at zoom 0
 _MOST_LATITUDE = 85.0  # where the tiles end
 
 
-def street_map(problem: Problem, height: int) -> go.Figure:
+class Canvas(NamedTuple):
+    problem: Problem
+    n_drawn: int  # stops
+    street_tiles: bool = False
+
+    def trace(self, coordinates: FloatArray, **properties: Any) -> Any:
+        """Through (n, 2) coordinates, which may have gaps."""
+        if self.street_tiles:
+            return go.Scattermap(degrees(self.problem, coordinates) | properties)
+        x, y = maps.on_plane(self.problem, coordinates).T
+        return maps.scatter_type(self.n_drawn)(x=x, y=y, **properties)
+
+    def flat_trace(self, points: FloatArray, **properties: Any) -> Any:
+        """Through (n, 2) points of the flat map. Never WebGL, which fills no path with gaps."""
+        if not self.street_tiles:
+            return go.Scatter(x=points[:, 0], y=points[:, 1], **properties)
+        coordinates, drawn = points.copy(), ~np.isnan(points[:, 0])
+        coordinates[drawn] = self.problem.projection.to_coordinates(points[drawn])
+        return self.trace(coordinates, **properties)
+
+
+def street_map(problem: Problem, height: int, left_out: Collection[int] = ()) -> go.Figure:
     """An empty map, framed on the stops and the depot. Offline it is blank under the trips."""
-    lat, lon = degrees(problem, problem.places).values()
+    lat, lon = degrees(problem, problem.places[maps.places_in_view(problem, left_out)]).values()
     middle = (lat.min() + lat.max()) / 2
     span = max(np.ptp(lat) / np.cos(np.radians(middle)), np.ptp(lon) / 1.2, 0.002)
     view = {

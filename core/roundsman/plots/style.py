@@ -1,19 +1,53 @@
-"""Colours and layout that every figure and the player share."""
+"""Colours and layout that every figure and the player share.
+
+Neighbouring territories get colours that differ, also for colour-blind eyes.
+"""
 
 import html
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import plotly.graph_objects as go
+from scipy import sparse
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.plots.colouring import PALETTE, channels, colour_neighbours_apart
+from roundsman.mixture.history import History
 
-if TYPE_CHECKING:
-    from roundsman.mixture.history import History
+# Mid-tones that show on white and on near-black. Any two of the first eight are far apart by
+# `differences`, so up to eight territories can take them in order whoever their neighbours are.
+PALETTE = (
+    "#2f7feb",
+    "#e68425",
+    "#178a6d",
+    "#d681b7",
+    "#69d0ff",
+    "#e8c040",
+    "#7a48a8",
+    "#d44624",
+    "#93c47d",
+    "#ac2e78",
+    "#8e7041",
+    "#759b9a",
+)
+ALWAYS_DISTINCT = 8
 
-__all__ = ["PALETTE"]
+# Linear RGB as it is seen with full colour vision, without L cones and without M cones
+# (Machado, Oliveira and Fernandes, 2009).
+_VISIONS = np.array(
+    [
+        np.eye(3),
+        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    ]
+)
+# Ottosson's Oklab, in which distance follows perceived difference.
+_TO_CONES = np.array([[0.412, 0.536, 0.051], [0.212, 0.681, 0.107], [0.088, 0.282, 0.630]])
+_TO_OKLAB = np.array([[0.210, 0.794, -0.004], [1.978, -2.429, 0.451], [0.026, 0.783, -0.809]])
+_CONFUSED_WITHIN = 0.07  # in Oklab
+_SWEEPS = 3
+_COST_OF_A_CHANGE = 0.12  # as much as this share of a border in the same colour on both sides
 
 ACCENT = PALETTE[0]
 MUTED = "#8792a2"
@@ -21,10 +55,66 @@ ALERT = "#e5484d"
 MODEL_COLOURS = {"gmm": PALETTE[0], "kmeans": PALETTE[1]}
 COLOURING_ITERATION = 4
 _STOPS_TO_FIND_BORDERS = 20_000
-_colours: WeakKeyDictionary["History", list[str]] = WeakKeyDictionary()
+_colours: WeakKeyDictionary[History, list[str]] = WeakKeyDictionary()
 
 
-def territory_colours(history: "History") -> list[str]:
+def channels(colours: Sequence[str]) -> FloatArray:
+    """``#rrggbb`` colours as (K, 3) numbers from 0 to 255."""
+    return np.array([list(bytes.fromhex(colour[1:])) for colour in colours], dtype=np.float64)
+
+
+@cache
+def differences() -> FloatArray:
+    """How far apart each two colours of the palette are, for whoever tells them apart worst."""
+    linear = (channels(PALETTE) / 255) ** 2.2
+    seen = np.clip(linear @ _VISIONS.transpose(0, 2, 1), 0, 1)
+    lab = np.cbrt(seen @ _TO_CONES.T) @ _TO_OKLAB.T
+    return np.asarray(np.linalg.norm(lab[:, :, None] - lab[:, None], axis=-1).min(axis=0))
+
+
+def colour_neighbours_apart(
+    choices: IntArray, n_territories: int, before: list[str] | None = None
+) -> list[str]:
+    """A colour per territory, given each stop's (N, top) likeliest territories.
+
+    Two territories are neighbours as far as stops have one as their first choice and the other as
+    their next. No colour repeats while the palette lasts. A colour from ``before`` is kept unless
+    it clashes.
+    """
+    if n_territories <= ALWAYS_DISTINCT:
+        return list(PALETTE[:n_territories])
+    borders = _borders(choices, n_territories)
+    alike = np.exp(-differences() / _CONFUSED_WITHIN)
+    kept = np.array(
+        [PALETTE.index(colour) for colour in before] if before else [-1] * n_territories
+    )
+    chosen = kept.copy()
+    uses = np.bincount(kept[kept >= 0], minlength=len(PALETTE))
+    reuse_cost = 1e9 if n_territories <= len(PALETTE) else 0.3 / n_territories
+    preference = 0.01 * np.arange(len(PALETTE))
+    for territory in np.tile(np.argsort(-borders.sum(axis=1), kind="stable"), _SWEEPS):
+        if chosen[territory] >= 0:
+            uses[chosen[territory]] -= 1
+        span = slice(*borders.indptr[territory : territory + 2])
+        beside, lengths = chosen[borders.indices[span]], borders.data[span]
+        clash = lengths[beside >= 0] @ alike[beside[beside >= 0]] / max(lengths.sum(), 1e-9)
+        liking = preference if n_territories <= len(PALETTE) else 0.0
+        habit = _COST_OF_A_CHANGE * (np.arange(len(PALETTE)) != kept[territory])
+        chosen[territory] = np.argmin(clash + reuse_cost * uses + liking + habit)
+        uses[chosen[territory]] += 1
+    return [PALETTE[index] for index in chosen]
+
+
+def _borders(choices: IntArray, n_territories: int) -> sparse.csr_array:
+    first = np.repeat(choices[:, 0], choices.shape[1] - 1)
+    weights = np.tile(0.2 ** np.arange(choices.shape[1] - 1), len(choices))
+    shape = (n_territories, n_territories)
+    other = choices[:, 1:].ravel()
+    counts = sparse.csr_array((weights * (first != other), (first, other)), shape=shape)
+    return sparse.csr_array((counts + counts.T).sqrt())
+
+
+def territory_colours(history: History) -> list[str]:
     """One colour per territory, for every step. Those that end as neighbours look unalike.
 
     They are chosen early in the run and mended where its end calls for it, so a run's opening has

@@ -1,4 +1,4 @@
-"""The territories at one step of EM."""
+"""The territories at one step of EM, and what EM climbs from step to step."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +8,12 @@ import plotly.graph_objects as go
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
+from roundsman.mixture.history import History
 from roundsman.mixture.models.tours.parameters import Tours
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.problem import Problem
 from roundsman.plots import maps, style
-from roundsman.plots.canvas import Canvas
+from roundsman.plots.streets import Canvas
 from roundsman.plots.zones import given_zones, zone_traces
 from roundsman.territories.result import Territories
 
@@ -20,6 +21,7 @@ _MOST_NUMBERED = 40
 
 # What a line is called, how it is dashed, and its path for a territory.
 Outline = tuple[str, str, Callable[[int], FloatArray]]
+_PANELS = {"y": (0.56, 1.0), "y2": (0.0, 0.44)}
 
 
 def territory_figure(problem: Problem, territories: Territories, step: int = -1) -> go.Figure:
@@ -82,3 +84,52 @@ def _outlines(mixture: Mixture) -> list[Outline]:
 def _memberships(territories: IntArray, shares: FloatArray) -> str:
     pairs = zip(territories, shares, strict=True)
     return "".join(f"<br>Territory {k + 1}: {share:.0%}" for k, share in pairs if share >= 0.005)
+
+
+def history_figure(history: History) -> go.Figure:
+    """The objective and the log-likelihood. Only for textbook EM do they share a panel.
+
+    Steps that are neither E nor M, where the objective may fall, are marked with their kind.
+    """
+    hard = history.model == "kmeans"
+    apart = history.model != "gmm" or history[0].model.options.shape == "compact"
+    measure = "Inertia" if hard else "Objective F"
+    figure = style.figure(y=measure if apart else "Total over the stops")
+    shown = [index for index, step in enumerate(history) if step.kind != "start"]
+    steps = [history[index] for index in shown]
+    objective = {i: history[i].inertia if hard else history[i].objective for i in shown}
+    common = {
+        "x": shown,
+        "text": [step.kind for step in steps],
+        "hovertemplate": "%{y:,.6g} (%{text})",
+        "mode": "lines",
+    }
+    figure.add_scatter(
+        y=list(objective.values()),
+        name=measure,
+        line={"color": style.MODEL_COLOURS["kmeans" if hard else "gmm"], "width": 2.5},
+        **common,
+    )
+    figure.add_scatter(
+        y=[step.log_likelihood for step in steps],
+        name="Log-likelihood",
+        line={"color": style.MUTED, "dash": "dash", "width": 1.5},
+        yaxis="y2" if apart else "y",
+        **common,
+    )
+    labelled = [index for index in shown if history[index].kind not in ("E", "M")]
+    figure.add_scatter(
+        x=labelled,
+        y=[objective[index] for index in labelled],
+        text=[history[index].kind for index in labelled],
+        name="Outside EM's promise",
+        mode="markers",
+        marker={"symbol": "diamond", "size": 8, "color": style.ALERT},
+        hovertemplate="%{text}<extra></extra>",
+    )
+    figure.update_layout(hovermode="x unified", xaxis_title="Half-step")
+    if apart:
+        lower = {"domain": _PANELS["y2"], "title": {"text": "Log-likelihood"}}
+        figure.update_layout(yaxis2=figure.layout.yaxis.to_plotly_json() | lower)
+        figure.update_layout(yaxis_domain=_PANELS["y"], xaxis_anchor="y2")
+    return figure

@@ -35,6 +35,25 @@ class Span(NamedTuple):
     start: float  # minutes from midnight
     end: float
     place: int  # where it happens, or where the driving leads
+    by_the_road: bool = False  # a break part of the way to ``place``
+
+    def where(self, problem: Problem) -> str:
+        """``at A17``, ``to A17`` or ``by the road to A17``."""
+        word = (
+            "by the road to" if self.by_the_road else "to" if self.activity == "Driving" else "at"
+        )
+        return f"{word} {problem.place_name(self.place)}"
+
+
+def rest_of(problem: Problem, trip: Trip) -> Span | None:
+    """The day's break, if it falls on this trip."""
+    schedule, minutes = trip.schedule, problem.fleet.vehicle(trip.vehicle - 1).break_minutes
+    if (start := schedule.break_start) is None or schedule.arrivals is None:
+        return None
+    by_the_road = schedule.break_leg is not None
+    reached = max(int(np.searchsorted(schedule.arrivals, start + _INSTANT)) - 1, 0)
+    place = int(schedule.places[reached + by_the_road])
+    return Span("Break", start, start + minutes, place, by_the_road)
 
 
 def day_spans(plan: Plan, vehicle: int) -> list[Span]:
@@ -57,17 +76,20 @@ def _busy(problem: Problem, trip: Trip) -> Iterator[Span]:
     starts, departures = schedule.starts.tolist(), schedule.departures.tolist()
     legs = problem.travel.minutes(schedule.places[:-1], schedule.places[1:])
     driving = np.nan_to_num(legs, posinf=0)  # as the checker counts a closed leg
+    rest = rest_of(problem, trip)
     yield Span("Waiting", arrivals[0], arrivals[0], places[0])
     if trip.number > 1:
         yield Span("Reloading", starts[0], starts[0] + vehicle.reload_minutes, places[0])
     for visit, place in enumerate(places[1:], start=1):
-        left = departures[visit - 1]
-        yield Span("Driving", left, left + float(driving[visit - 1]), place)
+        left, minutes = departures[visit - 1], float(driving[visit - 1])
+        if rest is not None and schedule.break_leg == visit - 1:
+            yield Span("Driving", left, rest.start, place)
+            left, minutes = rest.end, minutes - (rest.start - left)
+        yield Span("Driving", left, left + minutes, place)
         if visit < len(places) - 1:
             yield Span("Service", starts[visit], starts[visit] + problem.service[place], place)
-    if (rest := schedule.break_start) is not None:
-        here = max(int(np.searchsorted(arrivals, rest + _INSTANT)) - 1, 0)
-        yield Span("Break", rest, rest + vehicle.break_minutes, places[here])
+    if rest is not None:
+        yield rest
     yield Span("Waiting", arrivals[-1], arrivals[-1], places[-1])
 
 
@@ -173,5 +195,5 @@ def _figure(
 
 
 def _described(problem: Problem, span: Span) -> str:
-    where = f"{'to' if span.activity == 'Driving' else 'at'} {problem.place_name(span.place)}"
-    return f"{span.activity} {style.text(where)}<br>{clock(span.start)} to {clock(span.end)}"
+    where = style.text(span.where(problem))
+    return f"{span.activity} {where}<br>{clock(span.start)} to {clock(span.end)}"

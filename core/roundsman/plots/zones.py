@@ -13,7 +13,7 @@ from roundsman.model.tiling import tile
 from roundsman.model.zones import Area
 from roundsman.planning.plan import Plan
 from roundsman.plots import maps, style
-from roundsman.plots.canvas import Canvas
+from roundsman.plots.streets import Canvas
 
 _SHADE = 0.13
 _DETAIL = 2e-4  # of the map's extent: finer bends of a border are not drawn
@@ -77,13 +77,18 @@ def exception_traces(canvas: Canvas, plan: Plan) -> list[Any]:
     if len(stops := plan.left_out[maps.drawn_rows(len(plan.left_out))]):
         notes = [f"Left out: {plan.reasons[stop]}" for stop in stops.tolist()]
         traces.append(_marks(canvas, stops, notes, "Left out", "x-thin", style.ALERT))
-    if problem.zoning is not None:
-        vehicles = plan.visits()["vehicle"].to_numpy()
-        stops = np.flatnonzero(~problem.zoning.at_home(vehicles - 1) & (vehicles > 0))
-        notes = [f"Left {leaver.zone} for vehicle {leaver.now}" for leaver in plan.left_zone]
-        if notes:
-            traces.append(_marks(canvas, stops, notes, "Left its zone", "circle-open", style.MUTED))
+    if leavers := plan.left_zone:
+        notes = [f"Left {each.zone} for {problem.fleet.name(each.now - 1)}" for each in leavers]
+        stops = out_of_zone(plan)
+        traces.append(_marks(canvas, stops, notes, "Left its zone", "circle-open", style.MUTED))
     return traces
+
+
+def out_of_zone(plan: Plan) -> IntArray:
+    """The index of each stop of ``plan.left_zone``, for a job that has zones."""
+    assert plan.problem.zoning is not None
+    vehicles = plan.visits()["vehicle"].to_numpy()
+    return np.flatnonzero(~plan.problem.zoning.at_home(vehicles - 1) & (vehicles > 0))
 
 
 def _marks(

@@ -43,7 +43,7 @@ export class Player {
     this.id = payloadId(bytes);
     this.content = decode(bytes);
     const { scene, runs, timeline, options } = this.content;
-    if (before?.scene.id !== scene.id) this.view = new View(scene);
+    if (before?.scene.id !== scene.id || `${before.scene.bounds}` !== `${scene.bounds}`) this.view = new View(scene);
     this.view.scene = scene;
     this.root.classList.toggle("rm-pair", runs.length > 1);
     if (options.height) this.root.style.setProperty("--map-height", `${options.height}px`);

@@ -20,11 +20,10 @@ export class View {
   }
 
   show(axes) {
-    const { points, features, depots } = this.scene;
+    const { points, features, bounds } = this.scene;
     this.axes = axes;
-    this.bounds = axes.map((axis, side) => {
-      const homes = this.onMap ? depots.map(({ place }) => place[side]) : [];
-      let [low, high] = [Math.min(...homes), Math.max(...homes)];
+    this.bounds = this.onMap ? bounds : axes.map((axis) => {
+      let [low, high] = [Infinity, -Infinity];
       for (let at = axis; at < points.length; at += features.length) {
         low = Math.min(low, points[at]);
         high = Math.max(high, points[at]);

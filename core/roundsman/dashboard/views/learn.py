@@ -1,0 +1,459 @@
+"""The Learn page: for each lesson a claim, a picture, and the formula beside it."""
+
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from roundsman._support.phrases import count
+from roundsman.comparison.models import TITLES, Contender
+from roundsman.dashboard import widgets
+from roundsman.dashboard.widgets import kept
+from roundsman.lessons.bound import BoundLesson, bound_lesson
+from roundsman.lessons.driving import DAYS, STEPS, DrivingLesson, driving_lesson
+from roundsman.lessons.failures import Case, failure_lesson
+from roundsman.lessons.limit import SIGMAS, limit_lesson
+from roundsman.lessons.maxima import MOST_STARTS, MaximaLesson, maxima_lesson, replay
+from roundsman.lessons.memberships import membership_lesson
+from roundsman.lessons.price import CAPACITIES, price_lesson
+from roundsman.player import Options, Run
+from roundsman.plots import lessons as figures
+from roundsman.plots.draw import LETTERS
+from roundsman.settings import Seeding
+
+_WIDEST = 1240  # pixels: any wider, and the formula is no longer beside its picture
+# It waits for the slider, which loads later. Someone who is walking the tabs by key is left to it.
+_FOCUS = """<script>{
+  let tries = 40;
+  const timer = setInterval(() => {
+    const slider = document.querySelector(".st-key-%s :is([role=slider], input)");
+    if (slider || !--tries) clearInterval(timer);
+    const tab = document.activeElement.closest("[role=tab]");
+    if (!tab?.matches(":focus-visible")) slider?.focus({ preventScroll: true });
+  }, 100);
+}</script>"""
+_CASES: dict[Case, tuple[str, str]] = {
+    "skewed": (
+        "Skewed",
+        "**Skew.** Two long streets run side by side. The far end of your own street is farther "
+        "off than the street next door, so K-means cuts across both. The mixture measures "
+        "distance in each group's own shape, $\\Sigma_k$.",
+    ),
+    "spreads": (
+        "Unequal spreads",
+        "**Unequal spreads.** The wide group reaches well past the midpoint, and K-means hands "
+        "those stops to the tight one. The mixture scales each distance by the spread, so its "
+        "border wraps around the tight group.",
+    ),
+    "counts": (
+        "Unequal counts",
+        "**Unequal counts.** At the midpoint a stop is far likelier to be from the big group, yet "
+        "K-means calls it even. The stops that it takes drag the small group's mean inwards, and "
+        "the border follows. The mixture's $\\log \\varphi_k$ pushes the border the other way.",
+    ),
+    "round": (
+        "Round and equal",
+        "**Round, equal groups** are what K-means assumes. The extra terms cancel, the two borders "
+        "all but coincide, and K-means gets there with less work.",
+    ),
+}
+_MIXTURE_COST = r"""\begin{aligned}
+& (x - \mu_k)^\top \Sigma_k^{-1} (x - \mu_k) && \text{\small shape} \\
+& + \log \det \Sigma_k && \text{\small spread} \\
+& - 2 \log \varphi_k && \text{\small weight}
+\end{aligned}"""
+# What each model climbs, and what comes of it.
+_THEORY: dict[Contender, tuple[str, str]] = {
+    "textbook": (
+        r"F = \sum_{i,k} q_{ik} \log p_{ik} - \sum_{i,k} q_{ik} \log q_{ik}",
+        "**Textbook EM** knows nothing of driving. A thin ellipse along a street explains its "
+        "stops very well, so the territories around it must drive across it.",
+    ),
+    "compact": (
+        r"\begin{aligned} F = {} & \sum_{i,k} q_{ik} \log p_{ik} - T \sum_{i,k} q_{ik} \log q_{ik}"
+        r" \\ & + \log \text{prior}(\Sigma) \end{aligned}",
+        "**The compact mixture** adds a prior against thin ellipses, and does not fit the weights. "
+        "A temperature $T < 1$ sharpens the borders. It gives up likelihood for territories that "
+        "keep apart.",
+    ),
+    "tours": (
+        r"\begin{aligned} F = {} & \sum_{i,k} q_{ik} \log p_{ik} - \sum_{i,k} q_{ik} \log q_{ik}"
+        r" \\ & - \beta \sum_k \text{length}_k \end{aligned}",
+        "**The mixture of tours** makes each territory a ring of small Gaussians through the "
+        "depot, and charges for its length. As they narrow, the ring becomes a route.",
+    ),
+}
+
+
+def _page() -> DeltaGenerator:
+    return st.container(width=_WIDEST)
+
+
+def _lay_out(claim: str, setting: str) -> tuple[DeltaGenerator, DeltaGenerator]:
+    """Write the heading. Returns the place for the experiment, and the card beside it."""
+    with _page():
+        st.subheader(claim, anchor=False)
+        st.markdown(setting)
+        experiment, theory = st.columns([3, 2], gap="medium")
+    return experiment, theory.container(border=True)
+
+
+def _give_keys_to(name: str) -> None:
+    """When the lesson opens, the arrow keys move this slider. On its tab they change the lesson."""
+    st.html(_FOCUS % f"learn-{name}", unsafe_allow_javascript=True)
+
+
+def _picture(figure: go.Figure, name: str, **options: Any) -> Any:
+    return widgets.chart(figure, f"learn-{name}", config=widgets.NO_TOOLBAR, **options)
+
+
+def _readings(values: dict[str, str]) -> None:
+    """The numbers that the sliders move."""
+    st.table(
+        {"Name": list(values), "Value": [f"**{value}**" for value in values.values()]},
+        border="horizontal",
+        hide_header=True,
+    )
+
+
+def _signed(value: float, digits: int = 1) -> str:
+    """With a real minus sign, and none on a zero."""
+    return f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def _suggest(words: str) -> None:
+    st.info(f"**Try it.** {words}")
+
+
+def memberships() -> None:
+    experiment, theory = _lay_out(
+        "A stop can belong to several territories at once",
+        "Suppose that each stop was made in two moves: pick a territory *k* with probability "
+        "$\\varphi_k$, then draw a place from its Gaussian, which has a mean "
+        "$\\mu_k$ and a covariance $\\Sigma_k$. We see the place. Which territory was "
+        "picked is the **hidden variable**.",
+    )
+    with experiment:
+        slider, switch = st.columns([2, 1], gap="medium", vertical_alignment="center")
+        position = slider.slider(
+            "Move the ringed stop", 0, 100, 28, format="%d%%", **kept("learn-walk")
+        )
+        kind = switch.segmented_control(
+            "Memberships", ["Soft", "Hard"], default="Soft", required=True, **kept("learn-hardness")
+        )
+        lesson = membership_lesson(position)
+        _picture(figures.membership_figure(lesson, hard=kind == "Hard"), "memberships")
+        _picture(figures.membership_walk_figure(lesson, hard=kind == "Hard"), "membership-walk")
+    with theory:
+        st.markdown(
+            "The **E-step** finds its posterior, by Bayes' rule. Stop *i*'s **membership** of "
+            "territory *k* is"
+        )
+        st.latex(
+            r"q_{ik} = \frac{\varphi_k\, \mathcal N(x_i \mid \mu_k, \Sigma_k)}"
+            r"{\sum_j \varphi_j\, \mathcal N(x_i \mid \mu_j, \Sigma_j)}"
+        )
+        st.markdown("For the ringed stop:")
+        worked = lesson.worked
+        rows = {
+            r"Weight $\varphi$": worked["weight"].map("{:.3f}".format),
+            r"× density $\mathcal N$": worked["density"].map("{:.4f}".format),
+            "= product": worked["product"].map("{:.4f}".format),
+            f"÷ sum, {worked['product'].sum():.4f}": worked["soft"].map("**{:.1%}**".format),
+            "Hard": worked["hard"].map("{:.0%}".format),
+        }
+        columns = {name: [row[k] for row in rows.values()] for k, name in enumerate(LETTERS)}
+        st.table({" ": list(rows), **columns}, border="horizontal")
+        st.markdown(
+            "The **M-step** then refits each territory, counting every stop by its membership. "
+            "K-means keeps only the hard answer."
+        )
+        _suggest(
+            "Walk the stop across a border: its soft memberships change little by little. Switch "
+            "to Hard, and one step flips it whole."
+        )
+
+
+def bound() -> None:
+    experiment, theory = _lay_out(
+        "The log-likelihood cannot fall",
+        "The log-likelihood, $\\log L$, says how probable the model finds the stops. Here they lie "
+        "along one road and only territory A's mean $\\mu$ is free, so it is one curve. No formula "
+        "gives its peak. EM climbs a simpler curve that always lies under it.",
+    )
+    with experiment:
+        left, right = st.columns(2, gap="medium")
+        half_steps = left.slider("Half-steps taken", 1, 14, 2, **kept("learn-half-steps"))
+        start = right.slider("Starting μ", -3.0, 6.0, 3.2, 0.1, "%.1f", **kept("learn-start"))
+        _give_keys_to("half-steps")
+        lesson = bound_lesson(start, half_steps)
+        _picture(figures.bound_figure(lesson), "bound")
+        _picture(figures.bound_road_figure(lesson), "road")
+    with theory:
+        st.markdown(
+            "Write $p_{ik}$ for weight × density. For any memberships $q$, Jensen's inequality "
+            "gives a lower bound:"
+        )
+        st.latex(r"F = \sum_{i,k} q_{ik} \log \frac{p_{ik}}{q_{ik}}")
+        st.latex(r"\log L = F + \underbrace{\mathrm{KL}(q \,\|\, \text{posterior})}_{\ge\, 0}")
+        split = lesson.steps[-1].split
+        _readings(
+            {
+                "Bound $F$": _signed(split.bound, 2),
+                "\\+ KL gap": _signed(split.gap, 2),
+                "= log-likelihood": _signed(split.log_likelihood, 2),
+            }
+        )
+        st.markdown(_narrate(lesson))
+        _suggest(
+            "Move the first slider a step at a time, as the arrow keys do: touch, climb, touch, "
+            "climb. The steps shrink as μ nears the peak, from any start."
+        )
+
+
+def _narrate(lesson: BoundLesson) -> str:
+    now = lesson.steps[-1]
+    if now.kind == "E":
+        return (
+            "**E-step.** μ stays, and $q$ becomes the posterior. The gap closes, so the bound "
+            "rises to touch the log-likelihood."
+        )
+    before = lesson.steps[-2].split
+    return (
+        f"**M-step.** $q$ stays, and μ moves to the top of the bound, {_signed(now.mean, 2)}. The "
+        f"bound gains {now.split.bound - before.bound:.2f}. The log-likelihood touched it and "
+        "cannot be under it, so it gains at least as much: "
+        f"{now.split.log_likelihood - before.log_likelihood:z.2f}."
+    )
+
+
+def limit() -> None:
+    experiment, theory = _lay_out(
+        "K-means is EM with the doubt squeezed out",
+        "Give every territory the same weight and the same round Gaussian, of standard deviation "
+        "$\\sigma$, and let EM move only the means. Then shrink $\\sigma$.",
+    )
+    with experiment:
+        sigma = st.select_slider("σ, shrinking to the right", SIGMAS, 1.6, **kept("learn-sigma"))
+        lesson = limit_lesson(sigma)
+        _picture(figures.limit_figure(lesson), "limit")
+        _picture(figures.limit_curve_figure(lesson), "limit-curve")
+    with theory:
+        st.markdown("Weights and normalisers cancel, which leaves a softmax of distances:")
+        st.latex(r"q_{ik} \propto \exp\left(-\frac{\lVert x_i - \mu_k \rVert^2}{2\sigma^2}\right)")
+        st.markdown(
+            "As $\\sigma \\to 0$ the nearest mean takes all. The E-step becomes *join the nearest "
+            "mean*, and the M-step *average your own stops*. That is K-means."
+        )
+        _readings(
+            {
+                "Average top membership": f"{lesson.chosen.certainty:.1%}",
+                "Largest gap to a K-means mean": f"{lesson.chosen.distance:.3f}",
+            }
+        )
+        _suggest(
+            "Slide right: the mixed colours vanish and the means land on the crosses. Slide left: "
+            "every stop pulls on every mean, until all three merge."
+        )
+
+
+def failures() -> None:
+    experiment, theory = _lay_out(
+        "K-means always cuts midway between its means",
+        "That is right for round groups of equal spread and equal count. These stops come from "
+        "two known groups, so each model can be marked. The **adjusted Rand index** is 1 for the "
+        "true groups and 0 for a guess.",
+    )
+    with experiment:
+        case = st.segmented_control(
+            "The groups are",
+            list(_CASES),
+            default="skewed",
+            required=True,
+            format_func=lambda case: _CASES[case][0],
+            label_visibility="collapsed",
+            **kept("learn-case"),
+        )
+        percent = st.slider(
+            "How strongly",
+            0,
+            100,
+            100,
+            5,
+            "%d%%",
+            disabled=case == "round",
+            **kept("learn-strength"),
+        )
+        lesson = failure_lesson(case, percent / 100)
+        _picture(figures.failure_figure(lesson), "failures")
+    with theory:
+        st.markdown("A stop joins the territory that costs it least. K-means counts only distance:")
+        st.latex(r"\lVert x - \mu_k \rVert^2")
+        st.markdown("The mixture counts shape, spread and weight:")
+        st.latex(_MIXTURE_COST)
+        attempts = [lesson.attempts["kmeans"], lesson.attempts["gmm"]]
+        marks = {
+            " ": ["K-means", "Mixture"],
+            "Rand index": [f"**{_signed(attempt.rand_index, 2)}**" for attempt in attempts],
+            "Misplaced": [count(int(attempt.wrong.sum()), "stop") for attempt in attempts],
+        }
+        st.table(marks, border="horizontal")
+        st.markdown(_CASES[case][1])
+        _suggest("Slide to 0%, where the borders agree, and then back to watch them part.")
+
+
+def maxima() -> None:
+    experiment, theory = _lay_out(
+        "EM finds a peak, not always the highest",
+        "EM only goes uphill, so its start decides where it ends. Each dot is a whole fit of six "
+        "territories to the same six villages. Click one to replay it.",
+    )
+    with experiment:
+        left, right = st.columns(2, gap="medium")
+        starts = left.slider(
+            "Starts of each kind", 5, MOST_STARTS, MOST_STARTS, **kept("learn-starts")
+        )
+        lesson = maxima_lesson(starts)
+        seeding, seed = _picked(lesson)
+        figure = figures.maxima_figure(lesson, (seeding, seed))
+        _picture(figure, "maxima", on_select=_pick_clicked, selection_mode="points")
+        with right:
+            _pick_from_list(lesson, (seeding, seed))
+    with theory:
+        st.markdown(
+            "A **random** start takes any six stops as means, often two in one village. "
+            "**k-means++** prefers a stop far from the means that it has so far:"
+        )
+        st.latex(r"P(\text{next mean} = x_i) \propto \min_k \lVert x_i - \mu_k \rVert^2")
+        st.markdown(
+            "Neither is sure. If a start reaches the top with probability $p$, all $n$ "
+            "**restarts** miss it with probability $(1 - p)^n$."
+        )
+        _suggest("Click a grey dot. Territories crowd one village while another spans two.")
+    chosen = "learn-picked" in st.session_state
+    with _page():
+        options = Options(height=380, autoplay=chosen, at_end=not chosen)
+        widgets.player("learn-replay", [Run(replay(seeding, seed))], options=options)
+
+
+def _picked(lesson: MaximaLesson) -> tuple[Seeding, int]:
+    """The start that the user chose, or else the middling random one."""
+    seeding, seed = st.session_state.get("learn-picked", ("random", MOST_STARTS))
+    if seed < len(lesson.finals[seeding]):
+        return seeding, seed
+    ranked = lesson.ranked("random")
+    return "random", ranked[len(ranked) // 2]
+
+
+def _pick_clicked() -> None:
+    for start in widgets.clicked("learn-maxima"):
+        st.session_state["learn-picked"] = tuple(start)
+
+
+def _pick_from_list(lesson: MaximaLesson, picked: tuple[Seeding, int]) -> None:
+    """The same choice as a click, for the keyboard."""
+    starts = {}
+    for seeding, name in figures.SEEDING_NAMES.items():
+        for seed in lesson.ranked(seeding):
+            final = _signed(lesson.finals[seeding][seed])
+            starts[f"{name} start {seed + 1}: ends at {final}"] = seeding, seed
+    st.session_state["learn-listed"] = next(name for name in starts if starts[name] == picked)
+
+    def pick() -> None:
+        st.session_state["learn-picked"] = starts[st.session_state["learn-listed"]]
+
+    st.selectbox("Replay", list(starts), key="learn-listed", on_change=pick)
+
+
+def price() -> None:
+    experiment, theory = _lay_out(
+        "A capacity is a price",
+        "Two vehicles share 400 parcels, one to a stop, and the town has about 280 of them. When "
+        "the town's vehicle is full, the E-step charges for joining it, just enough to send the "
+        "excess to the village.",
+    )
+    with experiment:
+        left, right = st.columns([3, 2], gap="medium")
+        capacity = left.select_slider(
+            "Capacity, tightening", CAPACITIES, 230, **kept("learn-capacity")
+        )
+        refits = right.slider("M-steps allowed", 0, 10, 0, **kept("learn-refits"))
+        lesson = price_lesson(capacity, refits)
+        _picture(figures.price_figure(lesson), "price")
+        left, right = st.columns(2)
+        with left:
+            _picture(figures.price_curve_figure(lesson), "price-curve")
+        with right:
+            _picture(figures.price_gap_figure(lesson), "price-gap")
+    with theory:
+        st.markdown(
+            "The E-step now picks the best $q$ whose loads fit: $\\sum_i w_i\\, q_{ik} \\le Q$, "
+            "for demands $w_i$. The answer is the posterior, discounted by a price:"
+        )
+        st.latex(r"q_{ik} \propto p_{ik}\, e^{-\lambda_k w_i}, \quad \lambda_k \ge 0")
+        step = lesson.chosen.step
+        _readings(
+            {
+                "The town's price $\\lambda$": f"{lesson.chosen.prices[0]:.2f}",
+                "Log-likelihood": _signed(step.log_likelihood),
+                "Objective $F$": _signed(step.objective),
+                "KL gap between them": _signed(lesson.chosen.gap),
+            }
+        )
+        st.markdown(
+            "Since $q$ is no longer the posterior, the gap of lesson 2 stays open. EM still "
+            "climbs $F$, and $\\lambda$ is what one more parcel of capacity would add to it."
+        )
+        _suggest(
+            "Tighten from 300: the price is zero until the vehicle fills. Then allow M-steps. The "
+            "Gaussians move to fit their new stops, so $F$ rises and a lower price will do. "
+            "The dotted curves show where they began."
+        )
+
+
+def driving() -> None:
+    experiment, theory = _lay_out(
+        "Likely is not short",
+        "Six vehicles share a day's 180 parcels in a town with two long streets. Three models "
+        "start from the same means, and each territory is driven just as EM left it.",
+    )
+    with experiment:
+        left, right = st.columns([3, 2], gap="medium")
+        model = left.segmented_control(
+            "Model",
+            STEPS,
+            default=STEPS[0],
+            required=True,
+            format_func=str.title,
+            **kept("learn-model"),
+        )
+        lesson = driving_lesson(right.slider("Day", 1, DAYS, **kept("learn-day")))
+        _picture(figures.driving_figure(lesson, model), "driving")
+    with theory:
+        formula, words = _THEORY[model]
+        st.markdown(words)
+        st.latex(formula)
+        st.table(_marks(lesson), border="horizontal")
+        st.caption("The beads' width is not fitted, so the tours' likelihood does not compare.")
+        _suggest(
+            "Go from Textbook to Compact to Tours, and play each one below. Then change the day."
+        )
+    plan = lesson.plans[model]
+    if plan.territories is not None:
+        run = Run(plan.territories.history, vehicles=plan.territories.vehicles, plan=plan)
+        with _page():
+            widgets.player("learn-rings", [run], plan.problem, options=Options(height=420))
+
+
+def _marks(lesson: DrivingLesson) -> dict[str, list[str]]:
+    likelihoods = map(lesson.log_likelihood, STEPS)
+    changes = ["", *(f" ({_signed(-100 * lesson.saving(model))}%)" for model in STEPS[1:])]
+    return {
+        " ": [TITLES[model] for model in STEPS],
+        "Log-likelihood": ["–" if value is None else _signed(value) for value in likelihoods],
+        "Distance": [
+            f"**{lesson.plans[model].distance:.1f}**{change}"
+            for model, change in zip(STEPS, changes, strict=True)
+        ],
+    }
