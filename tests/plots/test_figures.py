@@ -1,3 +1,5 @@
+import inspect
+import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -5,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from roundsman import plots
+from roundsman import Stops, lessons, plots, solve
 from roundsman.errors import InputError
 from roundsman.model.geometry import Projection, distances
 from roundsman.planning.flow import make_plan
@@ -140,3 +142,18 @@ def test_each_sample_is_a_possible_job(name, size):
     assert len(problem.stops) == len(set(problem.stops.ids)) == size
     assert problem.stops.geographic
     assert not problem.stops.skipped
+
+
+def test_the_map_fits_the_routes_and_not_a_far_stop_that_is_left_out():
+    stops = Stops.from_arrays([(0, 0), (10, 0), (10, 10), (11, 11), (900, 900)], [1, 1, 1, 9, 9])
+    plan = solve(stops, vehicles=1, capacity=3, depot=(0, 5), leave_out=True, iterations=10)
+    assert plan.left_out.tolist() == [3, 4]
+    low, high = plots.route_figure(plan).layout.xaxis.range
+    assert low < plan.problem.plane[0, 0] < plan.problem.plane[3, 0] < high < low + 15
+
+
+@pytest.mark.parametrize("module", [plots, lessons])
+def test_every_public_function_explains_its_arguments(module):
+    for function in map(vars(module).get, module.__all__):
+        explained = re.findall(r"^    (\w+): ", inspect.getdoc(function), re.MULTILINE)
+        assert explained == list(inspect.signature(function).parameters), function

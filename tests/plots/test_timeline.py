@@ -44,6 +44,16 @@ def test_the_spans_fill_the_day_exactly(end, break_from):
     windows_figure(plan, 1)
 
 
+def test_a_break_by_the_road_splits_its_leg():
+    plan = day(break_minutes=20, break_from=600, break_until=600)
+    assert plan.legal
+    spans = day_spans(plan, 1)
+    at = next(place for place, span in enumerate(spans) if span.by_the_road)
+    assert [span.activity for span in spans[at - 1 : at + 2]] == ["Driving", "Break", "Driving"]
+    assert all(first.end == pytest.approx(then.start) for first, then in pairwise(spans))
+    assert minutes(spans, "Driving") == pytest.approx(plan.distance)
+
+
 def test_each_service_starts_in_its_rows_window():
     bars = {bar.name: bar for bar in windows_figure(day(), 1).data}
     starts = dict(zip(bars["Service"].y, bars["Service"].base, strict=True))

@@ -52,7 +52,13 @@ def road_mixture(mean: float) -> Mixture:
 
 
 def split_log_likelihood(points: FloatArray, mixture: Mixture, memberships: FloatArray) -> Split:
-    """Jensen's bound under any (N, K) memberships, and the KL gap above it."""
+    """The log-likelihood, Jensen's bound under it, and the KL gap between the two.
+
+    Args:
+        points: (N, D) the data.
+        mixture: The parameters of K components.
+        memberships: (N, K) any shares that sum to 1 in each row.
+    """
     log_joint = mixture.log_joint(points)
     entropy = entr(memberships).sum()
     return Split(
@@ -63,7 +69,12 @@ def split_log_likelihood(points: FloatArray, mixture: Mixture, memberships: Floa
 
 
 def bound_lesson(start: float = 3.2, half_steps: int = 2) -> BoundLesson:
-    """EM from the mean ``start``: odd half-steps are E-steps and even ones M-steps."""
+    """EM on stops along a road, with the curves that it climbs.
+
+    Args:
+        start: Where the free mean begins.
+        half_steps: How many to take, 1 or more. Odd ones are E-steps and even ones M-steps.
+    """
     noise = np.random.default_rng(4).standard_normal((2, _STOPS_EACH))
     points = (_TRUE_MEANS[:, None] + np.sqrt(_VARIANCES)[:, None] * noise).reshape(-1, 1)
     steps: list[HalfStep] = []

@@ -1,4 +1,4 @@
-"""What the lessons share: made-up stops, and single half-steps of the core's EM."""
+"""What the lessons share: made-up stops, and single half-steps of EM."""
 
 from typing import NamedTuple
 

@@ -43,7 +43,11 @@ class DrivingLesson:
 
 @cache
 def driving_lesson(day: int = 1) -> DrivingLesson:
-    """Three models on one day's 180 parcels, from the same means, for six vehicles of 32."""
+    """Three models on one day's 180 parcels, from the same means, for six vehicles of 32.
+
+    Args:
+        day: Which day's stops. It seeds the draw.
+    """
     points, _ = scatter(_GROUPS, seed=day)
     stops = Stops.from_arrays(points, np.ones(len(points)), geographic=False)
     jobs = {model: prepare(stops, settings_for(model, _JOB)) for model in STEPS}

@@ -48,7 +48,14 @@ def _groups(case: Case, strength: float) -> list[Group]:
 
 
 def failure_lesson(case: Case = "skewed", strength: float = 1.0, seed: int = 0) -> FailureLesson:
-    """Both models on two known groups, each keeping the best of the same six starts."""
+    """Both models on two known groups, each keeping the best of the same six starts.
+
+    Args:
+        case: How the groups depart from what K-means assumes: ``"skewed"``, unequal ``"spreads"``
+            or ``"counts"``, or not at all, ``"round"``.
+        strength: How far they do, from 0 to 1.
+        seed: For the stops and the starts.
+    """
     from sklearn.metrics import adjusted_rand_score  # takes a second to import
 
     points, truth = scatter(_groups(case, strength), seed)

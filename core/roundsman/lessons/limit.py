@@ -67,6 +67,10 @@ def harden(sigma: float) -> Hardening:
 
 
 def limit_lesson(sigma: float = 1.6) -> LimitLesson:
-    """Three round territories, fitted with the standard deviation held at ``sigma``."""
+    """Three round territories, of which EM fits only the means.
+
+    Args:
+        sigma: The standard deviation at which all are held. Towards 0, EM becomes K-means.
+    """
     points, _, kmeans_means = _stops()
     return LimitLesson(points, kmeans_means, harden(sigma), tuple(map(harden, SIGMAS)))

@@ -60,6 +60,10 @@ def replay(seeding: Seeding, seed: int) -> History:
 
 
 def maxima_lesson(starts: int = MOST_STARTS) -> MaximaLesson:
-    """Six villages, fitted from ``starts`` random starts and as many by k-means++."""
+    """Six villages, fitted from random starts and from starts by k-means++.
+
+    Args:
+        starts: How many of each kind.
+    """
     finals = {init: np.array([_final(init, seed) for seed in range(starts)]) for init in SEEDINGS}
     return MaximaLesson(finals)

@@ -45,7 +45,11 @@ class MembershipLesson:
 
 
 def membership_lesson(position: int = 28) -> MembershipLesson:
-    """Three overlapping territories, and one more stop ``position`` percent of the way across."""
+    """Three overlapping territories, and the E-step for one more stop that walks across them.
+
+    Args:
+        position: How far that stop has come, from 0 to 100.
+    """
     points, _ = scatter(_GROUPS, seed=1)
     centres = np.array([group.centre for group in _GROUPS])
     history = fit_mixture(points, FitOptions(len(centres), means_init=centres, threads=1))

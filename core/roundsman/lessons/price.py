@@ -73,9 +73,12 @@ def fit_under(capacity: float, refits: int = 0) -> Priced:
 
 
 def price_lesson(capacity: float = 230, refits: int = 0) -> PriceLesson:
-    """A town of 280 parcels and a village of 120, shared by two vehicles of ``capacity``.
+    """A town of 280 parcels and a village of 120, shared by two vehicles.
 
-    With no ``refits`` only the price acts. M-steps then redraw the territories around it.
+    Args:
+        capacity: How many parcels each vehicle carries, 200 or more.
+        refits: M-steps to take. With none only the price acts; M-steps then redraw the territories
+            around it.
     """
     free = _history(_PARCELS)
     return PriceLesson(

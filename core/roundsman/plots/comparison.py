@@ -33,7 +33,12 @@ def legend_name(family: Family) -> str:
 
 
 def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
-    """The pair's scores on each seed, joined. ``measure`` is a key of ``study.measures``."""
+    """Two models' scores on each seed, joined by a line.
+
+    Args:
+        study: What `comparison.compare_seeds` gives.
+        measure: One of ``study.measures``. The default is the one that its verdict is about.
+    """
     key = measure or study.headline
     if key not in study.measures:
         raise InputError(f"Choose the measure from {listing(study.measures, 12, 'or')}.")
@@ -53,9 +58,13 @@ def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
 
 
 def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
-    """One of ``sweep.criteria`` against K, with the fewest that fit marked and the best ringed.
+    """A score against K, with the fewest that fit marked and the best ringed.
 
     A point's custom data is its K and its family.
+
+    Args:
+        sweep: What `comparison.sweep_stops` or `comparison.sweep_table` gives.
+        criterion: One of ``sweep.criteria``.
     """
     best = sweep.best(criterion) if criterion in sweep.criteria else None
     if best is None:
@@ -98,7 +107,14 @@ def density_figure(
     axes: tuple[str, str] = ("", ""),
     equal: bool = True,
 ) -> go.Figure:
-    """One estimate's contours over the points. Both estimates get the same levels."""
+    """One estimate's contours over the points. Both estimates get the same levels.
+
+    Args:
+        densities: What `comparison.compare_densities` gives.
+        estimate: ``"mixture"`` or ``"kernels"``.
+        axes: The titles of the axes across and up.
+        equal: Give both axes one scale, as on a map.
+    """
     x, y, places = draw.grid(draw.frame(densities.points))
     if estimate == "mixture":
         title = f"Mixture of {count(len(densities.mixture.weights), 'component')}"

@@ -24,7 +24,12 @@ SEEDING_NAMES: dict[Seeding, str] = {"random": "Random", "k-means++": "k-means++
 
 
 def membership_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure:
-    """The stops in their membership colours, and the worked stop on its walk."""
+    """The stops in their membership colours, and the worked stop on its walk.
+
+    Args:
+        lesson: What `lessons.membership_lesson` gives.
+        hard: Give each stop wholly to its likeliest territory.
+    """
     shares, walk_shares = lesson.memberships, lesson.walk_memberships
     if hard:
         shares, walk_shares = (np.eye(q.shape[1])[q.argmax(axis=1)] for q in (shares, walk_shares))
@@ -44,7 +49,12 @@ def membership_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure
 
 
 def membership_walk_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure:
-    """The worked stop's memberships at each point of its walk."""
+    """The worked stop's memberships at each point of its walk.
+
+    Args:
+        lesson: What `lessons.membership_lesson` gives.
+        hard: Give each stop wholly to its likeliest territory.
+    """
     shares = lesson.walk_memberships
     if hard:
         shares = np.eye(shares.shape[1])[shares.argmax(axis=1)]
@@ -60,7 +70,11 @@ def membership_walk_figure(lesson: MembershipLesson, hard: bool = False) -> go.F
 
 
 def bound_figure(lesson: BoundLesson) -> go.Figure:
-    """The log-likelihood along the free mean, the bound under it, and EM's path so far."""
+    """The log-likelihood along the free mean, the bound under it, and EM's path so far.
+
+    Args:
+        lesson: What `lessons.bound_lesson` gives.
+    """
     now = lesson.steps[-1]
     figure = style.figure(y="Log-likelihood", height=360)
     if lesson.earlier_bounds is not None:
@@ -93,7 +107,11 @@ def bound_figure(lesson: BoundLesson) -> go.Figure:
 
 
 def bound_road_figure(lesson: BoundLesson) -> go.Figure:
-    """The stops and both territories, on the same axis as `bound_figure`."""
+    """The stops and both territories, on the same axis as `bound_figure`.
+
+    Args:
+        lesson: What `lessons.bound_lesson` gives.
+    """
     now = lesson.steps[-1]
     figure = style.figure(x="Position along the road, and the mean μ of territory A", height=170)
     bells = np.exp(road_mixture(now.mean).log_joint(lesson.means[:, None]))
@@ -116,7 +134,11 @@ def _with_road_axis(figure: go.Figure) -> go.Figure:
 
 
 def limit_figure(lesson: LimitLesson) -> go.Figure:
-    """The stops in their membership colours at one σ, over K-means' answer."""
+    """The stops in their membership colours at one σ, over K-means' answer.
+
+    Args:
+        lesson: What `lessons.limit_lesson` gives.
+    """
     mixture, box = lesson.chosen.mixture, draw.frame(lesson.points) * (1.2, 1.0)
     figure = draw.blank_map(box, height=370)
     draw.wash(figure, mixture, box)
@@ -132,7 +154,11 @@ def limit_figure(lesson: LimitLesson) -> go.Figure:
 
 
 def limit_curve_figure(lesson: LimitLesson) -> go.Figure:
-    """How sure the average stop is of its territory, as σ shrinks."""
+    """How sure the average stop is of its territory, as σ shrinks.
+
+    Args:
+        lesson: What `lessons.limit_lesson` gives.
+    """
     sigmas, certainties = np.array([(fit.sigma, fit.certainty) for fit in lesson.curve]).T
     figure = style.figure(x="σ, shrinking", y="Top membership", height=180)
     draw.line(figure, sigmas, certainties, style.ACCENT)
@@ -145,7 +171,11 @@ def limit_curve_figure(lesson: LimitLesson) -> go.Figure:
 
 
 def failure_figure(lesson: FailureLesson) -> go.Figure:
-    """The true groups, both models' borders, and the stops that K-means misplaces."""
+    """The true groups, both models' borders, and the stops that K-means misplaces.
+
+    Args:
+        lesson: What `lessons.failure_lesson` gives.
+    """
     box = draw.frame(lesson.points)
     figure = draw.blank_map(box, height=450)
     kmeans, orange = lesson.attempts["kmeans"], style.MODEL_COLOURS["kmeans"]
@@ -165,7 +195,12 @@ def failure_figure(lesson: FailureLesson) -> go.Figure:
 
 
 def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = None) -> go.Figure:
-    """Where each start ends, worst first. A dot's custom data is its seeding and seed."""
+    """Where each start ends, worst first. A dot's custom data is its seeding and seed.
+
+    Args:
+        lesson: What `lessons.maxima_lesson` gives.
+        picked: The seeding and the seed of a start to ring, such as ``("random", 3)``.
+    """
     figure = style.figure(y="Final log-likelihood", height=250)
     middles, names = [], []
     for block, (seeding, name) in enumerate(SEEDING_NAMES.items()):
@@ -193,7 +228,11 @@ def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = Non
 
 
 def price_figure(lesson: PriceLesson) -> go.Figure:
-    """The two territories under one capacity, with their border as it is and as it was."""
+    """The two territories under one capacity, with their border as it is and as it was.
+
+    Args:
+        lesson: What `lessons.price_lesson` gives.
+    """
     box, chosen = draw.frame(lesson.points), lesson.chosen
     figure = draw.blank_map(box, height=340)
     draw.dots(figure, lesson.points, draw.blended(chosen.memberships))
@@ -208,7 +247,11 @@ def price_figure(lesson: PriceLesson) -> go.Figure:
 
 
 def price_curve_figure(lesson: PriceLesson) -> go.Figure:
-    """The town's price as the capacity tightens."""
+    """The town's price as the capacity tightens.
+
+    Args:
+        lesson: What `lessons.price_lesson` gives.
+    """
     capacities, prices = np.array([(fit.capacity, fit.prices[0]) for fit in lesson.curve]).T
     figure = _against_capacity("The town's price λ")
     before = [fit.prices[0] for fit in lesson.curve_before]
@@ -219,7 +262,11 @@ def price_curve_figure(lesson: PriceLesson) -> go.Figure:
 
 
 def price_gap_figure(lesson: PriceLesson) -> go.Figure:
-    """The objective parting from the log-likelihood as the capacity tightens."""
+    """The objective parting from the log-likelihood as the capacity tightens.
+
+    Args:
+        lesson: What `lessons.price_lesson` gives.
+    """
     rows = [(fit.capacity, fit.step.log_likelihood, fit.step.objective) for fit in lesson.curve]
     capacities, log_likelihoods, objectives = np.array(rows).T
     figure = _against_capacity("The KL gap opens")
@@ -240,7 +287,12 @@ def price_gap_figure(lesson: PriceLesson) -> go.Figure:
 
 
 def driving_figure(lesson: DrivingLesson, model: Contender = "textbook") -> go.Figure:
-    """One model's routes, over the 2σ ellipses that they came from if it has any."""
+    """One model's routes, over the 2σ ellipses that they came from if it has any.
+
+    Args:
+        lesson: What `lessons.driving_lesson` gives.
+        model: ``"textbook"``, ``"compact"`` or ``"tours"``.
+    """
     plan = lesson.plans[model]
     places = plan.problem.plane
     figure = draw.blank_map(draw.frame(places), height=430)

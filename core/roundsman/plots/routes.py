@@ -42,10 +42,13 @@ def route_figure(
 ) -> go.Figure:
     """The trips in their territories' colours. Each stop's marker has its index as ``customdata``.
 
-    ``highlight`` picks trips by their place in ``plan.trips`` and fades the rest. ``street_tiles``
-    draws on OpenStreetMap, whose servers then learn which area is being looked at. ``zones``
-    shades those that were given, or else the plan's own; None does so if the job has zones or is
-    contiguous.
+    Args:
+        plan: What `roundsman.solve` gives.
+        highlight: Trips to pick out, by their place in ``plan.trips``. The rest are faded.
+        street_tiles: Draw on OpenStreetMap, whose servers then learn which area is being looked at.
+        zones: Shade the zones that were given, or else the plan's own. None does so if the job has
+            zones or is contiguous.
+        height: In pixels.
     """
     problem = plan.problem
     if street_tiles and not problem.stops.geographic:

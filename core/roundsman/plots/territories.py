@@ -27,7 +27,12 @@ _PANELS = {"y": (0.56, 1.0), "y2": (0.0, 0.44)}
 def territory_figure(problem: Problem, territories: Territories, step: int = -1) -> go.Figure:
     """Stops in their blended membership colours, under ellipses at one and two sigma, or rings.
 
-    ``step`` indexes the history. Each stop's marker has its index as ``customdata``.
+    Each stop's marker has its index as ``customdata``.
+
+    Args:
+        problem: The job, such as ``plan.problem``.
+        territories: What EM made of it, such as ``plan.territories``.
+        step: An index into ``territories.history``. The default is the last step.
     """
     history = territories.history
     if not -len(history) <= step < len(history):
@@ -90,6 +95,9 @@ def history_figure(history: History) -> go.Figure:
     """The objective and the log-likelihood. Only for textbook EM do they share a panel.
 
     Steps that are neither E nor M, where the objective may fall, are marked with their kind.
+
+    Args:
+        history: A run of EM, such as ``plan.territories.history``.
     """
     hard = history.model == "kmeans"
     apart = history.model != "gmm" or history[0].model.options.shape == "compact"
