@@ -115,7 +115,7 @@ def test_a_pasted_order_stays_in_its_box_until_it_is_read_and_a_swapped_one_is_n
 def test_a_pin_names_its_vehicle_even_while_there_is_no_plan():
     fleet = read_fleet(b"name,count\nVan,2\nReefer,1\n")
     app = open_app("rules", friday(vehicles=None, fleet=fleet))
-    write(app, "count() <= 2")
+    write(app, "count() <=")
     pick(app, "S1")
     app.selectbox(key="editing-vehicle").select(3)
     press(app, "Pin")

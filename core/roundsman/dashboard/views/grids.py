@@ -92,11 +92,12 @@ def read_fleet_cells(cells: pd.DataFrame) -> pd.DataFrame | None:
     if filled.empty:
         return None
     try:
-        return read_fleet(filled).set_axis(filled.index + 1)
+        fleet = read_fleet(filled)
     except VehicleError as error:
         row = filled.index[error.row]
         name = f" ({name})" if (name := cells.at[row, "name"]) else ""
         raise InputError(f"Row {row + 1} of the fleet{name}: {error.fault}") from error
+    return fleet.set_axis(filled.index[fleet.index - 2] + 1)  # it came with a CSV file's lines
 
 
 def read_pasted(text: str, stops: Stops, options: Mapping[str, Any]) -> Stops:

@@ -25,7 +25,7 @@ def without_limits(problem: Job) -> bool:
     """The switch names all that it lifts, and is off again for another file."""
     limits = {
         "the capacity": problem.capacity,
-        "the rules": problem.rules,
+        "the rules": problem.settings.rules and problem.rules,
         "the limits on driving": problem.fleet.limits_driving or problem.windows is not None,
         "the balance": problem.settings.balance,
         "the zones": problem.zoning,
