@@ -112,15 +112,17 @@ def test_rules_read_the_table(estimator):
 
 
 @both
-def test_a_penalty_reads_x_if_that_is_a_table(estimator):
+def test_a_penalty_reads_the_table_and_never_x(estimator):
     frame = pd.DataFrame(blobs(5)[0], columns=["x", "y"])
 
     @penalty
     def west_first(stops, n_territories):
         return 1e3 * np.outer(stops["x"] < 0, np.arange(n_territories) > 0)
 
-    labels = estimator(3, rules=west_first, random_state=0).fit_predict(frame)
+    labels = estimator(3, rules=west_first, random_state=0).fit_predict(frame, table=frame)
     assert not labels[frame["x"] < 0].any()
+    with pytest.raises(InputError, match="Pass table="):
+        estimator(3, rules=west_first).fit(frame)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +131,7 @@ def test_a_penalty_reads_x_if_that_is_a_table(estimator):
         ([6, 6, 6, 6], 10, "sums to 24, but 2 clusters of 10 can hold 20. Use at least 3 .* 12"),
         ([6, 6, 6, 6], [8, 12], "by at least 4 in all"),
         ([1, 11, 1, 1], 10, "Row 1 has demand 11"),
-        ([6, 6, 6, 0], 10, "Proved impossible"),
+        ([6, 6, 6, 0], 10, "Proved impossible. The rows do not go into 2 clusters"),
     ],
 )
 @both

@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from roundsman import GaussianMixture, InputError, KMeans, NoPlanError
-from roundsman.estimators.soft_links import SoftLinks
+from roundsman import GaussianMixture, InputError, KMeans, NoPlanError, rule
+from roundsman.estimators.knowledge import SoftLinks
 from roundsman.model.constraints import Link
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -55,7 +55,7 @@ def test_five_labels_a_class_find_the_classes(estimator, data, least):
 def test_pins_steer_the_start_as_labels_do(estimator):
     known = five_of_each(SPECIES, 0)
     pins = "\n".join(f"pin {row} to {label + 1}" for row, label in enumerate(known) if label >= 0)
-    pinned = estimator(3, rules=pins, random_state=0).fit_predict(IRIS)
+    pinned = estimator(3, rules=pins, random_state=0).fit_predict(pd.DataFrame(IRIS))
     assert np.array_equal(pinned, estimator(3, random_state=0).fit_predict(IRIS, labels=known))
 
 
@@ -101,19 +101,23 @@ def test_groups_follow_their_rows_through_a_pipeline_and_every_fold(estimator):
 def test_a_rule_binds_the_rows_that_it_names_or_is_refused():
     frame, model = pd.DataFrame(IRIS).sample(frac=1, random_state=0), KMeans(3, random_state=0)
     model.set_params(rules="together 0, 149")
-    assert np.ptp(model.fit_predict(IRIS)[[0, 149]]) == 0
+    assert np.ptp(model.fit_predict(pd.DataFrame(IRIS))[[0, 149]]) == 0
+    fold = frame.drop(range(1, 40))
+    assert np.ptp(pd.Series(model.fit_predict(fold), fold.index)[[0, 149]]) == 0
+    with pytest.raises(InputError, match="an array has no ids"):
+        model.fit(IRIS[6:])
     pipeline = make_pipeline(StandardScaler(), model)
-    with pytest.raises(InputError, match="without their ids"):
+    with pytest.raises(InputError, match="an array has no ids"):
         pipeline.fit(frame)
     found = pd.Series(pipeline.fit_predict(frame, kmeans__table=frame), frame.index)
     assert found[0] == found[149]
 
     model.set_params(rules="together 0, 60")
-    for data, words in ((IRIS, "without their ids"), (pd.DataFrame(IRIS), "No row has the id 0")):
+    for data, words in ((IRIS, "has no ids"), (pd.DataFrame(IRIS), "No row has the id 0")):
         with pytest.raises(InputError, match=words):
             cross_validate(model, data, cv=3, error_score="raise")
     with pytest.raises(InputError, match="pairs of positions"):
-        cross_validate(KMeans(3), IRIS, params={"apart": [(0, 1)]}, error_score="raise")
+        cross_validate(KMeans(3), frame, params={"apart": [(0, 1)]}, error_score="raise")
 
 
 @both
@@ -187,12 +191,16 @@ def test_bad_knowledge_is_named(fit, words):
         (KMeans(2, random_state=-1), "random_state"),
         (KMeans(2, init=np.zeros((3, 4))), "^init must have shape"),
         (GaussianMixture(2, init_params="best"), "init_params"),
-        (GaussianMixture(2, rules="pin 3 to 4"), "no cluster 4 among 2"),
+        (GaussianMixture(2, rules="pin 3 to 4"), "no cluster 4: there are only 2"),
         (GaussianMixture(2, rules="count() <= 70"), "rows come to 150.* clusters"),
         (GaussianMixture(2, rules="apart 1, 2, 3"), "3 separate clusters"),
+        (GaussianMixture(2, rules="apart 1,"), "a row's id"),
+        (GaussianMixture(2, rules="hold 3 at 1, 2, 3, 4"), "no cluster 3 to hold"),
+        (GaussianMixture(2, means_init=np.zeros((3, 4))), "^means_init must have shape"),
+        (GaussianMixture(2, rules=rule(lambda rows: None)), "a legal cluster"),
     ],
 )
 def test_errors_speak_of_rows_clusters_and_parameters(model, words):
     with pytest.raises((InputError, NoPlanError), match=words) as raised:
-        model.fit(IRIS)
+        model.fit(pd.DataFrame(IRIS))
     assert not {"vehicle", "trip", "stop"} & set(str(raised.value).replace("s ", " ").split())

@@ -138,3 +138,17 @@ def test_soft_memberships_are_the_posterior_whatever_the_temperature():
     territories, shares = history.soft_memberships(-1, top=5)
     posterior = softmax(plain.log_joint(points, history[-1].mixture), axis=1)
     np.testing.assert_allclose(shares, np.take_along_axis(posterior, territories, 1), atol=1e-9)
+
+
+@pytest.mark.parametrize("covariance_type", ["full", "tied", "diag", "spherical"])
+def test_the_ellipses_are_as_large_as_their_stops(covariance_type):
+    points = np.random.default_rng(0).uniform(-10, 10, (1200, 2))
+    options = FitOptions(12, shape="compact", covariance_type=covariance_type, depots=np.zeros(2))
+    history = fit_mixture(points, options, capacity(np.ones(1200), 12))
+    mixture, labels = history[-1].mixture, history.memberships(-1, top=1)[0][:, 0]
+    offsets = points - mixture.means[labels]
+    squares = np.einsum(
+        "nd,nde,ne->n", offsets, np.linalg.inv(mixture.covariances)[labels], offsets
+    )
+    assert (squares < 1).mean() == pytest.approx(0.39, abs=0.12)
+    assert (squares < 4).mean() == pytest.approx(0.86, abs=0.12)

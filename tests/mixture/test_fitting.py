@@ -11,7 +11,6 @@ from sklearn.datasets import load_iris
 from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError, InputError
-from roundsman.mixture.covariance import count_parameters
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
@@ -170,7 +169,7 @@ def test_kmeans_gives_an_empty_territory_the_worst_served_stop():
 def test_the_default_tolerance_reaches_the_bic_of_mclust_on_iris(n_territories, bic):
     points = load_iris().data
     history = fit_mixture(points, FitOptions(n_territories))
-    penalty = count_parameters("full", n_territories, 4) * np.log(150)
+    penalty = FitOptions(n_territories).n_parameters(4) * np.log(150)
     assert history.converged
     assert penalty - 2 * history[-1].log_likelihood == pytest.approx(bic, abs=2e-3)
 

@@ -12,7 +12,7 @@ from roundsman._support import clock
 from roundsman.errors import InputError
 from roundsman.mixture.clustering import cluster
 from roundsman.mixture.fitting import fit_mixture
-from roundsman.mixture.models.tours import ToursModel, annealing, model
+from roundsman.mixture.models.tours import ToursModel, model
 from roundsman.mixture.models.tours.parameters import legs
 from roundsman.mixture.models.tours.springs import relax, untangle
 from roundsman.mixture.options import FitOptions
@@ -127,7 +127,7 @@ def test_the_units_of_the_map_and_of_the_weights_change_nothing():
 def test_a_short_budget_still_reaches_the_last_sigma(budget):
     history = fit_mixture(blobs(5, 100)[0], replace(OPTIONS, n_init=2, **budget))
     fall = history[-1].mixture.sigma / history[0].mixture.sigma
-    assert fall == pytest.approx(annealing.LAST_SIGMA / annealing.FIRST_SIGMA)
+    assert fall == pytest.approx(model.LAST_SIGMA / model.FIRST_SIGMA)
     assert history[-1].iteration <= 7
 
 
@@ -137,8 +137,8 @@ def test_the_schedule_ends_before_the_deadline(monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: float(iteration))
     while tours.progress < 1:
         iteration += 1
-        progress = annealing.next_progress(tours, iteration, 50, options)
-        assert progress - tours.progress == pytest.approx(1 / (20 - annealing.SETTLING))
+        progress = model.next_progress(tours, iteration, 50, options)
+        assert progress - tours.progress == pytest.approx(1 / (20 - model.SETTLING))
         tours = replace(tours, progress=progress)
 
 

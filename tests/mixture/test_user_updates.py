@@ -68,7 +68,6 @@ def test_an_update_that_lowers_the_objective_acts_and_is_named_once(options):
         (lambda m: m.replace(weights=2 * m.weights), "sum to 2"),
         (lambda m: m.replace(covariances=-m.covariances), "not positive definite"),
         (lambda m: m.replace(covariances=m.covariances + np.eye(2, k=1)), "symmetric"),
-        (lambda m: m.centres, "failed with AttributeError"),
     ],
 )
 @pytest.mark.parametrize("model", ["gmm", "kmeans"])

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from roundsman.preparation.preparing import describe
@@ -37,6 +39,24 @@ def test_a_contradiction_names_its_rules_and_no_others(culprits, words):
     assert set(caught.value.names) == set(culprits)
     assert words in str(caught.value)
     assert all(line in str(caught.value) for line in culprits)
+
+
+@pytest.mark.parametrize(
+    "conflicts",
+    [
+        [{"together A1, A2", "apart A1, A2"}, {"pin B5 to 1", "pin B5 to 2"}],
+        [{"count() >= 3", "count() <= 2"}, {"sum(kg) >= 21"}],
+        [{"together A1, A2", "sum(kg) <= 6"}, {"together A3, B5", "sum(kg) <= 6"}],
+    ],
+)
+def test_each_separate_contradiction_is_named(conflicts):
+    rules = sorted(set().union(*conflicts))
+    with pytest.raises(ConflictError) as caught:
+        refuse_conflicts(*arguments(shop(), [*BYSTANDERS, *rules], vehicles=6))
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert sorted(map(sorted, error.conflicts)) == sorted(map(sorted, conflicts))
+    assert sorted(error.names) == rules
+    assert all(line in str(error) for line in rules)
 
 
 def test_a_second_trip_resolves_a_conflict_of_pins():

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from roundsman import InputError, read_stops
+from roundsman.estimators.inputs import rule_table
 from roundsman.rules import (
     RuleError,
     as_lines,
@@ -13,7 +14,6 @@ from roundsman.rules import (
     read_rulebook,
     rewriting,
 )
-from roundsman.rules.table import StopTable
 from tests.rules.jobs import SHOP, shop
 
 STOPS = shop()
@@ -107,7 +107,7 @@ def test_a_value_that_no_stop_has_is_a_notice():
     [
         ("togther A1, A2", 1, "Did you mean together?"),
         ("pin A11 to 2", 5, "Did you mean A1?"),
-        ("pin A1 to 4", 11, "no vehicle 4 in a fleet of 3"),
+        ("pin A1 to 4", 11, "no vehicle 4: there are only 3"),
         ("pin A1 to 0", 11, "from 1"),
         ("pin A1 to 1, 2", 12, "only 1, 2 may take"),
         ("pin A1", 7, "Expected 'to', but the line ends"),
@@ -205,7 +205,9 @@ def test_text_marked_as_lines_is_never_a_path(tmp_path):
 def test_rules_apply_to_a_plain_table():
     table = pd.DataFrame({0: [1.0, 2.0, 3.0], "cold": [True, False, True]}, index=[7, 8, 9])
     text = "apart 7, 9\nsum(0 where cold == true) <= 4\nsum(demand) <= 9"
-    constraints = compile_table_rules(text, StopTable.of_frame(table, np.array([4.0, 5.0, 6.0])), 2)
+    constraints = compile_table_rules(
+        text, rule_table(table, table, np.array([4.0, 5.0, 6.0]), 2), 2
+    )
     assert constraints.apart[0].stops.tolist() == [0, 2]
     assert [limit.values.tolist() for limit in constraints.limits] == [[1, 0, 3], [4, 5, 6]]
 

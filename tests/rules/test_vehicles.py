@@ -1,11 +1,12 @@
-"""Vehicles by name in rule lines, and which columns the rules read."""
+"""Vehicles by name in rule lines, holds that go stale, and which columns the rules read."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from roundsman import read_stops
 from roundsman.model.fleet import Fleet, Vehicle
-from roundsman.rules import RuleError, limit, penalty, read_rulebook, rewriting, rule
+from roundsman.rules import HoldError, RuleError, limit, penalty, read_rulebook, rewriting, rule
 from tests.rules.jobs import shop
 
 STOPS = shop()
@@ -84,3 +85,20 @@ def test_the_rulebook_knows_which_columns_its_rules_read():
     assert read(rule(lambda trip: trip.postcode.nunique() - 2)) == (["postcode"], [])
     assert read(penalty(lambda stops, k: np.outer(stops.kg, range(k)))) == ([], [])
     assert read(None) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("stale", "words"),
+    [
+        ("hold 4 at 52.4, 4.9", "no territory 4 to hold"),
+        ("Hold territory 2 at 48.85, 2.35  # Paris", "off the map, 4.* km from the nearest stop"),
+        ("hold 2 at 300, 700", "latitude and longitude"),
+    ],
+)
+def test_a_hold_without_its_territory_or_its_map_is_named_and_can_be_dropped(stale, words):
+    stops = read_stops(pd.DataFrame({"lat": [52.37, 52.38, 52.36], "lon": [4.89, 4.9, 4.91]}))
+    kept = "hold 3 at 52.09, 5.12\nsum(typo) <= 3\nhold on"  # a home 35 km away, and two mistakes
+    with pytest.raises(HoldError, match=f"^Rules, line 1: .*{words}[^^]*$"):
+        read_rulebook(stale, stops, Fleet.of(Vehicle(), 3))
+    found = rewriting.without_stale_holds(f"{stale}\n{kept}", stops, 3)
+    assert (found.text, found.changed) == (kept, (stale,))

@@ -4,9 +4,11 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,29 +19,24 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.phrases import count
-from roundsman.errors import InputError
-from roundsman.estimators.knowledge import label_bans, links
-from roundsman.estimators.limits import (
-    as_numbers,
-    capacity_limit,
-    check_demand,
-    refuse_too_little_room,
-    rule_table,
-)
-from roundsman.estimators.predicting import best_clusters, within_room
-from roundsman.estimators.soft_links import SoftLinks, with_soft_links
-from roundsman.estimators.wording import in_estimator_words
+from roundsman._support.phrases import count, listing, number
+from roundsman.assignment.hard import HardAssignment
+from roundsman.assignment.rounding import round_memberships
+from roundsman.assignment.sample import Sample, make_sample
+from roundsman.errors import InputError, NoPlanError
+from roundsman.estimators import inputs
+from roundsman.estimators.knowledge import SoftLinks, label_bans, links, with_soft_links
 from roundsman.mixture.anchoring import anchored_means
 from roundsman.mixture.clustering import cluster
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History
-from roundsman.mixture.inputs import LARGEST
-from roundsman.mixture.options import FitOptions
-from roundsman.model.constraints import Constraints
+from roundsman.mixture.models.noise import typical_rows
+from roundsman.mixture.options import FitOptions, check_inputs
+from roundsman.model.constraints import CAPACITY, TOLERANCE, Apart, Constraints, Limit, Together
 from roundsman.rules import compile_table_rules
-from roundsman.rules.conflicts import refuse_conflicts
-from roundsman.settings import check_amount
+from roundsman.rules.conflicts import refuse_conflicts, title
+from roundsman.rules.subsets import hard_names
+from roundsman.settings import check_amount, check_whole
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
@@ -48,6 +45,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     """Subclasses turn their arguments into options, and a history into their attributes."""
 
     capacity: ArrayLike | None
+    capacity_share: ArrayLike | None
     rules: object
     keep_history: bool
     max_iter: int
@@ -57,7 +55,6 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     fixed: str | Sequence[str] | None
     link_penalty: float | None
     noise: bool
-    _PARAMETER_NAMES: ClassVar[dict[str, str]]  # its own, for those of `FitOptions` that differ
 
     def fit(
         self,
@@ -72,85 +69,118 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         together: ArrayLike | None = None,
         apart: ArrayLike | None = None,
     ) -> Self:
-        """Fit to the N rows of ``X``; ``y`` is ignored. May raise `NoPlanError`.
+        """Fit the clusters, so that ``labels_`` is legal under every limit and rule.
+
+        All that is given for each row goes with the rows of ``X`` by position. Series and
+        DataFrames whose indexes disagree are refused.
 
         Args:
-            sample_weight: How much each row counts in the fit.
-            demand: What each row takes of the capacity; by default 1.
-            table: The columns that rules read; by default ``X``, if that is a DataFrame.
+            X: (N, D) the rows to cluster.
+            y: Ignored.
+            sample_weight: (N,) how much each row counts in the fit.
+            demand: (N,) what each row takes of the capacity, or the name of a column of ``table``.
+                By default each row takes 1.
+            table: The columns that rules read, with N rows. Its column ``id``, or else its index,
+                holds the ids. Without it, the ids are the index of ``X`` and there are no columns.
             executor: Runs the restarts.
-            labels: Each row's known cluster, or −1.
-            together, apart: A group number for each row (−1 for none), or (n, 2) positions.
+            labels: (N,) each row's known cluster, or −1.
+            together: Rows that share a cluster: (N,) a group number for each row, with −1 for
+                none, or (n, 2) pairs of positions.
+            apart: Rows of which no two share a cluster, given in the same way.
+
+        Raises:
+            InputError: An argument or a rule cannot be used.
+            NoPlanError: No legal labels exist, or none were found.
         """
         points = validate_data(self, X, dtype=np.float64, order="C", copy=True)
-        with in_estimator_words(self._PARAMETER_NAMES):
-            options, n_rows = self._options(points), len(points)
-            if n_rows < (n_clusters := options.n_components):
-                raise InputError(
-                    f"n_samples={n_rows} is too few for {count(n_clusters, 'cluster')}. "
-                    f"Ask for at most {n_rows:,}."
-                )
-            amounts = check_demand(demand, n_rows)
-            weights = None if sample_weight is None else row_weights(sample_weight, n_rows)
-            linked = Constraints(
-                together=links("together", together, n_rows), apart=links("apart", apart, n_rows)
+        options, n_rows = self._options(points), len(points)
+        if n_rows < (n_clusters := options.n_components):
+            raise InputError(
+                f"n_samples={n_rows} is too few for {count(n_clusters, 'cluster')}. "
+                f"Ask for at most {n_rows:,}."
             )
-            known = Constraints(bans=label_bans(labels, n_rows, n_clusters))
-            if self.link_penalty is None:
-                known += linked
-            else:
-                check_amount("link_penalty", self.link_penalty, zero=True)
-            rules = self._constraints(X, table, amounts, known, n_clusters)
-            history, options = self._best_run(points, options, rules, weights, executor)
-            if linked and self.link_penalty:
-                soft = SoftLinks(linked.together, linked.apart, self.link_penalty)
-                history = with_soft_links(history, options, soft)
-        self._keep(history, amounts, n_clusters)
+        table = inputs.checked_table(table, n_rows)
+        given = {"labels": labels, "together": together, "apart": apart, "demand": demand}
+        inputs.refuse_misaligned(X=X, table=table, sample_weight=sample_weight, **given)
+        amounts = inputs.row_demands(demand, n_rows, table)
+        _, weights = check_inputs(points, inputs.row_weights(sample_weight, n_rows), options)
+        capacities = inputs.capacities(self.capacity, self.capacity_share, amounts, n_clusters)
+
+        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(n_rows)
+        linked = links(Together, together, index) + links(Apart, apart, index)
+        rules = Constraints(bans=label_bans(labels, n_rows, n_clusters))
+        if self.link_penalty is None:
+            rules += linked
+        else:
+            check_amount("link_penalty", self.link_penalty, zero=True)
+        ids = np.arange(n_rows)
+        if self.rules is not None:
+            rows = inputs.rule_table(X, table, amounts, self.n_features_in_)
+            rules, ids = rules + compile_table_rules(self.rules, rows, n_clusters), rows.ids
+        rules = self._with_capacity(rules, amounts, capacities, ids, n_clusters)
+
+        history = self._best_run(points, options, rules, linked, weights, executor)
+        self._keep(history, amounts, capacities, n_clusters)
         return self
 
-    def _constraints(
+    def _with_capacity(
         self,
-        X: ArrayLike,
-        table: pd.DataFrame | None,
+        rules: Constraints,
         demand: FloatArray,
-        known: Constraints,
+        capacities: FloatArray | None,
+        ids: ArrayLike,
         n_clusters: int,
     ) -> Constraints:
-        """Over the clusters, and refused at once if counting shows that they cannot hold."""
-        rules, ids = capacity_limit(self.capacity, demand, n_clusters), None
-        if rules and not self.noise:
-            refuse_too_little_room(demand, rules.limits[0].upper)
-        if self.rules is not None:
-            rows = rule_table(X, table, demand)
-            rows.position_bounds, ids = (LARGEST,) * self.n_features_in_, rows.ids
-            known += compile_table_rules(self.rules, rows, n_clusters)
-        if known and not self.noise:  # the noise can take whatever the clusters cannot
-            ids = np.arange(len(demand)).astype(str).astype(object) if ids is None else ids
-            refuse_conflicts(rules + known, ids, n_clusters, 1)
-        return (rules + known).for_territories(np.arange(n_clusters))
+        """All the constraints over the clusters, refused if counting shows that they conflict."""
+        limit = Constraints()
+        if capacities is not None:
+            limit = Constraints.of(Limit(CAPACITY, demand, capacities))
+        if not self.noise:  # the noise can take whatever the clusters cannot
+            if capacities is not None:
+                inputs.refuse_too_little_room(demand, capacities)
+            if rules:
+                names = np.asarray(ids, dtype=object)
+                refuse_conflicts(limit + rules, names, n_clusters, 1, inputs.OF_CLUSTERS)
+        return (limit + rules).for_territories(np.arange(n_clusters))
 
     def _best_run(
         self,
         points: FloatArray,
         options: FitOptions,
         rules: Constraints,
+        linked: Constraints,
         weights: FloatArray | None,
         executor: Executor | None,
-    ) -> tuple[History, FitOptions]:
+    ) -> History:
+        """The start with the highest objective, carried on under any soft links."""
         options = replace(
             options,
             held_means={hold.territory: np.array(hold.position) for hold in rules.holds},
             updates=tuple((update.name, update.function) for update in rules.updates),
         )
         run = cluster if rules.hard or rules.penalties else fit_mixture
-        runs = (
-            (run(points, start, rules, sample_weight=weights, executor=executor), start)
-            for start in self._starts(points, options, rules)
+        histories = (
+            run(points, start, rules, sample_weight=weights, executor=executor)
+            for start in self._starts(points, weights, options, rules)
         )
-        return max(runs, key=lambda run: run[0][-1].objective)
+        try:
+            history = max(histories, key=lambda history: history[-1].objective)
+            if not (linked and self.link_penalty):
+                return history
+            noise = options.n_components if self.noise else -1
+            soft = SoftLinks(linked.together, linked.apart, self.link_penalty, noise)
+            return with_soft_links(history, options, rules, soft)
+        except NoPlanError as error:
+            clusters, names = count(options.n_components, "cluster"), map(title, hard_names(rules))
+            reason = f"The rows do not go into {clusters} under {listing(names)}."
+            raise NoPlanError(reason, error.proved) from None
 
     def _starts(
-        self, points: FloatArray, options: FitOptions, rules: Constraints
+        self,
+        points: FloatArray,
+        weights: FloatArray | None,
+        options: FitOptions,
+        rules: Constraints,
     ) -> Iterator[FitOptions]:
         """Labelled and pinned rows place their clusters' means. Other seeding is left to EM."""
         clusters = np.arange(options.n_components)
@@ -158,23 +188,29 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         if options.means_init is not None or tied.max() < 0:
             yield options
             return
-        limits = Constraints(limits=rules.limits if not options.noise else ())
-        for restart in range(1 if np.isin(clusters, tied).all() else options.n_init):
+        counted = np.ones(len(points), dtype=bool) if weights is None else weights > 0
+        if options.noise:
+            counted &= typical_rows(points, counted, options) | (tied >= 0)
+        rows = np.flatnonzero(counted)
+        limits = Constraints(limits=() if options.noise else rules.limits).among(rows, len(points))
+        for restart in range(1 if np.isin(clusters, tied[rows]).all() else options.n_init):
             seeded = replace(options, seed=options.seed + restart)
-            yield replace(
-                options, means_init=anchored_means(points, tied, clusters, seeded, limits)
-            )
+            means = anchored_means(points[rows], tied[rows], clusters, seeded, limits)
+            yield replace(options, means_init=means)
 
-    def _keep(self, history: History, demand: FloatArray, n_clusters: int) -> None:
+    def _keep(
+        self, history: History, demand: FloatArray, capacities: FloatArray | None, n_clusters: int
+    ) -> None:
         last, labels = history[-1], history.memberships(-1, top=1)[0][:, 0]
         self.history_ = history
         self.labels_ = np.where(labels < n_clusters, labels, -1)
         self.loads_ = np.bincount(labels, demand, n_clusters)[:n_clusters]
         self.prices_ = np.zeros(n_clusters)
-        if self.capacity is not None:
+        if capacities is not None:
             self.prices_ = last.prices[0, :n_clusters].copy()
         self.n_iter_ = last.iteration
         self.converged_ = history.converged
+        self._capacities = capacities
         self._scoring = last.model.components(last.mixture)
         self._set_attributes(history)
 
@@ -187,24 +223,69 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None, **fit: Any
     ) -> IntArray:
-        """`fit`, then ``labels_``: legal under every limit and rule."""
+        """Fit, and return ``labels_``, which is legal under every limit and rule.
+
+        Args:
+            X: (N, D) the rows to cluster.
+            y: Ignored.
+            sample_weight: (N,) how much each row counts in the fit.
+            **fit: Any other arguments of `fit`.
+        """
         return self.fit(X, y, sample_weight, **fit).labels_
 
     def predict(self, X: ArrayLike, *, demand: ArrayLike | None = None) -> IntArray:
-        """Each row's best cluster, or −1 for noise. Rules bind only the rows of the fit.
+        """(N,) each row's best cluster, or −1 for noise. Rules bind only the rows of the fit.
 
-        Given their ``demand``, the rows together stay within the capacity that the fit left free,
-        or `NoPlanError` is raised. The estimator does not change.
+        Args:
+            X: (N, D) new rows.
+            demand: (N,) what they take of the capacity. Given this, the rows together stay within
+                the room that the fit left free, or `NoPlanError` is raised. The room is not used
+                up: the estimator does not change.
         """
         points, n_clusters = self._new_points(X), len(self.loads_)
-        amounts = None if demand is None else check_demand(demand, len(points))
-        if amounts is None or self.capacity is None:
-            labels = best_clusters(points, self._scoring, self.threads)
-        else:
-            capacities = capacity_limit(self.capacity, amounts, n_clusters).limits[0].upper
-            room = np.maximum(capacities - self.loads_, 0.0)
-            labels = within_room(points, self._scoring, amounts, room, self.threads)
+        sample = make_sample(points, len(self._scoring.peaks), threads=self.threads)
+        labels = sample.rank(self._scoring, np.empty((0, sample.n_territories)), 1).territories[
+            :, 0
+        ]
+        if demand is not None:
+            inputs.refuse_misaligned(X=X, demand=demand)
+            labels = self._within_room(sample, labels, inputs.row_demands(demand, len(points)))
         return np.where(labels < n_clusters, labels, -1)
+
+    def _within_room(self, sample: Sample, best: IntArray, demand: FloatArray) -> IntArray:
+        """The ``best`` labels if they fit, or else those of one priced E-step and a rounding."""
+        room = np.full(sample.n_territories, np.inf)  # the noise, which comes last, has no limit
+        if self._capacities is not None:
+            room[: len(self.loads_)] = np.maximum(self._capacities - self.loads_, 0.0)
+        most = room * (1 + TOLERANCE)
+        if (np.bincount(best, demand, len(room)) <= most).all():
+            return best
+        shortage = (
+            f"The new rows' demand sums to {number(demand.sum())}, with up to "
+            f"{number(demand.max())} in one. The clusters have room for {number(room.sum())}, and "
+            f"at most {number(room.max())} in one. Fit again with a larger capacity, or with these "
+            "rows."
+        )
+        if demand.sum() > most.sum() or demand.max() > most.max():
+            raise NoPlanError(shortage, proved=True)
+        limit = Constraints.of(Limit(CAPACITY, demand, room))
+        sample = replace(sample, constraints=limit)
+        prices = HardAssignment(sample, np.zeros((1, len(room))))(self._scoring).prices
+        try:
+            scores = partial(sample.rank, self._scoring, prices)
+            return round_memberships(scores, len(demand), len(room), limit)
+        except NoPlanError as error:
+            raise NoPlanError(shortage, error.proved) from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the history, which holds the training rows and the rules' table."""
+        return {name: value for name, value in super().__getstate__().items() if name != "history_"}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, a copy has the history."""
+        copy = object.__new__(type(self))
+        vars(copy).update(deepcopy(vars(self), memo))
+        return copy
 
     @abstractmethod
     def _options(self, points: FloatArray) -> FitOptions: ...
@@ -212,14 +293,14 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _set_attributes(self, history: History) -> None: ...
 
-    def _shared_options(self, n_territories: int, **own: Any) -> FitOptions:
+    def _shared_options(self, n_clusters: int, **own: Any) -> FitOptions:
         return FitOptions(
-            n_territories,
+            n_clusters,
             fixed=(self.fixed,) if isinstance(self.fixed, str) else tuple(self.fixed or ()),
             noise=self.noise,
             max_iter=self.max_iter,
             tol=self.tol,
-            seed=_seed(self.random_state),
+            seed=draw_seed(self.random_state),
             threads=self.threads,
             keep_history=self.keep_history,
             **own,
@@ -230,14 +311,9 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         return np.asarray(validate_data(self, X, dtype=np.float64, order="C", reset=False))
 
 
-def row_weights(sample_weight: ArrayLike, n_rows: int) -> FloatArray:
-    """As in scikit-learn, one number stands for all the rows."""
-    weights = as_numbers("sample_weight", sample_weight)
-    return np.full(n_rows, weights) if weights.ndim == 0 else weights
-
-
-def _seed(random_state: Seed) -> int:
+def draw_seed(random_state: Seed) -> int:
     if isinstance(random_state, Integral):
+        check_whole("random_state", random_state, least=0)
         return int(random_state)
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))

@@ -1,16 +1,34 @@
-"""What a user knows of the rows: their labels, and which belong together or apart."""
+"""What a user knows of the rows: their labels, and which belong together or apart.
+
+Hard links are constraints like any other. Soft links may be broken at a cost, which makes a Markov
+random field on the labels (Basu et al., 2004). The linked rows' labels are improved one at a time,
+given the mixture. Then EM goes on, with each of those rows paying for the links that it would break
+against its partners' labels.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from roundsman._support.arrays import IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
-from roundsman.estimators.callers import caller
-from roundsman.estimators.limits import as_numbers
-from roundsman.model.constraints import Ban, Link
+from roundsman.estimators.inputs import as_numbers
+from roundsman.mixture.clustering import resume
+from roundsman.mixture.history import History
+from roundsman.mixture.options import FitOptions
+from roundsman.model.constraints import Apart, Ban, Constraints, Link, Penalty, Together
+
+_MOST_ROUNDS = 20
+_MOST_SWEEPS = 50
+_NOTE = "Each linked row now pays for the links that it would break with its partners."
 
 
 def label_bans(labels: ArrayLike | None, n_rows: int, n_clusters: int) -> tuple[Ban, ...]:
+    """For each cluster, a ban that keeps its labelled rows in it."""
     if labels is None:
         return ()
     known = _whole_numbers("labels", labels)
@@ -25,21 +43,22 @@ def label_bans(labels: ArrayLike | None, n_rows: int, n_clusters: int) -> tuple[
     return tuple(Ban("labels", rows, clusters == known[rows[0]]) for rows in _groups(known))
 
 
-def links(name: str, given: ArrayLike | None, n_rows: int) -> tuple[Link, ...]:
-    """From a group number for each row, or from pairs of positions."""
+def links(kind: type[Together | Apart], given: ArrayLike | None, index: pd.Index) -> Constraints:
+    """From a group number for each row of ``index``, or from pairs of positions."""
+    name, n_rows = kind.kind, len(index)
     if given is None or not (numbers := _whole_numbers(name, given)).size:
-        return ()
+        return Constraints()
     if numbers.shape == (n_rows,) and numbers.min() >= -1:
-        return tuple(Link(name, rows) for rows in _groups(numbers) if len(rows) > 1)
+        return Constraints.of(*(kind(name, rows) for rows in _groups(numbers) if len(rows) > 1))
     if numbers.ndim != 2 or numbers.shape[1] != 2:
         raise InputError(
             f"Give {name} as a group number from 0 for each of the {n_rows:,} rows (-1 for none), "
             "or as pairs of positions in the shape (n, 2)."
         )
-    if caller() == "resampler":
+    if pd.api.types.is_integer_dtype(index) and not index.equals(pd.RangeIndex(n_rows)):
         raise InputError(
-            f"{name} gives pairs of positions, but a fold or a sample has other rows there. "
-            "Give a group number for each row, which follows it."
+            f"{name} gives pairs of positions, but the index numbers the rows otherwise, as in a "
+            "fold. Give a group number for each row, which follows it, or reset the index."
         )
     if len(bad := np.flatnonzero(((numbers < 0) | (numbers >= n_rows)).any(axis=1))):
         raise InputError(
@@ -47,9 +66,10 @@ def links(name: str, given: ArrayLike | None, n_rows: int) -> tuple[Link, ...]:
             f"from 0 to {n_rows - 1}."
         )
     alone = numbers[:, 0] == numbers[:, 1]
-    if name == "apart" and alone.any():
+    if kind is Apart and alone.any():
         raise InputError(f"Row {numbers[alone][0, 0]} cannot be apart from itself. Drop that pair.")
-    return tuple(Link(name, pair) for pair in np.unique(np.sort(numbers[~alone]), axis=0))
+    pairs = np.unique(np.sort(numbers[~alone]), axis=0)
+    return Constraints.of(*(kind(name, pair) for pair in pairs))
 
 
 def _groups(numbers: IntArray) -> list[IntArray]:
@@ -64,3 +84,112 @@ def _whole_numbers(name: str, given: ArrayLike) -> IntArray:
     if not (np.abs(values) < 2**53).all() or (values % 1).any():
         raise InputError(f"Give {name} as whole numbers, with -1 and not NaN for none.")
     return values.astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class SoftLinks:
+    """Every two rows of a `Link` make one link, and breaking it costs ``penalty``."""
+
+    together: tuple[Link, ...]
+    apart: tuple[Link, ...]
+    penalty: float
+    noise: int = -1  # the noise's label, if any. Rows that are both noise count as apart.
+
+    @cached_property
+    def rows(self) -> IntArray:
+        return np.unique(np.concatenate([link.stops for link in self.together + self.apart]))
+
+    @cached_property
+    def _partners(self) -> dict[int, list[tuple[IntArray, float]]]:
+        """By position among `rows`: each group that it is in, and what sharing a cluster gains."""
+        partners = defaultdict(list)
+        for group, sign in ((self.together, 1), (self.apart, -1)):
+            for link in group:
+                members = np.searchsorted(self.rows, link.stops)
+                for member in members.tolist():
+                    partners[member].append((members, sign * self.penalty))
+        return partners
+
+    def costs(self, row: int, labels: IntArray, n_clusters: int) -> FloatArray:
+        """(K,) what the row would pay in each cluster, given the others' labels."""
+        costs = np.zeros(n_clusters)
+        for members, gain in self._partners[row]:
+            sharing = np.bincount(labels[members[members != row]], minlength=n_clusters)
+            if gain < 0 <= self.noise:
+                sharing[self.noise] = 0
+            costs += max(gain, 0) * (len(members) - 1) - gain * sharing
+        return costs
+
+    def best_labels(self, scores: FloatArray, start: IntArray) -> IntArray:
+        """Iterated conditional modes, with moves of whole groups, from ``start``."""
+        labels, n_clusters = start.copy(), scores.shape[1]
+        joined = Constraints(together=self.together).bundles(self.rows[-1] + 1)[self.rows]
+        groups = [
+            np.flatnonzero(joined == each) for each in np.flatnonzero(np.bincount(joined) > 1)
+        ]
+        for _ in range(_MOST_SWEEPS):
+            before = labels.copy()
+            for group in groups:  # no single row gains by being the first to leave its partners
+                trial = labels.copy()
+                trial[group] = scores[group].sum(axis=0).argmax()
+                if self._worth(group, trial, scores) > self._worth(group, labels, scores):
+                    labels = trial
+            for row in range(len(labels)):
+                worth = scores[row] - self.costs(row, labels, n_clusters)
+                if worth.max() > worth[labels[row]]:
+                    labels[row] = worth.argmax()
+            if np.array_equal(labels, before):
+                break
+        return labels
+
+    def _worth(self, group: IntArray, labels: IntArray, scores: FloatArray) -> float:
+        """The group's scores, less each broken link of its rows once."""
+        total = scores[group, labels[group]].sum()
+        for row in group.tolist():
+            for members, gain in self._partners[row]:
+                if gain < 0 and labels[row] == self.noise:
+                    continue
+                others = members[members != row]
+                broken = others[(labels[others] == labels[row]) == (gain < 0)]
+                total -= self.penalty * (len(broken) - np.isin(broken, group).sum() / 2)
+        return float(total)
+
+
+def with_soft_links(
+    history: History, options: FitOptions, rules: Constraints, links: SoftLinks
+) -> History:
+    """The fit under ``rules`` carried on until the linked rows' labels settle."""
+    paid, labels = np.zeros(1), None
+    shape = len(history.points), len(history[-1].counts)
+    for _ in range(_MOST_ROUNDS):
+        scores = _scores(history, links.rows) + paid
+        best = links.best_labels(scores, scores.argmax(axis=1) if labels is None else labels)
+        if labels is not None and np.array_equal(best, labels) and history[-2].status is not None:
+            break
+        labels, penalties = best, np.zeros(shape)
+        penalties[links.rows] = [links.costs(row, best, shape[1]) for row in range(len(best))]
+        if options.noise:  # which pays no penalty, so the clusters' are measured from its cost
+            penalties -= penalties[:, -1:]
+        priced = replace(rules, penalties=(*rules.penalties, Penalty("links", _Fixed(penalties))))
+        history, paid = resume(history, options, priced, "stage", _NOTE), penalties[links.rows]
+    return history
+
+
+@dataclass(frozen=True, eq=False)
+class _Fixed:
+    """A penalty that is already worked out. Unlike a lambda, it pickles."""
+
+    values: FloatArray
+
+    def __call__(self, n_clusters: int) -> FloatArray:
+        return self.values[:, :n_clusters]
+
+
+def _scores(history: History, rows: IntArray) -> FloatArray:
+    """(n, K) in log-probability, with every price, ban and penalty in force."""
+    step = history[-1]
+    components, n_clusters = step.model.components(step.assigned_by), len(step.counts)
+    ranked = step.model.sample.subset(rows).rank(components, step.prices, n_clusters)
+    scores = np.empty((len(rows), n_clusters))
+    np.put_along_axis(scores, ranked.territories, ranked.scores / components.unit, axis=1)
+    return scores

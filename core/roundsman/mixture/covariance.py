@@ -1,7 +1,8 @@
-"""The covariance models. Each gives the Σ that maximises F among those of its shape.
+"""The covariance models, the prior on them, and the scale that sets their floor.
 
-Each keeps Σ within `Spread`. Clipping eigenvalues is the exact maximiser under those bounds, so F
-still never falls; adding a constant to the diagonal would not be.
+Each model gives the Σ that maximises F among those of its shape, and keeps Σ within `Spread`.
+Clipping eigenvalues is the exact maximiser under those bounds, so F still never falls; adding a
+constant to the diagonal would not be.
 """
 
 from typing import ClassVar, NamedTuple, Protocol
@@ -9,6 +10,12 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from roundsman._support.arrays import FloatArray
+
+# A feature's variance is put down to outliers or gaps if it is this many times its local variance.
+_INFLATED = 100.0
+_MEASURED_ROWS = 5000
+_QUANTILES = (8, 256)  # the fewest and the most between which the local density is measured
+_CONDITION = 1e12  # the most that a covariance is wider than it is thin, so that it still factors
 
 
 class Spread(NamedTuple):
@@ -113,7 +120,7 @@ class Spherical:
     diagonal: ClassVar[bool] = True
 
     def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
-        return self.expand(np.maximum(self.compact(own), spread.floor.mean()), *own.shape[:2])
+        return self.expand(np.maximum(self.compact(own), spread.floor.min()), *own.shape[:2])
 
     def count(self, n_territories: int, n_features: int) -> int:
         return n_territories
@@ -144,15 +151,70 @@ COVARIANCES: dict[str, Covariance] = {
 }
 
 
-def count_parameters(covariance_type: str, n_territories: int, n_features: int) -> int:
-    """The free parameters of a whole mixture: weights, means and covariances."""
-    covariances = COVARIANCES[covariance_type].count(n_territories, n_features)
-    return n_territories - 1 + n_territories * n_features + covariances
+class CovariancePrior(NamedTuple):
+    """An inverse Wishart: as if each territory had ``strength`` more stops, spread as its mode.
+
+    log prior = −ν/2 Σ_k (log det Σ_k + tr Ψ_k Σ_k⁻¹), up to a constant.
+    """
+
+    strength: float  # ν
+    modes: FloatArray  # (K, D, D) Ψ
+
+    def log_density(self, covariances: FloatArray) -> float:
+        """Measured from the mode, so that it is never above zero and has no unit."""
+        traces = np.einsum("kdd->", np.linalg.solve(covariances, self.modes))
+        log_ratios = np.linalg.slogdet(covariances)[1] - np.linalg.slogdet(self.modes)[1]
+        n_territories, n_features, _ = covariances.shape
+        return float(-self.strength / 2 * (traces + log_ratios.sum() - n_territories * n_features))
+
+
+def data_variances(points: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """(D,) each feature's variance, twice: for the floor, and for all else that needs a scale.
+
+    Outliers and the gaps between far-apart groups can make a variance far greater than that of any
+    group. The local variance then takes its place: for the floor that of the denser rows, and for
+    the rest that of the sparser. Both change with a feature's unit as a variance does. A constant
+    feature has no scale of its own, and borrows the smallest.
+    """
+    if not weights.all():
+        points, weights = points[weights > 0], weights[weights > 0]
+    shares = weights / weights.sum()
+    offsets = points - points[weights.argmax()]
+    offsets -= np.einsum("n,nd->d", shares, offsets)
+    variances = np.einsum("n,nd,nd->d", shares, offsets, offsets)
+    varying = variances > np.square(1e-13 * np.abs(points[0]))
+    if not varying.any():
+        return np.ones(len(variances)), np.ones(len(variances))
+    some = slice(None, None, len(points) // _MEASURED_ROWS + 1)
+    local = np.transpose([_local_variances(values, weights[some]) for values in points[some].T])
+    dense, sparse = np.where(variances > _INFLATED * local, local, variances)
+    return np.where(varying, dense, dense[varying].min()), np.where(
+        varying, sparse, 1e-6 * sparse[varying].max()
+    )
+
+
+def _local_variances(values: FloatArray, weights: FloatArray) -> FloatArray:
+    """(2,) 1 / 12f², the variance of a uniform density f, for the quartiles of f over the rows.
+
+    The density at a quantile is its share of the rows over the gap to the nearest other quantile.
+    Where nearly all the rows have one value there is no gap, and the result is infinite.
+    """
+    order = np.argsort(values)
+    values, running = values[order], np.cumsum(weights[order])
+    lasts = np.diff(values, append=np.inf) > 1e-12 * np.abs(values)  # 0.1 + 0.2 counts as 0.3
+    distinct, running = values[lasts], running[lasts]
+    n_quantiles = int(np.clip(len(distinct) // 4, *_QUANTILES))
+    marks = (np.arange(n_quantiles) + 0.5) / n_quantiles * (1 - 1e-9)  # rounding decides no tie
+    taken, repeats = np.unique(np.searchsorted(running, marks * running[-1]), return_counts=True)
+    gaps = np.diff(distinct[taken], prepend=-np.inf, append=np.inf)
+    widths = np.sort(np.repeat(np.minimum(gaps[:-1], gaps[1:]) * n_quantiles / repeats, repeats))
+    return np.asarray(widths[[n_quantiles // 4, 3 * n_quantiles // 4 - 1]] ** 2 / 12)
 
 
 def _raise_to_floor(matrices: FloatArray, floor: FloatArray) -> FloatArray:
     """In units where the floor is the identity, raise every eigenvalue below 1 to 1."""
-    units = np.outer(np.sqrt(floor), np.sqrt(floor))
+    widths = np.sqrt(np.maximum(floor, matrices.diagonal(axis1=1, axis2=2) / _CONDITION))
+    units = widths[:, :, None] * widths[:, None, :]
     values, vectors = np.linalg.eigh(matrices / units)
     shortfall = np.maximum(1 - values, 0.0)
     return np.asarray(matrices + (vectors * shortfall[:, None, :]) @ vectors.mT * units)

@@ -17,11 +17,9 @@ from roundsman._support.progress import Progress
 from roundsman.assignment.sample import Sample, make_sample
 from roundsman.mixture.em import em_steps
 from roundsman.mixture.history import History, within_bound
-from roundsman.mixture.inputs import check_inputs
 from roundsman.mixture.models import Model, make_model
-from roundsman.mixture.models.noise import NoiseModel
-from roundsman.mixture.noise_rules import open_to_noise
-from roundsman.mixture.options import FitOptions
+from roundsman.mixture.models.noise import NoiseModel, open_to_noise
+from roundsman.mixture.options import FitOptions, check_inputs
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.seeding import seed_means
 from roundsman.mixture.step import Status, Step

@@ -7,24 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import IntArray
+from roundsman.mixture.models.noise import open_to_noise
 from roundsman.model.constraints import Ban, Constraints, Link
 
+__all__ = ["among", "open_to_noise"]
+
 OnStops = TypeVar("OnStops", Ban, Link)
-
-
-def open_to_noise(constraints: Constraints, n_clusters: int) -> Constraints:
-    """The same rules over one more territory. It takes any row but those that are pinned."""
-    limits = (replace(each, upper=np.append(each.upper, np.inf)) for each in constraints.limits)
-    bans = (
-        replace(ban, allowed=np.append(ban.allowed, ban.allowed.sum() != 1)[: n_clusters + 1])
-        for ban in constraints.bans
-    )
-    penalties = (
-        replace(penalty, values=partial(_spare_the_last, penalty.values))
-        for penalty in constraints.penalties
-    )
-    return replace(constraints, limits=tuple(limits), bans=tuple(bans), penalties=tuple(penalties))
 
 
 def among(constraints: Constraints, rows: IntArray) -> Constraints:
@@ -45,10 +34,6 @@ def among(constraints: Constraints, rows: IntArray) -> Constraints:
             for rule in constraints.trip_rules
         ),
     )
-
-
-def _spare_the_last(values: Callable[[int], FloatArray], n_territories: int) -> FloatArray:
-    return np.pad(values(n_territories - 1), ((0, 0), (0, 1)))
 
 
 def _on_rows(excess: Callable[[IntArray], float], rows: IntArray, stops: IntArray) -> float:

@@ -1,15 +1,19 @@
-"""How to fit a mixture."""
+"""How to fit a mixture, and the checks on what a fit is given."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from roundsman import settings
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
+from roundsman.mixture.covariance import COVARIANCES
 from roundsman.settings import CovarianceType, ModelName, Seeding
 
+LARGEST = 1e75  # of a coordinate; its square stays far from the score that marks a ban
 PARAMETERS = ("weights", "means", "covariances")
 # A user's function, after its name. It takes the mixture and returns the one to use.
 NamedUpdate = tuple[str, Callable[[Any], object]]
@@ -38,7 +42,7 @@ class FitOptions:
     keep_history: bool = True  # otherwise only the start and the last step are kept
     deadline: float | None = None  # by `clock.now`; the iteration under way is finished
     reg_covar: float = 0.0  # added to each variance; above 0, F may fall and units matter
-    variance_floor: float = 1e-6  # no variance falls below this share of the data's
+    variance_floor: float = 1e-6  # as a share of the data's: see `covariance.data_variances`
 
     shape: Literal["compact", "free"] = "free"  # of a Gaussian mixture; "free" is textbook EM
     depots: FloatArray | None = None  # (K, 2) or (2,) each territory's, in the first two features
@@ -75,6 +79,19 @@ class FitOptions:
                 "This model has no noise component. Use K-means, or the mixture with shape 'free'."
             )
 
+    def n_parameters(self, n_features: int) -> int:
+        """How many parameters a Gaussian mixture is free to fit, as BIC and AIC count them."""
+        n_components = self.n_components
+        covariances = COVARIANCES[self.covariance_type].count(n_components, n_features)
+        if self.max_elongation == 1:  # only circles are left
+            covariances = 1 if self.covariance_type == "tied" else n_components
+        free = {
+            "weights": (0 if self.equal_weights else n_components - 1) + self.noise,
+            "means": n_components * n_features - sum(map(len, self.held_means.values())),
+            "covariances": covariances,
+        }
+        return sum(size for name, size in free.items() if name not in self.fixed)
+
     def for_start(self, n_components: int) -> "FitOptions":
         """For a plain K-means whose only purpose is to place starting means."""
         return FitOptions(
@@ -87,3 +104,51 @@ class FitOptions:
             keep_history=False,
             deadline=self.deadline,
         )
+
+
+def check_inputs(
+    points: FloatArray, sample_weight: FloatArray | None, options: FitOptions
+) -> tuple[FloatArray, FloatArray | None]:
+    """The points and weights as float64, or an `InputError`."""
+    points = np.ascontiguousarray(points, dtype=np.float64)
+    if points.ndim != 2 or not points.size:
+        raise InputError(f"Give the points as N rows of D numbers, not in shape {points.shape}.")
+    if not np.abs(points).max() < LARGEST:
+        row = np.flatnonzero(~(np.abs(points) < LARGEST).all(axis=1))[0]
+        raise InputError(f"Row {row} of the points is {points[row]}. Mend it or leave it out.")
+    _check_start(options, points.shape[1])
+    if sample_weight is None:
+        return points, None
+    weights = np.ascontiguousarray(sample_weight, dtype=np.float64)
+    check_array("sample_weight", weights, (len(points),))
+    if weights.min() < 0 or not weights.any():
+        raise InputError("Each sample_weight must be zero or more, and they cannot all be zero.")
+    return points, weights
+
+
+def _check_start(options: FitOptions, n_features: int) -> None:
+    n_territories = options.n_components
+    if options.means_init is not None:
+        check_array("means_init", options.means_init, (n_territories, n_features))
+    if options.weights_init is not None:
+        check_array("weights_init", options.weights_init, (n_territories,))
+        if np.min(options.weights_init) < 0 or abs(np.sum(options.weights_init) - 1) > 1e-6:
+            raise InputError("The values of weights_init must be zero or more, and sum to 1.")
+        if options.equal_weights and np.ptp(options.weights_init) > 1e-6:
+            raise InputError("weights_init is not equal. Leave out either it or equal_weights.")
+    for territory, place in options.held_means.items():
+        if not 0 <= territory < n_territories:
+            raise InputError(
+                f"The mean of number {territory + 1} is held, but there are only {n_territories}."
+            )
+        check_array("A held mean", place, (min(np.size(place), n_features),))
+    if options.covariances_init is not None:
+        shape = (n_territories, n_features, n_features)
+        check_array("covariances_init", options.covariances_init, shape)
+
+
+def check_array(name: str, values: FloatArray, shape: tuple[int, ...]) -> None:
+    if np.shape(values) != shape:
+        raise InputError(f"{name} must have shape {shape}, not {np.shape(values)}.")
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} must be finite numbers.")

@@ -1,4 +1,9 @@
-"""The means that EM starts from."""
+"""The means that EM starts from: k-means++, random stops, or even slices of the load.
+
+k-means++ spreads means over the area; a capacity wants them where the load is. EM mends a local
+mismatch in a few steps. In a city whose centre needs hundreds of territories it would take
+thousands, and meanwhile the prices would push stops far from home. There the load is sliced.
+"""
 
 import math
 
@@ -6,8 +11,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.mixture.crowding import spread_by_load
-from roundsman.mixture.models import Model
+from roundsman.mixture.models.base import Model, tightest
+
+# The share of the load that does not fit its nearest mean, times √K, is roughly how many
+# territories' widths the prices would have to push it. EM is left to mend this many.
+MENDABLE = 1.5
+STOPS_PER_MEAN = 200  # enough to place a cut
 
 
 def seed_means(model: Model, restart: int) -> FloatArray:
@@ -17,7 +26,7 @@ def seed_means(model: Model, restart: int) -> FloatArray:
     points, weights = _pool_of_candidates(model)
     if options.init == "random":
         return _draw_at_random(points, weights, options.n_components, random)
-    means = _draw_far_apart(points, weights, options.n_components, random)
+    means = kmeans_plus_plus(points, weights, options.n_components, random)
     return spread_by_load(model, means, random)
 
 
@@ -52,7 +61,7 @@ def _draw_at_random(
     return points[np.resize(order, n_means)]
 
 
-def _draw_far_apart(
+def kmeans_plus_plus(
     points: FloatArray, weights: FloatArray, n_means: int, random: np.random.Generator
 ) -> FloatArray:
     """Greedy k-means++: draw a few by distance² from the means so far, and keep the best."""
@@ -68,3 +77,49 @@ def _draw_far_apart(
         chosen.append(trials[best])
         nearest = outcomes[best]
     return points[chosen]
+
+
+def spread_by_load(model: Model, means: FloatArray, random: np.random.Generator) -> FloatArray:
+    """These means if little load lacks room near them, or else the centres of even slices of it."""
+    sample, n_territories = model.free_sample, len(means)
+    limit = tightest(model.sample.constraints.limits)
+    if limit is None:
+        return means
+    capacities = limit.upper_for(np.arange(n_territories))
+    needs = limit.values / capacities.mean()
+    cells = sample.rank(model.distances(means), np.empty((0, n_territories)), 1).territories[:, 0]
+    fills = np.bincount(cells, needs, n_territories)
+    if np.maximum(fills - 1, 0).sum() / np.sqrt(n_territories) <= MENDABLE:
+        return means
+    # The room that the load leaves over stays where k-means++ put it.
+    room = np.maximum(1 - fills, 0) + 1e-9
+    spare = room * max(n_territories - needs.sum(), 1e-6) / room.sum()
+    claims = needs + spare[cells] / np.bincount(cells)[cells]
+    stride = max(np.count_nonzero(sample.sample_weight) // (STOPS_PER_MEAN * n_territories), 1)
+    stops = np.flatnonzero(sample.sample_weight)[::stride]
+    return np.array(_slice(sample.points, claims, stops, capacities, random))
+
+
+def _slice(
+    points: FloatArray,
+    claims: FloatArray,
+    stops: IntArray,
+    capacities: FloatArray,
+    random: np.random.Generator,
+) -> list[FloatArray]:
+    """Cut the stops roughly across their length, in proportion to the two sides' capacities."""
+    own = points[stops]
+    centre = own.mean(axis=0)
+    if len(capacities) == 1 or len(stops) == 1:
+        return [centre] * len(capacities)
+    own -= centre
+    direction = random.normal(size=len(centre))
+    for _ in range(2):  # each round turns it towards the longest axis
+        direction = own.T @ (own @ direction)
+        direction /= np.abs(direction).max() or 1.0
+    stops = stops[np.argsort(own @ direction, kind="stable")]
+    half, running = len(capacities) // 2, np.cumsum(claims[stops])
+    wanted = running[-1] * capacities[:half].sum() / capacities.sum()
+    cut = min(np.searchsorted(running, wanted * (1 - 1e-9)) + 1, len(stops) - 1)
+    near = _slice(points, claims, stops[:cut], capacities[:half], random)
+    return near + _slice(points, claims, stops[cut:], capacities[half:], random)

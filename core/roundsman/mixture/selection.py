@@ -9,7 +9,6 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
-from roundsman.mixture.covariance import count_parameters
 from roundsman.mixture.fitting import NO_RULES, fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.step import Step
@@ -78,8 +77,7 @@ def criteria(points: FloatArray, options: FitOptions) -> Criteria:
 
 def _fit_once(points: FloatArray, options: FitOptions) -> Criteria:
     last = fit_mixture(points, replace(options, keep_history=False, variance_floor=_FLOOR))[-1]
-    n_points, n_features = points.shape
-    parameters = count_parameters(options.covariance_type, options.n_components, n_features)
+    n_points, parameters = len(points), options.n_parameters(points.shape[1])
     deviance = -2 * last.log_likelihood
     return Criteria(
         bic=deviance + parameters * float(np.log(n_points)),
@@ -93,11 +91,11 @@ def _collapsed(points: FloatArray, step: Step) -> bool:
 
     One that holds a far-off stop or two does not count, or a single outlier would rule out every K.
     """
-    spreads = np.where(points.std(axis=0) > 0, points.std(axis=0), np.inf)
+    spreads = np.sqrt(step.model.floor)
 
     def flat_directions(covariances: FloatArray) -> IntArray:
         variances = np.linalg.eigvalsh(covariances / np.outer(spreads, spreads))
-        return np.asarray((variances <= 2 * _FLOOR).sum(axis=-1))
+        return np.asarray((variances <= 2).sum(axis=-1))
 
     sizeable = step.counts > points.shape[1] + 0.5
     of_all = flat_directions(np.atleast_2d(np.cov(points, rowvar=False, bias=True)))

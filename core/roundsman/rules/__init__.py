@@ -7,9 +7,10 @@ the stops' columns from a `table.StopTable`, and `rulebook` gathers them.
 from roundsman.rules.files import as_lines
 from roundsman.rules.hooks import limit, penalty, rule, update
 from roundsman.rules.rulebook import Rulebook, compile_table_rules, read_rulebook
-from roundsman.rules.tokens import RuleError
+from roundsman.rules.tokens import HoldError, RuleError
 
 __all__ = [
+    "HoldError",
     "RuleError",
     "Rulebook",
     "as_lines",

@@ -5,8 +5,8 @@ may miss a contradiction, but never claims one where a legal plan exists.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import chain, product
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice, product
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from roundsman._support.phrases import count, listing, number
 from roundsman.errors import NoPlanError, Remedy
 from roundsman.model.constraints import BALANCE, CAPACITY, Constraints, Distinct, Limit
 from roundsman.rules.subsets import hard_names, only, smallest_conflict
+from roundsman.rules.tokens import OF_PLANS, Nouns
 
 _MARGIN = 1e-9  # wider than the checker's tolerance, so that rounding never makes a proof
+_MOST_CONFLICTS = 6  # that one error names
 _MOST_FLEETS = 200  # different sets of allowed vehicles that are looked at
 _BOUND = "Counting gives only a bound: the limit would have to be"
 _BUILT_IN = (CAPACITY, BALANCE, "max distance", "day's distance", "closed legs", "shift")
@@ -24,32 +26,65 @@ _TITLES = {name: f"the {name}" for name in (*_BUILT_IN, "windows", "hours", "bre
 
 
 class ConflictError(NoPlanError):
-    """Proof that some rules cannot all hold, with the smallest such set that was found."""
+    """Proof that some rules cannot all hold.
 
-    def __init__(self, reason: str, names: Sequence[str], remedies: Sequence[Remedy] = ()) -> None:
+    Attributes:
+        conflicts: The names in each separate contradiction. No name can be spared from its set.
+        names: All of those names, each once.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        names: Sequence[str],
+        remedies: Sequence[Remedy] = (),
+        conflicts: Sequence[Sequence[str]] = (),
+    ) -> None:
         super().__init__(reason, True, remedies)
         self.names = tuple(names)
+        self.conflicts = tuple(map(tuple, conflicts or [names]))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return ConflictError, (self.reason, self.names, self.remedies)
+        return ConflictError, (self.reason, self.names, self.remedies, self.conflicts)
 
 
 def refuse_conflicts(
-    constraints: Constraints, ids: TextArray, vehicles: int | None, trips: int | None
+    constraints: Constraints,
+    ids: TextArray,
+    vehicles: int | None,
+    trips: int | None,
+    nouns: Nouns = OF_PLANS,
 ) -> None:
-    """Raise `ConflictError` if counting shows that no plan can obey the rules.
+    """Raise `ConflictError`, with each contradiction, if counting shows that no plan is legal.
 
     ``vehicles`` and ``trips`` (per vehicle) are the most allowed; None is any number.
     """
 
     def reason(names: Sequence[str]) -> str | None:
-        return find_contradiction(only(constraints, names), ids, vehicles, trips)
+        return find_contradiction(only(constraints, names), ids, vehicles, trips, nouns)
 
-    if find_contradiction(constraints, ids, vehicles, trips) is None:
+    if find_contradiction(constraints, ids, vehicles, trips, nouns) is None:
         return
     tries = min(300, 1_000_000 // len(ids))
-    names = smallest_conflict(hard_names(constraints), lambda few: bool(reason(few)), tries)
-    raise ConflictError(f"{name_conflict(names)} {reason(names)}", names)
+    each = _each_conflict(hard_names(constraints), lambda few: bool(reason(few)), tries)
+    conflicts = list(islice(each, _MOST_CONFLICTS))
+    sentences = " ".join(f"{name_conflict(names)} {reason(names)}" for names in conflicts)
+    raise ConflictError(sentences, list(dict.fromkeys(chain(*conflicts))), conflicts=conflicts)
+
+
+def _each_conflict(
+    names: list[str], conflicts: Callable[[list[str]], bool], tries: int
+) -> Iterator[list[str]]:
+    """Smallest conflicts, each with at most one name from those before it, such as the capacity."""
+    unblamed, shareable = names, list[str]()
+    while True:
+        candidates = (unblamed, *([name, *unblamed] for name in shareable))
+        if (doubtful := next(filter(conflicts, candidates), None)) is None:
+            return
+        found = smallest_conflict(doubtful, conflicts, tries)
+        yield found
+        shareable += [name for name in found if len(found) > 1 and name in unblamed]
+        unblamed = [name for name in unblamed if name not in found]
 
 
 def name_conflict(names: Sequence[str]) -> str:
@@ -65,19 +100,29 @@ def title(name: str) -> str:
 
 
 def find_contradiction(
-    constraints: Constraints, ids: TextArray, vehicles: int | None, trips: int | None
+    constraints: Constraints,
+    ids: TextArray,
+    vehicles: int | None,
+    trips: int | None,
+    nouns: Nouns = OF_PLANS,
 ) -> str | None:
     """Why the rules cannot all hold, or None if counting does not show it."""
     if not constraints:
         return None
-    return next(_Counting(constraints, ids, vehicles, trips).contradictions(), None)
+    return next(_Counting(constraints, ids, vehicles, trips, nouns).contradictions(), None)
 
 
 class _Counting:
     def __init__(
-        self, constraints: Constraints, ids: TextArray, vehicles: int | None, trips: int | None
+        self,
+        constraints: Constraints,
+        ids: TextArray,
+        vehicles: int | None,
+        trips: int | None,
+        nouns: Nouns,
     ) -> None:
         self.constraints, self.ids = constraints, np.asarray(ids)
+        self.stop, self.trip, self.vehicle, _ = nouns
         lengths = [len(b.allowed) for b in constraints.bans]
         lengths += [len(limit.upper) for limit in constraints.limits]
         columns = min(max(lengths, default=1), vehicles or math.inf)
@@ -121,12 +166,12 @@ class _Counting:
             bundles, sizes = np.unique(self.bundle[link.stops], return_counts=True)
             if sizes.max(initial=0) > 1:
                 pair = link.stops[self.bundle[link.stops] == bundles[sizes.argmax()]][:2]
-                yield f"{self._names(pair)} must both share a trip and not."
+                yield f"{self._names(pair)} must both share a {self.trip} and not."
 
     def _no_vehicle(self) -> Iterator[str]:
         for bundle in np.flatnonzero(self.fleets.sum(axis=1)[self.fleet_of_bundle] == 0):
             stops = self._names(self.bundle == bundle)
-            yield f"No vehicle is left that may take {stops}."
+            yield f"No {self.vehicle} is left that may take {stops}."
 
     def _floor_over_ceiling(self) -> Iterator[str]:
         for limit, other in product(self.constraints.limits, repeat=2):
@@ -136,7 +181,9 @@ class _Counting:
                 and _exceeds(floor, ceiling)
                 and (limit.values <= other.values).all()
             ):
-                yield f"No trip can reach {number(floor)} and stay within {number(ceiling)}."
+                yield (
+                    f"No {self.trip} can reach {number(floor)} and stay within {number(ceiling)}."
+                )
 
     def _bundle_too_big(self, limit: Limit) -> Iterator[str]:
         totals = np.bincount(self.bundle, limit.values)
@@ -147,8 +194,8 @@ class _Counting:
         if len(over):
             worst = over[least[over].argmax()]
             yield (
-                f"A trip with {self._names(self.bundle == worst)} comes to {number(least[worst])}, "
-                f"over the limit of {number(room[worst])}. "
+                f"A {self.trip} with {self._names(self.bundle == worst)} comes to "
+                f"{number(least[worst])}, over the limit of {number(room[worst])}. "
                 f"{_BOUND} at least {number(least[worst])}."
             )
 
@@ -158,7 +205,7 @@ class _Counting:
         variety = np.bincount(pairs // width, minlength=1)
         if variety.max() > distinct.upper:
             yield (
-                f"A trip with {self._names(self.bundle == variety.argmax())} has "
+                f"A {self.trip} with {self._names(self.bundle == variety.argmax())} has "
                 f"{count(int(variety.max()), 'different value')}, over the limit of "
                 f"{number(distinct.upper)}."
             )
@@ -175,15 +222,15 @@ class _Counting:
             yield from self._overfull(fleet, tied, int(trips))
 
     def _overfull(self, fleet: BoolArray, tied: BoolArray, trips: int) -> Iterator[str]:
-        stops, have = "The stops", f"there can be only {count(trips, 'trip')}"
+        stops, have = f"The {self.stop}s", f"there can be only {count(trips, self.trip)}"
         if not fleet.all():
             numbers = np.flatnonzero(fleet) + 1
-            vehicles = f"vehicle{'s' * (len(numbers) > 1)} {listing(numbers)}"
-            stops = f"The stops tied to {vehicles}"
-            have = f"they get only {count(trips, 'trip')}"
+            vehicles = f"{self.vehicle}{'s' * (len(numbers) > 1)} {listing(numbers)}"
+            stops = f"The {self.stop}s tied to {vehicles}"
+            have = f"they get only {count(trips, self.trip)}"
         for link in self.constraints.apart:
             if len(apart := link.stops[tied[link.stops]]) > trips:
-                yield f"{self._names(apart)} need {len(apart)} separate trips, but {have}."
+                yield f"{self._names(apart)} need {len(apart)} separate {self.trip}s, but {have}."
         for limit in (each for each in self.constraints.limits if not each.negated):
             total = limit.values[tied].sum() + np.minimum(limit.values[~tied], 0).sum()
             uppers = np.maximum(limit.upper_for(np.flatnonzero(fleet)), 0)
@@ -205,7 +252,7 @@ class _Counting:
     def _floors_out_of_reach(self) -> Iterator[str]:
         """Lower limits, which every trip that the other rules call for has to meet."""
         trips = self._fewest_trips()
-        shared = f"The other limits need {trips} trips, and the" if trips > 1 else "The"
+        shared = f"The other limits need {trips} {self.trip}s, and the" if trips > 1 else "The"
         for limit in self.constraints.limits:
             if limit.lower == -np.inf:
                 continue
@@ -214,7 +261,7 @@ class _Counting:
                 whole = bool((limit.values % 1 == 0).all())
                 most = total // trips if whole else total / trips
                 yield (
-                    f"{shared} stops come to only {number(total)} in all. "
+                    f"{shared} {self.stop}s come to only {number(total)} in all. "
                     f"{_BOUND} {number(most)} or less."
                 )
         for distinct in self.constraints.distinct:
@@ -222,7 +269,7 @@ class _Counting:
             if distinct.lower > most:
                 yield (
                     f"There are not enough different values for {number(distinct.lower)} on every "
-                    f"trip. {_BOUND} {most} or less."
+                    f"{self.trip}. {_BOUND} {most} or less."
                 )
 
     def _fewest_trips(self) -> int:

@@ -40,7 +40,7 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
 
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{name} is over {MAX_FILE_BYTES:,} bytes. Is it a rules file?")
-    return decoding.decode(data, decoding.named_or_utf8(data, encoding), name)[0]
+    return decoding.decode(data, encoding, name)[0]
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

@@ -15,6 +15,8 @@ import pandas as pd
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.model.constraints import Constraints, Limit, Penalty, TripRule, UserUpdate
+from roundsman.rules.table import StopTable
+from roundsman.rules.tokens import Nouns
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,28 +32,34 @@ class Mark:
 
 
 def rule(function: Function) -> Function:
-    """Mark ``function(trip)`` as a rule that every trip must obey.
+    """Mark a function as a rule that every trip, or every cluster of an estimator, must obey.
 
-    ``trip`` is a DataFrame of one trip's stops, in the file's order. Return a number: zero or less
-    is legal, and more is worse. The same stops must always give the same number.
+    Args:
+        function: ``function(trip)`` is given a DataFrame of one trip's stops, in the file's order.
+            It returns a number: zero or less is legal, and more is worse. The same stops must
+            always give the same number.
     """
     return _marked(function, Mark("rule"))
 
 
 def penalty(function: Function) -> Function:
-    """Mark ``function(stops, n_territories)`` as a preference that steers EM.
+    """Mark a function as a preference that steers EM.
 
-    Return an (N, K) array. It is taken off the log-probabilities, so 1 makes a territory e times
-    less likely for a stop.
+    Args:
+        function: ``function(stops, n_territories)`` is given a DataFrame of all N stops, and K.
+            It returns an (N, K) array, which is taken off the log-probabilities: 1 makes a
+            territory e times less likely for a stop.
     """
     return _marked(function, Mark("penalty"))
 
 
 def update(function: Function) -> Function:
-    """Mark ``function(mixture)`` as the last part of each M-step.
+    """Mark a function as the last part of each M-step.
 
-    ``mixture`` has ``weights`` (K,), ``means`` (K, D) and ``covariances`` (K, D, D), which may be
-    changed in place. Return the mixture to use.
+    Args:
+        function: ``function(mixture)`` is given a copy of the mixture, with ``weights`` (K,),
+            ``means`` (K, D) and ``covariances`` (K, D, D). It may change them in place, and
+            returns the mixture to use.
     """
     return _marked(function, Mark("update"))
 
@@ -61,8 +69,13 @@ def limit(
 ) -> Callable[[Function], Function]:
     """Mark ``function(stops)``, which gives each stop an amount, as a limit on each trip's total.
 
-    EM meets it exactly, with a price, as it does the capacity. ``at_most`` is one number or one per
-    vehicle; the last stands for any further vehicles.
+    EM meets it exactly, with a price, as it does the capacity. The function is given a DataFrame
+    of all N stops, and returns N numbers.
+
+    Args:
+        at_most: The greatest total: one number, or one per vehicle, where the last stands for any
+            further vehicles.
+        at_least: The least total on a trip that is driven.
     """
     if at_most is None and at_least is None:
         raise InputError("A limit needs a bound, as in @limit(at_most=12) or @limit(at_least=3).")
@@ -72,7 +85,7 @@ def limit(
     except (TypeError, ValueError):
         raise InputError("A limit's at_most and at_least must be numbers.") from None
     if upper.ndim != 1 or not len(upper) or np.isnan(upper).any() or not lower <= upper.max():
-        raise InputError(f"No trip can have at least {at_least} and at most {at_most}.")
+        raise InputError(f"No total can be at least {at_least} and at most {at_most}.")
     return lambda function: _marked(function, Mark("limit", tuple(upper.tolist()), lower))
 
 
@@ -90,9 +103,9 @@ def mark_of(candidate: object) -> Mark | None:
 
 
 def compile_hook(
-    function: Callable[..., Any], mark: Mark, name: str, stops: pd.DataFrame
+    function: Callable[..., Any], mark: Mark, name: str, table: StopTable
 ) -> Constraints:
-    hook = _Hook(function, name, stops)
+    hook = _Hook(function, name, table.frame, table.nouns, table.without_columns)
     if mark.kind == "rule":
         return Constraints(trip_rules=(TripRule(name, hook.excess),))
     if mark.kind == "penalty":
@@ -102,12 +115,14 @@ def compile_hook(
     return Constraints(limits=(Limit(name, hook.amounts(), np.array(mark.at_most), mark.at_least),))
 
 
-def depends_on(function: Callable[..., Any], stops: pd.DataFrame, column: str) -> bool:
+def depends_on(function: Callable[..., Any], table: StopTable, column: str) -> bool:
     """Whether a ``@rule`` or a ``@limit`` fails or answers otherwise without that column."""
-    mark = mark_of(function)
+    mark, stops = mark_of(function), table.frame
     if mark is None or mark.kind not in ("rule", "limit") or column not in stops:
         return False
-    whole, without = (_Hook(function, "", table) for table in (stops, stops.drop(columns=column)))
+    whole, without = (
+        _Hook(function, "", frame, table.nouns) for frame in (stops, stops.drop(columns=column))
+    )
     try:
         if mark.kind == "limit":
             return not np.array_equal(without.amounts(), whole.amounts())
@@ -131,12 +146,14 @@ class _Hook:
     function: Callable[..., Any]
     name: str
     stops: pd.DataFrame
+    nouns: Nouns
+    without_columns: str = ""  # see `StopTable`
     verdicts: dict[bytes, float] = field(default_factory=dict)
     remembered: int = 0
     arrays: WeakValueDictionary[int, FloatArray] = field(default_factory=WeakValueDictionary)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _Hook, (self.function, self.name, self.stops)
+        return _Hook, (self.function, self.name, self.stops, self.nouns, self.without_columns)
 
     def excess(self, trip: IntArray) -> float:
         """A search asks about the same trips again and again, so verdicts are remembered."""
@@ -156,13 +173,14 @@ class _Hook:
         """The array may be large, so all the fits that are alive share one."""
         if (values := self.arrays.get(n_territories)) is None:
             answer = self.call(self.stops.copy(deep=False), n_territories)
-            values = self._array(answer, (len(self.stops), n_territories), "stop and territory")
+            each = f"{self.nouns.stop} and {self.nouns.territory}"
+            values = self._array(answer, (len(self.stops), n_territories), each)
             self.arrays[n_territories] = values
         return values
 
     def amounts(self) -> FloatArray:
         answer = self.call(self.stops.copy(deep=False))
-        return self._array(answer, (len(self.stops),), "stop").copy()
+        return self._array(answer, (len(self.stops),), self.nouns.stop)
 
     def call(self, *arguments: object) -> object:
         try:
@@ -170,7 +188,9 @@ class _Hook:
         except (Exception, SystemExit) as error:
             code = getattr(self.function, "__code__", None)
             message = describe_exception(error, code.co_filename if code else None)
-            if isinstance(error, KeyError):
+            if self.without_columns and isinstance(error, KeyError | AttributeError):
+                message += f". {self.without_columns.removesuffix('.')}"
+            elif isinstance(error, KeyError):
                 message += f". The columns are {', '.join(self.stops.columns[:30])}"
             raise InputError(f"The rule {self.name} failed with {message}.") from error
 
@@ -182,14 +202,15 @@ class _Hook:
         shown = str(answer) if plain else f"a {type(answer).__name__}"
         raise InputError(
             f"The rule {self.name} returned {shown}. Return a number: zero or less for a legal "
-            "trip, and more for a worse one."
+            f"{self.nouns.trip}, and more for a worse one."
         )
 
     def _array(self, answer: object, shape: tuple[int, ...], each: str) -> FloatArray:
+        """A copy of the answer, since the function may use its array again."""
         if isinstance(answer, pd.Series | pd.DataFrame) and _is_shuffled(answer.index, shape[0]):
             answer = answer.sort_index()
         try:
-            values = np.require(answer, np.float64, ["C", "W", "E"])
+            values = np.array(answer, dtype=np.float64, order="C")
         except (TypeError, ValueError):
             raise InputError(f"The rule {self.name} must return a number per {each}.") from None
         if values.shape != shape:
@@ -200,8 +221,8 @@ class _Hook:
         if not np.isfinite([values.min(), values.max()]).all():
             stop = self.stops["id"].iloc[int(np.argwhere(~np.isfinite(values))[0, 0])]
             raise InputError(
-                f"The rule {self.name} gave NaN or infinity for stop {stop}. Return finite "
-                "numbers; fillna(0) mends blank cells."
+                f"The rule {self.name} gave NaN or infinity for {self.nouns.stop} {stop}. Return "
+                "finite numbers; fillna(0) mends blank cells."
             )
         return values
 

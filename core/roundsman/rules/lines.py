@@ -8,13 +8,25 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman._support.phrases import count, listing
-from roundsman.model.constraints import Ban, Constraints, Distinct, Hold, Limit, Link, Required
+from roundsman._support.phrases import count, listing, number
+from roundsman.model.constraints import (
+    Apart,
+    Ban,
+    Constraints,
+    Distinct,
+    Hold,
+    Limit,
+    Required,
+    Together,
+)
+from roundsman.model.geometry import distances
 from roundsman.rules import syntax
 from roundsman.rules.table import FleetTable, StopTable, fold
-from roundsman.rules.tokens import Line, Token, did_you_mean, quote, quote_text
+from roundsman.rules.tokens import HoldError, Line, Token, did_you_mean, quote, quote_text
 
 MAX_VEHICLE = 100_000
+# A held mean is off the map if every stop is farther from it than both of these.
+_OFF_MAP_WIDTHS, _OFF_MAP_KM = 3.0, 100.0
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -44,12 +56,10 @@ class LineCompiler:
         if isinstance(statement, syntax.Apart) and statement.others is not None:
             return self._two_sides(stops, self.select(statement.others))
         if isinstance(statement.stops, syntax.Ids) and len(stops) < 2:
-            problem = "Name at least two different stops, with commas between them."
+            problem = f"Name at least two different {self.table.nouns.stop}s, with commas between."
             raise self.line.error(statement.stops.tokens[-1], problem)
-        links = (Link(self.name, stops),) if len(stops) > 1 else ()
-        if isinstance(statement, syntax.Together):
-            return Constraints(together=links)
-        return Constraints(apart=links)
+        kind = Together if isinstance(statement, syntax.Together) else Apart
+        return Constraints.of(kind(self.name, stops)) if len(stops) > 1 else Constraints()
 
     def _allowed(self, vehicles: tuple[syntax.Named, ...] | syntax.Condition) -> BoolArray:
         """The entry after the last allowed vehicle is False, and stands for all the rest."""
@@ -62,26 +72,24 @@ class LineCompiler:
     def _vehicles(self, named: syntax.Named) -> IntArray:
         """Digits are a number, unless they are a name and are quoted or beyond the fleet."""
         token, numbers = named
-        size = self.vehicles.fleet.size
-        called = self.vehicles.called(token.text)
+        size, vehicle = self.vehicles.fleet.size, self.table.nouns.vehicle
         in_fleet = numbers and numbers[0] >= 1 and numbers[-1] <= (size or MAX_VEHICLE)
-        if numbers and in_fleet and not (called and token.kind == "quoted"):
-            self.numbered.update(number - 1 for number in numbers)
+        called = self.vehicles.called(token.text) if token.kind == "quoted" or not in_fleet else []
+        if numbers and in_fleet and not called:
+            self.numbered.update(each - 1 for each in numbers)
             return np.arange(numbers.start - 1, numbers.stop - 1)
         # The parser drops a leading "vehicle", which may be part of the name.
         if called := called or self.vehicles.called(f"vehicle {token.text}"):
             return np.array(called)
         if numbers and size is not None and numbers[-1] > size:
             problem = (
-                f"There is no vehicle {numbers[-1]} in a fleet of {size}. "
-                "Name another, or use more vehicles."
+                f"There is no {vehicle} {numbers[-1]}: there are only {size}. "
+                f"Name another, or use more {vehicle}s."
             )
         elif numbers is not None:
-            problem = f"Vehicles count up from 1, to {MAX_VEHICLE:,}."
-        elif self.vehicles.fleet.table is None:
-            problem = (
-                "Expected a vehicle's number, since no fleet table names any. Example: pin A17 to 2"
-            )
+            problem = f"{vehicle.capitalize()}s count up from 1, to {MAX_VEHICLE:,}."
+        elif not self.vehicles.fleet.has_names:
+            problem = f"Expected a number, since no {vehicle} has a name. Example: pin A17 to 2"
         else:
             names = self.vehicles.rows.ids
             others = did_you_mean(token.text, names) or f" There are {listing(names)}."
@@ -100,20 +108,30 @@ class LineCompiler:
 
     def _hold(self, hold: syntax.Hold) -> Hold:
         territory, most = int(hold.territory.text), self.vehicles.fleet.total_trips
+        name = f"{self.table.nouns.territory} {territory}"
         if territory > most:
-            problem = f"There is no territory {territory}: there are at most {most:,.0f}."
-            raise self.line.error(hold.territory, problem)
+            problem = (
+                f"There is no {name} to hold: there are at most {most:,.0f}. "
+                "Remove this line, or ask for more."
+            )
+            raise HoldError(problem, self.line, hold.territory.start + 1)
         position = tuple(float(token.text) for token in hold.position)
         bounds = self.table.position_bounds
         if len(position) != len(bounds) or (np.abs(position) > bounds).any():
-            wanted = (
-                "latitude and longitude"
-                if bounds == (90, 180)
-                else count(len(bounds), "coordinate")
-            )
-            raise self.line.error(
-                hold.position[0], f"Give the mean's {wanted}, with decimal points."
-            )
+            on_globe = bounds == (90, 180)
+            wanted = "latitude and longitude" if on_globe else count(len(bounds), "coordinate")
+            problem = f"Give the mean's {wanted}, with decimal points."
+            raise HoldError(problem, self.line, hold.position[0].start + 1)
+        if (stops := self.table.source) is not None:
+            gaps = distances(stops.coordinates, np.array(position), stops.geographic)
+            width = distances(stops.coordinates, stops.coordinates[gaps.argmin()], stops.geographic)
+            if gaps.min() > max(_OFF_MAP_WIDTHS * width.max(), _OFF_MAP_KM * stops.geographic) > 0:
+                problem = (
+                    f"This holds {name} off the map, {number(gaps.min())}"
+                    f"{' km' * stops.geographic} from the nearest stop. "
+                    "Remove this line, or correct its position."
+                )
+                raise HoldError(problem, self.line, hold.position[0].start + 1)
         return Hold(self.name, territory - 1, position)
 
     def _two_sides(self, ours: IntArray, theirs: IntArray) -> Constraints:
@@ -122,7 +140,7 @@ class LineCompiler:
         codes[ours] = 0
         both = theirs[codes[theirs] == 0]
         if len(both):
-            problem = f"Both sides hold {listing(self.table.ids[both])}. Keep each stop to one."
+            problem = f"Both sides hold {listing(self.table.ids[both])}. Keep each to one side."
             raise self.line.error(self.line.tokens()[0], problem)
         codes[theirs] = 1
         return Constraints(distinct=(Distinct(self.name, codes, upper=1),))
@@ -156,7 +174,7 @@ class LineCompiler:
     def _amounts(self, token: Token, counted: BoolArray) -> FloatArray:
         values = np.where(counted, self._numbers(token, counted), 0.0)
         if blanks := int(np.isnan(values).sum()):
-            blank = f"{quote(token.text)} is blank for {count(blanks, 'stop')}"
+            blank = f"{quote(token.text)} is blank for {count(blanks, self.table.nouns.stop)}"
             self._notice(f"{blank}, which counts as 0.")
         return np.nan_to_num(values)
 
@@ -167,13 +185,13 @@ class LineCompiler:
 
     def _stop(self, token: Token) -> int:
         self._check_ids(token)
-        name = token.text.strip()
+        name, noun = token.text.strip(), self.table.nouns.stop
         stops = self.table.stops_by_id.get(name, [])
         if len(stops) == 1:
             return stops[0]
         if stops:
             problem = (
-                f"{len(stops)} stops have the id {quote(name)}. Give each an id of its own, "
+                f"{len(stops)} {noun}s have the id {quote(name)}. Give each an id of its own, "
                 f"or write id == {quote_text(name)} for all of them."
             )
         elif name in self.table.unplanned:
@@ -181,7 +199,7 @@ class LineCompiler:
         else:
             nearest = did_you_mean(name, self.table.stops_by_id)
             examples = f" Ids look like {listing(map(quote, self.table.ids[:2]))}."
-            problem = f"No stop has the id {quote(name[:60])}.{nearest or examples}"
+            problem = f"No {noun} has the id {quote(name[:60])}.{nearest or examples}"
         raise self.line.error(token, problem)
 
     def _test(self, condition: syntax.Condition) -> BoolArray:
@@ -216,7 +234,7 @@ class LineCompiler:
             value = absent[0] if absent else values[0].text
             nearest = did_you_mean(value, texts.unique()[:1000], cutoff=0.7)
             self._notice(
-                f"no {self.table.noun} has {quote(column)} == {quote_text(value)}.{nearest}"
+                f"no {self.table.nouns.stop} has {quote(column)} == {quote_text(value)}.{nearest}"
             )
         return np.asarray(equal)
 
@@ -227,15 +245,15 @@ class LineCompiler:
             nearest = did_you_mean(token.text, columns)
             others = f" There are {listing(map(quote, columns), most=12)}."
             problem = f"There is no column {quote(token.text[:60])}.{nearest or others}"
-            raise self.line.error(token, problem)
+            raise self.line.error(token, self.table.without_columns or problem)
         if column == "id":
             self._check_ids(token)
         self.columns.add(column)
         return column
 
     def _check_ids(self, token: Token) -> None:
-        if self.table.doubt_of_ids:
-            raise self.line.error(token, self.table.doubt_of_ids)
+        if self.table.without_ids:
+            raise self.line.error(token, self.table.without_ids)
 
     def _numbers(self, token: Token, needed: BoolArray) -> FloatArray:
         column = self._column(token)
@@ -244,8 +262,8 @@ class LineCompiler:
             stop = int(wrong.argmax())
             cell = quote_text(str(self.table.cells[column].iloc[stop])[:60])
             problem = (
-                f"This needs numbers, but {self.table.noun} {self.table.ids[stop]} has {cell} in "
-                f"{quote(column)}. Correct that cell, or use another column."
+                f"This needs numbers, but {self.table.nouns.stop} {self.table.ids[stop]} has "
+                f"{cell} in {quote(column)}. Correct that cell, or use another column."
             )
             raise self.line.error(token, problem)
         return self.table.numbers(column)

@@ -25,7 +25,7 @@ from typing import Literal, TypeVar
 
 from roundsman._support.phrases import listing
 from roundsman.rules import syntax
-from roundsman.rules.tokens import OF_VEHICLE, Line, RuleError, Token, did_you_mean
+from roundsman.rules.tokens import OF_PLANS, OF_VEHICLE, Line, Nouns, RuleError, Token, did_you_mean
 
 MAX_NESTING = 20
 
@@ -37,9 +37,9 @@ _MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "==": "=="}
 Item = TypeVar("Item")
 
 
-def parse(line: Line) -> syntax.Statement | None:
+def parse(line: Line, nouns: Nouns = OF_PLANS) -> syntax.Statement | None:
     """The line's statement, or None for a blank line or a comment. Raises `RuleError`."""
-    parser = _Parser(line)
+    parser = _Parser(line, nouns)
     if parser.next.kind == "end":
         return None
     statement = parser.statement()
@@ -49,15 +49,16 @@ def parse(line: Line) -> syntax.Statement | None:
 
 def parse_stops(line: Line) -> syntax.Selection:
     """A line that holds only ids or a condition."""
-    parser = _Parser(line)
+    parser = _Parser(line, OF_PLANS)
     stops = parser.stops()
     parser.finish(stops)
     return stops
 
 
 class _Parser:
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Line, nouns: Nouns) -> None:
         self.line = line
+        self.nouns = nouns
         self.tokens = line.tokens()
         self.position = 0
         self.depth = 0
@@ -105,7 +106,7 @@ class _Parser:
         if isinstance(statement, syntax.Bound):
             advice = "Write one rule a line, and numbers like 1200.5, with no commas or units."
         elif self.tokens[0].means("pin"):
-            advice = "A pin names one vehicle. For a choice, write: only 1, 2 may take A17"
+            advice = f"A pin names one {self.nouns.vehicle}. For a choice: only 1, 2 may take A17"
         else:
             advice = "Put commas between ids, and quotes around anything with a space in it."
         raise self.line.error(self.next, f"The rule should end here. {advice}")
@@ -141,13 +142,13 @@ class _Parser:
         example = "hold 2 at 52.37, 4.89"
         self.accept("territory")
         if not re.fullmatch("[1-9][0-9]{0,8}", self.next.text):
-            raise self.missing("a territory's number", example)
+            raise self.missing(f"a {self.nouns.territory}'s number", example)
         territory = self.take()
         self.expect("at", example)
         return syntax.Hold(territory, self.several(lambda: self.number(example), ","))
 
     def vehicle(self) -> syntax.Named:
-        wanted, example = "a vehicle's number or name", "pin A17 to 2"
+        wanted, example = f"a {self.nouns.vehicle}'s number or name", "pin A17 to 2"
         self.accept("vehicle", "vehicles")
         if self.ends_vehicle():
             raise self.missing(wanted, example)
@@ -176,7 +177,8 @@ class _Parser:
     def stops(self) -> syntax.Selection:
         if self.opens_condition():
             return self.condition()
-        ids = self.several(lambda: self.name("a stop's id", "together A4, A9"), ",", "and")
+        wanted = f"a {self.nouns.stop}'s id"
+        ids = self.several(lambda: self.name(wanted, "together A4, A9"), ",", "and")
         return syntax.Ids(ids)
 
     def condition(self) -> syntax.Condition:
@@ -238,7 +240,8 @@ class _Parser:
                 columns |= {side: amount for side in ("<=", ">=") if sign.means(side, "==")}
         lower, upper = max(low for low, _ in spans), min(high for _, high in spans)
         if lower > upper:
-            raise self.line.error(sides[-1][0], "No trip can meet this: nothing lies in its range.")
+            problem = f"No {self.nouns.trip} can meet this: nothing lies in its range."
+            raise self.line.error(sides[-1][0], problem)
         return syntax.Bound(
             measure, column, condition, lower, upper, columns.get(">="), columns.get("<=")
         )

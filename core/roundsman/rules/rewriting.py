@@ -3,12 +3,15 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
-from roundsman.model.fleet import Fleet
+from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.model.stops import Stops
 from roundsman.rules import syntax
 from roundsman.rules.parser import parse
+from roundsman.rules.rulebook import read_rulebook, split_lines
 from roundsman.rules.table import FleetTable
-from roundsman.rules.tokens import MAX_LINE_LENGTH, Line, RuleError, quote, quote_text
+from roundsman.rules.tokens import MAX_LINE_LENGTH, HoldError, Line, RuleError, quote, quote_text
 
 
 def id_list(ids: Iterable[str]) -> str:
@@ -76,6 +79,21 @@ def remove_line(text: str, unwanted: str) -> str:
 class Rewritten:
     text: str
     changed: tuple[str, ...]  # the lines as they were
+
+
+def without_stale_holds(text: str, stops: Stops, n_territories: int | None) -> Rewritten:
+    """Remove each ``hold`` line that is off these stops' map, or beyond the last territory."""
+    stale = [line.text for line in split_lines(text) if _is_stale(line, stops, n_territories)]
+    return Rewritten(reduce(remove_line, stale, text), tuple(line.strip() for line in stale))
+
+
+def _is_stale(line: Line, stops: Stops, n_territories: int | None) -> bool:
+    try:
+        if isinstance(parse(line), syntax.Hold):
+            read_rulebook(f"{line.text}\n", stops, Fleet.of(Vehicle(), n_territories))
+    except RuleError as error:  # any other mistake is the user's to see and correct
+        return isinstance(error, HoldError)
+    return False
 
 
 def without_stops(text: str, ids: Collection[str]) -> Rewritten:

@@ -56,7 +56,7 @@ class Rulebook:
         functions = [entry.source for entry in self.entries if callable(entry.source)]
         return any(column in entry.columns for entry in self.entries) or (
             self.table is not None
-            and any(depends_on(function, self.table.frame, column) for function in functions)
+            and any(depends_on(function, self.table, column) for function in functions)
         )
 
     def reads_fleet_column(self, column: str) -> bool:
@@ -125,7 +125,7 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
         if not isinstance(source, Line):
             entries.append(_function_entry(source, table, names))
             continue
-        statement, text = parse(source), _without_comment(source)
+        statement, text = parse(source, table.nouns), _without_comment(source)
         if statement is None or text in seen:
             continue
         seen.add(text)
@@ -138,7 +138,7 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
         constraints = compiler.compile(statement)
         entries.append(Entry(compiler.name, source, constraints, frozenset(compiler.columns)))
         numbered |= compiler.numbered
-    _refuse_double_holds(entries)
+    _refuse_double_holds(entries, table.nouns.territory)
     notices += _name_numbered_vehicles(sorted(numbered), fleet)
     return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)), table)
 
@@ -152,13 +152,13 @@ def _name_numbered_vehicles(numbered: list[int], fleet: Fleet) -> list[str]:
     return [notice] if named else []
 
 
-def _refuse_double_holds(entries: list[Entry]) -> None:
+def _refuse_double_holds(entries: list[Entry], territory: str) -> None:
     held: dict[int, Entry] = {}
     for entry in entries:
         for hold in entry.constraints.holds:
             if (first := held.setdefault(hold.territory, entry)) is not entry:
                 assert isinstance(entry.source, Line)
-                problem = f"“{first.name}” holds this territory already. Keep one of the two."
+                problem = f"“{first.name}” holds this {territory} already. Keep one of the two."
                 raise RuleError(problem, entry.source, 1)
 
 
@@ -171,7 +171,7 @@ def _function_entry(function: Callable[..., Any], table: StopTable, names: set[s
     mark = mark_of(function)
     if mark is None:
         raise InputError(f"Say what {name} is: mark it @rule, @penalty, @update or @limit(…).")
-    return Entry(name, function, compile_hook(function, mark, name, table.frame))
+    return Entry(name, function, compile_hook(function, mark, name, table))
 
 
 def _without_comment(line: Line) -> str:

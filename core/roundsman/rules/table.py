@@ -9,14 +9,15 @@ import pandas as pd
 from roundsman._support.arrays import BoolArray, FloatArray, TextArray
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import Stops
-from roundsman.rules.tokens import OF_VEHICLE
+from roundsman.rules.tokens import OF_PLANS, OF_VEHICLE, Nouns
 
 
 class StopTable:
     """One row per stop. ``id``, ``demand`` and the coordinates answer to those names too."""
 
-    noun = "stop"  # what messages call a row
-    doubt_of_ids = ""  # why rules may not name rows, if they may not
+    nouns = OF_PLANS
+    without_ids = ""  # if the rows have no ids, the message for a rule that names one
+    without_columns = ""  # if no table was given, the message for a rule that needs a column
     position_bounds: tuple[float, ...] = (1e15, 1e15)  # for each coordinate of a mean
 
     def __init__(
@@ -33,7 +34,7 @@ class StopTable:
         self.cells = pd.concat([cells, pd.DataFrame(extra)], axis=1) if extra else cells
         self.ids = ids
         self.unplanned = {} if source is None else _unplanned(source)  # why an id is no stop
-        self._source = source
+        self.source = source
         self._known = set(known)
         self._numbers = dict(known)
         self._texts: dict[str, pd.Series[str]] = {}
@@ -53,14 +54,6 @@ class StopTable:
         if stops.geographic:
             table.position_bounds = (90, 180)
         return table
-
-    @classmethod
-    def of_frame(cls, frame: pd.DataFrame, demand: FloatArray | None) -> "StopTable":
-        """The ids are the column ``id`` if there is one, else the index."""
-        ids = frame.get("id", frame.index).astype(str).to_numpy(object)
-        if demand is None:
-            return cls(frame, ids, {} if "demand" in frame else {"demand": np.ones(len(frame))})
-        return cls(frame, ids, {"demand": np.asarray(demand, dtype=np.float64)})
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -100,7 +93,7 @@ class StopTable:
             else:
                 from roundsman import reading  # slow to import, and seldom needed
 
-                if (source := self._source) is not None and column in source.table:
+                if (source := self.source) is not None and column in source.table:
                     values = reading.column_numbers(source, column)[source.rows]
                 else:
                     values = reading.parse_numbers(cells.astype(str).fillna(""), None)
@@ -149,20 +142,19 @@ class FleetTable:
         cells = fleet.table.assign(capacity=[kind.capacity for kind in fleet.kinds])
         names = np.array([fleet.name(vehicle) for vehicle in vehicles.tolist()], dtype=object)
         table = StopTable(cells.iloc[fleet.kind_of(vehicles)].add_prefix(OF_VEHICLE), names, {})
-        table.noun = "vehicle"
+        table.nouns = Nouns(stop="vehicle")
         return table
 
     def called(self, name: str) -> list[int]:
         """The vehicles of that name, from 0. ``Reefer 2`` is one, and ``Reefer`` all of them."""
-        return self._by_name.get(fold(name), [])
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        for vehicle, name in enumerate([] if self.fleet.table is None else self.rows.ids):
-            for spelling in {fold(name), fold(self.fleet.vehicle(vehicle).name)} - {""}:
-                found.setdefault(spelling, []).append(vehicle)
-        return found
+        if not (name.strip() and self.fleet.has_names):
+            return []
+        alike = np.flatnonzero([fold(kind.name) == fold(name) for kind in self.fleet.kinds])
+        if len(alike):
+            kinds = self.fleet.kind_of(np.arange(self.fleet.size or 0))
+            return list(np.flatnonzero(np.isin(kinds, alike)))
+        number = self.fleet.number_of(name)
+        return [] if number is None else [number]
 
 
 def fold(text: str) -> str:

@@ -27,6 +27,18 @@ _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _KEYWORDS = frozenset({"to", "from", "in", "not", "and", "or", "where", "if", "may", "take"})
 
 
+class Nouns(NamedTuple):
+    """What messages call things. Someone who clusters a table has rows and clusters instead."""
+
+    stop: str = "stop"
+    trip: str = "trip"
+    vehicle: str = "vehicle"
+    territory: str = "territory"
+
+
+OF_PLANS = Nouns()
+
+
 class RuleError(InputError):
     """A mistake in a rule line, with its place. Lines and columns count from 1."""
 
@@ -49,6 +61,13 @@ class RuleError(InputError):
 
     def __str__(self) -> str:
         return f"{self.place}: {self.problem}\n{self.excerpt}"
+
+
+class HoldError(RuleError):
+    """A well-written ``hold`` line whose territory or map is gone. It can simply be removed."""
+
+    def __str__(self) -> str:
+        return f"{self.line.source}, line {self.line.number}: {self.problem}"
 
 
 class Token(NamedTuple):

@@ -14,11 +14,11 @@ from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.sample import Memberships, Sample
 from roundsman.assignment.soft import SoftAssignment
-from roundsman.mixture.m_step import Update, update_means
+from roundsman.mixture.covariance import data_variances
+from roundsman.mixture.m_step import Update, UserUpdates, update_means
 from roundsman.mixture.options import PARAMETERS, FitOptions
 from roundsman.mixture.parameters import Mixture, round_mixture
-from roundsman.mixture.user_updates import UserUpdates
-from roundsman.model.constraints import Constraints
+from roundsman.model.constraints import Constraints, Limit
 
 PriceSolver = Callable[[Components], Memberships]
 
@@ -45,8 +45,8 @@ class Model(ABC):
         self.sample = sample
         self.options = options
         self.free_sample = replace(sample, constraints=Constraints())
-        self.variances = _variances(sample.points, sample.sample_weight)
-        self.floor = options.variance_floor * self.variances
+        least, self.variances = data_variances(sample.points, sample.sample_weight)  # (D,)
+        self.floor = options.variance_floor * least  # (D,)
         self.user_updates = UserUpdates(options, self.adjustable)
         self._log_likelihoods: dict[bytes, float] = {}
 
@@ -62,7 +62,7 @@ class Model(ABC):
         """Equal weights, and circles as wide as stops are far from their nearest mean."""
         nearest = self.free_sample.sweep(self.distances(means), np.empty((0, len(means))), True)
         variance = -nearest.value / self.free_sample.weights.sum() / means.shape[1]
-        if variance <= self.floor.mean():  # every stop has a mean on it
+        if variance <= self.floor.min():  # every stop has a mean on it
             variance = self.variances.mean() / len(means)
         return round_mixture(means, variance)
 
@@ -150,13 +150,11 @@ class Model(ABC):
         return self._log_likelihoods[key]
 
 
-def _variances(points: FloatArray, weights: FloatArray) -> FloatArray:
-    """(D,) the variance of each feature. A constant one gets a millionth of the largest."""
-    shares = weights / weights.sum()
-    offsets = points - points[weights.argmax()]
-    offsets -= np.einsum("n,nd->d", shares, offsets)
-    variances = np.einsum("n,nd,nd->d", shares, offsets, offsets)
-    if not variances.any():
-        return np.ones(len(variances))
-    constant = variances <= np.square(1e-13 * np.abs(points[0]))
-    return np.asarray(np.where(constant, np.maximum(1e-6 * variances.max(), variances), variances))
+def tightest(limits: tuple[Limit, ...]) -> Limit | None:
+    """Of the limits that act like a capacity, the one with the least room to spare."""
+    capacities = [
+        limit
+        for limit in limits
+        if limit.values.min() >= 0 and limit.upper.min() > 0 and limit.upper.max() < np.inf
+    ]
+    return max(capacities, key=lambda limit: limit.values.sum() / limit.upper.mean(), default=None)

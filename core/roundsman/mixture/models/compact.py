@@ -16,14 +16,19 @@ from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components
 from roundsman.assignment.sample import Memberships, Sample
-from roundsman.mixture.capacity import tightest
-from roundsman.mixture.covariance import Covariance, OneCircle, Spherical
+from roundsman.mixture.covariance import (
+    COVARIANCES,
+    Covariance,
+    CovariancePrior,
+    OneCircle,
+    Spherical,
+    Spread,
+)
 from roundsman.mixture.m_step import Update, update_weights
-from roundsman.mixture.models.base import Stage
+from roundsman.mixture.models.base import Stage, tightest
 from roundsman.mixture.models.gaussian import GaussianModel
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
-from roundsman.mixture.prior import CovariancePrior
 
 TEMPERATURES = (1.0, 0.8, 0.5, 0.3, 0.15, 0.06)  # by stage; shapes are round in the first
 STAGE_ITERATIONS = 8
@@ -117,7 +122,7 @@ class CompactModel(GaussianModel):
         following = replace(
             mixture,
             weights=self._weights(mixture, variances, outward),
-            modes=_leaning(variances, outward, self._stops_each),
+            modes=self._modes(variances, outward),
             temperature=TEMPERATURES[stage],
             stage=stage,
             since=iteration,
@@ -134,6 +139,21 @@ class CompactModel(GaussianModel):
         if self.options.depots is not None:
             outward[:, :2] = means[:, :2] - self.options.depots
         return outward
+
+    def _modes(self, variances: FloatArray, outward: FloatArray) -> FloatArray:
+        """(K, D, D) the leaning ellipses, as nearly as the covariance type allows, at their size.
+
+        The circle that best fits an ellipse has the greater volume. As a mode it would widen its
+        territory at every stage.
+        """
+        leaning = _leaning(variances, outward, self._stops_each)
+        if self.options.covariance_type == "full":
+            return leaning
+        shares = np.full(len(variances), 1 / len(variances))
+        shape = COVARIANCES[self.options.covariance_type]
+        modes = shape.estimate(leaning, shares, Spread(self.floor))
+        sizes = np.exp(np.linalg.slogdet(modes)[1] / outward.shape[1])
+        return np.asarray(modes * (variances / sizes)[:, None, None])
 
     def _weights(self, mixture: Mixture, variances: FloatArray, outward: FloatArray) -> FloatArray:
         """Spare room costs least near the depot, so a tight fleet fills far territories first."""

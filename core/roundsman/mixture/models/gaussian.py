@@ -7,11 +7,10 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components, Statistics
-from roundsman.mixture.covariance import COVARIANCES, Covariance, Spread
+from roundsman.mixture.covariance import COVARIANCES, Covariance, CovariancePrior, Spread
 from roundsman.mixture.m_step import Update, update_covariances, update_weights
 from roundsman.mixture.models.base import Model
 from roundsman.mixture.parameters import Mixture
-from roundsman.mixture.prior import CovariancePrior
 
 # Each mixture's components are asked for several times in a row, and then no more.
 _components = lru_cache(maxsize=8)(Mixture.components)

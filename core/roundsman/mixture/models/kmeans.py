@@ -55,4 +55,4 @@ class KMeansModel(Model):
     def _update_variance(self, mixture: Mixture, statistics: Statistics) -> Mixture:
         """σ² = inertia / ND. It gives K-means a likelihood, and has no effect on the fit."""
         variance = self.inertia(mixture, statistics) / statistics.counts.sum() / len(self.floor)
-        return round_mixture(mixture.means, max(variance, self.floor.mean()))
+        return round_mixture(mixture.means, max(variance, self.floor.min()))

@@ -3,12 +3,14 @@
 Outliers go there, and leave the Gaussians to the groups. No limit binds it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from roundsman._support.arrays import BoolArray
+from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.sample import Memberships, Sample
 from roundsman.mixture.m_step import Update
@@ -27,8 +29,24 @@ _REFERENCE_ROWS = 2000
 class NoisyMixture(Mixture):
     """The last mean and covariance are those of the uniform box, and so give its volume."""
 
+    @property
+    def box(self) -> tuple[FloatArray, FloatArray]:
+        """(D,) its lowest and its highest corner."""
+        half = np.sqrt(3 * self.covariances[-1].diagonal())
+        return self.means[-1] - half, self.means[-1] + half
+
+    def log_density(self, points: FloatArray, threads: int | None = None) -> FloatArray:
+        """Outside its box the noise adds nothing, so that the density integrates to 1."""
+        low, high = self.box
+        margin = 1e-12 * np.maximum(np.abs(low), np.abs(high))  # rows on a face are inside
+        outside = ((points < low - margin) | (points > high + margin)).any(axis=1)
+        densities = super().log_density(points, threads)
+        gaussians = Mixture(self.weights[:-1], self.means[:-1], self.covariances[:-1])
+        densities[outside] = gaussians.log_density(points[outside], threads)
+        return densities
+
     def components(self, diagonal: bool = False) -> Components:
-        """The noise is as dense outside its box as inside, so a far row always belongs to it."""
+        """For memberships the noise goes on beyond its box, so that a far row belongs to it."""
         components = super().components(diagonal)
         log_volume = np.log(12 * self.covariances[-1].diagonal()).sum() / 2
         components.peaks[-1] = np.log(max(self.weights[-1], LEAST_WEIGHT)) - log_volume
@@ -53,7 +71,7 @@ class NoiseModel(Model):
         """The model to seed from, since k-means++ would put a mean on each outlier."""
         inner, rules = self.inner, self.sample.constraints
         pins = tuple(replace(ban, allowed=ban.allowed[:-1]) for ban in rules.bans)
-        typical = _typical_rows(inner.sample)
+        typical = typical_rows(inner.sample.points, inner.sample.sample_weight > 0, self.options)
         for pin in pins:
             typical[pin.stops] |= pin.allowed.sum() == 1
         weights, known = inner.sample.sample_weight * typical, Constraints(bans=pins)
@@ -118,9 +136,28 @@ def _without_noise(statistics: Statistics) -> Statistics:
     return Statistics(statistics.counts[:-1], statistics.centres[:-1], statistics.scatter[:-1])
 
 
-def _typical_rows(sample: Sample) -> BoolArray:
-    places = np.unique(sample.points[sample.sample_weight > 0], axis=0)
+def typical_rows(points: FloatArray, counted: BoolArray, options: FitOptions) -> BoolArray:
+    """(N,) the rows that are about as near to their neighbours as most ``counted`` rows are."""
+    places = np.unique(points[counted], axis=0)
     places = places[:: len(places) // _REFERENCE_ROWS + 1]
-    rank = min(_NEIGHBOUR + 1, max(len(places) // (2 * sample.n_territories), 1))
-    gaps = np.ravel(KDTree(places).query(sample.points, k=[rank])[0])
-    return np.asarray(gaps <= _FAR * np.quantile(gaps[sample.sample_weight > 0], _USUAL))
+    rank = min(_NEIGHBOUR + 1, max(len(places) // (2 * options.n_components), 1))
+    gaps = np.ravel(KDTree(places).query(points, k=[rank])[0])
+    return np.asarray(gaps <= _FAR * np.quantile(gaps[counted], _USUAL))
+
+
+def open_to_noise(constraints: Constraints, n_clusters: int) -> Constraints:
+    """The same rules over one more territory. It takes any row but those that are pinned."""
+    limits = (replace(each, upper=np.append(each.upper, np.inf)) for each in constraints.limits)
+    bans = (
+        replace(ban, allowed=np.append(ban.allowed, ban.allowed.sum() != 1)[: n_clusters + 1])
+        for ban in constraints.bans
+    )
+    penalties = (
+        replace(penalty, values=partial(_spare_the_last, penalty.values))
+        for penalty in constraints.penalties
+    )
+    return replace(constraints, limits=tuple(limits), bans=tuple(bans), penalties=tuple(penalties))
+
+
+def _spare_the_last(values: Callable[[int], FloatArray], n_territories: int) -> FloatArray:
+    return np.pad(values(n_territories - 1), ((0, 0), (0, 1)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
@@ -20,10 +21,9 @@ from roundsman.errors import InputError
 from roundsman.mixture.covariance import COVARIANCES
 from roundsman.mixture.m_step import Update, update_covariances, update_weights
 from roundsman.mixture.models.base import Model, PriceSolver, Stage
-from roundsman.mixture.models.tours import annealing
-from roundsman.mixture.models.tours.parameters import Tours, legs
+from roundsman.mixture.models.tours.parameters import Tours, legs, loops, nearest_bead, restrung
 from roundsman.mixture.models.tours.springs import relax
-from roundsman.mixture.models.tours.stringing import loops, nearest_bead, restrung
+from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.constraints import Limit
 
@@ -38,6 +38,14 @@ PRICE_TOLERANCE = 1e-3  # of a typical load
 ROOM, MOST_OF_SPARE = 0.15, 0.8  # of a typical stop's load; of the room that each ring could have
 SETTLED = 0.05  # a rise in F per stop
 _PINNED = 1e15  # the grip of a held place on its bead, in stops
+
+FIRST_SIGMA, LAST_SIGMA = 1.0, 0.1  # in units of `usual_spacing`
+NEIGHBOUR = 10
+# A small job gains from more iterations, and a large one should not keep its user waiting.
+PLANNED_WORK, PLANNED_ITERATIONS = 120_000, (40, 60)  # in stops × iterations; the least and most
+FEWEST_ITERATIONS = 6  # however late it is
+SETTLING = 4  # iterations that are kept for the last σ
+_MEASURED_PLACES = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +76,14 @@ class ToursModel(Model):
         wanted = BEADS_PER_STOP * len(places) / n_rings
         n_beads = int(np.clip(wanted, *(LARGE_BEADS_PER_RING if self._large else BEADS_PER_RING)))
         # Beads that must each stand for several stops are wider.
-        spacing = annealing.spacing(places) * float(np.sqrt(max(wanted / n_beads, 1.0)))
+        spacing = usual_spacing(places) * float(np.sqrt(max(wanted / n_beads, 1.0)))
         spacing *= LARGE_NARROWING if self._large else 1.0
         tours = Tours(
             **vars(super().initial_mixture(means)),
             beads=loops(means[:, :2], depots, spacing / 2, n_beads),
             depots=depots,
             shares=np.empty(0),
-            sigma=annealing.FIRST_SIGMA * spacing,
+            sigma=FIRST_SIGMA * spacing,
             feature_sigma=float(np.sqrt(self.variances.mean())) / n_rings ** (1 / n_features),
             began=clock.now(),
         )
@@ -151,8 +159,8 @@ class ToursModel(Model):
         tours = _tours(mixture)
         if not self.annealing(tours):
             return None
-        progress = annealing.next_progress(tours, iteration, len(self.sample.points), self.options)
-        fall = (annealing.LAST_SIGMA / annealing.FIRST_SIGMA) ** (progress - tours.progress)
+        progress = next_progress(tours, iteration, len(self.sample.points), self.options)
+        fall = (LAST_SIGMA / FIRST_SIGMA) ** (progress - tours.progress)
         narrower = replace(tours, sigma=tours.sigma * fall, progress=progress)
         note = f"The beads narrow to σ = {number(narrower.sigma)}, and are spaced anew."
         return Stage(restrung(narrower, self.options.held_means, self._large), note)
@@ -183,6 +191,29 @@ class ToursModel(Model):
         stride = STRIDE if self.annealing(tours) else 1.0
         beads = tours.beads + stride * (paths[:, 1:-1] - tours.beads)
         return replace(tours, beads=beads, counts=sums.bead_counts)
+
+
+def usual_spacing(places: FloatArray) -> float:
+    """How far it usually is from an address to its tenth neighbour."""
+    places = np.unique(places, axis=0)
+    measured = places[:: len(places) // _MEASURED_PLACES + 1]
+    gaps = KDTree(places).query(measured, k=[min(NEIGHBOUR + 1, len(places))])[0]
+    return float(np.median(gaps)) or 1.0
+
+
+def next_progress(tours: Tours, iteration: int, n_stops: int, options: FitOptions) -> float:
+    """How far the annealing should be after this many iterations.
+
+    What is left of it is shared evenly among the iterations that are left.
+    """
+    planned = int(np.clip(PLANNED_WORK // n_stops, *PLANNED_ITERATIONS))
+    allowed = min(planned, options.max_iter - min(SETTLING, options.max_iter // 4))
+    if options.deadline is not None:
+        pace = max(clock.now() - tours.began, 1e-9) / iteration
+        in_time = int((options.deadline - tours.began) / pace) - SETTLING
+        allowed = min(allowed, max(in_time, FEWEST_ITERATIONS))
+    left = max(allowed - iteration, 0)
+    return 1 - (1 - tours.progress) * left / (left + 1)
 
 
 def _with_room(limit: Limit, n_rings: int) -> Limit:
