@@ -1,9 +1,12 @@
 """`solve`, the one call from stops to a plan."""
 
+import inspect
+import textwrap
 from concurrent.futures import Executor
 from typing import Any
 
 from roundsman._support.executors import connect
+from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.advice import explain_failure
 from roundsman.errors import NoPlanError
@@ -14,6 +17,7 @@ from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.reading import read_stops
+from roundsman.settings import OPTIONS, Choice, explanation
 
 
 def solve(
@@ -24,11 +28,18 @@ def solve(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Plan:
-    """Territories and routes for these stops, passed by the checker.
+    """Split the stops into territories and route them. The plan has passed the checker.
 
-    ``settings`` are the command line's options with underscores: ``vehicles=6, capacity=500,
-    depot=(40.35, -3.69)``. Raises `InputError` for bad settings, and `NoPlanError` when there is
-    no legal plan.
+    Raises:
+        InputError: A file or a setting cannot be used. A `QuestionError` asks about a column that
+            looks like a limit.
+        NoPlanError: There is no legal plan. It says why, and what would give one.
+
+    Args:
+        stops: What `read_stops` gives, or anything that it takes.
+        executor: Runs restarts and the regions of a large search. Default: local threads.
+        scheduler: The address of a Dask scheduler to run those on.
+        progress: Receives reports, and can stop the run.
     """
     if not isinstance(stops, Stops):
         stops = read_stops(stops)
@@ -41,3 +52,13 @@ def solve(
         if progress is not None and progress.stopping:
             raise
         raise explain_failure(problem, error, progress) from None
+
+
+def _documented(name: str) -> str:
+    option = OPTIONS[name]
+    choices = listing(map(repr, option.choices), last="or") if isinstance(option, Choice) else ""
+    text = f"{name}: {choices and choices + '. '}{explanation(name)}"
+    return textwrap.fill(text, 92, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+
+solve.__doc__ = "\n".join([inspect.getdoc(solve) or "", *map(_documented, OPTIONS)])

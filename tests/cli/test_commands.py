@@ -2,15 +2,17 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from roundsman import solve
 from roundsman._support.progress import Progress
 from roundsman.cli import main
 from roundsman.cli.commands import plan
-from roundsman.settings import Settings
+from roundsman.settings import OPTIONS
 
 LIMITS = ["--depot", "-22.9,-43.2", "--vehicles", "3", "--capacity", "110"]
 QUICK = [*LIMITS, "--iterations", "500"]
@@ -112,8 +114,12 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_every_setting_is_an_option():
-    assert set(Settings.__dataclass_fields__) <= {option.name for option in plan.params}
+@pytest.mark.parametrize("name", OPTIONS)
+def test_a_setting_is_an_option_and_is_explained(name):
+    (option,) = (each for each in plan.params if each.name == name)
+    assert OPTIONS[name].help in option.help
+    assert f"\n    {name}: " in solve.__doc__
+    assert f"`{option.opts[0]}" in (Path(__file__).parents[2] / "docs/reference.md").read_text()
 
 
 def test_ctrl_c_writes_the_best_plan_so_far(run, stops, tmp_path, monkeypatch):
@@ -127,3 +133,36 @@ def test_ctrl_c_writes_the_best_plan_so_far(run, stops, tmp_path, monkeypatch):
     monkeypatch.setattr(Progress, "report", interrupt_once_routing)
     assert run("plan", stops, "--out", tmp_path / "plan.csv", "--seconds", 3600, *LIMITS)[0] == 0
     assert run("check", stops, tmp_path / "plan.csv", *LIMITS)[0] == 0
+
+
+@pytest.mark.parametrize("option", ["--fleet", "--matrix", "--times", "--rules"])
+def test_no_output_replaces_an_input(run, stops, tmp_path, option):
+    given, link = tmp_path / "given.csv", tmp_path / "link.csv"
+    given.write_text("mine")
+    link.symlink_to(given)
+    status, _, err = run("plan", stops, option, given, "--out", link)
+    assert (status, given.read_text()) == (2, "mine")
+    assert "would replace" in err
+
+
+def test_only_the_kept_plan_may_be_replaced(run, stops, tmp_path):
+    plan, zones = tmp_path / "plan.geojson", tmp_path / "zones.geojson"
+    assert run("plan", stops, "--out", plan, "--zones-out", zones, *QUICK)[0] == 0
+    assert run("plan", stops, "--keep", plan, "--out", plan, *QUICK)[0] == 0
+    for options in (
+        ["--zones", zones, "--zones-out", zones],
+        ["--keep", plan, "--zones-out", plan],
+        ["--out", tmp_path / "new.geojson", "--zones-out", tmp_path / "new.geojson"],
+    ):
+        assert "would replace" in run("plan", stops, *options)[2]
+
+
+@pytest.mark.parametrize("locked", ["out", "out/plan.csv"])
+def test_a_read_only_place_is_refused_before_the_search(run, stops, tmp_path, monkeypatch, locked):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/plan.csv").write_text("yesterday")
+    (tmp_path / locked).chmod(0o555)
+    monkeypatch.delattr("roundsman.solving.solve")
+    status, _, err = run("plan", stops, "--out", tmp_path / "out/plan.csv")
+    assert (status, (tmp_path / "out/plan.csv").read_text()) == (2, "yesterday")
+    assert "read-only" in err

@@ -1,5 +1,6 @@
 """The ``roundsman`` command."""
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from roundsman.errors import NoPlanError, RoundsmanError
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status. A traceback needs ``ROUNDSMAN_DEBUG=1``."""
+    log, handler = logging.getLogger("roundsman"), logging.StreamHandler()
+    log.addHandler(handler)
     try:
         roundsman.main(arguments, prog_name="roundsman")
     except NoPlanError as error:
@@ -29,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             "Run it with ROUNDSMAN_DEBUG=1 for the details to report.",
             1,
         )
+    finally:
+        log.removeHandler(handler)
 
 
 def _fail(message: str, status: int) -> NoReturn:

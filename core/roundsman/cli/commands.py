@@ -1,6 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that ``--help`` answers at once."""
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from roundsman.planning.plan import Plan
 
 BAD_INPUT, NO_PLAN = 2, 3
-_LONGEST_NAME = 200  # leaves room for the temporary file beside it
+_INPUTS = ("fleet", "zones", "matrix", "times", "roads")
 
 _port = click.option("--port", type=click.IntRange(1, 65535), help="The dashboard's port.")
 
@@ -23,7 +23,7 @@ _port = click.option("--port", type=click.IntRange(1, 65535), help="The dashboar
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="roundsman")
 @_port
-@options.rules
+@options.setting("rules")
 @click.pass_context
 def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...]) -> None:
     """Delivery territories by constrained EM, and routes through them.
@@ -39,9 +39,9 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
 
 @roundsman.command()
 @_port
-@options.rules
+@options.setting("rules")
 @options.scheduler
-@options.roads
+@options.setting("roads")
 def app(
     port: int | None, rules: tuple[Path, ...], scheduler: str | None, roads: str | None
 ) -> None:
@@ -75,8 +75,8 @@ def inspect(file: Path, as_json: bool, **given: Any) -> None:
 @click.option("--zones-out", type=options.OUT, help="Where to write the territories as GeoJSON.")
 @options.as_json
 @options.reading
-@options.limits
-@options.model
+@options.job
+@options.setting("model")
 @options.solver
 def plan(
     file: Path, out: tuple[Path, ...], zones_out: Path | None, as_json: bool, **given: Any
@@ -91,7 +91,9 @@ def plan(
         check_format(path.suffix, stops)
     if zones_out:
         check_zones_name(zones_out)
-    _check_destinations(written, file)
+    inputs = [file, *given["rules"], *(given[name] for name in _INPUTS)]
+    _check_destinations(out, inputs)  # a plan may replace the one that it goes on from
+    _check_destinations(written[len(out) :], [*inputs, given["keep"], *out])
     with console.watching() as progress:
         from roundsman.solving import solve
 
@@ -115,7 +117,7 @@ def plan(
 @options.reading
 @click.argument("plan_file", metavar="PLAN", type=options.FILE)
 @options.as_json
-@options.limits
+@options.job
 def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     """Judge PLAN against FILE's stops and the limits given."""
     from roundsman.cli import console
@@ -125,7 +127,8 @@ def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     from roundsman.reading import read_routes
 
     stops = _read(file, given)
-    result = judge(describe(stops, make_settings(stops, **given)), read_routes(plan_file, stops))
+    job = describe(stops, make_settings(stops, **given))
+    result = judge(job, read_routes(plan_file, stops, job.fleet))
     faults = [fault.message for fault in result.faults]
     console.warn_of_plan(result)
     console.say(*faults)
@@ -148,7 +151,7 @@ def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
 )
 @options.as_json
 @options.reading
-@options.limits
+@options.job
 @options.solver
 def compare(
     file: Path, seeds: int | None, between: tuple[Any, Any], as_json: bool, **given: Any
@@ -205,19 +208,20 @@ def _report_moves(plan: "Plan") -> None:
     from roundsman.advice import moved_stops
     from roundsman.cli import console
 
-    moves = moved_stops(plan).query("now > 0").to_dict("records")  # the others are left out
+    moves = moved_stops(plan).query("now > 0")  # the others are left out
+    name = plan.problem.fleet.name
     console.say(f"{count(len(moves), 'stop')} of the kept plan moved.")
-    console.say(*("Stop {id} moved from vehicle {was} to {now}.".format_map(m) for m in moves))
+    for stop, was, now in moves.itertuples(index=False):
+        console.say(f"Stop {stop} moved from {name(was - 1)} to {name(now - 1)}.")
 
 
-def _check_destinations(paths: list[Path], source: Path) -> None:
+def _check_destinations(paths: Sequence[Path], others: Sequence[Path | str | None]) -> None:
     """Refuse now what would otherwise be found out after the search."""
+    from roundsman.writing.atomic import check_writable
+
     for path in paths:
-        if len(os.fsencode(path.name)) > _LONGEST_NAME:
-            raise InputError(f"A file's name may have {_LONGEST_NAME} bytes. Shorten the plan's.")
-        if not os.path.isdir(path.parent):  # noqa: PTH112  (is_dir raises on an overlong name)
-            raise InputError(f"There is no folder {path.parent} to write to. Create it first.")
-        if path.exists() and path.samefile(source):
-            raise InputError(f"The plan would replace the stops in {source}. Give another name.")
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("Two outputs have the same name. Give each its own.")
+        check_writable(path)
+        for other in map(Path, filter(None, others)):
+            both_exist = path.exists() and other.exists()
+            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+                raise InputError(f"Writing {path} would replace {other}. Give another name.")

@@ -21,6 +21,7 @@ from roundsman.model.geometry import centre
 from roundsman.model.stops import Stops
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
+from roundsman.writing.itinerary import stop_titles
 
 _MOST_TRIPS_SHOWN = 30
 
@@ -49,9 +50,11 @@ def warn_of_reading(stops: Stops) -> None:
 
 
 def warn_of_plan(plan: Plan) -> None:
-    ids = plan.problem.stops.ids
+    left_out = zip(
+        stop_titles(plan.problem.stops, plan.left_out), plan.reasons.values(), strict=True
+    )
     say(*plan.notices, *map(str, plan.left_zone))
-    say(*(f"Stop {ids[stop]} is left out: {reason}." for stop, reason in plan.reasons.items()))
+    say(*(f"Stop {stop} is left out: {reason}." for stop, reason in left_out))
 
 
 def reading_summary(stops: Stops) -> dict[str, object]:
@@ -95,8 +98,9 @@ def print_plan(plan: Plan) -> None:
         *[f"cost {number(plan.cost)}"] * (plan.problem.objective == "cost"),
         *[f"{count(len(plan.left_out), 'stop')} left out"] * bool(len(plan.left_out)),
     ]
-    verdict = "Legal as far as checked" if plan.caveats else "Legal"
-    click.echo(f"{verdict if plan.legal else 'NOT LEGAL'}: {', '.join(figures)}")
+    if skipped := plan.problem.stops.skipped:
+        figures.append(f"{count(len(skipped), 'row')} not read")
+    click.echo(f"{'Legal' if plan.legal else 'NOT LEGAL'}: {', '.join(figures)}")
     split = count(plan.split_territories, "split territory", "split territories")
     click.echo(f"Overlap {plan.overlap:.1%}, {split}")
     for caveat in plan.caveats:

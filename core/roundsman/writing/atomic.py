@@ -3,24 +3,43 @@
 import os
 import secrets
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from roundsman.errors import InputError
 
+_LONGEST_NAME = 200  # bytes
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a place that cannot be written to, or that its owner has made read-only."""
+    if len(os.fsencode(path.name)) > _LONGEST_NAME:
+        raise InputError(f"A file's name may have {_LONGEST_NAME} bytes. Shorten it.")
+    if not os.path.isdir(path.parent):  # noqa: PTH112  (is_dir raises on an overlong name)
+        raise InputError(f"There is no folder {path.parent} to write to. Create it first.")
+    for place in filter(Path.exists, [path] if _is_stream(path) else [path, path.resolve().parent]):
+        if not (os.access(place, os.W_OK) and place.stat().st_mode & 0o222):
+            raise InputError(f"{place} is read-only. Make it writable, or choose another place.")
+
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Replace ``path`` with ``data``. If that fails, any earlier file stays as it was."""
+    target = Path(path)
     try:
-        if Path(path).exists() and not Path(path).is_file():
-            Path(path).write_bytes(data)  # a pipe or a device must not be replaced
+        check_writable(target)
+        if _is_stream(target):
+            target.write_bytes(data)
         else:
-            _replace(Path(path).resolve(), data)
+            _replace(target.resolve(), data)
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Check that the folder exists and "
-            "that no other program has the file open, or choose another place."
+            f"Cannot write {path}: {error.strerror or error}. Check that no other program has "
+            "the file open, or choose another place."
         ) from error
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether it is a pipe or a device, which must not be replaced."""
+    return path.exists() and not path.is_file()
 
 
 def _replace(target: Path, data: bytes) -> None:
@@ -30,9 +49,8 @@ def _replace(target: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        with suppress(OSError):
+        if target.exists() and target.stat().st_mode != temporary.stat().st_mode:
             shutil.copymode(target, temporary)
         temporary.replace(target)
     finally:
-        with suppress(OSError):
-            temporary.unlink()
+        temporary.unlink(missing_ok=True)
