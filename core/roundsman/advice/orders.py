@@ -1,6 +1,5 @@
 """Late and cancelled orders: new stops, and settings that disturb the old plan least."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,8 +11,8 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import DAY_ROLES, Stops
 from roundsman.planning.plan import Plan
+from roundsman.preparation.keeping import kept_plan
 from roundsman.reading import read_stops, written_like
-from roundsman.settings import KeptPlan
 
 
 def keeping(plan: Plan) -> dict[str, Any]:
@@ -21,12 +20,7 @@ def keeping(plan: Plan) -> dict[str, Any]:
 
     An id that several stops share cannot say which is meant, so those stops are left free.
     """
-    ids = plan.problem.stops.ids
-    uses = Counter(ids)
-    keep = KeptPlan(
-        [(t.vehicle, [name for name in ids[t.stops] if uses[name] == 1]) for t in plan.trips]
-    )
-    return {"keep": keep, "depot": plan.problem.depots[0].position}
+    return {"keep": kept_plan(plan.problem, plan.routes), "depot": plan.problem.depots[0].position}
 
 
 def carrying_over(plan: Plan, stops: Stops) -> dict[str, Any]:

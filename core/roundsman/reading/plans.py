@@ -1,24 +1,25 @@
 """Plans read back, also after a spreadsheet has re-sorted them or a person has edited them."""
 
+import logging
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
 from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray, TextArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import Stops
+from roundsman.model.fleet import Fleet
+from roundsman.model.stops import AXES, Stops
 from roundsman.model.trips import Route
 from roundsman.reading.cells.coordinates import read_angles
 from roundsman.reading.cells.numbers import parse_numbers
 from roundsman.reading.cells.text import cells_of, filled, quoted
 from roundsman.reading.columns.roles import guess_id
-from roundsman.reading.decoding import named_or_utf8
-from roundsman.reading.formats.sources import Source, read_bytes, read_sheet
+from roundsman.reading.formats.sources import Source, read_sheet
 from roundsman.reading.plan_layout import PLAN_COLUMNS, own_columns, renamed_for_plan
 from roundsman.reading.rows.building import stops_from_sheet
 from roundsman.reading.sheet import Sheet
@@ -26,53 +27,144 @@ from roundsman.settings import KeptPlan
 
 _MAX_NUMBER = 10_000_000
 _UNKNOWN = -1
+_AGREE = "Make 'vehicle' and 'vehicle_name' agree, or clear the name."
+
+log = logging.getLogger(__name__)
 
 
-def read_routes(source: Source, stops: Stops) -> tuple[Route, ...]:
+def read_routes(
+    source: Source,
+    stops: Stops,
+    fleet: Fleet | None = None,
+) -> tuple[Route, ...]:
     """The trips in a plan file, whether or not they are legal: that is the checker's to say.
 
     Only the order of ``trip`` and ``sequence`` counts, so 2.5 puts a stop between 2 and 3.
-    Without a sequence a stop comes last, and without a trip it rides on the first.
+    Without a sequence a stop comes last, and without a trip it rides on the first. A vehicle that
+    has a name in both the plan and the ``fleet`` goes by that name.
     """
     sheet = _read_plan(source, stops)
-    vehicles = _numbers(sheet, "vehicle", whole=True)
+    vehicles, names = _vehicles(sheet)
+    numbers = _in_fleet(names, fleet) if fleet is not None and fleet.has_names else {}
     origins = _source_rows(sheet, stops)
     stop_of = np.full(len(stops.table) + 1, _UNKNOWN)
     stop_of[stops.rows] = np.arange(len(stops))
     is_depot = np.isin(origins, [depot.row for depot in stops.depots])
     driven = np.flatnonzero(~np.isnan(vehicles) & ~is_depot)
     _refuse_unknown_stops(sheet, stops, origins, driven[stop_of[origins[driven]] == _UNKNOWN])
-    trips = _trips(sheet, vehicles, driven)
-    return tuple(Route(vehicle - 1, stop_of[origins[rows]]) for vehicle, rows in trips)
+    return tuple(
+        Route(numbers.get(vehicle, vehicle) - 1, stop_of[origins[rows]])
+        for vehicle, rows in _trips(sheet, vehicles, driven)
+    )
 
 
-def read_kept(source: Source, stops: Stops | None = None) -> dict[str, int]:
-    """Each id's vehicle, from 1, in an earlier plan; a `KeptPlan` if it has a sequence.
+def read_kept(source: Source, stops: Stops | None = None) -> KeptPlan:
+    """An earlier plan, to be kept. Without a column ``sequence`` it has no `KeptPlan.trips`.
 
     Given today's ``stops``, only their ids are returned, and stops without one are known by
     their cells and position.
     """
     sheet = _read_plan(source, stops)
-    vehicles = _numbers(sheet, "vehicle", whole=True)
-    driven = np.flatnonzero(~np.isnan(vehicles))
-    if stops is None:
-        ids = _own_ids(sheet)
-    else:
-        by_row = np.full(len(stops.table) + 1, "", dtype=object)
-        by_row[stops.rows] = stops.ids
-        ids = by_row[_source_rows(sheet, stops)].tolist()
-    kept: dict[str, int] = {}
+    vehicles, names = _vehicles(sheet)
+    earlier = _as_stops(sheet, stops)
+    places = np.full((len(sheet.table), 2), np.nan)
+    if earlier is not None:
+        places[earlier.rows] = earlier.coordinates
+    ids = _own_ids(sheet, earlier) if stops is None else _todays_ids(sheet, stops, places)
+    driven = np.flatnonzero(~np.isnan(vehicles) & (ids != ""))
+    kept = KeptPlan(
+        ()
+        if _column(sheet, "sequence") is None
+        else ((vehicle, ids[rows]) for vehicle, rows in _trips(sheet, vehicles, driven)),
+        names,
+        {
+            ids[row]: (a, b)
+            for row, (a, b) in zip(driven, places[driven].tolist(), strict=True)
+            if not np.isnan(a)
+        },
+    )
     for row in driven:
-        if ids[row] and kept.setdefault(ids[row], int(vehicles[row])) != vehicles[row]:
+        if kept.setdefault(ids[row], int(vehicles[row])) != vehicles[row]:
+            first, second = sorted((kept[ids[row]], int(vehicles[row])))
             raise InputError(
-                f"The id {quoted(ids[row])} is on vehicles {kept[ids[row]]} and "
-                f"{vehicles[row]:.0f} (line {sheet.lines[row]}) in the plan to keep. "
-                "Give each stop an id of its own."
+                f"The id {quoted(ids[row])} is on vehicles {first} and {second} (line "
+                f"{sheet.lines[row]}) in the plan to keep. Give each stop an id of its own."
             )
-    if _column(sheet, "sequence") is None:
-        return kept
-    trips = _trips(sheet, vehicles, driven[np.array(ids, dtype=object)[driven] != ""])
-    return KeptPlan((vehicle, [ids[row] for row in rows]) for vehicle, rows in trips)
+    return kept
+
+
+def _vehicles(sheet: Sheet) -> tuple[FloatArray, dict[int, str]]:
+    """Each row's vehicle, from 1 or NaN, and the names of those vehicles that have one."""
+    vehicles, column = _numbers(sheet, "vehicle", whole=True), _column(sheet, "vehicle_name")
+    if column is None:
+        return vehicles, {}
+    typed = sheet.table[column].str.strip().to_numpy(object)
+    named = np.flatnonzero(~np.isnan(vehicles) & (typed != ""))
+    pairs = pd.DataFrame(
+        {"number": vehicles[named].astype(int), "name": typed[named], "row": named}
+    )
+    names: dict[int, str] = {}
+    numbers: dict[str, int] = {}
+    # The commonest pairs go first, so that the row which is blamed is the one that was edited.
+    found = pairs.groupby(["number", "name"])["row"].agg(["size", "first"]).reset_index()
+    for number, name, _, row in found.sort_values("size", ascending=False).to_numpy().tolist():
+        said = f"Line {sheet.lines[row]} of the plan has the vehicle {number}, named {quoted(name)}"
+        if re.fullmatch(r"Vehicle \d+", name):  # as a vehicle without a name is written
+            if name != f"Vehicle {number}":
+                log.warning(f"{said}. The number counts.")
+        elif numbers.setdefault(name.casefold(), number) != number:
+            raise InputError(f"{said}, who is {numbers[name.casefold()]} elsewhere. {_AGREE}")
+        elif names.setdefault(number, name).casefold() != name.casefold():
+            raise InputError(f"{said}, but {quoted(names[number])} elsewhere. {_AGREE}")
+    return vehicles, names
+
+
+def _in_fleet(names: dict[int, str], fleet: Fleet) -> dict[int, int]:
+    """For each vehicle of a plan that has a name, its number in the fleet. Both count from 1."""
+    numbers = {}
+    for number, name in names.items():
+        if (own := fleet.number_of(name)) is None:
+            raise InputError(
+                f"The plan's vehicle {number} is named {quoted(name)}, and the fleet has no such "
+                "vehicle. Mend the name, or give the fleet that the plan was made for."
+            )
+        numbers[number] = own + 1
+    if moved := [names[number] for number in sorted(names) if numbers[number] != number]:
+        log.warning(f"The plan and the fleet number {listing(moved)} differently. The names count.")
+    return numbers
+
+
+def _as_stops(sheet: Sheet, today: Stops | None) -> Stops | None:
+    """The plan's own rows as stops, if they have positions. A plan to keep needs none."""
+    axes = {axis: name for axis in AXES if today and (name := getattr(today.columns, axis))}
+    try:
+        if today is not None and set(axes.values()) <= set(sheet.table.columns):
+            return stops_from_sheet(sheet, geographic=today.geographic, demand="", **axes)
+        return stops_from_sheet(sheet, demand="")
+    except InputError as error:
+        log.info("The kept plan's stops are known by their ids alone. %s", error)
+        return None
+
+
+def _own_ids(sheet: Sheet, earlier: Stops | None) -> TextArray:
+    """The ids that the plan's rows have as stops."""
+    own = [name for name in own_columns(sheet.table) if name not in PLAN_COLUMNS]
+    column = guess_id(sheet.table, own) if earlier is None else earlier.columns.id
+    if column is None:
+        return np.arange(1, len(sheet.table) + 1).astype(str).astype(object)
+    return np.array(cells_of(sheet.table[column]).to_pylist(), dtype=object)
+
+
+def _todays_ids(sheet: Sheet, stops: Stops, places: FloatArray) -> TextArray:
+    """Each plan row's id among the stops, or "". Sets the ``places`` that are typed as today's."""
+    stop_of = np.full(len(stops.table) + 1, _UNKNOWN)
+    stop_of[stops.rows] = np.arange(len(stops))
+    own = stop_of[_source_rows(sheet, stops)]
+    axes = [name for axis in AXES if (name := getattr(stops.columns, axis))]
+    if set(axes) <= set(sheet.table.columns):  # the user may have told us how to read these cells
+        same = sheet.table[axes].to_numpy() == stops.table[axes].to_numpy()[stops.rows[own]]
+        places[same.all(axis=1)] = stops.coordinates[own[same.all(axis=1)]]
+    return np.where(own == _UNKNOWN, "", stops.ids[own])
 
 
 def _trips(sheet: Sheet, vehicles: FloatArray, rows: IntArray) -> Iterator[tuple[int, list[int]]]:
@@ -85,10 +177,7 @@ def _trips(sheet: Sheet, vehicles: FloatArray, rows: IntArray) -> Iterator[tuple
 
 
 def _read_plan(source: Source, stops: Stops | None) -> Sheet:
-    encoding = stops.dialect.encoding if stops else None
-    if encoding and not isinstance(source, pd.DataFrame):
-        encoding = named_or_utf8(read_bytes(source), encoding)
-    sheet = read_sheet(source, encoding=encoding)
+    sheet = read_sheet(source, encoding=stops.dialect.encoding if stops else None)
     if (column := _column(sheet, "vehicle")) is None:
         raise InputError(
             f"A plan needs a column 'vehicle', but {sheet.name} has "
@@ -122,16 +211,6 @@ def _numbers(sheet: Sheet, name: str, whole: bool) -> FloatArray:
             f"{wanted}. Mend it."
         )
     return values
-
-
-def _own_ids(sheet: Sheet) -> list[str]:
-    """The ids that the plan's rows would have as stops."""
-    column = guess_id(sheet.table, [n for n in own_columns(sheet.table) if n not in PLAN_COLUMNS])
-    with suppress(InputError):  # a plan to keep needs no coordinates
-        column = stops_from_sheet(sheet).columns.id
-    if column is None:
-        return [str(row + 1) for row in range(len(sheet.table))]
-    return list(cells_of(sheet.table[column]).to_pylist())
 
 
 def _source_rows(sheet: Sheet, stops: Stops) -> IntArray:
