@@ -13,10 +13,19 @@ from roundsman.writing.atomic import write_atomically
 from roundsman.writing.driver_sheets import driver_sheets_bytes
 from roundsman.writing.geojson import geojson_bytes
 from roundsman.writing.gpx import check_geographic, gpx_bytes
+from roundsman.writing.itinerary import stop_names
 from roundsman.writing.table import csv_bytes, plan_table
 from roundsman.writing.workbook import check_fits, workbook_bytes
 
-__all__ = ["FORMATS", "Format", "check_format", "plan_bytes", "plan_table", "write_plan"]
+__all__ = [
+    "FORMATS",
+    "Format",
+    "check_format",
+    "plan_bytes",
+    "plan_table",
+    "stop_names",
+    "write_plan",
+]
 
 
 class Format(NamedTuple):
@@ -59,8 +68,11 @@ def plan_bytes(plan: Plan, suffix: str) -> bytes:
 
 
 def write_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
-    """Write a legal plan as .csv, .xlsx, .geojson, .gpx or .html (sheets for the drivers).
+    """Write a plan to a file, whole or not at all.
 
-    The file is written whole or not at all.
+    Args:
+        plan: A legal plan.
+        path: Its suffix picks the format: .csv, .xlsx, .geojson, .gpx, or .html for the
+            drivers' sheets.
     """
     write_atomically(path, plan_bytes(plan, Path(path).suffix))

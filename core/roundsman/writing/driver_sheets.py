@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from importlib.resources import files
 
 from roundsman._support.phrases import clock, count, number
@@ -11,30 +10,20 @@ from roundsman.model.roads import CREDIT
 from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
-from roundsman.reading.vocabulary import says
 from roundsman.writing.itinerary import (
+    FIELDS,
     Details,
     break_before,
     break_times,
     details,
     driven_places,
+    field_of,
     printable,
+    stop_titles,
     windows_of,
 )
 from roundsman.writing.sketch import sketch
 
-# Where a column of the user's goes, by a word of its name. The first fit counts.
-_FIELDS = {
-    "phone": r"\w*phone|tel|tele?f\w+|mobile?|movil|celular|cell\w*|handy|gsm|portable",
-    "notes": r"notes?|notas?|comments?|coment\w+|comment\w+|instruc\w+|remar[kq]\w+|observa\w+"
-    r"|bemerkung\w*|hinweis\w*|noti[zt]\w*|opmerking\w*|description",
-    "other": r"e?mail|ip|id|type|tipo|product|item|driver|vehicle",
-    "address": r"add?r\w*|street|direccion|calle|endereco|rua|logradouro|rue|stra(?:ss|ß)e|haus\w+"
-    r"|indirizzo|via|straat|huis\w+|city|town|ciudad|cidade|bairro|ville|ort|stadt|citta|\w*plaats"
-    r"|post\w*|zip\w*|plz|cep|cp|cap",
-    "name": r"\w*name|nombre|nome|nom|\w*naam|customer|cliente?|kunde|klant|company"
-    r"|firma|store|shop",
-}
 Row = dict[str, str]  # markup by column
 # Each column's class, which is also its key in a `Row`, and its heading.
 _VISIT_COLUMNS = {"tick": "", "rank": "#", "time": "Time", "stop": "Stop", "notes": "Notes"}
@@ -135,9 +124,8 @@ def _overview(plan: Plan, days: dict[int, list[Trip]]) -> str:
         f"{_distance(problem, plan.distance)}</p>{_caveats(plan)}",
         _table(dict(zip(rows[0], headings, strict=True)), rows) if rows else "",
     ]
-    if left := [
-        {"stop": _text(stops.ids[s]), "notes": _text(why)} for s, why in plan.reasons.items()
-    ]:
+    reasons = zip(stop_titles(stops, plan.left_out), plan.reasons.values(), strict=True)
+    if left := [{"stop": _text(stop), "notes": _text(why)} for stop, why in reasons]:
         parts.append(f"<h2>Left out: {count(len(left), 'stop')}</h2>")
         parts.append(_table({"stop": "Stop", "notes": "Reason"}, left))
     if stops.skipped:
@@ -209,9 +197,9 @@ def _visits(plan: Plan, trip: Trip, extra: Details) -> list[Row]:
 
 def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
     stops = problem.stops
-    fields: dict[str, list[str]] = {field: [] for field in _FIELDS}
+    fields: dict[str, list[str]] = {field: [] for field in FIELDS}
     for name, cell in cells.items():
-        field = _field(name)
+        field = field_of(name)
         label = f"{_text(name)}: " if field == "other" else ""
         if not (field == "other" and cell.strip().casefold() in ("stop", "customer", "delivery")):
             fields[field].append(label + _text(cell))
@@ -227,11 +215,6 @@ def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
         "deliver": number(stops.demand[stop]) if stops.columns.demand else "",
         "collect": number(pickup) if pickup else "",
     }
-
-
-@lru_cache(maxsize=1024)
-def _field(name: str) -> str:
-    return next((field for field, words in _FIELDS.items() if says(name, words)), "other")
 
 
 def _position(problem: Problem, place: int, address: str = "") -> str:

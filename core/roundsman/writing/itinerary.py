@@ -3,20 +3,57 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import clock
 from roundsman.model.problem import Problem
-from roundsman.model.stops import ANY_TIME, AXES
+from roundsman.model.stops import ANY_TIME, AXES, Stops
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.reading.columns.day_roles import numbered_like
 from roundsman.reading.plan_layout import own_columns
+from roundsman.reading.vocabulary import says
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# Where a column of the user's goes, by a word of its name. The first fit counts.
+FIELDS = {
+    "phone": r"\w*phone|tel|tele?f\w+|mobile?|movil|celular|cell\w*|handy|gsm|portable",
+    "notes": r"notes?|notas?|comments?|coment\w+|comment\w+|instruc\w+|remar[kq]\w+|observa\w+"
+    r"|bemerkung\w*|hinweis\w*|noti[zt]\w*|opmerking\w*|description",
+    "other": r"e?mail|ip|id|type|tipo|product|item|driver|vehicle",
+    "address": r"add?r\w*|street|direccion|calle|endereco|rua|logradouro|rue|stra(?:ss|ß)e|haus\w+"
+    r"|indirizzo|via|straat|huis\w+|city|town|ciudad|cidade|bairro|ville|ort|stadt|citta|\w*plaats"
+    r"|post\w*|zip\w*|plz|cep|cp|cap",
+    "name": r"\w*name|nombre|nome|nom|\w*naam|customer|cliente?|kunde|klant|company"
+    r"|firma|store|shop",
+}
 Details = list[dict[str, str]]
+
+
+@lru_cache(maxsize=1024)
+def field_of(name: str) -> str:
+    return next((field for field, words in FIELDS.items() if says(name, words)), "other")
+
+
+def stop_names(stops: Stops, which: IntArray) -> list[str]:
+    """Each stop's name or else its address, beyond its id; "" where the file has neither."""
+    own = [name for name in own_columns(stops.table) if name != stops.columns.id]
+    rows = stops.table.iloc[stops.rows[which]]
+    names, addresses = (
+        rows[[name for name in own if field_of(name) == field]].to_numpy(object).tolist()
+        for field in ("name", "address")
+    )
+    pairs = zip(names, addresses, strict=True)
+    return [" ".join(name).strip() or ", ".join(filter(None, address)) for name, address in pairs]
+
+
+def stop_titles(stops: Stops, which: IntArray) -> list[str]:
+    """``A17 (Bakery)``, or the id alone."""
+    pairs = zip(stops.ids[which], stop_names(stops, which), strict=True)
+    return [f"{known_as} ({name})" if name else known_as for known_as, name in pairs]
 
 
 def details(problem: Problem) -> Details:
@@ -65,6 +102,12 @@ def break_times(plan: Plan, trip: Trip) -> str:
     begins = trip.schedule.break_start or 0.0
     minutes = plan.problem.fleet.vehicle(trip.vehicle - 1).break_minutes
     return f"{clock(begins)}–{clock(begins + minutes)}"
+
+
+def break_note(plan: Plan, trip: Trip, side: str = "before") -> str:
+    """``break 12:00–12:30 before this stop``, for the place that `break_before` gives."""
+    where = side if trip.schedule.break_leg is None else f"by the road, {side}"
+    return f"break {break_times(plan, trip)} {where} this stop"
 
 
 def printable(text: str) -> str:

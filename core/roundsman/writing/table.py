@@ -23,6 +23,7 @@ from roundsman.reading.plan_layout import (
     escaped,
     renamed_for_plan,
 )
+from roundsman.writing.itinerary import break_before, break_note
 
 Value = str | float | int | Moment | None
 _WHOLE = r"-?\d{1,15}"  # that a float holds exactly
@@ -34,8 +35,9 @@ def plan_table(plan: Plan) -> pd.DataFrame:
     """Every source row as text, then ``vehicle``, ``trip``, ``sequence`` and ``note``.
 
     The three numbers count from 1. They are missing where a row is not visited, and its note says
-    why. With a clock or a fleet table, ``vehicle_name``, ``arrival``, ``start`` and ``departure``
-    follow. If some limit was not checked, the first row says so in ``not_checked``.
+    why. The note of a stop beside the break says when that is. With a clock or a fleet table,
+    ``vehicle_name``, ``arrival``, ``start`` and ``departure`` follow. If some limit was waived, the
+    first row says so in ``not_checked``.
     """
     return _with_plan(plan.problem.stops.table, plan)
 
@@ -64,6 +66,11 @@ def _notes(plan: Plan) -> TextArray:
     notes[stops.rows] = ""
     for stop, reason in plan.reasons.items():
         notes[stops.rows[stop]] = f"left out: {reason}"
+    for trip in plan.trips:
+        if (rank := break_before(trip)) is not None:
+            side = "before" if rank <= len(trip.stops) else "after"
+            row = stops.rows[trip.stops[min(rank, len(trip.stops)) - 1]]
+            notes[row] = break_note(plan, trip, side)
     for own, used in zip(stops.depots, plan.problem.depots, strict=False):
         moved = "not used: the depot was at {:.9g},{:.9g}".format(*used.position)
         notes[own.row] = DEPOT_NOTE if own.position == used.position else moved

@@ -2,7 +2,8 @@
 
 import datetime
 import io
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import xlsxwriter
@@ -12,11 +13,18 @@ from roundsman.model.stops import Stops
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.reading.plan_layout import DAY_COLUMNS
-from roundsman.writing.itinerary import break_before, break_times, driven_places
+from roundsman.writing.itinerary import (
+    break_before,
+    break_times,
+    driven_places,
+    printable,
+    stop_titles,
+)
 from roundsman.writing.table import Value, time_cell, typed_columns
 
 _MAX_ROWS = 1_048_575  # under the header
 _MAX_TEXT = 32_767
+_MAX_SHEET_NAME = 31
 _FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm",
     datetime.date: "yyyy-mm-dd",
@@ -45,9 +53,21 @@ def workbook_bytes(plan: Plan) -> bytes:
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         _summary(_Tab(book, "Summary"), plan)
         _Tab(book, "Plan").whole_table(list(columns), zip(*columns.values(), strict=True))
-        for vehicle, day in plan.days.items():
-            _vehicle(_Tab(book, f"Vehicle {vehicle}"), plan, day, columns)
+        for name, day in zip(_sheet_names(plan), plan.days.values(), strict=True):
+            _vehicle(_Tab(book, name), plan, day, columns)
     return buffer.getvalue()
+
+
+def _sheet_names(plan: Plan) -> Iterator[str]:
+    """The vehicles' names as far as Excel allows. A number tells apart those that then collide."""
+    taken = {"", "summary", "plan", "history"}
+    for vehicle in plan.days:
+        name = re.sub(r"[][:*?/\\]", " ", printable(plan.problem.fleet.name(vehicle - 1)))
+        name = name[:_MAX_SHEET_NAME].strip(" '")
+        while name.casefold() in taken:
+            name = f"{vehicle} {name}"[:_MAX_SHEET_NAME].strip(" '")
+        taken.add(name.casefold())
+        yield name
 
 
 class _Tab:
@@ -107,7 +127,7 @@ def _summary(tab: _Tab, plan: Plan) -> None:
     stops, timed = plan.problem.stops, plan.problem.travel.has_clock
     tab.line(["Plan for", stops.name], heading=True)
     for caveat in plan.caveats:
-        tab.line(["Warning", caveat])
+        tab.line(["Note", caveat])
     tab.line(["Stops", len(stops)])
     if plan.problem.optional.any():
         tab.line(["Stops left out", len(plan.left_out)])
@@ -121,19 +141,18 @@ def _summary(tab: _Tab, plan: Plan) -> None:
     for depot in plan.problem.depots:
         tab.line(["Depot", *(round(value, 7) for value in depot.position), depot.name])
     tab.line()
-    fleet, named = plan.problem.fleet, plan.problem.fleet.table is not None
     names = ["Vehicle", "Trip", "Stops", "Load", _measure("Distance", plan), "Minutes" * timed]
-    names.append("Name" * named)
-    tab.line(names, heading=True)
+    tab.line([*names, "Name", *["Leaves", "Ends"] * timed], heading=True)
     for trip in plan.trips:
-        name = fleet.name(trip.vehicle - 1) * named
+        name, times = plan.problem.fleet.name(trip.vehicle - 1), trip.schedule.departures
         amounts = map(_rounded, (trip.load, trip.distance, trip.minutes))
-        tab.line([trip.vehicle, trip.number, len(trip.stops), *amounts, name])
+        hours = [] if times is None else [time_cell(times[0]), time_cell(times[-1])]
+        tab.line([trip.vehicle, trip.number, len(trip.stops), *amounts, name, *hours])
     if len(plan.left_out):
         tab.line()
         tab.line(["Stop left out", "Reason"], heading=True)
-        for stop, reason in plan.reasons.items():
-            tab.line([stops.ids[stop], reason])
+        for row in zip(stop_titles(stops, plan.left_out), plan.reasons.values(), strict=True):
+            tab.line(row)
     if stops.skipped:
         tab.line()
         tab.line(["Line not planned", "Reason"], heading=True)
@@ -142,19 +161,23 @@ def _summary(tab: _Tab, plan: Plan) -> None:
 
 
 def _vehicle(tab: _Tab, plan: Plan, day: list[Trip], columns: dict[str, list[Value]]) -> None:
-    """The day in driving order, with each drive back, so that the legs add up."""
+    """The day in driving order, from each departure to each drive back, so that legs add up."""
     problem, stops = plan.problem, plan.problem.stops
     own = dict(list(columns.items())[: stops.table.shape[1]])
     timed = problem.travel.has_clock
-    rows = []
+    rows: list[list[Value]] = []
     for trip in day:
         schedule, resting = trip.schedule, break_before(trip)
+        if schedule.departures is not None:
+            leaving = f"leave {problem.place_name(schedule.places[0])}"
+            blanks = [None] * (len(own) + 5)  # up to the column "departure"
+            rows.append([trip.number, *blanks, time_cell(schedule.departures[0]), leaving])
         for rank, place in enumerate(driven_places(trip)[1:], start=1):
             is_stop = place < len(stops)
             row = stops.rows[place] if is_stop else problem.depots[place - len(stops)].row
             cells = [None if row is None else values[row] for values in own.values()]
             remarks = [f"drive to {problem.place_name(place)}"] * (not is_stop)
-            remarks += [f"after the break, {break_times(plan, trip)}"] * (rank == resting)
+            remarks += [break_note(plan, trip)] * (rank == resting)
             times = (schedule.arrivals, schedule.starts, schedule.departures)
             minutes = [each[rank] for each in times if each is not None]
             clocks = [*(round(first) for first in minutes[:1]), *map(time_cell, minutes)]

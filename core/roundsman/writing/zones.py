@@ -32,6 +32,8 @@ def zones_bytes(plan: Plan) -> bytes:
         several = len(plan.days[trip.vehicle]) > 1
         name = problem.fleet.name(trip.vehicle - 1) + (f", trip {trip.number}" if several else "")
         about = {"vehicle": trip.vehicle, "trip": trip.number, "name": name}
+        if problem.fleet.vehicle(trip.vehicle - 1).name:
+            about["vehicle_name"] = problem.fleet.name(trip.vehicle - 1)
         about |= {"stops": len(trip.stops), "load": trip.load}
         features.append({"type": "Feature", "properties": about, "geometry": mapping(area)})
     body = ",\n".join(json.dumps(feature, ensure_ascii=False) for feature in features)
@@ -40,6 +42,11 @@ def zones_bytes(plan: Plan) -> bytes:
 
 
 def write_zones(plan: Plan, path: str | os.PathLike[str]) -> None:
-    """Write a polygon for each trip of a legal plan. The file is written whole or not at all."""
+    """Write a polygon for each trip. The file is written whole or not at all.
+
+    Args:
+        plan: A legal plan.
+        path: Ends in ``.geojson`` or ``.json``.
+    """
     check_zones_name(path)
     write_atomically(path, zones_bytes(plan))
