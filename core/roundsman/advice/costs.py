@@ -9,7 +9,7 @@ from roundsman.advice.orders import fitted_means
 from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.errors import NoPlanError
 from roundsman.model.problem import Job, Problem
-from roundsman.planning.flow import make_plan, unserved
+from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
 
 
@@ -51,7 +51,7 @@ def counts_money(problem: Problem) -> bool:
 
 
 def _saving(obeying: Plan, lifted: Plan | None) -> float | None:
-    if lifted is None or unserved(lifted) != unserved(obeying):
+    if lifted is None or lifted.unserved != obeying.unserved:
         return None
     if counts_money(obeying.problem):
         return max(obeying.objective - lifted.objective, 0.0)

@@ -7,11 +7,11 @@ import numpy as np
 
 from roundsman import routing
 from roundsman._support.arrays import IntArray
-from roundsman.advice.moves import MOST_POSITIONS, day_of, inserted, insertion_costs, strain
 from roundsman.errors import InputError
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
+from roundsman.planning.insertion import MOST_POSITIONS, day_of, inserted, insertion_costs, strain
 from roundsman.planning.plan import Plan
 
 _MOST_INSERTED_SINGLY = 200
@@ -21,8 +21,12 @@ _POSITIONS_IN_ALL = 1_000
 def move_stops(plan: Plan, stops: Sequence[int], vehicle: int, trip: int | None = None) -> Plan:
     """The plan with ``stops`` on ``vehicle``, and new tours for the trips that changed.
 
-    ``vehicle`` and ``trip`` count from 1. Without a ``trip`` they join the vehicle's trip that
-    takes them best. An idle vehicle, or a number after its last trip, opens a new one.
+    Args:
+        plan: It is left as it is.
+        stops: Their positions among the stops, from 0.
+        vehicle: From 1. An idle one gets a new trip.
+        trip: From 1; a number after the vehicle's last opens a new one. By default they join the
+            trip that takes them best.
     """
     problem, moving = plan.problem, np.unique(np.asarray(stops, dtype=np.int64))
     if not len(moving) or moving[0] < 0 or moving[-1] >= len(problem.stops):

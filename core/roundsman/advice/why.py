@@ -7,9 +7,10 @@ import pandas as pd
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import clock, listing, number
-from roundsman.advice.moves import Places, day_of, inserted, insertion_costs
+from roundsman.model.shapes import trip_labels
 from roundsman.model.trips import Fault, Trip
 from roundsman.planning.checker import judge
+from roundsman.planning.insertion import day_of, inserted, insertion_costs, nearest_trips
 from roundsman.planning.plan import Plan
 from roundsman.planning.timing import SLACK
 from roundsman.preparation.reach import CLOSED_LEGS
@@ -40,12 +41,19 @@ class Explanation(NamedTuple):
 
 
 def explain_stop(plan: Plan, stop: int) -> Explanation:
-    """The stop's own trip and its next choices: by membership, then by the distance added."""
-    places, problem, routes = Places.of(plan), plan.problem, plan.routes
-    own, shares = int(places.trip[stop]), _shares_by_trip(plan, stop)
+    """The stop's own trip and its next choices: by membership, then by the distance added.
+
+    Args:
+        plan: The plan to explain.
+        stop: Its position among the stops, from 0.
+    """
+    problem, routes = plan.problem, plan.routes
+    labels = trip_labels(len(problem.stops), plan.trips)
+    own, shares = int(labels[stop]), _shares_by_trip(plan, stop)
     added = {
         index: insertion_costs(problem, *day_of(routes, index), stop).min()
-        for index in _nearby_trips(plan, places, stop) | set(np.flatnonzero(shares).tolist())
+        for index in set(nearest_trips(problem, labels, stop)[:20])
+        | set(np.flatnonzero(shares).tolist())
         if index != own
     }
     ranked = sorted(added, key=lambda i: (-shares[i] if shares[i] >= _NOTICEABLE else 0, added[i]))
@@ -59,7 +67,12 @@ def explain_stop(plan: Plan, stop: int) -> Explanation:
 
 
 def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
-    """Stops whose two likeliest territories are close, the closest first; indexed by stop."""
+    """Stops whose two likeliest territories are close, the closest first; indexed by stop.
+
+    Args:
+        plan: One that has territories. Otherwise the table is empty.
+        most: The most rows to give.
+    """
     columns = ["id", "vehicle", "likeliest", "share", "second", "second_share"]
     if plan.territories is None or len(plan.territories) < 2:
         return pd.DataFrame(columns=columns)
@@ -89,13 +102,6 @@ def _shares_by_trip(plan: Plan, stop: int) -> FloatArray:
     territories, shares = _soft_memberships(plan, np.array([stop]), _TOP)
     share = dict(zip(territories[0].tolist(), shares[0].tolist(), strict=True))
     return np.array([share.get(trip.territory, 0.0) for trip in plan.trips])
-
-
-def _nearby_trips(plan: Plan, places: Places, stop: int) -> set[int]:
-    everyone = np.arange(len(places.trip))
-    order = np.argsort(plan.problem.travel.distances(stop, everyone))
-    trips = pd.unique(places.trip[order])
-    return set(trips[trips >= 0][:20].tolist())
 
 
 def _option(plan: Plan, stop: int, target: int, membership: float) -> Option:
