@@ -9,7 +9,7 @@ import pytest
 
 from roundsman import InputError, NoPlanError, Stops, read_stops
 from roundsman.comparison import compare, compare_seeds, held_out, pairs, sweep_stops
-from roundsman.comparison.choosing import with_choice
+from roundsman.comparison.choosing import choice_fields
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import split
 from roundsman.model.constraints import Ban, Constraints, Limit, Link, Penalty
@@ -212,7 +212,8 @@ def test_a_sweep_offers_no_k_that_a_rule_forbids(stops):
 
 
 def test_k_is_the_fleet_unless_vehicles_make_several_trips():
-    one_trip = with_choice(SETTINGS, 7, "diag")
+    one_trip = replace(SETTINGS, **choice_fields(SETTINGS, 7, "diag"))
     assert (one_trip.vehicles, one_trip.covariance_type) == (7, "diag")
-    several = with_choice(replace(SETTINGS, trips="any"), 7, "kmeans")
+    several = replace(SETTINGS, trips="any")
+    several = replace(several, **choice_fields(several, 7, "kmeans"))
     assert (several.vehicles, several.territories, several.model) == (4, 7, "kmeans")

@@ -1,13 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from roundsman import InputError
-from roundsman.comparison import choose_features, compare_densities, iris, sweep_table
+from roundsman import InputError, Stops
+from roundsman.comparison import choose_features, compare_densities, iris, sweep_stops, sweep_table
+from roundsman.comparison.choosing import choice_fields
 from roundsman.mixture.density import KernelDensity, fit_kernel_density
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import choose_by_bic, split
+from roundsman.planning.flow import make_territories
+from roundsman.preparation.preparing import prepare
+from roundsman.samples import SAMPLES
+from roundsman.settings import Settings
 
 
 def villages(k, each, seed=0):
@@ -124,3 +131,23 @@ def test_kernels_win_on_a_ring_road():
 def test_too_few_points_for_a_density(each, k, message):
     with pytest.raises(InputError, match=message):
         compare_densities(villages(1, each), k)
+
+
+def test_k_is_the_number_of_territories_with_a_fleet_table_too():
+    stops, settings = SAMPLES["wholesaler"].read(), Settings(speed=25, iterations=300)
+    shown = len(make_territories(prepare(stops, settings)))
+    sweep = sweep_stops(stops, settings, [5, shown, shown + 1], ["full"])
+    assert sweep.legal.has(shown, "full")
+    for k in sweep.legal.table["k"]:
+        adopted = replace(settings, **choice_fields(settings, k, "full", stops))
+        assert len(make_territories(prepare(stops, adopted))) == k
+
+
+def test_a_k_is_not_recommended_for_dropping_stops():
+    stops = Stops.from_arrays(villages(4, 10))
+    settings = Settings(capacity=10, leave_out=True, iterations=200)
+    sweep = sweep_stops(stops, settings, [2, 3, 4], ["full"])
+    assert sweep.table["left_out"].tolist() == [20, 10, 0]
+    assert sweep.table["distance"].idxmin() == 0
+    assert (sweep.best("distance").k, sweep.serving.best("bic").k) == (4, 4)
+    assert "20 with K = 2" in sweep.notices[-1]

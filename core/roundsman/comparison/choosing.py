@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
 from roundsman.comparison.effort import with_counted_steps
 from roundsman.comparison.scorecard import HELD_OUT
-from roundsman.errors import InputError, NoPlanError
+from roundsman.errors import InputError, NoPlanError, QuestionError
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import (
     FOLDS,
@@ -28,6 +28,7 @@ from roundsman.mixture.selection import (
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import make_plan
+from roundsman.preparation.fleets import fleet_table
 from roundsman.preparation.preparing import prepare
 from roundsman.preparation.trip_counts import fewest_trips, named_vehicles
 from roundsman.settings import CovarianceType, Settings
@@ -64,7 +65,10 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """``table`` has ``k``, ``family`` and a column for each criterion, NaN where there is none."""
+    """``table`` has ``k``, ``family`` and a column for each criterion, NaN where there is none.
+
+    K is the number of territories. For stops, ``left_out`` counts those that each plan drops.
+    """
 
     table: pd.DataFrame
     fewest: int | None = None  # territories that the limits and the rules allow
@@ -76,8 +80,14 @@ class Sweep:
         return [key for key in CRITERIA if key in self.table and self.table[key].notna().any()]
 
     def best(self, criterion: str, least: int = 1) -> Choice | None:
-        """The best by one criterion, of those with a K of ``least`` or more."""
-        rows = self.table[self.table["k"] >= least].dropna(subset=criterion)
+        """The best by one criterion. A plan is never shorter for having dropped stops.
+
+        Args:
+            criterion: One of `criteria`.
+            least: The smallest K to consider.
+        """
+        table = self.serving.table if criterion == "distance" else self.table
+        rows = table[table["k"] >= least].dropna(subset=criterion)
         if rows.empty:
             return None
         row = rows.sort_values([criterion, "k"], ascending=[criterion != HELD_OUT, True]).iloc[0]
@@ -89,6 +99,14 @@ class Sweep:
         if "distance" not in self.table:
             return self
         return replace(self, table=self.table.dropna(subset="distance"))
+
+    @property
+    def serving(self) -> "Sweep":
+        """The `legal` choices that serve the most stops: those to recommend."""
+        table = self.legal.table
+        if "left_out" in table:
+            table = table[table["left_out"] == table["left_out"].min()]
+        return replace(self, table=table)
 
     def has(self, k: int, family: Family) -> bool:
         return bool(((self.table["k"] == k) & (self.table["family"] == family)).any())
@@ -102,7 +120,15 @@ def sweep_table(
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> Sweep:
-    """BIC, AIC and held-out log-likelihood of fits with no limits, each the best of 3 starts."""
+    """BIC, AIC and held-out log-likelihood of fits with no limits, each the best of 3 starts.
+
+    Args:
+        points: (N, D) the rows to fit.
+        ks: Up to 30 numbers of components.
+        families: Covariance types, ``"kmeans"`` or ``"tours"``.
+        settings: Only their seed and threads count.
+        progress, executor: As for `solve`.
+    """
     settings = settings or Settings()
     ks = sorted(set(ks))
     if not ks or ks[0] < 1 or len(ks) > MOST_VALUES:
@@ -169,65 +195,79 @@ def sweep_stops(
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> Sweep:
-    """`sweep_table` on the stops, and the distance of a legal plan for each K that has one."""
-    problem = prepare(stops, with_any_k(settings))
+    """`sweep_table` on the stops, and the distance of a legal plan for each K that has one.
+
+    Args:
+        stops, settings: The job. Its own K is set aside.
+        ks: Up to 30 numbers of territories.
+        families: Covariance types, ``"kmeans"`` or ``"tours"``.
+        progress, executor: As for `solve`.
+    """
+    problem = prepare(stops, with_any_k(settings, stops))
+    if problem.questions:
+        raise QuestionError(problem.questions)
     sweep = sweep_table(
         feature_points(problem, settings.features)[0], ks, families, settings, progress, executor
     )
     tried = sweep.table[["k", "family"]].itertuples(index=False)
     quick = replace(settings, tidiness=1.0, restarts=1, threads=1)
-    jobs = [(stops, with_choice(quick, int(k), family)) for k, family in tried]
-    driven = run_jobs(distance_driven, jobs, executor, settings.threads, progress, "Routing each K")
-    return replace(
-        sweep,
-        table=sweep.table.assign(distance=driven),
-        fewest=fewest_k(problem),
-        unit=problem.travel.unit,
-    )
+    jobs = [(stops, quick, int(k), family) for k, family in tried]
+    driven = run_jobs(drive_choice, jobs, executor, settings.threads, progress, "Routing each K")
+    distance, left_out = np.transpose(driven)
+    table = sweep.table.assign(distance=distance, left_out=left_out)
+    notices = sweep.notices
+    if (dropped := table.groupby("k")["left_out"].min()).any():
+        each = (f"{n:,.0f} with K = {k}" for k, n in dropped.dropna().items())
+        notices += (f"Stops left out: {listing(each, MOST_VALUES)}. Serving them comes first.",)
+    return Sweep(table, fewest_k(problem), problem.travel.unit, notices)
 
 
 def fewest_k(problem: Job) -> int:
     """No smaller K has a plan: by counting, or because a rule names a vehicle by its number."""
-    named = named_vehicles(problem) if _fleet_follows_k(problem.settings) else 0
-    return max(fewest_trips(problem), named)
+    follows = k_setting(problem.settings, problem.stops) == "vehicles"
+    return max(fewest_trips(problem), named_vehicles(problem) if follows else 0)
 
 
-def distance_driven(stops: Stops, settings: Settings) -> float:
-    """NaN where the limits or the rules leave no legal plan with this K."""
+def drive_choice(stops: Stops, settings: Settings, k: int, family: Family) -> tuple[float, float]:
+    """A plan's distance and stops left out; NaN where K territories give no legal plan."""
+    chosen = replace(settings, **choice_fields(settings, k, family, stops))
     try:
-        return make_plan(with_counted_steps(prepare(stops, settings), _TOUR_STEPS)).distance
+        plan = make_plan(with_counted_steps(prepare(stops, chosen), _TOUR_STEPS))
     except (InputError, NoPlanError):
-        return np.nan
+        return np.nan, np.nan
+    if plan.territories is None and len(plan.trips) > k:
+        return np.nan, np.nan
+    return plan.distance, len(plan.left_out)
 
 
-def _fleet_follows_k(settings: Settings) -> bool:
-    return settings.trips == 1 and not isinstance(settings.capacity, tuple)
+def k_setting(settings: Settings, stops: Stops | None) -> Literal["vehicles", "territories"]:
+    """The setting that holds K, the number of territories.
 
-
-def with_any_k(settings: Settings) -> Settings:
-    """The settings with K left open."""
-    vehicles = None if _fleet_follows_k(settings) else settings.vehicles
-    return replace(settings, vehicles=vehicles, territories=None, means=None)
-
-
-def choice_fields(settings: Settings, k: int, family: Family) -> dict[str, object]:
-    """The fields of `Settings` that adopt a K and a family.
-
-    K is the number of vehicles, unless they make several trips or each has its own capacity.
+    That is the number of vehicles only while they are all alike, and drive one trip each.
     """
-    size = (
-        {"vehicles": k, "territories": None} if _fleet_follows_k(settings) else {"territories": k}
-    )
+    table = settings.fleet if stops is None else fleet_table(stops, settings.fleet)
+    single = settings.trips in (None, 1) and not isinstance(settings.capacity, tuple)
+    if table is not None:
+        single &= len(table) == 1 and bool(table["trips"].fillna(1).eq(1).all())
+    return "vehicles" if single else "territories"
+
+
+def with_any_k(settings: Settings, stops: Stops | None = None) -> Settings:
+    """The settings with K left open."""
+    unset: dict[str, Any] = {"territories": None, k_setting(settings, stops): None}
+    return replace(settings, **unset, means=None)
+
+
+def choice_fields(
+    settings: Settings, k: int, family: Family, stops: Stops | None = None
+) -> dict[str, Any]:
+    """The fields of `Settings` that adopt a K and a family."""
     model = (
         {"model": "gmm", "covariance_type": family}
         if family in COVARIANCE_TYPES
         else {"model": family}
     )
-    return {**size, **model, "means": None}
-
-
-def with_choice(settings: Settings, k: int, family: Family) -> Settings:
-    return Settings(**{**vars(settings), **choice_fields(settings, k, family)})
+    return {"territories": None, k_setting(settings, stops): k, **model, "means": None}
 
 
 def spread_out(first: int, last: int) -> range:
