@@ -72,7 +72,7 @@ def test_a_stop_that_may_be_left_out_proves_nothing_and_has_its_reason():
     reasons = driven([[A]], soon, leave_out=True, capacity=4).reasons
     assert "earliest arrival is 08:23" in reasons[C]
     assert "load of 5" in reasons[D]
-    assert "no vehicle was found" in reasons[B]
+    assert reasons[B] == "the search found no place for it"
 
 
 def test_a_day_that_cannot_be_driven_gets_remedies_that_work():
@@ -144,7 +144,7 @@ def test_the_limits_of_a_day_have_a_status():
 def test_windows_cost_what_lifting_them_saves():
     job = {"vehicles": 1, "tidiness": 0, "iterations": 500}
     plan = roundsman.solve(day(), **job, **CLOCK)
-    saved = plan.distance - roundsman.solve(day(), **job).distance
+    saved = plan.distance - roundsman.solve(day(), **job, waive="hours").distance
     assert saved > 1
     assert advice.rule_costs(plan) == pytest.approx({"windows": saved})
 

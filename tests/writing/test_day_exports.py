@@ -10,8 +10,11 @@ from types import SimpleNamespace
 import gpxpy
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
+from roundsman import Stops
+from roundsman._support.phrases import clock
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.preparation.preparing import prepare
@@ -70,18 +73,34 @@ def test_a_day_reads_back(day, suffix):
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
-def test_every_export_names_what_is_left_out_and_what_is_not_checked(day, suffix):
+def test_every_export_names_what_is_left_out_and_what_is_waived(day, suffix):
     def text(plan):
         return str(sheets(plan)) if suffix == ".xlsx" else plan_bytes(plan, suffix).decode()
 
     assert day.reasons[3][:25] in text(day)
-    assert "Not checked" not in text(day)
-    assert "Not checked" in text(plan_for(day.problem.stops))
+    waived = plan_for(day.problem.stops, waive=("hours",))
+    assert waived.caveats[0][:10] in text(waived)
+    assert waived.caveats[0][:10] not in text(day)
+
+
+def test_the_break_is_in_every_table(day):
+    begins = clock(day.trips[0].schedule.break_start)
+    assert plan_table(day).set_index("id").loc["B", "note"].startswith(f"break {begins}")
+    assert sheets(day)["Van"][3][-1].startswith(f"break {begins}")
+
+
+def test_sheets_carry_whatever_names_the_vehicles_have():
+    names = ["Plan", "a/b: [c]?", "x" * 40 + "1", "x" * 40 + "2", "'"]
+    fleet = read_fleet(pd.DataFrame({"name": names, "capacity": 1}))
+    job = prepare(Stops.from_arrays(np.eye(5, 2)), Settings(fleet=fleet))
+    plan = judge(job, [Route(v, np.array([v])) for v in range(5)])
+    assert list(sheets(plan))[2:] == ["1 Plan", "a b   c", "x" * 31, "4 " + "x" * 29, "5"]
 
 
 def test_a_vehicles_legs_add_up(day):
     for trip in day.trips:
-        names, *rows = sheets(day)[f"Vehicle {trip.vehicle}"]
+        names, leaving, *rows = sheets(day)[day.problem.fleet.name(trip.vehicle - 1)]
+        assert f"{leaving[names.index('departure')]:%H:%M}" == clock(trip.schedule.departures[0])
         legs = [row[names.index("leg (km)")] for row in rows]
         assert sum(legs) == pytest.approx(trip.distance, abs=0.02)
         assert len(legs) == len(trip.stops) + trip.schedule.returns

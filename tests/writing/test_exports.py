@@ -99,7 +99,7 @@ def test_a_workbook_has_its_sheets_and_no_formula(risky):
     assert {cell.data_type for sheet in book for row in sheet for cell in row} == {"s", "n", "d"}
     assert [cell.value for cell in book["Plan"]["A"][1:8]] == RISKY[:7]
     assert book["Plan"]["D2"].value == -3.7
-    assert [cell.value for cell in book["Vehicle 2"]["C"][1:]] == [RISKY[1], RISKY[0], None]
+    assert [cell.value for cell in book["Vehicle 2"]["C"][2:]] == [RISKY[1], RISKY[0], None]
 
 
 def test_gpx_has_a_route_for_each_trip(risky):
@@ -194,7 +194,7 @@ def test_a_refused_plan_leaves_the_old_file(tmp_path):
         with pytest.raises(InputError):
             write_plan(plan if suffix in (".gpx", ".pdf") else illegal, path)
         assert path.read_text() == "old"
-    with pytest.raises(InputError, match="Cannot write"):
+    with pytest.raises(InputError, match="no folder"):
         write_plan(plan, tmp_path / "none" / "plan.csv")
     write_plan(plan, tmp_path / "plan.geojson")
     assert not read_stops(tmp_path / "plan.geojson").geographic

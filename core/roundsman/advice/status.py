@@ -5,6 +5,7 @@ forbids a move of one stop that would shorten the plan. Otherwise it is *slack*.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -54,6 +55,8 @@ class _Inspector:
         self.plan = plan
         stops, vehicles = [t.stops for t in plan.trips], [t.vehicle - 1 for t in plan.trips]
         self.labelling = Labelling.of(stops, vehicles, len(plan.problem.stops))
+        if plan.problem.fleet.has_names:
+            self.labelling = replace(self.labelling, name=plan.problem.fleet.name)
         self.stops, self.targets = _shortening_moves(plan, self.labelling.labels)
 
     def statuses(self) -> Iterator[Status]:

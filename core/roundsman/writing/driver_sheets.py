@@ -191,7 +191,8 @@ def _visits(plan: Plan, trip: Trip, extra: Details) -> list[Row]:
         rows.append(row)
     if (rank_after := break_before(trip)) is not None:
         begins, ends = break_times(plan, trip).split("–")
-        rows.insert(rank_after, {"aside": "", "time": begins, "stop": f"Break until {ends}"})
+        what = "Break" if schedule.break_leg is None else "Break by the road"
+        rows.insert(rank_after, {"aside": "", "time": begins, "stop": f"{what} until {ends}"})
     return rows
 
 

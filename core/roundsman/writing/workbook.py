@@ -15,7 +15,7 @@ from roundsman.planning.plan import Plan
 from roundsman.reading.plan_layout import DAY_COLUMNS
 from roundsman.writing.itinerary import (
     break_before,
-    break_times,
+    break_note,
     driven_places,
     printable,
     stop_titles,
