@@ -7,7 +7,7 @@ PYTHON ?= $(shell for each in $(PYTHONS); do \
 	"$$each" -c '$(RECENT)' 2>/dev/null && echo "$$each" && exit; done; echo python3)
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench constraints
 
 run: .venv/.run
 	$(BIN)/streamlit run app.py
@@ -25,13 +25,20 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
 
+# Record the newest versions that the ranges in pyproject.toml allow. Then run .ci/run.
+constraints: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make constraints" --extra dev --extra bench \
+		--output-file constraints.txt pyproject.toml
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.run: pyproject.toml requirements.txt | $(BIN)/python
+.venv/.run: pyproject.toml requirements.txt constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -r requirements.txt
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[$*]"
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$*]"
 	touch $@
