@@ -1,5 +1,6 @@
 """EM followed by rounding: every stop in one territory, legal under every rule."""
 
+import logging
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,8 @@ from roundsman.mixture.noise_rules import among, open_to_noise
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.step import Kind, Step
 from roundsman.model.constraints import Ban, Constraints, Limit
+
+_log = logging.getLogger("roundsman")
 
 _BAN_ROUNDS = 2
 _RESUMED_ITERATIONS = 15
@@ -64,7 +67,8 @@ def cluster(
         note = f"Rounding moved {banned} for a rule that has no price; they may not go back."
         try:
             history = resume(history, options, constraints, "ban", note, progress=progress)
-        except NoPlanError:
+        except NoPlanError as error:
+            _log.info("EM keeps its last labels, since the bans left none. %s", error.reason)
             break
     return history
 
@@ -135,7 +139,10 @@ def _rounded(
         )
     moved = int((labels != _likeliest(history)).sum())
     note = "Each stop goes whole to its likeliest territory"
-    note += f", but for {count(moved, 'stop')} that the limits send elsewhere." if moved else "."
+    why = "that the limits send elsewhere"
+    if not (constraints.on_trips or aims):
+        why = "moved so that no territory is empty"
+    note += f", but for {count(moved, 'stop')} {why}." if moved else "."
     return history.extended([labelled_step(last, "round", labels, note)])
 
 
@@ -153,7 +160,7 @@ def _round_all_but_noise(
 
 def _bans_from_repairs(history: History, constraints: Constraints) -> tuple[Ban, ...]:
     """Ban each moved stop from its likeliest territory, if a rule with no price keeps it out."""
-    if not (constraints.apart or constraints.distinct or constraints.trip_rules):
+    if not (unpriced := constraints.nonlinear):
         return ()
     labels, likeliest = history[-1].labels, _likeliest(history)
     assert labels is not None
@@ -162,17 +169,11 @@ def _bans_from_repairs(history: History, constraints: Constraints) -> tuple[Ban,
     for territory in np.unique(likeliest[likeliest != labels]):
         members = np.flatnonzero(labels == territory)
         moved = np.flatnonzero((likeliest == territory) & (labels != territory))
-        refused = [stop for stop in moved if _breaks(constraints, np.append(members, stop))]
+        refused = [
+            stop
+            for stop in moved
+            if any(rule.violation(np.append(members, stop), territory) > 0 for rule in unpriced)
+        ]
         if refused:
             bans.append(Ban("repair", np.array(refused), territories != territory))
     return tuple(bans)
-
-
-def _breaks(constraints: Constraints, stops: IntArray) -> bool:
-    """Whether the last of these stops may not join the others."""
-    links = (link.stops for link in constraints.apart if stops[-1] in link.stops)
-    return (
-        any(np.isin(stops, linked).sum() > 1 for linked in links)
-        or any(len(set(d.codes[stops].tolist()) - {-1}) > d.upper for d in constraints.distinct)
-        or any(rule.excess(stops) > 0 for rule in constraints.trip_rules)
-    )

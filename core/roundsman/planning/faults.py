@@ -7,8 +7,7 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing, number
-from roundsman.model.constraints import BALANCE, CAPACITY, TOLERANCE, Limit
-from roundsman.model.evenness import EVEN_BAND as BALANCE_BAND
+from roundsman.model.constraints import BALANCE, BALANCE_BAND, CAPACITY, TOLERANCE, Limit
 from roundsman.model.problem import Job, Problem
 from roundsman.model.shapes import shape_faults, trip_labels
 from roundsman.model.trips import Fault, Trip

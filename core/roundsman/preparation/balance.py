@@ -1,13 +1,26 @@
-"""The limits on balance that the solvers are given. `model.shares` says what a share is."""
+"""Balanced loads or stops, as limits on each trip for the solvers to aim at.
+
+A trip's share depends on how many trips there are, on the sizes of their vehicles, and on which
+stops are served. Where the job leaves any of that open, the limits are a guess: failing under them
+proves nothing, and the checker judges a plan by its own trips (`faults.with_even_shares`).
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.errors import InputError
-from roundsman.model.constraints import BALANCE
+from roundsman.model.constraints import (
+    BALANCE,
+    BALANCE_BAND,
+    Ban,
+    Constraints,
+    Labelling,
+    Limit,
+    Required,
+)
 from roundsman.model.problem import Job
-from roundsman.model.shares import BALANCE_BAND, limited, sharing, trip_range, unbalanced
 from roundsman.preparation.trip_counts import comfortable_trips, share_out
 
 
@@ -20,7 +33,18 @@ def balanced(job: Job) -> Job:
         raise InputError("Balancing shares the work among the vehicles. Say how many there are.")
     if job.settings.balance == "minutes":  # no sum over the stops, so no limit can state it
         return replace(job, even_minutes=True)
-    return sharing(job, share_out(job, likely_trips(job)))
+    return sharing(job, share_out(job, likely_trips(job)), np.ones(len(job.stops), dtype=bool))
+
+
+def unbalanced(job: Job) -> Job:
+    others = tuple(limit for limit in job.rules.limits if limit.name != BALANCE)
+    return replace(job, rules=replace(job.rules, limits=others))
+
+
+def trip_range(job: Job) -> range:
+    """The numbers of trips among which the work may be shared. Every vehicle takes part."""
+    most = int(min(job.settings.territories or job.fleet.total_trips, len(job.stops)))
+    return range(min(job.settings.territories or job.fleet.size or 1, most), most + 1)
 
 
 def likely_trips(job: Job) -> int:
@@ -28,15 +52,85 @@ def likely_trips(job: Job) -> int:
     return min(max(comfortable_trips(unbalanced(job)), allowed[0]), allowed[-1])
 
 
-def tightened(job: Job) -> Job | None:
-    """The job without the allowance of one stop, where that would leave a small vehicle far off.
+def is_guessed(job: Job) -> bool:
+    """Whether the job has limits on balance that are not the only ones that it could have."""
+    if not _limits(job):
+        return False
+    allowed = trip_range(job)
+    which_matters = len(_sizes(job)) > 1 and allowed[0] < job.fleet.total_trips
+    return len(allowed) > 1 or which_matters or bool(job.optional.any())
 
-    The solvers try this first. It is None if most stops are too large for so narrow a band.
+
+def sharing(job: Job, vehicles: IntArray, served: BoolArray) -> Job:
+    """The job with the work of the ``served`` stops shared among trips on these vehicles."""
+    work, sizes = _work(job), _sizes(job)
+    shares = work[served].sum() * sizes / sizes.take(vehicles, mode="clip").sum()
+    bands = np.maximum(BALANCE_BAND * shares, work.max())
+    return _between(job, shares - bands, shares + bands)
+
+
+def serving_only(job: Job, served: BoolArray) -> Job:
+    """The job with no choice of stops left, so that no solver can change the work to be shared."""
+    if not job.optional.any():
+        return job
+    required = Required(BALANCE, np.flatnonzero(served))
+    banned = Ban(BALANCE, np.flatnonzero(~served), np.zeros(1, dtype=bool))
+    fixed = Constraints(must_serve=(required,), bans=() if served.all() else (banned,))
+    return replace(job, rules=job.rules + fixed)
+
+
+def aims(job: Job, n_trips: int) -> list[Job]:
+    """What to aim at for so many trips: narrower bands first where they help, then the job's own.
+
+    The allowance of one stop would leave a small vehicle far from its share, so it goes where most
+    stops are small enough. And where one trip fewer could hold all the work, the search may merge
+    two, which raises every share. Trips within half the band are balanced however many they are.
     """
-    limits = [limit for limit in job.rules.limits if limit.name == BALANCE]
-    if len(limits) < 2:
-        return None
-    shares, work = (limits[0].upper - limits[1].upper) / 2, limits[0].values
-    if not np.median(work) <= BALANCE_BAND * shares.min() < work.max():
-        return None
-    return limited(job, shares, BALANCE_BAND * shares)
+    if not (limits := _limits(job)):
+        return [job]
+    work, upper = limits[0].values, limits[0].upper
+    lower = -limits[1].upper if len(limits) > 1 else np.array([limits[0].lower])
+    shares, bands = (upper + lower) / 2, (upper - lower) / 2
+    in_place = job.kept is not None or job.zoning is not None  # no stop moves without need
+    fine = np.median(work) <= BALANCE_BAND * shares.min() < work.max()
+    if len(shares) > 1 and fine and not in_place:
+        lower, upper = (1 - BALANCE_BAND) * shares, (1 + BALANCE_BAND) * shares
+    elif n_trips > trip_range(job)[0] and ((n_trips - 1) * bands >= shares).any():
+        lower, upper = shares - 0.48 * bands, shares + 0.48 * bands
+        if job.settings.balance == "stops":
+            lower, upper = np.minimum(lower, np.floor(shares)), np.maximum(upper, np.ceil(shares))
+    else:
+        return [job]
+    narrower = _between(job, lower, upper)
+    return [job, narrower] if in_place else [narrower, job]
+
+
+def aim_that_holds(job: Job, trips: Labelling) -> Job:
+    """The first of the `aims` that these trips are within, or else the job itself."""
+    for aim in aims(job, len(trips.vehicles)):
+        if not any(limit.violations(trips).any() for limit in _limits(aim)):
+            return aim
+    return job
+
+
+def _between(job: Job, lower: FloatArray, upper: FloatArray) -> Job:
+    """The job with each trip's work between these bounds, which are over the vehicles."""
+    job, work = unbalanced(job), _work(job)
+    limits = [Limit(BALANCE, work, upper, float(lower.min()))]
+    if len(lower) > 1:
+        limits.append(Limit(BALANCE, -work, -lower, negated=True))
+    return replace(job, rules=job.rules + Constraints(limits=tuple(limits)))
+
+
+def _limits(job: Job) -> list[Limit]:
+    return [limit for limit in job.rules.limits if limit.name == BALANCE]
+
+
+def _work(job: Job) -> FloatArray:
+    return job.stops.demand if job.settings.balance == "load" else np.ones(len(job.stops))
+
+
+def _sizes(job: Job) -> FloatArray:
+    """What each vehicle's share goes by; one entry if all are alike."""
+    sizes = job.fleet.capacities
+    return sizes / sizes.max() if np.isfinite(sizes).all() and np.ptp(sizes) else np.ones(1)

@@ -1,15 +1,18 @@
 """From a problem to its territories."""
 
-from roundsman.territories.features import feature_points
-from roundsman.territories.fitting import fit_territories, fit_unconstrained
+from roundsman.territories.fitting import fit_unconstrained
 from roundsman.territories.handover import search_start, with_route_step
-from roundsman.territories.options import TerritoryOptions, fit_options_for, stop_weights
+from roundsman.territories.options import (
+    TerritoryOptions,
+    feature_points,
+    fit_options_for,
+    stop_weights,
+)
 
 __all__ = [
     "TerritoryOptions",
     "feature_points",
     "fit_options_for",
-    "fit_territories",
     "fit_unconstrained",
     "search_start",
     "stop_weights",

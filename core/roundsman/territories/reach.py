@@ -9,34 +9,31 @@ tours refresh the estimate. Only the final routes prove the limit.
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from roundsman import routing
-from roundsman._support import clock, phrases
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support import phrases
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import number
-from roundsman._support.progress import Progress
-from roundsman.errors import NoPlanError
-from roundsman.mixture.clustering import resume
-from roundsman.mixture.options import FitOptions
-from roundsman.model.constraints import TOLERANCE, Limit
-from roundsman.model.evenness import EVEN_BAND
+from roundsman.model.constraints import BALANCE_BAND, TOLERANCE, Limit
 from roundsman.model.problem import Problem
 from roundsman.model.travel import Measure
 from roundsman.routing.touring import members
 from roundsman.territories import workload
-from roundsman.territories.bands import busiest_bands, due_within
-from roundsman.territories.result import Fit
 
-_REFRESHES = 6
-_HEADWAY = 0.002  # of the limit: two refreshes in a row that gain less are the last
 _AIM = 0.96  # of the limit, since the estimate errs both ways
 _PLANNED_USE = 0.92  # of the limit, when counting how many trips it takes
 _LEEWAY = 1.04  # the room that the estimate is given over the stops' total share
 _EVEN_LEEWAY = 1.005
-_EVEN_ENOUGH = 0.6 * EVEN_BAND
+_EVEN_ENOUGH = 0.6 * BALANCE_BAND
+_MOST_BANDS = 3
+_MARKS = 13  # times of day at which a band may start or end
+_LEAST_SHARE = 0.1  # of the work that has a window
+
+Band = tuple[float, float]
 
 
 class Usage(NamedTuple):
@@ -100,47 +97,27 @@ class Survey(NamedTuple):
 
     @property
     def trips_needed(self) -> int:
-        return max((usage.trips_needed for usage in self.limits.usages), default=0)
+        """About how many trips would keep within the limits; 0 if these tours do."""
+        limits = self.limits
+        return 0 if limits.within_reach else max(usage.trips_needed for usage in limits.usages)
+
+    @property
+    def within_reach(self) -> bool:
+        return self.strain <= 1 + TOLERANCE
+
+    @property
+    def note(self) -> str:
+        return max(self.usages, key=lambda usage: usage.strain).note
 
     @property
     def aims(self) -> tuple[Limit, ...]:
         return tuple(usage.estimate for usage in self.usages if usage.shares.any())
 
 
-def matters(problem: Problem) -> bool:
-    """Whether the length of a territory's tour can count against it."""
-    return problem.fleet.limits_driving or problem.may_wait or problem.even_minutes
-
-
 def survey(problem: Problem, labels: IntArray, vehicles: IntArray) -> Survey:
-    """Drive each territory."""
-    return Survey(list(_usages(problem, labels, vehicles)) if matters(problem) else [])
-
-
-def shorten(
-    problem: Problem, fit: Fit, tours: Survey, options: FitOptions, progress: Progress
-) -> tuple[Fit, Survey]:
-    """Let territories give way until their tours are within reach. Returns the nearest attempt."""
-    best, stale = (fit, tours), 0
-    for done in range(_REFRESHES):
-        late = options.deadline is not None and clock.now() > options.deadline
-        if tours.strain <= 1 + TOLERANCE or progress.stopping or (late and done) or stale == 2:
-            break
-        note = max(tours.usages, key=lambda usage: usage.strain).note
-        try:
-            history = resume(
-                *(fit.history, options, fit.constraints, "refresh", note),
-                aims=tours.aims,
-                progress=progress,
-            )
-        except NoPlanError:
-            break
-        fit = fit._replace(history=history)
-        tours = survey(problem, fit.labels, fit.vehicles)
-        stale = 0 if tours.strain < best[1].strain - _HEADWAY else stale + 1
-        if tours.strain < best[1].strain:
-            best, stale = (fit, tours), 0
-    return best
+    """Drive each territory, if the length of its tour can count against it."""
+    matters = problem.fleet.limits_driving or problem.may_wait or problem.even_minutes
+    return Survey(list(_usages(problem, labels, vehicles)) if matters else [])
 
 
 def _usages(problem: Problem, labels: IntArray, vehicles: IntArray) -> Iterator[Usage]:
@@ -164,15 +141,43 @@ def _usages(problem: Problem, labels: IntArray, vehicles: IntArray) -> Iterator[
         mean = totals.sum() / len(np.unique(vehicles[totals > 0]))
         most = mean * _shares_of_vehicle(vehicles, totals)
         yield Usage("Even working minutes", most, shares, stems, totals, even=True)
-    for band in busiest_bands(problem, shares):
+    for band in _busiest_bands(problem, shares):
         yield _usage_of_band(problem, labels, vehicles, band)
 
 
-def _usage_of_band(
-    problem: Problem, labels: IntArray, vehicles: IntArray, band: tuple[float, float]
-) -> Usage:
+def _due_within(problem: Problem, band: Band) -> BoolArray:
+    """(N,) the stops whose windows all lie within the band."""
+    assert problem.windows is not None
+    return (problem.windows[:, 0, 0] >= band[0]) & (problem.windows[:, -1, 1] <= band[1])
+
+
+def _busiest_bands(problem: Problem, minutes: FloatArray) -> list[Band]:
+    """The bands of the day in which most of the ``minutes`` are due. They share few stops."""
+    if problem.windows is None:
+        return []
+    # A window that is open at its start begins with the day.
+    dawn = min(kind.earliest for kind in problem.fleet.kinds)
+    opens, closes = problem.windows[:, 0, 0], problem.windows[:, -1, 1]
+    timed = np.isfinite(closes) & (minutes > 0)
+    if not timed.any():
+        return []
+    ends = np.append(opens[timed], closes[timed])
+    marks = np.unique(np.quantile(ends, np.linspace(0, 1, _MARKS), method="nearest"))
+    bands = [band for band in combinations(marks.tolist(), 2) if band[1] > dawn]
+    work = {band: minutes[_due_within(problem, band)].sum() for band in bands}
+    bands = [band for band in bands if work[band] >= _LEAST_SHARE * minutes[timed].sum()]
+    chosen, counted = list[Band](), np.zeros(len(minutes), dtype=bool)
+    for band in sorted(bands, key=lambda band: -work[band] / (band[1] - max(band[0], dawn))):
+        due = _due_within(problem, band)
+        if len(chosen) < _MOST_BANDS and minutes[due & counted].sum() <= work[band] / 2:
+            chosen.append(band)
+            counted |= due
+    return sorted(chosen)
+
+
+def _usage_of_band(problem: Problem, labels: IntArray, vehicles: IntArray, band: Band) -> Usage:
     """The stops that are due within a band of the day must be toured within it."""
-    due = np.where(due_within(problem, band), labels, -1)
+    due = np.where(_due_within(problem, band), labels, -1)
     paths = _paths(problem, due, vehicles, timed=False)
     shares, stems, totals = _measured(paths, due, problem.travel.minutes, problem.service)
     first, last = np.transpose(

@@ -48,7 +48,7 @@ def steered_means(
     tied = tied_vehicles(problem, max(problem.fleet.size or 0, int(vehicles.max()) + 1))[served]
     drivers = map(problem.fleet.vehicle, vehicles)
     ends = np.array([(v.start, v.start if v.end is None else v.end) for v in drivers])
-    if (tied < 0).all() and (ends == ends[0]).all():
+    if problem.kept is None and (tied < 0).all() and (ends == ends[0]).all():
         return None
     capacity = problem.capacity
     limits = () if capacity is None else (replace(capacity, values=capacity.values[served]),)
