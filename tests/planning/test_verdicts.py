@@ -10,6 +10,7 @@ import pytest
 import roundsman
 from roundsman import NoPlanError, Stops
 from roundsman._support import clock
+from roundsman.errors import QuestionError
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.planning.flow import make_plan
@@ -95,11 +96,11 @@ def test_an_open_fleet_is_no_larger_than_the_packing_needs():
     assert solve("pallets.csv", capacity=600).vehicles == 10
 
 
-def test_windows_are_held_with_a_clock_and_named_without():
+def test_windows_are_held_with_a_clock_and_asked_about_without():
     with pytest.raises(NoPlanError, match="with 2 vehicles"):
         solve("windows.csv", vehicles=1, speed=30)
-    (caveat,) = solve("windows.csv", vehicles=1).caveats
-    assert all(name in caveat for name in ("window_start", "window_end", "service_minutes"))
+    with pytest.raises(QuestionError, match="'window_start' and 'window_end'"):
+        solve("windows.csv", vehicles=1)
 
 
 def test_counted_steps_do_not_depend_on_the_speed_of_the_machine(monkeypatch):

@@ -15,7 +15,7 @@ from roundsman.assignment.rounding import round_memberships
 from roundsman.errors import NoPlanError
 from roundsman.mixture.fitting import NO_RULES, fit_mixture
 from roundsman.mixture.history import History
-from roundsman.mixture.noise_rules import among, open_to_noise
+from roundsman.mixture.models.noise import open_to_noise
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.step import Kind, Step
 from roundsman.model.constraints import Ban, Constraints, Limit
@@ -153,7 +153,7 @@ def _round_all_but_noise(
     labels, noise = _likeliest(history).copy(), len(history[-1].counts) - 1
     if len(rows := np.flatnonzero(labels != noise)):
         scores = partial(history.log_memberships, len(history) - 1, rows=rows)
-        rules = among(open_to_noise(constraints, noise), rows)
+        rules = open_to_noise(constraints, noise).among(rows, len(labels))
         labels[rows] = round_memberships(scores, len(rows), noise + 1, rules, deadline=deadline)
     return labels
 

@@ -23,6 +23,7 @@ class Zone(NamedTuple):
     area: Area  # in longitude and latitude, or x and y
     vehicle: int | str | None = None  # a number from 1, or a name
     label: str = ""  # the name that the file gives it
+    vehicle_name: str = ""  # in a fleet with names, it outranks ``vehicle``
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ class Zones:
         features = [
             {
                 "type": "Feature",
-                "properties": {"vehicle": zone.vehicle, "name": zone.label},
+                "properties": {"vehicle": zone.vehicle, "name": zone.label}
+                | ({"vehicle_name": zone.vehicle_name} if zone.vehicle_name else {}),
                 "geometry": mapping(zone.area),
             }
             for zone in self.zones

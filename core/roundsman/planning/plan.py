@@ -85,7 +85,7 @@ class Plan:
     @cached_property
     def reasons(self) -> dict[int, str]:
         """For each stop of `left_out`, why it is not served."""
-        return reasons(self.problem, self.left_out)
+        return reasons(self.problem, self.left_out, self.trips)
 
     @property
     def prizes_lost(self) -> float:

@@ -1,6 +1,7 @@
 """Zones laid over a job: whose each zone is, and which zone each stop is in."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +14,8 @@ from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.model.fleet import Fleet
 from roundsman.model.problem import Job
-from roundsman.model.zones import ON_A_BORDER, Zones, Zoning, as_xy
-from roundsman.settings import LIMITS
+from roundsman.model.zones import ON_A_BORDER, Zone, Zones, Zoning, as_xy
+from roundsman.settings import MOST_VEHICLES
 
 _KM_PER_DEGREE = 111.0
 
@@ -36,6 +37,7 @@ def with_zones(problem: Job, zones: Zones) -> Job:
         notices.append(_outside_notice(problem, outside))
     if problem.settings.territories is not None or problem.settings.means is not None:
         notices.append("The zones are the territories, so K and starting means are not used.")
+    notices += _name_notices(zones, problem.fleet)
     vehicles = _vehicles(zones, problem.fleet)
     zoning = Zoning(zones, vehicles, homes, np.delete(pairs, firsts, axis=0))
     return replace(problem, zoning=zoning, notices=tuple(notices))
@@ -91,44 +93,77 @@ def _outside_notice(problem: Job, outside: IntArray) -> str:
     )
 
 
-def _vehicles(zones: Zones, fleet: Fleet) -> IntArray:
-    """A zone goes to the vehicle that it names. The rest go, in order, to those with fewest."""
-    size = fleet.size or int(LIMITS["vehicles"])
-    known: dict[int | str, int] = {}
-    if any(isinstance(zone.vehicle, str) for zone in zones.zones):
-        known = {fleet.name(number).casefold(): number for number in range(fleet.size or 0)}
-    keys = [z.vehicle.casefold() if isinstance(z.vehicle, str) else z.vehicle for z in zones.zones]
-    known |= {key: key - 1 for key in keys if isinstance(key, int) and 1 <= key <= size}
-    named = any(kind.name for kind in fleet.kinds)
-    strangers = [
-        f"{zone.name} to vehicle {zone.vehicle}"
-        for zone, key in zip(zones.zones, keys, strict=True)
-        if key is not None and key not in known and (named or isinstance(key, int))
-    ]
-    if strangers:
-        fleet_has = listing(map(fleet.name, range(size))) if named else f"1 to {size:,}"
-        raise InputError(
-            f"The zones give {listing(strangers)}, but the vehicles are {fleet_has}. "
-            "Add vehicles, or change the property 'vehicle'."
+def _goes_by_name(zone: Zone, fleet: Fleet) -> bool:
+    """``Vehicle 3`` is what a vehicle without a name is called, so it is only a number."""
+    return fleet.has_names and zone.vehicle_name not in ("", f"Vehicle {zone.vehicle}")
+
+
+def _name_notices(zones: Zones, fleet: Fleet) -> Iterator[str]:
+    named = [(z, fleet.number_of(z.vehicle_name)) for z in zones.zones if _goes_by_name(z, fleet)]
+    if gone := [zone for zone, number in named if number is None]:
+        names = listing(dict.fromkeys(zone.vehicle_name for zone in gone), last="or")
+        yield (
+            f"The fleet has no {names}, so another vehicle serves "
+            f"{listing(zone.name for zone in gone)}."
         )
-    trips = Counter(known[key] for key in keys if key in known)
+    if differing := [
+        zone.name
+        for zone, number in named
+        if number is not None and isinstance(zone.vehicle, int) and zone.vehicle != number + 1
+    ]:
+        yield (
+            f"In {listing(differing)}, 'vehicle' is not today's number of the vehicle in "
+            "'vehicle_name'. The name is used."
+        )
+
+
+def _asked_for(zone: Zone, fleet: Fleet) -> int | str | None:
+    """The zone's vehicle, from 0; or a text that the zones of one vehicle share; or None."""
+    if _goes_by_name(zone, fleet):
+        number = fleet.number_of(zone.vehicle_name)
+        return zone.vehicle_name.casefold() if number is None else number
+    if zone.vehicle is None:
+        return None
+    size = fleet.size or MOST_VEHICLES
+    number = zone.vehicle - 1 if isinstance(zone.vehicle, int) else fleet.number_of(zone.vehicle)
+    if number is not None and 0 <= number < size:
+        return number
+    if isinstance(zone.vehicle, str) and not fleet.has_names:
+        return zone.vehicle.casefold()
+    fleet_has = listing(map(fleet.name, range(size))) if fleet.has_names else f"1 to {size:,}"
+    raise InputError(
+        f"The zones give {zone.name} to vehicle {zone.vehicle}, but the vehicles are {fleet_has}. "
+        "Add vehicles, or change the property 'vehicle'."
+    )
+
+
+def _vehicles(zones: Zones, fleet: Fleet) -> IntArray:
+    """A zone goes to the vehicle that it names. The rest go, in order, to those with fewest.
+
+    If none has a trip left for the zone of a vehicle that has gone, the nearest zone's serves it.
+    """
+    asked = [_asked_for(zone, fleet) for zone in zones.zones]
+    trips = Counter(asked)
     free = (
         vehicle
         for turn in range(len(zones))
-        for vehicle in range(size)
+        for vehicle in range(fleet.size or MOST_VEHICLES)
         if trips[vehicle] <= turn < (fleet.vehicle(vehicle).trips or len(zones))
     )
-    vehicles = []
-    for key in keys:
-        if key in known:
-            vehicle = known[key]
-        elif (vehicle := next(free, -1)) < 0:
+    vehicles, given = np.full(len(zones), -1), dict[int | str, int]()
+    for place, key in enumerate(asked):
+        if isinstance(key, int):
+            vehicles[place] = key
+        else:
+            key = place if key is None else key
+            vehicles[place] = given[key] = given[key] if key in given else next(free, -1)
+    if len(over := np.flatnonzero(vehicles < 0)):
+        if not all(_goes_by_name(zones.zones[place], fleet) for place in over):
             raise InputError(
                 f"There are {count(len(zones), 'zone')}, but the fleet drives at most "
                 f"{count(int(fleet.total_trips), 'trip')}. Add vehicles, allow more trips, or "
                 "give several zones the same 'vehicle'."
             )
-        elif key is not None:
-            known[key] = vehicle
-        vehicles.append(vehicle)
-    return np.array(vehicles, dtype=np.int64)
+        centres, taken = shapely.centroid(zones.areas), vehicles >= 0
+        vehicles[over] = vehicles[taken][shapely.STRtree(centres[taken]).nearest(centres[over])]
+    return vehicles
