@@ -50,7 +50,7 @@ class HardAssignment:
 
     def __init__(self, sample: Sample, prices: FloatArray) -> None:
         self._sample = sample
-        self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories, sample.noise)
+        self._bounds = Bounds.of(sample.limits, sample.n_territories, sample.noise)
         self._prices = self._bounds.admissible(prices)
         self._last: _Solution | None = None
         self._previous: tuple[Memberships, float] | None = None  # with its total score

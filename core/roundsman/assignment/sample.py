@@ -18,7 +18,7 @@ from roundsman.assignment.rings.passes import rank_rings, sweep_rings
 from roundsman.assignment.scores import PlaneTerms, Terms, make_scratch
 from roundsman.assignment.sweep import Sums, sweep_chunks
 from roundsman.assignment.table import Bundles, Table
-from roundsman.model.constraints import Constraints
+from roundsman.model.constraints import Constraints, Limit
 
 # The chunks depend on the data alone and are summed in order, so threads never change a result.
 MOST_CHUNKS = 32
@@ -26,6 +26,8 @@ STOPS_PER_CHUNK = 2048
 STOPS_PER_CHUNK_OF_RINGS = 512
 # A price acts on demand ÷ sample weight, so under rules no stop weighs less than this × the mean.
 LEAST_WEIGHT = 1e-3
+# A stop that is lighter still keeps its weight, and is not priced. Rounding finds room for it.
+NEGLIGIBLE_WEIGHT = 1e-6
 _NONE_WATCHED = np.empty((0, 0), dtype=bool)
 _NO_PULLS = np.empty((0, 0, 0, 0))
 
@@ -90,18 +92,38 @@ class Sample:
         """(N,) the sample weights that the E-step uses."""
         if not (self.constraints.limits or self.constraints.together):
             return self.sample_weight
-        return np.maximum(self.sample_weight, LEAST_WEIGHT * float(self.sample_weight.mean()))
+        raised = np.maximum(self.sample_weight, LEAST_WEIGHT * float(self.sample_weight.mean()))
+        return np.where(self._priced, raised, self.sample_weight)
+
+    @cached_property
+    def _priced(self) -> BoolArray:
+        return np.asarray(self.sample_weight >= NEGLIGIBLE_WEIGHT * self.sample_weight.mean())
+
+    @cached_property
+    def limits(self) -> tuple[Limit, ...]:
+        """The limits on the priced stops, eased by whatever the others could make up."""
+        if self._priced.all():
+            return self.constraints.limits
+        return tuple(
+            replace(
+                limit,
+                values=limit.values * self._priced,
+                upper=limit.upper - np.minimum(limit.values[~self._priced], 0).sum(),
+                lower=limit.lower - np.maximum(limit.values[~self._priced], 0).sum(),
+            )
+            for limit in self.constraints.limits
+        )
 
     @cached_property
     def bundles(self) -> Bundles:
-        return Bundles.of(self.constraints, self.weights)
+        return Bundles.of(self.constraints, np.maximum(self.weights, 1e-300))
 
     @cached_property
     def rates(self) -> FloatArray:
         """(N, L) each limit's value per unit of sample weight; a bundle's stops share theirs."""
         rates = np.empty((len(self.points), len(self.constraints.limits)))
-        for column, limit in enumerate(self.constraints.limits):
-            rates[:, column] = limit.values / self.weights
+        for column, limit in enumerate(self.limits):
+            rates[:, column] = limit.values / np.where(self._priced, self.weights, 1.0)
         if len(bundles := self.bundles):
             rates[bundles.stops] = bundles.mean(rates[bundles.stops])[bundles.bundle]
         return rates

@@ -42,7 +42,7 @@ class SoftAssignment:
     def __init__(self, sample: Sample, prices: FloatArray, tolerance: float = TOLERANCE) -> None:
         self._sample = sample
         self._tolerance = tolerance
-        self._bounds = Bounds.of(sample.constraints.limits, sample.n_territories, sample.noise)
+        self._bounds = Bounds.of(sample.limits, sample.n_territories, sample.noise)
         self._prices = self._bounds.admissible(prices)
         self._damping = FIRST_DAMPING
         self._room = 16_384 if len(prices) else 0
