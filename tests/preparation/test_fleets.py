@@ -11,7 +11,9 @@ import pytest
 
 import roundsman
 from roundsman import InputError
+from roundsman.advice import add_orders
 from roundsman.cli import main
+from roundsman.model.fleet import VehicleError
 from roundsman.planning.arguments import make_settings
 from roundsman.preparation.preparing import describe
 from roundsman.project import Project, open_project, project_bytes
@@ -38,10 +40,10 @@ def job(fleet=FLEET, stops=STOPS, **settings):
 
 
 def test_a_blank_cell_takes_the_jobs_setting():
-    problem = job(capacity=12, start="5:30", service_minutes=2)
+    problem = job(capacity=40, start="5:30", service_minutes=2)
     fleet = problem.fleet
     assert [fleet.name(v) for v in range(3)] == ["Reefer 1", "Reefer 2", "Van"]
-    assert fleet.capacities.tolist() == [12, 12, 30]
+    assert fleet.capacities.tolist() == [40, 40, 30]
     assert [(k.start, k.end, k.earliest) for k in fleet.kinds] == [(1, 1, 420), (0, None, 330)]
     assert (problem.service.tolist(), problem.objective) == ([4, 2, 2], "cost")
     assert job(objective="distance").objective == "distance"
@@ -52,7 +54,7 @@ def test_a_blank_cell_takes_the_jobs_setting():
     [
         ({"vehicles": 5}, "has 3 vehicles, but"),
         ({"capacity": [1, 2, 3]}, "in that table"),
-        ({"fleet": FLEET.replace(b"Yard", b"Shed")}, "Line 2 of the fleet names the depot 'Shed'"),
+        ({"fleet": FLEET.replace(b"Yard", b"Shed")}, "Line 2 of the fleet .* the depot 'Shed'"),
         ({"vehicles": 10**9}, "at most 1,000,000"),
         ({"threads": 5000}, "at most 1,000"),
         ({"vehicle_weight": 1e308}, "vehicle weight to at most"),
@@ -64,11 +66,56 @@ def test_what_cannot_be_a_fleet_is_refused(changes, words):
         job(**changes)
 
 
-def test_without_a_clock_the_times_are_named_and_not_held():
-    problem = job(speed=None)
-    (caveat,) = problem.caveats
-    assert all(f"“{name}”" in caveat for name in ("window", "service", "earliest", "latest"))
-    assert (problem.windows, problem.fleet.limits_driving, job().caveats) == (None, False, ())
+def test_of_an_option_and_a_cell_the_stricter_holds():
+    fleet = b"capacity,trips,earliest,latest,max_minutes\n30,3,07:00,,500\n8,1,22:00,06:00,300\n"
+    problem = job(fleet, capacity=12, trips=2, start="11:00", max_shift_minutes=400)
+    limits = [(k.capacity, k.trips, k.earliest, k.max_minutes) for k in problem.fleet.kinds]
+    assert limits == [(12, 2, 660, 400), (8, 1, 1320, 300)]
+    assert sum("the stricter of the two holds" in notice for notice in problem.notices) == 4
+    assert [kind.earliest for kind in job(fleet, start="01:00").fleet.kinds] == [420, 1500]
+
+
+def test_a_count_of_0_keeps_its_row_and_plays_no_part():
+    fleet = b"name,count,fixed_cost,break_minutes,start\nSpare,0,9,30,Shed\nVan,2,,,\n"
+    problem = job(fleet, vehicles=3)
+    assert problem.settings.fleet["name"].tolist() == ["Spare", "Van"]
+    assert (problem.fleet.counts, problem.objective, problem.questions) == ((3,), "distance", ())
+
+
+@pytest.mark.parametrize("cells", ["Van,many,", "Van,5,Shed"])
+def test_a_fault_in_the_fleet_carries_its_row(cells):
+    with pytest.raises(VehicleError) as caught:
+        job(f"name,capacity,start\n\nAnn,5,\n{cells}\n".encode())
+    assert (caught.value.row, caught.value.line) == (1, 4)
+
+
+def test_vehicles_are_found_by_name():
+    names = ["reefer", " Reefer 2", "VAN 1", "Van 2", "Vehicle 3"]
+    assert list(map(job().fleet.number_of, names)) == [0, 1, 2, None, None]
+
+
+@pytest.mark.parametrize(
+    ("window", "settings", "open_at", "shut_at"),
+    [
+        ("20:00-04:00", {"fleet": b"earliest,latest\n02:00,09:00\n"}, 130, 250),
+        ("20:00-04:00", {}, 130, 250),
+        ("03:00-05:00", {"start": "22:00", "max_shift_minutes": 480}, 1620, 1400),
+        ("03:00-05:00", {"start": "22:00"}, 1620, 1400),
+        ("before 04:00", {"start": "22:00"}, 1620, 1700),
+        ("06:00-07:00", {"start": "08:00"}, 400, 1840),
+        ("2025-06-03 20:00 - 2025-06-04 04:00", {"start": "02:00"}, 1500, 130),
+    ],
+)
+def test_hours_come_round_at_midnight(window, settings, open_at, shut_at):
+    stops = f"id,x,y,window\ndepot,0,0,\nA,1,1,{window}\n".encode()
+    opens, closes = job(stops=stops, **{"fleet": None, **settings}).windows[0].T
+    assert [((opens <= t) & (t <= closes)).any() for t in (open_at, shut_at)] == [True, False]
+
+
+def test_a_swapped_late_order_is_named():
+    stops = roundsman.read_stops(b"id,lat,lon\nA,52.1,4.8\nB,52.2,4.9\nC,52.3,4.7\n")
+    both = add_orders(stops, roundsman.read_stops(b"id,lat,lon\nLate,4.8,52.2\n"))
+    assert "They look swapped for Late" in " ".join(describe(both, make_settings(both)).notices)
 
 
 def test_a_night_shift_reaches_the_next_mornings_windows():
@@ -102,18 +149,18 @@ def test_a_depot_that_no_vehicle_uses_is_named():
         ('only "Reefer 1", 3 may take A', [0, 2]),
         ("only Reefer may take A", [0, 1]),
         ('only vehicle.chilled == "yes" may take kind == "frozen"', [0, 1]),
-        ("only vehicle.capacity > 20 may take A", [2]),
+        ("only vehicle.capacity < 35 may take A", [2]),
     ],
 )
 def test_rules_take_vehicles_by_name_and_by_column(line, allowed):
-    (ban,) = job(rules=line, capacity=12).rules.bans
+    (ban,) = job(rules=line, capacity=40).rules.bans
     assert (ban.stops.tolist(), np.flatnonzero(ban.allows(np.arange(3))).tolist()) == ([0], allowed)
 
 
 def test_a_bound_may_come_from_each_vehicles_column():
     (limit,) = job(rules="sum(volume) <= vehicle.volume").rules.limits
     assert limit.upper.tolist() == [2, 2, np.inf]
-    _, floor = job(rules="vehicle.volume <= count() <= 9").rules.limits
+    *_, floor = job(rules="vehicle.volume <= count() <= 9").rules.limits
     assert (floor.negated, floor.upper.tolist()) == (True, [-2, -2, np.inf])
 
 
@@ -174,7 +221,7 @@ DEPOT_SECTION
     ("stops", "settings"),
     [
         (INSTANCE, {"fleet": None, "speed": None}),
-        (STOPS, {"start": "00:30", "objective": "distance", "leave_out": True}),
+        (STOPS, {"start": "00:30", "objective": "distance", "leave_out": True, "capacity": 5}),
     ],
     ids=["service time", "day"],
 )

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from dataclasses import replace
 from math import inf, nan
 
 import numpy as np
@@ -10,7 +11,14 @@ import pytest
 
 from roundsman.errors import InputError
 from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
-from roundsman.reading import parse_clock, read_fleet, read_stops, written_like
+from roundsman.reading import (
+    parse_clock,
+    read_fleet,
+    read_sheet,
+    read_stops,
+    stops_from_sheet,
+    written_like,
+)
 from tests.reading.test_other_formats import workbook
 
 DAY = b"""id,lat,lon,kg,pickup,window,service,reward,type
@@ -50,7 +58,7 @@ def read(size=1, options=None, **columns):
 def test_the_names_of_a_window(names):
     first, second = names.split()
     stops = read(**{first: "8:00", second: "12:00"})
-    assert (stops.windows.tolist(), stops.limit_columns) == ([[[480, 720]]], ())
+    assert stops.windows.tolist() == [[[480, 720]]]
     assert first == "opens" or f"'{first}' as when service may start" in stops.notices[0]
 
 
@@ -64,6 +72,9 @@ def test_the_names_of_a_window(names):
         ("2022-03-17T8:30:00", "2022-03-17T14:30:00+01:00"),
         ("12/30/1899 8:30:00", "12/30/1899 2:30:00 PM"),
         ("17.03.2022 08:30", "17.03.2022 14:30"),
+        ("2026-02-10T08:30-05:00", "2026-02-10T14:30-05:00"),
+        ("2026-02-10 08:30:00 -0330", "2026-02-10 14:30:00 -0330"),
+        ("2026-02-10 08:30:00+02", "2026-02-10 14:30:00+02"),
         ("510", "870"),
         ("30600", "52200"),
         ("8.5", "14,5"),
@@ -96,6 +107,12 @@ def test_the_spellings_of_a_time(opens, closes):
         ("2022-03-17T09:00-11:00", [[540, 660]]),
         ("03/04/2022 22:00 - 03/05/2022 02:00", [[1320, 1560]]),
         ("after 14:00", [[840, inf]]),
+        ("9-5", [[540, 1020]]),
+        ("9:30-5:30", [[570, 1050]]),
+        ("8-12, 9-1", [[480, 780]]),
+        ("11-1, 2-5", [[660, 780], [840, 1020]]),
+        ("10:00-02:00", [[600, 1560]]),
+        ("2026-02-10T09:00-05:00/2026-02-10T10:00-05:00", [[540, 600]]),
         ("before noon", [[-inf, 720]]),
     ],
 )
@@ -104,7 +121,7 @@ def test_the_spellings_of_a_window(cell, windows):
 
 
 @pytest.mark.parametrize(
-    "cell", ["soon", "8:61-9:00", "8:00", "9-5", "#N/A", "1 " * 200 + "x", "31/31/2022 8:00-9:00"]
+    "cell", ["soon", "8:61-9:00", "8:00", "#N/A", "1 " * 200 + "x", "31/31/2022 8:00-9:00"]
 )
 def test_an_unreadable_window_is_never_any_time(cell):
     stops = read(3, window=["8:00-9:00", cell, "any time"])
@@ -163,19 +180,60 @@ def test_pick_ups():
         read(2, type=["pickup", "delivery"], pair_id=7)
     with pytest.raises(InputError, match="'order' ties them"):
         read(2, type=["pickup", "delivery"], order=7, lat=[52.1, 52.2])
+    with pytest.raises(InputError, match="'shipment' ties them"):
+        read(2, type=["pickup", "delivery"], shipment="S1", lat=[52.1, 52.2])
     assert read(2, type=["pickup", "delivery"], order=7).pickup.tolist() == [3, 0]
-    both_ends = read(pickup_lat=52.1234, pickup_lon=4.1234, lat=[52.4321], lon=4.4321)
-    assert both_ends.limit_columns == ("pickup_lat", "pickup_lon")
-    assert "Paired pick-up" in both_ends.notices[-1]
 
 
-def test_limits_without_a_role_are_listed():
-    plain = {"service": "express", "open": "yes", "amount due": 40, "start": "Main St", "prize": 3}
-    limits = {"skills": "crane", "TimeWindow": "mornings", "due date": "2022-03-17"}
-    stops = read(**plain, **limits)
+def test_names_alone_give_no_role():
+    stops = read(service="express", open="yes", start="Main St", prize=3, TimeWindow="mornings")
     assert (stops.windows, stops.service, stops.prize) == (None, None, None)
-    assert set(stops.limit_columns) == set(limits)
-    assert read(options={"window": ""}, window="8:00-9:00").limit_columns == ("window",)
+
+
+def test_times_with_different_offsets_are_put_on_one_clock():
+    opens = ["2025-06-03T07:00:00Z", "2025-06-03T08:00:00+02:00", "2025-06-02T22:30:00Z"]
+    stops = read(3, opens=opens)
+    assert stops.windows[:, 0, 0].tolist() == [540, 480, 30]
+    assert "on the clock of UTC+02:00" in stops.notices[0]
+
+
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_unix_times(scale):
+    stops = read(tw_start=1741078800 * scale, tw_end=1741082400 * scale, service=300)
+    assert (stops.windows.tolist(), stops.service.tolist()) == ([[[540, 600]]], [5])
+    assert "Unix timestamps, and were read on the clock of UTC." in " ".join(stops.notices)
+
+
+@pytest.mark.parametrize("midnight", ["", " 00:00:00"])
+def test_a_date_at_midnight(midnight):
+    opens = [f"2025-06-03{midnight}", "2025-06-03 20:00:00"]
+    stops = read(2, opens=opens, closes=["2025-06-03 06:00:00", f"2025-06-04{midnight}"])
+    assert stops.windows[:, 0].tolist() == [[0, 360], [1200, 1440]]
+
+
+def test_nine_to_five_on_a_plane_and_in_two_columns():
+    for text in (b"x,y,window\n1,1,9-5\n", b"x,y,opens,closes\n1,1,9,5\n"):
+        stops = read_stops(text)
+        assert stops.windows.tolist() == [[[540, 1020]]]
+        assert "12-hour clock" in " ".join(stops.notices)
+
+
+@pytest.mark.parametrize(("load", "ids"), [("", ["B"]), ("0", ["B"]), ("4", ["depot", "B"])])
+def test_a_former_depot_is_a_stop_only_if_it_has_a_demand(load, ids):
+    sheet = read_sheet(f"id,x,y,kg\ndepot,0,0,{load}\nA,1,1,2\nB,2,2,3\n".encode())
+    stops = stops_from_sheet(replace(sheet, depot_rows=(1,)))
+    assert (list(stops.ids), stops.depots[0].id, stops.skipped) == (ids, "A", ())
+
+
+def test_a_few_stops_on_another_continent_are_named():
+    lon = [4.7, 4.8, 4.9, 4.75, 4.85, -73.9, -74.0, -73.8]
+    stops = read(8, id=list("ABCDEFGH"), lon=lon)
+    assert "F (line 7), G (line 8) and H (line 9)" in stops.notices[0]
+
+
+def test_an_empty_fleet_file_is_called_the_fleet():
+    with pytest.raises(InputError, match="The fleet cannot be read"):
+        read_fleet(b"")
 
 
 def test_a_day_and_its_project():
@@ -213,9 +271,9 @@ def test_a_fleet():
         **{"name": "Van", "start": "N", "end": "last stop", "count": 2, "capacity": 1200.5},
         **{"trips": inf, "distance_cost": 0.4, "max_minutes": 450, "earliest": 1320},
         **{"latest": 1800, "break_from": 1500, "break_until": 1620},
-        **{"capacidad_m3": "8", "chilled": "yes"},
+        **{"capacidad_m3": "8", "chilled": "yes", "capacity_unit": "kg"},
     }
-    assert fleet.index.tolist() == [2, 4]
+    assert fleet.index.tolist() == [2, 3, 4]
     assert "'costo_km' as distance_cost" in fleet.attrs["notices"][0]
     assert read_fleet(fleet).set_axis(fleet.index).equals(fleet)
 

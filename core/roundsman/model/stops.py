@@ -30,6 +30,10 @@ FLEET_AMOUNTS = (
     *("fixed_cost", "distance_cost", "hour_cost"),
 )
 FLEET_NUMBERS = (*FLEET_AMOUNTS, *FLEET_DURATIONS, *FLEET_TIMES)
+FLEET_TIMED = (*FLEET_TIMES, *FLEET_DURATIONS, "hour_cost")  # mean nothing without a clock
+# A further column, if the file says what ``capacity`` measures: "kg", "volume", "pallets".
+CAPACITY_UNIT = "capacity_unit"
+VEHICLES = "vehicles"  # among `Stops.limit_columns`, for a fleet that could not be read
 LAST_STOP = "last stop"  # as a vehicle's end: it does not drive back
 
 
@@ -136,7 +140,9 @@ class Stops:
     pickup: FloatArray | None = None  # (N,)
     prize: FloatArray | None = None  # (N,) what leaving the stop out costs
     fleet: pd.DataFrame | None = None  # a row per kind of vehicle, by line; further columns as text
-    limit_columns: tuple[str, ...] = ()  # look like a limit, but have no role
+    fleet_fault: str = ""  # why the file's own vehicles could not be read
+    limit_columns: tuple[str, ...] = ()  # limits that the file holds outside the table, unread
+    declined: tuple[str, ...] = ()  # roles for which the user chose no column, as with opens=""
 
     # What reading the table again needs.
     lines: IntArray | None = None  # (R,) where each row starts in its file
@@ -246,7 +252,7 @@ class Stops:
         digest.update(b"" if self.matrix is None else self.matrix.to_numpy().tobytes())
         fleet = None if self.fleet is None else self.fleet.to_csv()
         reading = (list(self.table), self.columns, self.geographic, self.depots, self.limits)
-        digest.update(repr((*reading, fleet)).encode())
+        digest.update(repr((*reading, self.limit_columns, self.declined, fleet)).encode())
         return digest.hexdigest()
 
 

@@ -1,22 +1,31 @@
 """The fleet, from the settings and a table of vehicles."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from roundsman._support.phrases import clock, count, listing
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import clock, count, listing, number
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet, Vehicle
-from roundsman.model.stops import FLEET_DURATIONS, FLEET_NUMBERS, FLEET_TIMES, LAST_STOP, Stops
+from roundsman.model.fleet import Fleet, Vehicle, VehicleError
+from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMED, LAST_STOP, Stops
+from roundsman.preparation.measures import match_measures
+from roundsman.preparation.questions import read_waivers
+from roundsman.reading.cells.times import DAY
 from roundsman.settings import LIMITS, Objective, Settings
 
 _COSTS = ["fixed_cost", "distance_cost", "hour_cost"]
-_TIMED = [*FLEET_TIMES, *FLEET_DURATIONS, "hour_cost"]
+_OPTIONS = {
+    "capacity": "capacity",
+    "trips": "number of trips",
+    "max_minutes": "longest shift",
+    "earliest": "start time",
+}
 
 
 def fleet_table(stops: Stops, given: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -26,35 +35,48 @@ def fleet_table(stops: Stops, given: pd.DataFrame | None) -> pd.DataFrame | None
 
 def default_objective(stops: Stops, given: pd.DataFrame | None) -> Objective:
     table = fleet_table(stops, given)
-    return "cost" if table is not None and table[_COSTS].notna().any(axis=None) else "distance"
+    priced = table is not None and table.loc[table["count"] != 0, _COSTS].notna().any(axis=None)
+    return "cost" if priced else "distance"
 
 
 def timed_columns(table: pd.DataFrame | None) -> list[str]:
     """The filled columns that mean nothing without a clock."""
-    return [] if table is None else [name for name in _TIMED if table[name].notna().any()]
+    return [] if table is None else [name for name in FLEET_TIMED if table[name].notna().any()]
 
 
 def make_fleet(
     stops: Stops, settings: Settings, depots: tuple[Depot, ...], has_clock: bool
 ) -> Fleet:
-    """A blank cell of the table takes the job's setting."""
+    """A blank cell of the table takes the job's setting. Of two limits, the stricter holds."""
+    waived = read_waivers(stops, settings)
     capacity = settings.capacity or stops.limits.capacity or math.inf
+    if stops.columns.demand in waived.of_stops:
+        capacity = math.inf
     sizes = np.atleast_1d(np.array(capacity, dtype=np.float64)).tolist()
     usual = Vehicle(
         capacity=sizes[0],
-        trips=None if settings.trips == "any" else settings.trips,
+        trips=None if settings.trips == "any" else settings.trips or 1,
         max_trip_distance=settings.max_distance or stops.limits.route_limit or math.inf,
         weight=settings.vehicle_weight,
         earliest=settings.start or 0.0,
         max_minutes=settings.max_shift_minutes or math.inf,
     )
-    table = fleet_table(stops, settings.fleet)
-    if table is None:
+    whole = fleet_table(stops, settings.fleet)
+    if whole is None:
         return _of_sizes(usual, sizes, settings.vehicles)
-    rows = (table if has_clock else table.drop(columns=_TIMED)).to_dict("records")
-    kinds = [_kind(usual, row, line, depots) for line, row in zip(table.index, rows, strict=True)]
+    used = np.flatnonzero(whole["count"] != 0)
+    table = waived.blanked(whole.iloc[used])
     counts = table["count"].fillna(1).astype(int).tolist()
+    limits = table.assign(capacity=match_measures(stops, table, waived.names).capacities)
+    rows = (limits if has_clock else limits.drop(columns=list(FLEET_TIMED))).to_dict("records")
+    kinds = []
+    for row, cells in zip(used.tolist(), rows, strict=True):
+        try:
+            kinds.append(_kind(usual, cells, depots, settings))
+        except InputError as error:
+            raise VehicleError(row, int(whole.index[row]), str(error)) from error
     if len(kinds) == 1 and len(sizes) > 1:
+        sizes = np.fmin(sizes, rows[0]["capacity"]).tolist()
         fleet = _of_sizes(kinds[0], sizes, settings.vehicles)
         return replace(fleet, table=table.iloc[[0] * len(sizes)])
     if len(sizes) > 1:
@@ -68,8 +90,35 @@ def make_fleet(
         )
     if not 0 < sum(counts) <= LIMITS["vehicles"]:
         raise InputError(f"Give a fleet of 1 to {LIMITS['vehicles']:,.0f} vehicles.")
-    used = np.flatnonzero(counts)
-    return Fleet(tuple(kinds[i] for i in used), tuple(counts[i] for i in used), table.iloc[used])
+    return Fleet(tuple(kinds), tuple(counts), table)
+
+
+def disagreements(settings: Settings, fleet: Fleet, capacities: FloatArray) -> Iterator[str]:
+    """A notice for each option that differs from the fleet's cells. ``capacities`` are its own."""
+    if fleet.table is None:
+        return
+    table = fleet.table.assign(capacity=capacities)
+    for column, typed in _typed_limits(settings).items():
+        if (table[column].notna() & (table[column] != typed)).any():
+            shown = clock(typed) if column == "earliest" else number(typed)
+            yield (
+                f"The {_OPTIONS[column]} is set to {'any' if typed == math.inf else shown}, and "
+                f"the fleet's {column} differs. For each vehicle, the stricter of the two holds."
+            )
+    if len(table) == 1 and (own := table["count"].fillna(fleet.size or 0).iloc[0]) != fleet.size:
+        yield f"The number of vehicles is set to {fleet.size}, in place of the fleet's {own:.0f}."
+
+
+def _typed_limits(settings: Settings) -> dict[str, float]:
+    """The options that the user gave, under the names of the fleet's columns for the same."""
+    trips = math.inf if settings.trips == "any" else settings.trips
+    typed = {
+        "capacity": None if isinstance(settings.capacity, tuple) else settings.capacity,
+        "trips": None if settings.trips == Settings.trips else trips,
+        "max_minutes": settings.max_shift_minutes,
+        "earliest": settings.start,
+    }
+    return {column: value for column, value in typed.items() if value is not None}
 
 
 def _of_sizes(vehicle: Vehicle, sizes: list[float], vehicles: int | None) -> Fleet:
@@ -84,27 +133,34 @@ def _of_sizes(vehicle: Vehicle, sizes: list[float], vehicles: int | None) -> Fle
 
 
 def _kind(
-    usual: Vehicle, row: Mapping[Hashable, Any], line: int, depots: tuple[Depot, ...]
+    usual: Vehicle, row: Mapping[Hashable, Any], depots: tuple[Depot, ...], settings: Settings
 ) -> Vehicle:
     names = (name for name in FLEET_NUMBERS if name != "count")
     given = {name: row[name] for name in names if not math.isnan(row.get(name, math.nan))}
+    for name, typed in _typed_limits(settings).items():
+        if name == "earliest" and name in given:
+            after_midnight = typed < given[name] and typed + DAY < given.get("latest", 0)
+            given[name] = max(given[name], typed + DAY * after_midnight)
+        elif name in given:
+            given[name] = min(given[name], typed)
     if "trips" in given:
         given["trips"] = None if given["trips"] == math.inf else int(given["trips"])
-    start = _depot_named(row["start"], depots, line) if row["start"] else 0
+    start = _depot_named(row["start"], depots) if row["start"] else 0
     end = None if row["end"] == LAST_STOP else start
     if row["end"] not in ("", LAST_STOP):
-        end = _depot_named(row["end"], depots, line)
+        end = _depot_named(row["end"], depots)
     vehicle = replace(usual, name=row["name"], start=start, end=end, **given)
     for first, last in (("earliest", "latest"), ("break_from", "break_until")):
-        if getattr(vehicle, last) < getattr(vehicle, first):
+        begins, ends = getattr(vehicle, first), getattr(vehicle, last)
+        if ends < begins:
+            other = "the start time" if first == "earliest" and begins == settings.start else first
             raise InputError(
-                f"On line {line} of the fleet, {last} is {clock(getattr(vehicle, last))}, before "
-                f"{first}, {clock(getattr(vehicle, first))}. Change one of them."
+                f"Its {last} is {clock(ends)}, before {other}, {clock(begins)}. Change one of them."
             )
     return vehicle
 
 
-def _depot_named(name: str, depots: tuple[Depot, ...], line: int) -> int:
+def _depot_named(name: str, depots: tuple[Depot, ...]) -> int:
     names = [depot.name.strip() for depot in depots]
     for spelling in (str, str.casefold):
         if spelling(name) in (known := list(map(spelling, names))):
@@ -112,7 +168,6 @@ def _depot_named(name: str, depots: tuple[Depot, ...], line: int) -> int:
     if name.casefold() == "depot":
         return 0
     raise InputError(
-        f"Line {line} of the fleet names the depot {name!r}, but the stops' depots are "
-        f"{listing(map(repr, names))}. Name one of those, or give that row of the stops the type "
-        "'depot'."
+        f"It names the depot {name!r}, but the stops' depots are {listing(map(repr, names))}. "
+        "Name one of those, or give that row of the stops the type 'depot'."
     )

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
@@ -11,13 +10,15 @@ from roundsman.model.stops import Stops
 from roundsman.preparation import days
 from roundsman.preparation.balance import balanced
 from roundsman.preparation.depots import make_depots, unused_depots
-from roundsman.preparation.fleets import make_fleet
+from roundsman.preparation.fleets import disagreements, make_fleet
 from roundsman.preparation.keeping import keeping
-from roundsman.preparation.questions import open_questions
+from roundsman.preparation.measures import match_measures
+from roundsman.preparation.questions import ask, read_waivers
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.roads import OnRoads, on_roads
 from roundsman.preparation.tables import make_travel
 from roundsman.preparation.zones import with_zones
+from roundsman.reading.rows.outliers import far_warning
 from roundsman.reading.zones import read_zones
 from roundsman.rules import Rulebook, read_rulebook
 from roundsman.settings import Settings
@@ -38,13 +39,25 @@ def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
 
 def describe(stops: Stops, settings: Settings, progress: Progress | None = None) -> Job:
     """The problem, possible or not: enough to judge a plan by."""
+    waived = read_waivers(stops, settings)
     depots, notices = make_depots(stops, settings)
+    windows, depots = days.hours_in_force(stops, depots, waived)
     travel, of_travel, roads, off_road = _travel(stops, depots, settings, progress or Progress())
     if settings.max_shift_minutes is not None and not travel.has_clock:
         raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
     fleet = make_fleet(stops, settings, depots, travel.has_clock)
     notices += tuple(() if settings.fleet is None else settings.fleet.attrs.get("notices", ()))
     rulebook = read_rulebook(settings.rules, stops, fleet)
+    measures = match_measures(stops, fleet.table, waived.names)
+    notices += (
+        *far_warning(stops.coordinates, stops.geographic, stops.ids, stops.row_lines[stops.rows]),
+        *measures.notices,
+        *disagreements(settings, fleet, measures.capacities),
+        *days.unused_times(stops, settings, fleet, travel.has_clock),
+    )
+    if travel.has_clock:
+        windows, depots = days.around_midnight(stops, windows, depots, fleet)
+    collects = stops.pickup is not None and stops.pickup.any()
     from_file = settings.max_distance is None and stops.limits.route_limit is not None
     problem = Job(
         stops=stops,
@@ -53,21 +66,20 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
         travel=travel,
         roads=roads,
         off_road=off_road,
-        service=days.service_minutes(stops, settings),
-        windows=days.windows_on_the_clock(stops, depots, fleet) if travel.has_clock else None,
-        pickup=stops.pickup if stops.pickup is not None and stops.pickup.any() else None,
-        prizes=stops.prize,
+        service=days.service_minutes(stops, settings, waived),
+        windows=windows if travel.has_clock else None,
+        pickup=stops.pickup if collects and stops.columns.pickup not in waived.of_stops else None,
+        prizes=None if stops.columns.prize in waived.of_stops else stops.prize,
         leave_out=settings.leave_out,
-        rules=rulebook.constraints,
+        rules=measures.constraints(fleet, rulebook.constraints),
         contiguous=settings.contiguous,
         objective=settings.objective,
         stop_allowance=stops.limits.service_time if from_file else 0.0,
         notices=(*notices, *unused_depots(depots, fleet), *of_travel, *rulebook.notices),
         settings=settings,
     )
-    waived = f"Waived, and so not checked: {listing(map(repr, settings.waive), most=20)}."
-    caveats = (waived,) if settings.waive else ()
-    problem = replace(problem, questions=tuple(open_questions(problem)), caveats=caveats)
+    questions, caveats = ask(problem, rulebook, measures, waived)
+    problem = replace(problem, questions=questions, caveats=caveats)
     if settings.territories is not None and settings.territories > problem.fleet.total_trips:
         raise InputError(
             f"{settings.territories} territories are {settings.territories} trips, but the fleet "

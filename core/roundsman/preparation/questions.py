@@ -1,23 +1,544 @@
-"""What looks like a limit in the user's files is in force, or waived by name, or asked about."""
+"""What looks like a limit in the user's files is in force, or waived by name, or asked about.
 
-from collections.abc import Iterator
+A column is judged by its cells as well as by its name, since no list of names is complete.
+"""
 
-from roundsman._support.phrases import listing
-from roundsman.errors import Answer, Question
+import difflib
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from roundsman._support.phrases import clock, listing
+from roundsman.errors import Answer, InputError, Question
 from roundsman.model.problem import Job
-from roundsman.preparation.fleets import timed_columns
+from roundsman.model.stops import (
+    AXES,
+    CAPACITY_UNIT,
+    FLEET_NUMBERS,
+    FLEET_TEXTS,
+    FLEET_TIMES,
+    VEHICLES,
+    Stops,
+)
+from roundsman.preparation.measures import Measures, own_fleet_columns
+from roundsman.reading import day_vocabulary as words
+from roundsman.reading import read_fleet
+from roundsman.reading.cells.text import matching, quoted, sample_of
+from roundsman.reading.cells.times import DATE
+from roundsman.reading.columns.amounts import holds_amounts
+from roundsman.reading.columns.day import tied_rows, window_columns
+from roundsman.reading.columns.day_roles import NO, YES, day_role, kind_of_times
+from roundsman.reading.columns.position_roles import counts_up, holds_pairs
+from roundsman.reading.plan_layout import own_columns
+from roundsman.reading.sheet import PAIRED
+from roundsman.reading.vocabulary import axis_of, id_rank, measure_of, says
+from roundsman.rules import Rulebook
+from roundsman.rules.table import fold
+from roundsman.rules.tokens import OF_VEHICLE, quote, quote_text
+from roundsman.settings import Settings
 
 HOURS = "hours"  # waives every time of day at once
+_FLEET_HOURS = (*FLEET_TIMES, "max_minutes", "break_minutes")
+_BREAK = ("break_minutes", "break_from", "break_until")
+_MOST_ANSWERS = 4
+_MOST_KINDS = 50  # of cells in a column, for which rules are offered
+_LABELS = {
+    "opens": "It is when they open",
+    "closes": "It is when they close",
+    "window": "It is when to come",
+    "service": "It is the time at the stop",
+    "pickup": "It is what is collected",
+    "earliest": "It is the earliest start",
+    "latest": "It is the latest end",
+    "shift": "It is the shift",
+    "max_minutes": "It is the longest day",
+    "max_distance": "It is the longest distance",
+    "start": "It is where they start",
+    "capacity": "It is the capacity",
+}
 
 
-def open_questions(job: Job) -> Iterator[Question]:
-    """One question for each limit that is neither in force nor waived."""
-    stops, columns, waived = job.stops, job.stops.columns, job.settings.waive
-    timed = [*filter(None, [columns.opens, columns.closes, columns.window])]
-    timed += timed_columns(job.fleet.table)
-    if timed and not job.travel.has_clock and HOURS not in waived:
-        text = f"There are hours to keep in {listing(map(repr, timed))}. How fast do you drive?"
-        yield Question((HOURS,), text, (Answer("Set a speed", "--speed 30", needs="speed"),))
-    for name in stops.limit_columns:
-        if name not in waived:
-            yield Question((name,), f"{name!r} looks like a limit. Can the plan do without it?")
+@dataclass(frozen=True)
+class Waivers:
+    """The columns that the setting ``waive`` names. A name that both files have waives both."""
+
+    of_stops: frozenset[str] = frozenset()  # with the limits outside the table
+    of_fleet: frozenset[str] = frozenset()
+    hours: bool = False
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.of_stops | self.of_fleet
+
+    def blanked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A fleet without the waived cells. A break goes as a whole. Rules may read the rest."""
+        gone = {*self.of_fleet, *(_FLEET_HOURS if self.hours else ())}
+        if gone & {"break_minutes", "break_until"}:
+            gone.update(_BREAK)
+        blanks = dict.fromkeys(FLEET_TEXTS, "") | dict.fromkeys(FLEET_NUMBERS, np.nan)
+        return table.assign(**{name: blanks[name] for name in gone & blanks.keys()})
+
+
+def read_waivers(stops: Stops, settings: Settings) -> Waivers:
+    """The columns that the user means, whatever their case and spacing. Others are refused."""
+    if not settings.waive:
+        return Waivers()
+    of_stops, of_fleet = _waivable(stops, settings.fleet)
+    wanted = {fold(str(name)): name for name in settings.waive}
+    known = {**of_fleet, **of_stops, HOURS: HOURS}
+    for key in (key for key in wanted if key not in known):
+        near = [quoted(name) for name in difflib.get_close_matches(key, known, n=3)]
+        columns = listing(map(quoted, stops.table.columns), most=15)
+        hint = f"Did you mean {listing(near, last='or')}?" if near else f"The stops have {columns}."
+        raise InputError(f"There is no column {quoted(wanted[key])} to waive. {hint}")
+    waived = Waivers(
+        frozenset(n for n in (*stops.table.columns, *stops.limit_columns) if fold(n) in wanted),
+        frozenset(of_fleet[key] for key in wanted if key in of_fleet),
+        HOURS in wanted,
+    )
+    if stops.columns.demand in waived.of_stops and settings.capacity is not None:
+        raise InputError(
+            f"The capacity limits {quoted(stops.columns.demand)}, which is waived. Leave out one "
+            "of the two, or choose another demand (--demand)."
+        )
+    if (marks := stops.columns.pickup) in waived.of_stops and _marks_pickups(stops):
+        raise InputError(
+            f"{quoted(marks)} says which rows are pick-ups. To plan every row as a delivery, "
+            "choose no pick-up column (--pickup '')."
+        )
+    return waived
+
+
+def known_waivers(
+    stops: Stops, fleet: pd.DataFrame | None, waive: Iterable[str]
+) -> tuple[str, ...]:
+    """Those of the names that still mean something, after a file has been replaced."""
+    of_stops, of_fleet = _waivable(stops, fleet)
+    return tuple(name for name in waive if fold(name) in {*of_stops, *of_fleet, HOURS})
+
+
+def _waivable(stops: Stops, fleet: pd.DataFrame | None) -> tuple[dict[str, str], dict[str, str]]:
+    """The stops' and the fleet's columns, each by the names that it answers to."""
+    of_stops = {fold(name): name for name in (*stops.table.columns, *stops.limit_columns)}
+    table = stops.fleet if fleet is None else fleet
+    if table is None:
+        return of_stops, {}
+    headers = {fold(header): role for role, header in table.attrs.get("headers", {}).items()}
+    return of_stops, headers | {fold(name): name for name in table.columns}
+
+
+def _marks_pickups(stops: Stops) -> bool:
+    """Whether the pick-up column says which rows are collected, and not how much."""
+    name = stops.columns.pickup
+    return name is not None and not holds_amounts(stops.table[name])
+
+
+class _Doubt(NamedTuple):
+    question: Question
+    roles: tuple[str, ...] = ()  # choosing no column for one of these settles it
+
+
+def ask(
+    job: Job, rulebook: Rulebook, measures: Measures, waived: Waivers
+) -> tuple[tuple[Question, ...], tuple[str, ...]]:
+    """The open questions, and a sentence on what the user has waived, if anything."""
+    doubts = list(_Inquiry(job, rulebook, measures, waived).doubts())
+    declined = set(job.stops.declined)
+    names = [*job.settings.waive]
+    names += [n for each, roles in doubts if declined.intersection(roles) for n in each.about]
+    caveat = f"Waived, and so not checked: {listing(map(quoted, dict.fromkeys(names)), most=20)}."
+    questions = tuple(each for each, roles in doubts if declined.isdisjoint(roles))
+    return questions, (caveat,) if names else ()
+
+
+class _Inquiry:
+    """Goes through the columns that nothing reads. Each is taken up by one question at most."""
+
+    def __init__(self, job: Job, rulebook: Rulebook, measures: Measures, waived: Waivers) -> None:
+        self.job, self.rulebook, self.measures, self.waived = job, rulebook, measures, waived
+        self.stops = stops = job.stops
+        self.fleet = pd.DataFrame() if job.fleet.table is None else job.fleet.table
+        read = {*vars(stops.columns).values(), *window_columns(stops.table, stops.columns)}
+        self.of_stops = _filled(stops.table, own_columns(stops.table), read | waived.of_stops)
+        settled = measures.matched | waived.of_fleet
+        self.of_fleet = _filled(self.fleet, own_fleet_columns(self.fleet), settled)
+        self.of_fleet = [name for name in self.of_fleet if not rulebook.reads_fleet_column(name)]
+
+    def doubts(self) -> Iterator[_Doubt]:
+        yield from map(_Doubt, self._outside_the_table())
+        yield from map(_Doubt, self._clock())
+        yield from map(_Doubt, self._half_a_break())
+        yield from map(_Doubt, self._capacities())
+        for doubt in self._stop_columns():
+            if not any(map(self.rulebook.reads_stop_column, doubt.question.about)):
+                yield doubt
+        yield from map(_Doubt, self._fleet_columns())
+
+    def _outside_the_table(self) -> Iterator[Question]:
+        for name in self.stops.limit_columns:
+            if name in self.stops.table or name in self.waived.of_stops:
+                continue
+            if name != VEHICLES:
+                text = f"The file holds {quoted(name)}, which cannot be kept. Plan without it?"
+                yield Question((name,), text)
+            elif self.job.settings.fleet is None:
+                fault = self.stops.fleet_fault or "The file's vehicles cannot be read."
+                yield Question((name,), f"{fault} Or plan without these vehicles?")
+
+    def _clock(self) -> Iterator[Question]:
+        if self.job.travel.has_clock or self.waived.hours:
+            return
+        columns = window_columns(self.stops.table, self.stops.columns)
+        hours = [depot.hours for depot in self.stops.depots]
+        windows = self.stops.windows
+        bounded = np.isfinite(hours).any() or (windows is not None and np.isfinite(windows).any())
+        named = [quoted(name) for name in columns if bounded and name not in self.waived.of_stops]
+        filled = [name for name in _FLEET_HOURS if name in self.fleet and self.fleet[name].any()]
+        named += [f"the fleet's {listing(filled)}"] * bool(filled)
+        if named:
+            text = f"There are hours to keep, in {listing(named)}. How fast do the vehicles drive?"
+            yield Question((HOURS,), text, (Answer("Set a speed", "--speed 30", needs="speed"),))
+
+    def _half_a_break(self) -> Iterator[Question]:
+        if self.fleet.empty:
+            return
+        minutes, since, until = (self.fleet[name] for name in _BREAK)
+        if (untimed := (minutes > 0) & until.isna()).any():
+            # Two hours after it may begin, or else six hours into the day, or else at 13:00.
+            day = [kind.earliest or np.nan for kind in self.job.fleet.kinds]
+            usual = np.nan_to_num(np.where(since.isna(), np.add(day, 360), since + 120), nan=780)
+            time = clock(usual[untimed][0])
+            yield Question(
+                ("break_minutes",),
+                f"Line {until.index[untimed][0]} of the fleet has a break, but no break_until. "
+                "By when must the break start?",
+                self._filling("break_until", f"By {time}", float(usual[untimed][0]), untimed),
+            )
+        if (endless := minutes.isna() & (since.notna() | until.notna())).any():
+            yield Question(
+                ("break_minutes",),
+                f"Line {minutes.index[endless][0]} of the fleet has a time for a break, but no "
+                "break_minutes. How long is the break?",
+                self._filling("break_minutes", "30 minutes", 30.0, endless),
+            )
+
+    def _capacities(self) -> Iterator[Question]:
+        """The fleet's capacities that limit nothing yet, and those with an unreadable cell."""
+        for name, cell in self.measures.spoilt:
+            text = f"{quoted(name)} is a limit, but {cell} is no amount. Mend it, or do without?"
+            yield Question((name,), text)
+        demand, unlimited = self.stops.columns.demand, not self.measures.matched
+        for hold in self.measures.unmatched:
+            name = hold.name
+            if name != "capacity" and name not in self.of_fleet:
+                continue
+            self.of_fleet = [other for other in self.of_fleet if other != name]
+            loads = [load for load in self._amounts() if measure_of(load) is None]
+            if not (unlimited or loads):
+                continue  # the stops have nothing that it could limit
+            if name == "capacity":
+                waive = (*self.job.settings.waive, CAPACITY_UNIT)
+                label = f"It limits {quoted(demand)}" if demand else "It counts stops"
+                answers = [Answer(label, f"--waive {CAPACITY_UNIT}", {"waive": waive})]
+            else:
+                answers = self._as_capacity(name)
+            if demand is None:
+                answers[:0] = [_choosing(f"It limits {quoted(n)}", demand=n) for n in loads]
+            elif name != "capacity":
+                answers += [self._bounding(load, name) for load in loads]
+            yield Question(
+                (name,),
+                f"The fleet's {quoted(name)} measures {hold.measure}, and no column of the stops "
+                "is named for that. What does it limit?",
+                tuple(answers[:_MOST_ANSWERS]),
+            )
+
+    def _stop_columns(self) -> Iterator[_Doubt]:
+        table = self.stops.table
+        free = [name for name in self.of_stops if not words.names_record(name)]
+        if second_place := tuple(n for n in free if words.names_pair(n) and axis_of(n)):
+            text = f"{listing(map(quoted, second_place))} give a place to pick up from. {PAIRED}"
+            yield _Doubt(Question(second_place, f"{text} Plan the deliveries alone?"))
+        times = {name: kind for name in free if (kind := kind_of_times(table[name], name))}
+        if not self.waived.hours:
+            yield from self._times({n: kind for n, kind in times.items() if kind != "service"})
+        others = [name for name in free if name not in second_place]
+        for name in (name for name in others if times.get(name, "service") == "service"):
+            if doubt := self._stop_column(name, times.get(name)):
+                yield doubt
+        if self.job.capacity is not None and not any(
+            [self.stops.columns.demand, self.stops.columns.pickup]
+        ):
+            loads = [name for name in self._amounts() if name not in times]
+            if loads and not self.rulebook.reads_stop_column(loads[0]):
+                text = (
+                    "Each stop counts 1 against the capacity, as no demand was found. "
+                    f"Is it in {listing(map(quoted, loads), last='or')}?"
+                )
+                answers = [_choosing(f"It is {quoted(name)}", demand=name) for name in loads]
+                yield _Doubt(
+                    Question(tuple(loads), text, tuple(answers[:_MOST_ANSWERS])), ("demand",)
+                )
+
+    def _times(self, kinds: dict[str, str]) -> Iterator[_Doubt]:
+        """Two columns of times side by side are asked about together, as one window."""
+        columns, names = self.stops.columns, list(self.stops.table.columns)
+        ends = [name for name, kind in kinds.items() if kind == "time"]
+        if len(ends) > 1 and not (columns.opens or columns.closes):
+            for first, second in pairwise(ends):
+                if names.index(second) == names.index(first) + 1:
+                    if words.clock_role(first) == "closes" or words.clock_role(second) == "opens":
+                        first, second = second, first
+                    text = f"{quoted(first)} and {quoted(second)} hold times. Are they the window?"
+                    answer = _choosing("They are the window", opens=first, closes=second)
+                    yield _Doubt(Question((first, second), text, (answer,)), ("opens", "closes"))
+                    kinds = {n: kind for n, kind in kinds.items() if n not in (first, second)}
+                    break
+        for name, kind in kinds.items():
+            roles = {"time": ("closes", "opens"), "window": ("window",)}.get(kind, ())
+            text = f"{quoted(name)} holds times, such as {_example(self.stops.table[name])}. "
+            text += (
+                "Are they when to come?" if roles else "Write them as 08:00-12:00, or do without?"
+            )
+            named = words.clock_role(name)
+            settling = (named,) if named in roles else roles or ("window",)
+            yield _Doubt(Question((name,), text, self._roles(name, roles)), settling)
+
+    def _stop_column(self, name: str, kind: str | None) -> _Doubt | None:
+        column = self.stops.table[name]
+        if role := kind or (day_role(column, name) == "pickup" and "pickup"):
+            meaning = "the time at the stop" if role == "service" else "what is collected there"
+            text = f"{quoted(name)} is not read. Is it {meaning}?"
+            return _Doubt(Question((name,), text, self._roles(name, [role])), (role,))
+        if self._ties_pickups(name):
+            text = f"{quoted(name)} seems to tie pick-ups to deliveries. {PAIRED} Plan them apart?"
+            return _Doubt(Question((name,), text))
+        if question := self._names_vehicles(name) or self._shared(name):
+            return _Doubt(question)
+        if words.names_limit(name) and not matching(sample_of(column), NO).all():
+            text = f"{quoted(name)} looks like a limit, as in {_example(column)}."
+            return _Doubt(Question((name,), f"{text} Write a rule on it, or do without?"))
+        return None
+
+    def _ties_pickups(self, name: str) -> bool:
+        stops = self.stops
+        if stops.pickup is None or not _marks_pickups(stops):
+            return False
+        keys = stops.table[name].iloc[stops.rows]
+        if measure_of(name) or not matching(sample_of(keys), r".*\d.*|\pL").all():
+            return False
+        places = pd.DataFrame(stops.coordinates, keys.index)
+        return bool(tied_rows(keys, stops.pickup > 0, places).any())
+
+    def _names_vehicles(self, name: str) -> Question | None:
+        """A column whose cells are the names of the fleet's vehicles."""
+        fleet, column = self.job.fleet, self.stops.table[name]
+        if not fleet.has_names or (holds_amounts(column) and not words.names_vehicles(name)):
+            return None
+        named = {fold(kind.name) for kind in fleet.kinds}
+
+        def vehicles(cell: str) -> list[str]:
+            parts = [cell.strip()] if fold(cell) in named else _parts(cell)
+            return [p for p in parts if fold(p) in named or fleet.number_of(p) is not None]
+
+        sample = sample_of(column, 100).to_pylist()
+        if 2 * sum(bool(vehicles(cell)) for cell in sample) <= len(sample):
+            return None
+        lines = [
+            f"only {', '.join(map(quote_text, vehicles(cell)))} may take {_equals(name, cell)}"
+            for cell in self._kinds(name)
+            if vehicles(cell)
+        ]
+        barred = says(name, r"not|no|excl\w+|forbid\w+|banned|avoid")
+        text = f"{quoted(name)} names vehicles. Must each stop go with the one that it names?"
+        return Question(
+            (name,), text, () if barred else self._ruling("Yes, only with those", lines)
+        )
+
+    def _shared(self, name: str) -> Question | None:
+        """A column that the fleet has too: an amount to carry, or something that a stop needs."""
+        column = self.stops.table[name]
+        twins = [other for other in self.of_fleet if words.same_subject(name, other)]
+        if not twins or id_rank(name) is not None or says(name, rf"{words.KINDS}|route|date|day"):
+            return None
+        twin, cells = twins[0], self._kinds(name)
+        flags = matching(sample_of(column), f"{YES}|{NO}|1").all()
+        if holds_amounts(column) and not flags:
+            if measure_of(name) or (
+                set(map(fold, cells)) == set(map(fold, self.fleet[twin])) and len(cells) == 1
+            ):
+                return None
+            answers: tuple[Answer, ...] = (self._bounding(name, twin),)
+        else:
+            offers = {offer: set(map(fold, _parts(offer))) for offer in self.fleet[twin].unique()}
+            lines, met = [], False
+            for cell in (cell for cell in cells if not re.fullmatch(NO, cell)):
+                needs = set(map(fold, _parts(cell)))
+                able = [
+                    offer
+                    for offer, has in offers.items()
+                    if (re.fullmatch(f"{YES}|1", offer.strip()) if flags else needs <= has)
+                ]
+                if len(able) < len(offers):
+                    met |= bool(able or flags)
+                    values = ", ".join(map(quote_text, able or [cell]))
+                    test = f"{quote(OF_VEHICLE + twin)} in ({values})"
+                    lines.append(f"only {test} may take {_equals(name, cell)}")
+            if not met:
+                return None
+            answers = self._ruling("Match them", lines)
+        self.of_fleet.remove(twin)
+        text = f"The stops have {quoted(name)}, and the fleet has {quoted(twin)}."
+        return Question(
+            tuple(dict.fromkeys((name, twin))),
+            f"{text} Does it limit what a vehicle may take?",
+            answers,
+        )
+
+    def _fleet_columns(self) -> Iterator[Question]:
+        fleet, names = self.fleet, [name for name in self.of_fleet if not words.names_record(name)]
+        if places := tuple(n for n in names if axis_of(n) in AXES or holds_pairs(fleet[n])):
+            yield Question(
+                places,
+                f"The fleet has positions in {listing(map(quoted, places))}. To start there, add "
+                "them to the stops as depots, and give their ids under 'start'. Or do without?",
+            )
+        for name in (name for name in names if name not in places):
+            if (answers := self._fleet_answers(name)) is not None:
+                text = f"The fleet has a column {quoted(name)}, as in {_example(fleet[name])}."
+                yield Question((name,), f"{text} Is that a limit on each vehicle?", tuple(answers))
+
+    def _fleet_answers(self, name: str) -> list[Answer] | None:
+        """What a further column of the fleet may be; None if it is no limit."""
+        column, depots = self.fleet[name], {fold(depot.name) for depot in self.job.depots}
+        if (kind := kind_of_times(column, name)) in ("time", "window"):
+            roles = ["earliest", "latest"] if kind == "time" else ["shift"]
+            return None if self.waived.hours else self._renaming(name, roles)
+        cells = set(map(fold, column)) - {""}
+        if len(depots) > 1 and cells <= depots and not self.fleet["start"].any():
+            return self._renaming(name, ["start"])
+        if not holds_amounts(column) or matching(sample_of(column), "[01]").all():
+            dated = matching(sample_of(column), f"(?:{DATE}).*|{YES}|{NO}|1").all()
+            return [] if words.names_fleet_limit(name) and not dated else None
+        if says(name, r"stops|drops|visits|deliveries|orders|paradas|entregas|stopps|arrets"):
+            return list(
+                self._ruling("It is the most stops", [f"count() <= {quote(OF_VEHICLE + name)}"])
+            )
+        if kind or says(name, rf"{words.DURATION}|shift"):
+            return None if self.waived.hours else self._renaming(name, ["max_minutes"])
+        if words.names_fleet_limit(name) and says(name, words.DISTANCE):
+            return self._renaming(name, ["max_distance"])
+        sized = says(name, rf"{words.SIZE}|speed") and not measure_of(name)
+        if sized:
+            return [] if says(name, "speed") else None
+        plain = words.names_label(name) or (counts_up(sample_of(column)) and len(column) > 2)
+        if words.names_fleet_limit(name) or not (self.measures.matched or plain):
+            loads = [self._bounding(load, name) for load in self._amounts()]
+            return [*self._as_capacity(name), *loads][:_MOST_ANSWERS]
+        return None
+
+    def _amounts(self) -> list[str]:
+        """The stops' unread columns of numbers that may be something to carry."""
+        table = self.stops.table
+        return [
+            name
+            for name in self.of_stops
+            if not (words.names_record(name) or words.names_label(name) or axis_of(name))
+            and not (words.clock_role(name) or words.names_limit(name) or says(name, words.SIZE))
+            and _like_loads(table[name])
+        ]
+
+    def _kinds(self, name: str) -> list[str]:
+        """The different cells of a stops' column, unless they are too many to write rules for."""
+        cells = self.stops.table[name].iloc[self.stops.rows].str.strip().unique()
+        return [cell for cell in cells if cell] if len(cells) <= _MOST_KINDS else []
+
+    def _roles(self, name: str, roles: Iterable[str]) -> tuple[Answer, ...]:
+        free = (role for role in roles if not getattr(self.stops.columns, role))
+        return tuple(_choosing(_LABELS[role], **{role: name}) for role in free)
+
+    def _ruling(self, label: str, lines: list[str]) -> tuple[Answer, ...]:
+        if not lines:
+            return ()
+        rules = (*self.job.settings.rules, "\n".join(lines) + "\n")
+        option = "--rules FILE, with\n    " + "\n    ".join(lines)
+        return (Answer(label, option, {"rules": rules}),)
+
+    def _bounding(self, load: str, capacity: str) -> Answer:
+        line = f"sum({quote(load)}) <= {quote(OF_VEHICLE + capacity)}"
+        return self._ruling(f"It limits {quoted(load)}", [line])[0]
+
+    def _as_capacity(self, name: str) -> list[Answer]:
+        if self.fleet["capacity"].isna().all():
+            return self._renaming(name, ["capacity"])
+        return [self._bounding(self.stops.columns.demand or "demand", name)]
+
+    def _whole_fleet(self) -> pd.DataFrame:
+        """The table as the user gave it, with the rows and the cells that are not in force."""
+        given = self.job.settings.fleet
+        table = self.stops.fleet if given is None else given
+        assert table is not None
+        return table
+
+    def _filling(
+        self, column: str, label: str, value: float, rows: "pd.Series[bool]"
+    ) -> tuple[Answer, ...]:
+        table = self._whole_fleet()
+        cells = table[column].mask(table.index.isin(rows.index[rows]), value)
+        option = f"give the fleet a column {column}, or fill its cell"
+        return (Answer(label, option, {"fleet": table.assign(**{column: cells})}),)
+
+    def _renaming(self, name: str, roles: list[str]) -> list[Answer]:
+        """An answer for each role that is still free, and as which the column can be read."""
+        table, answers = self._whole_fleet(), []
+        for role in roles:
+            targets = ["earliest", "latest"] if role == "shift" else [role]
+            if table[targets].replace("", np.nan).notna().any(axis=None):
+                continue
+            header = role
+            if role == "max_minutes" and (words.unit_in(f"max {name}") == "hours"):
+                header = "max_hours"
+            try:
+                read = read_fleet(table[[name]].set_axis([header], axis=1))
+            except InputError:
+                continue  # its cells are not what that role needs
+            changed = table.drop(columns=name).assign(**{t: read[t].to_numpy() for t in targets})
+            answers.append(Answer(_LABELS[role], f"rename it to {header}", {"fleet": changed}))
+        return answers
+
+
+def _filled(table: pd.DataFrame, names: list[str], settled: Iterable[str | None]) -> list[str]:
+    skipped = set(settled)
+    return [name for name in names if name not in skipped and len(sample_of(table[name]))]
+
+
+def _like_loads(column: "pd.Series[str]") -> bool:
+    """Amounts, and not row numbers, flags, or codes of one length such as postcodes."""
+    cells = sample_of(column)
+    if not holds_amounts(column) or (counts_up(cells) and len(cells) > 3):
+        return False
+    coded = any(matching(cells, rf"\d{{{length}}}").all() for length in (4, 5))
+    return not (coded or matching(cells, r"[01]|.*[€$£%].*|-.*|\+.*|0\d+|\d{6,}").all())
+
+
+def _choosing(label: str, **columns: str) -> Answer:
+    option = " ".join(f"--{role} {shlex.quote(name)}" for role, name in columns.items())
+    return Answer(label, option, columns=columns)
+
+
+def _example(column: "pd.Series[str]") -> str:
+    return quoted(sample_of(column)[0])
+
+
+def _parts(cell: str) -> list[str]:
+    return [part.strip() for part in re.split(r"[,;|+]", cell.strip("[]")) if part.strip()]
+
+
+def _equals(column: str, cell: str) -> str:
+    return f"{quote(column)} == {quote_text(cell)}"

@@ -11,6 +11,8 @@ All stages share `cells` (parsing a column of text), `vocabulary` (what names me
 `plans`, `fleets` and `matrices` read other files with the same parts.
 """
 
+from dataclasses import replace
+
 from roundsman.model.stops import Stops
 from roundsman.reading.cells.numbers import parse_numbers
 from roundsman.reading.cells.times import parse_clock
@@ -85,4 +87,5 @@ def read_stops(
     roles = {"id": id, "lat": lat, "lon": lon, "x": x, "y": y, "demand": demand}
     roles |= {"opens": opens, "closes": closes, "window": window}
     roles |= {"service": service, "pickup": pickup, "prize": prize}
-    return stops_from_sheet(table, geographic=geographic, swap=swap, decimal=decimal, **roles)
+    stops = stops_from_sheet(table, geographic=geographic, swap=swap, decimal=decimal, **roles)
+    return replace(stops, declined=tuple(role for role in roles if roles[role] == ""))

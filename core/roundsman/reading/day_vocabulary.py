@@ -26,12 +26,13 @@ _FROM = (
     r"|(?:start|begin)(?:time|zeit|tijd)"
 )
 _UNTIL = (
-    r"end|to|until|till|before|late|hasta|fin|final|fim|ate|bis|ende|fine|alle|tot|einde?"
+    r"end|to|until|till|before|by|late|hasta|fin|final|fim|ate|bis|ende|fine|alle|tot|einde?"
     r"|ei?nd(?:time|zeit|tijd)"
 )
 _VISIT = (
     r"delivery|deliver|visit\w*|stop|customer|entrega|parada|livraison|arret|liefer\w*|anlieferung"
     r"|besuch|consegna|lever\w*|bezoek|business|store|shop|recepcion|recebimento|reception"
+    r"|arrive|arrival|appointment|appt|termin|llegada|chegada|arrivee|ankunft|arrivo|aankomst"
 )
 _SERVICE = (
     r"service|servicio|servico|servizio|dwell|unload\w*|handling|atencion|atendimento|descarga"
@@ -47,6 +48,7 @@ _FILLER = (
     r"\d+|of|at|on|in|up|per|de|del|da|do|di|d|du|la|l|date|site|est|estimat\w+|estimad\w+|estime\w*"
     r"|planned|expected|avg|hh|mm|hhmm|original"
 )
+SIZE = r"height|width|length|weight|size|axles?|tonnage|ride|transit|hohe|altura|hauteur"
 _PAIR = r"pair\w*|sibling|preceden\w+|predecessor|successor|pareja|paire|paar|coppia"
 _SKILL = (
     r"skills?|specialt\w+|requires|requirements?|habilidad\w*|competen[cz]\w+|fae?higkeit\w*"
@@ -57,31 +59,56 @@ _VEHICLE = (
     r"|conductor\w*|veiculos?|frota|motoristas?|vehicules?|flotte|chauffeurs?|fahrzeuge?|fuhrpark"
     r"|fahrer|lkws?|veicol[oi]|flotta|mezzi|autisti|voertuig(?:en)?|wagenpark|vloot"
 )
-CAPACITY = r"[ck]apa[csz]it\w*|capacidade?s?|payload|nutzlast|zuladung|portata|laadvermogen"
+PAYLOAD = r"payload|nutzlast|zuladung|portata|laadvermogen|utile|nosivost|nosnost|ładownosc"
+CAPACITY = rf"\w*[ck]apa[csz]it\w*|capacidade?s?|[ck]apa?[cz]?|{PAYLOAD}"
+SHIPMENT = r"shipments?|consignment|job|request|envio|remessa|envoi|\w*sendung|spedizione|zending"
 KINDS = r"type|kind|role|category|tipo|typ|art|soort|categor\w+|action|activity|task|operation"
 PICKUP_MARK = rf"(?i)p|pu|pick[ -]up|{_PICKUP}|enlèvement"
 
+# Words for what has happened, for money, and for labels. A column with one of them limits nothing.
+_RECORD = (
+    r"creat\w+|updat\w+|modifi\w+|placed|ordered|booked|booking|submitted|received|logged|scan\w*"
+    r"|paid|payment|export\w*|import\w*|print\w*|sync\w*|\w*stamp|actual|real|result\w*|previous|last"
+    r"|delivered|completed|fulfil+ed|shipped|dispatched|confirmed|cancel\w+|packed|picked|arrived"
+    r"|eta|etd|call\w*|invoice\w*|purchase\w*|checkout|birth\w*|regist\w+|cread[oa]|creacion"
+    r"|criad[oa]|criacao|cadastro|emissao|cree|erstell\w+|erfass\w+|geandert|bestell\w+|aangemaakt"
+    r"|bestel\w+|a[ct]+ualiza\w+|entregad[oa]|entregue|geliefert|current|odometer|mileage"
+    r"|\w*price|\w*costs?|\w*kosten|\w*preis|prix|precio|preco|prezzo|prijs|cena|cost[eo]|custo|cout"
+    r"|value|valor|valeur|\w*wert|importe|montant|\w*betrag|bedrag|subtotal|tax|vat|iva|mwst|fees?|tip"
+    r"|discount|revenue|balance|credit|cod|eur|usd|gbp|rate|wage|salary|prize|reward"
+    r"|\w*phone|tel|tele?fon\w*|mobile?|movil|celular|handy|fax|e?mail|post(?:al)?(?:code)?"
+    r"|zip\w*|plz|cep|sku|ean|barcode|url|signature|notes?|notas?|comments?|remarks?|instructions?"
+    r"|description|observa\w+|bemerkung\w*|hinweis\w*|comm?enta\w+|opmerking\w*|address|status"
+    r"|year|ano|annee|anno|baujahr|bouwjaar|model\w*|fuel|tank|consum\w+|verbrauch|mpg|co|rating"
+)
+_ORDER = r"orders?|pedido|commande|auftrag\w*|ordine|zamowienia|sale"
+_LABEL = (
+    r"id|ids|code|codigo|codice|ref\w*|no|nr|num|number|numero|\w*nummer|index|seq\w*|sequence|vin"
+    r"|plate|route|date|fecha|datum|data|day|week|floor|piso|etage|stock|house|priorit\w+|prioridade?"
+    r"|rank|score|level|tier|days|age|alt|altitude|elev\w*|accuracy|distance|km|miles"
+)
+
 _COST = r"(?:costs?|cost[eo]s?|custos?|couts?|kosten|rate|price|tari\w+|eur|usd)"
-_MAX = r"(?:max\w*|massim[oa])"
+_MAX = r"(?:max\w*|massim[oa]|maks\w*|limite?)"
 _BREAK = r"(?:break|lunch|descanso|pausa|almoco|almuerzo|pausen?|pauze)"
 _DEPOT = r"(?:depot|deposito|warehouse|location|base|almacen|lager|standort|magazzino)"
 _SHIFT = r"(?:shift|work\w*|turno|jornada|schicht|dienst|service|available|tw|window|ventana)"
-_DISTANCE = r"(?:distan\w+|km|kilomet\w+|miles?|strecke|entfernung|afstand)"
-_DURATION = rf"(?:{_TIME}|dura\w+|duree|dauer|duur|minu\w+|stunden|uren|ore)"
+DISTANCE = r"(?:distan\w+|km|kilomet\w+|miles?|strecke|entfernung|afstand)"
+DURATION = rf"(?:{_TIME}|dura\w+|duree|dauer|duur|minu\w+|stunden|uren|ore)"
 # A fleet's columns. A name fits if each of its words is in one of the groups, and each group that
 # does not end in "?" has a word. The first fit counts.
 _FLEET = (
     ("break_from", _BREAK, f"{_FROM}|earliest", f"{_TIME}|{_WINDOW}|?"),
     ("break_until", _BREAK, f"{_UNTIL}|latest", f"{_TIME}|{_WINDOW}|?"),
-    ("break_minutes", rf"{_BREAK}|pausen(?:dauer|zeit)", f"{_DURATION}|length|?"),
+    ("break_minutes", rf"{_BREAK}|pausen(?:dauer|zeit)", f"{DURATION}|length|?"),
     ("reload_minutes", r"reload\w*|recarga|recharge\w*|nachlade\w*|ricarico|herla\w+", "time|?"),
-    ("fixed_cost", _COST, r"fix\w*|fij[oa]|fiss[oa]|vaste?|day|dia|jour|tag"),
+    ("fixed_cost", _COST, r"fix\w*|fij[oa]|fiss[oa]|vaste?|day|daily|dia|jour|tag", "km|?"),
     ("fixed_cost", "fixkosten"),
-    ("distance_cost", _COST, _DISTANCE, "unit|?"),
+    ("distance_cost", _COST, DISTANCE, "unit|variable|variavel|running|?"),
     ("hour_cost", _COST, r"hour\w*|h|hr|hora|heure|horaire|stunde|ora|orario|uur"),
-    ("max_distance", _MAX, _DISTANCE, "total|route|travel|?"),
-    ("max_distance", "range|autonomi[ae]|reichweite|actieradius", f"{_DISTANCE}|?"),
-    ("max_minutes", _MAX, rf"{_DURATION}|{_SHIFT}|arbeitszeit|werktijd", "total|route|?"),
+    ("max_distance", _MAX, DISTANCE, "total|route|travel|?"),
+    ("max_distance", "range|autonomi[ae]|reichweite|actieradius", f"{DISTANCE}|?"),
+    ("max_minutes", _MAX, rf"{DURATION}|{_SHIFT}|arbeitszeit|werktijd", "total|route|?"),
     ("trips", "trips|viajes|viagens|tournees|voyages|touren|fahrten|viaggi|ritten", f"{_MAX}|?"),
     ("capacity", CAPACITY, f"{_MAX}|weight|load|peso|carga|poids|gewicht|units|pallets|?"),
     ("capacity", f"{_MAX}|utile", "weight|load|peso|carga|poids|charge|gewicht|carico"),
@@ -96,8 +123,9 @@ _FLEET = (
     ("hours", f"{_WINDOW}|{_SHIFT}|arbeitszeit|werktijd(?:en)?", f"{_TIME}|?"),
     ("name", "name|nombre|nome|nom|naam|label|bezeichnung"),
     ("name", rf"id|{_VEHICLE}|plate|placa|patente|matricula|kennzeichen|targa|kenteken|type"),
+    ("name", "code|registration|reg|callsign"),
 )
-_FLEET_FILLER = rf"{_FILLER}|{_VEHICLE}|por|par|pro|je|al|kgs?|t|lbs?|m3|l"
+_FLEET_FILLER = rf"{_FILLER}|{_VEHICLE}|por|par|pro|je|al|kgs?|t|tons?|tonnes|lbs?|m3|l"
 
 
 def _fits(name: str, *groups: str, filler: str = _FILLER) -> bool:
@@ -111,7 +139,9 @@ def _fits(name: str, *groups: str, filler: str = _FILLER) -> bool:
 def clock_role(name: str) -> str | None:
     """``opens``, ``closes`` or ``window``, for a name that may be of a stop's hours."""
     about = f"{_WINDOW}|{_TIME}|{_VISIT}|service|?"
-    for role, side in (("opens", f"{_OPENS}|{_FROM}"), ("closes", f"{_CLOSES}|{_UNTIL}")):
+    if says(name, f"{_FROM}|{_UNTIL}"):  # ``Open until``, ``order_start_time``
+        about = f"{_OPENS}|{_ORDER}|available|requested|preferred|{about}"
+    for role, side in (("closes", f"{_CLOSES}|{_UNTIL}"), ("opens", f"{_OPENS}|{_FROM}")):
         if _fits(name, side, about):
             return role
     return "window" if _fits(name, f"{_WINDOW}|{_TIME}", about) else None
@@ -147,7 +177,46 @@ def names_limit(name: str) -> bool:
     """Whether a column reads like a limit on the plan, whatever it holds."""
     timed = says(name, _SERVICE) and says(name, f"{_TIME}|mins?|minutes")
     bound = says(name, _VEHICLE) and says(name, r"allowed|required|only|permit\w+|type|max\w*")
-    return says(name, f"{_WINDOW}|{_SKILL}") or timed or bound or names_pair(name)
+    size = says(name, rf"{_MAX}|allowed") and says(name, SIZE)
+    slot = clock_role(name) is not None and says(name, _WINDOW)
+    return says(name, _SKILL) or slot or timed or bound or size or names_pair(name)
+
+
+def names_fleet_limit(name: str) -> bool:
+    """Whether a fleet's further column reads like a limit on the vehicle."""
+    role = (fleet_role(name) or ("name",))[0]
+    return role not in ("name", "count") or says(
+        name, f"{CAPACITY}|{_MAX}|{_BREAK}|shift|turno|schicht|hours|range|speed|rest"
+    )
+
+
+def names_record(name: str) -> bool:
+    """Whether a column plainly limits nothing, as a phone number or the time of ordering."""
+    of_order = says(name, _ORDER) and says(name, f"{_TIME}|date|at")
+    wanted = says(name, f"{_WINDOW}|{_OPENS}|{_CLOSES}|{_FROM}|{_UNTIL}|{_VISIT}|{_SERVICE}")
+    money = re.search("[€$£¥]", name) or words_of(name) in (("total",), ("amount", "due"))
+    return says(name, _RECORD) or bool(money) or (of_order and not wanted)
+
+
+def names_label(name: str) -> bool:
+    """Whether a column's numbers tell rows apart or rank them, and are no amounts to carry."""
+    return says(name, _LABEL) or vocabulary.id_rank(name) is not None or not words_of(name)
+
+
+def same_subject(of_stops: str, of_fleet: str) -> bool:
+    """Whether two names speak of one thing, as ``needs_tail_lift`` and ``Tail lift`` do."""
+    around = rf"{_FLEET_FILLER}|{_MAX}|{CAPACITY}|{_SKILL}|is|has|needs?|required|total|customer"
+    ours, theirs = (
+        "".join(word for word in words_of(name) if not re.fullmatch(around, word))
+        for name in (of_stops, of_fleet)
+    )
+    return ours == theirs and (bool(ours) or (says(of_stops, _SKILL) and says(of_fleet, _SKILL)))
+
+
+def names_minutes(name: str) -> bool:
+    """Whether a name counts minutes, other than those of driving."""
+    counted = says(name, r"mins|minu\w+") or "(min" in name.casefold()
+    return counted and not says(name, r"driv\w+|travel\w*|fahr\w+|transit|delay|late")
 
 
 def names_vehicles(name: str) -> bool:
@@ -158,7 +227,7 @@ def names_vehicles(name: str) -> bool:
 def lists_vehicles(names: Sequence[str]) -> bool:
     """Whether a header has a capacity, and no demand."""
     sizes = [name for name in names if len(name) < 40 and says(name, CAPACITY)]
-    sure = [name for name in sizes if not says(name, "payload")]
+    sure = [name for name in sizes if not says(name, f"{PAYLOAD}|cap")]
     demands = [name for name in names if vocabulary.demand_rank(name) in (0, 1, 2)]
     return bool(sure) and len(names) > 1 and set(demands) <= set(sizes)
 

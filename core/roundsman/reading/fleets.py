@@ -11,7 +11,9 @@ import pandas as pd
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
+from roundsman.model.fleet import VehicleError
 from roundsman.model.stops import (
+    CAPACITY_UNIT,
     FLEET_AMOUNTS,
     FLEET_DURATIONS,
     FLEET_NUMBERS,
@@ -25,12 +27,12 @@ from roundsman.reading import limits
 from roundsman.reading.cells.coordinates import read_angles, split_pairs
 from roundsman.reading.cells.text import cells_of, filled, matching, quoted, sample_of
 from roundsman.reading.cells.times import DAY, parse_time
-from roundsman.reading.columns.amounts import AmountReader
+from roundsman.reading.columns.amounts import AmountReader, holds_amounts
 from roundsman.reading.columns.hours import HourReader
-from roundsman.reading.day_vocabulary import fleet_role
+from roundsman.reading.day_vocabulary import CAPACITY, PAYLOAD, fleet_role
 from roundsman.reading.formats.sources import Source, read_sheet
 from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.reading.vocabulary import TOTAL, axis_of, says
+from roundsman.reading.vocabulary import TOTAL, axis_of, measure_of, says, unit_of
 
 _OPEN_END = r"(?i)last[ _-]?stop|open|none|anywhere"
 _ANY_NUMBER = r"(?i)any|inf|unlimited"
@@ -42,7 +44,7 @@ class Beside(NamedTuple):
 
     fleet: pd.DataFrame | None
     notices: tuple[str, ...] = ()
-    unhonoured: tuple[str, ...] = ()
+    fault: str = ""  # why they cannot be read
 
 
 def read_fleet(
@@ -52,47 +54,59 @@ def read_fleet(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """A row for each kind of vehicle, from a path, a file's bytes or a DataFrame.
+    """Read a table of vehicles, for the setting ``fleet``.
 
-    The columns get their standard names, with times in minutes and NaN for a blank number, and the
-    user's own follow as text. The index is the line, and ``attrs["notices"]`` has the guesses.
-    A row that cannot be read raises `InputError`.
+    Args:
+        source: A path, a file's bytes or a DataFrame, with a row for each kind of vehicle.
+        name: What messages call the file.
+        sheet: The sheet of a workbook.
+        encoding: The code page of a text file that is not Unicode, such as ``"cp1252"``.
+
+    Returns:
+        The columns under their standard names, with times in minutes from midnight and NaN for a
+        blank number. The user's own columns follow as text. The index is each row's line,
+        ``attrs["notices"]`` has the guesses, and ``attrs["headers"]`` the names in the file.
+
+    Raises:
+        InputError: The file, or one of its rows, cannot be read.
     """
-    found = read_sheet(source, name=name, sheet=sheet, encoding=encoding, of_vehicles=True)
-    if isinstance(source, pd.DataFrame) and set(FLEET_NUMBERS) <= set(source.columns):
-        numbers = source.select_dtypes("number").columns.intersection(list(FLEET_NUMBERS))
-        found = replace(found, notations=dict.fromkeys(numbers, Notation(unit="minutes")))
-    return _fleet(found.vehicles or found)
+    try:
+        found = read_sheet(source, name=name, sheet=sheet, encoding=encoding, of_vehicles=True)
+    except InputError as error:
+        raise InputError(f"The fleet cannot be read. {error}") from error
+    if not (isinstance(source, pd.DataFrame) and set(FLEET_NUMBERS) <= set(source.columns)):
+        return _fleet(found.vehicles or found)
+    # The table was read before, so its numbers are minutes already.
+    numbers = source.select_dtypes("number").columns.intersection(list(FLEET_NUMBERS))
+    fleet = _fleet(replace(found, notations=dict.fromkeys(numbers, Notation(unit="minutes"))))
+    fleet.attrs |= source.attrs
+    return fleet
 
 
 def read_beside(sheet: Sheet, depots: tuple[DepotRow, ...]) -> Beside:
-    """The stops can be planned without their vehicles, so a fault here is a warning."""
+    """The stops can be shown without their vehicles, so a fault here becomes a question."""
     if sheet.vehicles is None:
         return Beside(sheet.fleet)
-    name = sheet.vehicles.name
+    name = quoted(sheet.vehicles.name)
     try:
         fleet = _fleet(sheet.vehicles)
     except InputError as error:
-        return Beside(None, (f"The vehicles in {quoted(name)} are not used. {error}",), (name,))
-    notices = (f"The vehicles come from {quoted(name)}.", *fleet.attrs["notices"])
-    unplaced = [side for side in ("start", "end") if not _name_depots(fleet, side, depots)]
-    unplaced += [column for column in fleet.columns if axis_of(column)]
-    if unplaced:
-        notices += (
-            f"The vehicles' own positions ({listing(map(quoted, unplaced))}) are not used. Add "
-            "them to the stops as depots, and give their ids in the columns 'start' and 'end'.",
-        )
-    return Beside(fleet, notices, tuple(f"{name}: {column}" for column in unplaced))
+        fault = f"The vehicles in {name} cannot be read. {error}"
+        return Beside(None, (fault,), fault)
+    for side in ("start", "end"):
+        _name_depots(fleet, side, depots)
+    return Beside(fleet, (f"The vehicles come from {name}.", *fleet.attrs["notices"]))
 
 
-def _name_depots(fleet: pd.DataFrame, side: str, depots: tuple[DepotRow, ...]) -> bool:
-    """Put a depot's id in the place of its position. Returns whether all positions were depots."""
+def _name_depots(fleet: pd.DataFrame, side: str, depots: tuple[DepotRow, ...]) -> None:
+    """Put a depot's id in the place of its position. Other positions get a column of their own."""
     pairs = split_pairs(cells_of(fleet[side]))
     places = np.sort([read_angles(half).values for half in pairs[:2]], axis=0).T[pairs.found]
     ids = {tuple(sorted(depot.position)): depot.id for depot in depots}
     named = [ids.get(tuple(place), "") for place in places.tolist()]
+    if not all(named):
+        fleet[f"{side} position"] = fleet[side].where(pairs.found, "")
     fleet.loc[pairs.found, side] = named
-    return all(named)
 
 
 def _fleet(sheet: Sheet) -> pd.DataFrame:
@@ -100,11 +114,8 @@ def _fleet(sheet: Sheet) -> pd.DataFrame:
         raise InputError(f"A fleet needs a header, and 1 to {_MOST_ROWS:,} rows of vehicles.")
     sheet = _without_totals(sheet)
     roles = _roles(sheet)
-    if not roles:
-        raise InputError(
-            f"None of {listing(map(quoted, sheet.table.columns))} is a column of a fleet. "
-            "Give one such as name, count or capacity."
-        )
+    if not roles and not sheet.has_header:
+        raise InputError("The fleet has no header. Name its columns, as in name,count,capacity.")
     hours, amounts = HourReader(sheet, on_streets=True), AmountReader(sheet)
     faults = dict(sheet.faults)
     cells: dict[str, object] = {
@@ -117,18 +128,39 @@ def _fleet(sheet: Sheet) -> pd.DataFrame:
     cells |= _times(roles, hours)
     cells |= {role: hours.durations(roles[role]) for role in FLEET_DURATIONS if role in roles}
     for row, fault in sorted((hours.faults | faults).items()):
+        raise VehicleError(row, int(sheet.lines[row]), f"{fault[0].upper()}{fault[1:]}. Mend it.")
+    own = _own_columns(sheet, roles, amounts)
+    if not roles and not any(holds_amounts(own[name]) for name in own):
         raise InputError(
-            f"Line {sheet.lines[row]} of the fleet cannot be read, as {fault}. Mend it."
+            f"None of {listing(map(quoted, own.columns))} is a column of a fleet. "
+            "Give one such as name, count or capacity."
         )
-    own = sheet.table.drop(columns=list(roles.values()))
-    standard = [*FLEET_TEXTS, *FLEET_NUMBERS]
-    own.columns = pd.Index(distinct_names([*standard, *own.columns])[len(standard) :])
     fleet = pd.concat([vehicle_rows(len(own), **cells), own], axis=1).set_axis(sheet.lines)
-    fleet = fleet[fleet["count"] != 0]
-    if fleet.empty:
+    if (fleet["count"] == 0).all():
         raise InputError("Every count in the fleet is 0. Give at least one vehicle.")
-    fleet.attrs["notices"] = (*_guesses(roles, list(own.columns)), *amounts.notices, *hours.notices)
+    headers = {role: name for role, name in roles.items() if name.casefold() != role}
+    shown = listing((f"{quoted(name)} as {role}" for role, name in headers.items()), most=20)
+    guesses = [f"In the fleet, read {shown}."] if headers else []
+    fleet.attrs = {"notices": (*guesses, *amounts.notices, *hours.notices), "headers": headers}
     return fleet
+
+
+def _own_columns(sheet: Sheet, roles: dict[str, str], amounts: AmountReader) -> pd.DataFrame:
+    """The columns without a role. Amounts to carry are rewritten so that they read only one way."""
+    own = sheet.table.drop(columns=list(roles.values()))
+    for name in own.columns:
+        if (measure_of(name) or says(name, CAPACITY)) and holds_amounts(own[name]):
+            values = amounts.read(name, cells_of(own[name]))
+            unit = None if unit_of(name) else amounts.notations[name].unit
+            texts = [f"{value:.15g} {unit or ''}".strip() for value in values]
+            own[name] = own[name].where(np.isnan(values), texts)
+    if "capacity" in roles and CAPACITY_UNIT not in own:
+        name = roles["capacity"]
+        unit = amounts.notations[name].unit or measure_of(name)
+        if unit := unit or ("weight" if says(name, PAYLOAD) else None):
+            own[CAPACITY_UNIT] = pd.Series(unit, index=own.index, dtype="str")
+    standard = [*FLEET_TEXTS, *FLEET_NUMBERS]
+    return own.set_axis(distinct_names([*standard, *own.columns])[len(standard) :], axis=1)
 
 
 def _without_totals(sheet: Sheet) -> Sheet:
@@ -155,9 +187,10 @@ def _roles(sheet: Sheet) -> dict[str, str]:
         times = [parse_time(cell) for cell in sample_of(sheet.table[name]).to_pylist()]
         if role in ("start", "end") and any(time and not time.bare for time in times):
             role = "earliest" if role == "start" else "latest"
-        if role and not axis_of(name):
+        if role and not axis_of(name) and name != CAPACITY_UNIT:
             ranked.append((rank, says(name, "m3|l|pallets"), position, role, name))
-    return {role: name for *_, role, name in sorted(ranked, reverse=True)}
+    best = {role: name for *_, role, name in sorted(ranked, reverse=True)}
+    return dict(reversed(best.items()))
 
 
 def _amounts(role: str, name: str, amounts: AmountReader, faults: dict[int, str]) -> FloatArray:
@@ -193,11 +226,3 @@ def _times(roles: dict[str, str], hours: HourReader) -> dict[str, FloatArray]:
         next_day = (spans["latest"] > DAY) & (spans["break_until"] < spans["earliest"])
         spans |= {role: spans[role] + DAY * next_day for role in ("break_from", "break_until")}
     return spans
-
-
-def _guesses(roles: dict[str, str], own: list[str]) -> list[str]:
-    shown = [f"{quoted(name)} as {role}" for role, name in roles.items() if name.casefold() != role]
-    notices = [f"In the fleet, read {listing(shown[::-1], most=20)}."] if shown else []
-    if own:
-        notices.append(f"Only rules read the fleet's {listing(map(quoted, own), most=20)}.")
-    return notices

@@ -37,7 +37,8 @@ def read_sheet(
         return _with_depots(found, found.depots)
     except InputError as error:
         notice = f"The depots in {quoted(found.depots.name)} are not used. {error}"
-        return replace(found, notices=(*found.notices, notice), depots=None)
+        unread = (*found.unhonoured, found.depots.name)
+        return replace(found, notices=(*found.notices, notice), depots=None, unhonoured=unread)
 
 
 def _with_depots(sheet: Sheet, beside: Sheet) -> Sheet:

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from roundsman.reading.cells.numbers import MASSES, unit_named
+
 _AXES = {
     "lat": r"latt?it?ud\w*|lattitude|lat|lati|(geo)?breite|breitengrad|breedte(graad)?",
     "lon": r"lon?gt?it?ud\w*|lon|lng|long|longi|(geo)?lae?nge|lae?ngengrad|lengte(graad)?",
@@ -32,16 +34,35 @@ _ORIGIN = (
     r"|recogida|coleta|depart|abhol\w*|ritiro|driver|vehicle|old|centroid|city"
 )
 
+# What fills a vehicle. The words for weight and volume come from further languages too.
+_MEASURES = {
+    "weight": r"\w*weights?|wt|wgt|kgs?|kilos?|kilogram\w*|lbs?|pesos?|poids|\w*gewicht|mass[ae]?"
+    r"|tonnes|tons|toneladas|waga|masa|vaha|hmotnost|tezina|teza|vikt|vekt|vægt|paino|agırlık"
+    r"|agirlik|greutate|suly|tomeg|berat|вес|масса|вага|кг|重量",
+    "volume": r"\w*volumen?|vol|m3|cbm|cube|cubic|cuft|ft3|cubagem|cubicaje|litres|liters?|litros"
+    r"|litri|objetosc|objem|zapremina|volym|volum|tilavuus|hacim|объем|м3|体积",
+    "loading metres": r"ldm|lademeter|laadmeters?",
+    "pallets": r"\w*pall?ets?|\w*pal+ett?en?s?|plts?|palety|pallar|bancali|tarimas|skids"
+    r"|stellplatze",
+    "cages": r"\w*cages|rolls|roll?containers?|trolleys|dollies",
+    "boxes": r"box|boxes|cases|cartons?|kartons?|crates|totes|cajas|caixas|caisses|kisten|dozen"
+    r"|kratten|scatole|casse",
+    "parcels": r"parcels?|packages?|pkgs|bultos|paquetes|pacotes|volumes|colis|[ck]olli|pakete"
+    r"|pacchi|pakketten|paczki",
+    "barrels": r"kegs|barrels|drums|cylinders|fasser|barriles|futs",
+    "bags": r"bags|sacks|sacos|sacs|sacke|zakken",
+    "seats": r"seats|passengers|pax|pupils|pasajeros|passageiros|asientos|plazas|passagers"
+    r"|sitze|sitzplatze|fahrgaste|passeggeri|zitplaatsen",
+    "pieces": r"quantity|quantities|qty|cantidad|quantidade|qtde?|quantite|qte|\w*menge|quantita"
+    r"|qta|aantal|anzahl|hoeveelheid|stuks|stue?ck|pieces|pcs|items|articles",
+}
 # From the surest sign of a demand to the weakest.
 _DEMANDS = (
     r"demands?|demand[ae]|nachfrage|bedarf|domanda|vraag",
-    r"\w*weights?|wt|wgt|kgs?|kilos?|kilogram\w*|lbs?|pesos?|poids|\w*gewicht|mass[ae]?|tonnes",
+    _MEASURES["weight"],
     r"load|payload|carga|charge|ladung|carico|lading",
-    r"quantity|quantities|qty|cantidad|quantidade|qtde?|quantite|qte|\w*menge|quantita|qta"
-    r"|aantal|anzahl|hoeveelheid|stuks|stue?ck|parcels?|packages?|pieces|pcs|units|items|boxes"
-    r"|cases|cartons|crates|pall?ets?|pal+ett?en?s?|bultos|cajas|paquetes|unidades|caixas"
-    r"|pacotes|volumes|colis|[ck]olli|pakete|pacchi|pakketten",
-    r"volumen?|vol|m3|cbm|litres|liters|litros|size",
+    "|".join(["units|unidades", *list(_MEASURES.values())[2:]]),
+    _MEASURES["volume"] + "|size",
     r"amount|orders",
 )
 _NOT_DEMAND = (
@@ -81,7 +102,7 @@ def words_of(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", plain).lower()
     spaced = re.sub(rf"\b({_BEFORE})(?=(?:lat|lon|lng|long|[xy]|l\w+itude)\b)", r"\1 ", spaced)
     spaced = re.sub(rf"\b(lat|lon|lng|long|[xy])(?=(?:{_AFTER})\b)", r"\1 ", spaced)
-    return tuple(re.findall(r"(?<![^\W_])m3\b|[^\W\d_]+|\d+", spaced))
+    return tuple(re.findall(r"(?<![^\W_])(?:m|м|ft)3\b|[^\W\d_]+|\d+", spaced))
 
 
 def says(name: str, pattern: str) -> bool:
@@ -139,6 +160,24 @@ def demand_rank(name: str) -> int | None:
     if says(name, "charge") and not says(name, "kg|t|poids|totale") and len(words_of(name)) > 1:
         return None  # a load in French, but a fee in English
     return next((rank for rank, words in enumerate(_DEMANDS) if says(name, words)), None)
+
+
+def measure_of(name: str) -> str | None:
+    """What the amounts under this name measure, such as ``weight``, ``volume`` or ``pallets``."""
+    if unit := unit_of(name):
+        return "weight" if unit in MASSES else "volume"
+    return next((measure for measure, words in _MEASURES.items() if says(name, words)), None)
+
+
+def unit_of(name: str) -> str | None:
+    """The unit of mass or volume in a name such as ``Weight (lbs)``."""
+    return next(filter(None, map(unit_named, words_of(name)[::-1])), None)
+
+
+def is_partial(name: str) -> tuple[bool, bool]:
+    """A sort key that puts gross and total amounts first, and net or unit ones last."""
+    part = says(name, r"net|nett?o\w*|unit|each|per|tare|avg|item")
+    return part, not says(name, r"total\w*|gross|brut\w*|gesamt\w*")
 
 
 def id_rank(name: str) -> int | None:

@@ -30,15 +30,24 @@ _SPACED = r"[+-]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"
 _WITH_UNIT = r"(?P<number>[+-]?[\d.,][\d.,'’ ]*?) ?(?P<unit>\pL+|[a-z]?m[23]|[€$£%])\.?"
 
 # Units that convert into each other, with their sizes.
-_MASSES = {"kg": 1.0, "g": 0.001, "t": 1000.0, "lb": 0.45359237, "oz": 0.028349523125}
-_VOLUMES = {"l": 1.0, "ml": 0.001, "hl": 100.0, "m3": 1000.0}
+MASSES = {"kg": 1.0, "g": 0.001, "t": 1000.0, "lb": 0.45359237, "oz": 0.028349523125}
+VOLUMES = {
+    "l": 1.0,
+    "ml": 0.001,
+    "hl": 100.0,
+    "m3": 1000.0,
+    "ft3": 28.316846592,
+    "gal": 3.785411784,
+}
 _SPELLINGS = {
-    "kg": "kgs kilo kilos kilogram kilograms kilogramm",
+    "kg": "kgs kilo kilos kilogram kilograms kilogramm кг",
     "g": "gr gram grams gramm",
-    "t": "tonne tonnes",
+    "t": "tonne tonnes ton tons tonnen toneladas",
     "lb": "lbs pound pounds",
-    "l": "lt ltr litre litres liter liters litro litros",
-    "m3": "cbm",
+    "l": "lt ltr litre litres liter liters litro litros litri",
+    "m3": "cbm м3",
+    "ft3": "cuft cft",
+    "gal": "gallon gallons",
     "pcs": "pc piece pieces ea unit units ud uds un stk st stück stuks pz x",
     "box": "boxes",
     "pallet": "pallets pal plt",
@@ -47,7 +56,7 @@ _SPELLINGS = {
 }
 _UNIT_OF = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
 _OTHER_UNITS = ("m", "km", "cm", "mm", "h", "€", "$", "£", "%", "eur", "usd")
-_KNOWN_UNITS = {*_MASSES, *_VOLUMES, *_SPELLINGS, *_OTHER_UNITS}
+_KNOWN_UNITS = {*MASSES, *VOLUMES, *_SPELLINGS, *_OTHER_UNITS}
 
 
 class Numbers(NamedTuple):
@@ -118,7 +127,7 @@ def normalised(cells: Cells) -> Cells:
 def unit_named(word: str) -> str | None:
     """The unit of mass or volume that a word stands for."""
     unit = _UNIT_OF.get(word, word)
-    return unit if unit in _MASSES or unit in _VOLUMES else None
+    return unit if unit in MASSES or unit in VOLUMES else None
 
 
 def floats(cells: Cells, pattern: str, thousands: str = " ") -> FloatArray:
@@ -159,6 +168,6 @@ def _unit_factors(words: Cells, n_cells: int, unit: str | None) -> tuple[FloatAr
         unit = "kg"
     # Among bare numbers of no stated unit, "500 g" cannot be put on their scale.
     unit = unit or next((n for n in real if 2 * len(codes) >= n_cells or not unit_named(n)), None)
-    sizes = next((sizes for sizes in (_MASSES, _VOLUMES) if unit in sizes), {unit or "": 1.0})
+    sizes = next((sizes for sizes in (MASSES, VOLUMES) if unit in sizes), {unit or "": 1.0})
     factors = np.array([sizes.get(name, np.nan) / sizes[unit or ""] for name in units])
     return factors[codes], unit

@@ -22,12 +22,14 @@ _UNIT_WORDS = {
     "hours": r"h|hrs?|hs|hours?|horas?|heures?|std|stunden?|or[ae]|u|uur|uren",
 }
 
+DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+# An offset from UTC starts with "+", or with "<" once its minus has been told from a range's dash.
 _TIME = re.compile(
-    r"(?:(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)[t, ]+)?"
+    rf"(?:(?P<date>{DATE})[t, ]+)?"
     r"(?:(?P<hour>\d\d?)(?:[:hu]| h |\.(?=\d\d ?(?:uhr|uur|h|[ap]\.? ?m)))(?P<minute>\d\d)(?!\d)"
     r"(?::(?P<second>\d\d(?:\.\d+)?))?|(?P<number>\d+(?:[.,]\d\d?(?![\d:])|\.\d+)?))"
     r"(?: ?(?P<half>[ap])\.? ?m\b\.?| ?(?P<clock>uhr|uur|horas?|heures?|hr?s?|u)\b\.?)?"
-    r"(?(date)(?:z| ?utc|(?(second)[+-]|\+)\d\d:?\d\d(?=$|[ /,;\]]))?)(?: \+(?P<later>\d)\b)?"
+    r"(?(date)(?P<zone>z|(?: ?utc| )?[+<]\d\d(?::?\d\d)?(?![\d:])| ?utc)?)(?: \+(?P<later>\d)\b)?"
 )
 _TO = r"-+|~|/|,|to|till|until|and|a|as|ate|hasta|y|e|au|et|bis|und|alle|tot|en"
 _FROM = r"from|between|de|desde|das|entre|von|zwischen|dalle|tra|van|tussen"
@@ -41,6 +43,8 @@ _ANY_TIME = re.compile(
     r"|tutto il giorno|hele dag"
 )
 _NAMED = {"noon": "12:00", "midday": "12:00", "midi": "12:00", "midnight": "0:00", "minuit": "0:00"}
+_WEST = r"(:\d\d(?:\.\d+)?(?: ?utc| )?)-((?:0\d|1[0-2])(?::?[03]0)?)(?![\d:])"  # maybe an offset
+_FIRST_STAMP = 10**9  # Unix time passed this in 2001, and no count of a day's seconds comes near
 _NO_DATE = 1905  # spreadsheets put a time without a date in 1899, 1900 or 1904
 
 
@@ -48,6 +52,9 @@ class Time(NamedTuple):
     value: float  # minutes from midnight, or the number that is `bare`
     bare: str = ""  # as typed, if nothing in the cell says what it counts
     date: str = ""
+    offset: int | None = None  # minutes ahead of UTC, if the cell says so
+    either_half: bool = False  # ``5`` or ``5:30``, which may be on a 12-hour clock
+    stamp: bool = False  # it was written as Unix time
 
 
 Window = tuple[Time | None, Time | None]  # None where it has no bound
@@ -67,13 +74,18 @@ def is_any_time(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def parse_time(text: str) -> Time | None:
-    found = _TIME.fullmatch(_plain(text))
+    found = _TIME.fullmatch(re.sub(_WEST, r"\1<\2", _plain(text)))
     return _time(found) if found else None
+
+
+def parse_moment(text: str) -> Time | None:
+    """A time, or a date alone, which is how a workbook gives that date's midnight."""
+    return Time(0.0, date=text) if re.fullmatch(DATE, text) else parse_time(text)
 
 
 def parse_windows(text: str) -> list[Window] | None:
     """``08:00-12:00, 14:00-18:00``, ``before 10:00`` and the like."""
-    text = " ".join(re.sub(r"""[()\[\]"']""", " ", _plain(text)).split())
+    text = _with_offsets(" ".join(re.sub(r"""[()\[\]"']""", " ", _plain(text)).split()))
     text = re.sub(r"(?<=:\d\d),(?=\d)|(?<=\d),(?=\d{3})|(?<=-\d\d),(?=\d\d?-)", ", ", text)
     found, shape = list(_TIME.finditer(text)), _TIME.sub("@", text)
     times = [time for time in map(_time, found) if time]
@@ -137,6 +149,19 @@ def _plain(text: str) -> str:
     return re.sub(r"[a-z]{4,}", lambda word: _NAMED.get(word[0], word[0]), text)
 
 
+def _with_offsets(text: str) -> str:
+    """The text with "<" for the minus of each offset. ``09:00-11:00`` after a date is a range.
+
+    It is an offset if every date has the same one, or if it follows an ISO time that is later.
+    """
+    endings = [found[2] for found in re.finditer(_WEST, text)]
+    repeated = len(endings) == len(re.findall(DATE, text)) > 1 and len(set(endings)) == 1
+    alone = re.fullmatch(rf"(?:{DATE})t(\d\d:\d\d)(:[\d.]+)?-(\d\d:\d\d)", text)
+    if repeated or (alone and (alone[2] or alone[3] <= alone[1])):
+        return re.sub(_WEST, r"\1<\2", text)
+    return text
+
+
 def _float(number: str) -> float:
     return float(number.replace(",", "."))
 
@@ -144,21 +169,46 @@ def _float(number: str) -> float:
 def _time(found: re.Match[str]) -> Time | None:
     number, half, date = found["number"], found["half"], found["date"] or ""
     if number and not (half or found["clock"]):
-        return None if date else Time(_float(number), number)
+        return None if date else _bare(number)
     hour, minute = _float(number or found["hour"]), int(found["minute"] or 0)
     second = float(found["second"] or 0)
-    if minute >= 60 or second >= 60 or hour > (12 if half else 48):
+    if minute >= 60 or second >= 60 or hour > (12 if half else 72):
         return None
     hour = hour % 12 + 12 * (half == "p") if half else hour
     year = re.search(r"\d{4}", date)
     minutes = DAY * int(found["later"] or 0) + 60 * hour + minute + second / 60
-    return Time(minutes, date="" if year and int(year[0]) < _NO_DATE else date)
+    if year and int(year[0]) < _NO_DATE:
+        return Time(minutes)
+    either_half = not (half or date or found["clock"]) and _on_a_dial(number or found["hour"])
+    return Time(minutes, "", date, _offset(found["zone"]), either_half)
+
+
+def _on_a_dial(hour: str) -> bool:
+    """Whether an hour is written as a 12-hour clock shows it: from 1 to 12, with no leading 0."""
+    return not hour.startswith("0") and _float(hour) < 13
+
+
+def _bare(number: str) -> Time:
+    """A number with no unit. Unix time, in seconds or milliseconds, is a date and time in UTC."""
+    value = _float(number)
+    seconds = value / 1000 if value >= 1000 * _FIRST_STAMP else value
+    if not _FIRST_STAMP <= seconds < 4 * _FIRST_STAMP:
+        return Time(value, number, either_half=_on_a_dial(number))
+    day = datetime.datetime.fromtimestamp(seconds, datetime.UTC).date()
+    return Time(seconds % (60 * DAY) / 60, date=day.isoformat(), offset=0, stamp=True)
+
+
+def _offset(zone: str | None) -> int | None:
+    if zone is None:
+        return None
+    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    return (-1 if "<" in zone else 1) * (60 * int(digits[:2]) + int(digits[2:]))
 
 
 def _in_half_of(a: re.Match[str], start: Time, b: re.Match[str], end: Time) -> Time:
     """The start of ``1-5 pm`` or ``9-12 Uhr``, which leaves the clock to its end."""
     if start.bare and not end.bare and start.value <= 24:
-        start = Time(in_minutes(start, HHMM) or 60 * start.value)
+        start = start._replace(value=in_minutes(start, HHMM) or 60 * start.value, bare="")
     if b["half"] == "p" and not a["half"] and start.value + DAY / 2 <= end.value:
-        return start._replace(value=start.value + DAY / 2)
+        return start._replace(value=start.value + DAY / 2, either_half=False)
     return start

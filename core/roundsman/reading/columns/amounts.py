@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from roundsman._support.arrays import FloatArray
 from roundsman.errors import InputError
 from roundsman.model.stops import Notation, Stops
-from roundsman.reading.cells.numbers import Numbers, read_numbers, unit_named
+from roundsman.reading.cells.numbers import Numbers, read_numbers
 from roundsman.reading.cells.text import TEXT, Cells, cells_of, matching, quoted, sample_of
 from roundsman.reading.sheet import NO_VALUE, Sheet
-from roundsman.reading.vocabulary import words_of
+from roundsman.reading.vocabulary import unit_of
 
 
 def holds_amounts(column: "pd.Series[str]") -> bool:
@@ -24,9 +24,13 @@ def holds_amounts(column: "pd.Series[str]") -> bool:
 
 def column_numbers(stops: Stops, name: str) -> FloatArray:
     """(R,) any column of the stops' table, read as their demand was; NaN where it has no number."""
+    return AmountReader(sheet_of(stops)).read(name, cells_of(stops.table[name]))
+
+
+def sheet_of(stops: Stops) -> Sheet:
+    """The stops' table, to be read again in the way that it was."""
     sheet = Sheet(stops.table, stops.row_lines, types=stops.types, notations=stops.notations)
-    reader = AmountReader(replace(sheet, decimal=stops.dialect.decimal))
-    return reader.read(name, cells_of(stops.table[name]))
+    return replace(sheet, decimal=stops.dialect.decimal)
 
 
 @dataclass
@@ -57,9 +61,8 @@ class AmountReader:
         """A stored number is what it is. Then the user's mark counts, then an earlier reading's."""
         stored, settled = self.sheet.stored(name), self.sheet.notations.get(name)
         mark = self.chosen or (settled.decimal if settled else None)
-        named = next(filter(None, (unit_named(word) for word in words_of(name))), None)
         typed = pc.if_else(stored, "0", cells).cast(TEXT) if stored.any() else cells
-        unit = named or (settled.unit if settled else None)
+        unit = unit_of(name) or (settled.unit if settled else None)
         numbers = read_numbers(typed, mark or self.decimal, unit, firm=mark is not None)
         numbers.values[stored] = read_numbers(cells.filter(stored), firm=True).values
         numbers.doubtful[list(self.sheet.faults)] = False

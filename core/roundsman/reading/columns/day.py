@@ -1,9 +1,11 @@
 """Each row's windows, service time, pick-up and prize."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import numpy as np
+import pandas as pd
 
 from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman.errors import InputError
@@ -15,8 +17,9 @@ from roundsman.reading.columns.amounts import AmountReader, holds_amounts
 from roundsman.reading.columns.day_roles import YES, numbered_like
 from roundsman.reading.columns.hours import HourReader
 from roundsman.reading.sheet import PAIRED, Sheet
-from roundsman.reading.vocabulary import id_rank
+from roundsman.reading.vocabulary import id_rank, says
 
+_MOST_IN_SHIPMENT = 3  # more rows that share a key are a group, such as a town or a day
 _MEANINGS = {
     "opens": "when service may start",
     "closes": "when it must have started",
@@ -39,12 +42,8 @@ class Day:
 
 def read_day(sheet: Sheet, columns: Columns, amounts: AmountReader) -> Day:
     day, hours, table = Day(), HourReader(sheet, on_streets=columns.lat is not None), sheet.table
-    if columns.opens or columns.closes or columns.window:
-        pairs = zip_longest(
-            numbered_like(table, columns.opens), numbered_like(table, columns.closes)
-        )
-        lists = filter(None, numbered_like(table, columns.window))
-        day.arrays["windows"] = hours.windows(list(pairs), list(lists))
+    if (windows := read_windows(hours, columns)) is not None:
+        day.arrays["windows"] = windows
         day.hour_faults = dict(hours.faults)
     if columns.service:
         day.arrays["service"] = hours.durations(columns.service)
@@ -58,6 +57,25 @@ def read_day(sheet: Sheet, columns: Columns, amounts: AmountReader) -> Day:
     if columns.prize:
         day.arrays["prize"] = _amounts(day, "prize", columns.prize, amounts)
     return day
+
+
+def window_columns(table: pd.DataFrame, columns: Columns) -> list[str]:
+    """All the columns that the windows are read from."""
+    firsts = (columns.opens, columns.closes, columns.window)
+    return [name for first in firsts for name in numbered_like(table, first) if name]
+
+
+def read_windows(
+    hours: HourReader, columns: Columns, without: Collection[str] = ()
+) -> FloatArray | None:
+    """(R, W, 2) from the columns that have those roles, but for some; None if there are none."""
+    opens, closes, lists = (
+        [None if name in without else name for name in numbered_like(hours.sheet.table, first)]
+        for first in (columns.opens, columns.closes, columns.window)
+    )
+    if not any([*opens, *closes, *lists]):
+        return None
+    return hours.windows(list(zip_longest(opens, closes)), list(filter(None, lists)))
 
 
 def _amounts(day: Day, role: str, name: str, amounts: AmountReader) -> FloatArray:
@@ -80,6 +98,13 @@ def _roles_notice(columns: Columns, hours: HourReader) -> list[str]:
     return [f"Read {'; '.join(shown)}. {advice}"] if shown else []
 
 
+def tied_rows(keys: "pd.Series[str]", collected: BoolArray, places: pd.DataFrame) -> BoolArray:
+    """The pick-ups whose key only a few rows have, among them a delivery at another place."""
+    few = keys.map(keys.value_counts()).le(_MOST_IN_SHIPMENT) & keys.str.strip().ne("")
+    together = pd.concat([places, keys], axis=1).duplicated(keep=False)
+    return np.asarray(few & keys.isin(keys[~collected]) & ~together) & collected
+
+
 def _refuse_pairs(sheet: Sheet, columns: Columns, collected: BoolArray) -> None:
     """Refuse pick-ups that name their delivery, or that share an id with one somewhere else."""
     table = sheet.table
@@ -88,12 +113,9 @@ def _refuse_pairs(sheet: Sheet, columns: Columns, collected: BoolArray) -> None:
     def ties(name: str) -> bool:
         if words.names_pair(name):
             return name not in places and bool(filled(cells_of(table[name]))[collected].any())
-        if id_rank(name) not in (0, 1) or not collected.any():
+        if id_rank(name) not in (0, 1) and not says(name, words.SHIPMENT):
             return False
-        keys = table[name]
-        twice = keys.map(keys.value_counts()).eq(2) & keys.isin(keys[~collected]) & keys.ne("")
-        together = places.assign(**{name: keys}).duplicated(keep=False)
-        return bool((twice & ~together)[collected].all())
+        return bool(collected.any() and tied_rows(table[name], collected, places)[collected].all())
 
     for name in filter(ties, table.columns):
         raise InputError(

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.phrases import clock, listing, number
+from roundsman._support.phrases import clock, hours_and_minutes, listing, number
 from roundsman.model.stops import ANY_TIME, Notation
 from roundsman.reading.cells.text import cells_of, quoted
 from roundsman.reading.cells.times import (
@@ -23,7 +24,7 @@ from roundsman.reading.cells.times import (
     in_minutes,
     is_any_time,
     parse_duration,
-    parse_time,
+    parse_moment,
     parse_windows,
 )
 from roundsman.reading.day_vocabulary import unit_in
@@ -32,6 +33,7 @@ from roundsman.reading.sheet import Sheet
 Span = tuple[float, float]
 Parsed = TypeVar("Parsed")
 _LONGEST = 366 * DAY
+_DAWN = 6 * 60  # on a 12-hour clock, an earlier hour is one of the afternoon
 _MOST_WINDOWS = 24  # for one stop
 
 
@@ -59,7 +61,9 @@ class HourReader:
     faults: dict[int, str] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
     _unit: str = "minutes"  # of the bare numbers in the clock's columns
-    _days: dict[str, int] = field(default_factory=dict)
+    _days: dict[str, int] = field(default_factory=dict)  # each date's number, from the first day
+    _offset: int = 0  # of the one clock on which all times are read, in minutes ahead of UTC
+    _twelve_hours: bool = False  # some window, such as 9-5, shows that the file uses that clock
 
     def windows(
         self, pairs: Sequence[tuple[str | None, str | None]], lists: Sequence[str] = ()
@@ -68,12 +72,18 @@ class HourReader:
 
         A row that has both kinds must keep both.
         """
-        ends = {name: self._parse(name, parse_time) for pair in pairs for name in pair if name}
+        ends = {name: self._parse(name, parse_moment) for pair in pairs for name in pair if name}
         whole = {name: self._parse(name, parse_windows) for name in lists}
         times = [time for column in ends.values() for time in column.parsed]
         times += [t for c in whole.values() for cell in c.parsed for w in cell or () for t in w]
-        self._settle([*ends, *whole], [time for time in times if time])
         paired = [(ends.get(a or ""), ends.get(b or "")) for a, b in pairs]
+        listed = [window for c in whole.values() for cell in c.parsed for window in cell or ()]
+        for a, b in paired:
+            if a and b:
+                met = set(zip(a.codes.tolist(), b.codes.tolist(), strict=True))
+                listed += [(a.parsed[i], b.parsed[j]) for i, j in met]
+        self._twelve_hours = any(map(_passes_noon, listed))
+        self._settle([*ends, *whole], [time for time in times if time])
 
         def spans_of(row: int) -> list[Span]:
             apart = [(self._cell(a, row), self._cell(b, row)) for a, b in paired]
@@ -144,19 +154,58 @@ class HourReader:
     def _settle(self, names: list[str], times: list[Time]) -> None:
         """What the bare numbers count, and which date is the first day."""
         bare = [time for time in times if time.bare]
-        on_clock = self.on_streets or len(bare) < len(times)
-        self._unit = self._known_unit(names) or _guess_unit(bare, on_clock)
+        on_clock = self.on_streets or len(bare) < len(times) or self._twelve_hours
+        stamped = "seconds" if any(time.stamp for time in times) else None
+        self._unit = self._known_unit(names) or stamped or _guess_unit(bare, on_clock)
+        self._twelve_hours &= not bare or self._unit in ("hours", HHMM)
+        if self._twelve_hours:
+            self.notices.append(
+                f"The times in {listing(map(quoted, names))} were read on a 12-hour clock, on "
+                "which 9-5 is 09:00-17:00. For an hour of the night, write 05:00 or 5 am."
+            )
         self.notations |= dict.fromkeys(names, Notation(unit=self._unit))
         example = next((time for time in bare if time.value), None)
         if example and (minutes := in_minutes(example, self._unit)):
             counted = self._unit + " from midnight" * (self._unit != HHMM)
             self._show(example.bare, names, f"{clock(minutes)}, counting {counted}")
-        self._days = day_numbers({time.date for time in times if time.date})
-        if any(self._days.values()):
-            first = min(self._days, key=self._days.__getitem__)
+        self._settle_zone(times)
+        self._settle_days(times)
+
+    def _settle_zone(self, times: list[Time]) -> None:
+        """The commonest offset is the clock of the plan. UTC is seldom the local one."""
+        offsets = Counter(time.offset for time in times if time.offset is not None)
+        self._offset = max(offsets, key=lambda ahead: (ahead != 0, offsets[ahead]), default=0)
+        zone = f"UTC{'-' if self._offset < 0 else '+'}{hours_and_minutes(abs(self._offset))}"
+        if any(time.stamp for time in times):
+            cause = "The times are Unix timestamps"
+        elif len(offsets) > 1:
+            cause = "The times have different offsets"
+        elif list(offsets) == [0]:
+            cause = "The times have no local offset"
+        else:
+            return
+        self.notices.append(
+            f"{cause}, and were read on the clock of {zone.removesuffix('+00:00')}. The plan's "
+            "times are on that clock too, as a start time and the fleet's hours must be."
+        )
+
+    def _settle_days(self, times: list[Time]) -> None:
+        """Day 0 is that of the first time, on the clock of the plan."""
+        days = day_numbers({time.date for time in times if time.date})
+        reached = {
+            days[time.date] + int((time.value % DAY + self._shift(time)) // DAY): time.date
+            for time in times
+            if time.date in days
+        }
+        self._days = {date: day - min(reached) for date, day in days.items()}
+        if len(reached) > 1:
+            first = reached[min(reached)]
             self.notices.append(
                 f"The times fall on several dates, and count from midnight on {first}."
             )
+
+    def _shift(self, time: Time) -> int:
+        return 0 if time.offset is None else self._offset - time.offset
 
     def _show(self, cell: str, names: list[str], meaning: str) -> None:
         if not all(name in vars(self.sheet.columns).values() for name in names):
@@ -174,7 +223,7 @@ class HourReader:
             raise _UnreadableError(f"{quoted(time.date)} is not a date")
         if minutes is None or minutes > _LONGEST * 10:
             raise _UnreadableError(f"{quoted(time.bare)} is not a time in {self._unit}")
-        return round(minutes, 6) + DAY * self._days.get(time.date, 0)
+        return round(minutes, 6) + self._shift(time) + DAY * self._days.get(time.date, 0)
 
     def _spans(self, windows: Iterable[Window]) -> list[Span]:
         """In order, with those that touch joined."""
@@ -190,11 +239,17 @@ class HourReader:
 
     def _span(self, start: Time | None, end: Time | None) -> Span:
         opens, closes = self._minutes(start, -math.inf), self._minutes(end, math.inf)
+        if start and end and not end.date:
+            closes += self._shift(start) + DAY * self._days.get(start.date, 0)
+        if self._twelve_hours and end and end.either_half:
+            if start and start.either_half and opens < min(closes, _DAWN):  # 1-5, beside 9-5
+                opens, closes = opens + DAY / 2, closes + DAY / 2
+            elif closes < opens < min(closes + DAY / 2, 13 * 60) or (not start and closes < _DAWN):
+                closes += DAY / 2
         if end and not end.date and (self.on_streets or not end.bare):
-            # 9-5 is more likely an afternoon than a night, so it is not taken for either.
-            afternoon = end.bare and closes < opens <= DAY / 2
-            if closes == 0 or (closes < opens < DAY and not afternoon):
-                closes += DAY
+            closes += DAY * (closes == 0 or opens - DAY < closes < opens)
+        elif end and end.date and end.value == 0 and (opens - DAY < closes <= opens or not closes):
+            closes += DAY  # a date alone, or its 00:00, as the end of that day
         if closes < opens:
             raise _UnreadableError(
                 f"it closes at {clock(closes)}, before it opens at {clock(opens)}"
@@ -207,6 +262,15 @@ class HourReader:
         if spans := [span for span in shared if span[0] <= span[1]]:
             return spans
         raise _UnreadableError("its window lies outside its own opening hours")
+
+
+def _passes_noon(window: Window) -> bool:
+    """Whether a window makes sense only as 9-5 does: from the morning to the afternoon."""
+    start, end = window
+    if not (start and end and end.either_half):
+        return False
+    opens, closes = (time.value * (60 if time.bare else 1) for time in (start, end))
+    return closes < opens < 13 * 60
 
 
 def _guess_unit(bare: list[Time], on_clock: bool) -> str:

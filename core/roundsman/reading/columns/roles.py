@@ -92,7 +92,7 @@ def guess_id(table: pd.DataFrame, free: list[str]) -> str | None:
 def _demand(sheet: Sheet, position: Columns, free: list[str], notices: list[str]) -> str | None:
     table = sheet.table
     ranks = {name: rank for name in free if (rank := words.demand_rank(name)) is not None}
-    named = sorted(ranks, key=lambda name: (ranks[name], _is_partial(name)))
+    named = sorted(ranks, key=lambda name: (ranks[name], words.is_partial(name)))
     usable = [name for name in named if holds_amounts(table[name])]
     if usable:
         notices += _mixed_units(table, free)
@@ -131,9 +131,3 @@ def _mixed_units(table: pd.DataFrame, free: list[str]) -> list[str]:
                 "stand. Convert them, or write each unit in the demand's own cell (500 g)."
             ]
     return []
-
-
-def _is_partial(name: str) -> tuple[bool, bool]:
-    """A net or unit weight is less than what the vehicle carries."""
-    part = words.says(name, r"net|nett?o\w*|unit|each|per|tare|avg|item")
-    return part, not words.says(name, r"total\w*|gross|brut\w*|gesamt\w*")

@@ -6,23 +6,20 @@ from typing import Any
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point, TextArray
-from roundsman._support.phrases import count, listing, number
+from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
-from roundsman.model.stops import ANY_TIME, Columns, DepotRow, Dialect, Skipped, Stops
+from roundsman.model.stops import ANY_TIME, VEHICLES, Columns, DepotRow, Dialect, Skipped, Stops
 from roundsman.reading import limits
 from roundsman.reading.cells.text import Cells, cells_of, filled, quoted
 from roundsman.reading.cells.times import DAY
 from roundsman.reading.columns.amounts import AmountReader
 from roundsman.reading.columns.day import read_day
-from roundsman.reading.columns.day_roles import limit_columns
 from roundsman.reading.columns.positions import Positions, read_positions
 from roundsman.reading.columns.roles import guess_columns
-from roundsman.reading.day_vocabulary import names_pair
 from roundsman.reading.fleets import read_beside
-from roundsman.reading.plan_layout import own_columns
-from roundsman.reading.rows.outliers import find_outliers
+from roundsman.reading.rows.outliers import far_warning, find_outliers
 from roundsman.reading.rows.special import find_depots, find_remarks
-from roundsman.reading.sheet import PAIRED, Sheet
+from roundsman.reading.sheet import Sheet
 
 
 def stops_from_sheet(
@@ -46,8 +43,6 @@ def stops_from_sheet(
     stops = rows.classify()
     depots = rows.depots()
     beside = read_beside(sheet, depots)
-    unread = limit_columns(sheet.table, columns, own_columns(sheet.table))
-    paired = [f"{quoted(name)} is not used. {PAIRED}" for name in filter(names_pair, unread)][:1]
     notices = (*sheet.notices, *guesses, *positions.notices, *amounts.notices, *rows.notices)
     return Stops(
         table=sheet.table,
@@ -59,14 +54,15 @@ def stops_from_sheet(
         skipped=tuple(
             Skipped(r, int(sheet.lines[r]), why) for r, why in sorted(rows.faults.items())
         ),
-        notices=(*notices, *beside.notices, *paired),
+        notices=(*notices, *beside.notices),
         dialect=Dialect(sheet.separator, amounts.decimal, sheet.encoding),
         limits=sheet.limits,
         name=sheet.name,
         matrix=sheet.matrix,
         depots=depots,
         fleet=beside.fleet,
-        limit_columns=(*unread, *sheet.unhonoured, *beside.unhonoured),
+        limit_columns=(*sheet.unhonoured, *[VEHICLES] * bool(beside.fault)),
+        fleet_fault=beside.fault,
         lines=sheet.lines,
         types=sheet.types,
         notations={**sheet.notations, **amounts.notations},
@@ -182,12 +178,29 @@ class _RowClassifier:
             elif places[key] != place:  # else the round is listed from the depot back to it
                 self._skip(row, "it is a depot, and another depot has the same id")
             self.is_stop[row] = False
+        if given:
+            self._drop_former_depots()
         if given is None and self.depot_rows:
             lines = self._lines(np.array(self.depot_rows))
             self.notices.append(
                 f"The row on {lines} is the file's depot, not a stop."
                 if len(self.depot_rows) == 1
                 else f"The rows on {lines} are the file's depots, not stops."
+            )
+
+    def _drop_former_depots(self) -> None:
+        """A depot that another has replaced is no stop, unless it has something to be carried."""
+        idle = ~(self.demand > 0) | (self.columns.demand is None)
+        idle &= ~(self.day.arrays.get("pickup", np.zeros(len(idle))) > 0) & self.is_stop
+        rows = find_depots(self.sheet, self.columns, self.demand)
+        if self.sheet.limits.capacity is not None:
+            rows = np.append(rows, 0)  # an instance's first node
+        rows = np.unique(rows[idle[rows]])
+        self.is_stop[rows] = False
+        if len(rows):
+            self.notices.append(
+                f"The file's own depot, on {self._lines(rows)}, is no longer one. It has no "
+                "demand, so it is not visited."
             )
 
     def _check_day(self) -> None:
@@ -252,21 +265,10 @@ class _RowClassifier:
 
     def _check_outliers(self) -> None:
         rows = np.flatnonzero(self.is_stop)
-        far = find_outliers(self.positions.values[rows], self.positions.geographic)
-        if self.sheet.uneven is not None:
+        if self.sheet.uneven is not None and self.sheet.uneven.any():
+            far = find_outliers(self.positions.values[rows], self.positions.geographic)
             for row in rows[far.stops][self.sheet.uneven[rows[far.stops]]].tolist():
                 self._skip(row, "its cells seem shifted: it lies far off, and has too few or many")
-        kept = self.is_stop[rows[far.stops]]
-        if not kept.any():
-            return
-        lying, swapped = rows[far.stops[kept]], rows[far.stops[kept & far.swapped]]
-        mirrored = rows[far.stops[kept & far.mirrored & ~far.swapped]]
-        farthest = number(float(f"{far.distances[kept][0]:.3g}"))
-        unit = " km" if self.positions.geographic else ""
-        subject = "A stop lies" if len(lying) == 1 else f"{len(lying):,} stops lie"
-        self.notices.append(
-            f"{subject} far from the others, {farthest}{unit} at most: "
-            f"{self._lines(np.sort(lying))}. Check the coordinates."
-            + (f" They look swapped on {self._lines(np.sort(swapped))}." if len(swapped) else "")
-            + (f" A sign looks wrong on {self._lines(np.sort(mirrored))}." if len(mirrored) else "")
-        )
+        rows = np.flatnonzero(self.is_stop)
+        places, lines = self.positions.values[rows], self.sheet.lines[rows]
+        self.notices += far_warning(places, self.positions.geographic, self.ids[rows], lines)

@@ -1,0 +1,196 @@
+"""Which amounts of the stops each of the fleet's capacities limits: weight, volume, pallets."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from roundsman._support.arrays import BoolArray, FloatArray
+from roundsman._support.phrases import number
+from roundsman.model.constraints import Constraints, Limit
+from roundsman.model.fleet import Fleet
+from roundsman.model.stops import CAPACITY_UNIT, FLEET_NUMBERS, FLEET_TEXTS, Stops
+from roundsman.reading import day_vocabulary as words
+from roundsman.reading.cells.numbers import MASSES, VOLUMES, read_numbers
+from roundsman.reading.cells.text import cells_of, matching, quoted
+from roundsman.reading.columns.amounts import AmountReader, holds_amounts, sheet_of
+from roundsman.reading.plan_layout import own_columns
+from roundsman.reading.vocabulary import is_partial, measure_of, says, unit_of, words_of
+
+_NO_AMOUNT = r"(?i)-*|any|inf|unlimited"
+# These words in a fleet's column speak of the vehicle itself, or of a floor, not of what it holds.
+_NOT_HELD = (
+    r"tare|tara|empty|kerb|curb|leer\w*|unladen|gross|gvw\w*|gesamt\w*|own|min\w*|axle|engine"
+)
+# The other unit in which a bare amount may be, beside one in this unit.
+_OTHER_USUAL = {"t": "kg", "g": "kg", "kg": "t", "l": "m3", "m3": "l"}
+
+
+class Amounts(NamedTuple):
+    """A column of the stops or of the fleet, as numbers."""
+
+    name: str
+    measure: str | None
+    unit: str | None
+    values: FloatArray  # NaN for a blank
+    unreadable: BoolArray
+
+
+@dataclass
+class Measures:
+    """What came of the fleet's capacities."""
+
+    capacities: FloatArray  # for each row of the fleet, in the demand's unit; NaN for none
+    further: list[Limit] = field(default_factory=list)  # with a bound for each row of the fleet
+    matched: set[str] = field(default_factory=set)  # the fleet's columns that are in force
+    unmatched: list[Amounts] = field(default_factory=list)  # those with nothing to limit
+    spoilt: list[tuple[str, str]] = field(default_factory=list)  # a column, and its unreadable cell
+    notices: list[str] = field(default_factory=list)
+
+    def constraints(self, fleet: Fleet, rules: Constraints) -> Constraints:
+        """The rules, and the further limits that no rule states already."""
+        kinds = fleet.kind_of(np.arange(fleet.size or 0))
+        limits = [replace(limit, upper=limit.upper[kinds]) for limit in self.further]
+        new = [limit for limit in limits if not any(_same(limit, own) for own in rules.limits)]
+        return Constraints(limits=tuple(new)) + rules
+
+
+def match_measures(stops: Stops, table: pd.DataFrame | None, waived: Collection[str]) -> Measures:
+    """Pair each capacity with the stops' column of the same measure, or else with the demand."""
+    found = Measures(np.full(0 if table is None else len(table), np.nan))
+    if table is None:
+        return found
+    holds = list(_capacities(table, waived))
+    demand = _load(stops, stops.columns.demand)
+    loads = [demand, *_further_loads(stops, {hold.measure for hold in holds} - {demand.measure})]
+    pairs = [(hold, next((load for load in loads if _fits(hold, load)), None)) for hold in holds]
+    spare = [hold for hold, load in pairs if load is None]
+    unlimited = not any(load is demand for _, load in pairs)
+    if len(spare) == 1 and unlimited and demand.name and demand.measure is None:
+        pairs, spare = [(hold, load or demand) for hold, load in pairs], []
+    found.unmatched = spare
+    for hold, load in pairs:
+        if load is not None:
+            found.matched.add(hold.name)
+            if load.name not in waived:
+                _enforce(found, hold, load, load is demand, stops, table)
+    return found
+
+
+def own_fleet_columns(table: pd.DataFrame) -> list[str]:
+    """The user's further columns."""
+    return [n for n in table.columns if n not in (*FLEET_TEXTS, *FLEET_NUMBERS, CAPACITY_UNIT)]
+
+
+def _capacities(table: pd.DataFrame, waived: Collection[str]) -> Iterator[Amounts]:
+    """The column ``capacity``, and each further one that is named for a measure."""
+    if table["capacity"].notna().any():
+        units = [] if CAPACITY_UNIT in waived else table.get(CAPACITY_UNIT, [])
+        unit, sizes = next(filter(None, units), ""), table["capacity"].to_numpy(np.float64)
+        yield Amounts("capacity", _measure("", unit), unit_of(unit), sizes, sizes < 0)
+    for name in own_fleet_columns(table):
+        if name in waived or words.names_record(name) or says(name, _NOT_HELD):
+            continue
+        cells = cells_of(table[name])
+        numbers = read_numbers(cells, unit=unit_of(name))
+        if (measure := _measure(name, numbers.unit)) and holds_amounts(table[name]):
+            wrong = ~(numbers.values >= 0) & ~matching(cells, _NO_AMOUNT)
+            yield Amounts(name, measure, numbers.unit, numbers.values, wrong)
+
+
+def _measure(name: str, unit: str | None) -> str | None:
+    """Cells such as ``12 kg`` say more than a name does. ``box`` and ``pcs`` are units too."""
+    return measure_of(unit or "") or measure_of(f"{unit}s") or measure_of(name)
+
+
+def _load(stops: Stops, name: str | None) -> Amounts:
+    """A column of the stops. Without one, the demand is 1 for each stop."""
+    if name is None or name == stops.columns.demand:
+        unit = stops.notations[name].unit if name in stops.notations else unit_of(name or "")
+        return Amounts(name or "", _measure(name or "", unit), unit, stops.demand, stops.demand < 0)
+    reader, cells = AmountReader(sheet_of(stops)), cells_of(stops.table[name])
+    values, unit = reader.read(name, cells)[stops.rows], reader.notations[name].unit
+    wrong = ~(values >= 0) & ~matching(cells, "-*")[stops.rows]
+    return Amounts(name, _measure(name, unit), unit, values, wrong)
+
+
+def _further_loads(stops: Stops, measures: set[str | None]) -> Iterator[Amounts]:
+    """The stops' columns of these measures that have no role. Gross ones come before net ones."""
+    taken = set(vars(stops.columns).values())
+    for name in sorted(own_columns(stops.table), key=is_partial):
+        if name in taken or measure_of(name) not in measures - {None}:
+            continue
+        other = words.names_record(name) or words.names_limit(name) or words.names_pickup(name)
+        if (
+            not other
+            and not says(name, "id|ref|code|type|class")
+            and holds_amounts(stops.table[name])
+        ):
+            yield _load(stops, name)
+
+
+def _fits(hold: Amounts, load: Amounts) -> bool:
+    """A capacity that names no measure limits the demand, which is the first load."""
+    return hold.measure in (None, load.measure) or words_of(hold.name) == words_of(load.name)
+
+
+def _enforce(
+    found: Measures,
+    hold: Amounts,
+    load: Amounts,
+    is_demand: bool,
+    stops: Stops,
+    table: pd.DataFrame,
+) -> None:
+    for row in np.flatnonzero(hold.unreadable)[:1]:
+        cell = quoted(table[hold.name].iloc[row])
+        found.spoilt.append((hold.name, f"{cell} on line {table.index[row]} of the fleet"))
+    for row in stops.rows[load.unreadable][:1]:
+        cell = quoted(stops.table[load.name].iloc[row])
+        found.spoilt.append((load.name, f"{cell} on line {stops.row_lines[row]}"))
+    factor = _factor(hold, load)
+    # Twelve digits, so that 1.1 t is 1,100 kg and not a hair more.
+    sizes = np.array([float(f"{size * factor:.12g}") for size in hold.values]).clip(min=0)
+    sizes = sizes if factor != 1 else hold.values.clip(min=0)
+    if is_demand:
+        found.capacities = np.fmin(found.capacities, sizes)
+    else:
+        upper = np.where(np.isnan(sizes), np.inf, sizes)
+        name = f"capacity for {load.name}"
+        name += f" ({hold.name})" * any(limit.name == name for limit in found.further)
+        found.further.append(Limit(name, np.nan_to_num(load.values).clip(min=0), upper))
+    if hold.name != "capacity" or factor != 1 or not is_demand:
+        scaled = f", times {number(factor)} for the unit," if factor != 1 else ""
+        found.notices.append(
+            f"The fleet's {quoted(hold.name)}{scaled} limits {quoted(load.name)} on each trip."
+        )
+
+
+def _factor(hold: Amounts, load: Amounts) -> float:
+    """What a capacity is multiplied by, to be in the unit of its load.
+
+    If only one of them names a unit, the other is in that unit or in the other usual one, as
+    kilograms are to tonnes. The stricter reading counts, unless it leaves no room for a usual stop.
+    """
+    sizes = MASSES | VOLUMES
+    if hold.measure is None or hold.measure != load.measure:
+        return 1.0
+    if hold.unit in sizes and load.unit in sizes:
+        return sizes[hold.unit] / sizes[load.unit]
+    if (known := hold.unit or load.unit) not in _OTHER_USUAL:
+        return 1.0
+    ratio = sizes[known] / sizes[_OTHER_USUAL[known]]
+    strict, lax = sorted((1.0, ratio if hold.unit else 1 / ratio))
+    carried = load.values[load.values > 0]
+    usual = np.median(carried) if len(carried) else 0.0
+    too_small = np.fmax.reduce(hold.values) * strict < usual
+    # A stop that is ten times the vehicle shows another unit. Less than that is an overload.
+    if strict == 1 and np.fmax.reduce(hold.values) * 10 > usual:
+        return 1.0
+    return lax if too_small else strict
+
+
+def _same(one: Limit, other: Limit) -> bool:
+    return np.array_equal(one.values, other.values) and np.array_equal(one.upper, other.upper)
