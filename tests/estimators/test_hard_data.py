@@ -71,6 +71,35 @@ def test_the_floor_follows_each_features_unit():
 
 
 @both
+@pytest.mark.parametrize("weight", [0, 1e-20])
+@pytest.mark.parametrize(
+    "labels", [None, np.append(np.where(np.arange(150) % 10, -1, SPECIES), -1)]
+)
+def test_a_limit_that_does_not_bind_changes_nothing(estimator, weight, labels):
+    points, weights = np.vstack([IRIS, [99999] * 4]), np.append(np.ones(150), weight)
+    if labels is not None:
+        weights[-1] = 0
+    free, limited = (
+        estimator(3, capacity=capacity, random_state=0).fit(points, None, weights, labels=labels)
+        for capacity in (None, 1e6)
+    )
+    assert np.array_equal(free.labels_, limited.labels_)
+    np.testing.assert_allclose(*(each.history_[-1].mixture.means for each in (free, limited)))
+    assert adjusted_rand_score(SPECIES, free.labels_[:150]) > 0.7
+
+
+@both
+@pytest.mark.parametrize("limits", [{"capacity": 67}, {"rules": "66 <= count() <= 68"}])
+def test_rows_without_weight_take_room_and_move_no_mean(estimator, limits):
+    points = np.vstack([IRIS, np.random.default_rng(0).normal(0, 1e4, (50, 4))])
+    model = estimator(3, **limits)
+    weights = np.arange(200) < 150
+    assert agreement(model, points, sample_weight=weights, together=[(0, 199), (197, 198)]) > 0.5
+    assert 66 <= model.loads_.min() <= model.loads_.max() <= 68
+    assert np.abs(model.history_[-1].mixture.means).max() < 8
+
+
+@both
 def test_rules_never_sum_scaled_columns(estimator):
     model = estimator(4, rules=f"sum(kg) <= {MOST}", random_state=0)
     pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), model)

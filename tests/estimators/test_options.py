@@ -136,3 +136,6 @@ def test_the_manuals_examples_run():
     assert names["linked"].labels_[70] == names["linked"].labels_[50]
     sizes = np.linalg.det(names["alike"].covariances_)
     assert sizes == pytest.approx([sizes[0]] * 3)
+    flat = GaussianMixture(3, rules=names["equal_volumes"], random_state=0).fit(POINTS)
+    assert np.ptp(np.linalg.slogdet(flat.covariances_)[1]) < 1e-9
+    assert names["search"].best_estimator_.loads_.max() <= 500

@@ -152,3 +152,15 @@ def test_the_ellipses_are_as_large_as_their_stops(covariance_type):
     )
     assert (squares < 1).mean() == pytest.approx(0.39, abs=0.12)
     assert (squares < 4).mean() == pytest.approx(0.86, abs=0.12)
+
+
+def test_a_far_stop_leaves_the_other_territories_their_shapes():
+    points, _ = blobs(1)
+    options = FitOptions(5, shape="compact", depots=np.zeros(2))
+    alone = fit_mixture(points, options)
+    means = np.vstack([alone[0].mixture.means, [1e6, 1e6]])
+    found = fit_mixture(
+        np.vstack([points, means[-1]]), replace(options, n_components=6, means_init=means)
+    )
+    widths = [np.linalg.eigvalsh(each[-1].mixture.covariances[:5]).max() for each in (alone, found)]
+    assert widths[1] < 2 * widths[0]

@@ -63,7 +63,8 @@ class FitOptions:
         settings.check_amount("tol", self.tol, zero=True)
         settings.check_amount("reg_covar", self.reg_covar, zero=True)
         settings.check_amount("variance_floor", self.variance_floor)
-        settings.check_model(self.model, self.covariance_type, self.init)
+        for name in ("model", "covariance_type", "init"):
+            settings.OPTIONS[name].check(name, getattr(self, name))
         settings.check_amount("prior_strength", self.prior_strength, zero=True)
         if self.max_elongation is not None:
             settings.check_amount("max_elongation", self.max_elongation)

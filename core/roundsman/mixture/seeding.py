@@ -82,7 +82,7 @@ def kmeans_plus_plus(
 def spread_by_load(model: Model, means: FloatArray, random: np.random.Generator) -> FloatArray:
     """These means if little load lacks room near them, or else the centres of even slices of it."""
     sample, n_territories = model.free_sample, len(means)
-    limit = tightest(model.sample.constraints.limits)
+    limit = tightest(model.sample.limits)
     if limit is None:
         return means
     capacities = limit.upper_for(np.arange(n_territories))
