@@ -2,18 +2,24 @@
 
 import datetime
 import io
+import json
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyproj
 import pytest
 import shapely
+import xlsxwriter
 import xlwt
 
 from roundsman.errors import InputError
 from roundsman.reading import column_numbers, read_stops
 from roundsman.reading.decoding import decode
+from roundsman.reading.zones import read_zones
 from tests.reading.test_other_formats import workbook
 
 FILES = Path(__file__).parent / "misread"
@@ -116,6 +122,21 @@ def test_formulas_that_xlsxwriter_stores_as_zero():
         read_stops(buffer.getvalue())
 
 
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_a_workbooks_times_run_on_past_midnight(date_1904):
+    with xlsxwriter.Workbook(buffer := io.BytesIO(), {"date_1904": date_1904}) as book:
+        sheet, clock = book.add_worksheet(), book.add_format({"num_format": "h:mm"})
+        sheet.write_row(0, 0, ["x", "y", "opens", "closes"])
+        for row, hours in enumerate([(18, 24), (25, 26), (8, 34)], start=1):
+            sheet.write_row(row, 0, [row, 1])
+            sheet.write_row(row, 2, [hour / 24 for hour in hours], clock)
+    assert (read_stops(buffer.getvalue()).windows[:, 0] / 60).tolist() == [
+        [18, 24],
+        [25, 26],
+        [8, 34],
+    ]
+
+
 def test_xls():
     book, buffer = xlwt.Workbook(), io.BytesIO()
     sheet = book.add_sheet("Stops")
@@ -136,7 +157,7 @@ def test_ods():
     assert (stops.demand.tolist(), stops.windows[0, 0, 0]) == ([1.125, 2], 480)
     error = (
         b'<table:table-cell office:value-type="string" office:string-value="" '
-        b'calcext:value-type="error"><text:p>#N/A</text:p></table:table-cell>'
+        b'xmlns:calcext="urn:calc" calcext:value-type="error"><text:p>#N/A</text:p></table:table-cell>'
     )
     with zipfile.ZipFile(plain) as source, zipfile.ZipFile(failing, "w") as target:
         for name in source.namelist():
@@ -165,10 +186,39 @@ def kml():
     ).encode()
 
 
-def kmz():
+def old_kml():
+    return kml().replace(b"www.opengis.net/kml/2.2", b"earth.google.com/kml/2.1")
+
+
+def link(href):
+    return f"<NetworkLink><Link><href>{href}</href></Link></NetworkLink>"
+
+
+def kmz(**maps):
+    maps = maps or {
+        "doc": PLACEMARK.format("a", 1.125, 52.41) + link("more%20places.kml"),
+        "more places": PLACEMARK.format("b", 2, 52.42) + link("doc.kml"),
+    }
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr("doc.kml", kml())
+        for name, content in maps.items():
+            archive.writestr(f"{name}.kml", KML.format(content))
     return buffer.getvalue()
+
+
+def parquet(geometry, **about):
+    table = pa.table({"id": [b"a", b"b"], "kg": TABLE["kg"], "geometry": geometry})
+    geo = json.dumps({"primary_column": "geometry", "columns": {"geometry": about}})
+    pq.write_table(table.replace_schema_metadata({"geo": geo}), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def native_points():
+    return parquet([{"x": 4.78, "y": lat} for lat in TABLE["lat"]], encoding="point")
+
+
+def mercator():
+    x, y = pyproj.Proj(3857)(TABLE["lon"], TABLE["lat"])
+    return parquet(shapely.to_wkb(shapely.points(x, y)), crs=pyproj.CRS(3857).to_json_dict())
 
 
 def geoparquet():
@@ -177,12 +227,35 @@ def geoparquet():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("save", [kml, kmz, GPX.encode, TABLE.to_parquet, geoparquet])
+@pytest.mark.parametrize(
+    "save", [kml, old_kml, kmz, GPX.encode, TABLE.to_parquet, geoparquet, native_points, mercator]
+)
 def test_maps_navigators_and_pandas(save):
     stops = read_stops(save())
     assert list(stops.ids) == ["a", "b"]
     assert stops.coordinates.tolist() == [[52.41, 4.78], [52.42, 4.78]]
     assert stops.demand.tolist() == ([1, 1] if save == GPX.encode else [1.125, 2])
+
+
+def test_a_link_out_of_a_map_is_named():
+    stops = read_stops(kmz(doc=PLACEMARK.format("a", 1, 52.41) + link("elsewhere.kml")))
+    assert "links to 'elsewhere.kml'" in stops.notices[0]
+
+
+def test_zones_from_kml_and_kmz():
+    ring = "<{0}BoundaryIs><LinearRing><coordinates>{1}</coordinates></LinearRing></{0}BoundaryIs>"
+    rings = ring.format("outer", "0,0,9 4,0,9 4, 4,9\n0,4,9") + ring.format("inner", "1,1 2,1 2,2")
+    marks = f"<Placemark><name>West</name><Polygon>{rings}</Polygon></Placemark>"
+    marks += PLACEMARK.format("a", 1, 52.41)
+    for data in (KML.format(marks).encode(), kmz(doc=marks)):
+        (zone,) = read_zones(data).zones
+        assert (zone.label, zone.area.area) == ("West", 15.5)
+
+
+def test_whole_numbers_with_a_gap_stay_whole():
+    table = pa.table({"id": [2**60 + 1, None], "code": [1234.0, None], "x": [1, 2], "y": [1, 2]})
+    pq.write_table(table, buffer := io.BytesIO())
+    assert read_stops(buffer.getvalue()).table.iloc[0].tolist()[:2] == [str(2**60 + 1), "1234"]
 
 
 def test_czech_in_stops_and_in_rules():

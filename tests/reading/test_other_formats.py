@@ -5,12 +5,15 @@ import io
 import json
 import zipfile
 
+import numpy as np
 import openpyxl
 import pytest
 
 from roundsman.errors import InputError
 from roundsman.model.stops import FileLimits
+from roundsman.preparation.preparing import describe
 from roundsman.reading import limits, read_matrix, read_stops
+from roundsman.settings import Settings
 
 HEADER = ["id", "lat", "lon", "kg"]
 VRP = b"""NAME : three
@@ -130,6 +133,16 @@ def test_json_records():
     assert (list(stops.ids), len(stops.skipped)) == (["1.50"], 1)
 
 
+@pytest.mark.parametrize(
+    ("start", "row"),
+    [(b"[", b'{"x": 1},\n'), (b"", b'{"x":1}\n'), (b"[", b"[1, 2], "), (b"<kml>", b"<Placemark>")],
+)
+def test_too_many_rows_are_refused_before_they_are_parsed(monkeypatch, start, row):
+    monkeypatch.setattr(limits, "MAX_STOPS", 10)
+    with pytest.raises(InputError, match="more rows than the limit"):
+        read_stops(start + row * 3000 + b"damaged")
+
+
 def test_a_vrplib_instance():
     stops = read_stops(VRP)
     assert (list(stops.ids), stops.demand.tolist(), stops.depot) == (["1", "3"], [2, 7], (1.125, 4))
@@ -137,12 +150,61 @@ def test_a_vrplib_instance():
     assert not stops.notices
 
 
-def test_what_an_instance_holds_in_vain_is_named():
-    released = read_stops(VRP.replace(b"DEPOT_S", b"RELEASE_TIME_SECTION\n1 9\nDEPOT_S"))
-    assert released.limit_columns == ("RELEASE_TIME_SECTION",)
-    assert "ATT distances" in read_stops(VRP.replace(b"EUC_2D", b"ATT")).notices[0]
-    assert read_stops(b"TYPE : OVRP\n" + VRP).limit_columns == ("TYPE: OVRP",)
-    assert read_stops(b"TYPE : OVRP\nVEHICLES : 2\n" + VRP).fleet["end"].tolist() == ["last stop"]
+def with_table(layout, numbers, text=VRP):
+    table = f"EDGE_WEIGHT_FORMAT : {layout}\nEDGE_WEIGHT_SECTION\n{numbers}\nDEMAND_S".encode()
+    return text.replace(b"EUC_2D", b"EXPLICIT").replace(b"DEMAND_S", table)
+
+
+@pytest.mark.parametrize(
+    ("text", "asked"),
+    [
+        (VRP.replace(b"DEPOT_S", b"RELEASE_TIME_SECTION\n1 9\nDEPOT_S"), "RELEASE_TIME_SECTION"),
+        (VRP.replace(b"EUC_2D", b"ATT"), "EDGE_WEIGHT_TYPE: ATT"),
+        (b"TYPE : OVRP\n" + VRP, "TYPE: OVRP"),
+        (b"TYPE : SOP\n" + VRP, "TYPE: SOP"),
+        (b"MAX_STOPS : 1\n" + VRP, "MAX_STOPS"),
+        (b"VEHICLES_MAX_DURATION : 1\n" + VRP, "VEHICLES_MAX_DURATION"),
+        (b"VEHICLES : 2\nVEHICLES_MAX_RELOADS : 1\n" + VRP, "VEHICLES_MAX_RELOADS"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_an_instance_holds_and_is_not_read_may_be_a_limit(text, asked):
+    assert read_stops(text).limit_columns == (asked,)
+
+
+def test_an_instances_vehicles_are_its_fleet():
+    assert read_stops(b"VEHICLES : 2\n" + VRP).fleet["count"].tolist() == [2]
+    stops = read_stops(b"TYPE : OVRP\nVEHICLES : 2\n" + VRP)
+    assert (stops.fleet["end"].tolist(), stops.limit_columns) == (["last stop"], ())
+
+
+def test_a_prize_of_zero_must_be_served():
+    stops = read_stops(VRP.replace(b"DEPOT_S", b"PRIZE_SECTION\n1 0\n2 0\n3 4\nDEPOT_S"))
+    assert stops.prize.tolist() == [np.inf, 4]
+
+
+@pytest.mark.parametrize(
+    ("layout", "numbers"),
+    [
+        ("FULL_MATRIX", "0 30 40 30\n0 50 40 50 0"),
+        ("LOWER_ROW", "30\n40 50"),
+        ("UPPER_ROW", "30 40\n50"),
+        ("LOWER_DIAG_ROW", "0 30 0 40 50 0"),
+        ("LOWER_DIAG_COL", "0 30 40 0 50 0"),
+    ],
+)
+def test_an_instances_own_table_gives_its_distances(layout, numbers):
+    table = [[0, 30, 40], [30, 0, 50], [40, 50, 0]]
+    assert read_stops(with_table(layout, numbers)).matrix.to_numpy().tolist() == table
+    bare = VRP[: VRP.index(b"NODE_C")] + VRP[VRP.index(b"DEMAND_S") :]
+    stops = read_stops(with_table(layout, numbers, bare))
+    assert np.hypot(*(stops.coordinates - stops.depot).T) == pytest.approx([30, 50])
+
+
+def test_a_plan_is_measured_on_the_instances_table():
+    stops = read_stops(with_table("FULL_MATRIX", "0 1 2\n4 0 8\n16 32 0"))
+    travel = describe(stops, Settings()).travel  # node 2 is the depot, and so the last place
+    assert travel.distances(np.array([2, 0, 1]), np.array([0, 1, 2])).tolist() == [4, 2, 32]
 
 
 def test_geo_is_latitude_first_in_degrees_and_minutes():
@@ -183,6 +245,10 @@ def test_an_instances_day():
         (VRP.replace(b"3 6 8", b"3 6"), "Line 10"),
         (VRP.replace(b": 10", b": ten"), "CAPACITY must be a number"),
         (VRP.replace(b"EUC_2D", b"EUC_3D"), "three coordinates"),
+        (b"TYPE : VRPB\n" + VRP, "backhauls must follow"),
+        (with_table("LOWER_ROW", "1 2"), "should hold 3 numbers"),
+        (with_table("LOWER_ROW", "1 2 x"), "should hold 3 numbers"),
+        (VRP.replace(b"EUC_2D", b"EXPLICIT"), "lacks .* its table"),
         (b"TYPE : PDPTW\n" + VRP, "Paired pick-up"),
         (b"25 200 1\n0 40 50 0 0 1236 0 0 0\n1 45 68 -10 912 967 90 11 0\n", "Paired pick-up"),
         (b'{"shipments": [{"pickup": {}, "delivery": {}}]}', "Paired pick-up"),

@@ -9,6 +9,7 @@ import pytest
 
 from roundsman.errors import InputError
 from roundsman.reading import read_stops
+from roundsman.reading.formats.delimited import read_grid
 
 NAMES = ["Café", "Müller, Nord", 'The "Mill"', "a;b", "two\nlines", "NA", "5 Quay Rd", "x|y", ""]
 HEADERS = [
@@ -72,6 +73,23 @@ def test_any_dialect_gives_the_same_stops(seed):
     stops = read_stops(data)
     assert as_tuples(stops) == expected
     assert not stops.skipped
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_ragged_rows_are_split_as_the_csv_module_splits_them(seed):
+    chance = random.Random(seed)
+    cells = ["a", "", '5" nail', '"b;c"', '"two\r\nlines"', '"say ""no"""', "é"]
+    rows = [chance.choices(cells, k=chance.choice([0, 2, 3, 3, 3, 7])) for _ in range(20)]
+    text = chance.choice(["\n", "\r\n", "\r"]).join(["sep=;", *map(";".join, rows)])
+    reader, expected, line = csv.reader(io.StringIO(text, newline=""), delimiter=";"), [], 1
+    for row in reader:
+        expected += [(line, row)] * (line > 1 and any(row))
+        line = reader.line_num + 1
+    grid = read_grid(text.encode())
+    found = [
+        grid.cells.slice(*at).to_pylist() for at in zip(grid.starts, grid.lengths, strict=True)
+    ]
+    assert list(zip(grid.lines, found, strict=True)) == expected
 
 
 @pytest.mark.parametrize("seed", range(100))

@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel, TableTravel, Travel
-from roundsman.preparation.odd_legs import least_placeholder, nowhere_and_everywhere
 from roundsman.settings import Settings
 
 _DEPOT = "depot"
+# A huge number may stand for "no way". These tell it from a long leg.
+_FAR_BEYOND = 20  # times every other leg, and times what the map leads one to expect
+_MOST_PLACEHOLDERS = 3  # different values; measurements seldom repeat
+_BEYOND_ANY_UNIT = 1e9
+_SAMPLE = 200  # places whose legs give the table's scale
 
 
 def make_travel(
@@ -25,9 +29,10 @@ def make_travel(
     """The travel, and notices about it."""
     places = np.vstack([stops.coordinates, *(depot.position for depot in depots)])
     on_the_map = StraightTravel(places, stops.geographic)
+    matrix = stops.matrix if settings.matrix is None else settings.matrix
     distances, times = (
         None if frame is None else _Table(name, frame, stops, depots, on_the_map)
-        for name, frame in (("matrix", settings.matrix), ("table of times", settings.times))
+        for name, frame in (("matrix", matrix), ("table of times", settings.times))
     )
     notices = tuple(notice for table in (distances, times) if table for notice in table.notices)
     pace: dict[str, Any] = {
@@ -72,7 +77,7 @@ class _Table:
         self.labels += self._depot_labels(depots, rows)
         self.legs = self._aligned(frame)
         self._close_placeholders(on_the_map)
-        if len(suspects := nowhere_and_everywhere(self.legs, len(stops), on_the_map)):
+        if len(suspects := _stops_with_false_zeros(self.legs, len(stops), on_the_map)):
             self.notices.append(
                 f"The {name} is suspect for {listing(self.labels[i] for i in suspects)}: it gives "
                 "0 to or from most other places, which the map does not bear out. That is used as "
@@ -136,7 +141,7 @@ class _Table:
         blank = int(np.isinf(self.legs).sum())
         if blank:
             self.notices.append(f"The {self.name} closes {count(blank, 'leg')}: blank or inf.")
-        if (least := least_placeholder(self.legs, on_the_map)) is not None:
+        if (least := _least_placeholder(self.legs, on_the_map)) is not None:
             self.legs[self.legs >= least] = np.inf
             closed = count(int(np.isinf(self.legs).sum()) - blank, "leg")
             size = number(least) if least < 1e15 else f"{least:.3g}"
@@ -149,3 +154,50 @@ class _Table:
 def _label(name: object) -> str:
     label = str(name).strip()
     return _DEPOT if label.lower() == _DEPOT else label
+
+
+def _least_placeholder(legs: FloatArray, on_the_map: Travel) -> float | None:
+    """The value from which on a leg stands for "no way", if there is one.
+
+    A stop that really is far away is far on the map too, so its legs stay open.
+    """
+    least, value = None, _largest_below(legs, np.inf)
+    for _ in range(_MOST_PLACEHOLDERS):
+        following = _largest_below(legs, value)
+        if following == 0:
+            break
+        if value / _FAR_BEYOND >= following and _is_far_longer_than_on_the_map(
+            legs, value, on_the_map
+        ):
+            least = value
+        value = following
+    return least
+
+
+def _largest_below(legs: FloatArray, bound: float) -> float:
+    return float(legs.max(initial=0.0, where=legs < bound))
+
+
+def _is_far_longer_than_on_the_map(legs: FloatArray, value: float, on_the_map: Travel) -> bool:
+    if value >= _BEYOND_ANY_UNIT:
+        return True
+    rows = np.arange(0, len(legs), len(legs) // _SAMPLE + 1)
+    straight = on_the_map.distances(rows[:, None], np.arange(len(legs)))
+    ordinary = (legs[rows] > 0) & (legs[rows] < value) & (straight > 0)
+    if not ordinary.any():
+        return False
+    scale = np.median(legs[rows][ordinary] / straight[ordinary])
+    expected = scale * on_the_map.distances(*np.nonzero(legs == value)).max()
+    return bool(value >= _FAR_BEYOND * expected)
+
+
+def _stops_with_false_zeros(legs: FloatArray, n_stops: int, on_the_map: Travel) -> IntArray:
+    """The stops whose legs to most places are 0, although those lie elsewhere on the map."""
+    zero, everywhere, suspects = legs == 0, np.arange(len(legs)), []
+    mostly = np.maximum(zero.sum(axis=0), zero.sum(axis=1)) - 1 > max((len(legs) - 1) / 2, 1)
+    if mostly.mean() <= 0.5:  # or else the table is merely coarse
+        for stop in np.flatnonzero(mostly[:n_stops]).tolist():
+            straight = on_the_map.distances(stop, everywhere)
+            if np.median(straight[zero[stop] | zero[:, stop]]) > straight.max() / _FAR_BEYOND:
+                suspects.append(stop)
+    return np.array(suspects, dtype=np.int64)

@@ -1,4 +1,4 @@
-"""Zones from GeoJSON: Roundsman's own, or polygons drawn elsewhere."""
+"""Zones from GeoJSON, KML or KMZ: Roundsman's own, or polygons drawn elsewhere."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,17 +13,18 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.zones import Area, Zone, Zones
 from roundsman.reading.decoding import decode
+from roundsman.reading.formats.maps import is_kmz, is_map, map_features
 from roundsman.reading.formats.sources import read_bytes
-from roundsman.reading.limits import MAX_NUMBER
+from roundsman.reading.limits import MAX_NUMBER, check_cells
 
 MAX_ZONES = 100_000
 _NAMES = ("name", "zone", "territory", "title", "label", "id")
 _SLIVER = 1e-4  # of the smaller zone: an overlap that rounded coordinates explain
-_WANTED = "Give a GeoJSON FeatureCollection with a polygon for each zone."
+_WANTED = "Give GeoJSON or KML with a polygon for each zone."
 
 
 def read_zones(source: Any, *, geographic: bool = True) -> Zones:
-    """Zones from a GeoJSON file's path or bytes, or from its parsed contents.
+    """Zones from the path or bytes of a GeoJSON, KML or KMZ file, or from parsed GeoJSON.
 
     Each polygon or multipolygon is a zone, and points and lines are ignored. The property
     ``vehicle`` says whose it is. Polygons that are invalid or overlap raise `InputError`.
@@ -47,8 +48,16 @@ def read_zones(source: Any, *, geographic: bool = True) -> Zones:
 
 
 def _parsed(data: bytes) -> Mapping[str, Any]:
+    if not is_kmz(data):
+        data = decode(data, name="The zones' file")[0].encode(errors="replace")
+    if is_kmz(data) or is_map(data):
+        features, unread = map_features(data)
+        if unread:
+            raise InputError(unread)
+        return {"features": features}
+    check_cells(data.count(b","))
     try:
-        document = json.loads(decode(data, name="The zones' file")[0])
+        document = json.loads(data)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"The zones' file stops being JSON at {place}. {_WANTED}") from None

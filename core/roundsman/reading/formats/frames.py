@@ -1,13 +1,20 @@
 """DataFrames, and Parquet files."""
 
+import json
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import shapely
+from pyproj.exceptions import ProjError
 
 from roundsman.errors import InputError
 from roundsman.model.stops import CellType
 from roundsman.reading import limits
 from roundsman.reading.cells.typed import TYPE_OF, cell_text
+from roundsman.reading.formats.json_files import converted, to_degrees_from
 from roundsman.reading.sheet import Sheet, distinct_names, typed_only
 
 
@@ -21,6 +28,10 @@ def from_frame(frame: pd.DataFrame) -> Sheet:
     types = {str(name): _types(column) for name, column in frame.items()}
     for name in frame.select_dtypes("timedelta").columns:
         frame[name] = frame[name].map(cell_text, na_action="ignore")
+    for name, column in frame.select_dtypes("float").items():
+        known = column.dropna()
+        if column.hasnans and ((known.abs() < 2**53) & (known == known.round())).all():
+            frame[name] = column.astype("Int64")  # pandas makes floats of whole numbers with a gap
     table, lines = frame.astype("str").fillna(""), np.arange(2, len(frame) + 2)
     return Sheet(table, lines, has_header=has_header, types=typed_only(types))
 
@@ -38,9 +49,8 @@ def is_parquet(data: bytes) -> bool:
 
 
 def read_parquet(data: bytes) -> Sheet:
-    """GeoParquet's geometries become WKT."""
+    """GeoParquet's geometries become WKT, in degrees."""
     import pyarrow.parquet as pq
-    import shapely
 
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
@@ -48,11 +58,46 @@ def read_parquet(data: bytes) -> Sheet:
         limits.check_shape(about.num_rows, about.num_columns)
         groups = map(about.row_group, range(about.num_row_groups))
         limits.check_unpacked(sum(group.total_byte_size for group in groups), "table")
-        frame = file.read().to_pandas()
-    except (pa.ArrowException, OSError) as error:
+        table = file.read()
+        frame = table.to_pandas(integer_object_nulls=True)
+        geo = json.loads((about.metadata or {}).get(b"geo", "{}")).get("columns", {})
+        systems = {name: column.get("crs") for name, column in geo.items()}
+    except (pa.ArrowException, OSError, json.JSONDecodeError, AttributeError) as error:
         raise InputError("The Parquet file is damaged or cut short. Save it again.") from error
-    for field in file.schema_arrow:
-        if field.type in (pa.binary(), pa.large_binary()) and field.name in frame:
-            shapes = shapely.from_wkb(frame[field.name].to_numpy(), on_invalid="ignore")
-            frame[field.name] = shapely.to_wkt(shapes, rounding_precision=-1)
-    return from_frame(frame)
+    notices = []
+    for name in frame.columns.intersection(table.column_names):
+        kind = table[name].type
+        if pa.types.is_struct(kind) and name in systems and {"x", "y"} <= set(kind.names):
+            points = [point and (point["x"], point["y"]) for point in frame[name]]
+            shapes = np.array([point and shapely.Point(point) for point in points])
+        elif isinstance(next(iter(frame[name].dropna()), None), bytes):
+            cells = frame[name].astype(object).where(frame[name].notna(), None)
+            shapes = shapely.from_wkb(cells.to_numpy(), on_invalid="ignore")
+            if not shapely.is_geometry(shapes).any():
+                frame[name] = cells.map(_bytes_as_text, na_action="ignore")
+                continue
+        else:
+            continue
+        shapes, notice = _in_degrees(shapes, systems.get(name))
+        frame[name] = shapely.to_wkt(shapes, rounding_precision=-1)
+        notices += notice
+    return replace(from_frame(frame), notices=tuple(notices))
+
+
+def _bytes_as_text(cell: bytes) -> str:
+    """Older writers store text as plain bytes. Other bytes, such as a UUID's, are shown in hex."""
+    text = cell.decode(errors="replace")
+    return cell.hex() if "\ufffd" in text or "\0" in text else text
+
+
+def _in_degrees(shapes: Any, system: Any) -> tuple[Any, list[str]]:
+    try:
+        to_degrees = to_degrees_from(system) if system else None
+    except ProjError as error:
+        raise InputError(
+            "The Parquet file's coordinate system is unknown. Save it again in EPSG:4326."
+        ) from error
+    if to_degrees is None:
+        return shapes, []
+    shapes = shapely.transform(shapes, lambda xy: np.round(to_degrees.transform(*xy.T), 8).T)
+    return shapes, [converted(to_degrees)]

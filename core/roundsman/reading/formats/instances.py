@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import eigh
 from vrplib.parse import parse_solomon, parse_vrplib
 
+from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import LAST_STOP, Columns, FileLimits, Notation, vehicle_rows
@@ -51,7 +53,17 @@ _VEHICLE_SECTIONS = {
     "VEHICLES_FIXED_COST": "fixed_cost",
     "VEHICLES_UNIT_DISTANCE_COST": "distance_cost",
 }
-_HONOURED = {"NODE_COORD", "DISPLAY_DATA", "DEPOT", *_NODE_SECTIONS, *_VEHICLE_SECTIONS}
+_READ_SECTIONS = {"NODE_COORD", "DISPLAY_DATA", "DEPOT", "EDGE_WEIGHT"}
+_READ_SECTIONS |= {*_NODE_SECTIONS, *_VEHICLE_SECTIONS}
+# The specifications that are read, or that only describe the file. Any other may be a limit.
+_READ_KEYS = re.compile(
+    r"type|dimension|capacity|distance|service_time|vehicles|vehicles_max_distance|"
+    r"(?:edge_weight|edge_data|node_coord|display_data)_(?:type|format)|best.*|opt.*"
+)
+# The types whose limits all stand in their sections.
+_PLAIN_TYPES = re.compile(r"[AM]?TSP(?:TW)?|(?:A|D|C|HF|MD|PC)*VRP(?:TW|SPD|MPD)*|MVRPB")
+_STRAIGHT = ("EUC_2D", "EXACT_2D", "FLOAT_2D", "GEO")
+_WORDS = 20  # of a line are split; the rest of a long line of distances stays in one piece
 _SPEED = 60.0  # a unit of distance takes a minute
 _AGAIN = "The file is damaged or cut short: copy it again."
 
@@ -67,23 +79,29 @@ def is_instance(text: bytes) -> bool:
 def read_instance(text: bytes) -> Sheet:
     limits.check_rows(text.count(b"\n") // 4)
     numbered = enumerate(re.split(r"\r\n|[\r\n]", text.decode()), start=1)
-    rows = [
-        (line, words) for line, row in numbered if (words := row.split()) and words[0][0] != "#"
-    ]
+    split = ((line, row.split(maxsplit=_WORDS)) for line, row in numbered)
+    rows = [(line, words) for line, words in split if words and words[0][0] != "#"]
     return _solomon(rows) if _SOLOMON.search(text[:8192]) else _vrplib(rows)
 
 
 def _vrplib(rows: Rows) -> Sheet:
     about, sections = _grouped(rows)
     _refuse_other_problems(about, sections)
-    coordinates = sections.get("NODE_COORD") or sections["DISPLAY_DATA"]
+    legs = _legs(about, sections["EDGE_WEIGHT"]) if "EDGE_WEIGHT" in sections else None
+    notices = []
+    coordinates = sections.get("NODE_COORD") or sections.get("DISPLAY_DATA") or []
+    if legs is not None and not coordinates:
+        line, first = sections["EDGE_WEIGHT"][0][0], sections.get("DEMAND") or [(0, ["1"])]
+        places = enumerate(_laid_out(legs).tolist(), start=int(first[0][1][0] != "0"))
+        coordinates = [(line, [str(node), str(x), str(y)]) for node, (x, y) in places]
+        notices.append("The instance has no coordinates, so its map is drawn from its distances.")
     table = _by_node(coordinates, ("x", "y"))
     if about.get("dimension", len(table)) != len(table):
         raise InputError(
             f"DIMENSION is {about['dimension']}, but {len(table)} nodes follow. {_AGAIN}"
         )
-    depots = [_node(word) for _, words in sections.get("DEPOT", []) for word in words]
-    depots = list(dict.fromkeys(node for node in depots if node != "-1")) or [table.index[0]]
+    depots = list(dict.fromkeys(map(_node, _text(sections.get("DEPOT", [])).split())))
+    depots = [node for node in depots if node != "-1"] or [table.index[0]]
     if unknown := set(depots) - set(table.index):
         raise InputError(f"DEPOT_SECTION names {listing(sorted(unknown))}, which is no node.")
     for name in (name for name in _NODE_SECTIONS if name in sections):
@@ -92,49 +110,103 @@ def _vrplib(rows: Rows) -> Sheet:
         raise InputError(f"The instance has a CAPACITY, but no DEMAND_SECTION. {_AGAIN}")
     if "demand" not in table:
         table["demand"] = np.where(table.index.isin(depots), "0", "1")
-
-    notes = []
+    if "prize" in table:  # a node without a prize must be served
+        table["prize"] = table["prize"].mask(parse_numbers(table["prize"]) == 0, "")
     if (kind := about.get("edge_weight_type", "EUC_2D")) == "GEO":
         table = _in_degrees(table)
-    if kind not in ("EUC_2D", "EXACT_2D", "FLOAT_2D", "GEO"):
-        notes.append(f"{kind} distances (straight lines between x and y are used)")
-    plain = len(table.columns.difference(["service"])) == 3 and len(depots) == 1
-    fleet = _fleet(about, sections, plain)
-    if fleet is None and "vehicles" in about:
-        notes.append(f"its {about['vehicles']} vehicles (set them yourself)")
-    unhonoured = [f"{name}_SECTION" for name in sections if name not in _HONOURED]
-    unhonoured += [key.upper() for key in about if "reload" in key]
-    if fleet is None:
-        unhonoured += [key.upper() for key in about if key.endswith("duration")]
-        unhonoured += ["TYPE: OVRP"] * (about.get("type") == "OVRP")
 
+    fleet = _fleet(about, sections)
     timed = "opens" in table or (fleet is not None and fleet["max_minutes"].notna().any())
     if timed and "service" not in table and "service_time" in about:
         table["service"] = str(about["service_time"])
-    allowance = 0.0 if timed else _allowance(table.drop(index=depots), about, notes)
-    route_limit = about.get("distance", about.get("vehicles_max_distance"))
-    given = FileLimits(
-        _limit("CAPACITY", about.get("capacity")),
-        _limit("DISTANCE", route_limit),
-        allowance,
-        _SPEED if timed else None,
-    )
+    allowance = 0.0 if timed else _allowance(table.drop(index=depots), about, notices)
+    lengths = (_limit(key.upper(), about.get(key)) for key in ("distance", "vehicles_max_distance"))
+    longest = min(filter(None, lengths), default=None)
+    capacity = _limit("CAPACITY", about.get("capacity"))
+    given = FileLimits(capacity, longest, allowance, _SPEED if timed else None)
+    unhonoured = _unhonoured(about, sections, has_fleet=fleet is not None)
+    if kind not in _STRAIGHT and legs is None:
+        notices.append(f"Straight lines between x and y stand in for {kind} distances.")
+        if timed or longest or "VEHICLES_MAX_DISTANCE" in sections:
+            unhonoured.append(f"EDGE_WEIGHT_TYPE: {kind}")
     table = table if timed else table.drop(columns="service", errors="ignore")
-    sheet = _sheet(table, coordinates, depots, given, fleet)
-    notice = f"The instance holds what is not honoured: {listing(unhonoured + notes, most=12)}."
+    nodes = sorted(table.index, key=lambda node: (len(node), node))
     return replace(
-        sheet, notices=(notice,) * bool(unhonoured + notes), unhonoured=tuple(unhonoured)
+        _sheet(table, coordinates, depots, given, fleet),
+        matrix=None if legs is None else pd.DataFrame(legs, nodes, nodes),
+        notices=tuple(notices),
+        unhonoured=tuple(unhonoured),
     )
+
+
+def _unhonoured(about: dict[str, Any], sections: dict[str, Rows], has_fleet: bool) -> list[str]:
+    """All that the instance holds and that is not read. Each may be a limit."""
+    of_fleet = {name.lower() for name in _VEHICLE_SECTIONS if name != "VEHICLES_DEPOT"}
+    keys = about.keys() - of_fleet if has_fleet else about.keys()
+    found = [f"{name}_SECTION" for name in sections if name not in _READ_SECTIONS]
+    found += sorted(key.upper() for key in keys if not _READ_KEYS.fullmatch(key))
+    kind = _type(about)
+    if not _PLAIN_TYPES.fullmatch(kind.removeprefix("O") if has_fleet else kind):
+        found.append(f"TYPE: {kind}")
+    return found
+
+
+def _type(about: dict[str, Any]) -> str:
+    """A remark may follow it."""
+    return (str(about.get("type", "")).upper().split() or ["VRP"])[0]
+
+
+def _legs(about: dict[str, Any], rows: Rows) -> FloatArray:
+    """The EDGE_WEIGHT_SECTION as a whole table. Its numbers may break into lines anywhere."""
+    size = int(_limit("DIMENSION", about.get("dimension")) or 0)
+    limits.check_cells(size * size)
+    layout = str(about.get("edge_weight_format", "FULL_MATRIX")).upper()
+    given = np.ones((size, size), dtype=bool)
+    if layout != "FULL_MATRIX":
+        lower = np.tri(size, k=0 if "DIAG" in layout else -1, dtype=bool)
+        # The columns of one triangle are the rows of the other.
+        given = lower if layout.startswith("LOWER") != layout.endswith("COL") else lower.T
+    legs = np.zeros((size, size))
+    try:
+        legs[given] = np.fromstring(_text(rows), sep=" ").reshape(given.sum())
+    except ValueError as error:
+        raise InputError(
+            f"EDGE_WEIGHT_SECTION should hold {given.sum():,} numbers, for a DIMENSION of {size} "
+            f"in the format {layout}. {_AGAIN}"
+        ) from error
+    return np.where(given, legs, legs.T)
+
+
+def _laid_out(legs: FloatArray) -> FloatArray:
+    """(n, 2) points whose distances resemble the table's, by classical scaling."""
+    usual = np.isfinite(legs) & (legs > 0)
+    longest = 3 * np.quantile(legs[usual], 0.75) if usual.any() else 0.0  # caps "no way"
+    squares = np.fmin(np.fmin(legs, legs.T), longest) ** 2
+    np.fill_diagonal(squares, 0.0)
+    means = squares.mean(axis=0)
+    products = (means + means[:, None] - means.mean() - squares) / 2
+    values, axes = eigh(products, subset_by_index=(len(legs) - 2, len(legs) - 1))
+    return np.asarray(axes * np.sqrt(values.clip(0))).round(6)[:, ::-1]
+
+
+def _text(rows: Rows) -> str:
+    return " ".join(word for _, words in rows for word in words)
 
 
 def _refuse_other_problems(about: dict[str, Any], sections: dict[str, Rows]) -> None:
-    if re.search("PDP|PDTSP|TSPPD", str(about.get("type"))):
+    if re.search("PDP|PDTSP|TSPPD", _type(about)):
         raise InputError(f"The instance is of the type {quoted(about['type'])}. {PAIRED}")
-    if not (sections.get("NODE_COORD") or sections.get("DISPLAY_DATA")):
+    listed = sections.get("BACKHAUL") and sections["BACKHAUL"][-1][1][-1] == "-1"
+    if listed or re.fullmatch(r"VRPB(?:TW)?", _type(about)):
         raise InputError(
-            "The instance has no NODE_COORD_SECTION, and territories need coordinates. "
-            "If it should have one, the file is cut short: copy it again."
+            "The instance's backhauls must follow all deliveries, which is not planned. If they "
+            "may be mixed, give TYPE: VRPMPD, and a BACKHAUL_SECTION like the DEMAND_SECTION."
         )
+    has_table = bool(sections.get("EDGE_WEIGHT")) and about.get("dimension") not in (None, 0, 1)
+    if not has_table and ("EDGE_WEIGHT" in sections or about.get("edge_weight_type") == "EXPLICIT"):
+        raise InputError(f"The instance lacks its DIMENSION or its table of distances. {_AGAIN}")
+    if not (has_table or sections.get("NODE_COORD") or sections.get("DISPLAY_DATA")):
+        raise InputError(f"The instance has no NODE_COORD_SECTION. {_AGAIN}")
     if (
         "3D" in str(about.get("edge_weight_type"))
         or about.get("node_coord_type") == "THREED_COORDS"
@@ -149,11 +221,6 @@ def _refuse_other_problems(about: dict[str, Any], sections: dict[str, Rows]) -> 
 
 
 def _with_section(table: pd.DataFrame, name: str, rows: Rows) -> pd.DataFrame:
-    if name == "BACKHAUL" and rows and rows[-1][1][-1] == "-1":
-        raise InputError(
-            "The instance's backhauls must follow all deliveries, which is not planned. Give each "
-            "node its pick-up instead, in a BACKHAUL_SECTION like the DEMAND_SECTION."
-        )
     section = _by_node(rows, _NODE_SECTIONS[name]).drop(columns="", errors="ignore")
     if odd := set(table.index) ^ set(section.index):
         raise InputError(f"{name}_SECTION and the nodes differ in {listing(sorted(odd))}. {_AGAIN}")
@@ -168,17 +235,17 @@ def _in_degrees(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns={"x": "lat", "y": "lon"})
 
 
-def _allowance(stops: pd.DataFrame, about: dict[str, Any], notes: list[str]) -> float:
+def _allowance(stops: pd.DataFrame, about: dict[str, Any], notices: list[str]) -> float:
     """Without a clock, one service time counts towards the limit on a route's length."""
     times = set(stops["service"]) if "service" in stops else {about.get("service_time")}
     amounts = {_limit("SERVICE_TIME", time) or 0.0 for time in times}
     if len(amounts) > 1:
-        notes.append("service times that differ by stop (the longest is used for all)")
+        notices.append("Service times differ by stop. The longest is used for all.")
     return max(amounts, default=0.0)
 
 
-def _fleet(about: dict[str, Any], sections: dict[str, Rows], plain: bool) -> pd.DataFrame | None:
-    """A row for each run of equal vehicles. None for a plain CVRP, whose number is the user's."""
+def _fleet(about: dict[str, Any], sections: dict[str, Rows]) -> pd.DataFrame | None:
+    """A row for each run of equal vehicles. None if the instance does not number them."""
     listed = {
         name: _by_node(sections[name], (role,))[role]
         for name, role in _VEHICLE_SECTIONS.items()
@@ -189,11 +256,11 @@ def _fleet(about: dict[str, Any], sections: dict[str, Rows], plain: bool) -> pd.
         for name, role in _VEHICLE_SECTIONS.items()
         if name.lower() in about and role not in ("capacity", "max_distance", "start")
     }
-    cells |= {"end": LAST_STOP} if about.get("type") == "OVRP" else {}
+    cells |= {"end": LAST_STOP} if _type(about).startswith("O") else {}
     size = int(
         _limit("VEHICLES", about.get("vehicles")) or max(map(len, listed.values()), default=0)
     )
-    if not size or (plain and not listed and not cells):
+    if not size:
         return None
     if not listed:
         return vehicle_rows(1, count=size, **cells)
@@ -241,7 +308,7 @@ def _solomon(rows: Rows) -> Sheet:
     except (ValueError, RuntimeError, IndexError) as error:
         raise InputError(f"The file does not keep to Solomon's layout. {_AGAIN}") from error
     given = FileLimits(_limit("CAPACITY", about["capacity"]), speed=_SPEED)
-    return _sheet(table, customers, [depot], given, _fleet(about, {}, plain=False))
+    return _sheet(table, customers, [depot], given, _fleet(about, {}))
 
 
 def _node(word: str) -> str:

@@ -35,6 +35,11 @@ def is_json(text: bytes) -> bool:
 
 
 def read_json(text: bytes) -> Sheet:
+    # Parsed JSON takes many times its size in memory, so its records are counted first.
+    tight = text.translate(None, b" \t\r\n")
+    limits.check_rows(max(tight.count(b"},{") + tight.count(b"}{"), tight.count(b"],[") // 2))
+    limits.check_cells(tight.count(b","))
+    del tight
     try:
         return _from_document(_parse(text), text)
     except RecursionError:
@@ -96,18 +101,29 @@ def _in_degrees(sheet: Sheet, crs: Any) -> Sheet:
     x, y = distinct_names([*sheet.table.columns, "x", "y"])[-2:]
     own = sheet.table.rename(columns={lon: x, lat: y})
     try:
-        system = CRS.from_user_input(name if re.fullmatch(r"[\w:./ -]{,99}", name) else "")
-        if system.equals("EPSG:4326", ignore_axis_order=True):
+        if (to_degrees := to_degrees_from(name)) is None:
             return sheet
-        to_degrees = Transformer.from_crs(system, "EPSG:4326", always_xy=True)
     except ProjError:
         notice = f"The coordinate system {quoted(name)} is unknown, so x and y are plain distances."
         sheet = replace(sheet, table=own, columns=Columns(x=x, y=y), geographic=False)
         return replace(sheet, notices=(notice,), notations=dict.fromkeys((x, y), Notation()))
     degrees = np.round(to_degrees.transform(parse_numbers(own[x]), parse_numbers(own[y])), 8)
     texts = pd.DataFrame(degrees.T, columns=[lon, lat]).astype("str").fillna("")
-    notice = f"The positions were converted from {system.name} to degrees."
-    return replace(sheet, table=pd.concat([own, texts], axis=1), notices=(notice,))
+    return replace(sheet, table=pd.concat([own, texts], axis=1), notices=(converted(to_degrees),))
+
+
+def to_degrees_from(system: str | Record) -> Transformer | None:
+    """From a code, WKT or PROJJSON; None if it is WGS 84 already. Raises `ProjError` if unknown."""
+    is_command = isinstance(system, str) and "=" in system  # PROJ's commands can name files
+    source = CRS.from_user_input("" if is_command else system)
+    if source.equals("EPSG:4326", ignore_axis_order=True):
+        return None
+    return Transformer.from_crs(source, "EPSG:4326", always_xy=True)
+
+
+def converted(to_degrees: Transformer) -> str:
+    name = getattr(to_degrees.source_crs, "name", "the file's system")
+    return f"The positions were converted from {name} to degrees."
 
 
 def _parse(text: bytes) -> Any:

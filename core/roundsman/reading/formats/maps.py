@@ -1,79 +1,137 @@
-"""The places in KML, KMZ and GPX files, by way of GeoJSON's features."""
+"""The places and polygons in KML, KMZ and GPX files, as GeoJSON's features."""
 
 import io
+import posixpath
 import re
-import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import numpy as np
 
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.reading import limits
+from roundsman.reading.cells.text import quoted
+from roundsman.reading.decoding import decode
 from roundsman.reading.formats.json_files import Record, read_features
 from roundsman.reading.sheet import Sheet
 
 _ROOT = re.compile(rb"\s*(?><\?.*?\?>\s*|<!--.*?-->\s*)*<(?:\w+:)?(kml|gpx)\b", re.DOTALL)
-_DECLARATION = re.compile(r"^\s*<\?xml.*?\?>")  # its encoding is no longer the text's
+_GPX_COLUMNS = {"name": "name", "desc": "description", "cmt": "comment", "type": "type"}
 
 
 def is_map(text: bytes) -> bool:
     return bool(_ROOT.match(text[:4096]))
 
 
-def unpacked_kml(data: bytes) -> bytes:
-    """The map in a KMZ archive. Any other file is left as it is."""
-    with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        maps = [name for name in archive.namelist() if name.lower().endswith(".kml")]
-        if maps:
-            return archive.open(maps[0]).read(limits.MAX_FILE_BYTES)
-    return data
+def is_kmz(data: bytes) -> bool:
+    listed = re.compile(rb"(?s)PK\x01\x02.{42}[^\0]{1,255}\.(?i:kml)")  # an entry of a ZIP's index
+    return data.startswith(b"PK\x03\x04") and bool(listed.search(data))
 
 
-def read_map(text: bytes) -> Sheet:
+def read_map(data: bytes) -> Sheet:
     """A place's line is its number in the file."""
-    root = _ROOT.match(text[:4096])
-    kind = root[1].decode().upper() if root else ""
-    limits.check_rows(text.count(b"<Placemark") + text.count(b"<wpt"))
-    try:
-        features = list((_kml if kind == "KML" else _gpx)(_DECLARATION.sub("", text.decode())))
-    except Exception as error:  # each library has many, from its XML parser too
-        raise InputError(f"The {kind} file is damaged or cut short. Export it again.") from error
+    features, unread = map_features(data)
     if not features:
         raise InputError(
-            f"The {kind} file marks no places. A track or a link to a map online is not read: "
-            "export the places themselves."
+            "The file marks no places. A track or a link to a map online is not read: export the "
+            "places themselves."
         )
-    return read_features(features, np.arange(1, len(features) + 1))
+    sheet = read_features(features, np.arange(1, len(features) + 1))
+    return replace(sheet, notices=(unread,) if unread else ())
 
 
-def _kml(text: str) -> Iterator[Record]:
-    with warnings.catch_warnings(action="ignore"):  # it would like lxml, for writing
-        import fastkml
-
-    for mark in fastkml.find_all(fastkml.KML.from_string(text), of_type=fastkml.Placemark):
-        place: Any = mark
-        cells = {"name": place.name, "description": place.description, "address": place.address}
-        for element in place.extended_data.elements if place.extended_data else ():
-            for each in getattr(element, "data", [element]):
-                cells[each.name] = each.value
-        yield _feature(cells, place.geometry.__geo_interface__ if place.geometry else None)
-
-
-def _gpx(text: str) -> Iterator[Record]:
-    """The waypoints or, without any, the points of the routes."""
-    import gpxpy
-
-    gpx: Any = gpxpy.parse(text)
-    for point in gpx.waypoints or [point for route in gpx.routes for point in route.points]:
-        cells = {name: getattr(point, name) for name in ("name", "description", "comment", "type")}
-        yield _feature(cells, {"type": "Point", "coordinates": [point.longitude, point.latitude]})
+def map_features(data: bytes) -> tuple[list[Record], str]:
+    """The features of a KMZ archive or of UTF-8 text, and a sentence on any links not followed."""
+    if is_kmz(data):
+        documents, unread = _unpacked(data)
+    else:
+        documents = [_parsed(data.decode())]
+        unread = _links(documents[0])
+    features = [each for root in documents for each in (*_placemarks(root), *_waypoints(root))]
+    return features, bool(unread) * (
+        f"The map links to {listing(map(quoted, unread))}, which it does not hold, so what is "
+        "marked there is missing. Export the whole map as one file."
+    )
 
 
-def _feature(cells: Record, geometry: Record | None) -> Record:
-    return {
-        "properties": {name: cell for name, cell in cells.items() if cell},
-        "geometry": geometry,
-    }
+def _parsed(text: str) -> Element:
+    limits.check_rows(sum(text.count(f"<{tag}") for tag in ("Placemark", "wpt", "rtept", "trkpt")))
+    try:
+        return fromstring(text.lstrip())
+    except ParseError as error:
+        kind = "GPX" if "gpx" in text[:1000] else "KML"
+        raise InputError(f"The {kind} file is damaged or cut short. Export it again.") from error
+
+
+def _unpacked(data: bytes) -> tuple[list[Element], list[str]]:
+    """An archive's main map and those that it links to, and the links that lead out of it."""
+    documents, unread = [], []
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            maps = [part for part in archive.infolist() if part.filename.lower().endswith(".kml")]
+            limits.check_unpacked(sum(part.file_size for part in maps), "map")
+            names = sorted((part.filename for part in maps), key=lambda name: "/" in name)
+            wanted = names[:1]
+            for name in wanted:  # it grows as links are found
+                documents.append(_parsed(decode(archive.read(name))[0]))
+                for link in _links(documents[-1]):
+                    path = posixpath.normpath(posixpath.join(name, "..", unquote(link)))
+                    if path not in names:
+                        unread.append(link)
+                    elif path not in wanted:
+                        wanted.append(path)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError("The KMZ file is damaged or cut short. Export it again.") from error
+    return documents, unread
+
+
+def _links(root: Element) -> list[str]:
+    return [(link.text or "").strip() for link in root.iterfind(".//{*}NetworkLink/*/{*}href")]
+
+
+def _placemarks(root: Element) -> Iterator[Record]:
+    """Tags are matched in any namespace, since KML has had several."""
+    for mark in root.iterfind(".//{*}Placemark"):
+        cells = {tag: mark.findtext("{*}" + tag) for tag in ("name", "description", "address")}
+        for data in mark.iterfind("{*}ExtendedData/{*}Data"):
+            cells[data.get("name", "")] = data.findtext("{*}value")
+        for data in mark.iterfind("{*}ExtendedData/*/{*}SimpleData"):
+            cells[data.get("name", "")] = data.text
+        parts = list(_geometries(mark))
+        several = {"type": "GeometryCollection", "geometries": parts}
+        yield _feature(cells, parts[0] if len(parts) == 1 else several)
+
+
+def _geometries(mark: Element) -> Iterator[Record]:
+    for point in mark.iterfind(".//{*}Point/{*}coordinates"):
+        yield {"type": "Point", "coordinates": next(iter(_positions(point)), None)}
+    for polygon in mark.iterfind(".//{*}Polygon"):
+        sides = ("outerBoundaryIs", "innerBoundaryIs")
+        rings = [r for side in sides for r in polygon.iterfind(f"{{*}}{side}/*/{{*}}coordinates")]
+        yield {"type": "Polygon", "coordinates": list(map(_positions, rings))}
+    for _ in mark.iterfind(".//{*}LineString"):
+        yield {"type": "LineString"}
+
+
+def _positions(coordinates: Element) -> list[list[str]]:
+    text = ",".join(number.strip() for number in (coordinates.text or "").split(","))
+    return [position.split(",")[:2] for position in text.split()]
+
+
+def _waypoints(root: Element) -> Iterator[Record]:
+    """The waypoints of a GPX file or, without any, the points of its routes."""
+    for point in root.findall("{*}wpt") or root.findall("{*}rte/{*}rtept"):
+        cells = {column: point.findtext("{*}" + tag) for tag, column in _GPX_COLUMNS.items()}
+        yield _feature(
+            cells, {"type": "Point", "coordinates": [point.get("lon"), point.get("lat")]}
+        )
+
+
+def _feature(cells: dict[str, str | None], geometry: Record) -> Record:
+    properties = {name: cell.strip() for name, cell in cells.items() if cell and cell.strip()}
+    return {"properties": properties, "geometry": geometry}

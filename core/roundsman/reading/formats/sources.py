@@ -17,10 +17,10 @@ from roundsman.reading.cells.text import quoted
 from roundsman.reading.decoding import decode
 from roundsman.reading.formats.delimited import read_grid
 from roundsman.reading.formats.frames import from_frame, is_parquet, read_parquet
-from roundsman.reading.formats.headers import sheet_from_grid
+from roundsman.reading.formats.grid import sheet_from_grid
 from roundsman.reading.formats.instances import is_instance, read_instance
 from roundsman.reading.formats.json_files import is_json, read_json
-from roundsman.reading.formats.maps import is_map, read_map, unpacked_kml
+from roundsman.reading.formats.maps import is_kmz, is_map, read_map
 from roundsman.reading.formats.workbooks import SAVE_AS, is_workbook, read_workbook
 from roundsman.reading.plan_layout import DAMAGED, DEPOT_NOTE, ROLE_COLUMN, is_plan, unescaped
 from roundsman.reading.sheet import Sheet, distinct_names
@@ -43,13 +43,14 @@ def read_sheet(
     data = read_bytes(source)
     if name is None:
         name = "stops" if isinstance(source, bytes) else Path(source).name
-    data = unpacked_kml(data)
-    if is_workbook(data):
+    if is_workbook(data) and not is_kmz(data):
         return replace(read_workbook(data, sheet, of_vehicles), name=name)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave the sheet out.")
     if is_parquet(data):
         return replace(read_parquet(data), name=name)
+    if is_kmz(data):
+        return replace(read_map(data), name=name)
     text, guess = as_utf8(data, encoding)
     found = _from_text(text)
     found = replace(found, encoding=encoding, encoding_guessed=bool(guess))
@@ -101,10 +102,7 @@ def as_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, tuple[str,
     if b"\0" in data:  # fixed-width exports pad their cells with it
         data = re.sub(rb'(?<!\0)\0{1,255}(?=[,;|"\t\r\n])', b"", data)
     if b"\0" in data:
-        raise InputError(
-            f"The file is binary or damaged, not a table of text. {SAVE_AS} "
-            "If it is UTF-16 text, name its encoding (--encoding utf-16-le)."
-        )
+        raise InputError(f"The file is binary or damaged, not a table of text. {SAVE_AS}")
     if encoding or used.startswith("utf") or text.isascii():
         return data, ()
     accents = " ".join(sorted(letter for letter in set(text) if not letter.isascii()))
