@@ -8,13 +8,13 @@ import pytest
 
 from roundsman._support.progress import Progress
 from roundsman.roads import programs
-from roundsman.roads.graphs import GRAPH, graph_of
+from roundsman.roads.graphs import graph_of
 
 
 @pytest.fixture(scope="session")
 def server(extract):
     """A user's own server on loopback, with limits lower than the usual."""
-    graph = graph_of(extract, "car", Progress()) / GRAPH
+    graph = graph_of(extract, "car", Progress()) / programs.GRAPH
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     limits = ("--max-table-size", 5, "--max-viaroute-size", 4)

@@ -79,7 +79,7 @@ def test_a_graph_is_built_once_and_an_interrupted_build_leaves_nothing(extract, 
 
 def test_the_child_server_is_on_loopback_and_ends_with_its_parent(extract):
     script = (
-        "import sys, pathlib; from roundsman.roads.serving import address_of; "
+        "import sys, pathlib; from roundsman.roads.programs import address_of; "
         "print(address_of(pathlib.Path(sys.argv[1])), flush=True); input()"
     )
     command = [sys.executable, "-c", script, str(graphs.graph_of(extract, "car", Progress()))]

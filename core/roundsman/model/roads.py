@@ -25,5 +25,8 @@ class Roads(Protocol):
     def course(self, places: FloatArray) -> FloatArray:
         """(m, 2) the way along the streets through these (n, 2) places in turn."""
 
+    def ferries(self, places: FloatArray) -> list[str]:
+        """The ferries on that way, each in words that follow "the ferry"."""
+
     def streets(self, places: FloatArray) -> FloatArray:
         """(m, 2) lines of the streets around these places, with NaN between. It may be empty."""

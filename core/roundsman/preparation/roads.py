@@ -4,22 +4,21 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray
-from roundsman._support.phrases import count
+from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.depots import Depot
 from roundsman.model.roads import Roads, Screening
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
-from roundsman.roads.client import Router
+from roundsman.roads.client import Router, host_of
 from roundsman.roads.graphs import graph_of
 from roundsman.roads.record import RecordedRoads
-from roundsman.roads.screening import FARTHEST_METRES, named, screen
+from roundsman.roads.screening import FARTHEST_METRES, screen
 from roundsman.roads.travel import RoadLookup, RoadTable
 from roundsman.settings import Settings
 
@@ -60,14 +59,19 @@ def on_roads(
         screening = recorded.screening(places)
         return OnRoads(lookup, _judged(screening, stops, depots, settings), recorded, screening)
 
-    graph = source if is_address(source) else graph_of(Path(source), settings.profile, progress)
-    survey = _survey(
-        _router(graph, settings.profile, name_of(source)), places.tobytes(), len(stops)
-    )
+    if is_address(source):  # a server's map may change, so nothing of it is kept between jobs
+        survey = _Survey(Router(source, settings.profile, _SERVER), places, len(stops))
+    else:
+        graph = graph_of(Path(source), settings.profile, progress)
+        survey = _surveyed(graph, settings.profile, name_of(source), places.tobytes(), len(stops))
     notices = _judged(survey.screening, stops, depots, settings)
     if not survey.router.is_local:
-        host = urlsplit(source).netloc.rpartition("@")[2]
-        notices += (f"The stops' positions are sent to the OSRM server at {host}.",)
+        notices += (f"The stops' positions are sent to the OSRM server at {host_of(source)}.",)
+        if settings.profile != Settings.profile:
+            notices += (
+                "A server has the one profile that it was built with, so its times are for "
+                f"'{settings.profile}' only if it was built so. Otherwise give an extract.",
+            )
     if settings.speed is not None:
         notices += ("The roads give the driving times, so the speed is not used. Set a pace.",)
     cut_off[[place for place in survey.screening.unserved if place < len(stops)]] = True
@@ -84,7 +88,7 @@ def on_roads(
 
 
 class _Survey:
-    """What the roads say of some places. A dashboard or a search for remedies asks many times."""
+    """What the roads say of some places."""
 
     def __init__(self, router: Router, places: FloatArray, n_stops: int) -> None:
         self.router, self.screening = router, screen(router, places, n_stops)
@@ -100,12 +104,10 @@ class _Survey:
         return self._table
 
 
-_router = lru_cache(maxsize=4)(Router)
-
-
 @lru_cache(maxsize=2)
-def _survey(router: Router, places: bytes, n_stops: int) -> _Survey:
-    return _Survey(router, np.frombuffer(places).reshape(-1, 2), n_stops)
+def _surveyed(graph: Path, profile: str, name: str, places: bytes, n_stops: int) -> _Survey:
+    """A dashboard or a search for remedies asks about the same places many times."""
+    return _Survey(Router(graph, profile, name), np.frombuffer(places).reshape(-1, 2), n_stops)
 
 
 def _refuse_rivals(stops: Stops, settings: Settings) -> None:
@@ -119,8 +121,14 @@ def _judged(
     screening: Screening, stops: Stops, depots: tuple[Depot, ...], settings: Settings
 ) -> tuple[str, ...]:
     """Notices, or an error for places that must be served and cannot be."""
-    names = [*(f"stop {name}" for name in stops.ids), *(f"the depot {d.name}" for d in depots)]
-    names = [name.replace("the depot depot", "the depot") for name in names]
+    names = [f"stop {name}" for name in stops.ids]
+    names += [
+        "the depot" if depot.name == "depot" else f"the depot {depot.name}" for depot in depots
+    ]
+
+    def named(faults: dict[int, str]) -> str:
+        return listing((f"{names[place]} {fault}" for place, fault in faults.items()), most=20)
+
     unserved, moved = dict(screening.unserved), dict(screening.moved)
     if settings.depot is None and not stops.depots and len(stops) in unserved:
         # The stops' centre may lie in a lake.
@@ -136,13 +144,13 @@ def _judged(
             "remove the roads" if max(needed) >= len(stops) else "allow stops to be left out"
         )
         raise InputError(
-            f"The roads do not serve {count(len(needed), 'place')}: {named(names, needed)}. "
+            f"The roads do not serve {count(len(needed), 'place')}: {named(needed)}. "
             f"A place must be within {FARTHEST_METRES:.0f} m of a connected street. Correct the "
             f"positions, use a wider extract, or {otherwise}."
         )
     notices = []
     if unserved:
-        notices.append(f"Not served by the roads: {named(names, unserved)}.")
+        notices.append(f"Not served by the roads: {named(unserved)}.")
     if moved:
-        notices.append(f"Served from the nearest connected street: {named(names, moved)}.")
+        notices.append(f"Served from the nearest connected street: {named(moved)}.")
     return tuple(notices)

@@ -1,5 +1,6 @@
 """Questions to an OSRM server. It takes longitude first, and answers in metres and seconds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,15 @@ from urllib.parse import urlsplit
 import numpy as np
 import requests
 from requests.adapters import HTTPAdapter
+from urllib3.exceptions import ProtocolError
 from urllib3.util import Retry
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
-from roundsman.roads import serving, streets
-from roundsman.roads.graphs import STREETS
+from roundsman.roads import programs
+from roundsman.roads.graphs import streets_of
 from roundsman.roads.travel import pairs_by_tables
 
 _CONNECT_SECONDS, _ANSWER_SECONDS, _CHILD_SECONDS = 3, 20, 600
@@ -25,12 +27,14 @@ _RETRY = Retry(
     connect=1,
     backoff_factor=0.2,
     status_forcelist=(429, 500, 502, 503, 504),
-    respect_retry_after_header=False,
+    retry_after_max=60,
     raise_on_status=False,
 )
 _USUAL_TABLE_SIDE = 100  # the limit of a server that is started without options
 _CHILD_PAIRS = 500_000  # an answer this large takes about 50 MB to parse
-_VIAS = 100
+_VIAS = _NEAREST = 100  # the usual limits on a route's places and on nearest streets
+_SHORT_ADDRESS = 250  # characters, which any proxy lets through
+_CHECK_SERVER = "Check that it runs, and that its address is right"
 _STAGE = "Measuring the roads"
 
 
@@ -38,22 +42,31 @@ class _TooBigError(Exception):
     """The question passes the server's limit, and may be asked in parts."""
 
 
+class NoStreetError(InputError):
+    """The server finds no street near one of the places that it was asked about."""
+
+
 @dataclass(eq=False)
 class Router:
-    """The roads of one source: a graph's folder, or a server's address. See `model.roads.Roads`."""
+    """A job's roads, from a graph's folder or a server's address. See `model.roads.Roads`."""
 
     source: Path | str
     profile: str
     name: str
     _side: int = field(init=False)  # the most places on each side of a table
-    _courses: dict[bytes, FloatArray] = field(default_factory=dict)
+    _served_from: dict[str, str] = field(default_factory=dict)  # positions, as OSRM takes them
+    _drives: dict[bytes, tuple[FloatArray, list[str]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._side = serving.TABLE_SIDE if self.is_local else _USUAL_TABLE_SIDE
+        self._side = programs.TABLE_SIDE if self.is_local else _USUAL_TABLE_SIDE
 
     @property
     def is_local(self) -> bool:
         return isinstance(self.source, Path)
+
+    def serve_from(self, place: FloatArray, other: FloatArray) -> None:
+        """From now on, ask about ``other`` in the stead of ``place``."""
+        self._served_from[_position(*place)] = _position(*other)
 
     def table(
         self, starts: FloatArray, ends: FloatArray, progress: Progress | None = None
@@ -94,38 +107,60 @@ class Router:
                 self._halve(side)
         return np.array(found)
 
-    def nearest(self, place: FloatArray) -> float:
-        """Metres to the nearest street, also one that leads nowhere."""
-        return float(self._ask("nearest", place[None])["waypoints"][0]["distance"])
+    def nearest(self, place: FloatArray, most: int = _NEAREST) -> tuple[FloatArray, FloatArray]:
+        """(n, 2) points on the nearest pieces of street, connected or not, and (n,) their metres."""
+        try:
+            found = self._ask("nearest", place[None], number=str(most)).get("waypoints", [])
+        except _TooBigError:
+            return self.nearest(place, most // 2) if most else (np.empty((0, 2)), np.empty(0))
+        points = np.reshape([point["location"][::-1] for point in found], (-1, 2))
+        return points, np.array([point["distance"] for point in found])
 
     def course(self, places: FloatArray) -> FloatArray:
-        if (known := self._courses.get(places.tobytes())) is None:
-            known = np.vstack([places[:1], self._course(places, _VIAS), places[-1:]])
-            if len(self._courses) > 5000:
-                self._courses.clear()
-            self._courses[places.tobytes()] = known
-        return known
+        return self._drive(places)[0]
+
+    def ferries(self, places: FloatArray) -> list[str]:
+        return self._drive(places)[1] if self._may_have_ferries else []
 
     def streets(self, places: FloatArray) -> FloatArray:
         if isinstance(self.source, Path):
-            return streets.around(self.source / STREETS, places)
+            return streets_of(self.source).around(places)
         return np.empty((0, 2))
 
-    def _course(self, places: FloatArray, most: int) -> FloatArray:
-        """A leg that has no way is a straight line."""
-        if len(places) <= most:
-            # A driver may turn at a stop, as the tables assume.
-            options = {"overview": "full", "geometries": "geojson", "continue_straight": "false"}
-            try:
-                routes = self._ask("route", places, **options).get("routes")
-            except _TooBigError:
-                routes = None
-            if routes:
-                return np.array(routes[0]["geometry"]["coordinates"], dtype=np.float64)[:, ::-1]
-        if len(places) <= 2:
-            return places
-        middle = len(places) // 2
-        return np.vstack([self._course(p, most) for p in (places[: middle + 1], places[middle:])])
+    @property
+    def _may_have_ferries(self) -> bool:
+        return not isinstance(self.source, Path) or streets_of(self.source).has_ferries
+
+    def _drive(self, places: FloatArray) -> tuple[FloatArray, list[str]]:
+        """The course through the places, and the ferries on it."""
+        if (known := self._drives.get(places.tobytes())) is None:
+            routes = list(self._routes(places))
+            lines = [np.array(route["geometry"]["coordinates"])[:, ::-1] for route in routes]
+            legs = [leg for route in routes for leg in route.get("legs", ())]
+            steps = [step for leg in legs for step in leg.get("steps", ())]
+            ferries = [_ferry_name(step) for step in steps if step["mode"] == "ferry"]
+            if len(self._drives) > 5000:
+                self._drives.clear()
+            known = np.vstack([places[:1], *lines, places[-1:]]), ferries
+            self._drives[places.tobytes()] = known
+        return known
+
+    def _routes(self, places: FloatArray) -> Iterator[Any]:
+        """OSRM's routes through the places, in parts. A leg that has no way is a straight line."""
+        # A driver may turn at a stop, as the tables assume.
+        options = {"overview": "full", "geometries": "geojson", "continue_straight": "false"}
+        options["steps"] = str(self._may_have_ferries).lower()
+        try:
+            routes = len(places) <= _VIAS and self._ask("route", places, **options).get("routes")
+        except _TooBigError:
+            routes = None
+        if routes:
+            yield routes[0]
+        elif len(places) <= 2:
+            yield {"geometry": {"coordinates": places[:, ::-1]}}
+        else:
+            yield from self._routes(places[: len(places) // 2 + 1])
+            yield from self._routes(places[len(places) // 2 :])
 
     def _table(self, starts: FloatArray, ends: FloatArray, waypoints: bool = False) -> Any:
         numbers = list(map(str, range(len(starts) + len(ends))))
@@ -157,8 +192,9 @@ class Router:
 
     def _ask(self, service: str, places: FloatArray, **options: str) -> Any:
         source = self.source
-        address = serving.address_of(source) if isinstance(source, Path) else source.rstrip("/")
-        positions = ";".join(f"{lon:.6f},{lat:.6f}" for lat, lon in places.tolist())
+        address = programs.address_of(source) if isinstance(source, Path) else source.rstrip("/")
+        typed = (_position(*place) for place in places.tolist())
+        positions = ";".join(self._served_from.get(position, position) for position in typed)
         query = "&".join(f"{name}={value}" for name, value in options.items())
         url = f"{address}/{service}/v1/{self.profile}/{positions}?generate_hints=false&{query}"
         patience = _CHILD_SECONDS if self.is_local else _ANSWER_SECONDS
@@ -168,28 +204,51 @@ class Router:
                 session.mount(address, HTTPAdapter(max_retries=_RETRY))
                 reply = session.get(url.rstrip("&"), timeout=(_CONNECT_SECONDS, patience))
         except (requests.RequestException, ValueError) as error:
+            hung_up = isinstance(getattr(next(iter(error.args), None), "reason", 0), ProtocolError)
+            if hung_up and len(url) > _SHORT_ADDRESS:  # as some proxies do on a long address
+                raise _TooBigError from error
             raise self._refusal("does not answer") from error
         return self._understood(reply)
 
     def _understood(self, reply: requests.Response) -> Any:
+        status = reply.status_code
         try:
             answer = reply.json()
             code = answer["code"]
         except (ValueError, LookupError, TypeError):
-            answer, code = {}, "TooBig" if reply.status_code in (413, 414, 431) else None
+            too_long = status in (413, 414, 431) or (
+                status == 400 and len(reply.url) > _SHORT_ADDRESS
+            )
+            answer, code = {}, "TooBig" if too_long else None
+        if status == 429:
+            raise self._refusal("still has too many requests, after three waits", "Try again later")
         if code == "TooBig":
             raise _TooBigError
+        if code == "NoSegment":
+            raise NoStreetError(f"None of the streets of {self.name} is near these places.")
         if code is None:
-            raise self._refusal(f"answers with status {reply.status_code}, and not as OSRM does")
+            raise self._refusal(f"answers with status {status}, and not as OSRM does")
         if code not in ("Ok", "NoRoute"):
             raise self._refusal(f"answers {code!s:.40}: {answer.get('message', '')!s:.200}")
         return answer
 
-    def _refusal(self, what: str) -> InputError:
+    def _refusal(self, what: str, remedy: str = _CHECK_SERVER) -> InputError:
         if isinstance(self.source, Path):
             return InputError(f"OSRM, on {self.name}, {what}. Try again, or use a smaller extract.")
-        host = urlsplit(self.source).netloc.rpartition("@")[2]
         return InputError(
-            f"The OSRM server at {host} {what.rstrip('.')}. Check that it runs, and that its "
-            "address is right."
+            f"The OSRM server at {host_of(self.source)} {what.rstrip('.')}. {remedy}."
         )
+
+
+def host_of(address: str) -> str:
+    """Without any name and password."""
+    return urlsplit(address).netloc.rpartition("@")[2]
+
+
+def _position(lat: float, lon: float) -> str:
+    return f"{lon:.6f},{lat:.6f}"
+
+
+def _ferry_name(step: Any) -> str:
+    lon, lat = step["maneuver"]["location"]
+    return f"“{step['name']}”" if step.get("name") else f"from {lat:.4f}, {lon:.4f}"

@@ -27,6 +27,7 @@ def record(problem: Problem, paths: Iterable[IntArray], pace: float) -> dict[str
                 "places": problem.places[path].tolist(),
                 "legs": np.where(np.isfinite(legs), legs, np.array(None)).T.tolist(),
                 "courses": [problem.course(path[piece]).round(6).tolist() for piece in _PIECES],
+                "ferries": problem.roads.ferries(problem.places[path]),
             }
         )
     faults = {
@@ -43,6 +44,7 @@ class RecordedRoads:
     name: str
     legs: Mapping[bytes, FloatArray]
     courses: Mapping[bytes, FloatArray]
+    crossings: Mapping[bytes, list[str]]  # each trip's ferries
     faults: tuple[Mapping[tuple[float, float], str], ...]  # a `Screening`, by position
 
     @classmethod
@@ -50,6 +52,7 @@ class RecordedRoads:
         """Raises `ValueError` and the like if the record is damaged."""
         legs: dict[bytes, FloatArray] = {}
         courses: dict[bytes, FloatArray] = {}
+        crossings: dict[bytes, list[str]] = {}
         for trip in saved.get("trips", ()):
             # A record with one whole course is drawn in one piece.
             drawn: Any = trip["courses"] if "courses" in trip else ([], trip["course"], [])
@@ -65,11 +68,12 @@ class RecordedRoads:
             legs |= {pair.tobytes(): leg for pair, leg in zip(pairs, measures, strict=True)}
             courses |= {places[p].tobytes(): own for p, own in zip(_PIECES, pieces, strict=True)}
             courses |= {places.tobytes(): whole, places[:-1].tobytes(): np.vstack(pieces[:2])}
+            crossings[places.tobytes()] = [str(name)[:200] for name in trip.get("ferries", ())]
         faults = tuple(
             {(float(lat), float(lon)): str(fault)[:200] for lat, lon, fault in saved.get(kind, ())}
             for kind in Screening._fields
         )
-        return cls(str(saved["name"])[:100], legs, courses, faults)
+        return cls(str(saved["name"])[:100], legs, courses, crossings, faults)
 
     def screening(self, places: FloatArray) -> Screening:
         spots = [(place, (lat, lon)) for place, (lat, lon) in enumerate(places.tolist())]
@@ -88,6 +92,9 @@ class RecordedRoads:
 
     def course(self, places: FloatArray) -> FloatArray:
         return self.courses.get(places.tobytes(), places)
+
+    def ferries(self, places: FloatArray) -> list[str]:
+        return self.crossings.get(places.tobytes(), [])
 
     def streets(self, places: FloatArray) -> FloatArray:
         return np.empty((0, 2))
