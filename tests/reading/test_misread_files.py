@@ -72,7 +72,9 @@ def test_geojson_gives_degrees(name, first):
 
 
 def test_a_lost_minus_sign_is_named():
-    assert "sign looks wrong on line 10" in read_stops(FILES / "lost_minus_sign.csv").notices[0]
+    assert (
+        "sign looks wrong for I (line 10)" in read_stops(FILES / "lost_minus_sign.csv").notices[0]
+    )
 
 
 def test_vehicles_beside_the_stops_are_the_fleet():
@@ -81,7 +83,7 @@ def test_vehicles_beside_the_stops_are_the_fleet():
     assert (fleet[2], stops.limit_columns) == (["V3", 9, "depot"], ())
     stops = read_stops(FILES / "drivers_sheet_first.xlsx")
     assert stops.fleet["capacity"].tolist() == [9, 9]
-    assert stops.limit_columns == ("Araclar: lat", "Araclar: lon")
+    assert {"lat", "lon"} <= set(stops.fleet)
 
 
 def test_a_workbook_with_its_fleet_and_its_depots():
@@ -99,7 +101,7 @@ def test_a_workbook_with_its_fleet_and_its_depots():
     assert stops.fleet[["start", "earliest"]].to_numpy().tolist() == [["N", 420]]
     sheets["Vehicles"].append(["Lorry", "N", "soon"])
     stops = read_stops(workbook(**sheets))
-    assert (stops.fleet, stops.limit_columns) == (None, ("Vehicles",))
+    assert (stops.fleet, stops.limit_columns) == (None, ("vehicles",))
     assert "Line 3 of the fleet" in stops.notices[-1]
 
 
@@ -157,7 +159,8 @@ def test_ods():
     assert (stops.demand.tolist(), stops.windows[0, 0, 0]) == ([1.125, 2], 480)
     error = (
         b'<table:table-cell office:value-type="string" office:string-value="" '
-        b'xmlns:calcext="urn:calc" calcext:value-type="error"><text:p>#N/A</text:p></table:table-cell>'
+        b'xmlns:calcext="urn:calc" calcext:value-type="error">'
+        b"<text:p>#N/A</text:p></table:table-cell>"
     )
     with zipfile.ZipFile(plain) as source, zipfile.ZipFile(failing, "w") as target:
         for name in source.namelist():

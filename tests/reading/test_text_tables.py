@@ -196,7 +196,7 @@ def test_a_far_stop_is_planned_with_a_warning():
     stops = read(TEXT + "4,-3.71,40.41,2\n5,40.4,-3.7,1\n")
     assert len(stops) == 5
     assert "far from the others" in stops.notices[0]
-    assert "swapped on line 5" in stops.notices[0]
+    assert "swapped for 4 (line 5)" in stops.notices[0]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import roundsman
@@ -18,7 +19,7 @@ from roundsman.preparation import roads
 from roundsman.preparation.preparing import describe
 from roundsman.project import Project, open_project, project_bytes
 from roundsman.samples import SAMPLES
-from tests.roads.town import ONE_WAY_ROW, osm_text, scattered, stops_at
+from tests.roads.town import ONE_WAY_ROW, osm_text, position, scattered, stops_at, streets
 
 pytestmark = pytest.mark.xdist_group("roads")
 JOB = {"vehicles": 2, "capacity": 8, "iterations": 500}
@@ -121,6 +122,62 @@ def test_a_stop_that_is_moved_to_a_street_is_named(extract):
     (notice,) = described(stops_at(isle=(25, 4), field=(24.5, 15)), roads=extract).notices
     assert re.search(r"stop isle \(20\d m; its own is cut off\)", notice)
     assert re.search(r"stop field \(15\d m\)", notice)
+
+
+@pytest.fixture(scope="module")
+def odd_streets(extract, tmp_path_factory):
+    """A street from west to east, with one oddity after another."""
+    street = "highway=residential"
+    return streets(
+        tmp_path_factory.mktemp("odd") / "odd.osm",
+        (street, (0, 2), (4, 2), (6, 2), (8, 2), (10, 2), (12, 2)),
+        ("highway=primary tunnel=yes", (0, 2), (0, 9), (4, 2.3), (4, 2.2)),
+        ("highway=motorway oneway=no", (0, 2), (1, 9), (6, 2.3), (6, 2.2)),
+        ("highway=primary bridge=viaduct", (0, 2), (2, 9), (8, 2.3), (8, 2.2)),
+        (f"{street} oneway=yes", (10, 2), (10, 2.4), (11, 2.4)),
+        (f"{street} motor_vehicle=delivery", (12, 2), (13, 2)),
+        (street, (12, 2), (12, -20), (13, -20), (13, 2), (15, 2)),
+        ("route=ferry motorcar=yes name=Swan", (15, 2), (20, 2)),
+        (street, (20, 2), (22, 2)),
+        (street, (0, 40), (4, 40)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("place", "kilometres"),
+    [((4, 2.25), 0.15), ((6, 2.25), 0.35), ((8, 2.25), 0.55), ((11, 2.4), 0.85), ((14, 2), 1.15)],
+    ids=["over a tunnel", "by a motorway", "under a bridge", "no way back", "past a delivery lane"],
+)
+def test_a_stop_is_served_as_a_van_would_serve_it(odd_streets, place, kilometres):
+    job = described(stops_at(shop=place), roads=odd_streets)
+    there_and_back = job.travel.distances(np.array([1, 0]), np.array([0, 1]))
+    assert there_and_back == pytest.approx([kilometres] * 2, rel=0.02)
+    assert length(job.course(np.array([1, 0]))) == pytest.approx(kilometres, abs=0.05)
+
+
+@pytest.mark.usefixtures("extract")
+@pytest.mark.parametrize("role", ["stop", "depot"])
+@pytest.mark.parametrize("place", ["60.1655454,24.9441443", "60.1689679,24.9448399"])
+def test_a_place_on_a_street_that_leads_nowhere_is_served_from_the_next(role, place):
+    rows = f"yard,60.172111,24.944784,depot\nodd,{place},{role}\nshop,60.1656751,24.9445023,stop"
+    stops = roundsman.read_stops(f"id,lat,lon,type\n{rows}".encode())
+    job = described(stops, roads=SAMPLES["helsinki"].settings["roads"])
+    assert np.isfinite(table(job)).all()
+    assert any(re.search(rf"{role} odd \(\d\d m; its own is cut", each) for each in job.notices)
+
+
+@pytest.mark.parametrize("leave_out", [False, True])
+def test_a_home_that_is_cut_off_is_named(odd_streets, leave_out):
+    places = pd.DataFrame([position(2, 2), position(2, 40), position(5, 2)], columns=["lat", "lon"])
+    stops = places.assign(id=["yard", "home", "shop"], type=["depot", "depot", "stop"])
+    fleet = pd.DataFrame({"name": ["Ann"], "start": "yard", "end": "home"})
+    with pytest.raises(InputError, match="1 place: the depot home is"):
+        described(roundsman.read_stops(stops), roads=odd_streets, fleet=fleet, leave_out=leave_out)
+
+
+def test_a_ferry_is_named_on_the_way_that_takes_it(odd_streets):
+    job = described(stops_at(near=(5, 2), over=(21, 2)), roads=odd_streets)
+    assert [job.roads.ferries(job.places[[2, stop]]) for stop in (0, 1)] == [[], ["“Swan”"]]
 
 
 @pytest.mark.parametrize("by", ["extract", "server"])

@@ -14,7 +14,7 @@ def position(east, north):
     return north * DEGREES, 10 + east * DEGREES
 
 
-def osm_text(name="Grid"):
+def osm_text():
     rows = [[(east, north) for east in range(SIZE)] for north in range(SIZE)]
     columns = [[(east, north) for north in range(SIZE)] for east in AVENUES]
     # With fewer than a thousand pieces of road, OSRM would take the town for an island too.
@@ -28,11 +28,7 @@ def osm_text(name="Grid"):
         lines.append('<node id="{}" lat="{:.7f}" lon="{:.7f}"/>'.format(number, *position(*place)))
     for number, way in enumerate(ways):
         nodes = "".join(f'<nd ref="{numbers[place]}"/>' for place in way)
-        tags = {
-            "highway": "residential",
-            "name": name,
-            "oneway": ["no", "yes"][number == ONE_WAY_ROW],
-        }
+        tags = {"highway": "residential", "oneway": ["no", "yes"][number == ONE_WAY_ROW]}
         tagged = "".join(f'<tag k="{key}" v="{value}"/>' for key, value in tags.items())
         lines.append(f'<way id="{number + 1}">{nodes}{tagged}</way>')
     return "\n".join([*lines, "</osm>"])
@@ -47,3 +43,17 @@ def stops_at(**places):
 
 def scattered():
     return stops_at(**{f"S{n}": (7 * n % 20 + 0.5, 11 * n % 23) for n in range(1, 15)})
+
+
+def streets(path, *ways):
+    """Write an extract of a few ways, each its tags and its corners. The nodes come last."""
+    numbers = {place: n for n, place in enumerate({p: 0 for _, *way in ways for p in way}, 1)}
+    lines = ['<osm version="0.6">']
+    for number, (tags, *way) in enumerate(ways, 1):
+        tagged = "".join('<tag k="{}" v="{}"/>'.format(*tag.split("=")) for tag in tags.split())
+        nodes = "".join(f'<nd ref="{numbers[place]}"/>' for place in way)
+        lines.append(f'<way id="{number}">{nodes}{tagged}</way>')
+    for place, number in numbers.items():
+        lines.append('<node id="{}" lat="{:.7f}" lon="{:.7f}"/>'.format(number, *position(*place)))
+    path.write_text("\n".join([*lines, "</osm>"]))
+    return path

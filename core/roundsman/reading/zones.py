@@ -83,7 +83,8 @@ def _zones(features: list[Mapping[str, Any]], geographic: bool) -> Iterator[Zone
         label = next((cells[key] for key in _NAMES if cells.get(key)), "")
         name = f"zone “{label}”" if label else f"zone {number}"
         if (area := _area(feature["geometry"], name, geographic)) is not None:
-            yield Zone(name, area, _vehicle(cells.get("vehicle", "")), label)
+            vehicle = _vehicle(cells.get("vehicle", ""))
+            yield Zone(name, area, vehicle, label, cells.get("vehicle_name", ""))
 
 
 def _vehicle(text: str) -> int | str | None:

@@ -108,13 +108,13 @@ class Router:
         return np.array(found)
 
     def nearest(self, place: FloatArray, most: int = _NEAREST) -> tuple[FloatArray, FloatArray]:
-        """(n, 2) points on the nearest pieces of street, connected or not, and (n,) their metres."""
+        """(n, 2) points on the nearest streets, connected or not, and (n,) the metres to them."""
         try:
             found = self._ask("nearest", place[None], number=str(most)).get("waypoints", [])
         except _TooBigError:
             return self.nearest(place, most // 2) if most else (np.empty((0, 2)), np.empty(0))
         points = np.reshape([point["location"][::-1] for point in found], (-1, 2))
-        return points, np.array([point["distance"] for point in found])
+        return points, np.array([point["distance"] for point in found], dtype=np.float64)
 
     def course(self, places: FloatArray) -> FloatArray:
         return self._drive(places)[0]
