@@ -6,6 +6,11 @@ import roundsman
 from roundsman.reading import read_routes
 
 
+def test_unicode_is_read_as_such_with_a_word():
+    stops = roundsman.read_stops("id,x,y\ncafé,1,1\n".encode(), encoding="cp1252")
+    assert (stops.ids[0], "not as cp1252" in stops.notices[0]) == ("café", True)
+
+
 @pytest.mark.parametrize("beside", ["mac_roman", "utf-8", "utf-8-sig"])
 def test_rules_plans_and_matrices_follow_the_named_encoding(tmp_path, beside):
     texts = {

@@ -22,7 +22,11 @@ def distances(start: FloatArray, end: FloatArray, geographic: bool) -> FloatArra
     """From (..., 2) ``start`` to ``end``: great-circle kilometres, or straight lines."""
     if not geographic:
         return np.hypot(end[..., 0] - start[..., 0], end[..., 1] - start[..., 1])
-    here, there = unit_vectors(start), unit_vectors(end)
+    return arcs(unit_vectors(start), unit_vectors(end))
+
+
+def arcs(here: FloatArray, there: FloatArray) -> FloatArray:
+    """Great-circle kilometres between (..., 3) points on the unit sphere."""
     chord, opposite = np.linalg.norm(here - there, axis=-1), np.linalg.norm(here + there, axis=-1)
     return np.asarray(2 * EARTH_RADIUS_KM * np.arctan2(chord, opposite))
 

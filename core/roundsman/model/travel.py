@@ -111,13 +111,21 @@ class StraightTravel(Travel):
     def n_places(self) -> int:
         return len(self.coordinates)
 
+    @cached_property
+    def points(self) -> FloatArray:
+        """(places, 3) on the unit sphere, or on the plane z = 0. Kernels measure legs by these."""
+        if self.geographic:
+            return geometry.unit_vectors(self.coordinates)
+        return np.pad(self.coordinates, ((0, 0), (0, 1)))
+
     def neighbours(self, places: IntArray, count: int) -> IntArray:
-        points = self.coordinates[places]
-        points = geometry.unit_vectors(points) if self.geographic else points
+        points = self.points[places]
         return places[KDTree(points).query(points, np.arange(min(count, len(places))) + 1)[1]]
 
     def _unrounded(self, start: Places, end: Places) -> FloatArray:
-        return geometry.distances(self.coordinates[start], self.coordinates[end], self.geographic)
+        if self.geographic:
+            return geometry.arcs(self.points[start], self.points[end])
+        return geometry.distances(self.coordinates[start], self.coordinates[end], False)
 
     @property
     def _direct_is_shortest(self) -> bool:

@@ -34,7 +34,3 @@ def decode(data: bytes, encoding: str | None = None, name: str = "The file") -> 
         raise InputError(
             f"There is no encoding {encoding!r}. Give one such as utf-8, utf-16, cp1252 or cp1250."
         ) from error
-
-
-def named_or_utf8(data: bytes, encoding: str | None) -> str | None:
-    return encoding

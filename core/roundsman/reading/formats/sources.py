@@ -43,17 +43,18 @@ def read_sheet(
     data = read_bytes(source)
     if name is None:
         name = "stops" if isinstance(source, bytes) else Path(source).name
-    if is_workbook(data) and not is_kmz(data):
+    kmz = is_kmz(data)
+    if is_workbook(data) and not kmz:
         return replace(read_workbook(data, sheet, of_vehicles), name=name)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave the sheet out.")
     if is_parquet(data):
         return replace(read_parquet(data), name=name)
-    if is_kmz(data):
+    if kmz:
         return replace(read_map(data), name=name)
     text, guess = as_utf8(data, encoding)
     found = _from_text(text)
-    found = replace(found, encoding=encoding, encoding_guessed=bool(guess))
+    found = replace(found, encoding=encoding, encoding_guessed=bool(guess) and not encoding)
     return replace(found, name=name, notices=guess + found.notices)
 
 
@@ -103,6 +104,8 @@ def as_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, tuple[str,
         data = re.sub(rb'(?<!\0)\0{1,255}(?=[,;|"\t\r\n])', b"", data)
     if b"\0" in data:
         raise InputError(f"The file is binary or damaged, not a table of text. {SAVE_AS}")
+    if encoding and used.startswith("utf") and not encoding.lower().startswith("utf"):
+        return data, (f"The file is in {used}, so it was read as that and not as {encoding}.",)
     if encoding or used.startswith("utf") or text.isascii():
         return data, ()
     accents = " ".join(sorted(letter for letter in set(text) if not letter.isascii()))
