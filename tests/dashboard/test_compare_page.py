@@ -5,7 +5,8 @@ import pytest
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.views import compare, subjects
-from tests.dashboard.apptest import chips, open_app, session_of
+from roundsman.reading import read_fleet
+from tests.dashboard.apptest import chips, open_app, said, session_of, switch_page
 from tests.dashboard.days import friday
 
 ROWS = [f"{i * 7 % 23},{i * i % 19},{8 + i % 9},box,1" for i in range(30)]
@@ -26,7 +27,7 @@ def open_compare(view, **settings):
     app.session_state["test-page"] = "compare"
     app.session_state["compare-seeds"] = 3
     app.session_state["compare-families-True-6"] = ["tied"]
-    for usual in range(9, 14):  # the last K to try, under whichever default
+    for usual in range(7, 14):  # the last K to try, under whichever default
         app.session_state[f"compare-last-{usual}"] = 6
     return show(app, view)
 
@@ -61,6 +62,21 @@ def test_one_click_adopts_a_k_and_mends_too_small_a_fleet():
     assert values["vehicles"] >= 3
     assert button.label.startswith(f"Adopt K = {values['vehicles']}, {values['covariance_type']}")
     assert "Distance" in show(app, "Side by side").main.table[0].value["Measure"].tolist()
+
+
+def test_with_a_fleet_table_the_adopted_k_is_the_number_of_territories():
+    fleet = read_fleet(b"name,count,capacity\nVan,3,12\nLorry,3,20\n")
+    app = open_compare("Choose K", vehicles=None, capacity=None, fleet=fleet, iterations=50)
+    button = app.button(key="compare-adopt-bic").click()
+    show(app, "Choose K")
+    switch_page(app, "routes")
+    assert button.label.startswith(f"Adopt K = {len(session_of(app).last_plan.territories)},")
+
+
+def test_a_k_is_not_recommended_for_the_stops_that_it_drops():
+    app = open_compare("Choose K", leave_out=True)
+    assert "6 with K = 2" in said(app)
+    assert int(app.button(key="compare-adopt-distance").label.split()[3].rstrip(",")) >= 3
 
 
 def test_an_impossible_job_gets_its_remedy():

@@ -53,7 +53,8 @@ def test_a_form_adds_a_rule_that_is_costed_and_removed(app):
 
 def test_a_contradiction_is_explained_and_the_rules_stay_editable(app):
     write(app, "together S1, S2\ncount() <= 30\napart S1, S2")
-    assert "cannot all hold: “together S1, S2” (line 1) and “apart S1, S2” (line 3)" in said(app)
+    words = ("cannot all hold", "“together S1, S2”", "“apart S1, S2”", "line 1", "line 3")
+    assert all(each in app.error[0].value.replace("\\", "") for each in words)
     write(app, "together S1, S2")
     assert not app.error
     assert vehicles(app)["S1"] == vehicles(app)["S2"]

@@ -30,7 +30,7 @@ def test_an_uploaded_fleet_counts_the_vehicles_and_a_bad_one_changes_nothing():
     app = open_app("fleet", friday())
     upload(app, "Upload a fleet table", "vans.csv", grids.FLEET_TEMPLATE)
     settings = session_of(app).document.settings()
-    assert (settings.vehicles, settings.objective) == (None, "cost")
+    assert (settings.vehicles, settings.capacity, settings.objective) == (None, None, "cost")
     assert find(app.main.number_input, "Speed in km per hour").value is None
     upload(app, "Upload a fleet table", "bad.csv", b"name,earliest\nVan,soon\n")
     assert "line 2" in said(app).lower()

@@ -72,6 +72,7 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
     unit = f" ({sweep.unit})" if sweep.unit and criterion == "distance" else ""
     better = "higher" if criterion == HELD_OUT else "lower"
     figure = style.figure(f"{CRITERIA[criterion]}{unit}: {better} is better", x="K", height=320)
+    dropped = sweep.table.reindex(columns=["left_out"])["left_out"]
     for family, (colour, symbol) in _FAMILY_LOOKS.items():
         rows = sweep.table[sweep.table["family"] == family]
         if rows[criterion].notna().any():
@@ -83,9 +84,10 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
                 mode="lines+markers",
                 line={"color": colour, "width": 2},
                 marker={"symbol": symbol, "size": 7},
-                hovertemplate="K = %{x}: %{y:,.2f}",
+                text=[f", with {n:,.0f} left out" if n > 0 else "" for n in dropped[rows.index]],
+                hovertemplate="K = %{x}: %{y:,.2f}%{text}",
             )
-    best = sweep.legal.best(criterion) or best
+    best = sweep.serving.best(criterion) or best
     draw.ring(figure, [best.k, best.score])
     first, last = sweep.table["k"].min(), sweep.table["k"].max()
     if sweep.fewest is not None and max(first, 2) <= sweep.fewest <= last:

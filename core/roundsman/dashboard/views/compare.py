@@ -140,17 +140,17 @@ def choose_k(subject: Subject) -> None:
     if not _wanted(subject, "compare-sweep", key, f"Try {count(len(ks), 'value')} of K"):
         return
     sweep = work.run("compare-sweep", key, partial(subject.sweep, ks, families), "Trying each K")
+    widgets.notices(sweep.notices)
     criteria = sweep.criteria
     for first in range(0, len(criteria), 2):
         for column, criterion in zip(st.columns(2), criteria[first : first + 2], strict=False):
             with column.container(border=True):
                 _criterion(subject, sweep, criterion)
     st.caption(
-        "Click a point to adopt it. BIC, AIC and the held-out log-likelihood ask what shape the "
-        "points have, so their fits ignore the limits."
+        "K is the number of territories. Click a point to adopt it. BIC, AIC and the held-out "
+        "log-likelihood ask what shape the points have, so their fits ignore the limits."
         + (" Each distance is that of a legal plan." if "distance" in criteria else "")
     )
-    widgets.notices(sweep.notices)
     if isinstance(subject, StopsSubject) and "distance" not in criteria:
         widgets.notices(
             [f"No K in this range gave a legal plan. This job needs {fewest:,} or more."]
@@ -198,12 +198,12 @@ def _criterion(subject: Subject, sweep: Sweep, criterion: str) -> None:
 
     figure = figures.sweep_figure(sweep, criterion)
     widgets.chart(figure, key, config=NO_TOOLBAR, on_select=adopt_clicked, selection_mode="points")
-    best = sweep.legal.best(criterion)
+    best = sweep.serving.best(criterion)
     if best is not None:
         st.button(
             f"Adopt K = {best.k}, {FAMILY_NAMES[best.family]}",
             key=f"compare-adopt-{criterion}",
-            help=f"The best by {CRITERIA[criterion]}, of those that have a legal plan.",
+            help=f"The best by {CRITERIA[criterion]}, of those that serve the most stops.",
             on_click=adopt,
             args=(best.k, best.family),
             width="stretch",

@@ -17,7 +17,7 @@ from roundsman.model.fleet import Fleet
 from roundsman.model.stops import LAST_STOP, Stops
 from roundsman.plots.stops import depot_figure
 from roundsman.preparation.depots import make_depots
-from roundsman.preparation.fleets import fleet_table, make_fleet
+from roundsman.preparation.fleets import disagreements, fleet_table, make_fleet
 from roundsman.reading import read_fleet
 from roundsman.writing.table import table_as_csv
 
@@ -112,11 +112,14 @@ def _use(cells: pd.DataFrame, label: str) -> None:
 
 
 def _set(fleet: pd.DataFrame | None, label: str, file: str = "") -> None:
-    """The table says how many vehicles there are, so the sidebar no longer does."""
+    """The sidebar gives up what the table says: how many vehicles, and what each one carries."""
     document = state.document().with_settings({"fleet": fleet}, file=file)
     if fleet is not None:
-        sizes = {"capacity": None} if isinstance(document.values["capacity"], tuple) else {}
-        document = document.with_settings({"vehicles": None} | sizes)
+        sized = (fleet["capacity"].notna() | (fleet["count"] == 0)).all()
+        sized |= isinstance(document.values["capacity"], tuple)
+        document = document.with_settings(
+            {"vehicles": None} | ({"capacity": None} if sized else {})
+        )
     state.change(label, document)
 
 
@@ -148,10 +151,13 @@ def prepared(stops: Stops) -> tuple[Fleet, tuple[Depot, ...]] | None:
         depots, _ = make_depots(stops, settings)
         fleet = make_fleet(stops, settings, depots, has_clock=True)
     except InputError as error:
-        widgets.error(error)
+        widgets.error(grids.in_grid(error, current_cells(stops)))
         return None
-    if settings.fleet is not None:
-        widgets.notices(settings.fleet.attrs.get("notices", ()))
+    if fleet.table is not None:
+        guesses = fleet.table.attrs.get("notices", ())
+        widgets.notices(
+            [*guesses, *disagreements(settings, fleet, fleet.table["capacity"].to_numpy())]
+        )
     return fleet, depots
 
 

@@ -51,15 +51,15 @@ def fleet_cells(
 
     Args:
         table: What `read_fleet` gives, if there is one.
-        vehicles: The sidebar's K, which counts the vehicles of a table with one row.
+        vehicles: The sidebar's K, which counts the vehicles if they are all of one kind.
         capacity: The sidebar's capacity, or its capacity for each vehicle.
     """
     if table is None:
         table = vehicle_rows(1, capacity=None if isinstance(capacity, tuple) else capacity)
     if len(table) == 1 and isinstance(capacity, tuple):
         table = table.iloc[[0] * len(capacity)].assign(count=1, capacity=capacity)
-    elif len(table) == 1 and vehicles:
-        table = table.assign(count=vehicles)
+    elif (driven := table["count"] != 0).sum() == 1 and vehicles:
+        table = table.assign(count=vehicles * driven)
     texts = {name: [_cell(name, value) for value in table[name]] for name in FLEET_NUMBERS}
     cells = table.reset_index(drop=True).assign(**texts)
     return cells[list(dict.fromkeys([*FLEET_COLUMNS, *cells.columns]))].astype("str")
@@ -94,10 +94,17 @@ def read_fleet_cells(cells: pd.DataFrame) -> pd.DataFrame | None:
     try:
         fleet = read_fleet(filled)
     except VehicleError as error:
-        row = filled.index[error.row]
-        name = f" ({name})" if (name := cells.at[row, "name"]) else ""
-        raise InputError(f"Row {row + 1} of the fleet{name}: {error.fault}") from error
+        raise in_grid(error, filled) from error
     return fleet.set_axis(filled.index[fleet.index - 2] + 1)  # it came with a CSV file's lines
+
+
+def in_grid(error: InputError, cells: pd.DataFrame) -> InputError:
+    """An error about a vehicle as one that names its row of ``cells``, counted from the top."""
+    if not isinstance(error, VehicleError):
+        return error
+    row = cells.iloc[error.row]
+    name = f" ({row['name']})" if row["name"] else ""
+    return InputError(f"Row {cells.index[error.row] + 1} of the fleet{name}: {error.fault}")
 
 
 def read_pasted(text: str, stops: Stops, options: Mapping[str, Any]) -> Stops:

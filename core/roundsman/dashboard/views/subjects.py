@@ -68,7 +68,7 @@ class StopsSubject:
 
     def problem(self) -> Job:
         """The job with K left open, so that too small a fleet can be mended from this page."""
-        job = self.stops, choosing.with_any_k(self.settings)
+        job = self.stops, choosing.with_any_k(self.settings, self.stops)
         return work.run("compare-problem", self.data_key, lambda _: prepare(*job), "Checking")
 
     def points(self) -> tuple[FloatArray, tuple[str, ...]]:
@@ -83,7 +83,7 @@ class StopsSubject:
         return len(fitted) if fitted else self.settings.territories or self.settings.vehicles
 
     def adopt(self, k: int, family: Family) -> None:
-        state.update_settings(**choosing.choice_fields(self.settings, k, family))
+        state.update_settings(**choosing.choice_fields(self.settings, k, family, self.stops))
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +171,7 @@ def _stops() -> StopsSubject:
     settings = replace(state.settings(held=False), keep=None)
     settings = settings if own else replace(settings, tidiness=1.0)
     key = f"{state.job_key(held=False)} {own}"
-    any_k = state.job_key(held=False, **choosing.choice_fields(settings, 1, "full"))
+    any_k = state.job_key(held=False, **choosing.choice_fields(settings, 1, "full", state.stops()))
     return StopsSubject(key, any_k, state.stops(), settings, work.executor())
 
 

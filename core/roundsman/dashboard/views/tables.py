@@ -12,6 +12,7 @@ from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.plots.timeline import rest_of
 from roundsman.plots.zones import out_of_zone
+from roundsman.writing import stop_names
 
 _CELLS_OF_A_ROW = 3
 _MEASURES = {
@@ -65,7 +66,7 @@ def legs(problem: Job) -> str:
     """One sentence on what the distances are."""
     if problem.roads is not None:
         return "Distances are along the streets."
-    if problem.settings.matrix is not None:
+    if problem.settings.matrix is not None or problem.stops.matrix is not None:
         return "Distances are from your table."
     return "Distances are straight lines."
 
@@ -137,11 +138,7 @@ def with_names(problem: Job, table: pd.DataFrame, vehicles: Sequence[str] = ()) 
     The columns ``vehicles`` hold numbers from 1, or 0 for none, and get those vehicles' names.
     """
     which = table.index.to_numpy(np.int64)
-    names = (
-        problem.stops.table.reindex(columns=["name"], fill_value="")["name"]
-        .iloc[problem.stops.rows[which]]
-        .tolist()
-    )
+    names = stop_names(problem.stops, which)
     first = {"Stop": problem.stops.ids[which]} | ({"Name": names} if any(names) else {})
     drivers = {
         column: [problem.fleet.name(each - 1) if each else "Left out" for each in table[column]]
