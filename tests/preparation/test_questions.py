@@ -152,6 +152,9 @@ KG, YES_NO = {"kg": AMOUNTS}, ["yes", "no"]
 DOUBTS = [
     ({"Od": TIMES, "Do": LATER}, None, ("Od", "Do"), 1),
     ({"Başlangıç": TIMES, "Bitiş": LATER}, None, ("Başlangıç", "Bitiş"), 1),
+    ({"Loppu": LATER, "Alku": TIMES}, None, ("Alku", "Loppu"), 1),
+    ({"Booked slot": ["8:00-12:00", "", ""]}, None, ("Booked slot",), 1),
+    ({"Max height": [2.8, "", 4]}, {"Height": [2.6, 3.4]}, ("Max height", "Height"), 1),
     ({"Until": LATER}, None, ("Until",), 2),
     ({"Promised": ["9:15 AM", "2:40 PM", ""]}, None, ("Promised",), 2),
     ({"Godziny": ["8:00-12:00", "", "9:00-17:00"]}, None, ("Godziny",), 1),
@@ -214,6 +217,14 @@ def test_a_question_is_settled_by_each_answer_and_by_waiving(stops, fleet, about
     waived = job(stops, fleet, waive=[name.upper() for name in about if name.isascii()] + [*about])
     assert waived.questions == ()
     assert about[0] in waived.caveats[0]
+
+
+def test_a_fleets_quantity_is_asked_about_when_the_demand_has_that_name():
+    stops = {"Quantity": AMOUNTS}
+    (question,) = job(stops, {"Quantity": [12, 50]}).questions
+    sized, counted = (job(stops, **answer.settings) for answer in question.answers)
+    assert (sized.questions, sized.fleet.capacities.tolist()) == ((), [12, 50])
+    assert (counted.questions, counted.fleet.size) == ((), 62)
 
 
 def test_hours_need_a_clock_or_a_waiver():

@@ -115,45 +115,76 @@ class FileLimits:
 
 @dataclass(frozen=True, eq=False)
 class Stops:
-    """N stops. Stop ``i`` is row ``rows[i]`` of ``table``."""
+    """N stops, as `read_stops` gives them. Stop ``i`` is row ``rows[i]`` of ``table``.
 
-    table: pd.DataFrame  # every source row, the depot and skipped rows too, as the text typed
-    rows: IntArray  # (N,)
-    ids: TextArray  # (N,) may repeat
-    coordinates: FloatArray  # (N, 2) latitude and longitude, or x and y
-    demand: FloatArray  # (N,)
+    The arrays of a working day are None when the file has no such column.
+
+    Attributes:
+        table: All R rows of the file, depots and skipped rows too, as the text that was typed.
+        rows: (N,) each stop's position in the table.
+        ids: (N,) their ids, which may repeat.
+        coordinates: (N, 2) latitude and longitude, or x and y.
+        demand: (N,) what is delivered.
+        geographic: Whether the coordinates are degrees.
+        columns: Which column played which part.
+        skipped: The rows that cannot be planned, each with its line and the reason.
+        notices: Guesses and warnings that the user should see.
+        dialect: How the table was written.
+        limits: What a benchmark instance says about its vehicles.
+        name: What messages call the file.
+        matrix: A benchmark instance's own distances, labelled by id.
+        depots: The rows where a day may start or end.
+        windows: (N, W, 2) when service may start, in minutes from midnight. A stop's windows are
+            in order and apart, and its last is repeated to make W. Any time is (−inf, inf).
+        service: (N,) minutes at the stop; NaN for a blank.
+        pickup: (N,) what is collected.
+        prize: (N,) what leaving the stop out costs; inf if it must be served.
+        fleet: The vehicles that came in the same file, as `read_fleet` gives them.
+        fleet_fault: Why those vehicles could not be read, if so.
+        limit_columns: The limits that the file holds outside the table, and that were not read.
+        declined: The roles for which the user chose no column, as with ``opens=""``.
+        lines: (R,) where each row starts in its file.
+        types: Each cell's `CellType`, for the columns that hold more than text.
+        notations: The decimal mark and the unit with which each column was read.
+    """
+
+    table: pd.DataFrame
+    rows: IntArray
+    ids: TextArray
+    coordinates: FloatArray
+    demand: FloatArray
     geographic: bool
     columns: Columns
     skipped: tuple[Skipped, ...] = ()
-    notices: tuple[str, ...] = ()  # guesses and warnings that the user should see
+    notices: tuple[str, ...] = ()
     dialect: Dialect = field(default_factory=Dialect)
     limits: FileLimits = field(default_factory=FileLimits)
     name: str = "stops"
-    matrix: pd.DataFrame | None = None  # an instance's own distances, labelled by id
-
-    # A working day. Each array is None when the file has no such column; see `BLANKS`.
+    matrix: pd.DataFrame | None = None
     depots: tuple[DepotRow, ...] = ()
-    # (N, W, 2) when service may start, in minutes from midnight: sorted, apart from each other,
-    # and padded by repeating a stop's last.
     windows: FloatArray | None = None
-    service: FloatArray | None = None  # (N,) minutes
-    pickup: FloatArray | None = None  # (N,)
-    prize: FloatArray | None = None  # (N,) what leaving the stop out costs
-    fleet: pd.DataFrame | None = None  # a row per kind of vehicle, by line; further columns as text
-    fleet_fault: str = ""  # why the file's own vehicles could not be read
-    limit_columns: tuple[str, ...] = ()  # limits that the file holds outside the table, unread
-    declined: tuple[str, ...] = ()  # roles for which the user chose no column, as with opens=""
-
-    # What reading the table again needs.
-    lines: IntArray | None = None  # (R,) where each row starts in its file
-    types: pd.DataFrame | None = None  # `CellType`, for the columns that hold more than text
+    service: FloatArray | None = None
+    pickup: FloatArray | None = None
+    prize: FloatArray | None = None
+    fleet: pd.DataFrame | None = None
+    fleet_fault: str = ""
+    limit_columns: tuple[str, ...] = ()
+    declined: tuple[str, ...] = ()
+    lines: IntArray | None = None
+    types: pd.DataFrame | None = None
     notations: Mapping[str, Notation] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(
         cls, coordinates: ArrayLike, demand: ArrayLike | None = None, *, geographic: bool = False
     ) -> "Stops":
-        """Stops with the ids 1 to N, from (N, 2) coordinates. Each counts 1 without a demand."""
+        """Stops with the ids 1 to N.
+
+        Args:
+            coordinates: (N, 2) x and y, or latitude and longitude.
+            demand: (N,) what is delivered to each. Without it, each counts 1.
+            geographic: Whether the coordinates are degrees.
+        """
         places = np.array(coordinates, dtype=np.float64)
         if places.ndim != 2 or places.shape[1] != 2 or not len(places):
             raise InputError(f"Coordinates need the shape (N, 2), not {places.shape}.")

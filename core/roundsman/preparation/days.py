@@ -11,11 +11,10 @@ from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import ANY_TIME, Stops
 from roundsman.preparation.questions import Waivers
+from roundsman.reading.amounts import sheet_of
 from roundsman.reading.cells.text import matching, sample_of
 from roundsman.reading.cells.times import DATE, DAY
-from roundsman.reading.columns.amounts import sheet_of
-from roundsman.reading.columns.day import read_windows, window_columns
-from roundsman.reading.columns.hours import HourReader
+from roundsman.reading.day import HourReader, read_windows, window_columns
 from roundsman.settings import Settings
 
 _NOON = DAY / 2
@@ -47,11 +46,8 @@ def hours_in_force(stops: Stops, depots: tuple[Depot, ...], waived: Waivers) -> 
 def unused_times(stops: Stops, settings: Settings, fleet: Fleet, has_clock: bool) -> Iterator[str]:
     """Notices of the times that limit nothing by themselves, and that this job makes no use of."""
     if has_clock:
-        if (
-            settings.service_minutes
-            and stops.service is not None
-            and np.isfinite(stops.service).all()
-        ):
+        all_their_own = stops.service is not None and np.isfinite(stops.service).all()
+        if settings.service_minutes and all_their_own:
             yield "The service minutes are not used, as every stop has its own."
         return
     unused = ["the start time"] * (settings.start is not None)
@@ -72,7 +68,7 @@ def around_midnight(
     """
     if windows is None or not _come_round_daily(stops, windows):
         return windows, depots
-    dated = _any_cell(stops, rf".*(?:{DATE}|\d{{10}}).*")
+    dated = _are_dated(stops)
     depots = tuple(depot if dated else _since_last_night(depot, fleet) for depot in depots)
     first = min(kind.earliest for kind in fleet.kinds)
     last = max(_end_of_day(kind, depots) for kind in fleet.kinds)
@@ -99,21 +95,17 @@ def _come_round_daily(stops: Stops, windows: FloatArray) -> bool:
     return stops.limits.speed is None and not (windows[..., 0] >= DAY).any()
 
 
-def _any_cell(stops: Stops, pattern: str) -> bool:
-    names = window_columns(stops.table, stops.columns)
+def _are_dated(stops: Stops) -> bool:
+    """Whether the windows have dates, or are Unix times."""
+    names, pattern = window_columns(stops.table, stops.columns), rf".*(?:{DATE}|\d{{10}}).*"
     return any(matching(sample_of(stops.table[name]), pattern).any() for name in names)
 
 
 def _since_last_night(depot: Depot, fleet: Fleet) -> Depot:
     """A depot that is open overnight, for vehicles that all start in its small hours."""
-    if depot.closes < math.inf and all(0 < k.earliest < depot.closes - DAY for k in fleet.kinds):
-        within_a_day = depot.closes - depot.opens < DAY
-        return (
-            depot._replace(opens=depot.opens - DAY, closes=depot.closes - DAY)
-            if within_a_day
-            else depot
-        )
-    return depot
+    opens, closes = depot.opens - DAY, depot.closes - DAY
+    overnight = closes < depot.opens and all(0 < kind.earliest < closes for kind in fleet.kinds)
+    return depot._replace(opens=opens, closes=closes) if overnight else depot
 
 
 def _end_of_day(vehicle: Vehicle, depots: tuple[Depot, ...]) -> float:

@@ -12,10 +12,10 @@ from roundsman._support.phrases import number
 from roundsman.model.constraints import Constraints, Limit
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import CAPACITY_UNIT, FLEET_NUMBERS, FLEET_TEXTS, Stops
-from roundsman.reading import day_vocabulary as words
+from roundsman.reading import vocabulary as words
+from roundsman.reading.amounts import AmountReader, holds_amounts, sheet_of
 from roundsman.reading.cells.numbers import MASSES, VOLUMES, read_numbers
 from roundsman.reading.cells.text import cells_of, matching, quoted
-from roundsman.reading.columns.amounts import AmountReader, holds_amounts, sheet_of
 from roundsman.reading.plan_layout import own_columns
 from roundsman.reading.vocabulary import is_partial, measure_of, says, unit_of, words_of
 
@@ -71,6 +71,12 @@ def match_measures(stops: Stops, table: pd.DataFrame | None, waived: Collection[
     if len(spare) == 1 and unlimited and demand.name and demand.measure is None:
         pairs, spare = [(hold, load or demand) for hold, load in pairs], []
     found.unmatched = spare
+    found.notices += [
+        f"No column of the stops is named for {hold.measure}, which the fleet's "
+        f"{quoted(hold.name)} measures."
+        for hold in spare
+        if not unlimited
+    ]
     for hold, load in pairs:
         if load is not None:
             found.matched.add(hold.name)
@@ -151,9 +157,9 @@ def _enforce(
         cell = quoted(stops.table[load.name].iloc[row])
         found.spoilt.append((load.name, f"{cell} on line {stops.row_lines[row]}"))
     factor = _factor(hold, load)
-    # Twelve digits, so that 1.1 t is 1,100 kg and not a hair more.
-    sizes = np.array([float(f"{size * factor:.12g}") for size in hold.values]).clip(min=0)
-    sizes = sizes if factor != 1 else hold.values.clip(min=0)
+    sizes = hold.values.clip(min=0)
+    if factor != 1:  # to twelve digits, so that 1.1 t is 1,100 kg and not a hair more
+        sizes = np.array([float(f"{size * factor:.12g}") for size in sizes])
     if is_demand:
         found.capacities = np.fmin(found.capacities, sizes)
     else:
@@ -184,12 +190,10 @@ def _factor(hold: Amounts, load: Amounts) -> float:
     ratio = sizes[known] / sizes[_OTHER_USUAL[known]]
     strict, lax = sorted((1.0, ratio if hold.unit else 1 / ratio))
     carried = load.values[load.values > 0]
-    usual = np.median(carried) if len(carried) else 0.0
-    too_small = np.fmax.reduce(hold.values) * strict < usual
-    # A stop that is ten times the vehicle shows another unit. Less than that is an overload.
-    if strict == 1 and np.fmax.reduce(hold.values) * 10 > usual:
-        return 1.0
-    return lax if too_small else strict
+    usual, largest = np.median(carried) if len(carried) else 0.0, np.fmax.reduce(hold.values)
+    # In the same unit, a stop of twice the vehicle is an overload. Ten times shows another unit.
+    room = largest * (10 if strict == 1 else strict)
+    return strict if room >= usual else lax
 
 
 def _same(one: Limit, other: Limit) -> bool:

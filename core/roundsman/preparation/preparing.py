@@ -18,7 +18,7 @@ from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.roads import OnRoads, on_roads
 from roundsman.preparation.tables import make_travel
 from roundsman.preparation.zones import with_zones
-from roundsman.reading.rows.outliers import far_warning
+from roundsman.reading.positions import far_warning
 from roundsman.reading.zones import read_zones
 from roundsman.rules import Rulebook, read_rulebook
 from roundsman.settings import Settings

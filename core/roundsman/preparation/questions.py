@@ -18,7 +18,6 @@ from roundsman._support.phrases import clock, listing
 from roundsman.errors import Answer, InputError, Question
 from roundsman.model.problem import Job
 from roundsman.model.stops import (
-    AXES,
     CAPACITY_UNIT,
     FLEET_NUMBERS,
     FLEET_TEXTS,
@@ -27,15 +26,14 @@ from roundsman.model.stops import (
     Stops,
 )
 from roundsman.preparation.measures import Measures, own_fleet_columns
-from roundsman.reading import day_vocabulary as words
-from roundsman.reading import read_fleet
+from roundsman.reading import parse_numbers, read_fleet
+from roundsman.reading import vocabulary as words
+from roundsman.reading.amounts import holds_amounts
 from roundsman.reading.cells.text import matching, quoted, sample_of
-from roundsman.reading.cells.times import DATE
-from roundsman.reading.columns.amounts import holds_amounts
-from roundsman.reading.columns.day import tied_rows, window_columns
-from roundsman.reading.columns.day_roles import NO, YES, day_role, kind_of_times
-from roundsman.reading.columns.position_roles import counts_up, holds_pairs
+from roundsman.reading.cells.times import DATE, parse_time
+from roundsman.reading.day import tied_rows, window_columns
 from roundsman.reading.plan_layout import own_columns
+from roundsman.reading.roles import NO, YES, counts_up, day_role, holds_pairs, kind_of_times
 from roundsman.reading.sheet import PAIRED
 from roundsman.reading.vocabulary import axis_of, id_rank, measure_of, says
 from roundsman.rules import Rulebook
@@ -173,7 +171,9 @@ class _Inquiry:
     def doubts(self) -> Iterator[_Doubt]:
         yield from map(_Doubt, self._outside_the_table())
         yield from map(_Doubt, self._clock())
-        yield from map(_Doubt, self._half_a_break())
+        if not self.fleet.empty:
+            yield from map(_Doubt, self._half_a_break())
+            yield from map(_Doubt, self._count_or_capacity())
         yield from map(_Doubt, self._capacities())
         for doubt in self._stop_columns():
             if not any(map(self.rulebook.reads_stop_column, doubt.question.about)):
@@ -206,8 +206,6 @@ class _Inquiry:
             yield Question((HOURS,), text, (Answer("Set a speed", "--speed 30", needs="speed"),))
 
     def _half_a_break(self) -> Iterator[Question]:
-        if self.fleet.empty:
-            return
         minutes, since, until = (self.fleet[name] for name in _BREAK)
         if (untimed := (minutes > 0) & until.isna()).any():
             # Two hours after it may begin, or else six hours into the day, or else at 13:00.
@@ -234,13 +232,14 @@ class _Inquiry:
             text = f"{quoted(name)} is a limit, but {cell} is no amount. Mend it, or do without?"
             yield Question((name,), text)
         demand, unlimited = self.stops.columns.demand, not self.measures.matched
+        open_demand = demand and np.isnan(self.measures.capacities).all() and not measure_of(demand)
         for hold in self.measures.unmatched:
             name = hold.name
             if name != "capacity" and name not in self.of_fleet:
                 continue
             self.of_fleet = [other for other in self.of_fleet if other != name]
             loads = [load for load in self._amounts() if measure_of(load) is None]
-            if not (unlimited or loads):
+            if not (unlimited or loads or open_demand):
                 continue  # the stops have nothing that it could limit
             if name == "capacity":
                 waive = (*self.job.settings.waive, CAPACITY_UNIT)
@@ -259,56 +258,70 @@ class _Inquiry:
                 tuple(answers[:_MOST_ANSWERS]),
             )
 
+    def _count_or_capacity(self) -> Iterator[Question]:
+        """A fleet's ``Quantity`` is its count, unless that is what the stops call their demand."""
+        table, demand = self._whole_fleet(), self.stops.columns.demand
+        headers = dict(table.attrs.get("headers", {}))
+        alike = demand is not None and fold(headers.pop("count", "")) == fold(demand)
+        if not alike or self.measures.matched or "count" in self.waived.of_fleet:
+            return
+        counted, sized = table.copy(), table.assign(capacity=table["count"], count=np.nan)
+        counted.attrs = sized.attrs = {"headers": headers}
+        answers = (
+            Answer(_LABELS["capacity"], "rename it to capacity", {"fleet": sized}),
+            Answer("It is how many there are", "rename it to count", {"fleet": counted}),
+        )
+        text = f"The fleet has a column {quoted(demand)} too. Is that each vehicle's capacity?"
+        yield Question(("count",), text, answers)
+
     def _stop_columns(self) -> Iterator[_Doubt]:
         table = self.stops.table
         free = [name for name in self.of_stops if not words.names_record(name)]
-        if second_place := tuple(n for n in free if words.names_pair(n) and axis_of(n)):
-            text = f"{listing(map(quoted, second_place))} give a place to pick up from. {PAIRED}"
-            yield _Doubt(Question(second_place, f"{text} Plan the deliveries alone?"))
-        times = {name: kind for name in free if (kind := kind_of_times(table[name], name))}
+        if sources := tuple(name for name in free if words.names_pair(name) and axis_of(name)):
+            text = f"{listing(map(quoted, sources))} give a place to pick up from. {PAIRED}"
+            yield _Doubt(Question(sources, f"{text} Plan the deliveries alone?"))
+        kinds = {name: kind_of_times(table[name], name) for name in free if name not in sources}
+        hours = {name: kind for name, kind in kinds.items() if kind and kind != "service"}
         if not self.waived.hours:
-            yield from self._times({n: kind for n, kind in times.items() if kind != "service"})
-        others = [name for name in free if name not in second_place]
-        for name in (name for name in others if times.get(name, "service") == "service"):
-            if doubt := self._stop_column(name, times.get(name)):
+            yield from self._hours(hours)
+        for name in (name for name in kinds if name not in hours):
+            if doubt := self._stop_column(name, kinds[name]):
                 yield doubt
-        if self.job.capacity is not None and not any(
-            [self.stops.columns.demand, self.stops.columns.pickup]
-        ):
-            loads = [name for name in self._amounts() if name not in times]
-            if loads and not self.rulebook.reads_stop_column(loads[0]):
-                text = (
-                    "Each stop counts 1 against the capacity, as no demand was found. "
-                    f"Is it in {listing(map(quoted, loads), last='or')}?"
-                )
-                answers = [_choosing(f"It is {quoted(name)}", demand=name) for name in loads]
-                yield _Doubt(
-                    Question(tuple(loads), text, tuple(answers[:_MOST_ANSWERS])), ("demand",)
-                )
+        yield from self._missing_demand([name for name in self._amounts() if not kinds.get(name)])
 
-    def _times(self, kinds: dict[str, str]) -> Iterator[_Doubt]:
-        """Two columns of times side by side are asked about together, as one window."""
-        columns, names = self.stops.columns, list(self.stops.table.columns)
-        ends = [name for name, kind in kinds.items() if kind == "time"]
-        if len(ends) > 1 and not (columns.opens or columns.closes):
-            for first, second in pairwise(ends):
-                if names.index(second) == names.index(first) + 1:
-                    if words.clock_role(first) == "closes" or words.clock_role(second) == "opens":
-                        first, second = second, first
-                    text = f"{quoted(first)} and {quoted(second)} hold times. Are they the window?"
-                    answer = _choosing("They are the window", opens=first, closes=second)
-                    yield _Doubt(Question((first, second), text, (answer,)), ("opens", "closes"))
-                    kinds = {n: kind for n, kind in kinds.items() if n not in (first, second)}
-                    break
-        for name, kind in kinds.items():
-            roles = {"time": ("closes", "opens"), "window": ("window",)}.get(kind, ())
-            text = f"{quoted(name)} holds times, such as {_example(self.stops.table[name])}. "
-            text += (
-                "Are they when to come?" if roles else "Write them as 08:00-12:00, or do without?"
+    def _missing_demand(self, loads: list[str]) -> Iterator[_Doubt]:
+        columns = self.stops.columns
+        if loads and self.job.capacity is not None and not (columns.demand or columns.pickup):
+            text = (
+                "Each stop counts 1 against the capacity, as no demand was found. "
+                f"Is it in {listing(map(quoted, loads), last='or')}?"
             )
-            named = words.clock_role(name)
+            answers = [_choosing(f"It is {quoted(n)}", demand=n) for n in loads[:_MOST_ANSWERS]]
+            yield _Doubt(Question(tuple(loads), text, tuple(answers)), ("demand",))
+
+    def _hours(self, kinds: dict[str, str]) -> Iterator[_Doubt]:
+        """``kinds`` are the columns that hold times of day, each with its `kind_of_times`."""
+        if pair := self._window_pair(kinds):
+            text = f"{listing(map(quoted, pair))} hold times. Are they each stop's window?"
+            answer = _choosing("They are the window", opens=pair[0], closes=pair[1])
+            yield _Doubt(Question(pair, text, (answer,)), ("opens", "closes"))
+        for name in (name for name in kinds if name not in pair):
+            roles = {"time": ("closes", "opens"), "window": ("window",)}.get(kinds[name], ())
+            example, named = _example(self.stops.table[name]), words.clock_role(name)
+            way = "Are they when to come?" if roles else "Write them as 8:00-12:00, or do without?"
+            text = f"{quoted(name)} holds times, such as {example}. {way}"
             settling = (named,) if named in roles else roles or ("window",)
             yield _Doubt(Question((name,), text, self._roles(name, roles)), settling)
+
+    def _window_pair(self, kinds: dict[str, str]) -> tuple[str, ...]:
+        """The first two columns of single times that stand side by side, the earlier first."""
+        table, columns = self.stops.table, self.stops.columns
+        for pair in () if columns.opens or columns.closes else pairwise(table.columns):
+            if all(kinds.get(name) == "time" for name in pair):
+                rows = table[list(pair)].iloc[self.stops.rows[:100]].map(parse_time).to_numpy()
+                rising = [a.value <= b.value for a, b in rows if a and b]
+                return pair if any(rising) or not rising else pair[::-1]
+        return ()
 
     def _stop_column(self, name: str, kind: str | None) -> _Doubt | None:
         column = self.stops.table[name]
@@ -351,59 +364,60 @@ class _Inquiry:
         if 2 * sum(bool(vehicles(cell)) for cell in sample) <= len(sample):
             return None
         lines = [
-            f"only {', '.join(map(quote_text, vehicles(cell)))} may take {_equals(name, cell)}"
+            _only(", ".join(map(quote_text, vehicles(cell))), name, cell)
             for cell in self._kinds(name)
             if vehicles(cell)
         ]
         barred = says(name, r"not|no|excl\w+|forbid\w+|banned|avoid")
+        answers = () if barred else self._ruling("Yes, only with those", lines)
         text = f"{quoted(name)} names vehicles. Must each stop go with the one that it names?"
-        return Question(
-            (name,), text, () if barred else self._ruling("Yes, only with those", lines)
-        )
+        return Question((name,), text, answers)
 
     def _shared(self, name: str) -> Question | None:
         """A column that the fleet has too: an amount to carry, or something that a stop needs."""
-        column = self.stops.table[name]
-        twins = [other for other in self.of_fleet if words.same_subject(name, other)]
-        if not twins or id_rank(name) is not None or says(name, rf"{words.KINDS}|route|date|day"):
+        twin = next((other for other in self.of_fleet if words.same_subject(name, other)), None)
+        if not twin or id_rank(name) is not None or says(name, rf"{words.KINDS}|route|date|day"):
             return None
-        twin, cells = twins[0], self._kinds(name)
-        flags = matching(sample_of(column), f"{YES}|{NO}|1").all()
-        if holds_amounts(column) and not flags:
-            if measure_of(name) or (
-                set(map(fold, cells)) == set(map(fold, self.fleet[twin])) and len(cells) == 1
-            ):
-                return None
-            answers: tuple[Answer, ...] = (self._bounding(name, twin),)
-        else:
-            offers = {offer: set(map(fold, _parts(offer))) for offer in self.fleet[twin].unique()}
-            lines, met = [], False
-            for cell in (cell for cell in cells if not re.fullmatch(NO, cell)):
-                needs = set(map(fold, _parts(cell)))
-                able = [
-                    offer
-                    for offer, has in offers.items()
-                    if (re.fullmatch(f"{YES}|1", offer.strip()) if flags else needs <= has)
-                ]
-                if len(able) < len(offers):
-                    met |= bool(able or flags)
-                    values = ", ".join(map(quote_text, able or [cell]))
-                    test = f"{quote(OF_VEHICLE + twin)} in ({values})"
-                    lines.append(f"only {test} may take {_equals(name, cell)}")
-            if not met:
+        column, cells = self.stops.table[name], self._kinds(name)
+        if len(cells) == 1 and set(map(fold, self.fleet[twin])) == {fold(cells[0])}:
+            return None  # one label on every row of both files, such as the day's number
+        if _is_flag(column) or not holds_amounts(column):
+            if not (lines := self._matching_lines(name, twin)):
                 return None
             answers = self._ruling("Match them", lines)
+        elif words.names_limit(name):  # the most that a stop admits, such as a height
+            sizes = zip(cells, parse_numbers(pd.Series(cells, dtype="str")), strict=True)
+            lines = [_only(f"{_of_vehicle(twin)} <= {v:g}", name, c) for c, v in sizes if v >= 0]
+            answers = self._ruling("It is the most admitted", lines)
+        elif measure_of(name):
+            return None
+        else:
+            answers = (self._bounding(name, twin),)
         self.of_fleet.remove(twin)
         text = f"The stops have {quoted(name)}, and the fleet has {quoted(twin)}."
-        return Question(
-            tuple(dict.fromkeys((name, twin))),
-            f"{text} Does it limit what a vehicle may take?",
-            answers,
-        )
+        about = tuple(dict.fromkeys((name, twin)))
+        return Question(about, f"{text} Does it limit what a vehicle may take?", answers)
+
+    def _matching_lines(self, name: str, twin: str) -> list[str]:
+        """Rules that give each stop only the vehicles which have all that its cell asks for."""
+        flags, offers = _is_flag(self.stops.table[name]), self.fleet[twin].unique()
+
+        def meets(offer: str, cell: str) -> bool:
+            if flags:
+                return bool(re.fullmatch(f"{YES}|1", offer.strip()))
+            return set(map(fold, _parts(cell))) <= set(map(fold, _parts(offer)))
+
+        needs = [cell for cell in self._kinds(name) if not re.fullmatch(NO, cell)]
+        able = {cell: [offer for offer in offers if meets(offer, cell)] for cell in needs}
+        if not (flags or any(able.values())):
+            return []  # the two columns share nothing but their name
+        tests = {cell: ", ".join(map(quote_text, able[cell] or [cell])) for cell in needs}
+        narrowed = (cell for cell in needs if len(able[cell]) < len(offers))
+        return [_only(f"{_of_vehicle(twin)} in ({tests[cell]})", name, cell) for cell in narrowed]
 
     def _fleet_columns(self) -> Iterator[Question]:
         fleet, names = self.fleet, [name for name in self.of_fleet if not words.names_record(name)]
-        if places := tuple(n for n in names if axis_of(n) in AXES or holds_pairs(fleet[n])):
+        if places := tuple(n for n in names if axis_of(n) or holds_pairs(fleet[n])):
             yield Question(
                 places,
                 f"The fleet has positions in {listing(map(quoted, places))}. To start there, add "
@@ -417,31 +431,35 @@ class _Inquiry:
     def _fleet_answers(self, name: str) -> list[Answer] | None:
         """What a further column of the fleet may be; None if it is no limit."""
         column, depots = self.fleet[name], {fold(depot.name) for depot in self.job.depots}
-        if (kind := kind_of_times(column, name)) in ("time", "window"):
+        kind, counted = kind_of_times(column, name), holds_amounts(column) and not _is_flag(column)
+        if kind in ("time", "window"):
             roles = ["earliest", "latest"] if kind == "time" else ["shift"]
             return None if self.waived.hours else self._renaming(name, roles)
-        cells = set(map(fold, column)) - {""}
-        if len(depots) > 1 and cells <= depots and not self.fleet["start"].any():
-            return self._renaming(name, ["start"])
-        if not holds_amounts(column) or matching(sample_of(column), "[01]").all():
-            dated = matching(sample_of(column), f"(?:{DATE}).*|{YES}|{NO}|1").all()
-            return [] if words.names_fleet_limit(name) and not dated else None
-        if says(name, r"stops|drops|visits|deliveries|orders|paradas|entregas|stopps|arrets"):
-            return list(
-                self._ruling("It is the most stops", [f"count() <= {quote(OF_VEHICLE + name)}"])
-            )
-        if kind or says(name, rf"{words.DURATION}|shift"):
+        if kind == "service" or (counted and says(name, f"{words.DURATION}|shift")):
             return None if self.waived.hours else self._renaming(name, ["max_minutes"])
-        if words.names_fleet_limit(name) and says(name, words.DISTANCE):
+        if len(depots) > 1 and set(map(fold, column)) <= {"", *depots}:
+            return self._renaming(name, ["start"]) or None
+        if counted:
+            return self._amount_answers(name)
+        plain = _is_flag(column) or matching(sample_of(column), f"(?:{DATE}).*").all()
+        return [] if words.names_fleet_limit(name) and not plain else None
+
+    def _amount_answers(self, name: str) -> list[Answer] | None:
+        """In a fleet that has no capacity, any column of amounts may be it."""
+        cells, named = sample_of(self.fleet[name]), words.names_fleet_limit(name)
+        if says(name, words.STOPS):
+            return list(self._ruling("It is the most stops", [f"count() <= {_of_vehicle(name)}"]))
+        if says(name, "speed"):
+            return []
+        if named and says(name, words.DISTANCE):
             return self._renaming(name, ["max_distance"])
-        sized = says(name, rf"{words.SIZE}|speed") and not measure_of(name)
-        if sized:
-            return [] if says(name, "speed") else None
-        plain = words.names_label(name) or (counts_up(sample_of(column)) and len(column) > 2)
-        if words.names_fleet_limit(name) or not (self.measures.matched or plain):
-            loads = [self._bounding(load, name) for load in self._amounts()]
-            return [*self._as_capacity(name), *loads][:_MOST_ANSWERS]
-        return None
+        if says(name, words.SIZE) and not measure_of(name):
+            return None
+        numbering = words.names_label(name) or (counts_up(cells) and len(cells) > 2)
+        if not named and (self.measures.matched or numbering):
+            return None
+        loads = [self._bounding(load, name) for load in self._amounts()]
+        return [*self._as_capacity(name), *loads][:_MOST_ANSWERS]
 
     def _amounts(self) -> list[str]:
         """The stops' unread columns of numbers that may be something to carry."""
@@ -471,7 +489,7 @@ class _Inquiry:
         return (Answer(label, option, {"rules": rules}),)
 
     def _bounding(self, load: str, capacity: str) -> Answer:
-        line = f"sum({quote(load)}) <= {quote(OF_VEHICLE + capacity)}"
+        line = f"sum({quote(load)}) <= {_of_vehicle(capacity)}"
         return self._ruling(f"It limits {quoted(load)}", [line])[0]
 
     def _as_capacity(self, name: str) -> list[Answer]:
@@ -540,5 +558,14 @@ def _parts(cell: str) -> list[str]:
     return [part.strip() for part in re.split(r"[,;|+]", cell.strip("[]")) if part.strip()]
 
 
-def _equals(column: str, cell: str) -> str:
-    return f"{quote(column)} == {quote_text(cell)}"
+def _is_flag(column: "pd.Series[str]") -> bool:
+    return bool(matching(sample_of(column), f"{YES}|{NO}|1").all())
+
+
+def _of_vehicle(column: str) -> str:
+    return quote(OF_VEHICLE + column)
+
+
+def _only(vehicles: str, column: str, cell: str) -> str:
+    """The rule line that gives the stops with this cell to these vehicles."""
+    return f"only {vehicles} may take {quote(column)} == {quote_text(cell)}"

@@ -2,27 +2,29 @@
 
 A file flows one way, and no stage imports a later one:
 
-1. `decoding` turns bytes into text.
-2. `formats` turns text, a workbook or a DataFrame into a `Sheet`: a table of text as typed.
-3. `columns` gives the sheet's columns their roles, and reads them as positions and amounts.
-4. `rows` sorts the rows into stops, the depot, remarks and skipped rows, and returns `Stops`.
+1. The table: `decoding` and `formats` turn a file into a `Sheet`, a table of text as typed, and
+   `roles` says which column plays which part.
+2. The positions: `positions` reads each row's place, in degrees or on a plane.
+3. The orders: `amounts` and `day` read demands and hours, and `orders` sorts the rows into stops,
+   depots, remarks and skipped rows, and returns `Stops`.
 
 All stages share `cells` (parsing a column of text), `vocabulary` (what names mean) and `limits`.
-`plans`, `fleets` and `matrices` read other files with the same parts.
+`editing` changes a table that has been read. `fleets`, `plans`, `matrices` and `zones` read other
+files with the same parts.
 """
 
 from dataclasses import replace
 
 from roundsman.model.stops import Stops
+from roundsman.reading.amounts import column_numbers
 from roundsman.reading.cells.numbers import parse_numbers
 from roundsman.reading.cells.times import parse_clock
-from roundsman.reading.columns.amounts import column_numbers
+from roundsman.reading.editing import read_sheet, written_like
 from roundsman.reading.fleets import read_fleet
 from roundsman.reading.formats.sources import Source, read_table
-from roundsman.reading.joining import read_sheet, written_like
 from roundsman.reading.matrices import read_matrix
+from roundsman.reading.orders import stops_from_sheet
 from roundsman.reading.plans import read_kept, read_routes
-from roundsman.reading.rows.building import stops_from_sheet
 from roundsman.reading.sheet import Sheet
 
 __all__ = [
@@ -66,22 +68,36 @@ def read_stops(
 ) -> Stops:
     """Read stops from a path, from a file's bytes or from a DataFrame.
 
-    Whatever is left out is guessed. The result's ``columns`` and ``notices`` say how, and its
-    ``skipped`` lists each row that cannot be planned. A file that is unreadable or ambiguous
-    raises `InputError`.
+    Whatever is left out is guessed. Column names are matched whatever their case. Where a role
+    takes ``""``, no column plays it, and the one that might have raises no question.
 
     Args:
         source: A text table, a workbook, JSON, KML, GPX, Parquet or a benchmark instance.
         name: What messages call the file.
-        id, demand: Column names; ``""`` for none. Without a demand each stop counts 1.
-        lat, lon, x, y: Column names. One column may hold both coordinates.
+        id: The column of ids. With ``""``, rows are numbered from 1.
+        lat: The column of latitudes, or one that holds both coordinates.
+        lon: The column of longitudes.
+        x: The first column of planar coordinates, or one that holds both.
+        y: The second column of planar coordinates.
+        demand: The column of what is delivered. With ``""``, each stop counts 1.
         geographic: Whether the coordinates are degrees or plain distances.
         swap: Exchange the two coordinates.
         decimal: ``"."`` or ``","``, for columns in which ``1.250`` could be read either way.
         sheet: The sheet of a workbook.
-        encoding: That of a text file, such as ``"cp1252"``.
-        opens, closes, window, service, pickup, prize: The columns of a working day; ``""`` for
-            none. A prize is never guessed.
+        encoding: The code page of a text file that is not Unicode, such as ``"cp1252"``.
+        opens: The column of the earliest start of service, or ``""``.
+        closes: The column of the latest start of service, or ``""``.
+        window: The column that holds both, as in ``08:00-12:00``, or ``""``.
+        service: The column of the time spent at each stop, or ``""``.
+        pickup: The column of what is collected, or that marks the pick-ups, or ``""``.
+        prize: The column of what leaving each stop out costs. It is never guessed.
+
+    Returns:
+        The stops. Their ``columns`` and ``notices`` say what was guessed, and ``skipped`` lists
+        each row that cannot be planned.
+
+    Raises:
+        InputError: The file is unreadable or ambiguous.
     """
     table = read_sheet(source, name=name, sheet=sheet, encoding=encoding)
     roles = {"id": id, "lat": lat, "lon": lon, "x": x, "y": y, "demand": demand}

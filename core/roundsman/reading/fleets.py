@@ -24,15 +24,23 @@ from roundsman.model.stops import (
     vehicle_rows,
 )
 from roundsman.reading import limits
+from roundsman.reading.amounts import AmountReader, holds_amounts
 from roundsman.reading.cells.coordinates import read_angles, split_pairs
 from roundsman.reading.cells.text import cells_of, filled, matching, quoted, sample_of
 from roundsman.reading.cells.times import DAY, parse_time
-from roundsman.reading.columns.amounts import AmountReader, holds_amounts
-from roundsman.reading.columns.hours import HourReader
-from roundsman.reading.day_vocabulary import CAPACITY, PAYLOAD, fleet_role
+from roundsman.reading.day import HourReader
 from roundsman.reading.formats.sources import Source, read_sheet
 from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.reading.vocabulary import TOTAL, axis_of, measure_of, says, unit_of
+from roundsman.reading.vocabulary import (
+    CAPACITY,
+    PAYLOAD,
+    TOTAL,
+    axis_of,
+    fleet_role,
+    measure_of,
+    says,
+    unit_of,
+)
 
 _OPEN_END = r"(?i)last[ _-]?stop|open|none|anywhere"
 _ANY_NUMBER = r"(?i)any|inf|unlimited"

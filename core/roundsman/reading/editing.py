@@ -1,7 +1,12 @@
-"""Rows from a second table, written in the columns of the first: depots, and late orders."""
+"""Changes to a table that leave its other cells read as before.
+
+Rows of a second table, such as depots or late orders, are written in the columns and the notation
+of the first. So is a cell that the user types over.
+"""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +15,16 @@ import pandas as pd
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock
 from roundsman.errors import InputError
-from roundsman.model.stops import ANY_TIME, BLANKS, DAY_ROLES, Columns, Notation, Stops
+from roundsman.model.stops import ANY_TIME, BLANKS, DAY_ROLES, CellType, Columns, Notation, Stops
+from roundsman.reading.amounts import AmountReader, column_numbers, holds_amounts
 from roundsman.reading.cells.coordinates import read_angles, split_pairs
+from roundsman.reading.cells.numbers import EITHER_MARK
 from roundsman.reading.cells.text import cells_of, quoted
 from roundsman.reading.cells.times import MINUTES_IN
-from roundsman.reading.columns.amounts import column_numbers, holds_amounts
-from roundsman.reading.columns.day_roles import numbered_like
+from roundsman.reading.cells.typed import moment_of
 from roundsman.reading.formats import sources
-from roundsman.reading.rows.building import stops_from_sheet
+from roundsman.reading.orders import stops_from_sheet
+from roundsman.reading.roles import numbered_like
 from roundsman.reading.sheet import Sheet, distinct_names
 from roundsman.reading.vocabulary import words_of
 
@@ -164,3 +171,52 @@ def _windows(roles: Columns, windows: FloatArray) -> dict[str | None, Sequence[s
     rows = (dict.fromkeys(map(tuple, spans)) for spans in windows.tolist())
     texts = [", ".join(f"{time(s[0])}-{time(s[1])}" for s in row if s != ANY_TIME) for row in rows]
     return {roles.window: texts}
+
+
+def typed_over(sheet: Sheet, changes: Mapping[int, Mapping[str, str]]) -> Sheet:
+    """The sheet with new cells, by row and column. A mended row is trusted again."""
+    notations = {
+        **_notations(sheet, {n for row in changes.values() for n in row}),
+        **sheet.notations,
+    }
+    table, types = sheet.table.copy(), None if sheet.types is None else sheet.types.copy()
+    for row, cells in changes.items():
+        for name, text in cells.items():
+            table.loc[row, name] = text = _in_notation(text, notations.get(name))
+            if types is not None and name in types:
+                types.loc[row, name] = _type_of(text, notations.get(name))
+    mended = np.isin(np.arange(len(table)), list(changes))
+    return replace(
+        sheet,
+        table=table,
+        types=types,
+        notations=notations,
+        faults={row: why for row, why in sheet.faults.items() if row not in changes},
+        uneven=None if sheet.uneven is None else sheet.uneven & ~mended,
+        cut_short=sheet.cut_short and not mended[-1],
+    )
+
+
+def _notations(sheet: Sheet, names: set[str]) -> dict[str, Notation]:
+    """Those of any columns of numbers, which rules may read. An unread sheet has none yet."""
+    reader = AmountReader(sheet)
+    for name in names:
+        if sheet.decimal and holds_amounts(sheet.table[name]):
+            reader.read(name, cells_of(sheet.table[name]))
+    return reader.notations
+
+
+def _in_notation(text: str, notation: Notation | None) -> str:
+    """12,5 and 12.5 are the same number, so it is kept with its column's mark."""
+    plain = re.fullmatch(r"-?\d+[.,]\d+", text.strip()) and not re.fullmatch(
+        EITHER_MARK, text.strip()
+    )
+    return re.sub("[.,]", notation.decimal, text) if plain and notation else text
+
+
+def _type_of(text: str, notation: Notation | None) -> int:
+    number = re.fullmatch(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?", text)
+    if number and notation and notation.decimal == ".":
+        return CellType.NUMBER.value
+    is_moment = re.search("[-:]", text) and not isinstance(moment_of(text), str)
+    return (CellType.MOMENT if is_moment else CellType.TEXT).value
