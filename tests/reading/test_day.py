@@ -231,6 +231,11 @@ def test_a_few_stops_on_another_continent_are_named():
     assert "F (line 7), G (line 8) and H (line 9)" in stops.notices[0]
 
 
+def test_a_bad_row_is_not_taken_for_a_second_header():
+    stops = read_stops(b"id,name,lat,lon,kg\nA,Inn,40.4,-3.7,5\nX1,Bad Mill,north,-3.7,5\n")
+    assert [row.line for row in stops.skipped] == [3]
+
+
 def test_an_empty_fleet_file_is_called_the_fleet():
     with pytest.raises(InputError, match="The fleet cannot be read"):
         read_fleet(b"")

@@ -6,7 +6,7 @@ A column is judged by its cells as well as by its name, since no list of names i
 import difflib
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -163,9 +163,9 @@ class _Inquiry:
         self.stops = stops = job.stops
         self.fleet = pd.DataFrame() if job.fleet.table is None else job.fleet.table
         read = {*vars(stops.columns).values(), *window_columns(stops.table, stops.columns)}
-        self.of_stops = _filled(stops.table, own_columns(stops.table), read | waived.of_stops)
+        self.of_stops = _unread(stops.table, own_columns(stops.table), read | waived.of_stops)
         settled = measures.matched | waived.of_fleet
-        self.of_fleet = _filled(self.fleet, own_fleet_columns(self.fleet), settled)
+        self.of_fleet = _unread(self.fleet, own_fleet_columns(self.fleet), settled)
         self.of_fleet = [name for name in self.of_fleet if not rulebook.reads_fleet_column(name)]
 
     def doubts(self) -> Iterator[_Doubt]:
@@ -275,8 +275,7 @@ class _Inquiry:
         yield Question(("count",), text, answers)
 
     def _stop_columns(self) -> Iterator[_Doubt]:
-        table = self.stops.table
-        free = [name for name in self.of_stops if not words.names_record(name)]
+        table, free = self.stops.table, self.of_stops
         if sources := tuple(name for name in free if words.names_pair(name) and axis_of(name)):
             text = f"{listing(map(quoted, sources))} give a place to pick up from. {PAIRED}"
             yield _Doubt(Question(sources, f"{text} Plan the deliveries alone?"))
@@ -287,11 +286,12 @@ class _Inquiry:
         for name in (name for name in kinds if name not in hours):
             if doubt := self._stop_column(name, kinds[name]):
                 yield doubt
-        yield from self._missing_demand([name for name in self._amounts() if not kinds.get(name)])
+        columns = self.stops.columns
+        if self.job.capacity is not None and not (columns.demand or columns.pickup):
+            yield from self._missing_demand([n for n in self._amounts() if not kinds.get(n)])
 
     def _missing_demand(self, loads: list[str]) -> Iterator[_Doubt]:
-        columns = self.stops.columns
-        if loads and self.job.capacity is not None and not (columns.demand or columns.pickup):
+        if loads:
             text = (
                 "Each stop counts 1 against the capacity, as no demand was found. "
                 f"Is it in {listing(map(quoted, loads), last='or')}?"
@@ -352,7 +352,7 @@ class _Inquiry:
     def _names_vehicles(self, name: str) -> Question | None:
         """A column whose cells are the names of the fleet's vehicles."""
         fleet, column = self.job.fleet, self.stops.table[name]
-        if not fleet.has_names or (holds_amounts(column) and not words.names_vehicles(name)):
+        if not fleet.has_names:
             return None
         named = {fold(kind.name) for kind in fleet.kinds}
 
@@ -363,6 +363,8 @@ class _Inquiry:
         sample = sample_of(column, 100).to_pylist()
         if 2 * sum(bool(vehicles(cell)) for cell in sample) <= len(sample):
             return None
+        if holds_amounts(column) and not words.names_vehicles(name):
+            return None  # numbers that only happen to be those of vehicles
         lines = [
             _only(", ".join(map(quote_text, vehicles(cell))), name, cell)
             for cell in self._kinds(name)
@@ -416,7 +418,7 @@ class _Inquiry:
         return [_only(f"{_of_vehicle(twin)} in ({tests[cell]})", name, cell) for cell in narrowed]
 
     def _fleet_columns(self) -> Iterator[Question]:
-        fleet, names = self.fleet, [name for name in self.of_fleet if not words.names_record(name)]
+        fleet, names = self.fleet, self.of_fleet
         if places := tuple(n for n in names if axis_of(n) or holds_pairs(fleet[n])):
             yield Question(
                 places,
@@ -467,7 +469,7 @@ class _Inquiry:
         return [
             name
             for name in self.of_stops
-            if not (words.names_record(name) or words.names_label(name) or axis_of(name))
+            if not (words.names_label(name) or axis_of(name))
             and not (words.clock_role(name) or words.names_limit(name) or says(name, words.SIZE))
             and _like_loads(table[name])
         ]
@@ -531,9 +533,10 @@ class _Inquiry:
         return answers
 
 
-def _filled(table: pd.DataFrame, names: list[str], settled: Iterable[str | None]) -> list[str]:
-    skipped = set(settled)
-    return [name for name in names if name not in skipped and len(sample_of(table[name]))]
+def _unread(table: pd.DataFrame, names: list[str], settled: Collection[str | None]) -> list[str]:
+    """The columns that are left to ask about: not settled, not blank, and not plainly harmless."""
+    names = [name for name in names if name not in settled and not words.names_record(name)]
+    return [name for name in names if len(sample_of(table[name]))]
 
 
 def _like_loads(column: "pd.Series[str]") -> bool:

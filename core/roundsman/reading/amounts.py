@@ -18,6 +18,8 @@ from roundsman.reading.vocabulary import unit_of
 def holds_amounts(column: "pd.Series[str]") -> bool:
     """Whether a column is of numbers, or of a spreadsheet's failures to compute them."""
     cells = sample_of(column)
+    if 3 * matching(cells, r"[^A-Za-z].*").sum() <= len(cells):  # words, which are slow to try
+        return False
     meant = np.isfinite(read_numbers(cells).values) | matching(cells, r"#[A-Z/0]+[!?]?|" + NO_VALUE)
     return bool(3 * meant.sum() > len(cells))
 

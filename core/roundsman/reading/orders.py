@@ -389,7 +389,8 @@ def _repeats_header(sheet: Sheet, row: int) -> bool:
     own = [name.casefold() for name in sheet.table.columns]
     if all(not cell or a == b for cell, a, b in zip(cells, names, own, strict=True)):
         return True
-    if words.names_axes(cells):
+    has_numbers = any(re.fullmatch(r"-?[\d.,:]+", cell) for cell in cells)
+    if words.names_axes(cells) and not has_numbers:
         raise InputError(
             f"A second table, with other columns, starts on line {sheet.lines[row]}. "
             "Put all stops under one header, or each table in a file of its own."
