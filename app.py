@@ -9,7 +9,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from roundsman.dashboard.runtime import warmup
+from roundsman.dashboard.runtime import serving, tab
 from roundsman.dashboard.shell import bar, frame, sidebar
 from roundsman.errors import CancelledError, RoundsmanError
 
@@ -32,16 +32,19 @@ def main() -> None:
         for name, icon in PAGES.items()
     ]
     page = st.navigation(pages, position="top")
+    tab.connect()
     sidebar.show()
-    bar.show(on_page=("means",) if page is pages[0] else ())
+    bar.show([each.url_path for each in pages], on_page=("means",) if page is pages[0] else ())
     try:
         page.run()
     except CancelledError:
         st.rerun()
     except RoundsmanError as error:
         frame.refuse(error)
-    warmup.first_page_drawn.set()
+    serving.first_page_drawn.set()
 
 
 # Given a function, Streamlit does not serve pages/ by itself, which would skip the sidebar.
-app = st.App(main, lifespan=warmup.lifespan, on_script_error=frame.show_error)
+app = st.App(
+    main, lifespan=serving.lifespan, middleware=serving.MIDDLEWARE, on_script_error=frame.show_error
+)

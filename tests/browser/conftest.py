@@ -48,6 +48,7 @@ def blank_page(browser, outside):
 
     context.route(leaves, hold_back)
     tab, errors = context.new_page(), []
+    driving.runs_of(tab)
     tab.on("pageerror", lambda error: errors.append(str(error)))
     yield tab
     faults = tab.get_by_test_id("stException").or_(tab.get_by_text("a fault of its own"))

@@ -7,21 +7,28 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from roundsman._support.locations import APP_FOLDER
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser, Page, Playwright
+    from playwright.sync_api import Browser, Page, Playwright, WebSocket
 
 PATIENCE_MS = 240_000  # the first fit and the first search wait for the compiler
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _IDLE = """() => document.querySelector(
     '[data-testid="stApp"][data-test-script-state="notRunning"] [data-testid="stMain"] h1'
 ) && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')"""
+_TWO_FRAMES = """() => new Promise((done) => requestAnimationFrame(
+    () => requestAnimationFrame(() => setTimeout(done))
+))"""
 
 
 def find_chromium() -> str | None:
@@ -72,21 +79,70 @@ def _wait_until_up(address: str, process: subprocess.Popen[bytes], log: Path) ->
     raise RuntimeError(f"The dashboard did not start:\n{log.read_text()}")
 
 
+class Runs:
+    """Follows the runs of the script in the messages between a tab and its server."""
+
+    def __init__(self, page: "Page") -> None:
+        self.asked = 0
+        self.state = "finished"  # of the last one that was asked for; or "asked", or "started"
+        page.on("websocket", self._follow)
+
+    def _follow(self, connection: "WebSocket") -> None:
+        connection.on("framesent", lambda frame: self._sent(BackMsg.FromString(frame)))
+        connection.on("framereceived", lambda frame: self._received(ForwardMsg.FromString(frame)))
+
+    def _sent(self, message: BackMsg) -> None:
+        if message.HasField("rerun_script"):
+            self.asked, self.state = self.asked + 1, "asked"
+
+    def _received(self, message: ForwardMsg) -> None:
+        if message.HasField("new_session"):
+            self.state = "started"
+        elif message.HasField("script_finished") and self.state == "started":
+            early = message.script_finished == ForwardMsg.FINISHED_EARLY_FOR_RERUN
+            self.state = "asked" if early else "finished"
+
+
+runs_of = cache(Runs)  # call it before the page is loaded
+
+
 class App:
     """One browser tab on the dashboard."""
 
     def __init__(self, page: "Page", downloads: Path) -> None:
         self.page, self.downloads = page, Path(downloads)
+        self.runs = runs_of(page)
         self.sidebar = page.get_by_test_id("stSidebar")
         self.player = page.locator(".rm-player")
 
     def settle(self) -> None:
-        """Wait until the script has run and nothing has started it again for a moment."""
-        quiet = 0
-        while quiet < 3:
-            self.page.wait_for_timeout(100)
-            quiet = quiet + 1 if self.page.evaluate(_IDLE) else 0
+        """Wait until every run that the tab has asked for has finished, and is drawn."""
+        self.page.evaluate(_TWO_FRAMES)
+        asked = None
+        while asked != self.runs.asked:
+            self._until(lambda: self.runs.state == "finished")
+            asked = self.runs.asked
             self.page.wait_for_function(_IDLE, timeout=PATIENCE_MS)
+            self.page.evaluate(_TWO_FRAMES)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """For an action that asks for its run only after a delay, as a table's edit does."""
+        asked = self.runs.asked
+        yield
+        self.wait_for_run(after=asked)
+
+    def wait_for_run(self, after: int) -> None:
+        """Wait until the tab has asked for more runs than ``after``, and settle."""
+        self._until(lambda: self.runs.asked > after)
+        self.settle()
+
+    def _until(self, holds: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while not holds():
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Run {self.runs.asked} of the script is {self.runs.state}.")
+            self.page.wait_for_timeout(20)  # Playwright delivers messages only during a call
 
     def goto(self, title: str, settle: bool = True) -> None:
         self.page.get_by_test_id("stTopNavLink").filter(has_text=title).locator(
@@ -134,12 +190,11 @@ class App:
     def type_in_cell(self, x: int, y: int, text: str) -> None:
         """Type over the cell at this pixel of the page's first table."""
         self.page.locator(".dvn-scroller").first.click(position={"x": x, "y": y})
-        self.page.wait_for_timeout(300)
+        self.page.locator('td[role="gridcell"][aria-selected="true"]').wait_for(state="attached")
         self.page.keyboard.press("Enter")
-        self.page.locator("#portal textarea").fill(text)
-        self.page.keyboard.press("Enter")
-        self.page.wait_for_timeout(300)
-        self.settle()
+        with self.running():
+            self.page.locator("#portal textarea").fill(text)
+            self.page.keyboard.press("Enter")
 
     def download(self, label: str) -> Path:
         with self.page.expect_download(timeout=PATIENCE_MS) as started:

@@ -1,4 +1,4 @@
-"""Work outlasts a reload, a second tab and the server itself."""
+"""Work outlasts a reload, a second tab and the server itself, and stays with its browser."""
 
 from urllib.parse import urlsplit
 
@@ -21,7 +21,7 @@ def box(app, label):
     return app.sidebar.locator(f'input[aria-label="{label}"]')
 
 
-def test_work_is_undone_reloaded_and_found_again_after_a_crash(blank_page, tmp_path):
+def test_work_is_undone_reloaded_and_found_again_after_a_crash(browser, blank_page, tmp_path):
     files = {"friday.csv": FRIDAY, "late.csv": LATE, "own.py": OWN_RULE.encode()}
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
@@ -76,7 +76,54 @@ def test_work_is_undone_reloaded_and_found_again_after_a_crash(blank_page, tmp_p
         other.set("Vehicles (K)", 9)
         other.page.close()
 
+        with browser.new_context() as profile:
+            stranger = driving.App(profile.new_page(), tmp_path)
+            for address in (f"{server}/stops", f"{server}/stops?{urlsplit(page.url).query}"):
+                stranger.page.goto(address)
+                stranger.settle()
+                expect(stranger.sidebar).to_contain_text("Made up")
+                expect(stranger.page.locator(".st-key-earlier-work input")).to_be_disabled()
+            expect(stranger.page.get_by_text("this address was not found")).to_be_visible()
+
+        untouched = driving.App(page.context.new_page(), tmp_path)
+        untouched.page.goto(f"{server}/stops?work=new")
+        untouched.settle()
+        asked = app.runs.asked, untouched.runs.asked
+
     with driving.serving(tmp_path / "log.txt", environment, urlsplit(server).port):
+        # Neither tab is reloaded, and the latest work of all is the closed tab's.
+        app.wait_for_run(after=asked[0])
+        is_whole()
+        app.goto("Stops")
+        app.set("Capacity", 70)
+        expect(box(app, "Capacity")).to_have_value("70")
+        expect(box(app, "Vehicles (K)")).to_have_value("6")
+        app.click("Undo")
+        app.goto("Rules")
+        is_whole()
+        untouched.wait_for_run(after=asked[1])
+        expect(untouched.sidebar).to_contain_text("Made up")
+        expect(untouched.page.get_by_text("was not found")).to_have_count(0)
+        untouched.page.close()
+
         page.reload()
         is_whole()
         page.goto("about:blank")
+
+
+def test_a_reload_keeps_unapplied_rules_and_the_theme_and_names_what_it_loses(app):
+    page, rules = app.page, app.page.get_by_label("Rule lines")
+    page.get_by_test_id("stMainMenuButton").click()
+    page.get_by_text("Dark", exact=True).click()
+    page.keyboard.press("Escape")
+    app.set("Vehicles (K)", 7)
+    app.goto("Rules", settle=False)
+    rules.fill("count() <= 99")
+    page.wait_for_url("**/rules?work=*")
+
+    page.reload()
+    expect(rules).to_have_value("count() <= 99", timeout=driving.PATIENCE_MS)
+    expect(page.get_by_test_id("stApp")).to_have_css("background-color", "rgb(16, 20, 27)")
+    expect(page.get_by_text("turns saving off")).to_be_visible()
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator(".st-key-in-force")).to_contain_text("1 rule", timeout=driving.PATIENCE_MS)

@@ -12,19 +12,21 @@ import pytest
 from roundsman.advice import move_stops
 from roundsman.dashboard.document import autosave
 from roundsman.dashboard.document.autosave import Autosave
-from roundsman.dashboard.document.result import Result
+from roundsman.dashboard.document.document import GIVEN_ROADS, Result
 from roundsman.dashboard.document.table import Source
+from roundsman.errors import InputError
 from roundsman.planning.flow import make_plan
 from roundsman.preparation.preparing import prepare
 from roundsman.project.saved_stops import stops_to_dict
 from roundsman.reading import read_stops
+from roundsman.samples import SAMPLES
 from tests.dashboard.days import LATE, OTHER_CITY, friday, mend
 
 SQUARE = [[[-1, 51], [1, 51], [1, 52], [-1, 52], [-1, 51]]]
 
 
-def saved(folder, session):
-    saver = Autosave(folder)
+def saved(folder, session, browser="mine"):
+    saver = Autosave(folder, browser)
     saver.save(session)
     autosave.flush()
     assert not saver.trouble
@@ -32,7 +34,8 @@ def saved(folder, session):
 
 
 def resumed(folder, address=None):
-    return Autosave(folder).resume(address)[0]
+    saver = Autosave(folder, "mine")
+    return saver.resume(address or saver.earlier()[0].name)
 
 
 def test_every_document_comes_back_with_the_history(tmp_path):
@@ -44,12 +47,13 @@ def test_every_document_comes_back_with_the_history(tmp_path):
     session.open(Source("other_city.csv", OTHER_CITY))
     session.open(Source.of_sample("town"))
     session.undo()
+    session.other_table = Source("iris.csv", b"a,b\n1,2\n")
     again = resumed(tmp_path, saved(tmp_path, session).address)
 
     def told(each):
         documents = [*(step.document for step in each.steps), *each.shelf]
         contents = [(d.key(), d.rule_text, d.values, d.set_by("user")) for d in documents]
-        return each.position, [step.label for step in each.steps], contents
+        return each.position, [step.label for step in each.steps], contents, vars(each.other_table)
 
     assert told(again) == told(session)
 
@@ -59,11 +63,12 @@ def test_settings_from_files_come_back(tmp_path):
     matrix = pd.DataFrame([[0, 1, np.inf], [2, 0, 3], [4, 5.5, 0]], labels, labels, dtype=float)
     polygon = {"type": "Polygon", "coordinates": SQUARE}
     zones = {"type": "FeatureCollection", "features": [{"type": "Feature", "geometry": polygon}]}
-    session = friday(matrix=matrix, times=2 * matrix, keep={"S1": 2}, zones=zones)
+    large = pd.DataFrame(np.arange(3003.0).reshape(1001, 3), columns=labels)
+    session = friday(matrix=matrix, times=large, keep={"S1": 2}, zones=zones)
     saved(tmp_path, session)
     document = resumed(tmp_path).document
     pd.testing.assert_frame_equal(document.values["matrix"], matrix)
-    pd.testing.assert_frame_equal(document.values["times"], 2 * matrix)
+    pd.testing.assert_frame_equal(document.values["times"], large)
     assert document.values["keep"] == {"S1": 2}
     assert document.values["zones"]["features"][0]["geometry"]["type"] == "Polygon"
     assert document.key() == session.document.key()
@@ -83,8 +88,8 @@ def test_a_plan_comes_back_with_its_moves_by_hand(tmp_path):
 
 def test_two_tabs_on_one_saved_session_leave_each_other_alone(tmp_path):
     first = saved(tmp_path, friday())
-    second = Autosave(tmp_path)
-    session, _ = second.resume(first.address)
+    second = Autosave(tmp_path, "mine")
+    session = second.resume(first.address)
     assert resumed(tmp_path, second.address).values["vehicles"] == 3
     session.update({"vehicles": 9})
     second.save(session)
@@ -94,9 +99,40 @@ def test_two_tabs_on_one_saved_session_leave_each_other_alone(tmp_path):
 
 
 @pytest.mark.parametrize("address", ["", "../elsewhere", "0123456789abcdef"])
-def test_an_unknown_address_starts_afresh(tmp_path, address):
+def test_an_unknown_address_is_named_and_opens_no_other_work(tmp_path, address):
     saved(tmp_path, friday())
-    assert Autosave(tmp_path).resume(address) == (None, [])
+    with pytest.raises(InputError, match="not found"):
+        Autosave(tmp_path, "mine").resume(address)
+
+
+def test_a_tab_without_changes_comes_back_to_the_sample(tmp_path):
+    saved(tmp_path, friday())
+    assert resumed(tmp_path, Autosave(tmp_path, "mine").address).document.table.source.sample
+
+
+@pytest.mark.parametrize("browser", ["another", ""])
+def test_another_browser_neither_lists_nor_opens_the_work(tmp_path, browser):
+    address, other = saved(tmp_path, friday()).address, Autosave(tmp_path, browser)
+    saved(tmp_path, friday(), browser="")
+    assert other.earlier() == []
+    with pytest.raises(InputError, match="another browser"):
+        other.resume(address)
+
+
+@pytest.mark.parametrize(
+    ("roads", "taken"),
+    [
+        ("http://127.0.0.1:9/osrm", False),
+        ("/somewhere/else.osm.pbf", False),
+        (SAMPLES["helsinki"].settings["roads"], True),
+        (GIVEN_ROADS, True),
+    ],
+    ids=["server", "file", "sample", "given"],
+)
+def test_saved_work_cannot_name_a_server_or_a_file(tmp_path, roads, taken):
+    saved(tmp_path, friday(roads=roads))
+    again = resumed(tmp_path).values["roads"]
+    assert again == roads if taken else again.keys() == {"name"}
 
 
 def rewrite_index(path):
@@ -113,16 +149,12 @@ def rewrite_index(path):
         rewrite_index,
     ],
 )
-def test_a_damaged_session_is_set_aside_and_the_one_before_it_opens(tmp_path, damage):
-    earlier = tmp_path / f"roundsman-{saved(tmp_path, friday(vehicles=4)).name}.zip"
-    os.utime(earlier, (0, time.time() - 60))
-    path = tmp_path / f"roundsman-{saved(tmp_path, friday()).name}.zip"
-    damage(path)
-    session, news = Autosave(tmp_path).resume(None)
-    assert session.values["vehicles"] == 4
-    assert str(path.with_suffix(".damaged")) in news[0]
-    assert path.with_suffix(".damaged").exists()
-    assert Autosave(tmp_path).resume(None)[1] == []
+def test_a_damaged_session_is_set_aside(tmp_path, damage):
+    address = saved(tmp_path, friday()).address
+    damage(path := next(tmp_path.iterdir()))
+    with pytest.raises(InputError, match=path.with_suffix(".damaged").name):
+        resumed(tmp_path, address)
+    assert list(tmp_path.iterdir()) == [path.with_suffix(".damaged")]
 
 
 def test_old_sessions_go_and_no_other_file_does(tmp_path):
@@ -131,8 +163,7 @@ def test_old_sessions_go_and_no_other_file_does(tmp_path):
     for path in tmp_path.iterdir():
         os.utime(path, (0, time.time() - (autosave.KEPT_DAYS + 1) * 86_400))
     name = saved(tmp_path, friday()).name
-    left = {path.name for path in tmp_path.iterdir()}
-    assert left == {"roundsman-run.zip", f"roundsman-{name}.zip"}
+    assert {path.stem.split("-")[-1] for path in tmp_path.iterdir()} == {"run", name}
 
 
 def test_a_folder_that_cannot_be_written_is_reported(tmp_path):
@@ -144,6 +175,11 @@ def test_a_folder_that_cannot_be_written_is_reported(tmp_path):
 
 
 def test_saving_can_be_moved_or_turned_off(monkeypatch, tmp_path):
-    assert autosave.folder() is None
+    for word in ("off", "false", "0", "no", " False", "OFF"):
+        monkeypatch.setenv(autosave.VARIABLE, word)
+        assert autosave.folder() is None
+    for word in ("on", "true", "1", ""):
+        monkeypatch.setenv(autosave.VARIABLE, word)
+        assert autosave.folder().name == "autosave"
     monkeypatch.setenv(autosave.VARIABLE, str(tmp_path))
     assert autosave.folder() == tmp_path

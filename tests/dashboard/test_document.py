@@ -145,3 +145,52 @@ def test_a_late_order_keeps_the_mends_before_it_and_takes_more():
     assert stops.depot == (51.5, -0.1)
     with pytest.raises(InputError, match="already stops called L1"):
         mend(session, "add", stops_to_dict(read_stops(LATE)))
+
+
+LOCKS = "hold 1 at 51.51, -0.11\ncount() <= 20\nhold 3 at 51.49, -0.09  # the river"
+
+
+def locked(**settings):
+    session = friday(**settings)
+    session.change("lock", session.document.with_rules(LOCKS))
+    return session
+
+
+@pytest.mark.parametrize("data", [OTHER_CITY, b"id,x,y\nA,5000,0\nB,5003,1\nC,4998,-2\n"])
+def test_a_lock_goes_with_its_map(data):
+    session = locked()
+    session.open(Source("elsewhere.csv", data))
+    assert session.document.rule_text == "count() <= 20"
+    assert "The lock “hold 1 at 51.51, -0.11” went" in session.steps[-1].note
+    session.open(session.shelf[-1].table.source)
+    assert session.document.rule_text == LOCKS
+
+
+def test_a_lock_stays_for_another_day_in_the_same_town():
+    session = locked()
+    session.open(Source("monday.csv", city(51.505, -0.1, 17, "M")))
+    assert (session.document.rule_text, session.steps[-1].note) == (LOCKS, "")
+
+
+@pytest.mark.parametrize(
+    ("change", "goes"),
+    [
+        ({"vehicles": 2}, True),
+        ({"territories": 2}, True),
+        ({"vehicles": None, "capacity": (90.0, 90.0)}, True),
+        ({"vehicles": 2, "trips": 2}, False),
+        ({"vehicles": None}, False),
+    ],
+)
+def test_a_lock_goes_with_its_territory(change, goes):
+    session = locked()
+    session.update(change)
+    assert session.document.rule_text == (LOCKS.rsplit("\n", 1)[0] if goes else LOCKS)
+    assert ("The lock “hold 3 at" in session.steps[-1].note) == goes
+
+
+def test_a_new_file_inherits_no_waiver_for_a_column_that_it_lacks():
+    session = friday(waive=("volume", "kind"))
+    session.open(Source("monday.csv", OTHER_CITY.replace(b"volume", b"note")))
+    assert session.values["waive"] == ("kind",)
+    assert "“volume”" in session.steps[-1].note

@@ -8,9 +8,8 @@ from pathlib import Path
 import roundsman
 from roundsman.dashboard import widgets
 from roundsman.dashboard.document import autosave
-from roundsman.dashboard.document.document import DEFAULTS
-from roundsman.dashboard.runtime import state, work
-from roundsman.dashboard.shell import fields, project_widget
+from roundsman.dashboard.runtime import serving, state, work
+from roundsman.dashboard.shell import project_widget
 from roundsman.project import Project, open_project, project_bytes
 from tests.dashboard.apptest import (
     chips,
@@ -23,6 +22,7 @@ from tests.dashboard.apptest import (
     upload,
 )
 from tests.dashboard.days import FRIDAY, LATE, OTHER_CITY, friday
+from tests.released.test_stored_files import AUTOSAVES, SESSIONS
 
 
 def write(app, text):
@@ -93,7 +93,6 @@ def test_trouble_with_a_late_order_shows_outside_the_rules_tab():
 
 
 def test_every_setting_out_of_sight_is_named_above_the_page():
-    assert fields.LABELS.keys() == DEFAULTS.keys()
     app = open_app("stops", friday(max_distance=80.0, contiguous=True, start=450.0))
     assert {"Longest trip: 80", "Territories in one piece", "Earliest start: 07:30"} < {*chips(app)}
     press(app, "Longest trip: 80")
@@ -177,6 +176,7 @@ def test_python_rules_given_at_the_start_are_named_and_obeyed(monkeypatch, tmp_p
 
 def test_earlier_work_is_reopened_as_a_step(monkeypatch, tmp_path):
     monkeypatch.setenv(autosave.VARIABLE, str(tmp_path))
+    monkeypatch.setattr(serving, "browser_secret", lambda cookies: "one browser")
     app = open_app("stops")
     assert not list(tmp_path.iterdir())
     upload(app, "Upload stops", "friday.csv", FRIDAY)
@@ -187,6 +187,27 @@ def test_earlier_work_is_reopened_as_a_step(monkeypatch, tmp_path):
     assert n_stops(app) == 24
     press(app, "Undo")
     assert n_stops(app) == 12
+
+
+def test_moves_by_hand_in_a_reopened_project_go_only_with_a_word(monkeypatch):
+    app = open_app("rules", friday())
+    move(app, 0)
+    session = session_of(app)
+    with monkeypatch.context() as patch:
+        patch.setattr(state, "session", lambda: session)
+        patch.setattr(work, "tasks", work.Tasks)
+        data = project_widget._saver()()
+    upload(app, "Open a project", "friday.roundsman.json", data)
+    assert "1 move by hand" in chips(app)
+    write(app, "count() <= 20")
+    assert "without your 1 move by hand" in said(app)
+
+
+def test_a_file_of_saved_work_opens_as_a_project_does():
+    app, path = open_app("stops"), next(AUTOSAVES.glob(f"*{SESSIONS['mended']['name']}*"))
+    upload(app, "Open a project", path.name, path.read_bytes())
+    assert "1 move by hand" in chips(app)
+    assert "day.csv" in app.selectbox(key="source").options
 
 
 def test_no_message_shows_an_option_of_the_command_line():

@@ -8,7 +8,7 @@ from roundsman.dashboard import serve, widgets
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.runtime import fitting
-from roundsman.dashboard.shell import typed as fields
+from roundsman.dashboard.shell import fields
 from roundsman.errors import InputError
 from roundsman.preparation.preparing import prepare
 
@@ -21,16 +21,12 @@ def opened(source):
     return session
 
 
-def test_one_row_of_sixty_thousand_changes_the_key():
-    rows = [f"{number},{number % 251},{number % 241}" for number in range(60_000)]
-
-    def key():
-        return opened(Source("big.csv", "\n".join(["id,x,y", *rows]).encode())).document.key()
-
-    before = key()
-    assert key() == before
-    rows[31_415] = "31415,7,7"
-    assert key() != before
+def test_the_key_goes_with_the_file_and_with_each_mend():
+    document = opened(SMALL).document
+    assert opened(SMALL).document.key() == document.key()
+    other = opened(Source(SMALL.name, SMALL.data.replace(b"3,4", b"3,5"))).document
+    mended = [document.mended("cells", [[1, {"y": cell}]]) for cell in "56"]
+    assert len({each.key() for each in (document, other, *mended)}) == 4
 
 
 def test_one_cell_of_a_large_matrix_changes_the_key():
@@ -82,7 +78,6 @@ def test_a_path_typed_as_a_rule_is_not_run(tmp_path):
         (fields.parse_capacity, "1 100; 900", (1100, 900)),
         (fields.parse_point, "(-22.805996 -43.377694)", (-22.805996, -43.377694)),
         (fields.parse_points, "1,2; 3.5,4", ((1, 2), (3.5, 4))),
-        (fields.parse_trips, "Any", "any"),
     ],
 )
 def test_typed_settings_read_back(parse, typed, value):
@@ -100,7 +95,6 @@ def test_typed_settings_read_back(parse, typed, value):
         (fields.parse_capacity, "1,500, 2,000"),
         (fields.parse_capacity, "lots"),
         (fields.parse_point, "40,35, -3,69"),
-        (fields.parse_trips, "1.5"),
     ],
 )
 def test_doubtful_text_is_refused(parse, typed):

@@ -5,8 +5,7 @@ from typing import get_args
 
 import pytest
 
-from roundsman.dashboard.document.document import DEFAULTS
-from roundsman.dashboard.document.result import Result
+from roundsman.dashboard.document.document import DEFAULTS, Result
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.model.trips import Route
@@ -36,7 +35,7 @@ def test_the_sidebar_sets_every_setting():
     kinds += ("time_input",)
     keys = {widget.key for kind in (*kinds, "button_group") for widget in app.sidebar.get(kind)}
     by_upload = {"matrix", "times", "zones", "keep", "roads"}
-    assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload - {"fleet"}} <= keys
+    assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload - {"fleet", "waive"}} <= keys
     assert all(f"upload-{name}-count" in app.session_state for name in by_upload)
     for name, kind in {
         "covariance_type": CovarianceType,

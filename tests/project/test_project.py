@@ -1,5 +1,4 @@
 import copy
-import dataclasses
 import json
 import random
 import shlex
@@ -16,9 +15,10 @@ from click.testing import CliRunner
 import roundsman
 from roundsman import InputError, advice
 from roundsman.cli.commands import plan as plan_command
-from roundsman.project import Project, open_project, project_bytes, save_project, saved_settings
+from roundsman.project import Project, open_project, project_bytes, save_project
+from roundsman.project.container import unpack
 from roundsman.project.repeating import recipe
-from roundsman.settings import Settings
+from roundsman.settings import KeptPlan, Settings
 from tests.mixture.cases import dense
 from tests.rules.jobs import shop, town
 
@@ -60,7 +60,7 @@ def test_a_run_that_had_to_move_kept_stops_replays_as_it_ran(model):
     stops = town(60)
     keep = dict.fromkeys(stops.ids[:40], 1)
     plan = roundsman.solve(stops, vehicles=3, capacity=140, keep=keep, model=model, iterations=50)
-    assert plan.territories.history[0].constraints.penalties
+    assert (plan.visits()["vehicle"][:40] != 1).any()
     assert_same_replay(plan.territories.history, reopened(Project.of(plan)).territories.history)
 
 
@@ -75,18 +75,31 @@ def test_a_matrix_kept_stops_and_a_plan_broken_by_hand_are_saved():
     assert project.settings.matrix.to_numpy().tolist() == matrix.to_numpy().tolist()
 
 
-def test_every_setting_is_saved():
-    named = {
-        *saved_settings.PLAIN_SETTINGS,
-        "rules",
-        "matrix",
-        "times",
-        "fleet",
-        "zones",
-        "roads",
-        "keep",
-    }
-    assert named == {field.name for field in dataclasses.fields(Settings)}
+@pytest.mark.parametrize("zipped", [False, True])
+def test_every_setting_is_saved(zipped):
+    keep = KeptPlan([(2, ["A2", "A1"])], names={2: "Anna"}, places={"A1": (-10.0, 0.0)})
+    if zipped:
+        keep = KeptPlan(names=keep.names)
+        keep["A1"] = 2
+    fleet = roundsman.reading.read_fleet(b"name,capacity,trips,colour\nAnna,12,any,red\nBen,,,\n")
+    settings = Settings(waive=("kind", "box size"), keep=keep, fleet=fleet, seed=np.int64(3))
+    data = project_bytes(Project(shop(), settings), zipped)
+    assert unpack(data)["settings"].keys() | {"rules"} == {each.name for each in fields(Settings)}
+    again = open_project(data).settings
+    assert (again.waive, again.seed, vars(again.keep)) == (settings.waive, 3, vars(keep))
+    assert again.keep == keep
+    pd.testing.assert_frame_equal(again.fleet, fleet, check_index_type=False)
+
+
+def test_a_zipped_project_is_about_as_large_as_its_csv_file(tmp_path):
+    rows = np.random.default_rng(0).random((3000, 3)).round(6) * (1, 1, 99) + (51, 4, 0)
+    pd.DataFrame(rows, columns=["lat", "lon", "kg"]).round(6).to_csv(csv := tmp_path / "stops.csv")
+    stops = roundsman.read_stops(csv)
+    save_project(Project(stops, Settings()), path := tmp_path / "stops.roundsman.zip")
+    assert path.stat().st_size < 1.2 * csv.stat().st_size
+    assert open_project(path).stops.fingerprint == stops.fingerprint
+    with pytest.raises(InputError, match="damaged or cut short"):
+        open_project(path.read_bytes()[:-40])
 
 
 def test_unfinished_work_can_be_saved():
@@ -112,7 +125,7 @@ def test_version_1_opens():
         (b'{"type": "FeatureCollection"}', "not a Roundsman project"),
         (b'{"format": "roundsman-project", "version": 1, "st', "damaged or cut short"),
         (b'{"format": "roundsman-project", "version": 1}', "damaged: 'stops' is missing"),
-        (b'{"format": "roundsman-project", "version": 3}', "version 3.*Update Roundsman"),
+        (b'{"format": "roundsman-project", "version": 4}', "version 4.*Update Roundsman"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -121,8 +134,10 @@ def test_other_files_are_refused_clearly(data, words):
         open_project(data)
 
 
-def test_damage_anywhere_is_refused_or_harmless():
-    whole, chance, refused = json.loads(VERSION_1.read_bytes()), random.Random(0), 0
+@pytest.mark.parametrize("migrated", [False, True])
+def test_damage_anywhere_is_refused_or_harmless(migrated):
+    raw = project_bytes(open_project(VERSION_1)) if migrated else VERSION_1.read_bytes()
+    whole, chance, refused = json.loads(raw), random.Random(0), 0
     for _ in range(150):
         data = parent = copy.deepcopy(whole)
         key = chance.choice(["stops", "settings", "rules", "territories", "territories", "plan"])
@@ -152,9 +167,8 @@ def test_a_project_cannot_make_roundsman_read_or_run_a_file(tmp_path):
     def opened(part, **changes):
         return open_project(json.dumps(whole | {part: whole[part] | changes}).encode())
 
-    with pytest.raises(InputError, match="A rule starts with"):
-        opened("rules", lines=str(script))
-    for name in ("keep", "matrix"):
+    assert "A rule starts with" in opened("rules", lines=str(script)).notices[0]
+    for name in ("keep", "matrix", "fleet", "zones", "roads"):
         with pytest.raises(InputError, match="damaged"):
             opened("settings", **{name: str(table)})
     assert opened("rules", python=[str(script)]).notices

@@ -8,7 +8,7 @@ import pytest
 
 import roundsman
 from roundsman import InputError
-from roundsman.project import Project, open_project, project_bytes, saved_territories
+from roundsman.project import Project, open_project, project_bytes, saved_results
 from tests.project.test_project import JOB, assert_same_replay, reopened
 from tests.rules.jobs import town
 
@@ -33,7 +33,7 @@ def test_rings_replay_as_they_ran(ringed):
 
 
 def test_a_thinned_run_keeps_its_end_and_labels_each_fall_of_sigma(ringed, monkeypatch):
-    monkeypatch.setattr(saved_territories, "_MOST_COMPONENTS", 3000)
+    monkeypatch.setattr(saved_results, "_MOST_COMPONENTS", 3000)
     before, after = ringed.territories.history, reopened(Project.of(ringed)).territories.history
     assert len(after) < len(before) / 4
     assert after.stopped_by == before.stopped_by

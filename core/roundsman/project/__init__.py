@@ -1,109 +1,176 @@
-"""A job and its results as one JSON file. ``docs/rules.md`` describes the format.
+"""A job and its results as one file. ``docs/projects.md`` describes the format.
 
 Opening a project runs no code and reads no other file: it holds rule lines, and of Python rules
 only their names. Its plan is judged afresh, and never taken on trust.
 """
 
-import json
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from roundsman.errors import InputError
+from roundsman._support.phrases import listing
+from roundsman.errors import InputError, QuestionError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe
-from roundsman.project import saved_settings
+from roundsman.preparation.roads import name_of
+from roundsman.project.container import damage_reported, decode, pack, require, unpack, whole
+from roundsman.project.migrations import migrated
 from roundsman.project.saved_results import results_from_dict, results_to_dict
-from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
-from roundsman.project.values import damage_reported, whole
+from roundsman.project.saved_stops import (
+    setting_from_data,
+    setting_to_data,
+    stops_from_dict,
+    stops_to_dict,
+)
 from roundsman.roads.record import record
+from roundsman.rules import as_lines, files
+from roundsman.rules.rulebook import function_name, split_sources
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 from roundsman.writing.atomic import write_atomically
 
 __all__ = ["Project", "open_project", "project_bytes", "save_project"]
 
-FORMAT = "roundsman-project"
-VERSION = 2
-
 
 @dataclass(frozen=True, eq=False)
 class Project:
+    """A job, and what has been worked out for it.
+
+    Args:
+        stops: The stops, with the table that they were read from.
+        settings: The limits, the rules and the solver's options.
+        territories: The fitted territories. Where there is a plan, its own are the ones saved.
+        plan: The routes, with the checker's verdict.
+        notices: What whoever opens the project should know.
+        moves: How many changes by hand the plan has.
+        unjudged: Saved territories and routes that cannot be judged yet, as when the job has an
+            open question. They are saved again as they are.
+    """
+
     stops: Stops
     settings: Settings
-    territories: Territories | None = None  # where there is a plan, its own are the ones saved
+    territories: Territories | None = None
     plan: Plan | None = None
-    notices: tuple[str, ...] = ()  # what its opener should know
+    notices: tuple[str, ...] = ()
+    moves: int = 0
+    unjudged: Mapping[str, Any] | None = None
 
     @classmethod
     def of(cls, plan: Plan) -> "Project":
+        """The project that holds ``plan`` and its job."""
         return cls(plan.problem.stops, plan.problem.settings, plan.territories, plan)
 
 
 def save_project(project: Project | Plan, path: str | Path) -> None:
-    """Write the whole file or, if that fails, leave what was there."""
+    """Write the whole file or, if that fails, leave what was there.
+
+    Args:
+        project: What to save. A plan is saved with its job.
+        path: Where. The file is JSON, and is compressed if the name ends in ``.zip``.
+    """
     project = Project.of(project) if isinstance(project, Plan) else project
-    write_atomically(Path(path), project_bytes(project))
+    write_atomically(Path(path), project_bytes(project, Path(path).suffix == ".zip"))
 
 
-def project_bytes(project: Project) -> bytes:
+def project_bytes(project: Project, zipped: bool = False) -> bytes:
+    """The contents of a project's file.
+
+    Args:
+        project: What to save.
+        zipped: Whether to compress the JSON into a zip file.
+    """
     stops, settings, plan = project.stops, project.settings, project.plan
-    territories = (plan.territories if plan else None) or project.territories
-    data: dict[str, Any] = {
-        "format": FORMAT,
-        "version": VERSION,
-        "stops": stops_to_dict(stops),
-        "settings": saved_settings.settings_to_dict(settings),
-        "rules": saved_settings.rules_to_dict(settings.rules, stops.dialect.encoding),
-        "territories": None,
-        "plan": None,
-    }
-    if plan is not None or territories is not None:
-        problem = plan.problem if plan else describe(stops, settings)
-        data |= results_to_dict(problem, territories, plan)
+    values = {name: value for name, value in vars(settings).items() if name != "rules"}
     if plan is not None and plan.problem.roads is not None:
         paths = (trip.schedule.places for trip in plan.trips)
-        data["settings"]["roads"] = record(plan.problem, paths, settings.pace)
-    return json.dumps(data, allow_nan=False, separators=(",", ":")).encode()
+        values["roads"] = record(plan.problem, paths, settings.pace)
+    elif isinstance(settings.roads, str):  # a project names no path or address
+        values["roads"] = {"name": name_of(settings.roads)}
+    results = project.unjudged or {"territories": None, "plan": None}
+    if plan is not None:
+        results = results_to_dict(plan.problem, plan.territories or project.territories, plan)
+    elif project.territories is not None and not project.unjudged:
+        results = results_to_dict(describe(stops, settings), project.territories, None)
+    rules = list(_rule_entries(settings.rules, stops.dialect.encoding))
+    contents = {
+        "stops": stops_to_dict(stops),
+        # Defaults are saved too, so that a later release's defaults change nothing.
+        "settings": {name: setting_to_data(value) for name, value in values.items()},
+        "rules": {
+            "lines": "\n".join(rule.rstrip("\n") for rule in rules if isinstance(rule, str)),
+            "python": _function_names([rule for rule in rules if not isinstance(rule, str)]),
+        },
+        "territories": results["territories"],
+        "plan": results["plan"] and results["plan"] | {"moves": project.moves},
+    }
+    return pack(contents, zipfile.ZIP_DEFLATED if zipped else None)
 
 
-def open_project(source: str | Path | bytes, rules: Sequence[object] = ()) -> Project:
-    """The project in a file. ``rules`` are added to its lines: give its Python rules here."""
-    data = _document(source)
-    with damage_reported():
-        stops = stops_from_dict(data["stops"])
-        settings = saved_settings.settings_from_dict(data["settings"])
-        lines, python_names = saved_settings.rules_from_dict(data["rules"])
-        has_results = data["territories"] is not None or data["plan"] is not None
-    settings = replace(settings, rules=(*lines, *rules))
-    notices = saved_settings.missing_python_rules(python_names, rules)
-    if not has_results:
-        return Project(stops, settings, notices=notices)
-    return Project(stops, settings, *results_from_dict(data, describe(stops, settings)), notices)
+def open_project(
+    source: str | Path | bytes, rules: Sequence[object] = (), waive: Sequence[str] = ()
+) -> Project:
+    """The project in a file. If its plan cannot be judged yet, it has none, and a notice says why.
 
-
-def _document(source: str | Path | bytes) -> dict[str, Any]:
+    Args:
+        source: The file's path, or its contents.
+        rules: Rules to add to its lines. Give its Python rules here.
+        waive: Columns to waive besides those that it waives, to settle an open question.
+    """
     try:
         raw = source if isinstance(source, bytes) else Path(source).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the project {source!s}: {error.strerror}.") from None
-    try:
-        data = json.loads(raw)
-    except (ValueError, RecursionError):
-        if FORMAT.encode() in raw[:200]:
-            raise InputError("The project is damaged or cut short. Open another copy.") from None
-        data = None
-    if not isinstance(data, dict) or data.get("format") != FORMAT:
-        raise InputError("This is not a Roundsman project. Open a file made by Save project.")
+    return project_from_dict(migrated(unpack(raw)), rules, waive)
+
+
+def project_from_dict(data: Any, rules: Sequence[object], waive: Sequence[str] = ()) -> Project:
+    """`open_project`, for a file that has been unpacked and migrated."""
+    if "session" in data:
+        raise InputError("This is the dashboard's saved work. Open it there, and save a project.")
     with damage_reported():
-        version = whole(data["version"], least=1)
-    if version > VERSION:
-        raise InputError(
-            f"This project has the format's version {version}, and this Roundsman reads up to "
-            f"version {VERSION}. Update Roundsman to open it."
+        stops = stops_from_dict(data["stops"])
+        saved = {name: each for name, each in data["settings"].items() if name != "rules"}
+        settings = Settings(**{name: setting_from_data(name, saved[name]) for name in saved})
+        require(not isinstance(settings.roads, str), "it names a file")
+        lines = decode(str, data["rules"]["lines"])
+        functions = decode(tuple[str, ...], data["rules"]["python"])
+        results = {part: data[part] for part in ("territories", "plan")}
+        moves = whole(data["plan"].get("moves", 0)) if data["plan"] else 0
+    notices = []
+    if missing := [name for name in functions if name not in _function_names(rules)]:
+        notices.append(
+            f"This project was saved with Python rules that are not in force now: "
+            f"{listing(missing)}. A project holds no code. Give their file with --rules, and open "
+            "it again."
         )
-    if version == 1 and isinstance(data.get("settings"), dict):
-        data["settings"]["shape"] = "free"  # its mixtures were textbook EM's
-    return data
+    own = [as_lines(lines)] if lines.strip() else []  # `as_lines` cannot be taken for a path
+    waived = (*settings.waive, *([waive] if isinstance(waive, str) else waive))
+    settings = replace(settings, rules=(*own, *rules), waive=waived)
+    territories, plan, obstacle = results_from_dict(results, lambda: describe(stops, settings))
+    if isinstance(obstacle, QuestionError):
+        names = listing(f"“{name}”" for each in obstacle.questions for name in each.about)
+        notices.append(
+            f"The saved plan is kept. It has no verdict until you settle or waive {names}."
+        )
+    elif obstacle is not None:
+        notices.append(f"The saved results are kept, but cannot be checked yet. {obstacle}")
+    unjudged = None if obstacle is None else results
+    return Project(stops, settings, territories, plan, tuple(notices), moves, unjudged)
+
+
+def _rule_entries(rules: Sequence[object], encoding: str | None) -> Iterator[object]:
+    """Rule lines as text, those of ``.txt`` files included, and Python rules as they were given."""
+    for rule in rules:
+        if isinstance(rule, list | tuple):
+            yield from _rule_entries(rule, encoding)
+        elif (path := files.as_path(rule)) is None:
+            yield rule
+        else:
+            yield path if files.is_python(path) else files.read_text(path, encoding)
+
+
+def _function_names(rules: Sequence[object]) -> list[str]:
+    return [function_name(source) for source in split_sources(list(rules)) if callable(source)]

@@ -18,7 +18,6 @@ from roundsman.model.stops import FLEET_TIMES, Stops
 from roundsman.preparation.fleets import default_objective
 from roundsman.preparation.roads import is_address, name_of
 from roundsman.project import Project, project_bytes
-from roundsman.project.saved_settings import PLAIN_SETTINGS
 from roundsman.rules.files import as_path
 from roundsman.settings import KeptPlan, Settings
 
@@ -80,8 +79,8 @@ def _arguments(stops: Stops, settings: Settings, files: dict[str, Any]) -> dict[
     defaults = Settings(objective=default_objective(stops, settings.fleet))
     arguments = {
         name: np.array(value).tolist()
-        for name in PLAIN_SETTINGS
-        if (value := getattr(settings, name)) != getattr(defaults, name)
+        for name, value in vars(settings).items()
+        if name not in (*_FILES, "rules", "roads") and value != getattr(defaults, name)
     }
     paths = [str(path) for rule in settings.rules if (path := as_path(rule))]
     lines = [rule for rule in settings.rules if isinstance(rule, str) and not as_path(rule)]
@@ -139,7 +138,7 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
             continue
         if name == "start":
             value = hours_and_minutes(value)
-        for each in value if name == "rules" else [value]:
+        for each in value if name in ("rules", "waive") else [value]:
             text = _option_text(each)
             yield f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
 

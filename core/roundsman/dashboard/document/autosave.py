@@ -1,9 +1,11 @@
 """Sessions that save themselves in a folder of this machine.
 
-A session writes only to a file of its own, under a name that it draws when it begins. One that
-carries on from a saved session copies it, so two tabs can never overwrite each other.
+A session writes only to a file of its own, named after its browser and after a token that it draws
+when it begins. One that carries on from a saved session copies it, so two tabs can never overwrite
+each other. A file that names no browser is never listed, and opens only by its token.
 """
 
+import hashlib
 import os
 import re
 import time
@@ -12,22 +14,35 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from roundsman._support.phrases import count, number
-from roundsman.dashboard.document.archive import read_session, session_bytes
-from roundsman.dashboard.document.session import Session
-from roundsman.dashboard.document.table import new_token
+from roundsman.dashboard.document.document import Author, Document, Result, Setting, trusted_roads
+from roundsman.dashboard.document.session import Session, Step
+from roundsman.dashboard.document.table import Source, Table, new_token
 from roundsman.errors import InputError
+from roundsman.project.container import (
+    damage_reported,
+    decode,
+    encode,
+    pack,
+    require,
+    unpack,
+    whole,
+)
+from roundsman.project.migrations import migrated
+from roundsman.project.saved_stops import setting_from_data, setting_to_data
+from roundsman.samples import SAMPLES
 from roundsman.writing.atomic import write_atomically
 
 VARIABLE = "ROUNDSMAN_AUTOSAVE"
 KEPT_DAYS = 30
 KEPT_BYTES = 10**9
+NEW = "new"  # the address of the opening sample
 # The folder may be one of the user's own, so only files with such a name are read or removed.
-_FILE = re.compile(r"roundsman-([0-9a-f]{16})\.(zip|damaged)")
+_FILE = re.compile(r"roundsman-(?P<owner>[0-9a-f]{16}-|)(?P<name>[0-9a-f]{16})\.(zip|damaged)")
 _MOST_LISTED = 100
 _writer = ThreadPoolExecutor(1, "autosave")  # Python waits for it before it exits
 
@@ -40,10 +55,11 @@ class Saved(NamedTuple):
 
 def folder() -> Path | None:
     """Where sessions are kept; None if that is turned off."""
-    chosen = os.environ.get(VARIABLE, "")
-    if chosen.lower() == "off":
-        return None
-    return Path(chosen).expanduser() if chosen else Path(click.get_app_dir("roundsman"), "autosave")
+    chosen = os.environ.get(VARIABLE, "").strip()
+    switch = click.types.BoolParamType.str_to_bool(chosen) if chosen else True
+    if switch is None:
+        return Path(chosen).expanduser()
+    return Path(click.get_app_dir("roundsman"), "autosave") if switch else None
 
 
 def flush() -> None:
@@ -52,83 +68,90 @@ def flush() -> None:
 
 
 class Autosave:
-    def __init__(self, place: Path) -> None:
+    """Saves one tab's session in ``place``, if any. ``browser`` is the browser's secret."""
+
+    def __init__(self, place: Path | None = None, browser: str = "") -> None:
         self.folder = place
         self.name = new_token()
-        self.origin: str | None = None  # the saved session that this one carries on from
+        self.origin = NEW  # the saved session that this one carries on from
         self.trouble = ""  # why the last write failed
-        self._waiting: Session | None = None
+        self._owner = browser and hashlib.sha256(browser.encode()).hexdigest()[:16] + "-"
+        self._latest: Session | None = None
 
     @property
     def address(self) -> str:
-        """Where a reload finds this session: in its own file or, before any change, its origin."""
-        return ".".join(filter(None, [self.name, self.origin]))
+        """Where this session is found again: in its own file or, before any change, its origin."""
+        return f"{self.name}.{self.origin}" if self._latest is None else self.name
 
-    def resume(self, address: str | None) -> tuple[Session | None, list[str]]:
-        """The session at an `address` or, without one, the latest; and news of damaged files."""
+    def resume(self, address: str) -> Session:
+        """The session at an `address`. Raises `InputError` if it is not there."""
         flush()
-        known = [match[1] for _, match in self._files() if match[2] == "zip"]
-        names = known if address is None else [n for n in address.split(".") if n in known]
-        news = []
-        for name in names:
-            try:
-                session = self.open(name)
-            except InputError as error:
-                news.append(str(error))
-            else:
-                self.origin = name
-                return session, news
-        return None, news
+        *changed, self.origin = address.split(".")
+        self.origin = next((name for name in changed if self._find(name)), self.origin)
+        return Session() if self.origin == NEW else self.open(self.origin)
 
     def open(self, name: str) -> Session:
         """A damaged file is renamed, so that it is met only once."""
-        path = self._path(name)
+        if self.folder is None:
+            raise InputError(f"This tab's earlier work is gone, as {VARIABLE} turns saving off.")
+        if (path := self._find(name)) is None:
+            raise InputError(
+                "The work at this address was not found. It was made in another browser or under "
+                f"another host name, or it is over {KEPT_DAYS} days old."
+            )
         try:
-            with zipfile.ZipFile(path) as archive:
-                return read_session(archive)
-        except (FileNotFoundError, PermissionError) as error:
+            raw = path.read_bytes()
+        except OSError as error:
             raise InputError(f"Cannot read the saved work {path}: {error.strerror}.") from None
-        except Exception as error:  # zipfile, JSON and NumPy each have many ways to say so
+        try:
+            return session_from_dict(migrated(unpack(raw)))
+        except InputError as error:
             aside = path.with_suffix(".damaged")
             with suppress(OSError):
                 path.replace(aside)
-            raise InputError(
-                f"Some saved work is damaged, and was set aside as {aside}. "
-                "Earlier work is in the sidebar, under Project."
-            ) from error
+            raise InputError(f"Some saved work is damaged. It was set aside as {aside}.") from error
 
     def save(self, session: Session) -> None:
         """Returns at once. Of changes in quick succession, only the last may be written."""
-        self._waiting = copy = replace(session, steps=[*session.steps], last_plan=None)
-        _writer.submit(self._write, copy)
+        self._latest = copy = replace(session, steps=[*session.steps], last_plan=None)
+        if self.folder is not None:
+            _writer.submit(self._write, copy, self.folder)
 
     def earlier(self) -> list[Saved]:
-        """The other saved sessions, the latest first."""
+        """This browser's other saved sessions, the latest first."""
+        own = self._sessions(self._owner) if self._owner else {}
         found = []
-        for path, match in self._files()[:_MOST_LISTED]:
-            if match[2] == "zip" and match[1] != self.name:
-                with suppress(OSError):
-                    found.append(Saved(match[1], _title_of(path), path.stat().st_mtime))
+        for name in [name for name in own if name != self.name][:_MOST_LISTED]:
+            with suppress(OSError):  # another tab's save may just have removed it
+                found.append(Saved(name, _title_of(own[name]), own[name].stat().st_mtime))
         return found
 
-    def _path(self, name: str) -> Path:
-        return self.folder / f"roundsman-{name}.zip"
+    def has_ownerless_files(self) -> bool:
+        return bool(self._sessions(""))
 
-    def _files(self) -> list[tuple[Path, re.Match[str]]]:
+    def _find(self, name: str) -> Path | None:
+        return self._sessions(self._owner).get(name) or self._sessions("").get(name)
+
+    def _sessions(self, owner: str) -> dict[str, Path]:
+        files = self._files(f"roundsman-{owner}*.zip")
+        return {match["name"]: path for path, match in files if match["owner"] == owner}
+
+    def _files(self, pattern: str) -> list[tuple[Path, re.Match[str]]]:
         """The latest first."""
         found = []
-        for path in self.folder.glob("roundsman-*"):
+        for path in self.folder.glob(pattern) if self.folder else ():
             if match := _FILE.fullmatch(path.name):
                 with suppress(OSError):
                     found.append((path.stat().st_mtime_ns, path, match))
         return [(path, match) for _, path, match in sorted(found, key=lambda each: -each[0])]
 
-    def _write(self, session: Session) -> None:
-        if session is not self._waiting:
+    def _write(self, session: Session, place: Path) -> None:
+        if session is not self._latest:
             return
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(self._path(self.name), session_bytes(session, _title(session)))
+            place.mkdir(mode=0o700, parents=True, exist_ok=True)
+            data = pack(session_to_dict(session), zipfile.ZIP_STORED, _title(session))
+            write_atomically(place / f"roundsman-{self._owner}{self.name}.zip", data)
         except Exception as error:  # nobody waits for this thread, so the page must be told
             self.trouble = f"Your work is not being saved, so save a project to keep it. {error}"
         else:
@@ -137,12 +160,92 @@ class Autosave:
 
     def _remove_old(self) -> None:
         size, oldest = 0, time.time() - KEPT_DAYS * 86_400
-        for rank, (path, _) in enumerate(self._files()):
+        for rank, (path, _) in enumerate(self._files("roundsman-*")):
             with suppress(OSError):
                 status = path.stat()
                 size += status.st_size
                 if rank and (size > KEPT_BYTES or status.st_mtime < oldest):
                     path.unlink()
+
+
+def session_to_dict(session: Session) -> dict[str, Any]:
+    """Tables and settings are listed once, however many documents share them."""
+    documents = [*(step.document for step in session.steps), *session.shelf]
+    tables = list(dict.fromkeys(document.table for document in documents))
+    settings = {each: name for document in documents for name, each in document.chosen.items()}
+
+    def written(document: Document) -> dict[str, Any]:
+        result = document.result_in_force
+        return {
+            "table": tables.index(document.table),
+            "chosen": [each.token for each in document.chosen.values()],
+            "mistakes": dict(document.mistakes),
+            "rules": document.rule_text,
+            "result": result and [result.key, result.to_bytes(), result.moves],
+        }
+
+    contents = {
+        "steps": [[step.label, written(step.document)] for step in session.steps],
+        "position": session.position,
+        "shelf": [written(document) for document in session.shelf],
+        "other_table": session.other_table and vars(session.other_table),
+        "tables": [
+            {
+                "source": vars(t.source),
+                "sheet": t.sheet,
+                "encoding": t.encoding,
+                "mends": encode(t.mends),
+            }
+            for t in tables
+        ],
+        "settings": [
+            vars(each) | {"name": name, "value": setting_to_data(each.value, attach=True)}
+            for each, name in settings.items()
+        ],
+    }
+    return {"session": contents}
+
+
+def session_from_dict(data: Any) -> Session:
+    """The inverse of `session_to_dict`. Damaged data raises `InputError`."""
+    results: dict[tuple[str, bytes, int], Result] = {}
+
+    def read(entry: Any) -> Document:
+        document = Document(
+            tables[entry["table"]],
+            dict(settings[token] for token in entry["chosen"]),
+            {name: decode(tuple[str, str], each) for name, each in entry["mistakes"].items()},
+            decode(str, entry["rules"]),
+        )
+        if entry["result"] is None:
+            return document
+        # Keys differ between releases. A result is for the job of the first document that has it.
+        known = decode(tuple[str, bytes, int], entry["result"])
+        result = results.setdefault(known, Result(document.key(), *known[1:]))
+        return replace(document, result=result)
+
+    with damage_reported():
+        saved = data["session"]
+        tables = [_table(each) for each in saved["tables"]]
+        settings = {each["token"]: (each["name"], _setting(each)) for each in saved["settings"]}
+        steps = [Step(decode(str, label), read(entry)) for label, entry in saved["steps"]]
+        position = whole(saved["position"], most=len(steps) - 1)
+        other_table = decode(Source | None, saved.get("other_table"))
+        return Session(steps, position, [read(entry) for entry in saved["shelf"]], other_table)
+
+
+def _table(saved: Any) -> Table:
+    source = decode(Source, saved["source"])
+    require(source.sample in (None, *SAMPLES), "it names a sample that there is not")
+    sheet, encoding = (decode(str | None, saved[name]) for name in ("sheet", "encoding"))
+    return Table(source, sheet, encoding, decode(tuple[tuple[str, Any], ...], saved["mends"]))
+
+
+def _setting(saved: Any) -> Setting:
+    require(saved["name"] != "rules", "it holds rules as a setting")
+    value = setting_from_data(saved["name"], saved["value"])
+    value = trusted_roads(value) if saved["name"] == "roads" else value
+    return Setting(value, decode(Author, saved["by"]), decode(str, saved["file"]), saved["token"])
 
 
 def _title(session: Session) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -13,16 +13,24 @@ from typing import Any, Literal
 import numpy as np
 
 from roundsman._support.phrases import listing
-from roundsman.dashboard.document.result import Found, Result
-from roundsman.dashboard.document.table import Source, Table, new_token
+from roundsman.dashboard.document.table import Table, new_token
 from roundsman.errors import InputError
-from roundsman.preparation.fleets import default_objective
+from roundsman.model.problem import Job
+from roundsman.model.stops import Stops
+from roundsman.planning.plan import Plan
+from roundsman.preparation.depots import make_depots
+from roundsman.preparation.fleets import default_objective, make_fleet
 from roundsman.preparation.preparing import describe
+from roundsman.preparation.questions import known_waivers
+from roundsman.preparation.roads import name_of
 from roundsman.project import Project
+from roundsman.project.saved_results import Found, results_from_dict, results_to_dict
+from roundsman.roads.graphs import cache_folder
 from roundsman.rules import RuleError, as_lines, rewriting
 from roundsman.rules.rulebook import split_lines
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
+from roundsman.territories.result import Territories
 
 # Who gave a setting its value. "stops" is the user, pointing at these very stops; "plan" is a hold
 # on an earlier plan. Only what the "user" set goes on to another file.
@@ -49,6 +57,21 @@ def given_roads() -> str | None:
     return os.environ.get(ROADS_VARIABLE) or None
 
 
+def trusted_roads(roads: Any) -> Any:
+    """Roads from saved work, which anyone may have written.
+
+    It may name a sample's extract or an uploaded one. Of any other file or server just the name is
+    taken, so that the roads are asked for again.
+    """
+    if not isinstance(roads, str) or roads == GIVEN_ROADS:
+        return roads
+    if Path(roads).resolve().is_relative_to((cache_folder() / "extracts").resolve()):
+        return str(Path(roads).resolve())
+    of_samples = (each.settings["roads"] for each in SAMPLES.values() if "roads" in each.settings)
+    name = name_of(roads)
+    return next((path for path in of_samples if name_of(path) == name), {"name": name})
+
+
 def is_plain(value: object) -> bool:
     """Whether JSON writes it in full, and briefly."""
     if isinstance(value, tuple):
@@ -67,6 +90,40 @@ class Setting:
     def identity(self) -> Any:
         """Equal for settings that are known to be equal."""
         return self.value if is_plain(self.value) else {"token": self.token}
+
+
+class Result:
+    """A document's plan: searched for, opened with a project, or changed by hand.
+
+    It is held as objects or as saved bytes. Each is made from the other when it is first needed.
+    """
+
+    def __init__(self, key: str, contents: Found | bytes, moves: int = 0) -> None:
+        self.key = key  # of the job that it belongs to
+        self.moves = moves  # made by hand since the search
+        self._saved = contents if isinstance(contents, bytes) else b""
+        self._found = Found() if isinstance(contents, bytes) else contents
+
+    @classmethod
+    def of(
+        cls, key: str, plan: Plan, territories: Territories | None = None, moves: int = 0
+    ) -> "Result":
+        return cls(key, Found(territories or plan.territories, plan), moves)
+
+    def found(self, job: Callable[[], Job]) -> Found:
+        """A saved plan is judged afresh."""
+        if self._found.plan is None and self._found.territories is None:
+            try:
+                self._found = results_from_dict(json.loads(self._saved), job)
+            except InputError as error:
+                return Found(obstacle=error)
+        return self._found
+
+    def to_bytes(self) -> bytes:
+        territories, plan, _ = self._found
+        if plan is not None and not self._saved:
+            self._saved = json.dumps(results_to_dict(plan.problem, territories, plan)).encode()
+        return self._saved
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +165,13 @@ class Document:
         if "means" not in changes and any(before.get(name) != after.get(name) for name in _SIZING):
             chosen.pop("means", None)
         mistakes = {name: each for name, each in self.mistakes.items() if name not in changes}
-        return replace(self, chosen=chosen, mistakes=mistakes)
+        changed = replace(self, chosen=chosen, mistakes=mistakes)
+        if changes.keys() == {"waive"} and (result := self.result_in_force):
+            plan = self.found().plan
+            if plan is None or not plan.legal:  # the waiver may be all that it lacks
+                again = Result(changed.key(), result.to_bytes(), result.moves)
+                return replace(changed, result=again)
+        return changed
 
     def with_mistake(self, name: str, typed: str, reason: str) -> "Document":
         return replace(self, mistakes={**self.mistakes, name: (typed, reason)})
@@ -165,6 +228,37 @@ class Document:
                     return self.with_rules(rules.text), f"Stops that went were taken from {lines}."
         return self, ""
 
+    def without_stale(self, earlier: "Document") -> tuple["Document", str]:
+        """Without the locks and waivers that the change from ``earlier`` left with no meaning.
+
+        The sentences returned say which went.
+        """
+        values, before, now = self.values, _identities(earlier.chosen), _identities(self.chosen)
+        resized = any(before.get(name) != now.get(name) for name in (*_SIZING, "capacity"))
+        matters = (resized or self.table is not earlier.table) and (
+            self.rule_lines or values["waive"]
+        )
+        if not matters or (stops := _stops_of(self.table)) is None:
+            return self, ""
+        rules = rewriting.without_stale_holds(self.rule_text, stops, self._most_territories(stops))
+        document = self.with_rules(rules.text) if rules.changed else self
+        notes = [f"The lock “{line}” went with its map or its territory." for line in rules.changed]
+        waived = known_waivers(stops, values["fleet"], values["waive"])
+        if gone := [f"“{name}”" for name in values["waive"] if name not in waived]:
+            document = document.with_settings({"waive": waived})
+            notes.append(f"No file now has {listing(gone, last='or')}, so it is no longer waived.")
+        return document, " ".join(notes)
+
+    def _most_territories(self, stops: Stops) -> int | None:
+        """None if there is no end to them, or if the fleet has a fault for the page to show."""
+        try:
+            settings = self.settings()
+            fleet = make_fleet(stops, settings, make_depots(stops, settings)[0], has_clock=True)
+        except InputError:
+            return None
+        most = settings.territories or fleet.total_trips
+        return int(most) if np.isfinite(most) else None
+
     def settings(self) -> Settings:
         for _, reason in self.mistakes.values():
             raise InputError(reason)
@@ -199,7 +293,7 @@ class Document:
     def key(self) -> str:
         """A hash of everything that a result depends on."""
         job = self.choices() | {
-            "stops": self.table.stops().fingerprint,
+            "stops": self.table.identity,
             "roads": given_roads() if self.values["roads"] == GIVEN_ROADS else None,
             "rule files": [path.stat().st_mtime_ns for path in rule_files() if path.exists()],
         }
@@ -207,17 +301,24 @@ class Document:
         text = json.dumps(job, default=np.generic.item, sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
+    @property
+    def result_in_force(self) -> Result | None:
+        """Its result, if that is for the job as it stands."""
+        return self.result if self.result and self.result.key == self.key() else None
+
     def found(self) -> Found:
-        """The document's own territories and plan, if they are for the job as it stands."""
-        with suppress(InputError):
-            if self.result is not None and self.result.key == self.key():
-                return self.result.found(lambda: describe(self.table.stops(), self.settings()))
-        return Found()
+        """The territories and the plan of the result in force."""
+        result = self.result_in_force
+        return (
+            result.found(lambda: describe(self.table.stops(), self.settings()))
+            if result
+            else Found()
+        )
 
     @property
     def moves(self) -> int:
         """How many changes by hand its plan has."""
-        return self.result.moves if self.result and self.result.moves and self.found().plan else 0
+        return result.moves if (result := self.result_in_force) else 0
 
     @classmethod
     def of_project(cls, name: str, project: Project) -> "Document":
@@ -227,16 +328,21 @@ class Document:
         values = {name: getattr(settings, name) for name in DEFAULTS}
         if settings.objective == default_objective(stops, settings.fleet):
             values["objective"] = None
-        source = Source.of_project(name, stops)
-        document = cls(Table(source), rule_text="\n".join(lines)).with_settings(values)
+        table = Table.of_project(name, stops)
+        document = cls(table, rule_text="\n".join(lines)).with_settings(values)
         # Its roads are only its plan's legs. Who set its depot, a project does not say.
         own = {"depot": settings.depot, "roads": settings.roads}
         document = document.with_settings(own, by="stops")
         document = document.with_settings({"keep": settings.keep}, by="plan")
-        if project.plan is None and project.territories is None:
+        if project.plan is not None:
+            result = Result.of(document.key(), project.plan, project.territories, project.moves)
+        elif project.unjudged or project.territories:
+            saved = project.unjudged or results_to_dict(
+                describe(stops, settings), project.territories, None
+            )
+            result = Result(document.key(), json.dumps(saved).encode(), project.moves)
+        else:
             return document
-        job = project.plan.problem if project.plan else describe(stops, settings)
-        result = Result(document.key(), (job, Found(project.territories, project.plan)))
         return replace(document, result=result)
 
 
@@ -244,10 +350,14 @@ def _identities(chosen: Mapping[str, Setting]) -> dict[str, Any]:
     return {name: setting.identity for name, setting in chosen.items()}
 
 
+def _stops_of(table: Table) -> Stops | None:
+    return table.draft.stops if table.draft else None
+
+
 def _lie_elsewhere(before: Table, after: Table) -> bool:
     """Whether no stop is where one was, as when the coordinates have been swapped."""
-    try:
-        old, new = (table.stops().coordinates @ (1, 1j) for table in (before, after))
-    except InputError:
+    first, second = _stops_of(before), _stops_of(after)
+    if first is None or second is None:
         return False
+    old, new = first.coordinates @ (1, 1j), second.coordinates @ (1, 1j)
     return old[0] != new[0] and not np.isin(new, old).any()

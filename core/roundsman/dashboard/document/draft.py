@@ -43,6 +43,7 @@ class Draft:
             depot_rows=tuple(depot.row for depot in stops.depots),
             limits=stops.limits,
             fleet=stops.fleet,
+            matrix=stops.matrix,
             unhonoured=tuple(name for name in stops.limit_columns if name not in stops.table),
         )
         draft = cls(sheet, {})._settled(stops)

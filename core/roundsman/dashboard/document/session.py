@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from roundsman._support.phrases import count, listing
-from roundsman.dashboard.document.document import Document
-from roundsman.dashboard.document.result import Result
+from roundsman.dashboard.document.document import Document, Result
 from roundsman.dashboard.document.table import Source, Table
 from roundsman.planning.plan import Plan
 from roundsman.samples import FIRST_SAMPLE
@@ -33,6 +32,7 @@ class Session:
     steps: list[Step] = field(default_factory=_opening)
     position: int = 0  # those after it were undone
     shelf: list[Document] = field(default_factory=list)  # each file as it was left; newest last
+    other_table: Source | None = None  # what Compare works on in place of the stops
     last_plan: Plan | None = None  # shown last, even if the job has changed since
 
     @property
@@ -44,8 +44,10 @@ class Session:
         return self.document.values
 
     def change(self, label: str, document: Document, note: str = "") -> None:
-        """Take a step. It says so if that costs the moves by hand."""
+        """Take a step. It says so if that costs a lock, a waiver or the moves by hand."""
         before = self.document
+        document, stale = document.without_stale(before)
+        note = f"{note} {stale}".strip()
         if lost := _moves_lost(before, document):
             note += f" That plans afresh, without your {count(lost, 'move')} by hand."
         step = Step(label, document, note.strip())
@@ -88,6 +90,7 @@ class Session:
         own = self.documents()
         others = [each for each in earlier.shelf if not any(_same_file(each, o) for o in own)]
         self.shelf = [*others, *self.shelf]
+        self.other_table = earlier.other_table or self.other_table
         self.change(f"reopen {earlier.document.table.source.name}", earlier.document)
 
     def documents(self) -> list[Document]:

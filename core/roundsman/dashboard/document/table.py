@@ -1,5 +1,6 @@
 """The stops' table: a file, and the mends that were made to it."""
 
+import hashlib
 import json
 import secrets
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from roundsman.advice import add_orders, cancel_orders
 from roundsman.dashboard.document.draft import Draft
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
+from roundsman.project.container import encode
 from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
 from roundsman.reading import read_sheet
 from roundsman.samples import SAMPLES
@@ -35,10 +37,6 @@ class Source:
     def of_sample(cls, sample: str) -> "Source":
         path = SAMPLES[sample].path
         return cls(path.name, path.read_bytes(), sample, token=sample)
-
-    @classmethod
-    def of_project(cls, name: str, stops: Stops) -> "Source":
-        return cls(name, json.dumps(stops_to_dict(stops)).encode(), project=True)
 
 
 def _stops(draft: Draft) -> Stops:
@@ -69,6 +67,11 @@ class Table:
     mends: tuple[tuple[str, Any], ...] = ()
     known: Draft | None = None  # what the mends come to, if that has been worked out
 
+    @classmethod
+    def of_project(cls, name: str, stops: Stops) -> "Table":
+        source = Source(name, json.dumps(stops_to_dict(stops)).encode(), project=True)
+        return cls(source, known=Draft.of_stops(stops))
+
     def mended(self, kind: str, details: Any) -> "Table":
         """With one more of `_MENDS`. Raises `InputError` if it cannot be made."""
         if isinstance(self.outcome, InputError):
@@ -88,6 +91,12 @@ class Table:
         except InputError as error:
             return error
         return draft
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of the file's token and of how it is read and mended. It reads nothing."""
+        text = json.dumps(encode([self.source.token, self.sheet, self.encoding, self.mends]))
+        return hashlib.sha256(text.encode()).hexdigest()
 
     @property
     def is_read(self) -> bool:

@@ -13,13 +13,12 @@ import streamlit as st
 
 from roundsman._support.progress import Progress
 from roundsman.advice import explain_failure
-from roundsman.dashboard.document.document import Document
-from roundsman.dashboard.document.result import Result
+from roundsman.dashboard.document.document import Document, Result
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.runtime import tab, work
 from roundsman.dashboard.runtime.fitting import fit_to_watch
-from roundsman.errors import InputError, NoPlanError
+from roundsman.errors import NoPlanError
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import make_plan
@@ -70,6 +69,12 @@ def source() -> Source:
 def set_source(new: Source, sheet: str | None = None) -> None:
     with tab.changing() as current:
         current.open(new, sheet)
+
+
+def set_other_table(table: Source) -> None:
+    """Give Compare a table to work on. It is saved with the session, and is no step to undo."""
+    session().other_table = table
+    tab.current().save()
 
 
 def stops() -> Stops:
@@ -125,12 +130,18 @@ def territories() -> Territories:
 
 
 def plan(watch: work.Watcher[Plan] | None = None) -> Plan:
-    """The current plan, computed now if need be. Only one changed by hand can be illegal."""
-    found = document().found().plan
+    """The current plan, computed now if need be. One saved or changed by hand can be illegal."""
+    _, found, obstacle = document().found()
     if found is None:
-        found = _search(watch)
+        found = _search(watch)  # raises what stands in a saved plan's way, such as a question
         session().record(Result.of(job_key(), found))
         tab.current().save()
+        if obstacle is not None:
+            news = (
+                "The saved plan does not fit the stops as they are now read, so this is a new one."
+            )
+            tab.current().news.append(news)
+            st.rerun()
     elif tab.current().improving is found:
         found = _search_on(found, watch)
         change("search for longer", replace(document(), result=Result.of(job_key(), found)))
@@ -145,14 +156,14 @@ def search_longer() -> None:
 
 def ready_territories() -> Territories | None:
     """The current job's territories if they are at hand. Computes nothing."""
-    fitted = document().found().territories or _finished("territories")
+    fitted = document().found().territories or work.tasks().result("territories", job_key())
     routed = ready_plan()
     return fitted or (routed.territories if routed else None)
 
 
 def ready_plan() -> Plan | None:
     """The current job's plan if it is at hand. Computes nothing."""
-    return document().found().plan or _finished("plan")
+    return document().found().plan or work.tasks().result("plan", job_key())
 
 
 def edit_plan(edited: Plan, label: str = "move by hand") -> None:
@@ -183,13 +194,6 @@ def explained(job: Callable[[], Job], function: Callable[[Progress], T]) -> Call
             raise explain_failure(job(), error, progress) from error
 
     return explaining
-
-
-def _finished(name: str) -> Any | None:
-    try:
-        return work.tasks().result(name, job_key())
-    except InputError:
-        return None
 
 
 def _search(watch: work.Watcher[Plan] | None) -> Plan:

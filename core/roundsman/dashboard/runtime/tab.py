@@ -9,56 +9,82 @@ import streamlit as st
 from roundsman.dashboard.document import autosave
 from roundsman.dashboard.document.autosave import Autosave
 from roundsman.dashboard.document.session import Session
-from roundsman.dashboard.runtime import work
+from roundsman.dashboard.runtime import serving, work
+from roundsman.errors import InputError
 from roundsman.planning.plan import Plan
 
 PARAMETER = "work"  # in the tab's address, so that a reload finds the tab's own session
+_TAB, _ADDRESS = "roundsman.tab", "work-address"
 
 
 @dataclass
 class Tab:
     session: Session
-    autosave: Autosave | None = None
-    news: list[str] = field(default_factory=list)  # of saved work that could not be opened
+    autosave: Autosave = field(default_factory=Autosave)
+    news: list[str] = field(default_factory=list)  # of saved work, shown until the next change
     resumed: bool = False  # and the user has yet to be told
     revision: int = 0  # counts the changes, undoing included
     improving: Plan | None = None  # the plan that a longer search goes on from
 
     def save(self) -> None:
         """The sample as it opens is nobody's work."""
-        if self.autosave is not None and len(self.session.steps) > 1:
+        if len(self.session.steps) > 1 or self.session.other_table:
             self.autosave.save(self.session)
 
 
 def current() -> Tab:
-    if "roundsman.tab" not in st.session_state:
-        st.session_state["roundsman.tab"] = _opened()
-    tab: Tab = st.session_state["roundsman.tab"]
+    tab: Tab = st.session_state[_TAB]
     return tab
+
+
+def connect() -> None:
+    """Give the run its tab. It must be called before anything else is drawn.
+
+    When the server has lost a tab's session, the tab comes back with the values of its widgets but
+    with an outdated query string. So a hidden widget holds the address of its work as well.
+    """
+    st.html("<style>.st-key-connection { display: none; }</style>")
+    with st.container(key="connection"):
+        if _TAB in st.session_state:
+            st.session_state[_ADDRESS] = current().autosave.address
+            st.text_input("Address", key=_ADDRESS)
+        else:
+            st.session_state[_TAB] = _opened()
+        _rerun_on_reconnecting()
+
+
+@st.fragment(run_every=86_400)
+def _rerun_on_reconnecting() -> None:
+    """A tab with a timed fragment asks for a run as soon as it is connected again.
+
+    Otherwise the user's next click would start the new session, which has no callbacks yet.
+    """
+
+
+def _opened() -> Tab:
+    saver = Autosave(autosave.folder(), serving.browser_secret(st.context.cookies))
+    autosave.flush()
+    asked = st.query_params.get(PARAMETER)
+    origin = asked or next((each.name for each in saver.earlier()), autosave.NEW)
+    address = st.text_input("Address", f"{saver.name}.{origin}", key=_ADDRESS)
+    try:
+        session = saver.resume(address)
+    except InputError as error:
+        where = " This browser's earlier work is in the sidebar, under Project."
+        news = f"{error} The sample is showing.{where if saver.earlier() else ''}"
+        return Tab(Session(), saver, [news])
+    return Tab(session, saver, resumed=not asked and saver.origin != autosave.NEW)
 
 
 @contextmanager
 def changing() -> Iterator[Session]:
     """The session, to change. Work that the change outdates is called off."""
     tab = current()
-    before = _key(tab.session)
+    before = tab.session.document.key()
     yield tab.session
     tab.news, tab.improving = [], None
     tab.revision += 1
     work.tasks().forget_failures()
-    if _key(tab.session) != before:
+    if tab.session.document.key() != before:
         work.tasks().cancel()
     tab.save()
-
-
-def _key(session: Session) -> object:
-    """Changes with the job. Unlike the document's own key, it needs no file to be read."""
-    return session.document.table, session.document.choices()
-
-
-def _opened() -> Tab:
-    if (folder := autosave.folder()) is None:
-        return Tab(Session())
-    saver, address = Autosave(folder), st.query_params.get(PARAMETER)
-    session, news = saver.resume(address)
-    return Tab(session or Session(), saver, news, resumed=session is not None and address is None)

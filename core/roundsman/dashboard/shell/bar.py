@@ -11,16 +11,17 @@ from roundsman.dashboard import widgets
 from roundsman.dashboard.document.document import Document, Setting, is_plain, rule_files
 from roundsman.dashboard.runtime import state, tab
 from roundsman.dashboard.shell import fields
+from roundsman.settings import OPTIONS
 
 _SCRIPT = (Path(__file__).parent / "assets" / "tab.js").read_text(encoding="utf-8")
-_IN_PLAIN_SIGHT = ("vehicles", "capacity", "depot", "model", "shape")
+_IN_PLAIN_SIGHT = ("vehicles", "territories", "capacity", "depot", "model", "shape")
 _LONGEST_VALUE = 30
 
 
-def show(on_page: tuple[str, ...] = ()) -> None:
-    """``on_page`` are settings that the page itself shows."""
+def show(paths: list[str], on_page: tuple[str, ...] = ()) -> None:
+    """``paths`` are those of all pages. ``on_page`` are settings that the page itself shows."""
     with st.container(key="tab-script"):
-        _script()
+        _script(paths)
     with st.container(key="history", horizontal=True, gap=None):
         _history()
     with st.container(key="above-page", gap="xsmall"):
@@ -29,14 +30,14 @@ def show(on_page: tuple[str, ...] = ()) -> None:
             _in_force(state.document(), (*_IN_PLAIN_SIGHT, *on_page))
 
 
-def _script() -> None:
+def _script(paths: list[str]) -> None:
     def retyped() -> None:
         name, document = st.session_state["tab"].get("retyped"), state.document()
         if name in document.chosen and name not in document.set_by("user"):
             state.update_settings(**{name: document.values[name]})
 
-    saver = tab.current().autosave
-    data = {"parameter": tab.PARAMETER, "address": saver and saver.address}
+    address = {"parameter": tab.PARAMETER, "address": tab.current().autosave.address}
+    data = address | {"paths": paths, "rules": state.rule_text()}
     component = st.components.v2.component("roundsman_tab", js=_SCRIPT)
     component(key="tab", data=data, on_retyped_change=retyped)
 
@@ -62,8 +63,7 @@ def _history() -> None:
 
 def _news() -> None:
     current = tab.current()
-    trouble = [current.autosave.trouble] if current.autosave else []
-    widgets.warnings(filter(None, [*current.news, *trouble]))
+    widgets.warnings(filter(None, [*current.news, current.autosave.trouble]))
     step = current.session.steps[current.session.position]
     if step.note and step is current.session.steps[-1]:
         st.warning(f"{widgets.plain(step.note)} **Undo** goes back.", icon=":material/undo:")
@@ -109,4 +109,4 @@ def _chip(name: str, label: str, hint: str, clear: Callable[[], None]) -> None:
 def _described(name: str, setting: Setting) -> str:
     text = setting.file or (fields.shown(name, setting.value) if is_plain(setting.value) else "")
     brief = text and setting.value is not True and (setting.file or len(text) <= _LONGEST_VALUE)
-    return f"{fields.LABELS[name]}: {text}" if brief else fields.LABELS[name]
+    return f"{OPTIONS[name].label}: {text}" if brief else OPTIONS[name].label

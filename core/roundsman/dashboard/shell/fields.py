@@ -1,91 +1,73 @@
-"""Widgets that are bound to a setting.
+"""Widgets that are bound to a setting. Its `Option` says what the widget is like.
 
 The document holds the value. Each run copies it into the widget, and a change copies it back, so a
 setting survives a page switch and can be changed, or undone, from anywhere.
 """
 
 import datetime
+import re
 from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 
+from roundsman._support.arrays import Point
 from roundsman._support.phrases import clock
 from roundsman.dashboard import widgets
-from roundsman.dashboard.document.document import GIVEN_ROADS, given_roads
+from roundsman.dashboard.document.document import DEFAULTS, GIVEN_ROADS, given_roads
 from roundsman.dashboard.runtime import state
-from roundsman.dashboard.shell.typed import as_text
 from roundsman.errors import InputError
 from roundsman.preparation.roads import name_of
+from roundsman.settings import (
+    OPTIONS,
+    Amount,
+    Amounts,
+    Choice,
+    Place,
+    Places,
+    Switch,
+    TimeOfDay,
+    Whole,
+)
 
-LABELS = {
-    "vehicles": "Vehicles (K)",
-    "capacity": "Capacity",
-    "depot": "Depot",
-    "model": "Model",
-    "shape": "Shape",
-    "max_distance": "Longest trip",
-    "trips": "Trips per vehicle",
-    "balance": "Balance the work",
-    "contiguous": "Territories in one piece",
-    "leave_out": "Leave out what does not fit",
-    "waive": "Waived",
-    "speed": "Speed",
-    "start": "Earliest start",
-    "service_minutes": "Minutes per stop",
-    "max_shift_minutes": "Longest shift (minutes)",
-    "fleet": "Fleet table",
-    "roads": "Streets",
-    "profile": "Travel by",
-    "pace": "Pace",
-    "matrix": "Road distances",
-    "times": "Driving times",
-    "zones": "Zones",
-    "keep": "Plan to keep",
-    "objective": "Objective",
-    "vehicle_weight": "Empty vehicle's weight",
-    "tidiness": "Tidiness",
-    "seconds": "Seconds",
-    "iterations": "Iterations",
-    "territories": "Territories",
-    "covariance_type": "Covariance",
-    "features": "Also cluster on",
-    "init": "Seeding",
-    "means": "Starting means",
-    "restarts": "Restarts",
-    "seed": "Seed",
-    "threads": "Threads",
-    "round": "Round each leg",
-    "dimacs": "Cut each leg to one decimal",
-}
-CHOICES: dict[str, dict[Any, str]] = {
-    "model": {"gmm": "Gaussian", "kmeans": "K-means", "tours": "Tours"},
-    "profile": {"car": "Car", "bicycle": "Bicycle", "foot": "Foot"},
-    "shape": {"compact": "Compact", "free": "Textbook"},
-    "balance": {None: "No", "load": "By load", "stops": "By stops", "minutes": "By minutes"},
-    "covariance_type": {
-        "full": "Full: any ellipse",
-        "tied": "Tied: one ellipse for all",
-        "diag": "Diagonal: upright ellipses",
-        "spherical": "Spherical: circles",
-    },
-    "init": {"k-means++": "k-means++", "kmeans": "A K-means fit", "random": "Random stops"},
-    "objective": {
-        "distance": "Total distance",
-        "longest": "Busiest vehicle's distance",
-        "load-distance": "Weight aboard × distance",
-        "cost": "Cost",
-    },
-}
+_THOUSANDS = re.compile(r"(?P<head>[1-9]\d{0,2})(?P<groups>(?:[,\s'’]\d{3})+)(?P<cents>\.\d+)?")
+
+
+def show(name: str, **looks: Any) -> None:
+    """The widget for a setting. ``looks`` replace its label, help or placeholder."""
+    option = OPTIONS[name]
+    looks = {"label": option.label, "help": option.help} | looks
+    box = {"placeholder": option.unset or as_text(DEFAULTS[name]) or "Not set"} | looks
+    match option:
+        case Switch():
+            st.toggle(**looks, **bound(name))
+        case Choice():
+            _choice(name, looks)
+        case TimeOfDay():
+            binding = bound(name, _as_time, lambda time: 60.0 * time.hour + time.minute)
+            st.time_input(value=None, **looks, **binding)
+        case Amounts():
+            _text(name, box, parse_capacity)
+        case Places():
+            _text(name, box, parse_points)
+        case Place():
+            _text(name, box, parse_point)
+        case Whole(word=None):
+            st.number_input(min_value=option.least, value=None, step=1, **box, **bound(name))
+        case Amount():
+            box = {"step": 1.0, "format": "%g"} | box
+            st.number_input(min_value=0.0, value=None, **box, **bound(name, float))
+        case _:
+            _text(name, box, lambda typed: _checked(name, typed))
 
 
 def shown(name: str, value: Any) -> str:
     """A plain setting's value as its widget shows it."""
-    if name in CHOICES:
-        return CHOICES[name][value]
     if name == "roads":
         return name_of(given_roads() or value if value == GIVEN_ROADS else value)
-    return clock(value) if name == "start" else as_text(value)
+    if isinstance(OPTIONS[name], Choice):
+        return _choices(name)[value]
+    return clock(value) if isinstance(OPTIONS[name], TimeOfDay) else as_text(value)
 
 
 def offer(key: str, value: object) -> None:
@@ -110,49 +92,35 @@ def bound(
     return {"key": key, "on_change": take}
 
 
-def whole(name: str, hint: str, empty: str = "", least: int = 1) -> None:
-    looks: dict[str, Any] = {"placeholder": empty, "help": hint}
-    st.number_input(LABELS[name], least, value=None, step=1, **looks, **bound(name))
-
-
-def amount(name: str, hint: str, empty: str = "", unit: str = "", step: float = 1.0) -> None:
-    label = f"{LABELS[name]} ({unit})" if unit else LABELS[name]
-    looks: dict[str, Any] = {"format": "%g", "placeholder": empty, "help": hint}
-    st.number_input(label, 0.0, value=None, step=step, **looks, **bound(name, float))
-
-
-def switch(name: str, hint: str) -> None:
-    st.toggle(LABELS[name], help=hint, **bound(name))
-
-
-def time_of_day(name: str, hint: str) -> None:
-    def as_time(minutes: float) -> datetime.time:
-        return datetime.time(*divmod(round(minutes) % (24 * 60), 60))
-
-    binding = bound(name, as_time, lambda time: 60.0 * time.hour + time.minute)
-    st.time_input(LABELS[name], value=None, help=hint, **binding)
-
-
 def segments(name: str, **looks: Any) -> None:
-    """A row of buttons, one for each of the setting's `CHOICES`."""
-    names = CHOICES[name]
+    """A row of buttons, one for each of the setting's choices."""
+    option, names = OPTIONS[name], _choices(name)
     looks |= {"format_func": names.__getitem__, "required": True, "width": "stretch"}
-    st.segmented_control(LABELS[name], list(names), **looks, **bound(name))
+    st.segmented_control(option.label, list(names), help=option.help, **looks, **bound(name))
 
 
-def choice(name: str, hint: str) -> None:
-    """A list of the setting's `CHOICES`."""
-    key, names = f"setting-{name}", CHOICES[name]
+def _choices(name: str) -> dict[Any, str]:
+    option = OPTIONS[name]
+    assert isinstance(option, Choice)
+    return ({None: "No"} if DEFAULTS[name] is None else {}) | dict[Any, str](option.choices)
+
+
+def _choice(name: str, looks: dict[str, Any]) -> None:
+    key, names = f"setting-{name}", _choices(name)
     offer(key, names[state.document().values_in_force()[name]])
 
     def take() -> None:
         values = {words: value for value, words in names.items()}
         state.update_settings(**{name: values[st.session_state[key]]})
 
-    st.selectbox(LABELS[name], list(names.values()), key=key, on_change=take, help=hint)
+    st.selectbox(options=list(names.values()), key=key, on_change=take, **looks)
 
 
-def text(name: str, hint: str, empty: str, parse: Callable[[str], Any]) -> None:
+def _as_time(minutes: float) -> datetime.time:
+    return datetime.time(*divmod(round(minutes) % (24 * 60), 60))
+
+
+def _text(name: str, looks: dict[str, Any], parse: Callable[[str], Any]) -> None:
     """A setting typed as text. What cannot be read stays in the box, and stops the job."""
     key, document = f"setting-{name}", state.document()
     typed, reason = document.mistakes.get(name, (as_text(document.values[name]), ""))
@@ -165,18 +133,81 @@ def text(name: str, hint: str, empty: str, parse: Callable[[str], Any]) -> None:
         except InputError as error:
             state.change(f"set {name}", state.document().with_mistake(name, entered, str(error)))
 
-    st.text_input(LABELS[name], key=key, on_change=take, placeholder=empty, help=hint)
+    st.text_input(key=key, on_change=take, **looks)
     if reason:
         st.caption(f":red[{widgets.plain(reason)}]")
 
 
-def file(name: str, hint: str, read: Callable[[str, bytes], Any]) -> None:
+def _checked(name: str, typed: str) -> Any:
+    """What was typed, read as the command line reads it."""
+    option = OPTIONS[name]
+    option.check(name.replace("_", " "), value := option.convert(option.parse(typed)))
+    return value
+
+
+def file(name: str, read: Callable[[str, bytes], Any], hint: str = "") -> None:
     """A setting that is read from an upload. The bar above the page names it, and removes it."""
 
     def take(file_name: str, data: bytes) -> None:
         document = state.document().with_settings({name: read(file_name, data)}, file=file_name)
         state.change(f"use {file_name}", document)
 
-    widgets.uploader(LABELS[name], f"upload-{name}", take, help=hint)
+    option = OPTIONS[name]
+    widgets.uploader(option.label, f"upload-{name}", take, help=hint or option.help)
     if setting := state.document().chosen.get(name):
         st.caption(f"In use: {widgets.plain(setting.file)}" if setting.file else "In use.")
+
+
+def as_text(value: object) -> str:
+    """A setting as its parser reads it."""
+    if isinstance(value, tuple):
+        return ("; " if value and isinstance(value[0], tuple) else ", ").join(map(as_text, value))
+    return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def parse_capacity(typed: str) -> float | tuple[float, ...]:
+    """A semicolon, or a comma with a space after it, always parts two vehicles."""
+    advice = "Type the capacity as one number, such as 1500, or one per vehicle: 500, 500, 800."
+    parts = re.split(r"\s*;\s*|\s*,\s+", typed.strip(",; "))
+    capacities = tuple(
+        size for part in parts for size in _capacities(part, len(parts) == 1, advice)
+    )
+    return capacities[0] if len(capacities) == 1 else capacities
+
+
+def _capacities(typed: str, alone: bool, advice: str) -> tuple[float, ...]:
+    grouped = _THOUSANDS.fullmatch(typed)
+    if grouped and _is_one_number(grouped):
+        return (float(re.sub(r"[^\d.]", "", typed)),)
+    numbers = _numbers(typed, advice)
+    if (alone and len(numbers) == 2 and "," in typed) or (grouped and len(grouped["head"]) < 3):
+        raise InputError(f"“{typed}” could be one number or several. {advice}")
+    return numbers
+
+
+def _is_one_number(grouped: re.Match[str]) -> bool:
+    """``1,500`` alone is not: where the comma is the decimal mark, it is one and a half."""
+    groups, short = grouped["groups"], len(grouped["head"]) < 3
+    padded = re.search(r"\D0", groups) is not None  # no list has a number such as 000
+    if "," not in groups:
+        return short or padded
+    return bool(grouped["cents"] and (short or padded)) or (padded and len(groups) > 4)
+
+
+def parse_point(typed: str) -> Point:
+    advice = "Type a place as latitude, longitude or as x, y, with decimal points: 40.35, -3.69."
+    numbers = _numbers(typed.strip("()[] "), advice)
+    if len(numbers) != 2:
+        raise InputError(f"“{typed}” is not two numbers. {advice}")
+    return numbers[0], numbers[1]
+
+
+def parse_points(typed: str) -> tuple[Point, ...]:
+    return tuple(parse_point(part) for part in typed.split(";") if part.strip())
+
+
+def _numbers(typed: str, advice: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(part) for part in re.split(r"\s*[,;]\s*|\s+", typed.strip(",; ")))
+    except ValueError:
+        raise InputError(f"“{typed}” cannot be read. {advice}") from None

@@ -8,85 +8,88 @@ import streamlit as st
 
 from roundsman import reading
 from roundsman._support.phrases import count, number
+from roundsman.comparison.choosing import k_setting
 from roundsman.dashboard import widgets
 from roundsman.dashboard.document.document import GIVEN_ROADS, given_roads
 from roundsman.dashboard.runtime import state
-from roundsman.dashboard.shell import fields, file_widget, project_widget, typed
+from roundsman.dashboard.shell import fields, project_widget
+from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.preparation.fleets import fleet_table
 from roundsman.preparation.roads import is_address, name_of
 from roundsman.reading.zones import read_zones
 from roundsman.roads.graphs import keep_upload
+from roundsman.settings import OPTIONS, Settings
 
 
 def show() -> None:
     with st.sidebar:
-        stops = file_widget.show()
-        _essentials(stops)
-        _model()
+        stops = project_widget.show_stops()
+        k_is_vehicles = _k_is_vehicles(stops)
+        _essentials(stops, k_is_vehicles)
+        fields.segments("model")
+        if state.document().values["model"] == "gmm":
+            fields.segments("shape", label_visibility="collapsed")
         with st.expander("Limits and hours", icon=":material/schedule:"):
             _limits(stops)
         with st.expander("Roads and zones", icon=":material/map:"):
             _streets()
             _tables(stops)
         with st.expander("Advanced", icon=":material/tune:"):
-            _routing()
-            _fitting(stops)
+            _advanced(stops, k_is_vehicles)
         with st.expander("Project", icon=":material/folder_open:"):
-            project_widget.show()
+            project_widget.show_project()
 
 
-def _essentials(stops: Stops | None) -> None:
+def _k_is_vehicles(stops: Stops | None) -> bool:
+    """K is the number of territories, which for simple fleets is that of the vehicles."""
+    values = state.document().values
+    try:
+        fleet = Settings(**{name: values[name] for name in ("fleet", "trips", "capacity")})
+    except InputError:  # the page shows it
+        return values["territories"] is None
+    return values["territories"] is None and k_setting(fleet, stops) == "vehicles"
+
+
+def _essentials(stops: Stops | None, k_is_vehicles: bool) -> None:
     values = state.document().values
     fleet = fleet_table(stops, values["fleet"]) if stops else None
-    fields.whole(
+    size = "Automatic" if fleet is None else f"The fleet's: {fleet['count'].fillna(1).sum():,.0f}"
+    fields.show(
         "vehicles",
-        "At most this many. Left empty: the fewest that fit, or BIC's choice without limits.",
-        "Automatic" if fleet is None else f"The fleet's: {fleet['count'].fillna(1).sum():,.0f}",
+        label="Vehicles (K)" if k_is_vehicles else "Vehicles",
+        help="At most this many. Left empty: the fewest that fit, or BIC's choice without limits.",
+        placeholder=size,
     )
+    if not k_is_vehicles:
+        fields.show("territories", label="Territories (K)")
     otherwise = "No limit"
     if fleet is not None and fleet["capacity"].notna().all():
         otherwise = "The fleet's"
     elif stops and stops.limits.capacity:
         otherwise = f"The file's: {number(stops.limits.capacity)}"
     hint = "The most demand on one trip. One value, or one per vehicle: 500, 500, 800."
-    fields.text("capacity", hint, otherwise, typed.parse_capacity)
+    fields.show("capacity", help=hint, placeholder=otherwise)
     if isinstance(values["capacity"], tuple):
         st.caption(f"One each for {count(len(values['capacity']), 'vehicle')}.")
     elif values["capacity"] and fleet is not None and fleet["capacity"].notna().any():
-        st.caption("Only for vehicles that have none in the fleet table.")
-    fields.text(
+        st.caption("Where the fleet table has a capacity too, the smaller holds.")
+    fields.show(
         "depot",
-        "Latitude, longitude, or x, y. You can also pick it on the Stops page.",
-        "The file's" if stops and stops.depot else "The stops' centre",
-        typed.parse_point,
+        help="Latitude, longitude, or x, y. You can also pick it on the Stops page.",
+        placeholder="The file's" if stops and stops.depot else "The stops' centre",
     )
-
-
-def _model() -> None:
-    fields.segments(
-        "model",
-        help="A Gaussian mixture fits ellipses, K-means circles of one size, and a mixture of "
-        "tours rings through the depot. The compact Gaussian mixture has a prior that favours "
-        "territories which are short to drive; the textbook one has none.",
-    )
-    if state.document().values["model"] == "gmm":
-        fields.segments("shape", label_visibility="collapsed")
 
 
 def _limits(stops: Stops | None) -> None:
     by_table = state.document().values["matrix"] is not None
     unit = "km" if stops and stops.geographic and not by_table else "units"
-    fields.amount("max_distance", "Return included.", "No limit", unit)
-    fields.text("trips", "A whole number, or “any”.", "1", typed.parse_trips)
-    fields.choice("balance", "Give all about the same load, number of stops or working time.")
-    fields.switch("contiguous", "Every territory is one piece, and no stop leaves its own.")
-    fields.switch("leave_out", "When not all stops fit, serve as many as can be.")
-    hint = "Turns distance into time. Opening hours need it, or streets, or driving times."
-    fields.amount("speed", hint, "Not set", f"{unit} per hour")
-    fields.time_of_day("start", "When vehicles may leave, unless the fleet table says.")
-    fields.amount("service_minutes", "At each stop that has no time of its own in the file.")
-    fields.amount("max_shift_minutes", "A vehicle's working time over all its trips.", "No limit")
+    fields.show("max_distance", label=f"{OPTIONS['max_distance'].label} ({unit})")
+    for name in ("trips", "balance", "contiguous", "leave_out"):
+        fields.show(name)
+    fields.show("speed", label=f"{OPTIONS['speed'].label} ({unit} per hour)")
+    for name in ("start", "service_minutes", "max_shift_minutes"):
+        fields.show(name)
 
 
 def _streets() -> None:
@@ -104,71 +107,48 @@ def _streets() -> None:
             ),
         )
     hint = "An OpenStreetMap extract (.osm.pbf). Distances and times then follow its streets."
-    fields.file("roads", hint, lambda name, data: str(keep_upload(name, data)))
+    fields.file("roads", lambda name, data: str(keep_upload(name, data)), hint)
     if roads is not None:
         fields.segments("profile")
-        fields.amount("pace", "Multiplies the driving times, for traffic.", "1", step=0.1)
-
-
-def _read_matrix(_: str, data: bytes) -> pd.DataFrame:
-    return reading.read_matrix(data)
+        fields.show("pace", step=0.1)
 
 
 def _tables(stops: Stops | None) -> None:
-    square = "A square CSV labelled by id, with a depot row and column. A blank is a closed leg."
-    fields.file("matrix", square, _read_matrix)
-    fields.file("times", "In minutes, laid out like the road distances.", _read_matrix)
-    fields.file(
-        "zones",
-        "GeoJSON polygons to take the territories from: from Routes, or drawn elsewhere.",
-        lambda _, data: read_zones(data, geographic=stops is None or stops.geographic).to_geojson(),
-    )
-    fields.file(
-        "keep",
-        "Stops found in this plan stay on their vehicle wherever the limits allow.",
-        lambda _, data: reading.read_kept(data, stops),
-    )
+    geographic = stops is None or stops.geographic
+    for name in ("matrix", "times"):
+        fields.file(name, lambda _, data: reading.read_matrix(data))
+    fields.file("zones", lambda _, data: read_zones(data, geographic=geographic).to_geojson())
+    fields.file("keep", lambda _, data: reading.read_kept(data, stops))
 
 
-def _routing() -> None:
-    fields.choice("objective", "What the route search makes as small as it can.")
-    fields.amount("vehicle_weight", "Counts in weight × distance.")
+def _advanced(stops: Stops | None, k_is_vehicles: bool) -> None:
+    values = state.document().values
+    fields.show("objective")
+    fields.show("vehicle_weight")
+    option, binding = OPTIONS["tidiness"], fields.bound("tidiness", float)
     st.slider(
-        fields.LABELS["tidiness"],
+        option.label,
         0.0,
         1.0,
         step=0.05,
-        help="At 1 every stop stays in its territory. At 0 only the objective counts.",
-        disabled=state.document().values["contiguous"],
-        **fields.bound("tidiness", float),
+        help=option.help,
+        disabled=values["contiguous"],
+        **binding,
     )
-    fields.amount("seconds", "For fitting and routing together.", "Grows with the stops")
-    fields.whole("iterations", "Count search steps instead: repeatable.", "By time", least=0)
-    fields.switch("round", "To an integer, as CVRPLIB does.")
-    fields.switch("dimacs", "As the time-window benchmarks do.")
-
-
-def _fitting(stops: Stops | None) -> None:
-    fields.whole("territories", "EM's K: one per trip.", "One per trip")
-    fields.choice("covariance_type", "The shapes that a Gaussian mixture's territories may take.")
-    chosen = state.document().values["features"]
+    for name in ("seconds", "iterations", "round", "dimacs"):
+        fields.show(name)
+    if k_is_vehicles:
+        fields.show("territories")
+    fields.show("covariance_type")
     st.multiselect(
-        fields.LABELS["features"],
-        list(dict.fromkeys([*(_feature_columns(stops) if stops else ()), *chosen])),
+        OPTIONS["features"].label,
+        list(dict.fromkeys([*(_feature_columns(stops) if stops else ()), *values["features"]])),
         placeholder="Position only",
         help="Numeric columns, such as a delivery hour. They are scaled to match the map.",
         **fields.bound("features", list, tuple),
     )
-    fields.choice("init", "How the starting means are drawn.")
-    fields.text(
-        "means",
-        "One place per territory, with semicolons between. Or drag them on the Watch page.",
-        "By seeding",
-        typed.parse_points,
-    )
-    fields.whole("restarts", "Fit from this many starts and keep the best.")
-    fields.whole("seed", "The same seed gives the same start.", least=0)
-    fields.whole("threads", "How many to compute on.", "All cores")
+    for name in ("init", "means", "restarts", "seed", "threads"):
+        fields.show(name)
 
 
 @lru_cache(maxsize=4)

@@ -1,5 +1,7 @@
 // What Streamlit cannot do for a tab. It calls this on mounting, and when `data` changes.
 const SETTING = /st-key-setting-(\w+)/;
+const RULES = ".st-key-rules-text textarea";
+const DRAFT = "roundsman-rules";
 
 export default function mount({ data, setTriggerValue }) {
   const listening = new AbortController();
@@ -10,12 +12,41 @@ export default function mount({ data, setTriggerValue }) {
   // history at every page, and so trap the Back button.
   const keepAddress = () => {
     const url = new URL(location.href);
-    if (!data.address || url.searchParams.get(data.parameter) === data.address) return;
+    if (url.searchParams.get(data.parameter) === data.address) return;
     url.searchParams.set(data.parameter, data.address);
     history.replaceState(history.state, "", url);
   };
-  keepAddress();
-  const timer = setInterval(keepAddress, 100);
+
+  // Streamlit stores the theme under the path that the tab was loaded at. Give it to every page.
+  const themeKey = (url) => `stActiveTheme-${new URL(url, location.href).pathname}-v2`;
+  const loadedAt = performance.getEntriesByType("navigation")[0].name;
+  let theme = null;
+  const shareTheme = () => {
+    const chosen = localStorage.getItem(themeKey(loadedAt));
+    if (chosen === null || chosen === theme) return;
+    theme = chosen;
+    for (const path of data.paths) localStorage.setItem(themeKey(`./${path}`), theme);
+  };
+
+  // Rule lines reach the server only when their box is left. Until then the tab keeps them, with
+  // the applied text that they started from, and types them again after a reload.
+  listen("input", ({ target }) => {
+    if (target.matches(RULES)) sessionStorage.setItem(DRAFT, JSON.stringify([data.rules, target.value]));
+  });
+  const restoreDraft = () => {
+    const [applied, draft] = JSON.parse(sessionStorage.getItem(DRAFT)) ?? [];
+    const editor = document.querySelector(RULES);
+    if (applied !== data.rules) sessionStorage.removeItem(DRAFT);
+    else if (editor?.checkVisibility() && editor.value === applied && draft !== applied) {
+      editor.focus();
+      Object.getOwnPropertyDescriptor(HTMLTextAreaElement.prototype, "value").set.call(editor, draft);
+      editor.dispatchEvent(new Event("input", { bubbles: true }));
+    }
+  };
+
+  const keepUp = () => [keepAddress, shareTheme, restoreDraft].forEach((task) => task());
+  keepUp();
+  const timer = setInterval(keepUp, 100);
 
   // A value that is typed over itself is no change to Streamlit, but it is now the user's own.
   let box = null, before = null, typed = false;
