@@ -9,8 +9,7 @@ from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.preparation import days
 from roundsman.preparation.balance import balanced
-from roundsman.preparation.depots import make_depots, unused_depots
-from roundsman.preparation.fleets import disagreements, make_fleet
+from roundsman.preparation.fleets import disagreements, make_depots, make_fleet, unused_depots
 from roundsman.preparation.keeping import keeping
 from roundsman.preparation.measures import match_measures
 from roundsman.preparation.questions import ask, read_waivers
