@@ -4,7 +4,9 @@ const RULES = ".st-key-rules-text textarea";
 const DRAFT = "roundsman-rules";
 
 export default function mount({ data, setTriggerValue }) {
-  const listening = new AbortController();
+  // Streamlit cleans up only on unmounting, so each call ends the one before it.
+  window.roundsmanTab?.abort();
+  const listening = (window.roundsmanTab = new AbortController());
   const listen = (type, handle) =>
     document.addEventListener(type, handle, { capture: true, signal: listening.signal });
 
@@ -47,6 +49,7 @@ export default function mount({ data, setTriggerValue }) {
   const keepUp = () => [keepAddress, shareTheme, restoreDraft].forEach((task) => task());
   keepUp();
   const timer = setInterval(keepUp, 100);
+  listening.signal.addEventListener("abort", () => clearInterval(timer));
 
   // A value that is typed over itself is no change to Streamlit, but it is now the user's own.
   let box = null, before = null, typed = false;
@@ -74,8 +77,5 @@ export default function mount({ data, setTriggerValue }) {
       target.dispatchEvent(new MouseEvent("mousemove", { clientX, clientY, bubbles: true }));
   });
 
-  return () => {
-    listening.abort();
-    clearInterval(timer);
-  };
+  return () => listening.abort();
 }
