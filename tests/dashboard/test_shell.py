@@ -45,6 +45,18 @@ def test_the_sidebar_sets_every_setting():
         assert len(app.selectbox(key=f"setting-{name}").options) == len(get_args(kind))
 
 
+def test_only_the_box_that_holds_the_number_of_territories_is_called_k():
+    def called_k():
+        return [box.key for box in app.sidebar.number_input if "(K)" in box.label]
+
+    app = open_app("stops", quick(SCATTERED, vehicles=2))
+    assert called_k() == ["setting-vehicles"]
+    app.text_input(key="setting-trips").set_value("Any").run()
+    assert called_k() == ["setting-territories"]
+    app.text_input(key="setting-trips").set_value("1.5").run()
+    assert "whole number" in session_of(app).document.mistakes["trips"][1]
+
+
 def test_a_second_upload_is_named_and_survives_a_look_at_a_sample():
     app = open_app("watch", quick(SCATTERED, vehicles=2))
     session_of(app).open(Source("monday.csv", SCATTERED.data))

@@ -220,6 +220,17 @@ def test_the_command_and_the_python_repeat_the_run(tmp_path, monkeypatch, edited
     assert written() == plan.visits().to_numpy().tolist()
 
 
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_recipe_keeps_a_plan_by_its_names_and_places(ordered):
+    fleet = roundsman.reading.read_fleet(b"name,capacity\nAnna,20\nBen,20\n")
+    keep = KeptPlan([(1, ["A2", "B5", "A1"])] * ordered, {1: "Ben"}, {"B5": (500.0, 0.0)})
+    keep.update(A1=1, A2=1, B5=1)
+    steps = recipe(shop(), Settings(fleet=fleet, keep=keep, waive=("kind", "postcode")))
+    again = roundsman.reading.read_kept(steps.files["keep.csv"](), shop())
+    assert (again, again.trips) == ({"A1": 2, "A2": 2}, [(2, ["A2", "A1"])] * ordered)
+    assert "--waive kind --waive postcode" in " ".join(steps.command.replace("\\", "").split())
+
+
 def test_a_recipe_names_only_what_was_set():
     steps = recipe(replace(shop(), name="a.csv"), Settings(vehicles=2, depot=(-1.5, 2.0)), b"")
     expected = "roundsman plan a.csv --vehicles 2 \\\n  --depot=-1.5,2 --out plan.csv"

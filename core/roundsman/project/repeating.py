@@ -5,7 +5,7 @@ import json
 import shlex
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PureWindowsPath
 from typing import Any
@@ -14,12 +14,14 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.phrases import hours_and_minutes
+from roundsman.model.problem import Job
 from roundsman.model.stops import FLEET_TIMES, Stops
 from roundsman.preparation.fleets import default_objective
+from roundsman.preparation.preparing import describe
 from roundsman.preparation.roads import is_address, name_of
 from roundsman.project import Project, project_bytes
 from roundsman.rules.files import as_path
-from roundsman.settings import KeptPlan, Settings
+from roundsman.settings import Settings
 
 _RULES, _STOPS = "rules.txt", "stops.roundsman.json"
 _FILES = {name: f"{name}.csv" for name in ("matrix", "times", "keep", "fleet")}
@@ -89,25 +91,33 @@ def _arguments(stops: Stops, settings: Settings, files: dict[str, Any]) -> dict[
     if lines or paths:
         arguments["rules"] = [_RULES] * bool(lines) + paths
     for name, file in _FILES.items():
-        if (value := getattr(settings, name)) is not None:
-            arguments[name], files[file] = file, partial(_contents, name, value)
+        if getattr(settings, name) is not None:
+            arguments[name], files[file] = file, partial(_contents, name, stops, settings)
     if (roads := settings.roads) is not None:  # an extract is not copied: it may be large
         arguments["roads"] = roads if is_address(roads) else name_of(roads)
     return arguments
 
 
-def _contents(name: str, value: Any) -> bytes:
+def _contents(name: str, stops: Stops, settings: Settings) -> bytes:
+    value = getattr(settings, name)
     if name == "zones":
         return json.dumps(value).encode()
-    if isinstance(value, KeptPlan):
-        trips = enumerate(value.trips, start=1)
-        visits = [(i, v, trip, n) for trip, (v, ids) in trips for n, i in enumerate(ids, start=1)]
-        value = pd.DataFrame(visits, columns=["id", "vehicle", "trip", "sequence"])
-    elif name == "keep":
-        value = pd.DataFrame(value.items(), columns=["id", "vehicle"])
+    if name == "keep":
+        value = _kept_table(describe(stops, replace(settings, rules=())))
     elif name == "fleet":
         value = _fleet_as_typed(value)
     return str(value.to_csv(index=name in ("matrix", "times"))).encode()
+
+
+def _kept_table(job: Job) -> pd.DataFrame:
+    """The kept plan as it applies to this job, whose vehicles and stops it has been matched to."""
+    table = pd.DataFrame({"id": job.stops.ids, "vehicle": np.nan})
+    if job.kept is not None:
+        table.loc[job.kept >= 0, "vehicle"] = job.kept[job.kept >= 0] + 1
+    for trip, route in enumerate(job.kept_routes, start=1):
+        table.loc[route.stops, "trip"] = trip
+        table.loc[route.stops, "sequence"] = np.arange(1, len(route.stops) + 1)
+    return table.convert_dtypes()
 
 
 def _fleet_as_typed(fleet: pd.DataFrame) -> pd.DataFrame:

@@ -161,8 +161,7 @@ class Document:
             usual = is_plain(value) and value == DEFAULTS[name]
             if value is None or (usual and name != "objective"):  # whose default is not fixed
                 del chosen[name]
-        before, after = _identities(self.chosen), _identities(chosen)
-        if "means" not in changes and any(before.get(name) != after.get(name) for name in _SIZING):
+        if "means" not in changes and _differ(self.chosen, chosen, *_SIZING):
             chosen.pop("means", None)
         mistakes = {name: each for name, each in self.mistakes.items() if name not in changes}
         changed = replace(self, chosen=chosen, mistakes=mistakes)
@@ -233,12 +232,13 @@ class Document:
 
         The sentences returned say which went.
         """
-        values, before, now = self.values, _identities(earlier.chosen), _identities(self.chosen)
-        resized = any(before.get(name) != now.get(name) for name in (*_SIZING, "capacity"))
-        matters = (resized or self.table is not earlier.table) and (
-            self.rule_lines or values["waive"]
-        )
-        if not matters or (stops := _stops_of(self.table)) is None:
+        if self.table is earlier.table and not _differ(
+            earlier.chosen, self.chosen, *_SIZING, "capacity"
+        ):
+            return self, ""
+        values = self.values
+        at_stake = (self.rule_lines or values["waive"]) and not self.result_in_force
+        if not at_stake or (stops := _stops_of(self.table)) is None:
             return self, ""
         rules = rewriting.without_stale_holds(self.rule_text, stops, self._most_territories(stops))
         document = self.with_rules(rules.text) if rules.changed else self
@@ -308,12 +308,9 @@ class Document:
 
     def found(self) -> Found:
         """The territories and the plan of the result in force."""
-        result = self.result_in_force
-        return (
-            result.found(lambda: describe(self.table.stops(), self.settings()))
-            if result
-            else Found()
-        )
+        if (result := self.result_in_force) is None:
+            return Found()
+        return result.found(lambda: describe(self.table.stops(), self.settings()))
 
     @property
     def moves(self) -> int:
@@ -348,6 +345,11 @@ class Document:
 
 def _identities(chosen: Mapping[str, Setting]) -> dict[str, Any]:
     return {name: setting.identity for name, setting in chosen.items()}
+
+
+def _differ(first: Mapping[str, Setting], second: Mapping[str, Setting], *names: str) -> bool:
+    before, after = _identities(first), _identities(second)
+    return any(before.get(name) != after.get(name) for name in names)
 
 
 def _stops_of(table: Table) -> Stops | None:

@@ -13,10 +13,9 @@ from roundsman._support.arrays import IntArray
 from roundsman.errors import InputError
 from roundsman.model.stops import AXES, Columns, Stops
 from roundsman.reading import Sheet, stops_from_sheet
-from roundsman.reading.columns.position_roles import holds_pairs
-from roundsman.reading.columns.roles import guess_columns
-from roundsman.reading.mending import typed_over
+from roundsman.reading.editing import typed_over
 from roundsman.reading.plan_layout import DAMAGED, DEPOT_NOTE, ROLE_COLUMN
+from roundsman.reading.roles import guess_columns, holds_pairs
 from roundsman.reading.sheet import distinct_names
 from roundsman.writing.table import table_as_csv, unambiguous_table
 
