@@ -22,7 +22,7 @@ def interpreted(monkeypatch):
                     monkeypatch.setattr(module, name, lambda state: draws.random())
                 elif hasattr(value, "py_func"):
                     monkeypatch.setattr(module, name, value.py_func)
-        fields = ("nodes", "trips", "vehicles", "prices", "old_trips", "old_vehicles")
+        fields = ("nodes", "trips", "vehicles", "penalties", "old_trips", "old_vehicles")
         fields += ("visits", "places", "tasks")
         return search._replace(**{name: getattr(search, name).view(np.recarray) for name in fields})
 

@@ -8,7 +8,7 @@ from roundsman.planning.checker import judge
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels import legs
-from roundsman.routing.search import acceptance, costs, editing, insertion, rewiring
+from roundsman.routing.search import annealing, costs, editing, insertion, rewiring
 from roundsman.routing.search.annealer import Annealer
 from roundsman.routing.search.arrays import NOWHERE
 from roundsman.routing.solution import Solution
@@ -37,7 +37,7 @@ def loaded(problem, count):
     instance = Instance.of(problem, start, problem.settings.tidiness)
     solution = Solution.of(members(start.labels, count), start.vehicles, np.arange(count))
     annealer = Annealer(instance, solution, instance.neighbours(), (0,))
-    annealer.set_prices()
+    annealer.set_penalties()
     return annealer
 
 
@@ -106,7 +106,7 @@ def test_an_insertion_costs_what_was_offered(objective, where, interpreted):
             assert anchor != NOWHERE
             editing.place(search, stop, anchor)
             assert settled_cost(search) - before == pytest.approx(offered, rel=1e-7, abs=1e-5)
-        acceptance.commit(search)
+        annealing.commit(search)
 
 
 @pytest.mark.parametrize("objective", MEASURES)

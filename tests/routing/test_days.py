@@ -14,7 +14,7 @@ from roundsman.routing import Start, tour
 from roundsman.routing.budget import Budget
 from roundsman.routing.day import needs_day
 from roundsman.routing.instance import Instance
-from roundsman.routing.search import acceptance, costs, editing, insertion, recreate
+from roundsman.routing.search import annealing, costs, editing, insertion, ruin_recreate
 from roundsman.routing.search.annealer import Annealer
 from roundsman.routing.solution import Solution
 from tests.routing.days import best_rank, random_day, rank
@@ -34,7 +34,7 @@ def test_small_days_are_solved_to_the_optimum(seed):
 def annealer_for(problem):
     instance = Instance.of(problem, None)
     annealer = Annealer(instance, Solution.of([]), instance.neighbours(), (0,))
-    annealer.set_prices()
+    annealer.set_penalties()
     return annealer
 
 
@@ -48,7 +48,7 @@ def test_running_totals_agree_with_the_checker(seed):
         current = annealer.current()
         plan = judge(problem, map(Route, current.vehicles, current.trips))
         assert annealer.legal == plan.legal
-        assert list(np.flatnonzero(search.visits["waived"])) == list(plan.left_out)
+        assert list(np.flatnonzero(search.visits["left_out"])) == list(plan.left_out)
         if plan.legal:
             assert search.state.length == pytest.approx(plan.distance)
         if plan.legal and problem.objective in ("cost", "distance"):
@@ -63,7 +63,7 @@ def test_an_insertion_costs_what_was_offered(seed, interpreted):
     problem = replace(problem, fleet=replace(problem.fleet, kinds=kinds), even_minutes=seed > 8)
     search = interpreted(annealer_for(problem).search)
     if problem.even_minutes:
-        search.state.mean_work, search.state.uneven_price = 150.0, 2.0
+        search.state.mean_work, search.state.uneven_penalty = 150.0, 2.0
 
     def cost():
         editing.refresh(search)
@@ -75,13 +75,13 @@ def test_an_insertion_costs_what_was_offered(seed, interpreted):
         for stop in lifted:
             before = cost()
             offered, anchor = insertion.cheapest_place(search, stop, np.inf)
-            recreate.take_offer(search, stop, anchor)
+            ruin_recreate.take_offer(search, stop, anchor)
             mended = cost()
             assert mended - before == pytest.approx(offered, rel=1e-6, abs=1e-4)
             for vehicle in range(len(search.vehicles)):
                 editing.settle(search, vehicle)
             assert cost() == pytest.approx(mended)
-        acceptance.commit(search)
+        annealing.commit(search)
 
 
 def with_windows(count, **fields):

@@ -8,7 +8,7 @@ import pytest
 
 from roundsman.errors import NoPlanError
 from roundsman.model.travel import TableTravel
-from roundsman.routing import distances, lookups, tour
+from roundsman.routing import distances, improving, regions, tour
 from tests.routing.jobs import scattered, sectors, solved
 
 
@@ -66,13 +66,13 @@ class OnDemand(TableTravel):
 
 @pytest.mark.parametrize("shift", [{}, {"max_shift_minutes": 230}])
 def test_without_a_whole_table_only_regions_are_asked_for(shift, monkeypatch):
-    for module in (distances, lookups):
+    for module in (distances, regions):
         monkeypatch.setattr(module, "LARGEST_LOOKUP", 70)
     monkeypatch.setattr(distances, "_SAMPLE", 30)
     problem, table = tabled(200, capacity=70, speed=60, **shift)
     whole = solved(replace(problem, travel=TableTravel(table, speed=60)), iterations=30_000)
     travel = OnDemand(table, speed=60)
-    monkeypatch.setattr(lookups, "_ROUND_EFFORT", 25)
+    monkeypatch.setattr(improving, "_ROUND_EFFORT", 25)
     plan = solved(replace(problem, travel=travel), iterations=30_000)
     assert max(travel.asked) < 100**2
     assert plan.distance < 1.04 * whole.distance

@@ -18,20 +18,22 @@ def clock_faults(problem: Problem, day: list[Trip]) -> Iterator[Fault]:
     if starts is None:
         return
     vehicle, end = problem.fleet.vehicle(number - 1), float(starts[-1])
+    name = problem.fleet.name(number - 1)
     faults = [fault for trip in day for fault in _late_visits(problem, trip)]
     if end > vehicle.latest + SLACK:
         late = f"ends its day at {clock(end)}, after {clock(vehicle.latest)}"
-        faults.append(Fault(HOURS, f"Vehicle {number} {late}."))
+        faults.append(Fault(HOURS, f"{name} {late}."))
     rested = any(trip.schedule.break_start is not None for trip in day)
     if vehicle.break_minutes and end > vehicle.break_until + SLACK and not (rested or faults):
         between = f"between {clock(vehicle.break_from)} and {clock(vehicle.break_until)}"
-        faults.append(Fault(BREAK, f"Vehicle {number} has no time to start its break {between}."))
+        faults.append(Fault(BREAK, f"{name} has no time to start its break {between}."))
     yield from faults
 
 
 def _late_visits(problem: Problem, trip: Trip) -> Iterator[Fault]:
     places, starts = trip.schedule.places, trip.schedule.starts
     assert starts is not None
+    name = problem.fleet.name(trip.vehicle - 1)
     if problem.windows is not None:
         windows, begun = problem.windows[trip.stops], starts[1:-1, None]
         inside = (windows[..., 0] - SLACK <= begun) & (begun <= windows[..., 1] + SLACK)
@@ -41,10 +43,10 @@ def _late_visits(problem: Problem, trip: Trip) -> Iterator[Fault]:
             for i in np.flatnonzero(~inside.any(axis=1))
         ]
         if late:
-            yield Fault(WINDOWS, f"Vehicle {trip.vehicle} comes too late to stop {listing(late)}.")
+            yield Fault(WINDOWS, f"{name} comes too late to stop {listing(late)}.")
     ends = [0] * (trip.number == 1) + [-1] * trip.schedule.returns
     for place, time in zip(places[ends] - len(problem.stops), starts[ends], strict=True):
         depot = problem.depots[place]
         if time > depot.closes + SLACK:
             late_at = f"at {depot.name} at {clock(time)}, after it closes at {clock(depot.closes)}"
-            yield Fault(HOURS, f"Vehicle {trip.vehicle} is {late_at}.")
+            yield Fault(HOURS, f"{name} is {late_at}.")

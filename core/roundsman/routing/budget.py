@@ -1,4 +1,4 @@
-"""How much work a stage of the search may do, by the clock or by count."""
+"""The search's options, and how much work each stage of it may do, by the clock or by count."""
 
 import math
 import threading
@@ -18,6 +18,15 @@ _BATCHES = 200
 _LARGEST_BATCH = 4000
 _BATCH_SECONDS = 0.02
 _REPORT_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    tidiness: float = 0.0  # from 0 to 1: how firmly the stops keep to the start's territories
+    seconds: float | None = None  # 2 if there are no iterations either
+    iterations: int | None = None  # counted in place of seconds, so that the run is repeatable
+    threads: int | None = None  # None for every core
+    seed: int = 0
 
 
 class Watcher:
@@ -54,6 +63,7 @@ class Budget:
     stopped: Callable[[], bool] = bool
     watcher: Watcher | None = None
     span: tuple[float, float] = (0.0, 1.0)  # which part of the whole search this is
+    reports_best: bool = True  # not where its plans are only a means to the final one
     began: float = field(default_factory=lambda: clock.now())
 
     @property
@@ -105,7 +115,8 @@ class Budget:
 
     def report(self, spent: float, best: float = math.inf, urgent: bool = False) -> None:
         if self.watcher is not None:
-            self.watcher.tell(self.span[0] + spent * (self.span[1] - self.span[0]), best, urgent)
+            fraction = self.span[0] + spent * (self.span[1] - self.span[0])
+            self.watcher.tell(fraction, best if self.reports_best else math.inf, urgent)
 
     def run(
         self,

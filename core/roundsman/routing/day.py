@@ -8,16 +8,15 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Problem
 from roundsman.routing.distances import Distances
-from roundsman.routing.kernels.limits import TERMS, UNLIMITED
 from roundsman.routing.kernels.records import NarrowArray, Records, layout, records
-from roundsman.routing.kernels.spans import NEVER
+from roundsman.routing.kernels.segments import NEVER, TERMS, UNLIMITED
 from roundsman.routing.rule_tables import loosened
 
 KIND = layout(**TERMS, max_length=np.float64, max_shift=np.float64)
 _SLACK = 5e-8  # minutes: half of what the checker allows. The rest covers rounding in sums.
 _CANDIDATES = 3  # nearest stops for each neighbour that is chosen by its window
 _WAITING_WEIGHT = 0.05  # of a minute's wait between two stops, against a minute's drive
-_LATENESS_WEIGHT = 0.4
+_TIME_WARP_WEIGHT = 0.4
 _BLOCK = 2000  # stops whose neighbours are weighed at once
 
 
@@ -143,13 +142,13 @@ class Day:
         stops, kinds = np.arange(len(distances)), self.kinds
         fixed = np.where(kinds.max_trips == 1, kinds.fixed_cost, 0.0)
         least = np.full(len(stops), np.inf)
-        for start, end, rate, fee in set(
+        for start, end, rate, fixed_cost in set(
             zip(kinds.start, kinds.end, kinds.length_cost, fixed, strict=True)
         ):
             ways_back = (distances.legs(stops, len(stops) + depot) for depot in (start, end))
             back = np.minimum(*ways_back) if end >= 0 else 0.0
             least = np.minimum(
-                least, fee + rate * (distances.legs(len(stops) + start, stops) + back)
+                least, fixed_cost + rate * (distances.legs(len(stops) + start, stops) + back)
             )
         return least
 
@@ -163,7 +162,7 @@ class Day:
             waiting = np.maximum(opens[second] - elapsed - closes[first], 0.0)
             late = np.maximum(opens[first] + elapsed - closes[second], 0.0)
             return np.asarray(
-                self.pace * length + _WAITING_WEIGHT * waiting + _LATENESS_WEIGHT * late
+                self.pace * length + _WAITING_WEIGHT * waiting + _TIME_WARP_WEIGHT * late
             )
 
         for rows in np.array_split(np.arange(len(near)), len(near) // _BLOCK + 1):

@@ -9,28 +9,39 @@ from roundsman._support.arrays import IntArray
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Route
 from roundsman.routing.instance import Instance
-from roundsman.routing.options import Start
-from roundsman.routing.solution import Solution
+from roundsman.routing.solution import Solution, Start
 
 
 def dispatch(
     problem: Problem, instance: Instance, start: Start | None, solution: Solution
 ) -> tuple[Route, ...]:
-    territories, owners = solution.territories, instance.homes.owners
-    if start is not None and not len(owners):
+    """The routes in the order of their vehicles. Of vehicles that are alike, the first drive.
+
+    Trips go onto as few vehicles as they can, unless the user has said how many are to drive.
+    """
+    homes, fleet, territories = instance.homes, problem.fleet, solution.territories
+    if start is not None and not len(homes.owners):
         territories = solution.nearest_territories(start.labels, len(start.vehicles))
-        owners = owners if problem.zoning is None else start.vehicles
-    order = np.where(territories < 0, territories.max(initial=0) + 1, territories).argsort(
-        kind="stable"
+    last = territories.max(initial=0) + 1
+    order = np.where(territories < 0, last, territories).argsort(kind="stable")
+    # Zones and earlier plans say which vehicle drives where.
+    assigned = start is not None and (
+        start.drawn or homes.fixed or bool(homes.bind and start.routes)
     )
+    assigned |= bool((homes.locks >= 0).any())
+    shared = homes.staffed.any() or instance.objective == "longest"
+    shared |= not len(homes.owners) and fleet.size is not None and fleet.table is None
     vehicles = solution.vehicles
     if not instance.pool.coupled:
-        vehicles = _dealt(
-            problem, instance, replace(solution, territories=territories), owners, order
+        keeps_owners = start is not None and (
+            assigned or (homes.staffed.any() and fleet.trips != 1)
         )
-    elif not instance.homes.bind:
-        alike = not (instance.day or problem.constraints.names_vehicles)
-        if alike and problem.fleet.size is None and instance.objective != "longest":
+        owners = start.vehicles if start and keeps_owners else homes.owners[:0]
+        size = fleet.size if shared or assigned else None
+        solution = replace(solution, territories=territories)
+        vehicles = _dealt(instance, solution, owners, size, fleet.trips, order)
+    elif not assigned:
+        if not (shared or instance.day):
             vehicles = _packed(instance, solution)
         vehicles = _renumbered(instance, vehicles, order)
     trips, driving_order = solution.trips, range(len(solution)) if instance.day else order
@@ -50,15 +61,20 @@ def _renumbered(instance: Instance, vehicles: IntArray, order: IntArray) -> IntA
 
 
 def _dealt(
-    problem: Problem, instance: Instance, solution: Solution, owners: IntArray, order: IntArray
+    instance: Instance,
+    solution: Solution,
+    owners: IntArray,
+    size: int | None,
+    trips_each: int | None,
+    order: IntArray,
 ) -> IntArray:
     """Vehicles for trips that any could drive: a territory's own, else the least busy one."""
-    most = problem.fleet.trips or len(solution)
+    most = trips_each or len(solution)
     if most == 1 and not len(owners):
         return order.argsort()
     last_owner = int(owners.max(initial=0))
     vehicles = np.append(owners, -1)[np.where(len(owners), solution.territories, -1)]
-    fleet = problem.fleet.size or max(-(-len(solution) // most), last_owner + 1)
+    fleet = size or max(-(-len(solution) // most), last_owner + 1)
     fleet = min(fleet, len(solution) + last_owner)
     lengths, owned = solution.lengths(instance.distances), vehicles >= 0
     driven = np.bincount(vehicles[owned], lengths[owned], fleet)
@@ -74,15 +90,26 @@ def _dealt(
 
 
 def _packed(instance: Instance, solution: Solution) -> IntArray:
-    """Few vehicles within their shifts: each trip, the longest first, on the first with time."""
-    if instance.pool.trips == 1:
+    """Few vehicles within their shifts: each trip, the longest first, on the first with time.
+
+    A trip stays among the vehicles that are like its own.
+    """
+    numbers = np.unique(solution.vehicles)
+    if instance.pool.trips == 1 or len(numbers) == 1:
         return solution.vehicles
     times = solution.lengths(instance.distances) + instance.service * solution.sizes
-    left = np.full(len(solution), instance.max_shift)
-    trips, vehicles = np.zeros((2, len(solution)), dtype=np.int64)
+    twins, left = instance.twins(numbers), np.full(len(numbers), instance.max_shift)
+    trips, vehicles = (
+        np.zeros(len(numbers), dtype=np.int64),
+        numbers.searchsorted(solution.vehicles),
+    )
     for trip in np.argsort(-times, kind="stable"):
-        free = ((left >= times[trip]) & (trips < instance.pool.trips)) | (trips == 0)
+        free = (
+            (left >= times[trip]) & (trips < instance.pool.trips) & (twins == twins[vehicles[trip]])
+        )
+        if not free.any():  # the search had packed them more tightly
+            return solution.vehicles
         vehicles[trip] = vehicle = free.argmax()
         left[vehicle] -= times[trip]
         trips[vehicle] += 1
-    return min(vehicles, solution.vehicles, key=lambda choice: len(np.unique(choice)))
+    return numbers[vehicles]

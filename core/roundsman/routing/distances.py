@@ -9,7 +9,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.model.geometry import EARTH_RADIUS_KM, unit_vectors
 from roundsman.model.problem import Problem
 from roundsman.model.travel import StraightTravel, Travel
 from roundsman.routing.kernels.legs import EXACT, MATRIX, PLANE, SPHERE, TENTHS, WHOLE
@@ -39,10 +38,9 @@ class Lookup(NamedTuple):
 class Distances:
     """A `Travel` between some stops and their depots, as arrays that kernels can read."""
 
-    metric: int
-    points: FloatArray  # (places, 3) on the plane z = 0, or on the unit sphere
+    straight: StraightTravel  # where the places are; it gives the legs unless there is a matrix
     depots: int = 1  # the last so many places
-    matrix: FloatArray = field(default_factory=_no_table)  # from row to column, for MATRIX
+    matrix: FloatArray = field(default_factory=_no_table)  # from row to column
     times: FloatArray = field(default_factory=_no_table)  # minutes, if they have their own table
     closed: float = np.inf  # stands for a closed leg: over twice the length of any open trip
     lookup: Lookup | None = None  # if there is one, the legs are estimates until `measured`
@@ -52,19 +50,16 @@ class Distances:
         cls, problem: Problem, stops: IntArray, depots: Sequence[int], timed: bool = False
     ) -> "Distances":
         chosen, travel = np.append(stops, len(problem.stops) + np.array(depots)), problem.travel
-        places = problem.places[chosen]
-        rounding = WHOLE if travel.rounded else TENTHS if travel.dimacs else EXACT
-        if problem.stops.geographic:
-            straight = cls(SPHERE + rounding, unit_vectors(places), len(depots))
-        else:
-            straight = cls(PLANE + rounding, np.pad(places, ((0, 0), (0, 1))), len(depots))
+        places, geographic = problem.places[chosen], problem.stops.geographic
+        straight = StraightTravel(places, geographic, rounded=travel.rounded, dimacs=travel.dimacs)
+        untabled = cls(straight, len(depots))
         if isinstance(travel, StraightTravel) and travel.times is None:
-            return straight
+            return untabled
         if not travel.on_demand or len(stops) <= LARGEST_LOOKUP:
-            return straight._tabled(travel, chosen, timed)
+            return untabled._tabled(travel, chosen, timed)
         detour, pace = _detour_and_pace(problem, stops)
-        points = np.pad(detour * problem.plane[chosen], ((0, 0), (0, 1)))
-        return cls(PLANE, points, len(depots), lookup=Lookup(travel, chosen, timed, pace))
+        estimates = StraightTravel(detour * problem.plane[chosen], geographic=False)
+        return cls(estimates, len(depots), lookup=Lookup(travel, chosen, timed, pace))
 
     def measured(self) -> "Distances":
         """With the real legs in place of estimates."""
@@ -84,7 +79,7 @@ class Distances:
             times = np.array(travel.minutes(places[:, None], places), np.float64, order="C")
             times[is_closed] = 0.0  # its length already makes it illegal
             np.minimum(times, _LONGEST_LEG * _long_leg(times, np.inf), out=times)
-        return replace(self, metric=MATRIX, matrix=matrix, times=times, closed=closed, lookup=None)
+        return replace(self, matrix=matrix, times=times, closed=closed, lookup=None)
 
     def part(self, stops: IntArray, depot: int | None = None) -> "Distances":
         """Between these stops and one of the depots, or all of them."""
@@ -93,9 +88,20 @@ class Distances:
         matrix, times = (
             t[np.ix_(chosen, chosen)] if len(t) else t for t in (self.matrix, self.times)
         )
-        points = self.points[chosen]
+        straight = replace(self.straight, coordinates=self.straight.coordinates[chosen])
         lookup = self.lookup and self.lookup._replace(places=self.lookup.places[chosen])
-        return Distances(self.metric, points, len(depots), matrix, times, self.closed, lookup)
+        return Distances(straight, len(depots), matrix, times, self.closed, lookup)
+
+    @property
+    def points(self) -> FloatArray:
+        return self.straight.points
+
+    @property
+    def metric(self) -> int:
+        """How the kernels' `leg` measures."""
+        travel = self.straight
+        rounding = WHOLE if travel.rounded else TENTHS if travel.dimacs else EXACT
+        return MATRIX if len(self.matrix) else rounding + (SPHERE if travel.geographic else PLANE)
 
     @property
     def pace(self) -> float | None:
@@ -106,7 +112,7 @@ class Distances:
         return None if self.lookup is None else self.lookup.pace
 
     def __len__(self) -> int:
-        return len(self.points) - self.depots
+        return self.straight.n_places - self.depots
 
     @cached_property
     def is_symmetric(self) -> bool:
@@ -120,14 +126,7 @@ class Distances:
         """What `leg` gives, for arrays of places."""
         if self.metric == MATRIX:
             return np.asarray(self.matrix[start, end])
-        steps = self.points[start] - self.points[end]
-        lengths = np.sqrt(np.einsum("...i,...i", steps, steps))
-        if self.metric >= SPHERE:
-            across = np.linalg.norm(self.points[start] + self.points[end], axis=-1)
-            lengths = 2 * EARTH_RADIUS_KM * np.arctan2(lengths, across)
-        if self.metric % SPHERE == WHOLE:
-            return np.asarray(np.floor(lengths + 0.5))
-        return np.asarray(np.floor(10 * lengths) / 10 if self.metric % SPHERE else lengths)
+        return self.straight.distances(start, end)
 
     @cached_property
     def outward(self) -> FloatArray:

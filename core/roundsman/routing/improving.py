@@ -1,10 +1,13 @@
-"""Spending the budget on a legal plan: whole, region by region, or trip by trip."""
+"""Spending the budget on a plan: whole, region by region, or trip by trip.
+
+Where there is no whole table of legs, each round asks for one table for each of its regions.
+"""
 
 import math
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
 from roundsman.routing.regions import count_regions, split
 from roundsman.routing.search.annealer import Annealer, Scored
-from roundsman.routing.search.tuning import schedule
+from roundsman.routing.search.building import TIE_BREAKING, schedule
 from roundsman.routing.solution import Solution
 from roundsman.routing.touring import shortest_round
 
@@ -25,6 +28,14 @@ _LONG_TRIP = 150  # stops
 _POLISH_SHARE = 0.4
 _KICKS_PER_STOP = 100
 _ITERATIONS_PER_KICK = 5
+_LOOKUP_ITERATIONS_PER_SECOND = 150_000
+_ROUND_EFFORT = 600  # iterations per stop; a round's tables take about half as long again
+_LEAST_EFFORT = 100  # iterations per stop in a round with new tables, even past the deadline
+_REPAIR_EFFORT = 200
+# With fewer rounds the first regions' borders stay in the plan, so these are run past the deadline.
+_LEAST_LOOKUP_ROUNDS, _MOST_LOOKUP_ROUNDS = 4, 30
+_TIE_COST = 1e-4  # of a whole day's minutes, in units of the spacing; a vehicle costs twice that
+_TIE_SHARE = 0.03  # of the seconds, at most
 _score = attrgetter("score")
 
 
@@ -38,8 +49,10 @@ class Workers:
     seed: int
 
 
-def improve(instance: Instance, first: Scored, budget: Budget, workers: Workers) -> Solution:
-    """A legal plan that is no worse than ``first``."""
+def improve(instance: Instance, first: Scored, budget: Budget, workers: Workers) -> Scored:
+    """A plan that is no worse than ``first``, which must be legal unless its legs are estimates."""
+    if instance.distances.lookup is not None:
+        return _by_lookups(instance, first.solution, budget, workers)
     polishing = _polishing_share(instance, first.solution, budget, workers.threads)
     best, annealing = first, budget.part(0.0, 1 - polishing)
     if polishing < 1:
@@ -47,16 +60,37 @@ def improve(instance: Instance, first: Scored, budget: Budget, workers: Workers)
         parallel = workers.regions if budget.iterations is None else 2
         regions = count_regions(instance, first.solution, parallel)
         if regions > 1:
-            best = _by_regions(instance, first, annealing, workers, regions)
+            effort = _effort(instance, annealing, min(workers.regions, regions))
+            rounds = int(np.clip(effort**0.5 / 2, 1, 200))
+            best = _by_regions(instance, first, annealing, workers, regions, rounds, effort)
         else:
             best = _whole(instance, first, annealing, workers)
         budget.report(1 - polishing, best.objective)
     if not polishing:
-        return best.solution
+        return best
     solution = _polished(instance, best.solution, budget.part(1 - polishing, 1.0), workers)
     driven = np.bincount(solution.vehicles, solution.lengths(instance.distances))
-    budget.report(1.0, driven.max() if instance.objective == "longest" else driven.sum())
-    return solution
+    objective = float(driven.max() if instance.objective == "longest" else driven.sum())
+    budget.report(1.0, objective)
+    return Scored(solution, best.score - best.objective + objective, objective)
+
+
+def break_ties(instance: Instance, solution: Solution, budget: Budget, seed: int) -> Solution:
+    """Among the nearby plans of equal cost, one with fewer vehicles, and then with shorter days."""
+    day = instance.day
+    if not (day and (day.timed or instance.pool.trips > 1)) or instance.objective == "longest":
+        return solution
+    kinds, tie = day.kinds.copy(), _TIE_COST * instance.unit
+    kinds.fixed_cost += 2 * tie
+    kinds.minute_cost += tie / (24 * 60)
+    instance = replace(instance, day=replace(day, kinds=kinds), ceiling=math.inf)
+    annealer = Annealer(instance, solution, instance.neighbours(10), (seed,), judged=True)
+    annealer.cap(annealer.best().objective)
+    for name, share in TIE_BREAKING.items():
+        annealer.state[name] = share
+    seconds = math.inf if budget.iterations is not None else _TIE_SHARE * budget.seconds
+    annealer.cool(Budget(seconds, 100 + 10 * len(solution)), 1e-6 * tie, 1e-6 * tie)
+    return annealer.best().solution
 
 
 def _polishing_share(instance: Instance, solution: Solution, budget: Budget, threads: int) -> float:
@@ -114,7 +148,7 @@ def _whole(instance: Instance, first: Scored, budget: Budget, workers: Workers) 
                 break
             seed = (workers.seed, thread, turn)
             annealer = Annealer(instance, first.solution, neighbours, seed, judged=True)
-            annealer.set_prices()
+            annealer.set_penalties()
             quenched = turn / turns if turn else _QUENCH_SHARE / turns
             annealer.cool(budget.part(turn / turns, quenched), 3 * cold, cold)
             annealer.cool(budget.part(quenched, (turn + 1) / turns), hot, cold)
@@ -125,77 +159,103 @@ def _whole(instance: Instance, first: Scored, budget: Budget, workers: Workers) 
     return min(budget.run(chains, threads, None, workers.threads), key=_score)
 
 
+def _by_lookups(instance: Instance, solution: Solution, budget: Budget, workers: Workers) -> Scored:
+    """From a plan on estimated legs to one on real legs, which is legal unless repair fails."""
+    count, iterations = count_regions(instance, solution, workers.threads), budget.iterations
+    if iterations is None:
+        seconds = max(budget.seconds_left, 0.0) * min(workers.threads, count)
+        iterations = int(seconds * _LOOKUP_ITERATIONS_PER_SECOND)
+    effort = max(iterations / len(instance), _LEAST_EFFORT)
+    rounds = int(np.clip(effort // _ROUND_EFFORT, _LEAST_LOOKUP_ROUNDS, _MOST_LOOKUP_ROUNDS))
+    here = replace(workers, executor=None, regions=workers.threads)  # where the roads are
+    unmeasured = Scored(solution, math.inf, math.inf)
+    return _by_regions(instance, unmeasured, budget, here, count, rounds, effort)
+
+
+class _Round(NamedTuple):
+    """What all the regions of one round are searched with."""
+
+    penalties: tuple[float, ...]
+    hot: float
+    cold: float
+    headroom: float  # the factor by which a region's objective may rise
+    may_give_up: bool  # there is a legal plan already
+
+
 def _by_regions(
-    instance: Instance, first: Scored, budget: Budget, workers: Workers, count: int
+    instance: Instance,
+    first: Scored,
+    budget: Budget,
+    workers: Workers,
+    count: int,
+    rounds: int,
+    effort: float,
 ) -> Scored:
-    effort = _effort(instance, budget, min(workers.regions, count))
-    heat = temperatures(instance, first.solution, effort)
-    cooling = Cooling(instance, budget, workers, count, int(np.clip(effort**0.5 / 2, 1, 200)), heat)
-    best = current = first
-    for done in range(cooling.rounds):
-        if budget.is_over():
+    """Rounds that each cut the plan anew into ``count`` regions, and search those apart."""
+    hot, cold = temperatures(instance, first.solution, effort)
+    least_rounds = 0 if instance.distances.lookup is None else _LEAST_LOOKUP_ROUNDS
+    best, current, parallel = first, first, min(workers.regions, count)
+    for done in range(rounds):
+        over = budget.stopped() or (done >= least_rounds and budget.is_over())
+        if over and (best.legal or done > 2):
             break
-        current = cooling.after_round(current, done, search_region) or current
-        best = min(best, current, key=_score)
-        budget.report((done + 1) / cooling.rounds, best.objective)
+        span = done / rounds, (done + 1) / rounds
+        heat = hot * (cold / hot) ** span[0], hot * (cold / hot) ** span[1]
+        headroom = (
+            instance.ceiling / current.objective if 0 < current.objective < np.inf else np.inf
+        )
+        terms, part = _Round(current.penalties, *heat, headroom, best.legal), budget.part(*span)
+        rng = np.random.default_rng((workers.seed, done))
+        regions, jobs = split(instance, current.solution, count, rng), []
+        for index, (stops, vehicles, solution) in enumerate(regions):
+            share = part.share(len(stops) / len(instance), len(regions), parallel, workers.executor)
+            seed = workers.seed, done, index
+            jobs.append((instance.part(stops, vehicles), solution, share, seed, terms))
+        outcomes = list(filter(None, part.run(_search_region, jobs, workers.executor, parallel)))
+        if len(outcomes) < len(regions):
+            break
+        current = _merged(instance, outcomes, [region.stops for region in regions])
+        best = min(current, best, key=_score)
+        budget.report(span[1], best.objective)
     return best
 
 
-@dataclass(frozen=True, eq=False)
-class Cooling:
-    """Rounds that each cut the plan anew, and search its regions apart."""
+def _search_region(
+    instance: Instance, solution: Solution, budget: Budget, seed: tuple[int, ...], terms: _Round
+) -> Scored | None:
+    """The best legal plan near the end of this part of the cooling, or else the one given.
 
-    instance: Instance
-    budget: Budget
-    workers: Workers
-    regions: int
-    rounds: int
-    heat: tuple[float, float]  # the first temperature and the last
-
-    def after_round(
-        self, current: Scored, done: int, search: Callable[..., Scored | None]
-    ) -> Scored | None:
-        """The last round may be repeated. None if ``search`` gave up on some region."""
-        instance, (hot, cold), workers = self.instance, self.heat, self.workers
-        span = min(done, self.rounds - 1) / self.rounds, min(done + 1, self.rounds) / self.rounds
-        heat = [hot * (cold / hot) ** share for share in span]
-        rng = np.random.default_rng((workers.seed, done))
-        regions = split(instance, current.solution, self.regions, rng)
-        round_, parallel = self.budget.part(*span), min(workers.regions, self.regions)
-        jobs = []
-        for index, (stops, vehicles, solution) in enumerate(regions):
-            part, seed = instance.part(stops, vehicles), (workers.seed, done, index)
-            share = round_.share(
-                len(part) / len(instance), len(regions), parallel, workers.executor
-            )
-            jobs.append((part, solution, share, seed, current.prices, *heat))
-        outcomes = round_.run(search, jobs, workers.executor, parallel)
-        if None in outcomes:
-            return None
-        return _merged(instance, list(filter(None, outcomes)), [each.stops for each in regions])
-
-
-def search_region(
-    instance: Instance,
-    solution: Solution,
-    budget: Budget,
-    seed: tuple[int, ...],
-    prices: tuple[float, ...],
-    hot: float,
-    cold: float,
-) -> Scored:
-    """The best legal plan near the end of this part of the cooling, or else the one given."""
+    A region whose legs are estimates is first measured and repaired. The result is None if it is
+    told to stop before that and may give up.
+    """
     budget = budget.restarted()
+    if instance.distances.lookup is not None:
+        if terms.may_give_up and budget.stopped():
+            return None
+        instance = instance.measured()
+        annealer = Annealer(instance, solution, instance.neighbours(), seed)
+        annealer.repair(Budget(math.inf, _REPAIR_EFFORT * len(instance)))
+        if not (repaired := annealer.best()).legal:
+            return repaired
+        solution, least = repaired.solution, _LEAST_EFFORT * len(instance)
+        if budget.iterations is None:
+            too_short = budget.seconds_left * _LOOKUP_ITERATIONS_PER_SECOND < least
+            counted = Budget(math.inf, least, stopped=budget.stopped)
+            budget = (
+                counted if too_short else replace(budget, seconds=budget.seconds_left).restarted()
+            )
     neighbours = instance.neighbours(0 if budget.is_over() else None)
     annealer = Annealer(instance, solution, neighbours, seed)
-    given = replace(annealer.best(), prices=prices)
-    annealer.set_prices(prices)
-    late = hot * (cold / hot) ** 0.8
-    annealer.cool(budget.part(0.0, 0.8), hot, late)
+    given = replace(annealer.best(), penalties=terms.penalties)
+    if terms.headroom < math.inf:
+        annealer.cap(given.objective * terms.headroom)
+    annealer.set_penalties(terms.penalties)
+    late = terms.hot * (terms.cold / terms.hot) ** 0.8
+    annealer.cool(budget.part(0.0, 0.8), terms.hot, late)
     if budget.is_over():
         return annealer.best()
     annealer.forget_best()
-    annealer.cool(budget.part(0.8, 1.0), late, cold)
+    annealer.cool(budget.part(0.8, 1.0), late, terms.cold)
     found = annealer.best()
     return found if found.legal else given
 
@@ -210,8 +270,10 @@ def _merged(instance: Instance, outcomes: list[Scored], stops: list[IntArray]) -
         return Scored(solution, score, objective, broken=broken)
     if instance.objective == "longest":
         score, objective = score - objective + max(objectives), max(objectives)
-    prices = [outcome.prices for outcome in outcomes if outcome.prices]
-    return Scored(solution, score, objective, tuple(np.median(prices, axis=0)) if prices else ())
+    penalties = [outcome.penalties for outcome in outcomes if outcome.penalties]
+    return Scored(
+        solution, score, objective, tuple(np.median(penalties, axis=0)) if penalties else ()
+    )
 
 
 def _polished(instance: Instance, solution: Solution, budget: Budget, workers: Workers) -> Solution:

@@ -1,6 +1,7 @@
 """A problem, or a region of one, reduced to what the search needs. It pickles."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,17 +13,17 @@ from roundsman.model.problem import Problem
 from roundsman.routing.day import Day, depots_used, is_timed, needs_day
 from roundsman.routing.distances import Distances, nearest
 from roundsman.routing.kernels.legs import MATRIX
-from roundsman.routing.kernels.limits import UNLIMITED
 from roundsman.routing.kernels.records import NarrowArray, Records
-from roundsman.routing.options import Start
+from roundsman.routing.kernels.segments import UNLIMITED
 from roundsman.routing.rule_tables import RuleTables, loosened
+from roundsman.routing.solution import Start
 from roundsman.settings import Objective
 
 _BEARING_STRETCH = 20.0
 _NEIGHBOURS = 64
 _SPACING_RANK = 10
 _SPACING_SAMPLE = 2000
-# A stop pays this share of the full price even to join a territory where its membership is higher.
+# A stop pays this share of the full charge even to join a territory where its membership is higher.
 _LEAST_STRAY = 0.05
 # With the objective "longest", distance below the target and straying count for this much.
 _LONGEST_LENGTH_COST = 0.05
@@ -52,10 +53,10 @@ class VehiclePool:
         )
         named = [len(limit.upper) for limit in constraints.limits]
         named += [len(ban.allowed) for ban in constraints.bans]
-        named.append(0 if start is None else int(start.vehicles.max(initial=0)) + 1)
+        enough = stops + max(named, default=0)
         if start is not None:
-            named += [route.vehicle + 1 for route in start.routes]
-        enough = stops + max(named)
+            highest = max([start.vehicles.max(initial=0), *(each.vehicle for each in start.routes)])
+            enough = max(enough, int(highest) + 1)
         vehicles = min(fleet.size or enough, enough)
         if needs_day(problem):  # the last of many kinds may be the best
             return cls(np.arange(vehicles if fleet.alike else fleet.size or vehicles), trips, True)
@@ -73,28 +74,36 @@ class Homes:
     candidates: IntArray  # (n, T)
     costs: FloatArray  # (n, T + 1) for joining each candidate, then any other territory
     owners: IntArray  # (K,) each territory's vehicle; empty at tidiness 0
+    staffed: BoolArray  # (K,) those whose vehicles are to drive
+    least_stops: IntArray  # (K + 1,) for each one's trip, then for any other; or (1,) for all
     fixed: bool = False  # no stop may leave unless the limits force it to
 
     @classmethod
     def of(
         cls, start: Start | None, count: int, tidiness: float, unit: float, big_m: float
     ) -> "Homes":
-        nowhere, none = np.full(count, -1), np.zeros(0, dtype=np.int64)
-        locks = nowhere
+        locks = np.full(count, -1)
         if start is not None and start.locked is not None:
             locks = np.where(start.locked, np.append(start.vehicles, -1)[start.labels], -1)
         if start is None or tidiness == 0:
-            return cls(nowhere, locks, np.zeros((count, 0), np.int64), np.zeros((count, 1)), none)
-        if tidiness == 1:
-            costs = np.full((count, 1), big_m)
-            return cls(
-                start.labels, locks, np.zeros((count, 0), np.int64), costs, start.vehicles, True
-            )
-        shares = np.pad(start.memberships, ((0, 0), (0, 1)))
-        own = (start.memberships * (start.candidates == start.labels[:, None])).sum(axis=1)
-        certainty = np.maximum(own[:, None] - shares, _LEAST_STRAY)
-        costs = np.minimum(unit * tidiness / (1 - tidiness) * certainty, big_m)
-        return cls(start.labels, locks, start.candidates, costs, start.vehicles)
+            return cls.none(locks)
+        candidates, costs = start.candidates[:, :0], np.full((count, 1), big_m)
+        if tidiness < 1:
+            shares, candidates = np.pad(start.memberships, ((0, 0), (0, 1))), start.candidates
+            own = (start.memberships * (candidates == start.labels[:, None])).sum(axis=1)
+            certainty = np.maximum(own[:, None] - shares, _LEAST_STRAY)
+            costs = np.minimum(unit * tidiness / (1 - tidiness) * certainty, big_m)
+        fixed, least = tidiness == 1, np.zeros(1, dtype=np.int64)
+        staffed = np.full(len(start.vehicles), start.staffed or fixed)
+        return cls(start.labels, locks, candidates, costs, start.vehicles, staffed, least, fixed)
+
+    @classmethod
+    def none(cls, locks: IntArray) -> "Homes":
+        """Without territories, so that only these locks hold any stop in its place."""
+        count, empty = len(locks), np.zeros(0, dtype=np.int64)
+        candidates, costs = np.zeros((count, 0), dtype=np.int64), np.zeros((count, 1))
+        least = np.zeros(1, dtype=np.int64)
+        return cls(np.full(count, -1), locks, candidates, costs, empty, empty > 0, least)
 
     @property
     def bind(self) -> bool:
@@ -128,6 +137,7 @@ class Instance:
     unit: float  # what a detour of that length costs
     big_m: float  # more than moving any one stop can save
     day: Day | None = None  # if there is one, its terms replace max_length and max_shift
+    ceiling: float = np.inf  # the highest objective that a plan may have
 
     @classmethod
     def of(cls, problem: Problem, start: Start | None, tidiness: float = 0.0) -> "Instance":
@@ -248,6 +258,13 @@ class Instance:
         vehicles.max_shift, vehicles.service = self.max_shift, self.service
         vehicles.max_length = np.minimum(vehicles.max_length, self.distances.closed / 2)
 
+    def untidy(self) -> "Instance":
+        """As at tidiness 0."""
+        return replace(self, homes=Homes.none(self.homes.locks))
+
+    def with_homes(self, **fields: Any) -> "Instance":
+        return replace(self, homes=replace(self.homes, **fields))
+
     def measured(self) -> "Instance":
         """With the real legs in place of estimates."""
         return replace(self, distances=self.distances.measured())
@@ -278,6 +295,7 @@ class Instance:
             pool=replace(self.pool, numbers=np.sort(vehicles)),
             homes=self.homes.part(stops),
             day=self.day and self.day.part(stops),
+            ceiling=np.inf,
         )
 
 

@@ -1,13 +1,15 @@
 """Cutting a large plan into regions of whole vehicles, which can be searched independently."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.routing.distances import LARGEST_LOOKUP
 from roundsman.routing.instance import Instance
-from roundsman.routing.search.tuning import schedule
+from roundsman.routing.search.building import schedule
 from roundsman.routing.solution import Solution
 
 _STOPS_PER_REGION = 2500
@@ -27,7 +29,10 @@ def count_regions(instance: Instance, solution: Solution, workers: int) -> int:
         return 1
     if instance.day and instance.day.even:  # the mean is that of the whole fleet
         return 1
-    most = min(len(instance) // FEWEST_STOPS, len(np.unique(solution.vehicles)) // _FEWEST_VEHICLES)
+    vehicles = len(np.unique(solution.vehicles))
+    if instance.distances.lookup is not None:  # each region must fit into one table
+        return max(min(math.ceil(len(instance) / LARGEST_LOOKUP), vehicles), 1)
+    most = min(len(instance) // FEWEST_STOPS, vehicles // _FEWEST_VEHICLES)
     count = max(1, min(most, workers * -(-len(instance) // (_STOPS_PER_REGION * workers))))
     return count - count % workers if count > workers else count
 

@@ -12,18 +12,20 @@ from roundsman.errors import NoPlanError
 from roundsman.routing.budget import Budget
 from roundsman.routing.improving import Workers
 from roundsman.routing.instance import Homes, Instance
-from roundsman.routing.kernels.limits import UNLIMITED
-from roundsman.routing.options import Start
+from roundsman.routing.kernels.segments import UNLIMITED
 from roundsman.routing.search.annealer import Annealer, Scored
-from roundsman.routing.search.arrays import BREACH, LATENESS, OVERLOAD, OVERRUN
-from roundsman.routing.solution import Solution
-from roundsman.routing.starts.constructing import given_solution, starting_solutions
+from roundsman.routing.search.arrays import BREACH, OVERLOAD, OVERRUN, TIME_WARP
+from roundsman.routing.solution import Solution, Start
+from roundsman.routing.starts import given_solution, starting_solutions
 
 _NEIGHBOURS = 24
 _LEAST_SECONDS = 0.5
 _LEAST_ITERATIONS = 100_000
 _TRIAL_SHARE = 0.04  # of the budget, for making each of several starts legal
 _SERVING_SHARE = 0.25  # of the budget, for finding room for every stop before any is left out
+# A trip has a real share of the work with this part of the mean trip's stops, or when this full.
+_REAL_SHARE, _WELL_FILLED = 0.4, 0.6
+_FILLING_EFFORT = 60  # iterations for each stop that a trip lacks
 
 
 def given_plan(instance: Instance, start: Start | None, seed: int) -> Scored | None:
@@ -32,7 +34,7 @@ def given_plan(instance: Instance, start: Start | None, seed: int) -> Scored | N
         return None
     neighbours = instance.neighbours(_NEIGHBOURS)
     given = Annealer(instance, given_solution(instance, start), neighbours, (seed,)).best()
-    return replace(given, prices=()) if given.legal else None
+    return replace(given, penalties=()) if given.legal else None
 
 
 def loaded(instance: Instance, solution: Solution, seed: int) -> Scored:
@@ -48,7 +50,7 @@ def first_legal(
         best = _long_repair(instance, best.solution, budget, workers.seed + 1)
     if not best.legal:
         raise shortfall(instance, best)
-    return replace(best, prices=())
+    return replace(best, penalties=())
 
 
 def best_start(instance: Instance, start: Start | None, budget: Budget, workers: Workers) -> Scored:
@@ -83,8 +85,43 @@ def serving_all(instance: Instance, first: Scored, budget: Budget, seed: int) ->
     share = replace(budget.restarted().part(0.0, _SERVING_SHARE), span=(0.0, 0.0))
     with suppress(NoPlanError):  # some stop may ride on no vehicle
         if (outcome := _repaired(insisting, first.solution, share, seed)).legal:
-            return replace(outcome, prices=())
+            return replace(outcome, penalties=())
     return first
+
+
+def with_real_shares(
+    instance: Instance, start: Start | None, first: Scored, budget: Budget, seed: int
+) -> tuple[Instance, Scored]:
+    """The instance with a floor on each trip's stops, and a legal plan that is nowhere below it.
+
+    Trips with too few stops are filled up, unless the user drew them. Where that fails, their
+    vehicles may stay at home. A trip that is neither filled nor emptied has its floor lowered.
+    There are no floors at tidiness 0 or 1.
+    """
+    if start is None or instance.homes.fixed or not len(instance.homes.owners):
+        return instance, first
+    solution, may_fill = first.solution, not (start.drawn or start.routes)
+    annealer = Annealer(instance, solution, instance.neighbours(0), (seed,), judged=True)
+    mean = len(solution.stops) / max(len(solution), 1)
+    usual = min(max(math.ceil(_REAL_SHARE * mean), 2), int(mean))
+    fullness = np.maximum(annealer.fullness()[: len(solution)], 1e-9)
+    wanted = np.ceil(solution.sizes * _WELL_FILLED / fullness).clip(max=usual).astype(np.int64)
+    least = np.full(len(instance.homes.owners) + 1, usual)
+    np.minimum.at(least, solution.territories, wanted)
+    staffed = instance.homes.staffed.copy()
+    for _ in range(2):
+        if may_fill and (lacking := (least[solution.territories] - solution.sizes).clip(0).sum()):
+            floored = instance.with_homes(least_stops=least, staffed=staffed)
+            annealer = Annealer(floored, solution, instance.neighbours(_NEIGHBOURS), (seed,), True)
+            seconds = math.inf if budget.iterations is not None else _TRIAL_SHARE * budget.seconds
+            annealer.fill(Budget(seconds, _FILLING_EFFORT * (lacking + 20), stopped=budget.stopped))
+            if (best := annealer.best()).legal:
+                solution = best.solution
+        short = solution.territories[solution.sizes < least[solution.territories]]
+        staffed[short[short >= 0]] = False
+    np.minimum.at(least, solution.territories, solution.sizes)
+    instance = instance.with_homes(least_stops=least, staffed=staffed)
+    return instance, replace(loaded(instance, solution, seed), penalties=())
 
 
 def shortfall(instance: Instance, outcome: Scored) -> NoPlanError:
@@ -92,7 +129,7 @@ def shortfall(instance: Instance, outcome: Scored) -> NoPlanError:
     if instance.distances.closed < math.inf:
         lengths = "the ban on closed legs" + f" or {lengths}" * instance.has_length_limit
     limits = ("the capacity", lengths, "a window or a vehicle's hours", "a rule")
-    counts = (outcome.broken[kind] for kind in (OVERLOAD, OVERRUN, LATENESS, BREACH))
+    counts = (outcome.broken[kind] for kind in (OVERLOAD, OVERRUN, TIME_WARP, BREACH))
     broken = listing([limit for limit, count in zip(limits, counts, strict=True) if count])
     return NoPlanError(f"The route search ended on a plan that still breaks {broken}.", False)
 
@@ -107,8 +144,7 @@ def _long_repair(instance: Instance, solution: Solution, budget: Budget, seed: i
     outcome = _repaired(instance, solution, whole.part(0.0, 0.5), seed)
     if outcome.legal:
         return outcome
-    no_homes = Homes.of(None, len(instance), 0.0, instance.unit, instance.big_m)
-    untidy = replace(instance, homes=no_homes)
+    untidy = replace(instance, homes=Homes.none(np.full(len(instance), -1)))
     outcome = _repaired(untidy, outcome.solution, whole.part(0.5, 1.0), seed)
     return _repaired(instance, outcome.solution, whole, seed) if outcome.legal else outcome
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit, TripRule
-from roundsman.routing.kernels.limits import UNLIMITED
+from roundsman.routing.kernels.segments import UNLIMITED
 
 
 def loosened(bound: FloatArray | float) -> FloatArray:

@@ -1,5 +1,6 @@
-"""A solution, as it passes between the stages of the search."""
+"""What the search starts from, and a solution as it passes between the stages."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,24 @@ from functools import cached_property
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.model.trips import Route
 from roundsman.routing.distances import DEPOT, Distances
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """K territories, each a trip to begin from. One may be empty, or break the distance limit."""
+
+    labels: IntArray  # (N,) each stop's territory, or −1 for a stop that has none yet
+    vehicles: IntArray  # (K,) each territory's vehicle
+    candidates: IntArray  # (N, T) each stop's likeliest territories
+    memberships: FloatArray  # (N, T) its soft share in each of them
+    locked: BoolArray | None = None  # (N,) these stay on their vehicle wherever the limits allow
+    routes: tuple[Route, ...] = ()  # a plan to go on from, which need not be whole or legal
+    staffed: bool = True  # above tidiness 0, each territory's vehicle is to drive
+    drawn: bool = False  # the user chose the territories, by zones or by an earlier plan
+    # The share by which tidiness t may raise the objective, in units of t / (1 − t)
+    leeway: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,7 +41,7 @@ def tour(problem: Problem, stops: IntArray, vehicle: int = 0, *, timed: bool = T
 
 
 def _annealed(instance: Instance, order: IntArray) -> IntArray:
-    """At the highest prices, so that a trip that cannot be legal comes as close as it can."""
+    """At the highest penalties, so that a trip that cannot be legal comes as close as it can."""
     if not instance.max_trips(instance.pool.numbers).all():
         return order
     annealer = Annealer(instance, Solution.of([order]), instance.neighbours(), (0,))

@@ -17,6 +17,7 @@ from roundsman.territories import workload
 
 # A fleet without costs that is at most this much larger than the day needs is all put to work.
 _NEARLY_NEEDED = 2
+LEAST_STOPS = 3  # for each vehicle, below which there is not the work for all of them
 _ZIGZAG = 2.0  # how much longer windows make the legs between stops
 
 
@@ -55,7 +56,7 @@ class FleetChoice:
         for allowed, need in self._needs(wanted):
             while self.room[allowed].sum() * COMFORTABLE_FILL < need and self._take(allowed):
                 pass
-        while self._all_work and self._take(self.trips == 0):
+        while self._all_work and self._take((self.trips == 0) & self._have_work_nearby()):
             pass
         self.needed = len(self.taken)
 
@@ -65,6 +66,12 @@ class FleetChoice:
         if self.problem.objective == "cost" or self.problem.stops.limits != FileLimits():
             return False
         return len(self.taken) == 1 or len(self.kinds) <= _NEARLY_NEEDED * len(self.taken)
+
+    def _have_work_nearby(self) -> BoolArray:
+        """The vehicles whose depots are the nearest for enough stops to send out one more."""
+        driving = np.bincount(self.starts, self.trips > 0)
+        near = np.array([self.near[depot] for depot in range(len(driving))])
+        return np.asarray(near >= LEAST_STOPS * (driving + 1))[self.starts]
 
     def vehicles(self, n_trips: int) -> IntArray:
         """(K,) the vehicles of the first ``n_trips``, in ascending order."""
@@ -95,7 +102,8 @@ class FleetChoice:
         useful = able[self.next_room[able] > 0]
         able = useful if len(useful) else able
         has = np.bincount(self.starts, self.room)
-        depot = max(np.unique(self.starts[able]), key=lambda d: self.near[d] - has[d])
+        depots = np.unique(self.starts[able])
+        depot = max(depots, key=lambda d: (self.near[d] > 0, self.near[d] - has[d]))
         able = able[self.starts[able] == depot]
         vehicle = int(able[np.lexsort((self.trips[able], self.next_price[able]))[0]])
         self.taken.append(vehicle)
@@ -115,7 +123,8 @@ class FleetChoice:
         farthest = vehicle.max_distance - served * self.hop - made * self.stem
         length = min(vehicle.max_trip_distance, farthest) - self.stem
         rooms = (vehicle.capacity, self.mean_load), (minutes, self.stop_minutes), (length, self.hop)
-        room = max(min([self.n_stops, *(most / each for most, each in rooms if each)]), 0.0)
+        all_stops = (self.n_stops + 1) / COMFORTABLE_FILL
+        room = max(min([all_stops, *(most / each for most, each in rooms if each)]), 0.0)
         room = room if made else max(room, 1.0)
         price = self.stem + room * self.hop
         if self.problem.objective == "cost":

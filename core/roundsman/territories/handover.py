@@ -1,5 +1,6 @@
 """Territories as the route search takes them, and with what it made of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,20 +10,32 @@ from roundsman._support.arrays import BoolArray
 from roundsman._support.phrases import count
 from roundsman.mixture.clustering import labelled_step
 from roundsman.mixture.step import Step
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Route
 from roundsman.routing import Start
 from roundsman.territories.result import Territories
 from roundsman.territories.serving import trip_constraints
+from roundsman.territories.sizing import has_work_for
 
 _CANDIDATES = 4  # territories per stop whose memberships the search is told
+# What tidiness may add to the objective: by default 2.5% to money, and 12% to distance.
+_PAID_LEEWAY, _LEEWAY = 0.058, 0.28
+_SMALL_JOB = 1000  # stops; in a larger one a vehicle too many adds little to the distance
 
 
-def search_start(problem: Problem, territories: Territories) -> Start:
-    history, labels, kept = territories.history, territories.labels, problem.kept
+def search_start(job: Job, territories: Territories) -> Start:
+    """The territories, whether each must have a driver, and what keeping to them may cost."""
+    history, labels, kept = territories.history, territories.labels, job.kept
     candidates, shares = history.soft_memberships(len(history) - 1, _CANDIDATES)
     locked = None if kept is None else (territories.vehicles[labels] == kept) & (labels >= 0)
-    return Start(labels, territories.vehicles, candidates, shares, locked)
+    drawn = kept is not None or job.zoning is not None
+    start = Start(labels, territories.vehicles, candidates, shares, locked, drawn=drawn)
+    if job.objective == "cost" or (job.prizes is not None and np.isfinite(job.prizes).any()):
+        return replace(start, staffed=False, leeway=math.inf if drawn else _PAID_LEEWAY)
+    shared = job.objective != "distance" or job.settings.balance is not None
+    if drawn or shared or has_work_for(job, territories.vehicles[labels[labels >= 0]]):
+        return start
+    return replace(start, staffed=False, leeway=_LEEWAY if len(labels) <= _SMALL_JOB else math.inf)
 
 
 def with_route_step(

@@ -1,8 +1,7 @@
 """Which optional stops get a territory. It is only a start: the route search has the last word."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -56,27 +55,9 @@ def only_over(served: BoolArray, constraints: Constraints) -> Constraints:
     """The same rules, to which the other stops count for nothing."""
     if served.all():
         return constraints
-    listed = {
-        kind: tuple(replace(rule, stops=rule.stops[served[rule.stops]]) for rule in rules)
-        for kind, rules in vars(constraints).items()
-        if kind in ("bans", "together", "apart")
-    }
-    return replace(
-        constraints,
-        limits=tuple(replace(rule, values=rule.values * served) for rule in constraints.limits),
-        distinct=tuple(
-            replace(rule, codes=np.where(served, rule.codes, -1)) for rule in constraints.distinct
-        ),
-        trip_rules=tuple(
-            replace(rule, excess=partial(_excess_among, served, rule.excess))
-            for rule in constraints.trip_rules
-        ),
-        **{kind: tuple(r for r in rules if len(r.stops)) for kind, rules in listed.items()},
-    )
-
-
-def _excess_among(served: BoolArray, excess: Callable[[IntArray], float], stops: IntArray) -> float:
-    return excess(stops[served[stops]]) if served[stops].any() else 0.0
+    on_trips = constraints.among(np.where(served, np.arange(len(served)), -1), len(served))
+    others = ("must_serve", "penalties", "holds", "updates")
+    return replace(on_trips, **{kind: getattr(constraints, kind) for kind in others})
 
 
 def _whole_groups(problem: Problem, served: BoolArray) -> BoolArray:

@@ -9,11 +9,14 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count
 from roundsman.errors import InputError
 from roundsman.mixture.selection import choose_by_bic
-from roundsman.model.problem import Problem
+from roundsman.model.problem import Job, Problem
 from roundsman.preparation import trip_counts
-from roundsman.territories.fleet_choice import FleetChoice, has_a_choice
+from roundsman.territories import workload
+from roundsman.territories.fleet_choice import LEAST_STOPS, FleetChoice, has_a_choice
 from roundsman.territories.options import TerritoryOptions
 from roundsman.territories.serving import PICKUPS, trip_constraints
+
+_FULL_ROUND = 12  # stops: enough to send out a vehicle that neither the user nor a limit calls for
 
 
 class Sizing:
@@ -74,8 +77,31 @@ class Sizing:
             size = max(_comfortable_trips(problem, wanted), fleet.size or 1)
         else:
             size = choose_by_bic(points[wanted], self.options.starting_now(), executor)
-            size = max(size, trip_counts.fewest_trips(problem))
+            size = max(
+                min(size, int(wanted.sum()) // _FULL_ROUND), trip_counts.fewest_trips(problem)
+            )
         return max(size, trip_counts.named_vehicles(problem))
+
+
+def has_work_for(job: Job, vehicles: IntArray) -> bool:
+    """Whether all these vehicles of territories should drive, even if fewer would drive less.
+
+    They should if the user asked for so many and each can have a few stops. A fleet table that was
+    all put to work, or a K chosen by BIC, must give each a full round near its own depot.
+    """
+    fleet, settings, drivers = job.fleet, job.settings, np.unique(vehicles)
+    listed = fleet.size is not None and fleet.table is None
+    if settings.vehicles or settings.territories or settings.means or job.rules.holds or listed:
+        return len(job.stops) >= LEAST_STOPS * len(drivers)
+    if fleet.size is None:
+        return not _limits_trips(job)
+    starts = np.array([kind.start for kind in fleet.kinds])[fleet.kind_of(np.arange(fleet.size))]
+    nearest = workload.ways_out(job, job.travel.distances)[0]
+    near, driving = (
+        np.bincount(each, minlength=len(job.depots)) for each in (nearest, starts[drivers])
+    )
+    all_work = np.isin(starts, starts[drivers]).sum() == len(drivers)
+    return bool(all_work and (near >= _FULL_ROUND * driving).all())
 
 
 def _most_count(problem: Problem) -> int:

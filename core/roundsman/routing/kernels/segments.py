@@ -1,7 +1,10 @@
 """Summaries of consecutive visits, which join in constant time (Vidal et al., 2013).
 
-A move is judged by summarising the trips that it would make. `limits` says whether such a summary
-is legal, and `search.costs` what it costs.
+A move builds a `Segment` for the trip that it would make, and passes it to the cost function in
+`search.costs`. The functions at the end say by how much such a trip passes its vehicle's limits.
+
+A `DurationSegment` does the same for times. A visit that comes late is counted as starting when its
+window closes, and the minutes by which this turns the clock back add up to the time warp.
 """
 
 from typing import NamedTuple
@@ -13,6 +16,35 @@ from roundsman.routing.kernels.records import Record
 
 # The fields by which a record holds a segment
 SEGMENT = {"load": np.float64, "length": np.float64, "haul": np.float64, "stops": np.int32}
+NEVER = 1e15  # minutes: when a window without an end closes
+UNLIMITED = 1e300
+
+# The fields by which a record holds a vehicle's limits
+LIMITS = {
+    "capacity": np.float64,
+    "max_length": np.float64,  # of a trip
+    "allowance": np.float64,  # per stop, towards max_length
+    "max_shift": np.float64,  # over all its trips, as a distance
+    "service": np.float64,  # per stop, towards max_shift
+}
+# And those that a working day adds, with its costs
+TERMS = {
+    "start": np.int32,  # depots
+    "end": np.int32,  # −1 if the day ends at the last stop
+    "max_trips": np.int64,
+    "opens": np.float64,  # when it may leave its start, or reload there
+    "closes": np.float64,
+    "end_opens": np.float64,  # when its day may end
+    "end_closes": np.float64,
+    "max_minutes": np.float64,
+    "reload_minutes": np.float64,
+    "break_minutes": np.float64,
+    "break_from": np.float64,
+    "break_until": np.float64,
+    "fixed_cost": np.float64,
+    "length_cost": np.float64,
+    "minute_cost": np.float64,
+}
 
 
 class Segment(NamedTuple):
@@ -57,3 +89,59 @@ def with_stop(trip: Record, anchor: Record, stop: Record, leg: float, detour: fl
     haul = trip.haul + stop.demand * (anchor.reached + leg - stop.outward)
     haul += detour * (trip.load - anchor.delivered)
     return Segment(trip.load + stop.demand, trip.length + detour, haul, trip.stops + 1)
+
+
+class DurationSegment(NamedTuple):
+    duration: float  # the least, with driving, service and waiting
+    time_warp: float
+    earliest: float  # starting sooner only adds waiting
+    latest: float  # starting later adds time warp
+
+
+@kernel_inline
+def merge(first: DurationSegment, driving: float, second: DurationSegment) -> DurationSegment:
+    """One after the other, with a drive of so many minutes between them."""
+    elapsed = first.duration - first.time_warp + driving
+    opens, closes = second.earliest - elapsed, second.latest - elapsed
+    waiting, late = max(opens - first.latest, 0.0), max(first.earliest - closes, 0.0)
+    return DurationSegment(
+        first.duration + driving + second.duration + waiting,
+        first.time_warp + second.time_warp + late,
+        min(max(opens, first.earliest), first.latest),
+        max(min(closes, first.latest), first.earliest),
+    )
+
+
+@kernel_inline
+def finish(times: DurationSegment) -> float:
+    """The earliest time at which it can be over."""
+    return times.earliest + times.duration - times.time_warp
+
+
+@kernel_inline
+def overload(vehicle: Record, load: float) -> float:
+    return float(load - vehicle.capacity)
+
+
+@kernel_inline
+def overrun(vehicle: Record, trip: Segment) -> float:
+    return float(trip.length + vehicle.allowance * trip.stops - vehicle.max_length)
+
+
+@kernel_inline
+def overtime(vehicle: Record, length: float, stops: int) -> float:
+    """Of a day that drives this far, to this many stops."""
+    return float(length + vehicle.service * stops - vehicle.max_shift)
+
+
+@kernel_inline
+def fits(vehicle: Record, trip: Segment) -> bool:
+    """Whether the vehicle may drive this as its only trip."""
+    excess = max(overload(vehicle, trip.load), overrun(vehicle, trip))
+    return max(excess, overtime(vehicle, trip.length, trip.stops)) <= 0
+
+
+@kernel_inline
+def minutes_over(vehicle: Record, duration: float, time_warp: float) -> float:
+    """Of a working day, at its windows and past its longest duration together."""
+    return float(time_warp + max(duration - vehicle.max_minutes, 0.0))

@@ -11,8 +11,7 @@ import numpy as np
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.compiled import REORDERED, borrow, kernel, kernel_inline, kernel_part
 from roundsman.routing.kernels.legs import leg
-from roundsman.routing.kernels.records import NarrowArray, Record, Records, layout
-from roundsman.routing.kernels.rng import below
+from roundsman.routing.kernels.records import NarrowArray, Record, Records, below, layout
 
 RING_STATE = layout(
     seed=np.uint64,

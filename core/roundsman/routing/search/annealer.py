@@ -5,28 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundsman._support.arrays import IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import NoPlanError
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
-from roundsman.routing.kernels.limits import UNLIMITED
 from roundsman.routing.kernels.records import NarrowArray
+from roundsman.routing.kernels.segments import UNLIMITED
 from roundsman.routing.search.annealing import advance, follow_links
 from roundsman.routing.search.arrays import NOWHERE
-from roundsman.routing.search.breaches import LEAST_BREACH
-from roundsman.routing.search.building import empty_search
-from roundsman.routing.search.tuning import schedule
+from roundsman.routing.search.building import empty_search, schedule
+from roundsman.routing.search.legality import LEAST_BREACH
 from roundsman.routing.solution import Solution
 
 _NO_STOPS = np.zeros(0, dtype=np.int64)
-# Prices change by these shares every 32 iterations. Only a small plan gains from spending much of
-# its time over the limits, so in a larger one they fall far more slowly.
+# Penalties change by these shares every 32 iterations. Only a small plan gains from spending much
+# of its time over the limits, so in a larger one they fall far more slowly.
 _RISE = 0.02
 _FALL = 0.002
 _SMALL_PLAN = 300
 _SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and more after each
 _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
-_EVENING = 1.15  # the factor by which the price of uneven work changes between batches
+_EVENING = 1.15  # the factor by which the penalty of uneven work changes between batches
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Scored:
     solution: Solution
     score: float  # what the search minimises; infinite if the solution is not legal
     objective: float
-    prices: tuple[float, ...] = ()  # of broken limits, for a later chain to start from
+    penalties: tuple[float, ...] = ()  # of broken limits, for a later chain to start from
     broken: tuple[int, ...] = (0, 0, 0, 0)  # how many trips break each kind of limit
 
     @property
@@ -62,6 +61,7 @@ class Annealer:
         self.state = self.search.state
         direct = instance.demand * instance.distances.outward  # what the search's haul leaves out
         self._direct_haul = float(direct.sum()) if self.state.minimise_load_distance else 0.0
+        self.cap(instance.ceiling)
         anchors = np.roll(solution.stops, 1)
         anchors[solution.starts] = len(instance) + np.arange(len(solution))
         if not solution.ordered:
@@ -82,17 +82,39 @@ class Annealer:
     @property
     def legal(self) -> bool:
         """Whether the current plan keeps every limit."""
-        return not self.search.prices["broken"].any()
+        return not self.search.penalties["broken"].any()
 
-    def set_prices(self, prices: tuple[float, ...] = ()) -> None:
-        """Go on from these prices of broken limits, or else from moderate ones."""
-        table = self.search.prices
-        if self.instance.day and not prices:
+    def cap(self, objective: float) -> None:
+        """From now on, let no plan with a higher objective count as the best."""
+        self.state.ceiling = min(objective, UNLIMITED) - self._direct_haul
+
+    def fullness(self) -> FloatArray:
+        """(slots,) the share of its tightest limit that each trip, or its vehicle's day, uses."""
+        search, trips = self.search, self.search.trips
+        vehicles = search.vehicles[trips["vehicle"]]
+        day = vehicles["length"] + vehicles["service"] * vehicles["stops"]
+        uses = [
+            (trips["load"], trips["capacity"]),
+            (trips["length"], vehicles["max_length"]),
+            (day, vehicles["max_shift"]),
+            *zip(search.sums.T, search.upper[vehicles["column"]].T, strict=True),
+        ]
+        if self.instance.day:
+            hours = np.minimum(vehicles["max_minutes"], vehicles["end_closes"] - vehicles["opens"])
+            uses.append((vehicles["duration"], hours))
+        return np.asarray(
+            np.max([used / np.where(most > 0, most, np.inf) for used, most in uses], 0)
+        )
+
+    def set_penalties(self, penalties: tuple[float, ...] = ()) -> None:
+        """Go on from these penalties of broken limits, or else from moderate ones."""
+        table = self.search.penalties
+        if self.instance.day and not penalties:
             visits = self.search.visits
-            if (visits["waived"] & (visits["prize"] > self.state.forfeit / 2)).any():
+            if (visits["left_out"] & (visits["prize"] > self.state.forfeit / 2)).any():
                 table["value"] = table["most"] / 30  # else breaking a limit would be the cheaper
                 return
-        table["value"] = prices or table["least"] * 100
+        table["value"] = penalties or table["least"] * 100
 
     def cool(self, budget: Budget, hot: float, cold: float) -> None:
         """Spend the budget, while the temperature falls geometrically."""
@@ -106,11 +128,11 @@ class Annealer:
             if state.minimise_longest:
                 state.target = self._longest() - _TARGET_MARGIN * self.instance.spacing
             if self.instance.day and self.instance.day.even:
-                self._price_unevenness()
+                self._adjust_uneven_penalty()
             self._run(budget, state.iteration - began)
             budget.report(spent, self._objective(state.best_objective))
 
-    def _price_unevenness(self) -> None:
+    def _adjust_uneven_penalty(self) -> None:
         state, work = self.state, self.search.vehicles["work"]
         work = work[work > 0]
         if len(work):
@@ -120,18 +142,18 @@ class Annealer:
                 np.array([0.1 * self.instance.unit, 100 * state.big_m]) / state.typical_minutes
             )
             first = most / 100 if self.instance.homes.fixed else 10 * least
-            price = (state.uneven_price or first) * (_EVENING if uneven else _EVENING**-0.3)
-            state.uneven_price = np.clip(price, least, most)
+            penalty = (state.uneven_penalty or first) * (_EVENING if uneven else _EVENING**-0.3)
+            state.uneven_penalty = np.clip(penalty, least, most)
 
     def repair(self, budget: Budget) -> None:
-        """Raise the prices of broken limits until a plan is legal, or the budget is spent."""
-        state, prices = self.state, self.search.prices
+        """Raise the penalties of broken limits until a plan is legal, or the budget is spent."""
+        state, penalties = self.state, self.search.penalties
         state.repairing, state.fall = True, 1.0
         if state.minimise_longest:
             state.target = self._longest()
         began, stalls = state.iteration, 0
         while not self.legal and budget.spent(state.iteration - began) < 1:
-            if ((prices["value"] >= prices["most"]) & (prices["broken"] > 0)).any():
+            if ((penalties["value"] >= penalties["most"]) & (penalties["broken"] > 0)).any():
                 stalls += 1
                 self._shake(budget, began, _SHAKE_EFFORT * stalls * len(self.instance))
                 continue
@@ -140,10 +162,19 @@ class Annealer:
             budget.report(0.0)
         state.repairing = False
 
+    def fill(self, budget: Budget) -> None:
+        """A cold search that dwells on the trips with too few stops, while there are any."""
+        state, trips, began = self.state, self.search.trips, self.state.iteration
+        state.rise, state.fall, state.temperature = 1.0, 1.0, 0.03 * self.instance.unit
+        while budget.spent(state.iteration - began) < 1:
+            state.repairing = ((trips["stops"] > 0) & (trips["stops"] < trips["least_stops"])).any()
+            self._run(budget, state.iteration - began)
+        state.repairing = False
+
     def _shake(self, budget: Budget, began: int, iterations: int) -> None:
-        """Anneal at low prices, because shorter trips make room under a limit."""
-        state, prices = self.state, self.search.prices
-        prices["value"], state.rise = 30 * prices["least"], 1.0
+        """Anneal at low penalties, because shorter trips make room under a limit."""
+        state, penalties = self.state, self.search.penalties
+        penalties["value"], state.rise = 30 * penalties["least"], 1.0
         first = state.iteration
         while not self.legal and budget.spent(state.iteration - began) < 1:
             done = (state.iteration - first) / iterations
@@ -164,11 +195,11 @@ class Annealer:
         """The best legal plan met; the current one if there was none."""
         state = self.state
         if state.best_score == math.inf:
-            broken = tuple(self.search.prices["broken"])
+            broken = tuple(self.search.penalties["broken"])
             return Scored(self.current(), math.inf, math.inf, broken=broken)
         solution = self._solution("best_")
-        prices = tuple(self.search.prices["value"])
-        return Scored(solution, state.best_score, self._objective(state.best_objective), prices)
+        penalties = tuple(self.search.penalties["value"])
+        return Scored(solution, state.best_score, self._objective(state.best_objective), penalties)
 
     def _longest(self) -> float:
         return float(min(self.state.best_objective or np.inf, self.search.vehicles["length"].max()))

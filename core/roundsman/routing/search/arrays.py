@@ -1,13 +1,14 @@
-"""The arrays that the compiled search works on.
+"""The arrays that the compiled search works on, and the legs between their nodes.
 
 Nodes 0 to n − 1 are stops. Node n + t is the depot as trip t sees it, and closes that trip's ring
 of ``next`` and ``previous`` links. A trip without stops is a free slot.
 
-Between moves every stop is on some trip or waived, and bans and bundles hold. The other limits
-may be broken at a price, which rises for as long as they are. Only legal plans count as results.
+Between moves every stop is on some trip or left out, and bans and bundles hold. The other limits
+may be broken for a penalty, which rises for as long as they are. Only legal plans count as results.
 
 A `DaySearch` adds what a working day has. Each of its slots is on its vehicle's list, in driving
 order. The kernels are compiled apart for it, so a plain `Search` pays nothing for ``has_day``.
+There a depot's node stands for two places: its trip's origin and its destination.
 """
 
 from typing import NamedTuple
@@ -15,14 +16,15 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.routing.kernels.limits import LIMITS, TERMS
+from roundsman._support.compiled import kernel_inline
+from roundsman.routing.kernels.legs import distance
 from roundsman.routing.kernels.records import NarrowArray, Record, Records, layout
-from roundsman.routing.kernels.segments import SEGMENT
+from roundsman.routing.kernels.segments import LIMITS, SEGMENT, TERMS
 
-LIFTED = -1  # the trip of a stop that is out of the plan during a move, or waived
+LIFTED = -1  # the trip of a stop that is out of the plan during a move, or left out
 NOWHERE = -1
 # Past the capacity; a distance, or a plain shift; any rule; a window or the hours
-OVERLOAD, OVERRUN, BREACH, LATENESS = range(4)
+OVERLOAD, OVERRUN, BREACH, TIME_WARP = range(4)
 
 NODE = layout(
     x=np.float64,
@@ -70,6 +72,7 @@ TRIP = layout(
     best_vehicle=np.int32,
     owner=np.int32,  # the vehicle that it pays to keep, or −1
     territory=np.int32,
+    least_stops=np.int32,  # it pays for being driven with fewer
     needed=np.bool_,  # pays for being empty
     noted=np.bool_,
     summarised=np.bool_,  # its nodes' heads are up to date
@@ -88,12 +91,12 @@ VEHICLE = layout(
 
 # What a day adds to a node
 VISIT = layout(
-    head_duration=np.float64,  # the `Span` of its vehicle's day up to and with it
-    head_lateness=np.float64,
+    head_duration=np.float64,  # the `DurationSegment` of its vehicle's day up to and with it
+    head_time_warp=np.float64,
     head_earliest=np.float64,
     head_latest=np.float64,
     tail_duration=np.float64,  # and from it on; for a depot, from the end of its trip
-    tail_lateness=np.float64,
+    tail_time_warp=np.float64,
     tail_earliest=np.float64,
     tail_latest=np.float64,
     service=np.float64,
@@ -106,7 +109,7 @@ VISIT = layout(
     collected=np.float64,  # on its trip, up to and with it
     peak_before=np.float64,  # the most aboard on its trip until it is left
     peak_after=np.float64,  # and from then on
-    waived=np.bool_,  # left out of the plan, and not waiting for a place
+    left_out=np.bool_,  # left out of the plan, and not waiting for a place
 )
 
 DAY_TRIP = layout(
@@ -124,11 +127,11 @@ DAY_VEHICLE = layout(
     VEHICLE,
     **TERMS,
     duration=np.float64,
-    lateness=np.float64,
+    time_warp=np.float64,
     work=np.float64,  # driving and service; only counted if it is to be even
     first=np.int32,  # slot, or NOWHERE
     last_twin=np.int32,  # the vehicles from this one to that differ in nothing
-    settled=np.bool_,  # its trips' ends, its times and its nodes' spans are up to date
+    settled=np.bool_,  # its trips' ends, its times and its nodes' times are up to date
 )
 
 # A visit of a day that is written out in order
@@ -140,7 +143,7 @@ TASK = layout(
     stop=np.int64,  # NOWHERE at a depot
 )
 
-PRICE = layout(
+PENALTY = layout(
     value=np.float64,  # per unit of excess
     least=np.float64,
     most=np.float64,
@@ -169,6 +172,7 @@ STATE = layout(
     spacing=np.float64,  # the mean distance to a tenth neighbour
     mean_demand=np.float64,
     big_m=np.float64,  # more than any one stop's move can save
+    idle_cost=np.float64,  # of a trip or a vehicle that is needed
     extra_trip_cost=np.float64,
     handover_cost=np.float64,
     closed=np.float64,  # the length that stands for a closed leg
@@ -184,7 +188,7 @@ STATE = layout(
     longest_crossing=np.float64,  # in spacings; a swap that starts with more seldom pays
     # The annealing schedule
     temperature=np.float64,
-    rise=np.float64,  # the factors by which prices change
+    rise=np.float64,  # the factors by which penalties change
     fall=np.float64,
     repairing=np.bool_,
     iteration=np.int64,
@@ -207,6 +211,7 @@ STATE = layout(
     cost=np.float64,  # by the objective, without prizes
     straying=np.float64,  # with what idle vehicles and extra trips pay
     stale_nodes=np.int64,
+    ceiling=np.float64,  # no plan whose objective is higher counts as the best
     best_score=np.float64,
     best_objective=np.float64,
 )
@@ -216,17 +221,18 @@ DAY_STATE = layout(
     timed=np.bool_,  # times can make a plan illegal or dear
     gapped=np.bool_,  # some stop has several windows
     collects=np.bool_,  # some stop has a pick-up
-    waives=np.bool_,  # some stop may be left out
+    leaves_out=np.bool_,  # some stop may be left out
     pace=np.float64,  # minutes per unit of distance, unless there is a table of times
     typical_minutes=np.float64,
     forfeit=np.float64,  # the prize of a stop that may be left out only if it does not fit
     even=np.bool_,  # the vehicles should work equally long
     even_band=np.float64,  # within this share of the mean
     mean_work=np.float64,
-    uneven_price=np.float64,  # per minute by which one's work strays from the band around that
+    uneven_penalty=np.float64,  # per minute by which one's work strays from the band around that
     clearing_share=np.float64,  # of the ruins lift a whole trip
-    most_recalled=np.int64,  # waived stops that one ruin tries again
+    most_recalled=np.int64,  # left-out stops that one ruin tries again
     mean_bonus=np.float64,
+    turning_share=np.float64,  # of the moves of whole trips drive one backwards
     refit_share=np.float64,  # of the reassignments that do not pay at once go on to a ruin
     # The move under way
     bonus=np.float64,  # a stop is served if that costs less than its prize plus this
@@ -243,7 +249,7 @@ class _Arrays(NamedTuple):
     nodes: Records
     trips: Records
     vehicles: Records
-    prices: Records  # by OVERLOAD, OVERRUN, BREACH and LATENESS
+    penalties: Records  # by OVERLOAD, OVERRUN, BREACH and TIME_WARP
     matrix: FloatArray
     neighbours: NarrowArray  # (n, M) nearest first
 
@@ -286,3 +292,54 @@ class Search(_Arrays):
 
 class DaySearch(Search):
     has_day = True
+
+
+@kernel_inline
+def leg(search: Search, start: int, end: int) -> float:
+    """The distance from one node to another."""
+    if search.has_day:
+        if start == end:  # a trip without stops is not driven
+            return 0.0
+        return apart(search, origin(search, start), destination(search, end))
+    return distance(search, start, end, search.nodes[start], search.nodes[end])
+
+
+@kernel_inline
+def minutes(search: Search, start: int, end: int, length: float) -> float:
+    """The time from one node to another, which is ``length`` away."""
+    if len(search.times):
+        return minutes_apart(search, origin(search, start), destination(search, end), length)
+    return float(length * search.state.pace)
+
+
+@kernel_inline
+def minutes_to_next(search: Search, node: int) -> float:
+    return minutes(search, node, search.nodes[node].next, search.nodes[node].leg)
+
+
+@kernel_inline
+def origin(search: Search, node: int) -> int:
+    """The place from which a leg leaves this node."""
+    stops = search.state.stops
+    return node if node < stops else int(search.trips[node - stops].origin)
+
+
+@kernel_inline
+def destination(search: Search, node: int) -> int:
+    stops = search.state.stops
+    return node if node < stops else int(search.trips[node - stops].destination)
+
+
+@kernel_inline
+def apart(search: Search, here: int, there: int) -> float:
+    """The distance from one place to another."""
+    if there == NOWHERE:
+        return 0.0
+    return distance(search, here, there, search.places[here], search.places[there])
+
+
+@kernel_inline
+def minutes_apart(search: Search, here: int, there: int, length: float) -> float:
+    if len(search.times) and there != NOWHERE:
+        return float(search.times[here, there])
+    return float(length * search.state.pace)

@@ -1,30 +1,92 @@
-"""Laying an instance out as the arrays of a `Search`, with trips that have no stops yet."""
+"""The search's settings for each kind of instance, and an instance laid out as a `Search`.
+
+No kernel imports this, so changing a setting compiles nothing again.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from roundsman._support.arrays import IntArray
-from roundsman.model.evenness import EVEN_BAND
+from roundsman.model.constraints import BALANCE_BAND
 from roundsman.routing.day import KIND, Day
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.legs import PLACE
-from roundsman.routing.kernels.limits import UNLIMITED
 from roundsman.routing.kernels.records import NarrowArray, Record, Records, records
+from roundsman.routing.kernels.segments import UNLIMITED
 from roundsman.routing.search import arrays
 from roundsman.routing.search.arrays import (
     BREACH,
-    LATENESS,
     LIFTED,
     NOWHERE,
     OVERLOAD,
     OVERRUN,
+    TIME_WARP,
     DaySearch,
     Search,
 )
-from roundsman.routing.search.tuning import mix_of_moves, schedule
 from roundsman.routing.solution import Solution
 
+_PLAIN = {
+    "mean_lifted": 7,
+    "longest_string": 5,
+    "near": 20,
+    "always_asked": 2,
+    "rewiring_share": 0.6,
+    "vehicle_share": 0.03,
+    "cross_share": 0.5,
+    "longest_crossing": 0.5,
+}
+# On one-way streets few stretches can turn round, and a far neighbour may still lie on the way.
+_ONE_WAY = {"always_asked": 20, "rewiring_share": 0.25}
+# Laden trips are full and run side by side, so most is gained by swapping stretches of equal load.
+_LADEN = {
+    "mean_lifted": 8,
+    "longest_string": 9,
+    "near": 12,
+    "rewiring_share": 0.8,
+    "cross_share": 0.75,
+    "longest_crossing": 1.0,
+}
+_DAY = {"clearing_share": 0.01, "refit_share": 0.5, "most_recalled": 20}
+# Against a clock a ruin costs several times as much, and a swap of tails does not.
+_TIMED = {"mean_lifted": 8, "longest_string": 7, "near": 14, "rewiring_share": 0.75}
+# Plans of equal cost differ mostly in which vehicle drives a trip, when, and which way round.
+TIE_BREAKING = {
+    "rewiring_share": 0.1,
+    "vehicle_share": 0.85,
+    "turning_share": 0.2,
+    "refit_share": 0,
+}
 _SPARE_SLOTS = 16
 _VERDICTS = 2**18
+
+
+def mix_of_moves(instance: Instance) -> dict[str, float]:
+    """Values for the fields of `STATE` and `DAY_STATE` that have these names."""
+    mix = _PLAIN if instance.distances.is_symmetric else _PLAIN | _ONE_WAY
+    if instance.day is None:
+        return mix | _LADEN if instance.objective == "load-distance" else mix
+    return mix | _DAY | {"mean_bonus": instance.unit} | (_TIMED if instance.day.timed else {})
+
+
+class Schedule(NamedTuple):
+    """How temperatures, penalties and regions are set."""
+
+    hottest_effort: float = 200  # iterations per stop, beyond which the start is no hotter
+    least_fall: float = 0.0  # of the penalties of broken limits, however large the plan
+    overload_penalty: float = 1.0  # times the usual least
+    sector_share: float = 0.3  # of the rounds, whose regions are sectors round the depot
+
+
+# Full trips trade stops only by way of an overload, and room is worth little beside a laden detour.
+_LADEN_SCHEDULE = Schedule(
+    hottest_effort=1800, least_fall=0.004, overload_penalty=0.05, sector_share=0.9
+)
+
+
+def schedule(instance: Instance) -> Schedule:
+    return _LADEN_SCHEDULE if instance.objective == "load-distance" else Schedule()
 
 
 def empty_search(
@@ -40,7 +102,7 @@ def empty_search(
     nodes = _nodes(instance, len(trips), rng)
     state = _state(instance, rng)
     state.bundled = (nodes.mate[:count] != np.arange(count)).any()
-    state.straying = instance.big_m * (trips.needed.sum() + vehicles.needed.sum())
+    state.straying = state.idle_cost * (trips.needed.sum() + vehicles.needed.sum())
     places = records(len(instance.distances.points) if day else 0, PLACE)
     instance.distances.locate(places)
     return (DaySearch if day else Search)(
@@ -48,7 +110,7 @@ def empty_search(
         nodes=np.asarray(nodes),
         trips=np.asarray(trips),
         vehicles=np.asarray(vehicles),
-        prices=np.asarray(_prices(instance)),
+        penalties=np.asarray(_penalties(instance)),
         matrix=instance.distances.matrix,
         neighbours=neighbours,
         lifted=np.zeros(count, dtype=np.int64),
@@ -101,7 +163,8 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
     vehicles.number, vehicles.column = numbers, instance.rules.column(numbers)
     instance.write_limits(vehicles, vehicles.column)
     if pool.coupled:
-        vehicles.needed = np.isin(numbers, np.intersect1d(instance.homes.owners, solution.vehicles))
+        called_out = instance.homes.owners[instance.homes.staffed]
+        vehicles.needed = np.isin(numbers, np.intersect1d(called_out, solution.vehicles))
     if instance.day:
         _write_terms(instance, instance.day, solution, vehicles)
     return vehicles
@@ -123,18 +186,19 @@ def _write_terms(instance: Instance, day: Day, solution: Solution, vehicles: Rec
 
 
 def _trips(instance: Instance, solution: Solution, vehicles: Records, spare: int) -> Records:
-    driven, tidy = len(solution), len(instance.homes.owners) > 0
+    driven, homes = len(solution), instance.homes
     slots = max(min(driven + spare, int(instance.max_trips(vehicles.number).sum())), 1)
     trips = records(slots, arrays.DAY_TRIP if instance.day else arrays.TRIP)
     trips.vehicle = np.arange(len(trips)) % len(vehicles)
     trips.territory = trips.owner = -1
     trips.territory[:driven] = solution.territories
+    trips.least_stops = homes.least_stops.take(trips.territory, mode="wrap")
     if instance.pool.coupled:
         trips.vehicle[:driven] = np.searchsorted(vehicles.number, solution.vehicles)
-        if tidy:
+        if homes.staffed.any():
             trips.owner[:driven] = trips.vehicle[:driven]
-    elif tidy:
-        trips.needed = trips.territory >= 0
+    else:
+        trips.needed = np.isin(trips.territory, np.flatnonzero(homes.staffed))
     if instance.day:
         _line_up(trips, vehicles, driven)
     trips.best_vehicle = trips.vehicle
@@ -211,7 +275,7 @@ def _state(instance: Instance, rng: np.random.Generator) -> Record:
     if len(instance.homes.owners):
         state.extra_trip_cost, state.handover_cost = instance.big_m, instance.unit
     state.big_m, state.mean_demand = instance.big_m, _typical_load(instance)
-    state.target, state.best_score = UNLIMITED, np.inf
+    state.idle_cost, state.target, state.best_score = 2 * instance.big_m, UNLIMITED, np.inf
     for name, value in mix_of_moves(instance).items():
         state[name] = value
     if day := instance.day:
@@ -221,12 +285,12 @@ def _state(instance: Instance, rng: np.random.Generator) -> Record:
             _typical_minutes(instance),
         )
         state.gapped = (day.windows != day.windows[:, :1]).any()
-        state.collects, state.waives, state.forfeit = (
+        state.collects, state.leaves_out, state.forfeit = (
             day.pickup.any(),
             day.optional.any(),
             day.forfeit,
         )
-        state.even, state.even_band = day.even, EVEN_BAND
+        state.even, state.even_band = day.even, BALANCE_BAND
         state.tidy |= day.even
     return state
 
@@ -239,13 +303,13 @@ def _typical_minutes(instance: Instance) -> float:
     return (instance.spacing * instance.day.pace if instance.day else 0.0) or 1.0
 
 
-def _prices(instance: Instance) -> Records:
-    """Prices start at their highest, so that the first plan is legal if it easily can be."""
+def _penalties(instance: Instance) -> Records:
+    """Penalties start at their highest, so that the first plan is legal if it easily can be."""
     typical = np.zeros(4)
     typical[[OVERLOAD, OVERRUN]] = _typical_load(instance) or 1.0, instance.spacing
-    typical[[BREACH, LATENESS]] = 1.0, _typical_minutes(instance)
-    prices = records(len(typical), arrays.PRICE)
-    prices.least = 0.1 * instance.unit / typical
-    prices.least[OVERLOAD] *= schedule(instance).overload_price
-    prices.value = prices.most = 1e4 * instance.big_m / typical
-    return prices
+    typical[[BREACH, TIME_WARP]] = 1.0, _typical_minutes(instance)
+    penalties = records(len(typical), arrays.PENALTY)
+    penalties.least = 0.1 * instance.unit / typical
+    penalties.least[OVERLOAD] *= schedule(instance).overload_penalty
+    penalties.value = penalties.most = 1e4 * instance.big_m / typical
+    return penalties

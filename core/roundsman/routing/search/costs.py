@@ -1,18 +1,30 @@
-"""The one place that prices a trip: the objective, plus straying, plus the limits that it breaks.
+"""The one place that says what a trip costs: the objective, untidiness and broken limits.
 
-A trip's price has a part that depends only on which stops it has, and a part that depends on their
+A trip's cost has a part that depends only on which stops it has, and a part that depends on their
 order, `_driving_cost`. Moves ask for the first early, to rule out a trip before searching it.
 What spans a vehicle's trips is `_day_cost` for distances, and `clock_cost` for times.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.limits import minutes_over, overload, overrun, overtime
 from roundsman.routing.kernels.records import Record
-from roundsman.routing.kernels.segments import Segment, whole
-from roundsman.routing.search.arrays import BREACH, LATENESS, OVERLOAD, OVERRUN, Search
-from roundsman.routing.search.breaks import exact_times, has_choices
-from roundsman.routing.search.places import minutes, minutes_to_next
-from roundsman.routing.search.timetable import with_visit
+from roundsman.routing.kernels.segments import (
+    Segment,
+    minutes_over,
+    overload,
+    overrun,
+    overtime,
+    whole,
+)
+from roundsman.routing.search.arrays import (
+    BREACH,
+    OVERLOAD,
+    OVERRUN,
+    TIME_WARP,
+    Search,
+    minutes,
+    minutes_to_next,
+)
+from roundsman.routing.search.timetable import exact_times, has_choices, with_visit
 
 _LEAST_EXCESS = 0.1  # of a typical stop's share; added so that a tiny excess is not nearly free
 _FREE_BAND = 0.8  # of the band of even work costs nothing; the mean moves, so not all of it
@@ -24,13 +36,13 @@ def move_cost(search: Search) -> float:
     state = search.state
     cost = 0.0
     for slot in search.noted_trips[: state.noted_trips]:
-        cost += _trip_cost(search, search.trips[slot]) - _trip_cost(search, search.old_trips[slot])
+        cost += cost_of(search, search.trips[slot]) - cost_of(search, search.old_trips[slot])
     for index in search.noted_vehicles[: state.noted_vehicles]:
         new, old = search.vehicles[index], search.old_vehicles[index]
         cost += _day_change(search, old, new.length - old.length, new.stops - old.stops)
         cost += vehicle_untidiness(state, new) - vehicle_untidiness(state, old)
         if search.has_day:
-            cost += clock_change(search, old, new.duration, new.lateness)
+            cost += clock_change(search, old, new.duration, new.time_warp)
             cost += _uneven_cost(state, new.work) - _uneven_cost(state, old.work)
     if search.has_day:
         cost += state.forgone
@@ -38,10 +50,10 @@ def move_cost(search: Search) -> float:
 
 
 @kernel_inline
-def _trip_cost(search: Search, trip: Record) -> float:
+def cost_of(search: Search, trip: Record) -> float:
     cost = _load_cost(search, trip, peak(search, trip)) + _driving_cost(search, trip, whole(trip))
     cost += trip_untidiness(search.state, trip)
-    return float(cost + search.prices[BREACH].value * trip.breach)
+    return float(cost + search.penalties[BREACH].value * trip.breach)
 
 
 @kernel_inline
@@ -59,15 +71,15 @@ def objective(search: Search, trip: Record, length: float, haul: float) -> float
 
 
 @kernel_inline
-def _penalty(search: Search, limit: int, excess: float, typical: float) -> float:
+def _excess_cost(search: Search, limit: int, excess: float, typical: float) -> float:
     if excess <= 0:
         return 0.0
-    return float(search.prices[limit].value * (excess + _LEAST_EXCESS * typical))
+    return float(search.penalties[limit].value * (excess + _LEAST_EXCESS * typical))
 
 
 @kernel_inline
 def _load_cost(search: Search, trip: Record, load: float) -> float:
-    return _penalty(search, OVERLOAD, overload(trip, load), search.state.mean_demand)
+    return _excess_cost(search, OVERLOAD, overload(trip, load), search.state.mean_demand)
 
 
 @kernel_inline
@@ -76,14 +88,14 @@ def _driving_cost(search: Search, trip: Record, visits: Segment) -> float:
     cost = objective(search, trip, visits.length, visits.haul)
     if state.limits_length:
         excess = overrun(search.vehicles[trip.vehicle], visits)
-        cost += _penalty(search, OVERRUN, excess, state.spacing)
+        cost += _excess_cost(search, OVERRUN, excess, state.spacing)
     return cost
 
 
 @kernel_inline
 def _day_cost(search: Search, vehicle: Record, length: float, stops: int) -> float:
     """What a vehicle pays for driving this far, to this many stops, over all its trips."""
-    cost = _penalty(search, OVERRUN, overtime(vehicle, length, stops), search.state.spacing)
+    cost = _excess_cost(search, OVERRUN, overtime(vehicle, length, stops), search.state.spacing)
     if search.has_day:
         cost += vehicle.fixed_cost if stops else 0.0
     return float(cost + max(length - search.state.target, 0.0))
@@ -96,27 +108,27 @@ def _day_change(search: Search, vehicle: Record, length: float, stops: int) -> f
 
 
 @kernel_inline
-def clock_cost(search: Search, vehicle: Record, duration: float, lateness: float) -> float:
-    excess = minutes_over(vehicle, duration, lateness)
-    return float(vehicle.minute_cost * duration + lateness_cost(search, excess))
+def clock_cost(search: Search, vehicle: Record, duration: float, time_warp: float) -> float:
+    excess = minutes_over(vehicle, duration, time_warp)
+    return float(vehicle.minute_cost * duration + time_warp_cost(search, excess))
 
 
 @kernel_inline
-def lateness_cost(search: Search, lateness: float) -> float:
-    return _penalty(search, LATENESS, lateness, search.state.typical_minutes)
+def time_warp_cost(search: Search, time_warp: float) -> float:
+    return _excess_cost(search, TIME_WARP, time_warp, search.state.typical_minutes)
 
 
 @kernel_inline
-def clock_change(search: Search, vehicle: Record, duration: float, lateness: float) -> float:
+def clock_change(search: Search, vehicle: Record, duration: float, time_warp: float) -> float:
     """What it adds if the vehicle's day has these times instead."""
-    before = clock_cost(search, vehicle, vehicle.duration, vehicle.lateness)
-    return clock_cost(search, vehicle, duration, lateness) - before
+    before = clock_cost(search, vehicle, vehicle.duration, vehicle.time_warp)
+    return clock_cost(search, vehicle, duration, time_warp) - before
 
 
 @kernel_inline
 def _uneven_cost(state: Record, work: float) -> float:
     excess = abs(work - state.mean_work) - _FREE_BAND * state.even_band * state.mean_work
-    return float(state.uneven_price * excess) if work > 0 and excess > 0 else 0.0
+    return float(state.uneven_penalty * excess) if work > 0 and excess > 0 else 0.0
 
 
 @kernel_inline
@@ -132,21 +144,21 @@ def timing_change(
     arriving = minutes(search, anchor, stop, arriving)
     onward = minutes(search, stop, before.next, onward)
     uneven = 0.0
-    if state.even:  # `relief` has taken off what it paid before
+    if state.even:  # `most_saved` has taken off what it paid before
         skipped = 0.0 if before.next == anchor else minutes_to_next(search, anchor)
         added = arriving + search.visits[stop].service + onward - skipped
         uneven = _uneven_cost(state, vehicle.work + added)
     day = with_visit(search, stop, anchor, arriving, onward)
-    cost = uneven + clock_change(search, vehicle, day.duration, day.lateness)
+    cost = uneven + clock_change(search, vehicle, day.duration, day.time_warp)
     if cost < limit and has_choices(search, vehicle):
-        duration, lateness = exact_times(search, vehicle, stop, anchor)
-        return uneven + clock_change(search, vehicle, duration, lateness)
+        duration, time_warp = exact_times(search, vehicle, stop, anchor)
+        return uneven + clock_change(search, vehicle, duration, time_warp)
     return cost
 
 
 @kernel_part
 def pickup_change(search: Search, stop: int, anchor: int, arriving: float, detour: float) -> float:
-    """What pick-ups add to the price of a stop after ``anchor``, on a trip that is summarised."""
+    """What pick-ups add to the cost of a stop after ``anchor``, on a trip that is summarised."""
     before, ahead, visit = search.nodes[anchor], search.visits[anchor], search.visits[stop]
     trip, demand = search.trips[before.trip], search.nodes[stop].demand
     most = max(ahead.peak_before + demand, ahead.peak_after + visit.pickup)
@@ -193,8 +205,9 @@ def entry_cost(search: Search, stop: int, trip: Record) -> float:
     state = search.state
     cost = load_change(search, trip, trip.load + search.nodes[stop].demand)
     if state.tidy:
-        cost += stray_cost(search, stop, trip) + (0.0 if trip.stops else _fixed_cost(state, trip))
-    return cost - relief(search, trip) if state.tidy or state.has_rules else cost
+        cost += stray_cost(search, stop, trip) + _shortfall_cost(state, trip, trip.stops + 1)
+        cost += 0.0 if trip.stops else _fixed_cost(state, trip)
+    return cost - most_saved(search, trip) if state.tidy or state.has_rules else cost
 
 
 @kernel_inline
@@ -212,7 +225,9 @@ def lone_trip_cost(search: Search, stop: int, vehicle: Record, length: float) ->
     state, node = search.state, search.nodes[stop]
     cost = vehicle.length_cost * length + _day_change(search, vehicle, length, 1)
     cost += _load_cost(search, vehicle, max(node.demand, search.visits[stop].pickup))
-    cost += _penalty(search, OVERRUN, overrun(vehicle, Segment(0.0, length, 0.0, 1)), state.spacing)
+    cost += _excess_cost(
+        search, OVERRUN, overrun(vehicle, Segment(0.0, length, 0.0, 1)), state.spacing
+    )
     cost += _lock_cost(search, node, vehicle) - vehicle_untidiness(state, vehicle)
     return float(cost)
 
@@ -245,23 +260,34 @@ def _fixed_cost(state: Record, trip: Record) -> float:
 
 
 @kernel_inline
+def _shortfall_cost(state: Record, trip: Record, stops: int) -> float:
+    """What a trip pays for having too few stops. It is steep for a token trip, and then gentle."""
+    if stops >= trip.least_stops:
+        return 0.0
+    return float(state.big_m * (1 - stops / trip.least_stops) ** 2)
+
+
+@kernel_inline
 def trip_untidiness(state: Record, trip: Record) -> float:
     if not trip.stops:
-        return float(state.big_m * trip.needed)
-    return float(trip.straying + _fixed_cost(state, trip))
+        return float(state.idle_cost * trip.needed)
+    return float(
+        trip.straying + _fixed_cost(state, trip) + _shortfall_cost(state, trip, trip.stops)
+    )
 
 
 @kernel_inline
 def vehicle_untidiness(state: Record, vehicle: Record) -> float:
-    return float(state.big_m) if vehicle.needed and not vehicle.trips else 0.0
+    return float(state.idle_cost) if vehicle.needed and not vehicle.trips else 0.0
 
 
 @kernel_inline
-def relief(search: Search, trip: Record) -> float:
+def most_saved(search: Search, trip: Record) -> float:
     """The most that a trip's cost can fall by gaining stops."""
     state, vehicle, uneven = search.state, search.vehicles[trip.vehicle], 0.0
     if search.has_day:
         uneven = _uneven_cost(state, vehicle.work) if state.even else 0.0
     if trip.stops:
-        return float(search.prices[BREACH].value * trip.breach + uneven)
+        shortfall = _shortfall_cost(state, trip, trip.stops)
+        return float(search.penalties[BREACH].value * trip.breach + shortfall + uneven)
     return trip_untidiness(state, trip) + vehicle_untidiness(state, vehicle) + uneven

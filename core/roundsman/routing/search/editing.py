@@ -4,13 +4,17 @@ import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.kernels.records import Record
-from roundsman.routing.kernels.spans import Span
-from roundsman.routing.search.arrays import LIFTED, NOWHERE, Search
-from roundsman.routing.search.breaches import breach, tally
-from roundsman.routing.search.breaks import exact_times, has_choices
+from roundsman.routing.kernels.segments import DurationSegment
+from roundsman.routing.search.arrays import LIFTED, NOWHERE, Search, leg
 from roundsman.routing.search.costs import stray_cost
-from roundsman.routing.search.places import leg
-from roundsman.routing.search.timetable import mend_spans, working_minutes, write_spans
+from roundsman.routing.search.legality import breach, tally
+from roundsman.routing.search.timetable import (
+    exact_times,
+    has_choices,
+    update_times,
+    working_minutes,
+    write_times,
+)
 
 
 @kernel_part
@@ -64,14 +68,14 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
 
 
 @kernel_part
-def waive(search: Search, stop: int, waived: bool) -> None:
+def set_left_out(search: Search, stop: int, left_out: bool) -> None:
     """Leave a lifted stop out of the plan; or call one back, adding it to ``search.lifted``."""
-    state, visit, sign = search.state, search.visits[stop], 1 if waived else -1
+    state, visit, sign = search.state, search.visits[stop], 1 if left_out else -1
     _note_node(search, stop)
-    visit.waived = waived
+    visit.left_out = left_out
     state.forgone += sign * visit.prize
     state.forfeits += sign * (visit.prize > state.forfeit / 2)
-    if not waived:
+    if not left_out:
         search.lifted[state.lifted] = stop
         state.lifted += 1
 
@@ -161,7 +165,7 @@ def settle(search: Search, index: int) -> None:
             _set_ends(search, slot, vehicle.start, vehicle.start if later else vehicle.end)
             slot = int(search.trips[slot].following)
     if search.state.timed:
-        _set_times(search, vehicle, write_spans(search, vehicle))
+        _set_times(search, vehicle, write_times(search, vehicle))
 
 
 @kernel_part
@@ -171,16 +175,16 @@ def settle_around(search: Search, stop: int) -> None:
     vehicle = search.vehicles[trip.vehicle]
     if search.state.timed and vehicle.max_trips == 1 and trip.stops > 1:
         vehicle.settled = True
-        _set_times(search, vehicle, mend_spans(search, stop))
+        _set_times(search, vehicle, update_times(search, stop))
     else:
         settle(search, trip.vehicle)
 
 
 @kernel_inline
-def _set_times(search: Search, vehicle: Record, day: Span) -> None:
-    vehicle.duration, vehicle.lateness = day.duration, day.lateness
+def _set_times(search: Search, vehicle: Record, day: DurationSegment) -> None:
+    vehicle.duration, vehicle.time_warp = day.duration, day.time_warp
     if vehicle.stops and has_choices(search, vehicle):
-        vehicle.duration, vehicle.lateness = exact_times(search, vehicle, NOWHERE, NOWHERE)
+        vehicle.duration, vehicle.time_warp = exact_times(search, vehicle, NOWHERE, NOWHERE)
     if search.state.even:
         vehicle.work = working_minutes(search, vehicle)
 
@@ -252,8 +256,8 @@ def undo(search: Search) -> None:
                 tally(search, index, node.trip, -1)
             if node.old_trip != LIFTED:
                 tally(search, index, node.old_trip, 1)
-        if search.has_day and state.waives:
-            search.visits[index].waived = node.old_trip == LIFTED
+        if search.has_day and state.leaves_out:
+            search.visits[index].left_out = node.old_trip == LIFTED
         node.next, node.previous = node.old_next, node.old_previous
         node.leg, node.trip, node.noted = node.old_leg, node.old_trip, False
     for slot in search.noted_trips[: state.noted_trips]:
@@ -262,7 +266,7 @@ def undo(search: Search) -> None:
     for index in search.noted_vehicles[: state.noted_vehicles]:
         search.vehicles[index] = search.old_vehicles[index]
         if search.has_day:
-            search.vehicles[index].settled = False  # its nodes' spans are not brought back
+            search.vehicles[index].settled = False  # its nodes' times are not brought back
     if search.has_day:
         state.forgone, state.forfeits = 0.0, 0
     state.noted_nodes = state.noted_trips = state.noted_vehicles = state.lifted = 0

@@ -1,33 +1,30 @@
 """The cheapest place for one lifted stop.
 
 An offer is a pair: a cost, and the node after which the stop would go. Each function here takes
-the best offer so far and returns it, or a better one. A ``fee`` is the trip's `entry_cost`.
+the best offer so far and returns it, or a better one. ``entry`` is the trip's `entry_cost`.
 """
 
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.kernels.legs import MATRIX
-from roundsman.routing.kernels.rng import below, uniform
-from roundsman.routing.kernels.segments import with_stop
-from roundsman.routing.kernels.spans import finish
-from roundsman.routing.search.arrays import BREACH, LIFTED, NOWHERE, Search
-from roundsman.routing.search.breaches import breach_with
+from roundsman.routing.kernels.records import below, uniform
+from roundsman.routing.kernels.segments import finish, with_stop
+from roundsman.routing.search.arrays import BREACH, LIFTED, NOWHERE, Search, leg
 from roundsman.routing.search.costs import (
     detour_bound,
     driving_change,
     entry_cost,
-    lateness_cost,
     load_change,
     objective_change,
     pickup_change,
+    time_warp_cost,
     timing_change,
 )
 from roundsman.routing.search.editing import hand_over, settle, summarise
-from roundsman.routing.search.legality import may_ride, trips_left
-from roundsman.routing.search.opening import free_slot, opening_in_day, vehicle_for
-from roundsman.routing.search.places import leg
-from roundsman.routing.search.timetable import head_span
+from roundsman.routing.search.legality import breach_with, may_ride, trips_left
+from roundsman.routing.search.timetable import head_times
+from roundsman.routing.search.vehicles import free_slot, opening_in_day, vehicle_for
 
 Offer = tuple[float, int]
 
@@ -76,21 +73,21 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
             continue
         trip = trips[node.trip]
         load = trip.load + demand
-        fee = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
-        if fee >= best[0]:
+        entry = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
+        if entry >= best[0]:
             continue
         there = leg(search, stop, near)
         back = leg(search, near, stop) if state.one_way else there
         asked += 1
-        if asked > state.always_asked and state.length_cost * min(there, back) > best[0] - fee:
+        if asked > state.always_asked and state.length_cost * min(there, back) > best[0] - entry:
             break
         entering = leg(search, node.previous, stop)
         ahead = back + leg(search, stop, node.next) - node.leg
         behind = entering + there - nodes[node.previous].leg
         detour = min(ahead, behind)
-        if fee + detour_bound(search, trip, detour) < best[0]:
+        if entry + detour_bound(search, trip, detour) < best[0]:
             anchor, arriving = (near, back) if ahead < behind else (node.previous, entering)
-            best = _offer(search, stop, anchor, arriving, detour, fee, best)
+            best = _offer(search, stop, anchor, arriving, detour, entry, best)
     return best
 
 
@@ -106,40 +103,40 @@ def _beside_neighbours_laden(search: Search, stop: int, best: Offer) -> Offer:
         again, trip.asked = trip.asked == state.insertions, state.insertions
         if again and rank >= _VERY_NEAR:
             continue
-        fee = entry_cost(search, stop, trip)
-        if fee >= best[0]:
+        entry = entry_cost(search, stop, trip)
+        if entry >= best[0]:
             continue
         if not again:
-            best = _at_same_range(search, stop, near, fee, best)
-        best = _after_laden(search, stop, near, fee, best)
-        best = _after_laden(search, stop, node.previous, fee, best)
+            best = _at_same_range(search, stop, near, entry, best)
+        best = _after_laden(search, stop, near, entry, best)
+        best = _after_laden(search, stop, node.previous, entry, best)
     return best
 
 
 @kernel_part
-def _after_laden(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> Offer:
+def _after_laden(search: Search, stop: int, anchor: int, entry: float, best: Offer) -> Offer:
     """After ``anchor``, unless it was tried, or the distances from the depot rule it out."""
     state, node, before = search.state, search.nodes[stop], search.nodes[anchor]
     if before.asked == np.uint32(state.insertions):
         return best
     before.asked = np.uint32(state.insertions)
     if search.has_day or state.metric == MATRIX:
-        return _after(search, stop, anchor, fee, best)
+        return _after(search, stop, anchor, entry, best)
     trip = search.trips[before.trip]
     if not trip.summarised:
         summarise(search, before.trip)
     arriving = abs(node.outward - before.outward)
     onward = abs(search.nodes[before.next].outward - node.outward) - before.leg
-    if fee + _laden_cost(search, stop, anchor, arriving, max(arriving + onward, 0.0)) >= best[0]:
+    if entry + _laden_cost(search, stop, anchor, arriving, max(arriving + onward, 0.0)) >= best[0]:
         return best
     arriving = leg(search, anchor, stop)
     detour = arriving + max(onward, abs(arriving - before.leg) - before.leg)
-    if fee + _laden_cost(search, stop, anchor, arriving, detour) >= best[0]:
+    if entry + _laden_cost(search, stop, anchor, arriving, detour) >= best[0]:
         return best
     detour = arriving + leg(search, stop, before.next) - before.leg
-    if fee + _laden_cost(search, stop, anchor, arriving, detour) >= best[0]:
+    if entry + _laden_cost(search, stop, anchor, arriving, detour) >= best[0]:
         return best
-    return _offer(search, stop, anchor, arriving, detour, fee, best)
+    return _offer(search, stop, anchor, arriving, detour, entry, best)
 
 
 @kernel_inline
@@ -161,16 +158,16 @@ def _beside_neighbours_timed(search: Search, stop: int, best: Offer) -> Offer:
             continue
         trip = search.trips[node.trip]
         load = trip.load + demand
-        fee = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
-        if fee >= best[0]:
+        entry = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
+        if entry >= best[0]:
             continue
         if not search.vehicles[trip.vehicle].settled:
             settle(search, trip.vehicle)
-        best = _if_in_time(search, stop, near, fee, best)
-        best = _if_in_time(search, stop, node.previous, fee, best)
+        best = _if_in_time(search, stop, near, entry, best)
+        best = _if_in_time(search, stop, node.previous, entry, best)
         if trip.asked != state.insertions:
             trip.asked = state.insertions
-            best = _if_in_time(search, stop, _at_same_time(search, stop, near), fee, best)
+            best = _if_in_time(search, stop, _at_same_time(search, stop, near), entry, best)
     return best
 
 
@@ -179,7 +176,7 @@ def _at_same_time(search: Search, stop: int, anchor: int) -> int:
     """The node nearest to ``anchor`` on its trip, after which the stop's window may be open."""
     nodes, visits, stops = search.nodes, search.visits, search.state.stops
     visit = visits[stop]
-    while anchor < stops and finish(head_span(visits[anchor])) > visit.closes:
+    while anchor < stops and finish(head_times(visits[anchor])) > visit.closes:
         anchor = nodes[anchor].previous
     done = visit.opens + visit.service
     while nodes[anchor].next < stops and visits[nodes[anchor].next].tail_latest < done:
@@ -188,21 +185,21 @@ def _at_same_time(search: Search, stop: int, anchor: int) -> int:
 
 
 @kernel_inline
-def _if_in_time(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> Offer:
+def _if_in_time(search: Search, stop: int, anchor: int, entry: float, best: Offer) -> Offer:
     """After ``anchor``, unless it was tried, or is too late even without any driving."""
     visit, before = search.visits[stop], search.visits[anchor]
     if before.asked == search.state.insertions:
         return best
     before.asked = search.state.insertions
-    late = finish(head_span(before)) - visit.closes
+    late = finish(head_times(before)) - visit.closes
     delay = visit.opens + visit.service - search.visits[search.nodes[anchor].next].tail_latest
-    if fee + lateness_cost(search, max(late, delay)) >= best[0]:
+    if entry + time_warp_cost(search, max(late, delay)) >= best[0]:
         return best
-    return _after(search, stop, anchor, fee, best)
+    return _after(search, stop, anchor, entry, best)
 
 
 @kernel_inline
-def _at_same_range(search: Search, stop: int, near: int, fee: float, best: Offer) -> Offer:
+def _at_same_range(search: Search, stop: int, near: int, entry: float, best: Offer) -> Offer:
     """Where the trip of ``near``, heading out, gets as far from the depot as the stop is."""
     nodes, stops, outward = search.nodes, search.state.stops, search.nodes[stop].outward
     anchor = near
@@ -212,7 +209,7 @@ def _at_same_range(search: Search, stop: int, near: int, fee: float, best: Offer
         anchor = nodes[anchor].next
     if anchor == near or anchor == nodes[near].previous:
         return best
-    return _after_laden(search, stop, anchor, fee, best)
+    return _after_laden(search, stop, anchor, entry, best)
 
 
 @kernel_part
@@ -221,30 +218,30 @@ def _in_changed_trips(search: Search, stop: int, best: Offer) -> Offer:
     state, nodes = search.state, search.nodes
     for slot in search.noted_trips[: state.noted_trips]:
         trip, depot = search.trips[slot], state.stops + slot
-        fee = entry_cost(search, stop, trip)
-        if fee < best[0] and (trip.stops or trips_left(search, trip.vehicle) > 0):
-            best = _by_depot(search, stop, depot, nodes[depot].next, fee, best)
+        entry = entry_cost(search, stop, trip)
+        if entry < best[0] and (trip.stops or trips_left(search, trip.vehicle) > 0):
+            best = _by_depot(search, stop, depot, nodes[depot].next, entry, best)
             last = nodes[depot].previous
-            best = _by_depot(search, stop, last, last, fee, best)
+            best = _by_depot(search, stop, last, last, entry, best)
     if nodes[stop].noted and nodes[stop].old_trip != LIFTED:
         gap = nodes[stop].old_previous
         while nodes[gap].trip == LIFTED:
             gap = nodes[gap].old_previous
         if gap < state.stops:
-            fee = entry_cost(search, stop, search.trips[nodes[gap].trip])
-            best = _after(search, stop, gap, fee, best) if fee < best[0] else best
+            entry = entry_cost(search, stop, search.trips[nodes[gap].trip])
+            best = _after(search, stop, gap, entry, best) if entry < best[0] else best
     return best
 
 
 @kernel_inline
-def _by_depot(search: Search, stop: int, anchor: int, end: int, fee: float, best: Offer) -> Offer:
+def _by_depot(search: Search, stop: int, anchor: int, end: int, entry: float, best: Offer) -> Offer:
     """On the leg after ``anchor``, which joins the depot and ``end``."""
     if not search.state.directed:
         detour = search.nodes[stop].outward + leg(search, stop, end) - search.nodes[anchor].leg
         trip = search.trips[search.nodes[anchor].trip]
-        if fee + detour_bound(search, trip, detour) >= best[0]:
+        if entry + detour_bound(search, trip, detour) >= best[0]:
             return best
-    return _after(search, stop, anchor, fee, best)
+    return _after(search, stop, anchor, entry, best)
 
 
 @kernel_part
@@ -265,9 +262,9 @@ def _in_far_trips(search: Search, stop: int, best: Offer, count: int) -> Offer:
 def along_trip(search: Search, stop: int, slot: int, best: Offer) -> Offer:
     trip = search.trips[slot]
     if may_ride(search, stop, trip.vehicle):
-        fee, anchor = entry_cost(search, stop, trip), search.state.stops + slot
+        entry, anchor = entry_cost(search, stop, trip), search.state.stops + slot
         for _ in range(trip.stops + 1):
-            best = _after(search, stop, anchor, fee, best)
+            best = _after(search, stop, anchor, entry, best)
             anchor = search.nodes[anchor].next
     return best
 
@@ -307,7 +304,7 @@ def trip_of_mates(search: Search, stop: int) -> int:
 
 
 @kernel_part
-def _after(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> Offer:
+def _after(search: Search, stop: int, anchor: int, entry: float, best: Offer) -> Offer:
     state, node, before = search.state, search.nodes[stop], search.nodes[anchor]
     trip = search.trips[before.trip]
     if search.has_day:
@@ -319,25 +316,31 @@ def _after(search: Search, stop: int, anchor: int, fee: float, best: Offer) -> O
     if state.minimise_load_distance:
         if not trip.summarised:
             summarise(search, before.trip)
-        least = fee + objective_change(search, trip, with_stop(trip, before, node, arriving, 0.0))
+        least = entry + objective_change(search, trip, with_stop(trip, before, node, arriving, 0.0))
         if least >= best[0] and state.metric != MATRIX:  # on a map no detour is negative
             return best
     detour = arriving + leg(search, stop, before.next) - before.leg
     visits = with_stop(trip, before, node, arriving, detour)
-    if fee + objective_change(search, trip, visits) >= best[0]:
+    if entry + objective_change(search, trip, visits) >= best[0]:
         return best
-    return _offer(search, stop, anchor, arriving, detour, fee, best)
+    return _offer(search, stop, anchor, arriving, detour, entry, best)
 
 
 @kernel_part
 def _offer(
-    search: Search, stop: int, anchor: int, arriving: float, detour: float, fee: float, best: Offer
+    search: Search,
+    stop: int,
+    anchor: int,
+    arriving: float,
+    detour: float,
+    entry: float,
+    best: Offer,
 ) -> Offer:
-    """Price a place in full. The rules come last, and only if it may still be the best."""
+    """The full cost of a place. The rules come last, and only if it may still be the best."""
     state, before = search.state, search.nodes[anchor]
     trip = search.trips[before.trip]
     visits = with_stop(trip, before, search.nodes[stop], arriving, detour)
-    cost = fee + driving_change(search, trip, visits)
+    cost = entry + driving_change(search, trip, visits)
     if cost >= best[0] or (state.coupled and not may_ride(search, stop, trip.vehicle)):
         return best
     if search.has_day:
@@ -351,7 +354,7 @@ def _offer(
     if state.has_rules:
         if trip.quoted != state.insertions:
             trip.quote, trip.quoted = breach_with(search, before.trip, stop), state.insertions
-        cost += search.prices[BREACH].value * trip.quote
+        cost += search.penalties[BREACH].value * trip.quote
     if cost >= best[0] or (best[0] < np.inf and uniform(state) < _BLINK):
         return best
     return cost, anchor

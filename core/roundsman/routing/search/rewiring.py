@@ -10,17 +10,14 @@ import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.kernels.legs import MATRIX
-from roundsman.routing.kernels.records import Record
-from roundsman.routing.kernels.rng import below, uniform
-from roundsman.routing.kernels.segments import Segment, after, head, join, whole
-from roundsman.routing.kernels.spans import then
-from roundsman.routing.search.arrays import LIFTED, Search
+from roundsman.routing.kernels.records import Record, below, uniform
+from roundsman.routing.kernels.segments import Segment, after, head, join, merge, whole
+from roundsman.routing.search.arrays import LIFTED, Search, leg, minutes
 from roundsman.routing.search.costs import clock_change, detour_bound, driving_change, load_change
 from roundsman.routing.search.editing import lift, place, settle, summarise
 from roundsman.routing.search.legality import keeps_hard_rules
-from roundsman.routing.search.opening import free_slot
-from roundsman.routing.search.places import leg, minutes
-from roundsman.routing.search.timetable import head_span, own_span, tail_span
+from roundsman.routing.search.timetable import head_times, own_times, tail_times
+from roundsman.routing.search.vehicles import free_slot
 
 _TRIES = 8
 _NEAR = 20
@@ -58,6 +55,17 @@ def rewire(search: Search) -> bool:
         ):
             return keeps_hard_rules(search)
     return False
+
+
+@kernel_part
+def turn_round(search: Search) -> bool:
+    """Drive the trip of the move's centre backwards, unless that is sure to cost too much."""
+    slot = search.nodes[search.state.centre].trip
+    if slot == LIFTED:
+        return False
+    summarise(search, slot)
+    depot = search.state.stops + slot
+    return _reverse_between(search, depot, search.nodes[depot].previous)
 
 
 @kernel_inline
@@ -230,14 +238,14 @@ def _cross(search: Search, cut: int, other: int) -> bool:
         a_load, b_load = a_last.delivered - a.delivered, b_last.delivered - b.delivered
         cost = load_change(search, a_trip, a_trip.load + b_load - a_load)
         cost += load_change(search, b_trip, b_trip.load + a_load - b_load)
-        worth_pricing = cost <= max(least, 0.0)
-        if worth_pricing and radial:  # no leg is shorter than its change of distance from the depot
+        promising = cost <= max(least, 0.0)
+        if promising and radial:  # no leg is shorter than its change of distance from the depot
             a_onward = abs(nodes[a_last.next].outward - b_last.outward)
             b_onward = abs(nodes[b_last.next].outward - a_last.outward)
             bound = _splice_change(search, a, a_last, a_link, b, b_last, a_onward)
             bound += _splice_change(search, b, b_last, b_link, a, a_last, b_onward)
-            worth_pricing = cost + bound < least
-        if worth_pricing:
+            promising = cost + bound < least
+        if promising:
             a_onward, b_onward = leg(search, b_end, a_last.next), leg(search, a_end, b_last.next)
             cost += _splice_change(search, a, a_last, a_link, b, b_last, a_onward)
             cost += _splice_change(search, b, b_last, b_link, a, a_last, b_onward)
@@ -297,18 +305,20 @@ def _retiming(
     vehicle = search.vehicles[index]
     if not vehicle.settled:
         settle(search, index)
-    here, span = cut, head_span(visits[cut])
+    here, times = cut, head_times(visits[cut])
     stop = _onward(search, other, other_count if turn else 1)
     for _ in range(other_count):
-        span = then(
-            span, minutes(search, here, stop, leg(search, here, stop)), own_span(visits[stop])
+        times = merge(
+            times, minutes(search, here, stop, leg(search, here, stop)), own_times(visits[stop])
         )
-        if span.lateness > 0 and clock_change(search, vehicle, 0.0, span.lateness) > room:
-            return clock_change(search, vehicle, 0.0, span.lateness)
+        if times.time_warp > 0 and clock_change(search, vehicle, 0.0, times.time_warp) > room:
+            return clock_change(search, vehicle, 0.0, times.time_warp)
         here, stop = stop, nodes[stop].previous if turn else nodes[stop].next
     stop = _onward(search, cut, count + 1)
-    span = then(span, minutes(search, here, stop, leg(search, here, stop)), tail_span(visits[stop]))
-    return 0.0 if here == stop else clock_change(search, vehicle, span.duration, span.lateness)
+    times = merge(
+        times, minutes(search, here, stop, leg(search, here, stop)), tail_times(visits[stop])
+    )
+    return 0.0 if here == stop else clock_change(search, vehicle, times.duration, times.time_warp)
 
 
 @kernel_inline

@@ -1,63 +1,82 @@
-"""The `Span` of a vehicle's day before and after each node, which price a visit in constant time.
+"""The times of a vehicle's day.
 
-They know one window for each stop, from its first opening to its last closing, and no break. Where
-there are gaps or a break they are a lower bound, and `breaks.exact_times` has the last word.
+Each node holds the `DurationSegment` of the day before it and of the day after it, which give the
+cost of a new visit in constant time. They know one window for each stop, from its first opening to
+its last closing, and no break. Where there are gaps or a break they are only a lower bound.
+
+`exact_times` then decides. From a given start, it is best to do everything as soon as it can be
+done, so one pass with two states (before the break and after it) finds whether the day is late. The
+choices of that pass stay the best until a start that makes one of them late. A pass from just after
+each such start therefore finds the shortest day.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.kernels.records import Record
-from roundsman.routing.kernels.spans import Span, then
-from roundsman.routing.search.arrays import NOWHERE, Search
-from roundsman.routing.search.places import apart, minutes_apart, minutes_to_next
+from roundsman.routing.kernels.segments import NEVER, DurationSegment, finish, merge
+from roundsman.routing.search.arrays import (
+    NOWHERE,
+    Search,
+    apart,
+    leg,
+    minutes,
+    minutes_apart,
+    minutes_to_next,
+)
+
+_MOMENT = 1e-6  # minutes
 
 
 @kernel_inline
-def own_span(visit: Record) -> Span:
-    return Span(visit.service, 0.0, visit.opens, visit.closes)
+def own_times(visit: Record) -> DurationSegment:
+    return DurationSegment(visit.service, 0.0, visit.opens, visit.closes)
 
 
 @kernel_inline
-def head_span(visit: Record) -> Span:
-    return Span(visit.head_duration, visit.head_lateness, visit.head_earliest, visit.head_latest)
+def head_times(visit: Record) -> DurationSegment:
+    return DurationSegment(
+        visit.head_duration, visit.head_time_warp, visit.head_earliest, visit.head_latest
+    )
 
 
 @kernel_inline
-def tail_span(visit: Record) -> Span:
-    return Span(visit.tail_duration, visit.tail_lateness, visit.tail_earliest, visit.tail_latest)
+def tail_times(visit: Record) -> DurationSegment:
+    return DurationSegment(
+        visit.tail_duration, visit.tail_time_warp, visit.tail_earliest, visit.tail_latest
+    )
 
 
 @kernel_inline
-def _set_head(visit: Record, span: Span) -> None:
-    visit.head_duration, visit.head_lateness, visit.head_earliest, visit.head_latest = span
+def _set_head(visit: Record, times: DurationSegment) -> None:
+    visit.head_duration, visit.head_time_warp, visit.head_earliest, visit.head_latest = times
 
 
 @kernel_inline
-def _set_tail(visit: Record, span: Span) -> None:
-    visit.tail_duration, visit.tail_lateness, visit.tail_earliest, visit.tail_latest = span
+def _set_tail(visit: Record, times: DurationSegment) -> None:
+    visit.tail_duration, visit.tail_time_warp, visit.tail_earliest, visit.tail_latest = times
 
 
 @kernel_part
-def leaving(search: Search, vehicle: Record, last: int) -> Span:
+def leaving(search: Search, vehicle: Record, last: int) -> DurationSegment:
     """The day until a trip sets out. ``last`` is the last stop before it, or NOWHERE."""
     if last == NOWHERE:
-        return Span(0.0, 0.0, vehicle.opens, vehicle.closes)
+        return DurationSegment(0.0, 0.0, vehicle.opens, vehicle.closes)
     driving = minutes_apart(search, last, vehicle.start, apart(search, last, vehicle.start))
-    reloading = Span(vehicle.reload_minutes, 0.0, vehicle.opens, vehicle.closes)
-    return then(head_span(search.visits[last]), driving, reloading)
+    reloading = DurationSegment(vehicle.reload_minutes, 0.0, vehicle.opens, vehicle.closes)
+    return merge(head_times(search.visits[last]), driving, reloading)
 
 
 @kernel_part
-def returning(search: Search, vehicle: Record, first: int) -> Span:
+def returning(search: Search, vehicle: Record, first: int) -> DurationSegment:
     """The day from the end of a trip. ``first`` is the first stop after it, or NOWHERE."""
     if first == NOWHERE:
-        return Span(0.0, 0.0, vehicle.end_opens, vehicle.end_closes)
-    reloading = Span(vehicle.reload_minutes, 0.0, vehicle.opens, vehicle.closes)
+        return DurationSegment(0.0, 0.0, vehicle.end_opens, vehicle.end_closes)
+    reloading = DurationSegment(vehicle.reload_minutes, 0.0, vehicle.opens, vehicle.closes)
     driving = minutes_to_next(search, search.nodes[first].previous)
-    return then(reloading, driving, tail_span(search.visits[first]))
+    return merge(reloading, driving, tail_times(search.visits[first]))
 
 
 @kernel_part
-def write_spans(search: Search, vehicle: Record) -> Span:
+def write_times(search: Search, vehicle: Record) -> DurationSegment:
     """Write the head and the tail of each node of this vehicle. Returns its whole day."""
     nodes, trips, stops = search.nodes, search.trips, search.state.stops
     slot, preceding, last, first = int(vehicle.first), NOWHERE, NOWHERE, NOWHERE
@@ -74,52 +93,54 @@ def write_spans(search: Search, vehicle: Record) -> Span:
             _write_tails(search, stops + preceding)
             first = int(nodes[stops + preceding].next)
         preceding = int(trips[preceding].preceding)
-    return Span(0.0, 0.0, 0.0, 0.0) if first == NOWHERE else _through(search, first)
+    return DurationSegment(0.0, 0.0, 0.0, 0.0) if first == NOWHERE else _through(search, first)
 
 
 @kernel_part
-def mend_spans(search: Search, stop: int) -> Span:
-    """`write_spans` for a day of one trip, in which only this stop is new."""
+def update_times(search: Search, stop: int) -> DurationSegment:
+    """`write_times` for a day of one trip, in which only this stop is new."""
     _write_heads(search, search.nodes[stop].previous)
     _write_tails(search, search.nodes[stop].next)
     return _through(search, stop)
 
 
 @kernel_inline
-def _through(search: Search, stop: int) -> Span:
+def _through(search: Search, stop: int) -> DurationSegment:
     before = search.nodes[stop].previous
     driving = minutes_to_next(search, before)
-    return then(head_span(search.visits[before]), driving, tail_span(search.visits[stop]))
+    return merge(head_times(search.visits[before]), driving, tail_times(search.visits[stop]))
 
 
 @kernel_part
 def _write_heads(search: Search, node: int) -> None:
     """For the stops after this node on its trip."""
     nodes, visits, stops = search.nodes, search.visits, search.state.stops
-    span = head_span(visits[node])
+    times = head_times(visits[node])
     while nodes[node].next < stops:
         driving, node = minutes_to_next(search, node), nodes[node].next
-        span = then(span, driving, own_span(visits[node]))
-        _set_head(visits[node], span)
+        times = merge(times, driving, own_times(visits[node]))
+        _set_head(visits[node], times)
 
 
 @kernel_part
 def _write_tails(search: Search, node: int) -> None:
     """For the stops before this node on its trip."""
     nodes, visits, stops = search.nodes, search.visits, search.state.stops
-    span = tail_span(visits[node])
+    times = tail_times(visits[node])
     while nodes[node].previous < stops:
         node = nodes[node].previous
-        span = then(own_span(visits[node]), minutes_to_next(search, node), span)
-        _set_tail(visits[node], span)
+        times = merge(own_times(visits[node]), minutes_to_next(search, node), times)
+        _set_tail(visits[node], times)
 
 
 @kernel_inline
-def with_visit(search: Search, stop: int, anchor: int, arriving: float, onward: float) -> Span:
+def with_visit(
+    search: Search, stop: int, anchor: int, arriving: float, onward: float
+) -> DurationSegment:
     """The day with a stop after ``anchor``, given the minutes to it and from it."""
     visits = search.visits
-    front = then(head_span(visits[anchor]), arriving, own_span(visits[stop]))
-    return then(front, onward, tail_span(visits[search.nodes[anchor].next]))
+    front = merge(head_times(visits[anchor]), arriving, own_times(visits[stop]))
+    return merge(front, onward, tail_times(visits[search.nodes[anchor].next]))
 
 
 @kernel_part
@@ -133,3 +154,124 @@ def working_minutes(search: Search, vehicle: Record) -> float:
             node = search.nodes[node].next
         slot = int(search.trips[slot].following)
     return work
+
+
+@kernel_inline
+def has_choices(search: Search, vehicle: Record) -> bool:
+    return bool(search.state.gapped or vehicle.break_minutes > 0)
+
+
+@kernel_part
+def exact_times(search: Search, vehicle: Record, stop: int, anchor: int) -> tuple[float, float]:
+    """The duration and the time warp, with ``stop`` after ``anchor`` unless that is NOWHERE.
+
+    A duration that is within the limit and costs nothing need not be the least.
+    """
+    count, work = _write_tasks(search, vehicle, stop, anchor)
+    best = day = _soonest(search, vehicle, count, vehicle.opens)
+    enough = work + _MOMENT + (vehicle.break_minutes if finish(day) > vehicle.break_until else 0.0)
+    if vehicle.minute_cost == 0:
+        enough = max(enough, vehicle.max_minutes)
+    while day.time_warp == 0 and best.duration > enough and day.latest + _MOMENT < vehicle.closes:
+        day = _soonest(search, vehicle, count, day.latest + _MOMENT)
+        if day.time_warp == 0 and day.duration < best.duration:
+            best = day
+    return best.duration, best.time_warp
+
+
+@kernel_part
+def _write_tasks(search: Search, vehicle: Record, stop: int, anchor: int) -> tuple[int, float]:
+    """Fill ``search.tasks`` with the visits after the start. Returns their count and minutes."""
+    nodes, stops = search.nodes, search.state.stops
+    count, work, slot = 0, 0.0, int(vehicle.first)
+    while slot != NOWHERE:
+        node, size = stops + slot, search.trips[slot].stops
+        for _ in range(size + (size > 0 or node == anchor)):
+            following = nodes[node].next
+            if node == anchor:
+                driving = minutes(search, node, stop, leg(search, node, stop))
+                work += _write_task(search, vehicle, count, stop, driving)
+                driving = minutes(search, stop, following, leg(search, stop, following))
+                count += 1
+            else:
+                driving = minutes_to_next(search, node)
+            work += _write_task(search, vehicle, count, following, driving)
+            count, node = count + 1, following
+        slot = int(search.trips[slot].following)
+    end = search.tasks[count - 1]
+    end.service, end.opens, end.closes = 0.0, vehicle.end_opens, vehicle.end_closes
+    return count, work - vehicle.reload_minutes
+
+
+@kernel_inline
+def _write_task(search: Search, vehicle: Record, count: int, node: int, driving: float) -> float:
+    task, visit = search.tasks[count], search.visits[node]
+    task.driving = driving
+    if node < search.state.stops:
+        task.stop, task.service = node, visit.service
+        task.opens, task.closes = visit.opens, visit.closes
+    else:
+        task.stop, task.service = NOWHERE, vehicle.reload_minutes
+        task.opens, task.closes = vehicle.opens, vehicle.closes
+    return float(driving + task.service)
+
+
+@kernel_part
+def _soonest(search: Search, vehicle: Record, count: int, start: float) -> DurationSegment:
+    """The day that ends first, of those that start no sooner than ``start``."""
+    unrested, rested = (
+        DurationSegment(0.0, 0.0, start, vehicle.closes),
+        DurationSegment(0.0, NEVER, 0.0, 0.0),
+    )
+    due = vehicle.break_minutes > 0
+    for task in search.tasks[:count]:
+        if rested.time_warp < NEVER:
+            rested = _served(search, rested, task.driving, task)
+            if not due:
+                continue
+        before, unrested = unrested, _served(search, unrested, task.driving, task)
+        if due and finish(unrested) > vehicle.break_from:  # any earlier, it would only wait
+            rested = _better(rested, _served(search, _rested(vehicle, before, task), 0.0, task))
+            due = finish(before) <= vehicle.break_until
+    if not vehicle.break_minutes:
+        return unrested
+    over_in_time = merge(unrested, 0.0, DurationSegment(0.0, 0.0, start, vehicle.break_until))
+    return over_in_time if due and over_in_time.time_warp <= rested.time_warp else rested
+
+
+@kernel_inline
+def _rested(vehicle: Record, times: DurationSegment, task: Record) -> DurationSegment:
+    """After the leg to a task, with the break anywhere along it.
+
+    That ends when a break on arriving would, if it could start later by the leg's driving time.
+    """
+    latest = vehicle.break_until + task.driving
+    return merge(
+        times, task.driving, DurationSegment(vehicle.break_minutes, 0.0, vehicle.break_from, latest)
+    )
+
+
+@kernel_inline
+def _served(
+    search: Search, times: DurationSegment, driving: float, task: Record
+) -> DurationSegment:
+    """In the first window that is still open, or else the last."""
+    opens, closes = task.opens, task.closes
+    if search.state.gapped and task.stop != NOWHERE:
+        windows, arrival = search.windows, finish(times) + driving
+        for index in range(windows.shape[1]):
+            opens, closes = windows[task.stop, index, 0], windows[task.stop, index, 1]
+            if arrival <= closes:
+                break
+    return merge(times, driving, DurationSegment(task.service, 0.0, opens, closes))
+
+
+@kernel_inline
+def _better(one: DurationSegment, other: DurationSegment) -> DurationSegment:
+    """The less late, the sooner over, or else the one that may start later."""
+    if one.time_warp != other.time_warp:
+        return one if one.time_warp < other.time_warp else other
+    sooner = finish(other) - finish(one)
+    if abs(sooner) > _MOMENT / 1000:
+        return one if sooner > 0 else other
+    return one if one.latest >= other.latest else other

@@ -1,4 +1,4 @@
-"""Plans to start the search from: the territories, savings, and strips that point at the depot."""
+"""Plans to start the search from: the territories, savings, strips, and tightly packed trips."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,10 +10,10 @@ from roundsman._support.executors import run_jobs
 from roundsman.routing.budget import Budget
 from roundsman.routing.day import Day
 from roundsman.routing.instance import Instance
-from roundsman.routing.options import Start
-from roundsman.routing.solution import Solution
-from roundsman.routing.starts.packing import packed_trips
-from roundsman.routing.starts.savings import savings_trips
+from roundsman.routing.kernels.records import layout, records
+from roundsman.routing.kernels.savings import join_trips, write_chains
+from roundsman.routing.kernels.segments import LIMITS, SEGMENT
+from roundsman.routing.solution import Solution, Start
 from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round
 
 _BY_LENGTH = ("distance", "cost")
@@ -23,6 +23,9 @@ _RECENT_TRIPS = 8
 _MOST_TO_PACK = 30_000  # packing takes quadratic time
 _SAVINGS_PAIRS = 3_000_000
 _SAVINGS_SECONDS = 4  # with less time than this for the starts, fewer pairs are weighed
+_NEARLY_FULL = 0.95
+_LAST_STOPS = 4  # about this many of a trip's stops are chosen for their demand
+_CHOICES = 12  # from among this many, by trying every subset
 
 
 def starting_solutions(
@@ -219,3 +222,71 @@ def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
     trip_of_bundle[bundles] = trips
     allowed = rules.allowed[rules.access[solution.stops], rules.column(solution.vehicles)[trips]]
     return solution.without(~allowed | (trip_of_bundle[bundles] != trips))
+
+
+def savings_trips(instance: Instance, neighbours: int, capacity: float) -> list[IntArray]:
+    """Trips within the capacity and the limits on length. Other rules are left to the search."""
+    count, distances = len(instance), instance.distances.both_ways()
+    near = distances.neighbours(neighbours).astype(np.int64)
+    firsts, seconds = np.repeat(np.arange(count), near.shape[1]), near.ravel()
+    outward = distances.outward
+    apart = np.concatenate([distances.legs(firsts[c], seconds[c]) for c in _chunks(len(firsts))])
+    saved = outward[firsts] + outward[seconds] - apart
+    order = np.argsort(-saved)
+    trips, largest = records(count, layout(**SEGMENT)), records(1, layout(**LIMITS))
+    trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
+    instance.write_limits(largest, instance.rules.capacity.argmax(0, keepdims=True))
+    largest.capacity = capacity
+    links = np.full((count, 2), -1)
+    join_trips(
+        order, firsts, seconds, saved, np.asarray(trips), largest[0], links, np.arange(count)
+    )
+    stops, lasts = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
+    write_chains(links, stops, lasts)
+    return np.split(stops, np.flatnonzero(lasts)[:-1] + 1)
+
+
+def _chunks(length: int, size: int = 200_000) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, length + 1, size)]
+
+
+def packed_trips(instance: Instance, budget: Budget) -> list[IntArray]:
+    """Fill one trip at a time around the farthest stop left. Empty unless the fleet is tight.
+
+    Stops that find no room, or for which there is no time, are left out.
+    """
+    pool, total = instance.pool, instance.demand.sum()
+    sizes = instance.rules.capacity[instance.rules.column(pool.numbers)]
+    if total < _NEARLY_FULL * sizes.clip(max=2 * total + 1).sum() * pool.trips:
+        return []
+    capacities = np.sort(np.repeat(sizes, pool.trips))[::-1]
+    spare = capacities.sum() - total
+    left = np.argsort(-instance.distances.outward, kind="stable")
+    trips: list[IntArray] = []
+    for done, capacity in enumerate(capacities):
+        if not len(left) or budget.is_over():
+            break
+        apart = instance.distances.legs(left[0], left)
+        order = apart.argsort(kind="stable")
+        waste = spare / (len(capacities) - done)
+        taken = order[_filling(instance.demand[left[order]], apart[order], capacity, waste)]
+        trips.append(left[taken])
+        spare -= capacity - instance.demand[trips[-1]].sum()
+        left = np.delete(left, taken)
+    return trips
+
+
+def _filling(demand: FloatArray, apart: FloatArray, capacity: float, waste: float) -> IntArray:
+    """The first stops, then the nearest few that leave at most ``waste``, or else the least."""
+    fitting = int(demand.cumsum().searchsorted(capacity, "right"))
+    if fitting == len(demand):
+        return np.arange(fitting)
+    head = max(fitting - _LAST_STOPS, min(fitting, 1))
+    choices = np.arange(head, min(head + _CHOICES, len(demand)))
+    rooms, lengths = np.array([capacity - demand[:head].sum()]), np.zeros(1)
+    for stop in choices:  # subset s holds choices[b] if bit b of s is set
+        rooms = np.append(rooms, rooms - demand[stop])
+        lengths = np.append(lengths, lengths + apart[stop])
+    wasted = np.where(rooms < 0, np.inf, np.maximum(rooms, waste))
+    subset = np.where(wasted == wasted.min(), lengths, np.inf).argmin()
+    return np.append(np.arange(head), choices[subset >> np.arange(len(choices)) & 1 == 1])

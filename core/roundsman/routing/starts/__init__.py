@@ -1,1 +1,0 @@
-"""Solutions to start the search from."""
