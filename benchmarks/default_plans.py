@@ -84,7 +84,7 @@ def has_token(plan: Plan) -> bool:
 
 def outcome(seed: int, iterations: int) -> Outcome:
     frame, settings = random_job(seed)
-    stops = read_stops(frame)
+    stops = read_stops(frame, prize="prize" if "prize" in frame else None)
     job = prepare(stops, make_settings(stops, **settings, iterations=iterations, threads=1))
     default, free = make_plan(job), make_plan(job.with_options(tidiness=0))
     drivers = default.vehicles / (job.fleet.size or default.vehicles)
