@@ -14,6 +14,7 @@ from roundsman.rules import (
     read_rulebook,
     rewriting,
 )
+from roundsman.rules.table import StopTable
 from tests.rules.jobs import SHOP, shop
 
 STOPS = shop()
@@ -162,12 +163,13 @@ def test_any_jumble_of_tokens_compiles_or_is_a_rule_error():
     words = [*words.split(), "and", "or", "in", "where", "kg", "kind", "A1", "A2", "1", "2", "-3"]
     valid = ["pin A1 , A2 to 2", "1 <= sum ( kg where kind in ( 1 , 2 ) ) <= 2", "apart A1 from A2"]
     chance, outcomes = random.Random(0), set()
+    table = StopTable.of_stops(STOPS)
     for _ in range(600):
         line = chance.choice(valid).split()
         at = chance.randrange(len(line))
         line[at : at + chance.randint(0, 3)] = chance.choices(words, k=chance.randint(0, 2))
         try:
-            outcomes.add(type(compiled(" ".join(line))).__name__)
+            outcomes.add(type(compile_table_rules(" ".join(line), table, 3)).__name__)
         except RuleError:
             outcomes.add("refused")
     assert outcomes == {"Constraints", "refused"}

@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray, TextArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.rounding import round_memberships
@@ -113,7 +113,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
             rules += linked
         else:
             check_amount("link_penalty", self.link_penalty, zero=True)
-        ids = np.arange(n_rows)
+        ids = np.arange(n_rows, dtype=object)
         if self.rules is not None:
             rows = inputs.rule_table(X, table, amounts, self.n_features_in_)
             rules, ids = rules + compile_table_rules(self.rules, rows, n_clusters), rows.ids
@@ -128,7 +128,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         rules: Constraints,
         demand: FloatArray,
         capacities: FloatArray | None,
-        ids: ArrayLike,
+        ids: TextArray,
         n_clusters: int,
     ) -> Constraints:
         """All the constraints over the clusters, refused if counting shows that they conflict."""
@@ -139,8 +139,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
             if capacities is not None:
                 inputs.refuse_too_little_room(demand, capacities)
             if rules:
-                names = np.asarray(ids, dtype=object)
-                refuse_conflicts(limit + rules, names, n_clusters, 1, inputs.OF_CLUSTERS)
+                refuse_conflicts(limit + rules, ids, n_clusters, 1, inputs.OF_CLUSTERS)
         return (limit + rules).for_territories(np.arange(n_clusters))
 
     def _best_run(
@@ -284,7 +283,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Unlike a pickle, a copy has the history."""
         copy = object.__new__(type(self))
-        vars(copy).update(deepcopy(vars(self), memo))
+        copy.__dict__ = deepcopy(self.__dict__, memo)
         return copy
 
     @abstractmethod
