@@ -1,15 +1,19 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from pyproj import Transformer
+from scipy.spatial.distance import cdist
 from shapely.geometry import mapping, shape
 
 import roundsman
 from roundsman import InputError, plots, project
+from roundsman.model.constraints import Ban, Constraints
 from roundsman.model.stops import Stops
 from roundsman.reading.zones import read_zones
+from roundsman.territories.keeping import home_then_nearest
 from roundsman.writing.zones import write_zones, zones_bytes
 
 GRID = np.indices((12, 5)).reshape(2, -1).T + 0.5
@@ -161,3 +165,47 @@ def test_the_fleet_must_be_able_to_drive_the_zones():
         solve(vehicles=2, zones=strips(0, 4, 8, 12))
     with pytest.raises(InputError, match="zone 2 to vehicle 7, but the vehicles are 1 to 2"):
         solve(vehicles=2, zones=strips(0, 4, 12, vehicle=[1, 7]))
+
+
+def named(*names):
+    return pd.DataFrame({"name": names, "capacity": 60})
+
+
+BY_NAME = strips(0, 4, 8, 12, vehicle=[1, 2, 3], vehicle_name=["Ann", "Bo", "Cy"])
+
+
+def test_a_zone_follows_its_vehicles_name_when_the_fleet_is_sorted():
+    plan = solve(zones=BY_NAME, fleet=named("Cy", "Bo", "ann"))
+    assert vehicles(plan).tolist() == [3] * 20 + [2] * 20 + [1] * 20
+    assert any(
+        "zone 1 and zone 3" in notice and "name is used" in notice for notice in plan.notices
+    )
+
+
+@pytest.mark.parametrize(
+    ("fleet", "expected"), [(("Di", "Bo", "Cy"), [1, 2, 3]), (("Cy", "Bo"), [2, 2, 1])]
+)
+def test_the_zone_of_a_vehicle_that_has_left_goes_to_a_free_one_or_next_door(fleet, expected):
+    plan = solve(zones=BY_NAME, fleet=named(*fleet))
+    assert vehicles(plan).tolist() == np.repeat(expected, 20).tolist()
+    assert "The fleet has no Ann, so another vehicle serves zone 1." in plan.notices
+
+
+def test_numbers_count_where_the_fleet_or_the_zones_have_no_names():
+    in_order = [1] * 20 + [2] * 20 + [3] * 20
+    assert vehicles(solve(zones=BY_NAME, vehicles=3)).tolist() == in_order
+    numbered = strips(0, 4, 8, 12, vehicle=[1, 2, 3])
+    assert vehicles(solve(zones=numbered, fleet=named("Cy", "Bo", "Ann"))).tolist() == in_order
+
+
+def test_the_territories_near_a_home_are_those_of_a_search_through_all():
+    random = np.random.default_rng(0)
+    points, centres = random.random((300, 2)), random.random((40, 2))
+    groups, owners = random.integers(0, 25, 300), np.arange(40) // 2
+    ban = Ban("far", np.arange(30), centres[:, 0] > 0.7)
+    found = home_then_nearest(
+        points, centres, groups, lambda stop: owners == groups[stop], Constraints(bans=(ban,)), 6
+    )
+    ways = cdist(points, centres) + 9 * (owners != groups[:, None])
+    ways[:30, ~ban.allowed] = np.inf
+    assert (np.sort(found) == np.sort(ways.argsort()[:, :6])).all()

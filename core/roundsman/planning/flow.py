@@ -81,10 +81,6 @@ def _make(attempts: Iterable[Attempt[Any]], budget: Budget) -> None:
         _log.info("Attempt %d, ended at %.1f s. %s", number, budget.spent, attempt)
 
 
-def unserved(plan: Plan) -> int:
-    return plan.unserved
-
-
 def as_routes(territories: Territories) -> list[Route]:
     """Each territory that has stops as a trip, in no particular driving order."""
     own = members(territories.labels, len(territories))

@@ -149,6 +149,10 @@ class Plan:
         notices = self.problem.notices
         if self.territories is not None:
             notices += self.territories.budget_notices
+        if (roads := self.problem.roads) is not None:
+            paths = (self.problem.places[trip.schedule.places] for trip in self.trips)
+            if ferries := dict.fromkeys(name for path in paths for name in roads.ferries(path)):
+                notices += (f"The plan takes the ferry {listing(ferries)}. No wait is counted.",)
         if idle := [fleet.name(v) for v in range(fleet.size or 0) if v + 1 not in self.days]:
             notices += (f"{listing(idle)} {'stays' if len(idle) == 1 else 'stay'} at home.",)
         return notices

@@ -1,0 +1,66 @@
+"""The order of the attempts, as the log tells it, and their one budget."""
+
+import logging
+import re
+
+import numpy as np
+import pytest
+
+from roundsman import NoPlanError, Stops
+from roundsman._support import clock
+from roundsman.planning import attempts
+from roundsman.planning.flow import make_plan, make_territories
+from roundsman.preparation.preparing import describe
+from roundsman.settings import Settings
+
+STOPS = Stops.from_arrays(np.random.default_rng(0).random((60, 2)) * 20)
+
+
+def job(**settings):
+    return describe(
+        STOPS, Settings(**{"depot": (10, 10), "iterations": 200, "threads": 1} | settings)
+    )
+
+
+@pytest.fixture
+def titles(caplog):
+    caplog.set_level(logging.INFO, "roundsman")
+    return lambda: re.findall(r"Attempt \d+, ended at \S+ s\. ([^:,]+)", caplog.text)
+
+
+def test_an_ordinary_job_takes_one_fit_and_one_search(titles):
+    make_plan(job(vehicles=3, capacity=25))
+    assert titles() == ["Fitting 3 territories", "Searching for routes from the territories"]
+
+
+def test_territories_that_are_given_are_not_fitted_again(titles):
+    problem = job(vehicles=3, capacity=25)
+    make_plan(problem, make_territories(problem))
+    assert titles() == ["Fitting 3 territories", "Searching for routes from the territories"]
+
+
+def test_tours_that_are_too_long_bring_more_territories(titles):
+    territories = make_territories(job(capacity=40, max_distance=40))
+    sizes = [int(title.split()[1]) for title in titles() if title.startswith("Fitting")]
+    assert sizes[0] == 2 < sizes[-1] == len(territories)
+    assert sizes == sorted(sizes)
+
+
+def test_failed_searches_share_one_budget(monkeypatch):
+    now, given = [0.0], []
+
+    def find_nothing(problem, start, options, **_):
+        if problem.settings.balance is None:
+            return find_routes(problem, start, options, **_)
+        given.append(options.seconds)
+        now[0] += options.seconds
+        raise NoPlanError("Nothing.", proved=False)
+
+    find_routes = attempts.find_routes
+    monkeypatch.setattr(attempts, "find_routes", find_nothing)
+    monkeypatch.setattr(clock, "now", lambda: now[0])
+    problem = job(vehicles=2, trips="any", max_distance=90, balance="stops", seconds=100)
+    with pytest.raises(NoPlanError, match="No even split"):
+        make_plan(problem)
+    assert given[:3] == [50, 25, 12.5]
+    assert sum(given) <= 200
