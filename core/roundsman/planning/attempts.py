@@ -4,7 +4,6 @@ Most jobs take two attempts, one fit and one search. The others follow from what
 as too few territories, tours that are too long, or shares of the work that were guessed wrong.
 """
 
-import math
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -26,7 +25,7 @@ from roundsman.planning.options import Budget, search_options, territory_options
 from roundsman.planning.plan import Plan
 from roundsman.preparation import balance
 from roundsman.preparation.trip_counts import share_out
-from roundsman.routing import Start, find_routes
+from roundsman.routing import Start, find_routes, territories_help
 from roundsman.territories import keeping, search_start, with_route_step
 from roundsman.territories.fitting import Fitter, Toured
 from roundsman.territories.result import Territories
@@ -292,14 +291,7 @@ class Planner:
 
 
 def _needs_territories(job: Job) -> bool:
-    """At tidiness 0, EM is only worth its time as a legal start for a tight or ruled job."""
-    shaped = job.settings.tidiness > 0 or job.contiguous or job.zoning is not None
-    if shaped or job.even_minutes or job.kept is not None:
-        return True
-    tight = job.capacity and job.fleet.total_trips < math.inf
-    # With windows, or stops to choose among, a packing of the loads is no head start.
-    packing_helps = not (job.may_wait or job.optional.any())
-    return bool(job.objective == "longest" or job.rules or (tight and packing_helps))
+    return job.settings.tidiness > 0 or job.contiguous or territories_help(job)
 
 
 def _is_blind(job: Job) -> bool:

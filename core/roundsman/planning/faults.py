@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from roundsman._support.arrays import IntArray
-from roundsman._support.phrases import count, listing, number
+from roundsman._support.phrases import clock, count, listing, number
 from roundsman.model.constraints import BALANCE, BALANCE_BAND, CAPACITY, TOLERANCE, Limit
 from roundsman.model.problem import Job, Problem
 from roundsman.model.shapes import shape_faults, trip_labels
 from roundsman.model.trips import Fault, Trip
-from roundsman.planning.day_faults import clock_faults
+from roundsman.planning.timing import SLACK
+
+WINDOWS, HOURS, BREAK = "windows", "hours", "break"
 
 
 def visit_faults(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault]:
@@ -48,7 +50,7 @@ def day_faults(problem: Problem, day: list[Trip]) -> Iterator[Fault]:
     if _passes(distance := sum(trip.distance for trip in day), limits.max_distance):
         over = f"{number(distance)}, over the {number(limits.max_distance)} of its day"
         yield Fault("day's distance", f"{name} drives {over}.")
-    yield from clock_faults(problem, day)
+    yield from _clock_faults(problem, day)
     for trip in day:
         yield from _trip_faults(problem, trip)
 
@@ -115,6 +117,46 @@ def _named(problem: Problem, stops: IntArray) -> str:
 
 def _title(problem: Problem, trip: Trip) -> str:
     return f"{problem.fleet.name(trip.vehicle - 1)}, trip {trip.number}"
+
+
+def _clock_faults(problem: Problem, day: list[Trip]) -> Iterator[Fault]:
+    """Late starts, a late end, and a break that is missing."""
+    driver, starts = day[0].vehicle - 1, day[-1].schedule.starts
+    if starts is None:
+        return
+    vehicle, end = problem.fleet.vehicle(driver), float(starts[-1])
+    name = problem.fleet.name(driver)
+    faults = [fault for trip in day for fault in _late_visits(problem, trip)]
+    if end > vehicle.latest + SLACK:
+        late = f"ends its day at {clock(end)}, after {clock(vehicle.latest)}"
+        faults.append(Fault(HOURS, f"{name} {late}."))
+    rested = any(trip.schedule.break_start is not None for trip in day)
+    if vehicle.break_minutes and end > vehicle.break_until + SLACK and not (rested or faults):
+        between = f"between {clock(vehicle.break_from)} and {clock(vehicle.break_until)}"
+        faults.append(Fault(BREAK, f"{name} has no time to start its break {between}."))
+    yield from faults
+
+
+def _late_visits(problem: Problem, trip: Trip) -> Iterator[Fault]:
+    places, starts = trip.schedule.places, trip.schedule.starts
+    assert starts is not None
+    name = problem.fleet.name(trip.vehicle - 1)
+    if problem.windows is not None:
+        windows, begun = problem.windows[trip.stops], starts[1:-1, None]
+        inside = (windows[..., 0] - SLACK <= begun) & (begun <= windows[..., 1] + SLACK)
+        late = [
+            f"{problem.stops.ids[trip.stops[i]]} at {clock(begun[i, 0])} "
+            f"(closes {clock(windows[i, -1, 1])})"
+            for i in np.flatnonzero(~inside.any(axis=1))
+        ]
+        if late:
+            yield Fault(WINDOWS, f"{name} comes too late to stop {listing(late)}.")
+    ends = [0] * (trip.number == 1) + [-1] * trip.schedule.returns
+    for place, time in zip(places[ends] - len(problem.stops), starts[ends], strict=True):
+        depot = problem.depots[place]
+        if time > depot.closes + SLACK:
+            late_at = f"at {depot.name} at {clock(time)}, after it closes at {clock(depot.closes)}"
+            yield Fault(HOURS, f"{name} is {late_at}.")
 
 
 def _trip_faults(problem: Problem, trip: Trip) -> Iterator[Fault]:

@@ -1,7 +1,6 @@
 """Stops that already have a home, on the vehicle of an earlier plan or in a zone."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.rounding import round_memberships
-from roundsman.model.constraints import TOLERANCE, Ban, Constraints, Penalty
+from roundsman.model.constraints import TOLERANCE, Ban, Constraints
 from roundsman.model.problem import Problem
 from roundsman.routing.touring import members
 
@@ -85,17 +84,6 @@ def ranked(territories: IntArray, regrets: FloatArray) -> tuple[IntArray, FloatA
     """Each stop's territories and their scores, the best first, as rounding takes them."""
     order = np.argsort(regrets, axis=1, kind="stable")
     return np.take_along_axis(territories, order, 1), -np.take_along_axis(regrets, order, 1)
-
-
-def loose_hold(problem: Problem, vehicles: IntArray) -> Constraints:
-    """A penalty under which a kept stop moves only when a limit makes it."""
-    assert problem.kept is not None
-    return Constraints(penalties=(Penalty(KEEP, partial(_leaving, problem.kept, vehicles)),))
-
-
-def _leaving(kept: IntArray, vehicles: IntArray, n_territories: int) -> FloatArray:
-    leaves = (kept[:, None] >= 0) & (kept[:, None] != vehicles[:n_territories])
-    return np.where(leaves, _LEAVING, 0.0)
 
 
 def overfull(problem: Problem) -> bool:
