@@ -128,9 +128,8 @@ def test_orders_come_and_go_with_their_rows():
         "Ref;Lat;Lon;kg;kind\nA;48,1;2,1;3;dry\nB;;2,2;4;dry\nC;48,3;2,3;5;cold\nD;48,4;2,4;1;dry"
     )
     stops = roundsman.read_stops(text.encode(), id="Ref")
-    form = orders.order_form(stops)
-    form.loc[0] = ["", "48.5", "2.5", "1.5", "cold"]
-    stops = advice.add_orders(advice.cancel_orders(stops, [0]), orders.read_order_form(form, stops))
+    late = roundsman.read_stops(b"lat,lon,kg,kind\n48.5,2.5,1.5,cold", id="")
+    stops = advice.add_orders(advice.cancel_orders(stops, [0]), late)
     table = plan_table(roundsman.solve(stops, rules="pin kind == cold to 2", iterations=20))
     assert table["Ref"].tolist() == ["B", "C", "D", "1"]
     assert table.iloc[3, :5].tolist() == ["1", "48,5", "2,5", "1,5", "cold"]

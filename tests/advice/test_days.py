@@ -6,7 +6,6 @@ import pytest
 
 import roundsman
 from roundsman import NoPlanError, advice
-from roundsman.advice import orders
 from roundsman.model.trips import Route
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.checker import judge
@@ -151,10 +150,8 @@ def test_windows_cost_what_lifting_them_saves():
 
 def test_late_orders_bring_their_day_and_cancelled_ones_take_it_along():
     stops = advice.cancel_orders(day(), [A])
-    form = orders.order_form(stops)
-    typed = {"x": "5", "y": "5", "demand": "1", "pickup": "3", "opens": "13:00", "service": "9"}
-    form.loc[0] = [typed.get(name, "") for name in form]
-    stops = advice.add_orders(stops, orders.read_order_form(form, stops))
+    late = roundsman.read_stops(b"x,y,demand,pickup,opens,service\n5,5,1,3,13:00,9")
+    stops = advice.add_orders(stops, late)
     assert stops.windows[:, 0].tolist() == [
         [660, 720],
         [480, 540],

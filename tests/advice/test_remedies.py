@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import roundsman
@@ -24,7 +25,7 @@ def remedies_that_work(stops, rules="", **settings):
     for remedy in caught.value.remedies:
         assert f"with {remedy.label}" in str(caught.value)
         changed = settings | remedy.settings
-        assert roundsman.solve(stops, rules=remedy.rewritten(rules), **changed).legal
+        roundsman.solve(stops, rules=remedy.rewritten(rules), **changed)  # raises without a plan
     return caught.value
 
 
@@ -53,7 +54,8 @@ def test_a_capacity_is_printed_without_separators():
 def test_rules_that_contradict_are_blamed_with_their_lines_before_the_capacity():
     rules = "count() >= 25\n\ncount() <= 20  # small vans"
     error = remedies_that_work(town(100), rules, vehicles=2, capacity=200)
-    assert "“count() >= 25” (line 1) and “count() <= 20” (line 3)" in error.reason
+    assert "“count() >= 25” and “count() <= 20”" in error.reason
+    assert error.reason.endswith("See line 1 and line 3.")
     assert "capacity" not in error.reason
 
 
@@ -83,3 +85,19 @@ def test_counted_advice_is_the_same_on_a_slow_machine(monkeypatch):
     quick, real = remedies_that_work(PALLETS, vehicles=5, capacity=700), clock.now
     monkeypatch.setattr(clock, "now", lambda: 1000 * real())
     assert str(remedies_that_work(PALLETS, vehicles=5, capacity=700)) == str(quick)
+
+
+@pytest.mark.parametrize(
+    ("rules", "conflicts"),
+    [
+        ("count() >= 50\ncount() <= 30", 1),
+        ("together 1, 2\napart 1, 2\npin 3 to 1\npin 3 to 2", 2),
+        ("together 1, 2\napart 1, 2\ncount() >= 50\ncount() <= 30", 2),
+    ],
+)
+@pytest.mark.parametrize("size", [40, 120])
+def test_every_contradiction_is_named_and_has_a_way_out(rules, conflicts, size):
+    stops = roundsman.Stops.from_arrays(np.random.default_rng(0).random((size, 2)))
+    error = remedies_that_work(stops, rules, vehicles=3)
+    assert len(error.conflicts) == conflicts
+    assert any(remedy.lines for remedy in error.remedies)

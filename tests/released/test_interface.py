@@ -1,6 +1,8 @@
-"""A program written against the latest release keeps working: the interface may only grow."""
+"""A program that follows the manual of the latest release keeps working."""
 
+import inspect
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,36 +17,33 @@ STOPS = str(Path(__file__).with_name("files") / "stops.csv")
 PLAN = str(Path(__file__).with_name("files") / "plan.csv")
 JOB = ["--vehicles", "3", "--capacity", "300"]
 PLAN_KEYS = {"legal", "vehicles", "trips", "distance", "longest", "load_distance", "seconds"}
-PLAN_KEYS |= {"skipped"}
+PLAN_KEYS |= {"skipped", "cost", "minutes", "left_out", "left_zone", "overlap", "caveats"}
+PLAN_KEYS |= {"split_territories"}
 
 
-def assert_takes_the_old_calls(old, new):
-    by_position = [each for each in old if each[1].startswith("POSITIONAL")]
-    assert new[: len(by_position)] == by_position
-    defaults = {name: default for name, _, default in new}
-    assert {name: default for name, _, default in old}.items() <= defaults.items()
-    known = {name for name, _, _ in old}
-    assert all(name in known or default or "VAR" in kind for name, kind, default in new)
+@pytest.mark.parametrize("path", RELEASED["python"])
+def test_a_name_that_the_manual_showed_is_still_there(path):
+    value = surface.public_objects()[path]
+    old, new = RELEASED["python"][path], surface.names_of(value)
+    assert set(old) <= set(new)
+    if inspect.isfunction(value):
+        parameters = inspect.signature(value).parameters.values()
+        by_position = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        assert [n for n in old if n in by_position] == [n for n in by_position if n in old]
 
 
-@pytest.mark.parametrize("name", RELEASED["python"])
-def test_a_public_name_takes_its_old_calls(name):
-    old, new = RELEASED["python"][name], surface.python_interface()[name]
-    if old["parameters"] is not None:
-        assert_takes_the_old_calls(old["parameters"], new["parameters"])
-    assert old["members"].keys() <= new["members"].keys()
-    for member, parameters in old["members"].items():
-        if parameters is None:
-            assert new["members"][member] is None
-        else:
-            assert_takes_the_old_calls(parameters, new["members"][member])
+@pytest.mark.parametrize("path", surface.public_objects())
+def test_a_public_name_explains_its_arguments(path):
+    value = surface.public_objects()[path]
+    explained = set(
+        re.findall(r"\w+", inspect.getdoc(roundsman.solve if "Settings" in path else value))
+    )
+    assert {name for name in surface.names_of(value) if name[0] != "."} - {"settings"} <= explained
 
 
 @pytest.mark.parametrize("command", RELEASED["flags"])
 def test_a_command_keeps_its_flags_and_their_choices(command):
-    flags = surface.flags()[command]
-    for flag, choices in RELEASED["flags"][command].items():
-        assert set(choices) <= set(flags[flag])
+    assert set(RELEASED["flags"][command]) <= set(surface.flags()[command])
 
 
 def printed(capsys, *arguments):

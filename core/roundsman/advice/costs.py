@@ -25,6 +25,11 @@ def rule_costs(
 
     These are estimates: both plans come from a search, with one seed and one budget. A rule never
     costs less than nothing, since the plan that obeys it stays legal without it.
+
+    Args:
+        plan: A legal plan.
+        names: The rules to try, as `rule_status` names them. Default: all.
+        progress, executor: As for `solve`.
     """
     everything = rule_names(plan.problem) + [p.name for p in plan.problem.constraints.penalties]
     wanted = everything if names is None else [name for name in names if name in everything]

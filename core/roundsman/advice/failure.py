@@ -1,6 +1,6 @@
 """Why a job has no plan, and the nearest jobs that have one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
@@ -26,6 +26,11 @@ def explain_failure(
     """``error`` with the rules that are to blame, and changes that were tried and gave a plan.
 
     It plans variations of the job for a few seconds, and says only what those showed.
+
+    Args:
+        problem: The job that has no plan.
+        error: What planning it raised.
+        progress: Can stop the trials.
     """
     seconds = _seconds(problem, error)
     names, proved = _blame(problem, error, Trials(seconds, progress))
@@ -38,9 +43,11 @@ def explain_failure(
     entries = rulebook_of(problem.stops, problem.settings).entries
     lines = {entry.name: entry.source for entry in entries if isinstance(entry.source, Line)}
     remedies = find_remedies(problem, names, lines, Trials(_FOR_REMEDIES * seconds, progress))
-    reason = _with_line_numbers(" ".join(sentences), lines)
+    if places := [_place(line) for name, line in lines.items() if name in names]:
+        sentences.append(f"See {listing(places, most=20)}.")
+    reason = " ".join(sentences)
     if proved:
-        return ConflictError(reason, names, remedies)
+        return ConflictError(reason, names, remedies, getattr(error, "conflicts", ()))
     return NoPlanError(reason, error.proved, remedies)
 
 
@@ -52,11 +59,8 @@ def _seconds(problem: Job, error: NoPlanError) -> float:
     return min(max(_LEAST_SECONDS, budget_seconds(problem) or 0), _MOST_SECONDS)
 
 
-def _with_line_numbers(reason: str, lines: Mapping[str, Line]) -> str:
-    for name, line in lines.items():
-        source = "" if line.source == Line("").source else f"{line.source}, "
-        reason = reason.replace(f"“{name}”", f"“{name}” ({source}line {line.number})", 1)
-    return reason
+def _place(line: Line) -> str:
+    return f"line {line.number}" + f" of {line.source}" * (line.source != Line("").source)
 
 
 def _is_named(name: str, error: NoPlanError, problem: Job) -> bool:

@@ -9,16 +9,19 @@ import pandas as pd
 from roundsman._support.arrays import Point
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import DAY_ROLES, Stops
+from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 from roundsman.preparation.keeping import kept_plan
-from roundsman.reading import read_stops, written_like
+from roundsman.reading import written_like
 
 
 def keeping(plan: Plan) -> dict[str, Any]:
     """Settings that hold the plan's stops to their vehicles, and its depot to its place.
 
     An id that several stops share cannot say which is meant, so those stops are left free.
+
+    Args:
+        plan: The plan to keep.
     """
     return {"keep": kept_plan(plan.problem, plan.routes), "depot": plan.problem.depots[0].position}
 
@@ -47,6 +50,9 @@ def moved_stops(plan: Plan) -> pd.DataFrame:
     """The kept stops that had to change vehicle: ``id``, ``was`` and ``now``; indexed by stop.
 
     ``now`` is 0 for one that is left out.
+
+    Args:
+        plan: One that was made with ``keep``.
     """
     problem, now = plan.problem, plan.visits()["vehicle"].to_numpy()
     was = np.zeros_like(now) if problem.kept is None else problem.kept + 1
@@ -56,7 +62,12 @@ def moved_stops(plan: Plan) -> pd.DataFrame:
 
 
 def cancel_orders(stops: Stops, cancelled: Sequence[int]) -> Stops:
-    """The stops without those, and their table without those rows."""
+    """The stops without some, and their table without those rows.
+
+    Args:
+        stops: They are left as they are.
+        cancelled: Positions among the stops, from 0.
+    """
     stays = np.ones(len(stops), dtype=bool)
     stays[np.asarray(cancelled, dtype=np.int64)] = False
     if not stays.any():
@@ -65,38 +76,17 @@ def cancel_orders(stops: Stops, cancelled: Sequence[int]) -> Stops:
 
 
 def add_orders(stops: Stops, late: Stops) -> Stops:
-    """``stops`` followed by ``late``, whose columns may have other names. Takes all or none."""
+    """Some stops followed by more. It takes all of those or none.
+
+    Args:
+        stops: They are left as they are.
+        late: As `read_stops` gives them. Their columns may have other names.
+    """
     _refuse_misfits(stops, late)
     ids = late.ids if late.columns.id else _fresh_ids(stops.ids, len(late))
     if taken := sorted(set(ids) & set(stops.ids)):
         raise InputError(f"There are already stops called {listing(taken)}. Use new ids.")
     return stops.appended(written_like(stops, late, list(ids)))
-
-
-def order_form(stops: Stops) -> pd.DataFrame:
-    """An empty table to type late orders into, with the columns that these stops have."""
-    roles = set(vars(stops.columns).values())
-    names = [*_form_roles(stops).values(), *(name for name in stops.table if name not in roles)]
-    return pd.DataFrame(columns=list(dict.fromkeys(filter(None, names))), dtype=str)
-
-
-def read_order_form(form: pd.DataFrame, stops: Stops) -> Stops:
-    """The orders in a filled-in `order_form`. A blank id gets the next free number."""
-    cells = form.fillna("").astype(str).apply(lambda column: column.str.strip())
-    cells = cells[(cells != "").any(axis=1)].reset_index(drop=True)
-    if cells.empty:
-        raise InputError("Type or paste at least one order into the table.")
-    roles: dict[str, Any] = _form_roles(stops)
-    blank = cells[roles["id"]] == ""
-    cells.loc[blank, roles["id"]] = _fresh_ids([*stops.ids, *cells[roles["id"]]], int(blank.sum()))
-    return read_stops(cells, name="late orders", geographic=stops.geographic, **roles)
-
-
-def _form_roles(stops: Stops) -> dict[str, str]:
-    axes = ("lat", "lon") if stops.geographic else ("x", "y")
-    id_column, demand = stops.columns.id or "id", stops.columns.demand or ""
-    day = {role: getattr(stops.columns, role) or "" for role in DAY_ROLES}
-    return {"id": id_column, **{axis: axis for axis in axes}, "demand": demand, **day}
 
 
 def _refuse_misfits(stops: Stops, late: Stops) -> None:

@@ -1,10 +1,11 @@
 """Changes to a job that has no plan. One is offered only once it has been planned, as offered."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from roundsman._support.phrases import rounded_up
+from roundsman._support.phrases import listing, rounded_up
 from roundsman.advice.adjustable_limits import (
     ANY,
     AdjustableLimit,
@@ -19,6 +20,7 @@ from roundsman.model.constraints import BALANCE, CAPACITY
 from roundsman.model.problem import Job
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe
+from roundsman.rules.conflicts import ConflictError, title
 from roundsman.rules.rulebook import split_sources
 from roundsman.rules.tokens import Line
 from roundsman.settings import Settings
@@ -29,9 +31,17 @@ _STEPS_PAST_COUNTING = (0, 1, 3, 9)
 _MOST_HALVINGS = 11
 _CLOSE_ENOUGH = 0.01
 
+log = logging.getLogger(__name__)
+
 
 def remedied(settings: Settings, remedy: Remedy, encoding: str | None = None) -> Settings:
-    """The settings with the remedy applied. Rule files are read, and are left as they are."""
+    """The settings with the remedy applied.
+
+    Args:
+        settings: Those of the job that had no plan.
+        remedy: One of the error's ``remedies``.
+        encoding: That of the rule files, which are read and are left as they are.
+    """
     rules = settings.rules
     if remedy.lines:
         sources = split_sources(rules, encoding)
@@ -52,12 +62,11 @@ def find_remedies(
     switches = [search.tried(remedy) for remedy in _switches(job, blamed)]
     limits = {name: [*rule_limits(job, name, lines), *vehicle_limits(job, name)] for name in names}
     looser = {name: [search.bisected(limit) for limit in limits[name]] for name in names}
-    dropped = [
-        search.tried(Remedy(f"“{name}” dropped", lines={line.text: f"# {line.text}"}))
-        for name in names
-        if (line := lines.get(name)) and not any(looser[name])
-    ]
-    found = [*fleets, *(each for own in looser.values() for each in own), *switches, *dropped]
+    # One of several contradictions cannot be loosened away, and its line is then dropped too.
+    droppable = [name for name in blamed if name in lines and not any(looser.get(name, ()))]
+    dropped = {r.label: r for name in droppable[:_MOST_RULES] if (r := search.dropped(name, lines))}
+    found = [*fleets, *(each for own in looser.values() for each in own), *switches]
+    found += dropped.values()
     return [*list(filter(None, found))[:_MOST_REMEDIES], *filter(None, last_resort)]
 
 
@@ -85,6 +94,21 @@ class _Search:
 
     def tried(self, remedy: Remedy) -> Remedy | None:
         return remedy if _works(self._attempt(self._described(remedy))) else None
+
+    def dropped(self, name: str, lines: Mapping[str, Line]) -> Remedy | None:
+        """This rule's line dropped, and one more for each contradiction that then remains."""
+        gone = {name}
+        while True:
+            own = {rule: line.text for rule, line in lines.items() if rule in gone}
+            label = f"{listing(map(title, own), most=20)} dropped"
+            remedy = Remedy(label, lines={text: f"# {text}" for text in own.values()})
+            outcome = self._attempt(self._described(remedy))
+            if not isinstance(outcome, ConflictError):
+                return remedy if _works(outcome) else None
+            others = [[n for n in each if n in lines.keys() - gone] for each in outcome.conflicts]
+            if not all(others):
+                return None
+            gone |= {each[-1] for each in others}
 
     def counted_up(self, limit: AdjustableLimit) -> Remedy | None:
         """A small whole number that works, from the least that counting does not rule out."""
@@ -162,7 +186,8 @@ class _Search:
             return None
         try:
             return describe(self.job.stops, remedied(self.settings, remedy))
-        except InputError:
+        except InputError as error:
+            log.info("No plan was tried with %s. %s", remedy.label, error)
             return None
 
 

@@ -1,5 +1,7 @@
 """Quick attempts at variations of a job, all within one allowance."""
 
+import logging
+
 from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError, NoPlanError
@@ -14,6 +16,8 @@ Outcome = Plan | NoPlanError | None  # None if it could not be tried
 _STAGE = "No plan yet: looking for what would work"
 _COUNTED_ITERATIONS = 2_000
 _SUCCESS_SHARE = 0.15  # of a trial's time: what one that finds a plan is charged, when counting
+
+log = logging.getLogger(__name__)
 
 
 class Trials:
@@ -41,7 +45,8 @@ class Trials:
             share = _SUCCESS_SHARE
         except NoPlanError as error:
             return error
-        except InputError:  # say, a Python rule that was written for one K only
+        except InputError as error:  # say, a Python rule that was written for one K only
+            log.info("A variation of the job could not be tried. %s", error)
             return None
         finally:
             used = share * seconds if counted else clock.now() - started

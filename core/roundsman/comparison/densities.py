@@ -55,7 +55,14 @@ def compare_densities(
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> Densities:
-    """Fit both to (N, 2) points, with no limits, and score them on the same held-out points."""
+    """Fit a mixture and a kernel estimate, and score them on the same held-out points.
+
+    Args:
+        points: (N, 2) positions.
+        k: The mixture's components. It has no limits.
+        settings: Only their covariance type, seed and threads count.
+        progress, executor: As for `solve`.
+    """
     settings = settings or Settings()
     rows = sample_rows(len(points), MOST_POINTS, settings.seed)
     sampled = f"Both estimates use a random {len(rows):,} of the {len(points):,} points."

@@ -55,17 +55,11 @@ def _score_fold(
 
 def restrict(constraints: Constraints, rows: IntArray, n_stops: int) -> Constraints:
     """The rules that act inside EM, for these rows alone. Limits stay as tight as they were."""
-    position = np.full(n_stops, -1)
-    position[rows] = np.arange(len(rows))
-
-    def among_rows(stops: IntArray) -> IntArray:
-        return position[stops][position[stops] >= 0]
-
-    links = (replace(link, stops=among_rows(link.stops)) for link in constraints.together)
+    among = constraints.among(rows, n_stops)
     return Constraints(
         limits=tuple(_shrink(limit, rows) for limit in constraints.limits),
-        bans=tuple(replace(ban, stops=among_rows(ban.stops)) for ban in constraints.bans),
-        together=tuple(link for link in links if len(link.stops) > 1),
+        bans=among.bans,
+        together=tuple(link for link in among.together if len(link.stops) > 1),
         penalties=tuple(
             Penalty(penalty.name, partial(_penalty_rows, penalty, rows))
             for penalty in constraints.penalties

@@ -130,7 +130,14 @@ def compare(
     *,
     models: Sequence[Contender] = USUAL_PAIR,
 ) -> Comparison:
-    """Plan with each model. Raises `NoPlanError` only if none finds a legal plan."""
+    """Plan with each model. Raises `NoPlanError` only if none finds a legal plan.
+
+    Args:
+        stops, settings: The job.
+        progress, executor: As for `solve`.
+        models: Two or more of ``"gmm"``, ``"textbook"``, ``"compact"``, ``"kmeans"`` and
+            ``"tours"``. The verdict is about the first two.
+    """
     models = checked(models)
     outcomes: dict[Contender, Outcome] = {}
     failures: dict[Contender, NoPlanError] = {}
@@ -232,7 +239,12 @@ def compare_table(
 ) -> Comparison:
     """Cluster a table with the textbook mixture and with K-means.
 
-    Of ``settings``, only the options of the fit count. ``noise`` adds a uniform component.
+    Args:
+        features: The rows, from `choose_features`.
+        k: The number of clusters.
+        settings: Only the options of the fit count.
+        progress, executor: As for `solve`.
+        noise: Add a uniform component for outliers.
     """
     from sklearn.metrics import adjusted_rand_score  # takes a second to import
 

@@ -157,7 +157,12 @@ def compare_seeds(
     *,
     models: Sequence[Contender] = USUAL_PAIR,
 ) -> SeedStudy:
-    """`compare` for ``seeds`` seeds from ``settings.seed`` up. Given means are not used."""
+    """`compare` from several starts.
+
+    Args:
+        stops, settings, progress, executor, models: As for `compare`. Given means are not used.
+        seeds: How many, from ``settings.seed`` up.
+    """
     settings = replace(settings, means=None)
     prepare(stops, settings)  # refuses an impossible job once, not once for each seed
     return _study(
@@ -175,7 +180,12 @@ def compare_table_seeds(
     *,
     noise: bool = False,
 ) -> SeedStudy:
-    """`compare_table` for ``seeds`` seeds from ``settings.seed`` up."""
+    """`compare_table` from several starts.
+
+    Args:
+        features, k, settings, progress, executor, noise: As for `compare_table`.
+        seeds: How many, from ``settings.seed`` up.
+    """
     compare_once = partial(compare_table, features, k, noise=noise)
     return _study(compare_once, settings or Settings(), seeds, progress, executor)
 

@@ -59,11 +59,15 @@ def choose_features(
     labels: str | None = None,
     labels_each: int | None = None,
 ) -> Features:
-    """The rows that have a number in each of ``columns``: by default, every measurement.
+    """The rows that have a number in each of some columns, as points.
 
-    ``scale`` gives each column a mean of 0 and a standard deviation of 1. ``groups`` names a
-    column of known groups to score fits against. ``labels`` names one whose filled cells the
-    fits are told: all of them, or ``labels_each`` of each group, the same ones every time.
+    Args:
+        table: Any table.
+        columns: Two or more numeric ones. Default: every measurement.
+        scale: Give each column a mean of 0 and a standard deviation of 1.
+        groups: A column of known groups, by which the clusterings are judged.
+        labels: A column that tells the models the group of the rows in which it is filled.
+        labels_each: Use at most this many labels of each group.
     """
     if columns is None:
         columns = [

@@ -12,29 +12,31 @@ import numpy as np
 from roundsman._support.arrays import BoolArray
 from roundsman._support.phrases import at_least, count, listing, number
 from roundsman.errors import NoPlanError
-from roundsman.model import shares
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit
 from roundsman.model.problem import Job, Problem
+from roundsman.preparation import balance
 from roundsman.preparation.reach import CLOSED_LEGS, HOURS, SHIFT, obstacles
 from roundsman.preparation.trip_counts import fewest_trips
-from roundsman.rules.conflicts import ConflictError, refuse_conflicts
+from roundsman.rules.conflicts import ConflictError, find_contradiction, refuse_conflicts
 
 _MOST_NAMED = 5
 
 
 def refuse_impossible(job: Job) -> None:
     """Raise a proved `NoPlanError` for a job that no search could solve."""
-    problem = shares.unbalanced(job) if shares.is_guessed(job) else job
+    problem = balance.unbalanced(job) if balance.is_guessed(job) else job
     ids, fleet = problem.stops.ids, problem.fleet
     required = _required(problem)
     if not required.any():
         return
+    rules = _binding(problem.constraints, required)
     # Rules that contradict each other come first, since no fleet would help.
-    refuse_conflicts(_binding(shares.unbalanced(job).rules, required), ids, None, None)
+    if find_contradiction(_binding(balance.unbalanced(job).rules, required), ids, None, None):
+        refuse_conflicts(rules, ids, fleet.size, fleet.trips)
     _refuse_out_of_reach(problem, required)
     _refuse_too_little_room(problem, required)
     _refuse_short_days(problem, required)
-    refuse_conflicts(_binding(problem.constraints, required), ids, fleet.size, fleet.trips)
+    refuse_conflicts(rules, ids, fleet.size, fleet.trips)
 
 
 def no_packing(problem: Problem, proved: bool) -> NoPlanError:

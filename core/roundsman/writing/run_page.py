@@ -11,7 +11,7 @@ from roundsman.comparison.models import TITLES
 from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 from roundsman.player import Run, assets, build_payload
-from roundsman.player.curves import variant
+from roundsman.player.panels import variant
 from roundsman.territories.result import Territories
 
 
