@@ -224,7 +224,7 @@ class JobSettings:
     trips: Annotated[
         int | Literal["any"] | None,
         Whole("Trips per vehicle", "N|any", "At most this many.", unset="1", most=1e6, word="any"),
-    ] = 1
+    ] = None
     territories: Annotated[
         int | None,
         Whole("Territories", "N", "The number that EM fits.", unset="One per trip", most=1e6),

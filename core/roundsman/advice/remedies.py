@@ -57,7 +57,8 @@ def find_remedies(
     names = sorted(blamed, key=lambda name: name == CAPACITY)[:_MOST_RULES]
     # What takes the fewest attempts is tried first, in case the allowance runs out.
     slow = bool(job.rules.trip_rules)  # a search that asks Python would outlast the allowance
-    last_resort = [] if job.leave_out or slow else [search.tried(_LEAVE_OUT)]
+    contradictory = len(blamed) > 1 and lines.keys() >= set(blamed)  # the lines want mending
+    last_resort = [] if job.leave_out or slow or contradictory else [search.tried(_LEAVE_OUT)]
     fleets = [search.counted_up(limit) for limit in fleet_sizes(job)]
     switches = [search.tried(remedy) for remedy in _switches(job, blamed)]
     limits = {name: [*rule_limits(job, name, lines), *vehicle_limits(job, name)] for name in names}

@@ -191,7 +191,7 @@ def _read(file: Path, given: dict[str, Any]) -> "Stops":
     from roundsman.reading import read_stops
 
     choices = {name: given.pop(name) for name in options.READING}
-    if file.name.endswith(".roundsman.json"):
+    if file.name.endswith((".roundsman.json", ".roundsman.zip")):
         from roundsman.project import open_project
 
         if any(choice not in (None, False) for choice in choices.values()):

@@ -53,7 +53,8 @@ def warn_of_plan(plan: Plan) -> None:
     left_out = zip(
         stop_titles(plan.problem.stops, plan.left_out), plan.reasons.values(), strict=True
     )
-    say(*plan.notices, *map(str, plan.left_zone))
+    said = plan.problem.stops.notices  # on reading the file
+    say(*(notice for notice in plan.notices if notice not in said), *map(str, plan.left_zone))
     say(*(f"Stop {stop} is left out: {reason}." for stop, reason in left_out))
 
 

@@ -17,6 +17,7 @@ from roundsman.model.problem import Job, Problem
 from roundsman.preparation import balance
 from roundsman.preparation.reach import CLOSED_LEGS, HOURS, SHIFT, obstacles
 from roundsman.preparation.trip_counts import fewest_trips
+from roundsman.reading.vocabulary import measure_of
 from roundsman.rules.conflicts import ConflictError, find_contradiction, refuse_conflicts
 
 _MOST_NAMED = 5
@@ -101,9 +102,11 @@ def _refuse_too_little_room(problem: Problem, required: BoolArray) -> None:
             continue
         if (total := loads[required].sum()) > room * (1 + 2 * TOLERANCE):
             which = what if required.all() else f"{what} that must be served"
+            weighed = measure_of(problem.stops.columns.demand or "") in (None, "weight")
+            verb = "weigh" if weighed else "add up to"
             carry = "carries" if fleet.size == 1 else "carry"
             raise ConflictError(
-                f"The {which} weigh {number(total)}, but {_fleet(problem)} {carry} {number(room)}."
+                f"The {which} {verb} {number(total)}, but {_fleet(problem)} {carry} {number(room)}."
                 + _lower_bounds(problem, total),
                 [CAPACITY],
             )

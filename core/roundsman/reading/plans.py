@@ -18,10 +18,10 @@ from roundsman.model.trips import Route
 from roundsman.reading.cells.coordinates import read_angles
 from roundsman.reading.cells.numbers import parse_numbers
 from roundsman.reading.cells.text import cells_of, filled, quoted
-from roundsman.reading.columns.roles import guess_id
 from roundsman.reading.formats.sources import Source, read_sheet
+from roundsman.reading.orders import stops_from_sheet
 from roundsman.reading.plan_layout import PLAN_COLUMNS, own_columns, renamed_for_plan
-from roundsman.reading.rows.building import stops_from_sheet
+from roundsman.reading.roles import guess_id
 from roundsman.reading.sheet import Sheet
 from roundsman.settings import KeptPlan
 
