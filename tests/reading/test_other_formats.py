@@ -135,7 +135,13 @@ def test_json_records():
 
 @pytest.mark.parametrize(
     ("start", "row"),
-    [(b"[", b'{"x": 1},\n'), (b"", b'{"x":1}\n'), (b"[", b"[1, 2], "), (b"<kml>", b"<Placemark>")],
+    [
+        (b"[", b'{"x": 1},\n'),
+        (b"", b'{"x":1}\n'),
+        (b"[", b"[1, 2], "),
+        (b"<kml>", b"<Placemark>"),
+        (b"NODE_COORD_SECTION\n", b"1 2\n"),
+    ],
 )
 def test_too_many_rows_are_refused_before_they_are_parsed(monkeypatch, start, row):
     monkeypatch.setattr(limits, "MAX_STOPS", 10)

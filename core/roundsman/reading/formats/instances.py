@@ -7,6 +7,7 @@ and lines, and rounds Solomon's coordinates.
 import math
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,9 @@ def is_instance(text: bytes) -> bool:
 
 
 def read_instance(text: bytes) -> Sheet:
+    for before, section in pairwise([b"", *text.split(b"_SECTION")]):
+        if not before.endswith(b"EDGE_WEIGHT"):  # whose lines are not nodes
+            limits.check_rows(section.count(b"\n"))
     limits.check_rows(text.count(b"\n") // 4)
     numbered = enumerate(re.split(r"\r\n|[\r\n]", text.decode()), start=1)
     split = ((line, row.split(maxsplit=_WORDS)) for line, row in numbered)
