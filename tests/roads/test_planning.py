@@ -175,9 +175,13 @@ def test_a_home_that_is_cut_off_is_named(odd_streets, leave_out):
         described(roundsman.read_stops(stops), roads=odd_streets, fleet=fleet, leave_out=leave_out)
 
 
-def test_a_ferry_is_named_on_the_way_that_takes_it(odd_streets):
-    job = described(stops_at(near=(5, 2), over=(21, 2)), roads=odd_streets)
-    assert [job.roads.ferries(job.places[[2, stop]]) for stop in (0, 1)] == [[], ["“Swan”"]]
+def test_a_plan_names_the_ferry_that_it_takes(odd_streets):
+    near, over = (
+        roundsman.solve(stops_at(shop=place), roads=odd_streets, iterations=10)
+        for place in ((5, 2), (21, 2))
+    )
+    assert ["ferry “Swan”" in " ".join(plan.notices) for plan in (near, over)] == [False, True]
+    assert open_project(project_bytes(Project.of(over))).plan.notices == over.notices
 
 
 @pytest.mark.parametrize("by", ["extract", "server"])

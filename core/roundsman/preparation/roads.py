@@ -14,12 +14,11 @@ from roundsman.errors import InputError
 from roundsman.model.depots import Depot
 from roundsman.model.roads import Roads, Screening
 from roundsman.model.stops import Stops
-from roundsman.model.travel import Travel
+from roundsman.model.travel import RoadLookup, RoadTable, Travel
 from roundsman.roads.client import Router, host_of
 from roundsman.roads.graphs import graph_of
 from roundsman.roads.record import RecordedRoads
 from roundsman.roads.screening import FARTHEST_METRES, screen
-from roundsman.roads.travel import RoadLookup, RoadTable
 from roundsman.settings import Settings
 
 # The most places for one whole table: on this machine, and from a server.

@@ -26,6 +26,11 @@ def read_matrix(
     """Distances from row to column, labelled by id, with the columns in the order of the rows.
 
     A blank or ``inf`` is a closed leg, and is given as infinity.
+
+    Args:
+        source: A text table or a workbook, as a path or bytes, or a DataFrame.
+        decimal: ``"."`` or ``","``, where ``1.250`` could be read either way.
+        encoding: That of a text file that is not Unicode, such as ``"cp1252"``.
     """
     if isinstance(source, pd.DataFrame):
         source, decimal = source.to_csv().encode(), "."
@@ -56,9 +61,7 @@ def read_matrix(
     stored = grid.types_in(np.arange(1, size + 1), rows[:, None]) == CellType.NUMBER
     values = _distances(cells, stored, grid, decimal).reshape(size, size)
     diagonal = (np.arange(size), pd.Index(targets).get_indexer(pd.Index(origins)))
-    values[diagonal] = np.nan_to_num(
-        values[diagonal], posinf=0
-    )  # often left blank, or given a dash
+    values[diagonal] = np.nan_to_num(values[diagonal], posinf=0)  # often blank, or a dash
     for row, column in np.argwhere(~(values >= 0))[:1]:
         raise InputError(
             f"On line {grid.lines[rows[row]]} of the matrix, the distance from "

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import requests
 from requests.adapters import HTTPAdapter
+from scipy.spatial import KDTree
 from urllib3.exceptions import ProtocolError
 from urllib3.util import Retry
 
@@ -18,7 +19,6 @@ from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.roads import programs
 from roundsman.roads.graphs import streets_of
-from roundsman.roads.travel import pairs_by_tables
 
 _CONNECT_SECONDS, _ANSWER_SECONDS, _CHILD_SECONDS = 3, 20, 600
 _RETRY = Retry(
@@ -32,6 +32,7 @@ _RETRY = Retry(
 )
 _USUAL_TABLE_SIDE = 100  # the limit of a server that is started without options
 _CHILD_PAIRS = 500_000  # an answer this large takes about 50 MB to parse
+_BLOCK_STARTS = 128  # single legs are asked for in tables with this many starts
 _VIAS = _NEAREST = 100  # the usual limits on a route's places and on nearest streets
 _SHORT_ADDRESS = 250  # characters, which any proxy lets through
 _CHECK_SERVER = "Check that it runs, and that its address is right"
@@ -93,7 +94,15 @@ class Router:
                 return found
 
     def pairs(self, coordinates: FloatArray, start: IntArray, end: IntArray) -> FloatArray:
-        return pairs_by_tables(self, coordinates, start, end)
+        """Single legs, from small tables of starts that lie near each other."""
+        both, starts = np.empty((2, len(start))), np.unique(start)
+        starts = starts[KDTree(coordinates[starts]).indices]
+        for block in np.array_split(starts, -(-len(starts) // _BLOCK_STARTS)):
+            legs = np.flatnonzero(np.isin(start, block))
+            rows, row = np.unique(start[legs], return_inverse=True)
+            columns, column = np.unique(end[legs], return_inverse=True)
+            both[:, legs] = self.table(coordinates[rows], coordinates[columns])[:, row, column]
+        return both
 
     def offsets(self, places: FloatArray, depot: FloatArray) -> FloatArray:
         """(n,) metres from each place to where its ways start. OSRM avoids small road islands."""

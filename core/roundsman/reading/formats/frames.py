@@ -28,10 +28,10 @@ def from_frame(frame: pd.DataFrame) -> Sheet:
     types = {str(name): _types(column) for name, column in frame.items()}
     for name in frame.select_dtypes("timedelta").columns:
         frame[name] = frame[name].map(cell_text, na_action="ignore")
-    for name, column in frame.select_dtypes("float").items():
-        known = column.dropna()
-        if column.hasnans and ((known.abs() < 2**53) & (known == known.round())).all():
-            frame[name] = column.astype("Int64")  # pandas makes floats of whole numbers with a gap
+    for name in frame.select_dtypes("float").columns:  # whole numbers with a gap come as floats
+        known = frame[name].dropna()
+        if frame[name].hasnans and ((known.abs() < 2**53) & (known % 1 == 0)).all():
+            frame[name] = frame[name].astype("Int64")
     table, lines = frame.astype("str").fillna(""), np.arange(2, len(frame) + 2)
     return Sheet(table, lines, has_header=has_header, types=typed_only(types))
 

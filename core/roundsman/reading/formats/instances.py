@@ -1,8 +1,4 @@
-"""Benchmark instances: VRPLIB, TSPLIB and Solomon.
-
-vrplib reads the specifications. The rows of nodes are split here, because it drops their numbers
-and lines, and rounds Solomon's coordinates.
-"""
+"""Benchmark instances: VRPLIB, TSPLIB and Solomon."""
 
 import math
 import re
@@ -13,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.linalg import eigh
-from vrplib.parse import parse_solomon, parse_vrplib
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
@@ -58,8 +53,9 @@ _READ_SECTIONS = {"NODE_COORD", "DISPLAY_DATA", "DEPOT", "EDGE_WEIGHT"}
 _READ_SECTIONS |= {*_NODE_SECTIONS, *_VEHICLE_SECTIONS}
 # The specifications that are read, or that only describe the file. Any other may be a limit.
 _READ_KEYS = re.compile(
-    r"type|dimension|capacity|distance|service_time|vehicles|vehicles_max_distance|"
-    r"(?:edge_weight|edge_data|node_coord|display_data)_(?:type|format)|best.*|opt.*"
+    r"name|comment.*|type|dimension|capacity|distance|service_time|vehicles|"
+    r"vehicles_max_distance|(?:edge_weight|edge_data|node_coord|display_data)_(?:type|format)"
+    r"|best.*|opt.*"
 )
 # The types whose limits all stand in their sections.
 _PLAIN_TYPES = re.compile(r"[AM]?TSP(?:TW)?|(?:A|D|C|HF|MD|PC)*VRP(?:TW|SPD|MPD)*|MVRPB")
@@ -100,7 +96,7 @@ def _vrplib(rows: Rows) -> Sheet:
         coordinates = [(line, [str(node), str(x), str(y)]) for node, (x, y) in places]
         notices.append("The instance has no coordinates, so its map is drawn from its distances.")
     table = _by_node(coordinates, ("x", "y"))
-    if about.get("dimension", len(table)) != len(table):
+    if _limit("DIMENSION", about.get("dimension")) not in (None, len(table)):
         raise InputError(
             f"DIMENSION is {about['dimension']}, but {len(table)} nodes follow. {_AGAIN}"
         )
@@ -122,7 +118,7 @@ def _vrplib(rows: Rows) -> Sheet:
     fleet = _fleet(about, sections)
     timed = "opens" in table or (fleet is not None and fleet["max_minutes"].notna().any())
     if timed and "service" not in table and "service_time" in about:
-        table["service"] = str(about["service_time"])
+        table["service"] = about["service_time"]
     allowance = 0.0 if timed else _allowance(table.drop(index=depots), about, notices)
     lengths = (_limit(key.upper(), about.get(key)) for key in ("distance", "vehicles_max_distance"))
     longest = min(filter(None, lengths), default=None)
@@ -143,7 +139,7 @@ def _vrplib(rows: Rows) -> Sheet:
     )
 
 
-def _unhonoured(about: dict[str, Any], sections: dict[str, Rows], has_fleet: bool) -> list[str]:
+def _unhonoured(about: dict[str, str], sections: dict[str, Rows], has_fleet: bool) -> list[str]:
     """All that the instance holds and that is not read. Each may be a limit."""
     of_fleet = {name.lower() for name in _VEHICLE_SECTIONS if name != "VEHICLES_DEPOT"}
     keys = about.keys() - of_fleet if has_fleet else about.keys()
@@ -155,16 +151,16 @@ def _unhonoured(about: dict[str, Any], sections: dict[str, Rows], has_fleet: boo
     return found
 
 
-def _type(about: dict[str, Any]) -> str:
+def _type(about: dict[str, str]) -> str:
     """A remark may follow it."""
-    return (str(about.get("type", "")).upper().split() or ["VRP"])[0]
+    return (about.get("type", "").upper().split() or ["VRP"])[0]
 
 
-def _legs(about: dict[str, Any], rows: Rows) -> FloatArray:
+def _legs(about: dict[str, str], rows: Rows) -> FloatArray:
     """The EDGE_WEIGHT_SECTION as a whole table. Its numbers may break into lines anywhere."""
     size = int(_limit("DIMENSION", about.get("dimension")) or 0)
     limits.check_cells(size * size)
-    layout = str(about.get("edge_weight_format", "FULL_MATRIX")).upper()
+    layout = about.get("edge_weight_format", "FULL_MATRIX").upper()
     given = np.ones((size, size), dtype=bool)
     if layout != "FULL_MATRIX":
         lower = np.tri(size, k=0 if "DIAG" in layout else -1, dtype=bool)
@@ -197,7 +193,7 @@ def _text(rows: Rows) -> str:
     return " ".join(word for _, words in rows for word in words)
 
 
-def _refuse_other_problems(about: dict[str, Any], sections: dict[str, Rows]) -> None:
+def _refuse_other_problems(about: dict[str, str], sections: dict[str, Rows]) -> None:
     if re.search("PDP|PDTSP|TSPPD", _type(about)):
         raise InputError(f"The instance is of the type {quoted(about['type'])}. {PAIRED}")
     listed = sections.get("BACKHAUL") and sections["BACKHAUL"][-1][1][-1] == "-1"
@@ -206,7 +202,9 @@ def _refuse_other_problems(about: dict[str, Any], sections: dict[str, Rows]) -> 
             "The instance's backhauls must follow all deliveries, which is not planned. If they "
             "may be mixed, give TYPE: VRPMPD, and a BACKHAUL_SECTION like the DEMAND_SECTION."
         )
-    has_table = bool(sections.get("EDGE_WEIGHT")) and about.get("dimension") not in (None, 0, 1)
+    has_table = (
+        sections.get("EDGE_WEIGHT") and (_limit("DIMENSION", about.get("dimension")) or 0) >= 2
+    )
     if not has_table and ("EDGE_WEIGHT" in sections or about.get("edge_weight_type") == "EXPLICIT"):
         raise InputError(f"The instance lacks its DIMENSION or its table of distances. {_AGAIN}")
     if not (has_table or sections.get("NODE_COORD") or sections.get("DISPLAY_DATA")):
@@ -239,7 +237,7 @@ def _in_degrees(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns={"x": "lat", "y": "lon"})
 
 
-def _allowance(stops: pd.DataFrame, about: dict[str, Any], notices: list[str]) -> float:
+def _allowance(stops: pd.DataFrame, about: dict[str, str], notices: list[str]) -> float:
     """Without a clock, one service time counts towards the limit on a route's length."""
     times = set(stops["service"]) if "service" in stops else {about.get("service_time")}
     amounts = {_limit("SERVICE_TIME", time) or 0.0 for time in times}
@@ -248,7 +246,7 @@ def _allowance(stops: pd.DataFrame, about: dict[str, Any], notices: list[str]) -
     return max(amounts, default=0.0)
 
 
-def _fleet(about: dict[str, Any], sections: dict[str, Rows]) -> pd.DataFrame | None:
+def _fleet(about: dict[str, str], sections: dict[str, Rows]) -> pd.DataFrame | None:
     """A row for each run of equal vehicles. None if the instance does not number them."""
     listed = {
         name: _by_node(sections[name], (role,))[role]
@@ -279,9 +277,9 @@ def _fleet(about: dict[str, Any], sections: dict[str, Rows]) -> pd.DataFrame | N
     return fleet.iloc[firsts].assign(count=np.diff([*firsts, size]) * 1.0).set_axis(firsts + 1)
 
 
-def _grouped(rows: Rows) -> tuple[dict[str, Any], dict[str, Rows]]:
+def _grouped(rows: Rows) -> tuple[dict[str, str], dict[str, Rows]]:
     """The specifications, and the rows of each section."""
-    specifications, section = [], None
+    about, section = {}, None
     sections: dict[str, Rows] = {}
     for line, words in rows:
         first = words[0].upper().rstrip(":")
@@ -290,29 +288,23 @@ def _grouped(rows: Rows) -> tuple[dict[str, Any], dict[str, Rows]]:
         if first.endswith("_SECTION"):
             section = sections.setdefault(first.removesuffix("_SECTION"), [])
         elif first[:1].isalpha() and ":" in "".join(words[:2]):
-            if not first.startswith(("NAME", "COMMENT")):
-                specifications.append(" ".join(words))
+            key, _, value = " ".join(words).partition(":")
+            about[key.strip().lower()] = value.strip()
         elif section is not None:
             section.append((line, words))
         else:
             raise InputError(f"Line {line} should read KEY : VALUE, not {quoted(' '.join(words))}.")
-    try:
-        return parse_vrplib("\n".join(specifications), compute_edge_weights=False), sections
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"The instance's specifications cannot be read. {_AGAIN}") from error
+    return about, sections
 
 
 def _solomon(rows: Rows) -> Sheet:
-    heading, customers = rows[:6], rows[6:]
+    heading, customers = [words for _, words in rows[:6]], rows[6:]
+    if not customers or len(heading[3]) != 2 or heading[4] != ["CUSTOMER"]:
+        raise InputError(f"The file does not keep to Solomon's layout. {_AGAIN}")
     table = _by_node(customers, ("x", "y", "demand", "opens", "closes", "service"))
-    try:
-        text = "\n".join([*(" ".join(words) for _, words in heading), *["0 " * 7] * 2])
-        about = parse_solomon(text, compute_edge_weights=False)
-        depot = table.index[0]
-    except (ValueError, RuntimeError, IndexError) as error:
-        raise InputError(f"The file does not keep to Solomon's layout. {_AGAIN}") from error
-    given = FileLimits(_limit("CAPACITY", about["capacity"]), speed=_SPEED)
-    return _sheet(table, customers, [depot], given, _fleet(about, {}))
+    vehicles, capacity = heading[3]
+    given = FileLimits(_limit("CAPACITY", capacity), speed=_SPEED)
+    return _sheet(table, customers, [table.index[0]], given, _fleet({"vehicles": vehicles}, {}))
 
 
 def _node(word: str) -> str:

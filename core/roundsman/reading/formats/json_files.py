@@ -16,9 +16,8 @@ from roundsman.model.stops import CellType, Columns, Notation
 from roundsman.reading import limits
 from roundsman.reading.cells.numbers import parse_numbers
 from roundsman.reading.cells.text import quoted
-from roundsman.reading.day_vocabulary import lists_vehicles, names_depots, names_vehicles
 from roundsman.reading.sheet import PAIRED, Sheet, distinct_names, typed_only
-from roundsman.reading.vocabulary import demand_rank
+from roundsman.reading.vocabulary import demand_rank, lists_vehicles, names_depots, names_vehicles
 
 # Members that Roundsman's own GeoJSON adds: on lines and outlines, and on a planar collection.
 DRAWING, PLANAR = "drawing", "planar"

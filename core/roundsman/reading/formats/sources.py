@@ -61,7 +61,13 @@ def read_sheet(
 def read_table(
     source: Source, *, name: str | None = None, sheet: str | None = None
 ) -> pd.DataFrame:
-    """Any table, as text. It need not hold coordinates."""
+    """Any table, as text. It need not hold coordinates.
+
+    Args:
+        source: A path, a file's bytes or a DataFrame, in any format that `read_stops` reads.
+        name: What messages call the file.
+        sheet: The sheet of a workbook.
+    """
     found = read_sheet(source, name=name, sheet=sheet)
     for row, fault in found.faults.items():
         raise InputError(f"Line {found.lines[row]} cannot be read, as {fault}. Mend that line.")

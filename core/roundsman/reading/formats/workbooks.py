@@ -21,12 +21,17 @@ from roundsman.errors import InputError
 from roundsman.reading import limits
 from roundsman.reading.cells.text import TEXT, quoted
 from roundsman.reading.cells.typed import TYPE_OF, cell_text
-from roundsman.reading.day_vocabulary import lists_vehicles, names_depots, names_vehicles
 from roundsman.reading.formats import delimited
 from roundsman.reading.formats.grid import Grid, numbers_in, sheet_from_grid
 from roundsman.reading.plan_layout import PLAN_COLUMNS, is_plan
 from roundsman.reading.sheet import NO_VALUE, Sheet
-from roundsman.reading.vocabulary import names_axes, says
+from roundsman.reading.vocabulary import (
+    lists_vehicles,
+    names_axes,
+    names_depots,
+    names_vehicles,
+    says,
+)
 
 SAVE_AS = "Save the stops as CSV, XLSX or GeoJSON."
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
