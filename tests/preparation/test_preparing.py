@@ -76,7 +76,7 @@ def test_a_swapped_depot_gets_a_warning_and_a_near_one_none():
         ({"capacity": float("nan")}, "above zero"),
         ({"capacity": [5, -1]}, "above zero"),
         ({"capacity": [5, 5], "vehicles": 3}, "2 capacities for 3 vehicles"),
-        ({"tidiness": 2}, "0 to 1"),
+        ({"tidiness": 2}, "at most 1"),
         ({"trips": "many"}, "'any'"),
         ({"model": "dbscan"}, "'gmm', 'kmeans' or 'tours'"),
         ({"max_shift_minutes": 60}, "speed"),

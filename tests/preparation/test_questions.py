@@ -17,6 +17,7 @@ PLACES = {"id": ["A", "B", "C"], "lat": [52.41, 52.42, 52.35], "lon": [4.78, 4.7
 TIMES, LATER = ["08:00", "09:30", "13:00"], ["10:00", "12:00", "17:00"]
 STAMPS = ["2025-06-02 08:13:27", "2025-06-02 21:02:54", "2025-06-03 06:41:09"]
 AMOUNTS = [10, 25, 40]
+CARS = b"name,capacity\nAnn,50\n"
 
 
 def csv(columns):
@@ -53,6 +54,8 @@ ORDINARY_STOPS = {
     "Last updated": TIMES,
     "timestamp": [1741078800, 1741082400, 1741093200],
     "Utworzono": STAMPS,
+    "Date": ["2025-06-02 10:13", "2025-06-02 17:47", "2025-06-03 09:05"],
+    "Lineitem requires shipping": ["true"] * 3,
     "Actual arrival": TIMES,
     "ETA": TIMES,
     "Order date": ["2025-06-02"] * 3,
@@ -113,9 +116,8 @@ ORDINARY_FLEET = {
 
 @pytest.mark.parametrize("name", ORDINARY_STOPS)
 def test_an_ordinary_column_of_the_stops_raises_no_question(name):
-    for fleet in (None, {"capacity": [50, 60]}):
-        problem = job({name: ORDINARY_STOPS[name]}, fleet, {"id": "id"}, capacity=50, speed=None)
-        assert (problem.questions, problem.stops.windows, problem.stops.service) == ((), None, None)
+    problem = job({name: ORDINARY_STOPS[name]}, CARS, {"id": "id"}, speed=None)
+    assert (problem.questions, problem.stops.windows, problem.stops.service) == ((), None, None)
 
 
 @pytest.mark.parametrize("name", ORDINARY_FLEET)
@@ -155,6 +157,12 @@ DOUBTS = [
     ({"Loppu": LATER, "Alku": TIMES}, None, ("Alku", "Loppu"), 1),
     ({"Booked slot": ["8:00-12:00", "", ""]}, None, ("Booked slot",), 1),
     ({"Max height": [2.8, "", 4]}, {"Height": [2.6, 3.4]}, ("Max height", "Height"), 1),
+    ({"Last delivery time": LATER}, None, ("Last delivery time",), 2),
+    ({"Cutoff": ["10.30", "12.00", ""]}, None, ("Cutoff",), 2),
+    ({"Godziny": ["8-12", "9-5", "8-12, 14-18"]}, None, ("Godziny",), 1),
+    ({"t0": [1741078800] * 3, "t1": [1741082400] * 3}, None, ("t0", "t1"), 1),
+    (KG, {"Size": [50, 60]}, ("Size",), 1),
+    (KG, {"capacity": [90, 90], "Battery range": [150, 200]}, ("Battery range",), 1),
     ({"Until": LATER}, None, ("Until",), 2),
     ({"Promised": ["9:15 AM", "2:40 PM", ""]}, None, ("Promised",), 2),
     ({"Godziny": ["8:00-12:00", "", "9:00-17:00"]}, None, ("Godziny",), 1),
@@ -255,6 +263,7 @@ def test_a_waived_column_is_not_in_force():
     with pytest.raises(InputError, match=r"no column 'close' to waive\. Did you mean 'closes'"):
         job(stops, fleet, waive="close")
     assert known_waivers(free.stops, None, ["Closes", "Shift end", "hours"]) == ("Closes", "hours")
+    assert known_waivers(job(KG).stops, None, ["hours"]) == ()
 
 
 def test_choosing_no_column_settles_a_question():
@@ -273,6 +282,8 @@ def test_only_a_rule_that_reads_the_column_settles_it():
     ("stops", "fleet", "capacities", "further"),
     [
         ({"Boxes": AMOUNTS}, {"Boxes": [12, 50]}, [12, 50], {}),
+        ({"kg": AMOUNTS}, {"Van": ["A", "B"], "kg": [12, 50]}, [12, 50], {}),
+        (KG | {"Raum": ["1 m3"] * 3}, {"capacity_m3": [5, 6]}, [inf, inf], {"Raum": [5, 6]}),
         ({"peso": AMOUNTS}, {"Capac. Kg": [50, 60]}, [50, 60], {}),
         ({"Waga": AMOUNTS}, {"Ładowność": [50, 60]}, [50, 60], {}),
         ({"demand": AMOUNTS}, {"Pallets": [50, 60]}, [50, 60], {}),

@@ -115,7 +115,8 @@ class Fleet:
         for number, kind in enumerate(np.repeat(range(len(self.kinds)), self.counts or 0)):
             if name := self.kinds[kind].name:
                 groups.setdefault(name, []).append(number)
-        shown, others = {}, {}
+        shown: dict[str, int] = {}
+        others: dict[str, int] = {}
         for name, numbers in groups.items():
             plain = " ".join(name.split()).casefold()
             ranked = {f"{plain} {rank}": number for rank, number in enumerate(numbers, 1)}

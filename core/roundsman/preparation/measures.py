@@ -15,7 +15,7 @@ from roundsman.model.stops import CAPACITY_UNIT, FLEET_NUMBERS, FLEET_TEXTS, Sto
 from roundsman.reading import vocabulary as words
 from roundsman.reading.amounts import AmountReader, holds_amounts, sheet_of
 from roundsman.reading.cells.numbers import MASSES, VOLUMES, read_numbers
-from roundsman.reading.cells.text import cells_of, matching, quoted
+from roundsman.reading.cells.text import cells_of, matching, quoted, sample_of
 from roundsman.reading.plan_layout import own_columns
 from roundsman.reading.vocabulary import is_partial, measure_of, says, unit_of, words_of
 
@@ -93,7 +93,8 @@ def own_fleet_columns(table: pd.DataFrame) -> list[str]:
 def _capacities(table: pd.DataFrame, waived: Collection[str]) -> Iterator[Amounts]:
     """The column ``capacity``, and each further one that is named for a measure."""
     if table["capacity"].notna().any():
-        units = [] if CAPACITY_UNIT in waived else table.get(CAPACITY_UNIT, [])
+        stated = CAPACITY_UNIT in table and CAPACITY_UNIT not in waived
+        units = table[CAPACITY_UNIT].tolist() if stated else []
         unit, sizes = next(filter(None, units), ""), table["capacity"].to_numpy(np.float64)
         yield Amounts("capacity", _measure("", unit), unit_of(unit), sizes, sizes < 0)
     for name in own_fleet_columns(table):
@@ -111,11 +112,18 @@ def _measure(name: str, unit: str | None) -> str | None:
     return measure_of(unit or "") or measure_of(f"{unit}s") or measure_of(name)
 
 
+def _measure_in_cells(column: "pd.Series[str]") -> str | None:
+    cells = sample_of(column, 20)
+    with_units = len(cells) and matching(cells, r"[\d.,]+ ?[a-zA-Z]+[3³]?").all()
+    return _measure("", read_numbers(cells).unit) if with_units else None
+
+
 def _load(stops: Stops, name: str | None) -> Amounts:
     """A column of the stops. Without one, the demand is 1 for each stop."""
     if name is None or name == stops.columns.demand:
-        unit = stops.notations[name].unit if name in stops.notations else unit_of(name or "")
-        return Amounts(name or "", _measure(name or "", unit), unit, stops.demand, stops.demand < 0)
+        name = name or ""
+        unit = stops.notations[name].unit if name in stops.notations else unit_of(name)
+        return Amounts(name, _measure(name, unit), unit, stops.demand, stops.demand < 0)
     reader, cells = AmountReader(sheet_of(stops)), cells_of(stops.table[name])
     values, unit = reader.read(name, cells)[stops.rows], reader.notations[name].unit
     wrong = ~(values >= 0) & ~matching(cells, "-*")[stops.rows]
@@ -126,7 +134,9 @@ def _further_loads(stops: Stops, measures: set[str | None]) -> Iterator[Amounts]
     """The stops' columns of these measures that have no role. Gross ones come before net ones."""
     taken = set(vars(stops.columns).values())
     for name in sorted(own_columns(stops.table), key=is_partial):
-        if name in taken or measure_of(name) not in measures - {None}:
+        if name in taken or not (wanted := measures - {None}):
+            continue
+        if (measure_of(name) or _measure_in_cells(stops.table[name])) not in wanted:
             continue
         other = words.names_record(name) or words.names_limit(name) or words.names_pickup(name)
         if (

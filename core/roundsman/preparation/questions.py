@@ -118,7 +118,15 @@ def known_waivers(
 ) -> tuple[str, ...]:
     """Those of the names that still mean something, after a file has been replaced."""
     of_stops, of_fleet = _waivable(stops, fleet)
-    return tuple(name for name in waive if fold(name) in {*of_stops, *of_fleet, HOURS})
+    table = stops.fleet if fleet is None else fleet
+    timed = stops.windows is not None or (table is not None and _timed(table))
+    known = {*of_stops, *of_fleet, *[HOURS] * bool(timed)}
+    return tuple(name for name in waive if fold(name) in known)
+
+
+def _timed(fleet: pd.DataFrame) -> list[str]:
+    """A fleet's filled columns of hours."""
+    return [name for name in _FLEET_HOURS if name in fleet and fleet[name].any()]
 
 
 def _waivable(stops: Stops, fleet: pd.DataFrame | None) -> tuple[dict[str, str], dict[str, str]]:
@@ -199,7 +207,7 @@ class _Inquiry:
         windows = self.stops.windows
         bounded = np.isfinite(hours).any() or (windows is not None and np.isfinite(windows).any())
         named = [quoted(name) for name in columns if bounded and name not in self.waived.of_stops]
-        filled = [name for name in _FLEET_HOURS if name in self.fleet and self.fleet[name].any()]
+        filled = _timed(self.fleet)
         named += [f"the fleet's {listing(filled)}"] * bool(filled)
         if named:
             text = f"There are hours to keep, in {listing(named)}. How fast do the vehicles drive?"
@@ -247,6 +255,8 @@ class _Inquiry:
                 answers = [Answer(label, f"--waive {CAPACITY_UNIT}", {"waive": waive})]
             else:
                 answers = self._as_capacity(name)
+            if not (unlimited or open_demand):
+                answers = []  # the demand has a measure and a capacity of its own
             if demand is None:
                 answers[:0] = [_choosing(f"It limits {quoted(n)}", demand=n) for n in loads]
             elif name != "capacity":
@@ -453,9 +463,9 @@ class _Inquiry:
             return list(self._ruling("It is the most stops", [f"count() <= {_of_vehicle(name)}"]))
         if says(name, "speed"):
             return []
-        if named and says(name, words.DISTANCE):
+        if named and says(name, f"{words.DISTANCE}|range"):
             return self._renaming(name, ["max_distance"])
-        if says(name, words.SIZE) and not measure_of(name):
+        if says(name, words.DIMENSION):
             return None
         numbering = words.names_label(name) or (counts_up(cells) and len(cells) > 2)
         if not named and (self.measures.matched or numbering):

@@ -354,6 +354,8 @@ def read_windows(
         [None if name in without else name for name in numbered_like(hours.sheet.table, first)]
         for first in (columns.opens, columns.closes, columns.window)
     )
+    if columns.closes and columns.closes in opens:  # ``time1`` and ``time2`` are one window
+        opens, closes = opens[:1], closes[:1]
     if not any([*opens, *closes, *lists]):
         return None
     return hours.windows(list(zip_longest(opens, closes)), list(filter(None, lists)))
@@ -383,7 +385,7 @@ def tied_rows(keys: "pd.Series[str]", collected: BoolArray, places: pd.DataFrame
     """The pick-ups whose key only a few rows have, among them a delivery at another place."""
     few = keys.map(keys.value_counts()).le(_MOST_IN_SHIPMENT) & keys.str.strip().ne("")
     together = pd.concat([places, keys], axis=1).duplicated(keep=False)
-    return np.asarray(few & keys.isin(keys[~collected]) & ~together) & collected
+    return np.asarray(few & keys.isin(keys[~collected]) & ~together & collected)
 
 
 def _refuse_pairs(sheet: Sheet, columns: Columns, collected: BoolArray) -> None:

@@ -38,6 +38,7 @@ from roundsman.reading.vocabulary import (
     axis_of,
     fleet_role,
     measure_of,
+    names_vehicles,
     says,
     unit_of,
 )
@@ -195,6 +196,8 @@ def _roles(sheet: Sheet) -> dict[str, str]:
         times = [parse_time(cell) for cell in sample_of(sheet.table[name]).to_pylist()]
         if role in ("start", "end") and any(time and not time.bare for time in times):
             role = "earliest" if role == "start" else "latest"
+        if role == "earliest" and names_vehicles(name) and not any(times):
+            role = "name"  # "van" is Dutch for "from"
         if role and not axis_of(name) and name != CAPACITY_UNIT:
             ranked.append((rank, says(name, "m3|l|pallets"), position, role, name))
     best = {role: name for *_, role, name in sorted(ranked, reverse=True)}

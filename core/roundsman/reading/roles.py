@@ -35,6 +35,10 @@ _ALSO_SIZES = "breite|lae?nge|breedte|lengte"  # of a parcel as well as of the g
 
 YES = r"(?i)true|yes|y|x|s[ií]|sim|oui|ja"
 NO = r"(?i)false|no|n|non|nein|nee|n[aã]o|none|n/a|any|0|-+"
+# A time to the second, or a date with a time that is no multiple of five minutes.
+_LOGGED = rf".*:\d\d:(?:[1-5]\d|0[1-9]).*|(?:{DATE})[T, ]+\d\d?:\d[1-46-9].*"
+_BARE_WINDOWS = r"(?:(?:0?[5-9]|1[0-8]) ?- ?(?:1?\d|2[0-3])(?:$|[,;/] ?))+"  # 8-12, 14-18
+_BARE_TIMES = r"(?:0?[5-9]|1\d|2[0-3])\.(?:00|15|30|45)|1\d{7}00(?:000)?"  # 10.30, or Unix time
 _DAY_PARTS = (
     r"(?i)[ap]\.?m\.?|(?:morning|afternoon|evening|night)s?|ma[nñ]ana|tarde|manh[aã]|matin"
     r"|apr[eè]s-midi|(?:vor|nach)mittags?|mattina|pomeriggio|ochtend|middag"
@@ -421,7 +425,9 @@ def numbered_like(table: pd.DataFrame, name: str | None) -> list[str | None]:
     def stem(other: str) -> list[str]:
         return [word for word in words_of(other) if not word.isdecimal()]
 
-    return [name, *(n for n in table.columns if name and n != name and stem(n) == stem(name))]
+    if name is None or words.clock_role(name) is None:  # "column 5" has nothing of "column 6"
+        return [name]
+    return [name, *(n for n in table.columns if n != name and stem(n) == stem(name))]
 
 
 def day_role(column: "pd.Series[str]", name: str) -> str | None:
@@ -458,9 +464,13 @@ def kind_of_times(column: "pd.Series[str]", name: str) -> str | None:
         if _mostly(column, _is_window):
             return "window"
         if _mostly(column, lambda cell: _is_time(cell, bare_too=False)):
-            logged = matching(cells, r".*:\d\d:(?:[1-5]\d|0[1-9]).*").mean() > 0.5
-            logged &= not matching(cells, r".*:59:59.*").any()
+            logged = matching(cells, _LOGGED).mean() > 0.5 and not matching(cells, ".*:59.*").all()
             return None if logged and not named else "time"
+    if not words.names_label(name):
+        if matching(cells, _BARE_WINDOWS).all():
+            return "window"
+        if matching(cells, _BARE_TIMES).all() and not matching(cells, r"\d\d?\.00").all():
+            return "time"
     hours = named and matching(cells, r".*\d.*").any()
     return "words" if hours or matching(cells, _DAY_PARTS).mean() > 0.5 else None
 

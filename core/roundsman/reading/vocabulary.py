@@ -118,8 +118,8 @@ _FROM = (
     r"|(?:start|begin)(?:time|zeit|tijd)"
 )
 _UNTIL = (
-    r"end|to|until|till|before|by|late|hasta|fin|final|fim|ate|bis|ende|fine|alle|tot|einde?"
-    r"|ei?nd(?:time|zeit|tijd)"
+    r"end|to|until|till|before|by|late|finish|hasta|fin|final|fim|ate|bis|ende|fine|alle|tot"
+    r"|einde?|ei?nd(?:time|zeit|tijd)"
 )
 _VISIT = (
     r"delivery|deliver|visit\w*|stop|customer|entrega|parada|livraison|arret|liefer\w*|anlieferung"
@@ -140,7 +140,8 @@ _FILLER = (
     r"\d+|of|at|on|in|up|per|de|del|da|do|di|d|du|la|l|date|site|est|estimat\w+|estimad\w+|estime\w*"
     r"|planned|expected|avg|hh|mm|hhmm|original"
 )
-SIZE = r"height|width|length|weight|size|axles?|tonnage|ride|transit|hohe|altura|hauteur"
+DIMENSION = r"height|width|length|axles?|hohe|altura|hauteur"
+SIZE = rf"{DIMENSION}|weight|size|tonnage|ride|transit"
 _PAIR = r"pair\w*|sibling|preceden\w+|predecessor|successor|pareja|paire|paar|coppia"
 _SKILL = (
     r"skills?|specialt\w+|requires|requirements?|habilidad\w*|competen[cz]\w+|fae?higkeit\w*"
@@ -161,7 +162,7 @@ PICKUP_MARK = rf"(?i)p|pu|pick[ -]up|{_PICKUP}|enlèvement"
 # Words for what has happened already.
 _PAST = (
     r"creat\w+|updat\w+|modifi\w+|placed|ordered|booked|booking|submitted|received|logged|scan\w*"
-    r"|paid|payment|export\w*|import\w*|print\w*|sync\w*|\w*stamp|actual|real|result\w*|previous|last"
+    r"|paid|payment|export\w*|import\w*|print\w*|sync\w*|\w*stamp|actual|real|result\w*|previous"
     r"|delivered|completed|fulfil+ed|shipped|dispatched|confirmed|cancel\w+|packed|picked|arrived"
     r"|eta|etd|call\w*|invoice\w*|purchase\w*|checkout|birth\w*|regist\w+|cread[oa]|creacion"
     r"|criad[oa]|criacao|cadastro|emissao|cree|erstell\w+|erfass\w+|geandert|bestell\w+|aangemaakt"
@@ -175,7 +176,7 @@ _RECORD = (
     r"|\w*phone|tel|tele?fon\w*|mobile?|movil|celular|handy|fax|e?mail|post(?:al)?(?:code)?"
     r"|zip\w*|plz|cep|sku|ean|barcode|url|signature|notes?|notas?|comments?|remarks?|instructions?"
     r"|description|observa\w+|bemerkung\w*|hinweis\w*|comm?enta\w+|opmerking\w*|address|status"
-    r"|year|ano|annee|anno|baujahr|bouwjaar|model\w*|fuel|battery|consum\w+|verbrauch|mpg|co|kwh"
+    r"|year|ano|annee|anno|baujahr|bouwjaar|model\w*|fuel|consum\w+|verbrauch|mpg|co|kwh"
 )
 _ORDER = r"orders?|pedido|commande|auftrag\w*|ordine|zamowienia|sale"
 _LABEL = (
@@ -376,12 +377,13 @@ def names_limit(name: str) -> bool:
     bound = says(name, _VEHICLE) and says(name, r"allowed|required|only|permit\w+|type|max\w*")
     size = says(name, rf"{_MAX}|allowed") and says(name, SIZE)
     slot = clock_role(name) is not None and says(name, _WINDOW)
-    return says(name, _SKILL) or slot or timed or bound or size or names_pair(name)
+    need = says(name, _SKILL) and not says(name, "shipping|approval|id|age|photo|proof|cash")
+    return need or slot or timed or bound or size or names_pair(name)
 
 
 def names_fleet_limit(name: str) -> bool:
     """Whether a fleet's further column reads like a limit on the vehicle."""
-    role = (fleet_role(name) or ("name",))[0]
+    role = "name" if names_vehicles(name) else (fleet_role(name) or ("name",))[0]
     return role not in ("name", "count") or says(
         name, f"{CAPACITY}|{_MAX}|{_BREAK}|shift|turno|schicht|hours|range|speed|rest"
     )
@@ -389,7 +391,7 @@ def names_fleet_limit(name: str) -> bool:
 
 def names_record(name: str) -> bool:
     """Whether a column plainly limits nothing, as a phone number or the time of ordering."""
-    of_order = says(name, _ORDER) and says(name, f"{_TIME}|date|at")
+    of_order = says(name, _ORDER) and says(name, f"{_TIME}|date|at|last")
     wanted = says(name, f"{_WINDOW}|{_OPENS}|{_CLOSES}|{_FROM}|{_UNTIL}|{_VISIT}|{_SERVICE}")
     money = re.search("[€$£¥]", name) or words_of(name) in (("total",), ("amount", "due"))
     past = says(name, _PAST) and not says(name, _WINDOW)  # a booked slot is still to come
