@@ -8,7 +8,7 @@ from roundsman.dashboard.shell import frame
 from roundsman.dashboard.views import tables, watch
 
 baseline = watch.baseline()
-top = st.container(horizontal=True, vertical_alignment="center")
+top = st.container(horizontal=True, vertical_alignment="center", key="watch-top")
 with top:
     hint = "EM splits the stops into territories. Play it, or drag a mean."
     heading = widgets.heading("Watch", "" if baseline else hint)

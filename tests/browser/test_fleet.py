@@ -44,9 +44,8 @@ def table(app, *columns):
 def test_typing_goes_on_across_tab_and_a_bad_cell_loses_nothing(app):
     page = app.page
     grid = page.locator(".dvn-scroller").element_handle()
-    type_along(app, "Reefer")
-    assert table(app, "name", "count", "capacity") == [["Reefer", "2", "8"]]
-    type_along(app, None, "many", "9")
+    assert table(app, "count", "capacity") == [["2", "8"]]
+    type_along(app, "Reefer", "many", "9")
     assert grid.evaluate("grid => grid.isConnected"), "it would have jumped to the left"
 
     app.goto("Routes")

@@ -170,7 +170,7 @@ def _label(figure: go.Figure, plan: Plan, layers: list[_Layer]) -> None:
                 fleet.name(trip.vehicle - 1)[:_LONGEST_LABEL] if named else trip.vehicle
             )
             if several:
-                name += f", trip {trip.number}" if named else f".{trip.number}"
+                name += f" ({trip.number})" if named else f".{trip.number}"
             # Among the stops that are farther from the depot, which a label must not cover.
             start, *stops = plan.problem.plane[trip.schedule.places[:-1]]
             outer = sorted(stops, key=partial(math.dist, start))[len(stops) // 2 :]

@@ -93,7 +93,7 @@ def _offer(answer: Answer, key: str, kind: Literal["primary", "secondary"] = "pr
     if answer.needs == "speed":
         in_km = state.stops().geographic and state.document().values["matrix"] is None
         words = f"Speed in {'km' if in_km else 'units'} per hour"
-        looks: dict[str, Any] = {"format": "%g", "label_visibility": "collapsed", "width": 230}
+        looks: dict[str, Any] = {"format": "%g", "label_visibility": "collapsed", "width": 170}
         st.number_input(
             words,
             0.0,

@@ -32,8 +32,9 @@ class _Grid:
     """
 
     cells: pd.DataFrame
+    edited: pd.DataFrame  # what the cells and the edits come to
     key: str
-    revision: int  # of the document that the cells and the edits come to
+    revision: int  # of the document that holds them
 
 
 def current_cells(stops: Stops) -> pd.DataFrame:
@@ -66,13 +67,13 @@ def editor(stops: Stops, cells: pd.DataFrame) -> None:
     grid: _Grid | None = st.session_state.get(_GRID)
     if grid is None or grid.revision != state.revision() or grid.key not in st.session_state:
         key = f"fleet-table-{state.revision()}"
-        grid = st.session_state[_GRID] = _Grid(cells, key, state.revision())
+        grid = st.session_state[_GRID] = _Grid(cells, cells, key, state.revision())
 
     def take() -> None:
         edited = grids.edited(grid.cells, st.session_state[grid.key])
-        if not edited.equals(cells):
+        if not edited.equals(grid.edited):
             _use(edited, "edit the fleet")
-        grid.revision = state.revision()
+        grid.edited, grid.revision = edited, state.revision()
 
     st.data_editor(
         grid.cells,

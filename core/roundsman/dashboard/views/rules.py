@@ -130,7 +130,9 @@ def add_line(line: str) -> None:
 
 def _examples(stops: Stops) -> str:
     """A few lines that work on these very stops."""
-    lines = [f"pin {rewriting.id_list(stops.ids[:1])} to 1"]
+    lines = [
+        f"pin {rewriting.id_list(stops.ids[:1])} to {rewriting.vehicle_word(current_fleet(), 1)}"
+    ]
     if len(stops) > 2:
         lines.append(f"together {rewriting.id_list(stops.ids[1:3])}")
     fleet = state.document().values["vehicles"]
