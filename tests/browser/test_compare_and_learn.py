@@ -21,7 +21,7 @@ def test_an_uploaded_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, 
     iris().to_csv(path := tmp_path / "flowers.csv", index=False)
     app.goto("Compare", settle=False)
     app.click("Another table")
-    app.page.locator(".st-key-compare-upload input[type=file]").set_input_files(path)
+    app.page.locator('[class*="st-key-compare-upload"] input').set_input_files(path)
     expect(app.player).to_contain_text("petal width", timeout=60_000)
     app.click("Choose K")
     curves = app.page.locator(".st-key-compare-sweep-bic .scatterlayer .trace")

@@ -105,7 +105,7 @@ def test_a_text_or_constant_feature_is_refused(column, words):
 
 def test_iris_needs_no_coordinates_and_its_text_column_is_not_offered():
     app = open_compare("Density")
-    app.session_state["compare-source"] = "Iris flowers"
+    app.query_params["data"] = app.session_state["data"] = "Iris flowers"
     assert "Rand index" in show(app, "Side by side").main.info[0].value
     offered = app.main.multiselect[0].options
     assert offered == ["sepal length", "sepal width", "petal length", "petal width"]

@@ -13,7 +13,7 @@ from roundsman.errors import InputError
 from roundsman.plots import streets
 from roundsman.reading import read_fleet
 from tests.dashboard.apptest import chips, find, open_app, press, said, session_of, upload
-from tests.dashboard.days import FRIDAY, OTHER_CITY, friday
+from tests.dashboard.days import FRIDAY, OTHER_CITY, friday, mend
 
 
 def test_a_fleet_reads_the_same_from_its_cells_and_from_saved_work(tmp_path):
@@ -21,9 +21,10 @@ def test_a_fleet_reads_the_same_from_its_cells_and_from_saved_work(tmp_path):
         grids.FLEET_TEMPLATE + b"Night,1,1.125,,,22:00,01:15 +1,,,any,,,,,,0.125,,no\r\n"
     )
     pd.testing.assert_frame_equal(read_fleet(grids.fleet_cells(fleet, None, None)), fleet)
-    Autosave(tmp_path).save(friday(fleet=fleet))
+    saver = Autosave(tmp_path)
+    saver.save(friday(fleet=fleet))
     autosave.flush()
-    pd.testing.assert_frame_equal(Autosave(tmp_path).resume(None)[0].values["fleet"], fleet)
+    pd.testing.assert_frame_equal(saver.resume(saver.address).values["fleet"], fleet)
 
 
 def test_an_uploaded_fleet_counts_the_vehicles_and_a_bad_one_changes_nothing():
@@ -48,6 +49,14 @@ def test_zones_from_the_map_are_in_force_for_the_next_file():
     assert session_of(app).last_plan.problem.zoning is not None
 
 
+def test_the_old_depot_is_not_visited_once_another_stop_is_the_depot():
+    session = friday()
+    mend(session, "depots", [3])
+    plan = session_of(open_app("routes", session)).last_plan
+    visited = {name for trip in plan.trips for name in plan.problem.stops.ids[trip.stops]}
+    assert visited == {f"S{number}" for number in range(1, 25)} - {"S3"}
+
+
 def test_a_skipped_row_is_refused_as_the_depot(monkeypatch):
     session, remembered = friday(FRIDAY + b"bad,north,0,5,1,k0\n"), {}
     monkeypatch.setattr(state, "session", lambda: session)
@@ -63,12 +72,13 @@ def test_saved_work_never_names_the_server_of_its_roads(monkeypatch, tmp_path):
     assert session.document.settings().roads is None
     session.open(Source("other_city.csv", OTHER_CITY))
     assert session.document.settings().roads == "http://roads.invalid"
-    Autosave(tmp_path).save(session)
+    saver = Autosave(tmp_path)
+    saver.save(session)
     autosave.flush()
     assert b"roads.invalid" not in next(tmp_path.iterdir()).read_bytes()
     monkeypatch.delenv("ROUNDSMAN_ROADS")
     with pytest.raises(InputError, match="now has none"):
-        Autosave(tmp_path).resume(None)[0].document.settings()
+        saver.resume(saver.address).document.settings()
 
 
 def test_the_tiles_can_come_from_elsewhere_and_end_at_zoom_19(monkeypatch, town):

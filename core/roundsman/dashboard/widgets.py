@@ -23,6 +23,7 @@ from roundsman.plots import style
 NO_TOOLBAR = {"displayModeBar": False}
 _TOOLBAR = {"bgcolor": "rgba(0,0,0,0)", "color": style.MUTED, "activecolor": style.ACCENT}
 _MOST_LISTED = 50
+_MOST_MB = 200  # of an upload. The server allows more, for projects.
 _MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
 _FLAG = r"--[a-z][a-z-]*"
 _FOR_THE_COMMAND_LINE = re.compile(
@@ -95,7 +96,7 @@ def uploader(label: str, name: str, take: Callable[[str, bytes], None], **option
         except RoundsmanError as refusal:
             st.session_state[f"{name}-refusal"] = refusal
 
-    st.file_uploader(label, key=key, on_change=receive, **options)
+    st.file_uploader(label, key=key, on_change=receive, **{"max_upload_size": _MOST_MB} | options)
     if refusal := st.session_state.pop(f"{name}-refusal", None):
         error(refusal)
 

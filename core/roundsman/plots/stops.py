@@ -13,7 +13,7 @@ from roundsman.model.geometry import Projection, centre
 from roundsman.model.stops import Stops
 from roundsman.plots import maps, outline, style
 from roundsman.plots.timeline import hours
-from roundsman.reading.rows.outliers import find_outliers
+from roundsman.reading.positions import find_outliers
 
 _LOCATOR_KM = 1800.0
 

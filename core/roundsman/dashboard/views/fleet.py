@@ -16,8 +16,7 @@ from roundsman.model.depots import Depot
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import LAST_STOP, Stops
 from roundsman.plots.stops import depot_figure
-from roundsman.preparation.depots import make_depots
-from roundsman.preparation.fleets import disagreements, fleet_table, make_fleet
+from roundsman.preparation.fleets import disagreements, fleet_table, make_depots, make_fleet
 from roundsman.reading import read_fleet
 from roundsman.writing.table import table_as_csv
 

@@ -1,6 +1,7 @@
 """The parts of the Routes page."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import count as counter
 from pathlib import PurePath
@@ -11,8 +12,10 @@ import streamlit as st
 
 from roundsman import writing
 from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import results, state, work
+from roundsman.dashboard.document.document import Result
+from roundsman.dashboard.runtime import state, work
 from roundsman.dashboard.views import tables
+from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
 from roundsman.plots.routes import route_figure, search_figure, trip_colours
 from roundsman.plots.streets import tile_address
@@ -222,18 +225,37 @@ def tidiness(plan: Plan) -> None:
 
 
 def _plan_at(level: float, title: str) -> Plan:
-    plan = results.plan_at(level, live_search)
+    """Show the plan from the current territories at this tidiness, and return it."""
+    problem = state.problem()
+    if level == problem.settings.tidiness and not state.edit_count():
+        plan = state.plan(live_search)
+    else:
+        varied = problem.with_options(tidiness=level)
+        search = partial(make_plan, varied, state.territories(), executor=work.executor())
+        plan = work.run(
+            f"plan-at-{level:g}", state.job_key(), search, "Planning routes", live_search
+        )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{title}:** {tables.caption(plan)}", width="stretch")
         st.button(
             "Use this plan",
             key=f"adopt-{level:g}",
-            on_click=results.adopt,
+            on_click=_adopt,
             args=(plan, state.job_key()),
             disabled=plan is state.ready_plan(),
         )
     widgets.chart(route_figure(plan, height=440), f"tidiness-{level:g}", config=_ZOOMABLE)
     return plan
+
+
+def _adopt(plan: Plan, key: str) -> None:
+    """Make a plan the current one, with the tidiness that it was made at."""
+    if key != state.job_key():  # a setting changed as the button was pressed
+        return
+    level = plan.problem.settings.tidiness
+    document = state.document().with_settings({"tidiness": level})
+    result = Result.of(document.key(), plan, state.ready_territories())
+    state.change(f"use the plan at tidiness {level:g}", replace(document, result=result))
 
 
 def _columns(plan: Plan) -> dict[str, Any]:

@@ -14,8 +14,7 @@ from roundsman.errors import InputError, NoPlanError
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.preparation.depots import make_depots
-from roundsman.preparation.fleets import make_fleet
+from roundsman.preparation.fleets import make_depots, make_fleet
 from roundsman.preparation.preparing import rulebook_of
 from roundsman.rules import Rulebook, RuleError, files, rewriting
 from roundsman.rules.table import StopTable

@@ -1,6 +1,5 @@
 """What the Compare page works on: the session's stops, or a table with no coordinates."""
 
-import hashlib
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from roundsman.comparison import choosing, tables
 from roundsman.comparison.choosing import Family
 from roundsman.comparison.models import USUAL_PAIR, Contender, Pair
 from roundsman.dashboard import widgets
+from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.runtime import state, work
 from roundsman.dashboard.widgets import kept
 from roundsman.model.problem import Job
@@ -146,7 +146,8 @@ def choose() -> Subject | None:
             default=_STOPS,
             required=True,
             label_visibility="collapsed",
-            **kept("compare-source"),
+            bind="query-params",
+            **kept("data"),
         )
         if source == _STOPS:
             return _stops()
@@ -176,17 +177,23 @@ def _stops() -> StopsSubject:
 
 
 def _upload() -> tuple[str, pd.DataFrame] | None:
-    """A hash of the uploaded table, and the table, which outlives the widget."""
-    file = st.file_uploader("Table", key="compare-upload", label_visibility="collapsed")
-    known: tuple[str, str, pd.DataFrame] | None = st.session_state.get("compare-table")
-    if file is not None:
-        digest = hashlib.sha256(file.getvalue()).hexdigest()
-        if known is None or known[0] != digest:
-            known = digest, file.name, read_table(file.getvalue(), name=file.name)
-            st.session_state["compare-table"] = known
-    elif known is not None:
-        st.caption(f"Using {widgets.plain(known[1])}.")
-    return None if known is None else (known[0], known[2])
+    """A token for the uploaded table, and the table. It is saved with the user's work."""
+
+    def take(name: str, data: bytes) -> None:
+        read_table(data, name=name)  # so that a file that cannot be read is refused
+        state.set_other_table(Source(name, data))
+
+    widgets.uploader("Table", "compare-upload", take, label_visibility="collapsed")
+    if (source := state.session().other_table) is None:
+        return None
+    st.caption(f"Using {widgets.plain(source.name)}.")
+    return source.token, work.run(
+        "compare-table",
+        source.token,
+        lambda _: read_table(source.data, name=source.name),
+        "Reading",
+        kept=1,
+    )
 
 
 def _table(name: str, table: pd.DataFrame, groups: str | None = None) -> TableSubject:
