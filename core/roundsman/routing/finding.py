@@ -18,6 +18,7 @@ from roundsman.routing.precompiling import compile_search
 from roundsman.routing.regions import FEWEST_STOPS, count_regions
 from roundsman.routing.repairing import (
     best_start,
+    evened,
     first_legal,
     given_plan,
     loaded,
@@ -121,6 +122,7 @@ def _search(
     instance, first = min(choices, key=lambda choice: choice[1].score)
     remaining.report(0.0, first.objective, urgent=True)
     solution = improve(instance, first, remaining.restarted(), workers).solution
+    solution = evened(replace(instance, ceiling=math.inf), solution, budget, seed)
     if given and instance.homes.bind and len(solution.stops) <= len(given.solution.stops):
         found = loaded(instance, solution, seed)  # a tidier plan may be a longer one
         solution = given.solution if found.objective > given.objective else solution

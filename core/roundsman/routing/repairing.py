@@ -26,6 +26,7 @@ _SERVING_SHARE = 0.25  # of the budget, for finding room for every stop before a
 # A trip has a real share of the work with this part of the mean trip's stops, or when this full.
 _REAL_SHARE, _WELL_FILLED = 0.4, 0.6
 _FILLING_EFFORT = 60  # iterations for each stop that a trip lacks
+_EVENING_EFFORT = 50  # iterations per stop
 
 
 def given_plan(instance: Instance, start: Start | None, seed: int) -> Scored | None:
@@ -124,6 +125,19 @@ def with_real_shares(
     return instance, replace(loaded(instance, solution, seed), penalties=())
 
 
+def evened(instance: Instance, solution: Solution, budget: Budget, seed: int) -> Solution:
+    """With even working time, if that is asked for and a short search reaches it.
+
+    A request to stop does not end this, because an uneven plan cannot be handed over.
+    """
+    if not (instance.day and instance.day.even and len(solution)):
+        return solution
+    annealer = Annealer(instance, solution, instance.neighbours(_NEIGHBOURS), (seed,), judged=True)
+    seconds = max(budget.seconds_left, _LEAST_SECONDS)
+    annealer.even_out(Budget(seconds, _EVENING_EFFORT * len(instance)))
+    return annealer.best().solution
+
+
 def shortfall(instance: Instance, outcome: Scored) -> NoPlanError:
     lengths = "a limit on distance" if instance.day else "the limit on distance or shift"
     if instance.distances.closed < math.inf:
@@ -160,6 +174,12 @@ def _repaired(instance: Instance, solution: Solution, budget: Budget, seed: int)
         outcome = loaded(instance, solution, seed)
         if outcome.legal:
             return outcome
-    annealer = Annealer(instance, solution, instance.neighbours(_NEIGHBOURS), (seed,))
+    neighbours = instance.neighbours(_NEIGHBOURS)
+    if instance.rules.has_floors:  # a new trip breaks those, so under them none would be opened
+        lifted = replace(instance, rules=instance.rules.without_floors())
+        annealer = Annealer(lifted, solution, neighbours, (seed,))
+        annealer.repair(budget.part(0.0, 0.5))
+        solution, budget = annealer.current(), budget.part(0.5, 1.0)
+    annealer = Annealer(instance, solution, neighbours, (seed,))
     annealer.repair(budget)
     return annealer.best()

@@ -91,6 +91,15 @@ class RuleTables:
             or (self.variety_bounds[:, 0] > 1).any()
         )
 
+    def without_floors(self) -> "RuleTables":
+        """With every bound lifted that a trip can break by having too few stops."""
+        return replace(
+            self,
+            lower=np.minimum(self.lower, 0.0),
+            upper=np.maximum(self.upper, 0.0),
+            variety_bounds=self.variety_bounds * [0, 1],
+        )
+
     def column(self, vehicles: IntArray) -> IntArray:
         return np.minimum(vehicles, len(self.capacity) - 1)
 

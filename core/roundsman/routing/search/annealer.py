@@ -132,18 +132,29 @@ class Annealer:
             self._run(budget, state.iteration - began)
             budget.report(spent, self._objective(state.best_objective))
 
-    def _adjust_uneven_penalty(self) -> None:
+    def even_out(self, budget: Budget) -> None:
+        """A cold search that ends as soon as the vehicles work about as long as each other."""
+        state, began = self.state, self.state.iteration
+        state.rise, state.fall, state.temperature = 1.0, 1.0, 0.03 * self.instance.unit
+        state.uneven_penalty = state.big_m / state.typical_minutes
+        while self._adjust_uneven_penalty() and budget.spent(state.iteration - began) < 1:
+            self._run(budget, state.iteration - began)
+
+    def _adjust_uneven_penalty(self) -> bool:
+        """Raise it if the work is uneven, or else lower it. Returns whether the work is uneven."""
         state, work = self.state, self.search.vehicles["work"]
         work = work[work > 0]
-        if len(work):
-            state.mean_work = work.mean()
-            uneven = np.abs(work - work.mean()).max() > state.even_band * work.mean()
-            least, most = (
-                np.array([0.1 * self.instance.unit, 100 * state.big_m]) / state.typical_minutes
-            )
-            first = most / 100 if self.instance.homes.fixed else 10 * least
-            penalty = (state.uneven_penalty or first) * (_EVENING if uneven else _EVENING**-0.3)
-            state.uneven_penalty = np.clip(penalty, least, most)
+        if not len(work):
+            return False
+        state.mean_work = work.mean()
+        uneven = bool(np.abs(work - work.mean()).max() > state.even_band * work.mean())
+        least, most = (
+            np.array([0.1 * self.instance.unit, 100 * state.big_m]) / state.typical_minutes
+        )
+        first = most / 100 if self.instance.homes.fixed else 10 * least
+        penalty = (state.uneven_penalty or first) * (_EVENING if uneven else _EVENING**-0.3)
+        state.uneven_penalty = np.clip(penalty, least, most)
+        return uneven
 
     def repair(self, budget: Budget) -> None:
         """Raise the penalties of broken limits until a plan is legal, or the budget is spent."""
