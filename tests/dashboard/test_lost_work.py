@@ -1,6 +1,7 @@
 """Work is neither lost nor hidden when features are used together."""
 
 import ast
+import json
 import re
 import threading
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import roundsman
 from roundsman.dashboard import widgets
 from roundsman.dashboard.document import autosave
+from roundsman.dashboard.document.document import Result
 from roundsman.dashboard.runtime import serving, state, work
 from roundsman.dashboard.shell import project_widget
 from roundsman.project import Project, open_project, project_bytes
@@ -22,7 +24,7 @@ from tests.dashboard.apptest import (
     upload,
 )
 from tests.dashboard.days import FRIDAY, LATE, OTHER_CITY, friday
-from tests.released.test_stored_files import AUTOSAVES, SESSIONS
+from tests.released.test_stored_files import AUTOSAVES, EXPECTED, PROJECTS, SESSIONS
 
 
 def write(app, text):
@@ -201,6 +203,26 @@ def test_moves_by_hand_in_a_reopened_project_go_only_with_a_word(monkeypatch):
     assert "1 move by hand" in chips(app)
     write(app, "count() <= 20")
     assert "without your 1 move by hand" in said(app)
+
+
+def test_a_saved_plan_waits_for_its_question_and_comes_back_when_that_is_waived():
+    app, path = open_app("routes", friday()), PROJECTS / "clockless.roundsman.json"
+    upload(app, "Open a project", path.name, path.read_bytes())
+    assert "The saved plan is kept" in said(app)
+    assert not app.metric
+    press(app, "Plan without it")
+    trips = session_of(app).last_plan.trips
+    assert [[t.vehicle, t.number, t.stops.tolist()] for t in trips] == EXPECTED["clockless"][
+        "trips"
+    ]
+
+
+def test_a_saved_plan_that_no_longer_fits_the_stops_is_replaced_with_a_word():
+    session = friday()
+    trip = {"vehicle": 1, "territory": -1, "stops": list(range(23))}
+    saved = {"territories": None, "plan": {"trips": [trip], "seconds": 0}}
+    session.record(Result(session.document.key(), json.dumps(saved).encode()))
+    assert "The saved plan does not fit" in said(open_app("routes", session))
 
 
 def test_a_file_of_saved_work_opens_as_a_project_does():

@@ -85,7 +85,7 @@ def _outranked(settings: Mapping[str, Any], fleet: Any) -> dict[str, Any]:
     """
     if fleet is None:
         return {}
-    table, changes = decode(pd.DataFrame, fleet), {}
+    table, changes = decode(pd.DataFrame, fleet), dict[str, Any]()
     for name, column in _FLEET_COLUMNS.items():
         value = settings.get(name)
         is_set = isinstance(value, int | float) and (name, value) != ("trips", 1)

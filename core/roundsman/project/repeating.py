@@ -115,8 +115,8 @@ def _kept_table(job: Job) -> pd.DataFrame:
     if job.kept is not None:
         table.loc[job.kept >= 0, "vehicle"] = job.kept[job.kept >= 0] + 1
     for trip, route in enumerate(job.kept_routes, start=1):
-        table.loc[route.stops, "trip"] = trip
-        table.loc[route.stops, "sequence"] = np.arange(1, len(route.stops) + 1)
+        rows = route.stops.tolist()
+        table.loc[rows, "trip"], table.loc[rows, "sequence"] = trip, np.arange(1, len(rows) + 1)
     return table.convert_dtypes()
 
 

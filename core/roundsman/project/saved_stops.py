@@ -40,6 +40,7 @@ def setting_to_data(value: Any, attach: bool = False) -> Any:
 
 def setting_from_data(name: str, data: Any) -> Any:
     """The value of a field of `Settings`. Only the roads can be a path or an address."""
+    value: Any
     if name == "keep" and isinstance(data, dict) and isinstance(data.get("trips"), list):
         kept = decode(_Kept, data)
         value = KeptPlan(kept.trips, kept.names, kept.places)
@@ -73,7 +74,7 @@ def stops_from_dict(data: Any) -> Stops:
 def _check_table(stops: Stops) -> None:
     table, separator = stops.table, stops.dialect.separator
     require((table.dtypes == "str").all() and table.notna().all(axis=None), "a cell is not text")
-    others = [each.row for each in (*stops.skipped, *stops.depots)]
+    others = [each.row for each in stops.skipped] + [depot.row for depot in stops.depots]
     rows = indices([*stops.rows.tolist(), *others], below=len(table))
     require(len(np.unique(rows)) == len(rows), "a row is used twice")
     require(stops.row_lines.shape == (len(table),), "a row has no line")

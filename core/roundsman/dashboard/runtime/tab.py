@@ -62,7 +62,7 @@ def _rerun_on_reconnecting() -> None:
 
 
 def _opened() -> Tab:
-    saver = Autosave(autosave.folder(), serving.browser_secret(st.context.cookies))
+    saver = Autosave(autosave.folder(), serving.browser_secret(st.context.cookies.to_dict()))
     autosave.flush()
     asked = st.query_params.get(PARAMETER)
     origin = asked or next((each.name for each in saver.earlier()), autosave.NEW)

@@ -37,7 +37,10 @@ def show(name: str, **looks: Any) -> None:
     """The widget for a setting. ``looks`` replace its label, help or placeholder."""
     option = OPTIONS[name]
     looks = {"label": option.label, "help": option.help} | looks
-    box = {"placeholder": option.unset or as_text(DEFAULTS[name]) or "Not set"} | looks
+    box: dict[str, Any] = {
+        "placeholder": option.unset or as_text(DEFAULTS[name]) or "Not set",
+        **looks,
+    }
     match option:
         case Switch():
             st.toggle(**looks, **bound(name))
@@ -55,7 +58,7 @@ def show(name: str, **looks: Any) -> None:
         case Whole(word=None):
             st.number_input(min_value=option.least, value=None, step=1, **box, **bound(name))
         case Amount():
-            box = {"step": 1.0, "format": "%g"} | box
+            box = {"step": 1.0, "format": "%g", **box}
             st.number_input(min_value=0.0, value=None, **box, **bound(name, float))
         case _:
             _text(name, box, lambda typed: _checked(name, typed))
