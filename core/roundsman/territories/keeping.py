@@ -92,6 +92,8 @@ def overfull(problem: Problem) -> bool:
     if kept is None or problem.fleet.trips is None:
         return False
     for limit in problem.constraints.limits:
+        if limit.values.min() < 0:  # new stops may bring the sum down again
+            continue
         loads = np.bincount(kept[kept >= 0], limit.values[kept >= 0])
         room = limit.upper_for(np.arange(len(loads))) * problem.fleet.trips
         if (loads > room * (1 + TOLERANCE)).any():

@@ -39,9 +39,13 @@ def fit_zones(
     progress.report("Sharing the stops among the zones", 0.0)
     problem, vehicles = sizing.problem, sizing.territories[1]
     constraints = serving.trip_constraints(problem).for_territories(vehicles)
-    constraints += keeping.hold(problem.kept if firm else None, vehicles)
-    constraints = serving.only_over(served, constraints)
-    scores = _Scores(sizing, constraints, options)
+    centres, kept = sizing.centres(options), problem.kept
+    if not firm:
+        rules = serving.only_over(served, constraints)
+        found = keeping.with_few_moves(problem, vehicles, centres, rules, options.deadline)
+        kept = np.where(found == kept, found, -1)
+    constraints = serving.only_over(served, constraints + keeping.hold(kept, vehicles))
+    scores = _Scores(sizing, centres, constraints)
     labels = round_memberships(
         scores, len(points), len(vehicles), constraints, deadline=options.deadline
     )
@@ -126,6 +130,18 @@ class ZoneSizing:
         vehicles, zones = np.array(pairs, dtype=np.int64).T
         return zones, vehicles
 
+    def centres(self, options: FitOptions) -> FloatArray:
+        """(K, 2) the middle of each territory. EM places those of a zone that has several."""
+        zones, stops_of = self.territories[0], members(self.homes, len(self.merged))
+        centres = np.empty((len(zones), 2))
+        for zone in self.trips:
+            own, parts = self.problem.stop_points[stops_of[zone]], zones == zone
+            own = own if len(own) else self.outlines[zone].data
+            centres[parts] = own.mean(axis=0)
+            if 1 < parts.sum() <= len(own):
+                centres[parts] = fit_mixture(own, options.for_start(parts.sum()))[-1].mixture.means
+        return centres
+
     def _excess(self, zone: int) -> float:
         """What the zone has beyond its trips' room, in trips. Below zero if there is room left."""
         rooms = (limit.upper_for(np.array(self.trips[zone])) for limit in self.limits)
@@ -159,19 +175,11 @@ class ZoneSizing:
 class _Scores:
     """A stop prefers its zone's own vehicle, then a spare one sent there, then the nearest zone."""
 
-    def __init__(self, sizing: ZoneSizing, constraints: Constraints, options: FitOptions) -> None:
+    def __init__(self, sizing: ZoneSizing, centres: FloatArray, constraints: Constraints) -> None:
         self.sizing, self.constraints, self.points = sizing, constraints, sizing.problem.stop_points
         self.zones, vehicles = sizing.territories
         self.spare = vehicles != sizing.zoning.vehicles[self.zones]
-        self.centres = np.empty((len(self.zones), 2))
-        stops_of = members(sizing.homes, len(sizing.merged))
-        for zone in sizing.trips:
-            own, parts = self.points[stops_of[zone]], self.zones == zone
-            own = own if len(own) else sizing.outlines[zone].data
-            self.centres[parts] = own.mean(axis=0)
-            if 1 < parts.sum() <= len(own):
-                means = fit_mixture(own, options.for_start(parts.sum()))[-1].mixture.means
-                self.centres[parts] = means
+        self.centres = centres
         # A stop on a border is at home in further zones, and is a group by itself.
         self.groups, self.further = sizing.homes.copy(), dict[int, list[int]]()
         for stop, zone in sizing.zoning.on_borders.tolist():
