@@ -2,10 +2,12 @@
 
 import logging
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import roundsman
 from roundsman import NoPlanError, Stops
 from roundsman._support import clock
 from roundsman.planning import attempts
@@ -64,3 +66,11 @@ def test_failed_searches_share_one_budget(monkeypatch):
         make_plan(problem)
     assert given[:3] == [50, 25, 12.5]
     assert sum(given) <= 200
+
+
+def test_one_piece_each_is_found_under_windows_that_em_cannot_see():
+    folder = Path(__file__).parent / "inputs" / "planted_97"
+    day = {"fleet": folder / "fleet.csv", "speed": 60, "iterations": 2000, "threads": 1}
+    plan = roundsman.solve(folder / "stops.csv", contiguous=True, model="kmeans", **day)
+    assert plan.split_territories == 0
+    assert plan.distance < 1.03 * 310.22  # that of the plan that the job was built around

@@ -137,3 +137,11 @@ def test_counted_iterations_do_not_depend_on_the_clock(monkeypatch):
     first, ticks = make_territories(problem).labels, iter(range(0, 10**12, 1000))
     monkeypatch.setattr(clock, "now", lambda: float(next(ticks)))
     assert (make_territories(problem).labels == first).all()
+
+
+def test_a_kept_vehicle_that_is_too_full_gives_up_no_more_stops_than_it_must():
+    kept = np.digitize(POINTS[:, 0], [7.5, 13]) + 1
+    problem = job(vehicles=3, capacity=42, keep={str(i + 1): int(v) for i, v in enumerate(kept)})
+    territories = make_territories(problem)
+    moved = territories.vehicles[territories.labels] + 1 != kept
+    assert moved.sum() == (np.bincount(kept) - 42).clip(0).sum() > 0

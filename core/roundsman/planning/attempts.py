@@ -11,13 +11,15 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from roundsman._support import clock
 from roundsman._support.arrays import BoolArray
 from roundsman._support.phrases import count, number
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
-from roundsman.model.constraints import BALANCE, Labelling
+from roundsman.model import shapes
+from roundsman.model.constraints import BALANCE, Constraints, Labelling, Together
 from roundsman.model.problem import Job
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
@@ -35,7 +37,7 @@ Result = TypeVar("Result")
 _MOST_SIZES = 8  # numbers of territories
 _MOST_REFRESHES = 6
 _HEADWAY = 0.002  # of a limit: two refreshes in a row that gain less are the last
-_MOST_RESHARES = 4
+_MOST_FOLLOW_UPS = 4  # searches that go on from routes that the checker has refused
 _FURTHER_TRIPS = (0, 1, 2, 4, 8, -1)  # to share the work among, over a plan without balance
 # Shares of the time that is left.
 _CHOOSING_SHARE = 0.25  # for choosing the stops that a balanced plan is to serve
@@ -147,18 +149,15 @@ class Planner:
                 yield from self._routes(aim, self.territories, final=aim is job)
             elif self.error.proved:
                 continue
-            if self.routed and with_em and aim is job and self._may_do_without_em():
+            # Where rounding fails but proves nothing, or one piece each cannot be driven, a search
+            # from scratch may still succeed.
+            stuck = with_em and (self.territories is None or job.contiguous) and self.plan is None
+            if self.routed and stuck and aim is job:
                 failure = self.error
                 yield from self._routes(aim, None)
                 self.error = failure if job.contiguous else self.error
             if self._is_done():
                 return
-
-    def _may_do_without_em(self) -> bool:
-        """Where the territories gave no plan, a search that starts without them may find one."""
-        if self.plan is not None:
-            return False
-        return self.territories is None or self._has_time(0.0)
 
     def _territories(self, job: Job) -> Attempts[Territories | None]:
         """First with every stop of a kept plan on its vehicle; failing that, with most of them."""
@@ -228,20 +227,30 @@ class Planner:
         routes: tuple[Route, ...] = (),
         final: bool = True,
     ) -> Attempts[None]:
-        """Search, and search again while the routes have other shares than those aimed at."""
+        """Search, and go on from routes that the checker refuses for what a search cannot see.
+
+        That is shares of the work other than those aimed at, or a territory in several pieces.
+        """
         job = self.job
         starts_legal = territories is not None and not _is_blind(job)
-        sure = starts_legal or (final and not balance.is_guessed(job))
+        sure = starts_legal or (final and not (job.contiguous or balance.is_guessed(job)))
         plan = yield from self._search(aim, territories, routes, 1.0 if sure else _UNSURE_SHARE)
-        for _ in range(_MOST_RESHARES):
-            if plan is None or job.even_minutes or {f.rule for f in plan.faults} != {BALANCE}:
+        for _ in range(_MOST_FOLLOW_UPS):
+            if plan is None or self.budget.is_overdrawn:
                 return
-            aim, routes = balance.aims(plan.problem, len(plan.trips))[0], plan.routes
-            if job.optional.any():
-                same_stops = balance.serving_only(aim, _served(plan))
-                plan = yield from self._search(same_stops, territories, routes, _UNSURE_SHARE)
-            if plan is None or not job.optional.any():
-                plan = yield from self._search(aim, territories, routes, _UNSURE_SHARE)
+            broken = {fault.rule for fault in plan.faults}
+            if broken == {"contiguous"}:
+                aims = [aim := _with_strays_tied(aim, plan)]
+            elif BALANCE in broken and not job.even_minutes:
+                aim = balance.aims(plan.problem, len(plan.trips))[0]
+                aims = list(dict.fromkeys([balance.serving_only(aim, _served(plan)), aim]))
+            else:
+                return
+            routes, refusal = plan.routes, self.error
+            for each in aims:
+                if plan := (yield from self._search(each, territories, routes, _UNSURE_SHARE)):
+                    break
+                self.error = refusal  # failing under what was added here says nothing of the job
 
     def _search(
         self, aim: Job, territories: Territories | None, routes: tuple[Route, ...], share: float
@@ -309,6 +318,20 @@ def _aim_of(plan: Plan) -> Job:
     stops, vehicles = [t.stops for t in plan.trips], [t.vehicle - 1 for t in plan.trips]
     trips = Labelling.of(stops, vehicles, len(plan.problem.stops))
     return balance.aim_that_holds(plan.problem, trips)
+
+
+def _with_strays_tied(aim: Job, plan: Plan) -> Job:
+    """The aim, with a cut-off stop of each split trip tied to the nearest stop of another trip."""
+    points = aim.stop_points
+    labels = shapes.trip_labels(len(points), plan.trips)
+    strays, ties = shapes.cut_off(points, labels), []
+    for trip in np.unique(labels[strays]):
+        own = np.flatnonzero(strays & (labels == trip))
+        others = np.flatnonzero(~strays & (labels >= 0) & (labels != trip))
+        gaps, nearest = map(np.asarray, KDTree(points[own]).query(points[others]))
+        pair = own[nearest[gaps.argmin()]], others[gaps.argmin()]
+        ties.append(Together("contiguous", np.array(pair)))
+    return replace(aim, rules=aim.rules + Constraints.of(*ties))
 
 
 def _with_a_fleet(job: Job, territories: Territories | None) -> Job:
