@@ -37,15 +37,18 @@ def with_few_moves(
     points, kept = problem.stop_points, problem.kept
     assert kept is not None
     spread = float(points.var(axis=0).sum()) / len(vehicles) or 1.0  # about that of a territory
+    # Rounding takes the cheapest move first, and a large stop makes room with fewer moves.
+    sizes = sum(abs(each.values) / (abs(each.values).mean() or 1.0) for each in constraints.limits)
+    leaving = np.where(kept >= 0, _LEAVING / (0.5 + sizes), 0.0)
 
     def homes_of(stop: int) -> BoolArray:
         return np.asarray(vehicles == kept[stop])
 
     def scores(top: int) -> tuple[IntArray, FloatArray]:
         chosen = home_then_nearest(points, centres, kept + 1, homes_of, constraints, top)
-        leaves = (vehicles[chosen] != kept[:, None]) & (kept[:, None] >= 0)
+        leaves = vehicles[chosen] != kept[:, None]
         ways = np.linalg.norm(points[:, None] - centres[chosen], axis=2)
-        return ranked(chosen, ways**2 / spread + _LEAVING * leaves)
+        return ranked(chosen, ways**2 / spread + leaving[:, None] * leaves)
 
     labels = round_memberships(scores, len(points), len(vehicles), constraints, deadline=deadline)
     return vehicles[labels]
