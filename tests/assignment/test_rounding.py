@@ -3,14 +3,16 @@ import itertools
 import highspy
 import numpy as np
 import pytest
+from scipy import sparse
+from scipy.optimize import linprog
 
 from roundsman._support import clock
+from roundsman._support.progress import Progress
 from roundsman.assignment.highs import SolverError
-from roundsman.assignment.rounding import heap, round_memberships
-from roundsman.assignment.rounding.bulk import shift_in_bulk
-from roundsman.assignment.rounding.chains import clear_excess
+from roundsman.assignment.rounding import round_memberships, search
 from roundsman.assignment.rounding.exact import round_exactly
 from roundsman.assignment.rounding.packing import Packing
+from roundsman.assignment.rounding.search import clear_excess
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link, TripRule
 
@@ -67,7 +69,7 @@ def test_lower_limits_pull_stops_in(seed):
     assert obeys(rounded(constraints, 900, 12, seed), constraints)
 
 
-def test_chains_agree_with_a_recount_of_the_loads():
+def test_the_search_agrees_with_a_recount_of_the_loads():
     rng = np.random.default_rng(0)
     for fill in (0.8, 0.95, 0.999, 1.05):
         demand = rng.uniform(1, 20, 300)
@@ -75,24 +77,68 @@ def test_chains_agree_with_a_recount_of_the_loads():
         scores = scores_for(rng.random((300, 2)), rng.random((9, 2)))
         packing = Packing(scores, constraints, np.arange(300), 9)
         choices = packing.choices(6)
-        labels, cleared = clear_excess(packing.limits, choices, choices.territories[:, 0])
+        labels, cleared = clear_excess(
+            packing.limits, choices, choices.territories[:, 0], lambda: 100
+        )
         assert cleared == obeys(labels, constraints)
         assert cleared or fill > 0.95
 
 
-def test_a_bulk_shift_leaves_little_excess():
+def test_large_territories_give_up_little_more_than_the_linear_programme_does():
+    rng, n, k = np.random.default_rng(0), 2000, 5
+    demand, scores = rng.uniform(1, 20, n), scores_for(rng.random((n, 2)), rng.random((k, 2)))
+    room = np.full(k, demand.sum() / k / 0.98)
+    order, logs = scores(k)
+    regrets = np.take_along_axis(logs[:, :1] - logs, order.argsort(axis=1), axis=1)
+    loads, once = sparse.kron(demand[None], sparse.eye(k)), sparse.kron(sparse.eye(n), np.ones(k))
+    least = linprog(regrets.ravel(), loads, room, once, np.ones(n)).fun
+
+    labels = round_memberships(scores, n, k, capacity(demand, room))
+    assert obeys(labels, capacity(demand, room))
+    assert 0 < least <= regrets[np.arange(n), labels].sum() <= 1.1 * least
+
+
+def test_an_overfull_town_sends_a_stop_to_one_that_is_far_away():
     rng = np.random.default_rng(0)
-    demand, centres = rng.uniform(1, 20, 8000), rng.random((8, 2))
-    constraints = capacity(demand, np.full(8, demand.sum() / 8 / 0.98))
-    packing = Packing(scores_for(rng.random((8000, 2)), centres), constraints, np.arange(8000), 8)
-    choices = packing.choices(6)
-    likeliest = choices.territories[:, 0]
-    before, after = (
-        sum(packing.excess(k, own) for k, own in enumerate(packing.members(labels)))
-        for labels in (likeliest, shift_in_bulk(packing.limits, choices, likeliest))
-    )
-    assert before > 500
-    assert after <= 8
+    points = np.vstack([rng.random((101, 2)), 1000 + rng.random((20, 2))])
+    scores = scores_for(points, points[[*range(10), 118, 119, 120]])
+    labels = round_memberships(scores, 121, 13, capacity(np.ones(121), [10] * 13))
+    assert np.bincount(labels).max() == 10
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """For each round of the local search, the number of limits that it had."""
+    limits, bid_round = [], search._bid_round
+
+    def counted(state):
+        limits.append(len(state.lower))
+        return bid_round(state)
+
+    monkeypatch.setattr(search, "_bid_round", counted)
+    return limits
+
+
+@pytest.mark.parametrize(("ending", "most"), [("counted", 200), ("late", 60), ("stopped", 0)])
+def test_aims_that_cannot_be_met_take_few_rounds(rounds, ending, most):
+    rng, progress = np.random.default_rng(0), Progress()
+    demand, minutes = rng.uniform(1, 20, (2, 2000))
+    constraints = capacity(demand, demand.sum() / 40 / 0.7)
+    aims = (Limit("minutes", minutes, np.full(40, 0.97 * minutes.sum() / 40)),)
+    if ending == "stopped":
+        progress.stop()
+    deadline = clock.now() - 1 if ending == "late" else None
+    labels = rounded(constraints, 2000, 40, aims=aims, deadline=deadline, progress=progress)
+    assert obeys(labels, constraints)
+    assert rounds.count(2) <= most
+
+
+@pytest.mark.parametrize(("upper", "lower"), [(30, 35), (60, 50)])
+def test_a_lower_bound_that_no_trip_can_reach_is_refused_without_a_search(rounds, upper, lower):
+    with pytest.raises(NoPlanError) as refusal:
+        rounded(capacity(np.ones(40), upper, lower), 40, 8)
+    assert refusal.value.proved
+    assert not rounds
 
 
 def test_stops_stay_in_their_likeliest_territory_when_there_is_room():
@@ -171,16 +217,11 @@ def test_a_huge_bound_that_no_trip_meets_is_proved_impossible(constraints):
 
 
 @pytest.mark.parametrize("status", ["kModelError", "kSolveError", "kUnknown"])
-@pytest.mark.parametrize(
-    ("constraints", "n"),
-    [(ONE_ZONE, 12), (capacity(np.ones(600), 201), 600)],
-    ids=["exact", "bulk"],
-)
-def test_a_failure_of_the_solver_is_raised_and_proves_nothing(monkeypatch, status, constraints, n):
+def test_a_failure_of_the_solver_is_raised_and_proves_nothing(monkeypatch, status):
     failure = getattr(highspy.HighsModelStatus, status)
     monkeypatch.setattr(highspy.Highs, "getModelStatus", lambda _: failure)
     with pytest.raises(SolverError, match="not known whether a plan exists"):
-        rounded(constraints, n, 3)
+        rounded(ONE_ZONE, 12, 3)
 
 
 def test_running_out_of_steps_proves_nothing(monkeypatch):
@@ -206,7 +247,7 @@ def test_without_a_deadline_no_clock_is_read(monkeypatch, n, k):
         return set_option(highs, name, value)
 
     monkeypatch.setattr(highspy.Highs, "setOptionValue", record)
-    monkeypatch.setattr("roundsman.assignment.rounding.deadline.clock", None)
+    monkeypatch.setattr("roundsman.assignment.rounding.packing.clock", None)
     assert obeys(rounded(constraints, n, k), constraints)
     assert limits == ([np.inf] if n == 6 else [])
 
@@ -223,20 +264,11 @@ def test_an_empty_territory_takes_a_whole_address():
     assert round_memberships(scores, 4, 2, Constraints(), points=points).tolist() == [0, 0, 1, 1]
 
 
-def test_the_heap_gives_its_entries_cheapest_first():
-    random, queue = np.random.default_rng(0), heap.make_heap(50)
-    entries = [(float(random.integers(9)), move, -move) for move in random.permutation(60).tolist()]
-    for entry in entries:
-        heap.push(queue, *entry)
-    assert [heap.pop(queue) for _ in range(50)] == sorted(entries[:50])
-
-
-def test_bulk_moves_reach_territories_that_are_no_stops_second_choice():
+def test_moves_reach_territories_that_are_no_stops_second_choice():
     """Four territories share the stops' first choices, and the room is in four others."""
     logs = np.random.default_rng(0).normal(size=(4000, 8)) - np.repeat([0, 9], 4)
     order = np.argsort(-logs, axis=1)
-    ranked = order, np.take_along_axis(logs, order, axis=1)
+    ranked = np.take_along_axis(logs, order, axis=1)
     rules = Constraints((Limit("capacity", np.ones(4000), np.full(8, 520.0)),))
-    packing = Packing(lambda top: ranked, rules, np.arange(4000), 8)
-    labels = shift_in_bulk(packing.limits, packing.choices(8), order[:, 0])
-    assert np.bincount(labels).max() <= 528
+    labels = round_memberships(lambda top: (order[:, :top], ranked[:, :top]), 4000, 8, rules)
+    assert np.bincount(labels).max() <= 520

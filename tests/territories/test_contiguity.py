@@ -1,11 +1,13 @@
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
 
 import roundsman
 from roundsman import NoPlanError
-from roundsman.model.shapes import trip_labels
+from roundsman.assignment.rounding import search
+from roundsman.model.shapes import split, trip_labels
 from roundsman.model.stops import Stops
 from roundsman.model.tiling import tile
 from roundsman.model.trips import Route
@@ -106,3 +108,15 @@ def test_the_checker_names_the_stops_that_are_cut_off():
     problem = prepare(stops, Settings(contiguous=True))
     (fault,) = judge(problem, [Route(0, np.array([0, 1, 3])), Route(1, np.array([2]))]).faults
     assert "vehicle 1, trip 1 is not one piece: other territories cut off stop 4" in fault.message
+
+
+def test_many_full_territories_are_joined_with_the_same_vehicles_in_few_rounds(monkeypatch):
+    rounds, bid_round = count(), search._bid_round
+    monkeypatch.setattr(search, "_bid_round", lambda state: (next(rounds), bid_round(state))[1])
+    random = np.random.default_rng(0)
+    stops = Stops.from_arrays(random.random((3000, 2)), random.integers(1, 21, 3000))
+    settings = Settings(capacity=550, contiguous=True, iterations=1, threads=1)
+    territories = make_territories(prepare(stops, settings))
+    assert len(territories) <= stops.demand.sum() / 550 / 0.93
+    assert not len(split(stops.coordinates, territories.labels))
+    assert next(rounds) < 300

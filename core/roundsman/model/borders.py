@@ -6,12 +6,13 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial import Delaunay, KDTree, QhullError
 
 from roundsman._support.arrays import FloatArray, IntArray
 
 _NEAREST = 7
+_LEAST_ANGLE = 0.02  # radians by which an edge must beat the other diagonal of its two triangles
 _SLAB = 20_000  # addresses at once
 
 
@@ -52,6 +53,34 @@ class Mesh(NamedTuple):
             return np.column_stack([along[:-1], along[1:]])
         triangles, corners = self.sides()
         return np.column_stack([self.triangles[triangles, corners - turn] for turn in (1, 2)])
+
+    def clear_edges(self) -> IntArray:
+        """(E, 2) the neighbours whose Voronoi cells plainly share a border among the stops.
+
+        Cells that meet only in a corner, or far outside, would give zones that look split, and
+        would not be neighbours on another projection.
+        """
+        edges = self.edges()
+        if not len(self.triangles):
+            return edges
+        triangles, corners = self.sides()
+        others, places = self.across[triangles, corners], self.points @ (1, 1j)
+        start, end = places[edges.T]
+        tips = [
+            self.triangles[triangles, corners],
+            self.triangles[others].sum(axis=1) - edges.sum(1),
+        ]
+        tips[1] = np.where(others < 0, tips[0], tips[1])
+        near, far = (np.abs(np.angle((start - places[t]) / (end - places[t]))) for t in tips)
+        far[others < 0] = 0.0
+        hull = shapely.linestrings(self.points).convex_hull
+        inside = np.append(shapely.contains_xy(hull, *self.circumcentres().T), False)
+        among = inside[triangles] | inside[others] | (np.maximum(near, far) < np.pi / 2)
+        clear = among & (near + far < np.pi - _LEAST_ANGLE)
+        # The shortest tree is in every triangulation, and keeps the map in one piece.
+        lengths = sparse.csr_array((np.abs(start - end), tuple(edges.T)), (len(places),) * 2)
+        tree = np.column_stack(minimum_spanning_tree(lengths).nonzero())
+        return np.unique(np.vstack([edges[clear], tree]), axis=0)
 
     def circumcentres(self) -> FloatArray:
         """(T, 2) the corners of the addresses' Voronoi cells."""

@@ -10,7 +10,7 @@ from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
 from roundsman.assignment.rounding.contiguous import SplitError, make_contiguous
-from roundsman.assignment.rounding.deadline import seconds_left
+from roundsman.assignment.rounding.packing import seconds_left
 from roundsman.errors import NoPlanError
 from roundsman.mixture.clustering import labelled_step
 from roundsman.model.constraints import TOLERANCE, Ban, Constraints, Limit

@@ -1,26 +1,23 @@
 """From legal labels to legal labels with each territory in one piece."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count, listing, number
 from roundsman._support.progress import Progress
-from roundsman.assignment.rounding.border_moves import Borders, Map, excesses, reprice, sweep
-from roundsman.assignment.rounding.deadline import seconds_left
-from roundsman.assignment.rounding.joining import clear_edges, join
-from roundsman.assignment.rounding.packing import Packing, ScaledLimits, Scores
-from roundsman.model.borders import Mesh, between_parts
-from roundsman.model.constraints import Ban, Constraints, Limit
+from roundsman.assignment.rounding.packing import WIDTHS, Packing, Scores
+from roundsman.assignment.rounding.search import Choices, typical_regret
+from roundsman.model.borders import Mesh, between_parts, pieces
+from roundsman.model.constraints import Ban, Constraint, Constraints, Labelling, Limit
+from roundsman.model.shapes import in_largest
 
-_CHOICES = 8
-_TEMPERATURE = 0.4
-_MOST_SWEEPS, _MOST_OFFERS = 20_000, 1e8
-_SWEEPS_FOR_AIMS = 600
-_POLISHING_SWEEPS = 60
 _LARGE_ADDRESS = 0.5  # of a limit: a larger one stays as it was shared out
+_JOINING_ROUNDS = 30  # one territory's corridor can cut another
 
 
 class SplitError(Exception):
@@ -50,23 +47,18 @@ def make_contiguous(
     mesh, ruled = Mesh.of(points), constraints + _as_bans(constraints, labels, n_territories)
     bundle_of, addresses, start = _bundles(mesh.address_of, labels, n_territories, ruled)
     packing = Packing(scores, ruled, bundle_of, n_territories)
-    area = _map(packing, between_parts(clear_edges(mesh), addresses), start)
-    joined, strays = join(area, start)
+    edges = between_parts(mesh.clear_edges(), addresses)
+    joined, strays = _Pieces(packing, edges, start).joined()
     if strays.any():
         stops = np.flatnonzero(strays[bundle_of])
         names = dict.fromkeys(f"“{b.name}”" for b in ruled.bans if np.isin(b.stops, stops).any())
         message = "No way was found from {stops} to the rest of the territory, under "
         raise SplitError(message + listing(names).replace("{stops}", "") + ".", stops)
-    progress, random = progress or Progress(), np.random.default_rng(0)
-    most = int(min(_MOST_SWEEPS, _MOST_OFFERS / len(start), 100 * len(start)))
-    aimed = replace(packing, constraints=ruled + Constraints(limits=aims))
-    for wanted, sweeps in [(aimed, _SWEEPS_FOR_AIMS)] * bool(aims) + [(packing, most)]:
-        joined, met = _anneal(wanted.limits, area, joined, sweeps, random, deadline, progress)
-        if met:
-            joined = _polish(wanted.limits, area, joined, random)
-            break
-    if not packing.is_legal(joined):
-        raise SplitError(_broken(packing, joined), np.arange(0))
+    choose = partial(_choices, packing, edges)
+    _, joined = packing.cleared(joined, choose, aims, deadline, progress or Progress(), edges)
+    if broken := packing.broken(joined):
+        plan = Labelling(joined[bundle_of], np.arange(n_territories))
+        raise SplitError(_said(broken[0], plan), np.arange(0))
     return joined[bundle_of]
 
 
@@ -104,74 +96,79 @@ def _bundles(
     return bundle_of, *np.divmod(bundles, n_territories)
 
 
-def _map(packing: Packing, edges: IntArray, labels: IntArray) -> Map:
-    both_ways = np.vstack([edges, edges[:, ::-1]])
-    graph = sparse.csr_array((np.ones(len(both_ways)), tuple(both_ways.T)), (len(labels),) * 2)
-    choices = packing.choices(_CHOICES)
-    # Regrets differ between models by powers of ten, so they are measured by those on the borders.
+class _Pieces:
+    """Joins each territory's pieces, with no regard to its limits."""
+
+    def __init__(self, packing: Packing, edges: IntArray, labels: IntArray) -> None:
+        self.edges, self.labels = np.vstack([edges, edges[:, ::-1]]), labels.copy()
+        self.choices = packing.choices(WIDTHS[0]).territories
+        bans = (replace(b, stops=packing.bundle_of[b.stops]) for b in packing.constraints.bans)
+        self.kinds, self.allowed = Constraints.of(*bans).access(len(labels), packing.n_territories)
+        self.corridor = np.zeros(len(labels), dtype=bool)
+
+    def joined(self) -> tuple[IntArray, BoolArray]:
+        """Labels with each territory in one piece, and the bundles for which that failed.
+
+        A stray piece goes to the territories around it. What may not is reached by a corridor.
+        """
+        labels = self.labels
+        for rounds in range(_JOINING_ROUNDS + 1):
+            joined = in_largest(pieces(self.edges, labels), labels, np.ones_like(labels))
+            self._spread(joined)
+            if joined.all() or rounds == _JOINING_ROUNDS:
+                break
+            for territory in np.unique(labels[~joined]):
+                self._dig(joined, territory)
+        return labels, ~joined
+
+    def _spread(self, joined: BoolArray) -> None:
+        """Let the joined pieces grow into the strays, a ring of neighbours at a time."""
+        edges, labels = self.edges, self.labels
+        while True:
+            edges = edges[~joined[edges[:, 0]]]
+            stray, beside = edges[joined[edges[:, 1]]].T
+            permitted = self.allowed[self.kinds[stray], labels[beside]]
+            stray, targets = stray[permitted], labels[beside[permitted]]
+            if not len(stray):
+                return
+            ranks = np.cumprod(self.choices[stray] != targets[:, None], axis=1).sum(axis=1)
+            order = np.lexsort((ranks, stray))
+            best = order[np.unique(stray[order], return_index=True)[1]]
+            labels[stray[best]], joined[stray[best]] = targets[best], True
+
+    def _dig(self, joined: BoolArray, territory: int) -> None:
+        """Give a territory the shortest ways to its strays that cross no other's corridor."""
+        own = self.labels == territory
+        passable = own | (self.allowed[self.kinds, territory] & ~self.corridor)
+        start, end = self.edges[passable[self.edges].all(axis=1)].T
+        steps = sparse.csr_array((np.where(own[end], 0.01, 1.0), (start, end)), (len(own),) * 2)
+        sources = np.flatnonzero(own & joined)
+        before = dijkstra(steps, indices=sources, min_only=True, return_predecessors=True)[1]
+        walkers = np.flatnonzero(own & ~joined)
+        while len(walkers := np.unique(before[walkers][before[walkers] >= 0])):
+            self.labels[walkers], self.corridor[walkers] = territory, True
+
+
+def _choices(packing: Packing, edges: IntArray, width: int, labels: IntArray) -> Choices:
+    """Choices with each bundle's label among them, and regrets of about 1 on a border."""
+    territories, regrets = packing.choices(width)
     on_border = np.unique(edges[labels[edges[:, 0]] != labels[edges[:, 1]]])
-    seconds = choices.regrets[on_border, 1:2]
-    seconds = seconds[np.isfinite(seconds) & (seconds > 0)]
-    costs = np.log1p(np.abs(choices.regrets) / (np.median(seconds) if len(seconds) else 1.0))
-    elsewhere = costs.max(axis=1, initial=0.0, where=np.isfinite(costs)) + 1
-    firsts, neighbours = graph.indptr.astype(np.int64), graph.indices.astype(np.int64)
-    costs = np.minimum(np.column_stack([costs, elsewhere]), elsewhere[:, None])
-    return Map(firsts, neighbours, choices.territories, costs, *_access(packing))
+    costs = np.log1p(np.abs(regrets) / typical_regret(regrets[on_border]))
+    dearest = costs.max(axis=1, initial=0.0, where=np.isfinite(costs), keepdims=True) + 1
+    elsewhere = (territories != labels[:, None]).all(axis=1)
+    territories[elsewhere, -1], costs[elsewhere, -1] = labels[elsewhere], np.inf
+    own = territories == labels[:, None]
+    return Choices(territories, np.where(own, np.minimum(costs, dearest), costs))
 
 
-def _access(packing: Packing) -> tuple[IntArray, BoolArray]:
-    bans = tuple(replace(b, stops=packing.bundle_of[b.stops]) for b in packing.constraints.bans)
-    return Constraints(bans=bans).access(len(packing.sizes), packing.n_territories)
-
-
-def _anneal(
-    limits: ScaledLimits,
-    area: Map,
-    labels: IntArray,
-    sweeps: int,
-    random: np.random.Generator,
-    deadline: float | None,
-    progress: Progress,
-) -> tuple[IntArray, bool]:
-    """The labels with the least excess that were met, and whether they have none."""
-    borders, least = Borders.of(limits, labels), np.inf
-    for done in range(sweeps + 1):
-        excess = excesses(limits, borders)
-        if excess.sum() < least:
-            labels, least = borders.labels.copy(), excess.sum()
-        if least == 0 or seconds_left(deadline) <= 0:
-            break
-        if done % 256 == 0:
-            progress.report("Making each territory one piece", done / sweeps)
-        reprice(borders, np.asarray(excess.any(axis=1)))
-        sweep(limits, area, borders, _TEMPERATURE, random.random((len(borders.labels), 2)))
-    return labels, least == 0
-
-
-def _polish(
-    limits: ScaledLimits, area: Map, labels: IntArray, random: np.random.Generator
-) -> IntArray:
-    """Take back the moves that were not needed, and smooth the borders, within the limits."""
-    borders = Borders.of(limits, labels)
-    borders.prices[:] = np.inf
-    for temperature in np.linspace(_TEMPERATURE, -_TEMPERATURE / 2, _POLISHING_SWEEPS):
-        sweep(limits, area, borders, max(temperature, 0.0), random.random((len(borders.labels), 2)))
-    return borders.labels
-
-
-def _broken(packing: Packing, labels: IntArray) -> str:
-    """The first rule that these labels break, in numbers."""
-    by_stop, opening = labels[packing.bundle_of], "With one piece each, the nearest attempt"
-    beyond = excesses(packing.limits, Borders.of(packing.limits, labels))
-    for limit, excess in zip(packing.constraints.limits, beyond.T, strict=True):
-        if excess.any():
-            worst = int(excess.argmax())
-            load = limit.values[by_stop == worst].sum()
-            bound = np.clip(load, limit.lower, limit.upper[worst])
-            return (
-                f"{opening} breaks “{limit.name}” in "
-                f"{count(int((excess > 0).sum()), 'territory', 'territories')}: "
-                f"territory {worst + 1} has {number(load)} against {number(bound)}."
-            )
-    rules = packing.constraints.distinct + packing.constraints.trip_rules
-    return f"{opening} breaks {listing((f'“{rule.name}”' for rule in rules), last='or')}."
+def _said(rule: Constraint, plan: Labelling) -> str:
+    """How these territories break a rule, in numbers."""
+    beyond = rule.violations(plan)
+    said = f"With one piece each, the nearest attempt breaks “{rule.name}” in "
+    said += count(int((beyond > 0).sum()), "territory", "territories")
+    if not isinstance(rule, Limit):
+        return f"{said}."
+    worst = int(beyond.argmax())
+    load = plan.totals(rule.values)[worst]
+    bound = np.clip(load, rule.lower, rule.upper[worst])
+    return f"{said}: territory {worst + 1} has {number(load)} against {number(bound)}."

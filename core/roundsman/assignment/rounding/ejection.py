@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from roundsman._support.arrays import IntArray
-from roundsman.assignment.rounding.deadline import seconds_left
-from roundsman.assignment.rounding.packing import Choices, Packing
+from roundsman.assignment.rounding.packing import Packing, seconds_left
+from roundsman.assignment.rounding.search import Choices
 
 _FORCED_CHOICES = 5  # a bundle forces its way into one of this many territories
 # A rule may split the stops into kinds that cannot mix, and one kind may have too few territories.

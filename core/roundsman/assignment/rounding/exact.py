@@ -7,8 +7,7 @@ from scipy import sparse
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.highs import InfeasibleError, LinearProgramme, solve_integer
-from roundsman.assignment.rounding.deadline import seconds_left
-from roundsman.assignment.rounding.packing import Packing
+from roundsman.assignment.rounding.packing import Packing, seconds_left
 from roundsman.errors import NoPlanError
 
 # Up to this many bundles, a Python rule is asked about every possible trip beforehand.

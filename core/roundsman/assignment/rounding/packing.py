@@ -2,31 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
+from roundsman._support import clock
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.model.constraints import TOLERANCE, Constraint, Constraints
+from roundsman._support.progress import Progress
+from roundsman.assignment.rounding.search import Choices, ScaledLimits, clear_excess
+from roundsman.model.constraints import TOLERANCE, Constraint, Constraints, Labelling, Limit
 
 # Given ``top``: each stop's likeliest territories and its log-memberships, both (N, top).
 Scores = Callable[[int], tuple[IntArray, FloatArray]]
 
-
-class ScaledLimits(NamedTuple):
-    """The linear limits, each scaled so that a typical stop counts 1."""
-
-    values: FloatArray  # (B, L + 1); the last column is 1, to count the bundles
-    lower: FloatArray  # (L,)
-    upper: FloatArray  # (K, L)
+WIDTHS = (6, 16, 64)  # territories considered for each bundle, widened when that fails
+MOST_CELLS = 16_000_000  # of an array over the bundles, which bounds the memory
+# Rounds without headway, before the search gives up: in time, and after the deadline.
+_PATIENCE, _PATIENCE_FOR_AIMS = (300, 20), (20, 3)
 
 
-class Choices(NamedTuple):
-    """Each bundle's likeliest territories, best first."""
-
-    territories: IntArray  # (B, top)
-    regrets: FloatArray  # (B, top) log-membership lost against the best; inf where banned
+def seconds_left(deadline: float | None) -> float:
+    """The one place where rounding reads the clock. Without a deadline, work is only counted."""
+    return np.inf if deadline is None else deadline - clock.now()
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +96,46 @@ class Packing:
             regrets = np.take_along_axis(regrets, order, axis=1)
         return Choices(np.ascontiguousarray(territories, dtype=np.int64), regrets)
 
+    def cleared(
+        self,
+        labels: IntArray,
+        choose: Callable[[int, IntArray], Choices],
+        aims: tuple[Limit, ...],
+        deadline: float | None,
+        progress: Progress,
+        edges: IntArray | None = None,
+    ) -> tuple[Choices, IntArray]:
+        """Labels that the local search has brought near the aims, and then within the limits.
+
+        ``choose`` gives so many choices for each bundle, among them its label. The last that were
+        used are returned too.
+        """
+
+        def patience(rounds: tuple[int, int]) -> int:
+            progress.report("Rounding to whole stops", 0.0)
+            return rounds[seconds_left(deadline) <= 0]
+
+        def for_aims() -> int:
+            return 0 if progress.stopping else patience(_PATIENCE_FOR_AIMS)
+
+        choices, for_limits = choose(WIDTHS[0], labels), partial(patience, _PATIENCE)
+        if aims:
+            limits = self.with_limits(aims).limits
+            labels, met = clear_excess(limits, choices, labels, for_aims, edges)
+            if met:
+                return choices, labels
+        for wider in (*WIDTHS[1:], None):
+            labels, met = clear_excess(self.limits, choices, labels, for_limits, edges)
+            late = bool(aims) and seconds_left(deadline) <= 0  # the caller has labels without them
+            whole = choices.regrets.shape[1] == self.n_territories
+            if met or late or whole or wider is None or wider * len(labels) > MOST_CELLS:
+                break
+            choices = choose(wider, labels)
+        return choices, labels
+
+    def with_limits(self, limits: Sequence[Limit]) -> "Packing":
+        return replace(self, constraints=self.constraints + Constraints(limits=tuple(limits)))
+
     def may_enter(self, bundles: Sequence[int], territory: int) -> bool:
         kinds, allowed = self._access
         return bool(allowed[kinds[self.stops_of(bundles)], territory].all())
@@ -136,12 +174,17 @@ class Packing:
         stops, asked = self.stops_of(bundles), list(rules[n_links:])
         if n_links:  # there may be thousands, so only those that the trip meets twice are asked
             linked, links = self._apart
-            met = np.bincount(links[np.isin(linked, stops)])
-            asked += [rules[link] for link in np.flatnonzero(met > 1)]
+            aboard = np.zeros(len(self.bundle_of), dtype=bool)
+            aboard[stops] = True
+            met = links[aboard[linked]].tolist()
+            asked += {rules[link]: None for link, after in pairwise(met) if link == after}
         return sum(rule.violation(stops, territory) for rule in asked)
 
-    def is_legal(self, labels: IntArray) -> bool:
-        return not any(self.excess(k, own) for k, own in enumerate(self.members(labels)))
+    def broken(self, labels: IntArray) -> list[Constraint]:
+        """The constraints that these labels break. Bundles and choices see to links and bans."""
+        plan = Labelling(labels[self.bundle_of], np.arange(self.n_territories))
+        rules = self.constraints.limits + self._nonlinear[True]
+        return [rule for rule in rules if rule.violations(plan).any()]
 
     @cached_property
     def _apart(self) -> tuple[IntArray, IntArray]:
