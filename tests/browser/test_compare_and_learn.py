@@ -38,7 +38,7 @@ def test_a_lesson_answers_its_slider_and_a_click_picks_a_replay(app):
     expect(gap.get_by_text("0.00", exact=True)).to_be_visible(timeout=60_000)
     app.click("5 Local maxima")
     before = app.pixels()
-    app.page.locator(".st-key-learn-maxima .scatterlayer .point").first.click(force=True)
-    app.settle()
+    with app.running():
+        app.page.locator(".st-key-learn-maxima .scatterlayer .point").first.click(force=True)
     assert app.pixels() != before
     expect(app.page.get_by_role("button", name="Pause")).to_be_visible()

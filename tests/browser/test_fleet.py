@@ -51,7 +51,7 @@ def test_typing_goes_on_across_tab_and_a_bad_cell_loses_nothing(app):
     assert grid.evaluate("grid => grid.isConnected"), "it would have jumped to the left"
 
     app.goto("Routes")
-    expect(page.get_by_text("Row 1 of the fleet (Reefer)")).to_contain_text("many")
+    expect(page.get_by_test_id("stMain")).to_contain_text("Row 1 of the fleet (Reefer): 'many'")
     app.goto("Fleet")
     expect_row(app, "Reefer", "many", "9")
     type_along(app, None, "1")

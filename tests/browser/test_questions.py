@@ -17,7 +17,7 @@ def test_watch_plays_while_questions_are_open_and_one_click_answers_each(app, tm
     expect(question).to_contain_text("(1 of 2)")
     for size in (390, 700), (1280, 800):
         page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
-        expect(page.get_by_label("Play", exact=True)).to_be_in_viewport(ratio=1)
+        expect(app.player.locator(".rm-play")).to_be_in_viewport(ratio=1)
     page.get_by_label("Last step").click()
     expect(app.player.locator(".rm-badge")).to_have_text("Round")
 

@@ -77,7 +77,8 @@ def test_a_click_explains_a_stop_and_the_lasso_picks_several_for_a_rule(app):
     page.mouse.down()
     for right, down in [(15, -30), (15, 10), (-30, 10), (-30, -28)]:
         page.mouse.move(x + right, y + down, steps=3)
-    page.mouse.up()
+    with app.running():
+        page.mouse.up()
     picked = page.get_by_label("Picked stops")
     expect(picked).not_to_have_value("", timeout=60_000)
     app.settle()

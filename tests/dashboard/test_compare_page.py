@@ -9,8 +9,8 @@ from roundsman.reading import read_fleet
 from tests.dashboard.apptest import chips, open_app, said, session_of, switch_page
 from tests.dashboard.days import friday
 
-ROWS = [f"{i * 7 % 23},{i * i % 19},{8 + i % 9},box,1" for i in range(30)]
-FILE = "\n".join(["x,y,hour,kind,floor", *ROWS]).encode()
+ROWS = [f"{i * 7 % 23},{i * i % 19},{8 + i % 9},box,1,1" for i in range(30)]
+FILE = "\n".join(["x,y,hour,kind,floor,demand", *ROWS]).encode()
 
 
 @pytest.fixture(autouse=True)
