@@ -1,11 +1,13 @@
 """Five stops, saved in many ways."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 from roundsman.errors import InputError
+from roundsman.model.stops import Stops
 from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
 from roundsman.reading import read_stops
 
@@ -63,10 +65,16 @@ def test_stops_survive_json(name):
     assert stops_to_dict(again) == stops_to_dict(stops)
 
 
-@pytest.mark.parametrize("junk", [None, "x", -1, [99], [[1e400, 0]], {"a": 1}, [None]], ids=repr)
+WRONG_MEMBERS = {"id": 1, "separator": 1, "capacity": "x"}
+
+
+@pytest.mark.parametrize(
+    "junk", [None, "x", -1, [99], [[1e400, 0]], WRONG_MEMBERS, [None]], ids=repr
+)
 def test_damaged_json_is_refused(junk):
     data = stops_to_dict(read_stops(INPUTS / "bad_rows.csv"))
-    harmless = {"x": {"name", "notices"}}
-    for key in data.keys() - harmless.get(junk if isinstance(junk, str | None) else 0, set()):
+    optional = {field.name for field in fields(Stops) if field.default is None}
+    texts = {"name", "notices", "fleet_fault"}
+    for key in data.keys() - (optional if junk is None else texts if junk == "x" else set()):
         with pytest.raises(InputError, match="damaged"):
             stops_from_dict(data | {key: junk})
