@@ -272,6 +272,11 @@ def test_choosing_no_column_settles_a_question():
     assert job({"Skrzynki": AMOUNTS}, columns={"demand": ""}, capacity=2).questions == ()
 
 
+def test_a_column_to_cluster_on_is_not_taken_for_the_demand():
+    assert asked(job({"income": AMOUNTS}, capacity=2)) == [("income",)]
+    assert asked(job({"income": AMOUNTS}, capacity=2, features="income")) == []
+
+
 def test_only_a_rule_that_reads_the_column_settles_it():
     stops = {"skills": ["crane", "", ""], "note": ["skills", "", ""]}
     assert asked(job(stops, rules='only 1 may take note == "skills"')) == [("skills",)]

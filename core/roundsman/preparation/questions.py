@@ -298,7 +298,9 @@ class _Inquiry:
                 yield doubt
         columns = self.stops.columns
         if self.job.capacity is not None and not (columns.demand or columns.pickup):
-            yield from self._missing_demand([n for n in self._amounts() if not kinds.get(n)])
+            features = set(map(fold, self.job.settings.features))
+            loads = [n for n in self._amounts() if not kinds.get(n) and fold(n) not in features]
+            yield from self._missing_demand(loads)
 
     def _missing_demand(self, loads: list[str]) -> Iterator[_Doubt]:
         if loads:
