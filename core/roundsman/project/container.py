@@ -151,7 +151,8 @@ def decode(annotation: Any, data: Any) -> Any:
         return {parts[0](name): decode(parts[1], each) for name, each in data.items()}
     if isinstance(data, dict):
         known = field_types(kind)
-        return kind(**{name: decode(known[name], data[name]) for name in known.keys() & data})
+        require(data.keys() <= known.keys(), "it has a field that there is not")
+        return kind(**{name: decode(known[name], each) for name, each in data.items()})
     return float(data) if kind is float and isinstance(data, str) else data
 
 

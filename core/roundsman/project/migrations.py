@@ -37,7 +37,8 @@ def migrated(data: dict[str, Any]) -> dict[str, Any]:
 
 def _stops(old: dict[str, Any]) -> Any:
     """Tables had no types, and a null stood for whatever a blank cell means."""
-    new = old | {"table": _table(old["table"])}
+    new = {name: each for name, each in old.items() if name not in ("depot", "depot_row")}
+    new["table"] = _table(old["table"])
     if "depots" not in old and (row := old["depot_row"]) is not None:  # version 1 has one at most
         name = new["table"][column].iloc[row].strip() if (column := old["columns"]["id"]) else ""
         new["depots"] = [{"id": name or "depot", "position": old["depot"], "row": row}]
