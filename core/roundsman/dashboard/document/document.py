@@ -18,8 +18,7 @@ from roundsman.errors import InputError
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.preparation.depots import make_depots
-from roundsman.preparation.fleets import default_objective, make_fleet
+from roundsman.preparation.fleets import default_objective, make_depots, make_fleet
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.questions import known_waivers
 from roundsman.preparation.roads import name_of
