@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import Constraints, Limit
 from roundsman.model.fleet import Fleet, Vehicle
@@ -149,6 +150,15 @@ def test_working_minutes_are_made_even(tidiness):
     start = Start(labels, np.arange(4), labels[:, None], np.ones((120, 1)))
     plan = solved(replace(problem, even_minutes=True), start, iterations=10_000)
     assert len(plan.days) == 4
+
+
+def test_a_search_that_is_stopped_at_once_still_evens_out_the_minutes():
+    problem = scattered(120, vehicles=4, speed=60, service_minutes=2, tidiness=0.3)
+    labels, progress = np.minimum(sectors(problem, 5).labels, 3), Progress()
+    start = Start(labels, np.arange(4), labels[:, None], np.ones((120, 1)))
+    progress.stop()
+    plan = solved(replace(problem, even_minutes=True), start, None, 3600, progress=progress)
+    assert np.ptp([trip.minutes for trip in plan.trips]) < 0.11 * plan.minutes / 4
 
 
 def test_a_trip_that_needs_several_stops_is_opened_though_stops_may_be_left_out():

@@ -35,7 +35,7 @@ def test_a_random_job_has_no_token_van_and_no_needless_cost(seed):
         assert found.drivers == 1
     elif kind in ("costs", "prizes"):
         assert found.gap < 0.03
-    elif found.drivers < 1 or kind == "capacity":
+    else:
         assert found.gap < 0.25
 
 
@@ -103,6 +103,15 @@ def test_of_equal_rounds_the_one_with_less_waiting_is_driven(tidiness, seed):
 def test_a_break_is_taken_by_the_road_on_a_long_leg():
     schedule = planned("break_on_long_leg", speed=60).trips[0].schedule
     assert (schedule.break_start, schedule.break_leg, schedule.starts[1]) == (690, 0, 810)
+
+
+def test_the_trips_that_tight_windows_need_are_opened_under_a_lower_limit():
+    files = {
+        "rules": FOLDER / "planted_239/rules.txt",
+        "zones": FOLDER / "planted_239/zones.geojson",
+    }
+    plan = planned("planted_239", speed=60, balance="stops", **files)
+    assert plan.distance < 292.8  # that of a plan which is known to be legal
 
 
 def test_regions_keep_tidiness_within_its_leeway():

@@ -30,7 +30,7 @@ from roundsman.routing.search.annealer import Scored
 from roundsman.routing.solution import Solution, Start
 
 _DEFAULT_SECONDS = 2.0
-_FINISHING_SECONDS_PER_STOP = 2e-6  # to hand the plan over and have it checked
+_FINISHING_SECONDS_PER_STOP = 2e-6  # to hand the plan over; ten times that with a day's ties
 # To know what tidiness costs, a search without it comes first. It gets the larger share of the
 # budget where the leeway is below _CLOSE, since its result must then be nearly the best.
 _CLOSE, _CLOSE_SHARE, _ROUGH_SHARE = 0.06, 0.65, 0.12
@@ -59,7 +59,7 @@ def find_routes(
     seconds, iterations = options.seconds, options.iterations
     if seconds is None:
         seconds = _DEFAULT_SECONDS if iterations is None else math.inf
-    seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops)
+    seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops) * (10 if needs_day(problem) else 1)
     watcher = Watcher(progress)
     budget = Budget(seconds, iterations, clock.now() + seconds, watcher.is_stopping, watcher)
 
@@ -102,10 +102,10 @@ def _search(
     budget: Budget,
     workers: Workers,
 ) -> Solution:
+    """A legal start, a ceiling if tidiness has a leeway, floors for the trips, and annealing."""
     given, seed = given_plan(instance, start, workers.seed), workers.seed
-    first = serving_all(
-        instance, given or first_legal(instance, start, budget, workers), budget, seed
-    )
+    first = given or first_legal(instance, start, budget, workers)
+    first = serving_all(instance, first, budget, seed)
     remaining, starts = budget.restarted(), [first]
     if leeway < math.inf:
         share = _CLOSE_SHARE if leeway < _CLOSE else _ROUGH_SHARE

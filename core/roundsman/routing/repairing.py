@@ -132,6 +132,8 @@ def evened(instance: Instance, solution: Solution, budget: Budget, seed: int) ->
     """
     if not (instance.day and instance.day.even and len(solution)):
         return solution
+    if Annealer(instance, solution, instance.neighbours(0), (seed,), judged=True).is_even:
+        return solution
     annealer = Annealer(instance, solution, instance.neighbours(_NEIGHBOURS), (seed,), judged=True)
     seconds = max(budget.seconds_left, _LEAST_SECONDS)
     annealer.even_out(Budget(seconds, _EVENING_EFFORT * len(instance)))

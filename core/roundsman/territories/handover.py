@@ -18,8 +18,8 @@ from roundsman.territories.serving import trip_constraints
 from roundsman.territories.sizing import has_work_for
 
 _CANDIDATES = 4  # territories per stop whose memberships the search is told
-# What tidiness may add to the objective: by default 2.5% to money, and 12% to distance.
-_PAID_LEEWAY, _LEEWAY = 0.058, 0.28
+# What tidiness may add to the objective: by default 2.5% to money, and 18% to distance.
+_PAID_LEEWAY, _LEEWAY = 0.058, 0.42
 _SMALL_JOB = 1000  # stops; in a larger one a vehicle too many adds little to the distance
 
 

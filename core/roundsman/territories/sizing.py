@@ -17,6 +17,7 @@ from roundsman.territories.options import TerritoryOptions
 from roundsman.territories.serving import PICKUPS, trip_constraints
 
 _FULL_ROUND = 12  # stops: enough to send out a vehicle that neither the user nor a limit calls for
+_BUSY_DAY = 100  # stops; fewer are not the work for several such vehicles at any cost
 
 
 class Sizing:
@@ -87,12 +88,15 @@ def has_work_for(job: Job, vehicles: IntArray) -> bool:
     """Whether all these vehicles of territories should drive, even if fewer would drive less.
 
     They should if the user asked for so many and each can have a few stops. A fleet table that was
-    all put to work, or a K chosen by BIC, must give each a full round near its own depot.
+    all put to work, or a K chosen by BIC, needs a busy day, and a full round for each vehicle
+    near its own depot.
     """
     fleet, settings, drivers = job.fleet, job.settings, np.unique(vehicles)
     listed = fleet.size is not None and fleet.table is None
     if settings.vehicles or settings.territories or settings.means or job.rules.holds or listed:
         return len(job.stops) >= LEAST_STOPS * len(drivers)
+    if len(job.stops) < _BUSY_DAY:
+        return False
     if fleet.size is None:
         return not _limits_trips(job)
     starts = np.array([kind.start for kind in fleet.kinds])[fleet.kind_of(np.arange(fleet.size))]

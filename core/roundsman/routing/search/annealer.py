@@ -84,6 +84,13 @@ class Annealer:
         """Whether the current plan keeps every limit."""
         return not self.search.penalties["broken"].any()
 
+    @property
+    def is_even(self) -> bool:
+        """Whether each driven vehicle's work lies within the band around the mean."""
+        work = self.search.vehicles["work"]
+        work = work[work > 0]
+        return not len(work) or bool(np.abs(work / work.mean() - 1).max() <= self.state.even_band)
+
     def cap(self, objective: float) -> None:
         """From now on, let no plan with a higher objective count as the best."""
         self.state.ceiling = min(objective, UNLIMITED) - self._direct_haul
@@ -137,24 +144,19 @@ class Annealer:
         state, began = self.state, self.state.iteration
         state.rise, state.fall, state.temperature = 1.0, 1.0, 0.03 * self.instance.unit
         state.uneven_penalty = state.big_m / state.typical_minutes
-        while self._adjust_uneven_penalty() and budget.spent(state.iteration - began) < 1:
+        while not self.is_even and budget.spent(state.iteration - began) < 1:
+            self._adjust_uneven_penalty()
             self._run(budget, state.iteration - began)
 
-    def _adjust_uneven_penalty(self) -> bool:
-        """Raise it if the work is uneven, or else lower it. Returns whether the work is uneven."""
+    def _adjust_uneven_penalty(self) -> None:
         state, work = self.state, self.search.vehicles["work"]
-        work = work[work > 0]
-        if not len(work):
-            return False
-        state.mean_work = work.mean()
-        uneven = bool(np.abs(work - work.mean()).max() > state.even_band * work.mean())
+        state.mean_work = work.sum() / max(np.count_nonzero(work), 1)
         least, most = (
             np.array([0.1 * self.instance.unit, 100 * state.big_m]) / state.typical_minutes
         )
         first = most / 100 if self.instance.homes.fixed else 10 * least
-        penalty = (state.uneven_penalty or first) * (_EVENING if uneven else _EVENING**-0.3)
+        penalty = (state.uneven_penalty or first) * (_EVENING**-0.3 if self.is_even else _EVENING)
         state.uneven_penalty = np.clip(penalty, least, most)
-        return uneven
 
     def repair(self, budget: Budget) -> None:
         """Raise the penalties of broken limits until a plan is legal, or the budget is spent."""
