@@ -49,6 +49,8 @@ class Planted:
         if "opens" in table:
             day["windows"] = table[["opens", "closes"]].to_numpy()[:, None]
         stops = Stops.from_arrays(table[["x", "y"]], table["demand"])
+        roles = {name: name for name in ("pickup", "prize", "opens", "closes") if name in table}
+        stops = replace(stops, columns=replace(stops.columns, **roles))
         cells = table.astype(str).reindex(range(self.n + len(rows)), fill_value="")
         return replace(stops, table=cells, ids=ids, depots=tuple(rows), **day)
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import roundsman
 from roundsman import NoPlanError, Stops
 from roundsman._support import clock
+from roundsman.errors import Question
 from roundsman.planning import attempts
 from roundsman.planning.flow import make_plan, make_territories
 from roundsman.preparation.preparing import describe
@@ -74,3 +76,9 @@ def test_one_piece_each_is_found_under_windows_that_em_cannot_see():
     plan = roundsman.solve(folder / "stops.csv", contiguous=True, model="kmeans", **day)
     assert plan.split_territories == 0
     assert plan.distance < 1.03 * 310.22  # that of the plan that the job was built around
+
+
+def test_trips_are_counted_for_balance_while_a_question_is_open():
+    problem = job(vehicles=2, trips=2, max_distance=200, balance="stops")
+    asking = replace(problem, questions=(Question(("Until",), "Is it when they close?"),))
+    assert len(make_territories(asking)) == 2

@@ -55,9 +55,8 @@ def cluster(
         executor=executor,
     )
     progress.report("Rounding to whole stops", 0.0)
-    history = _rounded(
-        history, constraints, (), None if allowed is None else max(allowed, patience)
-    )
+    seconds = None if allowed is None else max(allowed, patience)
+    history = _rounded(history, constraints, (), seconds, progress)
     for _ in range(_BAN_ROUNDS):
         bans = _bans_from_repairs(history, constraints)
         if not bans or progress.stopping or _time_left(options) == 0:
@@ -97,7 +96,7 @@ def resume(
         progress=progress,
     )
     history = history.extended([more[0].labelled(kind, note), *more])
-    return _rounded(history, constraints, aims, _time_left(options))
+    return _rounded(history, constraints, aims, _time_left(options), progress)
 
 
 def labelled_step(step: Step, kind: Kind, labels: IntArray, note: str) -> Step:
@@ -121,12 +120,16 @@ def _likeliest(history: History) -> IntArray:
 
 
 def _rounded(
-    history: History, constraints: Constraints, aims: tuple[Limit, ...], patience: float | None
+    history: History,
+    constraints: Constraints,
+    aims: tuple[Limit, ...],
+    patience: float | None,
+    progress: Progress | None,
 ) -> History:
     last = history[-1]
     deadline = None if patience is None else clock.now() + max(patience, _LEAST_PATIENCE)
     if last.model.options.noise:
-        labels = _round_all_but_noise(history, constraints, deadline)
+        labels = _round_all_but_noise(history, constraints, deadline, progress)
     else:
         labels = round_memberships(
             partial(history.log_memberships, len(history) - 1),
@@ -136,6 +139,7 @@ def _rounded(
             aims=aims,
             points=history.points,
             deadline=deadline,
+            progress=progress,
         )
     moved = int((labels != _likeliest(history)).sum())
     note = "Each stop goes whole to its likeliest territory"
@@ -147,14 +151,16 @@ def _rounded(
 
 
 def _round_all_but_noise(
-    history: History, constraints: Constraints, deadline: float | None
+    history: History, constraints: Constraints, deadline: float | None, progress: Progress | None
 ) -> IntArray:
     """Rows that are likeliest noise stay so. Others join them if the limits leave no room."""
     labels, noise = _likeliest(history).copy(), len(history[-1].counts) - 1
     if len(rows := np.flatnonzero(labels != noise)):
         scores = partial(history.log_memberships, len(history) - 1, rows=rows)
         rules = open_to_noise(constraints, noise).among(rows, len(labels))
-        labels[rows] = round_memberships(scores, len(rows), noise + 1, rules, deadline=deadline)
+        labels[rows] = round_memberships(
+            scores, len(rows), noise + 1, rules, deadline=deadline, progress=progress
+        )
     return labels
 
 

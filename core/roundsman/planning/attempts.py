@@ -93,7 +93,8 @@ class Planner:
         if territories is not None:
             trips = Labelling(territories.labels, territories.vehicles)
             aim = balance.sharing(job, trips.vehicles, trips.labels >= 0) if guessed else job
-            yield from self._routes(balance.aim_that_holds(aim, trips), territories)
+            aim = balance.aim_that_holds(aim, trips)
+            yield from self._from_territories(aim, territories, final=True)
         elif not guessed:
             yield from self._under(job, balance.trip_range(job)[0], ~job.optional)
         if guessed and not self._is_done():
@@ -101,6 +102,9 @@ class Planner:
         if self.plan is not None and self._held_back and self._has_time(0.2):
             aim = balance.serving_only(_aim_of(self.plan), _served(self.plan))
             yield from self._search(aim, self.plan.territories, self.plan.routes, share=1.0)
+        if self.plan is not None and self.plan.territories is None and _needs_territories(job):
+            told = replace(self.plan.problem, notices=(*job.notices, _WITHOUT_EM))
+            self.plan = replace(self.plan, problem=told)
 
     def _over_numbers_of_trips(self) -> Attempts[None]:
         """Share the work among ever more trips: as many as counting, or else a trial, suggests."""
@@ -110,7 +114,8 @@ class Planner:
             yield from self._under(job, tried[0], ~job.optional)
             if self._is_done():
                 return
-        free = balance.unbalanced(job).with_options(balance=None, restarts=1)
+        # Territories are fitted while questions are open, and so this trial must not wait either.
+        free = replace(balance.unbalanced(job), questions=()).with_options(balance=None, restarts=1)
         if job.optional.any():
             budget = self.budget.part(_CHOOSING_SHARE)
             trial = Planner(free.with_options(tidiness=0.0), budget, self.progress, self.executor)
@@ -142,28 +147,35 @@ class Planner:
         for aim in aims:
             fitted = balance.serving_only(aim, served) if guessed else aim
             fitted = fitted.with_options(territories=n_trips) if guessed else fitted
-            with_em = not self.routed or _needs_territories(job)
-            if with_em:
+            if self.routed and not _needs_territories(job):
+                yield from self._routes(aim, None, final=aim is job)
+            else:
                 self.territories = yield from self._territories(fitted)
-            if self.routed and (self.territories or not with_em):
-                yield from self._routes(aim, self.territories, final=aim is job)
-            elif self.error.proved:
-                continue
-            # Where rounding fails but proves nothing, or one piece each cannot be driven, a search
-            # from scratch may still succeed.
-            stuck = with_em and (self.territories is None or job.contiguous) and self.plan is None
-            if self.routed and stuck and aim is job:
-                failure = self.error
-                yield from self._routes(aim, None)
-                self.error = failure if job.contiguous else self.error
+                if self.routed:
+                    yield from self._from_territories(aim, self.territories, final=aim is job)
             if self._is_done():
                 return
 
+    def _from_territories(
+        self, aim: Job, territories: Territories | None, final: bool
+    ) -> Attempts[None]:
+        """Routes from the territories. If there are none, and no proof, a search may do without.
+
+        It may also where territories in one piece each cannot be driven.
+        """
+        if territories is not None:
+            yield from self._routes(aim, territories, final=final)
+        stuck = self.plan is None and (territories is None or aim.contiguous)
+        failure = self.error
+        if stuck and final and (territories is not None or not failure.proved):
+            yield from self._routes(aim, None)
+            self.error = failure if aim.contiguous else self.error
+
     def _territories(self, job: Job) -> Attempts[Territories | None]:
         """First with every stop of a kept plan on its vehicle; failing that, with most of them."""
-        started, holds = clock.now(), [True] if job.kept is None else [True, False]
-        job = replace(job, travel=job.travel.passable())
-        for firm in holds[keeping.overfull(job) :]:
+        started, job = clock.now(), replace(job, travel=job.travel.passable())
+        holds = (True,) if job.kept is None else (True, False)
+        for firm in (False,) if keeping.overfull(job) else holds:
             options = territory_options(job, self.budget)
             fitter = Fitter(job, options, firm, self.progress, self.executor)
             if toured := (yield from self._over_sizes(fitter)):
@@ -266,10 +278,7 @@ class Planner:
                 progress=self.progress,
                 executor=self.executor,
             )
-            if territories is not None:
-                return judge(self.job, found, with_route_step(aim, territories, found))
-            notices = (_WITHOUT_EM,) * (_needs_territories(aim) and not routes)
-            return judge(replace(self.job, notices=self.job.notices + notices), found)
+            return judge(self.job, found, territories and with_route_step(aim, territories, found))
 
         plan = yield from self._attempt(_search_title(aim, territories), search)
         if plan is not None and not plan.legal:

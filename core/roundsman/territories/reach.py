@@ -140,7 +140,9 @@ def _usages(problem: Problem, labels: IntArray, vehicles: IntArray) -> Iterator[
     if problem.even_minutes and totals.any():
         mean = totals.sum() / len(np.unique(vehicles[totals > 0]))
         most = mean * _shares_of_vehicle(vehicles, totals)
-        yield Usage("Even working minutes", most, shares, stems, totals, even=True)
+        # If just the way out and back passes an even share, the mean must rise: no price does that.
+        if (stems <= most).all():
+            yield Usage("Even working minutes", most, shares, stems, totals, even=True)
     for band in _busiest_bands(problem, shares):
         yield _usage_of_band(problem, labels, vehicles, band)
 

@@ -47,7 +47,12 @@ def fit_zones(
     constraints = serving.only_over(served, constraints + keeping.hold(kept, vehicles))
     scores = _Scores(sizing, centres, constraints)
     labels = round_memberships(
-        scores, len(points), len(vehicles), constraints, deadline=options.deadline
+        scores,
+        len(points),
+        len(vehicles),
+        constraints,
+        deadline=options.deadline,
+        progress=progress,
     )
     own = members(labels, len(vehicles))
     bans = [
