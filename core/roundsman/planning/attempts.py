@@ -36,6 +36,7 @@ Result = TypeVar("Result")
 
 _MOST_SIZES = 8  # numbers of territories
 _MOST_REFRESHES = 6
+_QUICK_TO_REFRESH = 5000  # stops: up to so many, one refresh is made even after the deadline
 _HEADWAY = 0.002  # of a limit: two refreshes in a row that gain less are the last
 _MOST_FOLLOW_UPS = 4  # searches that go on from routes that the checker has refused
 _FURTHER_TRIPS = (0, 1, 2, 4, 8, -1)  # to share the work among, over a plan without balance
@@ -219,7 +220,8 @@ class Planner:
         """Let territories give way until their tours are within reach. Returns the nearest."""
         best, stale = toured, 0
         for done in range(_MOST_REFRESHES):
-            late = self.progress.stopping or (done and fitter.is_late)
+            excused = done == 0 and len(self.job.stops) <= _QUICK_TO_REFRESH
+            late = self.progress.stopping or (fitter.is_late and not excused)
             if toured.tours.within_reach or late or stale == 2:
                 break
             following = yield from self._attempt(
