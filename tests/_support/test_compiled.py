@@ -55,3 +55,22 @@ def test_a_change_to_the_search_does_not_recompile_em_and_one_to_the_flags_does(
         watched = fingerprints._watched_files(module, package.parent)
         assert Path(compiled.__file__) in watched
         assert not any(path.is_relative_to(package / "routing") for path in watched)
+
+
+def test_em_and_rounding_stay_within_their_arrays():
+    """The sizes are odd, so that no strip of a vector is full by luck."""
+    program = """
+import numpy as np
+from roundsman.assignment.rounding.contiguous import make_contiguous
+from roundsman.mixture.clustering import cluster
+from roundsman.mixture.options import FitOptions
+from roundsman.model.constraints import Constraints, Limit
+random = np.random.default_rng(0)
+points, demand = random.random((701, 2)), random.uniform(1, 20, 701)
+limit = Constraints.of(Limit("", demand, np.full(5, demand.sum() / 5 / 0.99)))
+history = cluster(points, FitOptions(5, max_iter=3), limit)
+scores = lambda top: history.log_memberships(len(history) - 1, top)
+make_contiguous(scores, points, history[-1].labels, 5, limit)
+"""
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
