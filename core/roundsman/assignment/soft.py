@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components, Statistics
@@ -19,7 +20,7 @@ from roundsman.assignment.newton import Hessian, newton_prices
 from roundsman.assignment.sample import Memberships, Sample, Totals
 
 TOLERANCE = 1e-7  # of a typical load
-PATIENCE = 30  # passes
+PATIENCE, LATE_PATIENCE = 30, 4  # passes: in time, and after the deadline
 STALE = 3.0  # prices that miss by this many typical loads may be a worse start than none
 INFEASIBLE_PRICE = 1e9  # one that takes this much off a typical stop's log-probability
 FIRST_DAMPING, LEAST_DAMPING = 1e-2, 1e-13
@@ -37,10 +38,19 @@ class _Trial:
 
 
 class SoftAssignment:
-    """Call it with each iteration's components. It starts from the prices that it last found."""
+    """Call it with each iteration's components. It starts from the prices that it last found.
 
-    def __init__(self, sample: Sample, prices: FloatArray, tolerance: float = TOLERANCE) -> None:
-        self._sample = sample
+    After the ``deadline`` it settles for the prices that a few passes give.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        prices: FloatArray,
+        tolerance: float = TOLERANCE,
+        deadline: float | None = None,
+    ) -> None:
+        self._sample, self._deadline = sample, deadline
         self._tolerance = tolerance
         self._bounds = Bounds.of(sample.limits, sample.n_territories, sample.noise)
         self._prices = self._bounds.admissible(prices)
@@ -54,7 +64,7 @@ class SoftAssignment:
 
     def __call__(self, components: Components) -> Memberships:
         trial = self._descend(components, self._prices, self._tolerance, PATIENCE)
-        if trial.error > self._tolerance and not self._infeasible(trial.prices):
+        if trial.error > self._tolerance and not (self._infeasible(trial.prices) or self._late()):
             trial = self._anneal(components, trial)
         for _ in range(3 if len(self._sample.points) < FEW_STOPS else 0):
             if 1e-12 < trial.error <= self._tolerance:
@@ -76,8 +86,9 @@ class SoftAssignment:
         trial = self._try(components, prices)
         if trial.error > STALE and prices.any():
             trial = min(trial, self._try(components, 0 * prices), key=lambda each: each.dual)
-        for _ in range(most_passes):
-            if trial.error <= tolerance or self._infeasible(trial.prices):
+        for done in range(most_passes):
+            late = done >= LATE_PATIENCE and self._late()
+            if trial.error <= tolerance or self._infeasible(trial.prices) or late:
                 break
             trial = self._improve(components, trial)
         return trial
@@ -86,7 +97,7 @@ class SoftAssignment:
         """Nearly hard memberships give the dual sharp edges. Blur them, then sharpen by stages."""
         prices = stuck.prices
         temperature = float((np.abs(prices) * self._rates).max()) / 10
-        while stuck.error > 1e-3 and temperature > 2:
+        while stuck.error > 1e-3 and temperature > 2 and not self._late():
             self._damping = FIRST_DAMPING
             blurred = components.tempered(temperature)
             prices = self._descend(blurred, prices / temperature, 1e-3, PATIENCE).prices
@@ -125,6 +136,9 @@ class SoftAssignment:
         elif decrease > predicted * 0.7:
             self._damping = max(self._damping / 4, LEAST_DAMPING)
         return attempt if decrease > 0 else trial
+
+    def _late(self) -> bool:
+        return self._deadline is not None and clock.now() > self._deadline
 
     def _infeasible(self, prices: FloatArray) -> bool:
         return bool((np.abs(prices) * self._rates > INFEASIBLE_PRICE).any())
