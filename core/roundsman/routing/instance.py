@@ -55,8 +55,8 @@ class VehiclePool:
         named += [len(ban.allowed) for ban in constraints.bans]
         enough = stops + max(named, default=0)
         if start is not None:
-            highest = max([start.vehicles.max(initial=0), *(each.vehicle for each in start.routes)])
-            enough = max(enough, int(highest) + 1)
+            used = [*start.vehicles.tolist(), *(route.vehicle for route in start.routes)]
+            enough = max(enough, max(used, default=0) + 1)
         vehicles = min(fleet.size or enough, enough)
         if needs_day(problem):  # the last of many kinds may be the best
             return cls(np.arange(vehicles if fleet.alike else fleet.size or vehicles), trips, True)

@@ -71,7 +71,7 @@ class FleetChoice:
         """The vehicles whose depots are the nearest for enough stops to send out one more."""
         driving = np.bincount(self.starts, self.trips > 0)
         near = np.array([self.near[depot] for depot in range(len(driving))])
-        return np.asarray(near >= LEAST_STOPS * (driving + 1))[self.starts]
+        return np.asarray((near >= LEAST_STOPS * (driving + 1))[self.starts])
 
     def vehicles(self, n_trips: int) -> IntArray:
         """(K,) the vehicles of the first ``n_trips``, in ascending order."""
