@@ -50,7 +50,7 @@ def test_a_stop_that_closes_too_soon_is_named_with_the_earliest_arrival():
     soon = day(b"08:00,09:00", b"08:00,08:15")
     assert "Stop C closes at 08:15, and the earliest arrival is 08:23" in refusal(soon)
     two_starts = fleet(name=["late", "early"], earliest=["09:00", "07:55"])
-    assert "earliest arrival is 08:18" in refusal(soon, fleet=two_starts)
+    assert "earliest arrival is 08:18" in refusal(soon, fleet=two_starts, start=None)
     assert "Stop A closes" in refusal(day(), fleet=two_starts, rules="pin A to late")
 
 

@@ -342,3 +342,19 @@ def test_an_unreadable_fleet_beside_the_stops_is_a_question():
     assert (question.about, "'big'" in question.text) == (("vehicles",), True)
     for settings in ({"waive": "vehicles"}, {"fleet": b"capacity\n5\n"}):
         assert describe(stops, make_settings(stops, **settings)).questions == ()
+
+
+@pytest.mark.parametrize(
+    ("opens", "closes"),
+    [([8, 9, 13], [12, 17, 15.5]), ([480, 540, 780], [720, 1020, 930]), ([800] * 3, [1730] * 3)],
+)
+def test_plain_numbers_that_run_like_hours_are_asked_about(opens, closes):
+    (question,) = job({"Od": opens, "Do": closes}).questions
+    answered = job({"Od": opens, "Do": closes}, columns=question.answers[0].columns)
+    assert answered.windows[0, 0, 0] == 480
+    assert not job({"Od": closes, "Do": [1, 2, 99]}).questions
+
+
+def test_a_fleets_miles_become_kilometres():
+    (van, _) = job({}, {"max_miles": [100, 100], "cost_per_mile": [1.609344] * 2}).fleet.kinds
+    assert (van.max_distance, van.distance_cost) == pytest.approx((160.9344, 1.0))

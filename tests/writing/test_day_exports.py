@@ -32,9 +32,9 @@ B,Cafe,2 Quay,Velsen,0202,,52.42,4.80,5,,12:00,13:00,10,
 C,Inn,3 Dike,Weesp,0203,,52.31,4.80,5,,23:30,01:00,45,
 D,Mill,4 Dike,Weesp,0204,,52.32,4.80,50,,,,,
 """
-FLEET = b"""name,capacity,start,end,break_minutes,break_from,break_until
-Van,20,North,South,30,11:00,11:30
-Hired,20,South,last stop,,,
+FLEET = b"""name,capacity,start,end,break_minutes,break_from,break_until,earliest
+Van,20,North,South,30,11:00,11:30,
+Hired,20,South,last stop,,,,08:00
 """
 ROUTES = [Route(0, np.array([0, 1])), Route(1, np.array([2]))]
 
@@ -155,6 +155,8 @@ def test_exports_name_the_depot_that_was_used():
 def test_a_workbooks_cells_keep_their_types():
     cells = [datetime.datetime(2024, 5, 6, 7, 30), datetime.time(9, 15), 1234.56789012, "12"]
     rows = [[7 + row, row, 1, [1.125, "12,5", 3][row], *cells] for row in range(3)]
-    plan = plan_for(read_stops(workbook(S=[["id", "x", "y", "kg", *"abcd"], *rows])))
+    plan = plan_for(
+        read_stops(workbook(S=[["id", "x", "y", "kg", *"abcd"], *rows])), waive=("hours",)
+    )
     assert list(sheets(plan)["Plan"][1][:8]) == rows[0]
     assert read_stops(plan_bytes(plan, ".csv")).demand.tolist() == [1.125, 12.5, 3]

@@ -290,6 +290,9 @@ class _Inquiry:
             text = f"{listing(map(quoted, sources))} give a place to pick up from. {PAIRED}"
             yield _Doubt(Question(sources, f"{text} Plan the deliveries alone?"))
         kinds = {name: kind_of_times(table[name], name) for name in free if name not in sources}
+        for pair in pairwise(table.columns) if self.stops.windows is None else ():
+            if all(kinds.get(name, "") is None for name in pair) and self._like_hours(*pair):
+                kinds |= dict.fromkeys(pair, "time")
         hours = {name: kind for name, kind in kinds.items() if kind and kind != "service"}
         if not self.waived.hours:
             yield from self._hours(hours)
@@ -324,6 +327,18 @@ class _Inquiry:
             text = f"{quoted(name)} holds times, such as {example}. {way}"
             settling = (named,) if named in roles else roles or ("window",)
             yield _Doubt(Question((name,), text, self._roles(name, roles)), settling)
+
+    def _like_hours(self, first: str, second: str) -> bool:
+        """Whether two columns of numbers run as 8 and 12 do, or 480 and 720, or 800 and 1200."""
+        names, rows = (first, second), self.stops.rows[:100]
+        if any(measure_of(n) or words.names_label(n) or says(n, words.SIZE) for n in names):
+            return False
+        ends = np.array([parse_numbers(self.stops.table[name].iloc[rows]) for name in names])
+        opens, closes = ends = ends[:, ~np.isnan(ends).any(axis=0)]
+        if not len(opens) or (opens >= closes).any():
+            return False
+        readings = (60 * ends, ends, ends // 100 * 60 + ends % 100)
+        return any((m % 15 == 0).all() and m.min() >= 240 and m.max() <= 1440 for m in readings)
 
     def _window_pair(self, kinds: dict[str, str]) -> tuple[str, ...]:
         """The first two columns of single times that stand side by side, the earlier first."""

@@ -18,7 +18,8 @@ from roundsman.preparation import balance
 from roundsman.preparation.reach import CLOSED_LEGS, HOURS, SHIFT, obstacles
 from roundsman.preparation.trip_counts import fewest_trips
 from roundsman.reading.vocabulary import measure_of
-from roundsman.rules.conflicts import ConflictError, find_contradiction, refuse_conflicts
+from roundsman.rules.conflicts import ConflictError, refuse_conflicts
+from roundsman.rules.subsets import hard_names, only
 
 _MOST_NAMED = 5
 
@@ -31,9 +32,16 @@ def refuse_impossible(job: Job) -> None:
     if not required.any():
         return
     rules = _binding(problem.constraints, required)
-    # Rules that contradict each other come first, since no fleet would help.
-    if find_contradiction(_binding(balance.unbalanced(job).rules, required), ids, None, None):
-        refuse_conflicts(rules, ids, fleet.size, fleet.trips)
+    try:  # rules that contradict each other come first, since no fleet would help
+        refuse_conflicts(_binding(balance.unbalanced(job).rules, required), ids, None, None)
+    except ConflictError as first:
+        others = only(rules, set(hard_names(rules)) - {*first.names, CAPACITY})
+        try:
+            refuse_conflicts(others, ids, fleet.size, fleet.trips)
+        except ConflictError as more:
+            names, conflicts = first.names + more.names, first.conflicts + more.conflicts
+            raise ConflictError(f"{first.reason} {more.reason}", names, (), conflicts) from None
+        raise
     _refuse_out_of_reach(problem, required)
     _refuse_too_little_room(problem, required)
     _refuse_short_days(problem, required)

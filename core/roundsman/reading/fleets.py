@@ -45,6 +45,7 @@ from roundsman.reading.vocabulary import (
 
 _OPEN_END = r"(?i)last[ _-]?stop|open|none|anywhere"
 _ANY_NUMBER = r"(?i)any|inf|unlimited"
+_MILE = 1.609344
 _MOST_ROWS = 100_000
 
 
@@ -215,6 +216,8 @@ def _amounts(role: str, name: str, amounts: AmountReader, faults: dict[int, str]
         wanted = "a whole number" if whole else "a number"
         least = "zero or more" if zero_too else "above zero"
         faults.setdefault(row, f"{quoted(cells[row])} in {quoted(name)} is not {wanted}, {least}")
+    if says(name, "miles?|mi"):  # plans on the globe are measured in kilometres
+        values = values * {"max_distance": _MILE, "distance_cost": 1 / _MILE}.get(role, 1.0)
     return np.where(endless, math.inf, values)
 
 
