@@ -72,7 +72,9 @@ class Model(ABC):
 
     def price_solver(self, prices: FloatArray) -> PriceSolver:
         """One for each run: it starts at these prices, and then at those that it last found."""
-        return (HardAssignment if self.hard else SoftAssignment)(self.sample, prices)
+        if self.hard:
+            return HardAssignment(self.sample, prices)
+        return SoftAssignment(self.sample, prices, deadline=self.options.deadline)
 
     def e_step(self, mixture: Mixture, solver: PriceSolver) -> Memberships:
         """q_ik ∝ exp(score_ik − λ_k w_i), at prices λ that meet the limits. Hard: the argmax."""

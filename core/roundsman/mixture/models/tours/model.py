@@ -110,7 +110,8 @@ class ToursModel(Model):
         rules, n_rings = self.sample.constraints, self.sample.n_territories
         if not rules.bans:
             rules = replace(rules, limits=tuple(_with_room(each, n_rings) for each in rules.limits))
-        return SoftAssignment(replace(self.sample, constraints=rules), prices, PRICE_TOLERANCE)
+        sample = replace(self.sample, constraints=rules)
+        return SoftAssignment(sample, prices, PRICE_TOLERANCE, self.options.deadline)
 
     def e_step(self, mixture: Mixture, solver: PriceSolver) -> Memberships:
         """Prices act on whole rings. Then each stop's share of a ring is split among its beads."""
