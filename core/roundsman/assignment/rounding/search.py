@@ -119,7 +119,13 @@ def _make_search(limits: ScaledLimits, choices: Choices, edges: IntArray | None)
         graph = _grouped(edges.ravel().astype(np.int64), edges[:, ::-1].ravel(), n_bundles)
     return _Search(
         *limits,
-        *(choices.territories, costs, moves // top, costs.take(moves), first_candidate, *graph),
+        choices=choices.territories,
+        costs=costs,
+        candidates=moves // top,
+        candidate_costs=costs.take(moves),
+        first_candidate=first_candidate,
+        neighbours=graph[0],
+        first_neighbour=graph[1],
         labels=np.empty(n_bundles, dtype=np.int64),
         paid=np.empty(n_bundles),
         loads=np.empty((n_territories, limits.values.shape[1])),
