@@ -114,7 +114,7 @@ def test_work_is_undone_reloaded_and_found_again_after_a_crash(browser, blank_pa
 def test_a_reload_keeps_unapplied_rules_and_the_theme_and_names_what_it_loses(app):
     page, rules = app.page, app.page.get_by_label("Rule lines")
     page.get_by_test_id("stMainMenuButton").click()
-    page.get_by_text("Dark", exact=True).click()
+    page.get_by_role("menuitemradio", name="Dark").click()
     page.keyboard.press("Escape")
     app.set("Vehicles (K)", 7)
     app.goto("Rules", settle=False)
