@@ -22,7 +22,7 @@ __all__ = ["round_memberships"]
 # In bundles times territories: the integer programme goes first, or is a last resort.
 _TINY, _SMALL = 200, 8_000
 _HOPELESS = 30  # stops over the limits after the local search: choices or room are short
-_SEPARATIONS = 6  # mending one ``apart`` can break another
+_SEPARATIONS = 20  # mending one ``apart`` can break another
 
 
 def round_memberships(
