@@ -1,4 +1,4 @@
-"""Every benchmark in turn, each in a process of its own. With ``--data`` it takes 90 minutes."""
+"""Every benchmark in turn, each in a process of its own. With ``--data`` it takes two hours."""
 
 import argparse
 import subprocess
@@ -10,6 +10,7 @@ ROUTE_SUITES = ("x", "cmt", "mtsp", "belgium", "days", "santa")
 
 def commands(data: Path | None) -> list[list[str]]:
     generated = [["starts"], ["clustering"], ["reading"], ["lessons"], ["planning", "scale"]]
+    generated += [["default_plans"], ["growth"], ["kernels"]]
     if data is None:
         return generated
     public = [["planning", "tidy"], ["planning", "city"], ["rules"], ["large_rules"], ["dashboard"]]

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from roundsman.errors import InputError, NoPlanError, RoundsmanError
+    from roundsman.errors import InputError, NoPlanError, QuestionError, RoundsmanError
     from roundsman.estimators import GaussianMixture, KMeans
     from roundsman.model.stops import Stops
     from roundsman.planning.plan import Plan
@@ -24,6 +24,7 @@ __all__ = [
     "KMeans",
     "NoPlanError",
     "Plan",
+    "QuestionError",
     "RoundsmanError",
     "Stops",
     "limit",
@@ -38,7 +39,7 @@ __all__ = [
 ]
 
 _NAMES_IN = {
-    "errors": ("InputError", "NoPlanError", "RoundsmanError"),
+    "errors": ("InputError", "NoPlanError", "QuestionError", "RoundsmanError"),
     "estimators": ("GaussianMixture", "KMeans"),
     "model.stops": ("Stops",),
     "planning.plan": ("Plan",),

@@ -261,7 +261,7 @@ class JobSettings:
     ] = False
     zones: Annotated[
         Mapping[str, Any] | None,
-        File("Zones", "FILE", "Take the territories from these GeoJSON polygons."),
+        File("Zones", "FILE", "Take the territories from these polygons, in GeoJSON or KML."),
     ] = None
 
     speed: Annotated[
@@ -430,7 +430,6 @@ OPTIONS: dict[str, Option] = {
     name: field.type.__metadata__[0]  # type: ignore[union-attr]
     for name, field in Settings.__dataclass_fields__.items()
 }
-LIMITS = {"vehicles": MOST_VEHICLES}
 
 
 def explanation(name: str) -> str:
@@ -450,11 +449,6 @@ def check_amount(name: str, value: object, zero: bool = False) -> None:
     if not (math.isfinite(amount) and (amount > 0 or (zero and amount == 0))):
         wanted = "zero or more" if zero else "above zero"
         raise InputError(f"Set {name} to a number {wanted}, not {value!r}.")
-
-
-def check_model(model: object, covariance_type: object, init: object) -> None:
-    for name, value in {"model": model, "covariance_type": covariance_type, "init": init}.items():
-        OPTIONS[name].check(name, value)
 
 
 def _check_size(name: str, value: float, most: float) -> None:

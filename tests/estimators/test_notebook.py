@@ -8,7 +8,7 @@ import pytest
 
 from tests.mixture.cases import worst_fall
 
-NOTEBOOK = Path(__file__).parent / "em.ipynb"
+NOTEBOOK = Path(__file__).parents[2] / "docs" / "em.ipynb"
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

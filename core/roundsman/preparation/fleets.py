@@ -18,7 +18,7 @@ from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMED, LAST_STOP, Stops
 from roundsman.preparation.measures import match_measures
 from roundsman.preparation.questions import read_waivers
 from roundsman.reading.cells.times import DAY
-from roundsman.settings import LIMITS, Objective, Settings
+from roundsman.settings import MOST_VEHICLES, Objective, Settings
 
 # A depot is far off beyond this many times the distance that holds nine in ten stops.
 _FAR_OFF = 20
@@ -133,8 +133,8 @@ def make_fleet(
             f"The fleet table has {count(sum(counts), 'vehicle')}, but the number of vehicles is "
             f"set to {settings.vehicles}. Leave that number out, or change the table's counts."
         )
-    if not 0 < sum(counts) <= LIMITS["vehicles"]:
-        raise InputError(f"Give a fleet of 1 to {LIMITS['vehicles']:,.0f} vehicles.")
+    if not 0 < sum(counts) <= MOST_VEHICLES:
+        raise InputError(f"Give a fleet of 1 to {MOST_VEHICLES:,} vehicles.")
     return Fleet(tuple(kinds), tuple(counts), table)
 
 
