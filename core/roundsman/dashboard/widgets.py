@@ -96,7 +96,8 @@ def uploader(label: str, name: str, take: Callable[[str, bytes], None], **option
         except RoundsmanError as refusal:
             st.session_state[f"{name}-refusal"] = refusal
 
-    st.file_uploader(label, key=key, on_change=receive, **{"max_upload_size": _MOST_MB} | options)
+    options.setdefault("max_upload_size", _MOST_MB)
+    st.file_uploader(label, key=key, on_change=receive, **options)
     if refusal := st.session_state.pop(f"{name}-refusal", None):
         error(refusal)
 
