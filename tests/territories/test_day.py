@@ -109,7 +109,10 @@ def test_working_minutes_are_evened_by_a_price(settings):
     problem = job(**job_of, balance="minutes")
     territories = make_territories(problem)
     assert "Even working minutes" in priced(territories)
-    assert make_plan(problem, territories).legal
+    days = make_plan(problem, territories).days.values()
+    minutes = np.array([sum(trip.minutes for trip in day) for day in days])
+    assert len(minutes) == settings["vehicles"]
+    assert np.abs(minutes / minutes.mean() - 1).max() < 0.1
     assert driven(problem, territories).legal or "trips" in settings  # there the search finishes it
     assert not driven(problem, make_territories(job(**job_of))).legal
 
