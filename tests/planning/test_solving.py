@@ -187,7 +187,7 @@ def test_a_run_without_limits_and_a_run_from_its_means_share_its_start():
 
 def test_stopping_keeps_a_legal_plan_and_cancelling_keeps_nothing():
     stops = scattered(200)
-    stopper = Progress(lambda report: report.best is not None and stopper.stop())
+    stopper = Progress(lambda report: report.stage == "Searching for routes" and stopper.stop())
     plan = roundsman.solve(stops, capacity=200, seconds=3600, progress=stopper)
     assert sorted(np.concatenate(groups(plan))) == list(range(200))
     assert max(stops.demand[trip].sum() for trip in groups(plan)) <= 200
