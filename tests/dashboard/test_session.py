@@ -44,7 +44,7 @@ def test_an_upload_keeps_the_users_settings_and_drops_the_samples():
     session.update({"capacity": 180.0})
     session.open(SMALL)
     settings = session.document.settings()
-    assert (settings.capacity, settings.objective, settings.trips) == (180, "distance", 1)
+    assert (settings.capacity, settings.objective, settings.trips) == (180, "distance", None)
 
 
 def test_dragged_means_go_when_k_changes():
