@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from roundsman.rules import limit, penalty, rule, update
     from roundsman.solving import solve
     from roundsman.writing import write_plan
-    from roundsman.writing.zones import write_zones
+    from roundsman.writing.geojson import write_zones
 
 __all__ = [
     "GaussianMixture",
@@ -47,7 +47,7 @@ _NAMES_IN = {
     "rules": ("limit", "penalty", "rule", "update"),
     "solving": ("solve",),
     "writing": ("write_plan",),
-    "writing.zones": ("write_zones",),
+    "writing.geojson": ("write_zones",),
 }
 
 

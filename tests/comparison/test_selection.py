@@ -8,9 +8,8 @@ from scipy.stats import multivariate_normal
 from roundsman import InputError, Stops
 from roundsman.comparison import choose_features, compare_densities, iris, sweep_stops, sweep_table
 from roundsman.comparison.choosing import choice_fields
-from roundsman.mixture.density import KernelDensity, fit_kernel_density
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.selection import choose_by_bic, split
+from roundsman.mixture.selection import KernelDensity, choose_by_bic, fit_kernel_density, split
 from roundsman.planning.flow import make_territories
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from roundsman.mixture.anchoring import anchored_means
+from roundsman.mixture.fitting import anchored_means
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
 

@@ -11,10 +11,10 @@ from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.mixture import plain
 from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.history import Status
 from roundsman.mixture.models.compact import MOST_ELONGATION, STRENGTH, TEMPERATURES
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
-from roundsman.mixture.step import Status
 from tests.mixture.cases import (
     COVARIANCE_TYPES,
     RULE_KINDS,

@@ -10,12 +10,11 @@ from roundsman.assignment.sample import make_sample
 from roundsman.mixture import plain
 from roundsman.mixture.em import em_steps
 from roundsman.mixture.fitting import fit_mixture
-from roundsman.mixture.history import History
+from roundsman.mixture.history import History, Status
 from roundsman.mixture.models.base import Stage
 from roundsman.mixture.models.gaussian import GaussianModel
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
-from roundsman.mixture.step import Status
 from tests.mixture.cases import COVARIANCE_TYPES, blobs, capacity, dense, worst_fall
 
 

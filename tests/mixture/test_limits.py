@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
 from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.history import Status
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.step import Status
 from roundsman.model.constraints import Ban, Constraints, Limit
 from tests.mixture.cases import (
     COVARIANCE_TYPES,

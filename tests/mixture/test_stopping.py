@@ -4,8 +4,8 @@ import pytest
 
 from roundsman._support.progress import Progress
 from roundsman.mixture.clustering import cluster
+from roundsman.mixture.history import Status
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.step import Status
 from tests.mixture.cases import blobs
 
 

@@ -12,9 +12,9 @@ from roundsman._support import clock
 from roundsman.errors import InputError
 from roundsman.mixture.clustering import cluster
 from roundsman.mixture.fitting import fit_mixture
-from roundsman.mixture.models.tours import ToursModel, model
-from roundsman.mixture.models.tours.parameters import legs
-from roundsman.mixture.models.tours.springs import relax, untangle
+from roundsman.mixture.models import tours as model
+from roundsman.mixture.models.springs import relax, untangle
+from roundsman.mixture.models.tours import ToursModel, legs
 from roundsman.mixture.options import FitOptions
 from tests.mixture.cases import RULE_KINDS, blobs, capacity, dense, rules_of_kind
 

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from roundsman.model.constraints import Constraints, TripRule
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.stops import FileLimits, Stops
 from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route

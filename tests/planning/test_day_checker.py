@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.stops import Stops
 from roundsman.model.trips import Route
 from roundsman.planning.arguments import make_settings

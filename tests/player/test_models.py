@@ -8,7 +8,7 @@ import pytest
 
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
-from roundsman.model.depots import Depot
+from roundsman.model.fleet import Depot
 from roundsman.model.stops import Stops
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge

@@ -7,8 +7,7 @@ from functools import cache
 import numpy as np
 
 from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link, TripRule
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel, TableTravel

@@ -3,8 +3,12 @@ import pickle
 import pytest
 
 from roundsman.preparation.preparing import describe
-from roundsman.rules.conflicts import ConflictError, find_contradiction, refuse_conflicts
-from roundsman.rules.subsets import smallest_conflict
+from roundsman.rules.conflicts import (
+    ConflictError,
+    find_contradiction,
+    refuse_conflicts,
+    smallest_conflict,
+)
 from roundsman.settings import Settings
 from tests.rules.exact import random_job
 from tests.rules.jobs import shop

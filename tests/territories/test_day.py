@@ -8,8 +8,7 @@ import pytest
 
 from roundsman import NoPlanError, routing
 from roundsman._support import clock
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from roundsman._support.progress import Progress
 from roundsman.advice.orders import fitted_means
-from roundsman.advice.relaxing import obeying_only, rule_names
+from roundsman.advice.trials import obeying_only, rule_names
 from roundsman.errors import NoPlanError
 from roundsman.model.problem import Job, Problem
 from roundsman.planning.flow import make_plan

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 
 from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
-from roundsman.advice.relaxing import obeying_only, rule_names
 from roundsman.advice.remedies import find_remedies
-from roundsman.advice.trials import Outcome, Trials
+from roundsman.advice.trials import Outcome, Trials, obeying_only, rule_names
 from roundsman.errors import NoPlanError
 from roundsman.model.problem import Job
 from roundsman.planning.options import budget_seconds
 from roundsman.preparation.preparing import rulebook_of
-from roundsman.rules.conflicts import ConflictError, name_conflict, title
-from roundsman.rules.subsets import smallest_conflict
+from roundsman.rules.conflicts import ConflictError, name_conflict, smallest_conflict, title
 from roundsman.rules.tokens import Line
 
 _LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0  # for the blame

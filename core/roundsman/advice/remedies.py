@@ -13,8 +13,7 @@ from roundsman.advice.adjustable_limits import (
     rule_limits,
     vehicle_limits,
 )
-from roundsman.advice.relaxing import CONTIGUOUS
-from roundsman.advice.trials import Outcome, Trials, is_refused
+from roundsman.advice.trials import CONTIGUOUS, Outcome, Trials, is_refused
 from roundsman.errors import InputError, Remedy
 from roundsman.model.constraints import BALANCE, CAPACITY
 from roundsman.model.problem import Job

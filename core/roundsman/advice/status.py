@@ -13,7 +13,7 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import clock, count, number
-from roundsman.advice.relaxing import rule_names
+from roundsman.advice.trials import rule_names
 from roundsman.model.constraints import BALANCE, Constraint, Description, Labelling, Limit, spread
 from roundsman.planning.faults import working_minutes
 from roundsman.planning.insertion import NOWHERE, day_of, detours, inserted, strain

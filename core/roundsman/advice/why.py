@@ -10,9 +10,9 @@ from roundsman._support.phrases import clock, listing, number
 from roundsman.model.shapes import trip_labels
 from roundsman.model.trips import Fault, Trip
 from roundsman.planning.checker import judge
+from roundsman.planning.driving import SLACK
 from roundsman.planning.insertion import day_of, inserted, insertion_costs, nearest_trips
 from roundsman.planning.plan import Plan
-from roundsman.planning.timing import SLACK
 from roundsman.preparation.reach import CLOSED_LEGS
 from roundsman.rules.conflicts import title
 

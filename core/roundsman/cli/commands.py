@@ -84,7 +84,7 @@ def plan(
     """Split FILE's stops into territories, and route them."""
     from roundsman.cli import console
     from roundsman.writing import check_format, write_plan
-    from roundsman.writing.zones import check_zones_name, write_zones
+    from roundsman.writing.geojson import check_zones_name, write_zones
 
     stops, written = _read(file, given), [*out, *filter(None, [zones_out])]
     for path in out:

@@ -12,7 +12,7 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
-from roundsman.comparison.effort import with_counted_steps
+from roundsman.comparison.measures import with_counted_steps
 from roundsman.comparison.scorecard import HELD_OUT
 from roundsman.errors import InputError, NoPlanError, QuestionError
 from roundsman.mixture.options import FitOptions

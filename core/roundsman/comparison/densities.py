@@ -11,11 +11,18 @@ from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.comparison.choosing import require_room
 from roundsman.errors import InputError
-from roundsman.mixture.density import KernelDensity, fit_kernel_density
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
-from roundsman.mixture.selection import FOLDS, Fold, held_out_scores, sample_rows, split
+from roundsman.mixture.selection import (
+    FOLDS,
+    Fold,
+    KernelDensity,
+    fit_kernel_density,
+    held_out_scores,
+    sample_rows,
+    split,
+)
 from roundsman.settings import Settings
 
 MOST_POINTS = 5000  # the kernel estimate's cost grows with the square of this

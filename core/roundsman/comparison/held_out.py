@@ -9,7 +9,7 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
-from roundsman.mixture.anchoring import anchored_means
+from roundsman.mixture.fitting import anchored_means
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import Fold, held_out_scores, largest_k, split
 from roundsman.model.constraints import Constraints, Limit, Penalty

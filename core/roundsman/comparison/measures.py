@@ -1,9 +1,11 @@
-"""Measures of a grouping that do not depend on the model that made it."""
+"""Measures of a grouping that do not depend on its model, and the work that each plan gets."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman.model.problem import Job
+from roundsman.preparation.trip_counts import fewest_trips
 
 
 def spread(loads: FloatArray) -> float:
@@ -23,3 +25,22 @@ def disagreement(first: IntArray, second: IntArray) -> BoolArray:
     shared = np.bincount(first * size + second, minlength=size * size).reshape(size, size)
     _, partner = linear_sum_assignment(shared, maximize=True)
     return np.asarray(partner[first] != second)
+
+
+# Stops times territories, up to which EM converges in about a second.
+SMALL_JOB = 40_000
+_TOUR_STEPS = 1000
+
+
+def with_counted_steps(problem: Job, steps: int = _TOUR_STEPS) -> Job:
+    """Count search steps instead of seconds, if the job is small and has no budget of its own.
+
+    Then no deadline cuts the slower model short, and a busy machine gives the same verdict.
+    """
+    settings = problem.settings
+    if settings.seconds is not None or settings.iterations is not None or settings.tidiness < 1:
+        return problem
+    if problem.constraints.trip_rules:  # a step may take any time, so the deadline stays
+        return problem
+    k = max(settings.territories or settings.vehicles or 1, fewest_trips(problem))
+    return problem if len(problem.stops) * k > SMALL_JOB else problem.with_options(iterations=steps)

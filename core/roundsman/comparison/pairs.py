@@ -12,8 +12,8 @@ from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
 from roundsman.comparison import measures
-from roundsman.comparison.effort import with_counted_steps
 from roundsman.comparison.held_out import anchored, held_out_log_likelihood
+from roundsman.comparison.measures import with_counted_steps
 from roundsman.comparison.models import (
     NAMES,
     TITLES,
@@ -28,8 +28,7 @@ from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
 from roundsman.estimators.knowledge import label_bans
 from roundsman.mixture.fitting import fit_mixture
-from roundsman.mixture.history import History
-from roundsman.mixture.step import Status
+from roundsman.mixture.history import History, Status
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops

@@ -26,16 +26,14 @@ from roundsman.assignment.sample import Sample, make_sample
 from roundsman.errors import InputError, NoPlanError
 from roundsman.estimators import inputs
 from roundsman.estimators.knowledge import SoftLinks, label_bans, links, with_soft_links
-from roundsman.mixture.anchoring import anchored_means
 from roundsman.mixture.clustering import cluster
-from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.fitting import anchored_means, fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.models.noise import typical_rows
 from roundsman.mixture.options import FitOptions, check_inputs
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Apart, Constraints, Limit, Together
 from roundsman.rules import compile_table_rules
-from roundsman.rules.conflicts import refuse_conflicts, title
-from roundsman.rules.subsets import hard_names
+from roundsman.rules.conflicts import hard_names, refuse_conflicts, title
 from roundsman.settings import check_amount, check_whole
 
 Seed = int | np.random.RandomState | np.random.Generator | None

@@ -9,9 +9,8 @@ import numpy as np
 from roundsman._support.arrays import FloatArray
 from roundsman.lessons.common import Group, all_memberships, scatter
 from roundsman.mixture.fitting import fit_mixture
-from roundsman.mixture.history import History
+from roundsman.mixture.history import History, Step
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.step import Step
 from roundsman.model.constraints import CAPACITY, Constraints, Limit
 
 CAPACITIES = tuple(range(300, 204, -5))

@@ -14,10 +14,9 @@ from roundsman._support.progress import Progress
 from roundsman.assignment.rounding import round_memberships
 from roundsman.errors import NoPlanError
 from roundsman.mixture.fitting import NO_RULES, fit_mixture
-from roundsman.mixture.history import History
+from roundsman.mixture.history import History, Kind, Step
 from roundsman.mixture.models.noise import open_to_noise
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.step import Kind, Step
 from roundsman.model.constraints import Ban, Constraints, Limit
 
 _log = logging.getLogger("roundsman")

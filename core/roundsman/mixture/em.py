@@ -12,9 +12,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from roundsman._support.arrays import FloatArray
+from roundsman.mixture.history import Step
 from roundsman.mixture.models import Model
 from roundsman.mixture.parameters import Mixture
-from roundsman.mixture.step import Step
 
 
 def em_steps(

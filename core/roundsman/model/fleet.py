@@ -3,13 +3,21 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray, Point
 from roundsman.errors import InputError
+
+
+class Depot(NamedTuple):
+    name: str
+    position: Point
+    opens: float = -math.inf  # minutes from midnight
+    closes: float = math.inf
+    row: int | None = None  # in the stops' table, if that is where it comes from
 
 
 class VehicleError(InputError):

@@ -9,12 +9,10 @@ import numpy as np
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.errors import Question
 from roundsman.model.constraints import CAPACITY, Constraints, Limit
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet
+from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.geometry import Projection
-from roundsman.model.roads import Roads, Screening
 from roundsman.model.stops import Stops
-from roundsman.model.travel import Travel
+from roundsman.model.travel import Roads, Screening, Travel
 from roundsman.model.trips import Route
 from roundsman.model.zones import Zoning
 from roundsman.settings import Objective, Settings

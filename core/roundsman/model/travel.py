@@ -8,13 +8,41 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model import geometry
+
+CREDIT = "© OpenStreetMap contributors"
+CREDIT_LINK = "https://www.openstreetmap.org/copyright"
+
+
+class Screening(NamedTuple):
+    """What is wrong with some places, in words that follow a place's name."""
+
+    unserved: dict[int, str]
+    moved: dict[int, str]  # served, but from some way off
+
+
+class Roads(Protocol):
+    """Coordinates are latitude and longitude."""
+
+    @property
+    def name(self) -> str:
+        """For people. It is never a path or an address."""
+
+    def course(self, places: FloatArray) -> FloatArray:
+        """(m, 2) the way along the streets through these (n, 2) places in turn."""
+
+    def ferries(self, places: FloatArray) -> list[str]:
+        """The ferries on that way, each in words that follow "the ferry"."""
+
+    def streets(self, places: FloatArray) -> FloatArray:
+        """(m, 2) lines of the streets around these places, with NaN between. It may be empty."""
+
 
 Places = IntArray | int  # arrays broadcast against each other
 Measure = Callable[[Places, Places], FloatArray]  # `Travel.distances` or `Travel.minutes`

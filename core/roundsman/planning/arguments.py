@@ -1,7 +1,7 @@
 """Settings from arguments as people pass them: lists, arrays, file names and earlier plans."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -73,5 +73,12 @@ def _roads(value: Any, _: Stops | None) -> str | Mapping[str, Any]:
     return value if isinstance(value, Mapping) else str(value)
 
 
-_READERS = {"fleet": _fleet, "keep": _keep, "matrix": _matrix, "times": _matrix, "zones": _zones}
-_READERS |= {"start": _start, "roads": _roads}
+_READERS: dict[str, Callable[[Any, Stops | None], Any]] = {
+    "fleet": _fleet,
+    "keep": _keep,
+    "matrix": _matrix,
+    "times": _matrix,
+    "zones": _zones,
+    "start": _start,
+    "roads": _roads,
+}

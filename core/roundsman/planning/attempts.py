@@ -304,7 +304,8 @@ class Planner:
         plan, free = self.plan, self._unbalanced
         if plan is None or free is None or not self._has_time(0.1):
             return plan is not None
-        return plan.unserved <= free.unserved and _served(plan).sum() >= 0.9 * _served(free).sum()
+        served, most = (np.count_nonzero(_served(each)) for each in (plan, free))
+        return plan.unserved <= free.unserved and bool(served >= 0.9 * most)
 
     def _has_time(self, share: float) -> bool:
         return self.budget.has_left(share) and not self.progress.stopping

@@ -11,7 +11,7 @@ from roundsman.model.constraints import BALANCE, BALANCE_BAND, CAPACITY, TOLERAN
 from roundsman.model.problem import Job, Problem
 from roundsman.model.shapes import shape_faults, trip_labels
 from roundsman.model.trips import Fault, Trip
-from roundsman.planning.timing import SLACK
+from roundsman.planning.driving import SLACK
 
 WINDOWS, HOURS, BREAK = "windows", "hours", "break"
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from roundsman._support.phrases import count, listing, number
 from roundsman.comparison.measures import disagreement
-from roundsman.mixture.history import History
+from roundsman.mixture.history import History, Status, Step
 from roundsman.mixture.models.compact import CompactMixture
-from roundsman.mixture.step import Status, Step
 from roundsman.player.panels import Variant, sign, variant
 from roundsman.player.steps import Frames, tours_at
 

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roundsman._support.arrays import FloatArray
-from roundsman.mixture.history import History
+from roundsman.mixture.history import History, Step
 from roundsman.mixture.models.tours import Tours
-from roundsman.mixture.step import Step
 from roundsman.model.constraints import CAPACITY, Limit
 from roundsman.model.problem import Problem
 from roundsman.player.steps import Run, tours_at

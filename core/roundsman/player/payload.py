@@ -14,7 +14,7 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.progress import Progress
-from roundsman.model import roads
+from roundsman.model import travel
 from roundsman.model.problem import Problem
 from roundsman.player.narration import Narrator
 from roundsman.player.panels import CARDS, curves, gauges, variant
@@ -155,7 +155,7 @@ def _backdrop(problem: Problem, origin: FloatArray) -> dict[str, object]:
     return {
         "land": (outline.land(problem.projection, problem.plane) - origin[:2]).astype(np.float32),
         "streets": (maps.on_plane(problem, streets) - origin[:2]).astype(np.float32),
-        "credit": None if on_roads is None else {"text": roads.CREDIT, "link": roads.CREDIT_LINK},
+        "credit": None if on_roads is None else {"text": travel.CREDIT, "link": travel.CREDIT_LINK},
     }
 
 

@@ -10,7 +10,7 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import number
 from roundsman.model.geometry import Projection
 from roundsman.model.problem import Problem
-from roundsman.model.roads import CREDIT, CREDIT_LINK
+from roundsman.model.travel import CREDIT, CREDIT_LINK
 from roundsman.model.trips import Trip
 from roundsman.plots import outline, style
 

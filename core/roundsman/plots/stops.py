@@ -7,8 +7,7 @@ import plotly.graph_objects as go
 
 from roundsman._support.arrays import FloatArray, Point
 from roundsman._support.phrases import count, number
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet
+from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.geometry import Projection, centre
 from roundsman.model.stops import Stops
 from roundsman.plots import maps, outline, style

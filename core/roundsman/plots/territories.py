@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.mixture.history import History
-from roundsman.mixture.models.tours.parameters import Tours
+from roundsman.mixture.models.tours import Tours
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.problem import Problem
 from roundsman.plots import maps, style

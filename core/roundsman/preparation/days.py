@@ -7,8 +7,7 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.stops import ANY_TIME, Stops
 from roundsman.preparation.questions import Waivers
 from roundsman.reading.amounts import sheet_of

@@ -11,8 +11,7 @@ import pandas as pd
 from roundsman._support.arrays import FloatArray, Point
 from roundsman._support.phrases import clock, count, listing, number
 from roundsman.errors import InputError
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet, Vehicle, VehicleError
+from roundsman.model.fleet import Depot, Fleet, Vehicle, VehicleError
 from roundsman.model.geometry import centre, distances
 from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMED, LAST_STOP, Stops
 from roundsman.preparation.measures import match_measures

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
-from roundsman.model.depots import Depot
+from roundsman.model.fleet import Depot
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.preparation import days

@@ -18,8 +18,7 @@ from roundsman.preparation import balance
 from roundsman.preparation.reach import CLOSED_LEGS, HOURS, SHIFT, obstacles
 from roundsman.preparation.trip_counts import fewest_trips
 from roundsman.reading.vocabulary import measure_of
-from roundsman.rules.conflicts import ConflictError, refuse_conflicts
-from roundsman.rules.subsets import hard_names, only
+from roundsman.rules.conflicts import ConflictError, hard_names, only, refuse_conflicts
 
 _MOST_NAMED = 5
 

@@ -11,10 +11,9 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
-from roundsman.model.depots import Depot
-from roundsman.model.roads import Roads, Screening
+from roundsman.model.fleet import Depot
 from roundsman.model.stops import Stops
-from roundsman.model.travel import RoadLookup, RoadTable, Travel
+from roundsman.model.travel import RoadLookup, Roads, RoadTable, Screening, Travel
 from roundsman.roads.client import Router, host_of
 from roundsman.roads.graphs import graph_of
 from roundsman.roads.record import RecordedRoads

@@ -10,7 +10,7 @@ import pandas as pd
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.errors import InputError
-from roundsman.model.depots import Depot
+from roundsman.model.fleet import Depot
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel, TableTravel, Travel
 from roundsman.settings import Settings

@@ -16,12 +16,11 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.sample import Splits, make_sample
 from roundsman.errors import QuestionError, RoundsmanError
-from roundsman.mixture.history import History
+from roundsman.mixture.history import History, Kind, Status, Step
 from roundsman.mixture.models import Model, make_model
 from roundsman.mixture.models.tours import Tours
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
-from roundsman.mixture.step import Kind, Status, Step
 from roundsman.model.constraints import Ban, Constraints, Limit, Penalty
 from roundsman.model.problem import Job
 from roundsman.model.trips import Route

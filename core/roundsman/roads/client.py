@@ -49,7 +49,7 @@ class NoStreetError(InputError):
 
 @dataclass(eq=False)
 class Router:
-    """A job's roads, from a graph's folder or a server's address. See `model.roads.Roads`."""
+    """A job's roads, from a graph's folder or a server's address. See `model.travel.Roads`."""
 
     source: Path | str
     profile: str

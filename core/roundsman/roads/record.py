@@ -9,7 +9,7 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.model.problem import Problem
-from roundsman.model.roads import Screening
+from roundsman.model.travel import Screening
 
 _PIECES = slice(0, 2), slice(1, -1), slice(-2, None)  # maps draw a depot's legs apart
 

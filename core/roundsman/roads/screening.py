@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray
-from roundsman.model.roads import Screening
+from roundsman.model.travel import Screening
 from roundsman.roads.client import NoStreetError, Router
 from roundsman.roads.graphs import streets_of
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from roundsman._support.compiled.background import call_in_background
 from roundsman._support.compiled.caching import awaits_compiling
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet
+from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel

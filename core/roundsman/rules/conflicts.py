@@ -5,8 +5,8 @@ may miss a contradiction, but never claims one where a legal plan exists.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice, product
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain, combinations, islice, product
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.errors import NoPlanError, Remedy
 from roundsman.model.constraints import BALANCE, CAPACITY, Constraints, Distinct, Limit
-from roundsman.rules.subsets import hard_names, only, smallest_conflict
 from roundsman.rules.tokens import OF_PLANS, Nouns
 
 _MARGIN = 1e-9  # wider than the checker's tolerance, so that rounding never makes a proof
@@ -287,3 +286,39 @@ def _variety(codes: IntArray) -> int:
 
 def _exceeds(amount: FloatArray | float, bound: FloatArray | float) -> BoolArray:
     return np.asarray(amount - bound > _MARGIN * np.maximum(np.abs(amount), 1e-3))
+
+
+def hard_names(constraints: Constraints) -> list[str]:
+    """The names of all but the preferences."""
+    kinds = vars(constraints.hard).values()
+    return list(dict.fromkeys(item.name for kind in kinds for item in kind))
+
+
+def only(constraints: Constraints, names: Collection[str]) -> Constraints:
+    wanted, kinds = set(names), vars(constraints).items()
+    return Constraints(
+        **{kind: tuple(r for r in rules if r.name in wanted) for kind, rules in kinds}
+    )
+
+
+def smallest_conflict(
+    names: Sequence[str], conflicts: Callable[[list[str]], bool], tries: int
+) -> list[str]:
+    """A few of ``names`` that conflict, given that all of them do.
+
+    Halving (Junker's QuickXplain) finds a set with no rule to spare. Then up to ``tries`` smaller
+    sets are tried, smallest first; if that is all of them, no smaller conflict exists.
+    """
+
+    def needed(given: list[str], doubtful: list[str], grew: bool) -> list[str]:
+        if grew and conflicts(given):
+            return []
+        if len(doubtful) <= 1:
+            return doubtful
+        first, second = doubtful[: len(doubtful) // 2], doubtful[len(doubtful) // 2 :]
+        from_second = needed(given + first, second, True)
+        return needed(given + from_second, first, bool(from_second)) + from_second
+
+    found = needed([], list(names), False)
+    smaller = chain.from_iterable(combinations(names, size) for size in range(1, len(found)))
+    return next((list(few) for few in islice(smaller, tries) if conflicts(list(few))), found)

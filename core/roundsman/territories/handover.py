@@ -9,7 +9,7 @@ import numpy as np
 from roundsman._support.arrays import BoolArray
 from roundsman._support.phrases import count
 from roundsman.mixture.clustering import labelled_step
-from roundsman.mixture.step import Step
+from roundsman.mixture.history import Step
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Route
 from roundsman.routing import Start

@@ -22,7 +22,7 @@ from roundsman.model.constraints import BALANCE_BAND, TOLERANCE, Limit
 from roundsman.model.problem import Problem
 from roundsman.model.travel import Measure
 from roundsman.routing.touring import members
-from roundsman.territories import workload
+from roundsman.territories import serving
 
 _AIM = 0.96  # of the limit, since the estimate errs both ways
 _PLANNED_USE = 0.92  # of the limit, when counting how many trips it takes
@@ -133,7 +133,7 @@ def _usages(problem: Problem, labels: IntArray, vehicles: IntArray) -> Iterator[
         return
     shares, stems, totals = _measured(paths, labels, travel.minutes, problem.service)
     reloads = (np.bincount(vehicles) - 1)[vehicles] * [driver.reload_minutes for driver in drivers]
-    days = np.array([workload.day_minutes(problem, driver) for driver in drivers])
+    days = np.array([serving.day_minutes(problem, driver) for driver in drivers])
     if np.isfinite(days).any():
         most = _part_of_day(problem, np.maximum(days - reloads, days / 4), vehicles, totals)
         yield Usage("Working minutes", most, shares, stems, totals)
@@ -182,9 +182,7 @@ def _usage_of_band(problem: Problem, labels: IntArray, vehicles: IntArray, band:
     due = np.where(_due_within(problem, band), labels, -1)
     paths = _paths(problem, due, vehicles, timed=False)
     shares, stems, totals = _measured(paths, due, problem.travel.minutes, problem.service)
-    first, last = np.transpose(
-        [workload.hours(problem, problem.fleet.vehicle(v)) for v in vehicles]
-    )
+    first, last = np.transpose([serving.hours(problem, problem.fleet.vehicle(v)) for v in vehicles])
     minutes = np.maximum(np.minimum(last, band[1]) - np.maximum(first, band[0]), 0.0)
     minutes += max(problem.service[due >= 0].max(), 1.0)  # the last need only have begun
     most = _part_of_day(problem, minutes, vehicles, totals - stems)

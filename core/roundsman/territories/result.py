@@ -7,8 +7,7 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count
-from roundsman.mixture.history import History
-from roundsman.mixture.step import Status
+from roundsman.mixture.history import History, Status
 from roundsman.model.constraints import Constraints
 
 

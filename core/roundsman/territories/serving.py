@@ -1,14 +1,51 @@
 """Which optional stops get a territory. It is only a start: the route search has the last word."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.constraints import Constraints, Limit
+from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Problem
-from roundsman.territories import workload
+from roundsman.model.travel import Measure
+
+
+def hours(problem: Problem, vehicle: Vehicle) -> tuple[float, float]:
+    """When its day may start and must end, by its own hours and those of its depots."""
+    closes = math.inf if vehicle.end is None else problem.depots[vehicle.end].closes
+    return max(vehicle.earliest, problem.depots[vehicle.start].opens), min(vehicle.latest, closes)
+
+
+def day_minutes(problem: Problem, vehicle: Vehicle) -> float:
+    """The most that it can drive and serve in a day; inf without a limit or a clock."""
+    if not problem.travel.has_clock:
+        return math.inf
+    first, last = hours(problem, vehicle)
+    length = min(vehicle.max_minutes, last - first)
+    return max(length - vehicle.break_minutes * (first + length > vehicle.break_until), 1e-9)
+
+
+def hops(problem: Problem, measure: Measure) -> FloatArray:
+    """(N,) about what the leg to each stop measures in a tour: that from its nearest few."""
+    points, stops = problem.stop_points, np.arange(len(problem.stops))
+    ranks = [min(rank, len(stops)) for rank in (2, 3, 4)]
+    nearest = np.asarray(KDTree(points).query(points, ranks)[1])
+    return np.asarray(measure(nearest, stops[:, None]).mean(axis=1))
+
+
+def ways_out(problem: Problem, measure: Measure) -> tuple[IntArray, FloatArray]:
+    """(N,) for each stop, the nearest depot at which some vehicle starts, and the leg from it."""
+    stops = np.arange(len(problem.stops))
+    depots, legs = np.zeros(len(stops), dtype=np.int64), np.full(len(stops), np.inf)
+    for depot in sorted({kind.start for kind in problem.fleet.kinds}):
+        own = measure(len(stops) + depot, stops)
+        depots[own < legs], legs = depot, np.minimum(own, legs)
+    return depots, legs
+
 
 PICKUPS = "Pick-ups"
 
@@ -77,10 +114,10 @@ def _rooms(problem: Problem, vehicles: IntArray) -> Iterator[tuple[IntArray, Flo
             for ban in problem.constraints.bans:
                 yield ban.stops, limit.values, float(upper[ban.allows(vehicles)].sum())
             yield stops, limit.values, float(upper.sum())
-    days = [workload.day_minutes(problem, problem.fleet.vehicle(v)) for v in np.unique(vehicles)]
+    days = [day_minutes(problem, problem.fleet.vehicle(v)) for v in np.unique(vehicles)]
     if problem.fleet.size is not None and np.isfinite(days).all():
-        minutes = problem.service + workload.hops(problem, problem.travel.minutes)
-        stems = 2 * len(vehicles) * np.median(workload.ways_out(problem, problem.travel.minutes)[1])
+        minutes = problem.service + hops(problem, problem.travel.minutes)
+        stems = 2 * len(vehicles) * np.median(ways_out(problem, problem.travel.minutes)[1])
         yield stops, minutes, max(sum(days) - float(stems), sum(days) / 4)
 
 
@@ -94,7 +131,7 @@ def _out_of_reach(problem: Problem) -> BoolArray:
         fails = length > min(kind.max_trip_distance, kind.max_distance)
         if travel.has_clock:
             out, back = travel.minutes(start, stops), problem.service + travel.minutes(stops, end)
-            first, last = workload.hours(problem, kind)
+            first, last = hours(problem, kind)
             fails |= out + back > min(kind.max_minutes, last - first)
             if problem.windows is not None:
                 opens, closes = problem.windows.T
@@ -107,9 +144,7 @@ def _cost_of_serving(problem: Problem) -> FloatArray:
     """(N,) the leg to each stop, and its load's share of a trip out there and back."""
     distances, kinds = problem.travel.distances, problem.fleet.kinds
     share = problem.stops.demand / problem.fleet.capacities.max()
-    length = (
-        workload.hops(problem, distances) + 2 * share * workload.ways_out(problem, distances)[1]
-    )
+    length = hops(problem, distances) + 2 * share * ways_out(problem, distances)[1]
     if problem.objective != "cost":
         return np.asarray(length)
     costs = [

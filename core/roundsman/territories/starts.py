@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point
 from roundsman._support.phrases import count
-from roundsman.mixture.anchoring import anchored_means
+from roundsman.mixture.fitting import anchored_means
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Problem

@@ -1,19 +1,26 @@
-"""The plan as GeoJSON: a point for each row, and a line and an outline for each trip."""
+"""The plan as GeoJSON: its points, routes and outlines, or its zones as polygons that tile."""
 
 import json
+import os
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 from shapely.affinity import translate
+from shapely.geometry import mapping
 
 from roundsman._support.arrays import FloatArray
-from roundsman.model.roads import CREDIT
+from roundsman.errors import InputError
+from roundsman.model.shapes import trip_labels
+from roundsman.model.tiling import tile
+from roundsman.model.travel import CREDIT
 from roundsman.planning.plan import Plan
 from roundsman.reading.formats.json_files import DRAWING, PLANAR
 from roundsman.reading.plan_layout import DEPOT_NOTE
+from roundsman.writing.atomic import write_atomically
 from roundsman.writing.itinerary import course
 from roundsman.writing.table import typed_columns
 
@@ -96,3 +103,42 @@ def _outline(points: FloatArray, geographic: bool) -> list[list[Any]]:
         parts = [hull & east, translate(hull & west, -360)]
     areas = [part for part in parts if part.area > _SLIVER * part.length**2]
     return [list(shapely.orient_polygons(part).exterior.coords) for part in areas]
+
+
+def check_zones_name(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".geojson", ".json"):
+        raise InputError(f"Zones are written as GeoJSON, so end {Path(path).name} in .geojson.")
+
+
+def zones_bytes(plan: Plan) -> bytes:
+    """One feature to a line, for each trip. Planar stops keep their own x and y."""
+    if not plan.legal:
+        raise InputError(
+            f"The plan is not legal, so its zones are not written. {plan.faults[0].message} "
+            "Mend it, or plan again."
+        )
+    problem, features = plan.problem, []
+    labels = trip_labels(len(problem.stops), plan.trips)
+    for index, area in tile(problem.stop_points, labels, problem.projection).items():
+        trip = plan.trips[index]
+        several = len(plan.days[trip.vehicle]) > 1
+        name = problem.fleet.name(trip.vehicle - 1) + (f", trip {trip.number}" if several else "")
+        about = {"vehicle": trip.vehicle, "trip": trip.number, "name": name}
+        if problem.fleet.vehicle(trip.vehicle - 1).name:
+            about["vehicle_name"] = problem.fleet.name(trip.vehicle - 1)
+        about |= {"stops": len(trip.stops), "load": trip.load}
+        features.append({"type": "Feature", "properties": about, "geometry": mapping(area)})
+    body = ",\n".join(json.dumps(feature, ensure_ascii=False) for feature in features)
+    planar = "" if problem.stops.geographic else '"planar": true, '
+    return f'{{"type": "FeatureCollection", {planar}"features": [\n{body}\n]}}\n'.encode()
+
+
+def write_zones(plan: Plan, path: str | os.PathLike[str]) -> None:
+    """Write a polygon for each trip. The file is written whole or not at all.
+
+    Args:
+        plan: A legal plan.
+        path: Ends in ``.geojson`` or ``.json``.
+    """
+    check_zones_name(path)
+    write_atomically(path, zones_bytes(plan))

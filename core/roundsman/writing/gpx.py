@@ -4,8 +4,8 @@ from xml.sax.saxutils import escape
 
 from roundsman._support.phrases import clock, count, listing
 from roundsman.errors import InputError
-from roundsman.model.roads import CREDIT
 from roundsman.model.stops import Stops
+from roundsman.model.travel import CREDIT
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.writing.itinerary import course, details, driven_places, printable, windows_of

@@ -9,7 +9,7 @@ import streamlit as st
 from roundsman._support.phrases import count
 from roundsman.comparison import Comparison, Sweep, compare_densities
 from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Family, spread_out
-from roundsman.comparison.effort import SMALL_JOB
+from roundsman.comparison.measures import SMALL_JOB
 from roundsman.comparison.models import TITLES, Pair
 from roundsman.comparison.scorecard import HELD_OUT, MEASURES
 from roundsman.comparison.seeds import DEFAULT_SEEDS

@@ -12,8 +12,7 @@ from roundsman.dashboard import widgets
 from roundsman.dashboard.runtime import state
 from roundsman.dashboard.views import grids
 from roundsman.errors import InputError, NoPlanError
-from roundsman.model.depots import Depot
-from roundsman.model.fleet import Fleet
+from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.stops import LAST_STOP, Stops
 from roundsman.plots.stops import depot_figure
 from roundsman.preparation.fleets import disagreements, fleet_table, make_depots, make_fleet

@@ -21,8 +21,8 @@ from roundsman.plots.routes import route_figure, search_figure, trip_colours
 from roundsman.plots.streets import tile_address
 from roundsman.plots.timeline import timeline_figure, windows_figure
 from roundsman.reading.zones import read_zones
+from roundsman.writing.geojson import zones_bytes
 from roundsman.writing.run_page import run_page_bytes
-from roundsman.writing.zones import zones_bytes
 
 _MAP_HEIGHT = 520
 _ROWS_IN_VIEW = 10
