@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser import driving
@@ -21,6 +22,7 @@ def box(app, label):
     return app.sidebar.locator(f'input[aria-label="{label}"]')
 
 
+@pytest.mark.timeout(900)  # two servers and four tabs
 def test_work_is_undone_reloaded_and_found_again_after_a_crash(browser, blank_page, tmp_path):
     files = {"friday.csv": FRIDAY, "late.csv": LATE, "own.py": OWN_RULE.encode()}
     for name, data in files.items():

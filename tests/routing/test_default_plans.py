@@ -1,5 +1,6 @@
 """The default plan is one that a dispatcher would send out."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,12 @@ import pytest
 from benchmarks.default_plans import KINDS, outcome
 from roundsman import Stops, read_stops, solve
 from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.planning.checker import judge
+from roundsman.routing.budget import Budget
+from roundsman.routing.dispatching import dispatch
+from roundsman.routing.instance import Instance
+from roundsman.routing.search.annealer import Annealer
+from roundsman.routing.starts import starting_solutions
 from roundsman.samples import SAMPLES
 from tests.routing.jobs import make, scattered, sectors, solved
 
@@ -119,3 +126,28 @@ def test_regions_keep_tidiness_within_its_leeway():
     start = replace(sectors(problem, 40), staffed=False, leeway=0.05)
     free, tidy = (solved(problem.with_options(tidiness=t), start, 6000) for t in (0, 0.3))
     assert free.cost != tidy.cost <= free.cost * (1 + 0.05 * 0.3 / 0.7)
+
+
+@pytest.mark.parametrize("reload_minutes", [0, 10])
+def test_an_open_fleet_starts_with_as_many_vehicles_as_the_shifts_need(reload_minutes):
+    day = {"trips": None, "max_shift_minutes": 600, "speed": 60, "service_minutes": 3}
+    problem = scattered(1000, capacity=100, **day)
+    vehicle = replace(problem.fleet.kinds[0], reload_minutes=reload_minutes)
+    problem = replace(problem, fleet=Fleet.of(vehicle, None))
+    start = replace(sectors(problem, 100), vehicles=np.zeros(100, dtype=np.int64))
+    instance = Instance.of(problem, start, 0.5)
+    first = next(starting_solutions(instance, start, Budget(math.inf, 100), 1))
+    plan = judge(problem, dispatch(problem, instance, start, first))
+    assert plan.faults == ()
+    assert plan.vehicles <= 1.2 * (plan.distance + 3000 + 100 * reload_minutes) / 600
+
+
+def test_a_large_start_with_overloads_is_repaired_in_fewer_iterations_than_it_has_stops():
+    problem = scattered(6000, capacity=400)
+    start = sectors(problem, 77)
+    instance, budget = Instance.of(problem, start, 0.5), Budget(math.inf, 5000)
+    first = next(starting_solutions(instance, start, budget, 1))
+    annealer = Annealer(instance, first, instance.neighbours(24), (0,))
+    assert not annealer.legal
+    annealer.repair(budget)
+    assert judge(problem, dispatch(problem, instance, start, annealer.best().solution)).faults == ()

@@ -12,6 +12,7 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
 from roundsman.assignment.rounding import round_memberships
+from roundsman.assignment.sample import NEGLIGIBLE_WEIGHT
 from roundsman.errors import NoPlanError
 from roundsman.mixture.fitting import NO_RULES, fit_mixture
 from roundsman.mixture.history import History, Kind, Step
@@ -131,7 +132,7 @@ def _rounded(
         labels = _round_all_but_noise(history, constraints, deadline, progress)
     else:
         labels = round_memberships(
-            partial(history.log_memberships, len(history) - 1),
+            partial(_scores, history),
             len(history.points),
             len(last.counts),
             constraints,
@@ -149,13 +150,27 @@ def _rounded(
     return history.extended([labelled_step(last, "round", labels, note)])
 
 
+def _scores(
+    history: History, top: int, rows: IntArray | None = None
+) -> tuple[IntArray, FloatArray]:
+    """The last log-memberships. A row that takes room but has no weight fits anywhere as well."""
+    territories, scores = history.log_memberships(len(history) - 1, top, rows)
+    if (weights := history.sample_weight) is not None and (
+        limits := history[-1].constraints.limits
+    ):
+        light = weights < NEGLIGIBLE_WEIGHT * weights.mean()
+        light &= np.any([limit.values for limit in limits], axis=0)
+        scores[(light if rows is None else light[rows])[:, None] & np.isfinite(scores)] = 0.0
+    return territories, scores
+
+
 def _round_all_but_noise(
     history: History, constraints: Constraints, deadline: float | None, progress: Progress | None
 ) -> IntArray:
     """Rows that are likeliest noise stay so. Others join them if the limits leave no room."""
     labels, noise = _likeliest(history).copy(), len(history[-1].counts) - 1
     if len(rows := np.flatnonzero(labels != noise)):
-        scores = partial(history.log_memberships, len(history) - 1, rows=rows)
+        scores = partial(_scores, history, rows=rows)
         rules = open_to_noise(constraints, noise).among(rows, len(labels))
         labels[rows] = round_memberships(
             scores, len(rows), noise + 1, rules, deadline=deadline, progress=progress

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from roundsman._support.arrays import IntArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Route
 from roundsman.routing.instance import Instance
@@ -42,7 +42,7 @@ def dispatch(
         vehicles = _dealt(instance, solution, owners, size, fleet.trips, order)
     elif not assigned:
         if not (shared or instance.day):
-            vehicles = _packed(instance, solution)
+            vehicles = packed(instance, solution)
         vehicles = _renumbered(instance, vehicles, order)
     trips, driving_order = solution.trips, range(len(solution)) if instance.day else order
     routes = [Route(int(vehicles[t]), trips[t], int(territories[t])) for t in driving_order]
@@ -89,7 +89,7 @@ def _dealt(
     return vehicles
 
 
-def _packed(instance: Instance, solution: Solution) -> IntArray:
+def packed(instance: Instance, solution: Solution) -> IntArray:
     """Few vehicles within their shifts: each trip, the longest first, on the first with time.
 
     A trip stays among the vehicles that are like its own.
@@ -97,8 +97,8 @@ def _packed(instance: Instance, solution: Solution) -> IntArray:
     numbers = np.unique(solution.vehicles)
     if instance.pool.trips == 1 or len(numbers) == 1:
         return solution.vehicles
-    times = solution.lengths(instance.distances) + instance.service * solution.sizes
-    twins, left = instance.twins(numbers), np.full(len(numbers), instance.max_shift)
+    times = shares_of_shift(instance, solution).clip(max=1)
+    twins, left = instance.twins(numbers), np.ones(len(numbers))
     trips, vehicles = (
         np.zeros(len(numbers), dtype=np.int64),
         numbers.searchsorted(solution.vehicles),
@@ -113,3 +113,16 @@ def _packed(instance: Instance, solution: Solution) -> IntArray:
         left[vehicle] -= times[trip]
         trips[vehicle] += 1
     return numbers[vehicles]
+
+
+def shares_of_shift(instance: Instance, solution: Solution) -> FloatArray:
+    """(trips,) of one vehicle's day. In a working day these are estimates, for the first kind."""
+    lengths = solution.lengths(instance.distances)
+    if (day := instance.day) is None:
+        return (lengths + instance.service * solution.sizes) / instance.max_shift
+    kind = day.kinds[0]
+    minutes = np.bincount(solution.trip_of_entry, day.service[solution.stops])
+    minutes += day.pace * lengths + kind["reload_minutes"]
+    hours = min(kind["max_minutes"], kind["end_closes"] - kind["opens"]) - kind["break_minutes"]
+    hours = max(hours + kind["reload_minutes"], 1e-9)
+    return np.asarray(np.maximum(lengths / kind["max_shift"], day.timed * minutes / hours))

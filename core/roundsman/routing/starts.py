@@ -9,6 +9,7 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman.routing.budget import Budget
 from roundsman.routing.day import Day
+from roundsman.routing.dispatching import packed, shares_of_shift
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.records import layout, records
 from roundsman.routing.kernels.savings import join_trips, write_chains
@@ -86,7 +87,20 @@ def _from_territories(instance: Instance, start: Start, budget: Budget, threads:
         depots = day.kinds.start[day.kind_of.take(vehicles, mode="clip")] if day else None
         trips = _toured(instance, trips, budget, threads, depots=depots)
     solution = _within_hard_rules(instance, Solution.of(trips, vehicles, np.arange(len(vehicles))))
-    return replace(solution, ordered=not (day and day.has_windows))
+    if day and day.has_windows:
+        return replace(solution, ordered=False)
+    return solution if start.drawn else _within_shifts(instance, solution)
+
+
+def _within_shifts(instance: Instance, solution: Solution) -> Solution:
+    """Where more vehicles are to be had for any trip, on as many as the shifts call for."""
+    numbers = instance.pool.numbers
+    if not len(solution) or len(numbers) < len(instance) or instance.twins(numbers).any():
+        return solution
+    if np.bincount(solution.vehicles, shares_of_shift(instance, solution)).max() <= 1:
+        return solution
+    apart = replace(solution, vehicles=np.arange(len(solution)))
+    return replace(solution, vehicles=packed(instance, apart))
 
 
 def _capacities_to_try(instance: Instance) -> FloatArray:

@@ -24,6 +24,8 @@ _RISE = 0.02
 _FALL = 0.002
 _SMALL_PLAN = 300
 _SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and more after each
+_SLOW_TO_SHAKE = 2000  # stops, beyond which a repair first tries a descent
+_DESCENT_PATIENCE = 200  # iterations without a gain, for each broken limit
 _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
 _EVENING = 1.15  # the factor by which the penalty of uneven work changes between batches
 
@@ -165,6 +167,8 @@ class Annealer:
         if state.minimise_longest:
             state.target = self._longest()
         began, stalls = state.iteration, 0
+        if len(self.instance) > _SLOW_TO_SHAKE:
+            self._descend(budget)
         while not self.legal and budget.spent(state.iteration - began) < 1:
             if ((penalties["value"] >= penalties["most"]) & (penalties["broken"] > 0)).any():
                 stalls += 1
@@ -183,6 +187,19 @@ class Annealer:
             state.repairing = ((trips["stops"] > 0) & (trips["stops"] < trips["least_stops"])).any()
             self._run(budget, state.iteration - began)
         state.repairing = False
+
+    def _descend(self, budget: Budget) -> None:
+        """A cold search at the highest penalties, for as long as ever fewer limits are broken."""
+        state, fewest = self.state, math.inf
+        state.rise, state.temperature = 1.0, 0.03 * self.instance.unit
+        began = gained = state.iteration
+        while not self.legal and budget.spent(state.iteration - began) < 1:
+            if (broken := self.search.penalties["broken"].sum()) < fewest:
+                fewest, gained = broken, state.iteration
+            elif state.iteration - gained > _DESCENT_PATIENCE * (broken + 10):
+                break
+            self._run(budget, state.iteration - began)
+            budget.report(0.0)
 
     def _shake(self, budget: Budget, began: int, iterations: int) -> None:
         """Anneal at low penalties, because shorter trips make room under a limit."""
