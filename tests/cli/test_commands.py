@@ -40,6 +40,14 @@ def run(capsys):
     return run
 
 
+def test_every_trip_has_its_times_when_a_vehicle_makes_several(run, stops):
+    day = ["--vehicles", 1, "--trips", "any", "--speed", 30]
+    status, out, _ = run("plan", stops, *QUICK, *day)
+    header, _, *rows = (line.split() for line in out.split("Legal")[0].strip().splitlines())
+    assert (status, header[-2:], rows[0][-2]) == (0, ["Leaves", "Ends"], "00:00")
+    assert [row[-1] for row in rows[:-1]] == [row[-2] for row in rows[1:]]
+
+
 def test_inspect_reports_the_reading_and_warns_of_skipped_rows(run, stops):
     status, out, err = run("inspect", stops, "--json")
     reading = json.loads(out)

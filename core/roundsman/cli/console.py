@@ -120,7 +120,8 @@ def _trip_cells(plan: Plan, trip: Trip) -> dict[str, object]:
     }
     if schedule.departures is not None:
         cells["Minutes"] = f"{trip.minutes:,.0f}"
-        if schedule.departures[0] or problem.may_wait:
+        starts_later = any(kind.earliest for kind in problem.fleet.kinds)
+        if problem.may_wait or starts_later or len(plan.trips) > plan.vehicles:
             cells |= {
                 "Leaves": clock(schedule.departures[0]),
                 "Ends": clock(schedule.departures[-1]),
