@@ -17,6 +17,7 @@ from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.preparation.fleets import fleet_table
 from roundsman.preparation.roads import is_address, name_of
+from roundsman.reading.vocabulary import measure_of
 from roundsman.reading.zones import read_zones
 from roundsman.roads.graphs import keep_upload
 from roundsman.settings import OPTIONS, Settings
@@ -64,7 +65,9 @@ def _essentials(stops: Stops | None, k_is_vehicles: bool) -> None:
     if not k_is_vehicles:
         fields.show("territories", label="Territories (K)")
     otherwise = "No limit"
-    if fleet is not None and fleet["capacity"].notna().all():
+    if fleet is not None and (
+        fleet["capacity"].notna().all() or any(map(measure_of, fleet.columns))
+    ):
         otherwise = "The fleet's"
     elif stops and stops.limits.capacity:
         otherwise = f"The file's: {number(stops.limits.capacity)}"
