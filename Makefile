@@ -25,7 +25,7 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
 
-# Record the newest versions that the ranges in pyproject.toml allow. Then run .ci/run.
+# Record the newest versions that the ranges in pyproject.toml allow. Then run make test.
 constraints: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-annotate \

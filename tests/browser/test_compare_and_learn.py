@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from roundsman.comparison import iris
 
 
+@pytest.mark.slow
 def test_one_slider_drives_both_players(app):
     app.goto("Compare")
     expect(app.player.locator("canvas.rm-map")).to_have_count(2)
@@ -17,6 +19,7 @@ def test_one_slider_drives_both_players(app):
     expect(app.player.get_by_text("M-step 2", exact=True)).to_have_count(2)
 
 
+@pytest.mark.slow
 def test_an_uploaded_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, tmp_path):
     iris().to_csv(path := tmp_path / "flowers.csv", index=False)
     app.goto("Compare", settle=False)
@@ -29,6 +32,7 @@ def test_an_uploaded_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, 
     expect(app.page.get_by_label("K", exact=True)).to_have_value("4", timeout=60_000)
 
 
+@pytest.mark.slow
 def test_a_lesson_answers_its_slider_and_a_click_picks_a_replay(app):
     app.goto("Learn")
     app.click("2 The bound")

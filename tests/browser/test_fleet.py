@@ -43,6 +43,7 @@ def expect_row(app, *texts):
         expect(app.page.locator(f"#glide-cell-{column}-0")).to_have_text(text, timeout=30_000)
 
 
+@pytest.mark.slow
 def test_typing_goes_on_across_tab_and_a_bad_cell_loses_nothing(app):
     page = app.page
     grid = page.locator(".dvn-scroller").element_handle()

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -22,6 +23,7 @@ def move_to(app, vehicle):
     app.click("Move")
 
 
+@pytest.mark.slow
 def test_a_rule_is_typed_held_broken_by_hand_saved_and_opened_again(app, server):
     page = app.page
     verdict, statuses = (
@@ -60,6 +62,7 @@ def test_a_rule_is_typed_held_broken_by_hand_saved_and_opened_again(app, server)
     expect(page.get_by_text("A1 rides on vehicle 2.")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_click_explains_a_stop_and_the_lasso_picks_several_for_a_rule(app):
     page = app.page
     app.goto("Rules")

@@ -1,6 +1,7 @@
 """From a fleet and tables of distances and times to a timeline."""
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser import driving
@@ -13,6 +14,7 @@ C,1,1,40,,
 """
 
 
+@pytest.mark.slow
 def test_a_day_is_planned_on_uploaded_tables_with_an_edited_fleet(blank_page, server, tmp_path):
     names = ["depot", "A", "B", "C"]
     tens = pd.DataFrame([[10 * (a != b) for b in names] for a in names], names, names)
