@@ -144,7 +144,7 @@ class Annealer:
     def even_out(self, budget: Budget) -> None:
         """A cold search that ends as soon as the vehicles work about as long as each other."""
         state, began = self.state, self.state.iteration
-        state.rise, state.fall, state.temperature = 1.0, 1.0, 0.03 * self.instance.unit
+        self._hold_cold()
         state.uneven_penalty = state.big_m / state.typical_minutes
         while not self.is_even and budget.spent(state.iteration - began) < 1:
             self._adjust_uneven_penalty()
@@ -182,16 +182,21 @@ class Annealer:
     def fill(self, budget: Budget) -> None:
         """A cold search that dwells on the trips with too few stops, while there are any."""
         state, trips, began = self.state, self.search.trips, self.state.iteration
-        state.rise, state.fall, state.temperature = 1.0, 1.0, 0.03 * self.instance.unit
+        self._hold_cold()
         while budget.spent(state.iteration - began) < 1:
             state.repairing = ((trips["stops"] > 0) & (trips["stops"] < trips["least_stops"])).any()
             self._run(budget, state.iteration - began)
         state.repairing = False
 
+    def _hold_cold(self) -> None:
+        """Keep the penalties where they are, and accept few moves that cost more."""
+        self.state.rise = self.state.fall = 1.0
+        self.state.temperature = 0.03 * self.instance.unit
+
     def _descend(self, budget: Budget) -> None:
         """A cold search at the highest penalties, for as long as ever fewer limits are broken."""
         state, fewest = self.state, math.inf
-        state.rise, state.temperature = 1.0, 0.03 * self.instance.unit
+        self._hold_cold()
         began = gained = state.iteration
         while not self.legal and budget.spent(state.iteration - began) < 1:
             if (broken := self.search.penalties["broken"].sum()) < fewest:
