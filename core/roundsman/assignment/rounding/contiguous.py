@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
 from roundsman._support.phrases import count, listing, number
 from roundsman._support.progress import Progress
 from roundsman.assignment.rounding.packing import WIDTHS, Packing, Scores
 from roundsman.assignment.rounding.search import Choices, typical_regret
+from roundsman.errors import NoPlanError
 from roundsman.model.borders import Mesh, between_parts, pieces
 from roundsman.model.constraints import Ban, Constraint, Constraints, Labelling, Limit
 from roundsman.model.shapes import in_largest
@@ -35,14 +36,15 @@ def make_contiguous(
     n_territories: int,
     constraints: Constraints,
     *,
+    ids: TextArray | None = None,
     aims: tuple[Limit, ...] = (),
     deadline: float | None = None,
     progress: Progress | None = None,
 ) -> IntArray:
-    """(N,) labels that are one piece each on the map of (N, 2) ``points``, or `SplitError`.
+    """(N,) labels that are one piece each on the map of (N, 2) ``points``, or `NoPlanError`.
 
-    ``labels`` must be legal. ``aims`` are further limits, met where that is easy. Without a
-    ``deadline``, the result does not depend on the machine's speed.
+    ``labels`` must be legal. ``ids`` name the stops in an error. ``aims`` are further limits, met
+    where that is easy. Without a ``deadline``, the result does not depend on the machine's speed.
     """
     mesh, ruled = Mesh.of(points), constraints + _as_bans(constraints, labels, n_territories)
     bundle_of, addresses, start = _bundles(mesh.address_of, labels, n_territories, ruled)
@@ -52,13 +54,19 @@ def make_contiguous(
     if strays.any():
         stops = np.flatnonzero(strays[bundle_of])
         names = dict.fromkeys(f"“{b.name}”" for b in ruled.bans if np.isin(b.stops, stops).any())
-        message = "No way was found from {stops} to the rest of the territory, under "
-        raise SplitError(message + listing(names).replace("{stops}", "") + ".", stops)
+        if ids is None:
+            message = "No way was found from {stops} to the rest of the territory, under "
+            raise SplitError(message + listing(names).replace("{stops}", "") + ".", stops)
+        named = f"{'stop' if len(stops) == 1 else 'stops'} {listing(ids[stops])}"
+        reason = f"No way was found from {named} to the rest of the territory"
+        raise NoPlanError(f"{reason}, under {listing(names)}.", proved=False)
     choose = partial(_choices, packing, edges)
     _, joined = packing.cleared(joined, choose, aims, deadline, progress or Progress(), edges)
     if broken := packing.broken(joined):
         plan = Labelling(joined[bundle_of], np.arange(n_territories))
-        raise SplitError(_said(broken[0], plan), np.arange(0))
+        if ids is None:
+            raise SplitError(_describe_breach(broken[0], plan), np.arange(0))
+        raise NoPlanError(_describe_breach(broken[0], plan), proved=False)
     return joined[bundle_of]
 
 
@@ -161,7 +169,7 @@ def _choices(packing: Packing, edges: IntArray, width: int, labels: IntArray) ->
     return Choices(territories, np.where(own, np.minimum(costs, dearest), costs))
 
 
-def _said(rule: Constraint, plan: Labelling) -> str:
+def _describe_breach(rule: Constraint, plan: Labelling) -> str:
     """How these territories break a rule, in numbers."""
     beyond = rule.violations(plan)
     said = f"With one piece each, the nearest attempt breaks “{rule.name}” in "
