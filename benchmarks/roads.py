@@ -22,9 +22,9 @@ from roundsman.model.problem import Job
 from roundsman.model.trips import Route
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.checker import judge
-from roundsman.preparation import roads
 from roundsman.preparation.preparing import describe
 from roundsman.roads.graphs import graph_of
+from roundsman.roads.travel import WHOLE_TABLE
 
 FLEETS = {400: (8, 520), 3000: (30, 1000), 20000: (200, 1000)}
 STEPS = 1_200_000  # what the regions get at the least
@@ -72,7 +72,7 @@ def small(folder: Path) -> Iterator[Row]:
 
 def distance(folder: Path, size: int, by_regions: bool, iterations: int | None = None) -> float:
     if by_regions:
-        roads.WHOLE_TABLE[True] = 0
+        WHOLE_TABLE[True] = 0
     return solve(folder, size, iterations=iterations).distance
 
 

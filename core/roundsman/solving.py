@@ -17,7 +17,8 @@ from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.reading import read_stops
-from roundsman.settings import OPTIONS, Choice, explanation
+from roundsman.settings import OPTIONS, explanation
+from roundsman.settings.kinds import Choice
 
 
 def solve(

@@ -4,8 +4,8 @@ import shapely
 from scipy.spatial import Delaunay, KDTree
 
 from roundsman.model import shapes
-from roundsman.model.borders import Mesh, Neighbourhood, addresses
 from roundsman.model.geometry import Projection
+from roundsman.model.shapes import Mesh, Neighbourhood, addresses
 from roundsman.model.tiling import tile
 
 

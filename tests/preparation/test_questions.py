@@ -10,7 +10,7 @@ import roundsman
 from roundsman.errors import InputError, QuestionError
 from roundsman.planning.arguments import make_settings
 from roundsman.preparation.preparing import describe
-from roundsman.preparation.questions import known_waivers
+from roundsman.preparation.waivers import known_waivers
 from roundsman.samples import SAMPLES
 
 PLACES = {"id": ["A", "B", "C"], "lat": [52.41, 52.42, 52.35], "lon": [4.78, 4.76, 4.82]}

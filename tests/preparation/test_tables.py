@@ -83,5 +83,4 @@ def test_least_ways_are_shortest_paths():
     table = np.where(random.random((12, 12)) < 0.8, np.inf, random.uniform(1, 9, (12, 12)))
     np.fill_diagonal(table, 0)
     travel, shortest = TableTravel(table), floyd_warshall(table)
-    np.testing.assert_allclose(travel.least_from(3, travel.distances), shortest[3])
-    np.testing.assert_allclose(travel.least_to(3, travel.distances), shortest[:, 3])
+    np.testing.assert_allclose(travel.shortest_ways(table[3], travel.distances), shortest[3])

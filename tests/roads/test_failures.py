@@ -19,7 +19,7 @@ import roundsman
 from roundsman import InputError, Stops
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError
-from roundsman.roads import graphs, programs
+from roundsman.roads import graphs
 from tests.roads.test_planning import described
 from tests.roads.town import osm_text, position, scattered, stops_at, streets
 
@@ -63,8 +63,8 @@ def test_what_needs_no_osrm_to_refuse(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="planar"):
         roundsman.solve(Stops.from_arrays([(1, 2)]), roads=huge)
     huge.write_text("")
-    monkeypatch.setattr(programs, "find_spec", lambda name: None)
-    monkeypatch.setattr(programs.sys, "version_info", (3, 11, 0))
+    monkeypatch.setattr(graphs, "find_spec", lambda name: None)
+    monkeypatch.setattr(graphs.sys, "version_info", (3, 11, 0))
     with pytest.raises(InputError, match=r"needs Python 3\.12"):
         graphs.graph_of(huge, "car", Progress())
 
@@ -99,7 +99,7 @@ def test_a_damaged_graph_or_one_built_by_other_rules_is_built_again(lane, monkey
 
 def test_the_child_server_is_on_loopback_and_ends_with_its_parent(extract):
     script = (
-        "import sys, pathlib; from roundsman.roads.programs import address_of; "
+        "import sys, pathlib; from roundsman.roads.graphs import address_of; "
         "print(address_of(pathlib.Path(sys.argv[1])), flush=True); input()"
     )
     command = [sys.executable, "-c", script, str(graphs.graph_of(extract, "car", Progress()))]

@@ -15,9 +15,9 @@ from roundsman.model.geometry import distances
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.flow import make_plan
 from roundsman.plots.maps import trip_legs
-from roundsman.preparation import roads
 from roundsman.preparation.preparing import describe
 from roundsman.project import Project, open_project, project_bytes
+from roundsman.roads.travel import WHOLE_TABLE
 from roundsman.samples import SAMPLES
 from tests.roads.town import ONE_WAY_ROW, osm_text, position, scattered, stops_at, streets
 
@@ -78,7 +78,7 @@ def test_a_server_with_low_limits_gives_what_the_extract_gives(extract, server):
 
 def test_legs_on_demand_equal_the_whole_table(extract, monkeypatch):
     whole = described(scattered(), roads=extract, pace=1.5, **JOB)
-    monkeypatch.setitem(roads.WHOLE_TABLE, True, 5)
+    monkeypatch.setitem(WHOLE_TABLE, True, 5)
     lazy = described(scattered(), roads=extract, pace=1.5, **JOB)
     assert lazy.travel.on_demand
     np.testing.assert_allclose(table(lazy), table(whole))

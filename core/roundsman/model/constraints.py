@@ -26,6 +26,9 @@ from roundsman._support.phrases import count, listing, number
 TOLERANCE = 1e-10
 BALANCE_BAND = 0.05  # balanced work lies within this share of an even split, or within one stop
 CAPACITY, BALANCE = "capacity", "balance"  # the names of the built-in limits
+# The names of the limits that are not sums over a trip, as the checker's faults have them.
+CLOSED_LEGS, MAX_DISTANCE, DAYS_DISTANCE = "closed legs", "max distance", "day's distance"
+WINDOWS, HOURS, SHIFT, BREAK = "windows", "hours", "shift", "break"
 _MOVES_TRIED = 40  # on a constraint that has to be asked about one trip at a time
 
 
@@ -88,7 +91,10 @@ class Constraint(ABC):
         """How far a trip of one stop or more, in any order, is from legal. Zero is legal."""
 
     def linear(self) -> "tuple[Limit | Ban | Together, ...]":
-        """What EM can keep of it: conditions on the memberships that every legal plan meets."""
+        """What EM can keep of it: conditions on the memberships that every legal plan meets.
+
+        Those three kinds are linear themselves, so EM takes them as they are.
+        """
         return ()
 
     def describe(self, plan: Labelling) -> Description:
@@ -140,9 +146,6 @@ class Limit(Constraint):
     def violation(self, stops: IntArray, vehicle: int) -> float:
         return float(self._beyond(np.array(self.values[stops].sum()), np.array(vehicle)))
 
-    def linear(self) -> tuple[Self]:
-        return (self,)
-
     def describe(self, plan: Labelling) -> Description:
         driven = plan.sizes > 0
         totals = plan.totals(self.values)[driven]
@@ -167,15 +170,23 @@ class Limit(Constraint):
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
-    """Some stops under a name. In `Constraints`, its field says whether it joins or parts them."""
+class Link(Constraint):
+    """A constraint on the stops that it lists, whose violation is a number of those stops."""
 
     name: str
     stops: IntArray
 
+    @abstractmethod
+    def _misplaced(self, aboard: Any, vehicles: Any) -> Any:
+        """The violation of a trip with so many of its stops aboard. Both may be arrays."""
 
-class _OnStops(Link, Constraint):
-    """A constraint on the stops that it lists, whose violation is a number of those stops."""
+    def violation(self, stops: IntArray, vehicle: int) -> float:
+        aboard = len(set(self.stops.tolist()).intersection(stops.tolist()))
+        return float(self._misplaced(aboard, vehicle))
+
+    def violations(self, plan: Labelling) -> FloatArray:
+        aboard = np.bincount(self._trips(plan), minlength=len(plan.vehicles))
+        return np.asarray(self._misplaced(aboard, plan.vehicles), dtype=np.float64)
 
     def describe(self, plan: Labelling) -> Description:
         trips = self._trips(plan)
@@ -194,16 +205,9 @@ class _OnStops(Link, Constraint):
         trips = plan.labels[np.unique(self.stops)]
         return trips[trips >= 0]
 
-    def _aboard(self, plan: Labelling) -> FloatArray:
-        """(T,) how many of its stops each trip has."""
-        return np.bincount(self._trips(plan), minlength=len(plan.vehicles)).astype(np.float64)
-
-    def _count(self, stops: IntArray) -> int:
-        return len(set(self.stops.tolist()).intersection(stops.tolist()))
-
 
 @dataclass(frozen=True, eq=False)
-class Ban(_OnStops):
+class Ban(Link):
     """These stops may ride only on the vehicles marked in ``allowed``: a pin, or an ``only``."""
 
     kind = "bans"
@@ -212,47 +216,32 @@ class Ban(_OnStops):
     def allows(self, vehicles: IntArray) -> BoolArray:
         return self.allowed.take(vehicles, mode="clip")
 
-    def violation(self, stops: IntArray, vehicle: int) -> float:
-        return 0 if self.allows(np.array(vehicle)) else self._count(stops)
-
-    def linear(self) -> tuple[Self]:
-        return (self,)
-
-    def violations(self, plan: Labelling) -> FloatArray:
-        return self._aboard(plan) * ~self.allows(plan.vehicles)
+    def _misplaced(self, aboard: Any, vehicles: Any) -> Any:
+        return aboard * ~self.allows(vehicles)
 
     def forbids(self, plan: Labelling, stops: IntArray, targets: IntArray) -> BoolArray:
         return np.isin(stops, self.stops) & ~self.allows(plan.vehicles[targets])
 
 
-class Together(_OnStops):
+class Together(Link):
     """Stops that all share one trip: a must-link. EM gives them the same memberships."""
 
     kind = "together"
 
-    def violation(self, stops: IntArray, vehicle: int) -> float:
-        return -self._count(stops) % max(len(np.unique(self.stops)), 1)
-
-    def linear(self) -> tuple[Self]:
-        return (self,)
-
-    def violations(self, plan: Labelling) -> FloatArray:
-        return -self._aboard(plan) % max(len(np.unique(self.stops)), 1)
+    def _misplaced(self, aboard: Any, vehicles: Any) -> Any:
+        return -aboard % max(len(np.unique(self.stops)), 1)
 
     def forbids(self, plan: Labelling, stops: IntArray, targets: IntArray) -> BoolArray:
         return np.isin(stops, self.stops)
 
 
-class Apart(_OnStops):
+class Apart(Link):
     """Stops of which no two share a trip: a cannot-link."""
 
     kind = "apart"
 
-    def violation(self, stops: IntArray, vehicle: int) -> float:
-        return max(self._count(stops) - 1, 0)
-
-    def violations(self, plan: Labelling) -> FloatArray:
-        return np.maximum(self._aboard(plan) - 1, 0)
+    def _misplaced(self, aboard: Any, vehicles: Any) -> Any:
+        return aboard - (aboard > 0)
 
     def forbids(self, plan: Labelling, stops: IntArray, targets: IntArray) -> BoolArray:
         return np.isin(stops, self.stops) & np.isin(targets, self._trips(plan))
@@ -381,8 +370,8 @@ class Constraints:
 
     limits: tuple[Limit, ...] = ()
     bans: tuple[Ban, ...] = ()
-    together: tuple[Link, ...] = ()
-    apart: tuple[Link, ...] = ()
+    together: tuple[Together, ...] = ()
+    apart: tuple[Apart, ...] = ()
     distinct: tuple[Distinct, ...] = ()
     trip_rules: tuple[TripRule, ...] = ()
     must_serve: tuple[Required, ...] = ()
@@ -396,7 +385,7 @@ class Constraints:
         """These constraints and their linear forms, each in the field for its kind."""
         fields: dict[str, list[Any]] = {}
         for constraint in constraints:
-            for each in [*(f for f in constraint.linear() if f is not constraint), constraint]:
+            for each in (*constraint.linear(), constraint):
                 fields.setdefault(each.kind, []).append(each)
         return cls(**{kind: tuple(own) for kind, own in fields.items()})
 
@@ -414,14 +403,12 @@ class Constraints:
     @property
     def on_trips(self) -> tuple[Constraint, ...]:
         """Every constraint that a trip can break."""
-        together = (Together(link.name, link.stops) for link in self.together)
-        return (*self.limits, *self.bans, *together, *self.nonlinear)
+        return (*self.limits, *self.bans, *self.together, *self.nonlinear)
 
     @property
     def nonlinear(self) -> tuple[Constraint, ...]:
         """Those that EM cannot keep by itself, and leaves to rounding."""
-        apart = (Apart(link.name, link.stops) for link in self.apart)
-        return (*apart, *self.distinct, *self.trip_rules, *self.others)
+        return (*self.apart, *self.distinct, *self.trip_rules, *self.others)
 
     @property
     def names_vehicles(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -181,7 +181,3 @@ class Fleet:
     def alike(self) -> bool:
         """Whether the vehicles differ in nothing but their names and capacities."""
         return len({replace(kind, name="", capacity=0.0) for kind in self.kinds}) == 1
-
-    def changed(self, **limits: Any) -> "Fleet":
-        """With these fields of `Vehicle` set on every one."""
-        return replace(self, kinds=tuple(replace(kind, **limits) for kind in self.kinds))

@@ -60,12 +60,13 @@ class Projection:
         return cls(middle, geographic)
 
     def to_plane(self, coordinates: FloatArray) -> FloatArray:
-        """(N, 2) coordinates as (N, 2) x and y."""
+        """(N, 2) coordinates as (N, 2) x and y. A row of NaN, a gap in a path, stays one."""
         if not self.geographic:
             return np.array(coordinates, dtype=np.float64)
         points = np.column_stack(self._proj()(coordinates[:, 1], coordinates[:, 0]))
         # The origin's antipode is the map's whole rim: any point on the rim will do.
-        points[~np.isfinite(points).all(axis=1)] = (0.0, -np.pi * EARTH_RADIUS_KM)
+        antipodal = ~np.isfinite(points).all(axis=1) & np.isfinite(coordinates[:, 0])
+        points[antipodal] = (0.0, -np.pi * EARTH_RADIUS_KM)
         return points
 
     def to_coordinates(self, points: FloatArray) -> FloatArray:

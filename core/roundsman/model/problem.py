@@ -29,8 +29,6 @@ class Problem:
     depots: tuple[Depot, ...]
     fleet: Fleet
     travel: Travel
-    roads: Roads | None = None  # if the travel is along streets
-    off_road: Screening | None = None  # then the places that are not on a connected one
     service: FloatArray  # (N,) minutes at each stop
     # (N, W, 2) when service may start, in minutes from midnight and in order. A stop with fewer
     # windows repeats its last, and (−inf, inf) is any time. Only with a clock.
@@ -49,6 +47,15 @@ class Problem:
     notices: tuple[str, ...] = ()
     questions: tuple[Question, ...] = ()  # while there are any, there are territories but no plan
     caveats: tuple[str, ...] = ()  # a sentence for the limits that the user has waived
+
+    @property
+    def roads(self) -> Roads | None:
+        """The streets, if the travel is along them."""
+        return self.travel.roads
+
+    @property
+    def off_road(self) -> Screening | None:
+        return None if self.roads is None else self.roads.screening
 
     @cached_property
     def capacity(self) -> Limit | None:
@@ -124,7 +131,8 @@ class Problem:
 
     def with_vehicles(self, **limits: Any) -> Self:
         """With these fields of `Vehicle` set on the whole fleet."""
-        return replace(self, fleet=self.fleet.changed(**limits))
+        kinds = tuple(replace(kind, **limits) for kind in self.fleet.kinds)
+        return replace(self, fleet=replace(self.fleet, kinds=kinds))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -21,7 +21,7 @@ BLANKS = {"service": math.nan, "pickup": 0.0, "prize": math.inf}
 AXES = ("lat", "lon", "x", "y")
 DAY_ROLES = ("opens", "closes", "window", *BLANKS)
 
-# The columns of `Stops.fleet`. A blank is "" among the texts and NaN among the others.
+# The columns of `Stops.fleet`.
 FLEET_TEXTS = ("name", "start", "end")
 FLEET_TIMES = ("earliest", "latest", "break_from", "break_until")  # minutes from midnight
 FLEET_DURATIONS = ("reload_minutes", "max_minutes", "break_minutes")
@@ -31,6 +31,7 @@ FLEET_AMOUNTS = (
 )
 FLEET_NUMBERS = (*FLEET_AMOUNTS, *FLEET_DURATIONS, *FLEET_TIMES)
 FLEET_TIMED = (*FLEET_TIMES, *FLEET_DURATIONS, "hour_cost")  # mean nothing without a clock
+FLEET_BLANKS = dict.fromkeys(FLEET_TEXTS, "") | dict.fromkeys(FLEET_NUMBERS, math.nan)
 # A further column, if the file says what ``capacity`` measures: "kg", "volume", "pallets".
 CAPACITY_UNIT = "capacity_unit"
 VEHICLES = "vehicles"  # among `Stops.limit_columns`, for a fleet that could not be read
@@ -39,9 +40,8 @@ LAST_STOP = "last stop"  # as a vehicle's end: it does not drive back
 
 def vehicle_rows(size: int, **cells: Any) -> pd.DataFrame:
     """`Stops.fleet` with these columns, and the others blank."""
-    blank = dict.fromkeys(FLEET_TEXTS, "") | dict.fromkeys(FLEET_NUMBERS, math.nan)
-    kinds = {name: "str" if name in FLEET_TEXTS else "float64" for name in blank}
-    return pd.DataFrame(blank | cells, index=range(size)).astype(kinds)
+    kinds = {name: "str" if name in FLEET_TEXTS else "float64" for name in FLEET_BLANKS}
+    return pd.DataFrame(FLEET_BLANKS | cells, index=range(size)).astype(kinds)
 
 
 class Skipped(NamedTuple):

@@ -10,8 +10,8 @@ import shapely
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.model.borders import Mesh, addresses
 from roundsman.model.geometry import EARTH_RADIUS_KM, Projection
+from roundsman.model.shapes import Mesh, addresses
 from roundsman.model.zones import ON_A_BORDER, Area
 
 _MARGIN = 0.02  # around the stops' convex hull, as a share of their extent

@@ -28,11 +28,21 @@ class Screening(NamedTuple):
 
 
 class Roads(Protocol):
-    """Coordinates are latitude and longitude."""
+    """The streets of a job. Coordinates are latitude and longitude."""
 
     @property
     def name(self) -> str:
         """For people. It is never a path or an address."""
+
+    @property
+    def screening(self) -> Screening:
+        """The job's places that are not on a connected street."""
+
+    def pairs(self, coordinates: FloatArray, start: IntArray, end: IntArray) -> FloatArray:
+        """(2, n) kilometres and minutes from each of ``start`` to its ``end``."""
+
+    def table(self, starts: FloatArray, ends: FloatArray) -> FloatArray:
+        """(2, starts, ends) the same between all of these coordinates."""
 
     def course(self, places: FloatArray) -> FloatArray:
         """(m, 2) the way along the streets through these (n, 2) places in turn."""
@@ -58,12 +68,13 @@ class Travel(ABC):
     times: FloatArray | None = None  # (places, places) minutes from row to column, over the speed
     rounded: bool = False  # each leg to a whole number
     dimacs: bool = False  # each leg cut to one decimal
-    on_demand: ClassVar[bool] = False  # a whole table is too dear: ask for a region's
+    roads: Roads | None = None  # if the legs are along streets
+    on_demand: ClassVar[bool] = False  # a whole table costs too much, so ask for a region's
 
     @property
     def unit(self) -> str:
         """``km``, or nothing when the unit of distance is the user's own."""
-        return ""
+        return "" if self.roads is None else "km"
 
     @property
     def has_clock(self) -> bool:
@@ -94,12 +105,9 @@ class Travel(ABC):
             return self
         return replace(self, times=_with_detours(self.times))
 
-    def least_from(self, start: int, measure: Measure) -> FloatArray:
-        """(places,) the least that any way from ``start`` to each place measures."""
-        everywhere = np.arange(self.n_places)
-        if self._direct_is_shortest:
-            return measure(start, everywhere)
-        least, unsettled = np.where(everywhere == start, 0.0, np.inf), everywhere
+    def shortest_ways(self, direct: FloatArray, measure: Measure) -> FloatArray:
+        """(places,) the least that any way from one place measures, given its ``direct`` legs."""
+        least, unsettled = direct.copy(), np.arange(len(direct))
         while len(unsettled):  # Dijkstra's method, a row at a time, so that it needs no table
             nearest = int(unsettled[least[unsettled].argmin()])
             unsettled = unsettled[unsettled != nearest]
@@ -107,24 +115,12 @@ class Travel(ABC):
             least[unsettled] = np.minimum(least[unsettled], onward)
         return least
 
-    def least_to(self, end: int, measure: Measure) -> FloatArray:
-        """(places,) the least that any way from each place to ``end`` measures."""
-        return self.least_from(end, lambda later, earlier: measure(earlier, later))
-
-    @property
-    @abstractmethod
-    def n_places(self) -> int: ...
-
     @abstractmethod
     def neighbours(self, places: IntArray, count: int) -> IntArray:
         """(n, count) for each of ``places``, the nearest of them. It may be its own neighbour."""
 
     @abstractmethod
     def _unrounded(self, start: Places, end: Places) -> FloatArray: ...
-
-    @property
-    def _direct_is_shortest(self) -> bool:
-        return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,17 +154,18 @@ class StraightTravel(Travel):
             return geometry.arcs(self.points[start], self.points[end])
         return geometry.distances(self.coordinates[start], self.coordinates[end], False)
 
-    @property
-    def _direct_is_shortest(self) -> bool:
-        """Not once legs are rounded: two of 1.4 then come to 2, and one of 2.8 to 3."""
-        return not (self.rounded or self.dimacs) and self.times is None
+    def shortest_ways(self, direct: FloatArray, measure: Measure) -> FloatArray:
+        """The direct legs, unless they are rounded: two of 1.4 come to 2, and one of 2.8 to 3."""
+        exact = not (self.rounded or self.dimacs) and self.times is None
+        return direct if exact else super().shortest_ways(direct, measure)
 
 
 @dataclass(frozen=True, eq=False)
 class TableTravel(Travel):
-    """The user's own distances. A leg may differ from the way back, and be beaten by a detour.
+    """A whole table: the user's own, or along roads.
 
-    It has the same legs closed as its `times`.
+    A leg may differ from the way back, and be beaten by a detour. It has the same legs closed as
+    its `times`.
     """
 
     table: FloatArray  # (places, places) from row to column
@@ -176,10 +173,6 @@ class TableTravel(Travel):
     @cached_property
     def has_closed_legs(self) -> bool:
         return bool(np.isinf(self.table).any())
-
-    @property
-    def n_places(self) -> int:
-        return len(self.table)
 
     def passable(self) -> Self:
         if not self.has_closed_legs:
@@ -194,25 +187,6 @@ class TableTravel(Travel):
         return np.asarray(self.table[start, end])
 
 
-class Legs(Protocol):
-    """Roads that can be asked for their legs."""
-
-    def pairs(self, coordinates: FloatArray, start: IntArray, end: IntArray) -> FloatArray:
-        """(2, n) kilometres and minutes from each of ``start`` to its ``end``."""
-
-    def table(self, starts: FloatArray, ends: FloatArray) -> FloatArray:
-        """(2, starts, ends) the same between all of these coordinates."""
-
-
-@dataclass(frozen=True, eq=False)
-class RoadTable(TableTravel):
-    """A whole table along roads."""
-
-    @property
-    def unit(self) -> str:
-        return "km"
-
-
 @dataclass(frozen=True, eq=False)
 class RoadLookup(Travel):
     """Roads between too many places for one table. It asks for the legs that are wanted."""
@@ -220,16 +194,12 @@ class RoadLookup(Travel):
     on_demand: ClassVar[bool] = True
 
     coordinates: FloatArray  # (places, 2)
-    roads: Legs
+    roads: Roads = field(kw_only=True)
     pace: float
     cut_off: BoolArray  # (places,) those that no street serves
     closed_leg: float = np.inf
     _legs: dict[int, tuple[float, float]] = field(default_factory=dict, repr=False)
     _tables: dict[int, tuple[Any, FloatArray]] = field(default_factory=dict, repr=False)
-
-    @property
-    def unit(self) -> str:
-        return "km"
 
     @property
     def has_clock(self) -> bool:
@@ -239,17 +209,13 @@ class RoadLookup(Travel):
     def has_closed_legs(self) -> bool:
         return bool(self.cut_off.any()) and self.closed_leg == np.inf
 
-    @property
-    def n_places(self) -> int:
-        return len(self.coordinates)
-
     def passable(self) -> Self:
         return replace(self, closed_leg=_ROAD_DETOUR)
 
     def minutes(self, start: Places, end: Places) -> FloatArray:
         return np.asarray(self.pace * self._both(start, end)[1])
 
-    def least_from(self, start: int, measure: Measure) -> FloatArray:
+    def shortest_ways(self, direct: FloatArray, measure: Measure) -> FloatArray:
         """Nothing more can be proved without the whole table."""
         return np.where(self.cut_off, np.inf, 0.0)
 
@@ -260,6 +226,7 @@ class RoadLookup(Travel):
         return np.asarray(self._both(start, end)[0])
 
     def _both(self, start: Places, end: Places) -> FloatArray:
+        """Kilometres and minutes. A column of starts against a row of ends is a table."""
         start, end = np.asarray(start), np.asarray(end)
         if start.ndim == 2 and start.shape[1] == 1 and end.size == end.shape[-1]:
             both = self._table(start.ravel(), end.ravel())
@@ -270,6 +237,7 @@ class RoadLookup(Travel):
         return np.where(start == end, 0.0, np.where(closed, self.closed_leg, both))
 
     def _table(self, starts: IntArray, ends: IntArray) -> FloatArray:
+        """Each thread's last table is kept, since its minutes are wanted after its distances."""
         thread, key = threading.get_ident(), (starts.tobytes(), ends.tobytes())
         known = self._tables.get(thread)
         if known is None or known[0] != key:
@@ -280,12 +248,13 @@ class RoadLookup(Travel):
         return known[1]
 
     def _singly(self, start: IntArray, end: IntArray) -> FloatArray:
-        keys = (start * self.n_places + end).tolist()
+        """(2, n) these legs, of which the roads are asked only for those that are new."""
+        keys = (start * len(self.coordinates) + end).tolist()
         found = {key: self._legs.get(key) for key in keys}
         if new := [key for key, leg in found.items() if leg is None]:
             if len(self._legs) > _REMEMBERED_LEGS:
                 self._legs.clear()
-            both = self.roads.pairs(self.coordinates, *np.divmod(np.array(new), self.n_places))
+            both = self.roads.pairs(self.coordinates, *np.divmod(new, len(self.coordinates)))
             fresh = dict(zip(new, map(tuple, both.T.tolist()), strict=True))
             self._legs.update(fresh)
             found.update(fresh)

@@ -51,6 +51,11 @@ class Trip:
     territory: int = -1
 
     @property
+    def places(self) -> IntArray:
+        """From the depot on, and back to one unless the day ends at the last stop."""
+        return self.schedule.places if self.schedule.returns else self.schedule.places[:-1]
+
+    @property
     def arrivals(self) -> FloatArray | None:
         """At each of `stops`, in minutes from midnight."""
         return _at_stops(self.schedule.arrivals)

@@ -1,15 +1,12 @@
 """Zones: polygons that say which vehicle serves which part of the map."""
 
-import hashlib
-import json
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import shapely
 from shapely.geometry import mapping
 
-from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, IntArray
 from roundsman.model.geometry import Projection
 
 Area = Any  # a shapely Polygon or MultiPolygon
@@ -52,10 +49,6 @@ class Zones:
         named = {"crs": {"type": "name", "properties": {"name": self.system}}}
         return {"type": "FeatureCollection", **(named if self.system else {}), "features": features}
 
-    @cached_property
-    def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.to_geojson()).encode()).hexdigest()
-
     @property
     def areas(self) -> list[Area]:
         return [zone.area for zone in self.zones]
@@ -86,8 +79,3 @@ class Zoning:
         stops, zones = self.on_borders.T
         home[stops[self.vehicles[zones] == vehicles[stops]]] = True
         return home
-
-
-def as_xy(coordinates: FloatArray, geographic: bool) -> FloatArray:
-    """Coordinates in GeoJSON's order, longitude first."""
-    return coordinates[:, ::-1] if geographic else coordinates

@@ -9,7 +9,7 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.stops import ANY_TIME, Stops
-from roundsman.preparation.questions import Waivers
+from roundsman.preparation.waivers import Waivers
 from roundsman.reading.amounts import sheet_of
 from roundsman.reading.cells.text import matching, sample_of
 from roundsman.reading.cells.times import DATE, DAY

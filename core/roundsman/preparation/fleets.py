@@ -14,8 +14,8 @@ from roundsman.errors import InputError
 from roundsman.model.fleet import Depot, Fleet, Vehicle, VehicleError
 from roundsman.model.geometry import centre, distances
 from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMED, LAST_STOP, Stops
-from roundsman.preparation.measures import match_measures
-from roundsman.preparation.questions import read_waivers
+from roundsman.preparation.measures import Measures
+from roundsman.preparation.waivers import Waivers, read_waivers
 from roundsman.reading.cells.times import DAY
 from roundsman.settings import MOST_VEHICLES, Objective, Settings
 
@@ -35,13 +35,13 @@ def make_depots(stops: Stops, settings: Settings) -> tuple[tuple[Depot, ...], tu
     own = [Depot(row.id or "depot", row.position, *row.hours, row.row) for row in stops.depots]
     typed = settings.depot
     if own and typed in (None, own[0].position):
-        return tuple(own), _doubts(stops, own[0].position)
+        return tuple(own), _check_depot(stops, own[0].position)
     if typed is None:
         middle = centre(stops.coordinates, stops.geographic)
         where = f"{middle[0]:.7g},{middle[1]:.7g}"
         notice = f"No depot was given, so trips start at the stops' centre, {where}."
         return (Depot("depot", middle),), (notice,)
-    notices = _doubts(stops, typed)
+    notices = _check_depot(stops, typed)
     if not own:
         return (Depot("depot", typed),), notices
     moved = f"The depot is at {typed[0]:.9g},{typed[1]:.9g} as given, not where the file has it."
@@ -55,7 +55,8 @@ def unused_depots(depots: tuple[Depot, ...], fleet: Fleet) -> tuple[str, ...]:
     return (f"No vehicle uses the depot {idle}, and none visits it. {advice}",) if idle else ()
 
 
-def _doubts(stops: Stops, depot: Point) -> tuple[str, ...]:
+def _check_depot(stops: Stops, depot: Point) -> tuple[str, ...]:
+    """Refuse a depot that is off the globe, and give a notice for one far from the stops."""
     middle = centre(stops.coordinates, stops.geographic)
     typed, swapped = f"{depot[0]:.9g},{depot[1]:.9g}", f"{depot[1]:.9g},{depot[0]:.9g}"
     if stops.geographic and (abs(depot[0]) > 90 or abs(depot[1]) > 180):
@@ -83,16 +84,18 @@ def default_objective(stops: Stops, given: pd.DataFrame | None) -> Objective:
     return "cost" if priced else "distance"
 
 
-def timed_columns(table: pd.DataFrame | None) -> list[str]:
-    """The filled columns that mean nothing without a clock."""
-    return [] if table is None else [name for name in FLEET_TIMED if table[name].notna().any()]
-
-
 def make_fleet(
-    stops: Stops, settings: Settings, depots: tuple[Depot, ...], has_clock: bool
+    stops: Stops, settings: Settings, depots: tuple[Depot, ...] = (), has_clock: bool = True
 ) -> Fleet:
+    """The fleet alone, with all its hours, also when the rest of the job is at fault."""
+    depots = depots or make_depots(stops, settings)[0]
+    return fleet_in_force(stops, settings, depots, read_waivers(stops, settings), has_clock)[0]
+
+
+def fleet_in_force(
+    stops: Stops, settings: Settings, depots: tuple[Depot, ...], waived: Waivers, has_clock: bool
+) -> tuple[Fleet, Measures]:
     """A blank cell of the table takes the job's setting. Of two limits, the stricter holds."""
-    waived = read_waivers(stops, settings)
     capacity = settings.capacity or stops.limits.capacity or math.inf
     if stops.columns.demand in waived.of_stops:
         capacity = math.inf
@@ -107,22 +110,23 @@ def make_fleet(
     )
     whole = fleet_table(stops, settings.fleet)
     if whole is None:
-        return _of_sizes(usual, sizes, settings.vehicles)
+        return _of_sizes(usual, sizes, settings.vehicles), Measures(stops, None, ())
     used = np.flatnonzero(whole["count"] != 0)
     table = waived.blanked(whole.iloc[used])
     counts = table["count"].fillna(1).astype(int).tolist()
-    limits = table.assign(capacity=match_measures(stops, table, waived.names).capacities)
+    measures = Measures(stops, table, waived.names)
+    limits = table.assign(capacity=measures.capacities)
     rows = (limits if has_clock else limits.drop(columns=list(FLEET_TIMED))).to_dict("records")
     kinds = []
     for row, cells in zip(used.tolist(), rows, strict=True):
         try:
-            kinds.append(_kind(usual, cells, depots, settings))
+            kinds.append(_vehicle(usual, cells, depots, settings))
         except InputError as error:
             raise VehicleError(row, int(whole.index[row]), str(error)) from error
     if len(kinds) == 1 and len(sizes) > 1:
         sizes = np.fmin(sizes, rows[0]["capacity"]).tolist()
         fleet = _of_sizes(kinds[0], sizes, settings.vehicles)
-        return replace(fleet, table=table.iloc[[0] * len(sizes)])
+        return replace(fleet, table=table.iloc[[0] * len(sizes)]), measures
     if len(sizes) > 1:
         raise InputError("With a fleet table, give each vehicle's capacity in that table.")
     if len(kinds) == 1:
@@ -134,16 +138,16 @@ def make_fleet(
         )
     if not 0 < sum(counts) <= MOST_VEHICLES:
         raise InputError(f"Give a fleet of 1 to {MOST_VEHICLES:,} vehicles.")
-    return Fleet(tuple(kinds), tuple(counts), table)
+    return Fleet(tuple(kinds), tuple(counts), table), measures
 
 
 def disagreements(settings: Settings, fleet: Fleet, capacities: FloatArray) -> Iterator[str]:
     """A notice for each option that differs from the fleet's cells. ``capacities`` are its own."""
-    if fleet.table is None:
+    if (table := fleet.table) is None:
         return
-    table = fleet.table.assign(capacity=capacities)
     for column, typed in _typed_limits(settings).items():
-        if (table[column].notna() & (table[column] != typed)).any():
+        cells = capacities if column == "capacity" else table[column].to_numpy(np.float64)
+        if (~np.isnan(cells) & (cells != typed)).any():
             shown = clock(typed) if column == "earliest" else number(typed)
             yield (
                 f"The {_OPTIONS[column]} is set to {'any' if typed == math.inf else shown}, and "
@@ -155,10 +159,9 @@ def disagreements(settings: Settings, fleet: Fleet, capacities: FloatArray) -> I
 
 def _typed_limits(settings: Settings) -> dict[str, float]:
     """The options that the user gave, under the names of the fleet's columns for the same."""
-    trips = math.inf if settings.trips == "any" else settings.trips
     typed = {
         "capacity": None if isinstance(settings.capacity, tuple) else settings.capacity,
-        "trips": None if settings.trips == Settings.trips else trips,
+        "trips": math.inf if settings.trips == "any" else settings.trips,
         "max_minutes": settings.max_shift_minutes,
         "earliest": settings.start,
     }
@@ -176,7 +179,7 @@ def _of_sizes(vehicle: Vehicle, sizes: list[float], vehicles: int | None) -> Fle
     return Fleet(tuple(replace(vehicle, capacity=size) for size in sizes), (1,) * len(sizes))
 
 
-def _kind(
+def _vehicle(
     usual: Vehicle, row: Mapping[Hashable, Any], depots: tuple[Depot, ...], settings: Settings
 ) -> Vehicle:
     names = (name for name in FLEET_NUMBERS if name != "count")

@@ -1,17 +1,17 @@
 """Which amounts of the stops each of the fleet's capacities limits: weight, volume, pallets."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import BoolArray, FloatArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import number
 from roundsman.model.constraints import Constraints, Limit
 from roundsman.model.fleet import Fleet
-from roundsman.model.stops import CAPACITY_UNIT, FLEET_NUMBERS, FLEET_TEXTS, Stops
+from roundsman.model.stops import CAPACITY_UNIT, FLEET_BLANKS, Stops
 from roundsman.reading import vocabulary as words
 from roundsman.reading.amounts import AmountReader, holds_amounts, sheet_of
 from roundsman.reading.cells.numbers import MASSES, VOLUMES, read_numbers
@@ -35,59 +35,80 @@ class Amounts(NamedTuple):
     measure: str | None
     unit: str | None
     values: FloatArray  # NaN for a blank
-    unreadable: BoolArray
+    unreadable: str = ""  # the first cell that is no amount, with its line
 
 
-@dataclass
 class Measures:
-    """What came of the fleet's capacities."""
+    """Pairs each capacity with the stops' column of the same measure, or else with the demand.
 
-    capacities: FloatArray  # for each row of the fleet, in the demand's unit; NaN for none
-    further: list[Limit] = field(default_factory=list)  # with a bound for each row of the fleet
-    matched: set[str] = field(default_factory=set)  # the fleet's columns that are in force
-    unmatched: list[Amounts] = field(default_factory=list)  # those with nothing to limit
-    spoilt: list[tuple[str, str]] = field(default_factory=list)  # a column, and its unreadable cell
-    notices: list[str] = field(default_factory=list)
+    Attributes:
+        capacities: For each row of the fleet, in the demand's unit; NaN for none.
+        further: The limits on other columns, with a bound for each row of the fleet.
+        matched: The fleet's columns that are in force.
+        unmatched: Those with nothing to limit.
+        spoilt: Each column that is a limit but has an unreadable cell, and that cell.
+    """
+
+    def __init__(self, stops: Stops, table: pd.DataFrame | None, waived: Collection[str]) -> None:
+        self.capacities = np.full(0 if table is None else len(table), np.nan)
+        self.further: list[Limit] = []
+        self.matched: set[str] = set()
+        self.unmatched: list[Amounts] = []
+        self.spoilt: list[tuple[str, str]] = []
+        self.notices: list[str] = []
+        if table is not None:
+            self._match(stops, list(_capacities(table, waived)), waived)
 
     def constraints(self, fleet: Fleet, rules: Constraints) -> Constraints:
         """The rules, and the further limits that no rule states already."""
-        kinds = fleet.kind_of(np.arange(fleet.size or 0))
-        limits = [replace(limit, upper=limit.upper[kinds]) for limit in self.further]
+        rows = fleet.kind_of(np.arange(fleet.size or 0))
+        limits = [replace(limit, upper=limit.upper_for(rows)) for limit in self.further]
         new = [limit for limit in limits if not any(_same(limit, own) for own in rules.limits)]
         return Constraints(limits=tuple(new)) + rules
 
+    def _match(self, stops: Stops, holds: list[Amounts], waived: Collection[str]) -> None:
+        demand = _load(stops, stops.columns.demand)
+        others = {hold.measure for hold in holds} - {demand.measure, None}
+        loads = [demand, *_further_loads(stops, others)]
+        pairs = [(hold, _load_limited_by(hold, loads)) for hold in holds]
+        self.unmatched = [hold for hold, load in pairs if load is None]
+        if any(load is demand for _, load in pairs):
+            self.notices += [
+                f"No column of the stops is named for {hold.measure}, which the fleet's "
+                f"{quoted(hold.name)} measures."
+                for hold in self.unmatched
+            ]
+        elif len(self.unmatched) == 1 and demand.name and demand.measure is None:
+            pairs, self.unmatched = [(hold, load or demand) for hold, load in pairs], []
+        for hold, load in pairs:
+            if load is not None:
+                self.matched.add(hold.name)
+                if load.name not in waived:
+                    self._enforce(hold, load, load is demand)
 
-def match_measures(stops: Stops, table: pd.DataFrame | None, waived: Collection[str]) -> Measures:
-    """Pair each capacity with the stops' column of the same measure, or else with the demand."""
-    found = Measures(np.full(0 if table is None else len(table), np.nan))
-    if table is None:
-        return found
-    holds = list(_capacities(table, waived))
-    demand = _load(stops, stops.columns.demand)
-    loads = [demand, *_further_loads(stops, {hold.measure for hold in holds} - {demand.measure})]
-    pairs = [(hold, next((load for load in loads if _fits(hold, load)), None)) for hold in holds]
-    spare = [hold for hold, load in pairs if load is None]
-    unlimited = not any(load is demand for _, load in pairs)
-    if len(spare) == 1 and unlimited and demand.name and demand.measure is None:
-        pairs, spare = [(hold, load or demand) for hold, load in pairs], []
-    found.unmatched = spare
-    found.notices += [
-        f"No column of the stops is named for {hold.measure}, which the fleet's "
-        f"{quoted(hold.name)} measures."
-        for hold in spare
-        if not unlimited
-    ]
-    for hold, load in pairs:
-        if load is not None:
-            found.matched.add(hold.name)
-            if load.name not in waived:
-                _enforce(found, hold, load, load is demand, stops, table)
-    return found
+    def _enforce(self, hold: Amounts, load: Amounts, is_demand: bool) -> None:
+        self.spoilt += [(each.name, each.unreadable) for each in (hold, load) if each.unreadable]
+        factor = _factor(hold, load)
+        sizes = hold.values.clip(min=0)
+        if factor != 1:  # to twelve digits, so that 1.1 t is 1,100 kg and not a hair more
+            sizes = np.array([float(f"{size * factor:.12g}") for size in sizes])
+        if is_demand:
+            self.capacities = np.fmin(self.capacities, sizes)
+        else:
+            upper = np.where(np.isnan(sizes), np.inf, sizes)
+            name = f"capacity for {load.name}"
+            name += f" ({hold.name})" * any(limit.name == name for limit in self.further)
+            self.further.append(Limit(name, np.nan_to_num(load.values).clip(min=0), upper))
+        if hold.name != "capacity" or factor != 1 or not is_demand:
+            scaled = f", times {number(factor)} for the unit," if factor != 1 else ""
+            self.notices.append(
+                f"The fleet's {quoted(hold.name)}{scaled} limits {quoted(load.name)} on each trip."
+            )
 
 
 def own_fleet_columns(table: pd.DataFrame) -> list[str]:
     """The user's further columns."""
-    return [n for n in table.columns if n not in (*FLEET_TEXTS, *FLEET_NUMBERS, CAPACITY_UNIT)]
+    return [n for n in table.columns if n not in (*FLEET_BLANKS, CAPACITY_UNIT)]
 
 
 def _capacities(table: pd.DataFrame, waived: Collection[str]) -> Iterator[Amounts]:
@@ -96,7 +117,7 @@ def _capacities(table: pd.DataFrame, waived: Collection[str]) -> Iterator[Amount
         stated = CAPACITY_UNIT in table and CAPACITY_UNIT not in waived
         units = table[CAPACITY_UNIT].tolist() if stated else []
         unit, sizes = next(filter(None, units), ""), table["capacity"].to_numpy(np.float64)
-        yield Amounts("capacity", _measure("", unit), unit_of(unit), sizes, sizes < 0)
+        yield Amounts("capacity", _measure("", unit), unit_of(unit), sizes)
     for name in own_fleet_columns(table):
         if name in waived or words.names_record(name) or says(name, _NOT_HELD):
             continue
@@ -104,7 +125,8 @@ def _capacities(table: pd.DataFrame, waived: Collection[str]) -> Iterator[Amount
         numbers = read_numbers(cells, unit=unit_of(name))
         if (measure := _measure(name, numbers.unit)) and holds_amounts(table[name]):
             wrong = ~(numbers.values >= 0) & ~matching(cells, _NO_AMOUNT)
-            yield Amounts(name, measure, numbers.unit, numbers.values, wrong)
+            cell = _first_cell(table[name][wrong], table.index[wrong], " of the fleet")
+            yield Amounts(name, measure, numbers.unit, numbers.values, cell)
 
 
 def _measure(name: str, unit: str | None) -> str | None:
@@ -123,65 +145,38 @@ def _load(stops: Stops, name: str | None) -> Amounts:
     if name is None or name == stops.columns.demand:
         name = name or ""
         unit = stops.notations[name].unit if name in stops.notations else unit_of(name)
-        return Amounts(name, _measure(name, unit), unit, stops.demand, stops.demand < 0)
+        return Amounts(name, _measure(name, unit), unit, stops.demand)
     reader, cells = AmountReader(sheet_of(stops)), cells_of(stops.table[name])
     values, unit = reader.read(name, cells)[stops.rows], reader.notations[name].unit
-    wrong = ~(values >= 0) & ~matching(cells, "-*")[stops.rows]
-    return Amounts(name, _measure(name, unit), unit, values, wrong)
+    wrong = stops.rows[~(values >= 0) & ~matching(cells, "-*")[stops.rows]]
+    cell = _first_cell(stops.table[name].iloc[wrong], stops.row_lines[wrong])
+    return Amounts(name, _measure(name, unit), unit, values, cell)
+
+
+def _first_cell(cells: "pd.Series[str]", lines: "IntArray | pd.Index", file: str = "") -> str:
+    return f"{quoted(cells.iloc[0])} on line {lines[0]}{file}" if len(cells) else ""
 
 
 def _further_loads(stops: Stops, measures: set[str | None]) -> Iterator[Amounts]:
     """The stops' columns of these measures that have no role. Gross ones come before net ones."""
     taken = set(vars(stops.columns).values())
     for name in sorted(own_columns(stops.table), key=is_partial):
-        if name in taken or not (wanted := measures - {None}):
+        if name in taken or not measures:
             continue
-        if (measure_of(name) or _measure_in_cells(stops.table[name])) not in wanted:
+        if (measure_of(name) or _measure_in_cells(stops.table[name])) not in measures:
             continue
         other = words.names_record(name) or words.names_limit(name) or words.names_pickup(name)
-        if (
-            not other
-            and not says(name, "id|ref|code|type|class")
-            and holds_amounts(stops.table[name])
-        ):
+        is_label = says(name, "id|ref|code|type|class")
+        if not (other or is_label) and holds_amounts(stops.table[name]):
             yield _load(stops, name)
 
 
-def _fits(hold: Amounts, load: Amounts) -> bool:
+def _load_limited_by(hold: Amounts, loads: list[Amounts]) -> Amounts | None:
     """A capacity that names no measure limits the demand, which is the first load."""
-    return hold.measure in (None, load.measure) or words_of(hold.name) == words_of(load.name)
-
-
-def _enforce(
-    found: Measures,
-    hold: Amounts,
-    load: Amounts,
-    is_demand: bool,
-    stops: Stops,
-    table: pd.DataFrame,
-) -> None:
-    for row in np.flatnonzero(hold.unreadable)[:1]:
-        cell = quoted(table[hold.name].iloc[row])
-        found.spoilt.append((hold.name, f"{cell} on line {table.index[row]} of the fleet"))
-    for row in stops.rows[load.unreadable][:1]:
-        cell = quoted(stops.table[load.name].iloc[row])
-        found.spoilt.append((load.name, f"{cell} on line {stops.row_lines[row]}"))
-    factor = _factor(hold, load)
-    sizes = hold.values.clip(min=0)
-    if factor != 1:  # to twelve digits, so that 1.1 t is 1,100 kg and not a hair more
-        sizes = np.array([float(f"{size * factor:.12g}") for size in sizes])
-    if is_demand:
-        found.capacities = np.fmin(found.capacities, sizes)
-    else:
-        upper = np.where(np.isnan(sizes), np.inf, sizes)
-        name = f"capacity for {load.name}"
-        name += f" ({hold.name})" * any(limit.name == name for limit in found.further)
-        found.further.append(Limit(name, np.nan_to_num(load.values).clip(min=0), upper))
-    if hold.name != "capacity" or factor != 1 or not is_demand:
-        scaled = f", times {number(factor)} for the unit," if factor != 1 else ""
-        found.notices.append(
-            f"The fleet's {quoted(hold.name)}{scaled} limits {quoted(load.name)} on each trip."
-        )
+    for load in loads:
+        if hold.measure in (None, load.measure) or words_of(hold.name) == words_of(load.name):
+            return load
+    return None
 
 
 def _factor(hold: Amounts, load: Amounts) -> float:

@@ -4,19 +4,15 @@ from dataclasses import replace
 
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
-from roundsman.model.fleet import Depot
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
-from roundsman.preparation import days
+from roundsman.preparation import days, fleets
 from roundsman.preparation.balance import balanced
-from roundsman.preparation.fleets import disagreements, make_depots, make_fleet, unused_depots
-from roundsman.preparation.keeping import keeping
-from roundsman.preparation.measures import match_measures
-from roundsman.preparation.questions import ask, read_waivers
+from roundsman.preparation.preassignment import with_kept_plan, with_zones
+from roundsman.preparation.questions import ask
 from roundsman.preparation.refusals import refuse_impossible
-from roundsman.preparation.roads import OnRoads, on_roads
-from roundsman.preparation.tables import make_travel
-from roundsman.preparation.zones import with_zones
+from roundsman.preparation.travel import make_travel
+from roundsman.preparation.waivers import read_waivers
 from roundsman.reading.positions import far_warning
 from roundsman.reading.zones import read_zones
 from roundsman.rules import Rulebook, read_rulebook
@@ -32,26 +28,24 @@ def prepare(stops: Stops, settings: Settings, progress: Progress | None = None) 
 
 def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
     """The job's rules, each with its source, also when the rest of the job is at fault."""
-    fleet = make_fleet(stops, settings, make_depots(stops, settings)[0], has_clock=True)
-    return read_rulebook(settings.rules, stops, fleet)
+    return read_rulebook(settings.rules, stops, fleets.make_fleet(stops, settings))
 
 
 def describe(stops: Stops, settings: Settings, progress: Progress | None = None) -> Job:
     """The problem, possible or not: enough to judge a plan by."""
     waived = read_waivers(stops, settings)
-    depots, notices = make_depots(stops, settings)
+    depots, notices = fleets.make_depots(stops, settings)
     windows, depots = days.hours_in_force(stops, depots, waived)
-    travel, of_travel, roads, off_road = _travel(stops, depots, settings, progress or Progress())
+    travel, of_travel = make_travel(stops, depots, settings, progress or Progress())
     if settings.max_shift_minutes is not None and not travel.has_clock:
         raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
-    fleet = make_fleet(stops, settings, depots, travel.has_clock)
+    fleet, measures = fleets.fleet_in_force(stops, settings, depots, waived, travel.has_clock)
     notices += tuple(() if settings.fleet is None else settings.fleet.attrs.get("notices", ()))
     rulebook = read_rulebook(settings.rules, stops, fleet)
-    measures = match_measures(stops, fleet.table, waived.names)
     notices += (
         *far_warning(stops.coordinates, stops.geographic, stops.ids, stops.row_lines[stops.rows]),
         *measures.notices,
-        *disagreements(settings, fleet, measures.capacities),
+        *fleets.disagreements(settings, fleet, measures.capacities),
         *days.unused_times(stops, settings, fleet, travel.has_clock),
     )
     if travel.has_clock:
@@ -63,8 +57,6 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
         depots=depots,
         fleet=fleet,
         travel=travel,
-        roads=roads,
-        off_road=off_road,
         service=days.service_minutes(stops, settings, waived),
         windows=windows if travel.has_clock else None,
         pickup=stops.pickup if collects and stops.columns.pickup not in waived.of_stops else None,
@@ -74,7 +66,7 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
         contiguous=settings.contiguous,
         objective=settings.objective,
         stop_allowance=stops.limits.service_time if from_file else 0.0,
-        notices=(*notices, *unused_depots(depots, fleet), *of_travel, *rulebook.notices),
+        notices=(*notices, *fleets.unused_depots(depots, fleet), *of_travel, *rulebook.notices),
         settings=settings,
     )
     questions, caveats = ask(problem, rulebook, measures, waived)
@@ -87,17 +79,5 @@ def describe(stops: Stops, settings: Settings, progress: Progress | None = None)
     if settings.zones is not None:
         problem = with_zones(problem, read_zones(settings.zones, geographic=stops.geographic))
     if settings.keep is not None:
-        problem = keeping(problem, settings.keep)
+        problem = with_kept_plan(problem, settings.keep)
     return problem if settings.balance is None else balanced(problem)
-
-
-def _travel(
-    stops: Stops, depots: tuple[Depot, ...], settings: Settings, progress: Progress
-) -> OnRoads:
-    if settings.roads is not None:
-        return on_roads(stops, depots, settings, progress)
-    timed = replace(settings, speed=settings.speed or stops.limits.speed)
-    travel, notices = make_travel(stops, depots, timed)
-    if (settings.pace, settings.profile) != (Settings.pace, Settings.profile):
-        notices += ("A pace and a profile apply only to roads, and none are given.",)
-    return OnRoads(travel, notices)

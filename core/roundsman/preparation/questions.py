@@ -3,13 +3,10 @@
 A column is judged by its cells as well as by its name, since no list of names is complete.
 """
 
-import difflib
 import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,15 +14,17 @@ import pandas as pd
 from roundsman._support.phrases import clock, listing
 from roundsman.errors import Answer, InputError, Question
 from roundsman.model.problem import Job
-from roundsman.model.stops import (
-    CAPACITY_UNIT,
-    FLEET_NUMBERS,
-    FLEET_TEXTS,
-    FLEET_TIMES,
-    VEHICLES,
-    Stops,
-)
+from roundsman.model.stops import CAPACITY_UNIT, VEHICLES
+from roundsman.preparation.fleets import fleet_table
 from roundsman.preparation.measures import Measures, own_fleet_columns
+from roundsman.preparation.waivers import (
+    BREAK_COLUMNS,
+    HOURS,
+    Waivers,
+    columns_of_hours,
+    marks_pickups,
+)
+from roundsman.preparation.waivers import known_waivers as known_waivers
 from roundsman.reading import parse_numbers, read_fleet
 from roundsman.reading import vocabulary as words
 from roundsman.reading.amounts import holds_amounts
@@ -39,11 +38,7 @@ from roundsman.reading.vocabulary import axis_of, id_rank, measure_of, says
 from roundsman.rules import Rulebook
 from roundsman.rules.table import fold
 from roundsman.rules.tokens import OF_VEHICLE, quote, quote_text
-from roundsman.settings import Settings
 
-HOURS = "hours"  # waives every time of day at once
-_FLEET_HOURS = (*FLEET_TIMES, "max_minutes", "break_minutes")
-_BREAK = ("break_minutes", "break_from", "break_until")
 _MOST_ANSWERS = 4
 _MOST_KINDS = 50  # of cells in a column, for which rules are offered
 _LABELS = {
@@ -62,105 +57,15 @@ _LABELS = {
 }
 
 
-@dataclass(frozen=True)
-class Waivers:
-    """The columns that the setting ``waive`` names. A name that both files have waives both."""
-
-    of_stops: frozenset[str] = frozenset()  # with the limits outside the table
-    of_fleet: frozenset[str] = frozenset()
-    hours: bool = False
-
-    @property
-    def names(self) -> frozenset[str]:
-        return self.of_stops | self.of_fleet
-
-    def blanked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A fleet without the waived cells. A break goes as a whole. Rules may read the rest."""
-        gone = {*self.of_fleet, *(_FLEET_HOURS if self.hours else ())}
-        if gone & {"break_minutes", "break_until"}:
-            gone.update(_BREAK)
-        blanks = dict.fromkeys(FLEET_TEXTS, "") | dict.fromkeys(FLEET_NUMBERS, np.nan)
-        return table.assign(**{name: blanks[name] for name in gone & blanks.keys()})
-
-
-def read_waivers(stops: Stops, settings: Settings) -> Waivers:
-    """The columns that the user means, whatever their case and spacing. Others are refused."""
-    if not settings.waive:
-        return Waivers()
-    of_stops, of_fleet = _waivable(stops, settings.fleet)
-    wanted = {fold(str(name)): name for name in settings.waive}
-    known = {**of_fleet, **of_stops, HOURS: HOURS}
-    for key in (key for key in wanted if key not in known):
-        near = [quoted(name) for name in difflib.get_close_matches(key, known, n=3)]
-        columns = listing(map(quoted, stops.table.columns), most=15)
-        hint = f"Did you mean {listing(near, last='or')}?" if near else f"The stops have {columns}."
-        raise InputError(f"There is no column {quoted(wanted[key])} to waive. {hint}")
-    waived = Waivers(
-        frozenset(n for n in (*stops.table.columns, *stops.limit_columns) if fold(n) in wanted),
-        frozenset(of_fleet[key] for key in wanted if key in of_fleet),
-        HOURS in wanted,
-    )
-    if stops.columns.demand in waived.of_stops and settings.capacity is not None:
-        raise InputError(
-            f"The capacity limits {quoted(stops.columns.demand)}, which is waived. Leave out one "
-            "of the two, or choose another demand (--demand)."
-        )
-    if (marks := stops.columns.pickup) in waived.of_stops and _marks_pickups(stops):
-        raise InputError(
-            f"{quoted(marks)} says which rows are pick-ups. To plan every row as a delivery, "
-            "choose no pick-up column (--pickup '')."
-        )
-    return waived
-
-
-def known_waivers(
-    stops: Stops, fleet: pd.DataFrame | None, waive: Iterable[str]
-) -> tuple[str, ...]:
-    """Those of the names that still mean something, after a file has been replaced."""
-    of_stops, of_fleet = _waivable(stops, fleet)
-    table = stops.fleet if fleet is None else fleet
-    timed = stops.windows is not None or (table is not None and _timed(table))
-    known = {*of_stops, *of_fleet, *[HOURS] * bool(timed)}
-    return tuple(name for name in waive if fold(name) in known)
-
-
-def _timed(fleet: pd.DataFrame) -> list[str]:
-    """A fleet's filled columns of hours."""
-    return [name for name in _FLEET_HOURS if name in fleet and fleet[name].any()]
-
-
-def _waivable(stops: Stops, fleet: pd.DataFrame | None) -> tuple[dict[str, str], dict[str, str]]:
-    """The stops' and the fleet's columns, each by the names that it answers to."""
-    of_stops = {fold(name): name for name in (*stops.table.columns, *stops.limit_columns)}
-    table = stops.fleet if fleet is None else fleet
-    if table is None:
-        return of_stops, {}
-    headers = {fold(header): role for role, header in table.attrs.get("headers", {}).items()}
-    return of_stops, headers | {fold(name): name for name in table.columns}
-
-
-def _marks_pickups(stops: Stops) -> bool:
-    """Whether the pick-up column says which rows are collected, and not how much."""
-    name = stops.columns.pickup
-    return name is not None and not holds_amounts(stops.table[name])
-
-
-class _Doubt(NamedTuple):
-    question: Question
-    roles: tuple[str, ...] = ()  # choosing no column for one of these settles it
-
-
 def ask(
     job: Job, rulebook: Rulebook, measures: Measures, waived: Waivers
 ) -> tuple[tuple[Question, ...], tuple[str, ...]]:
     """The open questions, and a sentence on what the user has waived, if anything."""
-    doubts = list(_Inquiry(job, rulebook, measures, waived).doubts())
-    declined = set(job.stops.declined)
-    names = [*job.settings.waive]
-    names += [n for each, roles in doubts if declined.intersection(roles) for n in each.about]
-    caveat = f"Waived, and so not checked: {listing(map(quoted, dict.fromkeys(names)), most=20)}."
-    questions = tuple(each for each, roles in doubts if declined.isdisjoint(roles))
-    return questions, (caveat,) if names else ()
+    inquiry = _Inquiry(job, rulebook, measures, waived)
+    inquiry.run()
+    names = dict.fromkeys([*job.settings.waive, *inquiry.declined])
+    caveat = f"Waived, and so not checked: {listing(map(quoted, names), most=20)}."
+    return tuple(inquiry.questions), (caveat,) if names else ()
 
 
 class _Inquiry:
@@ -175,18 +80,28 @@ class _Inquiry:
         settled = measures.matched | waived.of_fleet
         self.of_fleet = _unread(self.fleet, own_fleet_columns(self.fleet), settled)
         self.of_fleet = [name for name in self.of_fleet if not rulebook.reads_fleet_column(name)]
+        # The table as the user gave it, with the rows and the cells that are not in force.
+        whole = fleet_table(stops, job.settings.fleet)
+        self.whole_fleet = pd.DataFrame() if whole is None else whole
+        self.questions: list[Question] = []
+        self.declined: list[str] = []  # the columns that the user chose not to have read
 
-    def doubts(self) -> Iterator[_Doubt]:
-        yield from map(_Doubt, self._outside_the_table())
-        yield from map(_Doubt, self._clock())
+    def run(self) -> None:
+        self.questions += [*self._outside_the_table(), *self._clock()]
         if not self.fleet.empty:
-            yield from map(_Doubt, self._half_a_break())
-            yield from map(_Doubt, self._count_or_capacity())
-        yield from map(_Doubt, self._capacities())
-        for doubt in self._stop_columns():
-            if not any(map(self.rulebook.reads_stop_column, doubt.question.about)):
-                yield doubt
-        yield from map(_Doubt, self._fleet_columns())
+            self.questions += [*self._half_a_break(), *self._count_or_capacity()]
+        self.questions += self._capacities()
+        self._stop_columns()
+        self.questions += self._fleet_columns()
+
+    def _ask_of_stops(self, question: Question, *roles: str) -> None:
+        """Unless a rule reads the column, or the user chose no column for one of ``roles``."""
+        if any(map(self.rulebook.reads_stop_column, question.about)):
+            return
+        if set(roles).isdisjoint(self.stops.declined):
+            self.questions.append(question)
+        else:
+            self.declined += question.about
 
     def _outside_the_table(self) -> Iterator[Question]:
         for name in self.stops.limit_columns:
@@ -207,14 +122,14 @@ class _Inquiry:
         windows = self.stops.windows
         bounded = np.isfinite(hours).any() or (windows is not None and np.isfinite(windows).any())
         named = [quoted(name) for name in columns if bounded and name not in self.waived.of_stops]
-        filled = _timed(self.fleet)
+        filled = columns_of_hours(self.fleet)
         named += [f"the fleet's {listing(filled)}"] * bool(filled)
         if named:
             text = f"There are hours to keep, in {listing(named)}. How fast do the vehicles drive?"
             yield Question((HOURS,), text, (Answer("Set a speed", "--speed 30", needs="speed"),))
 
     def _half_a_break(self) -> Iterator[Question]:
-        minutes, since, until = (self.fleet[name] for name in _BREAK)
+        minutes, since, until = (self.fleet[name] for name in BREAK_COLUMNS)
         if (untimed := (minutes > 0) & until.isna()).any():
             # Two hours after it may begin, or else six hours into the day, or else at 13:00.
             day = [kind.earliest or np.nan for kind in self.job.fleet.kinds]
@@ -270,7 +185,7 @@ class _Inquiry:
 
     def _count_or_capacity(self) -> Iterator[Question]:
         """A fleet's ``Quantity`` is its count, unless that is what the stops call their demand."""
-        table, demand = self._whole_fleet(), self.stops.columns.demand
+        table, demand = self.whole_fleet, self.stops.columns.demand
         headers = dict(table.attrs.get("headers", {}))
         alike = demand is not None and fold(headers.pop("count", "")) == fold(demand)
         if not alike or self.measures.matched or "count" in self.waived.of_fleet:
@@ -284,49 +199,40 @@ class _Inquiry:
         text = f"The fleet has a column {quoted(demand)} too. Is that each vehicle's capacity?"
         yield Question(("count",), text, answers)
 
-    def _stop_columns(self) -> Iterator[_Doubt]:
+    def _stop_columns(self) -> None:
         table, free = self.stops.table, self.of_stops
         if sources := tuple(name for name in free if words.names_pair(name) and axis_of(name)):
             text = f"{listing(map(quoted, sources))} give a place to pick up from. {PAIRED}"
-            yield _Doubt(Question(sources, f"{text} Plan the deliveries alone?"))
+            self._ask_of_stops(Question(sources, f"{text} Plan the deliveries alone?"))
         kinds = {name: kind_of_times(table[name], name) for name in free if name not in sources}
         for pair in pairwise(table.columns) if self.stops.windows is None else ():
             if all(kinds.get(name, "") is None for name in pair) and self._like_hours(*pair):
                 kinds |= dict.fromkeys(pair, "time")
         hours = {name: kind for name, kind in kinds.items() if kind and kind != "service"}
         if not self.waived.hours:
-            yield from self._hours(hours)
+            self._hours(hours)
         for name in (name for name in kinds if name not in hours):
-            if doubt := self._stop_column(name, kinds[name]):
-                yield doubt
+            self._stop_column(name, kinds[name])
         columns = self.stops.columns
         if self.job.capacity is not None and not (columns.demand or columns.pickup):
             features = set(map(fold, self.job.settings.features))
             loads = [n for n in self._amounts() if not kinds.get(n) and fold(n) not in features]
-            yield from self._missing_demand(loads)
+            if loads:
+                self._ask_of_stops(_missing_demand(loads), "demand")
 
-    def _missing_demand(self, loads: list[str]) -> Iterator[_Doubt]:
-        if loads:
-            text = (
-                "Each stop counts 1 against the capacity, as no demand was found. "
-                f"Is it in {listing(map(quoted, loads), last='or')}?"
-            )
-            answers = [_choosing(f"It is {quoted(n)}", demand=n) for n in loads[:_MOST_ANSWERS]]
-            yield _Doubt(Question(tuple(loads), text, tuple(answers)), ("demand",))
-
-    def _hours(self, kinds: dict[str, str]) -> Iterator[_Doubt]:
+    def _hours(self, kinds: dict[str, str]) -> None:
         """``kinds`` are the columns that hold times of day, each with its `kind_of_times`."""
         if pair := self._window_pair(kinds):
             text = f"{listing(map(quoted, pair))} hold times. Are they each stop's window?"
             answer = _choosing("They are the window", opens=pair[0], closes=pair[1])
-            yield _Doubt(Question(pair, text, (answer,)), ("opens", "closes"))
+            self._ask_of_stops(Question(pair, text, (answer,)), "opens", "closes")
         for name in (name for name in kinds if name not in pair):
             roles = {"time": ("closes", "opens"), "window": ("window",)}.get(kinds[name], ())
             example, named = _example(self.stops.table[name]), words.clock_role(name)
             way = "Are they when to come?" if roles else "Write them as 8:00-12:00, or do without?"
             text = f"{quoted(name)} holds times, such as {example}. {way}"
             settling = (named,) if named in roles else roles or ("window",)
-            yield _Doubt(Question((name,), text, self._roles(name, roles)), settling)
+            self._ask_of_stops(Question((name,), text, self._roles(name, roles)), *settling)
 
     def _like_hours(self, first: str, second: str) -> bool:
         """Whether two columns of numbers run as 8 and 12 do, or 480 and 720, or 800 and 1200."""
@@ -350,25 +256,24 @@ class _Inquiry:
                 return pair if any(rising) or not rising else pair[::-1]
         return ()
 
-    def _stop_column(self, name: str, kind: str | None) -> _Doubt | None:
+    def _stop_column(self, name: str, kind: str | None) -> None:
         column = self.stops.table[name]
         if role := kind or (day_role(column, name) == "pickup" and "pickup"):
             meaning = "the time at the stop" if role == "service" else "what is collected there"
             text = f"{quoted(name)} is not read. Is it {meaning}?"
-            return _Doubt(Question((name,), text, self._roles(name, [role])), (role,))
-        if self._ties_pickups(name):
+            self._ask_of_stops(Question((name,), text, self._roles(name, [role])), role)
+        elif self._ties_pickups(name):
             text = f"{quoted(name)} seems to tie pick-ups to deliveries. {PAIRED} Plan them apart?"
-            return _Doubt(Question((name,), text))
-        if question := self._names_vehicles(name) or self._shared(name):
-            return _Doubt(question)
-        if words.names_limit(name) and not matching(sample_of(column), NO).all():
+            self._ask_of_stops(Question((name,), text))
+        elif question := self._names_vehicles(name) or self._shared(name):
+            self._ask_of_stops(question)
+        elif words.names_limit(name) and not matching(sample_of(column), NO).all():
             text = f"{quoted(name)} looks like a limit, as in {_example(column)}."
-            return _Doubt(Question((name,), f"{text} Write a rule on it, or do without?"))
-        return None
+            self._ask_of_stops(Question((name,), f"{text} Write a rule on it, or do without?"))
 
     def _ties_pickups(self, name: str) -> bool:
         stops = self.stops
-        if stops.pickup is None or not _marks_pickups(stops):
+        if stops.pickup is None or not marks_pickups(stops):
             return False
         keys = stops.table[name].iloc[stops.rows]
         if measure_of(name) or not matching(sample_of(keys), r".*\d.*|\pL").all():
@@ -394,11 +299,11 @@ class _Inquiry:
             return None  # numbers that only happen to be those of vehicles
         lines = [
             _only(", ".join(map(quote_text, vehicles(cell))), name, cell)
-            for cell in self._kinds(name)
+            for cell in self._distinct_cells(name)
             if vehicles(cell)
         ]
         barred = says(name, r"not|no|excl\w+|forbid\w+|banned|avoid")
-        answers = () if barred else self._ruling("Yes, only with those", lines)
+        answers = () if barred else self._adding_rules("Yes, only with those", lines)
         text = f"{quoted(name)} names vehicles. Must each stop go with the one that it names?"
         return Question((name,), text, answers)
 
@@ -407,17 +312,17 @@ class _Inquiry:
         twin = next((other for other in self.of_fleet if words.same_subject(name, other)), None)
         if not twin or id_rank(name) is not None or says(name, rf"{words.KINDS}|route|date|day"):
             return None
-        column, cells = self.stops.table[name], self._kinds(name)
+        column, cells = self.stops.table[name], self._distinct_cells(name)
         if len(cells) == 1 and set(map(fold, self.fleet[twin])) == {fold(cells[0])}:
             return None  # one label on every row of both files, such as the day's number
         if _is_flag(column) or not holds_amounts(column):
             if not (lines := self._matching_lines(name, twin)):
                 return None
-            answers = self._ruling("Match them", lines)
+            answers = self._adding_rules("Match them", lines)
         elif words.names_limit(name):  # the most that a stop admits, such as a height
             sizes = zip(cells, parse_numbers(pd.Series(cells, dtype="str")), strict=True)
             lines = [_only(f"{_of_vehicle(twin)} <= {v:g}", name, c) for c, v in sizes if v >= 0]
-            answers = self._ruling("It is the most admitted", lines)
+            answers = self._adding_rules("It is the most admitted", lines)
         elif measure_of(name):
             return None
         else:
@@ -436,7 +341,7 @@ class _Inquiry:
                 return bool(re.fullmatch(f"{YES}|1", offer.strip()))
             return set(map(fold, _parts(cell))) <= set(map(fold, _parts(offer)))
 
-        needs = [cell for cell in self._kinds(name) if not re.fullmatch(NO, cell)]
+        needs = [cell for cell in self._distinct_cells(name) if not re.fullmatch(NO, cell)]
         able = {cell: [offer for offer in offers if meets(offer, cell)] for cell in needs}
         if not (flags or any(able.values())):
             return []  # the two columns share nothing but their name
@@ -477,7 +382,8 @@ class _Inquiry:
         """In a fleet that has no capacity, any column of amounts may be it."""
         cells, named = sample_of(self.fleet[name]), words.names_fleet_limit(name)
         if says(name, words.STOPS):
-            return list(self._ruling("It is the most stops", [f"count() <= {_of_vehicle(name)}"]))
+            line = f"count() <= {_of_vehicle(name)}"
+            return list(self._adding_rules("It is the most stops", [line]))
         if says(name, "speed"):
             return []
         if named and says(name, f"{words.DISTANCE}|range"):
@@ -501,7 +407,7 @@ class _Inquiry:
             and _like_loads(table[name])
         ]
 
-    def _kinds(self, name: str) -> list[str]:
+    def _distinct_cells(self, name: str) -> list[str]:
         """The different cells of a stops' column, unless they are too many to write rules for."""
         cells = self.stops.table[name].iloc[self.stops.rows].str.strip().unique()
         return [cell for cell in cells if cell] if len(cells) <= _MOST_KINDS else []
@@ -510,7 +416,7 @@ class _Inquiry:
         free = (role for role in roles if not getattr(self.stops.columns, role))
         return tuple(_choosing(_LABELS[role], **{role: name}) for role in free)
 
-    def _ruling(self, label: str, lines: list[str]) -> tuple[Answer, ...]:
+    def _adding_rules(self, label: str, lines: list[str]) -> tuple[Answer, ...]:
         if not lines:
             return ()
         rules = (*self.job.settings.rules, "\n".join(lines) + "\n")
@@ -519,31 +425,24 @@ class _Inquiry:
 
     def _bounding(self, load: str, capacity: str) -> Answer:
         line = f"sum({quote(load)}) <= {_of_vehicle(capacity)}"
-        return self._ruling(f"It limits {quoted(load)}", [line])[0]
+        return self._adding_rules(f"It limits {quoted(load)}", [line])[0]
 
     def _as_capacity(self, name: str) -> list[Answer]:
         if self.fleet["capacity"].isna().all():
             return self._renaming(name, ["capacity"])
         return [self._bounding(self.stops.columns.demand or "demand", name)]
 
-    def _whole_fleet(self) -> pd.DataFrame:
-        """The table as the user gave it, with the rows and the cells that are not in force."""
-        given = self.job.settings.fleet
-        table = self.stops.fleet if given is None else given
-        assert table is not None
-        return table
-
     def _filling(
         self, column: str, label: str, value: float, rows: "pd.Series[bool]"
     ) -> tuple[Answer, ...]:
-        table = self._whole_fleet()
+        table = self.whole_fleet
         cells = table[column].mask(table.index.isin(rows.index[rows]), value)
         option = f"give the fleet a column {column}, or fill its cell"
         return (Answer(label, option, {"fleet": table.assign(**{column: cells})}),)
 
     def _renaming(self, name: str, roles: list[str]) -> list[Answer]:
         """An answer for each role that is still free, and as which the column can be read."""
-        table, answers = self._whole_fleet(), []
+        table, answers = self.whole_fleet, []
         for role in roles:
             targets = ["earliest", "latest"] if role == "shift" else [role]
             if table[targets].replace("", np.nan).notna().any(axis=None):
@@ -573,6 +472,15 @@ def _like_loads(column: "pd.Series[str]") -> bool:
         return False
     coded = any(matching(cells, rf"\d{{{length}}}").all() for length in (4, 5))
     return not (coded or matching(cells, r"[01]|.*[€$£%].*|-.*|\+.*|0\d+|\d{6,}").all())
+
+
+def _missing_demand(loads: list[str]) -> Question:
+    text = (
+        "Each stop counts 1 against the capacity, as no demand was found. "
+        f"Is it in {listing(map(quoted, loads), last='or')}?"
+    )
+    answers = [_choosing(f"It is {quoted(n)}", demand=n) for n in loads[:_MOST_ANSWERS]]
+    return Question(tuple(loads), text, tuple(answers))
 
 
 def _choosing(label: str, **columns: str) -> Answer:

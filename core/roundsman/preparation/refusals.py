@@ -1,26 +1,44 @@
-"""Jobs that counting alone shows to be impossible, refused with the numbers.
+"""Jobs that counting alone shows to be impossible, and stops that no vehicle could serve.
 
 A proof here covers every plan that the checker would pass. It offers no remedy, since a bound that
 counting gives may not be enough: `advice.explain_failure` adds those that were tried.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from roundsman._support.arrays import BoolArray
-from roundsman._support.phrases import at_least, count, listing, number
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.phrases import at_least, clock, count, listing, number
 from roundsman.errors import NoPlanError
-from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit
+from roundsman.model.constraints import (
+    CAPACITY,
+    CLOSED_LEGS,
+    DAYS_DISTANCE,
+    HOURS,
+    MAX_DISTANCE,
+    SHIFT,
+    TOLERANCE,
+    WINDOWS,
+    Constraints,
+    Limit,
+)
+from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Job, Problem
+from roundsman.model.travel import Measure
 from roundsman.preparation import balance
-from roundsman.preparation.reach import CLOSED_LEGS, HOURS, SHIFT, obstacles
 from roundsman.preparation.trip_counts import fewest_trips
 from roundsman.reading.vocabulary import measure_of
 from roundsman.rules.conflicts import ConflictError, hard_names, only, refuse_conflicts
 
 _MOST_NAMED = 5
+# What may keep a vehicle from a stop, in the order in which it meets them.
+_HURDLES = (CAPACITY, CLOSED_LEGS, MAX_DISTANCE, DAYS_DISTANCE, WINDOWS, HOURS, SHIFT)
+_SLACK = 1e-6  # more than the checker grants, so that rounding never makes a proof
 
 
 def refuse_impossible(job: Job) -> None:
@@ -156,3 +174,125 @@ def _refuse_short_days(problem: Problem, required: BoolArray) -> None:
             f"{count(sum(fleet.counts), 'vehicle')} can work {number(time)}.",
             [SHIFT] * bool((shifts <= hours).any()) + [HOURS] * bool((hours < shifts).any()),
         )
+
+
+class Obstacle(NamedTuple):
+    """What stops the vehicle that comes closest to serving a stop."""
+
+    rule: str
+    needs: float  # at least
+    limit: float
+
+    def said(self, unit: str) -> str:
+        """To follow the stop's name, or "it". ``unit`` is that of distance."""
+        needs, limit = f"{at_least(self.needs)} {unit}".rstrip(), number(self.limit)
+        if self.rule == CAPACITY:
+            return f"has a load of {number(self.needs)}, over the capacity of {limit}"
+        if self.rule == CLOSED_LEGS:
+            return "is unreachable: every way to it, or every way back, has a closed leg"
+        if self.rule == WINDOWS:
+            return f"closes at {clock(self.limit)}, and the earliest arrival is {_late(self.needs)}"
+        if self.rule == HOURS:
+            return f"needs a day until {_late(self.needs)}, which must end by {clock(self.limit)}"
+        if self.rule == SHIFT:
+            return f"needs {at_least(self.needs)} minutes, and the shift is {limit}"
+        return f"needs {needs}, and the {self.rule} is {limit}"
+
+
+def _late(minutes: float) -> str:
+    return clock(np.ceil(minutes - _SLACK))
+
+
+def obstacles(problem: Problem, stops: IntArray) -> dict[int, Obstacle]:
+    """For those of ``stops`` that no legal plan serves, whatever becomes of the others."""
+    doubtful = np.array(list(direct_obstacles(problem, stops)), dtype=np.int64)
+    # A way by other stops may be shorter than the direct leg, but takes far longer to find.
+    return _SoleStops(problem, detours=True).obstacles(doubtful)
+
+
+def direct_obstacles(problem: Problem, stops: IntArray) -> dict[int, Obstacle]:
+    """For those of ``stops`` that no vehicle can serve by driving straight there and back."""
+    return _SoleStops(problem, detours=False).obstacles(stops)
+
+
+class _SoleStops:
+    """Days with a single stop, on the direct legs or, with ``detours``, on the shortest ways."""
+
+    def __init__(self, problem: Problem, detours: bool) -> None:
+        self.problem, self.detours = problem, detours
+        self._way = cache(self._measure_way)
+
+    def obstacles(self, stops: IntArray) -> dict[int, Obstacle]:
+        if not len(stops):
+            return {}
+        cleared = np.full(len(stops), -1)  # the most hurdles that any vehicle clears
+        amounts = np.zeros((2, len(stops)))  # what it needs at the next, and the limit there
+        for vehicle, allowed in self._vehicles(stops):
+            own, own_amounts = self._first_failure(vehicle, stops)
+            nearer = own_amounts[0] - own_amounts[1] < amounts[0] - amounts[1]
+            better = allowed & ((own > cleared) | ((own == cleared) & nearer))
+            cleared[better], amounts[:, better] = own[better], own_amounts[:, better]
+        return {
+            int(stops[i]): Obstacle(_HURDLES[cleared[i]], *amounts[:, i].tolist())
+            for i in np.flatnonzero((cleared >= 0) & (cleared < len(_HURDLES)))
+        }
+
+    def _vehicles(self, stops: IntArray) -> Iterator[tuple[Vehicle, BoolArray]]:
+        """Each different vehicle, with the stops that the rules let one like it take."""
+        fleet = self.problem.fleet
+        if len(fleet.kinds) == 1:
+            yield fleet.kinds[0], np.ones(len(stops), dtype=bool)
+            return
+        access, allowed = self.problem.rules.access(len(self.problem.stops), fleet.size or 1)
+        numbers: dict[Vehicle, list[int]] = {}
+        for each in range(fleet.size or 1):
+            numbers.setdefault(replace(fleet.vehicle(each), name=""), []).append(each)
+        for vehicle, own in numbers.items():
+            yield vehicle, np.take(allowed[:, own].any(axis=1), access[stops])
+
+    def _first_failure(self, vehicle: Vehicle, stops: IntArray) -> tuple[IntArray, FloatArray]:
+        cleared, amounts = np.full(len(stops), len(_HURDLES)), np.zeros((2, len(stops)))
+        for rule, needs, limit in self._demands(vehicle, stops):
+            limits = np.broadcast_to(limit, needs.shape)
+            margin = _SLACK if rule in (WINDOWS, HOURS) else 2 * TOLERANCE * np.abs(limits)
+            fails = (cleared == len(_HURDLES)) & (needs > limits + margin)
+            cleared[fails], amounts[:, fails] = _HURDLES.index(rule), (needs[fails], limits[fails])
+        return cleared, amounts
+
+    def _demands(
+        self, vehicle: Vehicle, stops: IntArray
+    ) -> Iterator[tuple[str, FloatArray, FloatArray | float]]:
+        """For each hurdle, the least that the stops need and the most that is allowed."""
+        problem, travel = self.problem, self.problem.travel
+        pickup = 0.0 if problem.pickup is None else problem.pickup[stops]
+        yield CAPACITY, np.maximum(problem.stops.demand[stops], pickup), vehicle.capacity
+        if travel.has_closed_legs or min(vehicle.max_trip_distance, vehicle.max_distance) < np.inf:
+            out = self._way(vehicle.start, travel.distances, homeward=False)[stops]
+            back = home = self._way(vehicle.end, travel.distances, homeward=True)[stops]
+            yield CLOSED_LEGS, 1.0 * np.isinf(out + home), 0.0
+            if vehicle.trips != 1:  # all but the last trip end where they began
+                to_start = self._way(vehicle.start, travel.distances, homeward=True)[stops]
+                back = np.minimum(home, to_start)
+            yield MAX_DISTANCE, out + back + problem.stop_allowance, vehicle.max_trip_distance
+            yield DAYS_DISTANCE, out + home, vehicle.max_distance
+        if travel.has_clock and (problem.may_wait or problem.fleet.limits_driving):
+            out = self._way(vehicle.start, travel.minutes, homeward=False)[stops]
+            home = self._way(vehicle.end, travel.minutes, homeward=True)[stops]
+            start = max(vehicle.earliest, problem.depots[vehicle.start].opens) + out
+            if problem.windows is not None:
+                opens, closes = problem.windows[stops].transpose(2, 0, 1)
+                yield WINDOWS, start, closes.max(axis=1)
+                in_time = start[:, None] <= closes + _SLACK
+                start = np.maximum(start, np.where(in_time, opens, np.inf).min(axis=1))
+            closing = np.inf if vehicle.end is None else problem.depots[vehicle.end].closes
+            yield HOURS, start + problem.service[stops] + home, min(vehicle.latest, closing)
+            yield SHIFT, out + problem.service[stops] + home, vehicle.max_minutes
+
+    def _measure_way(self, depot: int | None, measure: Measure, homeward: bool) -> FloatArray:
+        """(places,) from a depot to each place, or back. It is 0 if a day has no such depot."""
+        problem = self.problem
+        if depot is None:
+            return np.zeros(len(problem.places))
+        onward: Measure = (lambda start, end: measure(end, start)) if homeward else measure
+        direct = onward(len(problem.stops) + depot, np.arange(len(problem.places)))
+        return problem.travel.shortest_ways(direct, onward) if self.detours else direct

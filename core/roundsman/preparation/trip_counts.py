@@ -13,11 +13,11 @@ from roundsman.model.problem import Problem
 COMFORTABLE_FILL = 0.95
 
 
-def comfortable_trips(problem: Problem) -> int:
+def comfortable_trips(problem: Problem, constraints: Constraints | None = None) -> int:
     """The number of trips that fills the tightest limit nearest to `COMFORTABLE_FILL`."""
-    fewest = fewest_trips(problem)
-    needs = [fewest]
-    for limit in problem.constraints.limits:
+    constraints = problem.constraints if constraints is None else constraints
+    needs = [fewest_trips(problem, constraints)]
+    for limit in constraints.limits:
         if limit.name != BALANCE and limit.upper.max() > 0:
             needs.append(round(limit.values.sum() / limit.upper.mean() / COMFORTABLE_FILL))
     return min(max(needs), len(problem.stops))
@@ -99,7 +99,7 @@ def share_out(problem: Problem, n_trips: int) -> IntArray:
         trips[vehicle] = given = trips[vehicle] + 1
         if given < most[vehicle]:
             heapq.heappush(queue, (given >= owed[vehicle], given, size, vehicle))
-    _hand_up(problem.stops.demand[~problem.optional], sizes, trips, owed, most)
+    _move_to_larger_vehicles(problem.stops.demand[~problem.optional], sizes, trips, owed, most)
     return np.repeat(everyone, trips)
 
 
@@ -110,7 +110,7 @@ def _open_size(problem: Problem, n_trips: int) -> int:
     return math.ceil(n_trips / (problem.fleet.trips or n_trips))
 
 
-def _hand_up(
+def _move_to_larger_vehicles(
     demand: FloatArray, sizes: FloatArray, trips: IntArray, owed: FloatArray, most: IntArray
 ) -> None:
     """Move ``trips`` to larger vehicles while counting shows that the stops would not fit."""

@@ -17,8 +17,8 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
-from roundsman.roads import programs
-from roundsman.roads.graphs import streets_of
+from roundsman.model.travel import Screening
+from roundsman.roads.graphs import TABLE_SIDE, address_of, streets_of
 
 _CONNECT_SECONDS, _ANSWER_SECONDS, _CHILD_SECONDS = 3, 20, 600
 _RETRY = Retry(
@@ -54,19 +54,20 @@ class Router:
     source: Path | str
     profile: str
     name: str
+    screening: Screening = field(init=False)  # set once the job's places have been screened
     _side: int = field(init=False)  # the most places on each side of a table
     _served_from: dict[str, str] = field(default_factory=dict)  # positions, as OSRM takes them
     _drives: dict[bytes, tuple[FloatArray, list[str]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._side = programs.TABLE_SIDE if self.is_local else _USUAL_TABLE_SIDE
+        self._side = TABLE_SIDE if self.is_local else _USUAL_TABLE_SIDE
 
     @property
     def is_local(self) -> bool:
         return isinstance(self.source, Path)
 
     def serve_from(self, place: FloatArray, other: FloatArray) -> None:
-        """From now on, ask about ``other`` in the stead of ``place``."""
+        """From now on, ask about ``other`` instead of ``place``."""
         self._served_from[_position(*place)] = _position(*other)
 
     def table(
@@ -76,7 +77,7 @@ class Router:
         found = np.empty((2, len(starts), len(ends)))
 
         def fill(rows: slice, columns: slice) -> None:
-            found[:, rows, columns] = self._measures(self._table(starts[rows], ends[columns]))
+            found[:, rows, columns] = _measures(self._table(starts[rows], ends[columns]))
 
         while True:
             width = self._side
@@ -188,12 +189,6 @@ class Router:
                 raise self._refusal(f"gave no table of {name}")
         return answer
 
-    @staticmethod
-    def _measures(answer: Any) -> FloatArray:
-        both = np.array([answer["distances"], answer["durations"]], dtype=np.float64)
-        both = np.maximum(both, 0.0) / [[[1000.0]], [[60.0]]]  # a few come out below zero
-        return np.where(np.isnan(both).any(axis=0), np.inf, both)
-
     def _halve(self, side: int) -> None:
         if side == 1:
             raise self._refusal("refuses even a table of one leg as too big")
@@ -201,7 +196,7 @@ class Router:
 
     def _ask(self, service: str, places: FloatArray, **options: str) -> Any:
         source = self.source
-        address = programs.address_of(source) if isinstance(source, Path) else source.rstrip("/")
+        address = address_of(source) if isinstance(source, Path) else source.rstrip("/")
         typed = (_position(*place) for place in places.tolist())
         positions = ";".join(self._served_from.get(position, position) for position in typed)
         query = "&".join(f"{name}={value}" for name, value in options.items())
@@ -249,8 +244,15 @@ class Router:
         )
 
 
+def _measures(answer: Any) -> FloatArray:
+    """OSRM's tables of metres and seconds as kilometres and minutes."""
+    both = np.array([answer["distances"], answer["durations"]], dtype=np.float64)
+    both = np.maximum(both, 0.0) / [[[1000.0]], [[60.0]]]  # a few come out below zero
+    return np.where(np.isnan(both).any(axis=0), np.inf, both)
+
+
 def host_of(address: str) -> str:
-    """Without any name and password."""
+    """The host and port of an address, without any name and password."""
     return urlsplit(address).netloc.rpartition("@")[2]
 
 

@@ -1,16 +1,24 @@
-"""An OpenStreetMap extract as OSRM's graph and as lines to draw, built once and cached."""
+"""An OpenStreetMap extract as OSRM's graph and as lines to draw: built once, cached and served.
+
+OSRM's programs come with the package ``osrm-bindings``, and run as child processes.
+"""
 
 import hashlib
 import os
 import shutil
+import socket
 import subprocess
+import sys
 import tempfile
+import threading
+import time
 from array import array
 from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import platformdirs
@@ -21,10 +29,9 @@ from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError, InputError
 from roundsman.reading.limits import MAX_FILE_BYTES, MEGABYTE
-from roundsman.roads import programs
 
 SUFFIXES = (".osm.pbf", ".pbf", ".osm", ".osm.gz", ".osm.bz2")
-_STREETS, _CONTENTS = "streets.npz", "contents.txt"  # in a graph's folder
+GRAPH, _STREETS, _CONTENTS = "graph.osrm", "streets.npz", "contents.txt"  # in a graph's folder
 _STAGE = "Building the road graph (once for each extract)"
 _POLL_SECONDS = 0.2
 # OSRM's own profile, changed for delivery rounds. The path and the name of that one are filled in.
@@ -73,6 +80,13 @@ _MOST_POINTS = 60_000
 _MARGIN = 0.15  # of the places' span, and at least this many degrees:
 _LEAST_MARGIN = 0.003
 _WAYS_BETWEEN_LOOKS = 5000
+HOST = "127.0.0.1"
+TABLE_SIDE = 4000  # it answers for up to this many squared pairs at once
+_MOST_SERVERS = 2
+_START_SECONDS = 120
+
+_servers: dict[Path, tuple[subprocess.Popen[bytes], str]] = {}
+_starting = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -81,7 +95,7 @@ def cache_folder() -> Path:
 
 def keep_upload(name: str, data: bytes) -> Path:
     """An uploaded extract as a file in the cache, under its own name as far as that is safe."""
-    _check(name, len(data))
+    _check_extract(name, len(data))
     plain = "".join(letter if letter.isalnum() or letter in "._- " else "_" for letter in name)
     path = cache_folder() / "extracts" / hashlib.sha256(data).hexdigest()[:24] / plain[-60:]
     try:
@@ -96,18 +110,18 @@ def graph_of(extract: Path, profile: str, progress: Progress) -> Path:
     """The folder that holds the graph and the streets. One that is damaged is built again."""
     try:
         facts = extract.stat()
-        _check(extract.name, facts.st_size)
+        _check_extract(extract.name, facts.st_size)
         digest = _digest(extract.resolve(), facts.st_size, facts.st_mtime_ns)
     except OSError as error:
         raise InputError(
             f"Cannot read the extract {extract.name}: {error.strerror}. Give the file again."
         ) from error
-    programs.installed()
+    installed()
     recipe = hashlib.sha256((version("osrm-bindings") + _PROFILE).encode()).hexdigest()[:8]
     folder = cache_folder() / "roads" / f"{digest}-{profile}-{recipe}"
     try:
         while not _is_whole(folder):
-            _check_in(progress, 0.0)
+            _report(progress, 0.0)
             lock = FileLock(f"{folder}.lock", timeout=_POLL_SECONDS)
             with suppress(Timeout), lock:  # another process may be building the same
                 if not _is_whole(folder):
@@ -117,7 +131,7 @@ def graph_of(extract: Path, profile: str, progress: Progress) -> Path:
     return folder
 
 
-def _check(name: str, size: int) -> None:
+def _check_extract(name: str, size: int) -> None:
     if not name.lower().endswith(SUFFIXES):
         raise InputError(
             f"{name} is not named like an OpenStreetMap extract. Give a file that ends in "
@@ -142,7 +156,7 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _contents(folder: Path) -> bytes:
-    files = sorted([*folder.glob(f"{programs.GRAPH}*"), *folder.glob(_STREETS)])
+    files = sorted([*folder.glob(f"{GRAPH}*"), *folder.glob(_STREETS)])
     return "".join(f"{file.name} {file.stat().st_size}\n" for file in files).encode()
 
 
@@ -156,8 +170,8 @@ def _build(extract: Path, profile: str, folder: Path, progress: Progress) -> Non
         suffix = next(each for each in SUFFIXES if extract.name.lower().endswith(each))
         source = Path(shutil.copyfile(extract, scratch / f"extract{suffix}"))
         _save_streets(source, extract.name, scratch / _STREETS, progress)
-        script, graph = scratch / "profile.lua", scratch / programs.GRAPH
-        stock = programs.installed() / "share" / "profiles"
+        script, graph = scratch / "profile.lua", scratch / GRAPH
+        stock = installed() / "share" / "profiles"
         script.write_text(_PROFILE % (stock.as_posix(), profile), encoding="utf-8")
         steps = {
             "extract": (0.15, (source, "--profile", script, "--output", graph)),
@@ -165,11 +179,11 @@ def _build(extract: Path, profile: str, folder: Path, progress: Progress) -> Non
         }
         for program, (done, arguments) in steps.items():
             with tempfile.TemporaryFile() as log:
-                child = programs.start(program, *arguments, log=log, scratch=scratch)
+                child = start(program, *arguments, log=log, scratch=scratch)
                 if _wait(child, progress, done):
                     raise InputError(
                         f"OSRM could not make a {profile} graph of {extract.name}: "
-                        f"{programs.last_words(log)}. Try another extract, or a smaller one."
+                        f"{_last_line(log)}. Try another extract, or a smaller one."
                     )
         source.unlink()
         (scratch / _CONTENTS).write_bytes(_contents(scratch))
@@ -181,14 +195,15 @@ def _build(extract: Path, profile: str, folder: Path, progress: Progress) -> Non
 def _wait(child: subprocess.Popen[bytes], progress: Progress, done: float) -> int:
     try:
         while True:
-            _check_in(progress, done)
+            _report(progress, done)
             with suppress(subprocess.TimeoutExpired):
                 return child.wait(_POLL_SECONDS)
     finally:
-        programs.stop(child)
+        stop(child)
 
 
-def _check_in(progress: Progress, done: float) -> None:
+def _report(progress: Progress, done: float) -> None:
+    """Report the share that is done, and give up if the user has asked to stop."""
     progress.report(_STAGE, done)
     if progress.stopping:
         raise CancelledError("Stopped while building the road graph. Nothing of it is kept.")
@@ -222,7 +237,7 @@ def _save_streets(extract: Path, name: str, target: Path, progress: Progress) ->
                 points.extend((np.nan, np.nan))
                 ranks.extend([rank] * (len(way.nodes) + 1))
             if not done % _WAYS_BETWEEN_LOOKS:
-                _check_in(progress, 0.05)
+                _report(progress, 0.05)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(
             f"{name} is damaged, or not an OpenStreetMap extract ({str(error)[:100]}). "
@@ -260,3 +275,75 @@ class Streets(NamedTuple):
 def streets_of(graph: Path) -> Streets:
     with np.load(graph / _STREETS) as saved:
         return Streets(saved["points"], saved["ranks"], bool(saved["has_ferries"]))
+
+
+def installed() -> Path:
+    """The folder of OSRM's package."""
+    spec = find_spec("osrm")
+    if spec is not None and spec.origin is not None and find_spec("osmium") is not None:
+        return Path(spec.origin).resolve().parent
+    needs = "Try 'pip install osrm-bindings osmium', though not every system has a build of them"
+    if sys.version_info < (3, 12):
+        needs = f"It needs Python 3.12 or later, and this is {sys.version.split()[0]}"
+    raise InputError(
+        f"Planning on an extract takes OSRM, which is not installed. {needs}. Without it you can "
+        "give the address of an OSRM server as the roads, or a matrix, or plan on straight lines."
+    )
+
+
+def start(
+    program: str, *arguments: object, log: IO[bytes], scratch: Path | None = None
+) -> subprocess.Popen[bytes]:
+    """A child that ends when `stop` is called, or when this process ends in any way."""
+    package, supervisor = installed(), Path(__file__).with_name("supervisor.py")
+    libraries = package.with_name("osrm_bindings.libs")  # Windows finds them through PATH
+    command = [supervisor, scratch or "", package / "bin" / f"osrm-{program}", *arguments]
+    return subprocess.Popen(
+        [sys.executable, "-I", *map(str, command)],
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=log,
+        env=os.environ | {"PATH": f"{libraries}{os.pathsep}{os.environ.get('PATH', '')}"},
+        start_new_session=True,  # out of reach of the terminal's Ctrl-C
+    )
+
+
+def stop(child: subprocess.Popen[bytes]) -> None:
+    assert child.stdin is not None
+    child.stdin.close()
+    child.wait()
+
+
+def _last_line(log: IO[bytes]) -> str:
+    log.seek(0)
+    lines = log.read().decode(errors="replace").strip().splitlines() or ["it gave no reason"]
+    return lines[-1].rpartition("] ")[2].removesuffix("\x1b[0m")[:200].rstrip(".")
+
+
+def address_of(graph: Path) -> str:
+    """Starts a server for the graph's folder if none runs, and stops the longest unused."""
+    with _starting:
+        running = _servers.pop(graph, None)
+        _servers[graph] = running if running and running[0].poll() is None else _serve(graph)
+        for unused in list(_servers)[:-_MOST_SERVERS]:
+            stop(_servers.pop(unused)[0])
+        return _servers[graph][1]
+
+
+def _serve(graph: Path) -> tuple[subprocess.Popen[bytes], str]:
+    with socket.create_server((HOST, 0)) as free:
+        port = free.getsockname()[1]
+    options = ("--ip", HOST, "--port", port, "--max-table-size", TABLE_SIDE, "--mmap")
+    with tempfile.TemporaryFile() as log:
+        child = start("routed", graph / GRAPH, "--verbosity=ERROR", *options, log=log)
+        deadline = time.monotonic() + _START_SECONDS
+        while child.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex((HOST, port)) == 0:
+                    return child, f"http://{HOST}:{port}"
+            time.sleep(0.02)
+        stop(child)
+        raise InputError(
+            f"OSRM could not open its graph: {_last_line(log)}. Delete the folder "
+            f"{graph}, and it is built again."
+        )

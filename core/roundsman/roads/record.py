@@ -17,7 +17,6 @@ _PIECES = slice(0, 2), slice(1, -1), slice(-2, None)  # maps draw a depot's legs
 def record(problem: Problem, paths: Iterable[IntArray], pace: float) -> dict[str, Any]:
     """For each path, its places, each leg's kilometres and minutes at pace 1, and its course."""
     assert problem.roads is not None
-    assert problem.off_road is not None
     trips = []
     for path in paths:
         ends = path[:-1], path[1:]
@@ -32,7 +31,7 @@ def record(problem: Problem, paths: Iterable[IntArray], pace: float) -> dict[str
         )
     faults = {
         kind: [[*problem.places[place].tolist(), fault] for place, fault in own.items()]
-        for kind, own in problem.off_road._asdict().items()
+        for kind, own in problem.roads.screening._asdict().items()
     }
     return {"name": problem.roads.name, "trips": trips, **faults}
 
@@ -45,11 +44,11 @@ class RecordedRoads:
     legs: Mapping[bytes, FloatArray]
     courses: Mapping[bytes, FloatArray]
     crossings: Mapping[bytes, list[str]]  # each trip's ferries
-    faults: tuple[Mapping[tuple[float, float], str], ...]  # a `Screening`, by position
+    screening: Screening
 
     @classmethod
-    def of(cls, saved: Mapping[str, Any]) -> "RecordedRoads":
-        """Raises `ValueError` and the like if the record is damaged."""
+    def of(cls, saved: Mapping[str, Any], job: Iterable[FloatArray] = ()) -> "RecordedRoads":
+        """For a ``job``'s places. Raises `ValueError` and the like if the record is damaged."""
         legs: dict[bytes, FloatArray] = {}
         courses: dict[bytes, FloatArray] = {}
         crossings: dict[bytes, list[str]] = {}
@@ -69,16 +68,11 @@ class RecordedRoads:
             courses |= {places[p].tobytes(): own for p, own in zip(_PIECES, pieces, strict=True)}
             courses |= {places.tobytes(): whole, places[:-1].tobytes(): np.vstack(pieces[:2])}
             crossings[places.tobytes()] = [str(name)[:200] for name in trip.get("ferries", ())]
-        faults = tuple(
-            {(float(lat), float(lon)): str(fault)[:200] for lat, lon, fault in saved.get(kind, ())}
-            for kind in Screening._fields
-        )
-        return cls(str(saved["name"])[:100], legs, courses, crossings, faults)
-
-    def screening(self, places: FloatArray) -> Screening:
-        spots = [(place, (lat, lon)) for place, (lat, lon) in enumerate(places.tolist())]
-        found = ({place: own[at] for place, at in spots if at in own} for own in self.faults)
-        return Screening(*found)
+        spots, screening = list(map(tuple, job)), Screening({}, {})
+        for kind, own in screening._asdict().items():
+            faults = {(float(a), float(b)): str(text)[:200] for a, b, text in saved.get(kind, ())}
+            own |= {place: faults[spot] for place, spot in enumerate(spots) if spot in faults}
+        return cls(str(saved["name"])[:100], legs, courses, crossings, screening)
 
     def pairs(self, coordinates: FloatArray, start: IntArray, end: IntArray) -> FloatArray:
         wanted = np.hstack([coordinates[start], coordinates[end]])

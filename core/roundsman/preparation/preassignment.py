@@ -1,32 +1,39 @@
-"""Zones laid over a job: whose each zone is, and which zone each stop is in."""
+"""Stops that have a vehicle before planning begins: by their zone, or by an earlier plan."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
+import pandas as pd
 import shapely
 from pyproj import Transformer
 from pyproj.exceptions import ProjError
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.model.fleet import Fleet
-from roundsman.model.problem import Job
-from roundsman.model.zones import ON_A_BORDER, Zone, Zones, Zoning, as_xy
-from roundsman.settings import MOST_VEHICLES
+from roundsman.model.geometry import distances
+from roundsman.model.problem import Job, Problem
+from roundsman.model.stops import Stops
+from roundsman.model.trips import Route
+from roundsman.model.zones import ON_A_BORDER, Zone, Zones, Zoning
+from roundsman.preparation.travel import refuse_repeated
+from roundsman.settings import MOST_VEHICLES, KeptPlan
 
 _KM_PER_DEGREE = 111.0
+_SAME_PLACE_KM = 0.1  # geocoders and rounded cells differ by less
+_SAME_PLACE_SHARE = 0.002  # of the extent of planar stops
 
 
 def with_zones(problem: Job, zones: Zones) -> Job:
     """The problem with its `Zoning`. A stop outside every zone goes to the nearest."""
     stops = problem.stops
     zones = _in_degrees(zones) if stops.geographic else zones
-    places = as_xy(stops.coordinates, stops.geographic)
-    tolerance = ON_A_BORDER * np.ptp(problem.stop_points, axis=0).max()
-    pairs = _stops_in_zones(places, zones, stops.geographic, tolerance)
+    pairs = _stops_in_zones(problem, zones)
     inside, firsts = np.unique(pairs[:, 0], return_index=True)
     homes = np.full(len(stops), -1)
     homes[inside] = pairs[firsts, 1]
@@ -65,12 +72,13 @@ def _in_degrees(zones: Zones) -> Zones:
     return Zones(placed)
 
 
-def _stops_in_zones(
-    places: FloatArray, zones: Zones, geographic: bool, tolerance: float
-) -> IntArray:
+def _stops_in_zones(problem: Job, zones: Zones) -> IntArray:
     """(n, 2) each stop with each zone that it is in or on the border of, in order."""
+    places, geographic = problem.stops.coordinates, problem.stops.geographic
+    tolerance = ON_A_BORDER * np.ptp(problem.stop_points, axis=0).max()
+    if geographic:  # zones have the longitude first
+        places, tolerance = places[:, ::-1], tolerance / _KM_PER_DEGREE
     tree, areas = shapely.STRtree(shapely.points(places)), np.array(zones.areas)
-    tolerance /= _KM_PER_DEGREE if geographic else 1.0
     found = [tree.query(areas, "dwithin", tolerance)]
     if geographic and np.abs(shapely.bounds(areas)).max() >= 180:  # up to the date line, or over
         for turn in (-360, 360):
@@ -167,3 +175,68 @@ def _vehicles(zones: Zones, fleet: Fleet) -> IntArray:
         centres, taken = shapely.centroid(zones.areas), vehicles >= 0
         vehicles[over] = vehicles[taken][shapely.STRtree(centres[taken]).nearest(centres[over])]
     return vehicles
+
+
+def kept_plan(problem: Problem, routes: Iterable[Route]) -> KeptPlan:
+    """These routes as a plan to keep. Stops that share an id are left free."""
+    ids, fleet = problem.stops.ids, problem.fleet
+    unique = ~pd.Index(ids).duplicated(keep=False)
+    trips = [(route.vehicle + 1, ids[route.stops[unique[route.stops]]]) for route in routes]
+    names = {v: fleet.name(v - 1) for v, _ in trips if fleet.vehicle(v - 1).name}
+    places = zip(ids[unique], problem.stops.coordinates[unique].tolist(), strict=True)
+    return KeptPlan(trips, names, {name: (a, b) for name, (a, b) in places})
+
+
+def with_kept_plan(problem: Job, keep: Mapping[str, int]) -> Job:
+    """The job with each stop of an earlier plan on its vehicle, where both are still there."""
+    ids, earlier = problem.stops.ids, keep if isinstance(keep, KeptPlan) else KeptPlan()
+    refuse_repeated((name for name in ids if name in keep), "Keeping a plan")
+    today = {v: _vehicle_today(problem.fleet, earlier, v) for v in {0, *keep.values()}}
+    known = np.array([keep.get(name, 0) > 0 for name in ids])
+    elsewhere = known & _have_moved(problem.stops, earlier)
+    kept = np.array([today[keep.get(name, 0)] for name in ids], dtype=np.int64)
+    kept[elsewhere] = -1
+
+    notices = []
+    if not known.any():
+        notices.append("No id of the plan to keep is among these stops, so all are planned afresh.")
+    if elsewhere.any():
+        notices.append(
+            f"Planned as new, being at another place than in the kept plan: "
+            f"{count(int(elsewhere.sum()), 'stop')} ({listing(ids[elsewhere])})."
+        )
+    if (orphans := known & ~elsewhere & (kept < 0)).any():
+        gone = sorted({keep[name] for name in ids[orphans]})
+        notices.append(
+            f"Planned as new, since the fleet no longer has "
+            f"{listing(earlier.names.get(v, f'vehicle {v}') for v in gone)}: "
+            f"{count(int(orphans.sum()), 'stop')}."
+        )
+    stop_of = {ids[stop]: stop for stop in np.flatnonzero(kept >= 0)}
+    routes = (
+        Route(today[vehicle], np.array([stop_of[name] for name in names if name in stop_of]))
+        for vehicle, names in earlier.trips
+        if any(name in stop_of for name in names)
+    )
+    return replace(
+        problem,
+        kept=kept if stop_of else None,
+        kept_routes=tuple(sorted(routes, key=attrgetter("vehicle"))),
+        notices=(*problem.notices, *notices),
+    )
+
+
+def _vehicle_today(fleet: Fleet, earlier: KeptPlan, vehicle: int) -> int:
+    """Today's number, from 0, of an earlier vehicle, from 1; or −1. A name outranks a number."""
+    if earlier.names and fleet.has_names:
+        number = fleet.number_of(earlier.names.get(vehicle, f"Vehicle {vehicle}"))
+        return -1 if number is None else number
+    return vehicle - 1 if vehicle <= (fleet.size or math.inf) else -1
+
+
+def _have_moved(stops: Stops, earlier: KeptPlan) -> BoolArray:
+    """(N,) the stops whose id was at another place."""
+    before = np.array([earlier.places.get(name, (np.nan, np.nan)) for name in stops.ids])
+    extent = np.ptp(stops.coordinates, axis=0).max()
+    near = _SAME_PLACE_KM if stops.geographic else _SAME_PLACE_SHARE * extent
+    return distances(before, stops.coordinates, stops.geographic) > near

@@ -1,4 +1,4 @@
-"""The distances and times between a job's places, from the user's tables or the map."""
+"""The distances and times between a job's places, by the map, the user's tables or roads."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import count, listing, number
+from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.fleet import Depot
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel, TableTravel, Travel
+from roundsman.roads.travel import on_roads
 from roundsman.settings import Settings
 
 _DEPOT = "depot"
@@ -24,9 +26,11 @@ _SAMPLE = 200  # places whose legs give the table's scale
 
 
 def make_travel(
-    stops: Stops, depots: tuple[Depot, ...], settings: Settings
-) -> tuple[Travel, tuple[str, ...]]:
+    stops: Stops, depots: tuple[Depot, ...], settings: Settings, progress: Progress
+) -> tuple[Travel, list[str]]:
     """The travel, and notices about it."""
+    if settings.roads is not None:
+        return on_roads(stops, depots, settings, progress)
     places = np.vstack([stops.coordinates, *(depot.position for depot in depots)])
     on_the_map = StraightTravel(places, stops.geographic)
     matrix = stops.matrix if settings.matrix is None else settings.matrix
@@ -34,9 +38,11 @@ def make_travel(
         None if frame is None else _Table(name, frame, stops, depots, on_the_map)
         for name, frame in (("matrix", matrix), ("table of times", settings.times))
     )
-    notices = tuple(notice for table in (distances, times) if table for notice in table.notices)
+    notices = [notice for table in (distances, times) if table for notice in table.notices]
+    if (settings.pace, settings.profile) != (Settings.pace, Settings.profile):
+        notices.append("A pace and a profile apply only to roads, and none are given.")
     pace: dict[str, Any] = {
-        "speed": settings.speed,
+        "speed": settings.speed or stops.limits.speed,
         "times": times.legs if times else None,
         "rounded": settings.round,
         "dimacs": settings.dimacs,
@@ -69,17 +75,16 @@ class _Table:
         depots: tuple[Depot, ...],
         on_the_map: Travel,
     ) -> None:
-        self.name, self.stops = name, stops
+        self.name, self.stops, self.on_the_map = name, stops, on_the_map
         self.notices: list[str] = []
         self.labels = [_label(each) for each in stops.ids]
         refuse_repeated(self.labels, f"A {name}")
-        rows = self._positions(frame.index)
-        self.labels += self._depot_labels(depots, rows)
+        self.labels += self._depot_labels(depots, self._positions(frame.index))
         self.legs = self._aligned(frame)
-        self._close_placeholders(on_the_map)
-        if len(suspects := _stops_with_false_zeros(self.legs, len(stops), on_the_map)):
+        self._close_placeholders()
+        if suspects := listing(self._stops_with_false_zeros()):
             self.notices.append(
-                f"The {name} is suspect for {listing(self.labels[i] for i in suspects)}: it gives "
+                f"The {name} is suspect for {suspects}: it gives "
                 "0 to or from most other places, which the map does not bear out. That is used as "
                 "it stands. Fill in those cells; a blank one means that there is no way."
             )
@@ -137,11 +142,11 @@ class _Table:
             )
         return legs
 
-    def _close_placeholders(self, on_the_map: Travel) -> None:
+    def _close_placeholders(self) -> None:
         blank = int(np.isinf(self.legs).sum())
         if blank:
             self.notices.append(f"The {self.name} closes {count(blank, 'leg')}: blank or inf.")
-        if (least := _least_placeholder(self.legs, on_the_map)) is not None:
+        if (least := self._least_placeholder()) is not None:
             self.legs[self.legs >= least] = np.inf
             closed = count(int(np.isinf(self.legs).sum()) - blank, "leg")
             size = number(least) if least < 1e15 else f"{least:.3g}"
@@ -150,54 +155,48 @@ class _Table:
                 "Such a leg counts as closed."
             )
 
+    def _least_placeholder(self) -> float | None:
+        """The value from which on a leg stands for "no way", if there is one.
+
+        A stop that really is far away is far on the map too, so its legs stay open.
+        """
+        least, value = None, self._largest_below(np.inf)
+        for _ in range(_MOST_PLACEHOLDERS):
+            following = self._largest_below(value)
+            if following == 0:
+                break
+            if value / _FAR_BEYOND >= following and self._is_far_longer_than_on_the_map(value):
+                least = value
+            value = following
+        return least
+
+    def _largest_below(self, bound: float) -> float:
+        return float(self.legs.max(initial=0.0, where=self.legs < bound))
+
+    def _is_far_longer_than_on_the_map(self, value: float) -> bool:
+        if value >= _BEYOND_ANY_UNIT:
+            return True
+        legs, on_the_map = self.legs, self.on_the_map
+        rows = np.arange(0, len(legs), len(legs) // _SAMPLE + 1)
+        straight = on_the_map.distances(rows[:, None], np.arange(len(legs)))
+        ordinary = (legs[rows] > 0) & (legs[rows] < value) & (straight > 0)
+        if not ordinary.any():
+            return False
+        scale = np.median(legs[rows][ordinary] / straight[ordinary])
+        expected = scale * on_the_map.distances(*np.nonzero(legs == value)).max()
+        return bool(value >= _FAR_BEYOND * expected)
+
+    def _stops_with_false_zeros(self) -> Iterator[str]:
+        """The stops whose legs to most places are 0, although those lie elsewhere on the map."""
+        zero, everywhere = self.legs == 0, np.arange(len(self.legs))
+        mostly = np.maximum(zero.sum(axis=0), zero.sum(axis=1)) - 1 > max((len(zero) - 1) / 2, 1)
+        if mostly.mean() <= 0.5:  # or else the table is merely coarse
+            for stop in np.flatnonzero(mostly[: len(self.stops)]).tolist():
+                straight = self.on_the_map.distances(stop, everywhere)
+                if np.median(straight[zero[stop] | zero[:, stop]]) > straight.max() / _FAR_BEYOND:
+                    yield self.labels[stop]
+
 
 def _label(name: object) -> str:
     label = str(name).strip()
     return _DEPOT if label.lower() == _DEPOT else label
-
-
-def _least_placeholder(legs: FloatArray, on_the_map: Travel) -> float | None:
-    """The value from which on a leg stands for "no way", if there is one.
-
-    A stop that really is far away is far on the map too, so its legs stay open.
-    """
-    least, value = None, _largest_below(legs, np.inf)
-    for _ in range(_MOST_PLACEHOLDERS):
-        following = _largest_below(legs, value)
-        if following == 0:
-            break
-        if value / _FAR_BEYOND >= following and _is_far_longer_than_on_the_map(
-            legs, value, on_the_map
-        ):
-            least = value
-        value = following
-    return least
-
-
-def _largest_below(legs: FloatArray, bound: float) -> float:
-    return float(legs.max(initial=0.0, where=legs < bound))
-
-
-def _is_far_longer_than_on_the_map(legs: FloatArray, value: float, on_the_map: Travel) -> bool:
-    if value >= _BEYOND_ANY_UNIT:
-        return True
-    rows = np.arange(0, len(legs), len(legs) // _SAMPLE + 1)
-    straight = on_the_map.distances(rows[:, None], np.arange(len(legs)))
-    ordinary = (legs[rows] > 0) & (legs[rows] < value) & (straight > 0)
-    if not ordinary.any():
-        return False
-    scale = np.median(legs[rows][ordinary] / straight[ordinary])
-    expected = scale * on_the_map.distances(*np.nonzero(legs == value)).max()
-    return bool(value >= _FAR_BEYOND * expected)
-
-
-def _stops_with_false_zeros(legs: FloatArray, n_stops: int, on_the_map: Travel) -> IntArray:
-    """The stops whose legs to most places are 0, although those lie elsewhere on the map."""
-    zero, everywhere, suspects = legs == 0, np.arange(len(legs)), []
-    mostly = np.maximum(zero.sum(axis=0), zero.sum(axis=1)) - 1 > max((len(legs) - 1) / 2, 1)
-    if mostly.mean() <= 0.5:  # or else the table is merely coarse
-        for stop in np.flatnonzero(mostly[:n_stops]).tolist():
-            straight = on_the_map.distances(stop, everywhere)
-            if np.median(straight[zero[stop] | zero[:, stop]]) > straight.max() / _FAR_BEYOND:
-                suspects.append(stop)
-    return np.array(suspects, dtype=np.int64)
