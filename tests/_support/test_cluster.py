@@ -89,7 +89,7 @@ def test_a_scheduler_that_does_not_answer_gets_a_clear_error():
 
 def test_a_worker_with_another_version_is_refused(cluster):
     def pretend(build):
-        from roundsman._support import cluster as module
+        from roundsman._support import executors as module
 
         module.version = (lambda _: build) if build else importlib.metadata.version
         module._build.cache_clear()

@@ -8,9 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from roundsman._support import cluster as clusters
-from roundsman._support.cluster import Cluster
-from roundsman._support.executors import connect, run_jobs
+from roundsman._support import executors
+from roundsman._support.executors import Cluster, connect, run_jobs
 from roundsman.cli.console import watching
 from roundsman.errors import ClusterError
 from tests.dashboard.apptest import open_app, press, said
@@ -28,8 +27,8 @@ def start(port=0):
 
 @pytest.fixture
 def local(monkeypatch):
-    monkeypatch.setattr(clusters, "GRACE_SECONDS", 0.5)
-    monkeypatch.setattr(clusters, "_ANSWER_SECONDS", 2)
+    monkeypatch.setattr(executors, "GRACE_SECONDS", 0.5)
+    monkeypatch.setattr(executors, "_ANSWER_SECONDS", 2)
     with start() as local:
         yield local
 
@@ -50,7 +49,7 @@ def test_losing_the_last_worker_ends_the_run(local):
 
 
 def test_a_scheduler_that_is_lost_in_a_run_is_named_and_a_new_one_is_found(local, monkeypatch):
-    monkeypatch.setattr(clusters, "GRACE_SECONDS", 30)
+    monkeypatch.setattr(executors, "GRACE_SECONDS", 30)
     address = local.scheduler_address
     with Cluster(address) as cluster:
         cluster.connected()
@@ -65,7 +64,7 @@ def test_a_scheduler_that_is_lost_in_a_run_is_named_and_a_new_one_is_found(local
 
 
 def test_ctrl_c_ends_a_run_that_waits_for_a_worker(local, monkeypatch):
-    monkeypatch.setattr(clusters, "GRACE_SECONDS", 60)
+    monkeypatch.setattr(executors, "GRACE_SECONDS", 60)
     with ExitStack() as stack:
         executor = stack.enter_context(connect(local.scheduler_address))
         lose_workers(local)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import roundsman
@@ -17,8 +18,6 @@ from toy.inner import (
 @kernel
 def doubled():
     return 2 * callee.amount()
-
-print(doubled(), sum(doubled.stats.cache_hits.values()))
 """,
     "inner/callee.py": """
 from roundsman._support.compiled import kernel_part
@@ -32,18 +31,23 @@ def amount():
 }
 
 
-def test_the_cache_is_used_until_a_constant_that_is_compiled_in_changes(tmp_path):
+def test_the_cache_is_used_until_a_constant_that_is_compiled_in_changes(tmp_path, monkeypatch):
     def result_and_cache_hits(sources):
+        """Read the package anew, as another process would."""
         for name, source in sources.items():
             (tmp_path / "toy" / name).write_text(source)
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-        command = [sys.executable, "-c", "import toy.caller"]
-        return subprocess.check_output(command, text=True, env=environment, cwd=tmp_path).split()
+        for name in [name for name in sys.modules if name.partition(".")[0] == "toy"]:
+            del sys.modules[name]
+        fingerprints._source.cache_clear()
+        doubled = import_module("toy.caller").doubled
+        return doubled(), sum(doubled.stats.cache_hits.values())
 
     (tmp_path / "toy" / "inner").mkdir(parents=True)
-    assert result_and_cache_hits(SOURCES) == ["2", "0"]
-    assert result_and_cache_hits({"unrelated.py": "AMOUNT = 3"}) == ["2", "1"]
-    assert result_and_cache_hits({"constants.py": "AMOUNT = 4"}) == ["8", "0"]
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    assert result_and_cache_hits(SOURCES) == (2, 0)
+    assert result_and_cache_hits({"unrelated.py": "AMOUNT = 3"}) == (2, 1)
+    assert result_and_cache_hits({"constants.py": "AMOUNT = 4"}) == (8, 0)
 
 
 def test_a_change_to_the_search_does_not_recompile_em_and_one_to_the_flags_does():

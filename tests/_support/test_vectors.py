@@ -1,12 +1,8 @@
 """Compiled vectors against the same function run by NumPy."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
+from numba import config
 
 from roundsman._support.compiled import kernel
 from roundsman._support.compiled.vectors import choose, highest, lowest, strips, total
@@ -37,16 +33,9 @@ def test_a_width_that_the_strips_do_not_divide_is_refused_before_anything_is_wri
     assert (memory == 3).all()
 
 
-def test_a_strip_past_the_end_of_a_shorter_array_is_caught_by_bounds_checks():
+def test_a_strip_past_the_end_of_a_shorter_array_is_caught_by_bounds_checks(monkeypatch):
     """The ordinary code is on disk by then, and must not be taken for the checked."""
     every_operation(np.ones((2, 16)), np.ones(16))
-    program = "from test_vectors import *; every_operation(np.ones((2, 16)), np.ones(16)[:10])"
-    ended = subprocess.run(
-        [sys.executable, "-c", program],
-        env=os.environ | {"NUMBA_BOUNDSCHECK": "1"},
-        cwd=Path(__file__).parent,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert "IndexError" in ended.stderr
+    monkeypatch.setattr(config, "BOUNDSCHECK", 1)
+    with pytest.raises(IndexError):
+        kernel(every_operation.py_func)(np.ones((2, 16)), np.ones(16)[:10])

@@ -2,13 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from roundsman.assignment.highs import (
-    InfeasibleError,
-    LinearProgramme,
-    SolverError,
-    solve_integer,
-    solve_linear,
-)
+from roundsman.assignment.highs import LinearProgramme, SolverError, solve_integer, solve_linear
+from roundsman.errors import NoPlanError
 
 LIMITS = {"gap": 0.0, "steps": 100, "seconds": np.inf}
 
@@ -27,7 +22,7 @@ def test_both_kinds_are_solved_in_silence(capfd):
 
 
 def test_even_weights_are_proved_to_have_no_odd_sum():
-    with pytest.raises(InfeasibleError):
+    with pytest.raises(NoPlanError, match="Proved impossible"):
         solve_integer(knapsack(7.0, least=7.0), **LIMITS)
 
 

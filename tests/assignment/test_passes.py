@@ -7,7 +7,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from roundsman.assignment import newton
+from roundsman.assignment import soft
 from roundsman.assignment.blocks import Layout
 from roundsman.assignment.components import Statistics
 from roundsman.assignment.sample import make_sample
@@ -101,13 +101,13 @@ def test_a_sweep_gives_the_sums_of_the_full_table(kind, n_features, diagonal, ha
 def test_the_hessian_of_the_watched_prices_also_when_room_is_short(
     share_watched, dense_up_to, monkeypatch
 ):
-    monkeypatch.setattr(newton, "DENSE_UP_TO", dense_up_to)
+    monkeypatch.setattr(soft, "DENSE_UP_TO", dense_up_to)
     sample, components, prices, scores, values = case("two limits")
     shares, prices = softmax(scores / 50, axis=1), prices / 50
     random = np.random.default_rng(0)
     watched, damping = random.random(prices.shape) < share_watched, random.random(prices.shape)
     totals = sample.sweep(components.tempered(50), prices, watched=watched, room=1)
-    hessian = newton.Hessian.of(totals.couplings, damping)
+    hessian = soft.Hessian.of(totals, damping)
 
     spread = np.einsum("na,ab->nab", shares, np.eye(40)) - np.einsum("na,nb->nab", shares, shares)
     expected = np.einsum("ln,mn,nab->lamb", values / sample.weights, values, spread, optimize=True)

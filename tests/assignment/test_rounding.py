@@ -14,7 +14,7 @@ from roundsman.assignment.rounding.exact import round_exactly
 from roundsman.assignment.rounding.packing import Packing
 from roundsman.assignment.rounding.search import clear_excess
 from roundsman.errors import NoPlanError
-from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link, TripRule
+from roundsman.model.constraints import Apart, Ban, Constraints, Distinct, Limit, Together, TripRule
 
 
 def scores_for(points, centres):
@@ -152,8 +152,8 @@ def random_rules(rng, n, k):
     lower = demand.sum() / k * rng.uniform(0.5, 1.2) if rng.random() < 0.4 else -np.inf
     extras = [
         Constraints(bans=(Ban("ban", rng.choice(n, 2, False), rng.random(k) < 0.6),)),
-        Constraints(together=(Link("together", rng.choice(n, 2, False)),)),
-        Constraints(apart=(Link("apart", rng.choice(n, 2, False)),)),
+        Constraints(together=(Together("together", rng.choice(n, 2, False)),)),
+        Constraints(apart=(Apart("apart", rng.choice(n, 2, False)),)),
         Constraints(distinct=(Distinct("distinct", colour, upper=2),)),
         Constraints(trip_rules=(TripRule("even", lambda stops: float(len(stops) % 2)),)),
     ]
@@ -178,8 +178,8 @@ def test_rules_without_a_price_are_repaired_on_a_large_job(seed):
     n, k = 600, 16
     bank, district = rng.integers(0, 2, n), rng.integers(0, 8, n)
     constraints = capacity(np.ones(n), 48) + Constraints(
-        apart=tuple(Link("apart", rng.choice(n, 3, False)) for _ in range(10)),
-        together=(Link("together", np.flatnonzero(bank)[:2]),),
+        apart=tuple(Apart("apart", rng.choice(n, 3, False)) for _ in range(10)),
+        together=(Together("together", np.flatnonzero(bank)[:2]),),
         distinct=(Distinct("districts", district, upper=5),),
         trip_rules=(TripRule("one bank", lambda stops: len(set(bank[stops])) - 1.0),),
     )

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from roundsman.assignment import hard
-from roundsman.assignment.bounds import Bounds
 from roundsman.assignment.components import Components
 from roundsman.assignment.hard import HardAssignment
-from roundsman.assignment.programme import Programme
+from roundsman.assignment.programme import Programme, solve_by_simplex
+from roundsman.assignment.rules import Bounds
 from roundsman.assignment.sample import make_sample
 from roundsman.assignment.scores import BANNED
-from roundsman.assignment.simplex import solve_by_simplex
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Ban, Constraints, Limit

@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.compiled import SIMD, kernel, kernel_part
@@ -13,6 +12,7 @@ from roundsman._support.compiled import SIMD, kernel, kernel_part
 # A pinned stop may score very low, and would then let no territory be ruled out for its block. So
 # its own are always scored, and this is added to its scores when the block's lowest is sought.
 CONFINED = 1e290
+_NO_INTS, _NO_FLOATS = np.empty((0, 0), dtype=np.int64), np.empty((0, 0))
 
 
 class Blocks(NamedTuple):
@@ -25,11 +25,12 @@ class Blocks(NamedTuple):
     rate_box: FloatArray  # (B, L, 2)
     rows: IntArray  # (B, W) where each lane goes in a result
     stops: IntArray  # (B, W) the same among all stops; it differs for a subset
-    table_rows: IntArray  # (B, W) rows of `Terms.table`; empty if no rule needs the table
-    ruled: IntArray  # (B, W + 1) how many lanes have a ban, penalty or bundle, then those lanes
-    alone: FloatArray  # (B, W) 0 where the table holds the stop's whole score, otherwise 1
-    confined: FloatArray  # (B, W) `CONFINED` where bans leave a stop few territories, otherwise 0
-    headroom: FloatArray  # (B,) the most that penalties can add to a score
+    # The rest stay empty if no rule needs `Terms.table`.
+    table_rows: IntArray = _NO_INTS  # (B, W) rows of the table
+    ruled: IntArray = _NO_INTS  # (B, W + 1) how many lanes have a ban, penalty or bundle; and which
+    alone: FloatArray = _NO_FLOATS  # (B, W) 0 where the table holds the stop's whole score, else 1
+    confined: FloatArray = _NO_FLOATS  # (B, W) `CONFINED` where bans leave few territories, else 0
+    headroom: FloatArray = np.empty(0)  # (B,) the most that penalties can add to a score, in units
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +56,9 @@ class Layout:
         coordinates[:] = points.take(stops, axis=0).transpose(0, 2, 1)
         return cls(stops, size, coordinates, extent(coordinates))
 
-    def in_stop_order(self, lanes: NDArray[Any]) -> NDArray[Any]:
+    def in_stop_order(self, lanes: FloatArray) -> FloatArray:
         """A (B, W) array as (N,)."""
-        result = np.empty(self.size, dtype=lanes.dtype)
+        result = np.empty(self.size)
         result[self.stops.ravel()[: self.size]] = lanes.ravel()[: self.size]
         return result
 

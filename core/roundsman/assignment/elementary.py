@@ -20,30 +20,20 @@ def exp_of_64th(value: Vector) -> Vector:
 
 @kernel_inline
 def power_64(value: Vector) -> Vector:
-    value = value * value
-    value = value * value
-    value = value * value
-    value = value * value
-    value = value * value
-    return value * value
-
-
-@kernel_inline
-def _halved(value: Vector, halvings: Vector, times: float) -> tuple[Vector, Vector]:
-    """Halve so many more ``times``, if that leaves at least 1."""
-    smaller = value * 0.5**times
-    fits = smaller >= 1.0
-    return choose(fits, smaller, value), halvings + choose(fits, times, 0.0)
+    for _ in range(6):
+        value = value * value
+    return value
 
 
 @kernel_inline
 def log_from_one(value: Vector) -> Vector:
     """log on [1, 2³²): halve down to [1, 2), then sum the series of atanh about √2."""
-    value, halvings = _halved(value, 0.5 + 0.0 * value, 16.0)
-    value, halvings = _halved(value, halvings, 8.0)
-    value, halvings = _halved(value, halvings, 4.0)
-    value, halvings = _halved(value, halvings, 2.0)
-    value, halvings = _halved(value, halvings, 1.0)
+    halvings = 0.5
+    for step in range(5):  # halve 16, 8, 4, 2 and 1 more times, where that leaves at least 1
+        times = 16 >> step
+        smaller = value * (1 / (1 << times))
+        value = choose(smaller >= 1.0, smaller, value)
+        halvings += choose(smaller >= 1.0, float(times), 0.0)
     z = (value - ROOT_TWO) / (value + ROOT_TWO)
     z2 = z * z
     z4 = z2 * z2

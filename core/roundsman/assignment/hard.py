@@ -10,20 +10,20 @@ is near the optimum, compared with what the last M-step gained, and no worse tha
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.assignment.bounds import Bounds
+from roundsman._support.compiled import SIMD, kernel
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.flow import solve_by_flow
-from roundsman.assignment.programme import Programme, charges
-from roundsman.assignment.ranking import Ranking
+from roundsman.assignment.passes import Ranking
+from roundsman.assignment.programme import Programme, charges, solve_by_simplex
+from roundsman.assignment.rules import TOLERANCE, Bounds
 from roundsman.assignment.sample import Memberships, Sample, Splits
 from roundsman.assignment.scores import BANNED
-from roundsman.assignment.simplex import solve_by_simplex
-from roundsman.assignment.soft import TOLERANCE, SoftAssignment
-from roundsman.assignment.tally import add_pieces
+from roundsman.assignment.soft import SoftAssignment
 
 CANDIDATES = 4
 MOST_ROUNDS = 40
@@ -159,8 +159,10 @@ class HardAssignment:
         sample, homes = self._sample, ranking.territories[:, 0].copy()
         moments = np.zeros((sample.n_territories, components.n_moments))
         loads, interior = np.zeros(prices.shape), sample.weights.copy()
+        means, entries = np.array(components.means, order="C"), np.array(components.entries)
+        add = partial(_add_pieces, sample.points, sample.rates, means, entries, moments, loads)
         interior[border] = 0.0
-        add_pieces(sample, components, np.arange(len(homes)), homes, interior, moments, loads)
+        add(np.arange(len(homes)), homes, interior)
         total_score = np.einsum("n,n->", interior, ranking.scores[:, 0]) + np.vdot(prices, loads)
 
         territories, scores = self._candidates(components, ranking, border, prices)
@@ -175,11 +177,11 @@ class HardAssignment:
         if len(sample.bundles):
             shares, territories, scores = shares[leaders], territories[leaders], scores[leaders]
 
-        entries = np.flatnonzero(shares > 0)
-        stops, scores = border[entries // shares.shape[1]], scores.take(entries)
-        pieces = Splits(stops, territories.take(entries), shares.take(entries))
+        held = np.flatnonzero(shares > 0)
+        stops, scores = border[held // shares.shape[1]], scores.take(held)
+        pieces = Splits(stops, territories.take(held), shares.take(held))
         amounts = sample.weights[stops] * pieces.shares
-        add_pieces(sample, components, stops, pieces.territories, amounts, moments, loads)
+        add(stops, pieces.territories, amounts)
         total_score += np.einsum("p,p->", amounts, scores)
         return _Solution(homes, pieces, prices, loads, moments, float(total_score))
 
@@ -266,3 +268,31 @@ def _pieces_of(solution: _Solution, stops: IntArray) -> Splits:
     shares = np.concatenate([pieces.shares[shared], np.ones(len(at_home))])
     order = np.argsort(stops, kind="stable")
     return Splits(stops[order], territories[order], shares[order])
+
+
+@kernel(fastmath=SIMD)
+def _add_pieces(
+    points: FloatArray,
+    rates: FloatArray,
+    means: FloatArray,
+    entries: IntArray,
+    moments: FloatArray,
+    loads: FloatArray,
+    stops: IntArray,
+    territories: IntArray,
+    amounts: FloatArray,
+) -> None:
+    """Add so much sample weight of each stop to one territory's ``moments`` and ``loads``."""
+    n_features = points.shape[1]
+    for piece in range(len(stops)):
+        territory, amount = territories[piece], amounts[piece]
+        point, mean, sums = points[stops[piece]], means[territory], moments[territory]
+        sums[0] += amount
+        for limit in range(len(loads)):
+            loads[limit, territory] += amount * rates[stops[piece], limit]
+        for axis in range(n_features):
+            sums[1 + axis] += amount * (point[axis] - mean[axis])
+        for entry in range(entries.shape[1]):
+            row, column = entries[0, entry], entries[1, entry]
+            product = (point[row] - mean[row]) * (point[column] - mean[column])
+            sums[1 + n_features + entry] += amount * product

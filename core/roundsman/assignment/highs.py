@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from roundsman._support.arrays import FloatArray
-from roundsman.errors import RoundsmanError
+from roundsman.errors import NoPlanError, RoundsmanError
 
 _Status = highspy.HighsModelStatus
 
@@ -21,10 +21,6 @@ class SolverError(RoundsmanError):
             f"The solver HiGHS failed ({self.args[0]}), so it is not known whether a plan exists. "
             "Look for a limit or a column whose numbers span many powers of ten."
         )
-
-
-class InfeasibleError(Exception):
-    """HiGHS proved that an integer programme has no solution."""
 
 
 class LinearProgramme(NamedTuple):
@@ -57,9 +53,9 @@ def solve_integer(
 ) -> FloatArray | None:
     """A whole x within ``gap`` of the optimum or, at a limit, the best so far, if there is one.
 
-    A step is a point where HiGHS offers to stop: at each node, and each round of cuts. A limit on
-    nodes alone lets the root take minutes. So do the heuristics that solve a programme of their
-    own, whose steps cannot be counted.
+    Raises a proved `NoPlanError` if no whole x meets the bounds. A step is a point where HiGHS
+    offers to stop: at each node, and each round of cuts. A limit on nodes alone lets the root take
+    minutes. So do the heuristics that solve a programme of their own, whose steps go uncounted.
     """
     uncounted = {
         f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")
@@ -69,7 +65,7 @@ def solve_integer(
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(next(taken) >= steps))
     highs.run()
     if highs.getModelStatus() == _Status.kInfeasible:
-        raise InfeasibleError
+        raise NoPlanError("The integer programme has no solution.", proved=True)
     _expect(highs, _Status.kOptimal, _Status.kTimeLimit, _Status.kInterrupt)
     solution = highs.getSolution()
     return np.array(solution.col_value) if solution.value_valid else None

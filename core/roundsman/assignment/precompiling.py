@@ -8,8 +8,8 @@ from roundsman._support.compiled.background import call_in_background
 from roundsman._support.compiled.caching import awaits_compiling
 from roundsman.assignment.blocks import Blocks
 from roundsman.assignment.components import Components
+from roundsman.assignment.passes import sweep_chunks
 from roundsman.assignment.sample import make_sample
-from roundsman.assignment.sweep import sweep_chunks
 
 
 @cache
@@ -30,8 +30,8 @@ def compile_passes() -> None:
 
 def compile_limits() -> None:
     """The other half: the solver for prices, and rounding's local search."""
-    from roundsman.assignment.newton import Hessian  # the passes need not wait for these imports
     from roundsman.assignment.rounding.search import Choices, ScaledLimits, clear_excess
+    from roundsman.assignment.soft import Hessian  # the passes need not wait for these imports
 
     watched = np.ones((1, 2), dtype=bool)
     Hessian(watched, np.eye(2), np.ones(2)).solve(watched[0], np.ones(2))

@@ -1,23 +1,21 @@
-"""The stops made ready for E-steps, and the threaded passes over them."""
+"""The stops made ready for E-steps, the threaded passes over them, and what an E-step gives."""
 
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.executors import thread_count
-from roundsman.assignment.blocks import CONFINED, Blocks, Layout, extent
+from roundsman.assignment.blocks import Blocks, Layout, extent
 from roundsman.assignment.components import Components, Statistics
-from roundsman.assignment.ranking import Leaders, Ranking, rank_blocks
-from roundsman.assignment.rings.densities import Beads
-from roundsman.assignment.rings.passes import rank_rings, sweep_rings
-from roundsman.assignment.scores import PlaneTerms, Terms, make_scratch
-from roundsman.assignment.sweep import Sums, sweep_chunks
-from roundsman.assignment.table import Bundles, Table
+from roundsman.assignment.passes import Ranking, Sums, rank_blocks, sweep_chunks
+from roundsman.assignment.rules import Bundles, Table
+from roundsman.assignment.scores import PlaneRingTerms, PlaneTerms, RingTerms, Terms, make_scratch
 from roundsman.model.constraints import Constraints, Limit
 
 # The chunks depend on the data alone and are summed in order, so threads never change a result.
@@ -29,17 +27,6 @@ LEAST_WEIGHT = 1e-3
 # A stop that is lighter still keeps its weight, and is not priced. Rounding finds room for it.
 NEGLIGIBLE_WEIGHT = 1e-6
 _NONE_WATCHED = np.empty((0, 0), dtype=bool)
-_NO_PULLS = np.empty((0, 0, 0, 0))
-
-
-@dataclass(frozen=True, eq=False)
-class Couplings:
-    """Terms of the Hessian. A pair may be listed many times, either way round."""
-
-    watched: BoolArray  # (L, K) the prices that it covers
-    pairs: IntArray  # (P, 2) counting those alone
-    strengths: FloatArray  # (P,)
-    most_in_a_chunk: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +36,11 @@ class Totals:
     value: float  # Σ weight · log Σ_k exp(score); for hard memberships, Σ weight · best score
     loads: FloatArray  # (L, K)
     moments: FloatArray  # (K, 1 + D + M)
-    couplings: Couplings
+    # The Hessian is H + Hᵀ, where H sums these couplings. A pair may be listed many times.
+    watched: BoolArray  # (L, K) the prices that it covers
+    pairs: IntArray  # (P, 2) counting those alone
+    couplings: FloatArray  # (P,)
+    most_in_a_chunk: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,21 +132,10 @@ class Sample:
         weights = self.weights[stops]
         weights.ravel()[layout.size :] = 0.0
         rates = np.ascontiguousarray(self.rates.take(stops, axis=0).transpose(0, 2, 1))
-        rows, ruled, alone, headroom = stops[:0], stops[:0], weights[:0], np.zeros(len(stops))
-        confined = weights[:0]
-        if self.table is not None:
-            confined = np.where(self.table.confined()[stops], CONFINED, 0.0)
-            rows, headroom = self.table.rows[stops], self.table.headroom()[stops].max(axis=1)
-            alone = np.where(np.isin(stops, self.bundles.stops), 0.0, 1.0)
-            idle = self.table.idle()[stops]
-            ruled = np.column_stack([(~idle).sum(axis=1), idle.argsort(axis=1, kind="stable")])
-        table = layout.stops, stops, rows, ruled, alone, confined, headroom
-        return Blocks(layout.coordinates, layout.box, weights, rates, extent(rates), *table)
-
-    def _chunks(self, components: Components) -> IntArray:
-        size = STOPS_PER_CHUNK if components.rings is None else STOPS_PER_CHUNK_OF_RINGS
-        n_chunks = min(max(self.layout.size // size, 1), MOST_CHUNKS)
-        return np.arange(n_chunks + 1) * len(self.layout.stops) // n_chunks
+        blocks = Blocks(
+            layout.coordinates, layout.box, weights, rates, extent(rates), layout.stops, stops
+        )
+        return blocks if self.table is None else self.table.marked(blocks)
 
     def __getstate__(self) -> dict[str, object]:
         """What is cached is quicker to work out again than to send."""
@@ -178,51 +158,40 @@ class Sample:
         room: int = 0,
     ) -> Totals:
         """One pass. ``room`` guesses how many couplings of ``watched`` prices a chunk will list."""
-        sweep = partial(self._sweep, components, prices, hard, components.n_moments, watched)
-        sums = sweep(room)
-        if sums.n_pairs.max() > room:
-            sums = sweep(int(sums.n_pairs.max()))
-        filled = [(chunk, slice(count)) for chunk, count in enumerate(sums.n_pairs.tolist())]
-        couplings = Couplings(
-            watched,
-            np.concatenate([sums.pairs[part] for part in filled]),
-            np.concatenate([sums.couplings[part] for part in filled]),
-            most_in_a_chunk=int(sums.n_pairs.max()),
+        n_chunks = self._count_chunks(components)
+        sums = self._sums(
+            components,
+            prices,
+            hard=hard,
+            moments=np.zeros((n_chunks, self.n_territories, components.n_moments)),
+            places=np.where(watched, watched.cumsum().reshape(watched.shape) - 1, -1),
+            pairs=np.empty((n_chunks, room, 2), dtype=np.int64),
+            couplings=np.empty((n_chunks, room)),
         )
-        value = float(sums.objective.sum())
-        return Totals(value, sums.loads.sum(axis=0), sums.moments.sum(axis=0), couplings)
+        if (most := int(sums.n_pairs.max())) > room:
+            return self.sweep(components, prices, hard, watched, most)
+        filled = [(chunk, slice(count)) for chunk, count in enumerate(sums.n_pairs.tolist())]
+        pairs = np.concatenate([sums.pairs[part] for part in filled])
+        couplings = np.concatenate([sums.couplings[part] for part in filled])
+        loads, moments = sums.loads.sum(axis=0), sums.moments.sum(axis=0)
+        return Totals(float(sums.objective.sum()), loads, moments, watched, pairs, couplings, most)
 
     def log_totals(self, components: Components, prices: FloatArray) -> FloatArray:
         """(N,) log Σ_k exp(score)."""
-        sums = self._sweep(components, prices, False, 0, _NONE_WATCHED, 0)
+        sums = self._sums(components, prices, log_totals=np.empty(self.layout.stops.shape))
         return self.layout.in_stop_order(sums.log_totals)
 
     def pulls(self, components: Components, prices: FloatArray) -> FloatArray:
         """(K, M, 3) for each bead Σ r and Σ r (x − bead), where r = weight × its membership."""
         assert components.rings is not None
-        shape = (len(self._chunks(components)) - 1, *components.rings.beads.shape[:2], 3)
-        pulls = np.zeros(shape)
-        self._sweep(components, prices, False, 0, _NONE_WATCHED, 0, pulls)
-        return np.asarray(pulls.sum(axis=0))
+        pulls = np.zeros((self._count_chunks(components), *components.rings.shares.shape, 3))
+        return np.asarray(self._sums(components, prices, pulls=pulls).pulls.sum(axis=0))
 
     def rank(self, components: Components, prices: FloatArray, top: int) -> Ranking:
         """Each stop's ``top`` best territories with their scores, prices included."""
-        top = min(top, self.n_territories)
-        blocks, terms = self._kernel_view(components, prices)
-        n_blocks, width = self.layout.stops.shape
-        shape, beads = (self.layout.size, top), self._beads(components)
+        shape = self.layout.size, min(top, self.n_territories)
         ranking = Ranking(np.empty(shape, dtype=np.int64), np.empty(shape))
-
-        def work(thread: int, n_threads: int) -> None:
-            scratch = make_scratch(blocks, self.n_territories)
-            leaders = Leaders(*np.empty((2, top, width)))
-            first, end = n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads
-            if beads is None:
-                rank_blocks(blocks, terms, scratch, leaders, ranking, first, end)
-            else:
-                rank_rings(blocks, terms, beads, scratch, leaders, ranking, first, end)
-
-        self._share_out(work, components)
+        self._run(rank_blocks, components, prices, ranking, top=shape[1])
         return ranking
 
     def scores_at(
@@ -237,62 +206,52 @@ class Sample:
             scores += table.offsets(components, self.points)[table.rows[stops], territories]
         return scores
 
-    def _sweep(
-        self,
-        components: Components,
-        prices: FloatArray,
-        hard: bool,
-        n_moments: int,
-        watched: BoolArray,
-        room: int,
-        pulls: FloatArray = _NO_PULLS,
-    ) -> Sums:
-        blocks, terms = self._kernel_view(components, prices)
-        beads, chunks = self._beads(components), self._chunks(components)
-        n_chunks = len(chunks) - 1
-        sums = Sums(
-            chunks=chunks,
-            log_totals=np.empty((0, 0) if n_moments else blocks.weights.shape),
-            objective=np.zeros(n_chunks),
-            loads=np.zeros((n_chunks, *prices.shape)),
-            moments=np.zeros((n_chunks, self.n_territories, n_moments)),
-            n_pairs=np.zeros(n_chunks, dtype=np.int64),
-            places=np.where(watched, watched.cumsum().reshape(watched.shape) - 1, -1),
-            pairs=np.empty((n_chunks, room, 2), dtype=np.int64),
-            couplings=np.empty((n_chunks, room)),
-        )
+    def _count_chunks(self, components: Components) -> int:
+        size = STOPS_PER_CHUNK if components.rings is None else STOPS_PER_CHUNK_OF_RINGS
+        return min(max(self.layout.size // size, 1), MOST_CHUNKS)
 
-        def work(thread: int, n_threads: int) -> None:
-            scratch = make_scratch(blocks, self.n_territories)
-            if beads is None:
-                sweep_chunks(blocks, terms, scratch, sums, hard, thread, n_threads)
-            else:
-                sweep_rings(blocks, terms, beads, scratch, sums, pulls, thread, n_threads)
-
-        self._share_out(work, components)
+    def _sums(self, components: Components, prices: FloatArray, **wanted: Any) -> Sums:
+        """Sweep for the objective, the loads, and the ``wanted`` fields of `Sums`."""
+        n_chunks = self._count_chunks(components)
+        loads, n_pairs = np.zeros((n_chunks, *prices.shape)), np.zeros(n_chunks, dtype=np.int64)
+        sums = Sums(np.zeros(n_chunks), loads, n_pairs, **wanted)
+        self._run(sweep_chunks, components, prices, sums)
         return sums
 
-    def _kernel_view(self, components: Components, prices: FloatArray) -> tuple[Blocks, Terms]:
-        blocks, offsets, penalties = self._blocks, np.empty((0, 0)), np.empty((0, 0))
+    def _terms(self, components: Components, prices: FloatArray) -> Terms:
+        offsets = penalties = np.empty((0, 0))
         if self.table is not None:
-            blocks = blocks._replace(headroom=blocks.headroom * components.unit)
             offsets, penalties = self.table.offsets(components, self.points), self.table.penalties
         whitening = components.whitening[:, *components.entries]
         arrays = (components.peaks, components.means.T, whitening.T, prices)
         peaks, means, whitening, prices = (np.array(a, np.float64, order="C") for a in arrays)
-        kind, unit = PlaneTerms if len(means) == 2 else Terms, float(components.unit)
-        return blocks, kind(peaks, means, whitening, prices, offsets, penalties, unit)
+        terms = peaks, means, whitening, prices, offsets, penalties, float(components.unit)
+        if components.rings is None:
+            return (PlaneTerms if len(means) == 2 else Terms)(*terms, None)
+        beads = components.rings.view(self.layout)
+        return (PlaneRingTerms if len(means) == 2 else RingTerms)(*terms, beads)
 
-    def _beads(self, components: Components) -> Beads | None:
-        return None if components.rings is None else components.rings.view(self.layout)
+    def _run(
+        self,
+        kernel: Callable[..., None],
+        components: Components,
+        prices: FloatArray,
+        results: Sums | Ranking,
+        top: int = 0,
+    ) -> None:
+        """Share one of the passes among the threads."""
+        blocks, terms = self._blocks, self._terms(components, prices)
+        n_threads = min(self.threads, self._count_chunks(components))
 
-    def _share_out(self, work: Callable[[int, int], None], components: Components) -> None:
-        n_threads = min(self.threads, len(self._chunks(components)) - 1)
-        others = [_pool(os.getpid()).submit(work, t, n_threads) for t in range(1, n_threads)]
-        work(0, n_threads)
+        def work(thread: int) -> None:
+            scratch = make_scratch(blocks, self.n_territories, top)
+            kernel(blocks, terms, scratch, results, thread, n_threads)
+
+        others = [_pool(os.getpid()).submit(work, thread) for thread in range(1, n_threads)]
+        work(0)
         for thread, other in enumerate(others, start=1):
             if other.cancel():  # the pool is busy with other fits
-                work(thread, n_threads)
+                work(thread)
             else:
                 other.result()
 

@@ -5,17 +5,20 @@ The score of stop i in territory k is what the E-step weighs:
     peak_k − |whitening_k (x_i − mean_k)|² + table[row_i, k] − penalty_ik − Σ_l price_lk · rate_il
 
 For a Gaussian the first two terms are log φ_k N(x_i | μ_k, Σ_k). The table holds bans, and
-the whole scores of stops that ride together.
+the whole scores of stops that ride together. A territory that is a ring adds its log-density.
+
+A pass starts with `open_block`, and then takes turns between `score_rows` and `call_up`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import kernel_part
+from roundsman._support.compiled import borrow, kernel_part
 from roundsman._support.compiled.vectors import choose, lowest, strips
 from roundsman.assignment.blocks import CONFINED, Blocks, aligned
+from roundsman.assignment.rings import find_ceilings, kept_place
 
 BANNED = -1e200  # finite, so that differences of scores are never NaN
 UNSCORED = -1e300
@@ -29,18 +32,26 @@ class _Terms(NamedTuple):
     table: FloatArray  # (rows, K)
     penalties: FloatArray  # (N, K) in units; or empty
     unit: float  # a difference in score that is neither large nor small
+    beads: Any  # `rings.Beads`, or None
 
 
 class Terms(_Terms):
-    """What the kernels know of the territories."""
+    """What the kernels know of the territories. They are compiled apart for each subclass."""
 
-    in_plane = False
+    in_plane = False  # whether there are just two features
+    has_rings = False
 
 
 class PlaneTerms(Terms):
-    """With two features. The kernels are compiled apart for it."""
-
     in_plane = True
+
+
+class RingTerms(Terms):
+    has_rings = True
+
+
+class PlaneRingTerms(Terms):
+    in_plane = has_rings = True
 
 
 class Scratch(NamedTuple):
@@ -54,9 +65,12 @@ class Scratch(NamedTuple):
     best: FloatArray  # (W,) each lane's highest score so far
     lanes: FloatArray  # (D, W) for passing values
     listed: IntArray  # (LK, 3) the limit, row and place in the Hessian of each watched price
+    leaders: FloatArray  # (T, W) each lane's best territories, as floats so that they fit vectors
+    leading_scores: FloatArray  # (T, W)
 
 
-def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
+def make_scratch(blocks: Blocks, n_territories: int, top: int) -> Scratch:
+    """With room to rank each stop's ``top`` best territories."""
     _, n_features, width = blocks.coordinates.shape
     return Scratch(
         scores=aligned(n_territories, width),
@@ -67,30 +81,32 @@ def make_scratch(blocks: Blocks, n_territories: int) -> Scratch:
         best=aligned(width),
         lanes=aligned(n_features, width),
         listed=np.empty((blocks.rates.shape[1] * n_territories, 3), dtype=np.int64),
+        leaders=np.empty((top, width)),
+        leading_scores=np.empty((top, width)),
     )
 
 
 @kernel_part
-def bound_densities(box: FloatArray, block: int, terms: Terms, bounds: FloatArray) -> None:
-    """Put in row 0 the most that each Gaussian gives inside the block's box."""
-    if terms.in_plane:
-        _bound_densities_in_plane(box, block, terms, bounds)
-    else:
-        _bound_densities(box, block, terms, bounds)
-
-
-@kernel_part
 def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> float:
-    """Add rules and prices to the densities' bounds, and give row 0 to the likeliest territory.
+    """Bound every territory's score in the block, and give row 0 to the likeliest territory.
 
     Returns that one's bound. Only differences between prices decide anything, and measuring them
     from its price keeps the bounds tight where all prices are high.
     """
     bounds = scratch.bounds
-    nearby = _highest(bounds)
+    if terms.in_plane:
+        _bound_densities_in_plane(blocks.box, block, terms, bounds)
+    else:
+        _bound_densities(blocks.box, block, terms, bounds)
+    if terms.has_rings:
+        beads = borrow(terms.beads)
+        if beads.n_kept[block] < 0:
+            find_ceilings(blocks.box, block, beads, bounds[1])
+        for ring in range(len(terms.peaks)):
+            bounds[0, ring] += terms.unit * beads.ceilings[block, ring]
+    nearby = scratch.territories[0] = _highest(bounds)
     if len(blocks.table_rows):
-        _allow_for_table(blocks, block, terms.table, bounds)
-    scratch.territories[0] = nearby
+        _allow_for_table(blocks, block, terms, bounds)
     for limit in range(len(terms.prices)):
         base = scratch.base_prices[limit] = terms.prices[limit, nearby]
         lightest, heaviest = blocks.rate_box[block, limit, 0], blocks.rate_box[block, limit, 1]
@@ -107,6 +123,7 @@ def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> fl
 
 @kernel_part
 def _insist_for_confined(blocks: Blocks, block: int, table: FloatArray, bounds: FloatArray) -> None:
+    """See that every territory which is open to a confined stop gets scored."""
     for place in range(blocks.ruled[block, 0]):
         lane = blocks.ruled[block, 1 + place]
         for territory in range(bounds.shape[1] if blocks.confined[block, lane] else 0):
@@ -115,21 +132,25 @@ def _insist_for_confined(blocks: Blocks, block: int, table: FloatArray, bounds: 
 
 
 @kernel_part
-def _allow_for_table(blocks: Blocks, block: int, table: FloatArray, bounds: FloatArray) -> None:
+def _allow_for_table(blocks: Blocks, block: int, terms: Terms, bounds: FloatArray) -> None:
     """A penalty may raise a stop's score, and a bundle's score is in the table alone."""
+    headroom = terms.unit * blocks.headroom[block]
     for territory in range(bounds.shape[1]):
-        bounds[0, territory] += blocks.headroom[block]
+        bounds[0, territory] += headroom
     for place in range(blocks.ruled[block, 0]):
         lane = blocks.ruled[block, 1 + place]
         if not blocks.alone[block, lane]:
             row = blocks.table_rows[block, lane]
             for territory in range(bounds.shape[1]):
-                bounds[0, territory] = max(bounds[0, territory], table[row, territory])
+                bounds[0, territory] = max(bounds[0, territory], terms.table[row, territory])
 
 
 @kernel_part
 def _bound_densities(box: FloatArray, block: int, terms: Terms, bounds: FloatArray) -> None:
-    """Interval arithmetic: rows 1 and 2 hold the range of one whitened coordinate."""
+    """Put in row 0 the most that each Gaussian gives inside the block's box.
+
+    This is interval arithmetic: rows 1 and 2 hold the range of one whitened coordinate.
+    """
     n_features, n_territories = terms.means.shape
     diagonal = len(terms.whitening) == n_features
     for territory in range(n_territories):
@@ -157,12 +178,8 @@ def _bound_densities_in_plane(
     box: FloatArray, block: int, terms: Terms, bounds: FloatArray
 ) -> None:
     """`_bound_densities` for two features, in one loop."""
-    left, right, bottom, top = (
-        box[block, 0, 0],
-        box[block, 0, 1],
-        box[block, 1, 0],
-        box[block, 1, 1],
-    )
+    left, right = box[block, 0, 0], box[block, 0, 1]
+    bottom, top = box[block, 1, 0], box[block, 1, 1]
     for territory in range(len(terms.peaks)):
         mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
         xx, yx = terms.whitening[0, territory], terms.whitening[1, territory]
@@ -186,47 +203,51 @@ def _highest(bounds: FloatArray) -> int:
 
 @kernel_part
 def call_up(
-    scratch: Scratch, n_rows: int, n_waiting: int, promising: float, needed: float, first: bool
+    terms: Terms, scratch: Scratch, n_rows: int, n_waiting: int, promising: float, needed: float
 ) -> tuple[int, int]:
     """Give rows to waiting territories whose bound is ``promising``; drop those below ``needed``.
 
-    On the ``first`` call, all wait but that of row 0. Returns the new numbers of rows and of
-    waiting territories.
+    On the first call, all wait but that of row 0. A ring costs far more to score than a Gaussian,
+    so rings are called up one at a time. Returns the new numbers of rows and of those waiting.
     """
-    still_waiting, opener = 0, scratch.territories[0]
+    waiting, bounds, opener = scratch.waiting, scratch.bounds, scratch.territories[0]
+    first_call, still_waiting, likeliest = n_waiting == len(waiting), 0, 0
     for place in range(n_waiting):
-        territory = place if first else scratch.waiting[place]
-        bound = scratch.bounds[0, territory]
+        territory = place if first_call else waiting[place]
+        bound = bounds[0, territory]
         if bound < needed or territory == opener:
             continue
-        if bound >= promising:
+        if bound >= promising and not terms.has_rings:
             scratch.territories[n_rows] = territory
             n_rows += 1
         else:
-            scratch.waiting[still_waiting] = territory
+            waiting[still_waiting] = territory
+            if terms.has_rings and bound >= bounds[0, waiting[likeliest]]:
+                likeliest = still_waiting
             still_waiting += 1
+    if terms.has_rings and still_waiting:
+        n_rows, still_waiting = n_rows + 1, still_waiting - 1
+        scratch.territories[n_rows - 1] = waiting[likeliest]
+        waiting[likeliest] = waiting[still_waiting]
     return n_rows, still_waiting
-
-
-@kernel_part
-def fill_densities(
-    coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
-) -> None:
-    """Fill these rows of ``scratch.scores`` with what their Gaussians give."""
-    if terms.in_plane:
-        _densities_in_plane(coordinates, block, terms, scratch, first, end)
-    else:
-        _densities(coordinates, block, terms, scratch, first, end)
 
 
 @kernel_part
 def score_rows(
     blocks: Blocks, block: int, terms: Terms, scratch: Scratch, first: int, end: int
 ) -> None:
-    """Add rules and prices to these rows of densities, and keep ``scratch.best`` up to date."""
+    """Fill these rows of ``scratch.scores``, and keep ``scratch.best`` up to date."""
     scores, best = scratch.scores, scratch.best
     for row in range(first, end):
         territory = scratch.territories[row]
+        if terms.in_plane:
+            _densities_in_plane(blocks, block, terms, scratch, row)
+        else:
+            _densities(blocks, block, terms, scratch, row)
+        if terms.has_rings:
+            place = kept_place(blocks, block, borrow(terms.beads), territory, scratch.lanes)
+            for lanes in strips(len(best), 16):
+                scores[row, lanes] += terms.unit * terms.beads.densities[block, place, lanes]
         if len(blocks.table_rows):
             for place in range(blocks.ruled[block, 0]):
                 lane = blocks.ruled[block, 1 + place]
@@ -244,41 +265,37 @@ def score_rows(
 
 
 @kernel_part
-def _densities(
-    coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
-) -> None:
-    _, n_features, width = coordinates.shape
+def _densities(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, row: int) -> None:
+    """Fill a row of ``scratch.scores`` with what its territory's Gaussian gives."""
+    _, n_features, width = blocks.coordinates.shape
     diagonal, offsets = len(terms.whitening) == n_features, scratch.lanes
-    for row in range(first, end):
-        territory = scratch.territories[row]
-        for lanes in strips(width, 32):
-            entry, score = 0, terms.peaks[territory]
-            for axis in range(n_features):
-                offset = coordinates[block, axis, lanes] - terms.means[axis, territory]
-                offsets[axis, lanes], before = offset, 0 if diagonal else axis
-                whitened = terms.whitening[entry + before, territory] * offset
-                for feature in range(before):
-                    factor = terms.whitening[entry + feature, territory]
-                    whitened += factor * offsets[feature, lanes]
-                entry, score = entry + before + 1, score - whitened * whitened
-            scratch.scores[row, lanes] = score
+    territory = scratch.territories[row]
+    for lanes in strips(width, 32):
+        entry, score = 0, terms.peaks[territory]
+        for axis in range(n_features):
+            offset = blocks.coordinates[block, axis, lanes] - terms.means[axis, territory]
+            offsets[axis, lanes], before = offset, 0 if diagonal else axis
+            whitened = terms.whitening[entry + before, territory] * offset
+            for feature in range(before):
+                whitened += terms.whitening[entry + feature, territory] * offsets[feature, lanes]
+            entry, score = entry + before + 1, score - whitened * whitened
+        scratch.scores[row, lanes] = score
 
 
 @kernel_part
 def _densities_in_plane(
-    coordinates: FloatArray, block: int, terms: Terms, scratch: Scratch, first: int, end: int
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, row: int
 ) -> None:
     """`_densities` for two features, in one loop."""
-    for row in range(first, end):
-        territory = scratch.territories[row]
-        peak = terms.peaks[territory]
-        mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
-        xx, yx = terms.whitening[0, territory], terms.whitening[1, territory]
-        yy = terms.whitening[2, territory]
-        for lanes in strips(coordinates.shape[2], 16):
-            x, y = coordinates[block, 0, lanes] - mean_x, coordinates[block, 1, lanes] - mean_y
-            along, across = xx * x, yx * x + yy * y
-            scratch.scores[row, lanes] = peak - along * along - across * across
+    coordinates, territory = blocks.coordinates, scratch.territories[row]
+    peak = terms.peaks[territory]
+    mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
+    xx, yx = terms.whitening[0, territory], terms.whitening[1, territory]
+    yy = terms.whitening[2, territory]
+    for lanes in strips(coordinates.shape[2], 16):
+        x, y = coordinates[block, 0, lanes] - mean_x, coordinates[block, 1, lanes] - mean_y
+        along, across = xx * x, yx * x + yy * y
+        scratch.scores[row, lanes] = peak - along * along - across * across
 
 
 @kernel_part

@@ -6,20 +6,24 @@ The prices minimise the dual of F, a convex function:
 
 Its gradient is bound − load, and its Hessian is the Laplacian of the graph that joins territories
 by the stops that they share. Its least value is the greatest F that the limits allow.
+
+Damped Newton steps find it. Most bounds of most limits are far from their loads, and their prices
+stay at zero. The Hessian covers only the others, which are called watched.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from roundsman._support import clock
-from roundsman._support.arrays import FloatArray
-from roundsman.assignment.bounds import Bounds
+from roundsman._support.arrays import BoolArray, FloatArray
+from roundsman._support.compiled import SIMD, kernel
 from roundsman.assignment.components import Components, Statistics
-from roundsman.assignment.newton import Hessian, newton_prices
+from roundsman.assignment.rules import TOLERANCE, Bounds
 from roundsman.assignment.sample import Memberships, Sample, Totals
 
-TOLERANCE = 1e-7  # of a typical load
 PATIENCE, LATE_PATIENCE = 30, 4  # passes: in time, and after the deadline
 STALE = 3.0  # prices that miss by this many typical loads may be a worse start than none
 INFEASIBLE_PRICE = 1e9  # one that takes this much off a typical stop's log-probability
@@ -27,6 +31,8 @@ FIRST_DAMPING, LEAST_DAMPING = 1e-2, 1e-13
 NEAR = 0.02  # of a typical load: a bound this near is watched, also when the prices are right
 # So few stops can collapse the territories. Prices then soar, and F feels any error in a load.
 FEW_STOPS = 100
+DENSE_UP_TO = 250  # watched prices
+MOST_GUESSES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +56,7 @@ class SoftAssignment:
         tolerance: float = TOLERANCE,
         deadline: float | None = None,
     ) -> None:
-        self._sample, self._deadline = sample, deadline
-        self._tolerance = tolerance
+        self._sample, self._tolerance, self._deadline = sample, tolerance, deadline
         self._bounds = Bounds.of(sample.limits, sample.n_territories, sample.noise)
         self._prices = self._bounds.admissible(prices)
         self._damping = FIRST_DAMPING
@@ -109,7 +114,7 @@ class SoftAssignment:
     def _try(self, components: Components, prices: FloatArray) -> _Trial:
         watched = self._watched | (prices != 0)
         totals = self._sample.sweep(components, prices, watched=watched, room=self._room)
-        self._room = max(self._room, 2 * totals.couplings.most_in_a_chunk)
+        self._room = max(self._room, 2 * totals.most_in_a_chunk)
         dual = totals.value + self._bounds.worth(prices)
         return _Trial(prices, totals, dual, self._bounds.error(prices, totals.loads))
 
@@ -117,11 +122,11 @@ class SoftAssignment:
         """One Levenberg-Marquardt step. Damp more when the decrease is less than predicted."""
         bounds, loads = self._bounds, trial.totals.loads
         self._watched = bounds.near(loads, NEAR + trial.error)
-        if (bounds.near(loads, 0.0) & ~trial.totals.couplings.watched).any():
+        if (bounds.near(loads, 0.0) & ~trial.totals.watched).any():
             trial = self._try(components, trial.prices)
         damping = self._damping * min(trial.error, 1.0) + LEAST_DAMPING
-        hessian = Hessian.of(trial.totals.couplings, damping * self._stiffness)
-        prices = newton_prices(hessian, trial.prices, loads, bounds)
+        hessian = Hessian.of(trial.totals, damping * self._stiffness)
+        prices = _newton_prices(hessian, trial.prices, loads, bounds)
         step = (prices - trial.prices)[hessian.watched]
         predicted = float(step @ (loads[hessian.watched] - hessian.times(step) / 2))
         predicted += bounds.worth(trial.prices) - bounds.worth(prices)
@@ -142,3 +147,101 @@ class SoftAssignment:
 
     def _infeasible(self, prices: FloatArray) -> bool:
         return bool((np.abs(prices) * self._rates > INFEASIBLE_PRICE).any())
+
+
+@dataclass(frozen=True, eq=False)
+class Hessian:
+    """How fast each watched load falls as each watched price rises."""
+
+    watched: BoolArray  # (L, K)
+    matrix: FloatArray | sparse.csr_array  # (watched, watched) damping included
+    damping: FloatArray  # (watched,)
+
+    @classmethod
+    def of(cls, totals: Totals, damping: FloatArray) -> "Hessian":
+        damping = damping[totals.watched]
+        size, values = len(damping), totals.couplings
+        cells = totals.pairs[:, 0] * size + totals.pairs[:, 1]
+        if size <= DENSE_UP_TO:
+            half = np.bincount(cells, values, size * size).reshape(size, size)
+            return cls(totals.watched, half + half.T + np.diag(damping), damping)
+        if size**2 < 40 * len(cells):  # a table then finds the repeats faster than a sort does
+            values = np.bincount(cells, values).astype(np.float64)
+            cells = np.flatnonzero(values)
+            values = values[cells]
+        else:
+            cells, which = np.unique(cells, return_inverse=True)
+            values = np.bincount(which, values, len(cells)).astype(np.float64)
+        (rows, columns), diagonal = np.divmod(cells, size), np.arange(size)
+        places = np.hstack([rows, columns, diagonal]), np.hstack([columns, rows, diagonal])
+        matrix = sparse.csr_array((np.hstack([values, values, damping]), places), (size, size))
+        return cls(totals.watched, matrix, damping)
+
+    def times(self, prices: FloatArray) -> FloatArray:
+        """For (watched,) prices. BLAS is left out, because its threads would change the result."""
+        if isinstance(self.matrix, np.ndarray):
+            return np.asarray(np.einsum("ij,j->i", self.matrix, prices))
+        return np.asarray(self.matrix @ prices)
+
+    def solve(self, binding: BoolArray, excess: FloatArray) -> FloatArray:
+        """The prices on the ``binding`` bounds that take this much off their loads."""
+        if not len(excess):
+            return excess
+        if isinstance(self.matrix, np.ndarray):
+            prices, part = excess.copy(), self.matrix[binding].compress(binding, axis=1)
+            _solve_by_cholesky(part, self.damping[binding], prices)
+            return prices
+        block = self.matrix[binding][:, binding].T
+        return splu(block, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve(excess)
+
+
+def _newton_prices(
+    hessian: Hessian, prices: FloatArray, loads: FloatArray, bounds: Bounds
+) -> FloatArray:
+    """The prices that would be right if loads were linear in them.
+
+    Guess which bounds bind, solve for the prices that put those loads on their bounds, and guess
+    again: a price that changed sign is freed, and a load that broke its bound is priced.
+    """
+    watched, found = hessian.watched, np.zeros(prices.shape)
+    lower, upper = bounds.lower[watched], bounds.upper[watched]
+    prices, loads = prices[watched], loads[watched]
+    free_loads = loads + hessian.times(prices)
+    sides = np.where(prices != 0, np.sign(prices), 1.0 * (loads > upper) - (loads < lower))
+    for _ in range(MOST_GUESSES):
+        binding = sides != 0
+        excess = free_loads - np.where(sides > 0, upper, lower)
+        prices = np.zeros(len(prices))
+        prices[binding] = hessian.solve(binding, excess[binding])
+        loads = free_loads - hessian.times(prices)
+        broken = 1.0 * (loads > upper) - (loads < lower)
+        guess = np.where(binding, sides * (prices * sides > 0), broken)
+        if np.array_equal(guess, sides):
+            break
+        sides = guess
+    found[watched] = prices
+    return bounds.admissible(found)
+
+
+@kernel(fastmath=SIMD)
+def _solve_by_cholesky(matrix: FloatArray, least_pivots: FloatArray, values: FloatArray) -> None:
+    """Overwrite ``values`` with the solution, and the matrix with its factor.
+
+    Only rounding could take a pivot below its damping, so it is held there.
+    """
+    for row in range(len(values)):
+        for column in range(row + 1):
+            known = 0.0
+            for inner in range(column):
+                known += matrix[row, inner] * matrix[column, inner]
+            rest = matrix[row, column] - known
+            if column < row:
+                matrix[row, column] = rest / matrix[column, column]
+                values[row] -= matrix[row, column] * values[column]
+            else:
+                matrix[row, row] = np.sqrt(max(rest, least_pivots[row]))
+                values[row] /= matrix[row, row]
+    for row in range(len(values) - 1, -1, -1):
+        values[row] /= matrix[row, row]
+        for column in range(row):
+            values[column] -= matrix[row, column] * values[row]

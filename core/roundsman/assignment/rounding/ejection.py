@@ -74,12 +74,9 @@ class _Repair:
         return self.packing.excess(territory, bundles, lower)
 
     def _within(self, territory: int, bundles: list[int], ceiling: float) -> bool:
-        """Whether the excess, lower limits aside, is at most ``ceiling``. Cheap rules go first."""
+        """Whether the excess, lower limits aside, is at most ``ceiling``."""
         self._spend()
-        linear = self.packing.linear_excess(territory, bundles, lower=False)
-        if linear > ceiling:
-            return False
-        return linear + self.packing.other_excess(territory, bundles, False) <= ceiling
+        return self.packing.excess(territory, bundles, lower=False, ceiling=ceiling) <= ceiling
 
     def _lead(self, bundle: int, territory: int) -> float:
         """How much more the bundle belongs here than anywhere else."""

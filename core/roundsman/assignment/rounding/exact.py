@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman.assignment.highs import InfeasibleError, LinearProgramme, solve_integer
+from roundsman.assignment.highs import LinearProgramme, solve_integer
 from roundsman.assignment.rounding.packing import Packing, seconds_left
-from roundsman.errors import NoPlanError
 
 # Up to this many bundles, a Python rule is asked about every possible trip beforehand.
 _ENUMERATED = 8
@@ -36,6 +35,7 @@ class _Programme:
         lower: float = -np.inf,
         upper: float = np.inf,
     ) -> None:
+        """Bound the sum of the terms, each of which is some variables and their coefficients."""
         columns = [np.ravel(variables) for variables, _ in terms]
         weights = [np.broadcast_to(w, c.shape) for c, (_, w) in zip(columns, terms, strict=True)]
         self.rows.append((np.concatenate(columns), np.concatenate(weights), lower, upper))
@@ -51,10 +51,7 @@ class _Programme:
         rows = matrix.tocsc(), np.array(lower), np.array(upper)
         programme = LinearProgramme(np.where(allowed, costs, 0.0), 1.0 * allowed, *rows)
         steps = _LEAST_STEPS + int(_WORK / self.size**2)
-        try:
-            return solve_integer(programme, gap=_GAP, steps=steps, seconds=seconds)
-        except InfeasibleError:
-            raise NoPlanError("", proved=True) from None
+        return solve_integer(programme, gap=_GAP, steps=steps, seconds=seconds)
 
 
 def round_exactly(packing: Packing, deadline: float | None) -> IntArray | None:
@@ -66,11 +63,8 @@ def round_exactly(packing: Packing, deadline: float | None) -> IntArray | None:
     programme = _Programme()
     placed = programme.variables(len(packing.sizes), packing.n_territories)
     _state_rules(programme, packing, placed)
-    if (
-        packing.constraints.trip_rules
-        and not packing.constraints.others
-        and len(placed) <= _ENUMERATED
-    ):
+    alike = not packing.constraints.others  # the other kinds of constraint may tell vehicles apart
+    if packing.constraints.trip_rules and alike and len(placed) <= _ENUMERATED:
         for size in range(1, len(placed) + 1):
             for trip in combinations(range(len(placed)), size):
                 if seconds_left(deadline) > 0 and packing.other_excess(0, trip):
@@ -84,18 +78,17 @@ def round_exactly(packing: Packing, deadline: float | None) -> IntArray | None:
         if seconds <= 0 or (found := programme.solve(costs.ravel(), seconds)) is None:
             break
         labels: IntArray = found[placed].argmax(axis=1)
-        illegal = [
-            (k, own) for k, own in enumerate(packing.members(labels)) if packing.excess(k, own)
-        ]
+        illegal = [trip for trip in enumerate(packing.members(labels)) if packing.excess(*trip)]
         if not illegal:
             return labels
         for territory, own in illegal:
-            anywhere = not packing.constraints.others and packing.other_excess(territory, own)
+            anywhere = alike and packing.other_excess(territory, own)
             _rule_out(programme, placed if anywhere else placed[:, [territory]], own)
     return None
 
 
 def _state_rules(programme: _Programme, packing: Packing, placed: IntArray) -> None:
+    """State every constraint that has a linear form. ``placed`` holds the (B, K) variables."""
     values, lower, upper = packing.limits
     for row in placed:
         programme.bound((row, 1.0), lower=1, upper=1)

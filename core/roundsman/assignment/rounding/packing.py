@@ -151,20 +151,22 @@ class Packing:
 
     def members(self, labels: IntArray) -> list[list[int]]:
         """The bundles of each territory."""
-        ends = np.cumsum(np.bincount(labels, minlength=self.n_territories))
-        return [part.tolist() for part in np.split(np.argsort(labels, kind="stable"), ends[:-1])]
+        return [own.tolist() for own in Labelling(labels, np.arange(self.n_territories)).trips]
 
-    def excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
-        """How far these bundles are from a legal territory, in stops. Zero is legal."""
-        linear = self.linear_excess(territory, bundles, lower)
-        return linear + self.other_excess(territory, bundles, lower)
+    def excess(
+        self, territory: int, bundles: Sequence[int], lower: bool = True, ceiling: float = np.inf
+    ) -> float:
+        """How far these bundles are from a legal territory, in stops. Zero is legal.
 
-    def linear_excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
+        If the limits alone take it past ``ceiling``, the slower constraints are not asked.
+        """
         if not len(bundles):
             return 0.0
         loads = self.limits.values[list(bundles), :-1].sum(axis=0)
-        over = np.maximum(loads - self.limits.upper[territory], 0).sum()
-        return float(over + (np.maximum(self.limits.lower - loads, 0).sum() if lower else 0))
+        linear = float(np.maximum(loads - self.limits.upper[territory], 0).sum())
+        if lower:
+            linear += np.maximum(self.limits.lower - loads, 0).sum()
+        return linear if linear > ceiling else linear + self.other_excess(territory, bundles, lower)
 
     def other_excess(self, territory: int, bundles: Sequence[int], lower: bool = True) -> float:
         """The part of `excess` that no price can express."""

@@ -1,19 +1,24 @@
-"""The fused pass: scores, memberships and all their sums, a block at a time, with no N×K array."""
+"""The two passes over the stops. Each takes a block at a time, and needs no N×K array.
+
+`sweep_chunks` fuses the scores, the memberships and all their sums. `rank_blocks` finds each stop's
+best few territories. Each thread calls a pass with its own number and its own `Scratch`.
+"""
 
 from typing import NamedTuple
+
+import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.compiled import SIMD, borrow, kernel, kernel_inline, kernel_part
 from roundsman._support.compiled.vectors import choose, highest, strips, total
 from roundsman.assignment.blocks import Blocks
 from roundsman.assignment.elementary import exp_of_64th, log_from_one, power_64
+from roundsman.assignment.rings import add_pulls
 from roundsman.assignment.scores import (
     UNSCORED,
     Scratch,
     Terms,
-    bound_densities,
     call_up,
-    fill_densities,
     least_of_free,
     open_block,
     score_rows,
@@ -28,50 +33,49 @@ FAINT = 1e-4
 
 
 class Sums(NamedTuple):
-    """The results, apart for each of C chunks of blocks. An empty array is not wanted."""
+    """The results, apart for each of C chunks of blocks. An array left empty is not wanted."""
 
-    chunks: IntArray  # (C + 1,) the first block of each chunk
-    log_totals: FloatArray  # (B, W) log Σ_k exp(score), or the best score for hard memberships
-    objective: FloatArray  # (C,) the weighted sum of those
+    objective: FloatArray  # (C,) the weighted sum of the log totals
     loads: FloatArray  # (C, L, K)
-    moments: FloatArray  # (C, K, 1 + D + M) Σ q, Σ q (x − μ), Σ q (x − μ)(x − μ)ᵀ as whitening is
     n_pairs: IntArray  # (C,) may pass the room there is, and then the pass must be repeated
-    places: IntArray  # (L, K) given: each watched price's place in the Hessian, or −1
-    pairs: IntArray  # (C, room, 2) places of prices whose territories share stops in some block
-    couplings: FloatArray  # (C, room) Σ weight · rate_l · rate_m · q_a · (δ_ab − q_b)
+    hard: bool = False  # given: whether each stop goes whole to its best territory
+    # (B, W) log Σ_k exp(score), or the best score for hard memberships
+    log_totals: FloatArray = np.empty((0, 0))
+    # (C, K, 1 + D + M) Σ q, Σ q (x − μ), and Σ q (x − μ)(x − μ)ᵀ packed as the whitening is
+    moments: FloatArray = np.empty((0, 0, 0))
+    # (L, K) given: each watched price's place in the Hessian, or −1
+    places: IntArray = np.empty((0, 0), dtype=np.int64)
+    # (C, room, 2) places of prices whose territories share stops in some block
+    pairs: IntArray = np.empty((0, 0, 2), dtype=np.int64)
+    # (C, room) Σ weight · rate_l · rate_m · q_a · (δ_ab − q_b), halved for a price with itself
+    couplings: FloatArray = np.empty((0, 0))
+    pulls: FloatArray = np.empty((0, 0, 0, 3))  # (C, K, M, 3) on the beads: see `add_pulls`
+
+
+class Ranking(NamedTuple):
+    """Each stop's best T territories, best first."""
+
+    territories: IntArray  # (N, T)
+    scores: FloatArray  # (N, T)
 
 
 @kernel(fastmath=SIMD)
 def sweep_chunks(
-    blocks: Blocks, terms: Terms, scratch: Scratch, sums: Sums, hard: bool, first: int, stride: int
+    blocks: Blocks, terms: Terms, scratch: Scratch, sums: Sums, thread: int, n_threads: int
 ) -> None:
-    """Add every ``stride``-th chunk to ``sums``."""
+    """Add this thread's chunks to ``sums``."""
     blocks, terms, scratch, sums = borrow(blocks), borrow(terms), borrow(scratch), borrow(sums)
-    for chunk in range(first, len(sums.objective), stride):
-        for block in range(sums.chunks[chunk], sums.chunks[chunk + 1]):
-            margin = 0.0 if hard else CUTOFF
+    n_blocks, n_chunks = len(blocks.box), len(sums.objective)
+    margin = 0.0 if sums.hard else CUTOFF
+    for chunk in range(thread, n_chunks, n_threads):
+        for block in range(n_blocks * chunk // n_chunks, n_blocks * (chunk + 1) // n_chunks):
             n_rows = _score_block(blocks, block, terms, scratch, margin)
-            n_rows = drop_negligible(scratch, n_rows, margin)
-            if hard:
+            n_rows = _drop_negligible(scratch, n_rows, margin)
+            if sums.hard:
                 _harden(scratch, n_rows)
             else:
-                soften(scratch, n_rows)
-            add_block(blocks, block, terms, scratch, n_rows, sums, chunk)
-
-
-@kernel_part
-def add_block(
-    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
-) -> None:
-    """Add the block's memberships to all the sums that are wanted."""
-    _add_totals(blocks, block, scratch, n_rows, sums, chunk)
-    if sums.moments.size:
-        if terms.in_plane:
-            _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
-        else:
-            _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
-    if sums.pairs.size:
-        _add_couplings(blocks, block, scratch, n_rows, sums, chunk)
+                _soften(scratch, n_rows)
+            _add_block(blocks, block, terms, scratch, n_rows, sums, chunk)
 
 
 @kernel_part
@@ -80,24 +84,21 @@ def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, mar
 
     The most promising go first, because their scores rule out most of the others.
     """
-    bound_densities(blocks.box, block, terms, scratch.bounds)
-    top = open_block(blocks, block, terms, scratch)
+    ceiling = open_block(blocks, block, terms, scratch)
     scored, n_rows, n_waiting = 0, 1, len(terms.peaks)
+    rounding = 1e-12 * (terms.unit + abs(ceiling))
     while True:
-        fill_densities(blocks.coordinates, block, terms, scratch, scored, n_rows)
         score_rows(blocks, block, terms, scratch, scored, n_rows)
         if not n_waiting:
-            break
-        rounding = 1e-12 * (terms.unit + abs(top))
+            return n_rows
         needed = least_of_free(blocks, block, scratch.best) - margin - rounding
-        promising = needed if scored else top - (top - needed) / 8
-        first_call, scored = not scored, n_rows
-        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, promising, needed, first_call)
-    return n_rows
+        promising = needed if scored else ceiling - (ceiling - needed) / 8
+        scored = n_rows
+        n_rows, n_waiting = call_up(terms, scratch, n_rows, n_waiting, promising, needed)
 
 
 @kernel_part
-def drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
+def _drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
     """Keep the rows that come within ``margin`` of some stop's best."""
     scores, best = scratch.scores, scratch.best
     for row in range(n_rows - 1, -1, -1):
@@ -114,7 +115,7 @@ def drop_negligible(scratch: Scratch, n_rows: int, margin: float) -> int:
 
 
 @kernel_part
-def soften(scratch: Scratch, n_rows: int) -> None:
+def _soften(scratch: Scratch, n_rows: int) -> None:
     """Turn scores into memberships q ∝ exp(score), and ``best`` into log Σ exp(score)."""
     scores, best = scratch.scores, scratch.best
     for row in range(n_rows):
@@ -141,6 +142,26 @@ def _harden(scratch: Scratch, n_rows: int) -> None:
         for row in range(n_rows):
             share = choose(scores[row, lanes] >= best[lanes], unplaced, 0.0)
             scores[row, lanes], unplaced = share, unplaced - share
+
+
+@kernel_part
+def _add_block(
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
+) -> None:
+    """Add the block's memberships to all the sums that are wanted."""
+    _add_totals(blocks, block, scratch, n_rows, sums, chunk)
+    if sums.moments.size:
+        if terms.in_plane:
+            _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
+        else:
+            _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
+    if sums.pairs.size:
+        _add_couplings(blocks, block, scratch, n_rows, sums, chunk)
+    if terms.has_rings and sums.pulls.size:
+        for row in range(n_rows):
+            ring, shares = scratch.territories[row], scratch.scores[row]
+            pulls = sums.pulls[chunk, ring]
+            add_pulls(blocks, block, borrow(terms.beads), ring, shares, scratch.lanes, pulls)
 
 
 @kernel_part
@@ -206,11 +227,8 @@ def _add_products(
         b += pulls[lanes] * offsets[second, lanes]
         c += pulls[lanes] * offsets[third, lanes]
     # Past the last, a row is repeated, and its sum is written twice.
-    sums[first], sums[second], sums[third] = (
-        sums[first] + total(a),
-        sums[second] + total(b),
-        sums[third] + total(c),
-    )
+    added = sums[first] + total(a), sums[second] + total(b), sums[third] + total(c)
+    sums[first], sums[second], sums[third] = added
 
 
 @kernel_part
@@ -264,7 +282,7 @@ def _add_couplings(
                     coupling -= pulls[lanes] * shares[other_row, lanes]
             sums.pairs[chunk, pair, 0] = listed[one, 2]
             sums.pairs[chunk, pair, 1] = listed[other, 2]
-            sums.couplings[chunk, pair] = total(coupling)
+            sums.couplings[chunk, pair] = total(coupling) * (0.5 if other == one else 1.0)
             pair += 1
 
 
@@ -292,3 +310,61 @@ def _list_watched(scratch: Scratch, n_rows: int, places: IntArray) -> int:
                 listed[n_listed, 2] = place
                 n_listed += 1
     return n_listed
+
+
+@kernel(fastmath=SIMD)
+def rank_blocks(
+    blocks: Blocks, terms: Terms, scratch: Scratch, ranking: Ranking, thread: int, n_threads: int
+) -> None:
+    """Fill ``ranking`` for the stops of this thread's blocks."""
+    blocks, terms, scratch = borrow(blocks), borrow(terms), borrow(scratch)
+    n_blocks, width = blocks.rows.shape
+    for block in range(n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads):
+        _rank_block(blocks, block, terms, scratch)
+        for place in range(len(scratch.leaders)):
+            take_base_charges(blocks, block, scratch, scratch.leading_scores[place])
+            for lane in range(width):
+                stop = blocks.rows[block, lane]
+                ranking.territories[stop, place] = scratch.leaders[place, lane]
+                ranking.scores[stop, place] = scratch.leading_scores[place, lane]
+
+
+@kernel_part
+def _rank_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> None:
+    """Score territories, most promising first, until no other can be among a stop's best."""
+    top, width = scratch.leaders.shape
+    for place in range(top):
+        for lanes in strips(width, 16):
+            scratch.leading_scores[place, lanes], scratch.leaders[place, lanes] = UNSCORED, 0.0
+    ceiling = open_block(blocks, block, terms, scratch)
+    scored, n_rows, n_waiting = 0, 1, len(terms.peaks)
+    reach, rounding = 0.0, 1e-12 * (terms.unit + abs(ceiling))
+    while True:
+        score_rows(blocks, block, terms, scratch, scored, n_rows)
+        _merge_rows(scratch, scored, n_rows)
+        if not n_waiting:
+            return
+        needed = least_of_free(blocks, block, scratch.leading_scores[top - 1]) - rounding
+        spread = ceiling - least_of_free(blocks, block, scratch.best)
+        reach = max(3 * reach, spread * top / 4, 1e8 * rounding)
+        promising = ceiling - reach if n_waiting > top else needed
+        scored = n_rows
+        n_rows, n_waiting = call_up(terms, scratch, n_rows, n_waiting, promising, needed)
+
+
+@kernel_part
+def _merge_rows(scratch: Scratch, first: int, end: int) -> None:
+    """Insertion sort in all lanes at once: the loser of each place goes on to try the next."""
+    leaders, scores = scratch.leaders, scratch.leading_scores
+    top, width = leaders.shape
+    for row in range(first, end):
+        for lanes in strips(width, 8):
+            score, challenger = scratch.scores[row, lanes], float(scratch.territories[row])
+            if highest(score - scores[top - 1, lanes]) <= 0:
+                continue
+            for place in range(top):
+                held, holder = scores[place, lanes], leaders[place, lanes]
+                wins = score > held
+                scores[place, lanes] = choose(wins, score, held)
+                leaders[place, lanes] = choose(wins, challenger, holder)
+                score, challenger = choose(wins, held, score), choose(wins, holder, challenger)
