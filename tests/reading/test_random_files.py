@@ -9,7 +9,7 @@ import pytest
 
 from roundsman.errors import InputError
 from roundsman.reading import read_stops
-from roundsman.reading.formats.delimited import read_grid
+from roundsman.reading.formats.tables import read_grid
 
 NAMES = ["Café", "Müller, Nord", 'The "Mill"', "a;b", "two\nlines", "NA", "5 Quay Rd", "x|y", ""]
 HEADERS = [

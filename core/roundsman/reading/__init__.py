@@ -3,29 +3,28 @@
 A file flows one way, and no stage imports a later one:
 
 1. The table: `decoding` and `formats` turn a file into a `Sheet`, a table of text as typed, and
-   `roles` says which column plays which part.
+   `columns` says which column plays which part.
 2. The positions: `positions` reads each row's place, in degrees or on a plane.
-3. The orders: `amounts` and `day` read demands and hours, and `orders` sorts the rows into stops,
-   depots, remarks and skipped rows, and returns `Stops`.
+3. The orders: `orders` reads the amounts and, through `hours`, the times. It sorts the rows into
+   stops, depots, remarks and skipped rows, and returns `Stops`.
 
-All stages share `cells` (parsing a column of text), `vocabulary` (what names mean) and `limits`.
-`editing` changes a table that has been read. `fleets`, `plans`, `matrices` and `zones` read other
-files with the same parts.
+All stages share `text`, `numbers` and `times` (parsing cells), `vocabulary` (what names mean) and
+`limits`. `editing` changes a table that has been read. `fleets`, `plans`, `matrices` and `zones`
+read other files with the same parts.
 """
 
 from dataclasses import replace
 
 from roundsman.model.stops import Stops
-from roundsman.reading.amounts import column_numbers
-from roundsman.reading.cells.numbers import parse_numbers
-from roundsman.reading.cells.times import parse_clock
 from roundsman.reading.editing import read_sheet, written_like
 from roundsman.reading.fleets import read_fleet
-from roundsman.reading.formats.sources import Source, read_table
+from roundsman.reading.formats import Source, read_table
 from roundsman.reading.matrices import read_matrix
+from roundsman.reading.numbers import parse_numbers
 from roundsman.reading.orders import stops_from_sheet
 from roundsman.reading.plans import read_kept, read_routes
-from roundsman.reading.sheet import Sheet
+from roundsman.reading.sheet import Sheet, column_numbers
+from roundsman.reading.times import parse_clock
 
 __all__ = [
     "Sheet",

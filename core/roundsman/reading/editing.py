@@ -16,28 +16,28 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock
 from roundsman.errors import InputError
 from roundsman.model.stops import ANY_TIME, BLANKS, DAY_ROLES, CellType, Columns, Notation, Stops
-from roundsman.reading.amounts import AmountReader, column_numbers, holds_amounts
-from roundsman.reading.cells.coordinates import read_angles, split_pairs
-from roundsman.reading.cells.numbers import EITHER_MARK
-from roundsman.reading.cells.text import cells_of, quoted
-from roundsman.reading.cells.times import MINUTES_IN
-from roundsman.reading.cells.typed import moment_of
-from roundsman.reading.formats import sources
-from roundsman.reading.orders import stops_from_sheet
-from roundsman.reading.roles import numbered_like
-from roundsman.reading.sheet import Sheet, distinct_names
+from roundsman.reading.formats import Source, open_sheet
+from roundsman.reading.hours import window_columns
+from roundsman.reading.numbers import EITHER_MARK, read_angles, split_pairs
+from roundsman.reading.orders import depot_name, stops_from_sheet
+from roundsman.reading.sheet import (
+    AmountReader,
+    Sheet,
+    axis_columns,
+    column_numbers,
+    distinct_names,
+    holds_amounts,
+)
+from roundsman.reading.text import cells_of, moment_of, quoted
+from roundsman.reading.times import MINUTES_IN
 from roundsman.reading.vocabulary import words_of
 
 
 def read_sheet(
-    source: sources.Source,
-    *,
-    name: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
+    source: Source, name: str | None = None, sheet: str | None = None, encoding: str | None = None
 ) -> Sheet:
     """The table in ``source``, followed by the depots beside it. `read_stops` has the options."""
-    found = sources.read_sheet(source, name=name, sheet=sheet, encoding=encoding)
+    found = open_sheet(source, name, sheet, encoding)
     if found.depots is None:
         return found
     try:
@@ -55,10 +55,8 @@ def _with_depots(sheet: Sheet, beside: Sheet) -> Sheet:
         raise InputError(f"On line {line}, {reason}.")
     if stops.depots or stops.geographic != depots.geographic:
         raise InputError("The stops have a depot of their own, or another kind of coordinates.")
-    numbered = [f"depot {rank + 1}" if rank else "depot" for rank in range(len(depots))]
-    both = stops.appended(
-        written_like(stops, depots, depots.ids.tolist() if depots.columns.id else numbered)
-    )
+    ids = depots.ids.tolist() if depots.columns.id else list(map(depot_name, range(len(depots))))
+    both = stops.appended(written_like(stops, depots, ids))
     if stops.columns.demand:
         both.table.loc[len(stops.table) :, stops.columns.demand] = ""
     return replace(
@@ -79,17 +77,13 @@ def written_like(stops: Stops, other: Stops, ids: Sequence[str]) -> Stops:
     A column with a role takes the name and the notation that the role has in ``stops``. The others
     are matched whatever their case, accents and spacing.
     """
-    roles, theirs = stops.columns, other.columns
-    read = set(vars(theirs).values())
-    for name in (theirs.opens, theirs.closes, theirs.window):
-        read.update(numbered_like(other.table, name))
+    read = {*vars(other.columns).values(), *window_columns(other.table, other.columns)}
     ours = {words_of(name) or name: name for name in stops.table.columns}
     cells: dict[str | None, Sequence[str]] = {}
     for name in (name for name in other.table.columns if name not in read):
         target = name if name in stops.table else ours.get(words_of(name) or name, name)
         cells[target] = _recast(stops, target, other, name)
-    gained = _free_names(stops, other)
-    roles = replace(roles, **gained)
+    roles = _with_needed_columns(stops, other)
     cells |= {roles.id: list(ids), **_positions(stops, other), **_amounts(stops, roles, other)}
     if other.windows is not None:
         cells |= _windows(roles, other.windows)
@@ -98,17 +92,15 @@ def written_like(stops: Stops, other: Stops, ids: Sequence[str]) -> Stops:
     return replace(other, table=table, rows=rows, ids=named, columns=roles)
 
 
-def _free_names(stops: Stops, other: Stops) -> dict[str, str]:
-    """Columns for the roles that only ``other`` needs."""
-    ours = stops.columns
+def _with_needed_columns(stops: Stops, other: Stops) -> Columns:
+    """The columns of ``stops``, and new ones for the roles that only ``other`` needs."""
+    ours, windows = stops.columns, other.windows
     needed = [role for role in BLANKS if getattr(other, role) is not None]
-    if other.windows is not None and not (
-        ours.opens and ours.closes and other.windows.shape[1] < 2
-    ):
+    if windows is not None and not (ours.opens and ours.closes and windows.shape[1] < 2):
         needed.append("window")
     missing = [role for role in DAY_ROLES if role in needed and not getattr(ours, role)]
     names = distinct_names([*stops.table.columns, *missing])[len(stops.table.columns) :]
-    return dict(zip(missing, names, strict=True))
+    return replace(ours, **dict(zip(missing, names, strict=True)))
 
 
 def _written(stops: Stops, name: str | None, values: FloatArray) -> list[str]:
@@ -122,18 +114,15 @@ def _recast(stops: Stops, target: str, other: Stops, name: str) -> list[str]:
     cells: list[str] = other.table[name].iloc[other.rows].tolist()
     if stops.dialect.decimal == other.dialect.decimal or not holds_amounts(other.table[name]):
         return cells
-    numbers = _written(stops, target, column_numbers(other, name)[other.rows])
-    return [
-        n if n and not cell.isdecimal() else cell for n, cell in zip(numbers, cells, strict=True)
-    ]
+    pairs = zip(
+        _written(stops, target, column_numbers(other, name)[other.rows]), cells, strict=True
+    )
+    return [number if number and not cell.isdecimal() else cell for number, cell in pairs]
 
 
 def _positions(stops: Stops, other: Stops) -> dict[str | None, Sequence[str]]:
-    columns = stops.columns
-    names = (columns.lat, columns.lon) if stops.geographic else (columns.x, columns.y)
-    first, second = (
-        _written(stops, *each) for each in zip(names, other.coordinates.T, strict=True)
-    )
+    names = axis_columns(stops.columns)
+    first, second = (_written(stops, names[axis], other.coordinates[:, axis]) for axis in (0, 1))
     if names[0] != names[1]:
         return {names[0]: first, names[1]: second}
     # A pair goes in the order of those that are there already.
@@ -175,10 +164,12 @@ def _windows(roles: Columns, windows: FloatArray) -> dict[str | None, Sequence[s
 
 def typed_over(sheet: Sheet, changes: Mapping[int, Mapping[str, str]]) -> Sheet:
     """The sheet with new cells, by row and column. A mended row is trusted again."""
-    notations = {
-        **_notations(sheet, {n for row in changes.values() for n in row}),
-        **sheet.notations,
-    }
+    reader = AmountReader(sheet)
+    for name in {name for cells in changes.values() for name in cells}:
+        # Rules may read any column of numbers. A sheet that is unread has no notations yet.
+        if sheet.decimal and holds_amounts(sheet.table[name]):
+            reader.read(name, cells_of(sheet.table[name]))
+    notations = {**reader.notations, **sheet.notations}
     table, types = sheet.table.copy(), None if sheet.types is None else sheet.types.copy()
     for row, cells in changes.items():
         for name, text in cells.items():
@@ -197,20 +188,9 @@ def typed_over(sheet: Sheet, changes: Mapping[int, Mapping[str, str]]) -> Sheet:
     )
 
 
-def _notations(sheet: Sheet, names: set[str]) -> dict[str, Notation]:
-    """Those of any columns of numbers, which rules may read. An unread sheet has none yet."""
-    reader = AmountReader(sheet)
-    for name in names:
-        if sheet.decimal and holds_amounts(sheet.table[name]):
-            reader.read(name, cells_of(sheet.table[name]))
-    return reader.notations
-
-
 def _in_notation(text: str, notation: Notation | None) -> str:
     """12,5 and 12.5 are the same number, so it is kept with its column's mark."""
-    plain = re.fullmatch(r"-?\d+[.,]\d+", text.strip()) and not re.fullmatch(
-        EITHER_MARK, text.strip()
-    )
+    plain = re.fullmatch(rf"(?!{EITHER_MARK}$)-?\d+[.,]\d+", text.strip())
     return re.sub("[.,]", notation.decimal, text) if plain and notation else text
 
 

@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,42 +18,24 @@ from roundsman.model.stops import (
     FLEET_NUMBERS,
     FLEET_TEXTS,
     LAST_STOP,
-    DepotRow,
+    VEHICLES,
     Notation,
+    Stops,
     vehicle_rows,
 )
 from roundsman.reading import limits
-from roundsman.reading.amounts import AmountReader, holds_amounts
-from roundsman.reading.cells.coordinates import read_angles, split_pairs
-from roundsman.reading.cells.text import cells_of, filled, matching, quoted, sample_of
-from roundsman.reading.cells.times import DAY, parse_time
-from roundsman.reading.day import HourReader
-from roundsman.reading.formats.sources import Source, read_sheet
-from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.reading.vocabulary import (
-    CAPACITY,
-    PAYLOAD,
-    TOTAL,
-    axis_of,
-    fleet_role,
-    measure_of,
-    names_vehicles,
-    says,
-    unit_of,
-)
+from roundsman.reading import vocabulary as words
+from roundsman.reading.formats import Source, open_sheet
+from roundsman.reading.hours import HourReader
+from roundsman.reading.numbers import read_angles, split_pairs
+from roundsman.reading.sheet import AmountReader, Sheet, distinct_names, holds_amounts
+from roundsman.reading.text import cells_of, filled, matching, quoted, sample_of
+from roundsman.reading.times import DAY, parse_time
 
 _OPEN_END = r"(?i)last[ _-]?stop|open|none|anywhere"
 _ANY_NUMBER = r"(?i)any|inf|unlimited"
 _MILE = 1.609344
 _MOST_ROWS = 100_000
-
-
-class Beside(NamedTuple):
-    """What came of the vehicles in the stops' own file."""
-
-    fleet: pd.DataFrame | None
-    notices: tuple[str, ...] = ()
-    fault: str = ""  # why they cannot be read
 
 
 def read_fleet(
@@ -81,7 +62,7 @@ def read_fleet(
         InputError: The file, or one of its rows, cannot be read.
     """
     try:
-        found = read_sheet(source, name=name, sheet=sheet, encoding=encoding, of_vehicles=True)
+        found = open_sheet(source, name, sheet, encoding, of_vehicles=True)
     except InputError as error:
         raise InputError(f"The fleet cannot be read. {error}") from error
     if not (isinstance(source, pd.DataFrame) and set(FLEET_NUMBERS) <= set(source.columns)):
@@ -93,26 +74,25 @@ def read_fleet(
     return fleet
 
 
-def read_beside(sheet: Sheet, depots: tuple[DepotRow, ...]) -> Beside:
+def with_vehicles(stops: Stops, vehicles: Sheet) -> Stops:
     """The stops can be shown without their vehicles, so a fault here becomes a question."""
-    if sheet.vehicles is None:
-        return Beside(sheet.fleet)
-    name = quoted(sheet.vehicles.name)
     try:
-        fleet = _fleet(sheet.vehicles)
+        fleet = _fleet(vehicles)
     except InputError as error:
-        fault = f"The vehicles in {name} cannot be read. {error}"
-        return Beside(None, (fault,), fault)
+        fault = f"The vehicles in {quoted(vehicles.name)} cannot be read. {error}"
+        notices, unread = (*stops.notices, fault), (*stops.limit_columns, VEHICLES)
+        return replace(stops, notices=notices, limit_columns=unread, fleet_fault=fault)
     for side in ("start", "end"):
-        _name_depots(fleet, side, depots)
-    return Beside(fleet, (f"The vehicles come from {name}.", *fleet.attrs["notices"]))
+        _name_depots(fleet, side, stops)
+    notices = (f"The vehicles come from {quoted(vehicles.name)}.", *fleet.attrs["notices"])
+    return replace(stops, fleet=fleet, notices=stops.notices + notices)
 
 
-def _name_depots(fleet: pd.DataFrame, side: str, depots: tuple[DepotRow, ...]) -> None:
+def _name_depots(fleet: pd.DataFrame, side: str, stops: Stops) -> None:
     """Put a depot's id in the place of its position. Other positions get a column of their own."""
     pairs = split_pairs(cells_of(fleet[side]))
     places = np.sort([read_angles(half).values for half in pairs[:2]], axis=0).T[pairs.found]
-    ids = {tuple(sorted(depot.position)): depot.id for depot in depots}
+    ids = {tuple(sorted(depot.position)): depot.id for depot in stops.depots}
     named = [ids.get(tuple(place), "") for place in places.tolist()]
     if not all(named):
         fleet[f"{side} position"] = fleet[side].where(pairs.found, "")
@@ -127,17 +107,15 @@ def _fleet(sheet: Sheet) -> pd.DataFrame:
     if not roles and not sheet.has_header:
         raise InputError("The fleet has no header. Name its columns, as in name,count,capacity.")
     hours, amounts = HourReader(sheet, on_streets=True), AmountReader(sheet)
-    faults = dict(sheet.faults)
-    cells: dict[str, object] = {
-        r: sheet.table[roles[r]].str.strip() for r in FLEET_TEXTS if r in roles
-    }
+    cells: dict[str, object] = {}
+    cells |= {role: sheet.table[roles[role]].str.strip() for role in FLEET_TEXTS if role in roles}
     if "end" in roles:
         ends = cells_of(sheet.table[roles["end"]])
         cells["end"] = np.where(matching(ends, _OPEN_END), LAST_STOP, ends.to_pylist())
-    cells |= {r: _amounts(r, roles[r], amounts, faults) for r in FLEET_AMOUNTS if r in roles}
+    cells |= {role: _amounts(role, roles[role], amounts) for role in FLEET_AMOUNTS if role in roles}
     cells |= _times(roles, hours)
     cells |= {role: hours.durations(roles[role]) for role in FLEET_DURATIONS if role in roles}
-    for row, fault in sorted((hours.faults | faults).items()):
+    for row, fault in sorted({**hours.faults, **amounts.faults, **sheet.faults}.items()):
         raise VehicleError(row, int(sheet.lines[row]), f"{fault[0].upper()}{fault[1:]}. Mend it.")
     own = _own_columns(sheet, roles, amounts)
     if not roles and not any(holds_amounts(own[name]) for name in own):
@@ -159,15 +137,17 @@ def _own_columns(sheet: Sheet, roles: dict[str, str], amounts: AmountReader) -> 
     """The columns without a role. Amounts to carry are rewritten so that they read only one way."""
     own = sheet.table.drop(columns=list(roles.values()))
     for name in own.columns:
-        if (measure_of(name) or says(name, CAPACITY)) and holds_amounts(own[name]):
+        if (words.measure_of(name) or words.says(name, words.CAPACITY)) and holds_amounts(
+            own[name]
+        ):
             values = amounts.read(name, cells_of(own[name]))
-            unit = None if unit_of(name) else amounts.notations[name].unit
+            unit = None if words.unit_of(name) else amounts.notations[name].unit
             texts = [f"{value:.15g} {unit or ''}".strip() for value in values]
             own[name] = own[name].where(np.isnan(values), texts)
     if "capacity" in roles and CAPACITY_UNIT not in own:
         name = roles["capacity"]
-        unit = amounts.notations[name].unit or measure_of(name)
-        if unit := unit or ("weight" if says(name, PAYLOAD) else None):
+        unit = amounts.notations[name].unit or words.measure_of(name)
+        if unit := unit or ("weight" if words.says(name, words.PAYLOAD) else None):
             own[CAPACITY_UNIT] = pd.Series(unit, index=own.index, dtype="str")
     standard = [*FLEET_TEXTS, *FLEET_NUMBERS]
     return own.set_axis(distinct_names([*standard, *own.columns])[len(standard) :], axis=1)
@@ -177,7 +157,7 @@ def _without_totals(sheet: Sheet) -> Sheet:
     """A last row of sums would be the largest vehicle of all."""
     last = len(sheet.table) - 1
     first = next(filter(None, sheet.table.iloc[last].str.strip()), "")
-    if not last or not re.fullmatch(rf"{TOTAL}\W*", first):
+    if not last or not re.fullmatch(rf"{words.TOTAL}\W*", first):
         return sheet
     types = None if sheet.types is None else sheet.types.iloc[:last]
     faults = {row: why for row, why in sheet.faults.items() if row < last}
@@ -191,21 +171,21 @@ def _roles(sheet: Sheet) -> dict[str, str]:
     ranked = []
     for position, name in enumerate(sheet.table.columns):
         standard = "_".join(name.casefold().split())
-        role, rank = fleet_role(name) or (None, 0)
+        role, rank = words.fleet_role(name) or (None, 0)
         if standard in (*FLEET_TEXTS, *FLEET_NUMBERS):
             role, rank = standard, -1
         times = [parse_time(cell) for cell in sample_of(sheet.table[name]).to_pylist()]
         if role in ("start", "end") and any(time and not time.bare for time in times):
             role = "earliest" if role == "start" else "latest"
-        if role == "earliest" and names_vehicles(name) and not any(times):
+        if role == "earliest" and words.names_vehicles(name) and not any(times):
             role = "name"  # "van" is Dutch for "from"
-        if role and not axis_of(name) and name != CAPACITY_UNIT:
-            ranked.append((rank, says(name, "m3|l|pallets"), position, role, name))
+        if role and not words.axis_of(name) and name != CAPACITY_UNIT:
+            ranked.append((rank, words.says(name, "m3|l|pallets"), position, role, name))
     best = {role: name for *_, role, name in sorted(ranked, reverse=True)}
     return dict(reversed(best.items()))
 
 
-def _amounts(role: str, name: str, amounts: AmountReader, faults: dict[int, str]) -> FloatArray:
+def _amounts(role: str, name: str, amounts: AmountReader) -> FloatArray:
     cells = cells_of(amounts.sheet.table[name])
     values, whole = amounts.read(name, cells), role in ("count", "trips")
     zero_too = role == "count" or role.endswith("cost")
@@ -215,8 +195,9 @@ def _amounts(role: str, name: str, amounts: AmountReader, faults: dict[int, str]
     for row in np.flatnonzero(filled(cells) & ~valid & ~endless).tolist():
         wanted = "a whole number" if whole else "a number"
         least = "zero or more" if zero_too else "above zero"
-        faults.setdefault(row, f"{quoted(cells[row])} in {quoted(name)} is not {wanted}, {least}")
-    if says(name, "miles?|mi"):  # plans on the globe are measured in kilometres
+        fault = f"{quoted(cells[row])} in {quoted(name)} is not {wanted}, {least}"
+        amounts.faults.setdefault(row, fault)
+    if words.says(name, "miles?|mi"):  # plans on the globe are measured in kilometres
         values = values * {"max_distance": _MILE, "distance_cost": 1 / _MILE}.get(role, 1.0)
     return np.where(endless, math.inf, values)
 
@@ -224,18 +205,13 @@ def _amounts(role: str, name: str, amounts: AmountReader, faults: dict[int, str]
 def _times(roles: dict[str, str], hours: HourReader) -> dict[str, FloatArray]:
     """The shift and the break's window. A night shift's break may fall after midnight."""
     spans: dict[str, FloatArray] = {}
-    for ends, whole in ((("earliest", "latest"), "hours"), (("break_from", "break_until"), "")):
-        pair, lists = (
-            (roles.get(ends[0]), roles.get(ends[1])),
-            [roles[whole]] if whole in roles else [],
-        )
+    for first, last, whole in (("earliest", "latest", "hours"), ("break_from", "break_until", "")):
+        pair, lists = (roles.get(first), roles.get(last)), [roles[whole]] if whole in roles else []
         if any(pair) or lists:
             windows = hours.windows([pair], lists)
             for row in np.flatnonzero(windows[:, 0, 1] < windows[:, -1, 1]).tolist():
                 hours.faults.setdefault(row, "it has several shifts, and a vehicle has one")
-            spans |= dict(
-                zip(ends, np.where(np.isinf(windows), np.nan, windows)[:, 0].T, strict=True)
-            )
+            spans[first], spans[last] = np.where(np.isinf(windows), np.nan, windows)[:, 0].T
     if len(spans) == 4:
         next_day = (spans["latest"] > DAY) & (spans["break_until"] < spans["earliest"])
         spans |= {role: spans[role] + DAY * next_day for role in ("break_from", "break_until")}

@@ -1,41 +1,36 @@
 """A table of road distances or of driving times."""
 
+import os
 from collections import Counter
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import CellType
-from roundsman.reading.cells.numbers import read_numbers
-from roundsman.reading.cells.text import Cells, filled, matching, quoted, trimmed
-from roundsman.reading.formats.delimited import read_grid
-from roundsman.reading.formats.grid import Grid
-from roundsman.reading.formats.sources import Source, as_utf8, read_bytes
-from roundsman.reading.formats.workbooks import is_workbook, workbook_grid
+from roundsman.reading.formats import as_utf8, read_bytes
+from roundsman.reading.formats.tables import read_grid
+from roundsman.reading.formats.workbooks import Book, is_workbook
+from roundsman.reading.numbers import read_numbers
+from roundsman.reading.text import Cells, matching, quoted, trimmed
 
 _LAYOUT = "Give a square table with the ids and 'depot' along the top and down the first column."
 
 
-def read_matrix(
-    source: Source, *, decimal: str | None = None, encoding: str | None = None
-) -> pd.DataFrame:
+def read_matrix(source: os.PathLike[str] | bytes, *, encoding: str | None = None) -> pd.DataFrame:
     """Distances from row to column, labelled by id, with the columns in the order of the rows.
 
     A blank or ``inf`` is a closed leg, and is given as infinity.
 
     Args:
-        source: A text table or a workbook, as a path or bytes, or a DataFrame.
-        decimal: ``"."`` or ``","``, where ``1.250`` could be read either way.
+        source: A text table or a workbook, as a path or bytes.
         encoding: That of a text file that is not Unicode, such as ``"cp1252"``.
     """
-    if isinstance(source, pd.DataFrame):
-        source, decimal = source.to_csv().encode(), "."
     data = read_bytes(source)
-    grid = workbook_grid(data) if is_workbook(data) else read_grid(as_utf8(data, encoding)[0])
+    book = Book(data) if is_workbook(data) else None
+    grid = book.grid(book.tabs[0]) if book else read_grid(as_utf8(data, encoding)[0])
     # Titles are shorter than the header, which may lack its corner cell.
     header = int(np.argmax(grid.reach >= grid.reach.max(initial=0) - 1)) if len(grid) else 0
     rows = np.arange(header + 1, len(grid))
@@ -59,7 +54,7 @@ def read_matrix(
         )
     cells = trimmed(grid.column(np.arange(1, size + 1), rows[:, None]))
     stored = grid.types_in(np.arange(1, size + 1), rows[:, None]) == CellType.NUMBER
-    values = _distances(cells, stored, grid, decimal).reshape(size, size)
+    values = _distances(cells, stored, grid.separator).reshape(size, size)
     diagonal = (np.arange(size), pd.Index(targets).get_indexer(pd.Index(origins)))
     values[diagonal] = np.nan_to_num(values[diagonal], posinf=0)  # often blank, or a dash
     for row, column in np.argwhere(~(values >= 0))[:1]:
@@ -80,16 +75,15 @@ def _labels(cells: list[str], side: str) -> list[str]:
     return labels
 
 
-def _distances(cells: Cells, stored: BoolArray, grid: Grid, decimal: str | None) -> FloatArray:
-    numbers = read_numbers(cells, decimal or ".")
+def _distances(cells: Cells, stored: BoolArray, separator: str | None) -> FloatArray:
+    numbers = read_numbers(cells)
     numbers.values[stored] = read_numbers(cells.filter(stored), firm=True).values
     unread = np.flatnonzero(np.isnan(numbers.values))
     numbers.values[unread[matching(cells.take(unread), r"(?i)|\+?inf(?:inity)?|∞")]] = np.inf
-    if numbers.doubtful.any() and decimal is None and grid.separator not in (",", None):
-        doubtful = cells.filter(numbers.doubtful & filled(cells))
-        if grid.separator == ";" or pc.any(pc.match_substring(doubtful, ",")).as_py():
-            raise InputError(
-                f"{quoted(doubtful[0])} in the matrix may have a decimal mark or a thousands "
-                "mark. Save it with two or four decimals, and without thousands marks."
-            )
+    doubtful = cells.filter(numbers.doubtful & (separator not in (",", None)))
+    if len(doubtful) and (separator == ";" or matching(doubtful, ".*,.*").any()):
+        raise InputError(
+            f"{quoted(doubtful[0])} in the matrix may have a decimal mark or a thousands mark. "
+            "Save it with two or four decimals, and without thousands marks."
+        )
     return numbers.values

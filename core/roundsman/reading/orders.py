@@ -1,31 +1,45 @@
 """From a sheet to stops. Every row becomes a stop, a depot, a remark or a skipped row."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point, TextArray
-from roundsman._support.phrases import count, listing
+from roundsman._support.phrases import count
 from roundsman.errors import InputError
-from roundsman.model.stops import ANY_TIME, VEHICLES, Columns, DepotRow, Dialect, Skipped, Stops
+from roundsman.model.stops import ANY_TIME, BLANKS, Columns, DepotRow, Dialect, Skipped, Stops
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
-from roundsman.reading.amounts import AmountReader
-from roundsman.reading.cells.text import Cells, cells_of, filled, matching, quoted, sample_of
-from roundsman.reading.cells.times import DAY
-from roundsman.reading.day import read_day
-from roundsman.reading.fleets import read_beside
+from roundsman.reading.columns import guess_columns
+from roundsman.reading.fleets import with_vehicles
+from roundsman.reading.hours import YES, HourReader, read_windows
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
 from roundsman.reading.positions import Positions, far_warning, find_outliers, read_positions
-from roundsman.reading.roles import guess_columns
-from roundsman.reading.sheet import Sheet, distinct_names
-from roundsman.reading.vocabulary import KINDS
+from roundsman.reading.sheet import (
+    PAIRED,
+    AmountReader,
+    Sheet,
+    axis_columns,
+    distinct_names,
+    holds_amounts,
+)
+from roundsman.reading.text import cells_of, filled, matching, quoted, sample_of
+from roundsman.reading.times import DAY
 
 _UNIT = r"(?i)[(\[]?(?:-|°|deg(?:rees)?|wgs ?84|kg|t|lbs?|pcs|units?|km|m[3³]?|l|min|text)[)\]]?"
 _MOST_DEPOTS = 10  # more warehouses than these are customers of that kind
+_MOST_IN_SHIPMENT = 3  # more rows that share a key are a group, such as a town or a day
 _NUMBERED = r"[ _-]?\d{0,2}"
+_MEANINGS = {
+    "opens": "when service may start",
+    "closes": "when it must have started",
+    "window": "the time windows",
+    "service": "the time at the stop",
+    "pickup": "the pick-ups",
+}
 
 
 def stops_from_sheet(
@@ -42,38 +56,10 @@ def stops_from_sheet(
     if not len(sheet.table):
         raise InputError("The file has no stops, only a header. Add one row per stop under it.")
     columns, guesses = guess_columns(sheet, Columns(**roles))
-    amounts = AmountReader(sheet, decimal)
-    positions = read_positions(sheet, columns, geographic, swap, amounts)
-    columns, ids = positions.named_in(columns), _ids(sheet, columns)
-    rows = _RowClassifier(sheet, columns, positions, amounts, ids)
-    stops = rows.classify()
-    depots = rows.depots()
-    beside = read_beside(sheet, depots)
-    notices = (*sheet.notices, *guesses, *positions.notices, *amounts.notices, *rows.notices)
-    return Stops(
-        table=sheet.table,
-        rows=stops,
-        ids=ids[stops],
-        coordinates=positions.values[stops],
-        geographic=positions.geographic,
-        columns=columns,
-        skipped=tuple(
-            Skipped(r, int(sheet.lines[r]), why) for r, why in sorted(rows.faults.items())
-        ),
-        notices=(*notices, *beside.notices),
-        dialect=Dialect(sheet.separator, amounts.decimal, sheet.encoding),
-        limits=sheet.limits,
-        name=sheet.name,
-        matrix=sheet.matrix,
-        depots=depots,
-        fleet=beside.fleet,
-        limit_columns=(*sheet.unhonoured, *[VEHICLES] * bool(beside.fault)),
-        fleet_fault=beside.fault,
-        lines=sheet.lines,
-        types=sheet.types,
-        notations={**sheet.notations, **amounts.notations},
-        **{name: values[stops] for name, values in rows.arrays().items()},
-    )
+    amounts = AmountReader(sheet, decimal, notices=[*sheet.notices, *guesses])
+    positions = read_positions(amounts, columns, geographic, swap)
+    stops = _OrderReader(amounts, positions).stops()
+    return stops if sheet.vehicles is None else with_vehicles(stops, sheet.vehicles)
 
 
 def _ids(sheet: Sheet, columns: Columns) -> TextArray:
@@ -87,176 +73,187 @@ def _ids(sheet: Sheet, columns: Columns) -> TextArray:
     return ids
 
 
-class _RowClassifier:
-    """Every row counts as a stop until one of the checks in `classify` rules it out."""
+class _OrderReader:
+    """Every row counts as a stop until one of the checks in `stops` rules it out."""
 
-    def __init__(
-        self,
-        sheet: Sheet,
-        columns: Columns,
-        positions: Positions,
-        amounts: AmountReader,
-        ids: TextArray,
-    ) -> None:
-        self.sheet, self.columns, self.positions = sheet, columns, positions
-        self.is_stop: BoolArray = np.ones(len(sheet.table), dtype=bool)
-        self.faults: dict[int, str] = {}
-        self.notices: list[str] = []
-        self.ids = ids
-        self.depot_rows: list[int] = []
-        self.demand: FloatArray = np.ones(len(self.is_stop))
-        self.demand_cells: Cells = None
-        self.blank: BoolArray = ~self.is_stop
-        if columns.demand:
-            self.demand_cells = cells_of(sheet.table[columns.demand])
-            self.blank = ~filled(self.demand_cells)
-            self.demand = np.where(self.blank, 0, amounts.read(columns.demand, self.demand_cells))
-        self.day = read_day(sheet, columns, amounts)
-        if not columns.demand and "pickup" in self.day.arrays:  # a round that only collects
-            self.demand[:] = 0
+    def __init__(self, amounts: AmountReader, positions: Positions) -> None:
+        self.amounts, self.sheet, self.notices = amounts, amounts.sheet, amounts.notices
+        self.positions, self.columns = positions, positions.columns
+        self.hours = HourReader(self.sheet, on_streets=positions.geographic)
+        self.ids = _ids(self.sheet, self.columns)
+        self.is_stop: BoolArray = np.ones(len(self.ids), dtype=bool)
+        self.faults: dict[int, str] = {}  # the skipped rows
+        self.depots: list[DepotRow] = []
+        self.arrays: dict[str, FloatArray] = {}  # over all rows, under their names in `Stops`
 
-    def arrays(self) -> dict[str, Any]:
-        """Over all rows, under their names in `Stops`."""
-        arrays = {"demand": self.demand, **self.day.arrays}
-        if (collected := self.day.collected) is not None:
-            arrays |= {"demand": self.demand * ~collected, "pickup": self.demand * collected}
-        return arrays
-
-    def depots(self) -> tuple[DepotRow, ...]:
-        windows = self.day.arrays.get("windows")
-        return tuple(
-            DepotRow(
-                self.ids[row] if self.columns.id else "depot" + f" {rank + 1}" * (rank > 0),
-                tuple(self.positions.values[row].tolist()),
-                row,
-                ANY_TIME if windows is None else tuple(windows[row, 0].tolist()),
-            )
-            for rank, row in enumerate(self.depot_rows)
+    def stops(self) -> Stops:
+        sheet, columns, positions = self.sheet, self.columns, self.positions
+        collected = self._read_amounts()
+        self._take_remarks()
+        self._skip(sheet.faults)
+        self._skip(positions.faults)
+        if (windows := read_windows(self.hours, columns)) is not None:
+            self.arrays["windows"] = windows
+        self._skip(self.hours.faults)  # as the faults above, these hold for a depot too
+        self._take_depots()
+        if columns.service:
+            self.arrays["service"] = self.hours.durations(columns.service)
+        self._skip(self.hours.faults | self.amounts.faults)
+        blank = self._note_blank_demands()
+        self._note_hours()
+        self._check_ending(blank)
+        self._check_count()
+        self._check_outliers()
+        if collected is not None:
+            demand = self.arrays["demand"]
+            self.arrays |= {"demand": demand * ~collected, "pickup": demand * collected}
+        rows = np.flatnonzero(self.is_stop)
+        skipped = (Skipped(r, int(sheet.lines[r]), why) for r, why in sorted(self.faults.items()))
+        arrays: dict[str, Any] = {name: values[rows] for name, values in self.arrays.items()}
+        return Stops(
+            table=sheet.table,
+            rows=rows,
+            ids=self.ids[rows],
+            coordinates=positions.values[rows],
+            geographic=positions.geographic,
+            columns=columns,
+            skipped=tuple(skipped),
+            notices=tuple(self.notices),
+            dialect=Dialect(sheet.separator, self.amounts.decimal, sheet.encoding),
+            limits=sheet.limits,
+            name=sheet.name,
+            matrix=sheet.matrix,
+            depots=tuple(self.depots),
+            fleet=sheet.fleet,
+            limit_columns=sheet.unhonoured,
+            lines=sheet.lines,
+            types=sheet.types,
+            notations={**sheet.notations, **self.amounts.notations, **self.hours.notations},
+            **arrays,
         )
 
-    def classify(self) -> IntArray:
-        """The rows that are stops."""
-        placed = self.positions.usable
-        self._take_remarks(placed)
-        for row, reason in self.sheet.faults.items():
-            self._skip(row, reason)
-        for row in np.flatnonzero(self.is_stop & ~placed).tolist():
-            self._skip(row, self.positions.fault(row))
-        for row, reason in self.day.hour_faults.items():
-            self._skip(row, reason)
-        self._take_depots()
-        self._check_demand()
-        self._check_day()
-        self._check_ending(placed)
-        self._require_stops()
-        limits.check_stops(int(self.is_stop.sum()))
-        self._check_outliers()
-        return np.flatnonzero(self.is_stop)
+    def _skip(self, faults: Mapping[int, str]) -> None:
+        for row, reason in faults.items():
+            if self.is_stop[row]:
+                self.is_stop[row], self.faults[row] = False, reason
 
-    def _skip(self, row: int, reason: str) -> None:
-        if self.is_stop[row]:
-            self.is_stop[row], self.faults[row] = False, reason
+    def _read_amounts(self) -> BoolArray | None:
+        """Read the demands, pick-ups and prizes. Returns the rows marked as pick-ups, if any."""
+        table, marks, collected = self.sheet.table, self.columns.pickup, None
+        names = {role: getattr(self.columns, role) for role in ("demand", "pickup", "prize")}
+        if marks and not holds_amounts(table[marks]):
+            collected = matching(cells_of(table[names.pop("pickup")]), f"{words.PICKUP_MARK}|{YES}")
+            _refuse_pairs(table, self.columns, collected)
+        self.arrays = {role: self._amounts(role, name) for role, name in names.items() if name}
+        # Without a column each stop counts 1, unless the round only collects.
+        self.arrays.setdefault("demand", np.full(len(table), float("pickup" not in self.arrays)))
+        return collected
 
-    def _lines(self, rows: IntArray) -> str:
-        return f"{'line' if len(rows) == 1 else 'lines'} {listing(self.sheet.lines[rows])}"
+    def _amounts(self, role: str, name: str) -> FloatArray:
+        cells = cells_of(self.sheet.table[name])
+        values, given = self.amounts.read(name, cells), filled(cells)
+        for row in np.flatnonzero(
+            given & ~((values >= 0) & (values <= limits.MAX_NUMBER))
+        ).tolist():
+            value, cell = values[row], cells[row].as_py()
+            fault = "negative" if value < 0 else "too large" if value > 0 else "not a number"
+            if np.isnan(value) and re.fullmatch(r"[\d.,]+ ?[^\W\d]+", cell):
+                fault = "not in the unit of the other rows"
+            self.amounts.faults.setdefault(row, f"its {role} {quoted(cell)} is {fault}")
+        return np.where(given, values, BLANKS.get(role, 0.0))
 
-    def _take_remarks(self, placed: BoolArray) -> None:
-        remarks = find_remarks(self.sheet, self.columns, placed, self.demand)
-        self.is_stop[remarks] = False
-        if len(remarks):
-            self.notices.append(
-                f"Not a stop but a total, a comment or a heading: {self._lines(remarks)}."
-            )
+    def _take_remarks(self) -> None:
+        rows = _find_remarks(self.sheet, self.columns, self.positions.placed, self.arrays["demand"])
+        self.is_stop[rows] = False
+        if len(rows):
+            lines = self.sheet.lines_of(rows)
+            self.notices.append(f"Not a stop but a total, a comment or a heading: {lines}.")
 
     def _take_depots(self) -> None:
-        given = self.sheet.depot_rows
-        if given is None:
-            rows = find_depots(self.sheet, self.columns, self.demand)
-        else:
-            rows = np.array(given, dtype=np.int64)
+        """The rows that the user or the format gives as depots, or else those marked as such."""
+        given, windows = self.sheet.depot_rows, self.arrays.get("windows")
+        rows = self._marked_depots().tolist() if given is None else given
         places: dict[object, Point] = {}
-        for row in rows[self.is_stop[rows]].tolist():
+        for row in (row for row in rows if self.is_stop[row]):
             place = tuple(self.positions.values[row].tolist())
             key = self.ids[row] if self.columns.id else place
             if key not in places:
-                places[key] = place
-                self.depot_rows.append(row)
+                name = self.ids[row] if self.columns.id else depot_name(len(places))
+                hours = ANY_TIME if windows is None else tuple(windows[row, 0].tolist())
+                self.depots.append(DepotRow(name, places.setdefault(key, place), row, hours))
             elif places[key] != place:  # else the round is listed from the depot back to it
-                self._skip(row, "it is a depot, and another depot has the same id")
+                self._skip({row: "it is a depot, and another depot has the same id"})
             self.is_stop[row] = False
         if given:
             self._drop_former_depots()
-        if given is None and self.depot_rows:
-            lines = self._lines(np.array(self.depot_rows))
+        if given is None and self.depots:
+            lines = self.sheet.lines_of([depot.row for depot in self.depots])
             self.notices.append(
                 f"The row on {lines} is the file's depot, not a stop."
-                if len(self.depot_rows) == 1
+                if len(self.depots) == 1
                 else f"The rows on {lines} are the file's depots, not stops."
             )
 
+    def _marked_depots(self) -> IntArray:
+        return _find_depots(self.sheet.table, self.columns, self.arrays["demand"])
+
     def _drop_former_depots(self) -> None:
         """A depot that another has replaced is no stop, unless it has something to be carried."""
-        idle = ~(self.demand > 0) | (self.columns.demand is None)
-        idle &= ~(self.day.arrays.get("pickup", np.zeros(len(idle))) > 0) & self.is_stop
-        rows = find_depots(self.sheet, self.columns, self.demand)
+        idle = ~(self.arrays["demand"] > 0) | (self.columns.demand is None)
+        idle &= ~(self.arrays.get("pickup", np.zeros(len(idle))) > 0) & self.is_stop
+        rows = self._marked_depots()
         if self.sheet.limits.capacity is not None:
             rows = np.append(rows, 0)  # an instance's first node
         rows = np.unique(rows[idle[rows]])
         self.is_stop[rows] = False
         if len(rows):
             self.notices.append(
-                f"The file's own depot, on {self._lines(rows)}, is no longer one. It has no "
-                "demand, so it is not visited."
+                f"The file's own depot, on {self.sheet.lines_of(rows)}, is no longer one. It has "
+                "no demand, so it is not visited."
             )
 
-    def _check_day(self) -> None:
-        for row, reason in self.day.faults.items():
-            self._skip(row, reason)
-        self.notices += self.day.notices
-        if (windows := self.day.arrays.get("windows")) is None:
-            return
-        split = [row for row in self.depot_rows if windows[row, 0, 1] < windows[row, -1, 1]]
-        if split:
+    def _note_blank_demands(self) -> BoolArray:
+        """Returns the rows whose demand is blank."""
+        if (name := self.columns.demand) is None:
+            return np.zeros_like(self.is_stop)
+        blank = ~filled(cells_of(self.sheet.table[name]))
+        if len(rows := np.flatnonzero(self.is_stop & blank)):
             self.notices.append(
-                f"A depot has one stretch of hours, so only the first on "
-                f"{self._lines(np.array(split))} is used."
+                f"{quoted(name)} is blank for {count(len(rows), 'stop')} "
+                f"({self.sheet.lines_of(rows)}). Such a stop is visited, with a demand of 0."
+            )
+        return blank
+
+    def _note_hours(self) -> None:
+        self.notices += _roles_notice(self.columns, self.hours) + self.hours.notices
+        if (windows := self.arrays.get("windows")) is None:
+            return
+        if split := [d.row for d in self.depots if d.hours[1] < windows[d.row, -1, 1]]:
+            lines = self.sheet.lines_of(split)
+            self.notices.append(
+                f"A depot has one stretch of hours, so only the first on {lines} is used."
             )
         overnight = (windows[..., 0] < DAY) & (windows[..., 1] > DAY) & np.isfinite(windows[..., 1])
         late = np.flatnonzero(overnight.any(axis=1) & self.is_stop)
         if len(late) and self.positions.geographic:
-            self.notices.append(f"The window passes midnight on {self._lines(late)}.")
+            self.notices.append(f"The window passes midnight on {self.sheet.lines_of(late)}.")
 
-    def _check_demand(self) -> None:
-        valid = (self.demand >= 0) & (self.demand <= limits.MAX_NUMBER)
-        for row in np.flatnonzero(self.is_stop & ~valid).tolist():
-            value = self.demand[row]
-            fault = "negative" if value < 0 else "too large" if value > 0 else "not a number"
-            cell = self.demand_cells[row].as_py()
-            if np.isnan(value) and re.fullmatch(r"[\d.,]+ ?[^\W\d]+", cell):
-                fault = "not in the unit of the other rows"
-            self._skip(row, f"its demand {quoted(cell)} is {fault}")
-        blank = np.flatnonzero(self.is_stop & self.blank)
-        if len(blank):
-            self.notices.append(
-                f"{quoted(self.columns.demand)} is blank for {count(len(blank), 'stop')} "
-                f"({self._lines(blank)}). Such a stop is visited, with a demand of 0."
-            )
-
-    def _check_ending(self, placed: BoolArray) -> None:
+    def _check_ending(self, blank: BoolArray) -> None:
         """A file that stops in the middle of a row has lost all the rows after it, too."""
         last = len(self.is_stop) - 1
         if not self.sheet.cut_short or not (self.is_stop[last] or last in self.faults):
             return
         where = f"in the middle of line {self.sheet.lines[last]}"
         begun = np.isfinite(self.positions.values[last]).any()
-        if last > 0 and begun and (not placed[last] or self.blank[last]):
+        if last > 0 and begun and (last in self.positions.faults or blank[last]):
             raise InputError(
                 f"The file is cut short {where}, so stops may be missing. Copy or export it "
                 "again or, if nothing is missing, complete that line."
             )
         self.notices.append(f"The file ends {where}. Check that it was not cut short.")
 
-    def _require_stops(self) -> None:
+    def _check_count(self) -> None:
+        limits.check_stops(int(self.is_stop.sum()))
         if self.is_stop.any():
             return
         if not self.faults:
@@ -270,61 +267,96 @@ class _RowClassifier:
         )
 
     def _check_outliers(self) -> None:
-        rows = np.flatnonzero(self.is_stop)
-        if self.sheet.uneven is not None and self.sheet.uneven.any():
-            far = find_outliers(self.positions.values[rows], self.positions.geographic)
-            for row in rows[far.stops][self.sheet.uneven[rows[far.stops]]].tolist():
-                self._skip(row, "its cells seem shifted: it lies far off, and has too few or many")
-        rows = np.flatnonzero(self.is_stop)
-        places, lines = self.positions.values[rows], self.sheet.lines[rows]
-        self.notices += far_warning(places, self.positions.geographic, self.ids[rows], lines)
+        places, geographic = self.positions.values, self.positions.geographic
+        if (uneven := self.sheet.uneven) is not None and uneven.any():
+            far = np.flatnonzero(self.is_stop)[
+                find_outliers(places[self.is_stop], geographic).stops
+            ]
+            why = "its cells seem shifted: it lies far off, and has too few or many"
+            self._skip(dict.fromkeys(far[uneven[far]].tolist(), why))
+        rows = self.is_stop
+        self.notices += far_warning(
+            places[rows], geographic, self.ids[rows], self.sheet.lines[rows]
+        )
 
 
-def find_depots(sheet: Sheet, columns: Columns, demand: FloatArray) -> IntArray:
+def _roles_notice(columns: Columns, hours: HourReader) -> list[str]:
+    """The guesses: all but the columns that carry their role's own name."""
+    units = {"service": f", in {hours.notations[columns.service].unit}"} if columns.service else {}
+    shown = [
+        f"{quoted(name)} as {meaning}{units.get(role, '')}"
+        for role, meaning in _MEANINGS.items()
+        if (name := getattr(columns, role)) and name.casefold() != role
+    ]
+    advice = "If that is wrong, choose other columns (--opens, --closes, --service, --pickup)."
+    return [f"Read {'; '.join(shown)}. {advice}"] if shown else []
+
+
+def tied_rows(keys: "pd.Series[str]", collected: BoolArray, places: pd.DataFrame) -> BoolArray:
+    """The pick-ups whose key only a few rows have, among them a delivery at another place."""
+    few = keys.map(keys.value_counts()).le(_MOST_IN_SHIPMENT) & keys.str.strip().ne("")
+    together = pd.concat([places, keys], axis=1).duplicated(keep=False)
+    return np.asarray(few & keys.isin(keys[~collected]) & ~together & collected)
+
+
+def _refuse_pairs(table: pd.DataFrame, columns: Columns, collected: BoolArray) -> None:
+    """Refuse pick-ups that name their delivery, or that share an id with one somewhere else."""
+    places = table[list(set(axis_columns(columns)))]
+
+    def ties(name: str) -> bool:
+        if words.names_pair(name):
+            return name not in places and bool(filled(cells_of(table[name]))[collected].any())
+        if words.id_rank(name) not in (0, 1) and not words.says(name, words.SHIPMENT):
+            return False
+        return bool(collected.any() and tied_rows(table[name], collected, places)[collected].all())
+
+    for name in filter(ties, table.columns):
+        raise InputError(
+            f"{quoted(columns.pickup)} marks pick-ups, and {quoted(name)} ties them to deliveries. "
+            f"{PAIRED} To plan every row as a delivery, choose no pick-up column (--pickup)."
+        )
+
+
+def depot_name(rank: int) -> str:
+    """For depots without ids: ``depot``, ``depot 2`` and so on."""
+    return f"depot {rank + 1}" if rank else "depot"
+
+
+def _find_depots(table: pd.DataFrame, columns: Columns, demand: FloatArray) -> IntArray:
     """The rows that are marked as a depot. A customer may well be called "Warehouse"."""
-    table = sheet.table
     if is_plan(table) and (noted := matching(cells_of(table["note"]), DEPOT_NOTE)).any():
         return np.flatnonzero(noted)
     unloaded = ~(demand > 0) if columns.demand else np.zeros(len(table), dtype=bool)
-    names = [name for name in table.columns if name not in _amount_columns(columns)]
-    labels = [name for name in names if name == columns.id or words.says(name, KINDS)]
+    names = [n for n in table.columns if n not in (*axis_columns(columns), columns.demand)]
+    labels = [name for name in names if name == columns.id or words.says(name, words.KINDS)]
     for group in [labels, *([name] for name in names if name not in labels)]:
         marked = np.zeros(len(table), dtype=bool)
         for name in group:
-            rows = _marked(table[name], name == columns.id, unloaded, columns.demand is not None)
+            rows = _marked(table[name], name in labels, unloaded, columns.demand is not None)
             marked[rows] |= len(rows) < len(table)
         if marked.any():
             return np.flatnonzero(marked)
-    return np.arange(int(_starts_at_depot(sheet, columns, demand)))
+    return np.arange(int(_starts_at_depot(table, columns, demand)))
 
 
-def _amount_columns(columns: Columns) -> set[str | None]:
-    return {columns.lat, columns.lon, columns.x, columns.y, columns.demand}
-
-
-def _starts_at_depot(sheet: Sheet, columns: Columns, demand: FloatArray) -> bool:
+def _starts_at_depot(table: pd.DataFrame, columns: Columns, demand: FloatArray) -> bool:
     """As benchmark listings do: node 0, or node 1 with hours, is the only one without a demand."""
     if not (columns.id and columns.demand) or len(demand) < 3:
         return False
-    first = sheet.table[columns.id].iloc[0].strip()
+    first = table[columns.id].iloc[0].strip()
     numbered = first == "0" or (first == "1" and columns.x and columns.closes)
     return bool(numbered and demand[0] == 0 and not (demand[1:] == 0).any())
 
 
-def _flagged(column: "pd.Series[str]") -> IntArray:
-    """The one row that says yes in a column such as ``is_depot``."""
-    flags = matching(sample_of(column), r"(?i)[01ynx]|true|false|yes|no").all()
-    rows = np.flatnonzero(matching(cells_of(column), "(?i)1|true|yes|y|x"))
-    return rows if flags and len(rows) == 1 else rows[:0]
-
-
-def _marked(column: "pd.Series[str]", is_id: bool, unloaded: BoolArray, weighed: bool) -> IntArray:
-    """The rows that one column calls a depot."""
-    cells, name = cells_of(column), str(column.name)
-    if words.says(name, words.DEPOT):
-        return _flagged(column)
+def _marked(column: "pd.Series[str]", labels: bool, unloaded: BoolArray, weighed: bool) -> IntArray:
+    """The rows that one column calls a depot. ``labels`` says that it holds their ids or kinds."""
+    cells = cells_of(column)
+    if words.says(str(column.name), words.DEPOT):  # such as ``is_depot``, where one row says yes
+        flags = matching(sample_of(column), r"(?i)[01ynx]|true|false|yes|no").all()
+        rows = np.flatnonzero(matching(cells, "(?i)1|true|yes|y|x"))
+        return rows if flags and len(rows) == 1 else rows[:0]
     rows = np.flatnonzero(matching(cells, f"(?:{words.DEPOT}|{words.WAREHOUSE}){_NUMBERED}"))
-    labels, alone = is_id or words.says(name, KINDS), len(rows) == 1
+    alone = len(rows) == 1
     sure = matching(cells.take(rows), words.DEPOT) & (labels or (alone and not weighed))
     likely = (unloaded[rows] & (alone or labels)) | (alone and labels and not weighed)
     likely &= len(rows) <= _MOST_DEPOTS
@@ -335,7 +367,9 @@ def _marked(column: "pd.Series[str]", is_id: bool, unloaded: BoolArray, weighed:
     return np.flatnonzero(mentions[:1] & unloaded[0] & ~mentions[-1])
 
 
-def find_remarks(sheet: Sheet, columns: Columns, placed: BoolArray, demand: FloatArray) -> IntArray:
+def _find_remarks(
+    sheet: Sheet, columns: Columns, placed: BoolArray, demand: FloatArray
+) -> IntArray:
     """Totals, comments and further headings. Every other row without a position is reported."""
     sums = _sums(demand, placed) & (columns.demand is not None)
     # A total may sum planar coordinates too, and so seem to have a position.
@@ -371,16 +405,14 @@ def find_remarks(sheet: Sheet, columns: Columns, placed: BoolArray, demand: Floa
 
 def _sums(demand: FloatArray, placed: BoolArray) -> BoolArray:
     """Which rows' demand is that of all the stops above, or of the block just above."""
-    loads = np.where(
-        placed & np.isfinite(demand), demand.clip(-limits.MAX_NUMBER, limits.MAX_NUMBER), 0
-    )
+    bounded = demand.clip(-limits.MAX_NUMBER, limits.MAX_NUMBER)
+    loads = np.where(placed & np.isfinite(demand), bounded, 0)
     above = loads.cumsum() - loads
     breaks = np.maximum.accumulate(np.where(placed, 0, np.arange(len(placed))))
     block = above - np.append(0, above[breaks][:-1])
     several = placed.cumsum() - placed > 1
-    return np.asarray(
-        (np.isclose(demand, above) | np.isclose(demand, block)) & several & (demand > 0)
-    )
+    equal = np.isclose(demand, above) | np.isclose(demand, block)
+    return np.asarray(equal & several & (demand > 0))
 
 
 def _repeats_header(sheet: Sheet, row: int) -> bool:

@@ -11,6 +11,8 @@ CAVEAT_COLUMN = "not_checked"
 # The last column of a mended table: "depot", "stop", or DAMAGED for a row that cannot be trusted.
 ROLE_COLUMN, DAMAGED = "roundsman_role", "damaged"
 DEPOT_NOTE = "depot"
+# Members that the GeoJSON of a plan adds: on lines and outlines, and on a planar collection.
+DRAWING, PLANAR = "drawing", "planar"
 # Text that already starts with apostrophes gains one too, so that taking one off is always right.
 _RISKY = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _NEGATIVE_NUMBER = r"\s*-[0-9.,]*[0-9](?:[eE][+-]?[0-9]+)?\s*"

@@ -15,14 +15,13 @@ from roundsman.errors import InputError
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import AXES, Stops
 from roundsman.model.trips import Route
-from roundsman.reading.cells.coordinates import read_angles
-from roundsman.reading.cells.numbers import parse_numbers
-from roundsman.reading.cells.text import cells_of, filled, quoted
-from roundsman.reading.formats.sources import Source, read_sheet
+from roundsman.reading.columns import column_list, guess_id
+from roundsman.reading.formats import Source, open_sheet
+from roundsman.reading.numbers import parse_numbers, read_angles
 from roundsman.reading.orders import stops_from_sheet
 from roundsman.reading.plan_layout import PLAN_COLUMNS, own_columns, renamed_for_plan
-from roundsman.reading.roles import guess_id
-from roundsman.reading.sheet import Sheet
+from roundsman.reading.sheet import Sheet, axis_columns
+from roundsman.reading.text import cells_of, filled, find_name, quoted
 from roundsman.settings import KeptPlan
 
 _MAX_NUMBER = 10_000_000
@@ -32,11 +31,7 @@ _AGREE = "Make 'vehicle' and 'vehicle_name' agree, or clear the name."
 log = logging.getLogger(__name__)
 
 
-def read_routes(
-    source: Source,
-    stops: Stops,
-    fleet: Fleet | None = None,
-) -> tuple[Route, ...]:
+def read_routes(source: Source, stops: Stops, fleet: Fleet | None = None) -> tuple[Route, ...]:
     """The trips in a plan file, whether or not they are legal: that is the checker's to say.
 
     Only the order of ``trip`` and ``sequence`` counts, so 2.5 puts a stop between 2 and 3.
@@ -47,15 +42,12 @@ def read_routes(
     vehicles, names = _vehicles(sheet)
     numbers = _in_fleet(names, fleet) if fleet is not None and fleet.has_names else {}
     origins = _source_rows(sheet, stops)
-    stop_of = np.full(len(stops.table) + 1, _UNKNOWN)
-    stop_of[stops.rows] = np.arange(len(stops))
     is_depot = np.isin(origins, [depot.row for depot in stops.depots])
-    driven = np.flatnonzero(~np.isnan(vehicles) & ~is_depot)
-    _refuse_unknown_stops(sheet, stops, origins, driven[stop_of[origins[driven]] == _UNKNOWN])
-    return tuple(
-        Route(numbers.get(vehicle, vehicle) - 1, stop_of[origins[rows]])
-        for vehicle, rows in _trips(sheet, vehicles, driven)
-    )
+    driven, stop_of = np.flatnonzero(~np.isnan(vehicles) & ~is_depot), _stops_at(stops, origins)
+    if len(unknown := driven[stop_of[driven] == _UNKNOWN]):
+        raise _unknown_stops(sheet, stops, origins, unknown)
+    trips = _trips(sheet, vehicles, driven)
+    return tuple(Route(numbers.get(vehicle, vehicle) - 1, stop_of[rows]) for vehicle, rows in trips)
 
 
 def read_kept(source: Source, stops: Stops | None = None) -> KeptPlan:
@@ -72,17 +64,11 @@ def read_kept(source: Source, stops: Stops | None = None) -> KeptPlan:
         places[earlier.rows] = earlier.coordinates
     ids = _own_ids(sheet, earlier) if stops is None else _todays_ids(sheet, stops, places)
     driven = np.flatnonzero(~np.isnan(vehicles) & (ids != ""))
-    kept = KeptPlan(
-        ()
-        if _column(sheet, "sequence") is None
-        else ((vehicle, ids[rows]) for vehicle, rows in _trips(sheet, vehicles, driven)),
-        names,
-        {
-            ids[row]: (a, b)
-            for row, (a, b) in zip(driven, places[driven].tolist(), strict=True)
-            if not np.isnan(a)
-        },
-    )
+    trips = _trips(sheet, vehicles, driven) if find_name(sheet.table.columns, "sequence") else ()
+    located = {
+        ids[row]: tuple(places[row].tolist()) for row in driven if not np.isnan(places[row, 0])
+    }
+    kept = KeptPlan(((vehicle, ids[rows]) for vehicle, rows in trips), names, located)
     for row in driven:
         if kept.setdefault(ids[row], int(vehicles[row])) != vehicles[row]:
             first, second = sorted((kept[ids[row]], int(vehicles[row])))
@@ -93,22 +79,50 @@ def read_kept(source: Source, stops: Stops | None = None) -> KeptPlan:
     return kept
 
 
+def _read_plan(source: Source, stops: Stops | None) -> Sheet:
+    sheet = open_sheet(source, encoding=stops.dialect.encoding if stops else None)
+    if (column := find_name(sheet.table.columns, "vehicle")) is None:
+        raise InputError(
+            f"A plan needs a column 'vehicle', but {sheet.name} has {column_list(sheet.table)}. "
+            "Give an exported plan."
+        )
+    driven = filled(cells_of(sheet.table[column]))
+    for row, fault in sheet.faults.items():
+        if driven[row]:
+            raise InputError(f"Line {sheet.lines[row]} of the plan cannot be read, as {fault}.")
+    return sheet
+
+
+def _numbers(sheet: Sheet, name: str, whole: bool) -> FloatArray:
+    """One of the plan's own columns; NaN where it is blank."""
+    if (column := find_name(sheet.table.columns, name)) is None:
+        return np.full(len(sheet.table), np.nan)
+    cells, values = cells_of(sheet.table[column]), parse_numbers(sheet.table[column])
+    counting = (values >= 1) & (values <= _MAX_NUMBER) & (values % 1 == 0)
+    for row in np.flatnonzero(filled(cells) & (~counting if whole else np.isnan(values)))[:1]:
+        wanted = f"a whole number from 1 to {_MAX_NUMBER:,}" if whole else "a number"
+        raise InputError(
+            f"On line {sheet.lines[row]} of the plan, the {name} {quoted(cells[row])} is not "
+            f"{wanted}. Mend it."
+        )
+    return values
+
+
 def _vehicles(sheet: Sheet) -> tuple[FloatArray, dict[int, str]]:
     """Each row's vehicle, from 1 or NaN, and the names of those vehicles that have one."""
-    vehicles, column = _numbers(sheet, "vehicle", whole=True), _column(sheet, "vehicle_name")
-    if column is None:
+    vehicles = _numbers(sheet, "vehicle", whole=True)
+    if (column := find_name(sheet.table.columns, "vehicle_name")) is None:
         return vehicles, {}
-    typed = sheet.table[column].str.strip().to_numpy(object)
-    named = np.flatnonzero(~np.isnan(vehicles) & (typed != ""))
-    pairs = pd.DataFrame(
-        {"number": vehicles[named].astype(int), "name": typed[named], "row": named}
-    )
+    rows_of = defaultdict(list)
+    for row, name in enumerate(sheet.table[column].str.strip()):
+        if name and not np.isnan(vehicles[row]):
+            rows_of[int(vehicles[row]), name].append(row)
     names: dict[int, str] = {}
     numbers: dict[str, int] = {}
     # The commonest pairs go first, so that the row which is blamed is the one that was edited.
-    found = pairs.groupby(["number", "name"])["row"].agg(["size", "first"]).reset_index()
-    for number, name, _, row in found.sort_values("size", ascending=False).to_numpy().tolist():
-        said = f"Line {sheet.lines[row]} of the plan has the vehicle {number}, named {quoted(name)}"
+    for number, name in sorted(rows_of, key=lambda pair: (-len(rows_of[pair]), pair)):
+        line = sheet.lines[rows_of[number, name][0]]
+        said = f"Line {line} of the plan has the vehicle {number}, named {quoted(name)}"
         if re.fullmatch(r"Vehicle \d+", name):  # as a vehicle without a name is written
             if name != f"Vehicle {number}":
                 log.warning(f"{said}. The number counts.")
@@ -157,10 +171,8 @@ def _own_ids(sheet: Sheet, earlier: Stops | None) -> TextArray:
 
 def _todays_ids(sheet: Sheet, stops: Stops, places: FloatArray) -> TextArray:
     """Each plan row's id among the stops, or "". Sets the ``places`` that are typed as today's."""
-    stop_of = np.full(len(stops.table) + 1, _UNKNOWN)
-    stop_of[stops.rows] = np.arange(len(stops))
-    own = stop_of[_source_rows(sheet, stops)]
-    axes = [name for axis in AXES if (name := getattr(stops.columns, axis))]
+    own = _stops_at(stops, _source_rows(sheet, stops))
+    axes = axis_columns(stops.columns)
     if set(axes) <= set(sheet.table.columns):  # the user may have told us how to read these cells
         same = sheet.table[axes].to_numpy() == stops.table[axes].to_numpy()[stops.rows[own]]
         places[same.all(axis=1)] = stops.coordinates[own[same.all(axis=1)]]
@@ -176,41 +188,9 @@ def _trips(sheet: Sheet, vehicles: FloatArray, rows: IntArray) -> Iterator[tuple
         yield int(vehicle), list(trip)
 
 
-def _read_plan(source: Source, stops: Stops | None) -> Sheet:
-    sheet = read_sheet(source, encoding=stops.dialect.encoding if stops else None)
-    if (column := _column(sheet, "vehicle")) is None:
-        raise InputError(
-            f"A plan needs a column 'vehicle', but {sheet.name} has "
-            f"{listing(map(quoted, sheet.table.columns), most=15)}. Give an exported plan."
-        )
-    driven = filled(cells_of(sheet.table[column]))
-    for row, fault in sheet.faults.items():
-        if driven[row]:
-            raise InputError(f"Line {sheet.lines[row]} of the plan cannot be read, as {fault}.")
-    return sheet
-
-
-def _column(sheet: Sheet, name: str) -> str | None:
-    alike = [column for column in sheet.table.columns if column.casefold() == name]
-    return name if name in alike else next(iter(alike), None)
-
-
-def _numbers(sheet: Sheet, name: str, whole: bool) -> FloatArray:
-    """One of the plan's own columns; NaN where it is blank."""
-    column = _column(sheet, name)
-    if column is None:
-        return np.full(len(sheet.table), np.nan)
-    cells, values = cells_of(sheet.table[column]), parse_numbers(sheet.table[column])
-    valid = (
-        (values >= 1) & (values <= _MAX_NUMBER) & (values % 1 == 0) if whole else ~np.isnan(values)
-    )
-    for row in np.flatnonzero(filled(cells) & ~valid)[:1]:
-        wanted = f"a whole number from 1 to {_MAX_NUMBER:,}" if whole else "a number"
-        raise InputError(
-            f"On line {sheet.lines[row]} of the plan, the {name} {quoted(cells[row])} is not "
-            f"{wanted}. Mend it."
-        )
-    return values
+def _stops_at(stops: Stops, rows: IntArray) -> IntArray:
+    """The stop in each of these rows of the stops' table, or `_UNKNOWN`."""
+    return np.asarray(pd.Index(stops.rows).get_indexer(pd.Index(rows)))
 
 
 def _source_rows(sheet: Sheet, stops: Stops) -> IntArray:
@@ -218,10 +198,9 @@ def _source_rows(sheet: Sheet, stops: Stops) -> IntArray:
     theirs, own = sheet.table, own_columns(sheet.table)
     ours = renamed_for_plan(stops.table, {*PLAN_COLUMNS, *theirs.columns.difference(own)})
     name_of = dict(zip(stops.table.columns, ours.columns, strict=True))
-    columns = stops.columns
-    place = [name_of[n] for n in (columns.lat, columns.lon, columns.x, columns.y) if n]
+    place = [name_of[name] for name in axis_columns(stops.columns)]
     shared = [name for name in ours.columns if name in theirs.columns]
-    ids = [name_of[columns.id]] if columns.id else []
+    ids = [name_of[stops.columns.id]] if stops.columns.id else []
     if ids and ids[0] not in shared and "id" in theirs.columns:
         theirs, shared = theirs.rename(columns={"id": ids[0]}), [*shared, *ids]
     elif not ids and "id" in theirs.columns and "id" not in shared:  # the stops' own numbers
@@ -236,8 +215,7 @@ def _source_rows(sheet: Sheet, stops: Stops) -> IntArray:
             "to the stops. Give a plan that was exported for these stops."
         )
     origins = np.full(len(theirs), _UNKNOWN)
-    planned = np.zeros(len(ours), dtype=bool)
-    planned[stops.rows] = True
+    planned = np.isin(np.arange(len(ours)), stops.rows)
     for names, loose in attempts:
         waiting = np.flatnonzero(origins == _UNKNOWN)
         if len(waiting):
@@ -274,18 +252,16 @@ def _pair_up(
     return rows
 
 
-def _refuse_unknown_stops(sheet: Sheet, stops: Stops, origins: IntArray, rows: IntArray) -> None:
-    if not len(rows):
-        return
+def _unknown_stops(sheet: Sheet, stops: Stops, origins: IntArray, rows: IntArray) -> InputError:
+    """The refusal of a plan in which these rows have a vehicle, but are no stops."""
     for skipped in stops.skipped:
         if skipped.row == origins[rows[0]]:
-            raise InputError(
+            return InputError(
                 f"Line {sheet.lines[rows[0]]} of the plan gives a vehicle to a row that cannot be "
                 f"planned, as {skipped.reason}. Mend line {skipped.line} of {stops.name}."
             )
     first = quoted(sheet.table.iloc[rows[0], 0])
-    raise InputError(
-        f"The plan has stops that {stops.name} does not, on "
-        f"{'line' if len(rows) == 1 else 'lines'} {listing(sheet.lines[rows])} (the first starts "
-        f"with {first}). Add them to the stops, or take them out of the plan."
+    return InputError(
+        f"The plan has stops that {stops.name} does not, on {sheet.lines_of(rows)} (the first "
+        f"starts with {first}). Add them to the stops, or take them out of the plan."
     )

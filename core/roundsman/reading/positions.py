@@ -13,10 +13,9 @@ from roundsman.model.geometry import distances
 from roundsman.model.stops import AXES, Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
-from roundsman.reading.amounts import AmountReader
-from roundsman.reading.cells.coordinates import Angles, decimal_places, read_angles, split_pairs
-from roundsman.reading.cells.text import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
-from roundsman.reading.sheet import Sheet
+from roundsman.reading.numbers import Angles, decimal_places, read_angles, split_pairs
+from roundsman.reading.sheet import AmountReader, Sheet
+from roundsman.reading.text import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
 
 _SWAP = "Swap them on the Stops page, or with --swap."
 
@@ -34,66 +33,62 @@ class Axis(NamedTuple):
 
 class Positions(NamedTuple):
     values: FloatArray  # (R, 2) latitude and longitude, or x and y; NaN where a cell is no number
-    axes: tuple[Axis, Axis]  # in the same order
     geographic: bool
-    notices: list[str]
-
-    @property
-    def usable(self) -> BoolArray:
-        if not self.geographic:
-            return np.asarray((np.abs(self.values) <= limits.MAX_NUMBER).all(axis=1))
-        return np.asarray(_on_globe(self.values) & self.values.any(axis=1))
-
-    def named_in(self, columns: Columns) -> Columns:
-        first, second = (axis.name for axis in self.axes)
-        if self.geographic:
-            return replace(columns, lat=first, lon=second, x=None, y=None)
-        return replace(columns, lat=None, lon=None, x=first, y=second)
-
-    def fault(self, row: int) -> str:
-        """Why a row is not `usable`."""
-        roles = ("latitude", "longitude") if self.geographic else ("x", "y")
-        cells = [axis.cells[row].as_py() for axis in self.axes]
-        if not any(cells):
-            return "it has no coordinates"
-        if self.axes[0].name == self.axes[1].name and not all(cells):
-            return f"{quoted(max(cells))} is not a pair of coordinates"
-        for role, cell, value, bound in zip(roles, cells, self.values[row], (90, 180), strict=True):
-            if not cell:
-                return f"its {role} is blank"
-            if np.isnan(value):
-                return f"its {role} {quoted(cell)} is not a number"
-            if abs(value) > (bound if self.geographic else limits.MAX_NUMBER):
-                limit = f"outside ±{bound}" if self.geographic else "too large"
-                return f"its {role} {quoted(cell)} is {limit}"
-        return "its latitude and longitude are both 0, which usually means that none was found"
+    columns: Columns  # with the two axes as they were read
+    placed: BoolArray  # (R,) the rows that have a usable position
+    faults: dict[int, str]  # why the others have none
 
 
 def read_positions(
-    sheet: Sheet, columns: Columns, geographic: bool | None, swap: bool, amounts: AmountReader
+    amounts: AmountReader, columns: Columns, geographic: bool | None, swap: bool
 ) -> Positions:
-    notices: list[str] = []
+    """The positions in the sheet of ``amounts``, which gains the notices and the decimal mark."""
+    sheet, notices = amounts.sheet, amounts.notices
     stated = all(getattr(columns, axis) == getattr(sheet.columns, axis) for axis in AXES)
     if geographic is None and stated:  # the format itself says what these columns hold
         geographic = sheet.geographic
-    if (columns.lat or columns.x) == (columns.lon or columns.y):
-        east, north, geographic = _from_pairs(sheet, columns, geographic, notices)
-    else:
-        names = (columns.lon or columns.x, columns.lat or columns.y)
-        east, north = (Axis(str(name), cells_of(sheet.table[name])) for name in names)
-        if columns.x and geographic is None:
-            geographic = _plainly_degrees(east, north)
-            east, north = _noting_x_and_y(east, north, geographic, notices)
+    names = (columns.lon or columns.x, columns.lat or columns.y)
+    east, north = (Axis(str(name), cells_of(sheet.table[name])) for name in names)
+    if east.name == north.name:
+        east, north, geographic = _from_pairs(east, geographic, notices)
+    elif columns.x and geographic is None:
+        east, north, geographic = _from_x_and_y(east, north, notices)
     if swap:
         east, north = north, east
     if geographic is False:
         for name in filter(None, (east.name, north.name, columns.demand)):
             amounts.preview(name)
-        values = np.column_stack([amounts.read(*axis) for axis in (east, north)])
-        return Positions(values, (east, north), False, notices)
-    amounts.observe(north.cells)
-    amounts.observe(east.cells)
-    return Positions(_degrees(sheet, north, east, notices), (north, east), True, notices)
+        axes, values = (east, north), np.column_stack([amounts.read(*east), amounts.read(*north)])
+        placed = (np.abs(values) <= limits.MAX_NUMBER).all(axis=1)
+        columns = replace(columns, lat=None, lon=None, x=east.name, y=north.name)
+    else:
+        amounts.observe(north.cells)
+        amounts.observe(east.cells)
+        axes, values = (north, east), _degrees(sheet, north, east, notices)
+        placed = _on_globe(values) & values.any(axis=1)
+        columns, geographic = replace(columns, lat=north.name, lon=east.name, x=None, y=None), True
+    unplaced = np.flatnonzero(~placed).tolist()
+    faults = {row: _fault(axes, row, values[row], geographic) for row in unplaced}
+    return Positions(values, geographic, columns, placed, faults)
+
+
+def _fault(axes: tuple[Axis, Axis], row: int, values: FloatArray, geographic: bool) -> str:
+    """Why a row has no usable position."""
+    roles = ("latitude", "longitude") if geographic else ("x", "y")
+    cells = [axis.cells[row].as_py() for axis in axes]
+    if not any(cells):
+        return "it has no coordinates"
+    if axes[0].name == axes[1].name and not all(cells):
+        return f"{quoted(max(cells))} is not a pair of coordinates"
+    for role, cell, value, bound in zip(roles, cells, values, (90, 180), strict=True):
+        if not cell:
+            return f"its {role} is blank"
+        if np.isnan(value):
+            return f"its {role} {quoted(cell)} is not a number"
+        if abs(value) > (bound if geographic else limits.MAX_NUMBER):
+            limit = f"outside ±{bound}" if geographic else "too large"
+            return f"its {role} {quoted(cell)} is {limit}"
+    return "its latitude and longitude are both 0, which usually means that none was found"
 
 
 def _on_globe(values: FloatArray) -> BoolArray:
@@ -112,12 +107,9 @@ def _size(axis: Axis) -> float:
     return float(np.median(np.abs(_typical(axis))))
 
 
-def _from_pairs(
-    sheet: Sheet, columns: Columns, geographic: bool | None, notices: list[str]
-) -> tuple[Axis, Axis, bool]:
+def _from_pairs(both: Axis, geographic: bool | None, notices: list[str]) -> tuple[Axis, Axis, bool]:
     """East, north and whether they are degrees, from one column of whole positions."""
-    name = str(columns.lat or columns.x)
-    pairs = split_pairs(cells_of(sheet.table[name]))
+    name, pairs = both.name, split_pairs(both.cells)
     first = Axis(name, pairs.first)
     # A lone number is no position, though it would read as both halves of one.
     second = Axis(name, pc.if_else(pairs.found, pairs.second, "").cast(TEXT))
@@ -138,6 +130,19 @@ def _from_pairs(
     return second, first, geographic
 
 
+def _from_x_and_y(x: Axis, y: Axis, notices: list[str]) -> tuple[Axis, Axis, bool]:
+    """East, north and whether they are degrees, from two columns whose names do not say."""
+    if not _plainly_degrees(x, y):
+        notices.append(_planar_notice(f"{quoted(x.name)} and {quoted(y.name)}"))
+        return x, y, False
+    east, north = (y, x) if _size(y) > 90 else (x, y)
+    notices.append(
+        f"The values look like degrees, so {quoted(east.name)} was read as longitude and "
+        f"{quoted(north.name)} as latitude. If they are distances, switch to planar (--planar)."
+    )
+    return east, north, True
+
+
 def _plainly_degrees(x: Axis, y: Axis) -> bool:
     """Many decimals, a small span and far from the origin; or marked as angles."""
     samples = [axis.cells.filter(filled(axis.cells))[:1000] for axis in (x, y)]
@@ -154,18 +159,6 @@ def _planar_notice(names: str) -> str:
         f"The values in {names} were read as plain distances. "
         "If they are degrees, switch to degrees (--geographic)."
     )
-
-
-def _noting_x_and_y(x: Axis, y: Axis, geographic: bool, notices: list[str]) -> tuple[Axis, Axis]:
-    if not geographic:
-        notices.append(_planar_notice(f"{quoted(x.name)} and {quoted(y.name)}"))
-        return x, y
-    east, north = (y, x) if _size(y) > 90 else (x, y)
-    notices.append(
-        f"The values look like degrees, so {quoted(east.name)} was read as longitude and "
-        f"{quoted(north.name)} as latitude. If they are distances, switch to planar (--planar)."
-    )
-    return east, north
 
 
 def _degrees(sheet: Sheet, north: Axis, east: Axis, notices: list[str]) -> FloatArray:

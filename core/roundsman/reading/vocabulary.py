@@ -8,8 +8,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from roundsman.reading.cells.numbers import MASSES, unit_named
-from roundsman.reading.cells.times import time_unit
+from roundsman.reading.numbers import MASSES, unit_named
+from roundsman.reading.times import time_unit
 
 _AXES = {
     "lat": r"latt?it?ud\w*|lattitude|lat|lati|(geo)?breite|breitengrad|breedte(graad)?",

@@ -13,8 +13,8 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.zones import Area, Zone, Zones
 from roundsman.reading.decoding import decode
-from roundsman.reading.formats.maps import is_kmz, is_map, map_features
-from roundsman.reading.formats.sources import read_bytes
+from roundsman.reading.formats import read_bytes
+from roundsman.reading.formats.records import is_kmz, is_map, map_features
 from roundsman.reading.limits import MAX_NUMBER, check_cells
 
 MAX_ZONES = 100_000

@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,11 +14,12 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import LAST_STOP, Columns, FileLimits, Notation, vehicle_rows
 from roundsman.reading import limits
-from roundsman.reading.cells.numbers import parse_numbers
-from roundsman.reading.cells.text import quoted
+from roundsman.reading.numbers import parse_numbers
 from roundsman.reading.sheet import PAIRED, Sheet
+from roundsman.reading.text import quoted
 
 Rows = list[tuple[int, list[str]]]  # each with its line
+Sections = dict[str, Rows]
 _SECTION = re.compile(rb"(?im)(?:^|\r)\s{0,20}(?:NODE_COORD|EDGE_WEIGHT|DEMAND)_SECTION[\s:]*$")
 _KEYWORD = re.compile(rb"(?m)^ *(?:DIMENSION|EDGE_WEIGHT_TYPE)\s*:")
 _SOLOMON = re.compile(rb"VEHICLE\s+NUMBER\s+CAPACITY")
@@ -53,16 +53,28 @@ _READ_SECTIONS = {"NODE_COORD", "DISPLAY_DATA", "DEPOT", "EDGE_WEIGHT"}
 _READ_SECTIONS |= {*_NODE_SECTIONS, *_VEHICLE_SECTIONS}
 # The specifications that are read, or that only describe the file. Any other may be a limit.
 _READ_KEYS = re.compile(
-    r"name|comment.*|type|dimension|capacity|distance|service_time|vehicles|"
-    r"vehicles_max_distance|(?:edge_weight|edge_data|node_coord|display_data)_(?:type|format)"
-    r"|best.*|opt.*"
+    r"NAME|COMMENT.*|TYPE|DIMENSION|CAPACITY|DISTANCE|SERVICE_TIME|VEHICLES|VEHICLES_MAX_DISTANCE"
+    r"|(?:EDGE_WEIGHT|EDGE_DATA|NODE_COORD|DISPLAY_DATA)_(?:TYPE|FORMAT)|BEST.*|OPT.*"
 )
 # The types whose limits all stand in their sections.
 _PLAIN_TYPES = re.compile(r"[AM]?TSP(?:TW)?|(?:A|D|C|HF|MD|PC)*VRP(?:TW|SPD|MPD)*|MVRPB")
 _STRAIGHT = ("EUC_2D", "EXACT_2D", "FLOAT_2D", "GEO")
+_TIMED = ("opens", "closes", "service")
 _WORDS = 20  # of a line are split; the rest of a long line of distances stays in one piece
 _SPEED = 60.0  # a unit of distance takes a minute
 _AGAIN = "The file is damaged or cut short: copy it again."
+
+
+class _Specifications(dict[str, str]):
+    """The lines ``KEY : VALUE``, with the keys in capitals."""
+
+    def limit(self, key: str) -> float | None:
+        return _limit(key, self.get(key))
+
+    @property
+    def type(self) -> str:
+        """A remark may follow it."""
+        return (self.get("TYPE", "").upper().split() or ["VRP"])[0]
 
 
 def is_instance(text: bytes) -> bool:
@@ -81,11 +93,43 @@ def read_instance(text: bytes) -> Sheet:
     numbered = enumerate(re.split(r"\r\n|[\r\n]", text.decode()), start=1)
     split = ((line, row.split(maxsplit=_WORDS)) for line, row in numbered)
     rows = [(line, words) for line, words in split if words and words[0][0] != "#"]
-    return _solomon(rows) if _SOLOMON.search(text[:8192]) else _vrplib(rows)
+    return _sheet(*(_solomon(rows) if _SOLOMON.search(text[:8192]) else _vrplib(rows)))
 
 
-def _vrplib(rows: Rows) -> Sheet:
-    about, sections = _grouped(rows)
+def _vrplib(rows: Rows) -> tuple[_Specifications, Sections]:
+    """The specifications, and the rows of each section."""
+    about, section = _Specifications(), None
+    sections: Sections = {}
+    for line, words in rows:
+        first = words[0].upper().rstrip(":")
+        if first == "EOF":
+            break
+        if first.endswith("_SECTION"):
+            section = sections.setdefault(first.removesuffix("_SECTION"), [])
+        elif first[:1].isalpha() and ":" in "".join(words[:2]):
+            key, _, value = " ".join(words).partition(":")
+            about[key.strip().upper()] = value.strip()
+        elif section is not None:
+            section.append((line, words))
+        else:
+            raise InputError(f"Line {line} should read KEY : VALUE, not {quoted(' '.join(words))}.")
+    return about, sections
+
+
+def _solomon(rows: Rows) -> tuple[_Specifications, Sections]:
+    """The same instance as VRPLIB would give it."""
+    heading, customers = [words for _, words in rows[:6]], rows[6:]
+    if not customers or len(heading[3]) != 2 or heading[4] != ["CUSTOMER"]:
+        raise InputError(f"The file does not keep to Solomon's layout. {_AGAIN}")
+    _by_node(customers, ("x", "y", "demand", "opens", "closes", "service"))  # checks each line
+    places = {"NODE_COORD": (1, 2), "DEMAND": (3,), "TIME_WINDOW": (4, 5), "SERVICE_TIME": (6,)}
+    return _Specifications(zip(("VEHICLES", "CAPACITY"), heading[3], strict=True)), {
+        name: [(line, [words[at] for at in (0, *places[name])]) for line, words in customers]
+        for name in places
+    }
+
+
+def _sheet(about: _Specifications, sections: Sections) -> Sheet:
     _refuse_other_problems(about, sections)
     legs = _legs(about, sections["EDGE_WEIGHT"]) if "EDGE_WEIGHT" in sections else None
     notices = []
@@ -95,72 +139,77 @@ def _vrplib(rows: Rows) -> Sheet:
         places = enumerate(_laid_out(legs).tolist(), start=int(first[0][1][0] != "0"))
         coordinates = [(line, [str(node), str(x), str(y)]) for node, (x, y) in places]
         notices.append("The instance has no coordinates, so its map is drawn from its distances.")
-    table = _by_node(coordinates, ("x", "y"))
-    if _limit("DIMENSION", about.get("dimension")) not in (None, len(table)):
-        raise InputError(
-            f"DIMENSION is {about['dimension']}, but {len(table)} nodes follow. {_AGAIN}"
-        )
+    table, depots = _nodes(about, sections, coordinates)
+    fleet = _fleet(about, sections)
+    timed = "opens" in table or (fleet is not None and fleet["max_minutes"].notna().any())
+    if timed and "service" not in table and "SERVICE_TIME" in about:
+        table["service"] = about["SERVICE_TIME"]
+    allowance = 0.0 if timed else _allowance(table.drop(index=depots), about, notices)
+    table = table if timed else table.drop(columns="service", errors="ignore")
+    lengths = map(about.limit, ("DISTANCE", "VEHICLES_MAX_DISTANCE"))
+    longest = min(filter(None, lengths), default=None)
+    unhonoured = _unhonoured(about, sections, has_fleet=fleet is not None)
+    if (kind := about.get("EDGE_WEIGHT_TYPE", "EUC_2D")) not in _STRAIGHT and legs is None:
+        notices.append(f"Straight lines between x and y stand in for {kind} distances.")
+        if timed or longest or "VEHICLES_MAX_DISTANCE" in sections:
+            unhonoured.append(f"EDGE_WEIGHT_TYPE: {kind}")
+    nodes, names = sorted(table.index, key=lambda node: (len(node), node)), ["id", *table.columns]
+    return Sheet(
+        table.rename_axis("id").reset_index().astype("str"),
+        np.array([line for line, _ in coordinates], dtype=np.int64),
+        notices=tuple(notices),
+        columns=Columns(**{name: name for name in names}),
+        geographic="lat" in table,
+        depot_rows=tuple(table.index.get_indexer(pd.Index(depots)).tolist()),
+        limits=FileLimits(about.limit("CAPACITY"), longest, allowance, _SPEED if timed else None),
+        fleet=fleet,
+        matrix=None if legs is None else pd.DataFrame(legs, nodes, nodes),
+        unhonoured=tuple(unhonoured),
+        notations={name: Notation(unit="minutes" if name in _TIMED else None) for name in names},
+    )
+
+
+def _nodes(
+    about: _Specifications, sections: Sections, rows: Rows
+) -> tuple[pd.DataFrame, list[str]]:
+    """A table of the nodes whose coordinates are in ``rows``, and those that are depots."""
+    table = _by_node(rows, ("x", "y"))
+    if about.limit("DIMENSION") not in (None, len(table)):
+        stated = about["DIMENSION"]
+        raise InputError(f"DIMENSION is {stated}, but {len(table)} nodes follow. {_AGAIN}")
     depots = list(dict.fromkeys(map(_node, _text(sections.get("DEPOT", [])).split())))
     depots = [node for node in depots if node != "-1"] or [table.index[0]]
     if unknown := set(depots) - set(table.index):
         raise InputError(f"DEPOT_SECTION names {listing(sorted(unknown))}, which is no node.")
     for name in (name for name in _NODE_SECTIONS if name in sections):
-        table = _with_section(table, name, sections[name])
-    if "demand" not in table and "capacity" in about:
+        section = _by_node(sections[name], _NODE_SECTIONS[name]).drop(columns="", errors="ignore")
+        if odd := listing(sorted(set(table.index) ^ set(section.index))):
+            raise InputError(f"{name}_SECTION and the nodes differ in {odd}. {_AGAIN}")
+        table[section.columns] = section
+    if "demand" not in table and "CAPACITY" in about:
         raise InputError(f"The instance has a CAPACITY, but no DEMAND_SECTION. {_AGAIN}")
     if "demand" not in table:
         table["demand"] = np.where(table.index.isin(depots), "0", "1")
     if "prize" in table:  # a node without a prize must be served
         table["prize"] = table["prize"].mask(parse_numbers(table["prize"]) == 0, "")
-    if (kind := about.get("edge_weight_type", "EUC_2D")) == "GEO":
-        table = _in_degrees(table)
-
-    fleet = _fleet(about, sections)
-    timed = "opens" in table or (fleet is not None and fleet["max_minutes"].notna().any())
-    if timed and "service" not in table and "service_time" in about:
-        table["service"] = about["service_time"]
-    allowance = 0.0 if timed else _allowance(table.drop(index=depots), about, notices)
-    lengths = (_limit(key.upper(), about.get(key)) for key in ("distance", "vehicles_max_distance"))
-    longest = min(filter(None, lengths), default=None)
-    capacity = _limit("CAPACITY", about.get("capacity"))
-    given = FileLimits(capacity, longest, allowance, _SPEED if timed else None)
-    unhonoured = _unhonoured(about, sections, has_fleet=fleet is not None)
-    if kind not in _STRAIGHT and legs is None:
-        notices.append(f"Straight lines between x and y stand in for {kind} distances.")
-        if timed or longest or "VEHICLES_MAX_DISTANCE" in sections:
-            unhonoured.append(f"EDGE_WEIGHT_TYPE: {kind}")
-    table = table if timed else table.drop(columns="service", errors="ignore")
-    nodes = sorted(table.index, key=lambda node: (len(node), node))
-    return replace(
-        _sheet(table, coordinates, depots, given, fleet),
-        matrix=None if legs is None else pd.DataFrame(legs, nodes, nodes),
-        notices=tuple(notices),
-        unhonoured=tuple(unhonoured),
-    )
+    return _in_degrees(table) if about.get("EDGE_WEIGHT_TYPE") == "GEO" else table, depots
 
 
-def _unhonoured(about: dict[str, str], sections: dict[str, Rows], has_fleet: bool) -> list[str]:
+def _unhonoured(about: _Specifications, sections: Sections, has_fleet: bool) -> list[str]:
     """All that the instance holds and that is not read. Each may be a limit."""
-    of_fleet = {name.lower() for name in _VEHICLE_SECTIONS if name != "VEHICLES_DEPOT"}
-    keys = about.keys() - of_fleet if has_fleet else about.keys()
+    keys = about.keys() - (_VEHICLE_SECTIONS.keys() - {"VEHICLES_DEPOT"} if has_fleet else ())
     found = [f"{name}_SECTION" for name in sections if name not in _READ_SECTIONS]
-    found += sorted(key.upper() for key in keys if not _READ_KEYS.fullmatch(key))
-    kind = _type(about)
-    if not _PLAIN_TYPES.fullmatch(kind.removeprefix("O") if has_fleet else kind):
-        found.append(f"TYPE: {kind}")
+    found += sorted(key for key in keys if not _READ_KEYS.fullmatch(key))
+    if not _PLAIN_TYPES.fullmatch(about.type.removeprefix("O") if has_fleet else about.type):
+        found.append(f"TYPE: {about.type}")
     return found
 
 
-def _type(about: dict[str, str]) -> str:
-    """A remark may follow it."""
-    return (about.get("type", "").upper().split() or ["VRP"])[0]
-
-
-def _legs(about: dict[str, str], rows: Rows) -> FloatArray:
+def _legs(about: _Specifications, rows: Rows) -> FloatArray:
     """The EDGE_WEIGHT_SECTION as a whole table. Its numbers may break into lines anywhere."""
-    size = int(_limit("DIMENSION", about.get("dimension")) or 0)
+    size = int(about.limit("DIMENSION") or 0)
     limits.check_cells(size * size)
-    layout = about.get("edge_weight_format", "FULL_MATRIX").upper()
+    layout = about.get("EDGE_WEIGHT_FORMAT", "FULL_MATRIX").upper()
     given = np.ones((size, size), dtype=bool)
     if layout != "FULL_MATRIX":
         lower = np.tri(size, k=0 if "DIAG" in layout else -1, dtype=bool)
@@ -193,26 +242,22 @@ def _text(rows: Rows) -> str:
     return " ".join(word for _, words in rows for word in words)
 
 
-def _refuse_other_problems(about: dict[str, str], sections: dict[str, Rows]) -> None:
-    if re.search("PDP|PDTSP|TSPPD", _type(about)):
-        raise InputError(f"The instance is of the type {quoted(about['type'])}. {PAIRED}")
+def _refuse_other_problems(about: _Specifications, sections: Sections) -> None:
+    if re.search("PDP|PDTSP|TSPPD", about.type):
+        raise InputError(f"The instance is of the type {quoted(about['TYPE'])}. {PAIRED}")
     listed = sections.get("BACKHAUL") and sections["BACKHAUL"][-1][1][-1] == "-1"
-    if listed or re.fullmatch(r"VRPB(?:TW)?", _type(about)):
+    if listed or re.fullmatch(r"VRPB(?:TW)?", about.type):
         raise InputError(
             "The instance's backhauls must follow all deliveries, which is not planned. If they "
             "may be mixed, give TYPE: VRPMPD, and a BACKHAUL_SECTION like the DEMAND_SECTION."
         )
-    has_table = (
-        sections.get("EDGE_WEIGHT") and (_limit("DIMENSION", about.get("dimension")) or 0) >= 2
-    )
-    if not has_table and ("EDGE_WEIGHT" in sections or about.get("edge_weight_type") == "EXPLICIT"):
+    distances = about.get("EDGE_WEIGHT_TYPE", "")
+    has_table = sections.get("EDGE_WEIGHT") and (about.limit("DIMENSION") or 0) >= 2
+    if not has_table and ("EDGE_WEIGHT" in sections or distances == "EXPLICIT"):
         raise InputError(f"The instance lacks its DIMENSION or its table of distances. {_AGAIN}")
     if not (has_table or sections.get("NODE_COORD") or sections.get("DISPLAY_DATA")):
         raise InputError(f"The instance has no NODE_COORD_SECTION. {_AGAIN}")
-    if (
-        "3D" in str(about.get("edge_weight_type"))
-        or about.get("node_coord_type") == "THREED_COORDS"
-    ):
+    if "3D" in distances or about.get("NODE_COORD_TYPE") == "THREED_COORDS":
         raise InputError("The instance has three coordinates, and stops lie on a map. Give two.")
     widths = {len(words) - 1 for _, words in sections.get("DEMAND", [])}
     if len(widths) == 1 and (width := widths.pop()) > 1:
@@ -220,13 +265,6 @@ def _refuse_other_problems(about: dict[str, str], sections: dict[str, Rows]) -> 
             f"Each node has {width} demands, and an instance is read with one. Give the nodes as a "
             "table, and limit the other demands by rules such as sum(volume) <= 10."
         )
-
-
-def _with_section(table: pd.DataFrame, name: str, rows: Rows) -> pd.DataFrame:
-    section = _by_node(rows, _NODE_SECTIONS[name]).drop(columns="", errors="ignore")
-    if odd := set(table.index) ^ set(section.index):
-        raise InputError(f"{name}_SECTION and the nodes differ in {listing(sorted(odd))}. {_AGAIN}")
-    return table.assign(**{str(column): cells for column, cells in section.items()})
 
 
 def _in_degrees(table: pd.DataFrame) -> pd.DataFrame:
@@ -237,74 +275,36 @@ def _in_degrees(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns={"x": "lat", "y": "lon"})
 
 
-def _allowance(stops: pd.DataFrame, about: dict[str, str], notices: list[str]) -> float:
+def _allowance(stops: pd.DataFrame, about: _Specifications, notices: list[str]) -> float:
     """Without a clock, one service time counts towards the limit on a route's length."""
-    times = set(stops["service"]) if "service" in stops else {about.get("service_time")}
+    times = set(stops["service"]) if "service" in stops else {about.get("SERVICE_TIME")}
     amounts = {_limit("SERVICE_TIME", time) or 0.0 for time in times}
     if len(amounts) > 1:
         notices.append("Service times differ by stop. The longest is used for all.")
     return max(amounts, default=0.0)
 
 
-def _fleet(about: dict[str, str], sections: dict[str, Rows]) -> pd.DataFrame | None:
+def _fleet(about: _Specifications, sections: Sections) -> pd.DataFrame | None:
     """A row for each run of equal vehicles. None if the instance does not number them."""
-    listed = {
-        name: _by_node(sections[name], (role,))[role]
-        for name, role in _VEHICLE_SECTIONS.items()
-        if name in sections
-    }
-    cells: dict[str, Any] = {
-        role: _limit(name, about[name.lower()])
-        for name, role in _VEHICLE_SECTIONS.items()
-        if name.lower() in about and role not in ("capacity", "max_distance", "start")
-    }
-    cells |= {"end": LAST_STOP} if _type(about).startswith("O") else {}
-    size = int(
-        _limit("VEHICLES", about.get("vehicles")) or max(map(len, listed.values()), default=0)
-    )
-    if not size:
-        return None
-    if not listed:
-        return vehicle_rows(1, count=size, **cells)
-    for name, values in listed.items():
-        if len(values) != size:
-            raise InputError(f"VEHICLES is {size}, but {name}_SECTION has {len(values)}. {_AGAIN}")
-        role, texts = _VEHICLE_SECTIONS[name], values.tolist()
+    cells: dict[str, Any] = {"end": LAST_STOP} if about.type.startswith("O") else {}
+    listed = {}
+    for name, role in _VEHICLE_SECTIONS.items():
+        if name in sections:
+            listed[name] = _by_node(sections[name], (role,))[role].tolist()
+        elif name in about and role not in ("capacity", "max_distance", "start"):
+            cells[role] = about.limit(name)
+    size = int(about.limit("VEHICLES") or max(map(len, listed.values()), default=0))
+    if not listed or not size:
+        return vehicle_rows(1, count=size, **cells) if size else None
+    for name, texts in listed.items():
+        if len(texts) != size:
+            raise InputError(f"VEHICLES is {size}, but {name}_SECTION has {len(texts)}. {_AGAIN}")
+        role = _VEHICLE_SECTIONS[name]
         cells[role] = [_node(t) if role == "start" else _limit(name, t) or 0.0 for t in texts]
     fleet = vehicle_rows(size, **cells)
     shown = fleet.astype("str").fillna("")
     firsts = np.flatnonzero((shown != shown.shift()).any(axis=1))
     return fleet.iloc[firsts].assign(count=np.diff([*firsts, size]) * 1.0).set_axis(firsts + 1)
-
-
-def _grouped(rows: Rows) -> tuple[dict[str, str], dict[str, Rows]]:
-    """The specifications, and the rows of each section."""
-    about, section = {}, None
-    sections: dict[str, Rows] = {}
-    for line, words in rows:
-        first = words[0].upper().rstrip(":")
-        if first == "EOF":
-            break
-        if first.endswith("_SECTION"):
-            section = sections.setdefault(first.removesuffix("_SECTION"), [])
-        elif first[:1].isalpha() and ":" in "".join(words[:2]):
-            key, _, value = " ".join(words).partition(":")
-            about[key.strip().lower()] = value.strip()
-        elif section is not None:
-            section.append((line, words))
-        else:
-            raise InputError(f"Line {line} should read KEY : VALUE, not {quoted(' '.join(words))}.")
-    return about, sections
-
-
-def _solomon(rows: Rows) -> Sheet:
-    heading, customers = [words for _, words in rows[:6]], rows[6:]
-    if not customers or len(heading[3]) != 2 or heading[4] != ["CUSTOMER"]:
-        raise InputError(f"The file does not keep to Solomon's layout. {_AGAIN}")
-    table = _by_node(customers, ("x", "y", "demand", "opens", "closes", "service"))
-    vehicles, capacity = heading[3]
-    given = FileLimits(_limit("CAPACITY", capacity), speed=_SPEED)
-    return _sheet(table, customers, [table.index[0]], given, _fleet({"vehicles": vehicles}, {}))
 
 
 def _node(word: str) -> str:
@@ -334,26 +334,3 @@ def _limit(name: str, value: Any) -> float | None:
     if not 0 <= amount < math.inf:
         raise InputError(f"{name} must be a number, zero or more, not {quoted(value)}.")
     return amount or None
-
-
-def _sheet(
-    nodes: pd.DataFrame,
-    rows: Rows,
-    depots: list[str],
-    given: FileLimits,
-    fleet: pd.DataFrame | None,
-) -> Sheet:
-    table = nodes.rename_axis("id").reset_index().astype("str")
-    timed = ("opens", "closes", "service")
-    return Sheet(
-        table,
-        np.array([line for line, _ in rows], dtype=np.int64),
-        columns=Columns(**{name: name for name in table.columns}),
-        geographic="lat" in table,
-        depot_rows=tuple(nodes.index.get_indexer(pd.Index(depots)).tolist()),
-        limits=given,
-        fleet=fleet,
-        notations={
-            name: Notation(unit="minutes" if name in timed else None) for name in table.columns
-        },
-    )

@@ -1,0 +1,461 @@
+"""Formats whose fields have names: DataFrames, Parquet, JSON, GeoJSON, KML, KMZ and GPX.
+
+KML and GPX are read as GeoJSON's features, features as records, and records as a DataFrame. JSON
+may hold several lists of records: stops, and perhaps vehicles and depots.
+"""
+
+import io
+import json
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import shapely
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import listing
+from roundsman.errors import InputError
+from roundsman.model.stops import CellType, Columns, Notation
+from roundsman.reading import limits
+from roundsman.reading.decoding import decode
+from roundsman.reading.numbers import parse_numbers
+from roundsman.reading.plan_layout import DRAWING, PLANAR
+from roundsman.reading.sheet import PAIRED, TYPE_OF, Sheet, distinct_names, typed_only
+from roundsman.reading.text import cell_text, quoted
+from roundsman.reading.vocabulary import demand_rank, lists_vehicles, names_depots, names_vehicles
+
+_HOLD_POINTS = ("Point", "MultiPoint", "GeometryCollection")
+Record = dict[str, Any]
+_ROOT = re.compile(rb"\s*(?><\?.*?\?>\s*|<!--.*?-->\s*)*<(?:\w+:)?(kml|gpx)\b", re.DOTALL)
+_GPX_COLUMNS = {"name": "name", "desc": "description", "cmt": "comment", "type": "type"}
+
+
+class _Number(str):
+    """A JSON number, as it was typed."""
+
+
+def from_frame(frame: pd.DataFrame) -> Sheet:
+    """Rows get the lines that they would have in a CSV file."""
+    limits.check_shape(*frame.shape)
+    named_index = all(name is not None and name not in frame for name in frame.index.names)
+    frame = frame.reset_index(drop=not named_index)
+    has_header = not all(isinstance(name, int) for name in frame.columns)
+    frame = frame.set_axis(distinct_names(map(str, frame.columns)), axis=1)
+    types = {str(name): _types(column) for name, column in frame.items()}
+    for name in frame.select_dtypes("timedelta").columns:
+        frame[name] = frame[name].map(cell_text, na_action="ignore")
+    for name in frame.select_dtypes("float").columns:  # whole numbers with a gap come as floats
+        known = frame[name].dropna()
+        if frame[name].hasnans and ((known.abs() < 2**53) & (known % 1 == 0)).all():
+            frame[name] = frame[name].astype("Int64")
+    table, lines = frame.astype("str").fillna(""), np.arange(2, len(frame) + 2)
+    return Sheet(table, lines, has_header=has_header, types=typed_only(types))
+
+
+def _types(column: "pd.Series[str]") -> np.ndarray:
+    """Each cell's `CellType`."""
+    if column.dtype == object:
+        known = TYPE_OF | {_Number: CellType.NUMBER}
+        codes = np.array([known.get(type(value), 0) for value in column], dtype=np.int8)
+        return np.asarray(codes * column.notna().to_numpy())
+    kinds = {**dict.fromkeys("iuf", CellType.NUMBER), **dict.fromkeys("mM", CellType.MOMENT)}
+    return np.asarray(kinds.get(column.dtype.kind, 0) * column.notna().to_numpy())
+
+
+def is_parquet(data: bytes) -> bool:
+    return data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1"))
+
+
+def read_parquet(data: bytes) -> Sheet:
+    """GeoParquet's geometries become WKT, in degrees."""
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        about = file.metadata
+        limits.check_shape(about.num_rows, about.num_columns)
+        groups = map(about.row_group, range(about.num_row_groups))
+        limits.check_unpacked(sum(group.total_byte_size for group in groups), "table")
+        table = file.read()
+        frame = table.to_pandas(integer_object_nulls=True)
+        geo = json.loads((about.metadata or {}).get(b"geo", "{}")).get("columns", {})
+        systems = {name: column.get("crs") for name, column in geo.items()}
+    except (pa.ArrowException, OSError, json.JSONDecodeError, AttributeError) as error:
+        raise InputError("The Parquet file is damaged or cut short. Save it again.") from error
+    notices: list[str] = []
+    for name in frame.columns.intersection(table.column_names):
+        kind = table[name].type
+        if pa.types.is_struct(kind) and name in systems and {"x", "y"} <= set(kind.names):
+            points = [point and (point["x"], point["y"]) for point in frame[name]]
+            shapes = np.array([point and shapely.Point(point) for point in points])
+        elif isinstance(next(iter(frame[name].dropna()), None), bytes):
+            cells = frame[name].astype(object).where(frame[name].notna(), None)
+            shapes = shapely.from_wkb(cells.to_numpy(), on_invalid="ignore")
+            if not shapely.is_geometry(shapes).any():
+                frame[name] = cells.map(_bytes_as_text, na_action="ignore")
+                continue
+        else:
+            continue
+        frame[name], notice = _wkt_in_degrees(shapes, systems.get(name))
+        notices += notice
+    return replace(from_frame(frame), notices=tuple(notices))
+
+
+def _bytes_as_text(cell: bytes) -> str:
+    """Older writers store text as plain bytes. Other bytes, such as a UUID's, are shown in hex."""
+    text = cell.decode(errors="replace")
+    return cell.hex() if "\ufffd" in text or "\0" in text else text
+
+
+def _wkt_in_degrees(shapes: Any, system: Any) -> tuple[Any, tuple[str, ...]]:
+    try:
+        points, notice = _to_degrees(shapely.get_coordinates(shapes), system or "EPSG:4326")
+    except ProjError as error:
+        raise InputError(
+            "The Parquet file's coordinate system is unknown. Save it again in EPSG:4326."
+        ) from error
+    shapes = shapely.set_coordinates(shapes, points) if notice else shapes
+    return shapely.to_wkt(shapes, rounding_precision=-1), notice
+
+
+def _to_degrees(points: FloatArray, system: str | Record) -> tuple[FloatArray, tuple[str, ...]]:
+    """(n, 2) points in WGS 84, and a notice unless they were so already.
+
+    The system is a code, WKT or PROJJSON. An unknown one raises `ProjError`.
+    """
+    is_command = isinstance(system, str) and "=" in system  # PROJ's commands can name files
+    source = CRS.from_user_input("" if is_command else system)
+    if source.equals("EPSG:4326", ignore_axis_order=True):
+        return points, ()
+    degrees = Transformer.from_crs(source, "EPSG:4326", always_xy=True).transform(*points.T)
+    return np.round(degrees, 8).T, (f"The positions were converted from {source.name} to degrees.",)
+
+
+def is_json(text: bytes) -> bool:
+    return bool(re.match(rb'\s*(?:\{\s*["}]|\[\s*(?:[\[{\]]|$)|\{\s*$)', text[:4096]))
+
+
+def read_json(text: bytes) -> Sheet:
+    # Parsed JSON takes many times its size in memory, so its records are counted first.
+    tight = text.translate(None, b" \t\r\n")
+    limits.check_rows(max(tight.count(b"},{") + tight.count(b"}{"), tight.count(b"],[") // 2))
+    limits.check_cells(tight.count(b","))
+    del tight
+    try:
+        return _from_document(_parse_json(text), text)
+    except RecursionError:
+        raise InputError(
+            "The JSON is nested too deeply. Export the stops as a plain GeoJSON FeatureCollection."
+        ) from None
+
+
+def _parse_json(text: bytes) -> Any:
+    """Numbers stay the text that they were typed as."""
+    parser = json.JSONDecoder(
+        parse_float=_Number, parse_int=_Number, parse_constant=str, strict=False
+    )
+    source, documents, position, visible = text.decode().rstrip(), [], 0, re.compile(r"\S")
+    try:
+        while start := visible.search(source, position):  # more than once for JSON Lines
+            document, position = parser.raw_decode(source, start.start())
+            documents.append(document)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"The JSON is damaged or cut short at line {error.lineno}, column {error.colno}: "
+            f"{error.msg.lower()}. Mend it there, or export it again."
+        ) from error
+    return documents[0] if len(documents) == 1 else documents
+
+
+def _from_document(document: Any, text: bytes) -> Sheet:
+    about = document if isinstance(document, dict) else {}
+    lists = _lists(about) if "type" not in about and "features" not in about else {}
+    if lists.get("shipments") and any("pickup" in record for record in lists["shipments"]):
+        raise InputError(f"The file has shipments from one stop to another. {PAIRED}")
+    vehicles = [name for name in lists if names_vehicles(name)]
+    vehicles += [name for name in lists if lists_vehicles(list(lists[name][0]))]
+    depots = [name for name in lists if names_depots(name)]
+    listed = [name for name in lists if isinstance(about[name], list)]
+    name = max(
+        listed, key=lambda n: (n not in depots, n not in vehicles, len(lists[n])), default=None
+    )
+    records = _records(lists[name] if name else document)
+    limits.check_rows(len(records))
+    if any("geometry" in record for record in records):
+        sheet = _from_features(records, _feature_lines(text, len(records)), not about.get(PLANAR))
+        return _in_degrees(sheet, about.get("crs") or about.get("spatialReference"))
+    fleet, places = (
+        next((replace(_from_records(lists[n]), name=n) for n in names if n != name), None)
+        for names in (vehicles, depots)
+    )
+    return replace(_from_records(records), vehicles=fleet, depots=places)
+
+
+def _lists(document: Record) -> dict[str, list[Record]]:
+    """The members that hold records. A lone depot or vehicle counts as a list of one."""
+    found = {}
+    for name, value in document.items():
+        if names_depots(name) and isinstance(value, list) and _Number in map(type, value):
+            value = {"location": value}
+        records = [value] if isinstance(value, dict) else value
+        if isinstance(records, list) and records and all(isinstance(r, dict) for r in records):
+            found[name] = records
+    return found
+
+
+def _records(document: Any) -> list[dict[str, Any]]:
+    if isinstance(document, dict):
+        kind = document.get("type")
+        if kind == "Feature":
+            return [document]
+        document = [{"geometry": document}] if kind in _HOLD_POINTS else document.get("features")
+    if not isinstance(document, list) or not all(isinstance(item, dict) for item in document):
+        raise InputError(
+            "The JSON holds no list of stops. Give a GeoJSON FeatureCollection of points, or a "
+            "list of objects with a latitude and a longitude."
+        )
+    if any(item.get("type") == "FeatureCollection" for item in document):
+        return [record for item in document for record in _records(item)]
+    return document
+
+
+def _from_records(records: list[Record]) -> Sheet:
+    """A record's line is its number."""
+    rows = list(map(_flattened, records))
+    limits.check_shape(len(rows), len({key for row in rows for key in row}))
+    sheet = from_frame(pd.DataFrame(rows, dtype=object))
+    return replace(sheet, lines=np.arange(1, len(rows) + 1), has_header=True, decimal=".")
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    row: dict[str, str] = {}
+    for key, value in record.items():
+        if isinstance(value, dict) and "coordinates" not in value:
+            row |= _flattened(value, f"{prefix}{key}.")
+        else:
+            row[_text(prefix + key)] = _text(value)
+    return row
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):  # JSON can spell half of a surrogate pair, which is no letter
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, list):
+        if len(value) == 1 and isinstance(value[0], _Number):  # an amount in one dimension
+            return value[0]
+        return f"[{', '.join(map(_text, value))}]"
+    if isinstance(value, dict):
+        members = sorted(value.items(), key=lambda member: member[0] != "type")
+        return f"{{{', '.join(f'{_text(key)}: {_text(item)}' for key, item in members)}}}"
+    return "" if value is None else json.dumps(value)
+
+
+def _feature_lines(text: bytes, n_features: int) -> IntArray:
+    """The line of each feature's type; its number, where lines cannot tell features apart."""
+    starts = [found.start() for found in re.finditer(rb'"type"\s*:\s*"Feature"', text)]
+    breaks = np.flatnonzero(np.frombuffer(text, dtype=np.uint8) == ord("\n"))
+    lines = np.searchsorted(breaks, starts) + 1
+    return lines if len(np.unique(lines)) == n_features else np.arange(1, n_features + 1)
+
+
+def _from_features(features: list[Record], lines: IntArray, geographic: bool = True) -> Sheet:
+    """A row for each point, with its feature's properties."""
+    rows: list[Record] = []
+    places, sources, faults = [], [], {}
+    for index, feature in enumerate(features):
+        if DRAWING in feature:
+            continue
+        properties = feature.get("properties", feature.get("attributes"))
+        row = _flattened(properties) if isinstance(properties, dict) else {}
+        if "id" in feature and "id" not in row:
+            row = {"id": _text(feature["id"]), **row}
+        parts = _parts(feature.get("geometry"))
+        if len(parts) > 1 and any(demand_rank(name) is not None for name in row):
+            parts = [feature["geometry"]]  # its one demand cannot be shared among them
+        for place, fault in map(_position, parts):
+            if fault:
+                faults[len(rows)] = fault
+            rows.append(row)
+            places.append(place)
+            sources.append(index)
+    sheet = replace(_from_records(rows), lines=lines[sources])
+    if not faults and not any(x for x, _ in places):
+        return sheet  # no geometry at all: the properties may still hold coordinates
+    x, y = ("lon", "lat") if geographic else ("x", "y")
+    while x in sheet.table or y in sheet.table:
+        x, y = f"point {x}", f"point {y}"
+    table = sheet.table.assign(**{x: [a for a, _ in places], y: [b for _, b in places]})
+    columns = Columns(lat=y, lon=x) if geographic else Columns(x=x, y=y)
+    sheet = replace(sheet, table=table, notations=dict.fromkeys((x, y), Notation()))
+    return replace(sheet, faults=faults, columns=columns, geographic=geographic)
+
+
+def _parts(geometry: Any) -> list[Any]:
+    """The geometries that a MultiPoint or a collection consists of."""
+    about = geometry if isinstance(geometry, dict) else {}
+    points, members = about.get("coordinates"), about.get("geometries")
+    if about.get("type") == "MultiPoint" and isinstance(points, list):
+        return [{"type": "Point", "coordinates": point} for point in points] or [None]
+    if isinstance(members, list):
+        return [part for member in members for part in _parts(member)] or [None]
+    return [geometry]
+
+
+def _position(geometry: Any) -> tuple[tuple[str, str], str | None]:
+    """A geometry's x and y, or why it has none."""
+    if not isinstance(geometry, dict):
+        return ("", ""), None
+    kind, position = geometry.get("type"), geometry.get("coordinates")
+    if "x" in geometry and "y" in geometry:  # as Esri writes a point
+        kind, position = "Point", [geometry["x"], geometry["y"]]
+    if kind != "Point":
+        return ("", ""), f"its geometry is {quoted(kind)}, not a single point"
+    if not isinstance(position, list) or len(position) < 2:
+        return ("", ""), None
+    return (_text(position[0]), _text(position[1])), None
+
+
+def _in_degrees(sheet: Sheet, crs: Any) -> Sheet:
+    """The points in WGS 84, if the file names another system. Its own x and y stay, as columns."""
+    lat, lon = sheet.columns.lat, sheet.columns.lon
+    if not isinstance(crs, dict) or not (lat and lon):
+        return sheet
+    about = _flattened(crs)
+    code = about.get("properties.code") or about.get("latestWkid") or about.get("wkid")
+    name = f"EPSG:{code}" if code else about.get("properties.name", "")
+    x, y = distinct_names([*sheet.table.columns, "x", "y"])[-2:]
+    own = sheet.table.rename(columns={lon: x, lat: y})
+    try:
+        points = np.column_stack([parse_numbers(own[x]), parse_numbers(own[y])])
+        degrees, notices = _to_degrees(points, name)
+    except ProjError:
+        notice = f"The coordinate system {quoted(name)} is unknown, so x and y are plain distances."
+        sheet = replace(sheet, table=own, columns=Columns(x=x, y=y), geographic=False)
+        return replace(sheet, notices=(notice,), notations=dict.fromkeys((x, y), Notation()))
+    if not notices:
+        return sheet
+    texts = pd.DataFrame(degrees, columns=[lon, lat]).astype("str").fillna("")
+    return replace(sheet, table=pd.concat([own, texts], axis=1), notices=notices)
+
+
+def is_map(text: bytes) -> bool:
+    return bool(_ROOT.match(text[:4096]))
+
+
+def is_kmz(data: bytes) -> bool:
+    listed = re.compile(rb"(?s)PK\x01\x02.{42}[^\0]{1,255}\.(?i:kml)")  # an entry of a ZIP's index
+    return data.startswith(b"PK\x03\x04") and bool(listed.search(data))
+
+
+def read_map(data: bytes) -> Sheet:
+    """A place's line is its number in the file."""
+    features, unread = map_features(data)
+    if not features:
+        raise InputError(
+            "The file marks no places. A track or a link to a map online is not read: export the "
+            "places themselves."
+        )
+    sheet = _from_features(features, np.arange(1, len(features) + 1))
+    return replace(sheet, notices=(unread,) if unread else ())
+
+
+def map_features(data: bytes) -> tuple[list[Record], str]:
+    """The features of a KMZ archive or of UTF-8 text, and a sentence on any links not followed."""
+    if is_kmz(data):
+        documents, unread = _unpacked(data)
+    else:
+        documents = [_parse_xml(data.decode())]
+        unread = _links(documents[0])
+    features = [each for root in documents for each in (*_placemarks(root), *_waypoints(root))]
+    return features, bool(unread) * (
+        f"The map links to {listing(map(quoted, unread))}, which it does not hold, so what is "
+        "marked there is missing. Export the whole map as one file."
+    )
+
+
+def _parse_xml(text: str) -> Element:
+    limits.check_rows(sum(text.count(f"<{tag}") for tag in ("Placemark", "wpt", "rtept", "trkpt")))
+    try:
+        return fromstring(text.lstrip())
+    except ParseError as error:
+        kind = "GPX" if "gpx" in text[:1000] else "KML"
+        raise InputError(f"The {kind} file is damaged or cut short. Export it again.") from error
+
+
+def _unpacked(data: bytes) -> tuple[list[Element], list[str]]:
+    """An archive's main map and those that it links to, and the links that lead out of it."""
+    documents, unread = [], []
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            maps = [part for part in archive.infolist() if part.filename.lower().endswith(".kml")]
+            limits.check_unpacked(sum(part.file_size for part in maps), "map")
+            names = sorted((part.filename for part in maps), key=lambda name: "/" in name)
+            wanted = names[:1]
+            for name in wanted:  # it grows as links are found
+                documents.append(_parse_xml(decode(archive.read(name))[0]))
+                for link in _links(documents[-1]):
+                    path = posixpath.normpath(posixpath.join(name, "..", unquote(link)))
+                    if path not in names:
+                        unread.append(link)
+                    elif path not in wanted:
+                        wanted.append(path)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError("The KMZ file is damaged or cut short. Export it again.") from error
+    return documents, unread
+
+
+def _links(root: Element) -> list[str]:
+    return [(link.text or "").strip() for link in root.iterfind(".//{*}NetworkLink/*/{*}href")]
+
+
+def _placemarks(root: Element) -> Iterator[Record]:
+    """Tags are matched in any namespace, since KML has had several."""
+    for mark in root.iterfind(".//{*}Placemark"):
+        cells = {tag: mark.findtext("{*}" + tag) for tag in ("name", "description", "address")}
+        for data in mark.iterfind("{*}ExtendedData/{*}Data"):
+            cells[data.get("name", "")] = data.findtext("{*}value")
+        for data in mark.iterfind("{*}ExtendedData/*/{*}SimpleData"):
+            cells[data.get("name", "")] = data.text
+        parts = list(_geometries(mark))
+        several = {"type": "GeometryCollection", "geometries": parts}
+        yield _feature(cells, parts[0] if len(parts) == 1 else several)
+
+
+def _geometries(mark: Element) -> Iterator[Record]:
+    for point in mark.iterfind(".//{*}Point/{*}coordinates"):
+        yield {"type": "Point", "coordinates": next(iter(_positions(point)), None)}
+    for polygon in mark.iterfind(".//{*}Polygon"):
+        sides = ("outerBoundaryIs", "innerBoundaryIs")
+        rings = [r for side in sides for r in polygon.iterfind(f"{{*}}{side}/*/{{*}}coordinates")]
+        yield {"type": "Polygon", "coordinates": list(map(_positions, rings))}
+    for _ in mark.iterfind(".//{*}LineString"):
+        yield {"type": "LineString"}
+
+
+def _positions(coordinates: Element) -> list[list[str]]:
+    text = ",".join(number.strip() for number in (coordinates.text or "").split(","))
+    return [position.split(",")[:2] for position in text.split()]
+
+
+def _waypoints(root: Element) -> Iterator[Record]:
+    """The waypoints of a GPX file or, without any, the points of its routes."""
+    for point in root.findall("{*}wpt") or root.findall("{*}rte/{*}rtept"):
+        cells = {column: point.findtext("{*}" + tag) for tag, column in _GPX_COLUMNS.items()}
+        place = {"type": "Point", "coordinates": [point.get("lon"), point.get("lat")]}
+        yield _feature(cells, place)
+
+
+def _feature(cells: dict[str, str | None], geometry: Record) -> Record:
+    properties = {name: cell.strip() for name, cell in cells.items() if cell and cell.strip()}
+    return {"properties": properties, "geometry": geometry}
