@@ -43,7 +43,7 @@ def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
     if chosen.id is None:
         columns = replace(columns, id=sheet.columns.id or guess_id(table, free))
     for name in filter(None, vars(columns).values()):
-        if table[name].eq(NO_VALUE).any():
+        if (table[name].array == NO_VALUE).any():
             raise InputError(
                 f"The formulas in {quoted(name)} have no stored values, as in a workbook that a "
                 "program wrote. Open it in a spreadsheet and save it, so that they are worked out."
@@ -214,9 +214,10 @@ def _guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
 
 def holds_pairs(column: "pd.Series[str]") -> bool:
     cells = sample_of(column, 100)
-    if not len(cells) or matching(cells, r".*\d.*[,; /|%!].*\d.*").mean() < 0.3:
-        return False
-    return bool(split_pairs(cells).found.mean() >= 0.3)
+    # The many ways to write a pair are slow to try, so first rule out what cannot be one.
+    possible = matching(cells, r".*\d.*[,; /|%!].*\d.*") & ~matching(cells, r"-?[\d.]+,\d+")
+    enough = max(0.3 * len(cells), 1)
+    return bool(possible.sum() >= enough and split_pairs(cells).found.sum() >= enough)
 
 
 def _profile(cells: Cells) -> Profile:

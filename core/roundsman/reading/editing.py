@@ -114,9 +114,8 @@ def _recast(stops: Stops, target: str, other: Stops, name: str) -> list[str]:
     cells: list[str] = other.table[name].iloc[other.rows].tolist()
     if stops.dialect.decimal == other.dialect.decimal or not holds_amounts(other.table[name]):
         return cells
-    pairs = zip(
-        _written(stops, target, column_numbers(other, name)[other.rows]), cells, strict=True
-    )
+    numbers = _written(stops, target, column_numbers(other, name)[other.rows])
+    pairs = zip(numbers, cells, strict=True)
     return [number if number and not cell.isdecimal() else cell for number, cell in pairs]
 
 

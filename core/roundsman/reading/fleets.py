@@ -137,9 +137,8 @@ def _own_columns(sheet: Sheet, roles: dict[str, str], amounts: AmountReader) -> 
     """The columns without a role. Amounts to carry are rewritten so that they read only one way."""
     own = sheet.table.drop(columns=list(roles.values()))
     for name in own.columns:
-        if (words.measure_of(name) or words.says(name, words.CAPACITY)) and holds_amounts(
-            own[name]
-        ):
+        carried = words.measure_of(name) or words.says(name, words.CAPACITY)
+        if carried and holds_amounts(own[name]):
             values = amounts.read(name, cells_of(own[name]))
             unit = None if words.unit_of(name) else amounts.notations[name].unit
             texts = [f"{value:.15g} {unit or ''}".strip() for value in values]

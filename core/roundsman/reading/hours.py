@@ -36,7 +36,7 @@ _DAY_PARTS = (
 )
 
 Span = tuple[float, float]
-Row = dict[Any, str]  # some cells of one row, by column
+Row = dict[Any, Any]  # some cells of one row, by column
 _LONGEST = 366 * DAY
 _DAWN = 6 * 60  # on a 12-hour clock, an earlier hour is one of the afternoon
 _MOST_WINDOWS = 24  # for one stop
@@ -124,7 +124,7 @@ class HourReader:
         """The different rows that some columns have, and (R,) which of them each row is."""
         cells = {name: pd.array(cells_of(self.sheet.table[name]), dtype="str") for name in names}
         table = pd.DataFrame(cells)
-        kinds = table.groupby(list(cells), sort=False).ngroup().to_numpy()
+        kinds = table.groupby(list(cells), sort=False).ngroup().to_numpy(np.int64)
         return table.iloc[np.unique(kinds, return_index=True)[1]].to_dict("records"), kinds
 
     def _read_each(

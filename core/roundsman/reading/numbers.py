@@ -4,7 +4,7 @@ A number may be ``1.250,5``, ``1,250.5``, ``1 250`` or ``12 kg``. A coordinate m
 in degrees and minutes, and one cell may hold both coordinates, as a pair or as WKT.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -162,7 +162,7 @@ def read_angles(cells: Cells) -> Angles:
     values = _plain_floats(cells)
     if values is None:
         values = _floats(cells, _DECIMAL)
-        odd = np.flatnonzero(np.isnan(values) & filled(cells))
+    if len(odd := np.flatnonzero(np.isnan(values) & filled(cells))):
         rest = _tidied(cells.take(odd))
         values[odd] = _floats(rest, _DECIMAL)
         rows, parts = _groups(rest, _ANGLE)
@@ -199,8 +199,7 @@ def split_pairs(cells: Cells) -> Pairs:
 
 def decimal_places(cells: Cells) -> float:
     """How many digits follow the decimal mark, in the more precise of the first cells."""
-    _, parts = _groups(cells[:1000], r"[^.,]*(?:[.,](?P<digits>\d*))?.*")
-    lengths = np.asarray(pc.utf8_length(parts["digits"]))
+    lengths = np.asarray(pc.utf8_length(_replaced(cells[:1000], r"(?s)^[^.,]*.?(\d*).*", r"\1")))
     return float(np.quantile(lengths, 0.75, method="higher")) if len(lengths) else 0.0
 
 
@@ -289,5 +288,7 @@ def _replaced(cells: Cells, pattern: str, replacement: str = "") -> Cells:
 def _groups(cells: Cells, pattern: str) -> tuple[IntArray, dict[str, Cells]]:
     """The cells that match as a whole, and the text of each named group in them."""
     rows = np.flatnonzero(matching(cells, pattern))
+    if not len(rows):  # Arrow would compile the pattern all the same
+        return rows, defaultdict(lambda: cells[:0])
     found = pc.extract_regex(cells.take(rows), f"^(?:{pattern})$")
     return rows, {group.name: found.field(group.name) for group in found.type}

@@ -374,7 +374,9 @@ def _find_remarks(
     sums = _sums(demand, placed) & (columns.demand is not None)
     # A total may sum planar coordinates too, and so seem to have a position.
     rows = np.flatnonzero(~placed | (sums & (np.arange(len(sums)) == len(sums) - 1)))
-    cells = {name: cells_of(sheet.table[name].iloc[rows]) for name in sheet.table.columns}
+    if not len(rows):
+        return rows
+    cells = {name: cells_of(column) for name, column in sheet.table.iloc[rows].items()}
 
     def cells_like(pattern: str) -> BoolArray:
         return np.array([matching(column, pattern) for column in cells.values()])

@@ -18,6 +18,7 @@ from roundsman.reading.sheet import AmountReader, Sheet
 from roundsman.reading.text import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
 
 _SWAP = "Swap them on the Stops page, or with --swap."
+_HEMISPHERE = r"[nsew]{1,2}|hem\w*|dir\w*|column"  # in the name of a column of N and S
 
 _GAP = 8  # times as far from the middle as the stop before it
 _MIRRORED_GAP = 2  # is enough where a changed sign would bring all beyond it back
@@ -213,9 +214,10 @@ def _apply_sides(
     names = list(sheet.table.columns)
     after = names[names.index(axis.name) + 1 :][:1]
     for name in after + [name for name in names if words.axis_of(name)]:
+        if name == axis.name or not (words.axis_of(name) or words.says(name, _HEMISPHERE)):
+            continue
         sample = sample_of(sheet.table[name])
-        hint = words.axis_of(name) or words.says(name, r"[nsew]{1,2}|hem\w*|dir\w*|column")
-        if hint and len(sample) and matching(sample, f"{plus}|{minus}").all():
+        if len(sample) and matching(sample, f"{plus}|{minus}").all():
             values[matching(cells_of(sheet.table[name]), f"(?i){minus}")] *= -1
             notices.append(f"The signs of {quoted(axis.name)} come from {quoted(name)}.")
             return
@@ -296,9 +298,8 @@ def find_outliers(coordinates: FloatArray, geographic: bool) -> Outliers:
     """
     sample = coordinates[:: max(1, len(coordinates) // 5000)]
     middle = np.quantile(sample, 0.5, axis=0, method="nearest")
-    away = np.concatenate(
-        [distances(part, middle, geographic) for part in np.array_split(coordinates, 16)]
-    )
+    parts = np.array_split(coordinates, 1 + len(coordinates) // 50_000)  # to save memory
+    away = np.concatenate([distances(part, middle, geographic) for part in parts])
     outer = (len(away) + 1) // 2
     order = np.argpartition(away, -outer)[-outer:]
     order = order[np.argsort(away[order])]

@@ -24,10 +24,11 @@ _BLANKS = " \t\r\n\x0b\x0c\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\u202a
 
 def cells_of(column: "pd.Series[Any]") -> Cells:
     """A column's cells without the blanks around them."""
-    cells = pa.array(column.astype("str"), TEXT)
+    texts = column if isinstance(column.dtype, pd.StringDtype) else column.astype("str")
+    cells = pa.array(texts.array, TEXT)
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
-    return trimmed(cells.fill_null(""))
+    return trimmed(cells.fill_null("") if cells.null_count else cells)
 
 
 def trimmed(cells: Cells) -> Cells:
@@ -40,6 +41,8 @@ def filled(cells: Cells) -> BoolArray:
 
 def matching(cells: Cells, pattern: str) -> BoolArray:
     """Which cells match as a whole."""
+    if not len(cells):  # Arrow would compile the pattern all the same
+        return np.zeros(0, dtype=bool)
     return np.array(pc.match_substring_regex(cells, f"^(?:{pattern})$"), dtype=bool)
 
 
@@ -52,7 +55,8 @@ def overwritten(cells: Cells, rows: IntArray, others: Cells) -> Cells:
 
 def sample_of(column: "pd.Series[Any]", size: int = 500) -> Cells:
     """Filled cells from all over a column: enough to tell what it holds."""
-    spread = cells_of(column.iloc[:: max(1, len(column) // size)])
+    step = len(column) // size
+    spread = cells_of(column.iloc[::step] if step > 1 else column)
     if len(column) > size and filled(spread).sum() < size // 10:
         spread = cells_of(column)
     return spread.filter(filled(spread))[: 2 * size]

@@ -90,8 +90,8 @@ _NOT_ID = (
 DEPOT = r"(?i)d[eé]p[oô]t|dep[oó]sito"
 WAREHOUSE = (
     r"(?i)warehouse|almac[eé]n|armaz[eé]m|entrep[oô]t|(?:zentral)?lager|magazzino|magazijn|hub|dc"
-    r"|(?:distribution|fulfil+ment|logistics) cent(?:re|er)|centr[eo] d[ei] distribu\pL+|cedis?|cd"
-    r"|(?:verteil|logistik)zentrum|distributiecentrum"
+    r"|(?:distribution|fulfil+ment|logistics) cent(?:re|er)|centr[eo] d[ei] distribu[a-zçãó]+"
+    r"|cedis?|cd|(?:verteil|logistik)zentrum|distributiecentrum"
 )
 TOTAL = (
     r"(?i)(?:grand |sub[ -]?|sous[ -]|gran )?(?:totals?|totale[sn]?|totaal|totaux|totais"
@@ -236,6 +236,7 @@ def words_of(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"(?<![^\W_])(?:m|м|ft)3\b|[^\W\d_]+|\d+", spaced))
 
 
+@lru_cache(maxsize=4096)
 def says(name: str, pattern: str) -> bool:
     """Whether any word of the name matches."""
     return any(re.fullmatch(pattern, word) for word in words_of(name))
@@ -328,10 +329,10 @@ def is_known(name: str) -> bool:
 
 def _fits(name: str, *groups: str, filler: str = _FILLER) -> bool:
     """Whether the name consists of words of the groups, with one of each that is not optional."""
-    known = "|".join(group.removesuffix("|?") for group in (*groups, filler))
-    return all(re.fullmatch(known, word) or time_unit(word) for word in words_of(name)) and all(
-        group.endswith("|?") or says(name, group) for group in groups
-    )
+    patterns = [group.removesuffix("|?") for group in (*groups, filler)]
+    unknown = (w for w in words_of(name) if not any(re.fullmatch(p, w) for p in patterns))
+    complete = all(group.endswith("|?") or says(name, group) for group in groups)
+    return complete and all(map(time_unit, unknown))
 
 
 def clock_role(name: str) -> str | None:
@@ -442,7 +443,7 @@ def fleet_role(name: str) -> tuple[str, int] | None:
     for rank, (role, *groups) in enumerate(_FLEET):
         if _fits(name, *groups, filler=_FLEET_FILLER):
             return role, rank
-    return ("earliest", len(_FLEET)) if _fits(name, "earliest", _FROM, _TIME + "|?") else None
+    return None
 
 
 def unit_in(name: str) -> str | None:

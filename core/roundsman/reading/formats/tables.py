@@ -155,7 +155,8 @@ def _without_declaration(text: bytes) -> tuple[bytes, str | None]:
 def _find_style(text: bytes, declared: str | None) -> tuple[_Style, int]:
     filled = [line[:_SAMPLE_WIDTH] for line in text.splitlines() if line.strip()]
     lines = b"\n".join(filled[:_SAMPLE_LINES]).decode(errors="ignore")
-    trials = [_trial(lines, mark) for mark in ([declared] if declared else _SEPARATORS)]
+    marks = [declared] if declared else [mark for mark in _SEPARATORS if mark in lines]
+    trials = [_trial(lines, mark) for mark in marks or [","]]
     if not declared and not any(score[0] or score[1] >= 1 for score, _, _ in trials):
         spaced = [_trial(lines, mark) for mark in (_ALIGNED, " ")]
         trials += [trial for trial in spaced if trial[0][1] >= 1.5]
