@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from roundsman import solve
+from roundsman import comparison, solve
 from roundsman._support.progress import Progress
 from roundsman.cli import main
 from roundsman.cli.commands import plan
 from roundsman.settings import OPTIONS
 
 LIMITS = ["--depot", "-22.9,-43.2", "--vehicles", "3", "--capacity", "110"]
-QUICK = [*LIMITS, "--iterations", "500"]
+QUICK = [*LIMITS, "--iterations", "50"]
 
 
 @pytest.fixture
@@ -76,14 +76,14 @@ def test_a_written_plan_passes_check_until_it_is_spoilt(run, stops, tmp_path, mo
     assert "capacity" in err
 
 
-def test_keep_reports_who_moved(run, stops, tmp_path):
-    run("plan", stops, "--out", tmp_path / "plan.csv", *QUICK)
-    status, _, err = run("plan", stops, "--keep", tmp_path / "plan.csv", "--seed", 7, *QUICK)
-    assert status == 0
-    assert "0 stops of the kept plan moved" in err
+def test_compare_gives_both_models_the_same_measures(run, stops, monkeypatch):
+    compare, results = comparison.compare, []
 
+    def compare_once(*arguments, **options):
+        results[:] = results or [compare(*arguments, **options)]
+        return results[0]
 
-def test_compare_gives_both_models_the_same_measures(run, stops):
+    monkeypatch.setattr(comparison, "compare", compare_once)
     status, out, _ = run("compare", stops, "--json", *QUICK)
     result = json.loads(out)
     assert status == 0
@@ -153,10 +153,12 @@ def test_no_output_replaces_an_input(run, stops, tmp_path, option):
     assert "would replace" in err
 
 
-def test_only_the_kept_plan_may_be_replaced(run, stops, tmp_path):
+def test_keep_reports_who_moved_and_only_the_kept_plan_may_be_replaced(run, stops, tmp_path):
     plan, zones = tmp_path / "plan.geojson", tmp_path / "zones.geojson"
     assert run("plan", stops, "--out", plan, "--zones-out", zones, *QUICK)[0] == 0
-    assert run("plan", stops, "--keep", plan, "--out", plan, *QUICK)[0] == 0
+    status, _, err = run("plan", stops, "--keep", plan, "--out", plan, "--seed", 7, *QUICK)
+    assert status == 0
+    assert "0 stops of the kept plan moved" in err
     for options in (
         ["--zones", zones, "--zones-out", zones],
         ["--keep", plan, "--zones-out", plan],

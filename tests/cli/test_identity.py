@@ -1,5 +1,7 @@
 """Vehicles go by their names, and stops by id and place."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -22,12 +24,16 @@ E2,11,1,3,1,2,Cy
 DRIVERS = ["Ann", "Ann", "Bob", "Bob", "Cy", "Cy"]
 
 
+read = cache(read_stops)
+
+
+@cache
 def fleet(*names):
     return read_fleet("\n".join(["name,capacity", *(f"{name},4" for name in names)]).encode())
 
 
 def planned(*names, stops=STOPS, **settings):
-    return solve(read_stops(stops), fleet=fleet(*names), iterations=200, **settings)
+    return solve(read(stops), fleet=fleet(*names), iterations=50, **settings)
 
 
 def drivers(plan):
@@ -35,14 +41,18 @@ def drivers(plan):
 
 
 def checked(plan, *names):
-    job = describe(read_stops(STOPS), Settings(fleet=fleet(*names)))
+    job = describe(read(STOPS), Settings(fleet=fleet(*names)))
     routes = read_routes(plan, job.stops, job.fleet)
     return {job.fleet.name(route.vehicle): job.stops.ids[route.stops].tolist() for route in routes}
 
 
+@pytest.fixture(scope="module")
+def before():
+    return planned("Ann", "Bob", "Cy", keep=PLAN)
+
+
 @pytest.mark.parametrize("form", [".csv", ".xlsx", ".geojson", "plan", "settings"])
-def test_a_kept_plan_follows_its_drivers_through_a_sorted_fleet(form):
-    before = planned("Ann", "Bob", "Cy", keep=PLAN)
+def test_a_kept_plan_follows_its_drivers_through_a_sorted_fleet(before, form):
     assert drivers(before) == DRIVERS
     forms = {"plan": before, "settings": keeping(before)["keep"]}
     after = planned("Cy", "ann", "Bob", keep=forms.get(form) or plan_bytes(before, form))

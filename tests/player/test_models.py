@@ -15,11 +15,12 @@ from roundsman.planning.checker import judge
 from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload, payload, steps
 from roundsman.player.narration import compare_ends
-from roundsman.player.panels import LOAD, LOWER, UPPER
+from roundsman.player.steps import LOAD, LOWER, UPPER
 from roundsman.plots import style
 from roundsman.preparation.preparing import describe
 from roundsman.settings import Settings
 from tests.player.reading import unpack
+from tests.rules.jobs import town as town_of
 
 POINTS = np.random.default_rng(0).normal(size=(90, 2)) + 5000
 DEPOT = np.array([4997.0, 5000.0])
@@ -38,7 +39,7 @@ def paths(run):
     """(steps, K, points, 2), as the browser works them out."""
     packed, size = run["rings"], len(run["colours"])
     low, span = packed["boxes"].reshape(size, 2, 1, 2).swapaxes(0, 1)
-    codes = packed["paths"].reshape(-1, size, packed["points"], 2)[packed["frameOf"]]
+    codes = np.reshape(packed["paths"], (-1, size, packed["points"], 2))
     return low + span * (codes / 65535) + POINTS.mean(axis=0)
 
 
@@ -58,7 +59,7 @@ def test_large_rings_are_sent_at_fewer_steps_and_beads_but_keep_their_depot(tour
     monkeypatch.setattr(payload, "_MOST_RING_POINTS", 36 * 40)
     run = played(tours)
     assert run["rings"]["thinned"]
-    assert len(run["rings"]["paths"]) <= 2 * 36 * 45
+    assert np.size(run["rings"]["paths"]) <= 2 * 36 * 45
     assert np.abs(paths(run)[:, :, [0, -1]] - DEPOT).max() < 2e-4
     shown = [step["index"] for step in run["steps"]]
     assert shown[-1] == len(tours) - 1
@@ -101,11 +102,13 @@ def test_runs_with_priors_of_their_own_are_not_ranked_by_their_objectives():
 def test_locked_means_and_the_noise_are_marked():
     run = played(fit_mixture(POINTS, FitOptions(2, held_means={1: POINTS[0]}, noise=True)))
     assert (run["held"], run["noise"], run["colours"][2]) == ([1], 2, style.MUTED)
+    assert run["steps"][-1]["empty"].tolist() == [0, 0, 1]
     assert "2 starting means" in run["steps"][0]["sentence"]
 
 
-def test_without_a_capacity_the_bars_show_the_load(fit):
-    problem, territories = fit(capacity=None)
+def test_without_a_capacity_the_bars_show_the_load():
+    problem = describe(town_of(40), Settings(vehicles=6, iterations=50))
+    territories = make_territories(problem)
     bars = played(territories.history, problem)["gauges"][0]
     loads = np.bincount(territories.labels, problem.stops.demand)
     assert bars["name"] == "Load"
@@ -113,7 +116,7 @@ def test_without_a_capacity_the_bars_show_the_load(fit):
 
 
 def test_a_floor_for_each_vehicle_is_shown_the_right_way_up(fit):
-    problem, territories = fit(capacity=(500, 1200, 1200, 1200, 1200, 1200), balance="load")
+    problem, territories = fit(POINTS, capacity=(9, 20, 20, 20, 20, 20), balance="load")
     gauges = played(territories.history, problem)["gauges"]
     (bars,) = (
         each["figures"].reshape(-1, 4, 6)[-1] for each in gauges if each["name"] == "balance"
@@ -137,7 +140,8 @@ def test_stops_that_are_left_out_come_with_their_reasons():
 def test_streets_lie_under_the_stops_with_their_credit(town):
     problem, territories = town
     street = np.vstack([problem.places[:3], [np.nan, np.nan]])
-    on_roads = replace(problem, roads=SimpleNamespace(streets=lambda places: street))
+    roads = SimpleNamespace(streets=lambda places: street)
+    on_roads = replace(problem, travel=replace(problem.travel, roads=roads))
     scene = unpack(build_payload([Run(territories.history)], on_roads))["scene"]
     np.testing.assert_allclose(scene["streets"], [*scene["points"][:6], np.nan, np.nan], atol=1e-5)
     assert "OpenStreetMap" in scene["credit"]["text"]

@@ -9,7 +9,7 @@ from roundsman.mixture.options import FitOptions
 from roundsman.planning.flow import make_unconstrained
 from roundsman.player import Run, assets, build_payload, payload, steps
 from roundsman.player.narration import compare_ends
-from roundsman.player.panels import LOAD, PRICE, UPPER
+from roundsman.player.steps import LOAD, PRICE, UPPER
 from roundsman.plots import maps
 from tests.player.reading import unpack
 
@@ -23,31 +23,36 @@ def figures(run, gauge=0):
 
 
 @pytest.mark.parametrize("model", ["gmm", "kmeans"])
-def test_every_step_carries_the_historys_own_numbers(fit, model):
-    problem, territories = fit(model=model)
+def test_every_step_carries_the_historys_own_numbers(fit, town, model):
+    problem, territories = town if model == "gmm" else fit(model=model)
     history, content = territories.history, play(problem, territories)
     run = content["runs"][0]
     assert [step["kind"] for step in run["steps"]] == [step.kind for step in history]
-    best, shares = (run[name].reshape(-1, 600, 3) for name in ("territories", "shares"))
-    means = run["means"].reshape(len(history), 6, 2) + content["scene"]["origin"]
-    for index, step in list(enumerate(history))[1:]:
+    for index, (step, shown) in list(enumerate(zip(history, run["steps"], strict=True)))[1:]:
         expected, expected_shares = history.memberships(index)
-        frame = run["steps"][index]["frame"]
-        assert (best[frame] == expected).all()
-        assert np.abs(shares[frame] / 255 - expected_shares).max() <= 0.5 / 255 + 1e-9
-        assert means[index] == pytest.approx(step.mixture.means, abs=1e-5)
+        assert (shown["territories"] == expected.ravel()).all()
+        assert np.abs(shown["shares"] / 255 - expected_shares.ravel()).max() <= 0.5 / 255 + 1e-9
+        means = shown["means"].reshape(6, 2) + content["scene"]["origin"]
+        assert means == pytest.approx(step.mixture.means, abs=1e-5)
         assert figures(run)[index, LOAD] == pytest.approx(step.loads[0], rel=1e-6)
         assert figures(run)[index, PRICE] == pytest.approx(step.prices[0], rel=1e-6)
         climbed = "inertia" if model == "kmeans" else "objective"
         assert run["curves"][climbed][index] == getattr(step, climbed)
 
 
-def test_a_sentence_counts_the_stops_that_changed(town):
-    history = town[1].history
-    changed = (history.memberships(1)[0][:, 0] != history.memberships(3)[0][:, 0]).sum()
-    step = play(*town)["runs"][0]["steps"][3]
+def test_the_stops_that_changed_are_counted_and_marked(town):
+    history, content = town[1].history, play(*town)
+    changed = np.flatnonzero(history.memberships(1)[0][:, 0] != history.memberships(3)[0][:, 0])
+    step = content["runs"][0]["steps"][3]
     assert step["name"] == "E-step 2"
-    assert f": {changed} stops changed sides" in step["sentence"]
+    assert f": {len(changed)} stops changed sides" in step["sentence"]
+    assert [each.tolist() for each in content["marked"][:5]] == [[], [], [], changed.tolist(), []]
+
+
+def test_steps_with_the_same_memberships_send_them_once(town):
+    history = town[1].history
+    sent = len(build_payload([Run(history)]))
+    assert sent < 600 * 3 * 2 * len(history)  # each stop's three territories and shares, as bytes
 
 
 def test_without_the_capacity_the_bars_still_show_it(town):
@@ -105,7 +110,7 @@ def test_far_from_the_origin_nothing_is_lost_to_rounding(fit):
 @pytest.mark.parametrize("places", [[(1, 1)], [(2, 2)] * 4 + [(7, 1)] * 2])
 def test_degenerate_jobs_play(fit, places):
     run = play(*fit(places, vehicles=3))["runs"][0]
-    assert np.isfinite(run["covariances"]).all()
+    assert np.isfinite([step["covariances"] for step in run["steps"]]).all()
     assert figures(run, -1)[-1, LOAD].sum() == len(places)
 
 
@@ -118,7 +123,7 @@ def test_two_runs_are_matched_whatever_their_numbering():
     ]
     content = unpack(build_payload(runs, feature_names=["a", "b", "c"]))
     assert not content["scene"]["isMap"]
-    assert content["matches"][-3:].tolist() == [1, 2, 0]
+    assert not len(content["marked"][-1])
     first, second = (run["colours"] for run in content["runs"])
     assert second == [first[1], first[2], first[0]]
 
@@ -141,9 +146,8 @@ def test_another_local_maximum_is_named():
     assert "as good" in compare_ends(better, better, "before")
 
 
-@pytest.mark.parametrize("entry", ["page", "streamlit"])
-def test_the_joined_script_declares_each_name_once(entry):
-    script = assets.script(entry)
+def test_the_joined_script_declares_each_name_once():
+    script = assets.component()["js"]
     names = Counter(re.findall(r"^(?:const|let|class|function) (\w+)", script, re.MULTILINE))
     assert names["Player"] == max(names.values()) == 1
     assert not re.search(r"^import ", script, re.MULTILINE)

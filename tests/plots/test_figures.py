@@ -11,10 +11,12 @@ from roundsman import Stops, lessons, plots, solve
 from roundsman.errors import InputError
 from roundsman.model.geometry import Projection, distances
 from roundsman.planning.flow import make_plan
-from roundsman.plots import outline, routes, style
+from roundsman.plots import maps, plans, style
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
+
+SCATTERED = np.random.default_rng(0).random((100, 2))
 
 
 def stop_traces(figure):
@@ -62,16 +64,18 @@ def test_neighbours_seldom_look_alike_among_many_territories():
 
 
 def test_a_territory_keeps_its_colour_on_the_route_map(fit):
-    problem, territories = fit(vehicles=14, capacity=420)
+    problem, territories = fit(SCATTERED, vehicles=14, capacity=8)
     colours = style.territory_colours(territories.history)
     plan = make_plan(problem, territories)
-    assert routes.trip_colours(plan) == [colours[trip.territory] for trip in plan.trips]
+    assert plans.trip_colours(plan) == [colours[trip.territory] for trip in plan.trips]
 
 
 def test_inertia_never_shares_an_axis_with_likelihood(fit, town):
     axes = {
         trace.name: trace.yaxis
-        for trace in plots.history_figure(fit(model="kmeans")[1].history).data
+        for trace in plots.history_figure(
+            fit(SCATTERED, vehicles=3, model="kmeans")[1].history
+        ).data
     }
     assert (axes["Inertia"], axes["Log-likelihood"]) == (None, "y2")
     objective = plots.history_figure(town[1].history).data[0]
@@ -110,7 +114,7 @@ def test_a_trip_over_the_date_line_is_short(fit, street_tiles):
 
 def test_great_circles_add_no_length():
     places = np.array([[90.0, 0], [-33.9, 151.2], [51.5, -0.1], [51.5, -0.1], [40.7, -74.0]])
-    path = outline.great_circles(places)
+    path = maps.great_circles(places)
     legs = distances(path[:-1], path[1:], True)
     assert legs.max() <= 150.001
     assert legs.sum() == pytest.approx(distances(places[:-1], places[1:], True).sum())
@@ -119,7 +123,7 @@ def test_great_circles_add_no_length():
 @pytest.mark.parametrize("origin", [(90.0, 0.0), (39.0, -98.0), (-34.0, -64.0)])
 def test_land_lies_under_cities_and_not_under_oceans(origin):
     projection = Projection(origin, True)
-    path = outline.land(projection, np.array([[0.0, 0], [5000, 5000]]))
+    path = maps.land(projection, np.array([[0.0, 0], [5000, 5000]]))
 
     def covers(place):
         start, end = (
@@ -133,7 +137,7 @@ def test_land_lies_under_cities_and_not_under_oceans(origin):
 
 
 def test_a_town_gets_no_outline(town):
-    assert not len(outline.land(town[0].projection, town[0].plane))
+    assert not len(maps.land(town[0].projection, town[0].plane))
 
 
 @pytest.mark.parametrize(("name", "size"), [("town", 600), ("airports", 3069), ("santa", 2402)])

@@ -1,6 +1,7 @@
 """The public figures, as a notebook would use them."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,14 @@ DOCS = Path(__file__).parents[2] / "docs"
         (lessons.bound_lesson, ["bound_figure", "bound_road_figure"]),
         (lessons.limit_lesson, ["limit_figure", "limit_curve_figure"]),
         (lessons.failure_lesson, ["failure_figure"]),
-        (lessons.maxima_lesson, ["maxima_figure"]),
+        (partial(lessons.maxima_lesson, 10), ["maxima_figure"]),
         (lessons.price_lesson, ["price_figure", "price_curve_figure", "price_gap_figure"]),
     ],
 )
 def test_each_lesson_draws_without_the_dashboard(lesson, names):
+    result = lesson()
     for name in names:
-        figure = getattr(plots, name)(lesson())
+        figure = getattr(plots, name)(result)
         assert len(figure.data) >= 2
         assert figure.to_json()
 

@@ -41,7 +41,8 @@ def test_the_spans_fill_the_day_exactly(end, break_from):
     assert [minutes(spans, each) for each in ("Service", "Reloading")] == [15, 15]
     rests = any(trip.schedule.break_start is not None for trip in plan.trips)
     assert minutes(spans, "Break") == 20 * rests
-    windows_figure(plan, 1)
+    bars = [bar for bar in windows_figure(plan, 1).data if bar.name != "Window"]
+    assert sum(sum(bar.x) for bar in bars) == pytest.approx(plan.minutes)
 
 
 def test_a_break_by_the_road_splits_its_leg():

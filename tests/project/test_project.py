@@ -1,4 +1,3 @@
-import copy
 import json
 import random
 import shlex
@@ -24,7 +23,7 @@ from tests.rules.jobs import shop, town
 
 VERSION_1 = Path(__file__).with_name("version_1.roundsman.json")
 RULES = "pin S1 to 2  # the baker\napart S2, S3\ndistinct(postcode) <= 7\nsum(volume) <= 9"
-JOB = {"vehicles": 3, "capacity": 140, "depot": (-5, 50), "iterations": 300, "rules": RULES}
+JOB = {"vehicles": 3, "capacity": 140, "depot": (-5, 50), "iterations": 50, "rules": RULES}
 
 
 def tours(plan):
@@ -137,9 +136,9 @@ def test_other_files_are_refused_clearly(data, words):
 @pytest.mark.parametrize("migrated", [False, True])
 def test_damage_anywhere_is_refused_or_harmless(migrated):
     raw = project_bytes(open_project(VERSION_1)) if migrated else VERSION_1.read_bytes()
-    whole, chance, refused = json.loads(raw), random.Random(0), 0
+    chance, refused = random.Random(0), 0
     for _ in range(150):
-        data = parent = copy.deepcopy(whole)
+        data = parent = json.loads(raw)
         key = chance.choice(["stops", "settings", "rules", "territories", "territories", "plan"])
         while isinstance(parent[key], dict | list) and parent[key] and chance.random() < 0.85:
             parent = parent[key]

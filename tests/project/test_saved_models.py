@@ -8,7 +8,7 @@ import pytest
 
 import roundsman
 from roundsman import InputError
-from roundsman.project import Project, open_project, project_bytes, saved_results
+from roundsman.project import Project, open_project, parts, project_bytes
 from tests.project.test_project import JOB, assert_same_replay, reopened
 from tests.rules.jobs import town
 
@@ -18,8 +18,13 @@ def ringed():
     return roundsman.solve(town(40), model="tours", features=["floor"], **JOB)
 
 
-def test_rings_replay_as_they_ran(ringed):
-    project = reopened(Project.of(ringed))
+@pytest.fixture(scope="module")
+def saved(ringed):
+    return project_bytes(Project.of(ringed))
+
+
+def test_rings_replay_as_they_ran(ringed, saved):
+    project = open_project(saved)
     before, after = ringed.territories.history, project.territories.history
     assert_same_replay(before, after)
     for old, new in zip(before, after, strict=True):
@@ -29,11 +34,11 @@ def test_rings_replay_as_they_ran(ringed):
             old.status,
             old.mixture.sigma,
         )
-    assert project_bytes(project) == project_bytes(Project.of(ringed))
+    assert project_bytes(project) == saved
 
 
 def test_a_thinned_run_keeps_its_end_and_labels_each_fall_of_sigma(ringed, monkeypatch):
-    monkeypatch.setattr(saved_results, "_MOST_COMPONENTS", 3000)
+    monkeypatch.setattr(parts, "_MOST_COMPONENTS", 3000)
     before, after = ringed.territories.history, reopened(Project.of(ringed)).territories.history
     assert len(after) < len(before) / 4
     assert after.stopped_by == before.stopped_by
@@ -45,8 +50,8 @@ def test_a_thinned_run_keeps_its_end_and_labels_each_fall_of_sigma(ringed, monke
 @pytest.mark.parametrize(
     "damage", [{"sigma": 0}, {"sigma": None}, {"beads": [[[0, 0]]]}, {"shares": 1}, {"depots": "x"}]
 )
-def test_damaged_rings_are_reported(ringed, damage):
-    data = json.loads(project_bytes(Project.of(ringed)))
+def test_damaged_rings_are_reported(saved, damage):
+    data = json.loads(saved)
     data["territories"]["steps"][0]["further"] |= damage
     with pytest.raises(InputError, match="damaged"):
         open_project(json.dumps(data).encode())

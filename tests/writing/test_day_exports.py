@@ -5,6 +5,7 @@ import io
 import json
 import re
 from dataclasses import replace
+from functools import cache
 from types import SimpleNamespace
 
 import gpxpy
@@ -47,6 +48,12 @@ def day():
     return plan
 
 
+@pytest.fixture(scope="module")
+def waived(day):
+    return plan_for(day.problem.stops, waive=("hours",))
+
+
+@cache
 def sheets(plan):
     book = openpyxl.load_workbook(io.BytesIO(plan_bytes(plan, ".xlsx")))
     return {sheet.title: list(sheet.values) for sheet in book}
@@ -73,12 +80,11 @@ def test_a_day_reads_back(day, suffix):
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
-def test_every_export_names_what_is_left_out_and_what_is_waived(day, suffix):
+def test_every_export_names_what_is_left_out_and_what_is_waived(day, waived, suffix):
     def text(plan):
         return str(sheets(plan)) if suffix == ".xlsx" else plan_bytes(plan, suffix).decode()
 
     assert day.reasons[3][:25] in text(day)
-    waived = plan_for(day.problem.stops, waive=("hours",))
     assert waived.caveats[0][:10] in text(waived)
     assert waived.caveats[0][:10] not in text(day)
 
@@ -116,10 +122,13 @@ def test_routes_end_where_the_day_does(day):
 def test_on_roads_lines_follow_the_streets(day):
     corner = [52.45, 4.85]
     roads = SimpleNamespace(
+        screening=None,
         course=lambda places: np.insert(places, 1, corner, axis=0),
         streets=lambda places: np.vstack([places, [np.nan, np.nan], places]),
     )
-    plan = replace(day, problem=replace(day.problem, roads=roads))
+    plan = replace(
+        day, problem=replace(day.problem, travel=replace(day.problem.travel, roads=roads))
+    )
     features = json.loads(plan_bytes(plan, ".geojson"))["features"]
     line = next(f["geometry"] for f in features if f.get("drawing") == "route")
     track = gpxpy.parse(plan_bytes(plan, ".gpx").decode()).tracks[0].segments[0].points

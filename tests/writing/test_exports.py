@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from functools import cache
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -33,6 +34,11 @@ def plan_for(stops, **settings):
     return plan
 
 
+@cache
+def plan_of_file(name):
+    return plan_for(read_stops(INPUTS / name))
+
+
 def visits(routes):
     return [(route.vehicle, route.stops.tolist()) for route in routes]
 
@@ -61,9 +67,8 @@ def risky():
     ],
 )
 def test_a_plan_reads_back_as_routes_and_as_stops(name, suffix):
-    stops = read_stops(INPUTS / name)
-    plan = plan_for(stops)
-    data = plan_bytes(plan, suffix)
+    plan = plan_of_file(name)
+    stops, data = plan.problem.stops, plan_bytes(plan, suffix)
     assert visits(read_routes(data, stops)) == visits(plan.routes)
     assert read_kept(data) == dict(zip(stops.ids, plan.visits()["vehicle"], strict=True))
     again = read_stops(data)
@@ -138,8 +143,8 @@ def test_geojson_is_cut_at_the_date_line():
 
 
 def test_a_plan_edited_in_a_spreadsheet():
-    stops = read_stops(INPUTS / "clean.csv")
-    table = plan_table(plan_for(stops)).astype(object)
+    stops = plan_of_file("clean.csv").problem.stops
+    table = plan_table(plan_of_file("clean.csv")).astype(object)
     table.loc[0, ["id", "vehicle", "trip", "sequence"]] = ["7", 1, 1, 1.5]
     table["lat"] = table["lat"].str[:5]
     data = table.iloc[::-1].to_csv(index=False, sep=";").encode()
@@ -156,9 +161,9 @@ def test_repeated_or_missing_ids_are_told_apart_by_their_cells():
 
 
 def test_a_row_given_twice_or_left_out_is_the_checkers_to_report():
-    plan = plan_for(stops := read_stops(INPUTS / "clean.csv"))
+    plan = plan_of_file("clean.csv")
     for rows in ([0, 1, 2, 3], [0, 1, 2, 3, 4, 4]):
-        routes = read_routes(plan_table(plan).iloc[rows], stops)
+        routes = read_routes(plan_table(plan).iloc[rows], plan.problem.stops)
         assert [fault.rule for fault in judge(plan.problem, routes).faults] == ["visits"]
 
 
@@ -174,7 +179,7 @@ def test_a_row_given_twice_or_left_out_is_the_checkers_to_report():
 )
 def test_a_faulty_plan(text, message):
     with pytest.raises(InputError, match=message):
-        read_routes(text.encode(), read_stops(INPUTS / "bad_rows.csv"))
+        read_routes(text.encode(), plan_of_file("bad_rows.csv").problem.stops)
 
 
 def test_a_plan_to_keep():

@@ -18,20 +18,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.addHandler(handler)
     try:
         roundsman.main(arguments, prog_name="roundsman")
-    except NoPlanError as error:
-        _fail(str(error), NO_PLAN)
     except RoundsmanError as error:
-        _fail(str(error), BAD_INPUT)
+        _fail(str(error), NO_PLAN if isinstance(error, NoPlanError) else BAD_INPUT)
     except MemoryError:
         _fail("The memory ran out. Use fewer stops or territories, or a larger machine.", 1)
     except Exception as error:
         if os.environ.get("ROUNDSMAN_DEBUG"):
             raise
-        _fail(
-            f"Roundsman met a fault of its own ({type(error).__name__}: {error}). "
-            "Run it with ROUNDSMAN_DEBUG=1 for the details to report.",
-            1,
-        )
+        fault = f"Roundsman met a fault of its own ({type(error).__name__}: {error})."
+        _fail(f"{fault} Run it with ROUNDSMAN_DEBUG=1 for the details to report.", 1)
     finally:
         log.removeHandler(handler)
 

@@ -1,29 +1,93 @@
-"""The commands. Each imports what it needs when it runs, so that ``--help`` answers at once."""
+"""The commands and their options, whose names are those of the Python arguments.
 
-from collections.abc import Sequence
+Each command imports what it needs when it runs, so that ``--help`` answers at once.
+"""
+
+import logging
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from roundsman._support.phrases import count, listing
-from roundsman.cli import options
-from roundsman.errors import InputError
+from roundsman._support.phrases import listing
+from roundsman.settings import OPTIONS, JobSettings, explanation
+from roundsman.settings.kinds import Choice, File, Switch
 
-if TYPE_CHECKING:
-    from roundsman.model.stops import Stops
-    from roundsman.planning.plan import Plan
-
+Decorator = Callable[[Any], Any]
 BAD_INPUT, NO_PLAN = 2, 3
 _INPUTS = ("fleet", "zones", "matrix", "times", "roads")
+OUT = click.Path(dir_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_COLUMNS = {
+    "id": "The id column, where the guess is wrong.",
+    "lat": "The latitude column.",
+    "lon": "The longitude column.",
+    "x": "The x column.",
+    "y": "The y column.",
+    "demand": "The demand column; '' to count each stop as 1.",
+    "opens": "When service may start at the earliest; '' for none.",
+    "closes": "When it may start at the latest.",
+    "window": "Both in one cell: 08:00-12:00, 14:00-18:00.",
+    "service": "Minutes at the stop.",
+    "pickup": "What is collected there.",
+    "prize": "What leaving the stop out costs. Never guessed.",
+}
+_READING = (*_COLUMNS, "geographic", "swap", "sheet", "decimal", "encoding")
 
-_port = click.option("--port", type=click.IntRange(1, 65535), help="The dashboard's port.")
+
+def setting(name: str) -> Decorator:
+    """The option for a field of `Settings`. Left out, it is None."""
+    option, flag = OPTIONS[name], f"--{name.replace('_', '-')}"
+    how: dict[str, Any] = {"metavar": option.metavar, "multiple": option.repeats}
+    if isinstance(option, Switch):
+        how = {"is_flag": True}
+    elif isinstance(option, Choice):
+        how = {"type": click.Choice(list(option.choices))}
+    else:
+        how["type"] = FILE if isinstance(option, File) else option.parse
+    return click.option(flag, help=explanation(name), **how)
+
+
+def _together(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def _show_attempts(_context: click.Context, _option: click.Parameter, verbose: bool) -> None:
+    logging.getLogger("roundsman").setLevel(logging.INFO if verbose else logging.WARNING)
+
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="A Dask scheduler to work on."
+)
+
+reading_options = _together(
+    click.argument("file", type=FILE),
+    *(click.option(f"--{name}", metavar="COLUMN", help=text) for name, text in _COLUMNS.items()),
+    click.option("--geographic/--planar", default=None, help="Whether x and y are degrees."),
+    click.option("--swap", is_flag=True, help="Swap latitude and longitude."),
+    click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
+    click.option("--encoding", metavar="NAME", help="The files' encoding, such as cp1252."),
+)
+
+_VERBOSE: dict[str, Any] = {"is_flag": True, "expose_value": False, "callback": _show_attempts}
+_JOB = JobSettings.__dataclass_fields__
+job_options = _together(*map(setting, _JOB))
+solver_options = _together(
+    *(setting(name) for name in OPTIONS if name not in _JOB and name != "model"),
+    scheduler_option,
+    click.option("--verbose", help="Show each attempt at a plan.", **_VERBOSE),
+)
+port_option = click.option("--port", type=click.IntRange(1, 65535), help="The dashboard's port.")
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="roundsman")
-@_port
-@options.setting("rules")
+@port_option
+@setting("rules")
 @click.pass_context
 def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...]) -> None:
     """Delivery territories by constrained EM, and routes through them.
@@ -38,10 +102,10 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
 
 
 @roundsman.command()
-@_port
-@options.setting("rules")
-@options.scheduler
-@options.setting("roads")
+@port_option
+@setting("rules")
+@scheduler_option
+@setting("roads")
 def app(
     port: int | None, rules: tuple[Path, ...], scheduler: str | None, roads: str | None
 ) -> None:
@@ -52,72 +116,63 @@ def app(
 
 
 @roundsman.command()
-@options.reading
-@options.as_json
+@reading_options
+@json_flag
 def inspect(file: Path, as_json: bool, **given: Any) -> None:
     """Show how FILE is read."""
     from roundsman.cli import console
 
-    stops = _read(file, given)
-    if as_json:
-        console.print_json(console.reading_summary(stops))
-    else:
-        console.print_reading(stops)
+    console.print_reading(console.read(file, _take_reading(given)), as_json)
 
 
 @roundsman.command()
 @click.option(
     "--out",
-    type=options.OUT,
+    type=OUT,
     multiple=True,
     help="Where to write the plan: .csv, .xlsx, .geojson, .gpx or .html. May be repeated.",
 )
-@click.option("--zones-out", type=options.OUT, help="Where to write the territories as GeoJSON.")
-@options.as_json
-@options.reading
-@options.job
-@options.setting("model")
-@options.solver
+@click.option("--zones-out", type=OUT, help="Where to write the territories as GeoJSON.")
+@json_flag
+@reading_options
+@job_options
+@setting("model")
+@solver_options
 def plan(
     file: Path, out: tuple[Path, ...], zones_out: Path | None, as_json: bool, **given: Any
 ) -> None:
     """Split FILE's stops into territories, and route them."""
+    from roundsman import writing
     from roundsman.cli import console
-    from roundsman.writing import check_format, write_plan
-    from roundsman.writing.geojson import check_zones_name, write_zones
 
-    stops, written = _read(file, given), [*out, *filter(None, [zones_out])]
+    stops, written = console.read(file, _take_reading(given)), [*out, *filter(None, [zones_out])]
     for path in out:
-        check_format(path.suffix, stops)
+        writing.check_format(path.suffix, stops)
     if zones_out:
-        check_zones_name(zones_out)
+        writing.check_zones_name(zones_out)
     inputs = [file, *given["rules"], *(given[name] for name in _INPUTS)]
-    _check_destinations(out, inputs)  # a plan may replace the one that it goes on from
-    _check_destinations(written[len(out) :], [*inputs, given["keep"], *out])
+    console.check_destinations(out, inputs)  # a plan may replace the one that it goes on from
+    console.check_destinations(written[len(out) :], [*inputs, given["keep"], *out])
     with console.watching() as progress:
         from roundsman.solving import solve
 
         result = solve(stops, progress=progress, **given)
         for path in out:
-            write_plan(result, path)
+            writing.write_plan(result, path)
         if zones_out:
-            write_zones(result, zones_out)
+            writing.write_zones(result, zones_out)
     console.warn_of_plan(result)
     if result.problem.kept is not None:
-        _report_moves(result)
-    if as_json:
-        console.say(*result.caveats)
-        console.print_json(result.summary())
-    else:
-        console.print_plan(result)
+        console.warn_of_moves(result)
+    console.print_plan(result, as_json)
     console.say(f"Wrote {listing(written)}." if written else "Add --out plan.csv to keep the plan.")
 
 
 @roundsman.command()
-@options.reading
-@click.argument("plan_file", metavar="PLAN", type=options.FILE)
-@options.as_json
-@options.job
+@reading_options
+@click.argument("plan_file", metavar="PLAN", type=FILE)
+@json_flag
+@job_options
 def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     """Judge PLAN against FILE's stops and the limits given."""
     from roundsman.cli import console
@@ -126,17 +181,13 @@ def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     from roundsman.preparation.preparing import describe
     from roundsman.reading import read_routes
 
-    stops = _read(file, given)
+    stops = console.read(file, _take_reading(given))
     job = describe(stops, make_settings(stops, **given))
     result = judge(job, read_routes(plan_file, stops, job.fleet))
     faults = [fault.message for fault in result.faults]
     console.warn_of_plan(result)
     console.say(*faults)
-    if as_json:
-        console.say(*result.caveats)
-        console.print_json(result.summary() | {"faults": faults})
-    else:
-        console.print_plan(result)
+    console.print_plan(result, as_json, faults=faults)
     raise click.exceptions.Exit(NO_PLAN if faults else 0)
 
 
@@ -149,10 +200,10 @@ def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     default=("gmm", "kmeans"),
     help="The two models that the verdict is about.",
 )
-@options.as_json
-@options.reading
-@options.job
-@options.solver
+@json_flag
+@reading_options
+@job_options
+@solver_options
 def compare(
     file: Path, seeds: int | None, between: tuple[Any, Any], as_json: bool, **given: Any
 ) -> None:
@@ -163,11 +214,9 @@ def compare(
     from roundsman.comparison.models import MODELS
     from roundsman.planning.arguments import make_settings
 
-    stops, scheduler = _read(file, given), given.pop("scheduler")
-    settings = make_settings(
-        stops, **given | ({"tidiness": 1.0} if given["tidiness"] is None else {})
-    )
-    models = (*between, *MODELS)
+    stops, scheduler = console.read(file, _take_reading(given)), given.pop("scheduler")
+    given["tidiness"] = 1.0 if given["tidiness"] is None else given["tidiness"]
+    settings, models = make_settings(stops, **given), (*between, *MODELS)
     result: comparison.Comparison | comparison.SeedStudy
     with connect(scheduler) as executor, console.watching() as progress:
         if seeds is None:
@@ -180,48 +229,10 @@ def compare(
     if as_json:
         console.print_json(result.summary())
     else:
-        scorecard = result.scorecard().reset_index()
-        console.print_table(list(scorecard.columns), scorecard.to_numpy().tolist())
+        console.print_table(result.scorecard().reset_index())
         click.echo(result.verdict)
 
 
-def _read(file: Path, given: dict[str, Any]) -> "Stops":
-    """Read the stops, taking the reading options out of ``given``."""
-    from roundsman.cli import console
-    from roundsman.reading import read_stops
-
-    choices = {name: given.pop(name) for name in options.READING}
-    if file.name.endswith((".roundsman.json", ".roundsman.zip")):
-        from roundsman.project import open_project
-
-        if any(choice not in (None, False) for choice in choices.values()):
-            raise InputError("A project's stops are read already. Leave the column options out.")
-        console.say("Only the project's stops are used, and not its settings or its rules.")
-        stops = open_project(file).stops
-    else:
-        stops = read_stops(file, **choices)
-    console.warn_of_reading(stops)
-    return stops
-
-
-def _report_moves(plan: "Plan") -> None:
-    from roundsman.advice import moved_stops
-    from roundsman.cli import console
-
-    moves = moved_stops(plan).query("now > 0")  # the others are left out
-    name = plan.problem.fleet.name
-    console.say(f"{count(len(moves), 'stop')} of the kept plan moved.")
-    for stop, was, now in moves.itertuples(index=False):
-        console.say(f"Stop {stop} moved from {name(was - 1)} to {name(now - 1)}.")
-
-
-def _check_destinations(paths: Sequence[Path], others: Sequence[Path | str | None]) -> None:
-    """Refuse now what would otherwise be found out after the search."""
-    from roundsman.writing.atomic import check_writable
-
-    for path in paths:
-        check_writable(path)
-        for other in map(Path, filter(None, others)):
-            both_exist = path.exists() and other.exists()
-            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
-                raise InputError(f"Writing {path} would replace {other}. Give another name.")
+def _take_reading(given: dict[str, Any]) -> dict[str, Any]:
+    """Take the options on how to read the file out of ``given``, which leaves the settings."""
+    return {name: given.pop(name) for name in _READING}

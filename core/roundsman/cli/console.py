@@ -1,13 +1,18 @@
-"""The terminal: results on standard output; messages and progress on standard error."""
+"""The commands' files and their terminal.
+
+Results go to standard output. Messages and progress go to standard error.
+"""
 
 import json
 import signal
 import sys
-import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import click
+import pandas as pd
 from rich import box
 from rich import progress as bars
 from rich.console import Console
@@ -17,11 +22,13 @@ from rich.text import Text
 from roundsman._support.compiled.caching import COMPILING, is_compiling
 from roundsman._support.phrases import clock, count, listing, number
 from roundsman._support.progress import Progress, Report
+from roundsman.errors import InputError
 from roundsman.model.geometry import centre
 from roundsman.model.stops import Stops
-from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
-from roundsman.writing.itinerary import stop_titles
+from roundsman.reading import read_stops
+from roundsman.writing import check_writable
+from roundsman.writing.itinerary import left_out
 
 _MOST_TRIPS_SHOWN = 30
 
@@ -35,30 +42,56 @@ def print_json(data: object) -> None:
     click.echo(json.dumps(data, indent=2))
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    columns = (Column(name, justify="right" if i else "left") for i, name in enumerate(headers))
-    table = Table(*columns, box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
-    Console().print(table)
+def print_table(table: pd.DataFrame) -> None:
+    columns = (Column(str(name), justify="right" if i else "left") for i, name in enumerate(table))
+    shown = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in table.itertuples(index=False):
+        shown.add_row(*(Text(str(cell)) for cell in row))
+    Console().print(shown)
 
 
-def warn_of_reading(stops: Stops) -> None:
-    say(
-        *stops.notices, *(f"Line {row.line} is not planned: {row.reason}." for row in stops.skipped)
-    )
+def read(file: Path, choices: dict[str, Any]) -> Stops:
+    """The stops of a table or a project. Says what was guessed, and which rows are not planned."""
+    if file.name.endswith((".roundsman.json", ".roundsman.zip")):
+        from roundsman.project import open_project
+
+        if any(choice not in (None, False) for choice in choices.values()):
+            raise InputError("A project's stops are read already. Leave the column options out.")
+        say("Only the project's stops are used, and not its settings or its rules.")
+        stops = open_project(file).stops
+    else:
+        stops = read_stops(file, **choices)
+    say(*stops.notices)
+    say(*(f"Line {row.line} is not planned: {row.reason}." for row in stops.skipped))
+    return stops
+
+
+def check_destinations(paths: Sequence[Path], others: Sequence[Path | str | None]) -> None:
+    """Refuse now what would otherwise be found out after the search."""
+    for path in paths:
+        check_writable(path)
+        for other in map(Path, filter(None, others)):
+            both_exist = path.exists() and other.exists()
+            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+                raise InputError(f"Writing {path} would replace {other}. Give another name.")
 
 
 def warn_of_plan(plan: Plan) -> None:
-    left_out = zip(
-        stop_titles(plan.problem.stops, plan.left_out), plan.reasons.values(), strict=True
-    )
     said = plan.problem.stops.notices  # on reading the file
     say(*(notice for notice in plan.notices if notice not in said), *map(str, plan.left_zone))
-    say(*(f"Stop {stop} is left out: {reason}." for stop, reason in left_out))
+    say(*(f"Stop {stop} is left out: {reason}." for stop, reason in left_out(plan)))
 
 
-def reading_summary(stops: Stops) -> dict[str, object]:
+def warn_of_moves(plan: Plan) -> None:
+    from roundsman.advice import moved_stops
+
+    moves, name = moved_stops(plan).query("now > 0"), plan.problem.fleet.name  # 0 is left out
+    say(f"{count(len(moves), 'stop')} of the kept plan moved.")
+    for stop, was, now in moves.itertuples(index=False):
+        say(f"Stop {stop} moved from {name(was - 1)} to {name(now - 1)}.")
+
+
+def _reading_summary(stops: Stops) -> dict[str, object]:
     """What ``inspect --json`` prints."""
     mean = stops.coordinates.mean(axis=0)
     if stops.geographic and stops.coordinates[:, 1].max() - stops.coordinates[:, 1].min() > 180:
@@ -75,7 +108,10 @@ def reading_summary(stops: Stops) -> dict[str, object]:
     }
 
 
-def print_reading(stops: Stops) -> None:
+def print_reading(stops: Stops, as_json: bool) -> None:
+    if as_json:
+        print_json(_reading_summary(stops))
+        return
     kind = "latitude and longitude" if stops.geographic else "planar x and y"
     columns = ", ".join(f"{part} = {name!r}" for part, name in vars(stops.columns).items() if name)
     depot = "none in the file" if stops.depot is None else "{:.9g},{:.9g}".format(*stops.depot)
@@ -85,10 +121,13 @@ def print_reading(stops: Stops) -> None:
     click.echo(f"Columns: {columns}\nTotal demand: {number(stops.demand.sum())}\nDepot: {depot}")
 
 
-def print_plan(plan: Plan) -> None:
+def print_plan(plan: Plan, as_json: bool, **further_keys: object) -> None:
+    if as_json:
+        say(*plan.caveats)
+        print_json(plan.summary() | further_keys)
+        return
     if 0 < len(plan.trips) <= _MOST_TRIPS_SHOWN:
-        rows = [_trip_cells(plan, trip) for trip in plan.trips]
-        print_table(list(rows[0]), (list(row.values()) for row in rows))
+        print_table(_trip_table(plan))
     unit = f" {plan.problem.travel.unit}".rstrip()
     figures = [
         count(plan.vehicles, "vehicle"),
@@ -108,25 +147,23 @@ def print_plan(plan: Plan) -> None:
         click.echo(caveat)
 
 
-def _trip_cells(plan: Plan, trip: Trip) -> dict[str, object]:
-    problem, schedule = plan.problem, trip.schedule
-    named = problem.fleet.table is not None
-    cells: dict[str, object] = {
-        "Vehicle": problem.fleet.name(trip.vehicle - 1) if named else trip.vehicle,
-        "Trip": trip.number,
-        "Stops": len(trip.stops),
-        "Load": number(trip.load),
-        "Distance": f"{trip.distance:,.2f}",
+def _trip_table(plan: Plan) -> pd.DataFrame:
+    """Times of day are shown only where the minutes do not give them away."""
+    problem, fleet, trips = plan.problem, plan.problem.fleet, plan.trips
+    columns: dict[str, list[Any]] = {
+        "Vehicle": [t.vehicle if fleet.table is None else fleet.name(t.vehicle - 1) for t in trips],
+        "Trip": [trip.number for trip in trips],
+        "Stops": [len(trip.stops) for trip in trips],
+        "Load": [number(trip.load) for trip in trips],
+        "Distance": [f"{trip.distance:,.2f}" for trip in trips],
     }
-    if schedule.departures is not None:
-        cells["Minutes"] = f"{trip.minutes:,.0f}"
-        starts_later = any(kind.earliest for kind in problem.fleet.kinds)
-        if problem.may_wait or starts_later or len(plan.trips) > plan.vehicles:
-            cells |= {
-                "Leaves": clock(schedule.departures[0]),
-                "Ends": clock(schedule.departures[-1]),
-            }
-    return cells
+    if times := [t.schedule.departures for t in trips if t.schedule.departures is not None]:
+        columns["Minutes"] = [f"{trip.minutes:,.0f}" for trip in trips]
+        starts_later = any(kind.earliest for kind in fleet.kinds)
+        if problem.may_wait or starts_later or len(trips) > plan.vehicles:
+            columns["Leaves"] = [clock(departures[0]) for departures in times]
+            columns["Ends"] = [clock(departures[-1]) for departures in times]
+    return pd.DataFrame(columns)
 
 
 class _Stage(bars.ProgressColumn):
@@ -138,26 +175,13 @@ class _Stage(bars.ProgressColumn):
 def watching() -> Iterator[Progress]:
     """A progress bar on a terminal. Ctrl-C keeps the best result so far; a second one quits."""
     columns = _Stage(), bars.BarColumn(), bars.TimeElapsedColumn()
-    console = Console(stderr=True)
-    with bars.Progress(
-        *columns, console=console, transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("Starting", total=1.0)
+    hidden = not sys.stderr.isatty()
+    bar = bars.Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden)
+    task = bar.add_task("Starting", total=1.0)
 
-        def show(report: Report) -> None:
-            best = "" if report.best is None else f": {number(report.best)}"
-            bar.update(task, description=report.stage + best, completed=min(report.fraction, 0.999))
-
-        progress = Progress(show)
-        with _stopping_on_interrupt(progress):
-            yield progress
-
-
-@contextmanager
-def _stopping_on_interrupt(progress: Progress) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
+    def show(report: Report) -> None:
+        best = "" if report.best is None else f": {number(report.best)}"
+        bar.update(task, description=report.stage + best, completed=min(report.fraction, 0.999))
 
     def interrupt(*_: object) -> None:
         if progress.stopping:
@@ -166,8 +190,10 @@ def _stopping_on_interrupt(progress: Progress) -> Iterator[None]:
         say("Stopping with the best plan so far. Press Ctrl-C again to quit without one.")
         progress.stop()
 
+    progress = Progress(show)
     before = signal.signal(signal.SIGINT, interrupt)
     try:
-        yield
+        with bar:
+            yield progress
     finally:
         signal.signal(signal.SIGINT, before)

@@ -1,40 +1,63 @@
-"""The player's files as text, for a page that must hold everything inline."""
+"""The player's files as text, for the dashboard or joined into one page that needs no network."""
 
+import base64
+import gzip
+import hashlib
+import html
 import re
-from functools import cache
 from pathlib import Path
+from string import Template
 
-_WEB = Path(__file__).parent / "web"
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+)\.js";\n', re.MULTILINE)
+from roundsman._support.phrases import count
+from roundsman.comparison.models import TITLES
+from roundsman.model.problem import Problem
+from roundsman.planning.plan import Plan
+from roundsman.player.payload import build_payload
+from roundsman.player.steps import Run, variant
+from roundsman.territories.result import Territories
 
-
-def markup() -> str:
-    return (_WEB / "player.html").read_text(encoding="utf-8")
-
-
-def styles() -> str:
-    return (_WEB / "player.css").read_text(encoding="utf-8")
-
-
-def page() -> str:
-    """The frame of a page that stands alone, with ``$name`` where its parts go."""
-    return (_WEB / "page.html").read_text(encoding="utf-8")
+_MODULES = ("drawing", "layers", "map", "cards", "panel", "player")  # each after those it imports
 
 
-@cache
-def script(entry: str) -> str:
-    """The module ``web/<entry>.js`` and all that it imports, joined into one.
+def component() -> dict[str, str]:
+    """The player's markup, styles and script, under the names that Streamlit gives them.
 
     There is no bundler, so the modules share a scope and their top-level names must differ.
     """
-    joined: dict[str, str] = {}
+    modules = "\n".join(_read(f"{name}.js") for name in _MODULES)
+    script = re.sub(r"^import .*\n|^export (?!default)", "", modules, flags=re.MULTILINE)
+    return {"html": _read("player.html"), "css": _read("player.css"), "js": script}
 
-    def add(name: str) -> None:
-        source = (_WEB / f"{name}.js").read_text(encoding="utf-8")
-        for needed in _IMPORT.findall(source):
-            if needed not in joined:
-                add(needed)
-        joined[name] = re.sub(r"^export (?!default)", "", _IMPORT.sub("", source), flags=re.M)
 
-    add(entry)
-    return "\n".join(joined.values())
+def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None = None) -> bytes:
+    """The player with this run inside it. Given the ``plan``, its last step draws the trips."""
+    run = Run(territories.history, vehicles=territories.vehicles, plan=plan)
+    payload = build_payload([run], problem, territories.feature_names)
+    parts = component()
+    parts["js"] += "await playPage();\n"
+    fitted = count(len(territories), "territory", "territories")
+    page = Template(_read("page.html")).substitute(
+        parts,
+        title=html.escape(problem.stops.name),
+        subtitle=f"{TITLES[variant(run.history)]}: {count(len(problem.stops), 'stop')}, {fitted}",
+        payload=base64.b64encode(gzip.compress(payload, 6, mtime=0)).decode(),
+        script_hash=base64.b64encode(hashlib.sha256(parts["js"].encode()).digest()).decode(),
+    )
+    return page.encode()
+
+
+def _read(name: str) -> str:
+    return (Path(__file__).parent / "web" / name).read_text(encoding="utf-8")
+
+
+# Until the dashboard calls `component`.
+def markup() -> str:
+    return component()["html"]
+
+
+def styles() -> str:
+    return component()["css"]
+
+
+def script(entry: str) -> str:
+    return component()["js"]

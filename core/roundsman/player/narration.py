@@ -1,6 +1,8 @@
-"""A name, a sentence and a formula for each step."""
+"""What the player says: a name, a sentence and a formula for each step, and what EM climbs."""
 
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +10,7 @@ from roundsman._support.phrases import count, listing, number
 from roundsman.comparison.measures import disagreement
 from roundsman.mixture.history import History, Status, Step
 from roundsman.mixture.models.compact import CompactMixture
-from roundsman.player.panels import Variant, sign, variant
-from roundsman.player.steps import Frames, tours_at
+from roundsman.player.steps import Frame, Variant, differing, sign, tours_at, variant
 
 _WITHOUT_A_NOTE = {
     "round": "Each stop is given wholly to one territory, within every limit.",
@@ -24,9 +25,8 @@ _ENDINGS = {
     Status.STOPPED: "EM is stopped on request, before it has converged",
     Status.BEYOND_LIMITS: "No prices are found that bring every load within its limits",
 }
-_E_STEPS: dict[Variant, str] = {
-    "textbook": "Each stop is shared among the territories by how well they explain it",
-    "compact": "Each stop is shared among the territories by how well they explain it",
+_SHARED = "Each stop is shared among the territories by how well they explain it"
+_E_STEPS = {
     "kmeans": "Each stop joins its nearest mean",
     "tours": "Each stop is shared among the rings by how near their beads are",
 }
@@ -40,61 +40,114 @@ _SCORES: dict[Variant, str] = {
 _MEANS = "μ_{k} = ∑_{i} q_{ik} x_{i} / ∑_{i} q_{ik}"
 _BEADS = "y_{m} = a weighted mean of its stops, y_{m−1} and y_{m+1}"
 
+# For each curve: the attribute of `Step` that it draws, its label, its colour and its digits.
+# One without a colour is dashed, in the text's colour.
+_CURVES = {
+    "objective": ("objective", "Objective F", "#3b8fe0", 6),
+    "log_likelihood": ("log_likelihood", "Log-likelihood", "", 6),
+    "inertia": ("inertia", "Inertia", "#f0932b", 6),
+    "length": ("mixture.lengths", "Length of the rings", "#f0932b", 4),
+    "sigma": ("mixture.sigma", "Width of the beads, σ", "#3b8fe0", 2),
+}
+# Each card's curves with their hints. Two share a card, and so an axis, only where one is a bound
+# on the other. Rings leave F out: each σ has an F of its own, so a curve would mean nothing.
+_CARDS: dict[Variant, list[dict[str, str]]] = {
+    "textbook": [
+        {
+            "objective": "What EM climbs: the log-likelihood, less the cost of departing from the "
+            "free memberships.",
+            "log_likelihood": "How well the mixture explains the stops. Under limits it may fall.",
+        }
+    ],
+    "compact": [
+        {
+            "objective": "What EM climbs, with the temperature and the prior. "
+            "It may fall at a stage."
+        },
+        {
+            "log_likelihood": "How well the mixture explains the stops. "
+            "EM climbs F, so this may fall."
+        },
+    ],
+    "kmeans": [
+        {
+            "inertia": "The summed squared distance from each stop to its mean, "
+            "which K-means lowers."
+        },
+        {"log_likelihood": "Of the mixture of equal circles that K-means stands for. It may fall."},
+    ],
+    "tours": [
+        {"length": "On the flat map. It grows as the rings reach out to their stops."},
+        {"sigma": "It is lowered at each stage."},
+    ],
+}
+
+
+def curves(history: History, shown: list[int]) -> dict[str, Any]:
+    """The ``cards``, and the ``curves`` on them: a value or None for each step of the history.
+
+    A likelihood costs a pass over the stops, so only the steps ``shown`` have one.
+    """
+    values: dict[str, list[float | None]] = {}
+
+    def curve(name: str, hint: str) -> dict[str, object]:
+        attribute, label, colour, digits = _CURVES[name]
+        values[name] = [None] * len(history)
+        for index in shown if name == "log_likelihood" else range(len(history)):
+            if history[index].kind != "start":
+                value = float(np.sum(attrgetter(attribute)(history[index])))
+                values[name][index] = value if np.isfinite(value) else None
+        return {"name": name, "label": label, "hint": hint, "colour": colour, "digits": digits}
+
+    cards = [[curve(*each) for each in card.items()] for card in _CARDS[variant(history)]]
+    return {"cards": cards, "curves": values}
+
 
 @dataclass(frozen=True)
 class Narrator:
-    history: History
-    frames: Frames
-    unit: str  # of the map
-    sampled: bool  # then the frames do not cover all stops, and nothing is counted from them
+    """Puts the steps of one history into words."""
 
-    def describe(self, index: int, before: int | None) -> dict[str, object]:
-        """``before`` is the step shown last, which need not be the history's previous one."""
+    history: History
+    frames: dict[int, Frame]  # none if they would not cover all stops, and so cannot be counted
+    unit: str  # of the map
+
+    def describe(self, index: int, before: int) -> dict[str, object]:
+        """``before`` is the step shown last, or −1. It need not be the history's previous one."""
         step = self.history[index]
         name = step.kind.title()
         if step.kind in ("E", "M"):
             name += f"-step {step.iteration + (step.kind == 'E')}"
-        return {
-            "kind": step.kind,
-            "name": name,
-            "sentence": self._sentence(index, before),
-            "formula": self._formula(step),
-        }
+        sentence, formula = self._sentence(index, before), self._formula(step)
+        return {"kind": step.kind, "name": name, "sentence": sentence, "formula": formula}
 
-    @property
-    def _variant(self) -> Variant:
-        return variant(self.history)
-
-    def _sentence(self, index: int, before: int | None) -> str:
+    def _sentence(self, index: int, before: int) -> str:
         step = self.history[index]
         if step.kind == "start":
-            return self._start_sentence()
+            size = step.model.options.n_components
+            guess = count(size, "starting mean")
+            if self.history.model == "tours":
+                guess = f"{count(size, 'ring')} of beads through the depot"
+            return f"EM begins from a guess: {guess}, and no stop in any territory yet."
         if step.kind == "E":
             return self._e_step_sentence(index, before)
         if step.kind == "M":
             return self._m_step_sentence(index)
         return step.note or _WITHOUT_A_NOTE.get(step.kind, "")
 
-    def _start_sentence(self) -> str:
-        size = self.history[0].model.options.n_components
-        guess = count(size, "starting mean")
-        if self._variant == "tours":
-            guess = f"{count(size, 'ring')} of beads through the depot"
-        return f"EM begins from a guess: {guess}, and no stop in any territory yet."
-
-    def _e_step_sentence(self, index: int, before: int | None) -> str:
-        step, changed = self.history[index], self._changed(index, before)
-        what = _E_STEPS[self._variant]
+    def _e_step_sentence(self, index: int, before: int) -> str:
+        step, frame = self.history[index], self.frames.get(index)
+        what = _E_STEPS.get(self.history.model, _SHARED)
         if step.status is not None:
             what = _ENDINGS[step.status]
         elif step.constraints.bans or step.constraints.together or step.constraints.penalties:
             what += ", as far as the rules allow"
         facts = []
-        if changed is not None:
+        if before in self.frames:
+            changed = len(differing(self.frames[before], frame, np.arange(len(step.counts))))
             since = "" if before == index - 1 else " since the last step shown"
             facts.append(f"{count(changed, 'stop') if changed else 'no stop'} changed sides{since}")
-        elif not (step.model.hard or self.sampled):
-            torn = self.frames.torn(index)
+        elif frame is not None and not step.model.hard:
+            torn = int((frame.shares[:, 0] < 0.9 * 255).sum())  # under 90% in their likeliest
             facts.append(f"{torn:,} {'is' if torn == 1 else 'are'} torn between two or more")
         facts += _prices(step)
         return f"{what}: {', and '.join(facts)}." if facts else f"{what}."
@@ -118,7 +171,7 @@ class Narrator:
         if isinstance(step.mixture, CompactMixture):
             shape = "circle" if step.mixture.round else "ellipse"
             what = f"Each {shape} is refitted to its stops and the prior"
-        elif self._variant == "kmeans":
+        elif self.history.model == "kmeans":
             free = "unlocked mean" if step.model.options.held_means else "mean"
             what = f"Each {free} goes to the centre of its stops"
             result = f"the inertia {'falls' if up else 'rises'} by {amount}"
@@ -129,17 +182,13 @@ class Narrator:
         length, unit = (length * 1000, "m") if in_metres else (length, self.unit)
         return f"{number(float(f'{length:.{digits}g}'))} {unit}".strip()
 
-    def _changed(self, index: int, before: int | None) -> int | None:
-        earlier = None if before is None or self.sampled else self.frames.likeliest(before)
-        return None if earlier is None else int((earlier != self.frames.likeliest(index)).sum())
-
     def _formula(self, step: Step) -> str:
         if step.kind == "M":
-            return _BEADS if self._variant == "tours" else _MEANS
+            return _BEADS if self.history.model == "tours" else _MEANS
         if step.kind != "E":
             return ""
         price = " + λ_{k} w_{i}" if step.model.hard else " exp(−λ_{k} w_{i})"
-        formula = _SCORES[self._variant] + (price if step.constraints.limits else "")
+        formula = _SCORES[variant(self.history)] + (price if step.constraints.limits else "")
         if isinstance(step.mixture, CompactMixture):
             formula += f", T = {step.mixture.temperature:g}"
         return formula
@@ -154,14 +203,14 @@ def compare_ends(own: History, other: History, name: str) -> str:
     if variant(own) in ("compact", "tours"):
         return _compare_territories(own, other, name)
     ours, theirs = own[-1].objective, other[-1].objective
+    kind, margin, measure = "maximum", 1e-4 * len(own.points), "objective"
+    shown = ours, theirs
     if own.model == "kmeans":
         kind, margin, measure = "minimum", 1e-4 * abs(theirs), "inertia"
-    else:
-        kind, margin, measure = "maximum", 1e-4 * len(own.points), "objective"
+        shown = -ours, -theirs
     if abs(ours - theirs) <= margin:
         return f"EM reaches as good a local {kind} as {name}."
-    sign = -1 if own.model == "kmeans" else 1
-    figures = f"{measure} {number(sign * ours)} against {number(sign * theirs)}".replace("-", "−")
+    figures = f"{measure} {number(shown[0])} against {number(shown[1])}".replace("-", "−")
     verdict = "better" if ours > theirs else "worse"
     return f"EM reaches a {verdict} local {kind} than {name}: {figures}."
 
@@ -169,10 +218,10 @@ def compare_ends(own: History, other: History, name: str) -> str:
 def _compare_territories(own: History, other: History, name: str) -> str:
     """For models that change their objective as they go, so that two runs' do not compare."""
     labels = (history.memberships(-1, top=1)[0][:, 0] for history in (own, other))
-    if not (differing := int(disagreement(*labels).sum())):
+    if not (n_stops := int(disagreement(*labels).sum())):
         return f"EM reaches the same territories as {name}."
     words = f"EM reaches another local maximum than {name}"
-    words += f": the territories differ in {count(differing, 'stop')}"
+    words += f": the territories differ in {count(n_stops, 'stop')}"
     ours, theirs = tours_at(own, -1), tours_at(other, -1)
     if ours is None or theirs is None:
         return f"{words}. Plan the routes to see what they are worth."

@@ -1,4 +1,4 @@
-"""Everything that the player draws, as one string of bytes. ``web/payload.js`` reads it.
+"""Everything that the player draws, as one string of bytes. ``web/player.js`` reads it.
 
 The layout is a 16-byte hash, a 32-bit length, that many bytes of JSON, and then the arrays, each
 starting at a multiple of four. In the JSON an array is ``{"$array": [type, offset, length]}``.
@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,20 +17,10 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.progress import Progress
 from roundsman.model import travel
 from roundsman.model.problem import Problem
-from roundsman.player.narration import Narrator
-from roundsman.player.panels import CARDS, curves, gauges, variant
-from roundsman.player.steps import (
-    TOP,
-    Frames,
-    Run,
-    align,
-    collect_frames,
-    match,
-    pack_rings,
-    ring_points_per_step,
-    thin,
-)
-from roundsman.plots import maps, outline, style
+from roundsman.planning.plan import Plan
+from roundsman.player import narration, steps
+from roundsman.player.steps import Frame, Run
+from roundsman.plots import maps, style
 
 # A long run shows fewer of its late steps, to stay within each of these.
 _MOST_MEMBERSHIPS = 3_000_000  # positions × stops drawn: about 14 MB a run
@@ -41,6 +32,8 @@ _FEWEST_POSITIONS = 30
 
 @dataclass(frozen=True)
 class Options:
+    """How the player looks and what it lets the user do."""
+
     height: int | None = None  # of a map, in pixels; by default it fills the window
     autoplay: bool = False
     at_end: bool = False
@@ -57,41 +50,33 @@ def build_payload(
     options: Options | None = None,
     progress: Progress | None = None,
 ) -> bytes:
-    """For one run, or two over the same points."""
-    points = runs[0].history.points
-    rows = maps.drawn_rows(len(points))
-    origin = points.mean(axis=0)  # the browser's 32-bit numbers are offsets from it
+    """For one run, or two over the same points. A *position* on the timeline has a step of each."""
+    scene = _Scene(runs[0].history.points, problem)
     kinds = [[step.kind for step in run.history] for run in runs]
-    whole = align(kinds)
-    evenly = any(run.history.model == "tours" for run in runs)
-    shown = thin(whole, kinds, _most_positions(runs, len(rows)), evenly)
-    steps = [np.unique(column).tolist() for column in shown.T]
-    framed = [
-        collect_frames(run.history, own, rows, progress or Progress())
-        for run, own in zip(runs, steps, strict=True)
+    ringed = np.array([run.history.model == "tours" for run in runs])
+    whole, most = steps.align(kinds), _most_positions(runs, len(scene.rows))
+    shown = steps.thin(whole, steps.arriving(whole, kinds), most, evenly=bool(ringed.any()))
+    own_steps = [np.unique(column).tolist() for column in shown.T]
+    frames = [
+        steps.collect_frames(run, own, scene.rows, progress or Progress())
+        for run, own in zip(runs, own_steps, strict=True)
     ]
-    matches = _matches(runs, framed, shown)
+    marked, counterparts = _marked(frames, shown, max(run.n_territories for run in runs))
     colours = [style.territory_colours(run.colours_of or run.history) for run in runs]
-    if matches is not None and runs[0].n_territories == runs[1].n_territories:
-        colours[1] = [colours[0][counterpart] for counterpart in matches[-1]]
-    for at, run in enumerate(runs):
-        if run.noise is not None:
-            colours[at] = [*colours[at][: run.noise], style.MUTED]
-    scene = _scene(points, rows, origin, problem, feature_names, ids)
-    if problem is not None:
-        framed_places = maps.places_in_view(problem, runs[0].left_out(problem))
-        in_view = problem.plane[framed_places] - origin[:2]
-        scene["bounds"] = np.transpose([in_view.min(axis=0), in_view.max(axis=0)]).tolist()
+    if len(runs) == 2 and runs[0].n_territories == runs[1].n_territories:
+        colours[1] = [colours[0][counterpart] for counterpart in counterparts]
+    arriving = steps.arriving(shown, kinds)
+    passing = ["", "E", "M", "stage"] if ringed.any() else ["", "E", "M"]  # rings have many stages
     content = {
         "options": asdict(options or Options()),
-        "scene": scene,
+        "scene": scene.points(feature_names, ids) | scene.map(runs[0]),
         "stepsInAll": len(whole),
-        "timeline": np.column_stack(list(map(np.searchsorted, steps, shown.T))).tolist(),
-        "matches": None if matches is None else matches.astype(np.uint16),
-        "runs": [
-            _run(run, own, frame, origin, problem, rows) | {"colours": colour}
-            for run, own, frame, colour in zip(runs, steps, framed, colours, strict=True)
-        ],
+        "timeline": np.column_stack(list(map(np.searchsorted, own_steps, shown.T))).tolist(),
+        "kinds": arriving.tolist(),
+        "labelled": (~np.isin(arriving, passing)).any(axis=1).tolist(),
+        "beats": (arriving[:, ringed] == "M").any(axis=1).tolist() if ringed.any() else None,
+        "marked": marked,
+        "runs": list(map(scene.run, runs, own_steps, frames, colours)),
     }
     return _pack(content)
 
@@ -99,150 +84,156 @@ def build_payload(
 def _most_positions(runs: Sequence[Run], n_drawn: int) -> int:
     n_territories = max(run.n_territories for run in runs)
     n_features = runs[0].history.points.shape[1]
+    ring_points = max(run.n_territories * len(steps.ring_points(run.history)) for run in runs)
     affordable = min(
         _MOST_MEMBERSHIPS // n_drawn,
         _MOST_DENSITIES // (n_drawn * n_territories),
         _MOST_PARAMETERS // (n_territories * n_features**2),
-        _MOST_RING_POINTS // max(1, *(ring_points_per_step(run.history) for run in runs)),
+        _MOST_RING_POINTS // max(1, ring_points),
     )
     return int(max(affordable, _FEWEST_POSITIONS))
 
 
-def _matches(runs: Sequence[Run], framed: list[Frames], shown: IntArray) -> IntArray | None:
-    """(positions, K): the first run's counterpart of each of the second's territories."""
-    if len(runs) != 2:
-        return None
-    size = max(run.n_territories for run in runs)
-    first, second = framed
-    return np.array([match(first.likeliest(a), second.likeliest(b), size) for a, b in shown])
+def _marked(
+    frames: list[dict[int, Frame]], shown: IntArray, size: int
+) -> tuple[list[Any], IntArray]:
+    """The stops to ring at each position: where two runs disagree, or those that one run moved.
+
+    With them comes, as it is at the end, the first run's counterpart of each of the second's
+    territories.
+    """
+    at = [list(map(own.get, column)) for own, column in zip(frames, shown.T, strict=True)]
+    marked, counterparts = [], np.arange(size)
+    for first, second in zip(*at, strict=True) if len(at) == 2 else pairwise([None, *at[0]]):
+        if len(at) == 2:
+            counterparts = steps.match(first, second, size)
+        marked.append(steps.differing(first, second, counterparts).astype(np.uint16))
+    return marked, counterparts
 
 
-def _scene(
-    points: FloatArray,
-    rows: IntArray,
-    origin: FloatArray,
-    problem: Problem | None,
-    feature_names: Sequence[str],
-    ids: Sequence[str] | None,
-) -> dict[str, Any]:
-    n_features = points.shape[1]
-    numbered = ["x", "y"] if n_features == 2 else [f"feature {i + 1}" for i in range(n_features)]
-    known_ids = problem.stops.ids if problem is not None and ids is None else ids
-    offsets = (points[rows] - origin).astype(np.float32)
-    scene: dict[str, Any] = {
-        "id": hashlib.sha256(offsets.tobytes()).hexdigest()[:16],
-        "total": len(points),
-        "features": [str(name) for name in feature_names] or numbered,
-        "origin": origin.tolist(),
-        "points": offsets,
-        "ids": [str(row + 1 if known_ids is None else known_ids[row]) for row in rows.tolist()],
-        "isMap": problem is not None,
-    }
-    if problem is not None:
-        scene |= {
-            "unit": _unit(problem),
-            "demand": problem.stops.demand[rows].astype(np.float32),
-            "depots": _depots(problem, origin),
-            **_backdrop(problem, origin),
+class _Scene:
+    """The stops that are drawn, and all that lies among them.
+
+    Every position is given as an offset from their mean, which 32 bits hold well enough.
+    """
+
+    def __init__(self, points: FloatArray, problem: Problem | None) -> None:
+        self.problem, self.total = problem, len(points)
+        self.rows, self.origin = maps.drawn_rows(len(points)), points.mean(axis=0)
+        self.offsets = (points[self.rows] - self.origin).astype(np.float32)
+        self.unit = "km" if problem is not None and problem.stops.geographic else ""
+
+    def points(self, feature_names: Sequence[str], ids: Sequence[str] | None) -> dict[str, Any]:
+        size = len(self.origin)
+        numbered = ["x", "y"] if size == 2 else [f"feature {i + 1}" for i in range(size)]
+        known = self.problem.stops.ids if self.problem is not None and ids is None else ids
+        return {
+            "id": hashlib.sha256(self.offsets.tobytes()).hexdigest()[:16],
+            "total": self.total,
+            "features": [str(name) for name in feature_names] or numbered,
+            "origin": self.origin.tolist(),
+            "points": self.offsets,
+            "ranges": _ranges(self.offsets),
+            "ids": [str(row + 1 if known is None else known[row]) for row in self.rows.tolist()],
+            "isMap": self.problem is not None,
         }
-    return scene
+
+    def map(self, run: Run) -> dict[str, Any]:
+        """What a delivery job adds. Roads are credited even when only the trips show them."""
+        if (problem := self.problem) is None:
+            return {}
+        left_out = run.set_aside(problem) if run.plan is None else run.plan.reasons
+        streets = problem.roads.streets(problem.places) if problem.roads else np.empty((0, 2))
+        names = [depot.name for depot in problem.depots] if len(problem.depots) > 1 else ["Depot"]
+        depots = zip(names, (problem.depot_points - self.origin[:2]).tolist(), strict=True)
+        return {
+            "unit": self.unit,
+            "bounds": _ranges(
+                problem.plane[maps.places_in_view(problem, left_out)] - self.origin[:2]
+            ),
+            "demand": problem.stops.demand[self.rows],
+            "depots": [{"name": name, "place": place} for name, place in depots],
+            "land": maps.land(problem.projection, problem.plane) - self.origin[:2],
+            "streets": problem.projection.to_plane(streets) - self.origin[:2],
+            "credit": problem.roads and {"text": travel.CREDIT, "link": travel.CREDIT_LINK},
+        }
+
+    def run(
+        self, run: Run, shown: list[int], frames: dict[int, Frame], colours: list[str]
+    ) -> dict[str, Any]:
+        """One run, with the steps ``shown``. A step's ``place`` is its index among those."""
+        history, problem, options = run.history, self.problem, run.history[0].model.options
+        sampled = len(self.rows) < self.total
+        narrator = narration.Narrator(history, {} if sampled else frames, self.unit)
+        noise = run.n_territories - 1 if options.noise else None  # it takes the outliers
+        colours = colours if noise is None else [*colours[:noise], style.MUTED]
+
+        def one_step(place: int, index: int) -> dict[str, Any]:
+            step = history[index]
+            idle = (step.counts < 0.01) & (step.kind != "start")
+            return {
+                **narrator.describe(index, shown[place - 1] if place else -1),
+                **(frames[index]._asdict() if index in frames else {}),
+                "index": index,
+                "place": place,
+                "weights": step.mixture.weights,
+                "means": step.mixture.means - self.origin,
+                "covariances": step.mixture.covariances,
+                "empty": (idle | (np.arange(len(idle)) == noise)).astype(np.uint8),  # not drawn
+            }
+
+        vehicles = [] if run.vehicles is None else run.vehicles.tolist()
+        return {
+            "title": run.title,
+            "size": run.n_territories,
+            "top": min(steps.TOP, run.n_territories),
+            "colours": colours,
+            "rgb": style.channels(colours).tolist(),
+            "vehicles": problem and [problem.fleet.name(vehicle) for vehicle in vehicles],
+            "held": sorted(map(int, options.held_means)),
+            "noise": noise,
+            "kinds": [step.kind for step in history],
+            "steps": [one_step(place, index) for place, index in enumerate(shown)],
+            "gauges": steps.gauges(run, shown, problem),
+            "rings": steps.pack_rings(history, shown, self.origin),
+            **narration.curves(history, shown),
+            "setAside": self._among_drawn(run.set_aside(problem)),
+            "leftOut": self._among_drawn({} if run.plan is None else run.plan.reasons),
+            "trips": [] if sampled or run.plan is None else self._trips(run.plan),
+        }
+
+    def _among_drawn(self, reasons: dict[int, str]) -> dict[int, str]:
+        """By each stop's place among those drawn."""
+        return {at: reasons[row] for at, row in enumerate(self.rows.tolist()) if row in reasons}
+
+    def _trips(self, plan: Plan) -> list[dict[str, Any]]:
+        trips = []
+        for trip in plan.trips:
+            legs = maps.trip_legs(plan.problem, [trip])
+            inner, outer = (
+                plan.problem.projection.to_plane(path) - self.origin[:2] for path in legs
+            )
+            trips.append({"territory": int(trip.territory), "inner": inner, "outer": outer})
+        return trips
 
 
-def _backdrop(problem: Problem, origin: FloatArray) -> dict[str, object]:
-    """Paths with gaps. Roads are credited even when only the trips show them."""
-    on_roads = problem.roads
-    streets = np.empty((0, 2)) if on_roads is None else on_roads.streets(problem.places)
-    return {
-        "land": (outline.land(problem.projection, problem.plane) - origin[:2]).astype(np.float32),
-        "streets": (maps.on_plane(problem, streets) - origin[:2]).astype(np.float32),
-        "credit": None if on_roads is None else {"text": travel.CREDIT, "link": travel.CREDIT_LINK},
-    }
-
-
-def _depots(problem: Problem, origin: FloatArray) -> list[dict[str, object]]:
-    """A lone depot needs no name of its own."""
-    names = [depot.name for depot in problem.depots] if len(problem.depots) > 1 else ["Depot"]
-    places = (problem.depot_points - origin[:2]).tolist()
-    return [{"name": name, "place": place} for name, place in zip(names, places, strict=True)]
-
-
-def _unit(problem: Problem | None) -> str:
-    return "km" if problem is not None and problem.stops.geographic else ""
-
-
-def _run(
-    run: Run,
-    steps: list[int],
-    framed: Frames,
-    origin: FloatArray,
-    problem: Problem | None,
-    rows: IntArray,
-) -> dict[str, Any]:
-    history = run.history
-    sampled = len(rows) < len(history.points)
-    narrator = Narrator(history, framed, _unit(problem), sampled)
-    mixtures = [history[index].mixture for index in steps]
-    narrow = np.uint8 if run.n_territories <= 256 else np.uint16
-    return {
-        "title": run.title,
-        "vehicles": _vehicle_names(run, problem),
-        "held": run.held,
-        "noise": run.noise,
-        "steps": [
-            narrator.describe(index, before) | {"index": index, "frame": framed.of_step[index]}
-            for index, before in zip(steps, [None, *steps], strict=False)
-        ],
-        "top": min(TOP, run.n_territories),
-        "territories": framed.territories.astype(narrow),
-        "shares": framed.shares,
-        "weights": np.array([mixture.weights for mixture in mixtures], np.float32),
-        "means": np.array([mixture.means - origin for mixture in mixtures], np.float32),
-        "covariances": np.array([mixture.covariances for mixture in mixtures], np.float32),
-        "gauges": gauges(run, steps, problem),
-        "kinds": [step.kind for step in history],
-        "rings": pack_rings(history, steps, origin),
-        "cards": [[one._asdict() for one in card] for card in CARDS[variant(history)]],
-        "curves": curves(history, steps),
-        "setAside": _among(rows, run.set_aside(problem)),
-        "leftOut": _among(rows, {} if run.plan is None else run.plan.reasons),
-        "trips": [] if sampled else _trips(run, origin),
-    }
-
-
-def _vehicle_names(run: Run, problem: Problem | None) -> list[str] | None:
-    if run.vehicles is None or problem is None:
-        return None
-    return [problem.fleet.name(vehicle) for vehicle in run.vehicles.tolist()]
-
-
-def _among(rows: IntArray, reasons: dict[int, str]) -> dict[int, str]:
-    """By each stop's place among those drawn."""
-    return {place: reasons[row] for place, row in enumerate(rows.tolist()) if row in reasons}
-
-
-def _trips(run: Run, origin: FloatArray) -> list[dict[str, Any]]:
-    if run.plan is None:
-        return []
-    problem = run.plan.problem
-    trips = []
-    for trip in run.plan.trips:
-        inner, outer = (
-            (maps.on_plane(problem, path) - origin[:2]).astype(np.float32)
-            for path in maps.trip_legs(problem, [trip])
-        )
-        trips.append({"territory": int(trip.territory), "inner": inner, "outer": outer})
-    return trips
+def _ranges(points: Any) -> Any:
+    """The least and the greatest value in each column."""
+    return np.transpose([points.min(axis=0), points.max(axis=0)]).tolist()
 
 
 def _pack(content: dict[str, Any]) -> bytes:
-    arrays = bytearray()
+    """Floats go in 32 bits. An array that ``content`` holds several times is written once."""
+    arrays, written = bytearray(), dict[int, object]()
 
-    def set_aside(array: np.ndarray[Any, Any]) -> dict[str, object]:
-        offset = len(arrays)
-        arrays.extend(array.tobytes() + bytes(-array.nbytes % 4))
-        return {"$array": [array.dtype.name, offset, array.size]}
+    def reference(array: np.ndarray[Any, Any]) -> dict[str, object]:
+        if id(array) not in written:
+            narrow = array.astype(np.float32) if array.dtype.kind == "f" else array
+            written[id(array)] = [narrow.dtype.name, len(arrays), narrow.size]
+            arrays.extend(narrow.tobytes() + bytes(-narrow.nbytes % 4))
+        return {"$array": written[id(array)]}
 
-    header = json.dumps(content, default=set_aside, allow_nan=False, separators=(",", ":")).encode()
+    header = json.dumps(content, default=reference, allow_nan=False, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 4)
     body = len(header).to_bytes(4, "little") + header + arrays
     return hashlib.sha256(body).digest()[:16] + body

@@ -1,6 +1,6 @@
 """Plotly figures, for the dashboard and for notebooks."""
 
-from roundsman.plots.comparison import density_figure, seeds_figure, sweep_figure
+from roundsman.plots.comparison import density_figure, history_figure, seeds_figure, sweep_figure
 from roundsman.plots.lessons import (
     bound_figure,
     bound_road_figure,
@@ -15,8 +15,7 @@ from roundsman.plots.lessons import (
     price_figure,
     price_gap_figure,
 )
-from roundsman.plots.routes import route_figure
-from roundsman.plots.territories import history_figure, territory_figure
+from roundsman.plots.plans import route_figure, territory_figure
 
 __all__ = [
     "bound_figure",

@@ -1,4 +1,4 @@
-"""Figures that set models, values of K, and density estimates side by side."""
+"""Figures that set steps of EM, models, values of K, and density estimates side by side."""
 
 from typing import Literal
 
@@ -12,7 +12,9 @@ from roundsman.comparison.models import TITLES
 from roundsman.comparison.scorecard import HELD_OUT, MEASURES, upper_first
 from roundsman.comparison.seeds import SeedStudy
 from roundsman.errors import InputError
-from roundsman.plots import draw, style
+from roundsman.mixture.history import History
+from roundsman.plots import style
+from roundsman.plots.chart import Chart, box_around, grid, hover
 
 Estimate = Literal["mixture", "kernels"]
 
@@ -32,6 +34,37 @@ def legend_name(family: Family) -> str:
     return upper_first(FAMILY_NAMES[family].removesuffix(" covariance"))
 
 
+def history_figure(history: History) -> go.Figure:
+    """The objective and the log-likelihood. Only for textbook EM do they share a panel.
+
+    Steps that are neither E nor M, where the objective may fall, are marked with their kind.
+
+    Args:
+        history: A run of EM, such as ``plan.territories.history``.
+    """
+    hard = history.model == "kmeans"
+    apart = history.model != "gmm" or history[0].model.options.shape == "compact"
+    measure = "Inertia" if hard else "Objective F"
+    chart = Chart(420, x="Half-step", y=measure if apart else "Total over the stops")
+    shown = [index for index, step in enumerate(history) if step.kind != "start"]
+    climbed = {i: history[i].inertia if hard else history[i].objective for i in shown}
+    kinds = hover("%{y:,.6g} (%{text})", text=[history[index].kind for index in shown])
+    colour = style.MODEL_COLOURS["kmeans" if hard else "gmm"]
+    chart.line(np.array(list(climbed.items())), colour, measure).update(kinds)
+    likelihoods = [(index, history[index].log_likelihood) for index in shown]
+    line = chart.line(likelihoods, style.MUTED, "Log-likelihood", dash="dash", width=1.5)
+    line.update(kinds, yaxis="y2" if apart else "y")
+    labelled = [index for index in shown if history[index].kind not in ("E", "M")]
+    places = np.array([(index, climbed[index]) for index in labelled])
+    marks = chart.dots(places, style.ALERT, "Outside EM's promise", symbol="diamond", size=8)
+    marks |= hover(text=[history[index].kind for index in labelled])
+    if apart:
+        lower = {"domain": (0.0, 0.44), "title": {"text": "Log-likelihood"}}
+        chart.layout["yaxis2"] = chart.y | lower
+        chart.y["domain"], chart.x["anchor"] = (0.56, 1.0), "y2"
+    return chart.figure(hovermode="x unified")
+
+
 def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
     """Two models' scores on each seed, joined by a line.
 
@@ -45,16 +78,18 @@ def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
     pairs, about = study.pairs(key), MEASURES[key]
     unit = f" ({study.unit})" if study.unit and not about.template else ""
     title = f"{about.label}{unit}: {'higher' if about.higher_is_better else 'lower'} is better"
-    figure = style.figure(title, x="Seed", height=340)
+    chart = Chart(340, title, x="Seed")
     for seed, scores in zip(pairs.index, pairs.to_numpy(), strict=True):
-        draw.line(figure, [seed, seed], scores, style.translucent(style.MUTED, 0.6))
-    for model, colour, symbol in zip(study.pair, draw.COLOURS, ("circle", "diamond"), strict=False):
-        places = np.column_stack([pairs.index, pairs[model]])
-        trace = draw.dots(figure, places, colour, TITLES[model], size=13, symbol=symbol)
-        trace.update(hoverinfo="y+name")
-        figure.add_hline(pairs[model].mean(), line={"color": colour, "dash": "dot"}, opacity=0.8)
-    figure.update_yaxes(tickformat=".1%" if "%" in about.template else None)
-    return figure.update_xaxes(tickvals=list(pairs.index), showgrid=False)
+        chart.line([(seed, score) for score in scores], style.translucent(style.MUTED, 0.6))
+    for model, colour, symbol in zip(
+        study.pair, style.PALETTE, ("circle", "diamond"), strict=False
+    ):
+        places = np.c_[pairs.index, pairs[model]]
+        chart.dots(places, colour, TITLES[model], size=13, symbol=symbol)["hoverinfo"] = "y+name"
+        chart.rule("y", pairs[model].mean(), colour, dash="dot")["opacity"] = 0.8
+    chart.x.update(tickvals=list(pairs.index), showgrid=False)
+    chart.y.update(tickformat=".1%" if "%" in about.template else None)
+    return chart.figure()
 
 
 def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
@@ -71,36 +106,29 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
         raise InputError(f"Choose the criterion from {listing(sweep.criteria, last='or')}.")
     unit = f" ({sweep.unit})" if sweep.unit and criterion == "distance" else ""
     better = "higher" if criterion == HELD_OUT else "lower"
-    figure = style.figure(f"{CRITERIA[criterion]}{unit}: {better} is better", x="K", height=320)
+    chart = Chart(320, f"{CRITERIA[criterion]}{unit}: {better} is better", x="K")
     dropped = sweep.table.reindex(columns=["left_out"])["left_out"]
     for family, (colour, symbol) in _FAMILY_LOOKS.items():
         rows = sweep.table[sweep.table["family"] == family]
         if rows[criterion].notna().any():
-            figure.add_scatter(
-                x=rows["k"],
-                y=rows[criterion],
-                customdata=[[int(k), family] for k in rows["k"]],
-                name=legend_name(family),
-                mode="lines+markers",
-                line={"color": colour, "width": 2},
-                marker={"symbol": symbol, "size": 7},
-                text=[f", with {n:,.0f} left out" if n > 0 else "" for n in dropped[rows.index]],
-                hovertemplate="K = %{x}: %{y:,.2f}%{text}",
+            notes = [f", with {n:,.0f} left out" if n > 0 else "" for n in dropped[rows.index]]
+            picks = [[int(k), family] for k in rows["k"]]
+            line = chart.line(
+                rows[["k", criterion]].to_numpy(float), colour, legend_name(family), width=2
             )
+            line.update(mode="lines+markers", marker={"symbol": symbol, "size": 7})
+            line |= hover("K = %{x}: %{y:,.2f}%{text}", text=notes, customdata=picks)
     best = sweep.serving.best(criterion) or best
-    draw.ring(figure, [best.k, best.score])
+    chart.ring([best.k, best.score])
     first, last = sweep.table["k"].min(), sweep.table["k"].max()
     if sweep.fewest is not None and max(first, 2) <= sweep.fewest <= last:
         shade = {"fillcolor": style.MUTED, "opacity": 0.13, "line_width": 0, "layer": "below"}
-        figure.add_vrect(first - 0.5, sweep.fewest, **shade)
-        figure.add_vline(
-            sweep.fewest,
-            line={"color": style.MUTED, "dash": "dash", "width": 1.5},
-            opacity=1,
-            annotation={"text": f"Fewest possible: {sweep.fewest}", "xanchor": "left"},
-        )
-    figure.update_layout(showlegend=True)
-    return figure.update_xaxes(range=(first - 0.5, last + 0.5), dtick=max(1, (last - first) // 10))
+        chart.band("x", first - 0.5, sweep.fewest, type="rect", **shade)
+        chart.rule("x", sweep.fewest, style.MUTED, dash="dash", width=1.5)
+        corner = {"yref": "y domain", "xanchor": "left", "yanchor": "top"}
+        chart.note([sweep.fewest, 1], f"Fewest possible: {sweep.fewest}", **corner)
+    chart.x.update(range=(first - 0.5, last + 0.5), dtick=max(1, (last - first) // 10))
+    return chart.figure(showlegend=True)
 
 
 def density_figure(
@@ -117,7 +145,8 @@ def density_figure(
         axes: The titles of the axes across and up.
         equal: Give both axes one scale, as on a map.
     """
-    x, y, places = draw.grid(draw.frame(densities.points))
+    box = box_around(densities.points)
+    x, y, places = grid(box)
     if estimate == "mixture":
         title = f"Mixture of {count(len(densities.mixture.weights), 'component')}"
         heights = densities.mixture.log_density(places)
@@ -127,8 +156,8 @@ def density_figure(
     shown = densities.points[:: 1 + len(densities.points) // _STOPS_DRAWN]
     top = np.quantile(densities.mixture.log_density(shown), 0.9) / np.log(2)
     halvings = np.maximum(heights / np.log(2) - top, -2 * _CONTOURS)
-    figure = style.figure(title, style.text(axes[0]), style.text(axes[1]), height=400, equal=equal)
-    figure.add_contour(
+    chart = Chart(400, title, style.text(axes[0]), style.text(axes[1]), equal)
+    contours = go.Contour(
         x=x,
         y=y,
         z=halvings.reshape(len(y), len(x)).astype(np.float32),
@@ -138,6 +167,7 @@ def density_figure(
         showscale=False,
         hoverinfo="skip",
     )
-    draw.dots(figure, shown, style.translucent(style.MUTED, 0.9), size=3.5)
-    figure.update_xaxes(range=x[[0, -1]], constrain="domain", showgrid=False)
-    return figure.update_yaxes(range=y[[0, -1]], constrain="domain", showgrid=False)
+    chart.traces.append(contours)
+    chart.dots(shown, style.translucent(style.MUTED, 0.9), size=3.5)
+    chart.frame(box, constrain="domain", showgrid=False)
+    return chart.figure()

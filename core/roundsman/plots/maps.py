@@ -1,65 +1,140 @@
-"""The plain map under every figure of stops: equal axes, the depot, and land when it is wide."""
+"""What lies under every figure of stops: a flat map with its land, or OpenStreetMap's tiles.
 
-from collections.abc import Collection
+Both are drawn on in the points of the problem's projection. Only the tiles use the network.
+"""
+
+import html
+import json
+import os
+from collections.abc import Collection, Iterable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
+import shapely
+from numpy.typing import ArrayLike
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman._support.phrases import number
-from roundsman.model.geometry import Projection
+from roundsman.model.geometry import EARTH_RADIUS_KM, Projection, distances, unit_vectors
 from roundsman.model.problem import Problem
 from roundsman.model.travel import CREDIT, CREDIT_LINK
 from roundsman.model.trips import Trip
-from roundsman.plots import outline, style
+from roundsman.plots import style
+from roundsman.plots.chart import Chart, Trace, box_around, hover
 
 MOST_STOPS_DRAWN = 30_000
 _MOST_POINTS_AS_SVG = 6_000
 _STILL_IN_VIEW = 0.25  # beyond the served places, as a share of their extent
-DEPOT_MARKER = {
-    "symbol": "square",
-    "size": 13,
-    "color": "#1c2430",
-    "line": {"color": "#ffffff", "width": 2},
-}
+_ON_PAPER = {"xref": "paper", "yref": "paper"}
+
+_RIM_KM = np.pi * EARTH_RADIUS_KM
+_WIDE_KM = 800.0  # the countries' outlines are too coarse for a smaller map
+_TORN_KM = 9000.0  # a coast that passes the map's antipode is torn across the rim
+_STRAIGHT_KM = 150.0  # a shorter piece of a great circle looks straight
+
+TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+_TILES_CREDIT = f'© <a href="{CREDIT_LINK}">OpenStreetMap</a> contributors'
+_MOST_ZOOM = 19  # OpenStreetMap has no tiles beyond
+_WORLD_PIXELS = 512  # at zoom 0
+_MOST_LATITUDE = 85.0  # where the tiles end
 
 
-def base_map(
-    projection: Projection, points: FloatArray, depots: FloatArray | None, height: int = 520
-) -> go.Figure:
-    """A figure framed on ``points`` and the depots, all in the projection's plane."""
-    in_view = points if depots is None else np.vstack([points, depots])
-    figure = style.figure(height=height, equal=True)
-    figure.update_layout(showlegend=False, dragmode="pan", hovermode="closest")
-    figure.update_layout(margin=dict.fromkeys("lrtb", 1) | {"pad": 0})
-    low, high = in_view.min(axis=0), in_view.max(axis=0)
-    margin = 0.06 * float((high - low).max()) or 1.0
-    land = outline.land(projection, in_view)
-    for axis, name in enumerate(("xaxis", "yaxis")):
-        figure.layout[name].update(
-            range=[low[axis] - margin, high[axis] + margin],
-            showgrid=not len(land),
-            showticklabels=not len(land),
-            ticklabelposition="inside",
-            automargin=False,
-            nticks=7,
-            gridcolor=style.translucent(style.MUTED, 0.13),
-            showline=True,
-            mirror=True,
-            linecolor=style.translucent(style.MUTED, 0.3),
-            ticksuffix=" km" if projection.geographic else "",
-            tickfont={"size": 11, "color": style.MUTED},
+def flat_map(projection: Projection, points: FloatArray, depots: FloatArray, height: int) -> Chart:
+    """A map with equal axes, framed on the points and the depots, and with land if it is wide."""
+    in_view, chart = np.vstack([points, depots]), Chart(height, equal=True)
+    coasts = land(projection, in_view)
+    chart.layout |= {"showlegend": False, "dragmode": "pan", "hovermode": "closest"}
+    chart.layout["margin"] = dict.fromkeys("lrtb", 1) | {"pad": 0}
+    chart.frame(
+        box_around(in_view, margin=0.06),
+        showgrid=not len(coasts),
+        showticklabels=not len(coasts),
+        ticklabelposition="inside",
+        automargin=False,
+        nticks=7,
+        gridcolor=style.translucent(style.MUTED, 0.13),
+        showline=True,
+        mirror=True,
+        linecolor=style.translucent(style.MUTED, 0.3),
+        ticksuffix=" km" if projection.geographic else "",
+        tickfont={"size": 11, "color": style.MUTED},
+    )
+    if len(coasts):
+        chart.area(coasts.round(), style.translucent(style.MUTED, 0.16), 0.7)
+    return chart
+
+
+def add_depots(chart: Chart, depots: FloatArray, names: str | list[str] = "Depot") -> None:
+    """Squares above all else, with their ``names`` as hover labels."""
+    outline = {"color": "#ffffff", "width": 2}
+    squares = chart.dots(depots, style.INK, symbol="square", size=13, line=outline)
+    squares |= hover(text=names, zorder=10)
+
+
+def problem_map(problem: Problem, height: int = 520, left_out: Collection[int] = ()) -> Chart:
+    """The `flat_map` of a problem, with every depot under its name, and any streets."""
+    in_view = problem.plane[places_in_view(problem, left_out)]
+    chart = flat_map(problem.projection, in_view, problem.depot_points, height)
+    add_depots(chart, problem.depot_points, depot_names(problem))
+    if problem.roads is not None:
+        if len(streets := problem.projection.to_plane(problem.roads.streets(problem.places))):
+            chart.line(streets, style.translucent(style.MUTED, 0.35), width=0.7)
+        credit = f'<a href="{CREDIT_LINK}">{CREDIT}</a>'
+        chart.note([1, 0], credit, font={"size": 10}, yshift=18, **_ON_PAPER)
+    return chart
+
+
+class TiledMap(Chart):
+    """OpenStreetMap, framed on the stops and the depots. Offline it is blank under the trips."""
+
+    def __init__(self, problem: Problem, height: int, left_out: Collection[int]) -> None:
+        super().__init__(height)
+        self._projection = problem.projection
+        lat, lon = self._degrees(problem.plane[places_in_view(problem, left_out)])
+        middle = (lat.min() + lat.max()) / 2
+        span = max(np.ptp(lat) / np.cos(np.radians(middle)), np.ptp(lon) / 1.2, 0.002)
+        view = {
+            "style": _tile_style(),
+            "center": {"lat": middle, "lon": (lon.min() + lon.max()) / 2},
+            "zoom": max(float(np.log2(0.9 * height * 360 / (_WORLD_PIXELS * span))), 0.0),
+        }
+        margin = dict.fromkeys("lrtb", 0)
+        self.layout = {"map": view, "height": height, "margin": margin, "showlegend": False}
+
+    def add(self, points: ArrayLike, name: str = "", **properties: Any) -> Trace:
+        trace = super().add(points, name, **properties, type="scattermap")
+        trace["lat"], trace["lon"] = self._degrees(
+            np.column_stack([trace.pop("x"), trace.pop("y")])
         )
-    if len(land):
-        shade = style.translucent(style.MUTED, 0.16)
-        figure.add_scatter(
-            **line(land.round(), shade, 0.7), fill="toself", fillcolor=shade, name="Land"
-        )
-    if depots is not None:
-        depot = markers(depots, DEPOT_MARKER, name="Depot", hovertemplate="Depot<extra></extra>")
-        figure.add_trace(depot.update(zorder=10))
-    return figure
+        return trace
+
+    def _degrees(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Longitudes run on past ±180, so that a leg over the date line stays short."""
+        (lat, lon), middle = self._projection.to_coordinates(points).T, self._projection.origin[1]
+        return lat.clip(-_MOST_LATITUDE, _MOST_LATITUDE), (lon - middle + 180) % 360 - 180 + middle
+
+
+def tile_address() -> str:
+    """OpenStreetMap's, unless ``ROUNDSMAN_TILES`` names another server's."""
+    return os.environ.get("ROUNDSMAN_TILES") or TILES
+
+
+def _tile_style() -> dict[str, object]:
+    """A MapLibre style. Unlike a Plotly layer, it can end the zoom and link a credit."""
+    own = html.escape(os.environ.get("ROUNDSMAN_TILES_CREDIT", ""))
+    tiles = {
+        "type": "raster",
+        "tiles": [tile_address()],
+        "tileSize": 256,
+        "maxzoom": _MOST_ZOOM,
+        "attribution": " | ".join(filter(None, [own, _TILES_CREDIT])),
+    }
+    layers = [
+        {"id": "paper", "type": "background", "paint": {"background-color": "#ffffff"}},
+        {"id": "tiles", "type": "raster", "source": "tiles", "paint": {"raster-opacity": 0.6}},
+    ]
+    return {"version": 8, "sources": {"tiles": tiles}, "layers": layers}
 
 
 def places_in_view(problem: Problem, left_out: Collection[int] = ()) -> BoolArray:
@@ -73,48 +148,21 @@ def places_in_view(problem: Problem, left_out: Collection[int] = ()) -> BoolArra
     )
 
 
-def problem_map(problem: Problem, height: int = 520, left_out: Collection[int] = ()) -> go.Figure:
-    """The `base_map` of a problem, with every depot under its name, and any streets."""
-    in_view = problem.plane[places_in_view(problem, left_out)]
-    figure = base_map(problem.projection, in_view, problem.depot_points, height)
-    hover = {"text": depot_names(problem), "hovertemplate": "%{text}<extra></extra>"}
-    figure.update_traces(hover, selector={"name": "Depot"})
-    if problem.roads is not None:
-        if len(streets := problem.roads.streets(problem.places)):
-            faint = line(on_plane(problem, streets), style.translucent(style.MUTED, 0.35), 0.7)
-            figure.add_scatter(**faint, name="Streets", showlegend=False)
-        credit = f'<a href="{CREDIT_LINK}">{CREDIT}</a>'
-        corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "yshift": 18}
-        figure.add_annotation(text=credit, showarrow=False, font={"size": 10}, **corner)
-    return figure
-
-
 def depot_names(problem: Problem) -> list[str]:
     """Safe for a hover label."""
     names = [style.text(depot.name) for depot in problem.depots]
     return ["Depot" if name.lower() == "depot" else f"Depot {name}" for name in names]
 
 
-def line(path: FloatArray, colour: str, width: float) -> dict[str, Any]:
-    """The properties of a trace that only draws an (n, 2) path."""
-    return {
-        "x": path[:, 0],
-        "y": path[:, 1],
-        "mode": "lines",
-        "line": {"color": colour, "width": width},
-        "hoverinfo": "skip",
-    }
-
-
-def scatter_type(n_points: int) -> Any:
+def scatter_type(n_points: int) -> str:
     """SVG while it is quick, since it needs no graphics card; WebGL beyond."""
-    return go.Scatter if n_points <= _MOST_POINTS_AS_SVG else go.Scattergl
+    return "scatter" if n_points <= _MOST_POINTS_AS_SVG else "scattergl"
 
 
-def markers(points: FloatArray, marker: dict[str, Any], **options: Any) -> Any:
-    """A trace of markers at (n, 2) points."""
-    scatter = scatter_type(len(points))
-    return scatter(x=points[:, 0], y=points[:, 1], mode="markers", marker=marker, **options)
+def markers(points: FloatArray, marker: dict[str, Any], **options: Any) -> Trace:
+    """A trace of markers at (n, 2) points, to add to a finished figure."""
+    trace = {"type": scatter_type(len(points)), "x": points[:, 0], "y": points[:, 1]}
+    return trace | {"mode": "markers", "marker": marker, **options}
 
 
 def marker_size(n_stops: int) -> float:
@@ -128,48 +176,77 @@ def drawn_rows(n_stops: int, most: int = MOST_STOPS_DRAWN) -> IntArray:
     return np.sort(np.random.default_rng(0).choice(n_stops, most, replace=False))
 
 
-def say_if_sampled(figure: go.Figure, drawn: int, n_stops: int) -> None:
+def say_if_sampled(chart: Chart, drawn: int, n_stops: int) -> None:
     if drawn < n_stops:
-        text = f"Showing {drawn:,} of {n_stops:,} stops"
-        figure.add_annotation(text=text, xref="paper", yref="paper", x=1, y=1, showarrow=False)
+        chart.note([1, 1], f"Showing {drawn:,} of {n_stops:,} stops", **_ON_PAPER)
 
 
-def stop_names(problem: Problem, rows: IntArray) -> list[str]:
-    """Each stop's id and demand, safe for a hover label."""
-    pairs = zip(problem.stops.ids[rows], problem.stops.demand[rows], strict=True)
-    return [f"<b>{style.text(name)}</b><br>Demand {number(demand)}" for name, demand in pairs]
+def tag(chart: Chart, place: FloatArray, text: str, colour: str, **options: Any) -> None:
+    """A small label that reads on any background."""
+    plate = {"bgcolor": "#ffffff", "bordercolor": colour, "borderwidth": 2, "borderpad": 2}
+    chart.note(place, f"<b>{text}</b>", font={"size": 11, "color": style.INK}, **plate, **options)
 
 
 def trip_legs(problem: Problem, trips: list[Trip]) -> tuple[FloatArray, FloatArray]:
     """The legs between stops, and those of the depot: two paths with gaps, in coordinates."""
     inner = [problem.course(trip.stops) for trip in trips]
     outer = [problem.course(t.schedule.places[leg]) for t in trips for leg in ([0, 1], [-2, -1])]
-    bend = outline.great_circles if problem.stops.geographic else np.asarray
-    return joined(list(map(bend, inner))), joined(list(map(bend, outer)))
+    bend = great_circles if problem.stops.geographic else np.asarray
+    return joined(map(bend, inner)), joined(map(bend, outer))
 
 
-def on_plane(problem: Problem, path: FloatArray) -> FloatArray:
-    """A path with gaps, on the flat map."""
-    flat, drawn = path.copy(), ~np.isnan(path[:, 0])
-    flat[drawn] = problem.projection.to_plane(path[drawn])
-    return flat
+def joined(paths: Iterable[Any]) -> FloatArray:
+    """Several (n, 2) paths as one, with a row of NaN after each to lift the pen."""
+    pieces = [piece for path in paths for piece in (path, [[np.nan, np.nan]])]
+    return np.vstack([np.empty((0, 2)), *pieces])
 
 
-def joined(paths: list[FloatArray]) -> FloatArray:
-    """Several paths as one, with gaps between."""
-    return np.vstack([piece for path in paths for piece in (path, outline.GAP)])
+def great_circles(places: FloatArray) -> FloatArray:
+    """A path through (n, 2) latitudes and longitudes, with enough points added to bend."""
+    lengths = distances(places[:-1], places[1:], True)
+    pieces = np.maximum(np.ceil(lengths / _STRAIGHT_KM), 1).astype(np.int64)
+    if (pieces == 1).all():
+        return places
+    leg = np.repeat(np.arange(len(pieces)), pieces)
+    share = (np.arange(len(leg)) - (np.cumsum(pieces) - pieces)[leg]) / pieces[leg]
+    angle = np.clip(lengths / EARTH_RADIUS_KM, 1e-9, np.pi - 1e-6)[leg]
+    ends = unit_vectors(places)
+    x, y, z = np.sin((1 - share) * angle) * ends[leg].T + np.sin(share * angle) * ends[leg + 1].T
+    between = np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+    return np.vstack([between, places[-1:]])
 
 
-def tag(figure: go.Figure, place: FloatArray, text: str, colour: str) -> None:
-    """A small label that reads on any background."""
-    figure.add_annotation(
-        x=place[0],
-        y=place[1],
-        text=f"<b>{text}</b>",
-        showarrow=False,
-        font={"size": 11, "color": "#1c2430"},
-        bgcolor="#ffffff",
-        bordercolor=colour,
-        borderwidth=2,
-        borderpad=2,
-    )
+def land(projection: Projection, points: FloatArray) -> FloatArray:
+    """(n, 2) closed rings with gaps between. Empty unless ``points`` span a wide area."""
+    if not projection.geographic or np.ptp(points, axis=0).max() < _WIDE_KM:
+        return np.empty((0, 2))
+    flat = projection.to_plane(np.vstack(_countries()))
+    pieces = []
+    for ring in np.split(flat, np.cumsum([len(ring) for ring in _countries()])[:-1]):
+        if np.abs(np.diff(ring, axis=0)).max() > _TORN_KM:
+            continue
+        # A country around the antipode turns inside out: it lies between its ring and the rim.
+        inside_out = shapely.LinearRing(ring).is_ccw and shapely.Polygon(ring).area > _RIM_KM**2
+        pieces.append(np.vstack([ring, _rim(ring[0]), ring[:1]]) if inside_out else ring)
+    return joined(pieces)
+
+
+@cache
+def _countries() -> list[FloatArray]:
+    """Each country's outer rings, clockwise, as latitude and longitude. The file is TopoJSON."""
+    world = json.loads((Path(__file__).parent / "world" / "countries-110m.json").read_bytes())
+    scale, shift = world["transform"]["scale"], world["transform"]["translate"]
+    arcs = [(np.cumsum(arc, axis=0) * scale + shift)[:, ::-1] for arc in world["arcs"]]
+    rings = []
+    for country in world["objects"]["countries"]["geometries"]:
+        polygons = country["arcs"] if country["type"] == "MultiPolygon" else [country["arcs"]]
+        for polygon in polygons:
+            parts = [[arcs[i] if i >= 0 else arcs[~i][::-1] for i in ring] for ring in polygon]
+            rings.append(max(map(np.vstack, parts), key=lambda ring: np.ptp(ring, axis=0).prod()))
+    return rings
+
+
+def _rim(start: FloatArray) -> FloatArray:
+    """The map's edge, clockwise from the point nearest to ``start``."""
+    angles = np.arctan2(start[1], start[0]) - np.linspace(0, 2 * np.pi, 181)
+    return np.column_stack([_RIM_KM * np.cos(angles), _RIM_KM * np.sin(angles)])

@@ -1,4 +1,4 @@
-"""Colours and layout that every figure and the player share.
+"""Colours, text and ellipses that every figure and the player share.
 
 Neighbouring territories get colours that differ, also for colour-blind eyes.
 """
@@ -9,7 +9,6 @@ from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import plotly.graph_objects as go
 from scipy import sparse
 
 from roundsman._support.arrays import FloatArray, IntArray
@@ -52,6 +51,7 @@ _COST_OF_A_CHANGE = 0.12  # as much as this share of a border in the same colour
 ACCENT = PALETTE[0]
 MUTED = "#8792a2"
 ALERT = "#e5484d"
+INK = "#1c2430"
 MODEL_COLOURS = {"gmm": PALETTE[0], "kmeans": PALETTE[1]}
 COLOURING_ITERATION = 4
 _STOPS_TO_FIND_BORDERS = 20_000
@@ -148,29 +148,6 @@ def translucent(colour: str, alpha: float) -> str:
 def text(value: object) -> str:
     """A user's text for a title or hover label, where Plotly would otherwise read markup."""
     return html.escape(str(value), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
-
-
-def figure(
-    title: str = "", x: str = "", y: str = "", height: int = 420, equal: bool = False
-) -> go.Figure:
-    """An empty, transparent figure. ``equal`` gives both axes one scale."""
-    grid = translucent(MUTED, 0.18)
-    axis = {"gridcolor": grid, "zeroline": False, "automargin": True}
-    same_scale = {"scaleanchor": "x", "scaleratio": 1} if equal else {}
-    return go.Figure(
-        layout={
-            "template": "none",
-            "title": {"text": title, "x": 0, "xref": "paper", "font": {"size": 15}},
-            "height": height,
-            "margin": {"l": 8, "r": 8, "t": 40 if title else 8, "b": 8},
-            "paper_bgcolor": "rgba(0,0,0,0)",
-            "plot_bgcolor": "rgba(0,0,0,0)",
-            "colorway": PALETTE,
-            "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
-            "xaxis": axis | {"title": {"text": x}},
-            "yaxis": axis | {"title": {"text": y}} | same_scale,
-        }
-    )
 
 
 def ellipse(mean: FloatArray, covariance: FloatArray, sigmas: float = 2.0) -> FloatArray:

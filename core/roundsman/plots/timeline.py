@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
-from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock
 from roundsman.errors import InputError
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.plots import style
+from roundsman.plots.chart import Chart, Trace
 
 Activity = Literal["Driving", "Waiting", "Service", "Reloading", "Break"]
 
@@ -39,10 +39,8 @@ class Span(NamedTuple):
 
     def where(self, problem: Problem) -> str:
         """``at A17``, ``to A17`` or ``by the road to A17``."""
-        word = (
-            "by the road to" if self.by_the_road else "to" if self.activity == "Driving" else "at"
-        )
-        return f"{word} {problem.place_name(self.place)}"
+        word = "to" if self.activity == "Driving" else "at"
+        return f"{'by the road to' if self.by_the_road else word} {problem.place_name(self.place)}"
 
 
 def rest_of(problem: Problem, trip: Trip) -> Span | None:
@@ -98,28 +96,31 @@ def timeline_figure(plan: Plan, vehicles: Sequence[int] | None = None) -> go.Fig
     vehicles = list(plan.days if vehicles is None else vehicles)
     rows = [(row, span) for row, each in enumerate(vehicles) for span in day_spans(plan, each)]
     names = [plan.problem.fleet.name(each - 1) for each in vehicles]
-    return _figure(plan.problem, rows, names, pixels=28)
+    return _chart(plan.problem, rows, names, pixels=28).figure()
 
 
 def windows_figure(plan: Plan, vehicle: int) -> go.Figure:
     """One vehicle's day with a row for each visit, over the times at which service may start."""
     problem, spans = plan.problem, day_spans(plan, vehicle)
     day = plan.days[vehicle]
-    places = [int(day[0].schedule.places[0])]
-    for trip in day:
-        places += trip.schedule.places[1 : None if trip.schedule.returns else -1].tolist()
+    places = np.concatenate([day[0].places, *(trip.places[1:] for trip in day[1:])]).tolist()
     rows, row = [], 0
     for span in spans:
         row = places.index(span.place, row)
         rows.append((row, span))
     names = [problem.place_name(place) for place in places]
-    figure = _figure(problem, rows, names, pixels=min(18, 18 * _MOST_NAMED_STOPS / len(places)))
-    if len(places) > _MOST_NAMED_STOPS:
-        figure.update_yaxes(showticklabels=False)
+    chart = _chart(problem, rows, names, pixels=min(18, 18 * _MOST_NAMED_STOPS / len(places)))
+    chart.y["showticklabels"] = len(places) <= _MOST_NAMED_STOPS
     if problem.windows is not None:
-        figure.add_trace(_windows(problem, problem.windows, places, figure.layout.xaxis.range))
-        figure.data = (figure.data[-1], *figure.data[:-1])
-    return figure
+        windows = [
+            (row, *np.clip(window, *chart.x["range"]), f"Service may start {hours(*window)}")
+            for row, place in enumerate(places)
+            if place < len(problem.stops)
+            for window in np.unique(problem.windows[place], axis=0)
+            if np.isfinite(window).any()
+        ]
+        chart.traces.insert(0, _bars("Window", style.translucent("#2e9e6b", 0.22), 0.9, windows))
+    return chart.figure()
 
 
 def hours(opens: float, closes: float) -> str:
@@ -128,70 +129,45 @@ def hours(opens: float, closes: float) -> str:
     return " ".join(f"{word} {clock(time)}" for word, time in sides if np.isfinite(time))
 
 
-def _windows(
-    problem: Problem, windows: FloatArray, places: list[int], shown: tuple[float, float]
-) -> go.Bar:
-    limited = [
-        (row, *window)
-        for row, place in enumerate(places)
-        if place < len(problem.stops)
-        for window in np.unique(windows[place], axis=0).tolist()
-        if np.isfinite(window).any()
-    ]
-    rows, opens, closes = np.reshape(limited, (-1, 3)).T
-    words = list(map(hours, opens, closes))
-    opens, closes = opens.clip(*shown), closes.clip(*shown)
-    return go.Bar(
-        name="Window",
-        orientation="h",
-        y=rows,
-        base=opens,
-        x=closes - opens,
-        width=0.9,
-        marker={"color": style.translucent("#2e9e6b", 0.22), "line": {"width": 0}},
-        hovertext=[f"Service may start {each}" for each in words],
-        hoverinfo="text",
-    )
+def _bars(name: str, colour: str, width: float, bars: list[tuple[int, float, float, str]]) -> Trace:
+    """Each bar is its row, its start, its end and its hover label."""
+    return {
+        "type": "bar",
+        "name": name,
+        "orientation": "h",
+        "y": [row for row, *_ in bars],
+        "base": [start for _, start, _, _ in bars],
+        "x": [end - start for _, start, end, _ in bars],
+        "width": width,
+        "marker": {"color": colour, "line": {"width": 0}},
+        "hovertext": [text for *_, text in bars],
+        "hoverinfo": "text",
+    }
 
 
-def _figure(
+def _chart(
     problem: Problem, rows: list[tuple[int, Span]], names: list[str], pixels: float
-) -> go.Figure:
-    figure = style.figure(height=round(90 + pixels * len(names)))
+) -> Chart:
+    """The spans on their rows, each of which has one of the ``names`` and is ``pixels`` high."""
+    chart = Chart(round(90 + pixels * len(names)))
     for activity, colour in _COLOURS.items():
         if own := [(row, span) for row, span in rows if span.activity == activity]:
-            figure.add_bar(
-                name=activity,
-                orientation="h",
-                y=[row for row, _ in own],
-                base=[span.start for _, span in own],
-                x=[span.end - span.start for _, span in own],
-                width=0.6,
-                marker={"color": colour, "line": {"width": 0}},
-                hovertext=[_described(problem, span) for _, span in own],
-                hoverinfo="text",
-            )
+            bars = [(row, span.start, span.end, _described(problem, span)) for row, span in own]
+            chart.traces.append(_bars(activity, colour, 0.6, bars))
     first = min((span.start for _, span in rows), default=0.0)
     last = max((span.end for _, span in rows), default=0.0)
     margin = max(0.03 * (last - first), 5.0)
     least = (last - first) / _MOST_TICKS
     step = next((step for step in _TICK_MINUTES if step >= least), np.ceil(least / 1440) * 1440)
     ticks = np.arange(np.ceil((first - margin) / step), (last + margin) / step) * step
-    figure.update_layout(barmode="overlay", showlegend=True, hovermode="closest")
-    figure.update_xaxes(
-        range=[first - margin, last + margin],
-        tickvals=ticks,
-        ticktext=list(map(clock, ticks)),
-        side="top",
+    chart.layout |= {"barmode": "overlay", "showlegend": True, "hovermode": "closest"}
+    chart.frame(np.array([[first - margin, len(names) - 0.5], [last + margin, -0.5]]))
+    chart.x.update(tickvals=ticks, ticktext=list(map(clock, ticks)), side="top")
+    labels = [f"{style.text(name[:24])} " for name in names]
+    chart.y.update(
+        tickvals=list(range(len(names))), ticktext=labels, showgrid=False, fixedrange=True
     )
-    figure.update_yaxes(
-        range=[len(names) - 0.5, -0.5],
-        tickvals=list(range(len(names))),
-        ticktext=[f"{style.text(name[:24])} " for name in names],
-        showgrid=False,
-        fixedrange=True,
-    )
-    return figure
+    return chart
 
 
 def _described(problem: Problem, span: Span) -> str:

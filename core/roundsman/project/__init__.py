@@ -7,6 +7,7 @@ only their names. Its plan is judged afresh, and never taken on trust.
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +16,16 @@ from roundsman.errors import InputError, QuestionError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe
-from roundsman.preparation.roads import name_of
+from roundsman.project import parts
 from roundsman.project.container import damage_reported, decode, pack, require, unpack, whole
 from roundsman.project.migrations import migrated
-from roundsman.project.saved_results import results_from_dict, results_to_dict
-from roundsman.project.saved_stops import (
-    setting_from_data,
-    setting_to_data,
-    stops_from_dict,
-    stops_to_dict,
-)
 from roundsman.roads.record import record
+from roundsman.roads.travel import name_of
 from roundsman.rules import as_lines, files
 from roundsman.rules.rulebook import function_name, split_sources
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
-from roundsman.writing.atomic import write_atomically
+from roundsman.writing import write_atomically
 
 __all__ = ["Project", "open_project", "project_bytes", "save_project"]
 
@@ -91,14 +86,14 @@ def project_bytes(project: Project, zipped: bool = False) -> bytes:
         values["roads"] = {"name": name_of(settings.roads)}
     results = project.unjudged or {"territories": None, "plan": None}
     if plan is not None:
-        results = results_to_dict(plan.problem, plan.territories or project.territories, plan)
+        results = parts.results_to_dict(plan.problem, plan.territories or project.territories, plan)
     elif project.territories is not None and not project.unjudged:
-        results = results_to_dict(describe(stops, settings), project.territories, None)
+        results = parts.results_to_dict(describe(stops, settings), project.territories, None)
     rules = list(_rule_entries(settings.rules, stops.dialect.encoding))
     contents = {
-        "stops": stops_to_dict(stops),
+        "stops": parts.stops_to_dict(stops),
         # Defaults are saved too, so that a later release's defaults change nothing.
-        "settings": {name: setting_to_data(value) for name, value in values.items()},
+        "settings": {name: parts.setting_to_data(value) for name, value in values.items()},
         "rules": {
             "lines": "\n".join(rule.rstrip("\n") for rule in rules if isinstance(rule, str)),
             "python": _function_names([rule for rule in rules if not isinstance(rule, str)]),
@@ -131,9 +126,9 @@ def project_from_dict(data: Any, rules: Sequence[object], waive: Sequence[str] =
     if "session" in data:
         raise InputError("This is the dashboard's saved work. Open it there, and save a project.")
     with damage_reported():
-        stops = stops_from_dict(data["stops"])
+        stops = parts.stops_from_dict(data["stops"])
         saved = {name: each for name, each in data["settings"].items() if name != "rules"}
-        settings = Settings(**{name: setting_from_data(name, saved[name]) for name in saved})
+        settings = Settings(**{name: parts.setting_from_data(name, saved[name]) for name in saved})
         require(not isinstance(settings.roads, str), "it names a file")
         lines = decode(str, data["rules"]["lines"])
         functions = decode(tuple[str, ...], data["rules"]["python"])
@@ -149,7 +144,8 @@ def project_from_dict(data: Any, rules: Sequence[object], waive: Sequence[str] =
     own = [as_lines(lines)] if lines.strip() else []  # `as_lines` cannot be taken for a path
     waived = (*settings.waive, *([waive] if isinstance(waive, str) else waive))
     settings = replace(settings, rules=(*own, *rules), waive=waived)
-    territories, plan, obstacle = results_from_dict(results, lambda: describe(stops, settings))
+    describe_job = partial(describe, stops, settings)
+    territories, plan, obstacle = parts.results_from_dict(results, describe_job)
     if isinstance(obstacle, QuestionError):
         names = listing(f"“{name}”" for each in obstacle.questions for name in each.about)
         notices.append(

@@ -47,9 +47,8 @@ def _stops(old: dict[str, Any]) -> Any:
     blanks = BLANKS | {"windows": ANY_TIME}
     new |= {name: _filled(old[name], blanks[name]) for name in blanks.keys() & old}
     new["fleet"] = _fleet(old["fleet"]) if "fleet" in old else None
-    new["types"] = (
-        pd.DataFrame(old["types"], new["table"].index, dtype=np.int8) if "types" in old else None
-    )
+    if "types" in old:
+        new["types"] = pd.DataFrame(old["types"], new["table"].index, dtype=np.int8)
     new["notations"] = {name: Notation(*each) for name, each in old.get("notations", {}).items()}
     return encode(new)
 
@@ -122,9 +121,8 @@ def _session(old: dict[str, Any], members: Mapping[str, bytes]) -> dict[str, Any
         if changes := _outranked(values, values.get("fleet")):
             token = chosen["fleet"]["token"] + str([values.get(name) for name in _FLEET_COLUMNS])
             settings[token] = chosen["fleet"] | {"token": token, "value": changes["fleet"]}
-            chosen = {n: s for n, s in chosen.items() if n not in changes} | {
-                "fleet": settings[token]
-            }
+            chosen = {name: each for name, each in chosen.items() if name not in changes}
+            chosen["fleet"] = settings[token]
         document["chosen"] = [each["token"] for each in chosen.values()]
         if result := document["result"]:
             result[1] = members[result[1]]

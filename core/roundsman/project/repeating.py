@@ -18,8 +18,8 @@ from roundsman.model.problem import Job
 from roundsman.model.stops import FLEET_TIMES, Stops
 from roundsman.preparation.fleets import default_objective
 from roundsman.preparation.preparing import describe
-from roundsman.preparation.roads import is_address, name_of
 from roundsman.project import Project, project_bytes
+from roundsman.roads.travel import is_address, name_of
 from roundsman.rules.files import as_path
 from roundsman.settings import Settings
 
@@ -66,9 +66,8 @@ def recipe(
     else:
         name = PureWindowsPath(stops.name).name.lstrip("-") or "stops"
         name = f"stops-{name}" if name.lower() in _OWN_NAMES else name
-        options = {
-            k: v for k, v in (reading or {}).items() if v is not None and (k, v) != ("swap", False)
-        }
+        chosen = (pair for pair in (reading or {}).items() if pair != ("swap", False))
+        options = {key: value for key, value in chosen if value is not None}
         files = {name: partial(bytes, source)}
         given = [repr(name), *(f"{key}={value!r}" for key, value in options.items())]
         read = f"roundsman.read_stops({', '.join(given)})"

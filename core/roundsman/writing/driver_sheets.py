@@ -12,19 +12,8 @@ from roundsman.model.problem import Problem
 from roundsman.model.travel import CREDIT, StraightTravel
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
-from roundsman.writing.itinerary import (
-    FIELDS,
-    Details,
-    break_before,
-    break_times,
-    course,
-    details,
-    driven_places,
-    field_of,
-    printable,
-    stop_titles,
-    windows_of,
-)
+from roundsman.writing import itinerary
+from roundsman.writing.itinerary import Details
 
 Row = dict[str, str]  # markup by column
 # Each column's class, which is also its key in a `Row`, and its heading.
@@ -36,36 +25,33 @@ _SECOND_LINES = {
     "stop": ("address", "Address"),
     "notes": ("phone", "Phone"),
 }
+_SKETCH = np.array([680.0, 220.0])
+_MARGIN = 14.0
+_MOST_LABELS = 40
 
 
 def driver_sheets_bytes(plan: Plan) -> bytes:
-    days, extra = plan.days, details(plan.problem)
+    extra = itinerary.details(plan.problem)
     style = files(__package__).joinpath("driver_sheets.css").read_text(encoding="utf-8")
-    sheets = "\n".join(_sheet(plan, vehicle, day, extra) for vehicle, day in days.items())
+    sheets = "\n".join(_sheet(plan, vehicle, day, extra) for vehicle, day in plan.days.items())
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         '<meta http-equiv="Content-Security-Policy"'
         " content=\"default-src 'none'; style-src 'unsafe-inline'\">"
         f"<title>Driver sheets: {_text(plan.problem.stops.name)}</title><style>{style}</style>"
-        f"</head><body>\n{_overview(plan, days)}\n{sheets}\n</body></html>\n"
+        f"</head><body>\n{_overview(plan)}\n{sheets}\n</body></html>\n"
     ).encode()
 
 
 def _text(value: object) -> str:
-    return html.escape(printable(str(value)))
+    return html.escape(itinerary.printable(str(value)))
 
 
 def _distance(problem: Problem, value: float) -> str:
-    return (
-        f"{value:,.1f} km"
-        if problem.travel.unit
-        else number(float(f"{value:.3g}") if value < 100 else value)
-    )
-
-
-def _duration(minutes: float) -> str:
-    return "{}:{:02} h".format(*divmod(round(minutes), 60))
+    if problem.travel.unit:
+        return f"{value:,.1f} km"
+    return number(float(f"{value:.3g}") if value < 100 else value)
 
 
 def _small(markup: str) -> str:
@@ -103,7 +89,7 @@ def _hours(day: list[Trip]) -> str:
     return "" if starts is None or ends is None else f"{clock(starts[0])}–{clock(ends[-1])}"
 
 
-def _overview(plan: Plan, days: dict[int, list[Trip]]) -> str:
+def _overview(plan: Plan) -> str:
     problem, stops = plan.problem, plan.problem.stops
     rows = [
         {
@@ -116,7 +102,7 @@ def _overview(plan: Plan, days: dict[int, list[Trip]]) -> str:
             "deliver": number(sum(trip.load for trip in day)),
             "leg": _distance(problem, sum(trip.distance for trip in day)),
         }
-        for vehicle, day in days.items()
+        for vehicle, day in plan.days.items()
     ]
     headings = ["Vehicle", "From", "Hours", "Trips", "Stops", "Load", "Distance"]
     served = count(len(stops) - len(plan.left_out), "stop")
@@ -126,19 +112,16 @@ def _overview(plan: Plan, days: dict[int, list[Trip]]) -> str:
         f"{_distance(problem, plan.distance)}</p>{_caveats(plan)}",
         _table(dict(zip(rows[0], headings, strict=True)), rows) if rows else "",
     ]
-    reasons = zip(stop_titles(stops, plan.left_out), plan.reasons.values(), strict=True)
-    if left := [{"stop": _text(stop), "notes": _text(why)} for stop, why in reasons]:
+    if left := [
+        {"stop": _text(stop), "notes": _text(why)} for stop, why in itinerary.left_out(plan)
+    ]:
         parts.append(f"<h2>Left out: {count(len(left), 'stop')}</h2>")
         parts.append(_table({"stop": "Stop", "notes": "Reason"}, left))
-    if stops.skipped:
-        missed = [
-            {
-                "rank": str(line),
-                "stop": _text(", ".join(filter(None, stops.table.iloc[row]))),
-                "notes": _text(reason),
-            }
-            for row, line, reason in stops.skipped
-        ]
+    missed = []
+    for row, line, reason in stops.skipped:
+        cells = ", ".join(filter(None, stops.table.iloc[row]))
+        missed.append({"rank": str(line), "stop": _text(cells), "notes": _text(reason)})
+    if missed:
         parts.append(f"<h2>Not planned: {count(len(missed), 'row')}</h2>")
         parts.append(_table({"rank": "Line", "stop": "Row", "notes": "Reason"}, missed))
     return f"<section>{''.join(parts)}</section>"
@@ -157,9 +140,10 @@ def _sheet(plan: Plan, vehicle: int, day: list[Trip], extra: Details) -> str:
         headings = _VISIT_COLUMNS | {"stop": f"Stop {_small(name)}"}
         parts.append(_table(headings, _visits(plan, trip, extra)))
     for trip in day:
-        caption = f"{name}, trip {trip.number}" if len(day) > 1 else name
-        caption += f" · streets {CREDIT}" * (problem.roads is not None)
-        parts.append(f"<figure><figcaption>{caption}</figcaption>{sketch(problem, trip)}</figure>")
+        caption = _text(itinerary.trip_title(plan, trip)) + f" · streets {CREDIT}" * bool(
+            problem.roads
+        )
+        parts.append(f"<figure><figcaption>{caption}</figcaption>{_sketch(problem, trip)}</figure>")
     return f'<section id="vehicle-{vehicle}">{"".join(parts)}</section>'
 
 
@@ -169,7 +153,7 @@ def _facts(problem: Problem, trip: Trip) -> Iterator[str]:
         yield f"load {number(trip.load)} ({_text(problem.stops.columns.demand)})"
     yield _distance(problem, trip.distance)
     if trip.minutes is not None:
-        yield _duration(trip.minutes)
+        yield "{}:{:02} h".format(*divmod(round(trip.minutes), 60))
         if not (problem.may_wait or problem.fleet.vehicle(trip.vehicle - 1).earliest):
             yield "times count from the start of the shift"
     if isinstance(problem.travel, StraightTravel):
@@ -178,7 +162,7 @@ def _facts(problem: Problem, trip: Trip) -> Iterator[str]:
 
 def _visits(plan: Plan, trip: Trip, extra: Details) -> list[Row]:
     problem, schedule, rows = plan.problem, trip.schedule, []
-    for rank, place in enumerate(driven_places(trip)):
+    for rank, place in enumerate(trip.places):
         if place < len(problem.stops):
             row = {"tick": "<i></i>", "rank": str(rank), **_stop(problem, place, extra[place])}
         else:
@@ -191,18 +175,17 @@ def _visits(plan: Plan, trip: Trip, extra: Details) -> list[Row]:
             if "tick" in row and (takes := problem.service[place]):
                 row["time"] += " " + _small(f"to {clock(schedule.starts[rank] + takes)}")
         rows.append(row)
-    if (rank_after := break_before(trip)) is not None:
-        begins, ends = break_times(plan, trip).split("–")
-        what = "Break" if schedule.break_leg is None else "Break by the road"
-        rows.insert(rank_after, {"aside": "", "time": begins, "stop": f"{what} until {ends}"})
+    if rest := itinerary.break_on(plan, trip):
+        what = f"Break{' by the road' * rest.by_the_road} until {rest.ends}"
+        rows.insert(rest.rank, {"aside": "", "time": rest.begins, "stop": what})
     return rows
 
 
 def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
     stops = problem.stops
-    fields: dict[str, list[str]] = {field: [] for field in FIELDS}
+    fields: dict[str, list[str]] = {field: [] for field in itinerary.FIELDS}
     for name, cell in cells.items():
-        field = field_of(name)
+        field = itinerary.field_of(name)
         label = f"{_text(name)}: " if field == "other" else ""
         if not (field == "other" and cell.strip().casefold() in ("stop", "customer", "delivery")):
             fields[field].append(label + _text(cell))
@@ -210,7 +193,7 @@ def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
     others = _small(" · ".join(fields["other"])) if fields["other"] else ""
     pickup = 0.0 if problem.pickup is None else problem.pickup[stop]
     return {
-        "window": "<br>".join(windows_of(problem, stop)),
+        "window": "<br>".join(itinerary.windows_of(problem, stop)),
         "stop": f"{title} {_small(known_as)}" if title else known_as,
         "address": _position(problem, stop, ", ".join(fields["address"])),
         "phone": ", ".join(fields["phone"]),
@@ -228,15 +211,10 @@ def _position(problem: Problem, place: int, address: str = "") -> str:
     return address or f"{a:.9g}, {b:.9g}"
 
 
-_SKETCH = np.array([680.0, 220.0])
-_MARGIN = 14.0
-_MOST_LABELS = 40
-
-
-def sketch(problem: Problem, trip: Trip) -> str:
+def _sketch(problem: Problem, trip: Trip) -> str:
     """North up. Stops are numbered wherever there is room."""
-    places, n_stops = driven_places(trip), len(trip.stops)
-    way = problem.projection.to_plane(course(problem, trip))
+    places, n_stops = trip.places, len(trip.stops)
+    way = problem.projection.to_plane(problem.course(places))
     extent = np.vstack([way, problem.plane[places]])
     low, high = extent.min(axis=0), extent.max(axis=0)
     scale = ((_SKETCH - 2 * _MARGIN) / np.maximum(high - low, 1e-12)).min()
@@ -246,11 +224,8 @@ def sketch(problem: Problem, trip: Trip) -> str:
 
     lines = f'<path class="way" d="{_path(drawn(way))}"/>'
     if problem.roads is not None:
-        streets = problem.roads.streets(problem.places[places])
-        known = np.isfinite(streets).all(axis=1)
-        plane = np.full_like(streets, np.nan)
-        plane[known] = problem.projection.to_plane(streets[known])
-        lines = f'<path class="streets" d="{_path(drawn(plane))}"/>{lines}'
+        streets = problem.projection.to_plane(problem.roads.streets(problem.places[places]))
+        lines = f'<path class="streets" d="{_path(drawn(streets))}"/>{lines}'
     points = drawn(problem.plane[places])
     dots, labels, taken = [], [], [points[0]]
     for place, point in enumerate(points[1 : n_stops + 1], start=1):

@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
-import numpy as np
-
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import clock
+from roundsman.errors import InputError
 from roundsman.model.problem import Problem
 from roundsman.model.stops import ANY_TIME, AXES, Stops
 from roundsman.model.trips import Trip
@@ -50,10 +50,17 @@ def stop_names(stops: Stops, which: IntArray) -> list[str]:
     return [" ".join(name).strip() or ", ".join(filter(None, address)) for name, address in pairs]
 
 
-def stop_titles(stops: Stops, which: IntArray) -> list[str]:
-    """``A17 (Bakery)``, or the id alone."""
-    pairs = zip(stops.ids[which], stop_names(stops, which), strict=True)
-    return [f"{known_as} ({name})" if name else known_as for known_as, name in pairs]
+def left_out(plan: Plan) -> list[tuple[str, str]]:
+    """Each stop that is left out, as ``A17 (Bakery)`` or by its id alone, with the reason."""
+    stops, which = plan.problem.stops, plan.left_out
+    about = zip(stops.ids[which], stop_names(stops, which), plan.reasons.values(), strict=True)
+    return [(f"{known_as} ({name})" if name else known_as, why) for known_as, name, why in about]
+
+
+def trip_title(plan: Plan, trip: Trip) -> str:
+    """The vehicle's name, followed by ``, trip 3`` if it drives several."""
+    several = len(plan.days[trip.vehicle]) > 1
+    return plan.problem.fleet.name(trip.vehicle - 1) + f", trip {trip.number}" * several
 
 
 def details(problem: Problem) -> Details:
@@ -79,35 +86,35 @@ def windows_of(problem: Problem, stop: int) -> Iterator[str]:
             yield f"from {clock(opens)}" if math.isfinite(opens) else f"by {clock(closes)}"
 
 
-def driven_places(trip: Trip) -> list[int]:
-    """From the depot on. A day that ends at its last stop has no way back."""
-    places: list[int] = trip.schedule.places.tolist()
-    return places if trip.schedule.returns else places[:-1]
+class Break(NamedTuple):
+    rank: int  # the position, in `Trip.places`, of the first whose service follows the break
+    begins: str
+    ends: str
+    by_the_road: bool
+
+    def note(self, side: str = "before") -> str:
+        """``break 12:00–12:30 before this stop``, for the place at `rank`."""
+        return (
+            f"break {self.begins}–{self.ends} {'by the road, ' * self.by_the_road}{side} this stop"
+        )
 
 
-def course(problem: Problem, trip: Trip) -> FloatArray:
-    """(m, 2) the coordinates of `driven_places` or, on roads, of the way through them."""
-    return problem.course(np.array(driven_places(trip)))
-
-
-def break_before(trip: Trip) -> int | None:
-    """The position, among `driven_places`, of the first whose service follows the break."""
+def break_on(plan: Plan, trip: Trip) -> Break | None:
+    """The day's break, if it falls on this trip."""
     starts, begins = trip.schedule.starts, trip.schedule.break_start
     if starts is None or begins is None:
         return None
-    return min(max(int((starts <= begins + 1e-9).sum()), 1), len(driven_places(trip)))
+    rank = min(max(int((starts <= begins + 1e-9).sum()), 1), len(trip.places))
+    ends = begins + plan.problem.fleet.vehicle(trip.vehicle - 1).break_minutes
+    return Break(rank, clock(begins), clock(ends), trip.schedule.break_leg is not None)
 
 
-def break_times(plan: Plan, trip: Trip) -> str:
-    begins = trip.schedule.break_start or 0.0
-    minutes = plan.problem.fleet.vehicle(trip.vehicle - 1).break_minutes
-    return f"{clock(begins)}–{clock(begins + minutes)}"
-
-
-def break_note(plan: Plan, trip: Trip, side: str = "before") -> str:
-    """``break 12:00–12:30 before this stop``, for the place that `break_before` gives."""
-    where = side if trip.schedule.break_leg is None else f"by the road, {side}"
-    return f"break {break_times(plan, trip)} {where} this stop"
+def require_legal(plan: Plan, consequence: str) -> None:
+    if not plan.legal:
+        fault = plan.faults[0].message
+        raise InputError(
+            f"The plan is not legal, so {consequence}. {fault} Mend it, or plan again."
+        )
 
 
 def printable(text: str) -> str:

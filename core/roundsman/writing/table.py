@@ -1,34 +1,42 @@
-"""The plan as the user's own table, with the plan's columns added."""
+"""The plan as the user's own table, with the plan's columns added: as CSV, or as a workbook."""
 
 import codecs
-from collections.abc import Iterable
+import datetime
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xlsxwriter
 
 from roundsman._support.arrays import TextArray
 from roundsman._support.phrases import hours_and_minutes
+from roundsman.errors import InputError
 from roundsman.model.stops import CellType, Stops
+from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.reading import column_numbers
+from roundsman.reading import plan_layout as layout
 from roundsman.reading.cells.numbers import EITHER_MARK
 from roundsman.reading.cells.text import cells_of, matching
 from roundsman.reading.cells.typed import Moment, moment_of
-from roundsman.reading.plan_layout import (
-    CAVEAT_COLUMN,
-    DAY_COLUMNS,
-    DEPOT_NOTE,
-    PLAN_COLUMNS,
-    escaped,
-    renamed_for_plan,
-)
-from roundsman.writing.itinerary import break_before, break_note
+from roundsman.writing.itinerary import break_on, left_out, printable
 
 Value = str | float | int | Moment | None
 _WHOLE = r"-?\d{1,15}"  # that a float holds exactly
 _FRACTION = r"-?\d{1,15}(?:\.\d+)?(?:[eE][+-]?\d\d?)?"
-_TIMES = DAY_COLUMNS[1:]
+_TIMES = layout.DAY_COLUMNS[1:]
+_MAX_ROWS = 1_048_575  # under the header
+_MAX_TEXT = 32_767
+_MAX_SHEET_NAME = 31
+_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm",
+    datetime.timedelta: "[hh]:mm",
+}
 
 
 def plan_table(plan: Plan) -> pd.DataFrame:
@@ -48,16 +56,16 @@ def _with_plan(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     visits[problem.stops.rows] = plan.visits().to_numpy()
     added: dict[str, Any] = {
         name: pd.arrays.IntegerArray(values.copy(), values == 0)
-        for name, values in zip(PLAN_COLUMNS, visits.T, strict=False)
+        for name, values in zip(layout.PLAN_COLUMNS, visits.T, strict=False)
     }
     texts = {"note": _notes(plan)}
     if problem.travel.has_clock or problem.fleet.table is not None:
         texts |= _day(plan)
     if plan.caveats:
-        texts[CAVEAT_COLUMN] = np.full(len(table), "", dtype=object)
-        texts[CAVEAT_COLUMN][0] = " ".join(plan.caveats)
+        texts[layout.CAVEAT_COLUMN] = np.full(len(table), "", dtype=object)
+        texts[layout.CAVEAT_COLUMN][0] = " ".join(plan.caveats)
     added |= {name: pd.array(cells, dtype="str") for name, cells in texts.items()}
-    return renamed_for_plan(table, added).assign(**added)
+    return layout.renamed_for_plan(table, added).assign(**added)
 
 
 def _notes(plan: Plan) -> TextArray:
@@ -67,13 +75,12 @@ def _notes(plan: Plan) -> TextArray:
     for stop, reason in plan.reasons.items():
         notes[stops.rows[stop]] = f"left out: {reason}"
     for trip in plan.trips:
-        if (rank := break_before(trip)) is not None:
-            side = "before" if rank <= len(trip.stops) else "after"
-            row = stops.rows[trip.stops[min(rank, len(trip.stops)) - 1]]
-            notes[row] = break_note(plan, trip, side)
+        if rest := break_on(plan, trip):
+            row = stops.rows[trip.stops[min(rest.rank, len(trip.stops)) - 1]]
+            notes[row] = rest.note("before" if rest.rank <= len(trip.stops) else "after")
     for own, used in zip(stops.depots, plan.problem.depots, strict=False):
         moved = "not used: the depot was at {:.9g},{:.9g}".format(*used.position)
-        notes[own.row] = DEPOT_NOTE if own.position == used.position else moved
+        notes[own.row] = layout.DEPOT_NOTE if own.position == used.position else moved
     for skipped in stops.skipped:
         notes[skipped.row] = f"not planned: {skipped.reason}"
     return notes
@@ -82,17 +89,17 @@ def _notes(plan: Plan) -> TextArray:
 def _day(plan: Plan) -> dict[str, TextArray]:
     """Times run on past midnight, as 25:30, which sorts and which spreadsheets read."""
     stops = plan.problem.stops
-    cells = np.full((len(DAY_COLUMNS), len(stops.table)), "", dtype=object)
+    cells = np.full((len(layout.DAY_COLUMNS), len(stops.table)), "", dtype=object)
     for trip in plan.trips:
         rows = stops.rows[trip.stops]
         cells[0, rows] = plan.problem.fleet.name(trip.vehicle - 1)
         for column, times in enumerate((trip.arrivals, trip.starts, trip.departures), start=1):
             if times is not None:
                 cells[column, rows] = [hours_and_minutes(minutes) for minutes in times.tolist()]
-    return dict(zip(DAY_COLUMNS, cells, strict=True))
+    return dict(zip(layout.DAY_COLUMNS, cells, strict=True))
 
 
-def time_cell(minutes: float) -> Value:
+def _time_cell(minutes: float) -> Value:
     """A time as a workbook holds it."""
     return moment_of(f"{hours_and_minutes(minutes)}:00")
 
@@ -125,8 +132,8 @@ def unambiguous_table(stops: Stops, names: Iterable[str] | None = None) -> pd.Da
 
 def table_as_csv(table: pd.DataFrame, separator: str = ",") -> bytes:
     """UTF-8, with the byte-order mark that Excel needs only if there are accents to protect."""
-    safe = table.astype("str").fillna("").apply(escaped)
-    header = escaped(pd.Series(table.columns, dtype="str")).tolist()
+    safe = table.astype("str").fillna("").apply(layout.escaped)
+    header = layout.escaped(pd.Series(table.columns, dtype="str")).tolist()
     text = safe.to_csv(index=False, header=header, sep=separator, lineterminator="\r\n")
     return (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode()
 
@@ -187,3 +194,157 @@ def _typed(stops: Stops, name: str) -> list[Value]:
     if (plain | matching(cells, "")).all():
         values[plain] = [float(cell.replace(",", ".")) for cell in cells.filter(plain).to_pylist()]
     return [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+
+
+def check_fits_workbook(stops: Stops) -> None:
+    if len(stops.table) > _MAX_ROWS:
+        raise InputError(
+            f"A workbook holds {_MAX_ROWS:,} rows, and the plan has {len(stops.table):,}. "
+            "Write it as .csv."
+        )
+    for name, cells in stops.table.items():
+        if cells.str.len().max() > _MAX_TEXT:
+            raise InputError(
+                f"A workbook's cell holds {_MAX_TEXT:,} characters, and one in '{name}' has more. "
+                "Write the plan as .csv."
+            )
+
+
+def workbook_bytes(plan: Plan) -> bytes:
+    """A summary, the whole table, and a sheet for each vehicle."""
+    buffer = io.BytesIO()
+    columns = typed_columns(plan, moments=True)
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
+        _summary(_Tab(book, "Summary"), plan)
+        _Tab(book, "Plan").whole_table(list(columns), zip(*columns.values(), strict=True))
+        for name, day in zip(_sheet_names(plan), plan.days.values(), strict=True):
+            _vehicle(_Tab(book, name), plan, day, columns)
+    return buffer.getvalue()
+
+
+def _sheet_names(plan: Plan) -> Iterator[str]:
+    """The vehicles' names as far as Excel allows. A number tells apart those that then collide."""
+    taken = {"", "summary", "plan", "history"}
+    for vehicle in plan.days:
+        name = re.sub(r"[][:*?/\\]", " ", printable(plan.problem.fleet.name(vehicle - 1)))
+        name = name[:_MAX_SHEET_NAME].strip(" '")
+        while name.casefold() in taken:
+            name = f"{vehicle} {name}"[:_MAX_SHEET_NAME].strip(" '")
+        taken.add(name.casefold())
+        yield name
+
+
+class _Tab:
+    """A worksheet that is filled from the top, and never takes text for a formula or a link."""
+
+    def __init__(self, book: Any, name: str) -> None:
+        self._sheet = book.add_worksheet(name)
+        self._bold = book.add_format({"bold": True, "bottom": 1, "bg_color": "#E8EEF2"})
+        self._plain = book.add_format()
+        self._moments = {k: book.add_format({"num_format": f}) for k, f in _FORMATS.items()}
+        self._row = 0
+        self._widths: dict[int, int] = {}
+        self._sheet.set_landscape()
+        self._sheet.fit_to_pages(1, 0)
+        self._sheet.set_footer("&C&A, page &P of &N")
+
+    def line(self, values: Iterable[Value] = (), heading: bool = False) -> None:
+        for column, value in enumerate(values):
+            if value is None or value == "":
+                continue
+            self._put(column, value, self._bold if heading else None)
+            width = min(len(str(value)) + 3, 45)
+            if self._row < 200 and width > self._widths.get(column, 9):
+                self._widths[column] = width
+                self._sheet.set_column(column, column, width)
+        self._row += 1
+
+    def whole_table(self, names: Sequence[str], rows: Iterable[Iterable[Value]]) -> None:
+        self.line(names, heading=True)
+        for row in rows:
+            self.line(row)
+        self._sheet.freeze_panes(1, 0)
+        self._sheet.repeat_rows(0)
+        self._sheet.autofilter(0, 0, self._row - 1, len(names) - 1)
+
+    def _put(self, column: int, value: Value, style: Any) -> None:
+        if type(value) in _FORMATS:
+            self._sheet.write_datetime(self._row, column, value, self._moments[type(value)])
+        elif not isinstance(value, str):
+            self._sheet.write_number(self._row, column, value, style)
+        elif value.startswith("<r>"):  # XlsxWriter would pass this on as its own markup
+            self._sheet.write_rich_string(self._row, column, value[:1], self._plain, value[1:])
+        else:
+            self._sheet.write_string(self._row, column, value, style)
+
+
+def _measure(name: str, plan: Plan) -> str:
+    unit = plan.problem.travel.unit
+    return f"{name} ({unit})" if unit else name
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(float(value), 2 if abs(value) >= 1 else 6)
+
+
+def _summary(tab: _Tab, plan: Plan) -> None:
+    stops, timed = plan.problem.stops, plan.problem.travel.has_clock
+    tab.line(["Plan for", stops.name], heading=True)
+    for caveat in plan.caveats:
+        tab.line(["Note", caveat])
+    tab.line(["Stops", len(stops)])
+    if plan.problem.optional.any():
+        tab.line(["Stops left out", len(plan.left_out)])
+    tab.line(["Rows not planned", len(stops.skipped)])
+    tab.line(["Vehicles", plan.vehicles])
+    tab.line(["Trips", len(plan.trips)])
+    tab.line([_measure("Total distance", plan), _rounded(plan.distance)])
+    tab.line([_measure("Busiest vehicle", plan), _rounded(plan.longest)])
+    if plan.problem.objective == "cost":
+        tab.line(["Cost", _rounded(plan.cost)])
+    for depot in plan.problem.depots:
+        tab.line(["Depot", *(round(value, 7) for value in depot.position), depot.name])
+    tab.line()
+    names = ["Vehicle", "Trip", "Stops", "Load", _measure("Distance", plan), "Minutes" * timed]
+    tab.line([*names, "Name", *["Leaves", "Ends"] * timed], heading=True)
+    for trip in plan.trips:
+        name, times = plan.problem.fleet.name(trip.vehicle - 1), trip.schedule.departures
+        amounts = map(_rounded, (trip.load, trip.distance, trip.minutes))
+        hours = [] if times is None else [_time_cell(times[0]), _time_cell(times[-1])]
+        tab.line([trip.vehicle, trip.number, len(trip.stops), *amounts, name, *hours])
+    skipped = [(row.line, row.reason) for row in stops.skipped[: _MAX_ROWS - len(plan.trips) - 20]]
+    for heading, rows in ("Stop left out", left_out(plan)), ("Line not planned", skipped):
+        if rows:
+            tab.line()
+            tab.line([heading, "Reason"], heading=True)
+        for row in rows:
+            tab.line(row)
+
+
+def _vehicle(tab: _Tab, plan: Plan, day: list[Trip], columns: dict[str, list[Value]]) -> None:
+    """The day in driving order, from each departure to each drive back, so that legs add up."""
+    problem, stops = plan.problem, plan.problem.stops
+    own = dict(list(columns.items())[: stops.table.shape[1]])
+    timed = problem.travel.has_clock
+    rows: list[list[Value]] = []
+    for trip in day:
+        schedule, rest = trip.schedule, break_on(plan, trip)
+        if schedule.departures is not None:
+            leaving = f"leave {problem.place_name(schedule.places[0])}"
+            blanks = [None] * (len(own) + 5)  # up to the column "departure"
+            rows.append([trip.number, *blanks, _time_cell(schedule.departures[0]), leaving])
+        for rank, place in enumerate(trip.places[1:], start=1):
+            is_stop = place < len(stops)
+            row = stops.rows[place] if is_stop else problem.depots[place - len(stops)].row
+            cells = [None if row is None else values[row] for values in own.values()]
+            remarks = [f"drive to {problem.place_name(place)}"] * (not is_stop)
+            remarks += [rest.note()] if rest and rest.rank == rank else []
+            times = (schedule.arrivals, schedule.starts, schedule.departures)
+            minutes = [each[rank] for each in times if each is not None]
+            clocks = [*(round(first) for first in minutes[:1]), *map(_time_cell, minutes)]
+            leg = _rounded(schedule.legs[rank - 1])
+            rows.append(
+                [trip.number, rank if is_stop else None, *cells, leg, *clocks, "; ".join(remarks)]
+            )
+    clock_names = ["arrival (minutes)", *_TIMES] * timed
+    tab.whole_table(["trip", "sequence", *own, _measure("leg", plan), *clock_names, "note"], rows)

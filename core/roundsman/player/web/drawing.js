@@ -25,45 +25,59 @@ export function readTheme(root) {
   };
 }
 
-/** Clear a canvas, sized to its box and the screen's density. Drawing is in CSS pixels. */
-export function freshCanvas(canvas, theme) {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-  const density = Math.min(window.devicePixelRatio || 1, 2);
-  const [across, down] = [width, height].map((side) => Math.max(Math.round(side * density), 1));
-  if (canvas.width !== across || canvas.height !== down) {
-    Object.assign(canvas, { width: across, height: down });
+const PIXELS = { x: (x) => x, y: (y) => y };
+
+/** A canvas, cleared and sized to its box and the screen's density. Drawing is in CSS pixels. */
+export class Surface {
+  constructor(canvas, theme, width = canvas.clientWidth, height = canvas.clientHeight) {
+    const density = Math.min(window.devicePixelRatio || 1, 2);
+    const [across, down] = [width, height].map((side) => Math.max(Math.round(side * density), 1));
+    if (canvas.width !== across || canvas.height !== down) {
+      Object.assign(canvas, { width: across, height: down });
+    }
+    const pen = canvas.getContext("2d");
+    pen.reset();
+    pen.scale(density, density);
+    Object.assign(pen, { font: `12px ${theme.font}`, textBaseline: "middle", lineJoin: "round" });
+    Object.assign(this, { pen, width, height, density, theme, opacity: 1 });
   }
-  const pen = canvas.getContext("2d");
-  pen.reset();
-  pen.scale(density, density);
-  pen.font = `12px ${theme.font}`;
-  pen.textBaseline = "middle";
-  pen.lineJoin = "round";
-  return { pen, width, height, density, theme };
-}
 
-export function write(pen, text, x, y, colour, align = "left") {
-  pen.fillStyle = colour;
-  pen.textAlign = align;
-  pen.fillText(text, x, y);
-}
+  /** The pen, set to a colour at `alpha` times the surface's `opacity`. */
+  ink(colour, alpha = 1) {
+    return Object.assign(this.pen, { fillStyle: colour, strokeStyle: colour, globalAlpha: alpha * this.opacity });
+  }
 
-export function segment(pen, x0, y0, x1, y1, colour, width = 1) {
-  pen.strokeStyle = colour;
-  pen.lineWidth = width;
-  pen.beginPath();
-  pen.moveTo(x0, y0);
-  pen.lineTo(x1, y1);
-  pen.stroke();
-}
+  /** Begin a path through (n × 2) pixels, or through points of the plane given a lens. A NaN lifts the pen. */
+  path(points, lens = PIXELS) {
+    this.pen.beginPath();
+    for (let at = 0; at < points.length; at += 2) {
+      if (Number.isNaN(points[at])) continue;
+      const lifted = at === 0 || Number.isNaN(points[at - 2]);
+      this.pen[lifted ? "moveTo" : "lineTo"](lens.x(points[at]), lens.y(points[at + 1]));
+    }
+    return this;
+  }
 
-/** A path through (n × 2) points of the plane. A NaN lifts the pen. */
-export function trace(pen, lens, path) {
-  pen.beginPath();
-  for (let at = 0; at < path.length; at += 2) {
-    if (Number.isNaN(path[at])) continue;
-    const lifted = at === 0 || Number.isNaN(path[at - 2]);
-    pen[lifted ? "moveTo" : "lineTo"](lens.x(path[at]), lens.y(path[at + 1]));
+  /** Begin a path round a circle or, given its short radius and its angle, round an ellipse. */
+  oval(x, y, radius, short = radius, angle = 0) {
+    this.pen.beginPath();
+    this.pen.ellipse(x, y, radius, short, angle, 0, TURN);
+    return this;
+  }
+
+  fill(colour, alpha) {
+    this.ink(colour, alpha).fill();
+    return this;
+  }
+
+  stroke(colour, width = 1, alpha = 1) {
+    this.pen.lineWidth = width;
+    this.ink(colour, alpha).stroke();
+  }
+
+  write(text, x, y, colour, align = "left") {
+    this.pen.textAlign = align;
+    this.ink(colour).fillText(text, x, y);
   }
 }
 

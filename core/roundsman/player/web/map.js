@@ -1,20 +1,99 @@
 // One run's map: land, ellipses or rings, stops, means and depots, part of the way between two steps.
-import { Backdrop } from "./backdrop.js";
-import { ALERT, TURN, clamp, figure, freshCanvas, mix, segment, trace, write } from "./drawing.js";
-import { blendedColours, dotRadius, drawDots, markDots } from "./dots.js";
-import { RingPainter } from "./rings.js";
+import { ALERT, Surface, TURN, clamp, figure, mix } from "./drawing.js";
+import { Backdrop, RingPainter, blendedColours, drawDots, markDots } from "./layers.js";
 
+const MARGIN = 26;
+const ANTIPODE_KM = 20000; // the rim of the flat map
 const MOST_NUMBERED = 25;
 const MOST_SHADED = 60;
 const MOST_WITH_TWO_ELLIPSES = 300;
 const MOST_NAMED_DEPOTS = 12;
 
+/** Which two features are shown, and which part of their plane. Linked maps share one view. */
+export class View {
+  constructor(scene) {
+    this.scene = scene;
+    this.show([0, 1 % scene.features.length]);
+  }
+
+  show(axes) {
+    this.axes = axes;
+    this.firstPair = axes[0] === 0 && axes[1] === 1;
+    this.onMap = this.scene.isMap && this.firstPair; // then the depot and the land belong on it
+    this.bounds = this.onMap ? this.scene.bounds : axes.map((axis) => this.scene.ranges[axis]);
+    this.fit();
+  }
+
+  fit() {
+    this.centre = this.bounds.map(([low, high]) => (low + high) / 2);
+    this.zoom = 1;
+  }
+
+  /** From the plane to the pixels of a canvas of this size, on one scale for both axes. */
+  lens(width, height) {
+    const scale = this.fittingScale(width, height) * this.zoom;
+    const left = width / 2 - this.centre[0] * scale;
+    const top = height / 2 + this.centre[1] * scale;
+    return {
+      scale,
+      zoom: this.zoom,
+      x: (x) => left + x * scale,
+      y: (y) => top - y * scale,
+      back: (x, y) => [(x - left) / scale, (top - y) / scale],
+    };
+  }
+
+  fittingScale(width, height) {
+    const [across, up] = this.bounds.map(([low, high]) => high - low);
+    const fitting = Math.min((width - 2 * MARGIN) / across, (height - 2 * MARGIN) / up);
+    return fitting > 0 && fitting < Infinity ? fitting : 100;
+  }
+
+  /** The nearest point that "Show all stops" shows, and that is on the Earth if the stops are. */
+  confine(point, width, height) {
+    const { origin, unit } = this.scene;
+    const shown = [width, height].map((pixels, side) => {
+      const [low, high] = this.bounds[side];
+      const reach = (pixels - MARGIN / 2) / 2 / this.fittingScale(width, height);
+      return origin[side] + clamp(point[side], (low + high) / 2 - reach, (low + high) / 2 + reach);
+    });
+    const shrink = unit === "km" ? Math.min(ANTIPODE_KM / Math.hypot(...shown), 1) : 1;
+    return shown.map((value, side) => value * shrink - origin[side]);
+  }
+
+  /** Zoom, keeping the point `fixed` of the plane where it is on the screen. */
+  magnify(factor, fixed = this.centre) {
+    const zoom = clamp(this.zoom * factor, 0.25, 1e5);
+    const shrink = this.zoom / zoom;
+    this.centre = this.centre.map((value, side) => fixed[side] + (value - fixed[side]) * shrink);
+    this.zoom = zoom;
+  }
+
+  pan(across, up) {
+    this.centre = [this.centre[0] - across, this.centre[1] - up];
+  }
+}
+
+/** A territory's Gaussian over two features: the marginal, which just drops the others. */
+export function marginal({ weights, means, covariances }, territory, [across, up]) {
+  const features = means.length / weights.length;
+  const at = territory * features;
+  const entry = (row, column) => covariances[(at + row) * features + column];
+  const spread = { xx: entry(across, across), xy: entry(across, up), yy: entry(up, up) };
+  return { x: means[at + across], y: means[at + up], ...spread };
+}
+
+/** Why each stop that is in no territory at a step is not. */
+export function unserved(run, step) {
+  return step.kind === "route" ? run.leftOut : run.setAside;
+}
+
 export class MapPainter {
   constructor(canvas, run, view) {
-    Object.assign(this, { canvas, run, view, scene: view.scene });
-    this.pixels = new Float32Array(run.stopCount * 2);
+    Object.assign(this, { canvas, run, view, scene: view.scene, stopCount: view.scene.ids.length });
+    this.pixels = new Float32Array(this.stopCount * 2);
     this.colours = new Map();
-    this.backdrop = new Backdrop(view.scene);
+    this.backdrop = new Backdrop();
     this.rings = run.rings && new RingPainter(run);
     this.gaussians = [];
     this.focus = null; // the territory under the pointer
@@ -24,16 +103,17 @@ export class MapPainter {
 
   /** `moment` has the steps `from` and `to`, and the `share` of the glide that is done. */
   draw(theme, moment, marked) {
-    const surface = freshCanvas(this.canvas, theme);
+    const surface = new Surface(this.canvas, theme);
     const { from, to, share } = moment;
     this.lens = this.view.lens(surface.width, surface.height);
     this.gaussians = this.glidingGaussians(moment);
     this.placeStops();
     const { onMap, firstPair, zoom } = this.view;
     const rings = firstPair && this.rings;
-    const radius = dotRadius(this.run.stopCount, surface.width, surface.height, zoom) * (rings ? 0.8 : 1);
-    const routed = this.run.steps[to].kind === "route" && this.run.trips.length && onMap;
-    if (onMap) this.backdrop.draw(surface, this.lens);
+    const room = Math.sqrt((surface.width * surface.height * zoom) / this.stopCount);
+    const radius = clamp(0.125 * room, 1.1, 5) * (rings ? 0.8 : 1);
+    const routed = to.kind === "route" && this.run.trips.length && onMap;
+    if (onMap) this.backdrop.draw(surface, this.scene, this.lens);
     if (rings && !(routed && share === 1)) rings.draw(surface, this.lens, moment, this.focus, routed ? 1 - share : 1);
     if (routed) this.drawTrips(surface, share);
     else if (!this.rings) this.drawEllipses(surface);
@@ -41,7 +121,7 @@ export class MapPainter {
     markDots(surface, this.pixels, radius, marked, share);
     this.drawLeftOut(surface, radius, to);
     if (this.hovered !== null) markDots(surface, this.pixels, radius + 2, [this.hovered], 1.25);
-    if (!routed && !this.rings) this.drawTrails(surface, Math.min(from, to));
+    if (!routed && !this.rings) this.drawTrails(surface, Math.min(from.place, to.place));
     this.drawMeans(surface, moment.bloom);
     if (onMap) for (const depot of this.scene.depots) this.drawDepot(surface, depot);
     if (onMap) this.drawScale(surface);
@@ -49,49 +129,45 @@ export class MapPainter {
   }
 
   glidingGaussians({ from, to, share }) {
-    const { run, view } = this;
-    return run.colours.map((colour, territory) => {
-      const [start, end] = [from, to].map((step) => run.marginal(step, territory, view.axes));
+    return this.run.colours.map((colour, territory) => {
+      const [start, end] = [from, to].map((step) => marginal(step, territory, this.view.axes));
       // A mix of two covariances is a covariance, so the ellipse turns the short way by itself.
       for (const part in end) end[part] = mix(start[part], end[part], share);
       const held = this.dragged?.territory === territory ? this.dragged : { territory };
-      return { ...end, colour, empty: run.isEmpty(to, territory), ...held };
+      return { ...end, colour, empty: to.empty[territory], locked: this.run.held.includes(territory), ...held };
     });
   }
 
   placeStops() {
     const { points, features } = this.scene;
     const [across, up] = this.view.axes;
-    for (let stop = 0; stop < this.run.stopCount; stop++) {
+    for (let stop = 0; stop < this.stopCount; stop++) {
       this.pixels[stop * 2] = this.lens.x(points[stop * features.length + across]);
       this.pixels[stop * 2 + 1] = this.lens.y(points[stop * features.length + up]);
     }
   }
 
+  /** The last few are kept. Steps that have the same memberships have them at the same offset. */
   coloursAt(step) {
-    const { frame } = this.run.steps[step];
-    if (!this.colours.has(frame)) {
+    const offset = step.shares?.byteOffset;
+    if (!this.colours.has(offset)) {
       if (this.colours.size > 3) this.colours.delete(this.colours.keys().next().value);
-      this.colours.set(frame, blendedColours(this.run, step));
+      this.colours.set(offset, blendedColours(this.run, step, this.stopCount));
     }
-    return this.colours.get(frame);
+    return this.colours.get(offset);
   }
 
-  drawTrips({ pen, theme }, share) {
+  drawTrips(surface, share) {
+    const width = this.run.size > MOST_NUMBERED ? 0.9 : 1.4;
     for (const { territory, inner, outer } of this.run.trips) {
-      const dimmed = this.focus !== null && this.focus !== territory;
-      pen.strokeStyle = this.run.colours[territory] ?? theme.muted;
-      pen.lineWidth = this.run.size > MOST_NUMBERED ? 0.9 : 1.4;
-      for (const [path, alpha] of [[outer, 0.3], [inner, 0.9]]) {
-        pen.globalAlpha = share * alpha * (dimmed ? 0.2 : 1);
-        trace(pen, this.lens, path);
-        pen.stroke();
-      }
+      const colour = this.run.colours[territory] ?? surface.theme.muted;
+      const strength = share * (this.focus === null || this.focus === territory ? 1 : 0.2);
+      surface.path(outer, this.lens).stroke(colour, width, 0.3 * strength);
+      surface.path(inner, this.lens).stroke(colour, width, 0.9 * strength);
     }
-    pen.globalAlpha = 1;
   }
 
-  drawEllipses({ pen, width }) {
+  drawEllipses(surface) {
     const { size } = this.run;
     const weight = clamp(5 / Math.sqrt(size / this.view.zoom), 0.45, 1);
     for (const { x, y, xx, xy, yy, colour, empty, territory } of this.gaussians) {
@@ -104,115 +180,100 @@ export class MapPainter {
       );
       const angle = -Math.atan2(2 * xy, xx - yy) / 2; // the screen's y points down
       const crowded = size / this.view.zoom > MOST_WITH_TWO_ELLIPSES;
-      pen.strokeStyle = pen.fillStyle = colour;
+      const shade = focused ? 0.16 : (0.07 * strength) / Math.max(1, Math.sqrt(size / 10));
       for (const sigmas of crowded && !focused ? [1] : [2, 1]) {
-        pen.beginPath();
-        pen.ellipse(this.lens.x(x), this.lens.y(y), long * sigmas, short * sigmas, angle, 0, TURN);
-        pen.globalAlpha = focused ? 0.16 : (0.07 * strength) / Math.max(1, Math.sqrt(size / 10));
-        if (size <= MOST_SHADED || focused) pen.fill();
-        const dashed = sigmas === 2 && long < 4 * width && size <= MOST_WITH_TWO_ELLIPSES;
-        pen.setLineDash(dashed ? [5, 4] : []);
-        pen.globalAlpha = strength * (sigmas === 2 ? 0.7 : 1);
-        pen.lineWidth = sigmas === 2 || strength < 0.7 ? 1 : 1.7;
-        pen.stroke();
+        surface.oval(this.lens.x(x), this.lens.y(y), long * sigmas, short * sigmas, angle);
+        if (size <= MOST_SHADED || focused) surface.fill(colour, shade);
+        const dashed = sigmas === 2 && long < 4 * surface.width && size <= MOST_WITH_TWO_ELLIPSES;
+        surface.pen.setLineDash(dashed ? [5, 4] : []); // the inner ellipse comes last, and is solid
+        surface.stroke(colour, sigmas === 2 || strength < 0.7 ? 1 : 1.7, strength * (sigmas === 2 ? 0.7 : 1));
       }
     }
-    pen.setLineDash([]);
-    pen.globalAlpha = 1;
   }
 
-  drawLeftOut({ pen, theme }, radius, step) {
+  drawLeftOut(surface, radius, step) {
     const arm = radius + 0.5;
-    for (const stop of Object.keys(this.run.unserved(step))) {
+    for (const stop of Object.keys(unserved(this.run, step))) {
       const [x, y] = this.pixels.subarray(stop * 2, stop * 2 + 2);
-      pen.fillStyle = theme.paper;
-      pen.beginPath();
-      pen.arc(x, y, radius + 1, 0, TURN);
-      pen.fill();
-      for (const tilt of [arm, -arm]) segment(pen, x - arm, y - tilt, x + arm, y + tilt, ALERT, 1.8);
+      surface.oval(x, y, radius + 1).fill(surface.theme.paper);
+      for (const tilt of [arm, -arm]) surface.path([x - arm, y - tilt, x + arm, y + tilt]).stroke(ALERT, 1.8);
     }
   }
 
   /** The way that each mean has come. */
-  drawTrails({ pen, theme }, until) {
+  drawTrails(surface, until) {
     if (this.run.size > MOST_NUMBERED) return;
-    pen.strokeStyle = theme.faint(0.5);
-    pen.lineWidth = 1.2;
-    for (const { x, y, territory, empty } of this.gaussians) {
-      if (empty) continue;
-      const path = [];
-      for (let step = 0; step <= until; step++) {
-        const passed = this.run.marginal(step, territory, this.view.axes);
-        path.push(passed.x, passed.y);
-      }
-      trace(pen, this.lens, [...path, x, y]);
-      pen.stroke();
+    const passed = this.run.steps.slice(0, until + 1);
+    for (const mean of this.gaussians.filter(({ empty }) => !empty)) {
+      const trail = [...passed.map((step) => marginal(step, mean.territory, this.view.axes)), mean];
+      surface.path(trail.flatMap(({ x, y }) => [x, y]), this.lens).stroke(surface.theme.faint(0.5), 1.2);
     }
   }
 
-  get meanRadius() {
+  /** 0 for a mean that is not drawn. A locked one is drawn however many there are. */
+  meanRadius({ locked, empty }) {
+    if (locked) return 9.5;
+    if (empty) return 0;
     if (this.run.size <= 15) return 9.5;
     if (this.run.size / this.view.zoom ** 2 <= MOST_NUMBERED && this.run.size < 1000) return 8;
     return this.run.size / this.view.zoom > MOST_WITH_TWO_ELLIPSES ? 0 : 2.5;
   }
 
-  /** A locked mean is square, and is drawn however many there are. */
-  drawMeans({ pen, theme }, bloom) {
-    pen.globalAlpha = this.rings ? bloom ** 4 : 1;
-    for (const { x, y, colour, territory, empty } of this.gaussians) {
-      const locked = this.run.held.includes(territory);
-      const radius = this.focus === territory ? 11 : locked ? 9.5 : this.meanRadius;
-      if ((empty && !locked) || !radius) continue;
+  /** A locked mean is square. */
+  drawMeans(surface, bloom) {
+    const { pen, theme } = surface;
+    surface.opacity = this.rings ? bloom ** 4 : 1;
+    for (const mean of this.gaussians.filter(({ locked, empty }) => locked || !empty)) {
+      const [x, y, { territory }] = [this.lens.x(mean.x), this.lens.y(mean.y), mean];
+      const radius = this.focus === territory ? 11 : this.meanRadius(mean);
+      if (!radius) continue;
       pen.beginPath();
-      pen.roundRect(this.lens.x(x) - radius, this.lens.y(y) - radius, 2 * radius, 2 * radius, locked ? 2 : radius);
-      pen.fillStyle = theme.paper;
-      pen.fill();
-      pen.strokeStyle = colour;
-      pen.lineWidth = radius > 9 ? 2.6 : 1.6;
-      pen.stroke();
+      pen.roundRect(x - radius, y - radius, 2 * radius, 2 * radius, mean.locked ? 2 : radius);
+      surface.fill(theme.paper).stroke(mean.colour, radius > 9 ? 2.6 : 1.6);
       if (radius < 8) continue;
       pen.font = `700 ${territory < 99 && radius > 9 ? 12 : territory < 99 ? 10 : 8}px ${theme.font}`;
-      write(pen, territory + 1, this.lens.x(x), this.lens.y(y) + 0.5, theme.ink, "center");
+      surface.write(territory + 1, x, y + 0.5, theme.ink, "center");
     }
-    pen.globalAlpha = 1;
+    surface.opacity = 1;
   }
 
-  drawDepot({ pen, theme, width }, { name, place }) {
+  drawDepot(surface, { name, place }) {
+    const { pen, theme, width } = surface;
     const [x, y] = [this.lens.x(place[0]), this.lens.y(place[1])];
     const label = this.scene.depots.length / this.view.zoom <= MOST_NAMED_DEPOTS ? name : "";
     pen.font = `600 12px ${theme.font}`;
     const side = x + 12 + pen.measureText(label).width > width ? -1 : 1;
-    pen.textAlign = side > 0 ? "left" : "right";
-    pen.strokeStyle = theme.paper;
-    pen.lineWidth = 3.5;
+    Object.assign(surface.ink(theme.paper), { textAlign: side > 0 ? "left" : "right", lineWidth: 3.5 });
     pen.strokeRect(x - 5, y - 5, 10, 10);
     pen.strokeText(label, x + 9 * side, y);
-    write(pen, label, x + 9 * side, y, theme.ink, pen.textAlign);
+    surface.write(label, x + 9 * side, y, theme.ink, pen.textAlign);
     pen.fillRect(x - 5, y - 5, 10, 10);
   }
 
-  drawScale({ pen, theme, height }) {
+  drawScale(surface) {
+    const { pen, theme, height } = surface;
     const most = 110 / this.lens.scale;
     const power = 10 ** Math.floor(Math.log10(most));
     const length = power * ([5, 2].find((multiple) => multiple * power <= most) ?? 1);
     const end = 14 + length * this.lens.scale;
     pen.font = `12px ${theme.font}`;
-    segment(pen, 14, height - 16, end, height - 16, theme.muted, 1.5);
-    write(pen, `${figure(length)} ${this.scene.unit}`, end + 6, height - 16, theme.muted);
+    surface.path([14, height - 16, end, height - 16]).stroke(theme.muted, 1.5);
+    surface.write(`${figure(length)} ${this.scene.unit}`, end + 6, height - 16, theme.muted);
   }
 
-  drawAxisNames({ pen, theme, width, height }) {
+  drawAxisNames(surface) {
+    const { pen, theme, width, height } = surface;
     const [across, up] = this.view.axes.map((axis) => this.scene.features[axis]);
     pen.font = `13px ${theme.font}`;
-    write(pen, `${across} →`, width / 2, height - 12, theme.muted, "center");
+    surface.write(`${across} →`, width / 2, height - 12, theme.muted, "center");
     pen.rotate(-TURN / 4);
-    write(pen, `${up} →`, -height / 2, 12, theme.muted, "center");
+    surface.write(`${up} →`, -height / 2, 12, theme.muted, "center");
   }
 
   /** The stop nearest to a pixel, if one is near. */
   stopAt(x, y, extraReach) {
     let [nearest, least] = [null, (10 + extraReach) ** 2];
-    for (let stop = 0; stop < this.run.stopCount; stop++) {
+    for (let stop = 0; stop < this.stopCount; stop++) {
       const gap = (this.pixels[stop * 2] - x) ** 2 + (this.pixels[stop * 2 + 1] - y) ** 2;
       if (gap < least) [nearest, least] = [stop, gap];
     }
@@ -222,8 +283,7 @@ export class MapPainter {
   /** The territory whose mean is drawn at a pixel, if any. */
   meanAt(x, y, extraReach) {
     const covers = (mean) => {
-      const locked = this.run.held.includes(mean.territory);
-      const radius = locked ? 9.5 : mean.empty ? 0 : this.meanRadius;
+      const radius = this.meanRadius(mean);
       // Many small means, each with a finger's reach, would leave nowhere to scroll from.
       const reach = radius && radius + 2 + (radius >= 8 ? extraReach : 0);
       return Math.hypot(this.lens.x(mean.x) - x, this.lens.y(mean.y) - y) < reach;

@@ -1,18 +1,53 @@
-// The player: one timeline and one view, shared by one or two runs.
-import { differingStops } from "./dots.js";
-import { element, figure, readTheme } from "./drawing.js";
+// The player: one timeline and one view, shared by one or two runs. The two ways to start it come first.
+import { clamp, element, figure, readTheme } from "./drawing.js";
+import { View } from "./map.js";
 import { Panel } from "./panel.js";
-import { decode, payloadId } from "./payload.js";
-import { Playback } from "./playback.js";
-import { View } from "./view.js";
 
+const ARRAY_TYPES = { uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, float32: Float32Array };
 const PHASES = { start: "Start", E: "E", M: "M", stage: "Stage", refresh: "Refresh", ban: "Ban", round: "Round", route: "Route" };
 const ZOOM_KEYS = { "+": "in", "=": "in", "-": "out", 0: "fit" };
 const MOVE_KEYS = { ArrowLeft: "back", ArrowRight: "forward", Home: "first", End: "last" };
+const STEP_MS = 900; // at 1×, glide and rest together
+const HAND_GLIDE_MS = 320;
+const READABLE_STEPS = 6; // Auto plays these at 1×
+const BLOOM_MS = 1500;
+const FLOW_MS = 11000; // for all of a run's flowing steps
+const SLOWEST_BEAT_MS = 400;
 
-export class Player {
+/** The entry point inside the dashboard. Streamlit calls it on mounting, and again on a rerun. */
+export default function mount({ parentElement, data, setTriggerValue }) {
+  const root = parentElement.querySelector(".rm-player");
+  const player = root.player ?? new Player(root);
+  player.onDrag = (means) => setTriggerValue("means", means);
+  player.onLock = (territory, place) => setTriggerValue("lock", { territory, place });
+  player.load(data);
+  return () => player.destroy();
+}
+
+/** The entry point of the page that stands alone. Its payload is gzipped, in base64. */
+export async function playPage() {
+  const packed = Uint8Array.from(atob(document.getElementById("payload").textContent), (letter) => letter.charCodeAt(0));
+  const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const bytes = new Uint8Array(await new Response(unpacked).arrayBuffer());
+  new Player(document.querySelector(".rm-player")).load(bytes);
+}
+
+/** Reads the bytes that payload.py writes. */
+function decode(bytes) {
+  // The bytes may arrive at any offset in a larger buffer, and typed arrays must be aligned.
+  const buffer = bytes.slice(16).buffer;
+  const length = new DataView(buffer).getUint32(0, true);
+  const header = new TextDecoder().decode(new Uint8Array(buffer, 4, length));
+  return JSON.parse(header, (_, value) => {
+    if (!value?.$array) return value;
+    const [type, offset, size] = value.$array;
+    return new ARRAY_TYPES[type](buffer, 4 + length + offset, size);
+  });
+}
+
+class Player {
   constructor(root) {
-    Object.assign(this, { root, id: null, content: null, frame: 0, stale: true, onDrag() {}, onLock() {} });
+    Object.assign(this, { root, hash: null, content: null, frame: 0, stale: true, onDrag() {}, onLock() {} });
     root.player = this;
     this.part = (selector) => root.querySelector(selector);
     this.listening = new AbortController();
@@ -38,9 +73,10 @@ export class Player {
 
   /** Show a payload. One that replaces another over the same stops keeps the zoom, and plays. */
   load(bytes) {
-    if (payloadId(bytes) === this.id) return;
+    const hash = bytes.subarray(0, 16).join(); // by which a rerun's unchanged bytes are recognised
+    if (hash === this.hash) return;
     const before = this.content;
-    this.id = payloadId(bytes);
+    this.hash = hash;
     this.content = decode(bytes);
     const { scene, runs, timeline, options } = this.content;
     if (before?.scene.id !== scene.id || `${before.scene.bounds}` !== `${scene.bounds}`) this.view = new View(scene);
@@ -57,33 +93,14 @@ export class Player {
 
     const last = timeline.length - 1;
     const opening = options.at_end ? last : Math.min(1, last);
-    const continues = before?.options.unfinished && sameStart(before.runs[0], runs[0]);
-    if (continues) this.playback.lengthen(this.score());
-    else this.playback = new Playback(this.score(), opening, () => this.moved());
+    const continues = before?.options.unfinished && `${before.runs[0].steps[0].means}` === `${runs[0].steps[0].means}`;
+    if (continues) this.playback.lengthen(this.content);
+    else this.playback = new Playback(this.content, opening, () => this.moved());
     this.playback.speed = this.part(".rm-speed").value;
     this.part(".rm-scrub").max = last;
     this.root.dataset.steps = timeline.length;
-    this.marks = null;
     if (!continues && !options.at_end && (options.autoplay || before)) this.playback.playFrom(opening);
     else this.moved();
-  }
-
-  /** The kinds of step that arrive at a position, in the runs that pass a test. One that waits brings none. */
-  kindsAt(position, passes = () => true) {
-    const { runs, timeline } = this.content;
-    const arriving = (_, at) => passes(runs[at]) && timeline[position][at] !== timeline[position - 1]?.[at];
-    return runs.map((run, at) => run.steps[timeline[position][at]].kind).filter(arriving);
-  }
-
-  /** What playing goes by. Rings have too many stages to dwell on each. */
-  score() {
-    const { runs, timeline } = this.content;
-    const hasRings = (run) => Boolean(run.rings);
-    const passing = runs.some(hasRings) ? ["E", "M", "stage"] : ["E", "M"];
-    return {
-      labelled: timeline.map((_, at) => this.kindsAt(at).some((kind) => !passing.includes(kind))),
-      beats: runs.some(hasRings) ? timeline.map((_, at) => this.kindsAt(at, hasRings).includes("M")) : null,
-    };
   }
 
   /** The legend explains only what these runs draw. */
@@ -103,8 +120,8 @@ export class Player {
   }
 
   offerPhases() {
-    const { timeline } = this.content;
-    const present = new Set(timeline.flatMap((_, position) => this.kindsAt(position)));
+    const { kinds } = this.content;
+    const present = new Set(kinds.flat());
     const strip = this.part(".rm-phases");
     strip.replaceChildren();
     for (const [kind, name] of Object.entries(PHASES).filter(([kind]) => present.has(kind))) {
@@ -112,8 +129,8 @@ export class Player {
       button.dataset.kind = kind;
       button.title = `Go to the next ${name} step`;
       button.onclick = () => {
-        const ahead = timeline.map((_, gap) => (this.playback.position + 1 + gap) % timeline.length);
-        this.playback.seek(ahead.find((position) => this.kindsAt(position).includes(kind)));
+        const ahead = kinds.map((_, gap) => (this.playback.position + 1 + gap) % kinds.length);
+        this.playback.seek(ahead.find((position) => kinds[position].includes(kind)));
       };
       strip.append(strip.children.length ? (kind === "M" ? "⇄" : "›") : "", button);
     }
@@ -190,35 +207,11 @@ export class Player {
     this.part(".rm-scrub").value = position;
     this.root.style.setProperty("--played", `${(100 * position) / (length - 1)}%`);
     this.part(".rm-counter").textContent = `${position} / ${length - 1}`;
-    const kinds = this.kindsAt(position);
     for (const button of this.part(".rm-phases").children) {
-      button.setAttribute("aria-current", kinds.includes(button.dataset.kind));
+      button.setAttribute("aria-current", this.content.kinds[position].includes(button.dataset.kind));
     }
+    this.part(".rm-marks-key span").textContent = meaningOfMarks(this.content, position);
     this.redraw();
-  }
-
-  /** The stops to ring: where two runs disagree, or those that this step moved. */
-  marked(position) {
-    if (this.marks?.position === position) return this.marks.stops;
-    const { runs, timeline, matches, scene } = this.content;
-    const [run, other] = runs;
-    const [step, otherStep] = timeline[position];
-    const here = run.memberships(step);
-    let stops, words;
-    if (other) {
-      const size = matches.length / timeline.length;
-      const rename = matches.subarray(position * size, (position + 1) * size);
-      stops = differingStops(here, other.memberships(otherStep), run.stopCount, rename);
-      const drawn = scene.total > run.stopCount ? " drawn" : "";
-      words = `They disagree on ${figure(stops.length)} of ${figure(run.stopCount)} stops${drawn}`;
-    } else {
-      stops = differingStops(here, step ? run.memberships(step - 1) : null, run.stopCount);
-      words = "Changed territory in this step";
-    }
-    this.part(".rm-marks-key span").textContent = words;
-    this.root.dataset.marked = stops.length;
-    this.marks = { position, stops };
-    return stops;
   }
 
   redraw() {
@@ -238,19 +231,21 @@ export class Player {
 
   draw(share, bloom) {
     const { from, position, playing, beats } = this.playback;
-    const { timeline } = this.content;
-    const changed = this.marked(position);
-    const marked = playing && beats ? [] : changed; // among flowing rings they would only flicker
-    this.panels.forEach((panel, run) => {
-      panel.draw(this.theme, { from: timeline[from][run], to: timeline[position][run], share, bloom }, marked);
+    const { timeline, marked } = this.content;
+    const ringed = playing && beats ? [] : marked[position]; // among flowing rings they would only flicker
+    this.panels.forEach((panel, at) => {
+      const [start, end] = [from, position].map((each) => panel.run.steps[timeline[each][at]]);
+      panel.draw(this.theme, { from: start, to: end, share, bloom }, ringed);
     });
-    Object.assign(this.root.dataset, { step: position, gliding: share < 1 || bloom < 1 });
+    Object.assign(this.root.dataset, { step: position, marked: marked[position].length, gliding: share < 1 || bloom < 1 });
   }
 }
 
-function sameStart(first, second) {
-  const means = (run) => run.means.subarray(0, run.size * run.featureCount).join();
-  return means(first) === means(second);
+/** Why stops are ringed at a position: two runs disagree on them, or this step moved them. */
+function meaningOfMarks({ scene, runs, marked }, position) {
+  if (runs.length === 1) return "Changed territory in this step";
+  const drawn = scene.total > scene.ids.length ? " drawn" : "";
+  return `They disagree on ${figure(marked[position].length)} of ${figure(scene.ids.length)} stops${drawn}`;
 }
 
 /** Says so when a large run is not drawn in full. */
@@ -264,4 +259,102 @@ function shortcutsTaken({ scene, runs, timeline, stepsInAll }) {
     notes.push(`Some steps are skipped: ${timeline.length - 1} of ${figure(stepsInAll - 1)} are shown.`);
   }
   return notes.join(" ");
+}
+
+/** The position on the timeline, the glide towards it, and playing. */
+class Playback {
+  /**
+   * `content.labelled` marks the positions that Auto dwells on. If there are rings, `content.beats`
+   * marks those at which they have moved. `changed` is told of any move.
+   */
+  constructor(content, position, changed) {
+    Object.assign(this, { position, changed, from: position, since: 0, glideMs: 0, restMs: 0 });
+    Object.assign(this, { playing: false, speed: "auto", bloomFrom: -Infinity });
+    this.still = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    this.lengthen(content);
+  }
+
+  /** Carry on along a new timeline that begins as this one does. Playing resumes if it ran out. */
+  lengthen({ labelled, beats }) {
+    Object.assign(this, { length: labelled.length, labelled, beats });
+    if (this.ranOut) Object.assign(this, { playing: true, ranOut: false });
+    if (Math.max(this.from, this.position) >= this.length) this.go(this.position);
+  }
+
+  go(position, glideMs = 0, since = performance.now()) {
+    const target = clamp(position, 0, this.length - 1);
+    this.from = glideMs && !this.still ? this.position : target;
+    Object.assign(this, { position: target, since, glideMs });
+    this.changed();
+  }
+
+  /** Move by hand, which pauses. */
+  seek(position, glide = true) {
+    Object.assign(this, { playing: false, ranOut: false, bloomFrom: -Infinity, eased: true });
+    this.go(position, glide ? HAND_GLIDE_MS : 0);
+  }
+
+  play() {
+    const atEnd = this.position === this.length - 1;
+    if (atEnd || (this.beats && this.position <= 1)) return this.playFrom(0);
+    this.playing = true;
+    this.advance();
+  }
+
+  /** Play, after a look at this position. From the start, rings first grow out of the depot. */
+  playFrom(position) {
+    const blooms = this.beats && position <= 1 && !this.still;
+    if (blooms) this.bloomFrom = performance.now();
+    Object.assign(this, { playing: true, restMs: blooms ? BLOOM_MS : this.stepMs(position) });
+    this.go(blooms ? 0 : position);
+  }
+
+  pause() {
+    this.playing = false;
+    this.changed();
+  }
+
+  /** How far the rings have grown, from 0 to 1. */
+  get bloom() {
+    return clamp((performance.now() - this.bloomFrom) / BLOOM_MS, 0, 1);
+  }
+
+  stepMs(position) {
+    if (this.speed !== "auto") return STEP_MS / this.speed;
+    // A labelled step sets EM off again, so Auto slows down for it, and then gathers speed anew.
+    const restart = this.labelled.lastIndexOf(true, position);
+    if (restart === position || position >= this.length - 2) return 1.4 * STEP_MS;
+    const hurry = restart > 0 ? 4 + 2 * (position - restart) : position - READABLE_STEPS;
+    return Math.max(STEP_MS * 0.88 ** Math.max(hurry, 0), 30);
+  }
+
+  /** The next position to play. On Auto, rings flow from one move to the next without a rest. */
+  next(position) {
+    if (!this.beats || this.speed !== "auto") return { position: position + 1 };
+    let next = position + 1;
+    while (next < this.length - 1 && !this.beats[next] && !this.labelled[next]) next++;
+    if (!this.beats[next]) return { position: next };
+    const even = FLOW_MS / this.beats.filter(Boolean).length;
+    const done = this.beats.slice(0, next).filter(Boolean).length;
+    return { position: next, flowMs: Math.min(even + SLOWEST_BEAT_MS * 0.7 ** done, SLOWEST_BEAT_MS) };
+  }
+
+  /** `late` is by how many milliseconds the move is overdue, which a flow makes up for. */
+  advance(late = 0) {
+    const { position, flowMs } = this.next(this.position);
+    this.ranOut = position >= this.length - 1;
+    if (this.ranOut) this.playing = false;
+    this.restMs = flowMs ?? this.stepMs(position);
+    this.eased = !flowMs && this.restMs > 250;
+    this.go(position, this.restMs * (this.eased ? 0.65 : 1), performance.now() - (flowMs ? late : 0));
+  }
+
+  /** Move on if it is time. Returns how much of the glide is done. */
+  tick() {
+    const overdue = () => performance.now() - this.since - this.restMs;
+    while (this.playing && overdue() >= 0) this.advance(Math.min(overdue(), SLOWEST_BEAT_MS));
+    if (this.from === this.position) return 1;
+    const share = clamp((performance.now() - this.since) / this.glideMs, 0, 1);
+    return this.eased ? share * share * (3 - 2 * share) : share;
+  }
 }

@@ -1,0 +1,294 @@
+"""Maps of a planned job: its territories at a step of EM, its trips, and the zones under them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+import shapely
+from scipy.spatial import KDTree
+
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import number
+from roundsman.errors import InputError
+from roundsman.mixture.models.tours import Tours
+from roundsman.mixture.parameters import Mixture
+from roundsman.model.problem import Problem
+from roundsman.model.shapes import trip_labels
+from roundsman.model.tiling import tile
+from roundsman.model.trips import Trip
+from roundsman.model.zones import Area
+from roundsman.planning.plan import Plan
+from roundsman.plots import maps, style
+from roundsman.plots.chart import Chart, Trace, hover
+from roundsman.territories.result import Territories
+
+# Trips by opacity and colour. They share traces, since one for each of a thousand would be slow.
+Layers = dict[tuple[float, str], list[Trip]]
+_MOST_NUMBERED = 40  # territories
+_MOST_LABELLED = 16  # trips
+_LONGEST_LABEL = 16
+_MOST_STOPS_ON_DRAWN_TRIPS = 120_000
+_DEPOT_LEG_OPACITY = 0.35  # many legs meet at the depot, and would hide the rest
+_LEGEND = {"orientation": "h", "yref": "paper", "x": 0, "y": 1, "yanchor": "top"}
+_ZONE_SHADE = 0.13
+_ZONE_DETAIL = 2e-4  # of the map's extent: finer bends of a border are not drawn
+
+
+def territory_figure(problem: Problem, territories: Territories, step: int = -1) -> go.Figure:
+    """Stops in their blended membership colours, under ellipses at one and two sigma, or rings.
+
+    Each stop's marker has its index as ``customdata``.
+
+    Args:
+        problem: The job, such as ``plan.problem``.
+        territories: What EM made of it, such as ``plan.territories``.
+        step: An index into ``territories.history``. The default is the last step.
+    """
+    history = territories.history
+    if not -len(history) <= step < len(history):
+        raise InputError(f"The history has the steps 0 to {len(history) - 1}, not {step}.")
+    colours = style.territory_colours(history)
+    chart, rows = maps.problem_map(problem), maps.drawn_rows(len(problem.stops))
+    _shade(chart, problem, _given_zones(problem, territories.vehicles.tolist(), colours))
+    chart.scatter = maps.scatter_type(len(rows))
+    best, shares = history.memberships(step, 3, rows)
+    blended, notes = style.blend(best, shares, colours), list(map(_memberships, best, shares))
+    for place in np.flatnonzero(territories.labels[rows] < 0):
+        blended[place], notes[place] = style.MUTED, "<br>In no territory"
+    _stops(chart, problem, rows, notes, blended, size=maps.marker_size(len(rows)))["name"] = "Stops"
+    mixture, used = history[step].mixture, np.flatnonzero(history[step].counts > 0.01).tolist()
+    for name, dash, paths in _outlines(mixture):
+        for order, colour in enumerate(dict.fromkeys(colours[k] for k in used)):
+            path = maps.joined(paths[k] for k in used if colours[k] == colour)
+            outline = chart.line(path, colour, name, width=1.4, dash=dash)
+            outline.update(legendgroup=name, showlegend=order == 0)
+    if len(used) <= _MOST_NUMBERED:
+        for k in used:
+            maps.tag(chart, mixture.means[k, :2], str(k + 1), colours[k])
+    maps.say_if_sampled(chart, len(rows), len(problem.stops))
+    return chart.figure(showlegend=True)
+
+
+def _stops(
+    chart: Chart, problem: Problem, rows: IntArray, notes: Iterable[str], colour: Any, **look: Any
+) -> Trace:
+    """Markers that show each stop's id, its demand and its note under the pointer."""
+    about = zip(problem.stops.ids[rows], problem.stops.demand[rows], notes, strict=True)
+    texts = [
+        f"<b>{style.text(name)}</b><br>Demand {number(load)}{note}" for name, load, note in about
+    ]
+    trace = chart.dots(problem.plane[rows], colour, **look)
+    trace |= hover(text=texts, customdata=rows)
+    return trace
+
+
+def _outlines(mixture: Mixture) -> Iterator[tuple[str, str, Any]]:
+    """For each kind of line: what it is called, how it is dashed, and every territory's path."""
+    if isinstance(mixture, Tours):
+        yield "Ring", "solid", mixture.paths[:, :, :2]
+        return
+    means, covariances = mixture.means[:, :2], mixture.covariances[:, :2, :2]
+    for sigmas, dash in (1, "solid"), (2, "dot"):
+        paths = list(map(partial(style.ellipse, sigmas=sigmas), means, covariances))
+        yield f"{sigmas}σ holds {1 - np.exp(-(sigmas**2) / 2):.0%}", dash, paths
+
+
+def _memberships(territories: IntArray, shares: FloatArray) -> str:
+    pairs = zip(territories, shares, strict=True)
+    return "".join(f"<br>Territory {k + 1}: {share:.0%}" for k, share in pairs if share >= 0.005)
+
+
+def route_figure(
+    plan: Plan,
+    *,
+    highlight: Collection[int] = (),
+    street_tiles: bool = False,
+    zones: bool | None = None,
+    height: int = 520,
+) -> go.Figure:
+    """The trips in their territories' colours. Each stop's marker has its index as ``customdata``.
+
+    Args:
+        plan: What `roundsman.solve` gives.
+        highlight: Trips to pick out, by their place in ``plan.trips``. The rest are faded.
+        street_tiles: Draw on OpenStreetMap, whose servers then learn which area is being looked at.
+        zones: Shade the zones that were given, or else the plan's own. None does so if the job has
+            zones or is contiguous.
+        height: In pixels.
+    """
+    problem = plan.problem
+    if street_tiles and not problem.stops.geographic:
+        raise InputError("Street tiles need latitudes and longitudes. These stops are planar.")
+    chart = (maps.TiledMap if street_tiles else maps.problem_map)(problem, height, plan.reasons)
+    colours = trip_colours(plan)
+    if zones or (zones is None and (problem.zoning is not None or problem.contiguous)):
+        _shade(chart, problem, _plan_zones(plan, colours))
+    # All trips are drawn, or of a very large plan every n-th and the highlighted.
+    stride = math.ceil(len(problem.stops) / _MOST_STOPS_ON_DRAWN_TRIPS)
+    drawn = sorted({*range(0, len(plan.trips), stride), *highlight})
+    n_drawn = sum(len(plan.trips[index].stops) for index in drawn)
+    chart.scatter = maps.scatter_type(n_drawn)
+    layers: Layers = {}
+    opacities = {index: 1.0 if not highlight or index in highlight else 0.15 for index in drawn}
+    for index in sorted(drawn, key=lambda index: (opacities[index], colours[index])):
+        layers.setdefault((opacities[index], colours[index]), []).append(plan.trips[index])
+    _trips(chart, plan, layers, n_drawn)
+    _open_ends(chart, plan, drawn, colours)
+    _exceptions(chart, plan)
+    if street_tiles:
+        depots = chart.dots(problem.depot_points, style.INK, size=14)
+        depots |= hover(text=maps.depot_names(problem))
+    elif len(set(highlight) or drawn) <= _MOST_LABELLED:
+        for (opacity, colour), trips in layers.items():
+            for trip in trips if opacity == 1 else ():
+                _label(chart, plan, trip, colour)
+    maps.say_if_sampled(chart, n_drawn, sum(len(trip.stops) for trip in plan.trips))
+    if any(trace["showlegend"] for trace in chart.traces):
+        chart.layout |= {"showlegend": True, "legend": _LEGEND}
+    return chart.figure()
+
+
+def trip_colours(plan: Plan) -> list[str]:
+    """Each trip's colour: its territory's, or else one that its neighbours do not have."""
+    if not plan.trips:
+        return []
+    if plan.territories is None:
+        return style.colour_neighbours_apart(_trips_nearby(plan), len(plan.trips))
+    known = style.territory_colours(plan.territories.history)
+    return [
+        known[trip.territory]
+        if 0 <= trip.territory < len(known)
+        else style.PALETTE[index % len(style.PALETTE)]
+        for index, trip in enumerate(plan.trips)
+    ]
+
+
+def _trips_nearby(plan: Plan) -> IntArray:
+    """For a sample of the stops, their own trip and then those of a few stops around them."""
+    trip_of = trip_labels(len(plan.problem.stops), plan.trips).clip(0)
+    rows = maps.drawn_rows(len(trip_of))
+    points = plan.problem.plane[rows]
+    _, nearby = KDTree(points).query(points, [rank for rank in (1, 2, 6, 16) if rank <= len(rows)])
+    return np.asarray(trip_of[rows[nearby]])
+
+
+def _trips(chart: Chart, plan: Plan, layers: Layers, n_drawn: int) -> None:
+    """The depot's legs, the other legs, then the stops, so that no line covers a stop."""
+    problem = plan.problem
+    width = float(np.clip(7 / np.sqrt(len(plan.trips) or 1), 0.9, 1.5))
+    size = max(maps.marker_size(n_drawn or 1) * 0.7, 2.8)
+    legs = {look: maps.trip_legs(problem, trips) for look, trips in layers.items()}
+    for kind, share in (1, _DEPOT_LEG_OPACITY), (0, 1.0):
+        for (opacity, colour), paths in legs.items():
+            path = problem.projection.to_plane(paths[kind])
+            chart.line(path, colour, width=width)["opacity"] = opacity * share
+    for (opacity, colour), trips in layers.items():
+        visits = [
+            f"<br>{name}, trip {trip.number}, stop {order + 1} of {len(trip.stops)}"
+            for trip in trips
+            for name in [style.text(problem.fleet.name(trip.vehicle - 1))]
+            for order in range(len(trip.stops))
+        ]
+        stops = np.concatenate([trip.stops for trip in trips])
+        _stops(chart, problem, stops, visits, colour, size=size)["opacity"] = opacity
+
+
+def _open_ends(chart: Chart, plan: Plan, drawn: list[int], colours: list[str]) -> None:
+    """A larger mark on each stop at which a day ends."""
+    if ending := [index for index in drawn if not plan.trips[index].schedule.returns]:
+        places = plan.problem.plane[[plan.trips[index].stops[-1] for index in ending]]
+        look = {} if isinstance(chart, maps.TiledMap) else {"symbol": "diamond"}
+        chart.dots(places, [colours[i] for i in ending], "The day ends here", size=11, **look)
+
+
+def _exceptions(chart: Chart, plan: Plan) -> None:
+    """A cross on each stop that is left out, and a ring round each that left its zone."""
+    problem = plan.problem
+
+    def mark(stops: IntArray, notes: list[str], name: str, symbol: str, colour: str) -> None:
+        look: dict[str, Any] = {"symbol": symbol, "line": {"color": colour, "width": 1.6}}
+        look = {"opacity": 0.6} if isinstance(chart, maps.TiledMap) else look  # it has only discs
+        size, notes = (
+            maps.marker_size(len(problem.stops)) + 3,
+            [f"<br>{style.text(n)}" for n in notes],
+        )
+        _stops(chart, problem, stops, notes, colour, size=size, name=name, **look)
+
+    if len(stops := plan.left_out[maps.drawn_rows(len(plan.left_out))]):
+        notes = [f"Left out: {plan.reasons[stop]}" for stop in stops.tolist()]
+        mark(stops, notes, "Left out", "x-thin", style.ALERT)
+    if leavers := plan.left_zone:
+        notes = [f"Left {each.zone} for {problem.fleet.name(each.now - 1)}" for each in leavers]
+        mark(
+            np.array([each.stop for each in leavers]),
+            notes,
+            "Left its zone",
+            "circle-open",
+            style.MUTED,
+        )
+
+
+def out_of_zone(plan: Plan) -> IntArray:
+    """The index of each stop of ``plan.left_zone``, for a job that has zones."""
+    return np.array([leaver.stop for leaver in plan.left_zone], dtype=np.int64)
+
+
+def _label(chart: Chart, plan: Plan, trip: Trip, colour: str) -> None:
+    """The trip's vehicle, among its farther stops, so that it does not cover the depot."""
+    fleet, several = plan.problem.fleet, len(plan.trips) > plan.vehicles
+    name = f"{trip.vehicle}" + f".{trip.number}" * several
+    if fleet.vehicle(trip.vehicle - 1).name:
+        name = fleet.name(trip.vehicle - 1)[:_LONGEST_LABEL] + f" ({trip.number})" * several
+    start, *stops = plan.problem.plane[trip.schedule.places[:-1]]
+    outer = sorted(stops, key=partial(math.dist, start))[len(stops) // 2 :]
+    maps.tag(chart, np.median(outer, axis=0), style.text(name), colour)
+
+
+def _plan_zones(plan: Plan, colours: Sequence[str]) -> list[tuple[Area, str]]:
+    """The zones that were given, or else the plan's own, on the flat map, each with a colour."""
+    problem = plan.problem
+    if problem.zoning is not None:
+        return _given_zones(problem, [trip.vehicle - 1 for trip in plan.trips], colours)
+    labels = trip_labels(len(problem.stops), plan.trips)
+    rows = maps.drawn_rows(len(labels))
+    areas = tile(problem.stop_points[rows], labels[rows])
+    return [(area, colours[trip]) for trip, area in areas.items()]
+
+
+def _given_zones(
+    problem: Problem, vehicles: Sequence[int], colours: Sequence[str]
+) -> list[tuple[Area, str]]:
+    """Each in the first of the ``colours`` that its vehicle has, or grey if that is idle."""
+    if (zoning := problem.zoning) is None:
+        return []
+    own = dict(zip(reversed(vehicles), reversed(colours), strict=True))
+    areas = zip(zoning.zones.on_plane(problem.projection), zoning.vehicles.tolist(), strict=True)
+    return [(area, own.get(vehicle, style.MUTED)) for area, vehicle in areas]
+
+
+def _shade(chart: Chart, problem: Problem, zones: list[tuple[Area, str]]) -> None:
+    """An area for each colour, then one line for all the borders. WebGL could fill none of them."""
+    detail = _ZONE_DETAIL * np.ptp(problem.stop_points, axis=0).max()
+    shades, borders = defaultdict[str, list[FloatArray]](list), []
+    for area, colour in zones:
+        for part in shapely.get_parts(shapely.orient_polygons(shapely.simplify(area, detail))):
+            rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(part)]
+            # A hole is reached from the outline's first corner and back, so that it stays clear.
+            path = np.vstack([piece for ring in rings for piece in (ring, rings[0][:1])])
+            shades[colour].append(path)
+            borders += rings
+    for colour, paths in shades.items():
+        chart.area(maps.joined(paths), style.translucent(colour, _ZONE_SHADE), 0)
+    if borders:
+        chart.line(maps.joined(borders), style.translucent(style.MUTED, 0.8), width=0.8)
+
+
+def search_figure(bests: list[tuple[float, float]], measure: str) -> go.Figure:
+    """The best plan's objective against the seconds that the route search has run."""
+    chart = Chart(280, x="Seconds", y=measure)
+    chart.line(bests, style.ACCENT, shape="hv")
+    return chart.figure()
