@@ -5,7 +5,7 @@ import pytest
 
 import roundsman
 from roundsman import InputError, NoPlanError, Stops, advice
-from roundsman.advice import orders
+from roundsman.advice.editing import carrying_over
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.preparation.preparing import describe
@@ -194,7 +194,5 @@ def test_the_offered_distance_limit_works():
 def test_tomorrows_stops_start_from_todays_territories():
     today = roundsman.solve(shop(), vehicles=2, rules="pin A1 to 2", iterations=20)
     tomorrow = roundsman.read_stops(b"x,y\n12,2\n-12,2\n9,-1\n-9,-1", geographic=False)
-    plan = roundsman.solve(
-        tomorrow, vehicles=2, iterations=20, **orders.carrying_over(today, tomorrow)
-    )
+    plan = roundsman.solve(tomorrow, vehicles=2, iterations=20, **carrying_over(today, tomorrow))
     assert plan.visits()["vehicle"].tolist() == [1, 2, 1, 2]

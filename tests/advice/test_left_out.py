@@ -6,7 +6,7 @@ import pytest
 
 from roundsman import read_fleet, read_stops
 from roundsman.advice import move_stops
-from roundsman.advice.trials import obeying_only, rule_names
+from roundsman.advice.effects import obeying_only, rule_names
 from roundsman.model.trips import Route
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.checker import judge

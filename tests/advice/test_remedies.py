@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 
 import roundsman
-from roundsman import NoPlanError, advice
+from roundsman import NoPlanError
 from roundsman._support import clock
-from roundsman.errors import Remedy
 from roundsman.samples import SAMPLES
-from roundsman.settings import Settings
 from tests.rules.jobs import shop, town
 
 PALLETS = Path(__file__).parents[1] / "planning" / "inputs" / "pallets.csv"
@@ -69,11 +67,13 @@ def test_a_rule_is_rewritten_with_its_comment_or_dropped():
 
 
 def test_a_remedy_reaches_the_lines_of_a_file_and_leaves_the_file_alone(tmp_path):
-    (path := tmp_path / "rules.txt").write_text("count() <= 2\npin A1 to 1\n")
-    remedy = Remedy("", {"vehicles": 3}, {"count() <= 2": "count() <= 3"})
-    settings = advice.remedied(Settings(rules=(path,)), remedy)
-    assert (settings.vehicles, settings.rules) == (3, ("count() <= 3", "pin A1 to 1"))
-    assert path.read_text().startswith("count() <= 2")
+    """A line that ends like the name of a file is still a line."""
+    text = "count() <= 2\npin A1 to 1  # as in monday.txt\n"
+    (path := tmp_path / "rules.txt").write_text(text)
+    with pytest.raises(NoPlanError, match=r"See line 1 of rules\.txt") as caught:
+        roundsman.solve(shop(), rules=path, vehicles=2, iterations=500)
+    assert {"count() <= 2": "count() <= 3"} in [remedy.lines for remedy in caught.value.remedies]
+    assert path.read_text() == text
 
 
 def test_too_few_territories_can_be_left_open():

@@ -12,10 +12,10 @@ import roundsman
 from roundsman import NoPlanError, Stops
 from roundsman._support import clock
 from roundsman.errors import Question
-from roundsman.planning import attempts
 from roundsman.planning.flow import make_plan, make_territories
 from roundsman.preparation.preparing import describe
 from roundsman.settings import Settings
+from roundsman.territories import handover
 
 STOPS = Stops.from_arrays(np.random.default_rng(0).random((60, 2)) * 20)
 
@@ -60,8 +60,8 @@ def test_failed_searches_share_one_budget(monkeypatch):
         now[0] += options.seconds
         raise NoPlanError("Nothing.", proved=False)
 
-    find_routes = attempts.find_routes
-    monkeypatch.setattr(attempts, "find_routes", find_nothing)
+    find_routes = handover.find_routes
+    monkeypatch.setattr(handover, "find_routes", find_nothing)
     monkeypatch.setattr(clock, "now", lambda: now[0])
     problem = job(vehicles=2, trips="any", max_distance=90, balance="stops", seconds=100)
     with pytest.raises(NoPlanError, match="No even split"):

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 import roundsman
+from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.preparation.preparing import describe
+from roundsman.rules import read_rulebook
 from roundsman.settings import Settings
 
 SHOP = pd.DataFrame(
@@ -25,6 +27,11 @@ SHOP = pd.DataFrame(
 def shop():
     """Three stops west of (0, 0) and three east of it."""
     return roundsman.read_stops(SHOP, id="id", x="x", y="y", demand="kg", geographic=False)
+
+
+def rulebook(rules, stops, vehicles):
+    """For so many vehicles without names, or any number if None."""
+    return read_rulebook(rules, stops, Fleet.of(Vehicle(trips=None), vehicles))
 
 
 def shop_plan(trips, rules="", **settings):

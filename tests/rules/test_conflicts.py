@@ -3,12 +3,7 @@ import pickle
 import pytest
 
 from roundsman.preparation.preparing import describe
-from roundsman.rules.conflicts import (
-    ConflictError,
-    find_contradiction,
-    refuse_conflicts,
-    smallest_conflict,
-)
+from roundsman.rules.conflicts import ConflictError, refuse_conflicts, smallest_conflict
 from roundsman.settings import Settings
 from tests.rules.exact import random_job
 from tests.rules.jobs import shop
@@ -19,6 +14,14 @@ BYSTANDERS = ["count() <= 6", "apart 007, B5", "distinct(kind) <= 3"]
 def arguments(stops, rules, **settings):
     problem = describe(stops, Settings(rules=tuple(rules), **settings))
     return problem.constraints, stops.ids, problem.fleet.size, problem.fleet.trips
+
+
+def find_contradiction(*arguments):
+    try:
+        refuse_conflicts(*arguments)
+    except ConflictError as error:
+        return error.reason
+    return None
 
 
 @pytest.mark.parametrize(

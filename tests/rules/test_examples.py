@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import roundsman
-from roundsman.rules.parser import parse
-from roundsman.rules.tokens import Line
+from roundsman.rules.parser import Line, parse
 from tests.rules.jobs import town
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")

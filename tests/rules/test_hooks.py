@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from roundsman import InputError
-from roundsman.rules import files, limit, penalty, read_rulebook, rule
-from tests.rules.jobs import shop
+from roundsman.rules import hooks, limit, penalty, rule
+from tests.rules.jobs import rulebook, shop
 
 STOPS = shop()
 FILE = """
@@ -26,7 +26,7 @@ def faulty(trip):
 
 def test_a_rule_sees_one_trips_rows_with_numbers_as_numbers():
     seen = []
-    (compiled,) = read_rulebook(
+    (compiled,) = rulebook(
         rule(lambda trip: seen.append(trip) or 2), STOPS, 2
     ).constraints.trip_rules
     assert compiled.excess(np.array([5, 0])) == compiled.excess(np.array([0, 5])) == 2
@@ -44,7 +44,7 @@ def test_a_rule_must_return_a_number(answer):
         return answer
 
     with pytest.raises(InputError, match=r"The rule vague returned .* zero or less"):
-        read_rulebook(vague, STOPS, 2).constraints.trip_rules[0].excess(np.array([0]))
+        rulebook(vague, STOPS, 2).constraints.trip_rules[0].excess(np.array([0]))
 
 
 def test_a_function_that_changes_its_table_spoils_nothing():
@@ -53,9 +53,7 @@ def test_a_function_that_changes_its_table_spoils_nothing():
         stops["kg"] = 0.0
         return stops["kg"]
 
-    constraints = read_rulebook(
-        [meddling, limit(at_most=3)(lambda s: s["kg"])], STOPS, 2
-    ).constraints
+    constraints = rulebook([meddling, limit(at_most=3)(lambda s: s["kg"])], STOPS, 2).constraints
     assert constraints.limits[1].values.sum() == 20
 
 
@@ -64,7 +62,7 @@ def test_a_limit_gives_values_and_bounds():
     def capacity(stops):
         return (1 + stops["kg"]).sort_values()
 
-    (compiled,) = read_rulebook(capacity, STOPS, 3).constraints.limits
+    (compiled,) = rulebook(capacity, STOPS, 3).constraints.limits
     assert compiled.name == "capacity (2)"  # the built-in name is not taken over
     assert compiled.values.tolist() == [6, 6, 5, 4, 4, 1]
     assert (compiled.lower, *compiled.upper_for(np.arange(3))) == (1, 8, 12, 12)
@@ -78,8 +76,8 @@ def test_a_limit_needs_sound_bounds(bounds):
 
 def test_arrays_are_checked():
     with pytest.raises(InputError, match="NaN or infinity for stop A3"):
-        read_rulebook(limit(at_most=3)(lambda stops: stops["box size"]), STOPS, 2)
-    (compiled,) = read_rulebook(
+        rulebook(limit(at_most=3)(lambda stops: stops["box size"]), STOPS, 2)
+    (compiled,) = rulebook(
         penalty(lambda stops, k: np.ones((6, 2))), STOPS, 2
     ).constraints.penalties
     assert compiled.values(2).sum() == 12
@@ -89,15 +87,15 @@ def test_arrays_are_checked():
 
 def test_an_unmarked_function_is_refused():
     with pytest.raises(InputError, match="Say what len is"):
-        read_rulebook(len, STOPS, 2)
+        rulebook(len, STOPS, 2)
 
 
 def test_a_files_rules_travel_without_the_file_and_fail_by_name(tmp_path):
     path = tmp_path / "mine.py"
     path.write_text(FILE)
-    sent = pickle.dumps(read_rulebook(path, STOPS, 2).constraints)
+    sent = pickle.dumps(rulebook(path, STOPS, 2).constraints)
     path.unlink()
-    files._run.cache_clear()
+    hooks._run.cache_clear()
     light, faulty = pickle.loads(sent).trip_rules
     assert light.excess(np.array([0, 1])) == 4
     with pytest.raises(InputError, match=r"faulty failed with KeyError: 'bank' \(mine.py, line 13"):
@@ -116,4 +114,4 @@ def test_a_files_rules_travel_without_the_file_and_fail_by_name(tmp_path):
 def test_a_bad_python_file_is_reported(tmp_path, source, words):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(InputError, match=words):
-        read_rulebook(tmp_path / "mine.py", STOPS, 2)
+        rulebook(tmp_path / "mine.py", STOPS, 2)

@@ -7,21 +7,16 @@ import pytest
 
 from roundsman import InputError, read_stops
 from roundsman.estimators.inputs import rule_table
-from roundsman.rules import (
-    RuleError,
-    as_lines,
-    compile_table_rules,
-    read_rulebook,
-    rewriting,
-)
+from roundsman.model.fleet import Fleet
+from roundsman.rules import RuleError, as_lines, compile_table_rules, rewriting
 from roundsman.rules.table import StopTable
-from tests.rules.jobs import SHOP, shop
+from tests.rules.jobs import SHOP, rulebook, shop
 
 STOPS = shop()
 
 
 def compiled(text):
-    return read_rulebook(text, STOPS, 3).constraints
+    return rulebook(text, STOPS, 3).constraints
 
 
 def test_pin_and_only_bar_every_other_vehicle():
@@ -83,7 +78,7 @@ def test_bounds(line, lower, upper):
 
 
 def test_sums_and_distinct_values_take_conditions_and_skip_blanks():
-    book = read_rulebook('sum("box size" where x < 0) <= 3\ndistinct(kind) <= 2', STOPS, None)
+    book = rulebook('sum("box size" where x < 0) <= 3\ndistinct(kind) <= 2', STOPS, None)
     assert book.constraints.limits[0].values.tolist() == [1.5, 2, 0, 0, 0, 0]
     assert book.constraints.distinct[0].codes.tolist() == [0, 1, 0, 1, 2, -1]
     assert "blank for 1 stop" in book.notices[0]
@@ -91,14 +86,14 @@ def test_sums_and_distinct_values_take_conditions_and_skip_blanks():
 
 def test_sums_read_the_files_own_decimal_comma():
     stops = read_stops(b"id;x;y;demand;volume\na;1,5;200;3;0,25\nb;2,5;300;4;1,5\n")
-    assert read_rulebook("sum(volume) <= 1", stops, 2).constraints.limits[0].values.tolist() == [
+    assert rulebook("sum(volume) <= 1", stops, 2).constraints.limits[0].values.tolist() == [
         0.25,
         1.5,
     ]
 
 
 def test_a_value_that_no_stop_has_is_a_notice():
-    book = read_rulebook('only 1 may take kind == "frozn"', STOPS, 2)
+    book = rulebook('only 1 may take kind == "frozn"', STOPS, 2)
     assert not book.constraints
     assert book.notices == ('Rules, line 1: no stop has kind == "frozn". Did you mean frozen?',)
 
@@ -149,10 +144,10 @@ def test_the_number_of_totals_is_limited():
 def test_an_id_must_name_one_planned_stop():
     stops = read_stops(b"id,x,y\nA,100,200\nA,300,400\nB,500,\nC,700,800\n")
     with pytest.raises(RuleError, match="2 stops have the id A"):
-        read_rulebook("pin A to 1", stops, 2)
+        rulebook("pin A to 1", stops, 2)
     with pytest.raises(RuleError, match="B is not a stop: its line, 4, was skipped"):
-        read_rulebook("pin B to 1", stops, 2)
-    assert read_rulebook('pin id == "A" to 1', stops, 2).constraints.bans[0].stops.tolist() == [
+        rulebook("pin B to 1", stops, 2)
+    assert rulebook('pin id == "A" to 1', stops, 2).constraints.bans[0].stops.tolist() == [
         0,
         1,
     ]
@@ -183,7 +178,7 @@ def test_a_file_of_lines_is_read_and_named_in_errors(tmp_path, encoding):
     stops = read_stops(
         pd.DataFrame({"x": [1, 2, 3], "y": 0, "kind": ["Backerei", "Bäckerei", "Bar"]})
     )
-    (limit,) = read_rulebook([path, str(path)], stops, 3).constraints.limits
+    (limit,) = rulebook([path, str(path)], stops, 3).constraints.limits
     assert (limit.name, limit.values.tolist()) == (line, [0, 1, 0])
     path.write_text("count() <= 4\nsum(")
     with pytest.raises(RuleError, match=r"friday\.txt, line 2, column 5"):
@@ -218,10 +213,10 @@ def test_written_lines_read_back_whatever_the_ids():
     ids = ['6" pipe', "to", "not", "a, b", "#1", "O'Neil (rear)"]
     stops = read_stops(SHOP.assign(id=ids), id="id", geographic=False)
     for stop, name in enumerate(ids):
-        line = rewriting.access_line(rewriting.id_list([name]), [2])
-        assert read_rulebook(line, stops, 2).constraints.bans[0].stops.tolist() == [stop]
+        line = rewriting.access_line(rewriting.id_list([name]), [2], Fleet())
+        assert rulebook(line, stops, 2).constraints.bans[0].stops.tolist() == [stop]
     where = rewriting.condition("id", "!=", ids[:2])
-    (limit,) = read_rulebook(
+    (limit,) = rulebook(
         rewriting.bound_line("sum", "box size", where, 1, 2.5), stops, 2
     ).constraints.limits
     assert (limit.values.tolist(), limit.lower, *limit.upper) == ([0, 0, 0, 0.5, 1, 1], 1, 2.5)

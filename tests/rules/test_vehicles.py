@@ -73,6 +73,12 @@ def test_a_notice_names_the_vehicles_that_rules_give_by_number():
     assert read_rulebook("pin A1 to Ann\npin A2 to 3", STOPS, fleet).notices == ()
 
 
+def test_two_of_a_vehicles_columns_both_bound_one_side():
+    fleet = fleet_of("Cy", "Ann", shelves=["3", "9"], axle=["5", "4"])
+    book = read_rulebook("vehicle.shelves >= sum(kg) <= vehicle.axle", STOPS, fleet)
+    assert book.constraints.limits[0].upper.tolist() == [3, 4]
+
+
 def test_the_rulebook_knows_which_columns_its_rules_read():
     def read(rules):
         book = read_rulebook(rules, STOPS, fleet_of("Cy", Volume=["3"], kind=["van"]))

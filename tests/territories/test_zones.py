@@ -13,7 +13,7 @@ from roundsman import InputError, plots, project
 from roundsman.model.constraints import Ban, Constraints
 from roundsman.model.stops import Stops
 from roundsman.reading.zones import read_zones
-from roundsman.territories.keeping import home_then_nearest
+from roundsman.territories.homes import home_then_nearest
 from roundsman.writing.geojson import write_zones, zones_bytes
 
 GRID = np.indices((12, 5)).reshape(2, -1).T + 0.5
@@ -85,7 +85,7 @@ def test_a_stop_outside_every_zone_goes_to_the_nearest():
 
 def test_limits_hold_and_the_stops_on_the_border_give_way():
     plan = solve(vehicles=2, capacity=35, zones=strips(0, 8, 12, name=["West", "East"]))
-    assert [leaver[1:] for leaver in plan.left_zone] == [("zone “West”", 1, 2)] * 5
+    assert [leaver[1:4] for leaver in plan.left_zone] == [("zone “West”", 1, 2)] * 5
     assert {GRID[int(leaver.id) - 1, 0] for leaver in plan.left_zone} == {7.5}
     assert "Left its zone" in [trace.name for trace in plots.route_figure(plan).data]
 

@@ -1,11 +1,8 @@
 """What a plan's rules do, why a job has no plan, and changes to a plan that exists."""
 
-from roundsman.advice.costs import rule_costs
-from roundsman.advice.editing import move_stops
+from roundsman.advice.editing import add_orders, cancel_orders, keeping, move_stops, moved_stops
+from roundsman.advice.effects import rule_costs, rule_status
 from roundsman.advice.failure import explain_failure
-from roundsman.advice.orders import add_orders, cancel_orders, keeping, moved_stops
-from roundsman.advice.remedies import remedied
-from roundsman.advice.status import rule_status
 from roundsman.advice.why import borderline_stops, explain_stop
 
 __all__ = [
@@ -17,7 +14,6 @@ __all__ = [
     "keeping",
     "move_stops",
     "moved_stops",
-    "remedied",
     "rule_costs",
     "rule_status",
 ]

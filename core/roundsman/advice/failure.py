@@ -1,21 +1,49 @@
-"""Why a job has no plan, and the nearest jobs that have one."""
+"""Why a job has no plan, and the nearest jobs that have one.
 
-from collections.abc import Sequence
+A remedy is offered only once it has been planned, as offered.
+"""
 
-from roundsman._support.phrases import listing
+import logging
+import math
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from roundsman._support import clock
+from roundsman._support.phrases import listing, rounded_up
 from roundsman._support.progress import Progress
-from roundsman.advice.remedies import find_remedies
-from roundsman.advice.trials import Outcome, Trials, obeying_only, rule_names
-from roundsman.errors import NoPlanError
+from roundsman.advice import remedies
+from roundsman.advice.effects import obeying_only, rule_names
+from roundsman.advice.remedies import AdjustableLimit
+from roundsman.errors import InputError, NoPlanError, Remedy
+from roundsman.model.constraints import CAPACITY
 from roundsman.model.problem import Job
-from roundsman.planning.options import budget_seconds
-from roundsman.preparation.preparing import rulebook_of
+from roundsman.model.trips import Route
+from roundsman.planning.checker import judge
+from roundsman.planning.flow import budget_seconds, make_plan, make_territories
+from roundsman.planning.plan import Plan
+from roundsman.preparation.preparing import describe, rulebook_of
+from roundsman.preparation.refusals import refuse_impossible
+from roundsman.routing.touring import members
 from roundsman.rules.conflicts import ConflictError, name_conflict, smallest_conflict, title
-from roundsman.rules.tokens import Line
+from roundsman.rules.parser import Line
+from roundsman.rules.rulebook import as_lines, split_sources
 
+Outcome = Plan | NoPlanError | None  # None if it could not be tried
+
+_STAGE = "No plan yet: looking for what would work"
 _LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0  # for the blame
 _TOO_MANY_TO_BLAME = 4  # without a proof: the trials then ran out before they narrowed it down
 _FOR_REMEDIES = 2  # times as long
+_COUNTED_ITERATIONS = 2_000
+_SUCCESS_SHARE = 0.15  # of a trial's time: what one that finds a plan is charged, when counting
+_MOST_RULES = 3  # of those to blame, that are loosened or dropped
+_MOST_REMEDIES = 5
+_STEPS_PAST_COUNTING = (0, 1, 3, 9)
+_MOST_HALVINGS = 11
+_CLOSE_ENOUGH = 0.01
+
+_log = logging.getLogger(__name__)
 
 
 def explain_failure(
@@ -30,23 +58,26 @@ def explain_failure(
         error: What planning it raised.
         progress: Can stop the trials.
     """
-    seconds = _seconds(problem, error)
-    names, proved = _blame(problem, error, Trials(seconds, progress))
+    seconds, everything = _seconds(problem, error), rule_names(problem)
+    trials = _Trials(problem, seconds, progress or Progress())
+    names, proved = trials.blame(error)
     sentences = [error.reason]
-    if not isinstance(error, ConflictError) and len(rule_names(problem)) > 1 and names:
-        if proved and (len(names) > 1 or not _is_named(names[0], error, problem)):
+    if not isinstance(error, ConflictError) and len(everything) > 1 and names:
+        already_named = [rule for rule in everything if rule in error.reason]
+        if proved and (len(names) > 1 or already_named != names):
             sentences.insert(0, name_conflict(names))
-        elif not proved and len(names) < min(len(rule_names(problem)), _TOO_MANY_TO_BLAME):
+        elif not proved and len(names) < min(len(everything), _TOO_MANY_TO_BLAME):
             sentences.append(f"The trouble seems to lie with {listing(map(title, names), 20)}.")
     entries = rulebook_of(problem.stops, problem.settings).entries
     lines = {entry.name: entry.source for entry in entries if isinstance(entry.source, Line)}
-    remedies = find_remedies(problem, names, lines, Trials(_FOR_REMEDIES * seconds, progress))
+    trials.seconds_left = _FOR_REMEDIES * seconds
+    found = trials.find_remedies(names, lines)
     if places := [_place(line) for name, line in lines.items() if name in names]:
         sentences.append(f"See {listing(places, most=20)}.")
     reason = " ".join(sentences)
     if proved:
-        return ConflictError(reason, names, remedies, getattr(error, "conflicts", ()))
-    return NoPlanError(reason, error.proved, remedies)
+        return ConflictError(reason, names, found, getattr(error, "conflicts", ()))
+    return NoPlanError(reason, error.proved, found)
 
 
 def _seconds(problem: Job, error: NoPlanError) -> float:
@@ -61,27 +92,202 @@ def _place(line: Line) -> str:
     return f"line {line.number}" + f" of {line.source}" * (line.source != Line("").source)
 
 
-def _is_named(name: str, error: NoPlanError, problem: Job) -> bool:
-    """Whether the error already speaks of this rule, and of no other."""
-    return [rule for rule in rule_names(problem) if rule in error.reason] == [name]
+class _Trials:
+    """Quick attempts at variations of a job, for as long as an allowance of seconds lasts.
+
+    A job that counts iterations is charged by its size, so that its advice is repeatable.
+    """
+
+    def __init__(self, job: Job, seconds: float, progress: Progress) -> None:
+        self.job, self.seconds_left, self.progress = job, seconds, progress
+        self.seconds_each = 0.25 + len(job.stops) / 5000
+        # Read once, so that a Python file is not run again for each trial.
+        sources = split_sources(job.settings.rules, job.stops.dialect.encoding)
+        self.rules = [as_lines(each.text) if isinstance(each, Line) else each for each in sources]
+
+    def blame(self, error: NoPlanError) -> tuple[list[str], bool]:
+        """The fewest rules with which there is still no plan, and whether that is proved."""
+        if isinstance(error, ConflictError):
+            return list(error.names), True
+        everything = rule_names(self.job)
+        outcomes: dict[frozenset[str], Outcome] = {frozenset(everything): error}
+
+        def fails(names: list[str], provably: bool = error.proved) -> bool:
+            if frozenset(names) not in outcomes:
+                outcomes[frozenset(names)] = self._attempt(obeying_only(self.job, names))
+            found = outcomes[frozenset(names)]
+            return isinstance(found, NoPlanError) and (found.proved or not provably)
+
+        names = smallest_conflict(everything, fails, tries=30)
+        return names, fails(names, provably=True)
+
+    def find_remedies(self, blamed: Sequence[str], lines: Mapping[str, Line]) -> list[Remedy]:
+        """For a job that fails under the ``blamed`` rules. ``lines`` are its rules by name."""
+        job, looser = self.job, dict[str, list[Remedy | None]]()
+        # What takes the fewest attempts is tried first, in case the allowance runs out.
+        slow = bool(job.rules.trip_rules)  # a search that asks Python would outlast the allowance
+        contradictory = len(blamed) > 1 and lines.keys() >= set(blamed)  # the lines want mending
+        useless = job.leave_out or slow or contradictory
+        last_resort = [] if useless else [self._tried(remedies.LEAVE_OUT)]
+        fleets = [self._counted_up(limit) for limit in remedies.fleet_sizes(job)]
+        switches = [self._tried(remedy) for remedy in remedies.switches(job, blamed)]
+        for name in sorted(blamed, key=lambda name: name == CAPACITY)[:_MOST_RULES]:
+            own = remedies.rule_limits(job, name, lines.get(name))
+            looser[name] = [*map(self._bisected, (*own, *remedies.vehicle_limits(job, name)))]
+        # One of several contradictions cannot be loosened away, and its line is then dropped too.
+        droppable = [name for name in blamed if name in lines and not any(looser.get(name, ()))]
+        dropped = filter(None, (self._dropped(name, lines) for name in droppable[:_MOST_RULES]))
+        found = [*fleets, *(each for own in looser.values() for each in own), *switches]
+        found += {remedy.label: remedy for remedy in dropped}.values()
+        return [*list(filter(None, found))[:_MOST_REMEDIES], *filter(None, last_resort)]
+
+    def _tried(self, remedy: Remedy) -> Remedy | None:
+        return remedy if _works(self._attempt(self._described(remedy))) else None
+
+    def _dropped(self, name: str, lines: Mapping[str, Line]) -> Remedy | None:
+        """This rule's line dropped, and one more for each contradiction that then remains."""
+        gone = {name}
+        while True:
+            own = {rule: line.text for rule, line in lines.items() if rule in gone}
+            label = f"{listing(map(title, own), most=20)} dropped"
+            remedy = Remedy(label, lines={text: f"# {text}" for text in own.values()})
+            outcome = self._attempt(self._described(remedy))
+            if not isinstance(outcome, ConflictError):
+                return remedy if _works(outcome) else None
+            others = [[n for n in each if n in lines.keys() - gone] for each in outcome.conflicts]
+            if not all(others):
+                return None
+            gone |= {each[-1] for each in others}
+
+    def _counted_up(self, limit: AdjustableLimit) -> Remedy | None:
+        """A small whole number that works, from the least that counting does not rule out."""
+        least = self._least_not_refused(limit)
+        if least is None:
+            return None
+        fails = least - 1
+        for value in (least + step for step in _STEPS_PAST_COUNTING):
+            outcome = self._attempt(self._job_at(limit, value))
+            if _works(outcome):
+                return self._narrowed(limit, fails, value, outcome)
+            if outcome is None:
+                break
+            fails = value
+        return None
+
+    def _bisected(self, limit: AdjustableLimit) -> Remedy | None:
+        """A value near the tightest that works, if the loosest does."""
+        loosest = _typable(limit, limit.loosest)
+        outcome = self._attempt(self._job_at(limit, loosest)) if loosest > limit.value else None
+        if not _works(outcome):
+            return None
+        least = self._least_not_refused(limit) if limit.whole else None
+        return self._narrowed(limit, limit.value if least is None else least - 1, loosest, outcome)
+
+    def _narrowed(
+        self, limit: AdjustableLimit, fails: float, works: float, outcome: Outcome
+    ) -> Remedy | None:
+        """Bisection, in which a plan that was found shows how little it really needs."""
+        ceiling = works  # a plan is known at this value, though it may not have been tried
+        for _ in range(_MOST_HALVINGS):
+            if isinstance(outcome, Plan) and outcome.trips and limit.needed is not None:
+                ceiling = min(ceiling, _typable(limit, limit.needed(outcome)))
+            middle = (fails + ceiling) / 2
+            middle = float(math.floor(middle)) if limit.whole else rounded_up(middle)
+            close = not limit.whole and ceiling - fails < _CLOSE_ENOUGH * abs(ceiling)
+            if close or not fails < middle < ceiling:
+                break
+            if works >= limit.loosest > ceiling:  # first make sure of something worth offering
+                middle = ceiling
+            if (outcome := self._attempt(self._job_at(limit, middle))) is None:
+                break
+            fails, works = (fails, middle) if _works(outcome) else (middle, works)
+            ceiling = min(ceiling, works) if ceiling > fails else works
+        if limit.value < ceiling < works and _works(self._attempt(self._job_at(limit, ceiling))):
+            works = ceiling
+        return limit.remedy(works) if works < limit.loosest or works < remedies.ANY else None
+
+    def _least_not_refused(self, limit: AdjustableLimit) -> float | None:
+        """The least whole value that counting does not rule out, which takes next to no time."""
+
+        def passes(value: float) -> bool:
+            try:
+                if job := self._job_at(limit, value):
+                    refuse_impossible(job)
+            except NoPlanError:
+                return False
+            return job is not None
+
+        fails, step = math.floor(limit.value), 1
+        while not passes(fails + step):
+            if fails + step >= limit.loosest:
+                return None
+            fails, step = fails + step, 2 * step
+        return fails + 1.0 + bisect_left(range(fails + 1, fails + step), True, key=passes)
+
+    def _job_at(self, limit: AdjustableLimit, value: float) -> Job | None:
+        return limit.job(value) if limit.job else self._described(limit.remedy(value))
+
+    def _described(self, remedy: Remedy) -> Job | None:
+        if self._are_over():
+            return None
+        rules = tuple(remedy.rewritten(r) if isinstance(r, str) else r for r in self.rules)
+        try:
+            settings = replace(self.job.settings, rules=rules, **remedy.settings)
+            return describe(self.job.stops, settings)
+        except InputError as error:
+            _log.info("No plan was tried with %s. %s", remedy.label, error)
+            return None
+
+    def _are_over(self) -> bool:
+        return self.seconds_left < self.seconds_each or self.progress.stopping
+
+    def _attempt(self, job: Job | None) -> Outcome:
+        """Any legal plan, or why there was none."""
+        if job is None or self._are_over():
+            return None
+        counted = job.settings.iterations is not None
+        seconds, iterations = (None, _COUNTED_ITERATIONS) if counted else (self.seconds_each, None)
+        quick = job.with_options(seconds=seconds, iterations=iterations, restarts=1)
+        started, share = clock.now(), 0.02
+        try:
+            refuse_impossible(quick)
+            share = 1.0
+            plan = _any_plan(quick, self.progress.aside(_STAGE))
+            share = _SUCCESS_SHARE
+        except NoPlanError as error:
+            return error
+        except InputError as error:  # say, a Python rule that was written for one K only
+            _log.info("A variation of the job could not be tried. %s", error)
+            return None
+        finally:
+            self.seconds_left -= share * self.seconds_each if counted else clock.now() - started
+        return plan
 
 
-def _blame(problem: Job, error: NoPlanError, trials: Trials) -> tuple[Sequence[str], bool]:
-    """The fewest rules with which there is still no plan, and whether that is proved of them."""
-    if isinstance(error, ConflictError):
-        return error.names, True
-    everything = rule_names(problem)
-    outcomes: dict[frozenset[str], Outcome] = {frozenset(everything): error}
+def _any_plan(problem: Job, hurry: Progress) -> Plan:
+    """Where no order of the stops is illegal, legal territories are a legal plan.
 
-    def outcome(names: list[str]) -> Outcome:
-        if frozenset(names) not in outcomes:
-            outcomes[frozenset(names)] = trials.attempt(obeying_only(problem, names))
-        return outcomes[frozenset(names)]
+    Advice then need not wait for the route search to be compiled, or for it to ask Python rules.
+    """
+    ordered = problem.fleet.limits_driving or problem.may_wait or problem.travel.has_closed_legs
+    if ordered or problem.pickup is not None or problem.even_minutes or problem.optional.any():
+        return make_plan(problem, progress=hurry)
+    try:
+        territories = make_territories(problem, hurry)
+    except NoPlanError as error:
+        if error.proved or problem.rules.trip_rules:
+            raise
+        return make_plan(problem, progress=hurry)
+    trips = zip(territories.vehicles, members(territories.labels, len(territories)), strict=True)
+    plan = judge(problem, [Route(vehicle, stops) for vehicle, stops in trips])
+    if not plan.legal:
+        raise NoPlanError(plan.faults[0].message, proved=False)
+    return plan
 
-    def fails(names: list[str]) -> bool:
-        found = outcome(names)
-        return isinstance(found, NoPlanError) and (found.proved or not error.proved)
 
-    names = smallest_conflict(everything, fails, tries=30)
-    verdict = outcome(names)
-    return names, isinstance(verdict, NoPlanError) and verdict.proved
+def _works(outcome: Outcome) -> bool:
+    return isinstance(outcome, Plan) and bool(outcome.trips)
+
+
+def _typable(limit: AdjustableLimit, value: float) -> float:
+    return float(math.ceil(value - 1e-9)) if limit.whole else rounded_up(value)

@@ -1,79 +1,32 @@
-"""Changes to a job that has no plan. One is offered only once it has been planned, as offered."""
+"""The changes that might give a job a plan, each as the user would make it."""
 
-import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from roundsman._support.phrases import listing, rounded_up
-from roundsman.advice.adjustable_limits import (
-    ANY,
-    AdjustableLimit,
-    fleet_sizes,
-    rule_limits,
-    vehicle_limits,
-)
-from roundsman.advice.trials import CONTIGUOUS, Outcome, Trials, is_refused
-from roundsman.errors import InputError, Remedy
-from roundsman.model.constraints import BALANCE, CAPACITY
+import numpy as np
+import pandas as pd
+
+from roundsman._support.phrases import clock, count
+from roundsman.advice.effects import CONTIGUOUS
+from roundsman.errors import Remedy
+from roundsman.model import constraints as limits
+from roundsman.model.constraints import BALANCE, CAPACITY, Distinct, Limit
 from roundsman.model.problem import Job
 from roundsman.planning.plan import Plan
-from roundsman.preparation.preparing import describe
-from roundsman.rules.conflicts import ConflictError, title
-from roundsman.rules.rulebook import split_sources
-from roundsman.rules.tokens import Line
-from roundsman.settings import Settings
+from roundsman.preparation.fleets import fleet_table
+from roundsman.rules.parser import Bound, Line, parse
+from roundsman.rules.rewriting import figure, with_bounds
 
-_MOST_RULES = 3  # of those to blame, that are loosened or dropped
-_MOST_REMEDIES = 5
-_STEPS_PAST_COUNTING = (0, 1, 3, 9)
-_MOST_HALVINGS = 11
-_CLOSE_ENOUGH = 0.01
-
-log = logging.getLogger(__name__)
+LEAVE_OUT = Remedy("the stops that do not fit left out", {"leave_out": True})
+ANY = 1e15  # as a limit on distance or time: none, and no value to offer
+_KINDS_TO_ADD_TO = 2
+_DAY = 24 * 60
 
 
-def remedied(settings: Settings, remedy: Remedy, encoding: str | None = None) -> Settings:
-    """The settings with the remedy applied.
-
-    Args:
-        settings: Those of the job that had no plan.
-        remedy: One of the error's ``remedies``.
-        encoding: That of the rule files, which are read and are left as they are.
-    """
-    rules = settings.rules
-    if remedy.lines:
-        sources = split_sources(rules, encoding)
-        rules = tuple(remedy.rewritten(s.text) if isinstance(s, Line) else s for s in sources)
-    return replace(settings, rules=rules, **remedy.settings)
-
-
-def find_remedies(
-    job: Job, blamed: Sequence[str], lines: Mapping[str, Line], trials: Trials
-) -> list[Remedy]:
-    """Remedies for a job that fails under the ``blamed`` rules; ``lines`` are its rules by name."""
-    search = _Search(job, trials)
-    names = sorted(blamed, key=lambda name: name == CAPACITY)[:_MOST_RULES]
-    # What takes the fewest attempts is tried first, in case the allowance runs out.
-    slow = bool(job.rules.trip_rules)  # a search that asks Python would outlast the allowance
-    contradictory = len(blamed) > 1 and lines.keys() >= set(blamed)  # the lines want mending
-    last_resort = [] if job.leave_out or slow or contradictory else [search.tried(_LEAVE_OUT)]
-    fleets = [search.counted_up(limit) for limit in fleet_sizes(job)]
-    switches = [search.tried(remedy) for remedy in _switches(job, blamed)]
-    limits = {name: [*rule_limits(job, name, lines), *vehicle_limits(job, name)] for name in names}
-    looser = {name: [search.bisected(limit) for limit in limits[name]] for name in names}
-    # One of several contradictions cannot be loosened away, and its line is then dropped too.
-    droppable = [name for name in blamed if name in lines and not any(looser.get(name, ()))]
-    dropped = {r.label: r for name in droppable[:_MOST_RULES] if (r := search.dropped(name, lines))}
-    found = [*fleets, *(each for own in looser.values() for each in own), *switches]
-    found += dropped.values()
-    return [*list(filter(None, found))[:_MOST_REMEDIES], *filter(None, last_resort)]
-
-
-_LEAVE_OUT = Remedy("the stops that do not fit left out", {"leave_out": True})
-
-
-def _switches(job: Job, blamed: Sequence[str]) -> Iterator[Remedy]:
+def switches(job: Job, blamed: Sequence[str]) -> Iterator[Remedy]:
+    """Settings that can simply be turned off."""
     if job.settings.territories is not None:
         yield Remedy("the number of territories left open", {"territories": None})
     if job.kept is not None:
@@ -84,116 +37,172 @@ def _switches(job: Job, blamed: Sequence[str]) -> Iterator[Remedy]:
         yield Remedy("territories that need not be one piece", {"contiguous": False})
 
 
-class _Search:
-    def __init__(self, job: Job, trials: Trials) -> None:
-        self.job, self.trials = job, trials
-        # Read once, so that a Python file is not run again for each trial.
-        sources = split_sources(job.settings.rules, job.stops.dialect.encoding)
-        rules = tuple(source.text if isinstance(source, Line) else source for source in sources)
-        self.settings = replace(job.settings, rules=rules)
+class AdjustableLimit(NamedTuple):
+    """One number, held so that more is looser: a lower bound is negated."""
 
-    def tried(self, remedy: Remedy) -> Remedy | None:
-        return remedy if _works(self._attempt(self._described(remedy))) else None
-
-    def dropped(self, name: str, lines: Mapping[str, Line]) -> Remedy | None:
-        """This rule's line dropped, and one more for each contradiction that then remains."""
-        gone = {name}
-        while True:
-            own = {rule: line.text for rule, line in lines.items() if rule in gone}
-            label = f"{listing(map(title, own), most=20)} dropped"
-            remedy = Remedy(label, lines={text: f"# {text}" for text in own.values()})
-            outcome = self._attempt(self._described(remedy))
-            if not isinstance(outcome, ConflictError):
-                return remedy if _works(outcome) else None
-            others = [[n for n in each if n in lines.keys() - gone] for each in outcome.conflicts]
-            if not all(others):
-                return None
-            gone |= {each[-1] for each in others}
-
-    def counted_up(self, limit: AdjustableLimit) -> Remedy | None:
-        """A small whole number that works, from the least that counting does not rule out."""
-        least = self._least_not_refused(limit)
-        if least is None:
-            return None
-        fails = least - 1
-        for value in (least + step for step in _STEPS_PAST_COUNTING):
-            outcome = self._at(limit, value)
-            if _works(outcome):
-                return self._narrowed(limit, fails, value, outcome)
-            if outcome is None:
-                break
-            fails = value
-        return None
-
-    def bisected(self, limit: AdjustableLimit) -> Remedy | None:
-        """A value near the tightest that works, if the loosest does."""
-        loosest = _typable(limit, limit.loosest)
-        if loosest <= limit.value or not _works(outcome := self._at(limit, loosest)):
-            return None
-        least = self._least_not_refused(limit) if limit.whole else None
-        return self._narrowed(limit, limit.value if least is None else least - 1, loosest, outcome)
-
-    def _narrowed(
-        self, limit: AdjustableLimit, fails: float, works: float, outcome: Outcome
-    ) -> Remedy | None:
-        """Bisection, in which a plan that was found shows how little it really needs."""
-        ceiling = works  # a plan is known at this value, though it may not have been tried
-        for _ in range(_MOST_HALVINGS):
-            if isinstance(outcome, Plan) and outcome.trips and limit.needed is not None:
-                ceiling = min(ceiling, _typable(limit, limit.needed(outcome)))
-            middle = (fails + ceiling) / 2
-            middle = float(math.floor(middle)) if limit.whole else rounded_up(middle)
-            close = not limit.whole and ceiling - fails < _CLOSE_ENOUGH * abs(ceiling)
-            if close or not fails < middle < ceiling:
-                break
-            if works >= limit.loosest > ceiling:  # first make sure of something worth offering
-                middle = ceiling
-            if (outcome := self._at(limit, middle)) is None:
-                break
-            fails, works = (fails, middle) if _works(outcome) else (middle, works)
-            ceiling = min(ceiling, works) if ceiling > fails else works
-        if limit.value < ceiling < works and _works(self._at(limit, ceiling)):
-            works = ceiling
-        return limit.remedy(works) if works < limit.loosest or works < ANY else None
-
-    def _least_not_refused(self, limit: AdjustableLimit) -> float | None:
-        def refused(value: float) -> bool:
-            job = self._job_at(limit, value)
-            return job is None or is_refused(job)
-
-        fails, step = math.floor(limit.value), 1
-        while refused(fails + step):
-            if fails + step >= limit.loosest:
-                return None
-            fails, step = fails + step, 2 * step
-        passes = fails + step
-        while passes - fails > 1:
-            middle = (fails + passes) // 2
-            fails, passes = (middle, passes) if refused(middle) else (fails, middle)
-        return float(passes)
-
-    def _at(self, limit: AdjustableLimit, value: float) -> Outcome:
-        return self._attempt(self._job_at(limit, value))
-
-    def _job_at(self, limit: AdjustableLimit, value: float) -> Job | None:
-        return limit.job(value) if limit.job else self._described(limit.remedy(value))
-
-    def _attempt(self, job: Job | None) -> Outcome:
-        return None if job is None else self.trials.attempt(job)
-
-    def _described(self, remedy: Remedy) -> Job | None:
-        if self.trials.are_over(self.job):
-            return None
-        try:
-            return describe(self.job.stops, remedied(self.settings, remedy))
-        except InputError as error:
-            log.info("No plan was tried with %s. %s", remedy.label, error)
-            return None
+    value: float
+    loosest: float  # any more would make no difference
+    remedy: Callable[[float], Remedy]
+    needed: Callable[[Plan], float] | None = None  # the tightest value that a given plan obeys
+    whole: bool = True
+    job: Callable[[float], Job] | None = None  # where the remedy is no change of settings or lines
 
 
-def _works(outcome: Outcome) -> bool:
-    return isinstance(outcome, Plan) and bool(outcome.trips)
+def fleet_sizes(job: Job) -> Iterator[AdjustableLimit]:
+    """More vehicles, then more trips."""
+    fleet, sizes, n_stops = job.fleet, job.settings.capacity, len(job.stops)
+    table, size = fleet_table(job.stops, job.settings.fleet), fleet.size
+    if size is None:
+        return
+
+    def vehicles(amount: float) -> Remedy:
+        if not isinstance(sizes, tuple):
+            return Remedy(f"{amount:.0f} vehicles", {"vehicles": int(amount)})
+        more = sizes + (max(sizes),) * (int(amount) - size)
+        label = f"{len(more)} vehicles, of the capacities {','.join(map(figure, more))}"
+        return Remedy(label, {"capacity": more, "vehicles": job.settings.vehicles and len(more)})
+
+    def trips(amount: float) -> Remedy:
+        label = f"{count(int(amount), 'trip')} for each vehicle"
+        return Remedy(label, {"trips": int(amount), **_column_raised(job, "trips", amount)})
+
+    if isinstance(sizes, tuple) or table is None or len(table) == 1:
+        yield AdjustableLimit(size, size + n_stops, vehicles)
+    else:
+        by_size = table["capacity"].fillna(math.inf).argsort(kind="stable")[::-1]
+        yield from (_more_of(table, row, n_stops) for row in by_size[:_KINDS_TO_ADD_TO])
+    if fleet.trips is not None:
+        yield AdjustableLimit(fleet.trips, fleet.trips + n_stops, trips)
 
 
-def _typable(limit: AdjustableLimit, value: float) -> float:
-    return float(math.ceil(value - 1e-9)) if limit.whole else rounded_up(value)
+def _more_of(table: pd.DataFrame, row: int, most: int) -> AdjustableLimit:
+    name, counts = table["name"].iloc[row], table["count"].fillna(1)
+    kind = f"“{name}”" if name else f"line {table.index[row]} of the fleet"
+
+    def remedy(own: float) -> Remedy:
+        changed = table.assign(count=counts.where(np.arange(len(table)) != row, own))
+        return Remedy(f"a count of {own:.0f} for {kind}", {"fleet": changed, "vehicles": None})
+
+    return AdjustableLimit(counts.iloc[row], counts.iloc[row] + most, remedy)
+
+
+def _column_raised(job: Job, column: str, least: float) -> dict[str, pd.DataFrame]:
+    """The fleet table as a setting, if it has cells in this column, which outrank the job's."""
+    table = fleet_table(job.stops, job.settings.fleet)
+    if table is None or table[column].isna().all():
+        return {}
+    return {"fleet": table.assign(**{column: table[column].clip(lower=least)})}
+
+
+def vehicle_limits(job: Job, name: str) -> Iterator[AdjustableLimit]:
+    """Those that loosen the built-in limit of this name."""
+    fleet, kinds, settings = job.fleet, job.fleet.kinds, job.settings
+
+    def capacity(load: float) -> Remedy:
+        changes = {"capacity": load, **_column_raised(job, "capacity", load)}
+        return Remedy(f"a capacity of {figure(load)}", changes)
+
+    def trip(distance: float) -> Remedy:
+        return Remedy(f"a max distance of {figure(distance)}", {"max_distance": distance})
+
+    def day(distance: float) -> Remedy:
+        label = f"a max_distance of at least {figure(distance)} in the fleet"
+        return Remedy(label, _column_raised(job, "max_distance", distance))
+
+    def shift(minutes: float) -> Remedy:
+        typed = {"max_shift_minutes": max(minutes, settings.max_shift_minutes or 0)}
+        changes = _column_raised(job, "max_minutes", minutes)
+        label = f"a shift of {'at least ' * bool(changes)}{figure(minutes)} minutes"
+        return Remedy(label, changes | (typed if settings.max_shift_minutes else {}))
+
+    def ending(time: float) -> Remedy:
+        return Remedy(f"every day open until {clock(time)}", _column_raised(job, "latest", time))
+
+    def starting(negated: float) -> Remedy:
+        time, table = abs(negated), fleet_table(job.stops, settings.fleet)
+        changes: dict[str, object] = {"start": min(time, settings.start)} if settings.start else {}
+        if table is not None and table["earliest"].notna().any():
+            changes["fleet"] = table.assign(earliest=table["earliest"].clip(upper=time))
+        return Remedy(f"a start from {clock(time)}", changes)
+
+    if name == CAPACITY and len(set(fleet.capacities)) == 1:
+        loads = np.append(job.stops.demand, () if job.pickup is None else job.pickup)
+        whole = bool((loads % 1 == 0).all())
+        yield AdjustableLimit(kinds[0].capacity, loads.sum(), capacity, _most_aboard, whole)
+    if (
+        name == limits.MAX_DISTANCE and not job.stop_allowance
+    ):  # a typed limit drops the file's allowance
+        yield AdjustableLimit(fleet.max_trip_distance, ANY, trip, _longest_trip, whole=False)
+    if name == limits.DAYS_DISTANCE:
+        least = min(kind.max_distance for kind in kinds)
+        yield AdjustableLimit(least, ANY, day, lambda plan: plan.longest, whole=False)
+    if name == limits.SHIFT:
+        yield AdjustableLimit(min(kind.max_minutes for kind in kinds), ANY, shift, _longest_day)
+    if name == limits.HOURS and (latest := min(kind.latest for kind in kinds)) < math.inf:
+        yield AdjustableLimit(latest, latest + _DAY, ending, _last_return)
+    if name == limits.WINDOWS and (earliest := max(kind.earliest for kind in kinds)) > 0:
+        yield AdjustableLimit(-earliest, 0.0, starting)
+
+
+def _most_aboard(plan: Plan) -> float:
+    return float(max(trip.schedule.aboard.max() for trip in plan.trips))
+
+
+def _longest_trip(plan: Plan) -> float:
+    return max(trip.distance for trip in plan.trips)
+
+
+def _longest_day(plan: Plan) -> float:
+    return max(sum(trip.minutes or 0.0 for trip in day) for day in plan.days.values())
+
+
+def _last_return(plan: Plan) -> float:
+    return max(float(t.schedule.starts[-1]) for t in plan.trips if t.schedule.starts is not None)
+
+
+def rule_limits(job: Job, name: str, line: Line | None) -> Iterator[AdjustableLimit]:
+    """The bounds of the user's rule of this name. ``line`` is None for one written in Python."""
+    if name == BALANCE or (line is not None and not isinstance(parse(line), Bound)):
+        return
+    rules: list[Limit | Distinct] = [*job.rules.limits, *job.rules.distinct]
+    for rule in rules:
+        if rule.name == name:
+            yield from (_bound(job, rule, line, sign) for sign in (1, -1) if _has(rule, sign))
+
+
+def _has(rule: Limit | Distinct, sign: int) -> bool:
+    """Whether it has one upper bound (1), or a lower one (−1)."""
+    if sign > 0:
+        return len(np.unique(rule.upper)) == 1 and bool(np.isfinite(rule.upper).all())
+    return rule.lower > (0 if isinstance(rule, Distinct) else -math.inf)
+
+
+def _bound(job: Job, rule: Limit | Distinct, line: Line | None, sign: int) -> AdjustableLimit:
+    values = rule.values if isinstance(rule, Limit) else np.ones(len(rule.codes))
+    lower, upper = rule.lower if _has(rule, -1) else -math.inf, float(np.max(rule.upper))
+
+    def amounts(plan: Plan) -> list[float]:
+        if isinstance(rule, Limit):
+            return [float(values[trip.stops].sum()) for trip in plan.trips]
+        return [len(set(rule.codes[trip.stops].tolist()) - {-1}) for trip in plan.trips]
+
+    def remedy(value: float) -> Remedy:
+        change = f"raised to {figure(value)}" if sign > 0 else f"lowered to {figure(0.0 - value)}"
+        bounds = (lower, value) if sign > 0 else (0.0 - value, upper)
+        rewritten = {} if line is None else {line.text: with_bounds(line, *bounds)}
+        return Remedy(f"“{rule.name}” {change}", lines=rewritten)
+
+    def in_python(value: float) -> Job:
+        assert isinstance(rule, Limit)
+        new = replace(rule, upper=np.array([value])) if sign > 0 else replace(rule, lower=-value)
+        changed = tuple(new if each is rule else each for each in job.rules.limits)
+        return replace(job, rules=replace(job.rules, limits=changed))
+
+    return AdjustableLimit(
+        upper if sign > 0 else -lower,
+        float(np.maximum(sign * values, 0).sum()),
+        remedy,
+        lambda plan: max(sign * amount for amount in amounts(plan)),
+        whole=bool((values % 1 == 0).all()),
+        job=in_python if line is None else None,
+    )

@@ -5,15 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock, listing, number
-from roundsman.model.shapes import trip_labels
+from roundsman.model.constraints import CLOSED_LEGS
 from roundsman.model.trips import Fault, Trip
 from roundsman.planning.checker import judge
 from roundsman.planning.driving import SLACK
-from roundsman.planning.insertion import day_of, inserted, insertion_costs, nearest_trips
+from roundsman.planning.insertion import Draft, nearest_trips, without
 from roundsman.planning.plan import Plan
-from roundsman.preparation.reach import CLOSED_LEGS
 from roundsman.rules.conflicts import title
 
 _TOP = 4  # territories looked at for one stop
@@ -47,15 +46,10 @@ def explain_stop(plan: Plan, stop: int) -> Explanation:
         plan: The plan to explain.
         stop: Its position among the stops, from 0.
     """
-    problem, routes = plan.problem, plan.routes
-    labels = trip_labels(len(problem.stops), plan.trips)
+    problem, routes, labels = plan.problem, plan.routes, plan.labelling.labels
     own, shares = int(labels[stop]), _shares_by_trip(plan, stop)
-    added = {
-        index: insertion_costs(problem, *day_of(routes, index), stop).min()
-        for index in set(nearest_trips(problem, labels, stop)[:20])
-        | set(np.flatnonzero(shares).tolist())
-        if index != own
-    }
+    near = {*nearest_trips(problem, labels, stop)[:20], *np.flatnonzero(shares).tolist()} - {own}
+    added = {index: Draft.of(problem, routes, index).insertion_costs(stop).min() for index in near}
     ranked = sorted(added, key=lambda i: (-shares[i] if shares[i] >= _NOTICEABLE else 0, added[i]))
     others = tuple(_option(plan, stop, index, float(shares[index])) for index in ranked[:3])
     if own < 0:
@@ -76,7 +70,8 @@ def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
     columns = ["id", "vehicle", "likeliest", "share", "second", "second_share"]
     if plan.territories is None or len(plan.territories) < 2:
         return pd.DataFrame(columns=columns)
-    territories, shares = _soft_memberships(plan, None, top=2)
+    history = plan.territories.history
+    territories, shares = history.soft_memberships(len(history) - 1, 2)
     split = np.flatnonzero(shares[:, 1] >= 0.1)
     stops = split[np.argsort(shares[split, 0] - shares[split, 1], kind="stable")][:most]
     vehicles = plan.territories.vehicles + 1
@@ -90,25 +85,19 @@ def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(columns, cells, strict=True)), index=stops)
 
 
-def _soft_memberships(plan: Plan, rows: IntArray | None, top: int) -> tuple[IntArray, FloatArray]:
-    assert plan.territories is not None
-    history = plan.territories.history
-    return history.soft_memberships(len(history) - 1, top, rows)
-
-
 def _shares_by_trip(plan: Plan, stop: int) -> FloatArray:
     if plan.territories is None:
         return np.zeros(len(plan.trips))
-    territories, shares = _soft_memberships(plan, np.array([stop]), _TOP)
+    history = plan.territories.history
+    territories, shares = history.soft_memberships(len(history) - 1, _TOP, np.array([stop]))
     share = dict(zip(territories[0].tolist(), shares[0].tolist(), strict=True))
     return np.array([share.get(trip.territory, 0.0) for trip in plan.trips])
 
 
 def _option(plan: Plan, stop: int, target: int, membership: float) -> Option:
     """The move to that trip, with what the checker would say of it that it does not say already."""
-    routes = [route._replace(stops=route.stops[route.stops != stop]) for route in plan.routes]
-    day, trip = day_of(routes, target)
-    routes[target] = inserted(plan.problem, day, trip, stop)[trip]
+    routes = without(plan.routes, stop)
+    routes[target] = Draft.of(plan.problem, routes, target).inserting(stop).route
     moved = judge(plan.problem, routes)
     obstacles = {fault.rule: fault for fault in moved.faults if fault not in plan.faults}
     extra = moved.distance - plan.distance

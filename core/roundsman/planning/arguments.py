@@ -1,19 +1,17 @@
 """Settings from arguments as people pass them: lists, arrays, file names and earlier plans."""
 
 import difflib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective
-from roundsman.preparation.keeping import kept_plan
+from roundsman.preparation.preassignment import kept_plan
 from roundsman.reading import parse_clock, read_fleet, read_kept, read_matrix
 from roundsman.reading.zones import read_zones
 from roundsman.settings import OPTIONS, KeptPlan, Settings
@@ -28,25 +26,40 @@ def make_settings(stops: Stops | None = None, /, **given: Any) -> Settings:
         nearest = difflib.get_close_matches(name, OPTIONS, n=1)
         hint = f"Did you mean {nearest[0]!r}?" if nearest else f"There are: {', '.join(OPTIONS)}."
         raise InputError(f"There is no setting {name!r}. {hint}")
-    values = {
-        name: _READERS[name](value, stops) if name in _READERS else OPTIONS[name].convert(value)
-        for name, value in given.items()
-        if value is not None
-    }
+    values = {name: _read(name, value, stops) for name, value in given.items() if value is not None}
     if stops is not None:
         values.setdefault("objective", default_objective(stops, values.get("fleet")))
     return Settings(**values)
 
 
-def _matrix(value: Any, stops: Stops | None) -> Any:
+def _read(name: str, value: Any, stops: Stops | None) -> Any:
+    """An argument as `Settings` holds it, with its file read if it names one."""
+    encoding = stops.dialect.encoding if stops else None
+    match name:
+        case "fleet":
+            return read_fleet(value, encoding=encoding)
+        case "matrix" | "times":
+            return _matrix(value, encoding)
+        case "zones":
+            return read_zones(value, geographic=stops is None or stops.geographic).to_geojson()
+        case "keep":
+            return _kept(value, stops)
+        case "start":  # a time of day in any usual form, or minutes from midnight
+            return value if isinstance(value, Real) else parse_clock(str(value))
+        case "roads":
+            return value if isinstance(value, Mapping) else str(value)
+    return OPTIONS[name].convert(value)
+
+
+def _matrix(value: Any, encoding: str | None) -> Any:
     if isinstance(value, str | PathLike):
-        return read_matrix(Path(value), encoding=stops.dialect.encoding if stops else None)
+        return read_matrix(Path(value), encoding=encoding)
     if not hasattr(value, "columns"):
         raise InputError("Give the matrix as a file, or a DataFrame labelled by id and 'depot'.")
     return value
 
 
-def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
+def _kept(value: Any, stops: Stops | None) -> Mapping[str, int]:
     if isinstance(value, Plan):
         return kept_plan(value.problem, value.routes)
     if isinstance(value, KeptPlan):
@@ -54,31 +67,3 @@ def _keep(value: Any, stops: Stops | None) -> Mapping[str, int]:
     if isinstance(value, Mapping):
         return {str(name): int(vehicle) for name, vehicle in value.items()}
     return read_kept(value, stops)
-
-
-def _zones(value: Any, stops: Stops | None) -> Mapping[str, Any]:
-    return read_zones(value, geographic=stops is None or stops.geographic).to_geojson()
-
-
-def _fleet(value: Any, stops: Stops | None) -> pd.DataFrame:
-    return read_fleet(value, encoding=stops.dialect.encoding if stops else None)
-
-
-def _start(value: Any, _: Stops | None) -> Any:
-    """A time of day in any usual form, or minutes from midnight."""
-    return value if isinstance(value, Real) else parse_clock(str(value))
-
-
-def _roads(value: Any, _: Stops | None) -> str | Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else str(value)
-
-
-_READERS: dict[str, Callable[[Any, Stops | None], Any]] = {
-    "fleet": _fleet,
-    "keep": _keep,
-    "matrix": _matrix,
-    "times": _matrix,
-    "zones": _zones,
-    "start": _start,
-    "roads": _roads,
-}

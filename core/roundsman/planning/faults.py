@@ -7,13 +7,12 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import clock, count, listing, number
+from roundsman.model import constraints as names
 from roundsman.model.constraints import BALANCE, BALANCE_BAND, CAPACITY, TOLERANCE, Limit
 from roundsman.model.problem import Job, Problem
-from roundsman.model.shapes import shape_faults, trip_labels
+from roundsman.model.shapes import cut_off, trip_labels
 from roundsman.model.trips import Fault, Trip
 from roundsman.planning.driving import SLACK
-
-WINDOWS, HOURS, BREAK = "windows", "hours", "break"
 
 
 def visit_faults(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault]:
@@ -41,15 +40,14 @@ def day_faults(problem: Problem, day: list[Trip]) -> Iterator[Fault]:
         known = f"are numbered from 1{'' if size is None else f' to {size}'}"
         yield Fault("vehicles", f"The plan uses vehicle {vehicle}; vehicles {known}.")
     if limits.trips is not None and len(day) > limits.trips:
-        yield Fault(
-            "trips", f"{name} makes {count(len(day), 'trip')}, but may make {limits.trips}."
-        )
+        made = count(len(day), "trip")
+        yield Fault("trips", f"{name} makes {made}, but may make {limits.trips}.")
     if _passes(minutes := sum(trip.minutes or 0.0 for trip in day), limits.max_minutes):
         over = f"{number(minutes)} minutes, over the shift of {number(limits.max_minutes)}"
-        yield Fault("shift", f"{name} works {over}.")
+        yield Fault(names.SHIFT, f"{name} works {over}.")
     if _passes(distance := sum(trip.distance for trip in day), limits.max_distance):
         over = f"{number(distance)}, over the {number(limits.max_distance)} of its day"
-        yield Fault("day's distance", f"{name} drives {over}.")
+        yield Fault(names.DAYS_DISTANCE, f"{name} drives {over}.")
     yield from _clock_faults(problem, day)
     for trip in day:
         yield from _trip_faults(problem, trip)
@@ -58,11 +56,12 @@ def day_faults(problem: Problem, day: list[Trip]) -> Iterator[Fault]:
 def plan_faults(problem: Job, trips: Sequence[Trip]) -> Iterator[Fault]:
     """What takes the whole plan to judge: bans, links, one piece each, and balance."""
     yield from _placement_faults(problem, trips)
-    yield from shape_faults(problem, trips)
+    if problem.contiguous:
+        yield from _split_trips(problem, trips)
     for limit in with_even_shares(problem, trips).rules.limits:
         if limit.name == BALANCE:
             for trip in trips:
-                yield from _limit_faults(problem, trip, limit)
+                yield from _limit_faults(_title(problem, trip), trip, limit)
     if problem.even_minutes and trips:
         yield from _uneven_days(problem, trips)
     for rule in problem.constraints.others:
@@ -129,11 +128,11 @@ def _clock_faults(problem: Problem, day: list[Trip]) -> Iterator[Fault]:
     faults = [fault for trip in day for fault in _late_visits(problem, trip)]
     if end > vehicle.latest + SLACK:
         late = f"ends its day at {clock(end)}, after {clock(vehicle.latest)}"
-        faults.append(Fault(HOURS, f"{name} {late}."))
+        faults.append(Fault(names.HOURS, f"{name} {late}."))
     rested = any(trip.schedule.break_start is not None for trip in day)
     if vehicle.break_minutes and end > vehicle.break_until + SLACK and not (rested or faults):
         between = f"between {clock(vehicle.break_from)} and {clock(vehicle.break_until)}"
-        faults.append(Fault(BREAK, f"{name} has no time to start its break {between}."))
+        faults.append(Fault(names.BREAK, f"{name} has no time to start its break {between}."))
     yield from faults
 
 
@@ -150,58 +149,50 @@ def _late_visits(problem: Problem, trip: Trip) -> Iterator[Fault]:
             for i in np.flatnonzero(~inside.any(axis=1))
         ]
         if late:
-            yield Fault(WINDOWS, f"{name} comes too late to stop {listing(late)}.")
+            yield Fault(names.WINDOWS, f"{name} comes too late to stop {listing(late)}.")
     ends = [0] * (trip.number == 1) + [-1] * trip.schedule.returns
     for place, time in zip(places[ends] - len(problem.stops), starts[ends], strict=True):
         depot = problem.depots[place]
         if time > depot.closes + SLACK:
             late_at = f"at {depot.name} at {clock(time)}, after it closes at {clock(depot.closes)}"
-            yield Fault(HOURS, f"{name} is {late_at}.")
+            yield Fault(names.HOURS, f"{name} is {late_at}.")
 
 
 def _trip_faults(problem: Problem, trip: Trip) -> Iterator[Fault]:
-    places, aboard = trip.schedule.places, trip.schedule.aboard
+    places, aboard, title = trip.schedule.places, trip.schedule.aboard, _title(problem, trip)
     vehicle = problem.fleet.vehicle(trip.vehicle - 1)
     for leg in np.flatnonzero(~np.isfinite(trip.schedule.legs)):
         start, end = (problem.place_name(place) for place in places[leg : leg + 2])
         name = problem.fleet.name(trip.vehicle - 1)
-        yield Fault("closed legs", f"{name} has no way from {start} to {end}.")
+        yield Fault(names.CLOSED_LEGS, f"{name} has no way from {start} to {end}.")
     # The limits below see only the load that leaves the depot.
     if aboard.argmax() and _passes(aboard.max(), vehicle.capacity):
         where = f"after stop {problem.place_name(places[aboard.argmax()])}"
         said = f"carries {number(aboard.max())} {where}, over its {number(vehicle.capacity)}"
-        yield Fault(CAPACITY, f"{_title(problem, trip)} {said}.")
+        yield Fault(CAPACITY, f"{title} {said}.")
     length = trip.distance + problem.stop_allowance * len(trip.stops)
-    yield from _out_of_bounds(problem, trip, "max distance", length, vehicle.max_trip_distance)
+    yield from _out_of_bounds(title, names.MAX_DISTANCE, length, vehicle.max_trip_distance)
     for limit in problem.constraints.limits:
         if limit.name != BALANCE:
-            yield from _limit_faults(problem, trip, limit)
+            yield from _limit_faults(title, trip, limit)
     for distinct in problem.constraints.distinct:
         kinds = len(set(distinct.codes[trip.stops].tolist()) - {-1})
-        yield from _out_of_bounds(
-            problem, trip, distinct.name, kinds, distinct.upper, distinct.lower
-        )
+        yield from _out_of_bounds(title, distinct.name, kinds, distinct.upper, distinct.lower)
     for rule in problem.constraints.trip_rules:
-        yield from _out_of_bounds(problem, trip, rule.name, rule.excess(trip.stops), 0.0)
+        yield from _out_of_bounds(title, rule.name, rule.excess(trip.stops), 0.0)
 
 
-def _limit_faults(problem: Problem, trip: Trip, limit: Limit) -> Iterator[Fault]:
+def _limit_faults(title: str, trip: Trip, limit: Limit) -> Iterator[Fault]:
     values = limit.values[trip.stops]
     total, size = float(values.sum()), float(np.abs(values).sum())
     upper, lower = float(limit.upper_for(np.array(trip.vehicle - 1))), limit.lower
     if limit.negated:
         total, upper, lower = -total, np.inf, -upper
-    return _out_of_bounds(problem, trip, limit.name, total, upper, lower, size)
+    return _out_of_bounds(title, limit.name, total, upper, lower, size)
 
 
 def _out_of_bounds(
-    problem: Problem,
-    trip: Trip,
-    name: str,
-    amount: float,
-    upper: float,
-    lower: float = -np.inf,
-    size: float = 0.0,
+    title: str, name: str, amount: float, upper: float, lower: float = -np.inf, size: float = 0.0
 ) -> Iterator[Fault]:
     if _passes(amount, upper, size):
         beyond = f"{number(amount - upper)} over {number(upper)}"
@@ -209,7 +200,7 @@ def _out_of_bounds(
         beyond = f"{number(lower - amount)} short of {number(lower)}"
     else:
         return
-    yield Fault(name, f"{_title(problem, trip)} breaks “{name}”: {number(amount)} is {beyond}.")
+    yield Fault(name, f"{title} breaks “{name}”: {number(amount)} is {beyond}.")
 
 
 def _placement_faults(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault]:
@@ -235,16 +226,25 @@ def _placement_faults(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault
         stops = visited(link.stops)
         sharing = stops[np.bincount(trip_of[stops])[trip_of[stops]] > 1]
         if len(sharing):
-            yield Fault(
-                link.name, f"Against “{link.name}”, {_named(problem, sharing)} share a trip."
-            )
+            named = _named(problem, sharing)
+            yield Fault(link.name, f"Against “{link.name}”, {named} share a trip.")
+
+
+def _split_trips(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault]:
+    """Each trip whose stops are in several pieces of the map."""
+    labels = trip_labels(len(problem.stops), trips)
+    strays = np.flatnonzero(cut_off(problem.stop_points, labels))
+    for index in np.unique(labels[strays]):
+        trip, named = trips[index], _named(problem, strays[labels[strays] == index])
+        whose = f"The territory of vehicle {trip.vehicle}, trip {trip.number}"
+        yield Fault("contiguous", f"{whose} is not one piece: other territories cut off {named}.")
 
 
 def _uneven_days(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault]:
     """A day lies within `BALANCE_BAND` of the mean, or one stop's minutes if that is more."""
     work = working_minutes(problem, trips)
     mean = sum(work.values()) / len(work)
-    band = max(BALANCE_BAND * mean, *(_dearest_stop(problem, trip) for trip in trips))
+    band = max(BALANCE_BAND * mean, *(_longest_detour(problem, trip) for trip in trips))
     even = f"even working time is {number(max(mean - band, 0))} to {number(mean + band)}"
     for vehicle, minutes in work.items():
         if abs(minutes - mean) > band * (1 + 1e-9):
@@ -252,7 +252,7 @@ def _uneven_days(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault]:
             yield Fault(BALANCE, f"{name} works {number(minutes)} minutes, but {even}.")
 
 
-def _dearest_stop(problem: Problem, trip: Trip) -> float:
+def _longest_detour(problem: Problem, trip: Trip) -> float:
     """The most minutes that skipping one stop would save."""
     places, minutes = trip.schedule.places, problem.travel.minutes
     legs = minutes(places[:-1], places[1:])

@@ -7,12 +7,13 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import IntArray
+from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import listing
 from roundsman.model import shapes
+from roundsman.model.constraints import Labelling
 from roundsman.model.problem import Job
 from roundsman.model.trips import Fault, Route, Trip
-from roundsman.planning.left_out import reasons
+from roundsman.planning.insertion import reasons
 from roundsman.territories.result import Territories
 
 
@@ -74,13 +75,21 @@ class Plan:
         timed = self.problem.travel.has_clock
         return sum(trip.minutes or 0.0 for trip in self.trips) if timed else None
 
+    @property
+    def labelling(self) -> Labelling:
+        """Each stop's place among the `trips`, or −1, and each trip's vehicle, from 0."""
+        vehicles = np.array([trip.vehicle - 1 for trip in self.trips], dtype=np.int64)
+        return Labelling(shapes.trip_labels(len(self.problem.stops), self.trips), vehicles)
+
+    @property
+    def served(self) -> BoolArray:
+        """(N,) the stops that some trip visits."""
+        return self.labelling.labels >= 0
+
     @cached_property
     def left_out(self) -> IntArray:
         """The stops that no trip visits, where that is allowed."""
-        unvisited = self.problem.optional.copy()
-        for trip in self.trips:
-            unvisited[trip.stops] = False
-        return np.flatnonzero(unvisited)
+        return np.flatnonzero(self.problem.optional & ~self.served)
 
     @cached_property
     def reasons(self) -> dict[int, str]:
@@ -90,10 +99,9 @@ class Plan:
     @property
     def prizes_lost(self) -> float:
         """The sum of the prizes of the stops that are left out."""
-        prizes = self.problem.prizes
-        return (
-            0.0 if prizes is None else float(np.nan_to_num(prizes[self.left_out], posinf=0).sum())
-        )
+        if self.problem.prizes is None:
+            return 0.0
+        return float(np.nan_to_num(self.problem.prizes[self.left_out], posinf=0).sum())
 
     @property
     def cost(self) -> float:
@@ -121,21 +129,17 @@ class Plan:
     @cached_property
     def overlap(self) -> float:
         """The share of stops that lie inside the convex hull of another trip."""
-        return shapes.overlap(self.problem.stop_points, self._labels)
+        return shapes.overlap(self.problem.stop_points, self.labelling.labels)
 
     @cached_property
     def split_territories(self) -> int:
         """How many trips' stops lie in more than one piece of the map."""
-        return len(shapes.split(self.problem.stop_points, self._labels))
+        return len(shapes.split(self.problem.stop_points, self.labelling.labels))
 
     @property
     def left_zone(self) -> list[shapes.Leaver]:
         """The stops that do not ride with their zone's vehicle."""
         return shapes.leavers(self.problem, self.trips)
-
-    @property
-    def _labels(self) -> IntArray:
-        return shapes.trip_labels(len(self.problem.stops), self.trips)
 
     @property
     def caveats(self) -> tuple[str, ...]:

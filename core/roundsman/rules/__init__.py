@@ -1,13 +1,12 @@
 """Rules as people write them, turned into the arrays of `roundsman.model.constraints`.
 
-Rule lines go through `tokens`, `parser` and `lines`; Python functions through `hooks`. Both read
+Rule lines go through `parser` and `lines`; Python functions through `hooks`. Both read
 the stops' columns from a `table.StopTable`, and `rulebook` gathers them.
 """
 
-from roundsman.rules.files import as_lines
 from roundsman.rules.hooks import limit, penalty, rule, update
-from roundsman.rules.rulebook import Rulebook, compile_table_rules, read_rulebook
-from roundsman.rules.tokens import HoldError, RuleError
+from roundsman.rules.parser import HoldError, RuleError
+from roundsman.rules.rulebook import Rulebook, as_lines, compile_table_rules, read_rulebook
 
 __all__ = [
     "HoldError",

@@ -14,7 +14,7 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray, TextArray
 from roundsman._support.phrases import count, listing, number
 from roundsman.errors import NoPlanError, Remedy
 from roundsman.model.constraints import BALANCE, CAPACITY, Constraints, Distinct, Limit
-from roundsman.rules.tokens import OF_PLANS, Nouns
+from roundsman.rules.parser import OF_PLANS, Nouns
 
 _MARGIN = 1e-9  # wider than the checker's tolerance, so that rounding never makes a proof
 _MOST_CONFLICTS = 6  # that one error names
@@ -40,11 +40,8 @@ class ConflictError(NoPlanError):
         conflicts: Sequence[Sequence[str]] = (),
     ) -> None:
         super().__init__(reason, True, remedies)
-        self.names = tuple(names)
+        self.args, self.names = (reason, names), tuple(names)  # it is unpickled from its args
         self.conflicts = tuple(map(tuple, conflicts or [names]))
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return ConflictError, (self.reason, self.names, self.remedies, self.conflicts)
 
 
 def refuse_conflicts(
@@ -60,12 +57,15 @@ def refuse_conflicts(
     """
 
     def reason(names: Sequence[str]) -> str | None:
-        return find_contradiction(only(constraints, names), ids, vehicles, trips, nouns)
+        """Why these rules cannot all hold, or None if counting does not show it."""
+        counting = _Counting(only(constraints, names), np.asarray(ids), vehicles, trips, nouns)
+        return next(counting.contradictions(), None)
 
-    if find_contradiction(constraints, ids, vehicles, trips, nouns) is None:
+    everything = hard_names(constraints)
+    if not (everything and reason(everything)):
         return
     tries = min(300, 1_000_000 // len(ids))
-    each = _each_conflict(hard_names(constraints), lambda few: bool(reason(few)), tries)
+    each = _each_conflict(everything, lambda few: bool(few and reason(few)), tries)
     conflicts = list(islice(each, _MOST_CONFLICTS))
     sentences = " ".join(f"{name_conflict(names)} {reason(names)}" for names in conflicts)
     raise ConflictError(sentences, list(dict.fromkeys(chain(*conflicts))), conflicts=conflicts)
@@ -98,19 +98,6 @@ def title(name: str) -> str:
     return _TITLES.get(name, f"“{name}”")
 
 
-def find_contradiction(
-    constraints: Constraints,
-    ids: TextArray,
-    vehicles: int | None,
-    trips: int | None,
-    nouns: Nouns = OF_PLANS,
-) -> str | None:
-    """Why the rules cannot all hold, or None if counting does not show it."""
-    if not constraints:
-        return None
-    return next(_Counting(constraints, ids, vehicles, trips, nouns).contradictions(), None)
-
-
 class _Counting:
     def __init__(
         self,
@@ -120,7 +107,7 @@ class _Counting:
         trips: int | None,
         nouns: Nouns,
     ) -> None:
-        self.constraints, self.ids = constraints, np.asarray(ids)
+        self.constraints, self.ids = constraints, ids
         self.stop, self.trip, self.vehicle, _ = nouns
         lengths = [len(b.allowed) for b in constraints.bans]
         lengths += [len(limit.upper) for limit in constraints.limits]

@@ -1,22 +1,27 @@
-"""Rules written in Python: the decorators, and the guards around what they mark."""
+"""Rules written in Python: the decorators, the files that use them, and guards around the calls."""
 
+import hashlib
 import math
+import sys
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache, update_wrapper
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from types import ModuleType
+from typing import Any, Literal, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_integer_dtype
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.model.constraints import Constraints, Limit, Penalty, TripRule, UserUpdate
+from roundsman.rules.parser import Nouns
 from roundsman.rules.table import StopTable
-from roundsman.rules.tokens import Nouns
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,8 +29,7 @@ _MARK = "__roundsman_rule__"
 _REMEMBERED_STOPS = 4_000_000  # summed over the trips whose verdict is kept: 16 MB a rule
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     kind: Literal["rule", "penalty", "limit", "update"]
     at_most: tuple[float, ...] = (math.inf,)
     at_least: float = -math.inf
@@ -97,14 +101,15 @@ def _marked(function: Function, mark: Mark) -> Function:
     return function
 
 
-def mark_of(candidate: object) -> Mark | None:
+def _mark_of(candidate: object) -> Mark | None:
     mark = getattr(candidate, _MARK, None) if callable(candidate) else None
     return mark if isinstance(mark, Mark) else None
 
 
-def compile_hook(
-    function: Callable[..., Any], mark: Mark, name: str, table: StopTable
-) -> Constraints:
+def compile_hook(function: Callable[..., Any], name: str, table: StopTable) -> Constraints:
+    """What a marked function asks for, under this name."""
+    if (mark := _mark_of(function)) is None:
+        raise InputError(f"Say what {name} is: mark it @rule, @penalty, @update or @limit(…).")
     hook = _Hook(function, name, table.frame, table.nouns, table.without_columns)
     if mark.kind == "rule":
         return Constraints(trip_rules=(TripRule(name, hook.excess),))
@@ -117,7 +122,7 @@ def compile_hook(
 
 def depends_on(function: Callable[..., Any], table: StopTable, column: str) -> bool:
     """Whether a ``@rule`` or a ``@limit`` fails or answers otherwise without that column."""
-    mark, stops = mark_of(function), table.frame
+    mark, stops = _mark_of(function), table.frame
     if mark is None or mark.kind not in ("rule", "limit") or column not in stops:
         return False
     whole, without = (
@@ -132,7 +137,47 @@ def depends_on(function: Callable[..., Any], table: StopTable, column: str) -> b
         return True
 
 
-def describe_exception(error: BaseException, filename: str | None) -> str:
+def load_functions(source: str, path: Path) -> list[Callable[..., Any]]:
+    """Run the text of a Python file, and return its marked functions in their order."""
+    filename = str(path.expanduser().resolve())
+    names = {id(f): name for name, f in vars(_run(source, filename)).items() if _mark_of(f)}
+    if not names:
+        raise InputError(f"{path.name} has no rules. Mark a function @rule, @penalty or @limit(…).")
+    return [_FileFunction(source, filename, name) for name in names.values()]
+
+
+class _FileFunction:
+    """A function that pickles as its file's text, for workers that do not have the file."""
+
+    def __init__(self, source: str, filename: str, name: str) -> None:
+        self._origin = (source, filename, name)
+        self._function = getattr(_run(source, filename), name)
+        update_wrapper(self, self._function)
+        self.__name__ = name
+        self.__code__ = getattr(self._function, "__code__", None)
+
+    def __call__(self, *arguments: object) -> object:
+        return self._function(*arguments)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _FileFunction, self._origin
+
+
+@lru_cache(maxsize=32)
+def _run(source: str, filename: str) -> ModuleType:
+    """A file runs once, and again when its text changes."""
+    module = ModuleType(f"roundsman_rules_{hashlib.sha256(filename.encode()).hexdigest()[:12]}")
+    module.__file__ = filename
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    try:
+        exec(compile(source, filename, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        reason = _describe_exception(error, filename)
+        raise InputError(f"{Path(filename).name} could not be loaded. {reason}") from error
+    return module
+
+
+def _describe_exception(error: BaseException, filename: str | None) -> str:
     """``KeyError: 'bank' (rules.py, line 7)``, with the last line reached in ``filename``."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
@@ -187,7 +232,7 @@ class _Hook:
             return self.function(*arguments)
         except (Exception, SystemExit) as error:
             code = getattr(self.function, "__code__", None)
-            message = describe_exception(error, code.co_filename if code else None)
+            message = _describe_exception(error, code.co_filename if code else None)
             if self.without_columns and isinstance(error, KeyError | AttributeError):
                 message += f". {self.without_columns.removesuffix('.')}"
             elif isinstance(error, KeyError):
@@ -207,8 +252,9 @@ class _Hook:
 
     def _array(self, answer: object, shape: tuple[int, ...], each: str) -> FloatArray:
         """A copy of the answer, since the function may use its array again."""
-        if isinstance(answer, pd.Series | pd.DataFrame) and _is_shuffled(answer.index, shape[0]):
-            answer = answer.sort_index()
+        if isinstance(answer, pd.Series | pd.DataFrame) and is_integer_dtype(answer.index):
+            ordered = answer.sort_index()  # the stops' own rows may have been sorted another way
+            answer = ordered if ordered.index.equals(self.stops.index) else answer
         try:
             values = np.array(answer, dtype=np.float64, order="C")
         except (TypeError, ValueError):
@@ -225,10 +271,3 @@ class _Hook:
                 "finite numbers; fillna(0) mends blank cells."
             )
         return values
-
-
-def _is_shuffled(index: pd.Index, length: int) -> bool:
-    """Whether these are the stops' own rows, perhaps sorted another way."""
-    return pd.api.types.is_integer_dtype(index) and index.sort_values().equals(
-        pd.RangeIndex(length)
-    )

@@ -1,6 +1,7 @@
 """A parsed rule line applied to the stops."""
 
 import operator
+import re
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -9,20 +10,12 @@ import pandas as pd
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count, listing, number
-from roundsman.model.constraints import (
-    Apart,
-    Ban,
-    Constraints,
-    Distinct,
-    Hold,
-    Limit,
-    Required,
-    Together,
-)
+from roundsman.model import constraints as kinds
+from roundsman.model.constraints import Constraints, Distinct, Limit
 from roundsman.model.geometry import distances
-from roundsman.rules import syntax
+from roundsman.rules import parser
+from roundsman.rules.parser import HoldError, Line, Token, did_you_mean, quote, quote_text
 from roundsman.rules.table import FleetTable, StopTable, fold
-from roundsman.rules.tokens import HoldError, Line, Token, did_you_mean, quote, quote_text
 
 MAX_VEHICLE = 100_000
 # A held mean is off the map if every stop is farther from it than both of these.
@@ -39,39 +32,41 @@ class LineCompiler:
     table: StopTable
     vehicles: FleetTable
     notices: list[str] = field(default_factory=list)
-    columns: set[str] = field(default_factory=set)  # those that it read, the fleet's included
     numbered: set[int] = field(default_factory=set)  # the vehicles that it gave by number, from 0
+    columns: set[str] = field(default_factory=set)  # those that it read, the fleet's included
 
-    def compile(self, statement: syntax.Statement) -> Constraints:
-        if isinstance(statement, syntax.Bound):
+    def compile(self, statement: parser.Statement) -> Constraints:
+        if isinstance(statement, parser.Bound):
             return self._bound(statement)
-        if isinstance(statement, syntax.Hold):
+        if isinstance(statement, parser.HoldMean):
             return Constraints(holds=(self._hold(statement),))
-        stops = self.select(statement.stops)
-        if isinstance(statement, syntax.MustServe):
-            return Constraints(must_serve=(Required(self.name, stops),) if len(stops) else ())
-        if isinstance(statement, syntax.Access):
-            ban = Ban(self.name, stops, self._allowed(statement.vehicles))
+        verb, named, others = statement
+        stops = self.select(named)
+        if verb == "serve":
+            return Constraints(must_serve=(kinds.Required(self.name, stops),) if len(stops) else ())
+        if others is not None and verb == "only":
+            ban = kinds.Ban(self.name, stops, self._allowed(others))
             return Constraints(bans=(ban,) if len(stops) else ())
-        if isinstance(statement, syntax.Apart) and statement.others is not None:
-            return self._two_sides(stops, self.select(statement.others))
-        if isinstance(statement.stops, syntax.Ids) and len(stops) < 2:
+        if others is not None:
+            return self._two_sides(stops, self.select(others))
+        if isinstance(named, list) and len(stops) < 2:
             problem = f"Name at least two different {self.table.nouns.stop}s, with commas between."
-            raise self.line.error(statement.stops.tokens[-1], problem)
-        kind = Together if isinstance(statement, syntax.Together) else Apart
-        return Constraints.of(kind(self.name, stops)) if len(stops) > 1 else Constraints()
+            raise self.line.error(named[-1], problem)
+        link = kinds.Together if verb == "together" else kinds.Apart
+        return Constraints.of(link(self.name, stops)) if len(stops) > 1 else Constraints()
 
-    def _allowed(self, vehicles: tuple[syntax.Named, ...] | syntax.Condition) -> BoolArray:
+    def _allowed(self, vehicles: parser.Selection) -> BoolArray:
         """The entry after the last allowed vehicle is False, and stands for all the rest."""
-        if isinstance(vehicles, tuple):
-            numbers = np.concatenate([self._vehicles(named) for named in vehicles])
+        if isinstance(vehicles, list):
+            numbers = np.concatenate([self._vehicles(token) for token in vehicles])
         else:
-            numbers = np.flatnonzero(self._on_fleet(self.line.tokens()[1])._test(vehicles))
+            numbers = self._on_fleet(self.line.tokens()[1]).select(vehicles)
         return np.isin(np.arange(numbers.max(initial=-1) + 2), numbers)
 
-    def _vehicles(self, named: syntax.Named) -> IntArray:
+    def _vehicles(self, token: Token) -> IntArray:
         """Digits are a number, unless they are a name and are quoted or beyond the fleet."""
-        token, numbers = named
+        span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", token.text)
+        numbers = span and range(int(span[1]), int(span[2] or span[1]) + 1)  # from 1
         size, vehicle = self.vehicles.fleet.size, self.table.nouns.vehicle
         in_fleet = numbers and numbers[0] >= 1 and numbers[-1] <= (size or MAX_VEHICLE)
         called = self.vehicles.called(token.text) if token.kind == "quoted" or not in_fleet else []
@@ -96,17 +91,12 @@ class LineCompiler:
             problem = f"No vehicle is called {quote(token.text[:60])}.{others}"
         raise self.line.error(token, problem)
 
-    def _by_vehicle(self, column: Token) -> FloatArray:
-        """NaN where a vehicle's cell is blank, which sets no bound."""
-        on_fleet = self._on_fleet(column)
-        return on_fleet._numbers(column, np.ones(len(on_fleet.table), dtype=bool))
-
     def _on_fleet(self, token: Token) -> "LineCompiler":
         if self.vehicles.fleet.table is None:
             raise self.line.error(token, "A vehicle's columns come from a fleet table. Add one.")
         return replace(self, table=self.vehicles.rows)
 
-    def _hold(self, hold: syntax.Hold) -> Hold:
+    def _hold(self, hold: parser.HoldMean) -> kinds.Hold:
         territory, most = int(hold.territory.text), self.vehicles.fleet.total_trips
         name = f"{self.table.nouns.territory} {territory}"
         if territory > most:
@@ -132,7 +122,7 @@ class LineCompiler:
                     "Remove this line, or correct its position."
                 )
                 raise HoldError(problem, self.line, hold.position[0].start + 1)
-        return Hold(self.name, territory - 1, position)
+        return kinds.Hold(self.name, territory - 1, position)
 
     def _two_sides(self, ours: IntArray, theirs: IntArray) -> Constraints:
         """Each side is a code, and a trip may hold one code."""
@@ -145,7 +135,7 @@ class LineCompiler:
         codes[theirs] = 1
         return Constraints(distinct=(Distinct(self.name, codes, upper=1),))
 
-    def _bound(self, bound: syntax.Bound) -> Constraints:
+    def _bound(self, bound: parser.Bound) -> Constraints:
         counted = np.ones(len(self.table), dtype=bool)
         if bound.condition is not None:
             counted = self._test(bound.condition)
@@ -154,12 +144,13 @@ class LineCompiler:
             distinct = Distinct(self.name, codes, bound.upper, max(bound.lower, 0.0))
             return Constraints(distinct=(distinct,))
         values = counted * 1.0 if bound.column is None else self._amounts(bound.column, counted)
-        upper = np.array([bound.upper])
-        if bound.upper_column is not None:
-            upper = np.fmin(upper, self._by_vehicle(bound.upper_column))
+        upper, floors = np.array([bound.upper]), np.array([-np.inf])
+        for sign, column in bound.by_vehicle:
+            cells = self._on_fleet(column)._numbers(column)  # a blank one is NaN, and sets no bound
+            upper = upper if sign.means(">=") else np.fmin(upper, cells)
+            floors = floors if sign.means("<=") else np.fmax(floors, cells)
         limits = [Limit(self.name, values, upper, bound.lower)]
-        if bound.lower_column is not None:
-            floors = np.fmax(self._by_vehicle(bound.lower_column), -np.inf)
+        if np.isfinite(floors).any():
             limits.append(Limit(f"{self.name} (least)", -values, -floors, negated=True))
         return Constraints(limits=tuple(limits))
 
@@ -178,9 +169,9 @@ class LineCompiler:
             self._notice(f"{blank}, which counts as 0.")
         return np.nan_to_num(values)
 
-    def select(self, selection: syntax.Selection) -> IntArray:
-        if isinstance(selection, syntax.Ids):
-            return np.unique([self._stop(token) for token in selection.tokens]).astype(np.int64)
+    def select(self, selection: parser.Selection) -> IntArray:
+        if isinstance(selection, list):
+            return np.unique([self._stop(token) for token in selection]).astype(np.int64)
         return np.flatnonzero(self._test(selection))
 
     def _stop(self, token: Token) -> int:
@@ -202,26 +193,22 @@ class LineCompiler:
             problem = f"No {noun} has the id {quote(name[:60])}.{nearest or examples}"
         raise self.line.error(token, problem)
 
-    def _test(self, condition: syntax.Condition) -> BoolArray:
-        if isinstance(condition, syntax.Not):
-            return ~self._test(condition.condition)
-        if isinstance(condition, syntax.Junction):
-            join = np.logical_and if condition.word == "and" else np.logical_or
-            return reduce(join, map(self._test, condition.conditions))
-        if condition.sign in _ORDERINGS:
-            return self._order(condition)
-        equal = self._equal(self._column(condition.column), condition.values)
-        return equal if condition.sign == "==" else ~equal
+    def _test(self, condition: parser.Condition) -> BoolArray:
+        if isinstance(condition, parser.Junction):
+            parts = map(self._test, condition.conditions)
+            met = reduce(np.logical_or if condition.word == "or" else np.logical_and, parts)
+            return ~met if condition.word == "not" else met
+        column, sign, values = condition
+        if sign not in _ORDERINGS:
+            equal = self._equal(self._column(column), values)
+            return equal if sign == "==" else ~equal
+        numbers = self._numbers(column)
+        if values[0].number is None:
+            problem = f"{sign} needs a number, without quotes. For text use == or 'in'."
+            raise self.line.error(values[0], problem)
+        return np.asarray(_ORDERINGS[sign](numbers, values[0].number))
 
-    def _order(self, comparison: syntax.ColumnTest) -> BoolArray:
-        (value,) = comparison.values
-        numbers = self._numbers(comparison.column, np.ones(len(self.table), dtype=bool))
-        if value.number is None:
-            problem = f"{comparison.sign} needs a number, without quotes. For text use == or 'in'."
-            raise self.line.error(value, problem)
-        return np.asarray(_ORDERINGS[comparison.sign](numbers, value.number))
-
-    def _equal(self, column: str, values: tuple[Token, ...]) -> BoolArray:
+    def _equal(self, column: str, values: list[Token]) -> BoolArray:
         """Cells equal to any value as text or, in a column of numbers, as a number."""
         texts = self.table.texts(column)
         equal = texts.isin([fold(value.text) for value in values]).to_numpy()
@@ -255,7 +242,8 @@ class LineCompiler:
         if self.table.without_ids:
             raise self.line.error(token, self.table.without_ids)
 
-    def _numbers(self, token: Token, needed: BoolArray) -> FloatArray:
+    def _numbers(self, token: Token, needed: BoolArray | bool = True) -> FloatArray:
+        """The column, in which the ``needed`` cells must be numbers or blank."""
         column = self._column(token)
         wrong = needed & self.table.non_numbers(column)
         if wrong.any():

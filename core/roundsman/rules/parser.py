@@ -1,4 +1,4 @@
-"""A recursive-descent parser for one rule line. Nothing that it reads is ever run.
+"""A rule line cut into tokens, and parsed by recursive descent. Nothing that it reads is ever run.
 
 statement  = "pin" stops "to" vehicle
            | "only" (vehicle {"," vehicle} | condition) "may" "take" stops
@@ -20,15 +20,32 @@ test       = "not" test | "(" condition ")" | column sign value
 
 import math
 import re
-from collections.abc import Callable
-from typing import Literal, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal, NamedTuple, TypeVar
 
 from roundsman._support.phrases import listing
-from roundsman.rules import syntax
-from roundsman.rules.tokens import OF_PLANS, OF_VEHICLE, Line, Nouns, RuleError, Token, did_you_mean
+from roundsman.errors import InputError
 
 MAX_NESTING = 20
+MAX_LINE_LENGTH = 100_000
+OF_VEHICLE = "vehicle."  # begins the name of a column of the fleet
+_EXCERPT = 60  # characters shown on each side of a mistake
 
+_TOKEN = re.compile(
+    r"""
+      (?P<comment> \#.* )
+    | (?P<quoted>  "(?:[^"]|"")*" | '[^']*' | `[^`]*` | [“„][^“”]*[“”] | ‘[^’]*’ )
+    | (?P<sign>    <= | >= | == | != | <> | [<>=≤≥≠(),\[\]] )
+    | (?P<word>    [^\s"'`“”„‘\#<>=!≤≥≠(),\[\]] [^\s"\#<>=!≤≥≠(),\[\]]* )
+    | (?P<stray>   \S )
+    """,
+    re.VERBOSE,
+)
+_SPELLINGS = {"=": "==", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "[": "(", "]": ")"}
+_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_KEYWORDS = frozenset({"to", "from", "in", "not", "and", "or", "where", "if", "may", "take"})
 _MEASURES = ("sum", "count", "distinct")
 _OPENINGS = ("pin", "together", "apart", "only", "must", "hold", *_MEASURES)
 _SIGNS = ("<=", ">=", "==", "!=", "<", ">")
@@ -37,29 +54,171 @@ _MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "==": "=="}
 Item = TypeVar("Item")
 
 
-def parse(line: Line, nouns: Nouns = OF_PLANS) -> syntax.Statement | None:
+class Nouns(NamedTuple):
+    """What messages call things. Someone who clusters a table has rows and clusters instead."""
+
+    stop: str = "stop"
+    trip: str = "trip"
+    vehicle: str = "vehicle"
+    territory: str = "territory"
+
+
+OF_PLANS = Nouns()
+
+
+class RuleError(InputError):
+    """A mistake in a rule line, with its place. Lines and columns count from 1."""
+
+    def __init__(self, problem: str, line: "Line", column: int) -> None:
+        super().__init__(problem, line, column)
+        self.problem, self.line, self.column = problem, line, column
+
+    @property
+    def place(self) -> str:
+        return f"{self.line.source}, line {self.line.number}, column {self.column}"
+
+    @property
+    def excerpt(self) -> str:
+        """The line around the mistake, over a caret that points at it."""
+        start = max(self.column - 1 - _EXCERPT, 0)
+        shown = self.line.text[start : self.column + _EXCERPT].replace("\t", " ")
+        return f"    {shown}\n    {' ' * (self.column - 1 - start)}^"
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.problem}\n{self.excerpt}"
+
+
+class HoldError(RuleError):
+    """A well-written ``hold`` line whose territory or map is gone. It can simply be removed."""
+
+    def __str__(self) -> str:
+        return f"{self.line.source}, line {self.line.number}: {self.problem}"
+
+
+class Token(NamedTuple):
+    kind: Literal["word", "quoted", "sign", "end"]
+    text: str  # without its quotes
+    start: int  # positions in the line, from 0
+    end: int
+
+    def means(self, *spellings: str) -> bool:
+        """Whether this is one of those keywords or signs. Quoted text never is."""
+        return self.kind != "quoted" and self.text.lower() in spellings
+
+    @property
+    def number(self) -> float | None:
+        return float(self.text) if self.kind == "word" and _NUMBER.fullmatch(self.text) else None
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    number: int = 1
+    source: str = "Rules"
+
+    def error(self, token: Token, problem: str) -> RuleError:
+        return RuleError(problem, self, token.start + 1)
+
+    def tokens(self) -> list[Token]:
+        """The line without its comment, closed by an ``end`` token."""
+        if len(self.text) > MAX_LINE_LENGTH:
+            problem = f"A line may have {MAX_LINE_LENGTH:,} characters. Split it in two."
+            raise RuleError(problem, self, MAX_LINE_LENGTH + 1)
+        found = list(self._scan())
+        end = found[-1].end if found else 0
+        return [*found, Token("end", "", end, end)]
+
+    def _scan(self) -> Iterator[Token]:
+        for match in _TOKEN.finditer(self.text):
+            text = match.group()
+            if match.lastgroup == "word":
+                yield Token("word", text, *match.span())
+            elif match.lastgroup == "sign":
+                yield Token("sign", _SPELLINGS.get(text, text), *match.span())
+            elif match.lastgroup == "quoted":
+                inside = text[1:-1].replace('""', '"') if text[0] == '"' else text[1:-1]
+                yield Token("quoted", inside, *match.span())
+            elif match.lastgroup == "stray":
+                problem = "Write != for 'is not'." if text == "!" else "This quote is not closed."
+                raise RuleError(problem, self, match.start() + 1)
+
+
+def quote(name: str) -> str:
+    """An id or a column's name as a rule line needs it: in quotes unless it is a plain word."""
+    plain = re.fullmatch(r"[\w./-]+", name) and name.lower() not in _KEYWORDS
+    return name if plain else quote_text(name)
+
+
+def quote_text(text: str) -> str:
+    return '"' + " ".join(text.splitlines()).replace('"', '""') + '"'
+
+
+def did_you_mean(typed: str, choices: Iterable[str], cutoff: float = 0.5) -> str:
+    """A question that offers the nearest of ``choices``, after a space; or nothing."""
+    spelling = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(typed[:200].casefold(), spelling, n=1, cutoff=cutoff)
+    return f" Did you mean {quote(spelling[nearest[0]])}?" if nearest else ""
+
+
+class ColumnTest(NamedTuple):
+    """``kind == "frozen"``. With several values, ``==`` asks for any of them."""
+
+    column: Token
+    sign: str
+    values: list[Token]
+
+
+class Junction(NamedTuple):
+    word: str  # "and" or "or" of the conditions, or "not" of the only one
+    conditions: list["Condition"]
+
+
+Condition = ColumnTest | Junction
+Selection = list[Token] | Condition  # stops by their ids, vehicles by their numbers or names
+
+
+class OnStops(NamedTuple):
+    """A rule on the stops that it selects."""
+
+    verb: str  # "only", which stands for ``pin`` too; "together", "apart" or "serve"
+    stops: Selection
+    others: Selection | None = None  # the vehicles of ``only``, or the stops after ``from``
+
+
+class Bound(NamedTuple):
+    """``lower <= measure(column where condition) <= upper`` on every trip."""
+
+    measure: Token  # sum, count or distinct
+    column: Token | None
+    condition: Condition | None
+    lower: float
+    upper: float
+    by_vehicle: list[tuple[Token, Token]]  # further bounds: a sign, and a column of the fleet
+
+
+class HoldMean(NamedTuple):
+    territory: Token
+    position: list[Token]
+
+
+Statement = OnStops | Bound | HoldMean
+
+
+def parse(line: Line, nouns: Nouns = OF_PLANS) -> Statement | None:
     """The line's statement, or None for a blank line or a comment. Raises `RuleError`."""
     parser = _Parser(line, nouns)
-    if parser.next.kind == "end":
-        return None
-    statement = parser.statement()
-    parser.finish(statement)
-    return statement
+    return None if parser.next.kind == "end" else parser.whole(parser.statement)
 
 
-def parse_stops(line: Line) -> syntax.Selection:
+def parse_stops(line: Line) -> Selection:
     """A line that holds only ids or a condition."""
     parser = _Parser(line, OF_PLANS)
-    stops = parser.stops()
-    parser.finish(stops)
-    return stops
+    return parser.whole(parser.stops)
 
 
 class _Parser:
     def __init__(self, line: Line, nouns: Nouns) -> None:
-        self.line = line
-        self.nouns = nouns
-        self.tokens = line.tokens()
+        self.line, self.nouns, self.tokens = line, nouns, line.tokens()
         self.position = 0
         self.depth = 0
 
@@ -94,16 +253,18 @@ class _Parser:
             raise self.missing(wanted, example)
         return self.take()
 
-    def several(self, item: Callable[[], Item], *separators: str) -> tuple[Item, ...]:
+    def several(self, item: Callable[[], Item], *separators: str) -> list[Item]:
         items = [item()]
         while self.accept(*separators):
             items.append(item())
-        return tuple(items)
+        return items
 
-    def finish(self, statement: syntax.Statement | syntax.Selection) -> None:
+    def whole(self, item: Callable[[], Item]) -> Item:
+        """The item, which nothing may follow."""
+        found = item()
         if self.next.kind == "end":
-            return
-        if isinstance(statement, syntax.Bound):
+            return found
+        if isinstance(found, Bound):
             advice = "Write one rule a line, and numbers like 1200.5, with no commas or units."
         elif self.tokens[0].means("pin"):
             advice = f"A pin names one {self.nouns.vehicle}. For a choice: only 1, 2 may take A17"
@@ -111,26 +272,23 @@ class _Parser:
             advice = "Put commas between ids, and quotes around anything with a space in it."
         raise self.line.error(self.next, f"The rule should end here. {advice}")
 
-    def statement(self) -> syntax.Statement:
+    def statement(self) -> Statement:
         if self.accept("pin"):
             stops = self.stops()
             self.expect("to", "pin A17, A18 to 2")
-            return syntax.Access(stops, (self.vehicle(),))
+            return OnStops("only", stops, [self.vehicle()])
         if self.accept("only"):
-            by_column = self.opens_condition()
-            vehicles = (
-                self.condition() if by_column else self.several(self.vehicle, ",", "and", "or")
-            )
+            vehicles = self.selection(self.vehicle, "or")
             for word in ("may", "take"):
                 self.expect(word, 'only 1, 2 may take kind == "frozen"')
-            return syntax.Access(self.stops(), vehicles)
+            return OnStops("only", self.stops(), vehicles)
         if self.accept("together"):
-            return syntax.Together(self.stops())
+            return OnStops("together", self.stops())
         if self.accept("apart"):
-            return syntax.Apart(self.stops(), self.stops() if self.accept("from") else None)
+            return OnStops("apart", self.stops(), self.stops() if self.accept("from") else None)
         if self.accept("must"):
             self.expect("serve", 'must serve priority == "high"')
-            return syntax.MustServe(self.stops())
+            return OnStops("serve", self.stops())
         if self.accept("hold"):
             return self.hold()
         if self.next.means(*_MEASURES) or self.opens_amount():
@@ -138,16 +296,16 @@ class _Parser:
         openings = f"A rule starts with {listing(_OPENINGS, most=9, last='or')}."
         raise self.line.error(self.next, openings + did_you_mean(self.next.text, _OPENINGS))
 
-    def hold(self) -> syntax.Hold:
+    def hold(self) -> HoldMean:
         example = "hold 2 at 52.37, 4.89"
         self.accept("territory")
         if not re.fullmatch("[1-9][0-9]{0,8}", self.next.text):
             raise self.missing(f"a {self.nouns.territory}'s number", example)
         territory = self.take()
         self.expect("at", example)
-        return syntax.Hold(territory, self.several(lambda: self.number(example), ","))
+        return HoldMean(territory, self.several(lambda: self.number(example), ","))
 
-    def vehicle(self) -> syntax.Named:
+    def vehicle(self) -> Token:
         wanted, example = f"a {self.nouns.vehicle}'s number or name", "pin A17 to 2"
         self.accept("vehicle", "vehicles")
         if self.ends_vehicle():
@@ -158,9 +316,7 @@ class _Parser:
             if first.number is not None and self.next.number is not None:
                 break  # two numbers that lack a comma, not a name
             words.append(self.take())
-        token = first._replace(text=" ".join(word.text for word in words), end=words[-1].end)
-        span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", token.text)
-        return syntax.Named(token, span and range(int(span[1]), int(span[2] or span[1]) + 1))
+        return first._replace(text=" ".join(word.text for word in words), end=words[-1].end)
 
     def ends_vehicle(self) -> bool:
         """May is a name too, so ``may`` ends one only before ``take``."""
@@ -168,49 +324,46 @@ class _Parser:
             self.next.means("may") and self.after.means("take")
         )
 
-    def opens_condition(self) -> bool:
-        return self.next.means("(", "not") or self.after.means(*_SIGNS, "in", "not")
-
     def opens_amount(self) -> bool:
         return self.next.number is not None or self.next.text.lower().startswith(OF_VEHICLE)
 
-    def stops(self) -> syntax.Selection:
-        if self.opens_condition():
-            return self.condition()
-        wanted = f"a {self.nouns.stop}'s id"
-        ids = self.several(lambda: self.name(wanted, "together A4, A9"), ",", "and")
-        return syntax.Ids(ids)
+    def stops(self) -> Selection:
+        return self.selection(lambda: self.name(f"a {self.nouns.stop}'s id", "together A4, A9"))
 
-    def condition(self) -> syntax.Condition:
+    def selection(self, name: Callable[[], Token], *separators: str) -> Selection:
+        """A condition, or else names with commas, "and" or these separators between them."""
+        if self.next.means("(", "not") or self.after.means(*_SIGNS, "in", "not"):
+            return self.condition()
+        return self.several(name, ",", "and", *separators)
+
+    def condition(self) -> Condition:
         return self.junction("or", lambda: self.junction("and", self.test))
 
-    def junction(
-        self, word: Literal["and", "or"], part: Callable[[], syntax.Condition]
-    ) -> syntax.Condition:
+    def junction(self, word: str, part: Callable[[], Condition]) -> Condition:
         parts = self.several(part, word)
-        return parts[0] if len(parts) == 1 else syntax.Junction(word, parts)
+        return parts[0] if len(parts) == 1 else Junction(word, parts)
 
-    def test(self) -> syntax.Condition:
+    def test(self) -> Condition:
         if not self.next.means("not", "("):
             return self.comparison()
         if self.depth == MAX_NESTING:
             problem = f"Conditions may nest {MAX_NESTING} deep. Use fewer brackets."
             raise self.line.error(self.next, problem)
         self.depth += 1
-        inner: syntax.Condition
+        inner: Condition
         if self.take().means("not"):
-            inner = syntax.Not(self.test())
+            inner = Junction("not", [self.test()])
         else:
             inner = self.condition()
             self.expect(")", "(floor > 3 or demand > 20)")
         self.depth -= 1
         return inner
 
-    def comparison(self) -> syntax.Condition:
+    def comparison(self) -> Condition:
         example = 'kind == "frozen"'
         column = self.name("a column's name", example)
         if self.next.means(*_SIGNS):
-            return syntax.ColumnTest(column, self.take().text, (self.name("a value", example),))
+            return ColumnTest(column, self.take().text, [self.name("a value", example)])
         negated = self.accept("not")
         if not self.accept("in"):
             raise self.missing("==, !=, <, <=, >, >= or 'in'", example)
@@ -218,9 +371,9 @@ class _Parser:
         self.expect("(", example)
         values = self.several(lambda: self.name("a value", example), ",")
         self.expect(")", example)
-        return syntax.ColumnTest(column, "!=" if negated else "==", values)
+        return ColumnTest(column, "!=" if negated else "==", values)
 
-    def bound(self) -> syntax.Bound:
+    def bound(self) -> Bound:
         sides = []
         if self.opens_amount():
             amount, sign = self.amount(), self.sign()
@@ -228,8 +381,7 @@ class _Parser:
         measure, column, condition = self.measure()
         if not sides or self.next.means(*_SIGNS):
             sides.append((self.sign(), self.amount()))
-        spans = [(-math.inf, math.inf)]
-        columns: dict[str, Token] = {}
+        spans, by_vehicle = [(-math.inf, math.inf)], []
         for sign, amount in sides:
             if amount.number is not None:
                 spans.append(self.span(measure, sign, amount.number))
@@ -237,16 +389,14 @@ class _Parser:
                 problem = "A vehicle's column bounds a sum or a count, with <=, >= or ==."
                 raise self.line.error(amount, problem)
             else:
-                columns |= {side: amount for side in ("<=", ">=") if sign.means(side, "==")}
+                by_vehicle.append((sign, amount))
         lower, upper = max(low for low, _ in spans), min(high for _, high in spans)
         if lower > upper:
             problem = f"No {self.nouns.trip} can meet this: nothing lies in its range."
             raise self.line.error(sides[-1][0], problem)
-        return syntax.Bound(
-            measure, column, condition, lower, upper, columns.get(">="), columns.get("<=")
-        )
+        return Bound(measure, column, condition, lower, upper, by_vehicle)
 
-    def measure(self) -> tuple[Token, Token | None, syntax.Condition | None]:
+    def measure(self) -> tuple[Token, Token | None, Condition | None]:
         if not self.next.means(*_MEASURES):
             raise self.missing("sum, count or distinct", "10 <= count() <= 40")
         measure, column, condition = self.take(), None, None

@@ -1,17 +1,17 @@
 """Rule lines written or changed by the program: for forms, the lasso and cancelled orders."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
-from roundsman.rules import syntax
-from roundsman.rules.parser import parse
+from roundsman.rules import parser
+from roundsman.rules.parser import HoldError, Line, RuleError, parse, quote, quote_text
 from roundsman.rules.rulebook import read_rulebook, split_lines
 from roundsman.rules.table import FleetTable
-from roundsman.rules.tokens import MAX_LINE_LENGTH, HoldError, Line, RuleError, quote, quote_text
 
 
 def id_list(ids: Iterable[str]) -> str:
@@ -40,9 +40,9 @@ def vehicle_word(fleet: Fleet, number: int) -> str:
     return name if plain and quote(plain[1]) == plain[1] else quote_text(name)
 
 
-def access_line(stops: str, vehicles: Sequence[int], fleet: Fleet | None = None) -> str:
+def access_line(stops: str, vehicles: Sequence[int], fleet: Fleet) -> str:
     """The line that ties ``stops`` to these vehicles (from 1), by name where ``fleet`` has one."""
-    words = [vehicle_word(fleet or Fleet(), number) for number in sorted(vehicles)]
+    words = [vehicle_word(fleet, number) for number in sorted(vehicles)]
     if len(words) == 1:
         return f"pin {stops} to {words[0]}"
     return f"only {', '.join(words)} may take {stops}"
@@ -61,7 +61,20 @@ def bound_line(
     measure: str, column: str | None, where: str | None, least: float | None, most: float | None
 ) -> str:
     inside = " where ".join(filter(None, [quote(column) if column else None, where]))
-    total = f"{measure}({inside})"
+    return _bounded(f"{measure}({inside})", least, most)
+
+
+def with_bounds(line: Line, lower: float, upper: float) -> str:
+    """A line that bounds a total, with these bounds in place of its own, and with its comment."""
+    statement, tokens = parse(line), line.tokens()
+    assert isinstance(statement, parser.Bound)
+    closing = next(token for token in reversed(tokens) if token.means(")"))
+    least, most = (bound if math.isfinite(bound) else None for bound in (lower, upper))
+    total = line.text[statement.measure.start : closing.end]
+    return _bounded(total, least, most) + line.text[tokens[-1].end :]
+
+
+def _bounded(total: str, least: float | None, most: float | None) -> str:
     if least is not None and most is not None:
         return f"{figure(least)} <= {total} <= {figure(most)}"
     return f"{total} >= {figure(least)}" if least is not None else f"{total} <= {figure(most or 0)}"
@@ -75,8 +88,7 @@ def remove_line(text: str, unwanted: str) -> str:
     return "\n".join(line for line in text.splitlines() if line.strip() != unwanted.strip())
 
 
-@dataclass(frozen=True)
-class Rewritten:
+class Rewritten(NamedTuple):
     text: str
     changed: tuple[str, ...]  # the lines as they were
 
@@ -89,7 +101,7 @@ def without_stale_holds(text: str, stops: Stops, n_territories: int | None) -> R
 
 def _is_stale(line: Line, stops: Stops, n_territories: int | None) -> bool:
     try:
-        if isinstance(parse(line), syntax.Hold):
+        if isinstance(parse(line), parser.HoldMean):
             read_rulebook(f"{line.text}\n", stops, Fleet.of(Vehicle(), n_territories))
     except RuleError as error:  # any other mistake is the user's to see and correct
         return isinstance(error, HoldError)
@@ -109,17 +121,18 @@ def _line_without(text: str, gone: set[str]) -> str:
         statement = parse(Line(text))
     except RuleError:
         return text
-    sides = [side for side in (getattr(statement, s, None) for s in ("others", "stops")) if side]
-    pairwise = isinstance(statement, syntax.Together | syntax.Apart) and len(sides) == 1
+    if not isinstance(statement, parser.OnStops):
+        return text
+    verb, stops, others = statement
+    fewest = 2 if verb in ("together", "apart") and others is None else 1
     shorter = text
-    for side in sides:  # from the right, so that the positions on the left still hold
-        if not isinstance(side, syntax.Ids):
+    # From the right, so that the positions on the left still hold.
+    for side in (others if verb == "apart" else None, stops):
+        if not isinstance(side, list) or gone.isdisjoint(token.text.strip() for token in side):
             continue
-        left = [token for token in side.tokens if token.text.strip() not in gone]
-        if len(left) == len(side.tokens):
-            continue
-        if len({token.text.strip() for token in left}) < (2 if pairwise else 1):
-            return f"# {text}"[:MAX_LINE_LENGTH]
+        left = [token for token in side if token.text.strip() not in gone]
+        if len({token.text.strip() for token in left}) < fewest:
+            return f"# {text}"[: parser.MAX_LINE_LENGTH]
         listed = ", ".join(text[token.start : token.end] for token in left)
-        shorter = shorter[: side.tokens[0].start] + listed + shorter[side.tokens[-1].end :]
+        shorter = shorter[: side[0].start] + listed + shorter[side[-1].end :]
     return shorter

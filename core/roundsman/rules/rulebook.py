@@ -1,8 +1,11 @@
-"""All of a job's rules, from wherever they came, each under a name of its own."""
+"""All of a job's rules, from wherever they came, each under a name of its own.
+
+A rules file has lines if it is a ``.txt``, and marked functions if it is a ``.py``.
+"""
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from roundsman._support.arrays import IntArray
@@ -11,13 +14,12 @@ from roundsman.errors import InputError
 from roundsman.model.constraints import CAPACITY, Constraints
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
-from roundsman.rules import files, syntax
-from roundsman.rules.hooks import compile_hook, depends_on, mark_of
+from roundsman.rules.hooks import compile_hook, depends_on, load_functions
 from roundsman.rules.lines import LineCompiler
-from roundsman.rules.parser import parse, parse_stops
+from roundsman.rules.parser import OF_VEHICLE, Bound, Line, OnStops, RuleError, parse, parse_stops
 from roundsman.rules.table import FleetTable, StopTable
-from roundsman.rules.tokens import OF_VEHICLE, Line, RuleError
 
+MAX_FILE_BYTES = 4_000_000
 MAX_RULES = 10_000
 MAX_TOTALS = 200  # lines with sum, count, distinct or from: each holds a number for every stop
 _NAME_LENGTH = 72
@@ -38,8 +40,7 @@ class Entry(NamedTuple):
     columns: frozenset[str] = frozenset()  # those that a line names; the fleet's after "vehicle."
 
 
-@dataclass(frozen=True, eq=False)
-class Rulebook:
+class Rulebook(NamedTuple):
     entries: tuple[Entry, ...]
     notices: tuple[str, ...]  # what looks like a slip but may be meant
     table: StopTable | None = None  # what the rules were applied to
@@ -64,13 +65,9 @@ class Rulebook:
         return any(OF_VEHICLE + column in entry.columns for entry in self.entries)
 
 
-def read_rulebook(rules: object, stops: Stops, fleet: Fleet | int | None) -> Rulebook:
-    """Compile ``rules``: lines as text, files as paths, marked functions, or a list of those.
-
-    A number stands for a fleet of that many nameless vehicles, and None for one without an end.
-    """
+def read_rulebook(rules: object, stops: Stops, fleet: Fleet) -> Rulebook:
+    """Compile ``rules``: lines as text, files as paths, marked functions, or a list of those."""
     sources = list(split_sources(rules, stops.dialect.encoding))
-    fleet = fleet if isinstance(fleet, Fleet) else Fleet.of(Vehicle(trips=None), fleet)
     return _compile(sources, StopTable.of_stops(stops), fleet) if sources else Rulebook((), ())
 
 
@@ -89,11 +86,11 @@ def select_stops(text: str, stops: Stops) -> IntArray:
 
 def split_sources(rules: object, encoding: str | None = None) -> Iterator[Source]:
     """Each line and each function in ``rules``, with its files read."""
-    if path := files.as_path(rules):
-        if files.is_python(path):
-            yield from files.load_functions(path)
-        else:
-            yield from split_lines(files.read_text(path, encoding), path.name)
+    path = as_path(rules)
+    if path and is_python(path):
+        yield from load_functions(read_text(path), path)
+    elif path:
+        yield from split_lines(read_text(path, encoding), path.name)
     elif isinstance(rules, str):
         yield from split_lines(rules)
     elif isinstance(rules, list | tuple):
@@ -113,31 +110,75 @@ def split_lines(text: str, source: str = "Rules") -> list[Line]:
     return [Line(line, number, source) for number, line in enumerate(lines, 1) if line.strip()]
 
 
+def as_path(source: object) -> Path | None:
+    """The file that an entry of ``Settings.rules`` names, if it names one.
+
+    Text is a path when it is a single line that ends in ``.txt`` or ``.py``. So text from anyone
+    but the person who started the program goes through `as_lines` first.
+    """
+    if isinstance(source, str) and "\n" not in source and source.lower().endswith((".txt", ".py")):
+        return Path(source)
+    return source if isinstance(source, Path) else None
+
+
+def as_lines(text: str) -> str:
+    """The text in a form that is never taken for a path."""
+    return text if text.endswith("\n") else text + "\n"
+
+
+def is_python(path: Path) -> bool:
+    return path.suffix.lower() == ".py"
+
+
+def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+    """The text of the rules file called ``name``."""
+    from roundsman.reading import decoding  # slow to import, and needed only for files
+
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{name} is over {MAX_FILE_BYTES:,} bytes. Is it a rules file?")
+    return decoding.decode(data, encoding, name)[0]
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read the rules file {path}: {reason}.") from None
+    return decode(data, path.name, encoding)
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
 def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
     entries: list[Entry] = []
     notices: list[str] = []
-    names = set(_BUILT_IN_NAMES)
-    seen: set[object] = set()
-    totals = 0
-    vehicles = FleetTable(fleet)
     numbered: set[int] = set()
+    names, seen, totals, vehicles = set(_BUILT_IN_NAMES), set[str](), 0, FleetTable(fleet)
     for source in sources:
         if not isinstance(source, Line):
-            entries.append(_function_entry(source, table, names))
+            name = _claim(function_name(source), names)
+            entries.append(Entry(name, source, compile_hook(source, name, table)))
             continue
-        statement, text = parse(source, table.nouns), _without_comment(source)
+        statement = parse(source, table.nouns)
+        text = source.text[: source.tokens()[-1].end].strip()  # without its comment
         if statement is None or text in seen:
             continue
         seen.add(text)
-        totals += isinstance(statement, syntax.Bound) or bool(getattr(statement, "others", None))
+        two_sides = (
+            isinstance(statement, OnStops) and statement.verb == "apart" and statement.others
+        )
+        totals += bool(two_sides or isinstance(statement, Bound))
         if len(seen) > MAX_RULES or totals > MAX_TOTALS:
             limits = f"{MAX_RULES:,} rule lines, {MAX_TOTALS} of them with a total or 'from'"
             raise RuleError(f"A job may have {limits}. Merge or drop some.", source, 1)
         short = text if len(text) <= _NAME_LENGTH else f"{text[:48]} … {text[-16:]}"
-        compiler = LineCompiler(source, _claim(short, names), table, vehicles, notices)
+        compiler = LineCompiler(source, _claim(short, names), table, vehicles, notices, numbered)
         constraints = compiler.compile(statement)
         entries.append(Entry(compiler.name, source, constraints, frozenset(compiler.columns)))
-        numbered |= compiler.numbered
     _refuse_double_holds(entries, table.nouns.territory)
     notices += _name_numbered_vehicles(sorted(numbered), fleet)
     return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)), table)
@@ -160,22 +201,6 @@ def _refuse_double_holds(entries: list[Entry], territory: str) -> None:
                 assert isinstance(entry.source, Line)
                 problem = f"“{first.name}” holds this {territory} already. Keep one of the two."
                 raise RuleError(problem, entry.source, 1)
-
-
-def function_name(function: Callable[..., Any]) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def _function_entry(function: Callable[..., Any], table: StopTable, names: set[str]) -> Entry:
-    name = _claim(function_name(function), names)
-    mark = mark_of(function)
-    if mark is None:
-        raise InputError(f"Say what {name} is: mark it @rule, @penalty, @update or @limit(…).")
-    return Entry(name, function, compile_hook(function, mark, name, table))
-
-
-def _without_comment(line: Line) -> str:
-    return line.text[: line.tokens()[-1].end].strip()
 
 
 def _claim(wanted: str, taken: set[str]) -> str:

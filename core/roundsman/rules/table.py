@@ -9,7 +9,7 @@ import pandas as pd
 from roundsman._support.arrays import BoolArray, FloatArray, TextArray
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import Stops
-from roundsman.rules.tokens import OF_PLANS, OF_VEHICLE, Nouns
+from roundsman.rules.parser import OF_PLANS, OF_VEHICLE, Nouns
 
 
 class StopTable:

@@ -1,40 +1,54 @@
-"""The steps of fitting a problem's territories. `planning.attempts` says which to take."""
+"""The steps of fitting a job's territories. `planning.flow` says which to take."""
 
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+from scipy.spatial import KDTree
+
+from roundsman import routing
 from roundsman._support import clock
-from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
+from roundsman.assignment.rounding import round_memberships
+from roundsman.assignment.rounding.contiguous import make_contiguous
 from roundsman.errors import NoPlanError
-from roundsman.mixture.clustering import cluster, resume
+from roundsman.mixture.clustering import cluster, labelled_step, resume
+from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
-from roundsman.model.constraints import TOLERANCE
-from roundsman.model.problem import Problem
+from roundsman.mixture.selection import choose_by_bic
+from roundsman.model.constraints import TOLERANCE, Ban, Constraints
+from roundsman.model.problem import Job
+from roundsman.model.shapes import cut_off
 from roundsman.preparation.refusals import no_packing
-from roundsman.territories import keeping, reach, serving, starts
-from roundsman.territories.contiguity import in_one_piece
-from roundsman.territories.options import (
-    TerritoryOptions,
-    feature_points,
-    fit_options_for,
-    stop_weights,
-)
-from roundsman.territories.result import Fit, Territories
+from roundsman.routing.touring import members
+from roundsman.territories import homes, inputs, serving
+from roundsman.territories.handover import start_from
+from roundsman.territories.result import Territories
 from roundsman.territories.sizing import Sizing
-from roundsman.territories.zoned import ZoneSizing, fit_zones
+from roundsman.territories.tours import Survey, survey
 
 _LEAST_SHARE = 0.25  # of the seconds, for a step that starts late
 _FILL = 0.98  # of the room, when optional stops are more than fit
 _MENDABLE = 1.1  # of a limit: the route search mends such a tour better than a new territory does
+_PATIENCE = 5.0  # further seconds for the last rounding, to meet a Python rule
+_MOST_JOININGS = 8  # each under new estimates of the tours
+_LEAST_DRIVES, _MOST_DRIVES = 6, 16  # the least are made even after the deadline
+_DRIVING = routing.SearchOptions(tidiness=1.0, iterations=1000, threads=1)
 
 
-class Toured(NamedTuple):
-    """A fit, and how its real tours use the limits on distance and time."""
+class Fit(NamedTuple):
+    """One attempt at territories, with what it takes to go on from it."""
 
-    fit: Fit
-    tours: reach.Survey
+    history: History
+    vehicles: IntArray  # (K,)
+    served: BoolArray  # (N,) the stops that get a territory
+    constraints: Constraints  # over these territories and stops
+    labels: IntArray  # (N,) −1 for the stops that are not served
+    tours: Survey  # how the territories' real tours use the limits on distance and time
 
     def __str__(self) -> str:
         strain = self.tours.limits.strain
@@ -42,138 +56,239 @@ class Toured(NamedTuple):
 
 
 class Fitter:
-    """Fits of one problem under one deadline. If ``firm``, no kept stop changes vehicle."""
+    """Fits of one job under one deadline.
+
+    Args:
+        firm: Whether every stop of a kept plan must stay on its vehicle.
+        seconds: For all the fits; None when steps are counted.
+        joining_seconds: Until contiguous territories must be one piece each.
+    """
 
     def __init__(
         self,
-        problem: Problem,
-        wanted: TerritoryOptions,
+        job: Job,
         firm: bool,
+        seconds: float | None,
+        joining_seconds: float | None,
         progress: Progress,
         executor: Executor | None,
     ) -> None:
-        self.problem, self.wanted, self.firm = problem, wanted, firm
-        self.progress, self.executor, self.began = progress, executor, clock.now()
-        self.points, self.feature_names = feature_points(problem, wanted.features)
+        self.job, self.firm, self.progress, self.executor = job, firm, progress, executor
+        self.began, self.seconds, self.joining_seconds = clock.now(), seconds, joining_seconds
+        self.points, self.feature_names = inputs.feature_points(job, job.settings.features)
         progress.report("Fitting territories", 0.0)
-        self.worth = serving.worth_serving(problem)
-        self.sizing = (
-            Sizing(problem, self.points, self.worth, wanted, executor)
-            if problem.zoning is None
-            else ZoneSizing(problem, self.worth, wanted.count)
-        )
+        self.options, self.worth = inputs.job_options(job, seconds), serving.worth_serving(job)
+        by_bic = partial(choose_by_bic, self.points[self.worth], self.options, executor)
+        zoned = job.zoning is not None
+        self.sizing = homes.ZoneTrips(job, self.worth) if zoned else Sizing(job, self.worth, by_bic)
 
     @property
     def is_late(self) -> bool:
-        seconds = self.wanted.seconds
-        return self.progress.stopping or (
-            seconds is not None and clock.now() > self.began + seconds
-        )
+        return self.progress.stopping or _is_past(self.options.deadline)
 
-    def fit(self, size: int, squeeze: int, patient: bool) -> Toured:
+    def fit(self, size: int, squeeze: int, patient: bool) -> Fit:
         """So many legal territories, or `NoPlanError`.
 
         Each unit of ``squeeze`` leaves the optional stops a little less room, and a ``patient``
         rounding may run past the deadline.
         """
-        problem, vehicles = self.problem, self.sizing.vehicles(size)
-        fill = _FILL ** (squeeze + (problem.zoning is None))
-        served = serving.within_room(problem, vehicles, self.worth, fill)
-        if isinstance(self.sizing, ZoneSizing):
-            options = self._options(vehicles)
-            fit = fit_zones(self.sizing, self.points, served, options, self.firm, self.progress)
-            return Toured(fit, reach.Survey([]))
-        return self._toured(self._clustered(vehicles, served, self.wanted.patience * patient))
+        job, vehicles = self.job, self.sizing.vehicles(size)
+        fill = _FILL ** (squeeze + (job.zoning is None))
+        served = serving.within_room(job, vehicles, self.worth, fill)
+        if isinstance(self.sizing, homes.ZoneTrips):
+            return self._from_zones(self.sizing, vehicles, served)
+        options, means = (
+            self._options(vehicles),
+            inputs.given_means(job, self.points, len(vehicles)),
+        )
+        if means is None:
+            means = inputs.steered_means(job, self.points, served, vehicles, options)
+        constraints = self._constraints(vehicles, served, means)
+        # Python rules are slow to ask, and a legal plan matters more than a budget nobody set.
+        patient = patient and bool(job.rules.trip_rules) and job.settings.seconds is None
+        history = cluster(
+            self.points,
+            options if means is None else replace(options, means_init=means, n_init=1),
+            constraints,
+            sample_weight=inputs.stop_weights(job, vehicles, served),
+            progress=self.progress,
+            executor=self.executor,
+            patience=_PATIENCE * patient,
+        )
+        labels = _last_labels(history, served)
+        return Fit(history, vehicles, served, constraints, labels, survey(job, labels, vehicles))
 
-    def refresh(self, toured: Toured) -> Toured:
+    def refresh(self, fit: Fit) -> Fit:
         """Go on with EM, under prices on what each stop adds to its real tour."""
-        fit, tours = toured
         history = resume(
-            *(fit.history, self._options(fit.vehicles), fit.constraints, "refresh", tours.note),
-            aims=tours.aims,
+            *(fit.history, self._options(fit.vehicles), fit.constraints, "refresh", fit.tours.note),
+            aims=fit.tours.aims,
             progress=self.progress,
         )
-        return self._toured(fit._replace(history=history))
+        return self._toured(fit._replace(history=history), _last_labels(history, fit.served))
 
-    def join(self, toured: Toured) -> Toured:
-        """With each territory in one piece, or `NoPlanError`."""
-        deadline = self._deadline(self.wanted.joining_seconds)
-        return Toured(*in_one_piece(self.problem, *toured, deadline, self.progress))
+    def join(self, fit: Fit) -> Fit:
+        """The fit with a further step, after which no territory is split; or `NoPlanError`."""
+        deadline = self._deadline(self.joining_seconds)
+        joined = self._joined_within_reach(fit, deadline)
+        labels = joined.labels
+        if self.job.may_wait or self.job.pickup is not None:
+            labels = self._drivable(joined, deadline)
+        moved = int((labels != fit.labels).sum())
+        note = f"So that each territory is one piece, {count(moved, 'stop')} changed territory."
+        note = note if moved else "Each territory is one piece."
+        step = labelled_step(fit.history[-1], "round", labels[self._stand_ins(fit)], note)
+        return joined._replace(history=fit.history.extended([step]), labels=labels)
 
-    def wants_more(self, toured: Toured) -> bool:
+    def wants_more(self, fit: Fit) -> bool:
         """Whether more territories are the way to bring these tours within their limits."""
-        strain = toured.tours.limits.strain
-        if self.problem.contiguous:
+        strain = fit.tours.limits.strain
+        if self.job.contiguous:
             return strain > 1 + TOLERANCE
         return strain > _MENDABLE and not self.is_late
 
-    def territories(self, toured: Toured, seconds: float) -> Territories:
-        fit, notices = toured.fit, toured.fit.history.notices
-        if self.problem.zoning is None:
-            notices += starts.means_notices(self.wanted.means, len(fit.vehicles))
-        return Territories(
-            fit.labels, fit.vehicles, fit.history, self.feature_names, notices, seconds
-        )
+    def territories(self, fit: Fit, seconds: float) -> Territories:
+        given, size, notices = self.job.settings.means, len(fit.vehicles), fit.history.notices
+        if given and len(given) != size and self.job.zoning is None:
+            outcome = "the others were placed for you" if len(given) < size else "none is used"
+            there = f"There are {count(size, 'territory', 'territories')}"
+            notices += (f"{there} for {count(len(given), 'starting mean')}, so {outcome}.",)
+        names = self.feature_names
+        return Territories(fit.labels, fit.vehicles, fit.history, names, notices, seconds)
 
     def explained(self, error: NoPlanError, size: int) -> NoPlanError:
         """Failing on these territories and stops proves nothing if a plan could use others."""
-        problem, sizing = self.problem, self.sizing
-        if problem.optional.any() or problem.kept is not None or isinstance(sizing, ZoneSizing):
+        job, sizing = self.job, self.sizing
+        if not (isinstance(sizing, Sizing) and sizing.is_exhaustive(size)):
             return NoPlanError(error.reason, proved=False)
-        if not sizing.is_exhaustive(sizing.vehicles(size)):
-            return NoPlanError(error.reason, proved=False)
-        only_capacity = problem.capacity and not (problem.rules.hard or problem.contiguous)
-        if only_capacity and problem.pickup is None and size >= sizing.enough:
-            return no_packing(problem, error.proved)
+        only_capacity = job.capacity and not (job.rules.hard or job.contiguous)
+        if only_capacity and job.pickup is None and size >= sizing.enough:
+            return no_packing(job, error.proved)
         return error
 
-    def _clustered(self, vehicles: IntArray, served: BoolArray, patience: float) -> Fit:
-        problem, points, options = self.problem, self.points, self._options(vehicles)
-        constraints = serving.trip_constraints(problem).for_territories(vehicles)
-        means = starts.given_means(problem, points, self.wanted.means or (), len(vehicles))
-        if means is None:
-            means = starts.steered_means(problem, points, served, vehicles, options)
-        kept = problem.kept
-        if not self.firm:
-            assert means is not None  # the kept stops steer them
-            own = serving.only_over(served, constraints)
-            kept = keeping.with_few_moves(problem, vehicles, means[:, :2], own, options.deadline)
-        constraints = serving.only_over(served, constraints + keeping.hold(kept, vehicles))
+    def _from_zones(self, zones: homes.ZoneTrips, vehicles: IntArray, served: BoolArray) -> Fit:
+        """Share the stops among the zones' trips. EM only fits its model to the outcome."""
+        points, options, progress = self.points, self._options(vehicles), self.progress
+        progress.report("Sharing the stops among the zones", 0.0)
+        centres, size = zones.centres(options), len(vehicles)
+        constraints = self._constraints(vehicles, served, centres)
+        scores = partial(zones.scores, centres, constraints)
+        labels = round_memberships(
+            scores, len(points), size, constraints, deadline=options.deadline, progress=progress
+        )
+        own = members(labels, size)
+        means = np.array([points[stops if len(stops) else ...].mean(axis=0) for stops in own])
         history = cluster(
             points,
-            options if means is None else replace(options, means_init=means, n_init=1),
-            constraints,
-            sample_weight=stop_weights(problem, vehicles, served),
-            progress=self.progress,
-            executor=self.executor,
-            patience=patience,
+            replace(options, means_init=means, n_init=1),
+            constraints + homes.hold(homes.ZONES, labels, np.arange(size)),
+            sample_weight=inputs.stop_weights(self.job, vehicles, served),
+            progress=progress,
         )
-        return Fit(history, vehicles, served, constraints)
+        moved = int((served & ~zones.zoning.at_home(vehicles[labels])).sum())
+        but = f", but for {count(moved, 'stop')} that the limits send elsewhere" if moved else ""
+        last = replace(history[-1], note=f"Each stop goes to the vehicle of its zone{but}.")
+        history = replace(history, steps=(*history.steps[:-1], last))
+        return Fit(history, vehicles, served, constraints, np.where(served, labels, -1), Survey([]))
 
-    def _toured(self, fit: Fit) -> Toured:
-        return Toured(fit, reach.survey(self.problem, fit.labels, fit.vehicles))
+    def _constraints(
+        self, vehicles: IntArray, served: BoolArray, centres: FloatArray | None
+    ) -> Constraints:
+        """Over these territories and stops, with bans that hold kept stops to their vehicles."""
+        job, kept = self.job, self.job.kept
+        constraints = serving.trip_constraints(job).for_territories(vehicles)
+        if not self.firm:
+            assert centres is not None  # the kept stops steer the means
+            own, deadline = serving.only_over(served, constraints), self._deadline(self.seconds)
+            found = homes.with_few_moves(job, vehicles, centres[:, :2], own, deadline)
+            kept = found if job.zoning is None else np.where(found == kept, found, -1)
+        if kept is not None:
+            constraints += homes.hold(homes.KEEP, kept, vehicles)
+        return serving.only_over(served, constraints)
+
+    def _joined_within_reach(self, fit: Fit, deadline: float | None) -> Fit:
+        """Move borders under the tours' estimates, and refresh those, until the tours fit."""
+        attempts: list[Fit] = []
+        for _ in range(_MOST_JOININGS):
+            try:
+                fit = self._toured(fit, self._joined(fit, fit.labels, deadline))
+            except NoPlanError:
+                if attempts:
+                    break
+                raise
+            attempts.append(fit)
+            if fit.tours.within_reach or self.progress.stopping:
+                break
+        return min(attempts, key=lambda attempt: attempt.tours.strain)
+
+    def _drivable(self, fit: Fit, deadline: float | None) -> IntArray:
+        """Labels that a short route search keeps to, since no estimate sees a single window.
+
+        A stop that the search moves may not go back. If that fails, the last labels stand.
+        """
+        job, labels, territories = self.job, fit.labels, np.arange(len(fit.vehicles))
+        for drives in range(_MOST_DRIVES):
+            if self.progress.stopping or (drives >= _LEAST_DRIVES and _is_past(deadline)):
+                break
+            try:
+                driven = np.where(job.optional, labels, -1)
+                for route in routing.find_routes(job, start_from(labels, fit.vehicles), _DRIVING):
+                    driven[route.stops] = np.where(fit.served[route.stops], route.territory, -1)
+                left = np.flatnonzero(driven != labels)
+                if (driven[left] >= 0).all() and not cut_off(job.stop_points, driven).any():
+                    return driven
+                bans = tuple(
+                    Ban("the day", left[labels[left] == territory], territories != territory)
+                    for territory in np.unique(labels[left])
+                )
+                fit = fit._replace(constraints=fit.constraints + Constraints(bans=bans))
+                driven = np.where(driven >= 0, driven, (labels + 1) % len(territories))
+                labels = self._joined(fit, driven, None)
+            except NoPlanError:
+                break
+        return labels
+
+    def _joined(self, fit: Fit, labels: IntArray, deadline: float | None) -> IntArray:
+        """These labels with each territory in one piece, under the fit's limits and estimates."""
+        stand_ins = self._stand_ins(fit)
+        joined = make_contiguous(
+            partial(fit.history.log_memberships, len(fit.history) - 1),
+            self.job.stop_points[stand_ins],
+            labels[stand_ins],
+            len(fit.vehicles),
+            fit.constraints,
+            ids=self.job.stops.ids,
+            aims=fit.tours.aims,
+            deadline=deadline,
+            progress=self.progress,
+        )
+        return np.where(fit.served, joined, -1)
+
+    def _stand_ins(self, fit: Fit) -> IntArray:
+        """(N,) each stop itself or, if it has no territory, the nearest stop that has one."""
+        points, served = self.job.stop_points, np.flatnonzero(fit.served)
+        stand_ins = np.arange(len(points))
+        if not fit.served.all():
+            stand_ins[~fit.served] = served[KDTree(points[served]).query(points[~fit.served])[1]]
+        return stand_ins
+
+    def _toured(self, fit: Fit, labels: IntArray) -> Fit:
+        return fit._replace(labels=labels, tours=survey(self.job, labels, fit.vehicles))
 
     def _options(self, vehicles: IntArray) -> FitOptions:
-        options = replace(self.wanted.fit, deadline=self._deadline(self.wanted.seconds))
-        return fit_options_for(self.problem, options, vehicles)
+        options = replace(self.options, deadline=self._deadline(self.seconds))
+        return inputs.fit_options_for(self.job, options, vehicles)
 
     def _deadline(self, seconds: float | None) -> float | None:
-        if seconds is None or self.wanted.seconds is None:
+        if seconds is None or self.seconds is None:
             return None
-        return max(self.began + seconds, clock.now() + _LEAST_SHARE * self.wanted.seconds)
+        return max(self.began + seconds, clock.now() + _LEAST_SHARE * self.seconds)
 
 
-def fit_unconstrained(
-    problem: Problem,
-    territories: Territories,
-    options: TerritoryOptions,
-    progress: Progress | None = None,
-) -> Territories:
-    """The same run from the same start, with no limit or rule."""
-    started, history, vehicles = clock.now(), territories.history, territories.vehicles
-    fit = fit_options_for(problem, options.starting_now(), vehicles)
-    fit = replace(fit, means_init=history[0].mixture.means, n_init=1, held_means={}, updates=())
-    free = cluster(history.points, fit, sample_weight=history.sample_weight, progress=progress)
-    labels, seconds = free[-1].labels, clock.now() - started
-    assert labels is not None
-    return Territories(labels, vehicles, free, territories.feature_names, (), seconds)
+def _is_past(deadline: float | None) -> bool:
+    return deadline is not None and clock.now() > deadline
+
+
+def _last_labels(history: History, served: BoolArray) -> IntArray:
+    assert history[-1].labels is not None
+    return np.where(served, history[-1].labels, -1)

@@ -1,18 +1,20 @@
-"""Territories as the route search takes them, and with what it made of them."""
+"""The route search from a job's territories, and what it made of them."""
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 
 import numpy as np
 
-from roundsman._support.arrays import BoolArray
+from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count
+from roundsman._support.progress import Progress
 from roundsman.mixture.clustering import labelled_step
 from roundsman.mixture.history import Step
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Route
-from roundsman.routing import Start
+from roundsman.routing import SearchOptions, Start, find_routes
 from roundsman.territories.result import Territories
 from roundsman.territories.serving import trip_constraints
 from roundsman.territories.sizing import has_work_for
@@ -23,7 +25,37 @@ _PAID_LEEWAY, _LEEWAY = 0.058, 0.42
 _SMALL_JOB = 1000  # stops; in a larger one a vehicle too many adds little to the distance
 
 
-def search_start(job: Job, territories: Territories) -> Start:
+def search(
+    job: Job,
+    territories: Territories | None,
+    routes: tuple[Route, ...],
+    seconds: float | None,
+    progress: Progress,
+    executor: Executor | None,
+) -> tuple[Route, ...]:
+    """Legal routes, or `NoPlanError`. It goes on from ``routes``, or else from a kept plan's."""
+    settings, routes = job.settings, routes or job.kept_routes
+    options = SearchOptions(0.0, seconds, settings.iterations, settings.threads, settings.seed)
+    if territories is None:
+        homeless = np.full(len(job.stops), -1)
+        start = replace(start_from(homeless, homeless[:0]), routes=routes) if routes else None
+    else:
+        start = replace(_start(job, territories), routes=routes)
+        options = replace(options, tidiness=1.0 if job.contiguous else settings.tidiness)
+        # With no end to the vehicles, the shortest longest route is one vehicle for each stop.
+        if job.objective == "longest" and job.fleet.size is None:
+            fleet = replace(job.fleet, counts=(int(territories.vehicles.max()) + 1,))
+            job = replace(job, fleet=fleet)
+    return find_routes(job, start, options, progress=progress, executor=executor)
+
+
+def start_from(labels: IntArray, vehicles: IntArray) -> Start:
+    """Territories that have no memberships."""
+    none = np.zeros((len(labels), 0))
+    return Start(labels, vehicles, none.astype(np.int64), none)
+
+
+def _start(job: Job, territories: Territories) -> Start:
     """The territories, whether each must have a driver, and what keeping to them may cost."""
     history, labels, kept = territories.history, territories.labels, job.kept
     candidates, shares = history.soft_memberships(len(history) - 1, _CANDIDATES)

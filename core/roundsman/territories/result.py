@@ -1,14 +1,10 @@
 """The outcome of EM on a problem."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-
-from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count
 from roundsman.mixture.history import History, Status
-from roundsman.model.constraints import Constraints
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +36,3 @@ class Territories:
             f"The budget stopped EM after {iterations}, before it converged. "
             "More seconds (--seconds) may give better territories.",
         )
-
-
-class Fit(NamedTuple):
-    """One attempt at territories, with what it takes to go on from it."""
-
-    history: History
-    vehicles: IntArray  # (K,)
-    served: BoolArray  # (N,) the stops that get a territory
-    constraints: Constraints  # over these territories and stops
-
-    @property
-    def labels(self) -> IntArray:
-        labels = self.history[-1].labels
-        assert labels is not None
-        return np.where(self.served, labels, -1)

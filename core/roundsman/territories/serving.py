@@ -12,6 +12,7 @@ from roundsman.model.constraints import Constraints, Limit
 from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Problem
 from roundsman.model.travel import Measure
+from roundsman.preparation.refusals import direct_obstacles
 
 
 def hours(problem: Problem, vehicle: Vehicle) -> tuple[float, float]:
@@ -47,14 +48,11 @@ def ways_out(problem: Problem, measure: Measure) -> tuple[IntArray, FloatArray]:
     return depots, legs
 
 
-PICKUPS = "Pick-ups"
-
-
 def trip_constraints(problem: Problem) -> Constraints:
     """The problem's own, and pick-ups as a second load: a trip ends with all of them aboard."""
     if problem.pickup is None or problem.capacity is None or not problem.pickup.any():
         return problem.constraints
-    pickups = Limit(PICKUPS, problem.pickup, problem.capacity.upper)
+    pickups = Limit("Pick-ups", problem.pickup, problem.capacity.upper)
     return problem.constraints + Constraints(limits=(pickups,))
 
 
@@ -62,7 +60,8 @@ def worth_serving(problem: Problem) -> BoolArray:
     """(N,) all but the optional stops that no vehicle can serve, or whose prize is too small."""
     if not problem.optional.any():
         return ~problem.optional
-    worth = ~_out_of_reach(problem)
+    worth = np.ones(len(problem.stops), dtype=bool)
+    worth[list(direct_obstacles(problem, np.flatnonzero(problem.optional)))] = False
     for limit in trip_constraints(problem).limits:
         worth &= (limit.values <= limit.upper.max()) | (limit.values.min() < 0)
     for ban in problem.constraints.bans:
@@ -119,25 +118,6 @@ def _rooms(problem: Problem, vehicles: IntArray) -> Iterator[tuple[IntArray, Flo
         minutes = problem.service + hops(problem, problem.travel.minutes)
         stems = 2 * len(vehicles) * np.median(ways_out(problem, problem.travel.minutes)[1])
         yield stops, minutes, max(sum(days) - float(stems), sum(days) / 4)
-
-
-def _out_of_reach(problem: Problem) -> BoolArray:
-    """(N,) those that every kind of vehicle is too slow or too limited for, going straight."""
-    travel, stops = problem.travel, np.arange(len(problem.stops))
-    beyond = np.ones(len(stops), dtype=bool)
-    for kind in {replace(kind, name="", capacity=0.0) for kind in problem.fleet.kinds}:
-        start, end = len(stops) + kind.start, stops if kind.end is None else len(stops) + kind.end
-        length = travel.distances(start, stops) + travel.distances(stops, end)
-        fails = length > min(kind.max_trip_distance, kind.max_distance)
-        if travel.has_clock:
-            out, back = travel.minutes(start, stops), problem.service + travel.minutes(stops, end)
-            first, last = hours(problem, kind)
-            fails |= out + back > min(kind.max_minutes, last - first)
-            if problem.windows is not None:
-                opens, closes = problem.windows.T
-                fails |= (np.maximum(opens, first + out) > np.minimum(closes, last - back)).all(0)
-        beyond &= fails
-    return beyond
 
 
 def _cost_of_serving(problem: Problem) -> FloatArray:

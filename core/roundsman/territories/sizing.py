@@ -2,16 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from functools import cached_property
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count
 from roundsman.errors import InputError
-from roundsman.mixture.selection import choose_by_bic
 from roundsman.model.constraints import BALANCE
 from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Job, Problem
@@ -19,20 +16,79 @@ from roundsman.model.stops import FileLimits
 from roundsman.preparation import trip_counts
 from roundsman.preparation.trip_counts import COMFORTABLE_FILL
 from roundsman.territories import serving
-from roundsman.territories.options import TerritoryOptions
-from roundsman.territories.serving import PICKUPS, trip_constraints
 
 # A fleet without costs that is at most this much larger than the day needs is all put to work.
 _NEARLY_NEEDED = 2
-LEAST_STOPS = 3  # for each vehicle, below which there is not the work for all of them
+_LEAST_STOPS = 3  # for each vehicle, below which there is not the work for all of them
 _ZIGZAG = 2.0  # how much longer windows make the legs between stops
+_FULL_ROUND = 12  # stops: enough to send out a vehicle that neither the user nor a limit calls for
+_BUSY_DAY = 100  # stops; fewer are not the work for several such vehicles at any cost
 
 
-def has_a_choice(problem: Problem) -> bool:
-    """Whether the fleet lists what is at hand, and not how many are to share the work."""
-    shared = problem.even_minutes or problem.objective == "longest"
-    shared |= any(limit.name.startswith(BALANCE) for limit in problem.rules.limits)
-    return problem.fleet.table is not None and not shared and problem.kept is None
+class Sizing:
+    """K to begin with, the most that it may grow to, and the vehicles for any K.
+
+    Args:
+        wanted: (N,) the stops that are worth serving.
+        by_bic: Gives BIC's choice of K, which is asked for only when nothing limits a trip.
+    """
+
+    def __init__(self, job: Job, wanted: BoolArray, by_bic: Callable[[], int]) -> None:
+        self.job, fleet, asked = job, job.fleet, job.settings.territories
+        self.choice = FleetChoice(job, wanted) if _has_a_choice(job) else None
+        # A K that is enough for any legal plan: if none exists with these, none exists.
+        self.enough = worth = trip_counts.most_trips_worth_driving(job)
+        if job.constraints.names_vehicles or job.kept is not None:
+            # Any vehicle may be the one that drives a trip, so each needs its own territories.
+            self.enough = min(fleet.trips or worth, worth) * _n_vehicles(job, worth)
+        self.enough = int(min(self.enough, fleet.total_trips))
+        held = max((hold.territory + 1 for hold in job.rules.holds), default=0)
+        size = asked or max(self._suggested(wanted, by_bic), held)
+        self.first = int(min(size, max(self.enough, held), fleet.total_trips))
+        self.most = self.first if asked else max(self.enough, self.first)
+        if held > self.first:
+            last = max(job.rules.holds, key=lambda hold: hold.territory)
+            raise InputError(
+                f"“{last.name}” holds territory {held}, but the job has "
+                f"{count(self.first, 'territory', 'territories')}. Hold another, or ask for more."
+            )
+
+    def vehicles(self, size: int) -> IntArray:
+        if self.choice is None or size > len(self.job.stops):
+            return trip_counts.share_out(self.job, size)
+        return self.choice.vehicles(size)
+
+    def is_exhaustive(self, size: int) -> bool:
+        """Whether any legal plan of the user's job would fit into so many territories."""
+        job, fleet, vehicles = self.job, self.job.fleet, self.vehicles(size)
+        if job.optional.any() or job.kept is not None:
+            return False
+        most = trip_counts.most_trips_worth_driving(job)
+        most = min(most, job.settings.territories or most)
+        if not job.constraints.names_vehicles:
+            return len(vehicles) >= min(most, fleet.total_trips)
+        given = np.bincount(vehicles, minlength=_n_vehicles(job, most))
+        trips = np.array([kind.trips or most for kind in fleet.kinds])
+        return bool((given >= np.minimum(trips[fleet.kind_of(np.arange(len(given)))], most)).all())
+
+    def _suggested(self, wanted: BoolArray, by_bic: Callable[[], int]) -> int:
+        """What the fleet or the limits suggest; BIC's choice when nothing limits a trip."""
+        job, fleet, means = self.job, self.job.fleet, self.job.settings.means
+        if self.choice is not None:
+            return len(means) if means else self.choice.needed
+        if fleet.size is not None and fleet.trips == 1:
+            size = fleet.size
+        elif means:
+            size = len(means)
+        elif job.kept is not None:
+            size = max(trip_counts.fewest_trips(job), _kept_trips(job, job.kept), fleet.size or 1)
+        elif fleet.size is not None or _limits_trips(job):
+            constraints = serving.only_over(wanted, serving.trip_constraints(job))
+            size = max(trip_counts.comfortable_trips(job, constraints), fleet.size or 1)
+        else:
+            most = int(wanted.sum()) // _FULL_ROUND
+            size = max(min(by_bic(), most), trip_counts.fewest_trips(job))
+        return max(size, trip_counts.named_vehicles(job))
 
 
 class FleetChoice:
@@ -63,22 +119,18 @@ class FleetChoice:
         for allowed, need in self._needs(wanted):
             while self.room[allowed].sum() * COMFORTABLE_FILL < need and self._take(allowed):
                 pass
-        while self._all_work and self._take((self.trips == 0) & self._have_work_nearby()):
-            pass
+        # Without costs, each vehicle gets a territory, needed or not. A benchmark's are a bound.
+        free = problem.objective != "cost" and problem.stops.limits == FileLimits()
+        if free and (len(self.taken) == 1 or len(self.kinds) <= _NEARLY_NEEDED * len(self.taken)):
+            while self._take((self.trips == 0) & self._have_work_nearby()):
+                pass
         self.needed = len(self.taken)
-
-    @cached_property
-    def _all_work(self) -> bool:
-        """Whether each vehicle gets a territory, needed or not. A benchmark's are only a bound."""
-        if self.problem.objective == "cost" or self.problem.stops.limits != FileLimits():
-            return False
-        return len(self.taken) == 1 or len(self.kinds) <= _NEARLY_NEEDED * len(self.taken)
 
     def _have_work_nearby(self) -> BoolArray:
         """The vehicles whose depots are the nearest for enough stops to send out one more."""
         driving = np.bincount(self.starts, self.trips > 0)
         near = np.array([self.near[depot] for depot in range(len(driving))])
-        return np.asarray((near >= LEAST_STOPS * (driving + 1))[self.starts])
+        return np.asarray((near >= _LEAST_STOPS * (driving + 1))[self.starts])
 
     def vehicles(self, n_trips: int) -> IntArray:
         """(K,) the vehicles of the first ``n_trips``, in ascending order."""
@@ -140,74 +192,6 @@ class FleetChoice:
         return room, price / max(room, 1e-9)
 
 
-_FULL_ROUND = 12  # stops: enough to send out a vehicle that neither the user nor a limit calls for
-_BUSY_DAY = 100  # stops; fewer are not the work for several such vehicles at any cost
-
-
-class Sizing:
-    """K to begin with, the most that it may grow to, and the vehicles for any K."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        points: FloatArray,
-        wanted: BoolArray,
-        options: TerritoryOptions,
-        executor: Executor | None,
-    ) -> None:
-        self.problem, self.options = problem, options
-        self.choice = FleetChoice(problem, wanted) if has_a_choice(problem) else None
-        self.enough = _most_count(problem)
-        held = max((hold.territory + 1 for hold in problem.rules.holds), default=0)
-        size = options.count or max(self._suggested(points, wanted, executor), held)
-        self.first = int(
-            min(max(min(size, self.enough), min(held, size)), problem.fleet.total_trips)
-        )
-        self.most = max(self.enough, self.first) if options.count is None else self.first
-        if held > self.first:
-            last = max(problem.rules.holds, key=lambda hold: hold.territory)
-            raise InputError(
-                f"“{last.name}” holds territory {held}, but the job has "
-                f"{count(self.first, 'territory', 'territories')}. Hold another, or ask for more."
-            )
-
-    def vehicles(self, size: int) -> IntArray:
-        if self.choice is None or size > len(self.problem.stops):
-            return trip_counts.share_out(self.problem, size)
-        return self.choice.vehicles(size)
-
-    def is_exhaustive(self, vehicles: IntArray) -> bool:
-        """Whether any legal plan of the user's job would fit into territories on these vehicles."""
-        problem, fleet = self.problem, self.problem.fleet
-        most = trip_counts.most_trips_worth_driving(problem)
-        most = min(most, self.options.count or most)
-        if not _names_vehicles(problem):
-            return len(vehicles) >= min(most, fleet.total_trips)
-        given = np.bincount(vehicles, minlength=_n_vehicles(problem, most))
-        trips = np.array([kind.trips or most for kind in fleet.kinds])
-        return bool((given >= np.minimum(trips[fleet.kind_of(np.arange(len(given)))], most)).all())
-
-    def _suggested(self, points: FloatArray, wanted: BoolArray, executor: Executor | None) -> int:
-        """What the fleet or the limits suggest; BIC's choice when nothing limits a trip."""
-        problem, fleet, means = self.problem, self.problem.fleet, self.options.means
-        if self.choice is not None:
-            return len(means) if means else self.choice.needed
-        if fleet.size is not None and fleet.trips == 1:
-            size = fleet.size
-        elif means:
-            size = len(means)
-        elif problem.kept is not None:
-            size = max(trip_counts.fewest_trips(problem), _kept_trips(problem))
-        elif fleet.size is not None or _limits_trips(problem):
-            size = max(_comfortable_trips(problem, wanted), fleet.size or 1)
-        else:
-            size = choose_by_bic(points[wanted], self.options.starting_now(), executor)
-            size = max(
-                min(size, int(wanted.sum()) // _FULL_ROUND), trip_counts.fewest_trips(problem)
-            )
-        return max(size, trip_counts.named_vehicles(problem))
-
-
 def has_work_for(job: Job, vehicles: IntArray) -> bool:
     """Whether all these vehicles of territories should drive, even if fewer would drive less.
 
@@ -218,7 +202,7 @@ def has_work_for(job: Job, vehicles: IntArray) -> bool:
     fleet, settings, drivers = job.fleet, job.settings, np.unique(vehicles)
     listed = fleet.size is not None and fleet.table is None
     if settings.vehicles or settings.territories or settings.means or job.rules.holds or listed:
-        return len(job.stops) >= LEAST_STOPS * len(drivers)
+        return len(job.stops) >= _LEAST_STOPS * len(drivers)
     if len(job.stops) < _BUSY_DAY:
         return False
     if fleet.size is None:
@@ -232,17 +216,11 @@ def has_work_for(job: Job, vehicles: IntArray) -> bool:
     return bool(all_work and (near >= _FULL_ROUND * driving).all())
 
 
-def _most_count(problem: Problem) -> int:
-    """A K that is enough for any legal plan: if none exists with these, none exists."""
-    most = trip_counts.most_trips_worth_driving(problem)
-    if _names_vehicles(problem):
-        # Any of the vehicles may be the one that drives a trip, so each needs its own territories.
-        most = min(problem.fleet.trips or most, most) * _n_vehicles(problem, most)
-    return int(min(most, problem.fleet.total_trips))
-
-
-def _names_vehicles(problem: Problem) -> bool:
-    return problem.constraints.names_vehicles or problem.kept is not None
+def _has_a_choice(problem: Problem) -> bool:
+    """Whether the fleet lists what is at hand, and not how many are to share the work."""
+    shared = problem.even_minutes or problem.objective == "longest"
+    shared |= any(limit.name.startswith(BALANCE) for limit in problem.rules.limits)
+    return problem.fleet.table is not None and not shared and problem.kept is None
 
 
 def _n_vehicles(problem: Problem, most_trips: int) -> int:
@@ -256,20 +234,8 @@ def _limits_trips(problem: Problem) -> bool:
     return any(bounded) or problem.fleet.limits_driving or problem.may_wait
 
 
-def _comfortable_trips(problem: Problem, wanted: BoolArray) -> int:
-    """For the ``wanted`` stops, their pick-ups included."""
-    fills = [
-        limit.values[wanted].sum() / limit.upper.mean() / trip_counts.COMFORTABLE_FILL
-        for limit in trip_constraints(problem).limits
-        if limit.upper.min() > 0 and (limit.name == PICKUPS or not wanted.all())
-    ]
-    return max([trip_counts.comfortable_trips(problem) * bool(wanted.all()), *map(round, fills)])
-
-
-def _kept_trips(problem: Problem) -> int:
-    kept, capacity = problem.kept, problem.capacity
-    assert kept is not None
+def _kept_trips(problem: Problem, kept: IntArray) -> int:
+    """How many trips the vehicles need for the loads of their kept stops."""
     loads = np.bincount(kept[kept >= 0], problem.stops.demand[kept >= 0])
-    sizes = np.inf if capacity is None else capacity.upper_for(np.arange(len(loads)))
-    trips = np.clip(np.ceil(loads / sizes), 1, problem.fleet.trips or math.inf)
-    return max(int(trips.sum()), problem.fleet.size or 1)
+    sizes = problem.fleet.capacities.take(np.arange(len(loads)), mode="clip")
+    return int(np.clip(np.ceil(loads / sizes), 1, problem.fleet.trips or math.inf).sum())
