@@ -142,15 +142,13 @@ class _Scene:
         """What a delivery job adds. Roads are credited even when only the trips show them."""
         if (problem := self.problem) is None:
             return {}
-        left_out = run.set_aside(problem) if run.plan is None else run.plan.reasons
+        in_view = problem.plane[maps.places_in_view(problem, run.left_out(problem))]
         streets = problem.roads.streets(problem.places) if problem.roads else np.empty((0, 2))
         names = [depot.name for depot in problem.depots] if len(problem.depots) > 1 else ["Depot"]
         depots = zip(names, (problem.depot_points - self.origin[:2]).tolist(), strict=True)
         return {
             "unit": self.unit,
-            "bounds": _ranges(
-                problem.plane[maps.places_in_view(problem, left_out)] - self.origin[:2]
-            ),
+            "bounds": _ranges(in_view - self.origin[:2]),
             "demand": problem.stops.demand[self.rows],
             "depots": [{"name": name, "place": place} for name, place in depots],
             "land": maps.land(problem.projection, problem.plane) - self.origin[:2],
