@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from roundsman import InputError, NoPlanError, Stops, read_stops
-from roundsman.comparison import compare, compare_seeds, held_out, pairs, sweep_stops
+from roundsman.comparison import compare, compare_seeds, pairs, sweep_stops
 from roundsman.comparison.choosing import choice_fields
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.selection import split
-from roundsman.model.constraints import Ban, Constraints, Limit, Link, Penalty
+from roundsman.mixture.selection import restrict, score_fold, split
+from roundsman.model.constraints import Ban, Constraints, Limit, Penalty, Together
 from roundsman.settings import Settings
 
 SETTINGS = Settings(vehicles=4, capacity=95, depot=(0, 0), tidiness=1, iterations=50, threads=1)
@@ -126,8 +126,8 @@ def test_a_held_out_stop_has_no_say_in_its_fit(stops, model):
     fold = split(points)[0]
     moved = points.copy()
     moved[fold.held_out[1:]] += 50
-    narrowed = held_out.restrict(limits, fold.training, len(points))
-    before, after = (held_out.held_out_scores(p, options, fold, narrowed) for p in (points, moved))
+    narrowed = restrict(limits, fold.training, len(points))
+    before, after = (score_fold(p, options, fold, narrowed) for p in (points, moved))
     assert after[0] == before[0]
     assert (after[1:] < before[1:]).all()
 
@@ -136,10 +136,10 @@ def test_rules_are_narrowed_to_the_training_stops():
     rules = Constraints(
         limits=(Limit("capacity", np.array([1.0, 2.0, 3.0, 4.0]), np.array([6.0, 8.0]), 2.0),),
         bans=(Ban("pin", np.array([1, 3]), np.array([True, False])),),
-        together=(Link("kept", np.array([0, 1, 3])), Link("gone", np.array([1, 2]))),
+        together=(Together("kept", np.array([0, 1, 3])), Together("gone", np.array([1, 2]))),
         penalties=(Penalty("far", lambda k: np.arange(4.0)[:, None] * np.ones(k)),),
     )
-    narrowed = held_out.restrict(rules, np.array([0, 3]), 4)
+    narrowed = restrict(rules, np.array([0, 3]), 4)
     assert (narrowed.limits[0].upper.tolist(), narrowed.limits[0].lower) == ([3, 4], 1)
     assert narrowed.bans[0].stops.tolist() == [1]
     assert [link.stops.tolist() for link in narrowed.together] == [[0, 1]]
@@ -199,7 +199,7 @@ def test_a_sweep_routes_every_k_that_fits_even_if_the_fleet_is_too_small(stops):
     assert (sweep.fewest, executor.jobs) == (4, 12)
     assert (table["distance"].notna() == (table["k"] >= 4)).all()
     assert (table["bic"].notna() == (table["family"] == "tied")).all()
-    assert sweep.best("bic", least=sweep.fewest).k >= 4
+    assert sweep.serving.best("bic").k >= 4
 
 
 def test_a_sweep_offers_no_k_that_a_rule_forbids(stops):

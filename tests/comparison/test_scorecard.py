@@ -4,21 +4,25 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from roundsman.comparison import SeedStudy, measures
-from roundsman.comparison.scorecard import HELD_OUT, outsider, sentences, tabulate
+from roundsman.comparison import scorecard
+from roundsman.comparison.scorecard import HELD_OUT, USUAL_PAIR, Scorecard, SeedStudy
+
+
+def card(scores):
+    return Scorecard(scores, "distance", "km", USUAL_PAIR)
 
 
 def test_disagreement_ignores_how_territories_are_numbered():
-    differing = measures.disagreement(np.array([0, 0, 0, 1, 1, 2]), np.array([2, 2, 0, 0, 0, 1]))
+    differing = scorecard.disagreement(np.array([0, 0, 0, 1, 1, 2]), np.array([2, 2, 0, 0, 0, 1]))
     assert np.flatnonzero(differing).tolist() == [2]
 
 
 def test_loads():
     labels, demand = np.array([0, 0, 1]), np.array([6.0, 6.0, 4.0])
-    assert measures.overload(labels, demand, np.array([10.0, 10.0])) == pytest.approx(0.2)
-    assert measures.overload(labels, demand, np.array([12.0, 5.0, 1.0])) == 0
-    assert measures.spread(np.array([12.0, 4.0])) == 0.5
-    assert measures.spread(np.zeros(2)) == 0
+    assert scorecard.overload(labels, demand, np.array([10.0, 10.0])) == pytest.approx(0.2)
+    assert scorecard.overload(labels, demand, np.array([12.0, 5.0, 1.0])) == 0
+    assert scorecard.spread(np.array([12.0, 4.0])) == 0.5
+    assert scorecard.spread(np.zeros(2)) == 0
 
 
 @pytest.mark.parametrize(
@@ -41,25 +45,27 @@ def test_loads():
 )
 def test_the_verdict_names_whoever_wins(gmm, kmeans, words, better):
     scores = {"gmm": {"distance": gmm}, "kmeans": {"distance": kmeans}}
-    assert sentences(["distance"], scores, "km") == words
-    assert tabulate(scores).loc["Distance", "Better"] == better
+    assert card(scores).sentences(["distance"]) == words
+    assert card(scores).scorecard().loc["Distance", "Better"] == better
 
 
 @pytest.mark.parametrize(("score", "start"), [(-1, "It also"), (-3, "But K-means")])
 def test_a_second_measure_may_favour_the_other_model(score, start):
     scores = {"gmm": {"distance": 9, HELD_OUT: score}, "kmeans": {"distance": 10, HELD_OUT: -2}}
-    assert f". {start} predicts unseen points better" in sentences(list(scores["gmm"]), scores)
+    assert f". {start} predicts unseen points better" in card(scores).sentences(scores["gmm"])
 
 
 def test_among_three_the_best_is_named_even_if_it_is_not_of_the_pair():
     scores = {"gmm": {"distance": 100, HELD_OUT: -2}, "kmeans": {"distance": 110, HELD_OUT: -1}}
     scores["tours"] = {"distance": 90}
-    assert tabulate(scores)["Better"].tolist() == ["Mixture of tours", "K-means"]
-    said = outsider("distance", scores, ("gmm", "kmeans"), "km")
+    assert card(scores).scorecard()["Better"].tolist() == ["Mixture of tours", "K-means"]
+    said = card(scores).outsider()
     assert said == "The mixture of tours beats both on distance: 90 km."
     scores["tours"] = {"distance": 99.99}
-    assert tabulate(scores).loc["Distance", "Better"] == "Gaussian mixture, Mixture of tours"
-    assert not outsider("distance", scores, ("gmm", "kmeans"))
+    assert (
+        card(scores).scorecard().loc["Distance", "Better"] == "Gaussian mixture, Mixture of tours"
+    )
+    assert not card(scores).outsider()
 
 
 def study_of(gmm, kmeans):
@@ -67,7 +73,7 @@ def study_of(gmm, kmeans):
         {"gmm": {"distance": a}, "kmeans": {"distance": b}}
         for a, b in zip(gmm, kmeans, strict=True)
     ]
-    return SeedStudy(dict(enumerate(scores)), "distance")
+    return SeedStudy.of(dict(enumerate(map(card, scores))))
 
 
 def test_the_interval_is_the_paired_t_interval():
@@ -86,6 +92,6 @@ def test_a_steady_lead_is_more_than_luck_and_an_unsteady_one_is_not():
 
 def test_seeds_without_a_plan_are_counted_not_hidden():
     study = study_of([90, 91, 92], [100, 100, 100])
-    study.scores[3] = {"gmm": {}, "kmeans": {"distance": 1.0}}
-    assert study.means["kmeans"]["distance"] == 100
+    study = SeedStudy.of({**study.seeds, 3: card({"gmm": {}, "kmeans": {"distance": 1.0}})})
+    assert study.scores["kmeans"]["distance"] == 100
     assert "Gaussian mixture gave no result on 1 of 4 seeds" in study.verdict

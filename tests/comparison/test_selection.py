@@ -7,9 +7,9 @@ from scipy.stats import multivariate_normal
 
 from roundsman import InputError, Stops
 from roundsman.comparison import choose_features, compare_densities, iris, sweep_stops, sweep_table
-from roundsman.comparison.choosing import choice_fields
+from roundsman.comparison.choosing import KernelDensity, choice_fields, fit_kernel_density
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.selection import KernelDensity, choose_by_bic, fit_kernel_density, split
+from roundsman.mixture.selection import choose_by_bic, largest_k, split
 from roundsman.planning.flow import make_territories
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
@@ -69,6 +69,12 @@ def test_folds_hold_every_point_out_once_and_keep_an_address_together():
     for training, held_out in folds:
         assert len(training) + len(held_out) == 120
         assert not set(map(tuple, points[training])) & set(map(tuple, points[held_out]))
+
+
+@pytest.mark.parametrize("n_places", range(3, 12))
+def test_the_largest_k_is_what_the_smallest_fold_can_train(n_places):
+    sizes = [len(fold.training) for fold in split(villages(1, n_places))]
+    assert largest_k(n_places) == min(sizes, default=0)
 
 
 def test_held_out_likelihood_sees_through_overfitting():

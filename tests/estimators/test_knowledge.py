@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from roundsman import GaussianMixture, InputError, KMeans, NoPlanError, rule
-from roundsman.estimators.knowledge import SoftLinks
-from roundsman.model.constraints import Link
+from roundsman.mixture.knowledge import SoftLinks
+from roundsman.model.constraints import Apart, Together
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 both = pytest.mark.parametrize("estimator", [GaussianMixture, KMeans])
@@ -153,7 +153,7 @@ def test_soft_links_may_contradict_each_other_and_keep_a_capacity(estimator):
 def test_no_single_row_can_improve_on_the_soft_labels(seed):
     random = np.random.default_rng(seed)
     together, apart = (np.array([0, 1, 2]), np.array([3, 4])), (np.array([2, 3, 5]),)
-    links = SoftLinks(*(tuple(Link("", rows) for rows in kind) for kind in (together, apart)), 1.5)
+    links = SoftLinks(tuple(Together("", rows) for rows in together), (Apart("", *apart),), 1.5)
     scores = 2 * random.normal(size=(6, 3))
 
     def worth(labels):
@@ -166,6 +166,13 @@ def test_no_single_row_can_improve_on_the_soft_labels(seed):
     best = links.best_labels(scores, scores.argmax(axis=1))
     for row, label in itertools.product(range(6), range(3)):
         assert worth(np.where(np.arange(6) == row, label, best)) <= worth(best) + 1e-9
+
+
+def test_a_group_moves_whole_where_no_row_would_go_first():
+    links = SoftLinks((Together("", np.arange(3)),), (), 10.0)
+    start = np.zeros(3, dtype=int)
+    assert links.best_labels(np.array([[1.0, 0], [1, 0], [0, 3]]), start).tolist() == [1, 1, 1]
+    assert links.best_labels(np.array([[1.0, 0], [1, 0], [0, 1]]), start).tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize(

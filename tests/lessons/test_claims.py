@@ -7,8 +7,9 @@ import pytest
 from scipy.stats import multivariate_normal, norm
 
 from roundsman import lessons
-from roundsman.lessons import bound, limit, maxima, price
-from roundsman.lessons.common import one_iteration, posterior
+from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.options import FitOptions
+from roundsman.mixture.parameters import posterior
 
 
 @pytest.mark.parametrize("position", [0, 28, 71, 100])
@@ -55,16 +56,18 @@ def test_log_likelihood_is_bound_plus_gap_and_never_falls(start):
 def test_the_split_holds_for_any_memberships():
     points = lessons.bound_lesson().points
     memberships = np.random.default_rng(0).dirichlet([0.3, 0.3], len(points))
-    split = bound.split_log_likelihood(points, bound.road_mixture(1.5), memberships)
+    split = lessons.split_log_likelihood(points, lessons.road_mixture(1.5), memberships)
     assert split.gap > 1
     assert split.log_likelihood == pytest.approx(split.bound + split.gap, abs=1e-9)
 
 
 def test_the_bound_is_the_objective_that_the_core_reports():
     lesson = lessons.bound_lesson(3.2, half_steps=1)
-    _, expectation, maximisation, *_ = one_iteration(lesson.points, bound.road_mixture(3.2))
+    start, memberships = lessons.road_mixture(3.2), lesson.steps[0].memberships
+    options = FitOptions(2, max_iter=1, means_init=start.means, covariances_init=start.covariances)
+    _, expectation, maximisation, _ = fit_mixture(lesson.points, options)
     for step in expectation, maximisation:
-        split = bound.split_log_likelihood(lesson.points, step.mixture, lesson.steps[0].memberships)
+        split = lessons.split_log_likelihood(lesson.points, step.mixture, memberships)
         assert step.objective == pytest.approx(split.bound, abs=1e-9)
 
 
@@ -81,7 +84,7 @@ def test_em_nears_the_peak_from_any_start(start):
 
 
 def test_memberships_harden_into_k_means_as_sigma_shrinks():
-    lesson = lessons.limit_lesson(min(limit.SIGMAS))
+    lesson = lessons.limit_lesson(min(lessons.SIGMAS))
     certainties = [fit.certainty for fit in lesson.curve]
     assert certainties == sorted(certainties)
     assert certainties[-1] > 0.999
@@ -91,7 +94,7 @@ def test_memberships_harden_into_k_means_as_sigma_shrinks():
 
 
 def test_the_means_merge_when_sigma_is_wide():
-    widest = lessons.limit_lesson(max(limit.SIGMAS)).chosen
+    widest = lessons.limit_lesson(max(lessons.SIGMAS)).chosen
     assert np.ptp(widest.mixture.means, axis=0).max() < 0.05
     assert widest.certainty == pytest.approx(1 / 3, abs=0.01)
 
@@ -120,16 +123,16 @@ def test_only_k_means_puts_the_border_midway(case):
 
 
 def test_starts_end_on_different_peaks_and_k_means_plus_plus_on_the_top_more_often():
-    lesson = lessons.maxima_lesson(maxima.MOST_STARTS)
+    lesson = lessons.maxima_lesson(lessons.MOST_STARTS)
     assert lesson.best - lesson.finals["random"].min() > 20
-    assert 0 < lesson.successes("random") < lesson.successes("k-means++") < maxima.MOST_STARTS
+    assert 0 < lesson.successes("random") < lesson.successes("k-means++") < lessons.MOST_STARTS
 
 
 def test_a_replay_is_the_run_that_was_plotted():
     lesson = lessons.maxima_lesson(8)
-    for seeding in maxima.SEEDINGS:
+    for seeding in lessons.SEEDINGS:
         worst = lesson.ranked(seeding)[-1]
-        assert maxima.replay(seeding, worst)[-1].log_likelihood == lesson.finals[seeding].min()
+        assert lessons.replay(seeding, worst)[-1].log_likelihood == lesson.finals[seeding].min()
 
 
 def test_a_tighter_capacity_raises_the_price_and_opens_the_gap():
@@ -148,7 +151,7 @@ def test_a_tighter_capacity_raises_the_price_and_opens_the_gap():
 
 
 def test_m_steps_raise_the_objective_and_ease_the_price():
-    fits = [price.fit_under(230, refits) for refits in range(11)]
+    fits = [lessons.fit_under(230, refits) for refits in range(11)]
     for before, after in pairwise(fits):
         assert after.step.objective >= before.step.objective
         assert after.prices[0] <= before.prices[0]
@@ -162,10 +165,10 @@ def test_priced_memberships_are_the_discounted_posterior():
     discounted = posterior(fit.step.mixture, lesson.points) * np.exp(-fit.prices)
     expected = discounted / discounted.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(fit.memberships, expected, atol=1e-9)
-    split = bound.split_log_likelihood(lesson.points, fit.step.mixture, fit.memberships)
+    split = lessons.split_log_likelihood(lesson.points, fit.step.mixture, fit.memberships)
     assert fit.gap == pytest.approx(split.gap, abs=1e-4)
 
 
 def test_the_price_is_what_one_more_parcel_of_capacity_adds():
-    gain = price.fit_under(230.5).step.objective - price.fit_under(229.5).step.objective
-    assert gain == pytest.approx(price.fit_under(230).prices[0], rel=0.02)
+    gain = lessons.fit_under(230.5).step.objective - lessons.fit_under(229.5).step.objective
+    assert gain == pytest.approx(lessons.fit_under(230).prices[0], rel=0.02)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from roundsman.lessons.driving import DAYS, STEPS, driving_lesson
+from roundsman.lessons import DAYS, STEPS, driving_lesson
 
 
 @pytest.mark.parametrize("day", range(1, DAYS + 1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roundsman.model.constraints import Ban, Constraints, Limit, Link, Penalty
+from roundsman.model.constraints import Ban, Constraints, Limit, Penalty, Together
 
 MODELS = ["gmm", "kmeans"]
 COVARIANCE_TYPES = ["full", "tied", "diag", "spherical"]
@@ -50,7 +50,7 @@ def rules_of_kind(kind, demand, n_territories, seed=0):
             Ban("pin", np.array([0, 1]), np.arange(n_territories) == 1),
             Ban("only", np.arange(20, 50), np.arange(n_territories) < 2),
         ),
-        together=(Link("a", np.array([1, 5, 9])), Link("b", np.array([60, 61]))),
+        together=(Together("a", np.array([1, 5, 9])), Together("b", np.array([60, 61]))),
         penalties=(Penalty("dislike", lambda _: dislikes),),
     )
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from roundsman.mixture.fitting import anchored_means
 from roundsman.mixture.options import FitOptions
+from roundsman.mixture.seeding import anchored_means
 from roundsman.model.constraints import Constraints
 
 TOWNS = np.array([(0.0, 0), (100, 0), (100, 60), (0, 60)])

@@ -13,7 +13,7 @@ from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History, Status
 from roundsman.mixture.models.base import Stage
 from roundsman.mixture.models.gaussian import GaussianModel
-from roundsman.mixture.options import FitOptions
+from roundsman.mixture.options import PARAMETERS, FitOptions
 from roundsman.mixture.parameters import Mixture
 from tests.mixture.cases import COVARIANCE_TYPES, blobs, capacity, dense, worst_fall
 
@@ -48,11 +48,8 @@ def under_a_capacity(model_type, **options):
 @pytest.mark.parametrize("kept", [*combinations(range(3), 1), *combinations(range(3), 2)], ids=str)
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
 def test_any_parts_of_the_m_step_raise_the_objective(covariance_type, kept):
-    class Partial(GaussianModel):
-        def updates(self):
-            return [update for part, update in enumerate(super().updates()) if part in kept]
-
-    run = under_a_capacity(Partial, covariance_type=covariance_type)
+    fixed = tuple(name for part, name in enumerate(PARAMETERS) if part not in kept)
+    run = under_a_capacity(GaussianModel, covariance_type=covariance_type, fixed=fixed)
     steps = list(islice(em_steps(*run), 15))
     assert worst_fall(steps) < 1e-9
     for part, (name, values) in enumerate(vars(steps[0].mixture).items()):

@@ -11,7 +11,7 @@ from sklearn.datasets import load_iris
 from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError, InputError
-from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.fitting import fit_mixture, resume
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints
 from tests.mixture.cases import COVARIANCE_TYPES, MODELS, blobs, capacity, dense, worst_fall
@@ -178,13 +178,14 @@ def test_the_default_tolerance_reaches_the_bic_of_mclust_on_iris(n_territories, 
 def test_a_resumed_fit_goes_on_as_if_it_had_not_stopped(model):
     points, demand = blobs(6)
     rules, options = capacity(demand, 6), FitOptions(6, model, max_iter=2, tol=0)
-    resumed = fit_mixture(points, options, rules, start=fit_mixture(points, options, rules)[-1])
+    longer = replace(options, max_iter=8)  # of which a resumed fit gets a quarter
+    resumed = resume(fit_mixture(points, options, rules), longer, rules, "stage", "")
     whole = fit_mixture(points, replace(options, max_iter=4), rules)
-    assert (resumed[0].kind, resumed[-1].iteration) == ("E", 4)
-    assert resumed[-1].objective == pytest.approx(whole[-1].objective, rel=1e-7)
-    free = fit_mixture(points, options)
-    limited = fit_mixture(points, options, rules, start=free[-1])
-    assert (limited[-1].loads <= rules.limits[0].upper * (1 + 1e-6)).all()
+    assert [step.kind for step in resumed[6:]] == ["stage", "E", "M", "E", "M", "E", "round"]
+    assert resumed[-2].iteration == 4
+    assert resumed[-2].objective == pytest.approx(whole[-1].objective, rel=1e-7)
+    limited = resume(fit_mixture(points, options), longer, rules, "stage", "")
+    assert (limited[-2].loads <= rules.limits[0].upper * (1 + 1e-6)).all()
 
 
 def test_a_deadline_or_a_request_to_stop_ends_on_the_next_e_step():

@@ -7,9 +7,8 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 from roundsman.errors import InputError
-from roundsman.mixture.clustering import cluster
 from roundsman.mixture.covariance import Spread
-from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.fitting import cluster, fit_mixture
 from roundsman.mixture.options import PARAMETERS, FitOptions
 from tests.mixture.cases import COVARIANCE_TYPES, MODELS, blobs, capacity, dense, worst_fall
 
@@ -111,8 +110,6 @@ def test_a_held_mean_stays_at_every_step_but_for_its_further_features(options):
         ({"fixed": ("mean",)}, "not 'mean'"),
         ({"max_elongation": 0.5}, "1 .a circle. or more"),
         ({"prior_strength": -1}, "prior_strength"),
-        ({"held_means": {4: np.zeros(2)}}, "number 5 is held, but there are only 4"),
-        ({"noise": True, "shape": "compact"}, "no noise component"),
     ],
 )
 def test_a_bad_option_is_refused_by_name(options, words):

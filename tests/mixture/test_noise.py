@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from roundsman.mixture.clustering import cluster
+from roundsman.mixture.fitting import cluster
 from roundsman.mixture.options import FitOptions
-from roundsman.model.constraints import Ban, Constraints, Limit, Link, Penalty
+from roundsman.model.constraints import Apart, Ban, Constraints, Limit, Penalty, Together
 from tests.mixture.cases import MODELS
 
 NOISE = 3
@@ -57,8 +57,8 @@ def test_a_pinned_row_is_never_noise_and_rows_kept_apart_may_both_be(model):
     points[0] += 5
     rules = Constraints(
         bans=(Ban("pin", np.array([0]), np.arange(3) == 1),),
-        apart=(Link("wild", np.array([300, 301])), Link("tame", np.array([150, 151]))),
-        together=(Link("pair", np.array([250, 251])),),
+        apart=(Apart("wild", np.array([300, 301])), Apart("tame", np.array([150, 151]))),
+        together=(Together("pair", np.array([250, 251])),),
         penalties=(Penalty("none", lambda k: np.zeros((309, k))),),
     )
     labels = cluster(points, FitOptions(3, model, noise=True), rules)[-1].labels

@@ -3,7 +3,7 @@
 import pytest
 
 from roundsman._support.progress import Progress
-from roundsman.mixture.clustering import cluster
+from roundsman.mixture.fitting import cluster
 from roundsman.mixture.history import Status
 from roundsman.mixture.options import FitOptions
 from tests.mixture.cases import blobs

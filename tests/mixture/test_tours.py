@@ -10,8 +10,7 @@ from scipy.stats import norm
 
 from roundsman._support import clock
 from roundsman.errors import InputError
-from roundsman.mixture.clustering import cluster
-from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.fitting import cluster, fit_mixture
 from roundsman.mixture.models import tours as model
 from roundsman.mixture.models.springs import relax, untangle
 from roundsman.mixture.models.tours import ToursModel, legs

@@ -63,19 +63,20 @@ def test_an_update_that_lowers_the_objective_acts_and_is_named_once(options):
     [
         (lambda m: None, "returned None"),
         (lambda m: m.means, "returned a ndarray"),
-        (lambda m: replace(m, means=m.means[:2]), r"means of shape \(3, 2\), not \(2, 2\)"),
-        (lambda m: m.replace(means=m.means * np.nan), "NaN"),
-        (lambda m: m.replace(weights=2 * m.weights), "sum to 2"),
-        (lambda m: m.replace(covariances=-m.covariances), "not positive definite"),
-        (lambda m: m.replace(covariances=m.covariances + np.eye(2, k=1)), "symmetric"),
+        (lambda m: replace(m, means=m.means[:2]), r"must have shape \(3, 2\), not \(2, 2\)"),
+        (lambda m: replace(m, means="north"), "as numbers"),
+        (lambda m: replace(m, means=m.means * np.nan), "NaN"),
+        (lambda m: replace(m, weights=2 * m.weights), "sum to 2"),
+        (lambda m: replace(m, covariances=-m.covariances), "not positive definite"),
+        (lambda m: replace(m, covariances=m.covariances + np.eye(2, k=1)), "symmetric"),
     ],
 )
 @pytest.mark.parametrize("model", ["gmm", "kmeans"])
 def test_a_wrong_answer_is_refused_with_the_name(model, function, words):
-    with pytest.raises(InputError, match=f"The update <lambda> .*{words}"):
+    with pytest.raises(InputError, match=f"update <lambda> .*{words}"):
         fit(function, model=model)
 
 
 def test_covariances_must_keep_their_type():
-    with pytest.raises(InputError, match="are diagonal"):
-        fit(lambda m: m.replace(covariances=m.covariances + 1), covariance_type="diag")
+    with pytest.raises(InputError, match="must be diagonal"):
+        fit(lambda m: replace(m, covariances=m.covariances + 1), covariance_type="diag")

@@ -1,4 +1,4 @@
-"""Scores over a range of K and of covariance types."""
+"""How well fits with no limits describe the points: over a range of K, and against kernels."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
@@ -7,24 +7,20 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
-from roundsman.comparison.measures import with_counted_steps
+from roundsman.comparison.pairs import with_counted_steps
 from roundsman.comparison.scorecard import HELD_OUT
 from roundsman.errors import InputError, NoPlanError, QuestionError
+from roundsman.mixture import selection
+from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
-from roundsman.mixture.selection import (
-    FOLDS,
-    Fold,
-    criteria,
-    held_out_scores,
-    largest_k,
-    sample_rows,
-    split,
-)
+from roundsman.mixture.parameters import Mixture
+from roundsman.mixture.selection import FOLDS, Fold, held_out_scores, sample_rows, split
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import make_plan
@@ -56,6 +52,14 @@ _TOLERANCE = 1e-4
 _FOLD_TOLERANCE = 1e-3
 _TOUR_STEPS = 100
 
+MOST_KERNELS = 5000  # the kernel estimate's cost grows with the square of this
+_FEWEST_PLACES = 2 * FOLDS  # the bandwidth is cross-validated inside each fold
+_BLOCK = 1 << 19  # point-to-centre distances held at once
+_VALIDATION_POINTS = 250  # scored per fold when choosing a bandwidth
+# Bandwidths are tried from 4 times down to a 256th of Scott's rule, then finely about the best.
+_COARSE = 2.0 ** np.arange(-8, 3)
+_FINE = 2.0 ** np.linspace(-0.75, 0.75, 7)
+
 
 class Choice(NamedTuple):
     k: int
@@ -79,15 +83,14 @@ class Sweep:
     def criteria(self) -> list[str]:
         return [key for key in CRITERIA if key in self.table and self.table[key].notna().any()]
 
-    def best(self, criterion: str, least: int = 1) -> Choice | None:
+    def best(self, criterion: str) -> Choice | None:
         """The best by one criterion. A plan is never shorter for having dropped stops.
 
         Args:
             criterion: One of `criteria`.
-            least: The smallest K to consider.
         """
         table = self.serving.table if criterion == "distance" else self.table
-        rows = table[table["k"] >= least].dropna(subset=criterion)
+        rows = table.dropna(subset=criterion)
         if rows.empty:
             return None
         row = rows.sort_values([criterion, "k"], ascending=[criterion != HELD_OUT, True]).iloc[0]
@@ -135,56 +138,59 @@ def sweep_table(
         raise InputError(f"Give from 1 to {MOST_VALUES} values of K, each 1 or more.")
     if not families or not set(families) <= set(FAMILIES):
         raise InputError(f"Choose one or more of {listing(FAMILY_NAMES.values())}.")
-    rows = sample_rows(len(points), MOST_POINTS, settings.seed)
-    sample = points[rows]
-    folds = split(sample, settings.seed)
-    require_room(ks[-1], sample, folds)
-    jobs = [(sample, folds, k, family, settings.seed) for family in families for k in ks]
-    scored = run_jobs(score_fit, jobs, executor, settings.threads, progress, "Trying each K")
-    table = pd.DataFrame(scored)
-    notices = []
-    if len(rows) < len(points):
-        notices.append(f"The likelihoods use a random {len(rows):,} of the {len(points):,} points.")
+    sample, notices = _sample(points, MOST_POINTS, ks[-1], settings.seed)
+    jobs = [(sample, k, family, settings.seed) for family in families for k in ks]
+    scored = run_jobs(_score_fit, jobs, executor, settings.threads, progress, "Trying each K")
+    table = pd.DataFrame(scored, columns=["k", "family", "bic", "aic", HELD_OUT, "collapsed"])
     if collapsed := int(table.pop("collapsed").sum()):
-        notices.append(
+        notices += (
             f"BIC and AIC leave out {count(collapsed, 'fit')} in which a component collapsed onto "
-            "a point or a line, where the likelihood has no upper bound."
+            "a point or a line, where the likelihood has no upper bound.",
         )
-    return Sweep(table, notices=tuple(notices))
+    return Sweep(table, notices=notices)
 
 
-def score_fit(
-    points: FloatArray, folds: Sequence[Fold], k: int, family: Family, seed: int
-) -> dict[str, object]:
+def _sample(points: FloatArray, most: int, k: int, seed: int) -> tuple[FloatArray, tuple[str, ...]]:
+    """At most so many of the points, and a notice if that is not all of them.
+
+    It refuses a K for which too few are left once some are held out.
+    """
+    sample = points[sample_rows(len(points), most, seed)]
+    n_places = len(np.unique(sample, axis=0))
+    largest, places = selection.largest_k(n_places), count(n_places, "different point")
+    if not largest:
+        raise InputError(f"Holding points out takes {FOLDS} different ones; the data has {places}.")
+    if not 1 <= k <= largest:
+        raise InputError(
+            f"K = {k:,} does not suit the data: it has {places}, and a fifth are held out for "
+            f"scoring. Use a K from 1 to {largest:,}."
+        )
+    notice = f"The likelihoods use a random {len(sample):,} of the {len(points):,} points."
+    return sample, (notice,) if len(sample) < len(points) else ()
+
+
+def _fit_options(k: int, family: CovarianceType | Literal["kmeans"], seed: int) -> FitOptions:
+    options = FitOptions(
+        k, n_init=_RESTARTS, tol=_TOLERANCE, seed=seed, threads=1, keep_history=False
+    )
+    if family == "kmeans":
+        return replace(options, model="kmeans")
+    return replace(options, covariance_type=family)
+
+
+def _score_fit(points: FloatArray, k: int, family: Family, seed: int) -> dict[str, object]:
     """One row of a sweep. K-means does not maximise a likelihood, so it has no BIC or AIC.
 
     Tours are not fitted as a density, so they are judged by their distance alone.
     """
-    options = FitOptions(k, model="kmeans", n_init=_RESTARTS, tol=_TOLERANCE, seed=seed, threads=1)
-    row = {"k": k, "family": family, "bic": np.nan, "aic": np.nan, "collapsed": False}
+    row: dict[str, object] = {"k": k, "family": family, "collapsed": False}
     if family == "tours":
-        return {**row, HELD_OUT: np.nan}
+        return row
+    options = _fit_options(k, family, seed)
     if family != "kmeans":
-        options = replace(options, model="gmm", covariance_type=family)
-        fit = criteria(points, options)
-        row |= {"collapsed": True} if fit.collapsed else {"bic": fit.bic, "aic": fit.aic}
-    options = replace(options, tol=_FOLD_TOLERANCE)
-    held_out = np.concatenate([held_out_scores(points, options, fold) for fold in folds])
-    return {**row, HELD_OUT: float(held_out.mean())}
-
-
-def require_room(k: int, points: FloatArray, folds: Sequence[Fold]) -> None:
-    """Refuse a K for which too few points are left once some are held out."""
-    most = largest_k(points, folds)
-    if 1 <= k <= most:
-        return
-    places = count(len(np.unique(points, axis=0)), "different point")
-    if not folds:
-        raise InputError(f"Holding points out takes {FOLDS} different ones; the data has {places}.")
-    raise InputError(
-        f"K = {k:,} does not suit the data: it has {places}, and a fifth are held out for "
-        f"scoring. Use a K from 1 to {most:,}."
-    )
+        fit = selection.criteria(points, options)
+        row |= {"collapsed": True} if fit.collapsed else fit._asdict()
+    return row | {HELD_OUT: held_out_scores(points, replace(options, tol=_FOLD_TOLERANCE)).mean()}
 
 
 def sweep_stops(
@@ -206,13 +212,12 @@ def sweep_stops(
     problem = prepare(stops, with_any_k(settings, stops))
     if problem.questions:
         raise QuestionError(problem.questions)
-    sweep = sweep_table(
-        feature_points(problem, settings.features)[0], ks, families, settings, progress, executor
-    )
+    points, _ = feature_points(problem, settings.features)
+    sweep = sweep_table(points, ks, families, settings, progress, executor)
     tried = sweep.table[["k", "family"]].itertuples(index=False)
     quick = replace(settings, tidiness=1.0, restarts=1, threads=1)
     jobs = [(stops, quick, int(k), family) for k, family in tried]
-    driven = run_jobs(drive_choice, jobs, executor, settings.threads, progress, "Routing each K")
+    driven = run_jobs(_drive_choice, jobs, executor, settings.threads, progress, "Routing each K")
     distance, left_out = np.transpose(driven)
     table = sweep.table.assign(distance=distance, left_out=left_out)
     notices = sweep.notices
@@ -228,7 +233,7 @@ def fewest_k(problem: Job) -> int:
     return max(fewest_trips(problem), named_vehicles(problem) if follows else 0)
 
 
-def drive_choice(stops: Stops, settings: Settings, k: int, family: Family) -> tuple[float, float]:
+def _drive_choice(stops: Stops, settings: Settings, k: int, family: Family) -> tuple[float, float]:
     """A plan's distance and stops left out; NaN where K territories give no legal plan."""
     chosen = replace(settings, **choice_fields(settings, k, family, stops))
     try:
@@ -262,14 +267,128 @@ def choice_fields(
     settings: Settings, k: int, family: Family, stops: Stops | None = None
 ) -> dict[str, Any]:
     """The fields of `Settings` that adopt a K and a family."""
-    model = (
-        {"model": "gmm", "covariance_type": family}
-        if family in COVARIANCE_TYPES
-        else {"model": family}
-    )
-    return {"territories": None, k_setting(settings, stops): k, **model, "means": None}
+    fields = {"territories": None, k_setting(settings, stops): k, "means": None}
+    if family in COVARIANCE_TYPES:
+        return {**fields, "model": "gmm", "covariance_type": family}
+    return {**fields, "model": family}
 
 
 def spread_out(first: int, last: int) -> range:
     """Values of K from ``last`` down towards ``first``, evenly spaced, few enough for a sweep."""
     return range(last, first - 1, -(1 + (last - first) // MOST_VALUES))
+
+
+@dataclass(frozen=True, eq=False)
+class KernelDensity:
+    """p(x) = (1/N) Σ_i N(x | centres_i, bandwidth² I)."""
+
+    centres: FloatArray  # (N, D)
+    bandwidth: float
+
+    def log_density(self, points: FloatArray) -> FloatArray:
+        """(M,) log p at (M, D) points."""
+        return _log_densities(self.centres, points, np.array([self.bandwidth])).ravel()
+
+
+def fit_kernel_density(points: FloatArray, seed: int = 0) -> KernelDensity:
+    """The estimate whose bandwidth best predicts these points under cross-validation."""
+    folds = split(points, seed)
+
+    def best_of(bandwidths: FloatArray) -> float:
+        scores = np.zeros(len(bandwidths))
+        for training, held_out in folds:
+            scored = held_out[sample_rows(len(held_out), _VALIDATION_POINTS * FOLDS // len(folds))]
+            scores += _log_densities(points[training], points[scored], bandwidths).sum(axis=1)
+        return float(bandwidths[scores.argmax()])
+
+    n_points, n_features = points.shape
+    scott = np.sqrt(points.var(axis=0).mean()) * n_points ** (-1 / (n_features + 4))
+    return KernelDensity(points, best_of(best_of(scott * _COARSE) * _FINE))
+
+
+def _log_densities(centres: FloatArray, points: FloatArray, bandwidths: FloatArray) -> FloatArray:
+    """(bandwidths, points) log-densities, finite however far a point is from every centre."""
+    n_centres, n_features = centres.shape
+    result = np.empty((len(bandwidths), len(points)))
+    block = max(1, _BLOCK // n_centres)
+    for first in range(0, len(points), block):
+        squares = cdist(points[first : first + block], centres, "sqeuclidean")
+        nearest = squares.min(axis=1)
+        squares -= nearest[:, None]
+        for row, variance in zip(result, bandwidths**2, strict=True):
+            # exp is slow where it underflows, and terms below e⁻⁴⁰ of the largest do not count.
+            terms = np.exp(np.maximum(squares * (-0.5 / variance), -40.0))
+            row[first : first + block] = np.log(terms.sum(axis=1)) - nearest / (2 * variance)
+    normalisers = np.log(n_centres) + n_features / 2 * np.log(2 * np.pi * bandwidths**2)
+    return np.asarray(result - normalisers[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Densities:
+    """Both estimates fitted to all of ``points``, and what their refits scored on unseen ones."""
+
+    points: FloatArray  # (N, 2)
+    mixture: Mixture
+    kernels: KernelDensity
+    mixture_score: float  # mean log-density of held-out points
+    kernel_score: float
+    standard_error: float  # of the difference between the two scores
+    notices: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        lead = self.mixture_score - self.kernel_score
+        mixture = f"mixture of {count(len(self.mixture.weights), 'component')}"
+        size = f"{abs(lead):.2f} ± {2 * self.standard_error:.2f} in log-likelihood per point"
+        if abs(lead) <= 2 * self.standard_error:
+            return (
+                f"The {mixture} predicts held-out points about as well as the kernel estimate: "
+                f"they differ by {size}."
+            )
+        winner, loser = (mixture, "kernel estimate") if lead > 0 else ("kernel estimate", mixture)
+        return f"The {winner} predicts held-out points better than the {loser}, by {size}."
+
+
+def compare_densities(
+    points: FloatArray,
+    k: int,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> Densities:
+    """Fit a mixture and a kernel estimate, and score them on the same held-out points.
+
+    Args:
+        points: (N, 2) positions.
+        k: The mixture's components. It has no limits.
+        settings: Only their covariance type, seed and threads count.
+        progress, executor: As for `solve`.
+    """
+    settings = settings or Settings()
+    points, notices = _sample(points, MOST_KERNELS, k, settings.seed)
+    if (places := len(np.unique(points, axis=0))) < _FEWEST_PLACES:
+        raise InputError(
+            f"Scoring a density takes points at {_FEWEST_PLACES} different places or more, "
+            f"and these are at {places}."
+        )
+    options = _fit_options(k, settings.covariance_type, settings.seed)
+    jobs = [(points, options, fold) for fold in split(points, settings.seed)]
+    scored = run_jobs(_score_both, jobs, executor, settings.threads, progress, "Scoring densities")
+    by_mixture, by_kernels = np.concatenate(scored, axis=1)
+    return Densities(
+        points=points,
+        mixture=fit_mixture(points, options)[-1].mixture,
+        kernels=fit_kernel_density(points, settings.seed),
+        mixture_score=float(by_mixture.mean()),
+        kernel_score=float(by_kernels.mean()),
+        standard_error=float((by_mixture - by_kernels).std(ddof=1) / np.sqrt(len(by_mixture))),
+        notices=notices,
+    )
+
+
+def _score_both(points: FloatArray, options: FitOptions, fold: Fold) -> FloatArray:
+    """(2, held out) log-densities. Even the bandwidth is chosen without the held-out points."""
+    training, held_out = points[fold.training], points[fold.held_out]
+    mixture = fit_mixture(training, options)[-1].mixture
+    kernels = fit_kernel_density(training, options.seed)
+    return np.stack([mixture.log_density(held_out), kernels.log_density(held_out)])

@@ -1,34 +1,25 @@
-"""Several models, from the same starting means and under the same limits."""
+"""Several models under the same limits: from one start that they share, or from several seeds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from roundsman._support import clock
 from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.executors import run_jobs
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
-from roundsman.comparison import measures
-from roundsman.comparison.held_out import anchored, held_out_log_likelihood
-from roundsman.comparison.measures import with_counted_steps
-from roundsman.comparison.models import (
-    NAMES,
-    TITLES,
-    USUAL_PAIR,
-    Contender,
-    Pair,
-    checked,
-    settings_for,
-)
-from roundsman.comparison.scorecard import HELD_OUT, Scores, outsider, sentences, tabulate
+from roundsman.comparison import scorecard
+from roundsman.comparison.scorecard import HELD_OUT, NAMES, USUAL_PAIR, Contender, Scorecard
 from roundsman.comparison.tables import Features
 from roundsman.errors import InputError, NoPlanError
-from roundsman.estimators.knowledge import label_bans
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History, Status
+from roundsman.mixture.knowledge import label_bans
+from roundsman.mixture.selection import held_out_scores, largest_k
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
@@ -36,9 +27,12 @@ from roundsman.planning.flow import make_plan, make_territories, make_unconstrai
 from roundsman.planning.options import fit_options
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import prepare
+from roundsman.preparation.trip_counts import fewest_trips
 from roundsman.settings import Settings
-from roundsman.territories.result import Territories
 
+SMALL_JOB = 40_000  # stops times territories, up to which EM converges in about a second
+DEFAULT_SEEDS = 8
+_TOUR_STEPS = 1000
 _TOO_FEW = "There are too few different points for this K to hold any out of the fit."
 _NO_DENSITY = (
     "The mixture of tours has no held-out score. The width of its beads is set by a schedule and "
@@ -52,62 +46,45 @@ class Outcome:
 
     history: History
     labels: IntArray  # (N,) the territories as EM left them, before any route search
-    scores: Scores
+    scores: scorecard.Scores
     plan: Plan | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """Each model is in ``outcomes`` or, if it found no legal plan, in ``failures``.
-
-    The scorecard has all of ``models``. The verdict and the disagreements are about ``pair``.
-    """
+class Comparison(Scorecard):
+    """Each model is in ``outcomes`` or, if it found no legal plan, in ``failures``."""
 
     outcomes: Mapping[Contender, Outcome]
-    headline: str  # the key of the measure that the verdict is about
-    unit: str = ""
-    failures: Mapping[Contender, NoPlanError] = field(default_factory=dict)
-    notices: tuple[str, ...] = ()
-    models: tuple[Contender, ...] = USUAL_PAIR
-    pair: Pair = USUAL_PAIR
-
-    @property
-    def scores(self) -> dict[Contender, Scores]:
-        return {m: self.outcomes[m].scores if m in self.outcomes else {} for m in self.models}
+    failures: Mapping[Contender, NoPlanError]
+    notices: tuple[str, ...]
 
     @property
     def disagreement(self) -> BoolArray | None:
         """(N,) the stops that the pair put in different territories."""
         if self.failures.keys() & self.pair:
             return None
-        return measures.disagreement(*(self.outcomes[model].labels for model in self.pair))
+        return scorecard.disagreement(*(self.outcomes[model].labels for model in self.pair))
 
     @property
     def verdict(self) -> str:
         if failed := [model for model in self.pair if model in self.failures]:
             legal, model = listing(NAMES[model] for model in self.outcomes), failed[0]
             return f"Only {legal} gave a legal plan. With {NAMES[model]}: {self.failures[model]}"
-        scores = {model: self.scores[model] for model in self.pair}
-        uneven = len({own.get("stops_left_out") for own in scores.values()}) > 1
+        uneven = len({self.scores[model].get("stops_left_out") for model in self.pair}) > 1
         keys = dict.fromkeys([*["stops_left_out"] * uneven, self.headline, HELD_OUT])
-        shared = [key for key in keys if all(key in own for own in scores.values())]
-        finding = sentences(shared, scores, self.unit) or _TOO_FEW
-        return f"{finding} {outsider(self.headline, self.scores, self.pair, self.unit)}".strip()
+        finding = self.sentences([key for key in keys if key in self.measures]) or _TOO_FEW
+        return f"{finding} {self.outsider()}".strip()
 
     def between(self, first: Contender, second: Contender) -> "Comparison":
         """The same results, with the verdict about another two of the models."""
-        if first == second or not {first, second} <= set(self.models):
-            raise InputError(f"Choose two of {listing(map(repr, self.models))}.")
+        if first == second or not {first, second} <= set(self.scores):
+            raise InputError(f"Choose two of {listing(map(repr, self.scores))}.")
         return replace(self, pair=(first, second))
-
-    def scorecard(self) -> pd.DataFrame:
-        """A row of text for each measure: every model's figure, and which is best."""
-        return tabulate(self.scores, self.unit)
 
     def summary(self) -> dict[str, object]:
         """The figures that ``roundsman compare --json`` prints."""
         summary: dict[str, object] = {}
-        for model in self.models:
+        for model in self.scores:
             if model in self.failures:
                 summary[model] = {"legal": False, "reason": str(self.failures[model])}
                 continue
@@ -137,11 +114,11 @@ def compare(
         models: Two or more of ``"gmm"``, ``"textbook"``, ``"compact"``, ``"kmeans"`` and
             ``"tours"``. The verdict is about the first two.
     """
-    models = checked(models)
+    models = scorecard.checked(models)
     outcomes: dict[Contender, Outcome] = {}
     failures: dict[Contender, NoPlanError] = {}
     for model in models:
-        problem = with_counted_steps(prepare(stops, settings_for(model, settings)))
+        problem = with_counted_steps(prepare(stops, scorecard.settings_for(model, settings)))
         try:
             outcomes[model] = _plan_and_score(problem, progress, executor)
         except NoPlanError as error:
@@ -150,8 +127,23 @@ def compare(
             failures[model] = error
     notices = (*problem.notices, *_caveats(settings, outcomes))
     headline = settings.objective.replace("-", "_")
-    unit, pair = problem.travel.unit, (models[0], models[1])
-    return Comparison(outcomes, headline, unit, failures, notices, models, pair)
+    scores = {model: outcomes[model].scores if model in outcomes else {} for model in models}
+    pair = (models[0], models[1])
+    return Comparison(scores, headline, problem.travel.unit, pair, outcomes, failures, notices)
+
+
+def with_counted_steps(problem: Job, steps: int = _TOUR_STEPS) -> Job:
+    """Count search steps instead of seconds, if the job is small and has no budget of its own.
+
+    Then no deadline cuts the slower model short, and a busy machine gives the same verdict.
+    """
+    settings = problem.settings
+    if settings.seconds is not None or settings.iterations is not None or settings.tidiness < 1:
+        return problem
+    if problem.constraints.trip_rules:  # a step may take any time, so the deadline stays
+        return problem
+    k = max(settings.territories or settings.vehicles or 1, fewest_trips(problem))
+    return problem if len(problem.stops) * k > SMALL_JOB else problem.with_options(iterations=steps)
 
 
 def _caveats(settings: Settings, outcomes: Mapping[Contender, Outcome]) -> Iterator[str]:
@@ -166,17 +158,13 @@ def _caveats(settings: Settings, outcomes: Mapping[Contender, Outcome]) -> Itera
             "differ. Set the vehicles to compare the models at one K."
         )
     for model, outcome in outcomes.items():
-        if _cut_short(outcome.history):
+        if outcome.history.stopped_by is Status.OUT_OF_TIME:
             done = count(outcome.history[-1].iteration, "iteration")
-            yield f"{TITLES[model]}: time ran out after {done}. Allow more seconds."
+            yield f"{scorecard.TITLES[model]}: time ran out after {done}. Allow more seconds."
     if any(HELD_OUT not in outcomes[model].scores for model in outcomes.keys() - {"tours"}):
         yield _TOO_FEW
     if "tours" in outcomes:
         yield _NO_DENSITY
-
-
-def _cut_short(history: History) -> bool:
-    return history.stopped_by is Status.OUT_OF_TIME
 
 
 def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor | None) -> Outcome:
@@ -185,7 +173,7 @@ def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor 
     scores = {
         "distance": plan.distance,
         "longest": plan.longest,
-        "load_spread": measures.spread(np.array([trip.load for trip in plan.trips])),
+        "load_spread": scorecard.spread(np.array([trip.load for trip in plan.trips])),
         "overlap": plan.overlap,
         "split_territories": plan.split_territories,
         "iterations": territories.history[-1].iteration,
@@ -200,31 +188,24 @@ def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor 
     if problem.capacity is not None:
         free = make_unconstrained(problem, territories, progress)
         capacities = problem.capacity.upper_for(territories.vehicles)
-        scores["overload"] = measures.overload(free.labels, problem.capacity.values, capacities)
-    held_out = _held_out(problem, territories, progress, executor)
-    if held_out is not None:
-        scores[HELD_OUT] = held_out
+        scores["overload"] = scorecard.overload(free.labels, problem.capacity.values, capacities)
+    if problem.settings.model != "tours":
+        constraints = problem.constraints.for_territories(territories.vehicles)
+        scores |= _held_out(territories.history, constraints, progress, executor)
     return Outcome((plan.territories or territories).history, territories.labels, scores, plan)
 
 
 def _held_out(
-    problem: Job, territories: Territories, progress: Progress | None, executor: Executor | None
-) -> float | None:
-    if problem.settings.model == "tours":
-        return None
-    # Whatever the fit on screen began from has seen every stop, so none of it is passed on.
-    options = replace(
-        territories.history[0].model.options,
-        means_init=None,
-        weights_init=None,
-        covariances_init=None,
-        deadline=None,
-    )
-    if _cut_short(territories.history):  # the folds get no further than it did
-        options = replace(options, max_iter=territories.history[-1].iteration)
-    constraints = problem.constraints.for_territories(territories.vehicles)
-    points = territories.history.points
-    return held_out_log_likelihood(points, options, constraints, progress, executor)
+    history: History, rules: Constraints, progress: Progress | None, executor: Executor | None
+) -> dict[str, float]:
+    """The score of fits like this one, unless too few points would be left to fit on."""
+    points, options = history.points, history[0].model.options
+    if options.n_components > largest_k(len(np.unique(points, axis=0))):
+        return {}
+    options = replace(options, deadline=None, start_at_pins=True)
+    if history.stopped_by is Status.OUT_OF_TIME:  # the folds get no further than it did
+        options = replace(options, max_iter=history[-1].iteration)
+    return {HELD_OUT: float(held_out_scores(points, options, rules, progress, executor).mean())}
 
 
 def compare_table(
@@ -252,44 +233,104 @@ def compare_table(
         raise InputError(
             f"The table has {different:,} different rows. Set K from 1 to that, not {k}."
         )
-    known = _known(features, k)
-    unlabelled = (
-        np.full(len(features.points), True) if features.labels is None else features.labels < 0
-    )
+    if (named := int(features.labels.max()) + 1) > k:
+        raise InputError(f"The labels name {named:,} groups. Set K to that or more, not {k}.")
+    pins, unlabelled = label_bans(features.labels, len(features.rows), k), features.labels < 0
     groups = features.groups if unlabelled.any() else None
     outcomes: dict[Contender, Outcome] = {}
-    free = replace(settings or Settings(), shape="free")
     for model in USUAL_PAIR:
-        options = replace(fit_options(k, settings_for(model, free)), noise=noise)
-        start = anchored(features.points, options, known)
+        options = fit_options(k, scorecard.settings_for(model, settings or Settings()))
+        options = replace(options, shape="free", noise=noise, start_at_pins=True)
         began = clock.now()
-        history = fit_mixture(features.points, start, known, progress=progress)
+        history = fit_mixture(features.points, options, pins, progress)
         scores = {"fit_seconds": clock.now() - began, "iterations": history[-1].iteration}
+        scores |= _held_out(history, pins, progress, executor)
         labels = history.memberships(-1, top=1)[0][:, 0]
-        held_out = held_out_log_likelihood(features.points, options, known, progress, executor)
-        if held_out is not None:
-            scores[HELD_OUT] = held_out
         if groups is not None:
             scores["rand_index"] = adjusted_rand_score(groups[unlabelled], labels[unlabelled])
         outcomes[model] = Outcome(history, labels, scores)
-    notices = (*features.notices, *_table_notices(unlabelled, outcomes, k if noise else None))
-    return Comparison(outcomes, HELD_OUT if groups is None else "rand_index", notices=notices)
-
-
-def _known(features: Features, k: int) -> Constraints:
-    if features.labels is not None and (named := int(features.labels.max()) + 1) > k:
-        raise InputError(f"The labels name {named:,} groups. Set K to that or more, not {k}.")
-    return Constraints(bans=label_bans(features.labels, len(features.points), k))
-
-
-def _table_notices(
-    unlabelled: BoolArray, outcomes: Mapping[Contender, Outcome], noise: int | None
-) -> Iterator[str]:
+    notices = features.notices
     if told := int((~unlabelled).sum()):
-        yield f"Both models are told the group of {count(told, 'row')}, which no Rand index counts."
-    if noise is not None:
+        rows = count(told, "row")
+        notices += (f"Both models are told the group of {rows}, which no Rand index counts.",)
+    if noise:
         taken = (
-            f"{count(int((outcome.labels == noise).sum()), 'row')} with {NAMES[model]}"
+            f"{count(int((outcome.labels == k).sum()), 'row')} with {NAMES[model]}"
             for model, outcome in outcomes.items()
         )
-        yield f"The noise takes {listing(taken)}."
+        notices += (f"The noise takes {listing(taken)}.",)
+    figures = {model: outcome.scores for model, outcome in outcomes.items()}
+    headline = HELD_OUT if groups is None else "rand_index"
+    return Comparison(figures, headline, "", USUAL_PAIR, outcomes, {}, notices)
+
+
+def compare_seeds(
+    stops: Stops,
+    settings: Settings,
+    seeds: int = DEFAULT_SEEDS,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+    *,
+    models: Sequence[Contender] = USUAL_PAIR,
+) -> scorecard.SeedStudy:
+    """`compare` from several starts.
+
+    Args:
+        stops, settings, progress, executor, models: As for `compare`. Given means are not used.
+        seeds: How many, from ``settings.seed`` up.
+    """
+    settings = replace(settings, means=None)
+    prepare(stops, settings)  # refuses an impossible job once, not once for each seed
+    compare_once = partial(compare, stops, models=scorecard.checked(models))
+    return _study(compare_once, settings, seeds, progress, executor)
+
+
+def compare_table_seeds(
+    features: Features,
+    k: int,
+    settings: Settings | None = None,
+    seeds: int = DEFAULT_SEEDS,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+    *,
+    noise: bool = False,
+) -> scorecard.SeedStudy:
+    """`compare_table` from several starts.
+
+    Args:
+        features, k, settings, progress, executor, noise: As for `compare_table`.
+        seeds: How many, from ``settings.seed`` up.
+    """
+    compare_once = partial(compare_table, features, k, noise=noise)
+    return _study(compare_once, settings or Settings(), seeds, progress, executor)
+
+
+def _study(
+    compare_once: Callable[[Settings], Comparison],
+    settings: Settings,
+    seeds: int,
+    progress: Progress | None,
+    executor: Executor | None,
+) -> scorecard.SeedStudy:
+    if seeds < 2:
+        raise InputError(f"Telling a difference from luck takes 2 seeds or more, not {seeds}.")
+    numbers = range(settings.seed, settings.seed + seeds)
+    jobs = [(compare_once, replace(settings, seed=seed, threads=1)) for seed in numbers]
+    results = run_jobs(_one_seed, jobs, executor, settings.threads, progress, "Comparing seeds")
+    cards = {seed: r for seed, r in zip(numbers, results, strict=True) if isinstance(r, Scorecard)}
+    if not cards:
+        raise next(result for result in results if isinstance(result, NoPlanError))
+    first = next(iter(cards.values()))
+    blank = replace(first, scores={model: {} for model in first.scores})
+    return scorecard.SeedStudy.of({seed: cards.get(seed, blank) for seed in numbers})
+
+
+def _one_seed(
+    compare_once: Callable[[Settings], Comparison], settings: Settings
+) -> Scorecard | NoPlanError:
+    """Only the scores come back from a worker, not the histories and plans."""
+    try:
+        found = compare_once(settings)
+    except NoPlanError as error:
+        return error
+    return Scorecard(found.scores, found.headline, found.unit, found.pair)

@@ -21,9 +21,9 @@ class Features:
     points: FloatArray  # (N, D)
     names: tuple[str, ...]  # (D,)
     rows: IntArray  # (N,) positions in the table
-    groups: IntArray | None = None  # (N,) known groups, used only to score a fit
-    notices: tuple[str, ...] = ()
-    labels: IntArray | None = None  # (N,) the group that the fit is told, from 0, or −1
+    labels: IntArray  # (N,) the group that the fit is told, from 0, or −1
+    groups: IntArray | None  # (N,) known groups, used only to score a fit
+    notices: tuple[str, ...]
 
 
 def iris() -> pd.DataFrame:
@@ -70,9 +70,7 @@ def choose_features(
         labels_each: Use at most this many labels of each group.
     """
     if columns is None:
-        columns = [
-            column for column in measurement_columns(table) if column not in (groups, labels)
-        ]
+        columns = [name for name in measurement_columns(table) if name not in (groups, labels)]
     values = [_numbers(table, column) for column in columns]
     if len(values) < 2:
         raise InputError(
@@ -90,19 +88,15 @@ def choose_features(
         _refuse_constant(column, kept)
     if scale:
         points = (points - points.mean(axis=0)) / points.std(axis=0)
-    known = None
+    rows, gaps = np.flatnonzero(complete), np.flatnonzero(~complete) + 1
+    told, known = np.full(len(rows), -1), None
     if groups is not None:
-        known = pd.factorize(_column(table, groups), use_na_sentinel=False)[0][complete]
+        known = pd.factorize(_column(table, groups), use_na_sentinel=False)[0][rows]
+    if labels is not None:
+        told = _labels(_column(table, labels).iloc[rows], labels_each)
     names = tuple(f"{column} (scaled)" if scale else str(column) for column in columns)
-    gaps = np.flatnonzero(~complete) + 1
     notice = f"Left out {count(len(gaps), 'row')} with a missing number: {listing(gaps)}."
-    told = (
-        None
-        if labels is None
-        else _labels(_column(table, labels).loc[np.asarray(complete)], labels_each)
-    )
-    notices = (notice,) if len(gaps) else ()
-    return Features(points, names, np.flatnonzero(complete), known, notices, told)
+    return Features(points, names, rows, told, known, (notice,) if len(gaps) else ())
 
 
 def _labels(cells: "pd.Series[str]", most_each: int | None) -> IntArray:

@@ -2,10 +2,10 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -25,12 +25,10 @@ from roundsman.assignment.rounding import round_memberships
 from roundsman.assignment.sample import Sample, make_sample
 from roundsman.errors import InputError, NoPlanError
 from roundsman.estimators import inputs
-from roundsman.estimators.knowledge import SoftLinks, label_bans, links, with_soft_links
-from roundsman.mixture.clustering import cluster
-from roundsman.mixture.fitting import anchored_means, fit_mixture
+from roundsman.mixture.fitting import cluster, fit_mixture
 from roundsman.mixture.history import History
-from roundsman.mixture.models.noise import typical_rows
-from roundsman.mixture.options import FitOptions, check_inputs
+from roundsman.mixture.knowledge import SoftLinks, label_bans, links, with_soft_links
+from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Apart, Constraints, Limit, Together
 from roundsman.rules import compile_table_rules
 from roundsman.rules.conflicts import hard_names, refuse_conflicts, title
@@ -39,20 +37,22 @@ from roundsman.settings import check_amount, check_whole
 Seed = int | np.random.RandomState | np.random.Generator | None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
-    """Subclasses turn their arguments into options, and a history into their attributes."""
+    """Subclasses turn their arguments into options, and a history into their attributes.
 
-    capacity: ArrayLike | None
-    capacity_share: ArrayLike | None
-    rules: object
-    keep_history: bool
-    max_iter: int
-    tol: float
-    random_state: Seed
-    threads: int | None
-    fixed: str | Sequence[str] | None
-    link_penalty: float | None
-    noise: bool
+    The fields are the arguments that both take. They are checked by `fit`, as in scikit-learn.
+    """
+
+    capacity: ArrayLike | None = None
+    capacity_share: ArrayLike | None = None
+    rules: object = None
+    random_state: Seed = None
+    keep_history: bool = True
+    threads: int | None = None
+    fixed: str | Sequence[str] | None = None
+    noise: bool = False
+    link_penalty: float | None = None
 
     def fit(
         self,
@@ -91,33 +91,28 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
             NoPlanError: No legal labels exist, or none were found.
         """
         points = validate_data(self, X, dtype=np.float64, order="C", copy=True)
-        options, n_rows = self._options(points), len(points)
-        if n_rows < (n_clusters := options.n_components):
-            raise InputError(
-                f"n_samples={n_rows} is too few for {count(n_clusters, 'cluster')}. "
-                f"Ask for at most {n_rows:,}."
-            )
-        table = inputs.checked_table(table, n_rows)
+        options = self._options(points)
+        n_rows, n_clusters = len(points), options.n_components
+        if table is not None and not (isinstance(table, pd.DataFrame) and len(table) == n_rows):
+            raise InputError(f"Give the table as a DataFrame with the same {n_rows:,} rows as X.")
         given = {"labels": labels, "together": together, "apart": apart, "demand": demand}
         inputs.refuse_misaligned(X=X, table=table, sample_weight=sample_weight, **given)
         amounts = inputs.row_demands(demand, n_rows, table)
-        _, weights = check_inputs(points, inputs.row_weights(sample_weight, n_rows), options)
         capacities = inputs.capacities(self.capacity, self.capacity_share, amounts, n_clusters)
 
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(n_rows)
         linked = links(Together, together, index) + links(Apart, apart, index)
-        rules = Constraints(bans=label_bans(labels, n_rows, n_clusters))
+        rules, ids = label_bans(labels, n_rows, n_clusters), np.arange(n_rows, dtype=object)
         if self.link_penalty is None:
             rules += linked
         else:
             check_amount("link_penalty", self.link_penalty, zero=True)
-        ids = np.arange(n_rows, dtype=object)
         if self.rules is not None:
             rows = inputs.rule_table(X, table, amounts, self.n_features_in_)
             rules, ids = rules + compile_table_rules(self.rules, rows, n_clusters), rows.ids
         rules = self._with_capacity(rules, amounts, capacities, ids, n_clusters)
 
-        history = self._best_run(points, options, rules, linked, weights, executor)
+        history = self._run(points, options, rules, linked, sample_weight, executor)
         self._keep(history, amounts, capacities, n_clusters)
         return self
 
@@ -140,28 +135,24 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
                 refuse_conflicts(limit + rules, ids, n_clusters, 1, inputs.OF_CLUSTERS)
         return (limit + rules).for_territories(np.arange(n_clusters))
 
-    def _best_run(
+    def _run(
         self,
         points: FloatArray,
         options: FitOptions,
         rules: Constraints,
         linked: Constraints,
-        weights: FloatArray | None,
+        weights: ArrayLike | None,
         executor: Executor | None,
     ) -> History:
-        """The start with the highest objective, carried on under any soft links."""
+        """The best of the starts, carried on under any soft links."""
         options = replace(
             options,
             held_means={hold.territory: np.array(hold.position) for hold in rules.holds},
             updates=tuple((update.name, update.function) for update in rules.updates),
         )
         run = cluster if rules.hard or rules.penalties else fit_mixture
-        histories = (
-            run(points, start, rules, sample_weight=weights, executor=executor)
-            for start in self._starts(points, weights, options, rules)
-        )
         try:
-            history = max(histories, key=lambda history: history[-1].objective)
+            history = run(points, options, rules, sample_weight=weights, executor=executor)
             if not (linked and self.link_penalty):
                 return history
             noise = options.n_components if self.noise else -1
@@ -171,29 +162,6 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
             clusters, names = count(options.n_components, "cluster"), map(title, hard_names(rules))
             reason = f"The rows do not go into {clusters} under {listing(names)}."
             raise NoPlanError(reason, error.proved) from None
-
-    def _starts(
-        self,
-        points: FloatArray,
-        weights: FloatArray | None,
-        options: FitOptions,
-        rules: Constraints,
-    ) -> Iterator[FitOptions]:
-        """Labelled and pinned rows place their clusters' means. Other seeding is left to EM."""
-        clusters = np.arange(options.n_components)
-        tied = rules.pinned(len(points), len(clusters)) if rules.bans else np.full(1, -1)
-        if options.means_init is not None or tied.max() < 0:
-            yield options
-            return
-        counted = np.ones(len(points), dtype=bool) if weights is None else weights > 0
-        if options.noise:
-            counted &= typical_rows(points, counted, options) | (tied >= 0)
-        rows = np.flatnonzero(counted)
-        limits = Constraints(limits=() if options.noise else rules.limits).among(rows, len(points))
-        for restart in range(1 if np.isin(clusters, tied[rows]).all() else options.n_init):
-            seeded = replace(options, seed=options.seed + restart)
-            means = anchored_means(points[rows], tied[rows], clusters, seeded, limits)
-            yield replace(options, means_init=means)
 
     def _keep(
         self, history: History, demand: FloatArray, capacities: FloatArray | None, n_clusters: int
@@ -241,9 +209,8 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         """
         points, n_clusters = self._new_points(X), len(self.loads_)
         sample = make_sample(points, len(self._scoring.peaks), threads=self.threads)
-        labels = sample.rank(self._scoring, np.empty((0, sample.n_territories)), 1).territories[
-            :, 0
-        ]
+        no_prices = np.empty((0, sample.n_territories))
+        labels = sample.rank(self._scoring, no_prices, top=1).territories[:, 0]
         if demand is not None:
             inputs.refuse_misaligned(X=X, demand=demand)
             labels = self._within_room(sample, labels, inputs.row_demands(demand, len(points)))
@@ -290,18 +257,18 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _set_attributes(self, history: History) -> None: ...
 
-    def _shared_options(self, n_clusters: int, **own: Any) -> FitOptions:
-        return FitOptions(
-            n_clusters,
-            fixed=(self.fixed,) if isinstance(self.fixed, str) else tuple(self.fixed or ()),
-            noise=self.noise,
-            max_iter=self.max_iter,
-            tol=self.tol,
-            seed=draw_seed(self.random_state),
-            threads=self.threads,
-            keep_history=self.keep_history,
-            **own,
-        )
+    def _options_for(self, points: FloatArray, **own: Any) -> FitOptions:
+        """Every argument that `FitOptions` has under the same name, unless ``own`` replaces it."""
+        names = {each.name for each in fields(self)} & {each.name for each in fields(FitOptions)}
+        given = {name: getattr(self, name) for name in names} | own
+        given["fixed"] = (self.fixed,) if isinstance(self.fixed, str) else tuple(self.fixed or ())
+        options = FitOptions(**given, seed=draw_seed(self.random_state), start_at_pins=True)
+        if len(points) < options.n_components:
+            raise InputError(
+                f"n_samples={len(points)} is too few for {count(options.n_components, 'cluster')}. "
+                f"Ask for at most {len(points):,}."
+            )
+        return options
 
     def _new_points(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self, "labels_")

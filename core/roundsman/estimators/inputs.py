@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import at_least, count, listing, number
 from roundsman.errors import InputError, NoPlanError
-from roundsman.mixture.options import LARGEST
+from roundsman.mixture.options import LARGEST, as_numbers
 from roundsman.model.constraints import TOLERANCE
 from roundsman.rules.table import StopTable, fold
 from roundsman.rules.tokens import Nouns
@@ -26,13 +26,6 @@ _WITHOUT_IDS = (
 )
 
 
-def as_numbers(name: str, values: ArrayLike) -> FloatArray:
-    try:
-        return np.array(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Give {name} as numbers ({error}).") from None
-
-
 def refuse_misaligned(**by_row: object) -> None:
     """Values go with rows by position, so the indexes of pandas objects must not say otherwise."""
     pandas = [(n, v.index) for n, v in by_row.items() if isinstance(v, pd.Series | pd.DataFrame)]
@@ -46,12 +39,6 @@ def refuse_misaligned(**by_row: object) -> None:
                 f"The indexes of {first} and {second} disagree. Put them in one order, as with "
                 f"{second}.loc[{first}.index], or reset both if they already go row for row."
             )
-
-
-def checked_table(table: pd.DataFrame | None, n_rows: int) -> pd.DataFrame | None:
-    if table is not None and not (isinstance(table, pd.DataFrame) and len(table) == n_rows):
-        raise InputError(f"Give the table as a DataFrame with the same {n_rows:,} rows as X.")
-    return table
 
 
 def row_demands(
@@ -73,14 +60,6 @@ def row_demands(
     if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
         raise InputError(f"Row {bad[0]} has demand {values[bad[0]]}. Give a number, zero or more.")
     return values
-
-
-def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray | None:
-    """As in scikit-learn, one number stands for all the rows."""
-    if sample_weight is None:
-        return None
-    weights = as_numbers("sample_weight", sample_weight)
-    return np.full(n_rows, weights) if weights.ndim == 0 else weights
 
 
 def capacities(

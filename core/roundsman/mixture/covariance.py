@@ -5,7 +5,7 @@ Clipping eigenvalues is the exact maximiser under those bounds, so F still never
 constant to the diagonal would not be.
 """
 
-from typing import ClassVar, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,44 +43,33 @@ class Spread(NamedTuple):
         return np.asarray((vectors * self.clip_variances(values)[:, None, :]) @ vectors.mT)
 
 
-class Covariance(Protocol):
-    diagonal: ClassVar[bool]
+class Covariance:
+    """The full model, in which each territory has an ellipse of its own. Subclasses narrow it."""
+
+    diagonal = False
+    form = "symmetric"  # what its matrices are, in a message
 
     def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
         """(K, D, D), from each territory's ``own`` sample covariance and its share of the stops."""
-
-    def count(self, n_territories: int, n_features: int) -> int:
-        """The number of free parameters."""
-
-    def compact(self, matrices: FloatArray) -> FloatArray:
-        """(K, D, D) in the shape that scikit-learn gives this model's covariances."""
-
-    def expand(self, compact: FloatArray, n_territories: int, n_features: int) -> FloatArray:
-        """The reverse of `compact`."""
-
-
-class Full:
-    """Each territory has an ellipse of its own."""
-
-    diagonal: ClassVar[bool] = False
-
-    def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
         return spread.clip_matrices(own)
 
     def count(self, n_territories: int, n_features: int) -> int:
+        """The number of free parameters."""
         return n_territories * n_features * (n_features + 1) // 2
 
     def compact(self, matrices: FloatArray) -> FloatArray:
+        """(K, D, D) in the shape that scikit-learn gives this model's covariances."""
         return matrices.copy()
 
     def expand(self, compact: FloatArray, n_territories: int, n_features: int) -> FloatArray:
+        """The reverse of `compact`."""
         return compact
 
 
-class Tied:
+class Tied(Covariance):
     """All territories share one ellipse."""
 
-    diagonal: ClassVar[bool] = False
+    form = "symmetric and all the same"
 
     def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
         pooled = np.einsum("k,kde->de", weights, own)
@@ -96,10 +85,11 @@ class Tied:
         return np.broadcast_to(compact, (n_territories, n_features, n_features))
 
 
-class Diagonal:
+class Diagonal(Covariance):
     """Each territory has an ellipse along the axes."""
 
-    diagonal: ClassVar[bool] = True
+    diagonal = True
+    form = "diagonal"
 
     def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
         return self.expand(spread.clip_variances(self.compact(own)), *own.shape[:2])
@@ -114,10 +104,10 @@ class Diagonal:
         return compact[:, None, :] * np.eye(n_features)
 
 
-class Spherical:
+class Spherical(Diagonal):
     """Each territory has a circle of its own."""
 
-    diagonal: ClassVar[bool] = True
+    form = "multiples of the identity"
 
     def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
         return self.expand(np.maximum(self.compact(own), spread.floor.min()), *own.shape[:2])
@@ -133,22 +123,14 @@ class Spherical:
 
 
 class OneCircle(Spherical):
-    """All territories share one circle."""
+    """All territories share one circle. It is the compact mixture's opening for `Tied`."""
 
     def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
         pooled = np.einsum("k,kde->de", weights, own)
         return super().estimate(np.broadcast_to(pooled, own.shape), weights, spread)
 
-    def count(self, n_territories: int, n_features: int) -> int:
-        return 1
 
-
-COVARIANCES: dict[str, Covariance] = {
-    "full": Full(),
-    "tied": Tied(),
-    "diag": Diagonal(),
-    "spherical": Spherical(),
-}
+COVARIANCES = {"full": Covariance(), "tied": Tied(), "diag": Diagonal(), "spherical": Spherical()}
 
 
 class CovariancePrior(NamedTuple):
@@ -188,9 +170,9 @@ def data_variances(points: FloatArray, weights: FloatArray) -> tuple[FloatArray,
     some = slice(None, None, len(points) // _MEASURED_ROWS + 1)
     local = np.transpose([_local_variances(values, weights[some]) for values in points[some].T])
     dense, sparse = np.where(variances > _INFLATED * local, local, variances)
-    return np.where(varying, dense, dense[varying].min()), np.where(
-        varying, sparse, 1e-6 * sparse[varying].max()
-    )
+    dense[~varying] = dense[varying].min()
+    sparse[~varying] = 1e-6 * sparse[varying].max()
+    return dense, sparse
 
 
 def _local_variances(values: FloatArray, weights: FloatArray) -> FloatArray:

@@ -1,97 +1,106 @@
-"""Runs of EM: their starts, restarts and deadlines, and the record that is kept."""
+"""Fits: runs of EM with their restarts, and then rounding, to make every stop whole and legal."""
 
+import logging
 import warnings
-from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
+from numpy.typing import ArrayLike
 
 from roundsman._support import clock
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
+from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
-from roundsman.assignment.sample import Sample, make_sample
+from roundsman.assignment.rounding import round_memberships
+from roundsman.assignment.sample import NEGLIGIBLE_WEIGHT, Sample, make_sample
+from roundsman.errors import NoPlanError
 from roundsman.mixture.em import em_steps
-from roundsman.mixture.history import History, Status, Step, within_bound
+from roundsman.mixture.history import FITTING, History, Kind, Status, Step, interruption, record
 from roundsman.mixture.models import Model, make_model
-from roundsman.mixture.models.noise import NoiseModel, open_to_noise
-from roundsman.mixture.options import FitOptions, check_inputs
-from roundsman.mixture.parameters import Mixture
-from roundsman.mixture.seeding import seed_means
-from roundsman.model.constraints import Constraints, Limit
+from roundsman.mixture.models.noise import open_to_noise
+from roundsman.mixture.options import FitOptions, checked_points, checked_weights
+from roundsman.mixture.seeding import anchored_means as anchored_means
+from roundsman.mixture.seeding import n_starts, starting_mixture
+from roundsman.model.constraints import Ban, Constraints, Limit
 
-_ACTIVITY = "Fitting territories"
+_log = logging.getLogger("roundsman")
+
 NO_RULES = Constraints()
+_BAN_ROUNDS = 2
+_RESUMED_ITERATIONS = 15
+# Rounding gets as long again as EM had, and at least this many seconds.
+_LEAST_PATIENCE = 0.75
 
 
 def fit_mixture(
     points: FloatArray,
     options: FitOptions,
     constraints: Constraints = NO_RULES,
-    *,
-    sample_weight: FloatArray | None = None,
-    start: Step | None = None,
     progress: Progress | None = None,
     executor: Executor | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> History:
     """The history of the best of ``options.n_init`` runs. It ends on an E-step.
 
     ``constraints`` are over territories. Their limits, bans, ``together`` rules and penalties act
-    here; the other kinds are left to rounding. With ``start``, one run goes on from that step's
-    mixture and prices, and its history begins with an E-step.
+    here; the other kinds are left to `cluster`.
     """
-    points, sample_weight = check_inputs(points, sample_weight, options)
-    if start is not None and _same_stops(start.model.sample, points, sample_weight):
-        sample = start.model.sample
-    else:
-        n_territories = options.n_components + options.noise
-        sample = make_sample(points, n_territories, sample_weight, options.threads)
+    points, weights = checked_points(points, options), checked_weights(sample_weight, len(points))
+    sample = make_sample(points, options.n_components + options.noise, weights, options.threads)
+    model = _model(sample, options, constraints)
+    best = reduce(_better, _restarts(model, progress or Progress(), executor))
+    converged = best[-1].status is Status.CONVERGED
+    return _with_warnings(History(points, best, options.model, weights, converged))
+
+
+def _model(sample: Sample, options: FitOptions, constraints: Constraints) -> Model:
     if options.noise:
         constraints = open_to_noise(constraints, options.n_components)
-    model = make_model(replace(sample, constraints=constraints, noise=options.noise), options)
-    if start is not None:
-        steps = em_steps(model, start.mixture, _carried_prices(start, constraints), start.iteration)
-        best = _record(steps, options, progress)
-    elif options.n_init == 1 or options.means_init is not None:
-        best = _run(model, 0, progress)
-    else:
-        best = reduce(_better, _restarts(model, progress, executor))
-    for notice in best[-1].model.user_updates.notices:
-        warnings.warn(notice, stacklevel=2)
-    return History(points, best, options.model, sample_weight, best[-1].status is Status.CONVERGED)
+    return make_model(replace(sample, constraints=constraints, noise=options.noise), options)
 
 
-def _run(model: Model, restart: int, progress: Progress | None) -> tuple[Step, ...]:
-    """One run from its own seeds."""
-    mixture = _starting_mixture(model, restart, progress)
-    no_prices = np.zeros((len(model.sample.constraints.limits), len(mixture.weights)))
-    steps = em_steps(model, mixture, no_prices)
-    first = next(steps)
-    return _record(chain([_start(first), first], steps), model.options, progress)
+def _with_warnings(history: History) -> History:
+    for notice in history.notices:
+        warnings.warn(notice, stacklevel=3)
+    return history
 
 
 def _restarts(
-    model: Model, progress: Progress | None, executor: Executor | None
+    model: Model, progress: Progress, executor: Executor | None
 ) -> Iterator[tuple[Step, ...]]:
     """Without an executor, the runs take turns on all the threads, so few are held at once."""
-    options = model.options
-    if executor is not None:
-        left = None
+    options, restarts = model.options, range(n_starts(model))
+    if executor is not None and len(restarts) > 1:
         if options.deadline is not None:
             _compile_on_workers(model, executor)
-            left = options.deadline - clock.now()
-        jobs = [(model, restart, left) for restart in range(options.n_init)]
-        yield from run_jobs(_run_on_executor, jobs, executor, options.threads, progress, _ACTIVITY)
+        jobs = [(model, restart, options.seconds_left) for restart in restarts]
+        yield from run_jobs(_run_on_executor, jobs, executor, options.threads, progress, FITTING)
         return
-    for restart in range(options.n_init):
-        if restart == 0 or not _interruption(options, progress):
+    for restart in restarts:
+        if restart == 0 or not interruption(options, progress):
             yield _run(model, restart, progress)
+
+
+def _run(model: Model, restart: int, progress: Progress) -> tuple[Step, ...]:
+    """One run from its own seeds."""
+    steps = em_steps(model, starting_mixture(model, restart, progress), model.no_prices.copy())
+    first = next(steps)
+    return record(chain([_start(first), first], steps), model.options, progress)
+
+
+def _start(first: Step) -> Step:
+    """The first E-step as it would be with no prices."""
+    start = replace(first.labelled("start"), splits=None)
+    if not first.prices.any() and first.splits is None:
+        return start
+    model, prices = first.model, first.model.no_prices
+    totals = model.sample.sweep(model.components(first.mixture), prices, model.hard)
+    return replace(start, prices=prices, loads=totals.loads, counts=totals.moments[:, 0].copy())
 
 
 def _compile_on_workers(model: Model, executor: Executor) -> None:
@@ -108,8 +117,8 @@ def _compile_on_workers(model: Model, executor: Executor) -> None:
 
 def _run_on_executor(model: Model, restart: int, seconds: float | None) -> tuple[Step, ...]:
     """Clocks differ between processes, so the deadline is given as seconds left."""
-    deadline = None if seconds is None else clock.now() + seconds
-    return _run(make_model(model.sample, replace(model.options, deadline=deadline)), restart, None)
+    options = replace(model.options, deadline=None if seconds is None else clock.now() + seconds)
+    return _run(make_model(model.sample, options), restart, Progress())
 
 
 def _better(first: tuple[Step, ...], second: tuple[Step, ...]) -> tuple[Step, ...]:
@@ -125,134 +134,159 @@ def _shortcomings(last: Step) -> tuple[bool, bool]:
     return last.status is Status.BEYOND_LIMITS, last.model.annealing(last.mixture)
 
 
-def _starting_mixture(model: Model, restart: int, progress: Progress | None) -> Mixture:
-    if isinstance(model, NoiseModel):
-        return model.with_noise(_starting_mixture(model.without_outliers(), restart, progress))
-    return model.initial_mixture(_with_held(model, _starting_means(model, restart, progress)))
-
-
-def _with_held(model: Model, means: FloatArray) -> FloatArray:
-    """Each held mean takes the place of the nearest seed, unless the seeds' order has a meaning."""
-    options, means = model.options, np.array(means)
-    free = options.means_init is None and not model.sample.constraints.bans
-    placed = np.zeros(len(means), dtype=bool)
-    for territory, place in options.held_means.items():
-        if free:
-            gaps = np.square(means[:, : len(place)] - place).sum(axis=1)
-            nearest = int(np.where(placed, np.inf, gaps).argmin())
-            means[[territory, nearest]] = means[[nearest, territory]]
-        means[territory, : len(place)], placed[territory] = place, True
-    return means
-
-
-def _starting_means(model: Model, restart: int, progress: Progress | None) -> FloatArray:
-    options = model.options
-    if options.means_init is not None:
-        return np.array(options.means_init, dtype=np.float64)
-    if options.init != "kmeans":
-        return seed_means(model, restart)
-    kmeans = make_model(model.sample, replace(options.for_start(options.n_components), tol=1e-4))
-    return _run(kmeans, restart, progress)[-1].mixture.means
-
-
-def _record(
-    steps: Iterator[Step], options: FitOptions, progress: Progress | None
-) -> tuple[Step, ...]:
-    """Take steps until they end, or the iterations or the time run out."""
-
-    def taken() -> Iterator[Step]:
-        iterations = 0
-        for step in steps:
-            iterations += step.kind == "M"
-            if step.kind == "E":
-                if progress is not None:
-                    progress.report(_ACTIVITY, iterations / max(options.max_iter, 1))
-                spent = Status.OUT_OF_ITERATIONS if iterations >= options.max_iter else None
-                status = spent or _interruption(options, progress)
-                pacing = step.model.paced and step.model.annealing(step.mixture)
-                if status and not (status is Status.OUT_OF_TIME and pacing):
-                    yield step.ended_by(status)
-                    return
-            yield step
-
-    if options.keep_history:
-        return within_bound(taken())
-    remaining = taken()
-    return (next(remaining), *deque(remaining, maxlen=1))
-
-
-def _interruption(options: FitOptions, progress: Progress | None) -> Status | None:
-    if progress is not None and progress.stopping:
-        return Status.STOPPED
-    late = options.deadline is not None and clock.now() >= options.deadline
-    return Status.OUT_OF_TIME if late else None
-
-
-def _start(first: Step) -> Step:
-    """The first E-step as it would be with no prices."""
-    start = replace(first.labelled("start"), splits=None)
-    if not first.prices.any() and first.splits is None:
-        return start
-    model, prices = first.model, np.zeros(first.prices.shape)
-    totals = model.sample.sweep(model.components(first.mixture), prices, model.hard)
-    return replace(start, prices=prices, loads=totals.loads, counts=totals.moments[:, 0].copy())
-
-
-def _same_stops(sample: Sample, points: FloatArray, sample_weight: FloatArray | None) -> bool:
-    weights = 1.0 if sample_weight is None else sample_weight
-    return np.array_equal(sample.points, points) and bool(np.all(sample.sample_weight == weights))
-
-
-def _carried_prices(start: Step, constraints: Constraints) -> FloatArray:
-    """The step's prices for the limits that go on under the same name, and 0 for new ones."""
-    names = [limit.name for limit in start.model.sample.constraints.limits]
-    known = dict(zip(names, start.prices, strict=False))
-    prices = np.zeros((len(constraints.limits), len(start.counts)))
-    for row, limit in enumerate(constraints.limits):
-        prices[row] = known.get(limit.name, 0.0)
-    return prices
-
-
-def anchored_means(
+def cluster(
     points: FloatArray,
-    tied: IntArray,
-    owners: IntArray,
     options: FitOptions,
-    limits: Constraints,
-    typical: bool = True,
-) -> FloatArray:
-    """(K, D) means. A territory starts among the stops that are tied to its owner, if any are.
+    constraints: Constraints = NO_RULES,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+    sample_weight: ArrayLike | None = None,
+    patience: float = 0.0,
+) -> History:
+    """A history that ends on a "round" step with legal labels, or `NoPlanError`.
 
-    ``tied`` (N,) is each stop's owner, or −1, and ``owners`` (K,) each territory's. Labelled stops
-    are ``typical`` of their cluster. Pinned ones need not be, so they draw a territory from its
-    free centre only by their share of its stops.
+    ``apart``, ``distinct`` and Python rules are not linear in the memberships, so no price can
+    express them. Rounding repairs what breaks them; the repairs become bans, and EM goes on.
+    Under a deadline, the first rounding may still take ``patience`` seconds.
     """
-    anchors: dict[int, FloatArray] = {}
-    counts = np.zeros(len(owners))
-    for owner in np.intersect1d(tied, owners):
-        own, territories = points[tied == owner], np.flatnonzero(owners == owner)
-        centres = _centres(own, options, min(len(territories), len(own)), Constraints())
-        anchors.update(zip(territories.tolist(), centres, strict=False))
-        counts[territories] = len(own) / len(centres)
-    anchored = np.array(list(anchors), dtype=np.int64)
-    places = np.reshape(list(anchors.values()), (len(anchors), points.shape[1]))
-    others = 0.0 if typical else np.count_nonzero(tied < 0) / len(owners)
-    shares = (counts[anchored] / (counts[anchored] + others))[:, None]
-    means = np.empty((len(owners), points.shape[1]))
-    if len(anchors) < len(owners) or others:
-        # Each anchor takes the place of the free centre that is nearest to it.
-        free = _centres(points, options, len(owners), limits)
-        _, taken = linear_sum_assignment(shares * cdist(places, free, "sqeuclidean"))
-        means[np.delete(np.arange(len(owners)), anchored)] = np.delete(free, taken, axis=0)
-        places = shares * places + (1 - shares) * free[taken]
-    means[anchored] = places
-    return means
+    progress, allowed = progress or Progress(), options.seconds_left
+    history = fit_mixture(points, options, constraints, progress, executor, sample_weight)
+    progress.report("Rounding to whole stops", 0.0)
+    seconds = None if allowed is None else max(allowed, patience)
+    history = _rounded(history, constraints, (), seconds, progress)
+    for _ in range(_BAN_ROUNDS):
+        bans = _bans_from_repairs(history, constraints)
+        if not bans or interruption(options, progress):
+            break
+        constraints += Constraints(bans=bans)
+        banned = count(sum(len(ban.stops) for ban in bans), "stop")
+        note = f"Rounding moved {banned} for a rule that has no price; they may not go back."
+        try:
+            history = resume(history, options, constraints, "ban", note, progress=progress)
+        except NoPlanError as error:
+            _log.info("EM keeps its last labels, since the bans left none. %s", error.reason)
+            break
+    return history
 
 
-def _centres(
-    points: FloatArray, options: FitOptions, n_centres: int, limits: Constraints
-) -> FloatArray:
-    if n_centres == 1:
-        return np.array([points.mean(axis=0)])
-    quick = replace(options.for_start(n_centres), max_iter=5)
-    return np.array(fit_mixture(points, quick, limits)[-1].mixture.means)
+def resume(
+    history: History,
+    options: FitOptions,
+    constraints: Constraints,
+    kind: Kind,
+    note: str,
+    *,
+    aims: tuple[Limit, ...] = (),
+    progress: Progress | None = None,
+) -> History:
+    """Go on under changed constraints, from a step of this ``kind``, and round again.
+
+    Limits that go on under the same name start at their last prices, and new ones at 0. ``aims``
+    are priced in EM like any limit, but the labels need not meet them.
+    """
+    last, priced = history[-1], constraints + Constraints(limits=aims)
+    brief = replace(options, max_iter=min(options.max_iter // 4, _RESUMED_ITERATIONS))
+    model = _model(last.model.sample, brief, priced)
+    names = [limit.name for limit in last.constraints.limits]
+    known, prices = dict(zip(names, last.prices, strict=True)), model.no_prices.copy()
+    for row, limit in enumerate(priced.limits):
+        prices[row] = known.get(limit.name, 0.0)
+    steps = em_steps(model, last.mixture, prices, last.iteration)
+    more = record(steps, brief, progress or Progress())
+    history = _with_warnings(history.extended([more[0].labelled(kind, note), *more]))
+    return _rounded(history, constraints, aims, options.seconds_left, progress)
+
+
+def labelled_step(step: Step, kind: Kind, labels: IntArray, note: str) -> Step:
+    """``step`` with whole stops in place of memberships, and the loads that they make."""
+    n_territories = len(step.counts)
+    loads = [np.bincount(labels, limit.values, n_territories) for limit in step.constraints.limits]
+    return replace(
+        step.labelled(kind, note),
+        labels=labels,
+        loads=np.reshape(loads, (len(loads), n_territories)),
+        counts=np.bincount(labels, minlength=n_territories).astype(np.float64),
+    )
+
+
+def _likeliest(history: History) -> IntArray:
+    return history.log_memberships(len(history) - 1, 1)[0][:, 0]
+
+
+def _rounded(
+    history: History,
+    constraints: Constraints,
+    aims: tuple[Limit, ...],
+    patience: float | None,
+    progress: Progress | None,
+) -> History:
+    last = history[-1]
+    deadline = None if patience is None else clock.now() + max(patience, _LEAST_PATIENCE)
+    if last.model.options.noise:
+        labels = _round_all_but_noise(history, constraints, deadline, progress)
+    else:
+        labels = round_memberships(
+            partial(_scores, history),
+            len(history.points),
+            len(last.counts),
+            constraints,
+            aims=aims,
+            points=history.points,
+            deadline=deadline,
+            progress=progress,
+        )
+    moved = int((labels != _likeliest(history)).sum())
+    note = "Each stop goes whole to its likeliest territory"
+    why = "that the limits send elsewhere"
+    if not (constraints.on_trips or aims):
+        why = "moved so that no territory is empty"
+    note += f", but for {count(moved, 'stop')} {why}." if moved else "."
+    return history.extended([labelled_step(last, "round", labels, note)])
+
+
+def _scores(
+    history: History, top: int, rows: IntArray | None = None
+) -> tuple[IntArray, FloatArray]:
+    """The last log-memberships. A row that takes room but has no weight fits anywhere as well."""
+    territories, scores = history.log_memberships(len(history) - 1, top, rows)
+    weights, limits = history.sample_weight, history[-1].constraints.limits
+    if weights is not None and limits:
+        light = weights < NEGLIGIBLE_WEIGHT * weights.mean()
+        light &= np.any([limit.values for limit in limits], axis=0)
+        scores[(light if rows is None else light[rows])[:, None] & np.isfinite(scores)] = 0.0
+    return territories, scores
+
+
+def _round_all_but_noise(
+    history: History, constraints: Constraints, deadline: float | None, progress: Progress | None
+) -> IntArray:
+    """Rows that are likeliest noise stay so. Others join them if the limits leave no room."""
+    labels, noise = _likeliest(history).copy(), len(history[-1].counts) - 1
+    if len(rows := np.flatnonzero(labels != noise)):
+        scores = partial(_scores, history, rows=rows)
+        rules = open_to_noise(constraints, noise).among(rows, len(labels))
+        labels[rows] = round_memberships(
+            scores, len(rows), noise + 1, rules, deadline=deadline, progress=progress
+        )
+    return labels
+
+
+def _bans_from_repairs(history: History, constraints: Constraints) -> tuple[Ban, ...]:
+    """Ban each moved stop from its likeliest territory, if a rule with no price keeps it out."""
+    if not (unpriced := constraints.nonlinear):
+        return ()
+    labels, likeliest = history[-1].labels, _likeliest(history)
+    assert labels is not None
+    territories = np.arange(len(history[-1].counts))
+    bans = []
+    for territory in np.unique(likeliest[likeliest != labels]):
+        members = np.flatnonzero(labels == territory)
+        moved = np.flatnonzero((likeliest == territory) & (labels != territory))
+        refused = [
+            stop
+            for stop in moved
+            if any(rule.violation(np.append(members, stop), territory) > 0 for rule in unpriced)
+        ]
+        if refused:
+            bans.append(Ban("repair", np.array(refused), territories != territory))
+    return tuple(bans)

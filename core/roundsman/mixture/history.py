@@ -1,5 +1,6 @@
 """The record of a fit: every half-step, with memberships worked out on demand."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -10,9 +11,11 @@ import numpy as np
 from scipy.special import softmax
 
 from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.progress import Progress
 from roundsman.assignment.sample import Memberships, Sample, Splits
 from roundsman.assignment.scores import BANNED
 from roundsman.mixture.models import Model
+from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.constraints import Constraints
 from roundsman.settings import ModelName
@@ -20,6 +23,7 @@ from roundsman.settings import ModelName
 # The kinds after "M" are the labelled steps, at which the objective may fall.
 Kind = Literal["start", "E", "M", "stage", "round", "refresh", "ban", "route"]
 MEMORY_BOUND = 128 * 2**20  # bytes, for all the steps of one history
+FITTING = "Fitting territories"  # the stage that `Progress` is told of
 
 
 class Status(Enum):
@@ -98,10 +102,6 @@ class Step:
             status=None,
         )
 
-    def ended_by(self, status: Status) -> "Step":
-        """This E-step as the last of a run that was cut short, unless it has more to report."""
-        return self if self.status else replace(self, status=status, note=status.value)
-
     def labelled(self, kind: Kind, note: str = "") -> "Step":
         """The same state as a step of another kind."""
         return replace(self, kind=kind, note=note, status=None)
@@ -133,9 +133,6 @@ class History(Sequence[Step]):
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __iter__(self) -> Iterator[Step]:
-        return iter(self.steps)
-
     @overload
     def __getitem__(self, index: int) -> Step: ...
     @overload
@@ -152,12 +149,16 @@ class History(Sequence[Step]):
     @property
     def notices(self) -> tuple[str, ...]:
         """A sentence for each of the user's updates that lowered the objective."""
-        models = dict.fromkeys(step.model for step in self.steps)
-        return tuple(dict.fromkeys(n for model in models for n in model.user_updates.notices))
+        names = dict.fromkeys(name for step in self.steps for name in step.model.harmful_updates)
+        return tuple(
+            f"The update {name} lowered the objective, so EM may not converge. To keep it rising, "
+            "return parameters that fit no worse than those before the M-step."
+            for name in names
+        )
 
     def extended(self, steps: Iterable[Step]) -> "History":
         """This history and then these steps, within `MEMORY_BOUND`."""
-        return replace(self, steps=within_bound(chain(self.steps, steps)))
+        return replace(self, steps=_within_bound(chain(self.steps, steps)))
 
     def memberships(
         self, index: int, top: int = 3, rows: IntArray | None = None
@@ -222,7 +223,38 @@ class History(Sequence[Step]):
         return subset
 
 
-def within_bound(steps: Iterable[Step]) -> tuple[Step, ...]:
+def record(steps: Iterable[Step], options: FitOptions, progress: Progress) -> tuple[Step, ...]:
+    """Take steps until they end, or the iterations or the time run out."""
+    taken = _until_stopped(steps, options, progress)
+    return _within_bound(taken) if options.keep_history else (next(taken), *deque(taken, maxlen=1))
+
+
+def _until_stopped(
+    steps: Iterable[Step], options: FitOptions, progress: Progress
+) -> Iterator[Step]:
+    """A run that is cut short ends on an E-step, which says why unless it has more to report."""
+    iterations = 0
+    for step in steps:
+        iterations += step.kind == "M"
+        if step.kind == "E":
+            progress.report(FITTING, iterations / max(options.max_iter, 1))
+            spent = Status.OUT_OF_ITERATIONS if iterations >= options.max_iter else None
+            status = spent or interruption(options, progress)
+            pacing = step.model.paced and step.model.annealing(step.mixture)
+            if status and not (status is Status.OUT_OF_TIME and pacing):
+                yield step if step.status else replace(step, status=status, note=status.value)
+                return
+        yield step
+
+
+def interruption(options: FitOptions, progress: Progress) -> Status | None:
+    """Why no more work should be begun, if there is a reason."""
+    if progress.stopping:
+        return Status.STOPPED
+    return Status.OUT_OF_TIME if options.seconds_left == 0 else None
+
+
+def _within_bound(steps: Iterable[Step]) -> tuple[Step, ...]:
     """The steps, thinned whenever they pass `MEMORY_BOUND`. The first and the last two stay."""
     kept: list[Step] = []
     size = 0

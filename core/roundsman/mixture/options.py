@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roundsman import settings
+from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.mixture.covariance import COVARIANCES
+from roundsman.mixture.covariance import COVARIANCES, Covariance
 from roundsman.settings import CovarianceType, ModelName, Seeding
 
 LARGEST = 1e75  # of a coordinate; its square stays far from the score that marks a ban
@@ -36,9 +38,11 @@ class FitOptions:
     tol: float = 1e-6
     seed: int = 0
     threads: int | None = None
-    means_init: FloatArray | None = None  # (K, D)
-    weights_init: FloatArray | None = None  # (K,)
+    means_init: ArrayLike | None = None  # (K, D)
+    weights_init: ArrayLike | None = None  # (K,)
     covariances_init: FloatArray | None = None  # (K, D, D)
+    restart_means: tuple[FloatArray, ...] = ()  # (K, D) for each restart, in place of ``init``
+    start_at_pins: bool = False  # whether a territory starts among the stops that are pinned to it
     keep_history: bool = True  # otherwise only the start and the last step are kept
     deadline: float | None = None  # by `clock.now`; the iteration under way is finished
     reg_covar: float = 0.0  # added to each variance; above 0, F may fall and units matter
@@ -48,42 +52,46 @@ class FitOptions:
     depots: FloatArray | None = None  # (K, 2) or (2,) each territory's, in the first two features
     # By territory, the first coordinates of its mean. Any further ones are fitted.
     held_means: Mapping[int, FloatArray] = field(default_factory=dict)
+    updates: tuple[NamedUpdate, ...] = ()  # applied in order after each M-step
+
+    # The estimators' own options. The compact mixture and tours do not take them.
     fixed: tuple[str, ...] = ()  # those of `PARAMETERS` that stay at their starting values
     equal_weights: bool = False
     max_elongation: float | None = None  # an ellipse's longest axis over its shortest
     prior_strength: float = 0.0  # of the prior on each covariance, in rows' worth
     noise: bool = False  # one more territory, the last, is uniform and under no limit
-    updates: tuple[NamedUpdate, ...] = ()  # applied in order after each M-step
 
     def __post_init__(self) -> None:
         for name, least in (("n_components", 1), ("n_init", 1), ("max_iter", 0), ("seed", 0)):
             settings.check_whole(name, getattr(self, name), least)
         if self.threads is not None:
             settings.check_whole("threads", self.threads, least=1)
-        settings.check_amount("tol", self.tol, zero=True)
-        settings.check_amount("reg_covar", self.reg_covar, zero=True)
+        for name in ("tol", "reg_covar", "prior_strength"):
+            settings.check_amount(name, getattr(self, name), zero=True)
         settings.check_amount("variance_floor", self.variance_floor)
         for name in ("model", "covariance_type", "init"):
             settings.OPTIONS[name].check(name, getattr(self, name))
-        settings.check_amount("prior_strength", self.prior_strength, zero=True)
-        if self.max_elongation is not None:
-            settings.check_amount("max_elongation", self.max_elongation)
-            if self.max_elongation < 1:
-                raise InputError(
-                    f"Set max_elongation to 1 (a circle) or more, not {self.max_elongation!r}."
-                )
+        if (elongation := self.max_elongation) is not None:
+            settings.check_amount("max_elongation", elongation)
+            if elongation < 1:
+                raise InputError(f"Set max_elongation to 1 (a circle) or more, not {elongation!r}.")
         if unknown := [name for name in self.fixed if name not in PARAMETERS]:
             known = listing(map(repr, PARAMETERS), last="or")
             raise InputError(f"fixed takes any of {known}, not {unknown[0]!r}.")
-        if self.noise and self.model != "kmeans" and (self.model, self.shape) != ("gmm", "free"):
-            raise InputError(
-                "This model has no noise component. Use K-means, or the mixture with shape 'free'."
-            )
+
+    @property
+    def covariance(self) -> Covariance:
+        return COVARIANCES[self.covariance_type]
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Until the deadline, and zero after it. None if there is none."""
+        return None if self.deadline is None else max(self.deadline - clock.now(), 0.0)
 
     def n_parameters(self, n_features: int) -> int:
         """How many parameters a Gaussian mixture is free to fit, as BIC and AIC count them."""
         n_components = self.n_components
-        covariances = COVARIANCES[self.covariance_type].count(n_components, n_features)
+        covariances = self.covariance.count(n_components, n_features)
         if self.max_elongation == 1:  # only circles are left
             covariances = 1 if self.covariance_type == "tied" else n_components
         free = {
@@ -107,49 +115,56 @@ class FitOptions:
         )
 
 
-def check_inputs(
-    points: FloatArray, sample_weight: FloatArray | None, options: FitOptions
-) -> tuple[FloatArray, FloatArray | None]:
-    """The points and weights as float64, or an `InputError`."""
+def checked_points(points: FloatArray, options: FitOptions) -> FloatArray:
+    """The points as float64, or an `InputError` if they or the options' start cannot be used."""
     points = np.ascontiguousarray(points, dtype=np.float64)
     if points.ndim != 2 or not points.size:
         raise InputError(f"Give the points as N rows of D numbers, not in shape {points.shape}.")
     if not np.abs(points).max() < LARGEST:
         row = np.flatnonzero(~(np.abs(points) < LARGEST).all(axis=1))[0]
         raise InputError(f"Row {row} of the points is {points[row]}. Mend it or leave it out.")
-    _check_start(options, points.shape[1])
-    if sample_weight is None:
-        return points, None
-    weights = np.ascontiguousarray(sample_weight, dtype=np.float64)
-    check_array("sample_weight", weights, (len(points),))
-    if weights.min() < 0 or not weights.any():
-        raise InputError("Each sample_weight must be zero or more, and they cannot all be zero.")
-    return points, weights
-
-
-def _check_start(options: FitOptions, n_features: int) -> None:
     n_territories = options.n_components
     if options.means_init is not None:
-        check_array("means_init", options.means_init, (n_territories, n_features))
+        checked_array("means_init", options.means_init, (n_territories, points.shape[1]))
     if options.weights_init is not None:
-        check_array("weights_init", options.weights_init, (n_territories,))
-        if np.min(options.weights_init) < 0 or abs(np.sum(options.weights_init) - 1) > 1e-6:
-            raise InputError("The values of weights_init must be zero or more, and sum to 1.")
-        if options.equal_weights and np.ptp(options.weights_init) > 1e-6:
+        weights = checked_array("weights_init", options.weights_init, (n_territories,))
+        check_shares("weights_init", weights)
+        if options.equal_weights and np.ptp(weights) > 1e-6:
             raise InputError("weights_init is not equal. Leave out either it or equal_weights.")
-    for territory, place in options.held_means.items():
-        if not 0 <= territory < n_territories:
-            raise InputError(
-                f"The mean of number {territory + 1} is held, but there are only {n_territories}."
-            )
-        check_array("A held mean", place, (min(np.size(place), n_features),))
-    if options.covariances_init is not None:
-        shape = (n_territories, n_features, n_features)
-        check_array("covariances_init", options.covariances_init, shape)
+    return points
 
 
-def check_array(name: str, values: FloatArray, shape: tuple[int, ...]) -> None:
-    if np.shape(values) != shape:
-        raise InputError(f"{name} must have shape {shape}, not {np.shape(values)}.")
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray | None:
+    """(N,) sample weights, if any are given. As in scikit-learn, one number stands for all rows."""
+    if sample_weight is None:
+        return None
+    weights = as_numbers("sample_weight", sample_weight)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if checked_array("sample_weight", weights, (n_rows,)).min() < 0 or not weights.any():
+        raise InputError("Each sample_weight must be zero or more, and they cannot all be zero.")
+    return weights
+
+
+def check_shares(name: str, values: FloatArray) -> None:
+    if values.min() < 0 or abs(values.sum() - 1) > 1e-6:
+        raise InputError(
+            f"{name} must be zero or more, and sum to 1. "
+            f"They run from {values.min():g} up, and sum to {values.sum():g}."
+        )
+
+
+def checked_array(name: str, given: ArrayLike, shape: tuple[int, ...]) -> FloatArray:
+    """A copy as float64, or an `InputError` unless it is finite numbers in this shape."""
+    values = as_numbers(name, given)
+    if values.shape != shape:
+        raise InputError(f"{name} must have shape {shape}, not {values.shape}.")
     if not np.isfinite(values).all():
-        raise InputError(f"{name} must be finite numbers.")
+        raise InputError(f"{name} must be finite numbers, not NaN or infinity.")
+    return values
+
+
+def as_numbers(name: str, given: ArrayLike) -> FloatArray:
+    try:
+        return np.array(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be given as numbers ({error}).") from None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components
@@ -24,6 +25,10 @@ class Mixture:
         """What else must be stored to give the same memberships. `Model.restored` takes it."""
         return {}
 
+    def without_noise(self) -> "Mixture":
+        """The Gaussians alone, with weights that sum to 1."""
+        return self
+
     def log_joint(self, points: FloatArray) -> FloatArray:
         """(N, K) log φ_k N(x_i | μ_k, Σ_k)."""
         return self.components().scores(np.asarray(points, dtype=np.float64))
@@ -39,14 +44,18 @@ class Mixture:
         """The same densities as the E-step takes them. ``diagonal`` promises that Σ is."""
         n_features = self.means.shape[1]
         if diagonal:
-            whitening = (
-                np.eye(n_features) / np.sqrt(np.einsum("kdd->kd", self.covariances))[:, None]
-            )
+            widths = np.sqrt(np.einsum("kdd->kd", self.covariances))
+            whitening = np.eye(n_features) / widths[:, None]
         else:
             whitening = np.tril(np.linalg.inv(np.linalg.cholesky(self.covariances)))
         peaks = np.log(np.maximum(self.weights, LEAST_WEIGHT)) - n_features / 2 * np.log(2 * np.pi)
         peaks += np.log(np.einsum("kdd->kd", whitening)).sum(axis=1)
         return Components(peaks, self.means, whitening * np.sqrt(0.5), diagonal)
+
+
+def posterior(mixture: Mixture, points: FloatArray) -> FloatArray:
+    """(N, K) memberships of any points, by Bayes' rule."""
+    return np.asarray(softmax(mixture.log_joint(points), axis=1))
 
 
 def round_mixture(means: FloatArray, variance: float) -> Mixture:

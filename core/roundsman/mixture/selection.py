@@ -1,41 +1,26 @@
-"""How well a mixture generalises: choosing K, and the kernel density estimate to compare with."""
+"""How well a mixture generalises: its BIC and AIC, and its likelihood on held-out points."""
 
-from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
-from roundsman.errors import InputError
+from roundsman._support.progress import Progress
 from roundsman.mixture.fitting import NO_RULES, fit_mixture
 from roundsman.mixture.history import Step
 from roundsman.mixture.options import FitOptions
-from roundsman.model.constraints import Constraints
+from roundsman.model.constraints import Constraints, Limit, Penalty
 
 FOLDS = 5
 # From this many points up, one held-out fifth is enough to score a model on.
 _ONE_FOLD_FROM = 5000
-# Of the data's variance. At this floor a component on one point gains about what BIC charges.
-_FLOOR = 1e-6
 _BIC_SAMPLE = 2000
 _BIC_MOST = 40
 _BIC_PATIENCE = 4  # values of K past the best that are still tried
-_BLOCK = 1 << 19  # point-to-centre distances held at once
-_VALIDATION_POINTS = 250  # scored per fold when choosing a bandwidth
-# Bandwidths are tried from 4 times down to a 256th of Scott's rule, then finely about the best.
-_COARSE = 2.0 ** np.arange(-8, 3)
-_FINE = 2.0 ** np.linspace(-0.75, 0.75, 7)
-
-
-class Fold(NamedTuple):
-    """Rows to fit on, and rows to score on."""
-
-    training: IntArray
-    held_out: IntArray
 
 
 class Criteria(NamedTuple):
@@ -44,32 +29,6 @@ class Criteria(NamedTuple):
     bic: float  # −2 log L + p log N, for p free parameters
     aic: float  # −2 log L + 2 p
     collapsed: bool  # a component has no width, so its likelihood means nothing
-
-
-def split(points: FloatArray, seed: int = 0) -> list[Fold]:
-    """Folds for cross-validation: none if the points are at fewer than `FOLDS` places.
-
-    Points at one place stay in one fold. Otherwise a second parcel for a known address would
-    count as unseen, and the model that put a spike on every address would win.
-    """
-    places, place_of = np.unique(points, axis=0, return_inverse=True)
-    if len(places) < FOLDS:
-        return []
-    fold_of = (np.random.default_rng(seed).permutation(len(places)) % FOLDS)[place_of.ravel()]
-    return [
-        Fold(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-        for fold in range(1 if len(points) >= _ONE_FOLD_FROM else FOLDS)
-    ]
-
-
-def sample_rows(n_rows: int, most: int, seed: int = 0) -> IntArray:
-    """Every row, or ``most`` of them at random, in order."""
-    return np.sort(np.random.default_rng(seed).permutation(n_rows)[:most])
-
-
-def largest_k(points: FloatArray, folds: Sequence[Fold]) -> int:
-    """The most components that every fold has the places to train."""
-    return min((len(np.unique(points[fold.training], axis=0)) for fold in folds), default=0)
 
 
 def criteria(points: FloatArray, options: FitOptions) -> Criteria:
@@ -83,14 +42,11 @@ def criteria(points: FloatArray, options: FitOptions) -> Criteria:
 
 
 def _fit_once(points: FloatArray, options: FitOptions) -> Criteria:
-    last = fit_mixture(points, replace(options, keep_history=False, variance_floor=_FLOOR))[-1]
-    n_points, parameters = len(points), options.n_parameters(points.shape[1])
-    deviance = -2 * last.log_likelihood
-    return Criteria(
-        bic=deviance + parameters * float(np.log(n_points)),
-        aic=deviance + 2 * parameters,
-        collapsed=_collapsed(points, last),
-    )
+    """At the default variance floor, a component on one point gains about what BIC charges."""
+    last = fit_mixture(points, replace(options, keep_history=False))[-1]
+    deviance, parameters = -2 * last.log_likelihood, options.n_parameters(points.shape[1])
+    bic = deviance + parameters * float(np.log(len(points)))
+    return Criteria(bic, deviance + 2 * parameters, _collapsed(points, last))
 
 
 def _collapsed(points: FloatArray, step: Step) -> bool:
@@ -107,17 +63,6 @@ def _collapsed(points: FloatArray, step: Step) -> bool:
     sizeable = step.counts > points.shape[1] + 0.5
     of_all = flat_directions(np.atleast_2d(np.cov(points, rowvar=False, bias=True)))
     return bool((flat_directions(step.mixture.covariances[sizeable]) > of_all).any())
-
-
-def held_out_scores(
-    points: FloatArray, options: FitOptions, fold: Fold, constraints: Constraints = NO_RULES
-) -> FloatArray:
-    """Each held-out point's log-density, under a mixture seeded and fitted without them.
-
-    ``constraints`` are over the training points alone.
-    """
-    history = fit_mixture(points[fold.training], replace(options, keep_history=False), constraints)
-    return history[-1].mixture.log_density(points[fold.held_out])
 
 
 def choose_by_bic(points: FloatArray, options: FitOptions, executor: Executor | None = None) -> int:
@@ -144,48 +89,82 @@ def choose_by_bic(points: FloatArray, options: FitOptions, executor: Executor | 
     return best
 
 
-@dataclass(frozen=True, eq=False)
-class KernelDensity:
-    """p(x) = (1/N) Σ_i N(x | centres_i, bandwidth² I)."""
-
-    centres: FloatArray  # (N, D)
-    bandwidth: float
-
-    def log_density(self, points: FloatArray) -> FloatArray:
-        """(M,) log p at (M, D) points."""
-        return _log_densities(self.centres, points, np.array([self.bandwidth])).ravel()
+def sample_rows(n_rows: int, most: int, seed: int = 0) -> IntArray:
+    """Every row, or ``most`` of them at random, in order."""
+    return np.sort(np.random.default_rng(seed).permutation(n_rows)[:most])
 
 
-def fit_kernel_density(points: FloatArray, seed: int = 0) -> KernelDensity:
-    """The estimate whose bandwidth best predicts these points under cross-validation."""
-    folds = split(points, seed)
-    if not folds:
-        raise InputError(f"Choosing a bandwidth takes points at {FOLDS} different places or more.")
+class Fold(NamedTuple):
+    """Rows to fit on, and rows to score on."""
 
-    def best_of(bandwidths: FloatArray) -> float:
-        scores = np.zeros(len(bandwidths))
-        for training, held_out in folds:
-            scored = held_out[sample_rows(len(held_out), _VALIDATION_POINTS * FOLDS // len(folds))]
-            scores += _log_densities(points[training], points[scored], bandwidths).sum(axis=1)
-        return float(bandwidths[scores.argmax()])
-
-    n_points, n_features = points.shape
-    scott = np.sqrt(points.var(axis=0).mean()) * n_points ** (-1 / (n_features + 4))
-    return KernelDensity(points, best_of(best_of(scott * _COARSE) * _FINE))
+    training: IntArray
+    held_out: IntArray
 
 
-def _log_densities(centres: FloatArray, points: FloatArray, bandwidths: FloatArray) -> FloatArray:
-    """(bandwidths, points) log-densities, finite however far a point is from every centre."""
-    n_centres, n_features = centres.shape
-    result = np.empty((len(bandwidths), len(points)))
-    block = max(1, _BLOCK // n_centres)
-    for first in range(0, len(points), block):
-        squares = cdist(points[first : first + block], centres, "sqeuclidean")
-        nearest = squares.min(axis=1)
-        squares -= nearest[:, None]
-        for row, variance in zip(result, bandwidths**2, strict=True):
-            # exp is slow where it underflows, and terms below e⁻⁴⁰ of the largest do not count.
-            terms = np.exp(np.maximum(squares * (-0.5 / variance), -40.0))
-            row[first : first + block] = np.log(terms.sum(axis=1)) - nearest / (2 * variance)
-    normalisers = np.log(n_centres) + n_features / 2 * np.log(2 * np.pi * bandwidths**2)
-    return np.asarray(result - normalisers[:, None])
+def split(points: FloatArray, seed: int = 0) -> list[Fold]:
+    """Folds for cross-validation: none if the points are at fewer than `FOLDS` places.
+
+    Points at one place stay in one fold. Otherwise a second parcel for a known address would
+    count as unseen, and the model that put a spike on every address would win.
+    """
+    places, place_of = np.unique(points, axis=0, return_inverse=True)
+    if len(places) < FOLDS:
+        return []
+    fold_of = (np.random.default_rng(seed).permutation(len(places)) % FOLDS)[place_of.ravel()]
+    return [
+        Fold(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+        for fold in range(1 if len(points) >= _ONE_FOLD_FROM else FOLDS)
+    ]
+
+
+def largest_k(n_places: int) -> int:
+    """The most components that every fold of so many different places has the places to train."""
+    return 0 if n_places < FOLDS else n_places * (FOLDS - 1) // FOLDS
+
+
+def held_out_scores(
+    points: FloatArray,
+    options: FitOptions,
+    constraints: Constraints = NO_RULES,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> FloatArray:
+    """The log-density of each held-out point, fold after fold. K must not pass `largest_k`.
+
+    Each fold is seeded and fitted afresh on its training points alone. For K-means the density
+    is that of its spherical mixture.
+    """
+    folds = split(points, options.seed)
+    threads = 1 if len(folds) > 1 else options.threads
+    afresh = replace(options, means_init=None, keep_history=False, threads=threads)
+    jobs = [(points, afresh, f, restrict(constraints, f.training, len(points))) for f in folds]
+    stage = "Scoring held-out points"
+    return np.concatenate(run_jobs(score_fold, jobs, executor, options.threads, progress, stage))
+
+
+def score_fold(
+    points: FloatArray, options: FitOptions, fold: Fold, constraints: Constraints
+) -> FloatArray:
+    """``constraints`` are over the training points alone."""
+    mixture = fit_mixture(points[fold.training], options, constraints)[-1].mixture
+    return mixture.log_density(points[fold.held_out])
+
+
+def restrict(constraints: Constraints, rows: IntArray, n_stops: int) -> Constraints:
+    """The rules that act inside EM, for these rows alone. Limits stay as tight as they were."""
+    among = constraints.among(rows, n_stops)
+    limits = tuple(_shrink(limit, rows) for limit in constraints.limits)
+    together = tuple(link for link in among.together if len(link.stops) > 1)
+    penalties = (Penalty(p.name, partial(_penalty_rows, p, rows)) for p in constraints.penalties)
+    return Constraints(limits, among.bans, together, penalties=tuple(penalties))
+
+
+def _shrink(limit: Limit, rows: IntArray) -> Limit:
+    """The limit on these rows, its bounds scaled by their share of what it sums."""
+    kept = np.abs(limit.values[rows]).sum()
+    share = float(kept / np.abs(limit.values).sum()) if kept else len(rows) / len(limit.values)
+    return Limit(limit.name, limit.values[rows], limit.upper * share, limit.lower * share)
+
+
+def _penalty_rows(penalty: Penalty, rows: IntArray, n_territories: int) -> FloatArray:
+    return penalty.values(n_territories)[rows]

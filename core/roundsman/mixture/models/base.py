@@ -4,8 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.sample import Memberships, Sample
 from roundsman.assignment.soft import SoftAssignment
-from roundsman.mixture.covariance import data_variances
-from roundsman.mixture.m_step import Update, UserUpdates, update_means
+from roundsman.mixture.covariance import Covariance, Spread, data_variances
+from roundsman.mixture.m_step import call_user_update
 from roundsman.mixture.options import PARAMETERS, FitOptions
 from roundsman.mixture.parameters import Mixture, round_mixture
 from roundsman.model.constraints import Constraints, Limit
@@ -31,7 +30,7 @@ class Stage(NamedTuple):
 
 
 class Model(ABC):
-    """A kind of mixture, tied to its stops. A subclass must give `components` and `updates`.
+    """A kind of mixture, tied to its stops. A subclass must give `components` and `refit`.
 
     A model does not change during a run. Whatever does, such as a temperature, is a field of its
     subclass of `Mixture`. So any step gives its own memberships, and a run can resume from it.
@@ -45,9 +44,11 @@ class Model(ABC):
         self.sample = sample
         self.options = options
         self.free_sample = replace(sample, constraints=Constraints())
+        self.no_prices = np.zeros((len(sample.constraints.limits), sample.n_territories))
         least, self.variances = data_variances(sample.points, sample.sample_weight)  # (D,)
         self.floor = options.variance_floor * least  # (D,)
-        self.user_updates = UserUpdates(options, self.adjustable)
+        self.spread = Spread(self.floor, options.max_elongation)
+        self.harmful_updates: dict[str, None] = {}  # the names of the user's that made F fall
         self._log_likelihoods: dict[bytes, float] = {}
 
     @abstractmethod
@@ -55,8 +56,8 @@ class Model(ABC):
         """Each territory's score for a stop, before rules and prices."""
 
     @abstractmethod
-    def updates(self) -> list[Update]:
-        """The parts of the M-step, in order."""
+    def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        """The parameters that maximise F, given the sums over the memberships."""
 
     def initial_mixture(self, means: FloatArray) -> Mixture:
         """Equal weights, and circles as wide as stops are far from their nearest mean."""
@@ -81,23 +82,11 @@ class Model(ABC):
         return solver(self.components(mixture))
 
     def m_step(self, mixture: Mixture, memberships: Memberships) -> Mixture:
-        """The parameters that maximise F for these memberships, and then the user's updates."""
-        fitted = mixture
-        for update in self.updates():
-            fitted = update(fitted, memberships.statistics)
-        return self.amended(mixture, fitted, memberships)
-
-    def amended(self, before: Mixture, fitted: Mixture, memberships: Memberships) -> Mixture:
-        """``fitted`` as the user's updates leave it."""
+        """`refit`, and then the user's updates."""
+        fitted = self.refit(mixture, memberships.statistics)
         if not self.options.updates:
             return fitted
-        objective = partial(self.objective, memberships=memberships)
-        return self.user_updates.apply(fitted, objective, objective(before))
-
-    def mean_updates(self) -> list[Update]:
-        """The means' part of the M-step, as far as they are neither fixed nor held."""
-        held = self.options.held_means
-        return [] if "means" in self.options.fixed else [partial(update_means, held=held)]
+        return self._after_user_updates(mixture, fitted, memberships)
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
         """F for these memberships and any parameters. The statistics give it without a pass."""
@@ -130,6 +119,30 @@ class Model(ABC):
     def inertia(self, mixture: Mixture, statistics: Statistics) -> float | None:
         return None
 
+    def amended(self, mixture: Mixture, changes: dict[str, Any]) -> Mixture:
+        """With the parameters that a user's update has returned for `Mixture.without_noise`."""
+        return replace(mixture, **changes)
+
+    def _after_user_updates(self, old: Mixture, new: Mixture, memberships: Memberships) -> Mixture:
+        """Each update in turn. If F ends below that of ``old``, note those that lowered it."""
+
+        def falls(before: Mixture, after: Mixture) -> bool:
+            last = self.objective(before, memberships)
+            return self.objective(after, memberships) < last - 1e-9 * abs(last)
+
+        shape = self.options.covariance if "covariances" in self.adjustable else Covariance()
+        lowering: dict[str, None] = {}
+        for name, function in self.options.updates:
+            arrays = call_user_update((name, function), new.without_noise(), shape)
+            for territory, place in self.options.held_means.items():
+                arrays["means"][territory, : len(place)] = place
+            before, new = new, self.amended(new, {part: arrays[part] for part in self.adjustable})
+            if falls(before, new):
+                lowering[name] = None
+        if falls(old, new):
+            self.harmful_updates |= lowering
+        return new
+
     def distances(self, means: FloatArray) -> Components:
         """Components under which a stop scores −distance² from each mean."""
         n_territories, n_features = means.shape
@@ -143,7 +156,7 @@ class Model(ABC):
 
     def log_likelihood(self, mixture: Mixture) -> float:
         """Σ_i log Σ_k φ_k N(x_i | μ_k, Σ_k). It takes a pass, so each answer is remembered."""
-        arrays = (mixture.weights, mixture.means, mixture.covariances)
+        arrays = (mixture.weights, mixture.means, mixture.covariances, *mixture.further().values())
         key = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
         if key not in self._log_likelihoods:
             no_prices = np.empty((0, len(mixture.weights)))

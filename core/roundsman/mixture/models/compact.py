@@ -16,15 +16,7 @@ from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components
 from roundsman.assignment.sample import Memberships, Sample
-from roundsman.mixture.covariance import (
-    COVARIANCES,
-    Covariance,
-    CovariancePrior,
-    OneCircle,
-    Spherical,
-    Spread,
-)
-from roundsman.mixture.m_step import Update, update_weights
+from roundsman.mixture.covariance import Covariance, CovariancePrior, OneCircle, Spherical, Spread
 from roundsman.mixture.models.base import Stage, tightest
 from roundsman.mixture.models.gaussian import GaussianModel
 from roundsman.mixture.options import FitOptions
@@ -61,6 +53,8 @@ class CompactMixture(Mixture):
 
 
 class CompactModel(GaussianModel):
+    learns_weights = False  # each stage sets them
+
     def __init__(self, sample: Sample, options: FitOptions) -> None:
         super().__init__(sample, options)
         now, deadline = clock.now(), options.deadline
@@ -83,9 +77,6 @@ class CompactModel(GaussianModel):
         """A stop scores log φ_k N(x_i | μ_k, Σ_k) / T."""
         return super().components(mixture).tempered(self.temperature(mixture))
 
-    def updates(self) -> list[Update]:
-        return [update for update in super().updates() if update is not update_weights]
-
     def covariance_model(self, mixture: Mixture) -> Covariance:
         if not _compact(mixture).round:
             return super().covariance_model(mixture)
@@ -93,8 +84,7 @@ class CompactModel(GaussianModel):
 
     def prior(self, mixture: Mixture) -> CovariancePrior:
         each = float(self.sample.weights.sum()) / self.sample.n_territories
-        strength = STRENGTH * each + self.options.prior_strength
-        return CovariancePrior(strength, _compact(mixture).modes)
+        return CovariancePrior(STRENGTH * each, _compact(mixture).modes)
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
         """The E-step works on scores divided by T."""
@@ -150,15 +140,14 @@ class CompactModel(GaussianModel):
         if self.options.covariance_type == "full":
             return leaning
         shares = np.full(len(variances), 1 / len(variances))
-        shape = COVARIANCES[self.options.covariance_type]
-        modes = shape.estimate(leaning, shares, Spread(self.floor))
+        modes = self.options.covariance.estimate(leaning, shares, Spread(self.floor))
         sizes = np.exp(np.linalg.slogdet(modes)[1] / outward.shape[1])
         return np.asarray(modes * (variances / sizes)[:, None, None])
 
     def _weights(self, mixture: Mixture, variances: FloatArray, outward: FloatArray) -> FloatArray:
         """Spare room costs least near the depot, so a tight fleet fills far territories first."""
-        options, limit = self.options, tightest(self.sample.constraints.limits)
-        if limit is None or options.equal_weights or "weights" in options.fixed:
+        limit = tightest(self.sample.constraints.limits)
+        if limit is None:
             return mixture.weights
         fill = limit.values.sum() / limit.upper_for(np.arange(len(variances))).sum()
         slope = FAR_FIRST * np.interp(fill, [_LOOSE, _TIGHT], [0.0, 1.0])

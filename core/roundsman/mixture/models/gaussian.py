@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components, Statistics
-from roundsman.mixture.covariance import COVARIANCES, Covariance, CovariancePrior, Spread
-from roundsman.mixture.m_step import Update, update_covariances, update_weights
+from roundsman.mixture.covariance import Covariance, CovariancePrior
+from roundsman.mixture.m_step import update_covariances, update_means, update_weights
 from roundsman.mixture.models.base import Model
 from roundsman.mixture.parameters import Mixture
 
@@ -17,29 +17,34 @@ _components = lru_cache(maxsize=8)(Mixture.components)
 
 
 class GaussianModel(Model):
+    learns_weights = True
+
     def initial_mixture(self, means: FloatArray) -> Mixture:
         """Circles of equal weight, unless the options give weights or covariances."""
         circles, options = super().initial_mixture(means), self.options
-        weights = circles.weights if options.weights_init is None else options.weights_init
-        weights = np.asarray(weights / np.sum(weights))
+        given = circles.weights if options.weights_init is None else options.weights_init
+        weights = np.array(given, dtype=np.float64)
+        weights /= weights.sum()
         own = options.covariances_init
         if own is None:
             own = np.minimum(circles.covariances, _largest_variances(means)[:, None, None])
-        spread = Spread(self.floor, options.max_elongation)
-        covariances = COVARIANCES[options.covariance_type].estimate(own, weights, spread)
-        return Mixture(weights, means, covariances)
+        return Mixture(weights, means, options.covariance.estimate(own, weights, self.spread))
 
     def components(self, mixture: Mixture) -> Components:
         """A stop scores log φ_k N(x_i | μ_k, Σ_k)."""
-        return _components(mixture, COVARIANCES[self.options.covariance_type].diagonal)
+        return _components(mixture, self.options.covariance.diagonal)
 
-    def updates(self) -> list[Update]:
-        options, updates = self.options, self.mean_updates()
-        if not (options.equal_weights or "weights" in options.fixed):
-            updates.insert(0, update_weights)
-        if "covariances" not in options.fixed:
-            updates.append(self._update_covariances)
-        return updates
+    def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        """The weights, the means and then the covariances, but for any that are fixed."""
+        options = self.options
+        if self.learns_weights and not (options.equal_weights or "weights" in options.fixed):
+            mixture = update_weights(mixture, statistics)
+        if "means" not in options.fixed:
+            mixture = update_means(mixture, statistics, options.held_means)
+        if "covariances" in options.fixed:
+            return mixture
+        shape, prior = self.covariance_model(mixture), self.prior(mixture)
+        return update_covariances(mixture, statistics, shape, self.spread, options.reg_covar, prior)
 
     def log_prior(self, mixture: Mixture) -> float:
         prior = self.prior(mixture)
@@ -55,12 +60,7 @@ class GaussianModel(Model):
         return CovariancePrior(self.options.prior_strength, modes)
 
     def covariance_model(self, mixture: Mixture) -> Covariance:
-        return COVARIANCES[self.options.covariance_type]
-
-    def _update_covariances(self, mixture: Mixture, statistics: Statistics) -> Mixture:
-        shape, prior = self.covariance_model(mixture), self.prior(mixture)
-        ridge, elongation = self.options.reg_covar, self.options.max_elongation
-        return update_covariances(mixture, statistics, shape, self.floor, ridge, prior, elongation)
+        return self.options.covariance
 
 
 def _largest_variances(means: FloatArray) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.sample import Memberships
-from roundsman.mixture.m_step import Update
+from roundsman.mixture.m_step import update_means
 from roundsman.mixture.models.base import Model
 from roundsman.mixture.parameters import Mixture, round_mixture
 
@@ -20,9 +20,13 @@ class KMeansModel(Model):
         """A stop scores −|x_i − μ_k|²."""
         return self.distances(mixture.means)
 
-    def updates(self) -> list[Update]:
-        means = self.mean_updates()
-        return [*([self._reseed_empty] if means else []), *means, self._update_variance]
+    def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        """The means. σ² = inertia / ND gives K-means a likelihood, and has no effect on the fit."""
+        if "means" not in self.options.fixed:
+            mixture = self._reseed_empty(mixture, statistics)
+            mixture = update_means(mixture, statistics, self.options.held_means)
+        variance = self.inertia(mixture, statistics) / statistics.counts.sum() / len(self.floor)
+        return round_mixture(mixture.means, max(variance, self.floor.min()))
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
         penalties = memberships.remainder if self.sample.constraints.penalties else 0.0
@@ -51,8 +55,3 @@ class KMeansModel(Model):
         farthest = farthest[misfit[farthest] > 1e-8]
         means[empty[: len(farthest)]] = self.sample.points[farthest]
         return replace(mixture, means=means)
-
-    def _update_variance(self, mixture: Mixture, statistics: Statistics) -> Mixture:
-        """σ² = inertia / ND. It gives K-means a likelihood, and has no effect on the fit."""
-        variance = self.inertia(mixture, statistics) / statistics.counts.sum() / len(self.floor)
-        return round_mixture(mixture.means, max(variance, self.floor.min()))

@@ -6,14 +6,14 @@ Outliers go there, and leave the Gaussians to the groups. No limit binds it.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman.assignment.components import Components, Statistics
-from roundsman.assignment.sample import Memberships, Sample
-from roundsman.mixture.m_step import Update
+from roundsman.assignment.sample import Sample
 from roundsman.mixture.models.base import Model
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import LEAST_WEIGHT, Mixture
@@ -34,6 +34,10 @@ class NoisyMixture(Mixture):
         """(D,) its lowest and its highest corner."""
         half = np.sqrt(3 * self.covariances[-1].diagonal())
         return self.means[-1] - half, self.means[-1] + half
+
+    def without_noise(self) -> Mixture:
+        weights = self.weights[:-1]
+        return Mixture(weights / weights.sum(), self.means[:-1], self.covariances[:-1])
 
     def log_density(self, points: FloatArray, threads: int | None = None) -> FloatArray:
         """Outside its box the noise adds nothing, so that the density integrates to 1."""
@@ -59,10 +63,9 @@ class NoiseModel(Model):
 
     def __init__(self, sample: Sample, options: FitOptions, inner: type[Model]) -> None:
         super().__init__(sample, options)
-        self.hard = inner.hard
+        self.hard, self.adjustable = inner.hard, inner.adjustable
         own = replace(sample, n_territories=options.n_components, noise=False)
         self.inner = inner(replace(own, constraints=Constraints()), options)
-        self.user_updates = self.inner.user_updates
         counted = sample.points[sample.sample_weight > 0]
         self._centre = (counted.min(axis=0) + counted.max(axis=0)) / 2
         self._covariance = np.diag(np.maximum(np.ptp(counted, axis=0) ** 2 / 12, self.floor))
@@ -71,7 +74,7 @@ class NoiseModel(Model):
         """The model to seed from, since k-means++ would put a mean on each outlier."""
         inner, rules = self.inner, self.sample.constraints
         pins = tuple(replace(ban, allowed=ban.allowed[:-1]) for ban in rules.bans)
-        typical = typical_rows(inner.sample.points, inner.sample.sample_weight > 0, self.options)
+        typical = _typical_rows(inner.sample.points, inner.sample.sample_weight > 0, self.options)
         for pin in pins:
             typical[pin.stops] |= pin.allowed.sum() == 1
         weights, known = inner.sample.sample_weight * typical, Constraints(bans=pins)
@@ -86,57 +89,35 @@ class NoiseModel(Model):
         )
 
     def components(self, mixture: Mixture) -> Components:
-        return mixture.components(
-            self.hard or self.options.covariance_type in ("diag", "spherical")
-        )
+        return mixture.components(self.hard or self.options.covariance.diagonal)
 
-    def updates(self) -> list[Update]:
-        return [self._update_gaussians, self._update_share]
+    def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        gaussians, share = mixture.without_noise(), mixture.weights[-1]
+        if statistics.counts[:-1].any():
+            gaussians = self.inner.refit(gaussians, _of_gaussians(statistics))
+        if "weights" not in self.options.fixed:
+            share = min(statistics.counts[-1] / statistics.counts.sum(), 1 - 1e-12)
+        return self.with_noise(gaussians, share)
 
-    def amended(self, before: Mixture, fitted: Mixture, memberships: Memberships) -> Mixture:
+    def amended(self, mixture: Mixture, changes: dict[str, Any]) -> Mixture:
         """The user's updates see the Gaussians alone."""
-        if not self.options.updates:
-            return fitted
-
-        def objective(gaussians: Mixture) -> float:
-            return self.objective(self.with_noise(gaussians, fitted.weights[-1]), memberships)
-
-        last = self.objective(before, memberships)
-        amended = self.user_updates.apply(_gaussians(fitted), objective, last)
-        return self.with_noise(amended, fitted.weights[-1])
+        return self.with_noise(replace(mixture.without_noise(), **changes), mixture.weights[-1])
 
     def log_prior(self, mixture: Mixture) -> float:
-        return self.inner.log_prior(_gaussians(mixture))
+        return self.inner.log_prior(mixture.without_noise())
 
     def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
-        return self.inner.converged(rise, _gaussians(before), _gaussians(after))
+        return self.inner.converged(rise, before.without_noise(), after.without_noise())
 
     def inertia(self, mixture: Mixture, statistics: Statistics) -> float | None:
-        return self.inner.inertia(_gaussians(mixture), _without_noise(statistics))
-
-    def _update_gaussians(self, mixture: Mixture, statistics: Statistics) -> Mixture:
-        gaussians, own = _gaussians(mixture), _without_noise(statistics)
-        for update in self.inner.updates() if own.counts.any() else ():
-            gaussians = update(gaussians, own)
-        return self.with_noise(gaussians, mixture.weights[-1])
-
-    def _update_share(self, mixture: Mixture, statistics: Statistics) -> Mixture:
-        if "weights" in self.options.fixed:
-            return mixture
-        share = statistics.counts[-1] / statistics.counts.sum()
-        return self.with_noise(_gaussians(mixture), min(share, 1 - 1e-12))
+        return self.inner.inertia(mixture.without_noise(), _of_gaussians(statistics))
 
 
-def _gaussians(mixture: Mixture) -> Mixture:
-    weights = mixture.weights[:-1]
-    return Mixture(weights / weights.sum(), mixture.means[:-1], mixture.covariances[:-1])
-
-
-def _without_noise(statistics: Statistics) -> Statistics:
+def _of_gaussians(statistics: Statistics) -> Statistics:
     return Statistics(statistics.counts[:-1], statistics.centres[:-1], statistics.scatter[:-1])
 
 
-def typical_rows(points: FloatArray, counted: BoolArray, options: FitOptions) -> BoolArray:
+def _typical_rows(points: FloatArray, counted: BoolArray, options: FitOptions) -> BoolArray:
     """(N,) the rows that are about as near to their neighbours as most ``counted`` rows are."""
     places = np.unique(points[counted], axis=0)
     places = places[:: len(places) // _REFERENCE_ROWS + 1]

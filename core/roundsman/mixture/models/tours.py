@@ -6,7 +6,7 @@ step lowers σ, and at the last σ EM goes on until it converges.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -19,8 +19,8 @@ from roundsman.assignment.rings import Rings
 from roundsman.assignment.sample import Memberships
 from roundsman.assignment.soft import SoftAssignment
 from roundsman.errors import InputError
-from roundsman.mixture.covariance import COVARIANCES
-from roundsman.mixture.m_step import Update, update_covariances, update_weights
+from roundsman.mixture.covariance import Diagonal
+from roundsman.mixture.m_step import update_covariances, update_means, update_weights
 from roundsman.mixture.models.base import Model, PriceSolver, Stage
 from roundsman.mixture.models.springs import relax, untangle
 from roundsman.mixture.options import FitOptions
@@ -235,24 +235,16 @@ class ToursModel(Model):
         sums = BeadStatistics(**vars(found.statistics), bead_counts=counts, bead_centres=centres)
         return replace(found, statistics=sums, remainder=found.remainder + sums.misfit(tours))
 
-    def updates(self) -> list[Update]:
-        spread = partial(update_covariances, shape=COVARIANCES["diag"], floor=self.floor)
-        return [self._update_beads, update_weights, *self.mean_updates(), spread]
+    def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        """The beads, and then the weights, means and variances that describe each ring's stops."""
+        mixture = update_weights(self._update_beads(mixture, statistics), statistics)
+        mixture = update_means(mixture, statistics, self.options.held_means)
+        return update_covariances(mixture, statistics, Diagonal(), self.spread)
 
-    def amended(self, before: Mixture, fitted: Mixture, memberships: Memberships) -> Mixture:
+    def amended(self, mixture: Mixture, changes: dict[str, Any]) -> Mixture:
         """Where a user's update moves a mean, the ring's beads move with it."""
-        if not self.options.updates:
-            return fitted
-
-        def carried(moved: Mixture) -> Tours:
-            shifts = (moved.means - fitted.means)[:, None, :2]
-            return replace(_tours(moved), beads=_tours(fitted).beads + shifts)
-
-        def objective(moved: Mixture) -> float:
-            return self.objective(carried(moved), memberships)
-
-        last = self.objective(before, memberships)
-        return carried(self.user_updates.apply(fitted, objective, last))
+        tours, means = _tours(mixture), changes["means"]
+        return replace(tours, means=means, beads=tours.beads + (means - tours.means)[:, None, :2])
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
         misfit = _by_bead(memberships.statistics).misfit(_tours(mixture))
@@ -277,10 +269,6 @@ class ToursModel(Model):
         narrower = replace(tours, sigma=tours.sigma * fall, progress=progress)
         note = f"The beads narrow to σ = {number(narrower.sigma)}, and are spaced anew."
         return Stage(restrung(narrower, self.options.held_means, self._large), note)
-
-    def log_likelihood(self, mixture: Mixture) -> float:
-        no_prices = np.empty((0, len(mixture.weights)))
-        return self.free_sample.sweep(self.components(mixture), no_prices).value
 
     @property
     def _large(self) -> bool:

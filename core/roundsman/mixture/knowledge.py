@@ -7,8 +7,8 @@ against its partners' labels.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,9 @@ from numpy.typing import ArrayLike
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
-from roundsman.estimators.inputs import as_numbers
-from roundsman.mixture.clustering import resume
+from roundsman.mixture.fitting import resume
 from roundsman.mixture.history import History
-from roundsman.mixture.options import FitOptions
+from roundsman.mixture.options import FitOptions, as_numbers
 from roundsman.model.constraints import Apart, Ban, Constraints, Link, Penalty, Together
 
 _MOST_ROUNDS = 20
@@ -27,10 +26,10 @@ _MOST_SWEEPS = 50
 _NOTE = "Each linked row now pays for the links that it would break with its partners."
 
 
-def label_bans(labels: ArrayLike | None, n_rows: int, n_clusters: int) -> tuple[Ban, ...]:
+def label_bans(labels: ArrayLike | None, n_rows: int, n_clusters: int) -> Constraints:
     """For each cluster, a ban that keeps its labelled rows in it."""
     if labels is None:
-        return ()
+        return Constraints()
     known = _whole_numbers("labels", labels)
     if known.shape != (n_rows,):
         raise InputError(f"Give one of labels for each of the {n_rows:,} rows, not {known.shape}.")
@@ -40,7 +39,8 @@ def label_bans(labels: ArrayLike | None, n_rows: int, n_clusters: int) -> tuple[
             "and -1 where none is known."
         )
     clusters = np.arange(n_clusters)
-    return tuple(Ban("labels", rows, clusters == known[rows[0]]) for rows in _groups(known))
+    bans = (Ban("labels", rows, clusters == known[rows[0]]) for rows in _groups(known, least=1))
+    return Constraints(bans=tuple(bans))
 
 
 def links(kind: type[Together | Apart], given: ArrayLike | None, index: pd.Index) -> Constraints:
@@ -49,7 +49,7 @@ def links(kind: type[Together | Apart], given: ArrayLike | None, index: pd.Index
     if given is None or not (numbers := _whole_numbers(name, given)).size:
         return Constraints()
     if numbers.shape == (n_rows,) and numbers.min() >= -1:
-        return Constraints.of(*(kind(name, rows) for rows in _groups(numbers) if len(rows) > 1))
+        return Constraints.of(*(kind(name, rows) for rows in _groups(numbers)))
     if numbers.ndim != 2 or numbers.shape[1] != 2:
         raise InputError(
             f"Give {name} as a group number from 0 for each of the {n_rows:,} rows (-1 for none), "
@@ -72,11 +72,12 @@ def links(kind: type[Together | Apart], given: ArrayLike | None, index: pd.Index
     return Constraints.of(*(kind(name, pair) for pair in pairs))
 
 
-def _groups(numbers: IntArray) -> list[IntArray]:
-    """The rows of each number from 0 up."""
+def _groups(numbers: IntArray, least: int = 2) -> list[IntArray]:
+    """The rows of each number from 0 up that at least so many rows have."""
     order = np.argsort(numbers, kind="stable")
     order = order[numbers[order] >= 0]
-    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else []
+    groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+    return [rows for rows in groups if len(rows) >= least]
 
 
 def _whole_numbers(name: str, given: ArrayLike) -> IntArray:
@@ -123,17 +124,11 @@ class SoftLinks:
     def best_labels(self, scores: FloatArray, start: IntArray) -> IntArray:
         """Iterated conditional modes, with moves of whole groups, from ``start``."""
         labels, n_clusters = start.copy(), scores.shape[1]
-        joined = Constraints(together=self.together).bundles(self.rows[-1] + 1)[self.rows]
-        groups = [
-            np.flatnonzero(joined == each) for each in np.flatnonzero(np.bincount(joined) > 1)
-        ]
+        groups = _groups(Constraints(together=self.together).bundles(self.rows[-1] + 1)[self.rows])
         for _ in range(_MOST_SWEEPS):
             before = labels.copy()
             for group in groups:  # no single row gains by being the first to leave its partners
-                trial = labels.copy()
-                trial[group] = scores[group].sum(axis=0).argmax()
-                if self._worth(group, trial, scores) > self._worth(group, labels, scores):
-                    labels = trial
+                labels = self._gathered(group, labels, scores)
             for row in range(len(labels)):
                 worth = scores[row] - self.costs(row, labels, n_clusters)
                 if worth.max() > worth[labels[row]]:
@@ -142,17 +137,14 @@ class SoftLinks:
                 break
         return labels
 
-    def _worth(self, group: IntArray, labels: IntArray, scores: FloatArray) -> float:
-        """The group's scores, less each broken link of its rows once."""
-        total = scores[group, labels[group]].sum()
+    def _gathered(self, group: IntArray, labels: IntArray, scores: FloatArray) -> IntArray:
+        """The labels with the whole group in its best cluster, if its rows' moves gain in all."""
+        trial, target, gain = labels.copy(), scores[group].sum(axis=0).argmax(), 0.0
         for row in group.tolist():
-            for members, gain in self._partners[row]:
-                if gain < 0 and labels[row] == self.noise:
-                    continue
-                others = members[members != row]
-                broken = others[(labels[others] == labels[row]) == (gain < 0)]
-                total -= self.penalty * (len(broken) - np.isin(broken, group).sum() / 2)
-        return float(total)
+            worth = scores[row] - self.costs(row, trial, scores.shape[1])
+            gain += worth[target] - worth[trial[row]]
+            trial[row] = target
+        return trial if gain > 0 else labels
 
 
 def with_soft_links(
@@ -170,19 +162,14 @@ def with_soft_links(
         penalties[links.rows] = [links.costs(row, best, shape[1]) for row in range(len(best))]
         if options.noise:  # which pays no penalty, so the clusters' are measured from its cost
             penalties -= penalties[:, -1:]
-        priced = replace(rules, penalties=(*rules.penalties, Penalty("links", _Fixed(penalties))))
+        priced = rules + Constraints(penalties=(Penalty("links", partial(_columns, penalties)),))
         history, paid = resume(history, options, priced, "stage", _NOTE), penalties[links.rows]
     return history
 
 
-@dataclass(frozen=True, eq=False)
-class _Fixed:
-    """A penalty that is already worked out. Unlike a lambda, it pickles."""
-
-    values: FloatArray
-
-    def __call__(self, n_clusters: int) -> FloatArray:
-        return self.values[:, :n_clusters]
+def _columns(penalties: FloatArray, n_clusters: int) -> FloatArray:
+    """A penalty that is already worked out. Unlike a lambda, this pickles."""
+    return penalties[:, :n_clusters]
 
 
 def _scores(history: History, rows: IntArray) -> FloatArray:

@@ -1,26 +1,32 @@
-"""The Gaussian mixture estimator."""
+"""The two estimators: their arguments, and what each offers once it is fitted."""
 
 import math
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.base import DensityMixin
+from sklearn.base import (
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    DensityMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.estimators.base import Clusterer, Seed, draw_seed
-from roundsman.estimators.inputs import as_numbers, refuse_misaligned, row_weights
-from roundsman.mixture.covariance import COVARIANCES
+from roundsman.estimators.base import Clusterer, draw_seed
+from roundsman.estimators.inputs import refuse_misaligned
 from roundsman.mixture.history import History
 from roundsman.mixture.models.noise import NoisyMixture
-from roundsman.mixture.options import FitOptions, check_array
+from roundsman.mixture.options import FitOptions, checked_array, checked_weights
 from roundsman.settings import CovarianceType, Seeding, check_whole
 
 _SEEDINGS: dict[str, Seeding] = {
@@ -31,6 +37,7 @@ _SEEDINGS: dict[str, Seeding] = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
     """A Gaussian mixture whose clusters obey a capacity and rules.
 
@@ -74,56 +81,21 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         history_: Every half-step of the best run. A pickle leaves it out.
     """
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        capacity: ArrayLike | None = None,
-        capacity_share: ArrayLike | None = None,
-        rules: object = None,
-        covariance_type: CovarianceType = "full",
-        tol: float = 1e-3,
-        reg_covar: float = 0.0,
-        variance_floor: float = FitOptions.variance_floor,
-        max_iter: int = 100,
-        n_init: int = 1,
-        init_params: str = "kmeans",
-        weights_init: ArrayLike | None = None,
-        means_init: ArrayLike | None = None,
-        precisions_init: ArrayLike | None = None,
-        random_state: Seed = None,
-        keep_history: bool = True,
-        threads: int | None = None,
-        fixed: str | Sequence[str] | None = None,
-        equal_weights: bool = False,
-        max_elongation: float | None = None,
-        prior_strength: float = 0.0,
-        noise: bool = False,
-        link_penalty: float | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.capacity = capacity
-        self.capacity_share = capacity_share
-        self.rules = rules
-        self.covariance_type = covariance_type
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.variance_floor = variance_floor
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.random_state = random_state
-        self.keep_history = keep_history
-        self.threads = threads
-        self.fixed = fixed
-        self.equal_weights = equal_weights
-        self.max_elongation = max_elongation
-        self.prior_strength = prior_strength
-        self.noise = noise
-        self.link_penalty = link_penalty
+    n_components: int = 1
+    _: KW_ONLY
+    covariance_type: CovarianceType = "full"
+    tol: float = 1e-3
+    reg_covar: float = 0.0
+    variance_floor: float = FitOptions.variance_floor
+    max_iter: int = 100
+    n_init: int = 1
+    init_params: str = "kmeans"
+    weights_init: ArrayLike | None = None
+    means_init: ArrayLike | None = None
+    precisions_init: ArrayLike | None = None
+    equal_weights: bool = False
+    max_elongation: float | None = None
+    prior_strength: float = 0.0
 
     def predict_proba(self, X: ArrayLike) -> FloatArray:
         """(N, K) the posterior, on position alone. ``history_.memberships`` has the priced ones.
@@ -157,7 +129,7 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         """
         refuse_misaligned(X=X, sample_weight=sample_weight)
         densities = self.score_samples(X)
-        weights = row_weights(sample_weight, len(densities))
+        weights = checked_weights(sample_weight, len(densities))
         return float(np.average(densities, weights=weights))
 
     def bic(self, X: ArrayLike) -> float:
@@ -199,34 +171,19 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         if not isinstance(self.init_params, str) or self.init_params not in _SEEDINGS:
             choices = listing(map(repr, _SEEDINGS), last="or")
             raise InputError(f"Set init_params to {choices}, not {self.init_params!r}.")
-        options = self._shared_options(
-            self.n_components,
-            covariance_type=self.covariance_type,
-            init=_SEEDINGS[self.init_params],
-            n_init=self.n_init,
-            reg_covar=self.reg_covar,
-            equal_weights=self.equal_weights,
-            max_elongation=self.max_elongation,
-            prior_strength=self.prior_strength,
-            variance_floor=self.variance_floor,
-            means_init=_optional("means_init", self.means_init),
-            weights_init=_optional("weights_init", self.weights_init),
-        )
-        return replace(options, covariances_init=self._starting_covariances(points.shape[1]))
-
-    def _starting_covariances(self, n_features: int) -> FloatArray | None:
-        if (precisions := _optional("precisions_init", self.precisions_init)) is None:
-            return None
-        covariance = COVARIANCES[self.covariance_type]
+        options = self._options_for(points, init=_SEEDINGS[self.init_params])
+        if self.precisions_init is None:
+            return options
+        covariance, n_features = options.covariance, points.shape[1]
         shape = covariance.compact(np.zeros((self.n_components, n_features, n_features))).shape
-        check_array("precisions_init", precisions, shape)
+        precisions = checked_array("precisions_init", self.precisions_init, shape)
         matrices = covariance.expand(precisions, self.n_components, n_features)
         if not (np.allclose(matrices, matrices.mT) and np.linalg.eigvalsh(matrices).min() > 0):
             raise InputError("precisions_init must be symmetric and positive-definite.")
-        return np.asarray(np.linalg.inv(matrices), dtype=np.float64)
+        return replace(options, covariances_init=np.asarray(np.linalg.inv(matrices), np.float64))
 
     def _set_attributes(self, history: History) -> None:
-        last, compact = history[-1], COVARIANCES[self.covariance_type].compact
+        last, compact = history[-1], history[-1].model.options.covariance.compact
         own = slice(self.n_components)  # without the noise
         factors = self._scoring.whitening[own].mT * math.sqrt(2)
         self._mixture = last.mixture
@@ -246,5 +203,101 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
             warnings.warn(advice, ConvergenceWarning, stacklevel=4)
 
 
-def _optional(name: str, values: ArrayLike | None) -> FloatArray | None:
-    return None if values is None else as_numbers(name, values)
+@dataclass(eq=False, repr=False)
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Clusterer):  # type: ignore[misc]
+    """K-means whose clusters obey a capacity and rules.
+
+    Arguments and attributes that scikit-learn's has mean the same here.
+
+    >>> model = KMeans(n_clusters=6, capacity=500).fit(X, demand=kg)
+
+    Args:
+        n_clusters: K, the number of clusters.
+        capacity: The most summed demand in a cluster: one number, or one for each cluster.
+        capacity_share: The same as a share of the whole demand, so that it suits a fold too.
+        rules: Rule lines, paths of rules files, marked functions, or a list of those.
+        init: How the centres start: "k-means++", "random", a (K, D) array, or a function
+            ``init(X, n_clusters, random_state)`` that returns one.
+        n_init: How many runs to make, of which the best is kept. "auto" is 10 for "random" or a
+            function, and otherwise 1.
+        max_iter: The most iterations of one run.
+        tol: A run stops when the centres' squared moves sum to at most this times the data's
+            variance.
+        random_state: A seed or a generator, for the starts.
+        keep_history: False keeps only the start, the last E-step and the labelled steps.
+        threads: How many to use; by default all cores. The result is the same on any number.
+        fixed: "means" keeps the centres where they start.
+        noise: Adds a component that is uniform over the data's box and under no limit. Its rows
+            get the label −1.
+        link_penalty: The log-probability that it costs to break a link of ``together`` or
+            ``apart``. With None they are never broken.
+
+    Attributes:
+        labels_: (N,) each row's cluster, legal under every limit and rule.
+        loads_: (K,) each cluster's summed demand.
+        prices_: (K,) the Lagrange multiplier that held each cluster to its capacity.
+        history_: Every half-step of the best run. A pickle leaves it out.
+    """
+
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Literal["k-means++", "random"] | ArrayLike | Callable[..., ArrayLike] = "k-means++"
+    n_init: int | Literal["auto"] = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+
+    fit_predict = Clusterer.fit_predict
+
+    def transform(self, X: ArrayLike) -> FloatArray:
+        """(N, K) each row's distance to each centre.
+
+        Args:
+            X: (N, D) rows.
+        """
+        points = self._new_points(X)
+        return np.asarray(cdist(points, self.cluster_centers_))
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Minus the inertia of these rows, each at its nearest centre.
+
+        Args:
+            X: (N, D) rows.
+            y: Ignored.
+            sample_weight: (N,) how much each row counts in the sum.
+        """
+        refuse_misaligned(X=X, sample_weight=sample_weight)
+        points = self._new_points(X)
+        weights = checked_weights(sample_weight, len(points))
+        return -self._inertia(points, self.predict(X), weights)
+
+    def _options(self, points: FloatArray) -> FitOptions:
+        check_whole("n_clusters", self.n_clusters, least=1)
+        init, shape = self.init, (self.n_clusters, points.shape[1])
+        seeding = init if isinstance(init, str) else "k-means++"
+        automatic = 10 if seeding == "random" or callable(init) else 1
+        n_init = automatic if self.n_init == "auto" else self.n_init
+        options = self._options_for(
+            points, model="kmeans", n_components=self.n_clusters, init=seeding, n_init=n_init
+        )
+        if isinstance(init, str):
+            return options
+        if not callable(init):
+            return replace(options, means_init=checked_array("init", init, shape))
+        random, runs = np.random.RandomState(options.seed), range(options.n_init)
+        drawn = (init(points.copy(), self.n_clusters, random_state=random) for _ in runs)
+        checked = (checked_array("What init returns", means, shape) for means in drawn)
+        return replace(options, restart_means=tuple(checked))
+
+    def _set_attributes(self, history: History) -> None:
+        self.cluster_centers_ = history[-1].mixture.means[: self.n_clusters].copy()
+        self.inertia_ = self._inertia(history.points, self.labels_, history.sample_weight)
+        self._n_features_out = self.n_clusters
+        self._warn_of_empty_clusters("Ask for fewer.")
+
+    def _inertia(self, points: FloatArray, labels: IntArray, weights: FloatArray | None) -> float:
+        """Noise adds nothing."""
+        offsets = points - self.cluster_centers_.take(labels, axis=0)
+        squares = np.einsum("nd,nd->n", offsets, offsets) * (labels >= 0)
+        return float(np.sum(squares if weights is None else squares * weights))
