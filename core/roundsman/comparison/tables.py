@@ -11,7 +11,7 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.reading import parse_numbers
-from roundsman.settings import check_whole
+from roundsman.settings.kinds import check_whole
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Apart, Constraints, Limit, Together
 from roundsman.rules import compile_table_rules
 from roundsman.rules.conflicts import hard_names, refuse_conflicts, title
-from roundsman.settings import check_amount, check_whole
+from roundsman.settings.kinds import check_amount, check_whole
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 

@@ -27,7 +27,8 @@ from roundsman.estimators.inputs import refuse_misaligned
 from roundsman.mixture.history import History
 from roundsman.mixture.models.noise import NoisyMixture
 from roundsman.mixture.options import FitOptions, checked_array, checked_weights
-from roundsman.settings import CovarianceType, Seeding, check_whole
+from roundsman.settings import CovarianceType, Seeding
+from roundsman.settings.kinds import check_whole
 
 _SEEDINGS: dict[str, Seeding] = {
     "kmeans": "kmeans",

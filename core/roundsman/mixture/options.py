@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from roundsman import settings
 from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.mixture.covariance import COVARIANCES, Covariance
-from roundsman.settings import CovarianceType, ModelName, Seeding
+from roundsman.settings import OPTIONS, CovarianceType, ModelName, Seeding
+from roundsman.settings.kinds import check_amount, check_whole
 
 LARGEST = 1e75  # of a coordinate; its square stays far from the score that marks a ban
 PARAMETERS = ("weights", "means", "covariances")
@@ -63,16 +63,16 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         for name, least in (("n_components", 1), ("n_init", 1), ("max_iter", 0), ("seed", 0)):
-            settings.check_whole(name, getattr(self, name), least)
+            check_whole(name, getattr(self, name), least)
         if self.threads is not None:
-            settings.check_whole("threads", self.threads, least=1)
+            check_whole("threads", self.threads, least=1)
         for name in ("tol", "reg_covar", "prior_strength"):
-            settings.check_amount(name, getattr(self, name), zero=True)
-        settings.check_amount("variance_floor", self.variance_floor)
+            check_amount(name, getattr(self, name), zero=True)
+        check_amount("variance_floor", self.variance_floor)
         for name in ("model", "covariance_type", "init"):
-            settings.OPTIONS[name].check(name, getattr(self, name))
+            OPTIONS[name].check(name, getattr(self, name))
         if (elongation := self.max_elongation) is not None:
-            settings.check_amount("max_elongation", elongation)
+            check_amount("max_elongation", elongation)
             if elongation < 1:
                 raise InputError(f"Set max_elongation to 1 (a circle) or more, not {elongation!r}.")
         if unknown := [name for name in self.fixed if name not in PARAMETERS]:
