@@ -49,13 +49,11 @@ def launch(playwright: "Playwright") -> "Browser":
 
 
 @contextmanager
-def serving(
-    log: Path, environment: dict[str, str] | None = None, port: int = 0, folder: Path = APP_FOLDER
-) -> Iterator[str]:
+def serving(log: Path, environment: dict[str, str] | None = None, port: int = 0) -> Iterator[str]:
     """``streamlit run app.py``, by default on a free port, saving nothing. Yields its address."""
     with socket.create_server(("127.0.0.1", port)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "streamlit", "run", str(folder / "app.py")]
+    command = [sys.executable, "-m", "streamlit", "run", str(APP_FOLDER / "app.py")]
     command += ["--server.port", str(port), "--server.headless", "true"]
     variables = os.environ | {"ROUNDSMAN_AUTOSAVE": "off"} | (environment or {})
     with Path(log).open("w") as output:
