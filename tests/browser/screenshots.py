@@ -1,4 +1,4 @@
-"""Pictures for the tutorial, from a spreadsheet to drivers' sheets.
+"""The manual's pictures: those of the tutorial, and one or two for each other page.
 
 Run ``python -m tests.browser.screenshots FOLDER``. It needs Chromium, as the browser tests do.
 """
@@ -13,6 +13,7 @@ from playwright.sync_api import sync_playwright
 
 from roundsman.samples import SAMPLES
 from tests.browser import driving
+from tests.browser.test_rules import pick, type_rules
 
 WIDTH = 960  # of each picture, in pixels
 GIF_WIDTH = 720
@@ -38,33 +39,77 @@ def save_player(app, path):
     frames[0].save(path, save_all=True, append_images=frames[1:], duration=durations, loop=0)
 
 
-def walk_through(app, folder):
-    def save(name):
-        app.page.mouse.move(0, 0)
-        picture(app.page, WIDTH).save(folder / f"{name}.png", optimize=True)
+def save(app, path):
+    app.page.mouse.move(0, 0)
+    picture(app.page, WIDTH).save(path.with_suffix(".png"), optimize=True)
 
+
+def tutorial(app, folder):
     town = SAMPLES["town"]
     app.upload(town.path)
-    save("stops")
+    save(app, folder / "stops")
     app.set("Vehicles (K)", town.settings["vehicles"])
     app.set("Capacity", town.settings["capacity"])
     app.goto("Watch")
     save_player(app, folder / "player.gif")
-    save("watch")
+    save(app, folder / "watch")
     app.goto("Routes")
-    save("routes")
+    save(app, folder / "routes")
+    app.click("Zones")
+    save(app, folder / "zones")
     app.click("By vehicle")
-    save("by-vehicle")
+    save(app, folder / "by-vehicle")
     app.click("Other formats")
     app.page.goto(app.download("Driver sheets").as_uri())
-    save("driver-sheets")
+    save(app, folder / "driver-sheets")
+
+
+def rules(app, folder):
+    app.goto("Rules")
+    type_rules(app, 'pin A17 to 2\ncount(kind == "frozen") <= 12')
+    save(app, folder / "rules")
+    app.expand("Project")
+    app.page.get_by_role("button", name="Save project").scroll_into_view_if_needed()
+    pick(app, "A17")
+    save(app, folder / "project")
+
+
+def no_plan(app, folder):
+    app.set("Vehicles (K)", 4)
+    app.goto("Routes")
+    save(app, folder / "no-plan")
+
+
+def models(app, folder):
+    app.goto("Compare")
+    app.page.get_by_label("Last step").click()
+    app.pixels()
+    save(app, folder / "compare")
+    app.click("Choose K")
+    save(app, folder / "choose-k")
+    app.goto("Learn")
+    app.click("2 The bound")
+    save(app, folder / "bound")
+
+
+def samples(app, folder):
+    app.choose("Stops", SAMPLES["helsinki"].title)
+    app.goto("Routes")
+    save(app, folder / "streets")
+    app.choose("Stops", SAMPLES["wholesaler"].title)
+    app.click("Timeline")
+    save(app, folder / "timeline")
+
+
+WALKS = {walk.__name__: walk for walk in (tutorial, rules, no_plan, models, samples)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    folder.mkdir(parents=True, exist_ok=True)
+    parser.add_argument("--only", choices=WALKS, action="append")
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory() as scratch,
         driving.serving(Path(scratch) / "log.txt") as address,
@@ -72,9 +117,10 @@ def main():
         driving.launch(playwright) as browser,
     ):
         app = driving.App(browser.new_page(viewport={"width": 1280, "height": 800}), scratch)
-        app.page.goto(f"{address}/stops")
-        app.settle()
-        walk_through(app, folder)
+        for name in options.only or WALKS:
+            app.page.goto(f"{address}/stops")  # a new session
+            app.settle()
+            WALKS[name](app, options.folder)
 
 
 if __name__ == "__main__":
