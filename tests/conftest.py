@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from importlib.util import find_spec
@@ -16,6 +17,11 @@ os.environ["ROUNDSMAN_AUTOSAVE"] = "off"  # no test may touch the user's own sav
 # Nor the user's cache of road graphs. This one is shared by the processes of a run.
 os.environ["ROUNDSMAN_CACHE"] = str(Path(__file__).parents[1] / ".pytest_cache" / "roundsman")
 MAIN = sys.modules["__main__"]
+
+
+def pytest_collection_finish():
+    """Spare every later collection of garbage its walk over the imported libraries."""
+    gc.freeze()
 
 
 def pytest_runtest_setup():

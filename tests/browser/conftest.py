@@ -36,17 +36,13 @@ def outside():
 @pytest.fixture
 def blank_page(browser, outside):
     """An empty tab. The test fails on an error in a script, or if ``outside`` is not empty."""
-    context = browser.new_context(viewport={"width": 1280, "height": 800})
-    context.set_default_timeout(60_000)
+    context = driving.new_profile(browser)
 
-    def hold_back(route):
-        outside.append(route.request.url)
-        route.abort()
+    def note(request):
+        if request.url.startswith("http") and urlsplit(request.url).hostname != "127.0.0.1":
+            outside.append(request.url)
 
-    def leaves(address):
-        return address.startswith("http") and urlsplit(address).hostname != "127.0.0.1"
-
-    context.route(leaves, hold_back)
+    context.on("requestfailed", note)  # the browser can look up no name
     tab, errors = context.new_page(), []
     driving.runs_of(tab)
     tab.on("pageerror", lambda error: errors.append(str(error)))

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
@@ -19,16 +19,32 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from roundsman._support.locations import APP_FOLDER
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser, Page, Playwright, WebSocket
+    from playwright.sync_api import Browser, BrowserContext, Page, Playwright, WebSocket
 
 PATIENCE_MS = 240_000  # the first fit and the first search wait for the compiler
-_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+# The build without a window comes first, since it needs less of the processor.
+_BROWSERS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "chrome",
+)
 _IDLE = """() => document.querySelector(
     '[data-testid="stApp"][data-test-script-state="notRunning"] [data-testid="stMain"] h1'
 ) && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')"""
 _TWO_FRAMES = """() => new Promise((done) => requestAnimationFrame(
     () => requestAnimationFrame(() => setTimeout(done))
 ))"""
+
+_NO_MOTION = """addEventListener("DOMContentLoaded", () => {
+    const style = document.head.appendChild(document.createElement("style"));
+    style.textContent = `*, ::before, ::after {
+        animation-duration: 0s !important; animation-iteration-count: 1 !important;
+        transition: none !important; caret-color: transparent !important;
+    } [data-testid="stStatusWidgetRunningIcon"] { display: none }`;
+})"""
 
 
 def find_chromium() -> str | None:
@@ -46,6 +62,18 @@ def launch(playwright: "Playwright") -> "Browser":
         "--disable-accelerated-2d-canvas",
     ]
     return playwright.chromium.launch(executable_path=find_chromium(), args=arguments)
+
+
+def new_profile(browser: "Browser", **options: Any) -> "BrowserContext":
+    """A profile that is cheap to draw: half the resolution, and no spinners or fades.
+
+    Drawn in software, those would take the cores from the server for as long as it is awaited.
+    """
+    options = {"viewport": {"width": 1280, "height": 800}, "device_scale_factor": 0.5} | options
+    profile = browser.new_context(**options)
+    profile.add_init_script(_NO_MOTION)
+    profile.set_default_timeout(60_000)
+    return profile
 
 
 @contextmanager
@@ -120,7 +148,7 @@ class App:
         while asked != self.runs.asked:
             self._until(lambda: self.runs.state == "finished")
             asked = self.runs.asked
-            self.page.wait_for_function(_IDLE, timeout=PATIENCE_MS)
+            self.page.wait_for_function(_IDLE, polling=50, timeout=PATIENCE_MS)
             self.page.evaluate(_TWO_FRAMES)
 
     @contextmanager
@@ -140,7 +168,7 @@ class App:
         while not holds():
             if time.monotonic() > deadline:
                 raise TimeoutError(f"Run {self.runs.asked} of the script is {self.runs.state}.")
-            self.page.wait_for_timeout(20)  # Playwright delivers messages only during a call
+            self.page.wait_for_timeout(50)  # Playwright delivers messages only during a call
 
     def goto(self, title: str, settle: bool = True) -> None:
         self.page.get_by_test_id("stTopNavLink").filter(has_text=title).locator(

@@ -79,7 +79,7 @@ def test_work_is_undone_reloaded_and_found_again_after_a_crash(browser, blank_pa
         other.set("Vehicles (K)", 9)
         other.page.close()
 
-        with browser.new_context() as profile:
+        with driving.new_profile(browser) as profile:
             stranger = driving.App(profile.new_page(), tmp_path)
             for address in (f"{server}/stops", f"{server}/stops?{urlsplit(page.url).query}"):
                 stranger.page.goto(address)

@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import App
+from tests.browser.driving import App, new_profile
 
 _MAIN = "document.querySelector('[data-testid=stMain]')"
 _SCROLLED = f"{_MAIN}.scrollTop"
@@ -27,9 +27,7 @@ _CUT_OFF = """(parts) => parts.filter((part) => part.scrollWidth > part.clientWi
 def phone(browser, server, tmp_path):
     """Opens a path of the dashboard on a narrow touch screen."""
     size = {"width": 360, "height": 720}
-    context = browser.new_context(viewport=size, has_touch=True, is_mobile=True)
-    context.set_default_timeout(60_000)
-
+    context = new_profile(browser, viewport=size, has_touch=True, is_mobile=True)
     app = App(context.new_page(), tmp_path)
 
     def open_at(path):
