@@ -185,6 +185,12 @@ def test_pick_ups():
     assert read(2, type=["pickup", "delivery"], order=7).pickup.tolist() == [3, 0]
 
 
+def test_a_bad_pick_up_or_prize_is_reported_as_a_bad_demand_is():
+    stops = read(3, {"prize": "reward"}, pickup=[1, -2, 3], reward=["", 5, "high"])
+    reasons = [row.reason for row in stops.skipped]
+    assert reasons == ["its pickup '-2' is negative", "its prize 'high' is not a number"]
+
+
 def test_names_alone_give_no_role():
     stops = read(service="express", open="yes", start="Main St", prize=3, TimeWindow="mornings")
     assert (stops.windows, stops.service, stops.prize) == (None, None, None)

@@ -71,6 +71,11 @@ def test_geojson_gives_degrees(name, first):
     assert stops.coordinates[0] == pytest.approx(first, abs=1e-5)
 
 
+def test_a_converted_system_goes_by_its_own_name():
+    notices = read_stops(FILES / "epsg_7844.geojson").notices
+    assert notices == ("The positions were converted from GDA2020 to degrees.",)
+
+
 def test_a_lost_minus_sign_is_named():
     assert (
         "sign looks wrong for I (line 10)" in read_stops(FILES / "lost_minus_sign.csv").notices[0]

@@ -63,8 +63,9 @@ def workbook(**sheets):
 def test_the_sheet_of_stops_is_found_and_another_can_be_picked():
     days = {day: [HEADER, [day, 40.41, -3.7, 1], [7, 40.42, -3.7, 2]] for day in ("Mon", "Tue")}
     data = workbook(Empty=[], Depot=[HEADER, ["d", 40.4, -3.7]], **days)
-    assert list(read_stops(data).ids) == ["Mon", "7"]
-    assert "'Tue'" in read_stops(data).notices[0]
+    stops = read_stops(data)
+    assert list(stops.ids) == ["Mon", "7"]
+    assert "'Tue'" in stops.notices[0]
     assert read_stops(data, sheet="tue").ids[0] == "Tue"
     with pytest.raises(InputError, match="no sheet 'Wed'"):
         read_stops(data, sheet="Wed")
@@ -97,6 +98,16 @@ def test_workbooks_past_the_limits_or_damaged_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to"):
         read_stops(data)
+
+
+def test_hidden_rows_are_read_with_a_notice():
+    data = workbook(Stops=[HEADER, ["a", 40.41, -3.7, 1], ["b", 40.42, -3.7, 2]])
+    book, saved = openpyxl.load_workbook(io.BytesIO(data)), io.BytesIO()
+    book.active.row_dimensions[2].hidden = True
+    book.save(saved)
+    stops = read_stops(saved.getvalue())
+    assert list(stops.ids) == ["a", "b"]
+    assert "hidden or filtered rows" in stops.notices[0]
 
 
 def collection(*geometries, **members):

@@ -68,11 +68,15 @@ def test_stops_survive_json(name):
 WRONG_MEMBERS = {"id": 1, "separator": 1, "capacity": "x"}
 
 
+@pytest.fixture(scope="module")
+def data():
+    return stops_to_dict(read_stops(INPUTS / "bad_rows.csv"))
+
+
 @pytest.mark.parametrize(
     "junk", [None, "x", -1, [99], [[1e400, 0]], WRONG_MEMBERS, [None]], ids=repr
 )
-def test_damaged_json_is_refused(junk):
-    data = stops_to_dict(read_stops(INPUTS / "bad_rows.csv"))
+def test_damaged_json_is_refused(data, junk):
     optional = {field.name for field in fields(Stops) if field.default is None}
     texts = {"name", "notices", "fleet_fault"}
     for key in data.keys() - (optional if junk is None else texts if junk == "x" else set()):

@@ -360,7 +360,7 @@ def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
 
 
 def _like_amounts(pair: list[Cells]) -> bool:
-    """Weights range upwards from zero. Stops lie together, and never at sea around 0°, 0°."""
+    """Whether both columns range upwards from zero, as weights do. No stops lie around 0°, 0°."""
     values = [read_angles(cells).values for cells in pair]
     low, high = np.transpose([np.nanquantile(v, [0.1, 0.9], method="nearest") for v in values])
     small = (high < 3).all() or ((3 * low < high).all() and high.max() < 15)

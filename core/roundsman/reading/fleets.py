@@ -75,7 +75,7 @@ def read_fleet(
 
 
 def with_vehicles(stops: Stops, vehicles: Sheet) -> Stops:
-    """The stops can be shown without their vehicles, so a fault here becomes a question."""
+    """The stops with the fleet that is beside them. One that cannot be read raises a question."""
     try:
         fleet = _fleet(vehicles)
     except InputError as error:
@@ -153,7 +153,7 @@ def _own_columns(sheet: Sheet, roles: dict[str, str], amounts: AmountReader) -> 
 
 
 def _without_totals(sheet: Sheet) -> Sheet:
-    """A last row of sums would be the largest vehicle of all."""
+    """Drop a last row of totals, which would otherwise be read as the largest vehicle."""
     last = len(sheet.table) - 1
     first = next(filter(None, sheet.table.iloc[last].str.strip()), "")
     if not last or not re.fullmatch(rf"{words.TOTAL}\W*", first):

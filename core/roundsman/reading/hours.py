@@ -51,14 +51,14 @@ class HourReader:
     """Reads a sheet's times. A cell that cannot be read is a fault of its row, never a blank."""
 
     sheet: Sheet
-    on_streets: bool  # a day has 24 hours, which in a puzzle on a plane it need not
+    on_streets: bool  # whether a day has 24 hours; the clock of a problem on a plane may run on
     notices: list[str] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
     _unit: str = "minutes"  # of the bare numbers in the clock's columns
     _days: dict[str, int] = field(default_factory=dict)  # each date's number, from the first day
     _offset: int = 0  # of the one clock on which all times are read, in minutes ahead of UTC
-    _twelve_hours: bool = False  # some window, such as 9-5, shows that the file uses that clock
+    _twelve_hours: bool = False  # whether a window such as 9-5 shows a 12-hour clock
 
     def windows(
         self, pairs: Sequence[tuple[str | None, str | None]], lists: Sequence[str] = ()
@@ -97,7 +97,7 @@ class HourReader:
         return np.array([spans + spans[-1:] * (most - len(spans)) for spans in found])[kinds]
 
     def durations(self, name: str) -> FloatArray:
-        """(R,) minutes; NaN for a blank. Bare numbers follow the clock's seconds."""
+        """(R,) minutes; NaN for a blank. Bare numbers are seconds if the windows' are."""
         rows, kinds = self._distinct_rows([name])
         parsed = _parsed(rows, name, times.parse_duration)
         fractions = all(time.value < 1 for time in parsed.values() if time and time.bare)
@@ -167,7 +167,7 @@ class HourReader:
         self._settle_days(found)
 
     def _settle_zone(self, found: list[Time]) -> None:
-        """The commonest offset is the clock of the plan. UTC is seldom the local one."""
+        """Put the plan on the commonest offset, other than UTC, which is seldom the local time."""
         offsets = Counter(time.offset for time in found if time.offset is not None)
         self._offset = max(offsets, key=lambda ahead: (ahead != 0, offsets[ahead]), default=0)
         zone = f"UTC{'-' if self._offset < 0 else '+'}{hours_and_minutes(abs(self._offset))}"
@@ -203,6 +203,7 @@ class HourReader:
         return 0 if time.offset is None else self._offset - time.offset
 
     def _explain(self, cell: str, names: list[str], meaning: str) -> None:
+        """Say how a bare number was read, unless the file's format lays that down."""
         if not all(name in vars(self.sheet.columns).values() for name in names):
             self.notices.append(
                 f"{quoted(cell)} in {listing(map(quoted, names), last='or')} was read as "
@@ -233,6 +234,7 @@ class HourReader:
         return spans or [ANY_TIME]
 
     def _span(self, start: Time | None, end: Time | None) -> Span:
+        """A window in minutes. One that seems to close before it opens passes noon or midnight."""
         opens, closes = self._minutes(start, -math.inf), self._minutes(end, math.inf)
         if start and end and not end.date:
             closes += self._shift(start) + DAY * self._days.get(start.date, 0)
@@ -331,7 +333,8 @@ def day_role(column: "pd.Series[str]", name: str) -> str | None:
         sure = words.surely_clock(name)
         if role != "window" and _mostly(column, lambda cell: _is_time(cell, sure)):
             return None if matching(sample_of(column), "[01]").all() else role
-        if _mostly(column, times.parse_windows) and (sure or _share(column, lambda c: ":" in c)):
+        clocked = sure or matching(sample_of(column, 100), "(?s).*:.*").any()
+        if clocked and _mostly(column, times.parse_windows):
             return "window"
     if words.names_service(name) and _mostly(column, times.parse_duration):
         return "service"
@@ -385,9 +388,6 @@ def _is_time(cell: str, bare_too: bool) -> bool:
 
 
 def _mostly(column: "pd.Series[str]", reads: Callable[[str], object]) -> bool:
-    return _share(column, reads) >= 1 / 3
-
-
-def _share(column: "pd.Series[str]", reads: Callable[[str], object]) -> float:
+    """Whether a third or more of the cells that set a limit can be read."""
     cells = [cell for cell in sample_of(column, 100).to_pylist() if not is_any_time(cell)]
-    return sum(bool(reads(cell)) for cell in cells) / max(len(cells), 1)
+    return sum(bool(reads(cell)) for cell in cells) / max(len(cells), 1) >= 1 / 3

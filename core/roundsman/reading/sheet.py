@@ -144,7 +144,11 @@ class AmountReader:
         self.seen = self.seen or read_numbers(cells_of(self.sheet.table[name][:1000])).decimal
 
     def read(self, name: str, cells: Cells) -> FloatArray:
-        """A stored number is what it is. Then the user's mark counts, then an earlier reading's."""
+        """(R,) the cells of a column as numbers; NaN where a cell is none.
+
+        A number that the file stores as such keeps its value. Text follows the decimal mark that
+        the user chose, or else that of an earlier reading, or else the one that the file shows.
+        """
         stored, settled = self.sheet.stored(name), self.sheet.notations.get(name)
         mark = self.chosen or (settled.decimal if settled else None)
         typed = pc.if_else(stored, "0", cells).cast(TEXT) if stored.any() else cells

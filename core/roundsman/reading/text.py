@@ -19,6 +19,7 @@ from roundsman._support.arrays import BoolArray, IntArray
 Moment = datetime.date | datetime.time | datetime.timedelta
 Cells: TypeAlias = Any  # an Arrow array of strings, without nulls
 TEXT = pa.large_string()
+_SHOWN = 40  # characters of a cell in a message
 _BLANKS = " \t\r\n\x0b\x0c\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\u202a\u202c\ufeff"
 
 
@@ -62,11 +63,11 @@ def sample_of(column: "pd.Series[Any]", size: int = 500) -> Cells:
     return spread.filter(filled(spread))[: 2 * size]
 
 
-def quoted(cell: object, most: int = 40) -> str:
+def quoted(cell: object) -> str:
     """A cell as a message shows it."""
     text = " ".join(str(cell).split())
-    text = "".join(letter if letter.isprintable() else "?" for letter in text[: most + 1])
-    return f"'{text[:most]}…'" if len(text) > most else f"'{text}'"
+    text = "".join(letter if letter.isprintable() else "?" for letter in text[: _SHOWN + 1])
+    return f"'{text[:_SHOWN]}…'" if len(text) > _SHOWN else f"'{text}'"
 
 
 def find_name(names: Iterable[str], wanted: str) -> str | None:
@@ -83,12 +84,10 @@ def cell_text(value: object) -> str:
         return str(value).upper()
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(sep=" ")
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         return "{:02}:{:02}:{:02}".format(*divmod(minutes, 60), seconds)
-    return "" if value is None else str(value)
+    return str(value)
 
 
 def moment_of(text: str) -> Moment | str:

@@ -123,10 +123,11 @@ def _solomon(rows: Rows) -> tuple[_Specifications, Sections]:
         raise InputError(f"The file does not keep to Solomon's layout. {_AGAIN}")
     _by_node(customers, ("x", "y", "demand", "opens", "closes", "service"))  # checks each line
     places = {"NODE_COORD": (1, 2), "DEMAND": (3,), "TIME_WINDOW": (4, 5), "SERVICE_TIME": (6,)}
-    return _Specifications(zip(("VEHICLES", "CAPACITY"), heading[3], strict=True)), {
+    sections = {
         name: [(line, [words[at] for at in (0, *places[name])]) for line, words in customers]
         for name in places
     }
+    return _Specifications(VEHICLES=heading[3][0], CAPACITY=heading[3][1]), sections
 
 
 def _sheet(about: _Specifications, sections: Sections) -> Sheet:

@@ -179,6 +179,7 @@ def _parse_json(text: bytes) -> Any:
 
 
 def _from_document(document: Any, text: bytes) -> Sheet:
+    """Among several lists, the stops are the longest that is not of vehicles or depots."""
     about = document if isinstance(document, dict) else {}
     lists = _lists(about) if "type" not in about and "features" not in about else {}
     if lists.get("shipments") and any("pickup" in record for record in lists["shipments"]):
@@ -187,16 +188,14 @@ def _from_document(document: Any, text: bytes) -> Sheet:
     vehicles += [name for name in lists if lists_vehicles(list(lists[name][0]))]
     depots = [name for name in lists if names_depots(name)]
     listed = [name for name in lists if isinstance(about[name], list)]
-    name = max(
-        listed, key=lambda n: (n not in depots, n not in vehicles, len(lists[n])), default=None
-    )
-    records = _records(lists[name] if name else document)
+    listed.sort(key=lambda name: (name in depots, name in vehicles, -len(lists[name])))
+    records = _records(lists[listed[0]] if listed else document)
     limits.check_rows(len(records))
     if any("geometry" in record for record in records):
         sheet = _from_features(records, _feature_lines(text, len(records)), not about.get(PLANAR))
         return _in_degrees(sheet, about.get("crs") or about.get("spatialReference"))
     fleet, places = (
-        next((replace(_from_records(lists[n]), name=n) for n in names if n != name), None)
+        next((replace(_from_records(lists[n]), name=n) for n in names if n not in listed[:1]), None)
         for names in (vehicles, depots)
     )
     return replace(_from_records(records), vehicles=fleet, depots=places)
@@ -214,7 +213,7 @@ def _lists(document: Record) -> dict[str, list[Record]]:
     return found
 
 
-def _records(document: Any) -> list[dict[str, Any]]:
+def _records(document: Any) -> list[Record]:
     if isinstance(document, dict):
         kind = document.get("type")
         if kind == "Feature":

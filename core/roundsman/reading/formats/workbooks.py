@@ -134,6 +134,9 @@ class Book:
         limits.check_unpacked(sum(part.file_size for part in archive.infolist()), "workbook")
         if archive.testzip():  # reading each part to its end proves its stated size
             raise InputError(_DAMAGED)
+        for xml in (archive.read(parts[name]) for name in parts if "worksheets" in name):
+            _check_extent(xml)
+            self.hidden_rows |= bool(re.search(rb'<row [^>]*hidden="(?:1|true)"', xml))
         if "content.xml" in parts:
             self.errors = _ods_errors(archive.read(parts["content.xml"]))
         if "xl/workbook.xml" not in parts:
@@ -145,8 +148,6 @@ class Book:
         for sheet in book.iterfind("{*}sheets/{*}sheet"):
             target = next(targets[link] for key, link in sheet.items() if key.endswith("}id"))
             xml = archive.read(parts["xl/" + target.lstrip("/").removeprefix("xl/")])
-            _check_extent(xml)
-            self.hidden_rows |= bool(re.search(rb'<row [^>]*hidden="(?:1|true)"', xml))
             self.errors[sheet.attrib["name"]] = _xlsx_errors(xml, stale)
 
     def head(self, name: str) -> list[list[str]]:
@@ -197,7 +198,7 @@ def _text(value: object) -> str:
 
 
 def _check_extent(xml: bytes) -> None:
-    """One far-off cell makes a sheet huge."""
+    """Refuse a sheet that spans too many cells, as one with a single far-off cell may."""
     if last := re.match(rb'(?s).*c r="[A-Z]{1,3}(\d+)"[^>/]*>', xml):
         letters = set(re.findall(rb'c r="([A-Z]{1,3})\d+"[^>/]*>', xml))
         width = max(xl_cell_to_rowcol(f"{each.decode()}1")[1] + 1 for each in letters)
