@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from roundsman.reading import read_fleet, read_stops
     from roundsman.rules import limit, penalty, rule, update
     from roundsman.solving import solve
-    from roundsman.writing import write_plan
-    from roundsman.writing.geojson import write_zones
+    from roundsman.writing import write_plan, write_zones
 
 __all__ = [
     "GaussianMixture",
@@ -46,8 +45,7 @@ _NAMES_IN = {
     "reading": ("read_fleet", "read_stops"),
     "rules": ("limit", "penalty", "rule", "update"),
     "solving": ("solve",),
-    "writing": ("write_plan",),
-    "writing.geojson": ("write_zones",),
+    "writing": ("write_plan", "write_zones"),
 }
 
 

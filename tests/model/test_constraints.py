@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import roundsman
-from roundsman.mixture.clustering import cluster
+from roundsman.mixture.fitting import cluster
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import (
     Apart,

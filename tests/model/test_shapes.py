@@ -5,8 +5,7 @@ from scipy.spatial import Delaunay, KDTree
 
 from roundsman.model import shapes
 from roundsman.model.geometry import Projection
-from roundsman.model.shapes import Mesh, Neighbourhood, addresses
-from roundsman.model.tiling import tile
+from roundsman.model.shapes import Mesh, Neighbourhood, addresses, tile
 
 
 def ragged(seed, n=300, k=7):
@@ -18,11 +17,10 @@ def ragged(seed, n=300, k=7):
 @pytest.mark.parametrize("seed", range(4))
 def test_overlap_is_the_share_inside_another_hull(seed):
     points, labels = ragged(seed, k=7 if seed else 280)
-    hulls = {k: shapely.multipoints(points[labels == k]).convex_hull for k in set(labels)}
-    inside = [
-        any(hull.contains(shapely.Point(point)) for k, hull in hulls.items() if k != label)
-        for point, label in zip(points, labels, strict=True)
-    ]
+    inside = np.zeros(len(points), dtype=bool)
+    for label in set(labels):
+        hull = shapely.multipoints(points[labels == label]).convex_hull
+        inside |= shapely.contains(hull, shapely.points(points)) & (labels != label)
     assert shapes.overlap(points, labels) == pytest.approx(np.mean(inside))
 
 

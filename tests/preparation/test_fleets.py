@@ -3,6 +3,7 @@
 import json
 import shlex
 import zipfile
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 
@@ -32,10 +33,11 @@ FLEET = b"""name,count,capacity,start,end,earliest,latest,fixed_cost,chilled,vol
 Reefer,2,,Yard,,07:00,18:00,10,yes,2
 Van,1,30,,last stop,,,,no,
 """
+stops_of = cache(roundsman.read_stops)
 
 
 def job(fleet=FLEET, stops=STOPS, **settings):
-    stops = roundsman.read_stops(stops)
+    stops = stops_of(stops)
     return describe(stops, make_settings(stops, **{"fleet": fleet, "speed": 60, **settings}))
 
 

@@ -1,5 +1,7 @@
 """Each limit in the user's files is in force, waived by name, or asked about."""
 
+from dataclasses import replace
+from functools import cache
 from math import inf
 
 import numpy as np
@@ -24,11 +26,23 @@ def csv(columns):
     return pd.DataFrame(columns).to_csv(index=False).encode()
 
 
+@cache
+def stops_of(data, **columns):
+    return roundsman.read_stops(data, **columns)
+
+
+fleet_of = cache(roundsman.read_fleet)
+
+
 def job(stops, fleet=None, columns=None, **settings):
-    read = roundsman.read_stops(csv(PLACES | stops), **columns or {})
+    """Each file is read once. A fleet that is a table already, as in an answer, is read anew."""
+    read = stops_of(csv(PLACES | stops), **columns or {})
     if isinstance(fleet, dict):
         fleet = csv({"name": ["Ann", "Bob"]} | fleet)
-    return describe(read, make_settings(read, **{"fleet": fleet, "speed": 30, **settings}))
+    settings = {"speed": 30, **settings}
+    if isinstance(fleet, bytes):
+        return describe(read, replace(make_settings(read, **settings), fleet=fleet_of(fleet)))
+    return describe(read, make_settings(read, fleet=fleet, **settings))
 
 
 def asked(problem):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
@@ -19,6 +20,7 @@ import roundsman
 from roundsman import InputError, Stops
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError
+from roundsman.preparation.preparing import describe
 from roundsman.roads import graphs
 from tests.roads.test_planning import described
 from tests.roads.town import osm_text, position, scattered, stops_at, streets
@@ -213,6 +215,14 @@ def test_each_job_asks_the_server_anew_and_is_told_that_it_has_one_profile():
             job = described(stops, roads=address, profile="foot")
             assert job.travel.distances(0, 1) == metres / 1000
     assert any("for 'foot' only if" in notice for notice in job.notices)
+
+
+def test_other_limits_are_tried_on_a_job_without_asking_its_server_again():
+    with answering(even_table) as (address, asked):
+        job = described(scattered(), roads=address)
+        asked.clear()
+        again = describe(job.stops, replace(job.settings, capacity=5), travel=job.travel)
+    assert (asked, again.fleet.capacities.tolist(), again.roads) == ([], [5], job.roads)
 
 
 def test_a_server_that_is_down_is_named_without_its_password():

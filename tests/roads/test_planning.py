@@ -19,7 +19,7 @@ from roundsman.preparation.preparing import describe
 from roundsman.project import Project, open_project, project_bytes
 from roundsman.roads.travel import WHOLE_TABLE
 from roundsman.samples import SAMPLES
-from tests.roads.town import ONE_WAY_ROW, osm_text, position, scattered, stops_at, streets
+from tests.roads.town import ONE_WAY_ROW, position, scattered, stops_at, streets
 
 pytestmark = pytest.mark.xdist_group("roads")
 JOB = {"vehicles": 2, "capacity": 8, "iterations": 500}
@@ -87,10 +87,11 @@ def test_legs_on_demand_equal_the_whole_table(extract, monkeypatch):
     assert make_plan(lazy).distance == pytest.approx(make_plan(whole).distance, rel=0.1)
 
 
-def test_a_gzipped_extract_is_the_same(extract, tmp_path):
-    packed = tmp_path / "Town.OSM.GZ"
-    packed.write_bytes(gzip.compress(osm_text().encode(), mtime=0))
-    np.testing.assert_allclose(*(table(described(scattered(), roads=s)) for s in (extract, packed)))
+def test_a_gzipped_extract_is_the_same(odd_streets, tmp_path):
+    packed = tmp_path / "Odd.OSM.GZ"
+    packed.write_bytes(gzip.compress(odd_streets.read_bytes(), mtime=0))
+    stops = stops_at(shop=(5, 2), lane=(14, 2), isle=(21, 2))
+    np.testing.assert_allclose(*(table(described(stops, roads=s)) for s in (odd_streets, packed)))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """A grid of streets on the equator, 100 m apart, with a one-way street and two islands."""
 
+from functools import cache
+
 import pandas as pd
 
 import roundsman
@@ -14,6 +16,7 @@ def position(east, north):
     return north * DEGREES, 10 + east * DEGREES
 
 
+@cache
 def osm_text():
     rows = [[(east, north) for east in range(SIZE)] for north in range(SIZE)]
     columns = [[(east, north) for north in range(SIZE)] for east in AVENUES]
@@ -41,6 +44,7 @@ def stops_at(**places):
     return roundsman.read_stops(pd.DataFrame(rows, columns=["id", "lat", "lon"]))
 
 
+@cache
 def scattered():
     return stops_at(**{f"S{n}": (7 * n % 20 + 0.5, 11 * n % 23) for n in range(1, 15)})
 

@@ -12,7 +12,7 @@ from roundsman.model.constraints import CAPACITY, Constraints, Limit
 from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.geometry import Projection
 from roundsman.model.stops import Stops
-from roundsman.model.travel import Roads, Screening, Travel
+from roundsman.model.travel import Roads, Travel
 from roundsman.model.trips import Route
 from roundsman.model.zones import Zoning
 from roundsman.settings import Objective, Settings
@@ -52,10 +52,6 @@ class Problem:
     def roads(self) -> Roads | None:
         """The streets, if the travel is along them."""
         return self.travel.roads
-
-    @property
-    def off_road(self) -> Screening | None:
-        return None if self.roads is None else self.roads.screening
 
     @cached_property
     def capacity(self) -> Limit | None:

@@ -41,7 +41,8 @@ LAST_STOP = "last stop"  # as a vehicle's end: it does not drive back
 def vehicle_rows(size: int, **cells: Any) -> pd.DataFrame:
     """`Stops.fleet` with these columns, and the others blank."""
     kinds = {name: "str" if name in FLEET_TEXTS else "float64" for name in FLEET_BLANKS}
-    return pd.DataFrame(FLEET_BLANKS | cells, index=range(size)).astype(kinds)
+    filled = (FLEET_BLANKS | cells).items()
+    return pd.DataFrame({n: pd.Series(own, range(size), kinds.get(n)) for n, own in filled})
 
 
 class Skipped(NamedTuple):
@@ -92,6 +93,11 @@ class Columns:
     service: str | None = None
     pickup: str | None = None
     prize: str | None = None
+
+    @property
+    def axes(self) -> list[str]:
+        """The columns of the two coordinates. One that holds both is named twice."""
+        return [name for axis in AXES if (name := getattr(self, axis))]
 
 
 @dataclass(frozen=True)
@@ -210,10 +216,6 @@ class Stops:
     def depot(self) -> Point | None:
         """Where the first of `depots` is."""
         return self.depots[0].position if self.depots else None
-
-    @property
-    def depot_row(self) -> int | None:
-        return self.depots[0].row if self.depots else None
 
     def subset(self, keep: BoolArray) -> "Stops":
         """The stops that ``keep`` marks. The others' rows leave the table."""

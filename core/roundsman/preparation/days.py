@@ -10,10 +10,10 @@ from roundsman._support.phrases import listing
 from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.stops import ANY_TIME, Stops
 from roundsman.preparation.waivers import Waivers
-from roundsman.reading.amounts import sheet_of
-from roundsman.reading.cells.text import matching, sample_of
-from roundsman.reading.cells.times import DATE, DAY
-from roundsman.reading.day import HourReader, read_windows, window_columns
+from roundsman.reading.hours import HourReader, read_windows, window_columns
+from roundsman.reading.sheet import sheet_of
+from roundsman.reading.text import matching, sample_of
+from roundsman.reading.times import DATE, DAY
 from roundsman.settings import Settings
 
 _NOON = DAY / 2

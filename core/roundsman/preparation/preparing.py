@@ -6,6 +6,7 @@ from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
+from roundsman.model.travel import Travel
 from roundsman.preparation import days, fleets
 from roundsman.preparation.balance import balanced
 from roundsman.preparation.preassignment import with_kept_plan, with_zones
@@ -31,12 +32,19 @@ def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
     return read_rulebook(settings.rules, stops, fleets.make_fleet(stops, settings))
 
 
-def describe(stops: Stops, settings: Settings, progress: Progress | None = None) -> Job:
-    """The problem, possible or not: enough to judge a plan by."""
+def describe(
+    stops: Stops, settings: Settings, progress: Progress | None = None, travel: Travel | None = None
+) -> Job:
+    """The problem, possible or not: enough to judge a plan by.
+
+    To try other limits on a job, pass its ``travel``. Its tables and roads are then not read again.
+    """
     waived = read_waivers(stops, settings)
     depots, notices = fleets.make_depots(stops, settings)
     windows, depots = days.hours_in_force(stops, depots, waived)
-    travel, of_travel = make_travel(stops, depots, settings, progress or Progress())
+    of_travel: list[str] = []
+    if travel is None:
+        travel, of_travel = make_travel(stops, depots, settings, progress or Progress())
     if settings.max_shift_minutes is not None and not travel.has_clock:
         raise InputError("A maximum shift needs a speed, to turn distance into time. Set one.")
     fleet, measures = fleets.fleet_in_force(stops, settings, depots, waived, travel.has_clock)

@@ -6,6 +6,7 @@ A column is judged by its cells as well as by its name, since no list of names i
 import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -15,8 +16,7 @@ from roundsman._support.phrases import clock, listing
 from roundsman.errors import Answer, InputError, Question
 from roundsman.model.problem import Job
 from roundsman.model.stops import CAPACITY_UNIT, VEHICLES
-from roundsman.preparation.fleets import fleet_table
-from roundsman.preparation.measures import Measures, own_fleet_columns
+from roundsman.preparation.fleets import Measures, fleet_table, own_fleet_columns
 from roundsman.preparation.waivers import (
     BREAK_COLUMNS,
     HOURS,
@@ -27,17 +27,17 @@ from roundsman.preparation.waivers import (
 from roundsman.preparation.waivers import known_waivers as known_waivers
 from roundsman.reading import parse_numbers, read_fleet
 from roundsman.reading import vocabulary as words
-from roundsman.reading.amounts import holds_amounts
-from roundsman.reading.cells.text import matching, quoted, sample_of
-from roundsman.reading.cells.times import DATE, parse_time
-from roundsman.reading.day import tied_rows, window_columns
+from roundsman.reading.columns import counts_up, holds_pairs
+from roundsman.reading.hours import NO, YES, day_role, kind_of_times, window_columns
+from roundsman.reading.orders import tied_rows
 from roundsman.reading.plan_layout import own_columns
-from roundsman.reading.roles import NO, YES, counts_up, day_role, holds_pairs, kind_of_times
-from roundsman.reading.sheet import PAIRED
+from roundsman.reading.sheet import PAIRED, holds_amounts
+from roundsman.reading.text import matching, quoted, sample_of
+from roundsman.reading.times import DATE, parse_time
 from roundsman.reading.vocabulary import axis_of, id_rank, measure_of, says
 from roundsman.rules import Rulebook
+from roundsman.rules.parser import OF_VEHICLE, quote, quote_text
 from roundsman.rules.table import fold
-from roundsman.rules.tokens import OF_VEHICLE, quote, quote_text
 
 _MOST_ANSWERS = 4
 _MOST_KINDS = 50  # of cells in a column, for which rules are offered
@@ -158,10 +158,11 @@ class _Inquiry:
         open_demand = demand and np.isnan(self.measures.capacities).all() and not measure_of(demand)
         for hold in self.measures.unmatched:
             name = hold.name
-            if name != "capacity" and name not in self.of_fleet:
+            if name in self.of_fleet:
+                self.of_fleet.remove(name)
+            elif name != "capacity":
                 continue
-            self.of_fleet = [other for other in self.of_fleet if other != name]
-            loads = [load for load in self._amounts() if measure_of(load) is None]
+            loads = [load for load in self._amounts if measure_of(load) is None]
             if not (unlimited or loads or open_demand):
                 continue  # the stops have nothing that it could limit
             if name == "capacity":
@@ -216,7 +217,7 @@ class _Inquiry:
         columns = self.stops.columns
         if self.job.capacity is not None and not (columns.demand or columns.pickup):
             features = set(map(fold, self.job.settings.features))
-            loads = [n for n in self._amounts() if not kinds.get(n) and fold(n) not in features]
+            loads = [n for n in self._amounts if not kinds.get(n) and fold(n) not in features]
             if loads:
                 self._ask_of_stops(_missing_demand(loads), "demand")
 
@@ -393,9 +394,10 @@ class _Inquiry:
         numbering = words.names_label(name) or (counts_up(cells) and len(cells) > 2)
         if not named and (self.measures.matched or numbering):
             return None
-        loads = [self._bounding(load, name) for load in self._amounts()]
+        loads = [self._bounding(load, name) for load in self._amounts]
         return [*self._as_capacity(name), *loads][:_MOST_ANSWERS]
 
+    @cached_property
     def _amounts(self) -> list[str]:
         """The stops' unread columns of numbers that may be something to carry."""
         table = self.stops.table

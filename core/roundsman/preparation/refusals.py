@@ -84,20 +84,12 @@ def _binding(rules: Constraints, required: BoolArray) -> Constraints:
     """What the rules ask of the required stops, whichever of the others are served."""
     if required.all():
         return rules
-    return Constraints(
-        limits=tuple(
-            Limit(limit.name, limit.values * required, limit.upper)
-            for limit in rules.limits
-            if min(limit.values.min(), limit.upper.min()) >= 0
-        ),
-        bans=tuple(replace(ban, stops=ban.stops[required[ban.stops]]) for ban in rules.bans),
-        together=tuple(link for link in rules.together if required[link.stops].all()),
-        apart=tuple(replace(link, stops=link.stops[required[link.stops]]) for link in rules.apart),
-        distinct=tuple(
-            replace(rule, codes=np.where(required, rule.codes, -1), lower=0.0)
-            for rule in rules.distinct
-        ),
-    )
+    # An optional stop may help to reach a lower bound, or offset a sum by a negative value.
+    positive = (limit for limit in rules.limits if min(limit.values.min(), limit.upper.min()) >= 0)
+    limits = tuple(Limit(limit.name, limit.values, limit.upper) for limit in positive)
+    distinct = tuple(replace(rule, lower=0.0) for rule in rules.distinct)
+    ceilings = Constraints(limits, rules.bans, rules.together, rules.apart, distinct)
+    return ceilings.among(np.where(required, np.arange(len(required)), -1), len(required))
 
 
 def _refuse_out_of_reach(problem: Problem, required: BoolArray) -> None:

@@ -9,8 +9,8 @@ import pandas as pd
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import FLEET_BLANKS, FLEET_TIMES, Stops
-from roundsman.reading.amounts import holds_amounts
-from roundsman.reading.cells.text import quoted
+from roundsman.reading.sheet import holds_amounts
+from roundsman.reading.text import quoted
 from roundsman.rules.table import fold
 from roundsman.settings import Settings
 
