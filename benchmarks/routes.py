@@ -24,7 +24,7 @@ import pandas as pd
 import roundsman
 from benchmarks.report import isolated, machine, table
 from roundsman._support.phrases import count, number
-from roundsman.routing.precompiling import compile_search
+from roundsman.routing.finding import compile_search
 
 SANTA_WINNER = 12_384_507_107
 PEER_SCALES = {"round": 1, "dimacs": 10, "exact": 1000}  # PyVRP works in whole numbers

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from roundsman.model.constraints import Ban, Constraints, Distinct, Limit, Link, TripRule
+from roundsman.model.constraints import Apart, Ban, Constraints, Distinct, Limit, Together, TripRule
 from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
@@ -87,8 +87,8 @@ def with_rule(problem, kind, random):
         "upper": {"limits": (Limit(kind, values, np.array([count / 4])),)},
         "lower": {"limits": (Limit(kind, demand, unlimited, demand.sum() / 4),)},
         "ban": {"bans": (Ban(kind, pair, random.permutation([True, False, False])),)},
-        "together": {"together": (Link(kind, pair),)},
-        "apart": {"apart": (Link(kind, pair),)},
+        "together": {"together": (Together(kind, pair),)},
+        "apart": {"apart": (Apart(kind, pair),)},
         "distinct": {"distinct": (Distinct(kind, codes, 2, random.integers(2)),)},
         "python": {"trip_rules": (TripRule(kind, lambda stops: np.ptp(codes[stops]) - 2.0),)},
     }[kind]

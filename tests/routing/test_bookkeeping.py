@@ -5,12 +5,11 @@ import pytest
 
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
+from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
-from roundsman.routing.kernels import legs
-from roundsman.routing.search import annealing, costs, editing, insertion, rewiring
-from roundsman.routing.search.annealer import Annealer
-from roundsman.routing.search.arrays import NOWHERE
+from roundsman.routing.kernels import costs, editing, insertion, rewiring
+from roundsman.routing.kernels.arrays import NOWHERE, leg
 from roundsman.routing.solution import Solution
 from roundsman.routing.touring import members
 from tests.routing.jobs import MEASURES, make, scattered, sectors, with_rule
@@ -36,7 +35,7 @@ def loaded(problem, count):
     start = sectors(problem, count)
     instance = Instance.of(problem, start, problem.settings.tidiness)
     solution = Solution.of(members(start.labels, count), start.vehicles, np.arange(count))
-    annealer = Annealer(instance, solution, instance.neighbours(), (0,))
+    annealer = Annealer(instance, solution, instance.neighbours())
     annealer.set_penalties()
     return annealer
 
@@ -106,7 +105,7 @@ def test_an_insertion_costs_what_was_offered(objective, where, interpreted):
             assert anchor != NOWHERE
             editing.place(search, stop, anchor)
             assert settled_cost(search) - before == pytest.approx(offered, rel=1e-7, abs=1e-5)
-        annealing.commit(search)
+        editing.commit(search)
 
 
 @pytest.mark.parametrize("objective", MEASURES)
@@ -134,7 +133,7 @@ def test_great_circles_at_every_range(interpreted):
     points = [(latitude, 179.9) for latitude in latitudes]
     problem = make(points, geographic=True, depot=(90, 0), vehicles=1)
     search = interpreted(loaded(problem, 1).search)
-    found = [legs.leg(search, len(points), stop) for stop in range(len(points))]
+    found = [leg(search, len(points), stop) for stop in range(len(points))]
     assert found == pytest.approx(np.radians(90 - np.array(latitudes)) * 6371, rel=1e-12, abs=1e-9)
 
 

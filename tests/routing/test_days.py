@@ -12,11 +12,10 @@ from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.routing import Start, tour
+from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
-from roundsman.routing.day import needs_day
-from roundsman.routing.instance import Instance
-from roundsman.routing.search import annealing, costs, editing, insertion, ruin_recreate
-from roundsman.routing.search.annealer import Annealer
+from roundsman.routing.instance import Instance, needs_day
+from roundsman.routing.kernels import annealing, costs, editing, insertion
 from roundsman.routing.solution import Solution
 from tests.routing.days import best_rank, random_day, rank
 from tests.routing.jobs import RULE_KINDS, scattered, sectors, solved, territory_of_stops
@@ -34,7 +33,7 @@ def test_small_days_are_solved_to_the_optimum(seed):
 
 def annealer_for(problem):
     instance = Instance.of(problem, None)
-    annealer = Annealer(instance, Solution.of([]), instance.neighbours(), (0,))
+    annealer = Annealer(instance, Solution.of([]), instance.neighbours())
     annealer.set_penalties()
     return annealer
 
@@ -76,13 +75,13 @@ def test_an_insertion_costs_what_was_offered(seed, interpreted):
         for stop in lifted:
             before = cost()
             offered, anchor = insertion.cheapest_place(search, stop, np.inf)
-            ruin_recreate.take_offer(search, stop, anchor)
+            annealing.take_offer(search, stop, anchor)
             mended = cost()
             assert mended - before == pytest.approx(offered, rel=1e-6, abs=1e-4)
             for vehicle in range(len(search.vehicles)):
                 editing.settle(search, vehicle)
             assert cost() == pytest.approx(mended)
-        annealing.commit(search)
+        editing.commit(search)
 
 
 def with_windows(count, **fields):

@@ -12,10 +12,10 @@ from benchmarks.default_plans import KINDS, outcome
 from roundsman import Stops, read_stops, solve
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.planning.checker import judge
+from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
 from roundsman.routing.dispatching import dispatch
 from roundsman.routing.instance import Instance
-from roundsman.routing.search.annealer import Annealer
 from roundsman.routing.starts import starting_solutions
 from roundsman.samples import SAMPLES
 from tests.routing.jobs import make, scattered, sectors, solved
@@ -136,7 +136,7 @@ def test_an_open_fleet_starts_with_as_many_vehicles_as_the_shifts_need(reload_mi
     problem = replace(problem, fleet=Fleet.of(vehicle, None))
     start = replace(sectors(problem, 100), vehicles=np.zeros(100, dtype=np.int64))
     instance = Instance.of(problem, start, 0.5)
-    first = next(starting_solutions(instance, start, Budget(math.inf, 100), 1))
+    first = next(starting_solutions(instance, start, Budget(math.inf, 100)))
     plan = judge(problem, dispatch(problem, instance, start, first))
     assert plan.faults == ()
     assert plan.vehicles <= 1.2 * (plan.distance + 3000 + 100 * reload_minutes) / 600
@@ -146,8 +146,8 @@ def test_a_large_start_with_overloads_is_repaired_in_fewer_iterations_than_it_ha
     problem = scattered(6000, capacity=400)
     start = sectors(problem, 77)
     instance, budget = Instance.of(problem, start, 0.5), Budget(math.inf, 5000)
-    first = next(starting_solutions(instance, start, budget, 1))
-    annealer = Annealer(instance, first, instance.neighbours(24), (0,))
+    first = next(starting_solutions(instance, start, budget))
+    annealer = Annealer(instance, first, instance.neighbours(24))
     assert not annealer.legal
     annealer.repair(budget)
     assert judge(problem, dispatch(problem, instance, start, annealer.best().solution)).faults == ()

@@ -7,7 +7,7 @@ import pytest
 
 from roundsman._support import clock
 from roundsman.errors import InputError, NoPlanError
-from roundsman.model.constraints import Ban, Constraints, Limit, Link, TripRule
+from roundsman.model.constraints import Apart, Ban, Constraints, Limit, TripRule
 from tests.routing.jobs import MEASURES, RULE_KINDS, make, scattered, sectors, solved, with_rule
 
 RING = [(np.cos(angle), np.sin(angle)) for angle in range(6)]
@@ -75,7 +75,7 @@ def test_the_date_line_is_no_border():
 
 
 def test_links_are_not_followed_greedily():
-    apart = (Link("one", np.array([0, 2])), Link("other", np.array([1, 2])))
+    apart = (Apart("one", np.array([0, 2])), Apart("other", np.array([1, 2])))
     plan = solved(make([(0, 0), (10, 0), (5, 0)], rules=Constraints(apart=apart), vehicles=2))
     assert sorted(sorted(trip.stops) for trip in plan.trips) == [[0, 1], [2]]
 

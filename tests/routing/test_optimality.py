@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from roundsman.errors import NoPlanError
-from roundsman.routing import tour, tours
+from roundsman.routing import tour
+from roundsman.routing.touring import members
 from tests.routing.jobs import MEASURES, RULE_KINDS, make, optimum, scattered, solved, with_rule
 
 ONE_WAY = np.random.default_rng(0).uniform(10, 100, (7, 7))
@@ -83,7 +84,7 @@ def test_a_grid_is_toured_almost_perfectly():
 def test_tours_cover_their_territories_whatever_the_order_given():
     problem = scattered(60)
     labels = np.arange(60) % 4 - 1
-    found = tours(problem, labels, 4)
+    found = [tour(problem, stops) for stops in members(labels, 4)]
     assert [sorted(stops) for stops in found] == [
         list(np.flatnonzero(labels == k)) for k in range(4)
     ]

@@ -8,8 +8,8 @@ import pytest
 
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError
+from roundsman.routing.improving import split
 from roundsman.routing.instance import Instance
-from roundsman.routing.regions import split
 from roundsman.routing.solution import Solution
 from roundsman.routing.touring import members
 from tests.routing.jobs import MEASURES, scattered, sectors, solved, with_rule

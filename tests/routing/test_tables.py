@@ -8,7 +8,7 @@ import pytest
 
 from roundsman.errors import NoPlanError
 from roundsman.model.travel import TableTravel
-from roundsman.routing import distances, improving, regions, tour
+from roundsman.routing import distances, improving, tour
 from tests.routing.jobs import scattered, sectors, solved
 
 
@@ -66,7 +66,7 @@ class OnDemand(TableTravel):
 
 @pytest.mark.parametrize("shift", [{}, {"max_shift_minutes": 230}])
 def test_without_a_whole_table_only_regions_are_asked_for(shift, monkeypatch):
-    for module in (distances, regions):
+    for module in (distances, improving):
         monkeypatch.setattr(module, "LARGEST_LOOKUP", 70)
     monkeypatch.setattr(distances, "_SAMPLE", 30)
     problem, table = tabled(200, capacity=70, speed=60, **shift)

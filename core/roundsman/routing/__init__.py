@@ -1,11 +1,10 @@
 """From territories to routes. ``docs/routes.md`` describes the method."""
 
 from roundsman.routing.budget import SearchOptions
-from roundsman.routing.day import needs_day
-from roundsman.routing.finding import find_routes, territories_help
-from roundsman.routing.precompiling import compile_in_background
+from roundsman.routing.finding import compile_in_background, find_routes, territories_help
+from roundsman.routing.instance import needs_day
 from roundsman.routing.solution import Start
-from roundsman.routing.touring import tour, tours
+from roundsman.routing.touring import tour
 
 __all__ = [
     "SearchOptions",
@@ -15,5 +14,4 @@ __all__ = [
     "needs_day",
     "territories_help",
     "tour",
-    "tours",
 ]

@@ -13,7 +13,6 @@ from roundsman._support.progress import Progress
 
 Result = TypeVar("Result")
 
-STAGE = "Searching for routes"
 _BATCHES = 200
 _LARGEST_BATCH = 4000
 _BATCH_SECONDS = 0.02
@@ -33,11 +32,8 @@ class Watcher:
     """Gathers every thread's progress, and reports it from the one that started the search."""
 
     def __init__(self, progress: Progress) -> None:
-        self.progress = progress
-        self._thread = threading.get_ident()
-        self._best = math.inf
-        self._fraction = 0.0
-        self._told = -math.inf
+        self.progress, self._thread = progress, threading.get_ident()
+        self._best, self._fraction, self._told = math.inf, 0.0, -math.inf
         self.abandoned = False  # by an exception, which the other threads should not outlast
 
     def is_stopping(self) -> bool:
@@ -48,9 +44,8 @@ class Watcher:
         due = urgent or clock.now() - self._told >= _REPORT_SECONDS
         if due and threading.get_ident() == self._thread:
             self._told = clock.now()
-            self.progress.report(
-                STAGE, self._fraction, None if self._best == math.inf else self._best
-            )
+            known = None if self._best == math.inf else self._best
+            self.progress.report("Searching for routes", self._fraction, known)
 
 
 @dataclass(frozen=True)
@@ -65,6 +60,9 @@ class Budget:
     span: tuple[float, float] = (0.0, 1.0)  # which part of the whole search this is
     reports_best: bool = True  # not where its plans are only a means to the final one
     began: float = field(default_factory=lambda: clock.now())
+    threads: int = 1  # in this process
+    executor: Executor | None = None  # for the regions of a large plan
+    workers: int = 1  # how many jobs run at once, on the executor or else on the threads
 
     @property
     def seconds_left(self) -> float:
@@ -99,42 +97,41 @@ class Budget:
         iterations = round(end * self.iterations) - round(start * self.iterations)
         return replace(self, iterations=iterations, span=span)
 
-    def share(self, size: float, jobs: int, workers: int, executor: Executor | None) -> "Budget":
-        """For one of several jobs, which has the share ``size`` of their stops."""
-        iterations = None if self.iterations is None else round(size * self.iterations)
-        seconds = self.seconds_left
-        if iterations is None and jobs > workers:
-            seconds *= size * workers if jobs > 4 * workers else 1 / math.ceil(jobs / workers)
-        if executor is not None:  # another machine has another clock, and cannot be told to stop
-            return Budget(seconds, iterations)
-        return Budget(seconds, iterations, clock.now() + self.seconds_left, self.stopped)
+    def extra(self, iterations: int, share: float) -> "Budget":
+        """So many more iterations. Against the clock they get at most this share of the seconds."""
+        seconds = share * self.seconds if self.iterations is None else math.inf
+        return Budget(seconds, iterations, stopped=self.stopped)
 
     def restarted(self) -> "Budget":
         """With its seconds counted from now, and still the same deadline."""
         return replace(self, began=clock.now())
+
+    def local(self) -> "Budget":
+        """With its jobs run on this process's threads."""
+        return replace(self, executor=None, workers=self.threads)
 
     def report(self, spent: float, best: float = math.inf, urgent: bool = False) -> None:
         if self.watcher is not None:
             fraction = self.span[0] + spent * (self.span[1] - self.span[0])
             self.watcher.tell(fraction, best if self.reports_best else math.inf, urgent)
 
-    def run(
-        self,
-        function: Callable[..., Result],
-        jobs: Sequence[tuple[Any, ...]],
-        executor: Executor | None,
-        threads: int,
-    ) -> list[Result]:
+    def share(self, size: float, jobs: int) -> "Budget":
+        """For one of several jobs, which has the share ``size`` of their stops."""
+        iterations = None if self.iterations is None else round(size * self.iterations)
+        seconds, workers = self.seconds_left, self.workers
+        if iterations is None and jobs > workers:
+            seconds *= size * workers if jobs > 4 * workers else 1 / math.ceil(jobs / workers)
+        if self.executor is not None:  # another machine has another clock, and cannot be stopped
+            return Budget(seconds, iterations)
+        return Budget(seconds, iterations, clock.now() + self.seconds_left, self.stopped)
+
+    def run(self, function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]) -> list[Result]:
         """`run_jobs`, reporting as the whole search while it waits."""
         counted = self.iterations is not None
-        relay = Progress(
-            lambda jobs_done: self.report(jobs_done.fraction if counted else self.spent(0))
-        )
-        if executor is not None:
-            return run_jobs(function, jobs, executor, progress=relay)
-        with ThreadPoolExecutor(threads) as pool:
+        relay = Progress(lambda done: self.report(done.fraction if counted else self.spent(0)))
+        with ThreadPoolExecutor(self.workers) as pool:
             try:
-                return run_jobs(function, jobs, pool, progress=relay)
+                return run_jobs(function, jobs, self.executor or pool, progress=relay)
             except BaseException:
                 if self.watcher is not None:
                     self.watcher.abandoned = True

@@ -25,33 +25,30 @@ def dispatch(
     last = territories.max(initial=0) + 1
     order = np.where(territories < 0, last, territories).argsort(kind="stable")
     # Zones and earlier plans say which vehicle drives where.
-    assigned = start is not None and (
-        start.drawn or homes.fixed or bool(homes.bind and start.routes)
-    )
-    assigned |= bool((homes.locks >= 0).any())
+    assigned = homes.fixed or bool((homes.locks >= 0).any())
+    assigned |= start is not None and bool(start.drawn or (homes.bind and start.routes))
     shared = homes.staffed.any() or instance.objective == "longest"
     shared |= not len(homes.owners) and fleet.size is not None and fleet.table is None
     vehicles = solution.vehicles
-    if not instance.pool.coupled:
-        keeps_owners = start is not None and (
-            assigned or (homes.staffed.any() and fleet.trips != 1)
-        )
+    if not instance.coupled:
+        keeps_owners = assigned or (homes.staffed.any() and fleet.trips != 1)
         owners = start.vehicles if start and keeps_owners else homes.owners[:0]
-        size = fleet.size if shared or assigned else None
-        solution = replace(solution, territories=territories)
-        vehicles = _dealt(instance, solution, owners, size, fleet.trips, order)
+        size, most = fleet.size if shared or assigned else None, fleet.trips or len(solution)
+        vehicles, solution = order.argsort(), replace(solution, territories=territories)
+        if most > 1 or len(owners):
+            vehicles = _dealt(instance, solution, owners, size, most)
     elif not assigned:
-        if not (shared or instance.day):
+        if not (shared or instance.has_day):
             vehicles = packed(instance, solution)
         vehicles = _renumbered(instance, vehicles, order)
-    trips, driving_order = solution.trips, range(len(solution)) if instance.day else order
+    trips, driving_order = solution.trips, range(len(solution)) if instance.has_day else order
     routes = [Route(int(vehicles[t]), trips[t], int(territories[t])) for t in driving_order]
     return tuple(sorted(routes, key=lambda route: route.vehicle))
 
 
 def _renumbered(instance: Instance, vehicles: IntArray, order: IntArray) -> IntArray:
     """Among vehicles that are alike, the first ones drive, in the ``order`` of their trips."""
-    numbers = instance.pool.numbers
+    numbers = instance.vehicles
     twins = instance.twins(numbers)
     driven = vehicles[order][np.sort(np.unique(vehicles[order], return_index=True)[1])]
     ranked = np.concatenate([driven, np.setdiff1d(numbers, driven)])
@@ -61,17 +58,12 @@ def _renumbered(instance: Instance, vehicles: IntArray, order: IntArray) -> IntA
 
 
 def _dealt(
-    instance: Instance,
-    solution: Solution,
-    owners: IntArray,
-    size: int | None,
-    trips_each: int | None,
-    order: IntArray,
+    instance: Instance, solution: Solution, owners: IntArray, size: int | None, most: int
 ) -> IntArray:
-    """Vehicles for trips that any could drive: a territory's own, else the least busy one."""
-    most = trips_each or len(solution)
-    if most == 1 and not len(owners):
-        return order.argsort()
+    """Vehicles for trips that any could drive: a territory's own, else the least busy one.
+
+    There are ``size`` of them, or else as few as it takes with at ``most`` so many trips each.
+    """
     last_owner = int(owners.max(initial=0))
     vehicles = np.append(owners, -1)[np.where(len(owners), solution.territories, -1)]
     fleet = size or max(-(-len(solution) // most), last_owner + 1)
@@ -95,34 +87,27 @@ def packed(instance: Instance, solution: Solution) -> IntArray:
     A trip stays among the vehicles that are like its own.
     """
     numbers = np.unique(solution.vehicles)
-    if instance.pool.trips == 1 or len(numbers) == 1:
+    if instance.most_trips == 1 or len(numbers) == 1:
         return solution.vehicles
     times = shares_of_shift(instance, solution).clip(max=1)
     twins, left = instance.twins(numbers), np.ones(len(numbers))
-    trips, vehicles = (
-        np.zeros(len(numbers), dtype=np.int64),
-        numbers.searchsorted(solution.vehicles),
-    )
+    trips_left = np.full(len(numbers), instance.most_trips)
+    vehicles = numbers.searchsorted(solution.vehicles)
     for trip in np.argsort(-times, kind="stable"):
-        free = (
-            (left >= times[trip]) & (trips < instance.pool.trips) & (twins == twins[vehicles[trip]])
-        )
+        free = (left >= times[trip]) & (trips_left > 0) & (twins == twins[vehicles[trip]])
         if not free.any():  # the search had packed them more tightly
             return solution.vehicles
         vehicles[trip] = vehicle = free.argmax()
         left[vehicle] -= times[trip]
-        trips[vehicle] += 1
+        trips_left[vehicle] -= 1
     return numbers[vehicles]
 
 
 def shares_of_shift(instance: Instance, solution: Solution) -> FloatArray:
     """(trips,) of one vehicle's day. In a working day these are estimates, for the first kind."""
-    lengths = solution.lengths(instance.distances)
-    if (day := instance.day) is None:
-        return (lengths + instance.service * solution.sizes) / instance.max_shift
-    kind = day.kinds[0]
-    minutes = np.bincount(solution.trip_of_entry, day.service[solution.stops])
-    minutes += day.pace * lengths + kind["reload_minutes"]
-    hours = min(kind["max_minutes"], kind["end_closes"] - kind["opens"]) - kind["break_minutes"]
-    hours = max(hours + kind["reload_minutes"], 1e-9)
-    return np.asarray(np.maximum(lengths / kind["max_shift"], day.timed * minutes / hours))
+    lengths, kind = solution.lengths(instance.distances), instance.kinds[0]
+    minutes = np.bincount(solution.trip_of_entry, instance.service[solution.stops])
+    minutes += instance.distances.pace * lengths + kind.reload_minutes
+    available = max(kind.longest_day - kind.break_minutes + kind.reload_minutes, 1e-9)
+    by_distance = (lengths + kind.service * solution.sizes) / kind.max_shift
+    return np.asarray(np.maximum(by_distance, instance.timed * minutes / available))

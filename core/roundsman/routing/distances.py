@@ -1,7 +1,6 @@
 """The places to visit, the legs between them, and which are near which."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,18 +10,24 @@ from scipy.spatial import KDTree
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import Problem
 from roundsman.model.travel import StraightTravel, Travel
-from roundsman.routing.kernels.legs import EXACT, MATRIX, PLANE, SPHERE, TENTHS, WHOLE
-from roundsman.routing.kernels.records import NarrowArray, Records
+from roundsman.routing.kernels.primitives import (
+    EXACT,
+    MATRIX,
+    PLANE,
+    SPHERE,
+    TENTHS,
+    WHOLE,
+    NarrowArray,
+    Records,
+    records,
+)
 
 DEPOT = -1  # the last place; only a working day has other depots before it
 _LONG_LEG = 10  # times the ninth decile of a table: no longer leg counts towards the search's scale
 _LONGEST_LEG = 1e5  # times that again: a longer one is cut short, so that sums keep their digits
 LARGEST_LOOKUP = 1500  # stops in one table from a `Travel` that has no whole one
 _SAMPLE = 150  # stops whose real legs set the scale of the estimates
-
-
-def _no_table() -> FloatArray:
-    return np.zeros((0, 0))
+_SPACING_RANK, _SPACING_SAMPLE = 10, 2000
 
 
 class Lookup(NamedTuple):
@@ -30,8 +35,7 @@ class Lookup(NamedTuple):
 
     travel: Travel
     places: IntArray
-    timed: bool
-    pace: float  # minutes per unit of distance, on average
+    timed: bool  # its minutes are wanted too
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,58 +43,58 @@ class Distances:
     """A `Travel` between some stops and their depots, as arrays that kernels can read."""
 
     straight: StraightTravel  # where the places are; it gives the legs unless there is a matrix
-    depots: int = 1  # the last so many places
-    matrix: FloatArray = field(default_factory=_no_table)  # from row to column
-    times: FloatArray = field(default_factory=_no_table)  # minutes, if they have their own table
+    depots: int  # the last so many places
+    pace: float  # minutes per unit of distance; on average, if they do not follow from a speed
+    matrix: FloatArray  # from row to column; or empty
+    times: FloatArray  # minutes, if they have their own table; or empty
     closed: float = np.inf  # stands for a closed leg: over twice the length of any open trip
     lookup: Lookup | None = None  # if there is one, the legs are estimates until `measured`
 
     @classmethod
-    def of(
-        cls, problem: Problem, stops: IntArray, depots: Sequence[int], timed: bool = False
-    ) -> "Distances":
+    def of(cls, problem: Problem, stops: IntArray, depots: list[int], timed: bool) -> "Distances":
+        """Between these stops and depots, with a table of times only if they are ``timed``."""
         chosen, travel = np.append(stops, len(problem.stops) + np.array(depots)), problem.travel
         places, geographic = problem.places[chosen], problem.stops.geographic
         straight = StraightTravel(places, geographic, rounded=travel.rounded, dimacs=travel.dimacs)
-        untabled = cls(straight, len(depots))
+        pace, no_table = 60 / travel.speed if travel.speed else 0.0, np.zeros((0, 0))
+        distances = cls(straight, len(depots), pace, no_table, no_table)
         if isinstance(travel, StraightTravel) and travel.times is None:
-            return untabled
+            return distances
+        distances = replace(distances, lookup=Lookup(travel, chosen, timed))
         if not travel.on_demand or len(stops) <= LARGEST_LOOKUP:
-            return untabled._tabled(travel, chosen, timed)
+            return distances.measured()
         detour, pace = _detour_and_pace(problem, stops)
         estimates = StraightTravel(detour * problem.plane[chosen], geographic=False)
-        return cls(estimates, len(depots), lookup=Lookup(travel, chosen, timed, pace))
+        return replace(distances, straight=estimates, pace=pace)
 
     def measured(self) -> "Distances":
         """With the real legs in place of estimates."""
-        return self if self.lookup is None else self._tabled(*self.lookup[:3])
-
-    def _tabled(self, travel: Travel, places: IntArray, timed: bool) -> "Distances":
-        """With the legs that ``travel`` has between these places of its own."""
+        if self.lookup is None:
+            return self
+        travel, places, timed = self.lookup
         matrix = np.array(travel.distances(places[:, None], places), np.float64, order="C")
         np.fill_diagonal(matrix, 0.0)
-        is_closed, closed = np.isinf(matrix), np.inf
+        is_closed, closed, times, pace = np.isinf(matrix), np.inf, self.times, self.pace
         np.minimum(matrix, _LONGEST_LEG * _long_leg(matrix, np.inf), out=matrix)
         if is_closed.any():
             matrix[is_closed] = 0.0
             matrix[is_closed] = closed = 4 * float(matrix.max(axis=1).sum()) or 1.0
-        times = _no_table()
         if timed and (travel.speed is None or travel.times is not None):
             times = np.array(travel.minutes(places[:, None], places), np.float64, order="C")
             times[is_closed] = 0.0  # its length already makes it illegal
             np.minimum(times, _LONGEST_LEG * _long_leg(times, np.inf), out=times)
-        return replace(self, matrix=matrix, times=times, closed=closed, lookup=None)
+            pace = float(times.sum() / (matrix.sum(where=~is_closed) or 1.0)) or pace
+        return Distances(self.straight, self.depots, pace, matrix, times, closed)
 
     def part(self, stops: IntArray, depot: int | None = None) -> "Distances":
         """Between these stops and one of the depots, or all of them."""
         depots = np.arange(self.depots) if depot is None else np.array([depot])
         chosen = np.append(stops, len(self) + depots)
-        matrix, times = (
-            t[np.ix_(chosen, chosen)] if len(t) else t for t in (self.matrix, self.times)
-        )
+        cells = np.ix_(chosen, chosen)
+        matrix, times = (t[cells] if len(t) else t for t in (self.matrix, self.times))
         straight = replace(self.straight, coordinates=self.straight.coordinates[chosen])
         lookup = self.lookup and self.lookup._replace(places=self.lookup.places[chosen])
-        return Distances(straight, len(depots), matrix, times, self.closed, lookup)
+        return Distances(straight, len(depots), self.pace, matrix, times, self.closed, lookup)
 
     @property
     def points(self) -> FloatArray:
@@ -98,21 +102,13 @@ class Distances:
 
     @property
     def metric(self) -> int:
-        """How the kernels' `leg` measures."""
+        """How the kernels' `distance` measures."""
         travel = self.straight
         rounding = WHOLE if travel.rounded else TENTHS if travel.dimacs else EXACT
         return MATRIX if len(self.matrix) else rounding + (SPHERE if travel.geographic else PLANE)
 
-    @property
-    def pace(self) -> float | None:
-        """Minutes per unit of distance on average, if they do not follow from a speed."""
-        if len(self.times):
-            lengths = self.matrix.sum(where=self.matrix < self.closed)
-            return float(self.times.sum() / (lengths or 1.0))
-        return None if self.lookup is None else self.lookup.pace
-
     def __len__(self) -> int:
-        return self.straight.n_places - self.depots
+        return len(self.straight.coordinates) - self.depots
 
     @cached_property
     def is_symmetric(self) -> bool:
@@ -123,10 +119,14 @@ class Distances:
         return replace(self, matrix=np.ascontiguousarray(self.matrix + self.matrix.T) / 2)
 
     def legs(self, start: IntArray | int, end: IntArray | int) -> FloatArray:
-        """What `leg` gives, for arrays of places."""
+        """What the kernels' `distance` gives, for arrays of places."""
         if self.metric == MATRIX:
             return np.asarray(self.matrix[start, end])
         return self.straight.distances(start, end)
+
+    def along(self, order: IntArray) -> FloatArray:
+        """The length of each leg from the depot through ``order`` and back."""
+        return self.legs(np.append(DEPOT, order), np.append(order, DEPOT))
 
     @cached_property
     def outward(self) -> FloatArray:
@@ -142,6 +142,17 @@ class Distances:
             return 2 * min(float(longest), _long_leg(self.matrix, self.closed)) or 1.0
         depots = np.arange(len(self), len(self.points))
         return 2 * float(self.legs(depots[:, None], np.arange(len(self))).max()) or 1.0
+
+    def spacing(self) -> float:
+        """The mean distance from a stop to the tenth nearest other place. It is never zero."""
+        rank = min(_SPACING_RANK, len(self))
+        sample = np.arange(0, len(self), len(self) // _SPACING_SAMPLE + 1)
+        if self.metric == MATRIX:
+            apart = np.sort(self.matrix[sample], axis=1)[:, rank].clip(max=self.reach / 2)
+        else:
+            tree = KDTree(self.points, balanced_tree=False, compact_nodes=False)
+            apart = self.legs(sample, np.ravel(tree.query(self.points[sample], [rank + 1])[1]))
+        return max(float(apart.mean()), 1e-6 * self.reach)
 
     def neighbours(self, count: int, with_depot: bool = False) -> NarrowArray:
         """Each place's ``count`` nearest others, or all that there are, nearest first."""
@@ -165,10 +176,11 @@ class Distances:
             north = np.cross(depot, east)
         return np.asarray(np.arctan2((offsets * north).sum(axis=1), (offsets * east).sum(axis=1)))
 
-    def locate(self, nodes: Records) -> None:
-        """Write the positions into ``nodes``. Those past the last place stand at the depot."""
-        for axis, name in enumerate("xyz"):
-            nodes[name] = self.points[np.minimum(np.arange(len(nodes)), len(self.points) - 1), axis]
+    def located(self, count: int, fields: np.dtype[np.void]) -> Records:
+        """So many new records, with the places' positions. Any further ones stand at the depot."""
+        nodes = records(count, fields)
+        nodes.x, nodes.y, nodes.z = self.points.take(np.arange(count), axis=0, mode="clip").T
+        return nodes
 
 
 def _detour_and_pace(problem: Problem, stops: IntArray) -> tuple[float, float]:

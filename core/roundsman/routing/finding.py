@@ -3,31 +3,35 @@
 import math
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import cache
+
+import numpy as np
 
 from roundsman._support import clock
+from roundsman._support.compiled.background import call_in_background
+from roundsman._support.compiled.caching import awaits_compiling
 from roundsman._support.executors import cluster_threads, run_jobs, thread_count
 from roundsman._support.progress import Progress
+from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.problem import Problem
+from roundsman.model.stops import Stops
+from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route
+from roundsman.routing import repairing
+from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget, SearchOptions, Watcher
-from roundsman.routing.day import needs_day
 from roundsman.routing.dispatching import dispatch
-from roundsman.routing.improving import Workers, break_ties, improve
-from roundsman.routing.instance import Instance
-from roundsman.routing.precompiling import compile_search
-from roundsman.routing.regions import FEWEST_STOPS, count_regions
-from roundsman.routing.repairing import (
-    best_start,
-    evened,
-    first_legal,
-    given_plan,
-    loaded,
-    serving_all,
-    shortfall,
-    with_real_shares,
+from roundsman.routing.improving import (
+    FEWEST_STOPS,
+    break_ties,
+    count_regions,
+    improve,
+    improve_by_lookups,
 )
-from roundsman.routing.search.annealer import Scored
-from roundsman.routing.solution import Solution, Start
+from roundsman.routing.instance import Instance, needs_day
+from roundsman.routing.kernels.annealing import advance
+from roundsman.routing.kernels.arrays import DaySearch, Search
+from roundsman.routing.solution import Scored, Solution, Start
 
 _DEFAULT_SECONDS = 2.0
 _FINISHING_SECONDS_PER_STOP = 2e-6  # to hand the plan over; ten times that with a day's ties
@@ -50,30 +54,19 @@ def find_routes(
     """
     progress = progress or Progress()
     progress.report("Preparing the route search", 0.0)
-    threads = thread_count(options.threads)
-    workers = Workers(threads, executor, threads, options.seed)
-    if executor is not None and len(problem.stops) >= 2 * FEWEST_STOPS:
-        workers = replace(workers, regions=cluster_threads(executor) or threads)
-        with clock.paused():
-            run_jobs(compile_search, [(needs_day(problem),)] * workers.regions, executor)
-    seconds, iterations = options.seconds, options.iterations
-    if seconds is None:
-        seconds = _DEFAULT_SECONDS if iterations is None else math.inf
-    seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops) * (10 if needs_day(problem) else 1)
-    watcher = Watcher(progress)
-    budget = Budget(seconds, iterations, clock.now() + seconds, watcher.is_stopping, watcher)
-
-    instance = Instance.of(problem, start, options.tidiness)
-    leeway, solution = _leeway(start, options.tidiness), None
+    budget, tidiness = _whole_budget(problem, options, progress, executor), options.tidiness
+    instance = Instance.of(problem, start, tidiness, options.seed)
+    leeway = math.inf  # the share by which tidiness may raise the objective
+    if start is not None and not start.routes and 0 < tidiness < 1:
+        leeway = start.leeway * tidiness / (1 - tidiness)
     if leeway < _CLOSE and (instance.distances.lookup or problem.objective == "longest"):
         # A second search would double the tables that are asked for, or miss the prizes lost.
         instance, leeway = instance.untidy(), math.inf
-    if instance.distances.lookup:
-        solution = _search_by_lookups(instance, start, budget, workers)
+    solution = _search_by_lookups(instance, start, budget) if instance.distances.lookup else None
     if solution is None:
         instance = instance.measured()
-        solution = _search(instance, start, leeway, territories_help(problem), budget, workers)
-    watcher.tell(1.0, urgent=True)
+        solution = _search(instance, start, leeway, territories_help(problem), budget)
+    budget.report(1.0, urgent=True)
     return dispatch(problem, instance, start, solution)
 
 
@@ -87,71 +80,88 @@ def territories_help(problem: Problem) -> bool:
     return bool(problem.objective == "longest" or problem.rules or (tight and packing_helps))
 
 
-def _leeway(start: Start | None, tidiness: float) -> float:
-    """The share by which tidiness may raise the objective."""
-    if start is None or start.routes or not 0 < tidiness < 1:
-        return math.inf
-    return start.leeway * tidiness / (1 - tidiness)
+def _whole_budget(
+    problem: Problem, options: SearchOptions, progress: Progress, executor: Executor | None
+) -> Budget:
+    """It starts once the executor's workers, if they will be needed, have compiled the search."""
+    threads = workers = thread_count(options.threads)
+    if executor is not None and len(problem.stops) >= 2 * FEWEST_STOPS:
+        workers = cluster_threads(executor) or threads
+        with clock.paused():
+            run_jobs(compile_search, [(needs_day(problem),)] * workers, executor)
+    seconds, watcher = options.seconds, Watcher(progress)
+    if seconds is None:
+        seconds = _DEFAULT_SECONDS if options.iterations is None else math.inf
+    seconds -= _FINISHING_SECONDS_PER_STOP * len(problem.stops) * (10 if needs_day(problem) else 1)
+    budget = Budget(seconds, options.iterations, clock.now() + seconds, watcher.is_stopping)
+    return replace(budget, watcher=watcher, threads=threads, executor=executor, workers=workers)
 
 
 def _search(
-    instance: Instance,
-    start: Start | None,
-    leeway: float,
-    start_helps: bool,
-    budget: Budget,
-    workers: Workers,
+    instance: Instance, start: Start | None, leeway: float, start_helps: bool, budget: Budget
 ) -> Solution:
     """A legal start, a ceiling if tidiness has a leeway, floors for the trips, and annealing."""
-    given, seed = given_plan(instance, start, workers.seed), workers.seed
-    first = given or first_legal(instance, start, budget, workers)
-    first = serving_all(instance, first, budget, seed)
-    remaining, starts = budget.restarted(), [first]
+    given = repairing.given_plan(instance, start)
+    first = given or repairing.first_legal(instance, start, budget)
+    first = repairing.serving_all(instance, first, budget)
+    remaining, starts, homes = budget.restarted(), [first], instance.homes
     if leeway < math.inf:
         share = _CLOSE_SHARE if leeway < _CLOSE else _ROUGH_SHARE
         untidy = replace(remaining.part(0.0, share), reports_best=False)
         if leeway < _CLOSE:  # a counted search then repeats the one at tidiness 0
             untidy = replace(untidy, iterations=budget.iterations)
-        free = _without_tidiness(instance, start if start_helps else None, first, untidy, workers)
+        free = _without_tidiness(instance.untidy(), start if start_helps else None, first, untidy)
         instance = replace(instance, ceiling=(1 + leeway) * free.objective + 1e-9 * instance.unit)
-        homes = instance.homes
         territories = free.solution.nearest_territories(homes.territories, len(homes.owners))
         starts.append(replace(free, solution=replace(free.solution, territories=territories)))
         remaining = remaining.part(share, 1.0)
-    choices = [with_real_shares(instance, start, each, budget, seed) for each in starts]
-    instance, first = min(choices, key=lambda choice: choice[1].score)
+    choices = [repairing.with_real_shares(instance, start, each, budget) for each in starts]
+    instance, first = min(choices, key=lambda choice: choice[1])
     remaining.report(0.0, first.objective, urgent=True)
-    solution = improve(instance, first, remaining.restarted(), workers).solution
-    solution = evened(replace(instance, ceiling=math.inf), solution, budget, seed)
-    if given and instance.homes.bind and len(solution.stops) <= len(given.solution.stops):
-        found = loaded(instance, solution, seed)  # a tidier plan may be a longer one
+    solution = improve(instance, first, remaining.restarted()).solution
+    uncapped = replace(instance, ceiling=math.inf)
+    solution = repairing.evened(uncapped, solution, budget)
+    if given and homes.bind and len(solution.stops) <= len(given.solution.stops):
+        found = Annealer(instance, solution).best()  # a tidier plan may be a longer one
         solution = given.solution if found.objective > given.objective else solution
-    return solution if budget.stopped() else break_ties(instance, solution, budget, seed)
+    return solution if budget.stopped() else break_ties(uncapped, solution, budget)
 
 
 def _without_tidiness(
-    instance: Instance, start: Start | None, legal: Scored, budget: Budget, workers: Workers
+    instance: Instance, start: Start | None, legal: Scored, budget: Budget
 ) -> Scored:
-    """The best plan found when only the objective counts. It is no worse than ``legal``."""
-    instance = instance.untidy()
-    known = loaded(instance, legal.solution, workers.seed)
-    first = best_start(instance, start, budget, workers)
-    first = serving_all(instance, first, budget, workers.seed) if first.legal else known
-    return min(improve(instance, first, budget, workers), known, key=lambda each: each.score)
+    """The best plan found for an instance that is `untidy`. It is no worse than ``legal``."""
+    known = Annealer(instance, legal.solution).best()
+    first = repairing.best_start(instance, start, budget)
+    first = repairing.serving_all(instance, first, budget) if first.legal else known
+    return min(improve(instance, first, budget), known)
 
 
-def _search_by_lookups(
-    instance: Instance, start: Start | None, budget: Budget, workers: Workers
-) -> Solution | None:
+def _search_by_lookups(instance: Instance, start: Start | None, budget: Budget) -> Solution | None:
     """A plan searched without a whole table of legs; None if it cannot be cut into regions."""
     # A start that is not legal on estimated legs may be so on the real ones.
-    given = given_plan(instance, start, workers.seed)
-    first = given or best_start(instance, start, budget, workers)
-    if count_regions(instance, first.solution, workers.threads) == 1:
+    first = repairing.given_plan(instance, start) or repairing.best_start(instance, start, budget)
+    if count_regions(instance, first.solution, budget.threads) == 1:
         return None
     if first.legal:
-        instance, first = with_real_shares(instance, start, first, budget, workers.seed)
-    best = improve(instance, first, budget.restarted(), workers)
-    if not best.legal:
-        raise shortfall(instance, best)
-    return best.solution
+        instance, first = repairing.with_real_shares(instance, start, first, budget)
+    best = improve_by_lookups(instance, first.solution, budget.local().restarted())
+    return repairing.require_legal(instance, best).solution
+
+
+@cache
+def compile_in_background(has_day: bool) -> None:
+    """Have a second process compile the search while EM runs, unless it is on disk already."""
+    if awaits_compiling(advance, DaySearch if has_day else Search):
+        call_in_background(compile_search, has_day)
+
+
+@cache
+def compile_search(has_day: bool = False) -> None:
+    """Compile the search's loop here, or load it from disk."""
+    places = np.array([(1.0, 0), (2, 1), (0, 3), (4, 4), (3, 0), (0, 0)])
+    stops, travel = Stops.from_arrays(places[:-1]), StraightTravel(places, geographic=False)
+    depots, service = (Depot("", (0.0, 0.0)),), np.zeros(len(stops))
+    problem = Problem(stops=stops, depots=depots, fleet=Fleet(), travel=travel, service=service)
+    problem = replace(problem, objective="cost" if has_day else "distance")
+    Annealer(Instance.of(problem, None), Solution.of([np.arange(len(stops))])).best()

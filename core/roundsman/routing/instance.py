@@ -1,28 +1,27 @@
 """A problem, or a region of one, reduced to what the search needs. It pickles."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.model.constraints import CAPACITY, Constraints, Limit
-from roundsman.model.fleet import Fleet
+from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Problem
-from roundsman.routing.day import Day, depots_used, is_timed, needs_day
 from roundsman.routing.distances import Distances, nearest
-from roundsman.routing.kernels.legs import MATRIX
-from roundsman.routing.kernels.records import NarrowArray, Records
-from roundsman.routing.kernels.segments import UNLIMITED
-from roundsman.routing.rule_tables import RuleTables, loosened
+from roundsman.routing.kernels.arrays import NOWHERE, VEHICLE
+from roundsman.routing.kernels.primitives import MATRIX, NarrowArray, Record, Records, records
+from roundsman.routing.kernels.segments import NEVER, UNLIMITED
+from roundsman.routing.rule_tables import RuleTables, loosened, with_rows
 from roundsman.routing.solution import Start
 from roundsman.settings import Objective
 
-_BEARING_STRETCH = 20.0
 _NEIGHBOURS = 64
-_SPACING_RANK = 10
-_SPACING_SAMPLE = 2000
+_BEARING_STRETCH = 20.0
+_CANDIDATES = 3  # nearest stops for each neighbour that is chosen by its window
+_WAITING_WEIGHT = 0.05  # of a minute's wait between two stops, against a minute's drive
+_TIME_WARP_WEIGHT = 0.4
+_BLOCK = 2000  # stops whose neighbours are weighed at once
+_SLACK = 5e-8  # minutes: half of what the checker allows. The rest covers rounding in sums.
 # A stop pays this share of the full charge even to join a territory where its membership is higher.
 _LEAST_STRAY = 0.05
 # With the objective "longest", distance below the target and straying count for this much.
@@ -31,38 +30,22 @@ _LONGEST_STRAY_COST = 0.2
 _FORFEIT = 32  # in units of big_m: serving a stop outranks keeping others tidy, or on their vehicle
 
 
-@dataclass(frozen=True, eq=False)
-class VehiclePool:
-    """The vehicles as the search sees them.
-
-    Unless they are ``coupled``, it makes no difference which vehicle drives a trip. Each trip then
-    counts as a vehicle of its own, and the real ones are dealt their trips afterwards.
-    """
-
-    numbers: IntArray  # ascending
-    trips: int  # per vehicle, at most
-    coupled: bool
-
-    @classmethod
-    def of(cls, problem: Problem, start: Start | None) -> "VehiclePool":
-        fleet, stops = problem.fleet, len(problem.stops)
-        constraints, trips = problem.constraints, min(fleet.trips or stops, stops)
-        locked = start is not None and start.locked is not None and bool(start.locked.any())
-        timed = (
-            problem.objective == "longest" or min(fleet.max_minutes, fleet.kinds[0].latest) < np.inf
-        )
-        named = [len(limit.upper) for limit in constraints.limits]
-        named += [len(ban.allowed) for ban in constraints.bans]
-        enough = stops + max(named, default=0)
-        if start is not None:
-            used = [*start.vehicles.tolist(), *(route.vehicle for route in start.routes)]
-            enough = max(enough, max(used, default=0) + 1)
-        vehicles = min(fleet.size or enough, enough)
-        if needs_day(problem):  # the last of many kinds may be the best
-            return cls(np.arange(vehicles if fleet.alike else fleet.size or vehicles), trips, True)
-        if constraints.names_vehicles or locked or timed:
-            return cls(np.arange(vehicles), trips, True)
-        return cls(np.arange(min(vehicles * trips, enough)), 1, False)
+def needs_day(problem: Problem) -> bool:
+    """Whether the problem has more than one depot, capacities, rules and a plain shift."""
+    kind, travel = problem.fleet.kinds[0], problem.travel
+    plain_minutes = travel.speed is not None and travel.times is None
+    plain_minutes &= not (np.ptp(problem.service) or kind.reload_minutes)
+    return bool(
+        problem.may_wait
+        or problem.even_minutes
+        or problem.objective == "cost"
+        or problem.optional.any()
+        or (problem.pickup is not None and problem.pickup.any())
+        or not problem.fleet.alike
+        or kind.end != kind.start
+        or kind.max_distance < np.inf
+        or (min(kind.max_minutes, kind.latest) < np.inf and not plain_minutes)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,207 +58,217 @@ class Homes:
     costs: FloatArray  # (n, T + 1) for joining each candidate, then any other territory
     owners: IntArray  # (K,) each territory's vehicle; empty at tidiness 0
     staffed: BoolArray  # (K,) those whose vehicles are to drive
-    least_stops: IntArray  # (K + 1,) for each one's trip, then for any other; or (1,) for all
+    least_stops: IntArray | int = 0  # (K + 1,) for each one's trip, then for any other
     fixed: bool = False  # no stop may leave unless the limits force it to
-
-    @classmethod
-    def of(
-        cls, start: Start | None, count: int, tidiness: float, unit: float, big_m: float
-    ) -> "Homes":
-        locks = np.full(count, -1)
-        if start is not None and start.locked is not None:
-            locks = np.where(start.locked, np.append(start.vehicles, -1)[start.labels], -1)
-        if start is None or tidiness == 0:
-            return cls.none(locks)
-        candidates, costs = start.candidates[:, :0], np.full((count, 1), big_m)
-        if tidiness < 1:
-            shares, candidates = np.pad(start.memberships, ((0, 0), (0, 1))), start.candidates
-            own = (start.memberships * (candidates == start.labels[:, None])).sum(axis=1)
-            certainty = np.maximum(own[:, None] - shares, _LEAST_STRAY)
-            costs = np.minimum(unit * tidiness / (1 - tidiness) * certainty, big_m)
-        fixed, least = tidiness == 1, np.zeros(1, dtype=np.int64)
-        staffed = np.full(len(start.vehicles), start.staffed or fixed)
-        return cls(start.labels, locks, candidates, costs, start.vehicles, staffed, least, fixed)
 
     @classmethod
     def none(cls, locks: IntArray) -> "Homes":
         """Without territories, so that only these locks hold any stop in its place."""
         count, empty = len(locks), np.zeros(0, dtype=np.int64)
         candidates, costs = np.zeros((count, 0), dtype=np.int64), np.zeros((count, 1))
-        least = np.zeros(1, dtype=np.int64)
-        return cls(np.full(count, -1), locks, candidates, costs, empty, empty > 0, least)
+        return cls(np.full(count, -1), locks, candidates, costs, empty, empty > 0)
 
     @property
     def bind(self) -> bool:
         """Whether any stop pays for moving."""
         return bool(len(self.owners) or (self.locks >= 0).any())
 
-    def part(self, stops: IntArray) -> "Homes":
-        return replace(
-            self,
-            territories=self.territories[stops],
-            locks=self.locks[stops],
-            candidates=self.candidates[stops],
-            costs=self.costs[stops],
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    distances: Distances
-    demand: FloatArray
-    rules: RuleTables
-    pool: VehiclePool
-    homes: Homes
+    """A plain job has every field too, but its kernels read no times, pick-ups or prizes.
+
+    Unless the vehicles are ``coupled``, it makes no difference which drives a trip. Each trip then
+    counts as a vehicle of its own, and the real ones are dealt their trips afterwards.
+    """
+
     objective: Objective
-    length_cost: float  # of driving one unit of distance, whatever is aboard
-    max_length: float
-    allowance: float  # per stop, towards max_length
-    max_shift: float  # as a distance
-    service: float  # per stop, towards max_shift
+    distances: Distances
+    rules: RuleTables
+    homes: Homes
+    demand: FloatArray  # (n,)
+    pickup: FloatArray  # (n,)
+    service: FloatArray  # (n,)
+    windows: FloatArray  # (n, W, 2) finite
+    prizes: FloatArray  # (n,) UNLIMITED if it must be served
+    vehicles: IntArray  # their numbers, ascending
+    kinds: Records  # of `VEHICLE`, with the terms filled in
+    kind_of: IntArray  # by vehicle number; the last stands for all later vehicles
+    coupled: bool
+    has_day: bool
+    timed: bool  # it has a day, in which times can make a plan illegal or dear
+    even: bool  # the vehicles should work equally long
+    seed: int
     spacing: float  # the mean distance to a stop's tenth neighbour
-    unit: float  # what a detour of that length costs
-    big_m: float  # more than moving any one stop can save
-    day: Day | None = None  # if there is one, its terms replace max_length and max_shift
+    unit: float = 1.0  # what a detour of that length costs
+    big_m: float = 1.0  # more than moving any one stop can save
     ceiling: float = np.inf  # the highest objective that a plan may have
 
     @classmethod
-    def of(cls, problem: Problem, start: Start | None, tidiness: float = 0.0) -> "Instance":
-        rules = RuleTables.of(problem.constraints, problem.stops.demand)
-        return cls._of(problem, np.arange(len(problem.stops)), rules, start, tidiness)
-
-    @classmethod
-    def of_trip(cls, problem: Problem, stops: IntArray, vehicle: int) -> "Instance":
-        """These stops as one vehicle's only trip, with no limit that every order would break."""
-        driver, demand = (
-            replace(problem.fleet.vehicle(vehicle), trips=1),
-            problem.stops.demand[stops],
-        )
-        collected = 0.0 if problem.pickup is None else problem.pickup[stops].sum()
-        capacity = np.array([max(driver.capacity, demand.sum(), collected)])
-        rules = RuleTables.of(Constraints(limits=(Limit(CAPACITY, demand, capacity),)), demand)
-        alone = replace(problem, fleet=Fleet.of(driver, 1), even_minutes=False)
-        return cls._of(replace(alone, prizes=None, leave_out=False), stops, rules, None, 0.0)
-
-    @classmethod
-    def _of(
+    def of(
         cls,
         problem: Problem,
-        stops: IntArray,
-        rules: RuleTables,
         start: Start | None,
-        tidiness: float,
+        tidiness: float = 0.0,
+        seed: int = 0,
+        only: IntArray | None = None,
     ) -> "Instance":
-        demand, kind = problem.stops.demand[stops], problem.fleet.kinds[0]
-        pool, has_day = VehiclePool.of(problem, start), needs_day(problem)
-        distances = Distances.of(
-            problem, stops, depots_used(problem), has_day and is_timed(problem)
-        )
-        length_cost = aboard = stray_cost = 1.0
-        if problem.objective == "load-distance":
-            trip_load = min(rules.capacity.max(), demand.sum())
-            length_cost = min(each.weight for each in problem.fleet.kinds)
-            aboard = stray_cost = length_cost + trip_load / 2 or 1.0
-        elif problem.objective == "longest":
-            length_cost, stray_cost = _LONGEST_LENGTH_COST, _LONGEST_STRAY_COST
-        reach, day = distances.reach, None
-        spacing, big_m = max(_spacing(distances), 1e-6 * reach), 8 * reach * aboard
-        if has_day:
-            day = Day.of(problem, stops, len(pool.numbers), distances, length_cost)
-            if problem.objective == "cost":
-                length_cost = float(day.kinds.length_cost.min())
-                aboard = stray_cost = max(day.rate, 0.01 * day.dearest_stop(reach) / reach) or 1.0
-            big_m = 8 * max(reach * aboard, day.dearest_stop(reach))
-            day = day.with_forfeit(_FORFEIT * big_m, rules.bundles)
-        per_minute = 0.0 if has_day else (problem.travel.speed or 0.0) / 60
-        shift = min(kind.max_minutes, kind.latest - kind.earliest)
-        return cls(
-            distances=distances,
-            demand=demand,
-            rules=rules,
-            pool=pool,
-            homes=Homes.of(start, len(demand), tidiness, spacing * stray_cost, big_m),
+        """Of the whole problem, or else of ``only`` these stops, which needs no ``start``."""
+        fleet, has_day = problem.fleet, needs_day(problem)
+        stops = np.arange(len(problem.stops)) if only is None else only
+        depots = sorted({end for k in fleet.kinds for end in (k.start, k.end) if end is not None})
+        timed = has_day and _times_matter(problem)
+        distances = Distances.of(problem, stops, depots, timed)
+        rules = RuleTables.of(problem.constraints, problem.stops.demand)
+        vehicles, coupled = _vehicle_pool(problem, start, has_day)
+        kinds = records(len(fleet.kinds), VEHICLE)
+        for terms, kind in zip(kinds, fleet.kinds, strict=True):
+            _write_limits(terms, problem, kind, has_day, coupled)
+            _write_day(terms, problem, kind, depots)
+        prizes = np.inf if problem.prizes is None else problem.prizes
+        instance = cls(
             objective=problem.objective,
-            length_cost=length_cost,
-            max_length=float(loosened(problem.fleet.max_trip_distance)),
-            allowance=problem.stop_allowance if problem.fleet.max_trip_distance < np.inf else 0.0,
-            max_shift=float(loosened(shift * per_minute if per_minute else np.inf)),
-            service=float(problem.service.max()) * per_minute,
-            spacing=spacing,
-            unit=spacing * aboard,
-            big_m=big_m,
-            day=day,
+            distances=distances,
+            rules=rules if only is None else rules.part(only),
+            homes=Homes.none(np.full(len(stops), -1)),
+            demand=problem.stops.demand[stops],
+            pickup=np.zeros(len(stops)) if problem.pickup is None else problem.pickup[stops],
+            service=problem.service[stops],
+            windows=_windows(problem, stops),
+            prizes=np.where(problem.optional, prizes, UNLIMITED)[stops],
+            vehicles=np.arange(vehicles),
+            kinds=kinds,
+            kind_of=fleet.kind_of(np.arange(1 if fleet.alike else vehicles)),
+            coupled=coupled,
+            has_day=has_day,
+            timed=timed,
+            even=problem.even_minutes,
+            seed=seed,
+            spacing=distances.spacing(),
+        )._scaled()
+        return replace(instance, homes=instance._homes(start, tidiness)) if start else instance
+
+    def _scaled(self) -> "Instance":
+        """With ``unit`` and ``big_m``, and with the `forfeit` in place of an infinite prize."""
+        kinds, reach, pace = self.kinds, self.distances.reach, self.distances.pace
+        rate, dearest = 1.0, 0.0  # of a unit of distance, and of serving or losing one stop
+        if self.has_day:
+            minutes = pace * reach + self.service.max() + np.ptp(self.windows[:, -1, 0])
+            costs = kinds.fixed_cost + kinds.length_cost * reach
+            costs += kinds.minute_cost * (minutes + kinds.break_minutes)
+            dearest = max(costs.max(), self.prizes.max(initial=0.0, where=self.optional))
+        if self.objective == "load-distance":
+            rate = self.length_cost + min(self.rules.capacity.max(), self.demand.sum()) / 2 or 1.0
+        elif self.objective == "cost":
+            mean_rate = np.mean(kinds.length_cost + pace * kinds.minute_cost)
+            rate = max(mean_rate, 0.01 * dearest / reach) or 1.0
+        big_m, bundles = 8 * max(reach * rate, dearest), self.rules.bundles
+        prizes = np.where(np.isinf(self.prizes), _FORFEIT * big_m, self.prizes)
+        # A stop that rides with one that must be served, must be served too.
+        prizes[np.isin(bundles, bundles[prizes == UNLIMITED])] = UNLIMITED
+        return replace(self, unit=self.spacing * rate, big_m=big_m, prizes=prizes)
+
+    def _homes(self, start: Start, tidiness: float) -> Homes:
+        """The start's territories, with the charges that ``docs/routes.md`` gives for tidiness."""
+        locks, fixed = self.homes.locks, tidiness == 1
+        if start.locked is not None:
+            locks = np.where(start.locked, np.append(start.vehicles, -1)[start.labels], -1)
+        if tidiness == 0:
+            return Homes.none(locks)
+        candidates, costs = start.candidates[:, :0], np.full((len(self), 1), self.big_m)
+        if not fixed:
+            unit = self.unit * (_LONGEST_STRAY_COST if self.objective == "longest" else 1.0)
+            shares, candidates = np.pad(start.memberships, ((0, 0), (0, 1))), start.candidates
+            own = (start.memberships * (candidates == start.labels[:, None])).sum(axis=1)
+            certainty = np.maximum(own[:, None] - shares, _LEAST_STRAY)
+            costs = np.minimum(unit * tidiness / (1 - tidiness) * certainty, self.big_m)
+        staffed = np.full(len(start.vehicles), start.staffed or fixed)
+        return Homes(start.labels, locks, candidates, costs, start.vehicles, staffed, fixed=fixed)
+
+    def part(self, stops: IntArray, vehicles: IntArray) -> "Instance":
+        """Only these stops, numbered anew from 0, and these vehicles."""
+        return replace(
+            with_rows(self, stops, "demand", "pickup", "service", "windows", "prizes"),
+            distances=self.distances.part(stops),
+            rules=self.rules.part(stops),
+            homes=with_rows(self.homes, stops, "territories", "locks", "candidates", "costs"),
+            vehicles=np.sort(vehicles),
+            ceiling=np.inf,
         )
-
-    def __len__(self) -> int:
-        return len(self.demand)
-
-    @property
-    def only_length_counts(self) -> bool:
-        """Whether the shortest round through a trip's stops, in either direction, is the best."""
-        day = self.day
-        if day and (day.timed or day.pickup.any() or not day.has_one_depot):
-            return False
-        return self.objective != "load-distance" and self.distances.is_symmetric
-
-    @property
-    def limits_length(self) -> bool:
-        """A closed leg counts as one that is too long."""
-        return self.has_length_limit or self.distances.closed < np.inf
-
-    @property
-    def has_length_limit(self) -> bool:
-        if self.day:
-            return bool(
-                min(self.day.kinds.max_length.min(), self.day.kinds.max_shift.min()) < UNLIMITED
-            )
-        return min(self.max_length, self.max_shift) < UNLIMITED
-
-    @property
-    def optional(self) -> BoolArray:
-        """(n,) the stops that may be left out."""
-        return self.day.optional if self.day else np.zeros(len(self), dtype=bool)
-
-    def max_trips(self, vehicles: IntArray) -> IntArray:
-        if self.day:
-            return np.asarray(self.day.kinds.max_trips[self.day.kind_of[vehicles]])
-        return np.full(len(vehicles), self.pool.trips)
-
-    def twins(self, vehicles: IntArray) -> IntArray:
-        """Numbers that are equal for those of these vehicles that no term or rule tells apart."""
-        rules = self.rules
-        columns = np.column_stack([rules.capacity, rules.upper, rules.allowed.T])
-        twins = np.unique(columns, axis=0, return_inverse=True)[1][rules.column(vehicles)]
-        if self.day:
-            kinds = np.unique(self.day.kinds, return_inverse=True)[1]
-            twins = twins * len(kinds) + kinds[self.day.kind_of[vehicles]]
-        return np.asarray(twins)
-
-    def write_limits(self, vehicles: Records, columns: IntArray) -> None:
-        """Fill in the `LIMITS` of vehicles that have these columns in the rule tables."""
-        vehicles.capacity = self.rules.capacity[columns]
-        vehicles.max_length, vehicles.allowance = self.max_length, self.allowance
-        vehicles.max_shift, vehicles.service = self.max_shift, self.service
-        vehicles.max_length = np.minimum(vehicles.max_length, self.distances.closed / 2)
 
     def untidy(self) -> "Instance":
         """As at tidiness 0."""
         return replace(self, homes=Homes.none(self.homes.locks))
 
-    def with_homes(self, **fields: Any) -> "Instance":
-        return replace(self, homes=replace(self.homes, **fields))
-
     def measured(self) -> "Instance":
         """With the real legs in place of estimates."""
         return replace(self, distances=self.distances.measured())
 
-    def neighbours(self, count: int | None = None) -> NarrowArray:
+    def __len__(self) -> int:
+        return len(self.demand)
+
+    @property
+    def length_cost(self) -> float:
+        """The least that driving one unit of distance costs, whatever is aboard."""
+        return float(self.kinds.length_cost.min())
+
+    @property
+    def forfeit(self) -> float:
+        """The prize of a stop that may be left out only if it does not fit."""
+        return _FORFEIT * self.big_m
+
+    @property
+    def optional(self) -> BoolArray:
+        """(n,) the stops that may be left out."""
+        return self.prizes < UNLIMITED
+
+    @property
+    def most_trips(self) -> int:
+        return int(self.kinds.max_trips.max())
+
+    @property
+    def has_windows(self) -> bool:
+        return self.timed and bool(np.ptp(self.windows, axis=0).any())
+
+    @property
+    def has_one_depot(self) -> bool:
+        return not (self.kinds.start.any() or self.kinds.end.any())
+
+    @property
+    def only_length_counts(self) -> bool:
+        """Whether the shortest round through a trip's stops, in either direction, is the best."""
+        by_order = self.timed or self.pickup.any() or self.objective == "load-distance"
+        return not by_order and self.has_one_depot and self.distances.is_symmetric
+
+    @property
+    def has_length_limit(self) -> bool:
+        return bool(min(self.kinds.max_length.min(), self.kinds.max_shift.min()) < UNLIMITED)
+
+    @property
+    def limits_length(self) -> bool:
+        """Whether it has a limit on length, or a closed leg, which counts as too long."""
+        return self.has_length_limit or self.distances.closed < np.inf
+
+    def terms(self, vehicles: IntArray) -> Records:
+        """New `VEHICLE` records for the vehicles with these numbers."""
+        terms = self.kinds[self.kind_of.take(vehicles, mode="clip")]
+        terms.number, terms.column = vehicles, self.rules.column(vehicles)
+        terms.capacity = self.rules.capacity[terms.column]
+        terms.max_length = np.minimum(terms.max_length, self.distances.closed / 2)
+        return terms
+
+    def twins(self, vehicles: IntArray) -> IntArray:
+        """Numbers that are equal for those of these vehicles that no term or rule tells apart."""
+        rules = self.rules
+        columns = np.column_stack([rules.capacity, rules.upper, rules.allowed.T])
+        by_rules = np.unique(columns, axis=0, return_inverse=True)[1][rules.column(vehicles)]
+        by_terms = np.unique(self.kinds, return_inverse=True)[1][self.kind_of]
+        return np.asarray(by_rules * len(self.kinds) + by_terms.take(vehicles, mode="clip"))
+
+    def neighbours(self, count: int = _NEIGHBOURS) -> NarrowArray:
         """(n, count) the stops that each is most likely to share a trip with, likeliest first."""
-        if count == 0:
-            return np.zeros((len(self), 0), dtype=np.uint32)
-        count = count or _NEIGHBOURS
-        if self.day and self.day.has_windows:
-            return self.day.neighbours(self.distances, count)
+        if self.has_windows:
+            return self._neighbours_in_time(count)
         if self.objective != "load-distance" or self.distances.metric == MATRIX:
             return self.distances.neighbours(count)
         # A loaded vehicle should head straight out, so stops on one bearing are near each other.
@@ -285,27 +278,97 @@ class Instance:
         both = [nearest(polar, count // 2), self.distances.neighbours(count // 2)]
         return np.stack(both, axis=2).reshape(len(self), -1)
 
-    def part(self, stops: IntArray, vehicles: IntArray) -> "Instance":
-        """Only these stops, numbered anew from 0, and these vehicles."""
-        return replace(
-            self,
-            distances=self.distances.part(stops),
-            demand=self.demand[stops],
-            rules=self.rules.part(stops),
-            pool=replace(self.pool, numbers=np.sort(vehicles)),
-            homes=self.homes.part(stops),
-            day=self.day and self.day.part(stops),
-            ceiling=np.inf,
-        )
+    def _neighbours_in_time(self, count: int) -> NarrowArray:
+        """Those that are near, and whose windows let one follow the other (Vidal et al., 2013)."""
+        distances, opens, closes = self.distances, self.windows[:, 0, 0], self.windows[:, -1, 1]
+        near = distances.neighbours(_CANDIDATES * count)
+
+        def gap(first: IntArray, second: IntArray, driving: FloatArray) -> FloatArray:
+            elapsed = self.service[first] + driving
+            waiting = np.maximum(opens[second] - elapsed - closes[first], 0.0)
+            late = np.maximum(opens[first] + elapsed - closes[second], 0.0)
+            return np.asarray(driving + _WAITING_WEIGHT * waiting + _TIME_WARP_WEIGHT * late)
+
+        for rows in np.array_split(np.arange(len(near)), len(near) // _BLOCK + 1):
+            own, others = rows[:, None], near[rows]
+            there = distances.pace * distances.legs(own, others)
+            back = there if distances.is_symmetric else distances.pace * distances.legs(others, own)
+            gaps = np.minimum(gap(own, others, there), gap(others, own, back))
+            near[rows] = np.take_along_axis(others, gaps.argsort(axis=1, kind="stable"), axis=1)
+        return np.ascontiguousarray(near[:, :count])
 
 
-def _spacing(distances: Distances) -> float:
-    """The mean distance from a stop to the tenth nearest other place."""
-    count = len(distances)
-    sample = np.arange(0, count, count // _SPACING_SAMPLE + 1)
-    if distances.metric == MATRIX:
-        apart = np.sort(distances.matrix[sample], axis=1)
-        return float(apart[:, min(_SPACING_RANK, count)].clip(max=distances.reach / 2).mean())
-    tree = KDTree(distances.points, balanced_tree=False, compact_nodes=False)
-    tenth = np.asarray(tree.query(distances.points[sample], [min(_SPACING_RANK, count) + 1])[1])
-    return float(distances.legs(sample, tenth[:, 0]).mean())
+def _times_matter(problem: Problem) -> bool:
+    """Whether times can make a plan illegal or dear."""
+    kinds, paid = problem.fleet.kinds, problem.objective == "cost"
+    limited = any(min(k.max_minutes, k.latest) < np.inf or (paid and k.hour_cost) for k in kinds)
+    return problem.travel.has_clock and (problem.may_wait or problem.even_minutes or limited)
+
+
+def _vehicle_pool(problem: Problem, start: Start | None, has_day: bool) -> tuple[int, bool]:
+    """How many vehicles the search may choose from, and whether they are coupled."""
+    fleet, stops, constraints = problem.fleet, len(problem.stops), problem.constraints
+    named = [len(limit.upper) for limit in constraints.limits]
+    named += [len(ban.allowed) for ban in constraints.bans]
+    enough, locked = stops + max(named, default=0), False
+    if start is not None:
+        used = [*start.vehicles.tolist(), *(route.vehicle for route in start.routes)]
+        enough = max(enough, max(used, default=0) + 1)
+        locked = start.locked is not None and bool(start.locked.any())
+    if fleet.size and not fleet.alike:  # the last of many kinds may be the best
+        return fleet.size, True
+    vehicles = min(fleet.size or enough, enough)
+    has_shift = min(fleet.max_minutes, fleet.kinds[0].latest) < np.inf
+    spans_trips = has_day or has_shift or problem.objective == "longest"
+    if spans_trips or locked or constraints.names_vehicles:
+        return vehicles, True
+    return min(vehicles * min(fleet.trips or stops, stops), enough), False
+
+
+def _windows(problem: Problem, stops: IntArray) -> FloatArray:
+    """(n, W, 2) finite windows, which open no sooner than the first vehicle may start."""
+    dawn = min(kind.earliest for kind in problem.fleet.kinds)
+    if problem.windows is None:
+        return np.tile([dawn, NEVER], (len(stops), 1, 1))
+    windows = problem.windows[stops] + [0.0, _SLACK]
+    windows[..., 0] = np.minimum(np.maximum(windows[..., 0], dawn), windows[..., 1])
+    return np.minimum(windows, NEVER)
+
+
+def _write_limits(
+    terms: Record, problem: Problem, kind: Vehicle, has_day: bool, coupled: bool
+) -> None:
+    """Fill in a kind's limits on trips and distance, and what its distance costs."""
+    stops, speed = len(problem.stops), problem.travel.speed
+    terms.max_trips = min(kind.trips or stops, stops) if coupled else 1
+    terms.max_length = loosened(kind.max_trip_distance)
+    terms.max_shift = loosened(kind.max_distance)
+    terms.allowance = problem.stop_allowance if problem.fleet.max_trip_distance < np.inf else 0.0
+    if speed and not has_day:  # a plain shift is held as the distance that could be driven in it
+        shift = min(kind.max_minutes, kind.latest - kind.earliest)
+        terms.max_shift = loosened(shift * (speed / 60))
+        terms.service = problem.service.max() * (speed / 60)
+    rates = {"longest": _LONGEST_LENGTH_COST, "load-distance": kind.weight}
+    terms.length_cost = rates.get(problem.objective, 1.0)
+    if problem.objective == "cost":
+        terms.fixed_cost, terms.length_cost = kind.fixed_cost, kind.distance_cost
+        terms.minute_cost = kind.hour_cost / 60
+
+
+def _write_day(terms: Record, problem: Problem, kind: Vehicle, depots: list[int]) -> None:
+    """Fill in where a kind's day starts and ends, among these depots, and when."""
+    start = problem.depots[kind.start]
+    opens, closes = max(kind.earliest, start.opens), min(start.closes, kind.latest, NEVER)
+    end_opens, end_closes = opens, min(kind.latest, NEVER)
+    terms.start, terms.end = depots.index(kind.start), NOWHERE
+    if kind.end is not None:
+        terms.end, end = depots.index(kind.end), problem.depots[kind.end]
+        end_opens, end_closes = max(opens, end.opens), min(end_closes, end.closes)
+    if problem.travel.has_clock and (opens > closes or end_opens > end_closes):
+        terms.max_trips = 0
+    terms.opens, terms.closes = opens, closes + _SLACK
+    terms.end_opens, terms.end_closes = end_opens, end_closes + _SLACK
+    terms.max_minutes, terms.reload_minutes = loosened(kind.max_minutes), kind.reload_minutes
+    terms.longest_day = min(terms.max_minutes, terms.end_closes - opens)
+    terms.break_minutes, terms.break_from = kind.break_minutes, kind.break_from
+    terms.break_until = min(kind.break_until, NEVER) + _SLACK

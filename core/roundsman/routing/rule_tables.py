@@ -1,6 +1,7 @@
 """A problem's constraints, rearranged so that the search can count them stop by stop."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,6 +15,11 @@ def loosened(bound: FloatArray | float) -> FloatArray:
     """An upper bound with most of the checker's tolerance. The rest covers rounding in sums."""
     bound = np.clip(bound, -UNLIMITED, UNLIMITED)
     return np.asarray(bound + 0.8 * TOLERANCE * np.abs(bound))
+
+
+def with_rows(holder: Any, rows: IntArray, *fields: str) -> Any:
+    """A copy of a dataclass, with only these rows of these of its arrays."""
+    return replace(holder, **{name: getattr(holder, name)[rows] for name in fields})
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +51,7 @@ class RuleTables:
         bundles = constraints.bundles(count)
         access, allowed = _bundle_access(*constraints.access(count, len(columns)), bundles)
         marks, mark_groups = _marks(constraints, count)
-        bounds = [(rule.lower, min(rule.upper, count)) for rule in constraints.distinct]
-        whole = [(np.ceil(least), np.floor(most)) for least, most in bounds]
+        bounds = [(np.ceil(r.lower), np.floor(min(r.upper, count))) for r in constraints.distinct]
         return cls(
             capacity=loosened(capacity),
             values=values,
@@ -59,7 +64,7 @@ class RuleTables:
             bundles=bundles,
             marks=marks,
             mark_groups=mark_groups,
-            variety_bounds=np.array(whole, dtype=np.float64).reshape(-1, 2),
+            variety_bounds=np.array(bounds, dtype=np.float64).reshape(-1, 2),
             trip_rules=constraints.trip_rules,
         )
 
@@ -67,38 +72,23 @@ class RuleTables:
         """For some of the stops. Python rules know stops by number, and do not carry over."""
         marks = self.marks[stops]
         used = np.unique(marks.indices)
-        return replace(
-            self,
-            values=self.values[stops],
-            access=self.access[stops],
-            bundles=self.bundles[stops],
-            marks=marks[:, used],
-            mark_groups=self.mark_groups[used],
-        )
+        own: RuleTables = with_rows(self, stops, "values", "access", "bundles")
+        return replace(own, marks=marks[:, used], mark_groups=self.mark_groups[used])
 
     @property
     def can_be_breached(self) -> bool:
-        return bool(
-            len(self.lower) or self.marks.nnz or self.variety_bounds.size or self.trip_rules
-        )
+        return any([len(self.lower), self.marks.nnz, self.variety_bounds.size, self.trip_rules])
 
     @property
     def has_floors(self) -> bool:
         """Whether a trip may be illegal for having too few stops."""
-        return bool(
-            (self.lower > 0).any()
-            or (self.upper < 0).any()
-            or (self.variety_bounds[:, 0] > 1).any()
-        )
+        on_sums = bool((self.lower > 0).any() or (self.upper < 0).any())
+        return on_sums or bool((self.variety_bounds[:, 0] > 1).any())
 
     def without_floors(self) -> "RuleTables":
         """With every bound lifted that a trip can break by having too few stops."""
-        return replace(
-            self,
-            lower=np.minimum(self.lower, 0.0),
-            upper=np.maximum(self.upper, 0.0),
-            variety_bounds=self.variety_bounds * [0, 1],
-        )
+        lower, upper = np.minimum(self.lower, 0.0), np.maximum(self.upper, 0.0)
+        return replace(self, lower=lower, upper=upper, variety_bounds=self.variety_bounds * [0, 1])
 
     def column(self, vehicles: IntArray) -> IntArray:
         return np.minimum(vehicles, len(self.capacity) - 1)

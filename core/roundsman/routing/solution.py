@@ -1,7 +1,7 @@
 """What the search starts from, and a solution as it passes between the stages."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -37,7 +37,7 @@ class Solution:
 
     stops: IntArray  # trip after trip, each in driving order
     sizes: IntArray  # (trips,)
-    vehicles: IntArray  # (trips,) numbers in the `VehiclePool`
+    vehicles: IntArray  # (trips,) among `Instance.vehicles`
     territories: IntArray  # (trips,) or −1
     ordered: bool = True  # if not, each trip's stops are still to be put in order
 
@@ -54,12 +54,6 @@ class Solution:
         territories = np.full(len(trips), -1) if territories is None else territories
         stops = np.concatenate([np.zeros(0, dtype=np.int64), *trips])
         return cls(stops, sizes, vehicles, territories).select(sizes > 0)
-
-    @classmethod
-    def joined(cls, solutions: Iterable["Solution"]) -> "Solution":
-        fields = ((s.stops, s.sizes, s.vehicles, s.territories) for s in solutions)
-        stops, sizes, vehicles, territories = map(np.concatenate, zip(*fields, strict=True))
-        return cls(stops, sizes, vehicles, territories)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -111,3 +105,21 @@ class Solution:
                 territories[trip] = territory
                 taken.add(territory)
         return territories
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A solution that visits every stop that it must, and how good it is. Less is better."""
+
+    solution: Solution
+    score: float  # what the search minimises; infinite if the solution is not legal
+    objective: float
+    penalties: tuple[float, ...] = ()  # of broken limits, for a later chain to start from
+    broken: tuple[int, ...] = (0, 0, 0, 0)  # how many trips break each kind of limit
+
+    @property
+    def legal(self) -> bool:
+        return self.score < math.inf
+
+    def __lt__(self, other: "Scored") -> bool:
+        return (self.score, sum(self.broken)) < (other.score, sum(other.broken))

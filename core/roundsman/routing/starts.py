@@ -8,12 +8,11 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman.routing.budget import Budget
-from roundsman.routing.day import Day
+from roundsman.routing.building import ranks_among_equals
 from roundsman.routing.dispatching import packed, shares_of_shift
 from roundsman.routing.instance import Instance
-from roundsman.routing.kernels.records import layout, records
-from roundsman.routing.kernels.savings import join_trips, write_chains
-from roundsman.routing.kernels.segments import LIMITS, SEGMENT
+from roundsman.routing.kernels.primitives import Records, records
+from roundsman.routing.kernels.tours import TRIP_END, join_trips, write_chains
 from roundsman.routing.solution import Solution, Start
 from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round
 
@@ -30,22 +29,21 @@ _CHOICES = 12  # from among this many, by trying every subset
 
 
 def starting_solutions(
-    instance: Instance, start: Start | None, budget: Budget, threads: int
+    instance: Instance, start: Start | None, budget: Budget
 ) -> Iterator[Solution]:
     """Solutions that keep the fleet, the bans and the bundles, if need be by leaving stops out."""
 
     def dealt(trips: list[IntArray], ordered: bool = False) -> Solution:
-        return _on_vehicles(instance, _toured(instance, trips, budget, threads, ordered))
+        return _on_vehicles(instance, _toured(instance, trips, budget, ordered))
 
-    day = instance.day
     if start is not None and len(start.vehicles):
-        yield _from_territories(instance, start, budget, threads)
-        if instance.homes.bind or budget.is_over() or (day and day.even):
+        yield _from_territories(instance, start, budget)
+        if instance.homes.bind or budget.is_over() or instance.even:
             return
-    if day:
+    if instance.has_day:
         yield Solution.of([])  # the search puts each stop in its cheapest place
-        if day.has_windows or not day.has_one_depot:
-            return
+    if instance.has_windows or not instance.has_one_depot:
+        return
     if instance.rules.trip_rules:
         yield dealt(_first_fit(instance, budget))
     if instance.objective == "longest":
@@ -58,8 +56,8 @@ def starting_solutions(
             pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
         sizes = _capacities_to_try(instance)
         neighbours = int(np.clip(pairs / len(instance) / len(sizes), 6, 100))
-        yield from (dealt(savings_trips(instance, neighbours, size), True) for size in sizes)
-    if len(instance) <= _MOST_TO_PACK and (trips := packed_trips(instance, budget)):
+        yield from (dealt(trips, True) for trips in _savings(instance, neighbours, sizes))
+    if len(instance) <= _MOST_TO_PACK and (trips := _packed_trips(instance, budget)):
         yield dealt(trips)
 
 
@@ -71,30 +69,31 @@ def given_solution(instance: Instance, start: Start) -> Solution:
     repeated = np.ones(len(solution.stops), dtype=bool)
     repeated[np.unique(solution.stops, return_index=True)[1]] = False
     solution = solution.without(repeated)
-    if not instance.pool.coupled:
+    if not instance.coupled:
         solution = replace(solution, vehicles=np.arange(len(solution)))
     territories = solution.nearest_territories(start.labels, len(start.vehicles))
     return _within_hard_rules(instance, replace(solution, territories=territories))
 
 
-def _from_territories(instance: Instance, start: Start, budget: Budget, threads: int) -> Solution:
-    vehicles = start.vehicles if instance.pool.coupled else np.arange(len(start.vehicles))
-    trips, day = members(start.labels, len(vehicles)), instance.day
-    if day and day.has_windows:
-        widths = np.ptp(day.windows, axis=(1, 2))
+def _from_territories(instance: Instance, start: Start, budget: Budget) -> Solution:
+    """A trip for each territory. With windows it is left to the search to put each in order."""
+    territories = np.arange(len(start.vehicles))
+    vehicles = start.vehicles if instance.coupled else territories
+    trips = members(start.labels, len(vehicles))
+    if instance.has_windows:
+        widths = np.ptp(instance.windows, axis=(1, 2))
         trips = [stops[widths[stops].argsort(kind="stable")] for stops in trips]
     else:
-        depots = day.kinds.start[day.kind_of.take(vehicles, mode="clip")] if day else None
-        trips = _toured(instance, trips, budget, threads, depots=depots)
-    solution = _within_hard_rules(instance, Solution.of(trips, vehicles, np.arange(len(vehicles))))
-    if day and day.has_windows:
+        trips = _toured(instance, trips, budget, depots=instance.terms(vehicles).start)
+    solution = _within_hard_rules(instance, Solution.of(trips, vehicles, territories))
+    if instance.has_windows:
         return replace(solution, ordered=False)
     return solution if start.drawn else _within_shifts(instance, solution)
 
 
 def _within_shifts(instance: Instance, solution: Solution) -> Solution:
     """Where more vehicles are to be had for any trip, on as many as the shifts call for."""
-    numbers = instance.pool.numbers
+    numbers = instance.vehicles
     if not len(solution) or len(numbers) < len(instance) or instance.twins(numbers).any():
         return solution
     if np.bincount(solution.vehicles, shares_of_shift(instance, solution)).max() <= 1:
@@ -114,30 +113,27 @@ def _toured(
     instance: Instance,
     trips: list[IntArray],
     budget: Budget,
-    threads: int,
     ordered: bool = False,
-    depots: IntArray | None = None,
+    depots: IntArray | int = 0,
 ) -> list[IntArray]:
+    """Each trip in a good order from its depot. Short ones that are ``ordered`` stay so."""
+
     def toured(stops: IntArray, depot: int) -> IntArray:
         if ordered and (len(stops) < 40 or budget.is_over()):
             return stops
         distances = instance.distances.part(stops, depot)
         # Under a limit, repeat the tour that `tour` gave EM, which is known to be short enough.
         kicks = QUICK_KICKS if instance.limits_length and not ordered else 0
-        order = shortest_round(distances, kicks, ordered=ordered, interrupted=budget.is_over)
+        order = shortest_round(distances, kicks, ordered=ordered, stopped=budget.is_over)
         if instance.objective == "load-distance" and not instance.limits_length:
             order = lightest_order(distances, order, instance.demand[stops], instance.length_cost)
         return stops[order]
 
-    def batch(first: int, last: int) -> list[IntArray]:
-        return [
-            toured(trips[t], 0 if depots is None else depots[t])
-            for t in range(len(trips))[first:last]
-        ]
+    def batch(part: slice) -> list[IntArray]:
+        return list(map(toured, trips[part], np.broadcast_to(depots, len(trips))[part]))
 
-    size = 1 + 5000 * len(trips) // len(instance)
-    batches = [(first, first + size) for first in range(0, len(trips), size)]
-    return [stops for done in run_jobs(batch, batches, threads=threads) for stops in done]
+    batches = [(part,) for part in _chunks(len(trips), 1 + 5000 * len(trips) // len(instance))]
+    return [stops for done in run_jobs(batch, batches, threads=budget.threads) for stops in done]
 
 
 def _first_fit(instance: Instance, budget: Budget) -> list[IntArray]:
@@ -169,7 +165,7 @@ def _first_fit(instance: Instance, budget: Budget) -> list[IntArray]:
 def _sectors(instance: Instance) -> list[IntArray]:
     """As many slices around the depot as there are vehicles, or as the capacity calls for."""
     needed = int(np.ceil(instance.demand.sum() / instance.rules.capacity.max()))
-    count = min(max(len(instance.pool.numbers), needed), len(instance))
+    count = min(max(len(instance.vehicles), needed), len(instance))
     return np.array_split(instance.distances.bearings().argsort(kind="stable"), count)
 
 
@@ -197,38 +193,34 @@ def _filled(instance: Instance, stops: IntArray) -> Iterator[IntArray]:
 
 
 def _on_vehicles(instance: Instance, trips: list[IntArray]) -> Solution:
-    """Deal the trips out, the heaviest to the largest vehicles."""
-    loads = [(instance.demand[stops].sum(), len(stops)) for stops in trips]
-    order = sorted(range(len(trips)), key=loads.__getitem__, reverse=True)
-    numbers, rules = instance.pool.numbers, instance.rules
-    largest = numbers[np.argsort(-rules.capacity[rules.column(numbers)], kind="stable")]
-    solution = Solution.of([trips[trip] for trip in order], np.resize(largest, len(trips)))
-    if instance.day and instance.objective == "cost":
-        solution = replace(solution, vehicles=_cheapest_vehicles(instance, instance.day, solution))
+    """Deal the trips out, the heaviest to the largest vehicles, or else to the cheapest."""
+    trips = sorted(trips, key=lambda s: (instance.demand[s].sum(), len(s)), reverse=True)
+    fleet = instance.terms(instance.vehicles)
+    largest = instance.vehicles[np.argsort(-fleet.capacity, kind="stable")]
+    solution = Solution.of(trips, np.resize(largest, len(trips)))
+    if instance.objective == "cost":
+        solution = replace(solution, vehicles=_cheapest_vehicles(instance, fleet, solution))
     return _within_hard_rules(instance, solution)
 
 
-def _cheapest_vehicles(instance: Instance, day: Day, solution: Solution) -> IntArray:
+def _cheapest_vehicles(instance: Instance, fleet: Records, solution: Solution) -> IntArray:
     """For each trip in turn, of the vehicles with a trip left that are overloaded the least."""
-    numbers, rules = instance.pool.numbers, instance.rules
-    kinds, left = day.kinds[day.kind_of[numbers]], instance.max_trips(numbers)
-    capacities, fixed = rules.capacity[rules.column(numbers)], kinds.fixed_cost.copy()
-    rates, chosen = kinds.length_cost.copy(), np.zeros(len(solution), dtype=np.int64)
+    capacities, rates = fleet.capacity.copy(), fleet.length_cost.copy()
+    left, fixed, chosen = fleet.max_trips.copy(), fleet.fixed_cost.copy(), []
     loads = np.bincount(solution.trip_of_entry, instance.demand[solution.stops])
-    for trip, length in enumerate(solution.lengths(instance.distances)):
-        excess = np.where(left > 0, np.maximum(loads[trip] - capacities, 0.0), np.inf)
-        chosen[trip] = np.where(excess == excess.min(), fixed + rates * length, np.inf).argmin()
-        left[chosen[trip]] -= 1
-        fixed[chosen[trip]] = 0.0
-    return numbers[chosen]
+    for load, length in zip(loads, solution.lengths(instance.distances), strict=True):
+        excess = np.where(left > 0, np.maximum(load - capacities, 0.0), np.inf)
+        chosen.append(np.where(excess == excess.min(), fixed + rates * length, np.inf).argmin())
+        left[chosen[-1]] -= 1
+        fixed[chosen[-1]] = 0.0
+    return instance.vehicles[chosen]
 
 
 def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
     """Without the trips that the fleet cannot drive, and the stops that break a ban or a bundle."""
-    vehicles, pool = solution.vehicles, instance.pool
-    rank = vehicles.argsort(kind="stable").argsort() - np.sort(vehicles).searchsorted(vehicles)
-    known = vehicles < len(pool.numbers)
-    solution = solution.select(known & (rank < instance.max_trips(vehicles * known)))
+    vehicles = solution.vehicles
+    within_trips = ranks_among_equals(vehicles) < instance.terms(vehicles).max_trips
+    solution = solution.select(within_trips & (vehicles < len(instance.vehicles)))
 
     rules, trips = instance.rules, solution.trip_of_entry
     bundles = rules.bundles[solution.stops]
@@ -238,42 +230,41 @@ def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
     return solution.without(~allowed | (trip_of_bundle[bundles] != trips))
 
 
-def savings_trips(instance: Instance, neighbours: int, capacity: float) -> list[IntArray]:
-    """Trips within the capacity and the limits on length. Other rules are left to the search."""
+def _savings(instance: Instance, neighbours: int, sizes: FloatArray) -> Iterator[list[IntArray]]:
+    """Trips within each capacity and the limits on length. Other rules are left to the search."""
     count, distances = len(instance), instance.distances.both_ways()
-    near = distances.neighbours(neighbours).astype(np.int64)
-    firsts, seconds = np.repeat(np.arange(count), near.shape[1]), near.ravel()
-    outward = distances.outward
-    apart = np.concatenate([distances.legs(firsts[c], seconds[c]) for c in _chunks(len(firsts))])
-    saved = outward[firsts] + outward[seconds] - apart
+    near, outward = distances.neighbours(neighbours), distances.outward
+    firsts, seconds = np.repeat(np.arange(count, dtype=near.dtype), near.shape[1]), near.ravel()
+    apart = [distances.legs(firsts[part], seconds[part]) for part in _chunks(len(firsts), 200_000)]
+    saved = outward[firsts] + outward[seconds] - np.concatenate(apart)
     order = np.argsort(-saved)
-    trips, largest = records(count, layout(**SEGMENT)), records(1, layout(**LIMITS))
-    trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
-    instance.write_limits(largest, instance.rules.capacity.argmax(0, keepdims=True))
-    largest.capacity = capacity
-    links = np.full((count, 2), -1)
-    join_trips(
-        order, firsts, seconds, saved, np.asarray(trips), largest[0], links, np.arange(count)
-    )
-    stops, lasts = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
-    write_chains(links, stops, lasts)
-    return np.split(stops, np.flatnonzero(lasts)[:-1] + 1)
+    pairs, saved = np.column_stack([firsts[order], seconds[order]]), saved[order]
+    kinds = instance.terms(instance.vehicles[: len(instance.kind_of)])
+    vehicle = kinds[0]  # with the loosest limits that any has
+    vehicle.max_length, vehicle.max_shift = kinds.max_length.max(), kinds.max_shift.max()
+    for capacity in sizes:
+        trips, links = records(count, TRIP_END), np.full((count, 2), -1)
+        trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
+        trips.far_end, vehicle.capacity = np.arange(count), capacity
+        join_trips(pairs, saved, np.asarray(trips), vehicle, links)
+        stops, lasts = np.zeros((2, count), dtype=np.int64)
+        write_chains(links, stops, lasts)
+        yield np.split(stops, np.flatnonzero(lasts)[:-1] + 1)
 
 
-def _chunks(length: int, size: int = 200_000) -> list[slice]:
+def _chunks(length: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length + 1, size)]
 
 
-def packed_trips(instance: Instance, budget: Budget) -> list[IntArray]:
+def _packed_trips(instance: Instance, budget: Budget) -> list[IntArray]:
     """Fill one trip at a time around the farthest stop left. Empty unless the fleet is tight.
 
     Stops that find no room, or for which there is no time, are left out.
     """
-    pool, total = instance.pool, instance.demand.sum()
-    sizes = instance.rules.capacity[instance.rules.column(pool.numbers)]
-    if total < _NEARLY_FULL * sizes.clip(max=2 * total + 1).sum() * pool.trips:
+    sizes, total = instance.terms(instance.vehicles).capacity, instance.demand.sum()
+    if total < _NEARLY_FULL * sizes.clip(max=2 * total + 1).sum() * instance.most_trips:
         return []
-    capacities = np.sort(np.repeat(sizes, pool.trips))[::-1]
+    capacities = np.sort(np.repeat(sizes, instance.most_trips))[::-1]
     spare = capacities.sum() - total
     left = np.argsort(-instance.distances.outward, kind="stable")
     trips: list[IntArray] = []

@@ -1,19 +1,21 @@
 """A good driving order for the stops of one trip."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
+from roundsman.model.constraints import Constraints
+from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.problem import Problem
+from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
 from roundsman.routing.distances import DEPOT, Distances
 from roundsman.routing.instance import Instance
-from roundsman.routing.kernels.legs import PLACE
-from roundsman.routing.kernels.records import records
-from roundsman.routing.kernels.three_opt import RING_STATE, Ring, follow_nearest, shorten
-from roundsman.routing.search.annealer import Annealer
+from roundsman.routing.kernels.primitives import PLACE, records
+from roundsman.routing.kernels.tours import RING_STATE, Ring, follow_nearest, shorten
 from roundsman.routing.solution import Solution
 
 _NEIGHBOURS = 10
@@ -30,29 +32,32 @@ def tour(problem: Problem, stops: IntArray, vehicle: int = 0, *, timed: bool = T
     ``timed`` off it is only a short round from the vehicle's start, which is quicker to find.
     """
     stops, driver = np.sort(np.asarray(stops, dtype=np.int64)), problem.fleet.vehicle(vehicle)
-    distances = Distances.of(problem, stops, [driver.start])
+    distances = Distances.of(problem, stops, [driver.start], timed=False)
     order = shortest_round(distances, QUICK_KICKS)
     if problem.objective == "load-distance" and driver.max_trip_distance == np.inf:
         order = lightest_order(distances, order, problem.stops.demand[stops], driver.weight)
     by_order = problem.may_wait or problem.pickup is not None or driver.end != driver.start
     if timed and len(stops) > 1 and (by_order or problem.travel.has_closed_legs):
-        order = _annealed(Instance.of_trip(problem, stops, vehicle), order)
+        order = _annealed(problem, stops, driver, order)
     return stops[order]
 
 
-def _annealed(instance: Instance, order: IntArray) -> IntArray:
-    """At the highest penalties, so that a trip that cannot be legal comes as close as it can."""
-    if not instance.max_trips(instance.pool.numbers).all():
+def _annealed(problem: Problem, stops: IntArray, driver: Vehicle, order: IntArray) -> IntArray:
+    """At the highest penalties, so that a trip that cannot be legal comes as close as it can.
+
+    No limit is kept that every order of these stops would break.
+    """
+    collected = 0.0 if problem.pickup is None else problem.pickup[stops].sum()
+    capacity = max(driver.capacity, problem.stops.demand[stops].sum(), collected)
+    fleet = Fleet.of(replace(driver, trips=1, capacity=capacity), 1)
+    alone = replace(problem, fleet=fleet, rules=Constraints(), even_minutes=False)
+    instance = Instance.of(replace(alone, prizes=None, leave_out=False), None, only=stops)
+    if not instance.most_trips:
         return order
-    annealer = Annealer(instance, Solution.of([order]), instance.neighbours(), (0,))
+    annealer = Annealer(instance, Solution.of([order]), instance.neighbours())
     budget = Budget(np.inf, _ITERATIONS_PER_STOP * (len(order) + 10))
     annealer.cool(budget, 0.3 * instance.unit, 0.01 * instance.unit)
     return annealer.best().solution.stops
-
-
-def tours(problem: Problem, labels: IntArray, n_territories: int) -> list[IntArray]:
-    """The untimed `tour` of each territory. Stops labelled −1 are in none."""
-    return [tour(problem, stops, timed=False) for stops in members(labels, n_territories)]
 
 
 def members(labels: IntArray, count: int) -> list[IntArray]:
@@ -67,7 +72,7 @@ def shortest_round(
     *,
     ordered: bool = False,
     seed: int = 0,
-    interrupted: Callable[[], bool] = bool,
+    stopped: Callable[[], bool] = bool,
 ) -> IntArray:
     """An order of the stops; no longer than their own if they are ``ordered``."""
     order = np.arange(len(distances))
@@ -78,13 +83,13 @@ def shortest_round(
         while ring.state.waiting or ring.state.kicks:
             ring.state.work = _WORK_BETWEEN_LOOKS
             shorten(ring)
-            if interrupted():
+            if stopped():
                 break
         order = np.roll(ring.order, -ring.position[DEPOT])[1:]
     if distances.is_symmetric:
         return order
     orders = [order, order[::-1], np.arange(len(distances))]
-    return min(orders, key=lambda order: float(trip_legs(distances, order).sum()))
+    return min(orders, key=lambda order: float(distances.along(order).sum()))
 
 
 def lightest_order(
@@ -94,31 +99,23 @@ def lightest_order(
 
     def load_distance(order: IntArray) -> float:
         aboard = np.append(demand[order][::-1].cumsum()[::-1], 0.0) + vehicle_weight
-        return float(trip_legs(distances, order) @ aboard)
+        return float(distances.along(order) @ aboard)
 
     outwards = order[distances.legs(DEPOT, order).argsort(kind="stable")]
     return min([order, order[::-1], outwards], key=load_distance)
 
 
-def trip_legs(distances: Distances, order: IntArray) -> FloatArray:
-    """The length of each leg from the depot through ``order`` and back."""
-    path = np.concatenate([[DEPOT], order, [DEPOT]])
-    return distances.legs(path[:-1], path[1:])
-
-
 def _ring(distances: Distances, ordered: bool) -> Ring:
-    size = len(distances) + 1
-    nodes, state = records(size, PLACE), records(1, RING_STATE)[0]
-    distances.locate(nodes)
+    """A first round: the stops' own order, or else by the nearest place or along a k-d tree."""
+    size, state = len(distances) + 1, records(1, RING_STATE)[0]
     state.metric, state.waiting = distances.metric, size
     state.least_gain = 1e-11 * distances.matrix.max(initial=distances.outward.max())
-    follow = not ordered and size <= _MOST_TO_FOLLOW
-    order = np.arange(size)
+    follow, order = not ordered and size <= _MOST_TO_FOLLOW, np.arange(size)
     if not (ordered or follow):
         order[:] = KDTree(distances.points).indices
     ring = Ring(
         state=state,
-        nodes=np.asarray(nodes),
+        nodes=np.asarray(distances.located(size, PLACE)),
         matrix=distances.matrix,
         neighbours=distances.neighbours(_NEIGHBOURS, with_depot=True),
         order=order,

@@ -1,1 +1,1 @@
-"""Compiled parts that the starts, the search and single tours share."""
+"""The compiled search, and the compiled parts that the starts and single tours use."""

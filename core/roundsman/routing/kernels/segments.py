@@ -1,7 +1,7 @@
 """Summaries of consecutive visits, which join in constant time (Vidal et al., 2013).
 
 A move builds a `Segment` for the trip that it would make, and passes it to the cost function in
-`search.costs`. The functions at the end say by how much such a trip passes its vehicle's limits.
+`costs.py`. The functions at the end say by how much such a trip passes its vehicle's limits.
 
 A `DurationSegment` does the same for times. A visit that comes late is counted as starting when its
 window closes, and the minutes by which this turns the clock back add up to the time warp.
@@ -12,39 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline
-from roundsman.routing.kernels.records import Record
+from roundsman.routing.kernels.primitives import Record, layout
 
-# The fields by which a record holds a segment
-SEGMENT = {"load": np.float64, "length": np.float64, "haul": np.float64, "stops": np.int32}
+# The fields by which a record holds a `Segment`, and a `DurationSegment`
+SEGMENT = layout(load=np.float64, length=np.float64, haul=np.float64, stops=np.int32)
+TIMES = layout(duration=np.float64, time_warp=np.float64, earliest=np.float64, latest=np.float64)
 NEVER = 1e15  # minutes: when a window without an end closes
 UNLIMITED = 1e300
-
-# The fields by which a record holds a vehicle's limits
-LIMITS = {
-    "capacity": np.float64,
-    "max_length": np.float64,  # of a trip
-    "allowance": np.float64,  # per stop, towards max_length
-    "max_shift": np.float64,  # over all its trips, as a distance
-    "service": np.float64,  # per stop, towards max_shift
-}
-# And those that a working day adds, with its costs
-TERMS = {
-    "start": np.int32,  # depots
-    "end": np.int32,  # −1 if the day ends at the last stop
-    "max_trips": np.int64,
-    "opens": np.float64,  # when it may leave its start, or reload there
-    "closes": np.float64,
-    "end_opens": np.float64,  # when its day may end
-    "end_closes": np.float64,
-    "max_minutes": np.float64,
-    "reload_minutes": np.float64,
-    "break_minutes": np.float64,
-    "break_from": np.float64,
-    "break_until": np.float64,
-    "fixed_cost": np.float64,
-    "length_cost": np.float64,
-    "minute_cost": np.float64,
-}
 
 
 class Segment(NamedTuple):
@@ -62,11 +36,9 @@ def whole(trip: Record) -> Segment:
 @kernel_inline
 def join(first: Segment, link: float, second: Segment) -> Segment:
     """One after the other, with a leg of length ``link`` between them."""
-    delay = first.length + link
+    delay, stops = first.length + link, first.stops + second.stops
     haul = first.haul + second.haul + second.load * delay
-    return Segment(
-        first.load + second.load, delay + second.length, haul, first.stops + second.stops
-    )
+    return Segment(first.load + second.load, delay + second.length, haul, stops)
 
 
 @kernel_inline
@@ -119,11 +91,6 @@ def finish(times: DurationSegment) -> float:
 
 
 @kernel_inline
-def overload(vehicle: Record, load: float) -> float:
-    return float(load - vehicle.capacity)
-
-
-@kernel_inline
 def overrun(vehicle: Record, trip: Segment) -> float:
     return float(trip.length + vehicle.allowance * trip.stops - vehicle.max_length)
 
@@ -137,7 +104,7 @@ def overtime(vehicle: Record, length: float, stops: int) -> float:
 @kernel_inline
 def fits(vehicle: Record, trip: Segment) -> bool:
     """Whether the vehicle may drive this as its only trip."""
-    excess = max(overload(vehicle, trip.load), overrun(vehicle, trip))
+    excess = max(trip.load - vehicle.capacity, overrun(vehicle, trip))
     return max(excess, overtime(vehicle, trip.length, trip.stops)) <= 0
 
 

@@ -11,9 +11,7 @@ each such start therefore finds the shortest day.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.records import Record
-from roundsman.routing.kernels.segments import NEVER, DurationSegment, finish, merge
-from roundsman.routing.search.arrays import (
+from roundsman.routing.kernels.arrays import (
     NOWHERE,
     Search,
     apart,
@@ -22,6 +20,8 @@ from roundsman.routing.search.arrays import (
     minutes_apart,
     minutes_to_next,
 )
+from roundsman.routing.kernels.primitives import Record
+from roundsman.routing.kernels.segments import NEVER, DurationSegment, finish, merge
 
 _MOMENT = 1e-6  # minutes
 
@@ -32,27 +32,13 @@ def own_times(visit: Record) -> DurationSegment:
 
 
 @kernel_inline
-def head_times(visit: Record) -> DurationSegment:
-    return DurationSegment(
-        visit.head_duration, visit.head_time_warp, visit.head_earliest, visit.head_latest
-    )
+def stored(times: Record) -> DurationSegment:
+    return DurationSegment(times.duration, times.time_warp, times.earliest, times.latest)
 
 
 @kernel_inline
-def tail_times(visit: Record) -> DurationSegment:
-    return DurationSegment(
-        visit.tail_duration, visit.tail_time_warp, visit.tail_earliest, visit.tail_latest
-    )
-
-
-@kernel_inline
-def _set_head(visit: Record, times: DurationSegment) -> None:
-    visit.head_duration, visit.head_time_warp, visit.head_earliest, visit.head_latest = times
-
-
-@kernel_inline
-def _set_tail(visit: Record, times: DurationSegment) -> None:
-    visit.tail_duration, visit.tail_time_warp, visit.tail_earliest, visit.tail_latest = times
+def _store(record: Record, times: DurationSegment) -> None:
+    record.duration, record.time_warp, record.earliest, record.latest = times
 
 
 @kernel_part
@@ -62,7 +48,7 @@ def leaving(search: Search, vehicle: Record, last: int) -> DurationSegment:
         return DurationSegment(0.0, 0.0, vehicle.opens, vehicle.closes)
     driving = minutes_apart(search, last, vehicle.start, apart(search, last, vehicle.start))
     reloading = DurationSegment(vehicle.reload_minutes, 0.0, vehicle.opens, vehicle.closes)
-    return merge(head_times(search.visits[last]), driving, reloading)
+    return merge(stored(search.visits[last].head), driving, reloading)
 
 
 @kernel_part
@@ -72,7 +58,7 @@ def returning(search: Search, vehicle: Record, first: int) -> DurationSegment:
         return DurationSegment(0.0, 0.0, vehicle.end_opens, vehicle.end_closes)
     reloading = DurationSegment(vehicle.reload_minutes, 0.0, vehicle.opens, vehicle.closes)
     driving = minutes_to_next(search, search.nodes[first].previous)
-    return merge(reloading, driving, tail_times(search.visits[first]))
+    return merge(reloading, driving, stored(search.visits[first].tail))
 
 
 @kernel_part
@@ -81,14 +67,14 @@ def write_times(search: Search, vehicle: Record) -> DurationSegment:
     nodes, trips, stops = search.nodes, search.trips, search.state.stops
     slot, preceding, last, first = int(vehicle.first), NOWHERE, NOWHERE, NOWHERE
     while slot != NOWHERE:
-        _set_head(search.visits[stops + slot], leaving(search, vehicle, last))
+        _store(search.visits[stops + slot].head, leaving(search, vehicle, last))
         if trips[slot].stops:
             _write_heads(search, stops + slot)
             last = int(nodes[stops + slot].previous)
         trips[slot].preceding = preceding
         preceding, slot = slot, int(trips[slot].following)
     while preceding != NOWHERE:
-        _set_tail(search.visits[stops + preceding], returning(search, vehicle, first))
+        _store(search.visits[stops + preceding].tail, returning(search, vehicle, first))
         if trips[preceding].stops:
             _write_tails(search, stops + preceding)
             first = int(nodes[stops + preceding].next)
@@ -108,39 +94,29 @@ def update_times(search: Search, stop: int) -> DurationSegment:
 def _through(search: Search, stop: int) -> DurationSegment:
     before = search.nodes[stop].previous
     driving = minutes_to_next(search, before)
-    return merge(head_times(search.visits[before]), driving, tail_times(search.visits[stop]))
+    return merge(stored(search.visits[before].head), driving, stored(search.visits[stop].tail))
 
 
 @kernel_part
 def _write_heads(search: Search, node: int) -> None:
     """For the stops after this node on its trip."""
     nodes, visits, stops = search.nodes, search.visits, search.state.stops
-    times = head_times(visits[node])
+    times = stored(visits[node].head)
     while nodes[node].next < stops:
         driving, node = minutes_to_next(search, node), nodes[node].next
         times = merge(times, driving, own_times(visits[node]))
-        _set_head(visits[node], times)
+        _store(visits[node].head, times)
 
 
 @kernel_part
 def _write_tails(search: Search, node: int) -> None:
     """For the stops before this node on its trip."""
     nodes, visits, stops = search.nodes, search.visits, search.state.stops
-    times = tail_times(visits[node])
+    times = stored(visits[node].tail)
     while nodes[node].previous < stops:
         node = nodes[node].previous
         times = merge(own_times(visits[node]), minutes_to_next(search, node), times)
-        _set_tail(visits[node], times)
-
-
-@kernel_inline
-def with_visit(
-    search: Search, stop: int, anchor: int, arriving: float, onward: float
-) -> DurationSegment:
-    """The day with a stop after ``anchor``, given the minutes to it and from it."""
-    visits = search.visits
-    front = merge(head_times(visits[anchor]), arriving, own_times(visits[stop]))
-    return merge(front, onward, tail_times(visits[search.nodes[anchor].next]))
+        _store(visits[node].tail, times)
 
 
 @kernel_part
@@ -219,10 +195,8 @@ def _write_task(search: Search, vehicle: Record, count: int, node: int, driving:
 @kernel_part
 def _soonest(search: Search, vehicle: Record, count: int, start: float) -> DurationSegment:
     """The day that ends first, of those that start no sooner than ``start``."""
-    unrested, rested = (
-        DurationSegment(0.0, 0.0, start, vehicle.closes),
-        DurationSegment(0.0, NEVER, 0.0, 0.0),
-    )
+    unrested = DurationSegment(0.0, 0.0, start, vehicle.closes)
+    rested = DurationSegment(0.0, NEVER, 0.0, 0.0)
     due = vehicle.break_minutes > 0
     for task in search.tasks[:count]:
         if rested.time_warp < NEVER:
@@ -246,24 +220,21 @@ def _rested(vehicle: Record, times: DurationSegment, task: Record) -> DurationSe
     That ends when a break on arriving would, if it could start later by the leg's driving time.
     """
     latest = vehicle.break_until + task.driving
-    return merge(
-        times, task.driving, DurationSegment(vehicle.break_minutes, 0.0, vehicle.break_from, latest)
-    )
+    rest = DurationSegment(vehicle.break_minutes, 0.0, vehicle.break_from, latest)
+    return merge(times, task.driving, rest)
 
 
 @kernel_inline
-def _served(
-    search: Search, times: DurationSegment, driving: float, task: Record
-) -> DurationSegment:
+def _served(search: Search, day: DurationSegment, driving: float, task: Record) -> DurationSegment:
     """In the first window that is still open, or else the last."""
     opens, closes = task.opens, task.closes
     if search.state.gapped and task.stop != NOWHERE:
-        windows, arrival = search.windows, finish(times) + driving
+        windows, arrival = search.windows, finish(day) + driving
         for index in range(windows.shape[1]):
             opens, closes = windows[task.stop, index, 0], windows[task.stop, index, 1]
             if arrival <= closes:
                 break
-    return merge(times, driving, DurationSegment(task.service, 0.0, opens, closes))
+    return merge(day, driving, DurationSegment(task.service, 0.0, opens, closes))
 
 
 @kernel_inline

@@ -17,9 +17,15 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.compiled import kernel_inline
-from roundsman.routing.kernels.legs import distance
-from roundsman.routing.kernels.records import NarrowArray, Record, Records, layout
-from roundsman.routing.kernels.segments import LIMITS, SEGMENT, TERMS
+from roundsman.routing.kernels.primitives import (
+    PLACE,
+    NarrowArray,
+    Record,
+    Records,
+    distance,
+    layout,
+)
+from roundsman.routing.kernels.segments import SEGMENT, TIMES
 
 LIFTED = -1  # the trip of a stop that is out of the plan during a move, or left out
 NOWHERE = -1
@@ -27,9 +33,7 @@ NOWHERE = -1
 OVERLOAD, OVERRUN, BREACH, TIME_WARP = range(4)
 
 NODE = layout(
-    x=np.float64,
-    y=np.float64,
-    z=np.float64,
+    PLACE,
     leg=np.float64,  # to the next node
     next=np.uint32,
     previous=np.uint32,
@@ -56,7 +60,7 @@ NODE = layout(
 )
 
 TRIP = layout(
-    **SEGMENT,
+    SEGMENT,
     vehicle=np.int32,
     capacity=np.float64,  # its vehicle's, at hand for the most frequent question
     straying=np.float64,  # what its stops pay for not being at home
@@ -79,26 +83,49 @@ TRIP = layout(
 )
 
 VEHICLE = layout(
-    **LIMITS,
+    # Its limits and costs
+    capacity=np.float64,
+    max_length=np.float64,  # of a trip
+    allowance=np.float64,  # per stop, towards max_length
+    max_shift=np.float64,  # over all its trips, as a distance
+    service=np.float64,  # per stop, towards max_shift
+    max_trips=np.int32,
+    column=np.int32,  # in Search.allowed and Search.upper
+    length_cost=np.float64,
+    # What it drives
     length=np.float64,  # over all its trips
     stops=np.int32,
     trips=np.int32,
     number=np.int32,  # in the whole fleet
-    column=np.int32,  # in Search.allowed and Search.upper
+    last_twin=np.int32,  # the vehicles from this one to that differ in nothing
     needed=np.bool_,
     noted=np.bool_,
+    # The rest matters only in a working day.
+    settled=np.bool_,  # its trips' ends, its times and its nodes' times are up to date
+    first=np.int32,  # slot, or NOWHERE
+    start=np.int32,  # depots
+    end=np.int32,  # NOWHERE if the day ends at the last stop
+    duration=np.float64,
+    time_warp=np.float64,
+    work=np.float64,  # driving and service; only counted if it is to be even
+    opens=np.float64,  # when it may leave its start, or reload there
+    closes=np.float64,
+    end_opens=np.float64,  # when its day may end
+    end_closes=np.float64,
+    max_minutes=np.float64,
+    longest_day=np.float64,  # the minutes that all of those leave it
+    reload_minutes=np.float64,
+    break_minutes=np.float64,
+    break_from=np.float64,
+    break_until=np.float64,
+    fixed_cost=np.float64,
+    minute_cost=np.float64,
 )
 
 # What a day adds to a node
 VISIT = layout(
-    head_duration=np.float64,  # the `DurationSegment` of its vehicle's day up to and with it
-    head_time_warp=np.float64,
-    head_earliest=np.float64,
-    head_latest=np.float64,
-    tail_duration=np.float64,  # and from it on; for a depot, from the end of its trip
-    tail_time_warp=np.float64,
-    tail_earliest=np.float64,
-    tail_latest=np.float64,
+    head=TIMES,  # of its vehicle's day up to and with it
+    tail=TIMES,  # and from it on; for a depot, from the end of its trip
     service=np.float64,
     opens=np.float64,  # its first window
     closes=np.float64,  # its last
@@ -121,17 +148,6 @@ DAY_TRIP = layout(
     following=np.int32,  # its vehicle's next slot, or NOWHERE
     preceding=np.int32,  # as of the vehicle's last timetable
     best_following=np.int32,
-)
-
-DAY_VEHICLE = layout(
-    VEHICLE,
-    **TERMS,
-    duration=np.float64,
-    time_warp=np.float64,
-    work=np.float64,  # driving and service; only counted if it is to be even
-    first=np.int32,  # slot, or NOWHERE
-    last_twin=np.int32,  # the vehicles from this one to that differ in nothing
-    settled=np.bool_,  # its trips' ends, its times and its nodes' times are up to date
 )
 
 # A visit of a day that is written out in order
@@ -166,7 +182,11 @@ STATE = layout(
     has_rules=np.bool_,  # trips may have a breach
     limits_length=np.bool_,  # the length of a trip or of a vehicle's day has a limit or a target
     bundled=np.bool_,
-    max_trips=np.int64,
+    timed=np.bool_,  # times can make a plan illegal or dear
+    gapped=np.bool_,  # some stop has several windows
+    collects=np.bool_,  # some stop has a pick-up
+    leaves_out=np.bool_,  # some stop may be left out
+    even=np.bool_,  # the vehicles should work equally long
     # Costs
     length_cost=np.float64,
     spacing=np.float64,  # the mean distance to a tenth neighbour
@@ -177,6 +197,12 @@ STATE = layout(
     handover_cost=np.float64,
     closed=np.float64,  # the length that stands for a closed leg
     target=np.float64,  # for the objective "longest", vehicles pay for their distance above this
+    pace=np.float64,  # minutes per unit of distance, unless there is a table of times
+    typical_minutes=np.float64,
+    forfeit=np.float64,  # the prize of a stop that may be left out only if it does not fit
+    even_band=np.float64,  # even work lies within this share of the mean
+    mean_work=np.float64,
+    uneven_penalty=np.float64,  # per minute by which one's work strays from the band around that
     # The mix of moves
     mean_lifted=np.float64,
     longest_string=np.float64,
@@ -186,6 +212,10 @@ STATE = layout(
     vehicle_share=np.float64,
     cross_share=np.float64,  # of the pairs of cuts in two trips swap stretches, and not tails
     longest_crossing=np.float64,  # in spacings; a swap that starts with more seldom pays
+    clearing_share=np.float64,  # of a day's ruins lift a whole trip
+    turning_share=np.float64,  # of the moves of whole trips drive one backwards
+    refit_share=np.float64,  # of the reassignments that do not pay at once go on to a ruin
+    mean_bonus=np.float64,
     # The annealing schedule
     temperature=np.float64,
     rise=np.float64,  # the factors by which penalties change
@@ -199,6 +229,10 @@ STATE = layout(
     leeway=np.float64,  # the overload that a swap of tails may leave for a ruin to clear
     centre=np.int64,  # the stop that it is made around
     wide=np.bool_,  # it also looks at trips that are not nearby
+    bonus=np.float64,  # a stop is served if that costs less than its prize plus this
+    reassigned=np.bool_,  # it began by giving a trip to another vehicle
+    forgone=np.float64,  # the prizes that it has lost, with the forfeits
+    forfeits=np.int64,
     lifted=np.int64,
     noted_nodes=np.int64,
     noted_trips=np.int64,
@@ -209,38 +243,12 @@ STATE = layout(
     spare=np.int64,  # where to start looking for a free slot
     length=np.float64,
     cost=np.float64,  # by the objective, without prizes
+    prizes_lost=np.float64,
     straying=np.float64,  # with what idle vehicles and extra trips pay
     stale_nodes=np.int64,
     ceiling=np.float64,  # no plan whose objective is higher counts as the best
     best_score=np.float64,
     best_objective=np.float64,
-)
-
-DAY_STATE = layout(
-    STATE,
-    timed=np.bool_,  # times can make a plan illegal or dear
-    gapped=np.bool_,  # some stop has several windows
-    collects=np.bool_,  # some stop has a pick-up
-    leaves_out=np.bool_,  # some stop may be left out
-    pace=np.float64,  # minutes per unit of distance, unless there is a table of times
-    typical_minutes=np.float64,
-    forfeit=np.float64,  # the prize of a stop that may be left out only if it does not fit
-    even=np.bool_,  # the vehicles should work equally long
-    even_band=np.float64,  # within this share of the mean
-    mean_work=np.float64,
-    uneven_penalty=np.float64,  # per minute by which one's work strays from the band around that
-    clearing_share=np.float64,  # of the ruins lift a whole trip
-    most_recalled=np.int64,  # left-out stops that one ruin tries again
-    mean_bonus=np.float64,
-    turning_share=np.float64,  # of the moves of whole trips drive one backwards
-    refit_share=np.float64,  # of the reassignments that do not pay at once go on to a ruin
-    # The move under way
-    bonus=np.float64,  # a stop is served if that costs less than its prize plus this
-    reassigned=np.bool_,  # it began by giving a trip to another vehicle
-    forgone=np.float64,  # the prizes that it has lost, with the forfeits
-    forfeits=np.int64,
-    # The plan
-    prizes_lost=np.float64,
 )
 
 
@@ -278,7 +286,7 @@ class _Arrays(NamedTuple):
     variety_bounds: FloatArray  # (groups, 2)
     verdicts: Records  # a cache of Python's verdicts, by signature; empty without such rules
 
-    # Empty unless it has a day
+    # Read only if it has a day
     visits: Records  # by node
     places: Records  # the positions of the stops, then of the depots
     times: FloatArray  # between places; empty if they follow from the pace

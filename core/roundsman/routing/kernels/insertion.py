@@ -7,30 +7,43 @@ the best offer so far and returns it, or a better one. ``entry`` is the trip's `
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.legs import MATRIX
-from roundsman.routing.kernels.records import below, uniform
-from roundsman.routing.kernels.segments import finish, with_stop
-from roundsman.routing.search.arrays import BREACH, LIFTED, NOWHERE, Search, leg
-from roundsman.routing.search.costs import (
+from roundsman.routing.kernels.arrays import (
+    BREACH,
+    LIFTED,
+    NOWHERE,
+    Search,
+    apart,
+    leg,
+    minutes_apart,
+)
+from roundsman.routing.kernels.costs import (
+    breach_with,
+    clock_change,
     detour_bound,
     driving_change,
     entry_cost,
     load_change,
+    lone_trip_cost,
+    may_ride,
     objective_change,
+    opening_cost,
     pickup_change,
     time_warp_cost,
     timing_change,
+    trips_left,
 )
-from roundsman.routing.search.editing import hand_over, settle, summarise
-from roundsman.routing.search.legality import breach_with, may_ride, trips_left
-from roundsman.routing.search.timetable import head_times
-from roundsman.routing.search.vehicles import free_slot, opening_in_day, vehicle_for
+from roundsman.routing.kernels.editing import hand_over, settle, summarise
+from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
+from roundsman.routing.kernels.segments import finish, merge, with_stop
+from roundsman.routing.kernels.timetable import leaving, own_times, returning, stored
 
 Offer = tuple[float, int]
 
 _VERY_NEAR = 6  # for load-distance, farther neighbours are tried only once for each trip
 _BLINK = 0.02  # the chance of skipping a place, as in string removals
+_VEHICLE_BLINK = 0.1  # and of passing over a vehicle, since its estimate knows no rule or break
 _WIDE_TRIPS = 6
+_VEHICLES_ASKED = 32
 
 
 @kernel_part
@@ -176,10 +189,10 @@ def _at_same_time(search: Search, stop: int, anchor: int) -> int:
     """The node nearest to ``anchor`` on its trip, after which the stop's window may be open."""
     nodes, visits, stops = search.nodes, search.visits, search.state.stops
     visit = visits[stop]
-    while anchor < stops and finish(head_times(visits[anchor])) > visit.closes:
+    while anchor < stops and finish(stored(visits[anchor].head)) > visit.closes:
         anchor = nodes[anchor].previous
     done = visit.opens + visit.service
-    while nodes[anchor].next < stops and visits[nodes[anchor].next].tail_latest < done:
+    while nodes[anchor].next < stops and visits[nodes[anchor].next].tail.latest < done:
         anchor = nodes[anchor].next
     return anchor
 
@@ -191,8 +204,8 @@ def _if_in_time(search: Search, stop: int, anchor: int, entry: float, best: Offe
     if before.asked == search.state.insertions:
         return best
     before.asked = search.state.insertions
-    late = finish(head_times(before)) - visit.closes
-    delay = visit.opens + visit.service - search.visits[search.nodes[anchor].next].tail_latest
+    late = finish(stored(before.head)) - visit.closes
+    delay = visit.opens + visit.service - search.visits[search.nodes[anchor].next].tail.latest
     if entry + time_warp_cost(search, max(late, delay)) >= best[0]:
         return best
     return _after(search, stop, anchor, entry, best)
@@ -274,9 +287,8 @@ def _new_trip_may_pay(search: Search, stop: int, limit: float) -> bool:
     state = search.state
     if search.has_day:
         return bool(search.visits[stop].alone < limit)
-    return bool(
-        2 * state.length_cost * search.nodes[stop].outward < limit or state.metric == MATRIX
-    )
+    there_and_back = 2 * state.length_cost * search.nodes[stop].outward
+    return bool(there_and_back < limit or state.metric == MATRIX)
 
 
 @kernel_part
@@ -328,18 +340,12 @@ def _after(search: Search, stop: int, anchor: int, entry: float, best: Offer) ->
 
 @kernel_part
 def _offer(
-    search: Search,
-    stop: int,
-    anchor: int,
-    arriving: float,
-    detour: float,
-    entry: float,
-    best: Offer,
+    search: Search, stop: int, anchor: int, inward: float, detour: float, entry: float, best: Offer
 ) -> Offer:
-    """The full cost of a place. The rules come last, and only if it may still be the best."""
+    """The full cost of a place that a leg of length ``inward`` leads to. The rules come last."""
     state, before = search.state, search.nodes[anchor]
     trip = search.trips[before.trip]
-    visits = with_stop(trip, before, search.nodes[stop], arriving, detour)
+    visits = with_stop(trip, before, search.nodes[stop], inward, detour)
     cost = entry + driving_change(search, trip, visits)
     if cost >= best[0] or (state.coupled and not may_ride(search, stop, trip.vehicle)):
         return best
@@ -347,10 +353,10 @@ def _offer(
         if state.collects:
             if not trip.summarised:
                 summarise(search, before.trip)
-            cost += pickup_change(search, stop, anchor, arriving, detour)
+            cost += pickup_change(search, stop, anchor, inward, detour)
         if state.timed:
-            onward = detour + before.leg - arriving
-            cost += timing_change(search, stop, anchor, arriving, onward, best[0] - cost)
+            onward = detour + before.leg - inward
+            cost += timing_change(search, stop, anchor, inward, onward, best[0] - cost)
     if state.has_rules:
         if trip.quoted != state.insertions:
             trip.quote, trip.quoted = breach_with(search, before.trip, stop), state.insertions
@@ -358,3 +364,93 @@ def _offer(
     if cost >= best[0] or (best[0] < np.inf and uniform(state) < _BLINK):
         return best
     return cost, anchor
+
+
+@kernel_part
+def free_slot(search: Search) -> int:
+    """A trip without stops. There must be one."""
+    state = search.state
+    while search.trips[state.spare].stops:
+        state.spare = (state.spare + 1) % len(search.trips)
+    return int(state.spare)
+
+
+@kernel_part
+def vehicle_for(search: Search, stop: int) -> int:
+    """The vehicle on which a new trip to this stop alone would cost the least."""
+    count = len(search.vehicles)
+    offset, asked = below(search.state, count), 0
+    chosen, least = NOWHERE, np.inf
+    for step in range(count):
+        index = (offset + step) % count
+        if not (trips_left(search, index) > 0 and may_ride(search, stop, index)):
+            continue
+        cost = opening_cost(search, search.nodes[stop], search.vehicles[index])
+        if cost < least:
+            chosen, least = index, cost
+        asked += 1
+        if asked == _VEHICLES_ASKED:
+            break
+    return chosen
+
+
+@kernel_part
+def opening_in_day(search: Search, stop: int, limit: float) -> tuple[int, int]:
+    """The vehicle, if any comes below ``limit``, and the slot that the new trip should follow."""
+    count = len(search.vehicles)
+    offset, step, asked = below(search.state, count), 0, 0
+    chosen, idle_until = (NOWHERE, NOWHERE), NOWHERE
+    while step < count:
+        index = (offset + step) % count
+        vehicle = search.vehicles[index]
+        step += 1
+        if vehicle.trips:
+            if trips_left(search, index) <= 0 or asked == _VEHICLES_ASKED:
+                continue
+            asked += 1
+        elif vehicle.last_twin == idle_until:
+            continue
+        else:  # one idle vehicle speaks for its twins
+            idle_until = vehicle.last_twin
+            step += vehicle.last_twin - index if vehicle.max_trips <= 1 else 0
+        if trips_left(search, index) > 0 and may_ride(search, stop, index):
+            cost, behind = _cheapest_turn(search, stop, index)
+            if cost < limit and (limit == np.inf or uniform(search.state) > _VEHICLE_BLINK):
+                chosen, limit = (index, behind), cost
+    return chosen
+
+
+@kernel_part
+def _cheapest_turn(search: Search, stop: int, index: int) -> tuple[float, int]:
+    """The cost of the new trip on this vehicle, and which of its trips it should follow."""
+    vehicle, stops = search.vehicles[index], search.state.stops
+    if vehicle.trips and not vehicle.settled:
+        settle(search, index)
+    best, behind, last = (np.inf, NOWHERE), NOWHERE, NOWHERE
+    slot = int(vehicle.first) if vehicle.trips else NOWHERE
+    while True:
+        if slot == NOWHERE or search.trips[slot].stops:
+            first = NOWHERE if slot == NOWHERE else int(search.nodes[stops + slot].next)
+            cost = _cost_between(search, stop, vehicle, last, first)
+            best = (cost, behind) if cost < best[0] else best
+            if slot == NOWHERE:
+                return best
+            behind, last = slot, int(search.nodes[stops + slot].previous)
+        slot = int(search.trips[slot].following)
+
+
+@kernel_inline
+def _cost_between(search: Search, stop: int, vehicle: Record, last: int, first: int) -> float:
+    """For a trip between the one that ends with ``last`` and the one that begins with ``first``."""
+    end = vehicle.end if first == NOWHERE else vehicle.start
+    outward, back = apart(search, vehicle.start, stop), apart(search, stop, end)
+    length = outward + back
+    if last != NOWHERE and first == NOWHERE:  # the trip that was the last must now come back
+        length += apart(search, last, vehicle.start) - search.nodes[last].leg
+    cost = lone_trip_cost(search, stop, vehicle, length)
+    if not search.state.timed:
+        return cost
+    driving = minutes_apart(search, vehicle.start, stop, outward)
+    front = merge(leaving(search, vehicle, last), driving, own_times(search.visits[stop]))
+    day = merge(front, minutes_apart(search, stop, end, back), returning(search, vehicle, first))
+    return cost + clock_change(search, vehicle, day.duration, day.time_warp)

@@ -1,14 +1,22 @@
-"""The steps that every move is made of. Each notes what it changes, so that it can be undone."""
+"""The steps that every move is made of. Each notes what it changes, for `undo` or `commit`."""
 
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.records import Record
+from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, OVERRUN, TIME_WARP, Search, leg
+from roundsman.routing.kernels.costs import (
+    breach,
+    objective,
+    stray_cost,
+    tally,
+    trip_faults,
+    trip_untidiness,
+    vehicle_faults,
+    vehicle_untidiness,
+)
+from roundsman.routing.kernels.primitives import Record
 from roundsman.routing.kernels.segments import DurationSegment
-from roundsman.routing.search.arrays import LIFTED, NOWHERE, Search, leg
-from roundsman.routing.search.costs import stray_cost
-from roundsman.routing.search.legality import breach, tally
-from roundsman.routing.search.timetable import (
+from roundsman.routing.kernels.timetable import (
     exact_times,
     has_choices,
     update_times,
@@ -59,8 +67,7 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
         vehicle.length += detour
         vehicle.stops += sign
         vehicle.trips += opened
-        if search.has_day:
-            vehicle.settled = False
+        vehicle.settled = False
     if state.tidy:
         trip.straying += sign * stray_cost(search, stop, trip)
     if state.has_rules:
@@ -233,9 +240,8 @@ def _summarise_pickups(search: Search, slot: int) -> None:
 def refresh(search: Search) -> None:
     """Bring the changed days, and the haul, peak and breach of the changed trips, up to date."""
     state = search.state
-    by_order = state.minimise_load_distance
+    by_order = state.minimise_load_distance or state.collects
     if search.has_day:
-        by_order |= state.collects
         for index in search.noted_vehicles[: state.noted_vehicles]:
             if not search.vehicles[index].settled:
                 settle(search, index)
@@ -265,11 +271,53 @@ def undo(search: Search) -> None:
         search.trips[slot] = search.old_trips[slot]
     for index in search.noted_vehicles[: state.noted_vehicles]:
         search.vehicles[index] = search.old_vehicles[index]
-        if search.has_day:
-            search.vehicles[index].settled = False  # its nodes' times are not brought back
-    if search.has_day:
-        state.forgone, state.forfeits = 0.0, 0
+        search.vehicles[index].settled = False  # its nodes' times are not brought back
+    state.forgone, state.forfeits = 0.0, 0
     state.noted_nodes = state.noted_trips = state.noted_vehicles = state.lifted = 0
+
+
+@kernel_part
+def commit(search: Search) -> None:
+    state = search.state
+    for index in search.noted_nodes[: state.noted_nodes]:
+        node = search.nodes[index]
+        node.noted = False
+        if not node.stale and node.next != node.best_next:
+            node.stale = True
+            search.stale_nodes[state.stale_nodes] = index
+            state.stale_nodes += 1
+    for slot in search.noted_trips[: state.noted_trips]:
+        _count_trip(search, search.old_trips[slot], -1)
+        _count_trip(search, search.trips[slot], 1)
+        search.trips[slot].noted = False
+    for index in search.noted_vehicles[: state.noted_vehicles]:
+        _count_vehicle(search, search.old_vehicles[index], -1)
+        _count_vehicle(search, search.vehicles[index], 1)
+        search.vehicles[index].noted = False
+    state.prizes_lost += state.forgone - state.forfeit * state.forfeits
+    state.straying += state.forfeit * state.forfeits
+    state.forgone, state.forfeits = 0.0, 0
+    state.noted_nodes = state.noted_trips = state.noted_vehicles = state.lifted = 0
+
+
+@kernel_inline
+def _count_trip(search: Search, trip: Record, sign: int) -> None:
+    state = search.state
+    state.length += sign * trip.length
+    state.cost += sign * objective(search, trip, trip.length, trip.haul)
+    state.straying += sign * trip_untidiness(state, trip)
+    for limit, broken in enumerate(trip_faults(search, trip)):
+        search.penalties[limit].broken += sign * broken
+
+
+@kernel_inline
+def _count_vehicle(search: Search, vehicle: Record, sign: int) -> None:
+    search.state.straying += sign * vehicle_untidiness(search.state, vehicle)
+    too_far, late = vehicle_faults(vehicle)
+    search.penalties[OVERRUN].broken += sign * too_far
+    search.penalties[TIME_WARP].broken += sign * late
+    if vehicle.stops:
+        search.state.cost += sign * (vehicle.fixed_cost + vehicle.minute_cost * vehicle.duration)
 
 
 @kernel_inline

@@ -1,7 +1,8 @@
-"""One short round through given places: 3-opt on neighbour lists, iterated with double bridges.
+"""Making trips without the search: one short round by 3-opt, and many by savings.
 
-The round is an array read as a ring, in either direction. Every move is made of reversals, which
-are logged so that a kick that gained nothing can be undone.
+3-opt works on neighbour lists, and is iterated with double bridges. The round is an array read as a
+ring, in either direction. Every move is made of reversals, which are logged so that a kick that
+gained nothing can be undone.
 """
 
 from typing import NamedTuple
@@ -10,8 +11,15 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.compiled import REORDERED, borrow, kernel, kernel_inline, kernel_part
-from roundsman.routing.kernels.legs import leg
-from roundsman.routing.kernels.records import NarrowArray, Record, Records, below, layout
+from roundsman.routing.kernels.primitives import (
+    NarrowArray,
+    Record,
+    Records,
+    below,
+    distance,
+    layout,
+)
+from roundsman.routing.kernels.segments import SEGMENT, fits, join, whole
 
 RING_STATE = layout(
     seed=np.uint64,
@@ -22,6 +30,7 @@ RING_STATE = layout(
     kicks=np.int64,  # still to make
     work=np.int64,  # steps left before Python gets to look at the clock
 )
+TRIP_END = layout(SEGMENT, far_end=np.int64)
 _LONGEST_BRIDGE = 30
 
 
@@ -237,3 +246,46 @@ def _between(ring: Ring, start: int, place: int, end: int, way: int) -> bool:
     if way < 0:
         low, high = high, low
     return bool(low <= middle <= high if low <= high else middle >= low or middle <= high)
+
+
+@kernel_inline
+def leg(ring: Ring, start: int, end: int) -> float:
+    return distance(ring, start, end, ring.nodes[start], ring.nodes[end])
+
+
+@kernel(fastmath=REORDERED)
+def join_trips(
+    pairs: IntArray, saved: FloatArray, trips: Records, vehicle: Record, links: IntArray
+) -> None:
+    """Clarke and Wright's savings: join trips end to end, at each of the ``pairs`` in turn.
+
+    It fills ``links``. A trip's two end stops know each other, and both hold it in ``trips``.
+    """
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        if links[a, 1] >= 0 or links[b, 1] >= 0 or trips[a].far_end == b or saved[pair] < 0:
+            continue
+        trip = join(whole(trips[a]), -saved[pair], whole(trips[b]))  # each went by the depot
+        if not fits(vehicle, trip):
+            continue
+        links[a, int(links[a, 0] >= 0)], links[b, int(links[b, 0] >= 0)] = b, a
+        a, b = trips[a].far_end, trips[b].far_end
+        trips[a].far_end, trips[b].far_end = b, a
+        for end in (a, b):
+            trips[end].load, trips[end].length, trips[end].haul, trips[end].stops = trip
+
+
+@kernel
+def write_chains(links: IntArray, stops: IntArray, lasts: IntArray) -> None:
+    """Write out the chains in ``links``, and mark in ``lasts`` where each ends."""
+    written = 0
+    for first in range(len(links)):
+        if links[first, 1] != -1:
+            continue
+        previous, stop = -1, first
+        while stop >= 0:
+            stops[written] = stop
+            written += 1
+            previous, stop = stop, links[stop, int(links[stop, 0] == previous)]
+        lasts[written - 1] = 1
+        links[previous, 1] = -2  # not to be walked again from this end

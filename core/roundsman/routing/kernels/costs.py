@@ -1,21 +1,16 @@
-"""The one place that says what a trip costs: the objective, untidiness and broken limits.
+"""The one place that says what a trip costs, and whether a plan is legal.
 
-A trip's cost has a part that depends only on which stops it has, and a part that depends on their
-order, `_driving_cost`. Moves ask for the first early, to rule out a trip before searching it.
-What spans a vehicle's trips is `_day_cost` for distances, and `clock_cost` for times.
+The cost is the objective, untidiness and the penalties of broken limits. A trip's cost has a part
+that depends only on which stops it has, and a part that depends on their order, `_driving_cost`.
+Moves ask for the first early, to rule out a trip before searching it. What spans a vehicle's trips
+is `_day_cost` for distances, and `clock_cost` for times.
+
+A trip's breach says how badly it breaks the rules. It is kept up to date stop by stop, and is zero
+for a trip that keeps them all.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.records import Record
-from roundsman.routing.kernels.segments import (
-    Segment,
-    minutes_over,
-    overload,
-    overrun,
-    overtime,
-    whole,
-)
-from roundsman.routing.search.arrays import (
+from roundsman.routing.kernels.arrays import (
     BREACH,
     OVERLOAD,
     OVERRUN,
@@ -24,8 +19,18 @@ from roundsman.routing.search.arrays import (
     minutes,
     minutes_to_next,
 )
-from roundsman.routing.search.timetable import exact_times, has_choices, with_visit
+from roundsman.routing.kernels.primitives import Record
+from roundsman.routing.kernels.segments import (
+    Segment,
+    merge,
+    minutes_over,
+    overrun,
+    overtime,
+    whole,
+)
+from roundsman.routing.kernels.timetable import exact_times, has_choices, own_times, stored
 
+LEAST_BREACH = 0.2  # added to any excess, so that a tiny one is not nearly free
 _LEAST_EXCESS = 0.1  # of a typical stop's share; added so that a tiny excess is not nearly free
 _FREE_BAND = 0.8  # of the band of even work costs nothing; the mean moves, so not all of it
 
@@ -44,9 +49,7 @@ def move_cost(search: Search) -> float:
         if search.has_day:
             cost += clock_change(search, old, new.duration, new.time_warp)
             cost += _uneven_cost(state, new.work) - _uneven_cost(state, old.work)
-    if search.has_day:
-        cost += state.forgone
-    return cost
+    return float(cost + state.forgone)
 
 
 @kernel_inline
@@ -59,9 +62,7 @@ def cost_of(search: Search, trip: Record) -> float:
 @kernel_inline
 def peak(search: Search, trip: Record) -> float:
     """The most that a trip has aboard."""
-    if search.has_day:
-        return float(trip.load + trip.surplus)
-    return float(trip.load)
+    return float(trip.load + trip.surplus if search.has_day else trip.load)
 
 
 @kernel_inline
@@ -79,7 +80,7 @@ def _excess_cost(search: Search, limit: int, excess: float, typical: float) -> f
 
 @kernel_inline
 def _load_cost(search: Search, trip: Record, load: float) -> float:
-    return _excess_cost(search, OVERLOAD, overload(trip, load), search.state.mean_demand)
+    return _excess_cost(search, OVERLOAD, load - trip.capacity, search.state.mean_demand)
 
 
 @kernel_inline
@@ -139,16 +140,17 @@ def timing_change(
 
     Once that is sure to reach ``limit``, it may be understated.
     """
-    state, before = search.state, search.nodes[anchor]
+    state, visits, before = search.state, search.visits, search.nodes[anchor]
     vehicle = search.vehicles[search.trips[before.trip].vehicle]
     arriving = minutes(search, anchor, stop, arriving)
     onward = minutes(search, stop, before.next, onward)
     uneven = 0.0
     if state.even:  # `most_saved` has taken off what it paid before
         skipped = 0.0 if before.next == anchor else minutes_to_next(search, anchor)
-        added = arriving + search.visits[stop].service + onward - skipped
+        added = arriving + visits[stop].service + onward - skipped
         uneven = _uneven_cost(state, vehicle.work + added)
-    day = with_visit(search, stop, anchor, arriving, onward)
+    front = merge(stored(visits[anchor].head), arriving, own_times(visits[stop]))
+    day = merge(front, onward, stored(visits[before.next].tail))
     cost = uneven + clock_change(search, vehicle, day.duration, day.time_warp)
     if cost < limit and has_choices(search, vehicle):
         duration, time_warp = exact_times(search, vehicle, stop, anchor)
@@ -194,9 +196,7 @@ def objective_change(search: Search, trip: Record, visits: Segment) -> float:
 @kernel_inline
 def detour_bound(search: Search, trip: Record, detour: float) -> float:
     """The least `driving_change` that a detour of this length can make."""
-    if search.has_day:
-        return float(trip.length_cost * detour)
-    return float(search.state.length_cost * detour)
+    return float((trip.length_cost if search.has_day else search.state.length_cost) * detour)
 
 
 @kernel_inline
@@ -215,7 +215,7 @@ def opening_cost(search: Search, stop: Record, vehicle: Record) -> float:
     """An estimate, to compare vehicles by, for a new trip to this stop alone."""
     state = search.state
     cost = _day_change(search, vehicle, 2 * stop.outward, 1) - vehicle_untidiness(state, vehicle)
-    unfit = int(overload(vehicle, stop.demand) > 0) - int(stop.lock == vehicle.number)
+    unfit = int(stop.demand > vehicle.capacity) - int(stop.lock == vehicle.number)
     return float(cost + state.big_m * unfit)
 
 
@@ -225,11 +225,9 @@ def lone_trip_cost(search: Search, stop: int, vehicle: Record, length: float) ->
     state, node = search.state, search.nodes[stop]
     cost = vehicle.length_cost * length + _day_change(search, vehicle, length, 1)
     cost += _load_cost(search, vehicle, max(node.demand, search.visits[stop].pickup))
-    cost += _excess_cost(
-        search, OVERRUN, overrun(vehicle, Segment(0.0, length, 0.0, 1)), state.spacing
-    )
-    cost += _lock_cost(search, node, vehicle) - vehicle_untidiness(state, vehicle)
-    return float(cost)
+    excess = overrun(vehicle, Segment(0.0, length, 0.0, 1))
+    cost += _excess_cost(search, OVERRUN, excess, state.spacing)
+    return float(cost + (_lock_cost(search, node, vehicle) - vehicle_untidiness(state, vehicle)))
 
 
 @kernel_inline
@@ -271,9 +269,8 @@ def _shortfall_cost(state: Record, trip: Record, stops: int) -> float:
 def trip_untidiness(state: Record, trip: Record) -> float:
     if not trip.stops:
         return float(state.idle_cost * trip.needed)
-    return float(
-        trip.straying + _fixed_cost(state, trip) + _shortfall_cost(state, trip, trip.stops)
-    )
+    shortfall = _shortfall_cost(state, trip, trip.stops)
+    return float(trip.straying + _fixed_cost(state, trip) + shortfall)
 
 
 @kernel_inline
@@ -284,10 +281,128 @@ def vehicle_untidiness(state: Record, vehicle: Record) -> float:
 @kernel_inline
 def most_saved(search: Search, trip: Record) -> float:
     """The most that a trip's cost can fall by gaining stops."""
-    state, vehicle, uneven = search.state, search.vehicles[trip.vehicle], 0.0
-    if search.has_day:
-        uneven = _uneven_cost(state, vehicle.work) if state.even else 0.0
+    state, vehicle = search.state, search.vehicles[trip.vehicle]
+    uneven = _uneven_cost(state, vehicle.work) if search.has_day and state.even else 0.0
     if trip.stops:
         shortfall = _shortfall_cost(state, trip, trip.stops)
         return float(search.penalties[BREACH].value * trip.breach + shortfall + uneven)
     return trip_untidiness(state, trip) + vehicle_untidiness(state, vehicle) + uneven
+
+
+@kernel_inline
+def trip_faults(search: Search, trip: Record) -> tuple[bool, bool, bool]:
+    """Whether it breaks each kind of limit, in the order of ``search.penalties``."""
+    too_long = overrun(search.vehicles[trip.vehicle], whole(trip)) > 0
+    return peak(search, trip) > trip.capacity, too_long, trip.breach > 0
+
+
+@kernel_inline
+def vehicle_faults(vehicle: Record) -> tuple[bool, bool]:
+    """Whether it drives too far over all its trips, and whether it is late."""
+    late = minutes_over(vehicle, vehicle.duration, vehicle.time_warp) > 0
+    return overtime(vehicle, vehicle.length, vehicle.stops) > 0, late
+
+
+@kernel_inline
+def is_legal(search: Search) -> bool:
+    broken = 0
+    for penalty in search.penalties:
+        broken += penalty.broken
+    return not broken
+
+
+@kernel_inline
+def may_ride(search: Search, stop: int, vehicle: int) -> bool:
+    return bool(search.allowed[search.nodes[stop].access, search.vehicles[vehicle].column])
+
+
+@kernel_inline
+def trips_left(search: Search, vehicle: int) -> int:
+    return int(search.vehicles[vehicle].max_trips - search.vehicles[vehicle].trips)
+
+
+@kernel_part
+def keeps_hard_rules(search: Search) -> bool:
+    """Whether the move keeps the bans, the bundles and the number of trips per vehicle."""
+    nodes = search.nodes
+    for stop in search.lifted[: search.state.lifted]:
+        slot = nodes[stop].trip
+        vehicle = search.trips[slot].vehicle
+        together = nodes[nodes[stop].mate].trip == slot
+        if not (together and may_ride(search, stop, vehicle) and trips_left(search, vehicle) >= 0):
+            return False
+    return True
+
+
+@kernel_part
+def tally(search: Search, stop: int, slot: int, sign: int) -> None:
+    """Count a stop into a trip's sums and marks (``sign`` 1), or out of them (−1)."""
+    sums, values = search.sums[slot], search.values[stop]
+    for limit in range(len(sums)):
+        sums[limit] += sign * values[limit]
+    trip = search.trips[slot]
+    trip.signature ^= search.nodes[stop].key
+    for entry in range(search.mark_starts[stop], search.mark_starts[stop + 1]):
+        mark = search.marks[entry]
+        trip.clashes += _added_clashes(search, slot, mark, sign)
+        group = search.mark_groups[mark]
+        if group >= 0 and search.mark_counts[slot, mark] == (sign < 0):
+            search.variety[slot, group] += sign
+        search.mark_counts[slot, mark] += sign
+
+
+@kernel_inline
+def _added_clashes(search: Search, slot: int, mark: int, sign: int) -> float:
+    others = search.mark_counts[slot, mark] - (sign < 0)
+    group = search.mark_groups[mark]
+    if group < 0:
+        return float(sign) if others else 0.0
+    if others:
+        return 0.0
+    lower, upper = search.variety_bounds[group, 0], search.variety_bounds[group, 1]
+    before = search.variety[slot, group]
+    after = before + sign
+    return float(max(after - upper, lower - after, 0.0) - max(before - upper, lower - before, 0.0))
+
+
+@kernel_part
+def breach(search: Search, slot: int) -> float:
+    trip = search.trips[slot]
+    if not trip.stops:
+        return 0.0
+    verdict = max(known_verdict(search, trip, trip.signature), 0.0)
+    return float(_sums_breach(search, slot, 0, 0.0) + trip.clashes + verdict)
+
+
+@kernel_part
+def breach_with(search: Search, slot: int, stop: int) -> float:
+    """The breach that a trip would have with one more stop."""
+    trip = search.trips[slot]
+    total = trip.clashes + _sums_breach(search, slot, stop, 1.0)
+    for entry in range(search.mark_starts[stop], search.mark_starts[stop + 1]):
+        total += _added_clashes(search, slot, search.marks[entry], 1)
+    signature = trip.signature ^ search.nodes[stop].key
+    return float(total + max(known_verdict(search, trip, signature), 0.0))
+
+
+@kernel_inline
+def _sums_breach(search: Search, slot: int, stop: int, share: float) -> float:
+    sums, values = search.sums[slot], search.values[stop]
+    upper = search.upper[search.vehicles[search.trips[slot].vehicle].column]
+    lower, weights = search.lower, search.weights
+    excess = 0.0
+    for limit in range(len(sums)):
+        total = sums[limit] + share * values[limit]
+        excess += weights[limit] * max(total - upper[limit], lower[limit] - total, 0.0)
+    return excess + LEAST_BREACH if excess > 0 else 0.0
+
+
+@kernel_inline
+def known_verdict(search: Search, trip: Record, signature: int) -> float:
+    """What the Python rules said of the stops with this signature; −1 if they were not asked."""
+    if not len(search.verdicts):
+        return 0.0
+    if signature == trip.judged:
+        return float(trip.verdict)
+    entry = search.verdicts[signature & (len(search.verdicts) - 1)]
+    return float(entry.breach) if entry.signature == signature else -1.0

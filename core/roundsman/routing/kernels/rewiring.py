@@ -1,23 +1,31 @@
-"""Moves of whole stretches, which ruin and recreate, going stop by stop, seldom finds.
+"""Moves of whole stretches and whole trips, which ruin and recreate seldom finds.
 
 A cut is named by the node before it. Two cuts in one trip reverse the stretch between them or, with
 one-way legs, shift it; cuts in two trips swap their tails, or the stretches that follow them. Each
 move is estimated from segments, and is made only if the estimate passes. Against a clock, the
 visits that it moves are timed first, until they prove too late.
+
+`reassign` gives a whole trip to another vehicle, or to another place in its vehicle's day.
 """
 
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.legs import MATRIX
-from roundsman.routing.kernels.records import Record, below, uniform
+from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, Search, leg, minutes
+from roundsman.routing.kernels.costs import (
+    clock_change,
+    detour_bound,
+    driving_change,
+    keeps_hard_rules,
+    load_change,
+    may_ride,
+    trips_left,
+)
+from roundsman.routing.kernels.editing import hand_over, lift, place, settle, slot_before, summarise
+from roundsman.routing.kernels.insertion import free_slot
+from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
 from roundsman.routing.kernels.segments import Segment, after, head, join, merge, whole
-from roundsman.routing.search.arrays import LIFTED, Search, leg, minutes
-from roundsman.routing.search.costs import clock_change, detour_bound, driving_change, load_change
-from roundsman.routing.search.editing import lift, place, settle, summarise
-from roundsman.routing.search.legality import keeps_hard_rules
-from roundsman.routing.search.timetable import head_times, own_times, tail_times
-from roundsman.routing.search.vehicles import free_slot
+from roundsman.routing.kernels.timetable import own_times, stored
 
 _TRIES = 8
 _NEAR = 20
@@ -29,7 +37,7 @@ def rewire(search: Search) -> bool:
     """Try a few pairs of cuts around one stop. Returns whether a permitted move was made."""
     state, nodes = search.state, search.nodes
     stop = state.centre
-    if search.has_day and nodes[stop].trip == LIFTED:
+    if nodes[stop].trip == LIFTED:
         return False
     for _ in range(_TRIES):
         partner = _partner(search, stop)
@@ -43,6 +51,8 @@ def rewire(search: Search) -> bool:
             if not search.trips[slot].summarised:
                 summarise(search, slot)
         if nodes[cut].trip == nodes[other].trip:
+            if nodes[cut].rank > nodes[other].rank:
+                cut, other = other, cut
             if facing and _reverse_between(search, cut, other):
                 return True
             if state.one_way and not facing and _shift_between(search, cut, other):
@@ -50,9 +60,7 @@ def rewire(search: Search) -> bool:
         elif not facing and uniform(state) < state.cross_share:
             if _cross(search, cut, other):
                 return keeps_hard_rules(search)
-        elif not (facing and state.minimise_load_distance) and _swap_tails(
-            search, cut, other, facing
-        ):
+        elif _swap_tails(search, cut, other, facing):
             return keeps_hard_rules(search)
     return False
 
@@ -85,9 +93,8 @@ def _partner(search: Search, stop: int) -> int:
 
 @kernel_part
 def _reverse_between(search: Search, cut: int, other: int) -> bool:
+    """Turn round the stretch between a cut and a later one on its trip."""
     state, nodes = search.state, search.nodes
-    if nodes[cut].rank > nodes[other].rank:
-        cut, other = other, cut
     first, last = nodes[cut], nodes[other]
     count, trip = last.rank - first.rank, search.trips[first.trip]
     if count < 2 or (count == trip.stops and not state.directed):
@@ -97,13 +104,9 @@ def _reverse_between(search: Search, cut: int, other: int) -> bool:
         added += _turning(search, first.next, count)
     visits = Segment(trip.load, trip.length + added, trip.haul, trip.stops)
     room = state.threshold - driving_change(search, trip, visits)
+    if search.has_day and state.timed and room > 0:
+        room -= _retiming(search, cut, count, cut, count, True, room)
     if room <= 0:
-        return False
-    if (
-        search.has_day
-        and state.timed
-        and _retiming(search, cut, count, cut, count, True, room) > room
-    ):
         return False
     _trade(search, cut, count, cut, 0, True)
     return True
@@ -124,8 +127,6 @@ def _turning(search: Search, stop: int, count: int) -> float:
 def _shift_between(search: Search, cut: int, other: int) -> bool:
     """Move the stretch between two cuts to a better place on its trip, without turning it."""
     state, nodes = search.state, search.nodes
-    if nodes[cut].rank > nodes[other].rank:
-        cut, other = other, cut
     first, last = nodes[cut], nodes[other]
     count, trip = last.rank - first.rank, search.trips[first.trip]
     if count < 2:
@@ -151,6 +152,8 @@ def _shift_between(search: Search, cut: int, other: int) -> bool:
 def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     """Join each head to the other's tail; or, if ``facing``, head to head and tail to tail."""
     state, a, b = search.state, search.nodes[cut], search.nodes[other]
+    if facing and state.minimise_load_distance:
+        return False
     a_trip, b_trip = search.trips[a.trip], search.trips[b.trip]
     a_tail, b_tail = after(a, whole(a_trip)), after(b, whole(b_trip))
     gained, kept = (head(b), b_tail) if facing else (b_tail, head(b))
@@ -159,9 +162,8 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     ):
         return not facing and _swap_tails_between_depots(search, cut, other)
     a_new = join(head(a), leg(search, cut, other if facing else b.next), gained)
-    b_new = join(
-        kept, leg(search, a.next, b.next) if facing else leg(search, other, a.next), a_tail
-    )
+    b_link = leg(search, a.next, b.next) if facing else leg(search, other, a.next)
+    b_new = join(kept, b_link, a_tail)
     cost = load_change(search, a_trip, a_new.load - state.leeway)
     cost += load_change(search, b_trip, b_new.load - state.leeway)
     cost += driving_change(search, a_trip, a_new) + driving_change(search, b_trip, b_new)
@@ -235,22 +237,23 @@ def _cross(search: Search, cut: int, other: int) -> bool:
     radial = state.minimise_load_distance and state.metric != MATRIX
     while a_end < state.stops and b_end < state.stops:
         a_last, b_last = nodes[a_end], nodes[b_end]
-        a_load, b_load = a_last.delivered - a.delivered, b_last.delivered - b.delivered
+        a_stretch, b_stretch = after(a, head(a_last)), after(b, head(b_last))
+        a_load, b_load = a_stretch.load, b_stretch.load
         cost = load_change(search, a_trip, a_trip.load + b_load - a_load)
         cost += load_change(search, b_trip, b_trip.load + a_load - b_load)
         promising = cost <= max(least, 0.0)
         if promising and radial:  # no leg is shorter than its change of distance from the depot
             a_onward = abs(nodes[a_last.next].outward - b_last.outward)
             b_onward = abs(nodes[b_last.next].outward - a_last.outward)
-            bound = _splice_change(search, a, a_last, a_link, b, b_last, a_onward)
-            bound += _splice_change(search, b, b_last, b_link, a, a_last, b_onward)
+            bound = _splice_change(search, a, a_last, a_link, b_stretch, a_onward)
+            bound += _splice_change(search, b, b_last, b_link, a_stretch, b_onward)
             promising = cost + bound < least
         if promising:
             a_onward, b_onward = leg(search, b_end, a_last.next), leg(search, a_end, b_last.next)
-            cost += _splice_change(search, a, a_last, a_link, b, b_last, a_onward)
-            cost += _splice_change(search, b, b_last, b_link, a, a_last, b_onward)
+            cost += _splice_change(search, a, a_last, a_link, b_stretch, a_onward)
+            cost += _splice_change(search, b, b_last, b_link, a_stretch, b_onward)
             if cost < least:
-                least, counts = cost, (a_last.rank - a.rank, b_last.rank - b.rank)
+                least, counts = cost, (a_stretch.stops, b_stretch.stops)
         # Extend the stretch that would then be the lighter, or else the shorter.
         a_load += nodes[a_last.next].demand
         b_load += nodes[b_last.next].demand
@@ -264,18 +267,11 @@ def _cross(search: Search, cut: int, other: int) -> bool:
 
 @kernel_inline
 def _splice_change(
-    search: Search,
-    cut: Record,
-    last: Record,
-    link: float,
-    other: Record,
-    other_last: Record,
-    onward: float,
+    search: Search, cut: Record, last: Record, link: float, stretch: Segment, onward: float
 ) -> float:
-    """For driving the stretch from ``other`` to ``other_last`` where ``cut`` to ``last`` was."""
+    """For driving this stretch, between these two legs, where ``cut`` to ``last`` was."""
     trip = search.trips[cut.trip]
-    front = join(head(cut), link, after(other, head(other_last)))
-    visits = join(front, onward, after(last, whole(trip)))
+    visits = join(join(head(cut), link, stretch), onward, after(last, whole(trip)))
     return driving_change(search, trip, visits)
 
 
@@ -305,19 +301,17 @@ def _retiming(
     vehicle = search.vehicles[index]
     if not vehicle.settled:
         settle(search, index)
-    here, times = cut, head_times(visits[cut])
+    here, times = cut, stored(visits[cut].head)
     stop = _onward(search, other, other_count if turn else 1)
     for _ in range(other_count):
-        times = merge(
-            times, minutes(search, here, stop, leg(search, here, stop)), own_times(visits[stop])
-        )
+        driving = minutes(search, here, stop, leg(search, here, stop))
+        times = merge(times, driving, own_times(visits[stop]))
         if times.time_warp > 0 and clock_change(search, vehicle, 0.0, times.time_warp) > room:
             return clock_change(search, vehicle, 0.0, times.time_warp)
         here, stop = stop, nodes[stop].previous if turn else nodes[stop].next
     stop = _onward(search, cut, count + 1)
-    times = merge(
-        times, minutes(search, here, stop, leg(search, here, stop)), tail_times(visits[stop])
-    )
+    driving = minutes(search, here, stop, leg(search, here, stop))
+    times = merge(times, driving, stored(visits[stop].tail))
     return 0.0 if here == stop else clock_change(search, vehicle, times.duration, times.time_warp)
 
 
@@ -336,3 +330,73 @@ def _trade(search: Search, cut: int, count: int, other: int, other_count: int, t
     for step in range(count + other_count):
         entry = step if turn else count + other_count - 1 - step
         place(search, search.lifted[entry], other if entry < count else cut)
+
+
+@kernel_part
+def reassign(search: Search) -> bool:
+    """Hand a trip to a vehicle, or swap the vehicles of two. Returns whether it may."""
+    state = search.state
+    slot = search.nodes[state.centre].trip
+    if slot == LIFTED:
+        return False
+    giver, receiver = search.trips[slot].vehicle, below(state, len(search.vehicles))
+    if (trips_left(search, receiver) <= 0 and receiver != giver) or uniform(state) < 0.5:
+        return _swap_vehicles(search, slot, search.nodes[_other_stop(search)].trip)
+    if not (_changes_anything(search, giver, receiver) and _may_drive(search, receiver, slot)):
+        return False
+    behind = _any_turn(search, receiver, slot) if search.has_day else NOWHERE
+    hand_over(search, slot, receiver, behind)
+    return True
+
+
+@kernel_part
+def _other_stop(search: Search) -> int:
+    state, near = search.state, search.neighbours.shape[1]
+    if search.has_day and near and uniform(state) < 0.5:
+        return int(search.neighbours[state.centre, below(state, near)])
+    return below(state, state.stops)
+
+
+@kernel_part
+def _swap_vehicles(search: Search, slot: int, other: int) -> bool:
+    if other == LIFTED:
+        return False
+    giver, receiver = search.trips[slot].vehicle, search.trips[other].vehicle
+    if giver == receiver or not _changes_anything(search, giver, receiver):
+        return False
+    if not (_may_drive(search, giver, other) and _may_drive(search, receiver, slot)):
+        return False
+    behind = slot_before(search, slot) if search.has_day else NOWHERE
+    hand_over(search, slot, receiver, other)
+    hand_over(search, other, giver, behind)
+    return True
+
+
+@kernel_part
+def _changes_anything(search: Search, giver: int, receiver: int) -> bool:
+    if search.has_day:
+        one, other = search.vehicles[giver], search.vehicles[receiver]
+        if giver == receiver:
+            return bool(one.trips > 1)
+        return bool(one.last_twin != other.last_twin or one.max_trips > 1)
+    return giver != receiver
+
+
+@kernel_part
+def _any_turn(search: Search, vehicle: int, moving: int) -> int:
+    """One of the vehicle's trips for ``moving`` to follow, or NOWHERE to go first."""
+    chosen, choices, slot = NOWHERE, 1, int(search.vehicles[vehicle].first)
+    while slot != NOWHERE:
+        if slot != moving and search.trips[slot].stops:
+            choices += 1
+            chosen = chosen if below(search.state, choices) else slot
+        slot = int(search.trips[slot].following)
+    return chosen
+
+
+@kernel_part
+def _may_drive(search: Search, vehicle: int, slot: int) -> bool:
+    stop = search.nodes[search.state.stops + slot].next
+    while stop < search.state.stops and may_ride(search, stop, vehicle):
+        stop = search.nodes[stop].next
+    return bool(stop >= search.state.stops)

@@ -1,1 +1,0 @@
-"""Simulated annealing by ruin and recreate. `annealer` drives the compiled loop from Python."""
