@@ -9,8 +9,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from roundsman.dashboard.runtime import serving, tab
-from roundsman.dashboard.shell import bar, frame, sidebar
+from roundsman.dashboard import frame, serving, sidebar, state
 from roundsman.errors import CancelledError, RoundsmanError
 
 PAGES = {
@@ -32,9 +31,9 @@ def main() -> None:
         for name, icon in PAGES.items()
     ]
     page = st.navigation(pages, position="top")
-    tab.connect()
+    state.connect()
     sidebar.show()
-    bar.show([each.url_path for each in pages], on_page=("means",) if page is pages[0] else ())
+    frame.show_bar([each.url_path for each in pages], ("means",) if page is pages[0] else ())
     try:
         page.run()
     except CancelledError:

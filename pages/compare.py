@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from roundsman.dashboard import widgets
-from roundsman.dashboard.shell import frame
-from roundsman.dashboard.views import compare, subjects
+from roundsman.dashboard import frame, widgets
+from roundsman.dashboard.views import compare
 
 VIEWS = {
     "Side by side": compare.side_by_side,
@@ -14,9 +13,9 @@ VIEWS = {
 }
 
 widgets.heading("Compare", "Every model from the same start, under the same limits.")
-subject = subjects.choose()
+subject = compare.choose()
 with st.container(key="above-views"):
-    questions = frame.open_questions() if isinstance(subject, subjects.StopsSubject) else ()
+    questions = frame.open_questions() if subject and subject.features is None else ()
     frame.ask(questions)
 if subject is not None and not questions:
     widgets.tabs(VIEWS, subject, key="view", bind="query-params")

@@ -2,19 +2,20 @@
 
 import streamlit as st
 
-from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state
-from roundsman.dashboard.shell import frame
+from roundsman.dashboard import frame, state, widgets
 from roundsman.dashboard.views import fleet
+from roundsman.plots.stops import depot_figure
+from roundsman.writing.table import table_as_csv
 
-top = st.container(horizontal=True, vertical_alignment="center")
+top = widgets.row()
 with top:
     widgets.heading("Fleet", "For vehicles that differ. If all are alike, the sidebar is enough.")
 with st.container(key="above-fleet"):
     stops = state.stops()
     cells = fleet.current_cells(stops)
 with top:
-    fleet.downloads(cells)
+    widgets.download_csv("This table", table_as_csv(cells), "fleet.csv")
+    widgets.download_csv("Template", fleet.FLEET_TEMPLATE, "fleet-template.csv")
 fleet.editor(stops, cells)
 # Under the grid, so that a message does not move the cell that is being typed in.
 with st.container(key="above-additions"):
@@ -25,4 +26,5 @@ with left:
     fleet.additions(cells)
 if prepared:
     with right:
-        fleet.depot_map(stops, *prepared)
+        widgets.chart(depot_figure(stops, *prepared), "fleet-map")
+        st.caption("Depots are rows of the stops. Tick them on the Stops page.")

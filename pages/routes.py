@@ -2,12 +2,10 @@
 
 import streamlit as st
 
-from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state
-from roundsman.dashboard.shell import frame
+from roundsman.dashboard import frame, state, widgets
 from roundsman.dashboard.views import routes
 
-with st.container(horizontal=True, vertical_alignment="center"):
+with widgets.row():
     widgets.heading("Routes", "Each territory becomes a trip, and a search shortens the whole.")
     corner = st.empty()  # so that an outdated plan cannot be downloaded during a new search
 

@@ -2,10 +2,9 @@
 
 import streamlit as st
 
-from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state
-from roundsman.dashboard.shell import frame, project_widget
-from roundsman.dashboard.views import orders, picking, rules
+from roundsman.dashboard import frame, state, widgets
+from roundsman.dashboard.views import editing, rules
+from roundsman.errors import InputError, NoPlanError
 
 widgets.heading("Rules", "Write a rule and EM obeys it. Lasso stops to pin, group or move them.")
 stops = state.stops()
@@ -20,20 +19,22 @@ with rules_tab:
     rulebook = rules.editor(stops)
 # A search draws its progress, and a plan at hand does not. In a container of its own, that does not
 # shift what follows, which would then show twice until the run is over.
-with right.container(key="above-verdict"):
-    plan, trouble = rules.plan_or_trouble() if rulebook is not None else (None, None)
-with right:
-    picking.picking_map(stops, plan)
-    picking.panel(stops, plan)
-if trouble is not None:
+try:
+    with right.container(key="above-verdict"):
+        plan = state.plan() if rulebook is not None else None
+except (InputError, NoPlanError) as error:
+    plan = None
     with messages:
-        frame.refuse(trouble)
+        frame.refuse(error)
+with right:
+    editing.picking_map(stops, plan)
+    editing.panel(stops, plan)
 with why_tab:
-    picking.show_reasons(plan)
+    editing.show_reasons(plan)
 with orders_tab:
-    orders.show(stops, plan, rules_hold=rulebook is not None)
+    editing.show_orders(stops, plan, rules_hold=rulebook is not None)
 with repeat_tab:
-    project_widget.show_recipe(stops)
+    rules.show_recipe(stops)
 if plan is not None and rulebook is not None:
     with rules_tab:
         rules.rule_statuses(plan, rulebook)

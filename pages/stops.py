@@ -1,9 +1,10 @@
 """Stops: how the file was read, and the place to put it right."""
 
+from pathlib import Path
+
 import streamlit as st
 
-from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state
+from roundsman.dashboard import state, widgets
 from roundsman.dashboard.views import stops
 from roundsman.errors import InputError
 
@@ -11,9 +12,12 @@ HEIGHT = 480
 
 table = state.document().table
 draft = table.draft
-with st.container(horizontal=True, vertical_alignment="bottom"):
+with widgets.row("bottom"):
     widgets.heading("Stops", "Check the columns, mend rows and pick the depot.")
-    stops.downloads(draft)
+    if draft is not None and draft.mended:
+        name = f"{Path(draft.sheet.name).stem}-mended.csv"
+        widgets.download_csv("Mended table", draft.as_csv, name)
+    widgets.download_csv("Template", stops.TEMPLATE, "stops-template.csv")
 if isinstance(table.outcome, InputError):
     widgets.error(table.outcome)
 stops.column_choices(table)

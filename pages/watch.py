@@ -2,13 +2,11 @@
 
 import streamlit as st
 
-from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state
-from roundsman.dashboard.shell import frame
+from roundsman.dashboard import frame, state, widgets
 from roundsman.dashboard.views import tables, watch
 
 baseline = watch.baseline()
-top = st.container(horizontal=True, vertical_alignment="center", key="watch-top")
+top = widgets.row(key="watch-top")
 with top:
     hint = "EM splits the stops into territories. Play it, or drag a mean."
     heading = widgets.heading("Watch", "" if baseline else hint)
@@ -22,15 +20,15 @@ with top:
     unlimited = watch.without_limits(problem)
 with above:
     opening = None if unlimited else watch.opening(problem)
-if opening is not None:
-    with above:
-        frame.notices(problem, ())
+    if opening:
+        frame.notices(problem, fold=True)
+if opening:
     watch.play_opening(problem, opening)
 
 with above:
     territories = state.territories()
     run = watch.current_run(territories, unlimited)
-    frame.notices(problem, territories.notices)
+    frame.notices(problem, territories.notices, fold=True)
 with counts:
     widgets.counted_lists(tables.unserved(problem, run.left_out(problem)))
 watch.play(problem, run, territories.feature_names)

@@ -1,9 +1,15 @@
 """The dashboard under Streamlit's own test runner, with no browser."""
 
-from streamlit.testing.v1 import AppTest
+from streamlit.components.v2.component_manager import BidiComponentManager
+from streamlit.testing.v1 import AppTest, local_script_runner
 
 from roundsman._support.locations import APP_FOLDER
-from roundsman.dashboard.runtime.tab import Tab
+from roundsman.dashboard.state import Tab
+
+# The runner would search every installed package for components, of which the dashboard uses none,
+# and would ask a thousand times a second whether a run has ended.
+BidiComponentManager.discover_and_register_components = lambda *_, **__: None
+local_script_runner.require_widgets_deltas = lambda runner, timeout: runner.join()
 
 # `AppTest.from_file` would draw nothing: app.py only hands `main` to `st.App`.
 _SCRIPT = """
@@ -23,12 +29,19 @@ with mock.patch.multiple(st, navigation=lambda *_, **__: Page(), page_link=mock.
 """
 
 
-def open_app(page="watch", session=None):
-    """The app after its first run. ``session`` is a `Session` to start from, not the sample."""
+def open_app(page="watch", session=None, widgets=(), **query):
+    """The app after its first run.
+
+    ``session`` is a `Session` to start from, not the sample. ``widgets`` are values by their keys,
+    and ``query`` those of the widgets that are bound to the address.
+    """
     assert (APP_FOLDER / "pages" / f"{page}.py").is_file()
-    app = AppTest.from_string(_SCRIPT, default_timeout=300)
+    app = AppTest.from_string(_SCRIPT)
     if session is not None:
         app.session_state["roundsman.tab"] = Tab(session)
+    for key, value in dict(widgets, **query).items():
+        app.session_state[key] = value
+    app.query_params.update(query)
     return switch_page(app, page)
 
 

@@ -3,7 +3,6 @@
 import os
 import time
 import zipfile
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,12 @@ import pytest
 from roundsman.advice import move_stops
 from roundsman.dashboard.document import autosave
 from roundsman.dashboard.document.autosave import Autosave
-from roundsman.dashboard.document.document import GIVEN_ROADS, Result
+from roundsman.dashboard.document.document import GIVEN_ROADS
 from roundsman.dashboard.document.table import Source
 from roundsman.errors import InputError
 from roundsman.planning.flow import make_plan
 from roundsman.preparation.preparing import prepare
-from roundsman.project.saved_stops import stops_to_dict
+from roundsman.project.parts import stops_to_dict
 from roundsman.reading import read_stops
 from roundsman.samples import SAMPLES
 from tests.dashboard.days import LATE, OTHER_CITY, friday, mend
@@ -78,7 +77,7 @@ def test_a_plan_comes_back_with_its_moves_by_hand(tmp_path):
     session = friday()
     document = session.document
     plan = move_stops(make_plan(prepare(document.table.stops(), document.settings())), [0, 1], 2)
-    session.change("move", replace(document, result=Result.of(document.key(), plan, moves=1)))
+    session.change("move", document.with_plan(plan, moves=1))
     saved(tmp_path, session)
     saved(tmp_path, resumed(tmp_path))  # also when it was never looked at in between
     document = resumed(tmp_path).document
@@ -90,11 +89,11 @@ def test_two_tabs_on_one_saved_session_leave_each_other_alone(tmp_path):
     first = saved(tmp_path, friday())
     second = Autosave(tmp_path, "mine")
     session = second.resume(first.address)
-    assert resumed(tmp_path, second.address).values["vehicles"] == 3
+    assert resumed(tmp_path, second.address).document.values["vehicles"] == 3
     session.update({"vehicles": 9})
     second.save(session)
-    assert resumed(tmp_path, first.address).values["vehicles"] == 3
-    assert resumed(tmp_path, second.address).values["vehicles"] == 9
+    assert resumed(tmp_path, first.address).document.values["vehicles"] == 3
+    assert resumed(tmp_path, second.address).document.values["vehicles"] == 9
     assert [each.title for each in first.earlier()] == ["friday.csv, 9 vehicles, capacity 50"]
 
 
@@ -131,7 +130,7 @@ def test_another_browser_neither_lists_nor_opens_the_work(tmp_path, browser):
 )
 def test_saved_work_cannot_name_a_server_or_a_file(tmp_path, roads, taken):
     saved(tmp_path, friday(roads=roads))
-    again = resumed(tmp_path).values["roads"]
+    again = resumed(tmp_path).document.values["roads"]
     assert again == roads if taken else again.keys() == {"name"}
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.document import Session
 from roundsman.dashboard.document.table import Source
-from roundsman.dashboard.views import compare, subjects
+from roundsman.dashboard.views import compare
 from roundsman.reading import read_fleet
 from tests.dashboard.apptest import chips, open_app, said, session_of, switch_page
 from tests.dashboard.days import friday
@@ -16,20 +16,21 @@ FILE = "\n".join(["x,y,hour,kind,floor,demand", *ROWS]).encode()
 @pytest.fixture(autouse=True)
 def two_models(monkeypatch):
     """Each model on the scorecard takes a plan and five folds."""
-    monkeypatch.setattr(subjects.StopsSubject, "models", ("compact", "kmeans"))
+    monkeypatch.setattr(compare, "MODELS", ("compact", "kmeans"))
 
 
-def open_compare(view, **settings):
+def open_compare(view, data="The stops", rules="", **settings):
     session = Session()
     session.open(Source("day.csv", FILE))
-    session.update({"vehicles": 3, "capacity": 12.0, "threads": 1, **settings})
-    app = open_app("learn", session)
-    app.session_state["test-page"] = "compare"
-    app.session_state["compare-seeds"] = 3
-    app.session_state["compare-families-True-6"] = ["tied"]
-    for usual in range(7, 14):  # the last K to try, under whichever default
-        app.session_state[f"compare-last-{usual}"] = 6
-    return show(app, view)
+    session.update({"vehicles": 3, "capacity": 12.0, "iterations": 50, "threads": 1, **settings})
+    session.change("write", session.document.with_rules(rules))
+    widgets = {"compare-seeds": 3, "compare-families-True-6": ["tied"]}
+    widgets["compare-families-True-5"] = ["tied"]  # of a table
+    # The last K to try, under whichever default.
+    widgets |= {f"compare-last-{usual}": 6 for usual in range(7, 14)}
+    app = open_app("compare", session, widgets, view=view, data=data)
+    assert not app.exception
+    return app
 
 
 def show(app, view):
@@ -58,7 +59,7 @@ def test_one_click_adopts_a_k_and_mends_too_small_a_fleet():
     app = open_compare("Choose K", vehicles=2)
     button = app.button(key="compare-adopt-distance").click()
     show(app, "Choose K")
-    values = session_of(app).values
+    values = session_of(app).document.values
     assert values["vehicles"] >= 3
     assert button.label.startswith(f"Adopt K = {values['vehicles']}, {values['covariance_type']}")
     assert "Distance" in show(app, "Side by side").main.table[0].value["Measure"].tolist()
@@ -66,7 +67,7 @@ def test_one_click_adopts_a_k_and_mends_too_small_a_fleet():
 
 def test_with_a_fleet_table_the_adopted_k_is_the_number_of_territories():
     fleet = read_fleet(b"name,count,capacity\nVan,3,12\nLorry,3,20\n")
-    app = open_compare("Choose K", vehicles=None, capacity=None, fleet=fleet, iterations=50)
+    app = open_compare("Choose K", vehicles=None, capacity=None, fleet=fleet)
     button = app.button(key="compare-adopt-bic").click()
     show(app, "Choose K")
     switch_page(app, "routes")
@@ -104,11 +105,20 @@ def test_a_text_or_constant_feature_is_refused(column, words):
 
 
 def test_iris_needs_no_coordinates_and_its_text_column_is_not_offered():
-    app = open_compare("Density")
-    app.query_params["data"] = app.session_state["data"] = "Iris flowers"
-    assert "Rand index" in show(app, "Side by side").main.info[0].value
+    app = open_compare("Side by side", "Iris flowers")
+    assert "Rand index" in app.main.info[0].value
     offered = app.main.multiselect[0].options
     assert offered == ["sepal length", "sepal width", "petal length", "petal width"]
+
+
+def test_a_table_has_its_own_seeds_and_adopts_its_own_k():
+    app = open_compare("Several seeds", "Iris flowers")
+    assert "3 seeds" in app.main.info[0].value
+    button = show(app, "Choose K").button(key="compare-adopt-bic").click()
+    k = show(app, "Choose K").number_input(key="compare-table-k").value
+    assert button.label.startswith(f"Adopt K = {k}, tied")
+    assert app.selectbox(key="compare-table-covariance").value == "tied"
+    assert session_of(app).document.values["covariance_type"] == "full"
 
 
 def test_any_two_models_are_played_and_all_are_on_the_scorecard(monkeypatch):
@@ -141,8 +151,7 @@ def test_what_is_held_is_named_but_ignored(monkeypatch):
 
 
 def test_choose_k_offers_only_what_the_rules_allow():
-    app = open_compare("Choose K", vehicles=6)
-    session_of(app).change("pin", session_of(app).document.with_rules("pin 1 to 6"))
-    buttons = [button for button in show(app, "Choose K").main.button if "Adopt" in button.label]
+    app = open_compare("Choose K", rules="pin 1 to 6", vehicles=6)
+    buttons = [button for button in app.main.button if "Adopt" in button.label]
     assert len(buttons) == 4
     assert all(int(button.label.split()[3].rstrip(",")) >= 6 for button in buttons)

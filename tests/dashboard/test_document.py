@@ -6,10 +6,10 @@ import random
 import pandas as pd
 import pytest
 
-from roundsman.dashboard.document.session import MOST_STEPS, Session
+from roundsman.dashboard.document.document import MOST_STEPS, Session
 from roundsman.dashboard.document.table import Source
 from roundsman.errors import InputError
-from roundsman.project.saved_stops import stops_to_dict
+from roundsman.project.parts import stops_to_dict
 from roundsman.reading import read_stops
 from tests.dashboard.days import FRIDAY, LATE, OTHER_CITY, city, friday, mend
 
@@ -55,7 +55,10 @@ def test_the_history_has_an_end_and_a_change_forgets_what_was_undone():
     session.undo()
     session.update({"restarts": 2})
     session.redo()
-    assert (session.values["seed"], session.values["restarts"]) == (2 * MOST_STEPS - 2, 2)
+    assert (session.document.values["seed"], session.document.values["restarts"]) == (
+        2 * MOST_STEPS - 2,
+        2,
+    )
 
 
 def test_a_file_is_as_it_was_left_after_a_look_at_a_sample():
@@ -64,7 +67,7 @@ def test_a_file_is_as_it_was_left_after_a_look_at_a_sample():
     session.change("write", session.document.with_rules("pin S1 to 2"))
     left = session.document
     session.open(Source.of_sample("airports"))
-    assert (session.values["vehicles"], session.document.rule_text) == (12, "")
+    assert (session.document.values["vehicles"], session.document.rule_text) == (12, "")
     session.open(left.table.source)
     assert session.document is left
 
@@ -78,17 +81,17 @@ def test_each_sheet_keeps_its_own_mends():
     source, first = session.document.table.source, session.document.table.tab
     mend(session, "cells", [[1, {"weight": "17"}]])
     session.open(source, ({"Friday", "Monday"} - {first}).pop())
-    assert (session.document.table.stops().demand[0], session.values["vehicles"]) == (5, 3)
+    assert (session.document.table.stops().demand[0], session.document.values["vehicles"]) == (5, 3)
     session.open(source, first)
     assert session.document.table.stops().demand[0] == 17
 
 
 def test_what_the_user_set_stays_even_if_it_equals_the_samples():
     session = Session()
-    assert session.values["shape"] == "free"
+    assert session.document.values["shape"] == "free"
     session.update({"vehicles": 6})
     session.open(Source("friday.csv", FRIDAY))
-    values = session.values
+    values = session.document.values
     assert (values["vehicles"], values["capacity"], values["shape"]) == (6, None, "compact")
 
 
@@ -115,7 +118,7 @@ def test_a_matrix_may_be_given_before_its_stops():
     session = Session()
     session.update({"matrix": pd.DataFrame([[0.0]])})
     session.open(Source("friday.csv", FRIDAY))
-    assert session.values["matrix"] is not None
+    assert session.document.values["matrix"] is not None
 
 
 def test_places_picked_on_the_map_go_when_the_coordinates_are_swapped():
@@ -192,5 +195,5 @@ def test_a_lock_goes_with_its_territory(change, goes):
 def test_a_new_file_inherits_no_waiver_for_a_column_that_it_lacks():
     session = friday(waive=("volume", "kind"))
     session.open(Source("monday.csv", OTHER_CITY.replace(b"volume", b"note")))
-    assert session.values["waive"] == ("kind",)
+    assert session.document.values["waive"] == ("kind",)
     assert "“volume”" in session.steps[-1].note

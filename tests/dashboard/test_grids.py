@@ -5,7 +5,8 @@ import pytest
 
 from roundsman import InputError, read_stops, solve
 from roundsman.advice import add_orders
-from roundsman.dashboard.views import grids, tables
+from roundsman.dashboard.views import editing, tables
+from roundsman.dashboard.views import fleet as grids
 from roundsman.reading import read_fleet
 
 SHOPS = b"""id,name,address,latitude,longitude,kg
@@ -49,7 +50,7 @@ def test_the_sidebars_vehicles_show_in_a_table_of_one_row():
 )
 def test_pasted_rows_are_read_like_the_file(text):
     stops = read_stops(SHOPS)
-    more = add_orders(stops, grids.read_pasted(text, stops, {}))
+    more = add_orders(stops, editing.read_pasted(text, stops, {}))
     assert more.table.iloc[-1].tolist() == ["9", "Mill", "1 Quay, east", "52.36", "4.9", "2.5"]
 
 
@@ -64,7 +65,7 @@ def test_pasted_rows_are_read_like_the_file(text):
 def test_a_pasted_row_that_cannot_be_read_is_named(text, words):
     stops = read_stops(SHOPS)
     with pytest.raises(InputError, match=words):
-        add_orders(stops, grids.read_pasted(text, stops, {}))
+        add_orders(stops, editing.read_pasted(text, stops, {}))
 
 
 def test_a_vehicles_legs_add_up_to_its_distance():

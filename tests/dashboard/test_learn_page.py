@@ -17,12 +17,10 @@ LESSONS = {
 
 @pytest.mark.parametrize("lesson", LESSONS)
 def test_the_picture_follows_the_sliders_to_their_ends(lesson):
-    app, pictures = open_app("learn"), []
+    pictures = []
     for end in 0, 1:
-        app.session_state["lesson"] = lesson
-        for name, ends in LESSONS[lesson].items():
-            app.session_state[f"learn-{name}"] = ends[end]
-        app.run()
+        sliders = {f"learn-{name}": ends[end] for name, ends in LESSONS[lesson].items()}
+        app = open_app("learn", widgets=sliders, lesson=lesson)
         assert not app.exception
         assert app.latex
         pictures.append(app.get("plotly_chart")[0].proto.spec)

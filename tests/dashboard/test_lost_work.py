@@ -4,14 +4,13 @@ import ast
 import json
 import re
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import roundsman
-from roundsman.dashboard import widgets
+from roundsman.dashboard import serving, sidebar, state, widgets, work
 from roundsman.dashboard.document import autosave
 from roundsman.dashboard.document.document import Result
-from roundsman.dashboard.runtime import serving, state, work
-from roundsman.dashboard.shell import project_widget
 from roundsman.project import Project, open_project, project_bytes
 from tests.dashboard.apptest import (
     chips,
@@ -98,7 +97,7 @@ def test_every_setting_out_of_sight_is_named_above_the_page():
     app = open_app("stops", friday(max_distance=80.0, contiguous=True, start=450.0))
     assert {"Longest trip: 80", "Territories in one piece", "Earliest start: 07:30"} < {*chips(app)}
     press(app, "Longest trip: 80")
-    assert session_of(app).values["max_distance"] is None
+    assert session_of(app).document.values["max_distance"] is None
 
 
 def test_a_project_opens_from_the_main_upload_and_stays_in_the_list():
@@ -123,26 +122,22 @@ def test_a_longer_search_goes_on_from_the_plan_on_screen(monkeypatch):
     press(app, "Search for longer")
     assert starts == [before]
     assert session_of(app).last_plan.distance <= before.distance
-    assert session_of(app).values["seconds"] == 0.05
+    assert session_of(app).document.values["seconds"] == 0.05
 
 
-def test_a_project_saved_during_a_search_has_the_best_plan_so_far(monkeypatch):
-    session, tasks, searching = (
-        friday(iterations=None, seconds=600.0),
-        work.Tasks(),
-        threading.Event(),
-    )
-    monkeypatch.setattr(state, "session", lambda: session)
-    monkeypatch.setattr(work, "tasks", lambda: tasks)
-    job = state.prepare(state.stops(), state.settings())
+def test_a_project_saved_during_a_search_has_the_best_plan_so_far():
+    session, tasks = friday(iterations=None, seconds=600.0), work.Tasks()
+    job = state.prepare(session.document.table.stops(), session.document.settings())
+    searching = threading.Event()
 
     def search(progress):
         searching.set()
         return state.make_plan(job, progress=progress)
 
-    tasks.start("plan", state.job_key(), search)
+    task = tasks.start("plan", session.document.key(), search)
     searching.wait()
-    assert open_project(project_widget._saver()()).plan.legal
+    saved = open_project(sidebar.project_file(session, tasks)).plan
+    assert saved.visits().equals(task.result().visits())
 
 
 def test_the_switch_names_what_it_lifts_and_is_off_for_another_file():
@@ -191,14 +186,10 @@ def test_earlier_work_is_reopened_as_a_step(monkeypatch, tmp_path):
     assert n_stops(app) == 12
 
 
-def test_moves_by_hand_in_a_reopened_project_go_only_with_a_word(monkeypatch):
+def test_moves_by_hand_in_a_reopened_project_go_only_with_a_word():
     app = open_app("rules", friday())
     move(app, 0)
-    session = session_of(app)
-    with monkeypatch.context() as patch:
-        patch.setattr(state, "session", lambda: session)
-        patch.setattr(work, "tasks", work.Tasks)
-        data = project_widget._saver()()
+    data = sidebar.project_file(session_of(app), work.Tasks())
     upload(app, "Open a project", "friday.roundsman.json", data)
     assert "1 move by hand" in chips(app)
     write(app, "count() <= 20")
@@ -221,7 +212,8 @@ def test_a_saved_plan_that_no_longer_fits_the_stops_is_replaced_with_a_word():
     session = friday()
     trip = {"vehicle": 1, "territory": -1, "stops": list(range(23))}
     saved = {"territories": None, "plan": {"trips": [trip], "seconds": 0}}
-    session.record(Result(session.document.key(), json.dumps(saved).encode()))
+    result = Result(session.document.key(), json.dumps(saved).encode())
+    session.record(replace(session.document, result=result))
     assert "The saved plan does not fit" in said(open_app("routes", session))
 
 
@@ -237,8 +229,9 @@ def test_no_message_shows_an_option_of_the_command_line():
     elsewhere = {"cli", "dashboard", "project", "_app"}
     left = []
     for path in package.glob("*/**/*.py"):
-        if path.relative_to(package).parts[0] not in elsewhere:
-            nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        source = path.read_text(encoding="utf-8")
+        if path.relative_to(package).parts[0] not in elsewhere and "--" in source:
+            nodes = list(ast.walk(ast.parse(source)))
             docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
             texts = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
             shown = (widgets.message(text).replace("\\", "") for text in texts)

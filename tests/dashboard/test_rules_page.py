@@ -2,7 +2,7 @@
 
 import pytest
 
-from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.document import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.reading import read_fleet
 from tests.dashboard.apptest import find, open_app, press, said, session_of

@@ -4,11 +4,10 @@ import pandas as pd
 import pytest
 
 from roundsman._support.progress import Progress
-from roundsman.dashboard import serve, widgets
-from roundsman.dashboard.document.session import Session
+from roundsman.dashboard import fields, serve, state, widgets
+from roundsman.dashboard.document.document import Session
 from roundsman.dashboard.document.table import Source
-from roundsman.dashboard.runtime import fitting
-from roundsman.dashboard.shell import fields
+from roundsman.dashboard.views import watch
 from roundsman.errors import InputError
 from roundsman.preparation.preparing import prepare
 
@@ -117,9 +116,9 @@ def test_the_opening_is_how_the_whole_fit_begins():
     session = opened(Source.of_sample("airports"))
     session.update({"iterations": 0})
     problem = prepare(session.document.table.stops(), session.document.settings())
-    assert fitting.has_slow_fit(problem)
-    opening = fitting.fit_opening(problem, Progress())
-    whole = fitting.fit_to_watch(problem, Progress()).history
+    assert watch.has_slow_fit(problem)
+    opening = watch.fit_opening(problem, Progress())
+    whole = state.fit_to_watch(problem, Progress()).history
     assert 8 < len(opening) < len(whole) / 2
     assert [step.objective for step in opening] == [
         step.objective for step in whole[: len(opening)]

@@ -1,17 +1,16 @@
 """The sidebar, Watch and Routes, without a browser."""
 
-from dataclasses import replace
 from typing import get_args
 
 import pytest
 
-from roundsman.dashboard.document.document import DEFAULTS, Result
-from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.document import DEFAULTS, Session
 from roundsman.dashboard.document.table import Source
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.settings import CovarianceType, Objective, Seeding
 from tests.dashboard.apptest import open_app, press, session_of, switch_page
+from tests.dashboard.days import friday
 
 _ROWS = [f"{stop},{stop * 37 % 101},{stop * stop % 89}" for stop in range(80)]
 SCATTERED = Source("scattered.csv", "\n".join(["id,x,y", *_ROWS]).encode())
@@ -20,7 +19,7 @@ SCATTERED = Source("scattered.csv", "\n".join(["id,x,y", *_ROWS]).encode())
 def quick(source=None, **settings):
     session = Session()
     session.open(source or Source.of_sample("town"))
-    session.update({"iterations": 2000, **settings})
+    session.update({"iterations": 100, "threads": 1, **settings})
     return session
 
 
@@ -58,7 +57,7 @@ def test_only_the_box_that_holds_the_number_of_territories_is_called_k():
 
 
 def test_a_second_upload_is_named_and_survives_a_look_at_a_sample():
-    app = open_app("watch", quick(SCATTERED, vehicles=2))
+    app = open_app("stops", quick(SCATTERED, vehicles=2))
     session_of(app).open(Source("monday.csv", SCATTERED.data))
     assert app.run().selectbox(key="source").value == "monday.csv"
     app.selectbox(key="source").select("Town and valley").run()
@@ -75,7 +74,7 @@ def test_an_impossible_job_is_refused_with_a_way_out():
 
 
 def test_text_that_cannot_be_read_stays_and_stops_the_job():
-    app = open_app("routes", quick())
+    app = open_app("routes", friday())
     app.text_input(key="setting-capacity").set_value("lots").run()
     assert app.text_input(key="setting-capacity").value == "lots"
     assert "cannot be read" in app.error[0].value
@@ -101,13 +100,12 @@ def test_the_plan_survives_a_page_switch_and_follows_a_change():
 
 
 def test_an_illegal_edit_cannot_be_downloaded_until_it_is_undone():
-    app = open_app("routes", quick())
+    app = open_app("routes", friday())
     session = session_of(app)
     plan = session.last_plan
     first, *rest = plan.routes
     short = judge(plan.problem, (Route(first.vehicle, first.stops[1:]), *rest), plan.territories)
-    result = Result.of(session.document.key(), short, moves=1)
-    session.change("move", replace(session.document, result=result))
+    session.change("move", session.document.with_plan(short, moves=1))
     app.run()
     assert all(button.proto.disabled for button in app.main.get("download_button"))
     next(button for button in app.button if "Undo" in button.label).click().run()
@@ -115,9 +113,8 @@ def test_an_illegal_edit_cannot_be_downloaded_until_it_is_undone():
 
 
 def test_the_shortest_plan_can_be_adopted():
-    app = open_app("routes", quick(SCATTERED, vehicles=5, capacity=17.0))
-    app.session_state["routes-tab"] = "What tidiness costs"
-    app.run()
+    session = quick(SCATTERED, vehicles=5, capacity=17.0, iterations=2000)
+    app = open_app("routes", session, {"routes-tab": "What tidiness costs"})
     assert any("in its territory costs" in text.value for text in app.markdown)
     offered = next(text.value for text in app.markdown if "Shortest plan" in text.value)
     app.button(key="adopt-0").click().run()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from roundsman.dashboard.document.draft import Draft
+from roundsman.dashboard.document.table import Draft
 from roundsman.errors import InputError
-from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
+from roundsman.project.parts import stops_from_dict, stops_to_dict
 from roundsman.reading import read_sheet, read_stops
 
 INPUTS = Path(__file__).parents[1] / "reading" / "inputs"
@@ -31,7 +31,7 @@ def test_a_mended_row_is_planned_and_the_earlier_draft_is_untouched():
 
 
 def test_removing_rows_keeps_ids_lines_and_the_depot():
-    stops = draft_of("x,y\n1,1\n2,2\n3,\n4,4\n").with_depot(1).without_rows([0]).stops
+    stops = draft_of("x,y\n1,1\n2,2\n3,\n4,4\n").with_depots([1]).without_rows([0]).stops
     assert (list(stops.ids), stops.depot, stops.skipped[0].line) == (["4"], (2, 2), 4)
 
 
@@ -66,7 +66,9 @@ def test_guesses_outlast_the_cell_that_they_rested_on():
 
 
 def test_the_mended_table_gives_the_same_stops():
-    draft = draft_of("id,x,y,phone\ndepot,0,0,\na,1,1,+3120\nb,2,2,=1\nc,3,3,4,5\n").with_depot(1)
+    draft = draft_of("id,x,y,phone\ndepot,0,0,\na,1,1,+3120\nb,2,2,=1\nc,3,3,4,5\n").with_depots(
+        [1]
+    )
     again = read_stops(draft.as_csv())
     assert b"'+3120" in draft.as_csv()
     assert again.fingerprint == draft.stops.fingerprint
@@ -75,7 +77,7 @@ def test_the_mended_table_gives_the_same_stops():
 
 def test_a_skipped_row_is_refused_as_the_depot():
     with pytest.raises(InputError, match="Line 4 cannot be a depot, as its y is blank"):
-        draft_of("id,x,y\ndepot,0,0\na,1,1\nb,2,\n").with_depot(2)
+        draft_of("id,x,y\ndepot,0,0\na,1,1\nb,2,\n").with_depots([2])
 
 
 def test_a_project_keeps_its_lines_and_can_be_read_another_way():

@@ -1,10 +1,12 @@
 """The Watch page under Streamlit's test runner."""
 
 import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from roundsman.dashboard.runtime import fitting
+from roundsman.dashboard import state, widgets
 from roundsman.preparation.preparing import prepare
 from tests.dashboard.apptest import open_app, press, said, session_of
 from tests.dashboard.days import FRIDAY, friday
@@ -15,7 +17,7 @@ FAR_LOCK = "hold 1 at 51.54, -0.16"
 
 def inertia(document):
     job = prepare(document.table.stops(), document.settings())
-    return fitting.fit_to_watch(job, None).history[-1].inertia
+    return state.fit_to_watch(job, None).history[-1].inertia
 
 
 def lock(app, line=FAR_LOCK):
@@ -82,3 +84,35 @@ def test_rows_that_are_not_served_are_counted_and_named(page):
     left_out, unread = (table.value for table in app.main.table)
     assert left_out[["Stop", "Name"]].to_numpy().tolist() == [["S26", "Quarry"]]
     assert unread["Begins"].tolist() == ["S25, north, 0"]
+
+
+@pytest.mark.parametrize(
+    ("event", "rules"), [("drag", FAR_LOCK), ("lock", "hold 1 at 51.52, -0.12"), ("unlock", "")]
+)
+def test_what_the_player_reports_reaches_the_document_as_places(monkeypatch, event, rules):
+    def player(key, runs, problem, names, on_event):
+        means = problem.projection.to_plane(np.array(MEANS)).tolist()
+        if event == "drag":
+            on_event["means"](means)
+        else:
+            on_event["lock"]({"territory": 0, "place": means[1] if event == "lock" else None})
+
+    monkeypatch.setattr(widgets, "player", player)
+    session = friday(model="kmeans", capacity=None)
+    session.change("lock a mean", session.document.with_rules(FAR_LOCK))
+    assert not open_app("watch", session).exception
+    assert session.document.rule_text.strip() == rules
+    if event == "drag":
+        np.testing.assert_allclose(session.document.values["means"], MEANS)
+
+
+@pytest.mark.parametrize("page", ["watch", "stops"])
+def test_many_notices_fold_behind_the_first_and_none_is_lost(monkeypatch, page):
+    session, notices = friday(), ("First.", "Second.", "Third.")
+    stops = replace(session.document.table.stops(), notices=notices)
+    monkeypatch.setitem(vars(session.document.table.draft), "outcome", stops)
+    app = open_app(page, session)
+    (folded,) = (each for each in app.main.get("expander") + app.main.get("status") if each.info)
+    assert folded.label.replace("\\", "") == "First. **And 2 more notices.**"
+    assert not folded.proto.expanded
+    assert [box.value.replace("\\", "") for box in app.main.info] == ["Second.  \nThird."]

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from roundsman.dashboard.runtime.work import Tasks
+from roundsman.dashboard.work import Tasks
 from roundsman.errors import CancelledError, InputError
 
 
@@ -15,15 +15,15 @@ def endless(progress):
 
 def test_a_known_key_is_not_computed_again():
     tasks = Tasks()
-    assert tasks.start("fit", 1, lambda _: "first").outcome() == "first"
-    assert tasks.start("fit", 2, lambda _: "second").outcome() == "second"
-    assert tasks.start("fit", 1, lambda _: "again").outcome() == "first"
+    assert tasks.start("fit", 1, lambda _: "first").result() == "first"
+    assert tasks.start("fit", 2, lambda _: "second").result() == "second"
+    assert tasks.start("fit", 1, lambda _: "again").result() == "first"
 
 
 def test_only_the_last_few_results_are_kept():
     tasks = Tasks()
     for key in range(5):
-        tasks.start("fit", key, lambda _: None, kept=2).outcome()
+        tasks.start("fit", key, lambda _: None, kept=2).result()
     assert [key for key in range(5) if tasks.find("fit", key)] == [3, 4]
 
 
@@ -32,9 +32,9 @@ def test_a_new_key_cancels_the_job_that_it_outdates_and_no_other():
     outdated, other = tasks.start("fit", 1, endless), tasks.start("route", 1, endless)
     tasks.start("fit", 2, lambda _: None)
     with pytest.raises(CancelledError):
-        outdated.outcome()
+        outdated.result()
     assert not other.progress.stopping
-    assert tasks.start("fit", 1, lambda _: "afresh").outcome() == "afresh"
+    assert tasks.start("fit", 1, lambda _: "afresh").result() == "afresh"
 
 
 def test_a_closed_session_leaves_no_work_running():
@@ -42,8 +42,7 @@ def test_a_closed_session_leaves_no_work_running():
     task = tasks.start("fit", 1, endless)
     del tasks
     gc.collect()
-    assert task.finished.wait(30)
-    assert isinstance(task.error, CancelledError)
+    assert isinstance(task.exception(timeout=30), CancelledError)
 
 
 def test_an_error_reaches_whoever_waits():
@@ -51,4 +50,4 @@ def test_an_error_reaches_whoever_waits():
         raise InputError("No.")
 
     with pytest.raises(InputError, match="No"):
-        Tasks().start("fit", 1, refuse).outcome()
+        Tasks().start("fit", 1, refuse).result()

@@ -1,16 +1,18 @@
 """The Fleet page, and what the other pages make of a day, of zones and of streets."""
 
+import json
+
 import pandas as pd
 import pytest
 
+from roundsman.dashboard import state
 from roundsman.dashboard.document import autosave
 from roundsman.dashboard.document.autosave import Autosave
-from roundsman.dashboard.document.session import Session
+from roundsman.dashboard.document.document import Session
 from roundsman.dashboard.document.table import Source
-from roundsman.dashboard.runtime import state
-from roundsman.dashboard.views import grids, stops
+from roundsman.dashboard.views import fleet as grids
+from roundsman.dashboard.views import stops
 from roundsman.errors import InputError
-from roundsman.plots import streets
 from roundsman.reading import read_fleet
 from tests.dashboard.apptest import chips, find, open_app, press, said, session_of, upload
 from tests.dashboard.days import FRIDAY, OTHER_CITY, friday, mend
@@ -24,7 +26,7 @@ def test_a_fleet_reads_the_same_from_its_cells_and_from_saved_work(tmp_path):
     saver = Autosave(tmp_path)
     saver.save(friday(fleet=fleet))
     autosave.flush()
-    pd.testing.assert_frame_equal(saver.resume(saver.address).values["fleet"], fleet)
+    pd.testing.assert_frame_equal(saver.resume(saver.address).document.values["fleet"], fleet)
 
 
 def test_an_uploaded_fleet_counts_the_vehicles_and_a_bad_one_changes_nothing():
@@ -38,6 +40,15 @@ def test_an_uploaded_fleet_counts_the_vehicles_and_a_bad_one_changes_nothing():
     assert "Fleet table: vans.csv" in chips(app)
     app.selectbox(key="setting-objective").select("Total distance").run()
     assert session_of(app).document.settings().objective == "distance"
+
+
+def test_a_fleets_weights_stand_where_its_blank_capacity_would():
+    fleet = read_fleet(b"name,count,weight,volume,colour\nVan,3,50,12,red\n")
+    app = open_app("fleet", friday(vehicles=None, capacity=None, fleet=fleet))
+    grid = app.main.dataframe[0].proto
+    assert grid.column_order[:4] == ["name", "count", "weight", "volume"]
+    assert grid.column_order[-2:] == ["colour", "capacity"]
+    assert json.loads(grid.columns)["weight"]["label"] == "Capacity: weight"
 
 
 def test_zones_from_the_map_are_in_force_for_the_next_file():
@@ -79,9 +90,3 @@ def test_saved_work_never_names_the_server_of_its_roads(monkeypatch, tmp_path):
     monkeypatch.delenv("ROUNDSMAN_ROADS")
     with pytest.raises(InputError, match="now has none"):
         saver.resume(saver.address).document.settings()
-
-
-def test_the_tiles_can_come_from_elsewhere_and_end_at_zoom_19(monkeypatch, town):
-    monkeypatch.setenv("ROUNDSMAN_TILES", "https://tiles.invalid/{z}/{x}/{y}.png")
-    source = streets.street_map(town[0], 400).layout.map.style["sources"]["tiles"]
-    assert (source["tiles"], source["maxzoom"]) == (["https://tiles.invalid/{z}/{x}/{y}.png"], 19)

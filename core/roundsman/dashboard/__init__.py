@@ -1,5 +1,5 @@
 """The Streamlit front end. `serve` starts it; ``app.py`` and ``pages/`` draw it."""
 
-from roundsman.dashboard.runtime.serving import serve
+from roundsman.dashboard.serving import serve
 
 __all__ = ["serve"]

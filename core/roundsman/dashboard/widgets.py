@@ -4,25 +4,25 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
-from urllib.parse import quote
+from typing import Any, Literal, TypeVar
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from roundsman._support.arrays import FloatArray
-from roundsman.dashboard.runtime import work
+from roundsman._support.phrases import count
+from roundsman.dashboard import work
 from roundsman.errors import RoundsmanError
 from roundsman.model.problem import Problem
 from roundsman.player import Options, Run, assets, build_payload
-from roundsman.plots import style
 
+T = TypeVar("T")
+
+NO_LABEL: dict[str, Any] = {"label_visibility": "collapsed"}
 NO_TOOLBAR = {"displayModeBar": False}
-_TOOLBAR = {"bgcolor": "rgba(0,0,0,0)", "color": style.MUTED, "activecolor": style.ACCENT}
 _MOST_LISTED = 50
+_MOST_UNFOLDED = 2
 _MOST_MB = 200  # of an upload. The server allows more, for projects.
 _MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
 _FLAG = r"--[a-z][a-z-]*"
@@ -31,14 +31,18 @@ _FOR_THE_COMMAND_LINE = re.compile(
 )
 
 
+def row(align: Literal["top", "center", "bottom"] = "center", **options: Any) -> DeltaGenerator:
+    """A container that lays its elements side by side."""
+    return st.container(horizontal=True, vertical_alignment=align, **options)
+
+
 def heading(title: str, sentence: str = "") -> DeltaGenerator:
     """The page's name, and beside it what the page is for."""
-    row = st.container(horizontal=True, vertical_alignment="center", key="page-heading")
-    with row:
-        st.title(title, anchor=False, width="content")
-        if sentence:
-            st.caption(sentence)
-    return row
+    place = row(key="page-heading")
+    place.title(title, anchor=False, width="content")
+    if sentence:
+        place.caption(sentence)
+    return place
 
 
 def plain(text: object) -> str:
@@ -46,26 +50,50 @@ def plain(text: object) -> str:
     return _MARKUP.sub(r"\\\1", str(text)).replace("\n", "  \n")
 
 
-def dark() -> bool:
-    return st.context.theme.type == "dark"
-
-
 def chart(figure: go.Figure, key: str, **options: Any) -> Any:
     """Draw a Plotly figure. Returns the selection, given ``on_select``."""
     config = {"displaylogo": False} | options.pop("config", {})
     height = options.pop("height", figure.layout.height or "content")
-    figure.update_layout(modebar=_TOOLBAR)
     return st.plotly_chart(figure, key=key, config=config, height=height, **options)
 
 
-def download(label: str, data: bytes | Callable[[], bytes], name: str) -> None:
-    """A button that saves a CSV file."""
-    st.download_button(label, data, name, "text/csv", icon=":material/download:", on_click="ignore")
+def button(label: str, icon: str, hint: str | None, act: Callable[[], None], **looks: Any) -> None:
+    """A quiet button with one of the Material icons. ``hint`` shows when it is pointed at."""
+    looks = {"type": "tertiary"} | looks
+    st.button(label, help=hint, on_click=act, icon=f":material/{icon}:", **looks)
+
+
+def download(label: str, data: str | bytes | Callable[[], bytes], name: str, **looks: Any) -> None:
+    """A button that saves a file, and does not run the page again."""
+    st.download_button(label, data, name, on_click="ignore", **looks)
+
+
+def download_csv(label: str, data: bytes | Callable[[], bytes], name: str) -> None:
+    download(label, data, name, mime="text/csv", icon=":material/download:")
 
 
 def kept(key: str) -> dict[str, Any]:
     """Options under which a widget keeps its value while it is not on show."""
     return {"key": key, "persist_state": "session"}
+
+
+def bound(key: str, value: object, take: Callable[[Any], None]) -> dict[str, Any]:
+    """Options under which a widget shows ``value``, and passes what the user enters to ``take``."""
+    # Setting a value that the widget has already would wipe what the user is typing.
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    return {"key": key, "on_change": lambda: take(st.session_state[key])}
+
+
+def named(names: Mapping[Any, str]) -> dict[str, Any]:
+    """Options under which a widget offers the keys of ``names``, each shown by its name."""
+    return {"options": list(names), "format_func": names.__getitem__}
+
+
+def segments(label: str, options: Sequence[T], **looks: Any) -> T:
+    """A row of buttons of which one is always chosen: at first, the first."""
+    chosen: T = st.segmented_control(label, options, default=options[0], required=True, **looks)
+    return chosen
 
 
 def clicked(key: str) -> list[Any]:
@@ -107,15 +135,21 @@ def message(text: object) -> str:
     return plain(_FOR_THE_COMMAND_LINE.sub("", str(text)))
 
 
-def notices(texts: Iterable[str]) -> None:
-    """Guesses and defaults, once each, in one box."""
-    if lines := [message(text) for text in dict.fromkeys(texts)]:
+def notices(texts: Iterable[str], fold: bool = False) -> None:
+    """Guesses and defaults, once each, in one box.
+
+    With ``fold``, only the first of many shows until it is clicked, so that a map stays in view.
+    """
+    lines = [message(text) for text in dict.fromkeys(texts)]
+    if fold and len(lines) > _MOST_UNFOLDED:
+        label = f"{lines[0]} **And {count(len(lines) - 1, 'more notice')}.**"
+        st.expander(label, icon=":material/info:").info("  \n".join(lines[1:]))
+    elif lines:
         st.info("  \n".join(lines), icon=":material/info:")
 
 
-def warnings(texts: Iterable[str]) -> None:
-    if lines := [message(text) for text in dict.fromkeys(texts)]:
-        st.warning("  \n".join(lines), icon=":material/warning:")
+def warning(markdown: str) -> None:
+    st.warning(markdown, icon=":material/warning:")
 
 
 def error(problem: Exception | str) -> None:
@@ -131,18 +165,9 @@ def counted_lists(lists: Mapping[str, pd.DataFrame]) -> None:
                 st.caption(f"And {len(table) - _MOST_LISTED:,} more.")
 
 
-def swatch(colour: str) -> str:
-    """A dot of this colour, for a table's image column."""
-    dot = f"<circle cx='8' cy='8' r='5' fill='{colour}'/>"
-    svg = f"<svg xmlns='http://www.w3.org/2000/svg' width='16' height='16'>{dot}</svg>"
-    return f"data:image/svg+xml,{quote(svg)}"
-
-
 @cache
 def _component() -> Any:
-    return st.components.v2.component(
-        "roundsman_player", html=assets.markup(), css=assets.styles(), js=assets.script("streamlit")
-    )
+    return st.components.v2.component("roundsman_player", **assets.component())
 
 
 def player(
@@ -152,27 +177,25 @@ def player(
     feature_names: Sequence[str] = (),
     ids: Sequence[str] | None = None,
     options: Options | None = None,
-    on_drag: Callable[[FloatArray], None] | None = None,
-    on_hold: Callable[[int, FloatArray | None], None] | None = None,
+    on_event: Mapping[str, Callable[[Any], None]] | None = None,
 ) -> None:
     """Play one run, or two over the same points on one timeline.
 
-    ``on_drag`` makes the means draggable. It is called with all (K, 2) of them after a drag.
-    With ``on_hold`` too, a mean can be locked. It gets the territory, and its place or None.
-    After an ``options.unfinished`` run, the whole one takes over at the step that is showing.
+    ``on_event["means"]`` makes the means draggable. It is called with all (K, 2) of them after a
+    drag. With ``on_event["lock"]`` too, a mean can be locked. That gets a ``territory``, and its
+    ``place`` or None. After an ``options.unfinished`` run, the whole one takes over at the step
+    that is showing.
     """
-    options = replace(options or Options(), draggable=bool(on_drag), lockable=bool(on_hold))
+    handlers = on_event or {}
+    options = options or Options()
+    options = replace(options, draggable="means" in handlers, lockable="lock" in handlers)
     identity = (*[(run.history, run.title) for run in runs], tuple(feature_names), options)
     build = partial(build_payload, runs, problem, feature_names, ids, options)
     payload = work.run(f"player-{key}", identity, build, "Preparing the player")
 
-    def dragged() -> None:
-        if on_drag is not None and (means := st.session_state[key].get("means")):
-            on_drag(np.array(means, dtype=np.float64))
+    def handle(event: str) -> None:
+        if event in handlers and (value := st.session_state[key].get(event)):
+            handlers[event](value)
 
-    def locked() -> None:
-        if on_hold is not None and (lock := st.session_state[key].get("lock")):
-            place = None if lock["place"] is None else np.array(lock["place"], dtype=np.float64)
-            on_hold(int(lock["territory"]), place)
-
-    _component()(key=key, data=payload, on_means_change=dragged, on_lock_change=locked)
+    callbacks = {f"on_{event}_change": partial(handle, event) for event in ("means", "lock")}
+    _component()(key=key, data=payload, **callbacks)

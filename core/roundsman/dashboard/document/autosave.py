@@ -19,30 +19,30 @@ from typing import Any, NamedTuple
 import click
 
 from roundsman._support.phrases import count, number
-from roundsman.dashboard.document.document import Author, Document, Result, Setting, trusted_roads
-from roundsman.dashboard.document.session import Session, Step
+from roundsman.dashboard.document.document import (
+    Author,
+    Document,
+    Result,
+    Session,
+    Setting,
+    Step,
+    trusted_roads,
+)
 from roundsman.dashboard.document.table import Source, Table, new_token
 from roundsman.errors import InputError
-from roundsman.project.container import (
-    damage_reported,
-    decode,
-    encode,
-    pack,
-    require,
-    unpack,
-    whole,
-)
+from roundsman.project import container
+from roundsman.project.container import decode, encode, require
 from roundsman.project.migrations import migrated
-from roundsman.project.saved_stops import setting_from_data, setting_to_data
+from roundsman.project.parts import setting_from_data, setting_to_data
 from roundsman.samples import SAMPLES
-from roundsman.writing.atomic import write_atomically
+from roundsman.writing import write_atomically
 
 VARIABLE = "ROUNDSMAN_AUTOSAVE"
 KEPT_DAYS = 30
 KEPT_BYTES = 10**9
 NEW = "new"  # the address of the opening sample
 # The folder may be one of the user's own, so only files with such a name are read or removed.
-_FILE = re.compile(r"roundsman-(?P<owner>[0-9a-f]{16}-|)(?P<name>[0-9a-f]{16})\.(zip|damaged)")
+_FILE = re.compile(r"roundsman-([0-9a-f]{16}-)?[0-9a-f]{16}\.(zip|damaged)")
 _MOST_LISTED = 100
 _writer = ThreadPoolExecutor(1, "autosave")  # Python waits for it before it exits
 
@@ -91,7 +91,7 @@ class Autosave:
         return Session() if self.origin == NEW else self.open(self.origin)
 
     def open(self, name: str) -> Session:
-        """A damaged file is renamed, so that it is met only once."""
+        """A session by its name. A damaged file is renamed, so that it is met only once."""
         if self.folder is None:
             raise InputError(f"This tab's earlier work is gone, as {VARIABLE} turns saving off.")
         if (path := self._find(name)) is None:
@@ -104,7 +104,7 @@ class Autosave:
         except OSError as error:
             raise InputError(f"Cannot read the saved work {path}: {error.strerror}.") from None
         try:
-            return session_from_dict(migrated(unpack(raw)))
+            return session_from_dict(migrated(container.unpack(raw)))
         except InputError as error:
             aside = path.with_suffix(".damaged")
             with suppress(OSError):
@@ -133,24 +133,24 @@ class Autosave:
         return self._sessions(self._owner).get(name) or self._sessions("").get(name)
 
     def _sessions(self, owner: str) -> dict[str, Path]:
-        files = self._files(f"roundsman-{owner}*.zip")
-        return {match["name"]: path for path, match in files if match["owner"] == owner}
+        """One browser's files by their tokens, which are the last 16 characters of their names."""
+        return {path.stem[-16:]: path for path in self._files(f"roundsman-{owner}{'?' * 16}.zip")}
 
-    def _files(self, pattern: str) -> list[tuple[Path, re.Match[str]]]:
+    def _files(self, pattern: str) -> dict[Path, os.stat_result]:
         """The latest first."""
-        found = []
+        found = {}
         for path in self.folder.glob(pattern) if self.folder else ():
-            if match := _FILE.fullmatch(path.name):
-                with suppress(OSError):
-                    found.append((path.stat().st_mtime_ns, path, match))
-        return [(path, match) for _, path, match in sorted(found, key=lambda each: -each[0])]
+            if _FILE.fullmatch(path.name):
+                with suppress(OSError):  # another tab's save may just have removed it
+                    found[path] = path.stat()
+        return dict(sorted(found.items(), key=lambda each: -each[1].st_mtime_ns))
 
     def _write(self, session: Session, place: Path) -> None:
         if session is not self._latest:
             return
         try:
             place.mkdir(mode=0o700, parents=True, exist_ok=True)
-            data = pack(session_to_dict(session), zipfile.ZIP_STORED, _title(session))
+            data = container.pack(session_to_dict(session), zipfile.ZIP_STORED, _title(session))
             write_atomically(place / f"roundsman-{self._owner}{self.name}.zip", data)
         except Exception as error:  # nobody waits for this thread, so the page must be told
             self.trouble = f"Your work is not being saved, so save a project to keep it. {error}"
@@ -160,11 +160,10 @@ class Autosave:
 
     def _remove_old(self) -> None:
         size, oldest = 0, time.time() - KEPT_DAYS * 86_400
-        for rank, (path, _) in enumerate(self._files("roundsman-*")):
-            with suppress(OSError):
-                status = path.stat()
-                size += status.st_size
-                if rank and (size > KEPT_BYTES or status.st_mtime < oldest):
+        for rank, (path, status) in enumerate(self._files("roundsman-*").items()):
+            size += status.st_size
+            if rank and (size > KEPT_BYTES or status.st_mtime < oldest):
+                with suppress(OSError):
                     path.unlink()
 
 
@@ -189,15 +188,7 @@ def session_to_dict(session: Session) -> dict[str, Any]:
         "position": session.position,
         "shelf": [written(document) for document in session.shelf],
         "other_table": session.other_table and vars(session.other_table),
-        "tables": [
-            {
-                "source": vars(t.source),
-                "sheet": t.sheet,
-                "encoding": t.encoding,
-                "mends": encode(t.mends),
-            }
-            for t in tables
-        ],
+        "tables": list(map(_table_to_dict, tables)),
         "settings": [
             vars(each) | {"name": name, "value": setting_to_data(each.value, attach=True)}
             for each, name in settings.items()
@@ -224,14 +215,19 @@ def session_from_dict(data: Any) -> Session:
         result = results.setdefault(known, Result(document.key(), *known[1:]))
         return replace(document, result=result)
 
-    with damage_reported():
+    with container.damage_reported():
         saved = data["session"]
         tables = [_table(each) for each in saved["tables"]]
         settings = {each["token"]: (each["name"], _setting(each)) for each in saved["settings"]}
         steps = [Step(decode(str, label), read(entry)) for label, entry in saved["steps"]]
-        position = whole(saved["position"], most=len(steps) - 1)
+        position = container.whole(saved["position"], most=len(steps) - 1)
         other_table = decode(Source | None, saved.get("other_table"))
         return Session(steps, position, [read(entry) for entry in saved["shelf"]], other_table)
+
+
+def _table_to_dict(table: Table) -> dict[str, Any]:
+    reading = {"sheet": table.sheet, "encoding": table.encoding}
+    return {"source": vars(table.source), **reading, "mends": encode(table.mends)}
 
 
 def _table(saved: Any) -> Table:

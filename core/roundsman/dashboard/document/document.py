@@ -1,4 +1,7 @@
-"""One job as the user has made it. Every change gives a new document, so undoing is going back."""
+"""One job as the user has made it, and a browser tab's history of such documents.
+
+Every change gives a new document, so undoing is going back to an earlier one.
+"""
 
 import hashlib
 import json
@@ -8,26 +11,27 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from roundsman._support.phrases import listing
-from roundsman.dashboard.document.table import Table, new_token
+from roundsman._support.phrases import count, listing
+from roundsman.dashboard.document.table import Source, Table, new_token
 from roundsman.errors import InputError
+from roundsman.model.fleet import Fleet
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.preparation.fleets import default_objective, make_depots, make_fleet
+from roundsman.preparation.fleets import default_objective, make_fleet
 from roundsman.preparation.preparing import describe
-from roundsman.preparation.questions import known_waivers
-from roundsman.preparation.roads import name_of
+from roundsman.preparation.waivers import known_waivers
 from roundsman.project import Project
-from roundsman.project.saved_results import Found, results_from_dict, results_to_dict
+from roundsman.project.parts import Found, results_from_dict, results_to_dict
 from roundsman.roads.graphs import cache_folder
+from roundsman.roads.travel import name_of
 from roundsman.rules import RuleError, as_lines, rewriting
 from roundsman.rules.rulebook import split_lines
-from roundsman.samples import SAMPLES
+from roundsman.samples import FIRST_SAMPLE, SAMPLES
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 
@@ -40,9 +44,13 @@ RULES_VARIABLE, ROADS_VARIABLE = "ROUNDSMAN_RULES", "ROUNDSMAN_ROADS"
 # Stands for `given_roads` in a document, so that no saved work names a server.
 GIVEN_ROADS = "those given at the start"
 _OF_THE_STOPS = ("means", "features")  # mean nothing for other stops, whoever set them
-_BY_ID = ("matrix", "times", "keep")  # another file's ids might match them by chance
+# These go by the stops' ids, which another file's might match by chance. Notes call them this.
+_BY_ID = {"matrix": "road distances", "times": "driving times", "keep": "plan to keep"}
 _SIZING = ("vehicles", "territories", "trips", "fleet", "zones")  # starting means are for one K
 _FOR_EVERY_SAMPLE = ("model", "threads")
+MOST_STEPS = 50
+MOST_SHELVED = 10
+_STEPS_WITH_A_PLAN = 8  # further back, only a plan that was changed by hand is kept
 
 
 def rule_files() -> tuple[Path, ...]:
@@ -103,12 +111,6 @@ class Result:
         self._saved = contents if isinstance(contents, bytes) else b""
         self._found = Found() if isinstance(contents, bytes) else contents
 
-    @classmethod
-    def of(
-        cls, key: str, plan: Plan, territories: Territories | None = None, moves: int = 0
-    ) -> "Result":
-        return cls(key, Found(territories or plan.territories, plan), moves)
-
     def found(self, job: Callable[[], Job]) -> Found:
         """A saved plan is judged afresh."""
         if self._found.plan is None and self._found.territories is None:
@@ -133,10 +135,11 @@ class Document:
     rule_text: str = ""
     result: Result | None = None  # in force while its key is the document's
 
-    @property
+    @cached_property
     def values(self) -> Mapping[str, Any]:
         return DEFAULTS | {name: setting.value for name, setting in self.chosen.items()}
 
+    @cached_property
     def values_in_force(self) -> Mapping[str, Any]:
         """`values`, with the objective that a fleet's costs imply unless one was chosen."""
         values = dict(self.values)
@@ -151,9 +154,7 @@ class Document:
     def with_settings(
         self, changes: Mapping[str, Any], by: Author = "user", file: str = ""
     ) -> "Document":
-        """None sets one back to its default."""
-        if unknown := changes.keys() - DEFAULTS.keys():
-            raise TypeError(f"Not settings: {sorted(unknown)}")
+        """None sets one back to its default. ``file`` names the upload that they came from."""
         chosen = dict(self.chosen)
         for name, value in changes.items():
             chosen[name] = Setting(value, by, file)
@@ -177,6 +178,13 @@ class Document:
     def with_rules(self, text: str) -> "Document":
         return replace(self, rule_text=text)
 
+    def with_plan(
+        self, plan: Plan, territories: Territories | None = None, moves: int = 0
+    ) -> "Document":
+        """With ``plan`` as the result for the job as it stands."""
+        found = Found(territories or plan.territories, plan)
+        return replace(self, result=Result(self.key(), found, moves))
+
     def mended(self, kind: str, details: Any) -> "Document":
         """See `Table.mended`."""
         return self.with_table(self.table.mended(kind, details))
@@ -197,23 +205,27 @@ class Document:
         return self.with_settings(held, by="plan")
 
     def let_go(self) -> "Document":
+        """Without the settings that were taken from a plan."""
         held = self.set_by("plan")
         return replace(self, chosen={n: s for n, s in self.chosen.items() if n not in held})
 
-    def carried_to(self, table: Table) -> tuple["Document", list[str]]:
-        """The document for another file, and the names of the user's settings that stay behind."""
+    def carried_to(self, table: Table) -> tuple["Document", str]:
+        """The document for another file, and a note on the rules and tables that stay behind."""
         own = {name: self.chosen[name] for name in self.set_by("user")}
         if table.source.sample is not None:
             given = SAMPLES[table.source.sample].settings
             chosen = {name: own[name] for name in _FOR_EVERY_SAMPLE if name in own}
-            return Document(table, chosen).with_settings(given, by="sample"), []
+            return Document(table, chosen).with_settings(given, by="sample"), ""
         # A table by id that was given while a sample showed was meant for the file that follows.
         bound = _OF_THE_STOPS if self.table.source.sample else (*_OF_THE_STOPS, *_BY_ID)
         chosen = {name: setting for name, setting in own.items() if name not in bound}
         if self.table.source.sample and given_roads() and not own.keys() & {"matrix", "times"}:
             chosen.setdefault("roads", Setting(GIVEN_ROADS))
         document = Document(table, chosen, self.mistakes, self.rule_text)
-        return document, [name for name in _BY_ID if name in own and name not in chosen]
+        document, note = document.without_rules_on(self)
+        if left := listing(_BY_ID[name] for name in _BY_ID if name in own and name not in chosen):
+            note += f" The {left} stayed with {self.table.source.name}."
+        return document, note
 
     def without_rules_on(self, earlier: "Document") -> tuple["Document", str]:
         """With no rule left naming a stop that only ``earlier`` has; and a sentence on that."""
@@ -231,15 +243,14 @@ class Document:
 
         The sentences returned say which went.
         """
-        if self.table is earlier.table and not _differ(
-            earlier.chosen, self.chosen, *_SIZING, "capacity"
-        ):
+        resized = _differ(earlier.chosen, self.chosen, *_SIZING, "capacity")
+        if self.table is earlier.table and not resized:
             return self, ""
         values = self.values
         at_stake = (self.rule_lines or values["waive"]) and not self.result_in_force
         if not at_stake or (stops := _stops_of(self.table)) is None:
             return self, ""
-        rules = rewriting.without_stale_holds(self.rule_text, stops, self._most_territories(stops))
+        rules = rewriting.without_stale_holds(self.rule_text, stops, self._most_territories())
         document = self.with_rules(rules.text) if rules.changed else self
         notes = [f"The lock “{line}” went with its map or its territory." for line in rules.changed]
         waived = known_waivers(stops, values["fleet"], values["waive"])
@@ -248,22 +259,25 @@ class Document:
             notes.append(f"No file now has {listing(gone, last='or')}, so it is no longer waived.")
         return document, " ".join(notes)
 
-    def _most_territories(self, stops: Stops) -> int | None:
+    def _most_territories(self) -> int | None:
         """None if there is no end to them, or if the fleet has a fault for the page to show."""
         try:
-            settings = self.settings()
-            fleet = make_fleet(stops, settings, make_depots(stops, settings)[0], has_clock=True)
+            fleet = self.fleet()
         except InputError:
             return None
-        most = settings.territories or fleet.total_trips
+        most = self.values["territories"] or fleet.total_trips
         return int(most) if np.isfinite(most) else None
+
+    def fleet(self) -> Fleet:
+        """The fleet as plans will see it, whatever the state of the rules."""
+        return make_fleet(self.table.stops(), self.settings())
 
     def settings(self) -> Settings:
         for _, reason in self.mistakes.values():
             raise InputError(reason)
         # Text from the browser is never taken for the path of a file to run.
         lines = (as_lines(self.rule_text),) if self.rule_text.strip() else ()
-        values = dict(self.values_in_force())
+        values = dict(self.values_in_force)
         if values["roads"] == GIVEN_ROADS:
             values["roads"] = given_roads()
             if values["roads"] is None:
@@ -277,12 +291,10 @@ class Document:
     def rule_lines(self) -> list[str]:
         """The rules that were typed, without comments and blank lines."""
         try:
-            lines = [
-                line.text[: line.tokens()[-1].end].strip() for line in split_lines(self.rule_text)
-            ]
+            lines = [line.text[: line.tokens()[-1].end] for line in split_lines(self.rule_text)]
         except RuleError:
             lines = self.rule_text.splitlines()
-        return list(filter(None, lines))
+        return [line.strip() for line in lines if line.strip()]
 
     def choices(self) -> dict[str, Any]:
         """What the user has said besides the stops, as plain data."""
@@ -331,15 +343,12 @@ class Document:
         document = document.with_settings(own, by="stops")
         document = document.with_settings({"keep": settings.keep}, by="plan")
         if project.plan is not None:
-            result = Result.of(document.key(), project.plan, project.territories, project.moves)
-        elif project.unjudged or project.territories:
-            saved = project.unjudged or results_to_dict(
-                describe(stops, settings), project.territories, None
-            )
-            result = Result(document.key(), json.dumps(saved).encode(), project.moves)
-        else:
-            return document
-        return replace(document, result=result)
+            return document.with_plan(project.plan, project.territories, project.moves)
+        saved = project.unjudged
+        if not saved and project.territories:
+            saved = results_to_dict(describe(stops, settings), project.territories, None)
+        result = Result(document.key(), json.dumps(saved).encode(), project.moves)
+        return replace(document, result=result) if saved else document
 
 
 def _identities(chosen: Mapping[str, Setting]) -> dict[str, Any]:
@@ -362,3 +371,117 @@ def _lie_elsewhere(before: Table, after: Table) -> bool:
         return False
     old, new = first.coordinates @ (1, 1j), second.coordinates @ (1, 1j)
     return old[0] != new[0] and not np.isin(new, old).any()
+
+
+class Step(NamedTuple):
+    label: str  # to follow "Undo:"
+    document: Document
+    note: str = ""  # what the change did besides the obvious
+
+
+def _opening() -> list[Step]:
+    table = Table(Source.of_sample(FIRST_SAMPLE))
+    return [Step("", Document(table).carried_to(table)[0])]
+
+
+@dataclass
+class Session:
+    """One browser tab's work: the document, its undo history, and the files that were put aside."""
+
+    steps: list[Step] = field(default_factory=_opening)
+    position: int = 0  # those after it were undone
+    shelf: list[Document] = field(default_factory=list)  # each file as it was left; newest last
+    other_table: Source | None = None  # what Compare works on in place of the stops
+    last_plan: Plan | None = None  # shown last, even if the job has changed since
+
+    @property
+    def document(self) -> Document:
+        return self.steps[self.position].document
+
+    def change(self, label: str, document: Document, note: str = "") -> None:
+        """Take a step. It says so if that costs a lock, a waiver or the moves by hand."""
+        before = self.document
+        document, stale = document.without_stale(before)
+        note = f"{note} {stale}".strip()
+        if lost := _moves_lost(before, document):
+            note += f" That plans afresh, without your {count(lost, 'move')} by hand."
+        step = Step(label, document, note.strip())
+        self.steps = [*self.steps[: self.position + 1], step][-MOST_STEPS:]
+        self.steps[:-_STEPS_WITH_A_PLAN] = map(_lightened, self.steps[:-_STEPS_WITH_A_PLAN])
+        self._arrive(len(self.steps) - 1, before)
+
+    def undo(self) -> None:
+        self._arrive(max(self.position - 1, 0), self.document)
+
+    def redo(self) -> None:
+        self._arrive(min(self.position + 1, len(self.steps) - 1), self.document)
+
+    def record(self, document: Document) -> None:
+        """Keep the document with what the search found. The user changed nothing, so no step."""
+        self.steps[self.position] = self.steps[self.position]._replace(document=document)
+
+    def update(self, changes: Mapping[str, Any]) -> None:
+        """Change settings, as one step."""
+        verb = "clear" if all(value is None for value in changes.values()) else "set"
+        names = listing(name.replace("_", " ") for name in changes)
+        self.change(f"{verb} {names}", self.document.with_settings(changes))
+
+    def let_go(self) -> None:
+        """Plan afresh, holding to no earlier plan."""
+        self.change("plan afresh", self.document.let_go().with_settings({"keep": None}))
+
+    def drop_moves(self) -> None:
+        """Go back to the plan that the search found: from the history, or by searching again."""
+        earlier, key = (step.document.result for step in reversed(self.steps)), self.document.key()
+        found = next((r for r in earlier if r and r.key == key and not r.moves), None)
+        self.change("drop the moves by hand", replace(self.document, result=found))
+
+    def open(self, source: Source, sheet: str | None = None) -> None:
+        """Turn to a file or one of its sheets: as it was left, or else with the user's settings."""
+        label = f"open {sheet or source.name}"
+        for document in reversed(self.documents()):
+            table = document.table
+            if table.source.token == source.token and sheet in (None, table.tab):
+                self.change(label, document)
+                return
+        self.change(label, *self.document.carried_to(Table(source, sheet)))
+
+    def take_in(self, earlier: "Session") -> None:
+        """Turn to another session's document. The files that it had put aside come along."""
+        own = self.documents()
+        others = [each for each in earlier.shelf if not any(_same_file(each, o) for o in own)]
+        self.shelf = [*others, *self.shelf]
+        self.other_table = earlier.other_table or self.other_table
+        self.change(f"reopen {earlier.document.table.source.name}", earlier.document)
+
+    def documents(self) -> list[Document]:
+        """The shelf, then the one that is showing."""
+        return [*self.shelf, self.document]
+
+    def _arrive(self, position: int, left: Document) -> None:
+        self.position = position
+        others = [each for each in self.shelf if not _same_file(each, left)]
+        shelved = [each for each in (*others, left) if not _same_file(each, self.document)]
+        self.shelf = shelved[-MOST_SHELVED:]
+
+
+def _same_file(first: Document, second: Document) -> bool:
+    a, b = first.table, second.table
+    return (a.source.token, a.sheet) == (b.source.token, b.sheet)
+
+
+def _moves_lost(before: Document, after: Document) -> int:
+    """How many moves by hand a change drops. It drops none if the moved plan is now held."""
+    if not (_same_file(before, after) and before.moves) or after.moves:
+        return 0
+    same_job = after.table is before.table and after.choices() == before.choices()
+    held = "keep" in after.set_by("plan") and after.chosen["keep"] is not before.chosen.get("keep")
+    return 0 if same_job or held else before.moves
+
+
+def _lightened(step: Step) -> Step:
+    """The step without its plan, to save memory, unless that was changed by hand."""
+    result = step.document.result
+    if result is None or result.moves:
+        return step
+    return step._replace(document=replace(step.document, result=None))

@@ -1,21 +1,32 @@
-"""The stops' table: a file, and the mends that were made to it."""
+"""The stops' table: a file, the mends that were made to it, and the draft that they come to."""
 
 import hashlib
 import json
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
+import pandas as pd
+
+from roundsman._support.arrays import IntArray
 from roundsman.advice import add_orders, cancel_orders
-from roundsman.dashboard.document.draft import Draft
 from roundsman.errors import InputError
-from roundsman.model.stops import Stops
+from roundsman.model.stops import AXES, Columns, Stops
 from roundsman.project.container import encode
-from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
-from roundsman.reading import read_sheet
+from roundsman.project.parts import stops_from_dict, stops_to_dict
+from roundsman.reading import Sheet, read_sheet, stops_from_sheet
+from roundsman.reading.columns import guess_columns, holds_pairs
+from roundsman.reading.editing import typed_over
+from roundsman.reading.plan_layout import DAMAGED, DEPOT_NOTE, ROLE_COLUMN
+from roundsman.reading.sheet import distinct_names
 from roundsman.samples import SAMPLES
+from roundsman.writing.table import table_as_csv, unambiguous_table
+
+T = TypeVar("T")
 
 
 def new_token() -> str:
@@ -39,10 +50,183 @@ class Source:
         return cls(path.name, path.read_bytes(), sample, token=sample)
 
 
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A sheet and how to read it. Every change gives a new draft, so undoing is going back."""
+
+    sheet: Sheet
+    options: Mapping[str, Any]  # those of `stops_from_sheet`
+    mended: bool = False  # whether the sheet differs from the file
+    known: Stops | None = None  # its stops, if they have been read already
+
+    @classmethod
+    def of_stops(cls, stops: Stops) -> "Draft":
+        """For stops that have no file behind them: a project's, or those changed elsewhere."""
+        sheet = Sheet(
+            stops.table.reset_index(drop=True),
+            stops.row_lines,
+            stops.name,
+            encoding=stops.dialect.encoding,
+            separator=stops.dialect.separator,
+            types=stops.types,
+            depot_rows=tuple(depot.row for depot in stops.depots),
+            limits=stops.limits,
+            fleet=stops.fleet,
+            matrix=stops.matrix,
+            unhonoured=tuple(name for name in stops.limit_columns if name not in stops.table),
+        )
+        draft = cls(sheet, {})._settled(stops)
+        if len({draft.options[axis] for axis in AXES} - {None}) == 1:  # its order is not recorded
+            again = draft.stops
+            swap = again is None or stops.coordinates[0].tolist() not in again.coordinates.tolist()
+            draft = draft.with_options(swap=swap)
+        # A reason that reading the cells gives again goes when they are mended or read otherwise.
+        found = draft.faults if stops.skipped else {}
+        faults = {row: why for row, _, why in stops.skipped if found.get(row) != why}
+        return cls(replace(draft.sheet, faults=faults), draft.options, mended=True, known=stops)
+
+    def _settled(self, stops: Stops | None) -> "Draft":
+        """With all that was guessed for ``stops`` made explicit, so that an edit changes none."""
+        if stops is None:
+            return self
+        roles = vars(stops.columns)
+        options = {role: name or (None if role in AXES else "") for role, name in roles.items()}
+        in_one_cell = len({roles[axis] for axis in AXES} - {None}) == 1
+        swap = in_one_cell and self.options.get("swap", False)
+        options |= {"geographic": stops.geographic, "swap": swap}
+        sheet = replace(self.sheet, decimal=stops.dialect.decimal, notations=stops.notations)
+        return Draft(sheet, {**self.options, **options}, self.mended)
+
+    @cached_property
+    def outcome(self) -> Stops | InputError:
+        try:
+            return self.known or stops_from_sheet(self.sheet, **self.options)
+        except InputError as error:
+            return error
+
+    @property
+    def stops(self) -> Stops | None:
+        return self.outcome if isinstance(self.outcome, Stops) else None
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The columns in use or, if the sheet cannot be read yet, the best guess at them."""
+        if self.stops is not None:
+            return self.stops.columns
+        columns = Columns(**{role: self.options.get(role) for role in asdict(Columns())})
+        with suppress(InputError):
+            columns = guess_columns(self.sheet, columns)[0]
+        if self.options.get("swap"):
+            columns = replace(columns, lat=columns.lon, lon=columns.lat, x=columns.y, y=columns.x)
+        return columns
+
+    @property
+    def geographic(self) -> bool:
+        if self.stops is not None:
+            return self.stops.geographic
+        chosen = self.options.get("geographic")
+        return self.columns.x is None if chosen is None else bool(chosen)
+
+    @property
+    def axes(self) -> dict[str, str | None]:
+        """The column of each coordinate, in the order in which they are shown."""
+        north, east = self.columns.lat or self.columns.y, self.columns.lon or self.columns.x
+        return {"lat": north, "lon": east} if self.geographic else {"x": east, "y": north}
+
+    def with_options(self, **changes: Any) -> "Draft":
+        return Draft(self.sheet, {**self.options, **changes}, self.mended)
+
+    def with_axis(self, axis: str, name: str) -> "Draft":
+        """Choose one coordinate's column. Choosing the other's exchanges the two."""
+        axes = self.axes
+        other = next(role for role in axes if role != axis)
+        if holds_pairs(self.sheet.table[name]):
+            axes[other] = name
+        elif axes[other] == name:
+            axes[other] = axes[axis]
+        elif axes[other] == axes[axis]:
+            axes[other] = None
+        chosen = dict.fromkeys(AXES) | axes | {axis: name}
+        return self.with_options(**chosen, geographic=self.geographic, swap=False)
+
+    @property
+    def depot_rows(self) -> tuple[int, ...]:
+        if self.stops is None:
+            return self.sheet.depot_rows or ()
+        return tuple(depot.row for depot in self.stops.depots)
+
+    def with_depots(self, rows: Iterable[int]) -> "Draft":
+        """Make just these rows the depots. One that cannot be is refused, and nothing changes."""
+        rows = tuple(dict.fromkeys(map(int, rows)))
+        draft = Draft(replace(self.sheet, depot_rows=rows), self.options, mended=True)
+        for row in rows:
+            if row in self.faults or row not in draft.depot_rows:
+                faults = {**draft.faults, **self.faults}
+                line, why = self.sheet.lines[row], faults.get(row, "it is not a place of its own")
+                raise InputError(f"Line {line} cannot be a depot, as {why}. Mend it first.")
+        return draft
+
+    def with_cells(self, changes: Mapping[int, Mapping[str, str]]) -> "Draft":
+        """Type over cells, given by row and column. A mended row is trusted again."""
+        settled = self._settled(self.stops)
+        return Draft(typed_over(settled.sheet, changes), settled.options, mended=True)
+
+    def without_rows(self, rows: Iterable[int]) -> "Draft":
+        """Remove rows. Stops that were known by their row's number keep it, as a column."""
+        settled = self._settled(self.stops)
+        sheet, table, options = settled.sheet, self.sheet.table, dict(settled.options)
+        kept = np.delete(np.arange(len(table)), list(rows))
+        if self.stops is not None and self.stops.columns.id is None:
+            options["id"] = name = distinct_names([*table.columns, "id"])[-1]
+            numbers = pd.Series(np.arange(1, len(table) + 1), name=name).astype("str")
+            table = pd.concat([numbers, table], axis=1)
+        moved = {row: place for place, row in enumerate(kept.tolist())}
+        sheet = replace(
+            sheet,
+            table=table.iloc[kept].reset_index(drop=True),
+            lines=sheet.lines[kept],
+            faults={moved[row]: why for row, why in sheet.faults.items() if row in moved},
+            uneven=None if sheet.uneven is None else sheet.uneven[kept],
+            cut_short=sheet.cut_short and len(table) - 1 in moved,
+            types=None if sheet.types is None else sheet.types.iloc[kept].reset_index(drop=True),
+            depot_rows=tuple(moved[row] for row in self.depot_rows if row in moved),
+        )
+        return Draft(sheet, options, mended=True)
+
+    def as_csv(self) -> bytes:
+        """The mended table, as a file that gives the same stops again."""
+        table = self.sheet.table if self.stops is None else unambiguous_table(self.stops)
+        roles = np.full(len(table), "", dtype=object)
+        roles[list(self.sheet.faults)] = DAMAGED
+        roles[list(self.depot_rows)] = DEPOT_NOTE
+        return table_as_csv(table.assign(**{ROLE_COLUMN: roles}), self.sheet.separator)
+
+    def rows_to_show(self, search: str, most: int) -> tuple[IntArray, int]:
+        """Up to ``most`` of the rows that hold the text, skipped ones first, and their number."""
+        table = self.sheet.table
+        found = np.full(len(table), not search)
+        for name in table.columns if search else ():
+            found |= table[name].str.contains(search, case=False, regex=False).to_numpy(bool)
+        skipped = np.zeros(len(table), dtype=bool)
+        skipped[list(self.faults)] = True
+        rows = np.append(np.flatnonzero(found & skipped), np.flatnonzero(found & ~skipped))
+        return rows[:most], len(rows)
+
+    @cached_property
+    def faults(self) -> Mapping[int, str]:
+        if self.stops is None:
+            return self.sheet.faults
+        return {skipped.row: skipped.reason for skipped in self.stops.skipped}
+
+
+def _or_raise(outcome: T | InputError) -> T:
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
+
+
 def _stops(draft: Draft) -> Stops:
-    if isinstance(draft.outcome, InputError):
-        raise draft.outcome
-    return draft.outcome
+    return _or_raise(draft.outcome)
 
 
 # Each kind of mend takes plain JSON data, so that a table is saved as its file and a short list.
@@ -59,7 +243,7 @@ _MENDS: dict[str, Callable[[Draft, Any], Draft]] = {
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """It is read when it is first looked at."""
+    """A source, how it is read, and its mends. It is read when it is first looked at."""
 
     source: Source
     sheet: str | None = None
@@ -74,9 +258,7 @@ class Table:
 
     def mended(self, kind: str, details: Any) -> "Table":
         """With one more of `_MENDS`. Raises `InputError` if it cannot be made."""
-        if isinstance(self.outcome, InputError):
-            raise self.outcome
-        draft = _MENDS[kind](self.outcome, details)
+        draft = _MENDS[kind](_or_raise(self.outcome), details)
         return replace(self, mends=(*self.mends, (kind, details)), known=draft)
 
     @cached_property
@@ -99,10 +281,6 @@ class Table:
         return hashlib.sha256(text.encode()).hexdigest()
 
     @property
-    def is_read(self) -> bool:
-        return "outcome" in vars(self)
-
-    @property
     def draft(self) -> Draft | None:
         return self.outcome if isinstance(self.outcome, Draft) else None
 
@@ -111,16 +289,14 @@ class Table:
         """The workbook's sheet that is read, chosen or not."""
         return self.sheet or (self.draft.sheet.tab if self.draft else None)
 
-    def stops(self) -> Stops:
-        if isinstance(self.outcome, InputError):
-            raise self.outcome
-        return _stops(self.outcome)
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """The options of `stops_from_sheet` that have been chosen for the file."""
+        return self.draft.options if self.draft else {}
 
-    def reading(self) -> dict[str, Any]:
-        """The options under which `roundsman.read_stops` reads a file as this one was."""
-        options = {"sheet": self.sheet, "encoding": self.encoding}
-        options |= self.draft.options if self.draft else {}
-        return {name: value for name, value in options.items() if value is not None}
+    def stops(self) -> Stops:
+        """Raises `InputError` if the file has no table, or the table no stops."""
+        return _stops(_or_raise(self.outcome))
 
     def _read(self) -> Draft:
         source = self.source

@@ -1,1 +1,3 @@
-"""What surrounds every page: the frame and the sidebar."""
+"""Forwarding."""
+
+from roundsman.dashboard import frame as frame

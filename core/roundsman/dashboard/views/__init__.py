@@ -1,1 +1,1 @@
-"""What the scripts in ``pages/`` draw, in a module or two for each page."""
+"""What the scripts in ``pages/`` draw, in a module for each page. Rules has two."""

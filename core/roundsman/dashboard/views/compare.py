@@ -1,30 +1,211 @@
-"""The four views of the Compare page."""
+"""The Compare page: the data that it works on, and its four views."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 import streamlit as st
 
+from roundsman import comparison
+from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import count
-from roundsman.comparison import Comparison, Sweep, compare_densities
-from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Family, spread_out
-from roundsman.comparison.measures import SMALL_JOB
-from roundsman.comparison.models import TITLES, Pair
-from roundsman.comparison.scorecard import HELD_OUT, MEASURES
-from roundsman.comparison.seeds import DEFAULT_SEEDS
-from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import work
-from roundsman.dashboard.views.subjects import StopsSubject, Subject
+from roundsman._support.progress import Progress
+from roundsman.comparison import Comparison, Sweep, choosing, compare_densities, tables
+from roundsman.comparison.choosing import COVARIANCE_TYPES, CRITERIA, FAMILY_NAMES, Family
+from roundsman.comparison.pairs import DEFAULT_SEEDS, SMALL_JOB
+from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES, USUAL_PAIR, Contender, Pair
+from roundsman.dashboard import state, widgets, work
+from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.widgets import NO_TOOLBAR, kept
 from roundsman.errors import InputError
 from roundsman.player import Options, Run
 from roundsman.plots import comparison as figures
+from roundsman.preparation.preparing import describe, prepare
+from roundsman.reading import read_table
+from roundsman.settings import Settings
+from roundsman.territories import feature_points
+
+T = TypeVar("T")
+
+_STOPS, _IRIS, _UPLOAD = "The stops", "Iris flowers", "Another table"
+_TABLE_K, _TABLE_COVARIANCE = "compare-table-k", "compare-table-covariance"
+MODELS: tuple[Contender, ...] = ("textbook", "compact", "kmeans", "tours")
+
+
+class Points(NamedTuple):
+    values: FloatArray  # (N, D)
+    names: tuple[str, ...]  # (D,)
+    fewest: int = 1  # no smaller K has a plan
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """What is compared: the session's job, or a table with no coordinates.
+
+    The three studies are the functions of `roundsman.comparison`, with the data filled in.
+    """
+
+    key: str
+    data_key: str  # like ``key``, but the same after a K or a family has been adopted
+    settings: Settings
+    k: int | None
+    points: Callable[[], Points]
+    compare: Callable[..., Comparison]
+    compare_seeds: Callable[..., comparison.SeedStudy]
+    sweep: Callable[..., Sweep]
+    adopt: Callable[[int, Family], None]
+    features: tables.Features | None = None  # of a table, which has no depot and so no tours
+
+
+def choose() -> Subject | None:
+    """Draw the widgets that pick the data. None while a table is awaited."""
+    with widgets.row(gap="medium"):
+        looks = {"bind": "query-params", **widgets.NO_LABEL, **kept("data")}
+        source = widgets.segments("Data", [_STOPS, _IRIS, _UPLOAD], **looks)
+        if source == _STOPS:
+            return _stops()
+        if source == _IRIS:
+            st.caption("150 flowers, measured by Edgar Anderson and published by Fisher in 1936.")
+        else:
+            st.caption("Any table with two numeric columns or more. It needs no coordinates.")
+    return _table("iris", tables.iris(), groups="species") if source == _IRIS else _upload()
+
+
+def _stops() -> Subject:
+    own = st.toggle(
+        "Let stops move between routes",
+        help="Off, every stop stays in its territory, so the distance is the model's own. On, the "
+        "route search uses the sidebar's tidiness, which makes up for much of the difference.",
+        **kept("compare-own-tidiness"),
+    )
+    # A plan to keep, even an uploaded one, would decide the territories for every model.
+    document, stops = state.document().let_go(), state.stops()
+    settings = replace(document.settings(), keep=None)
+    settings = settings if own else replace(settings, tidiness=1.0)
+    choice = partial(choosing.choice_fields, settings, stops=stops)
+    any_k = document.with_settings(choice(1, "full")).key()
+
+    def points() -> Points:
+        """Of the job with K left open, so that too small a fleet can be mended from this page."""
+        job = stops, choosing.with_any_k(settings, stops)
+        problem = work.run("compare-problem", any_k, partial(prepare, *job), "Checking")
+        values, names = feature_points(problem, settings.features)
+        names = (*names[:2], *(f"{name} (scaled)" for name in names[2:]))
+        return Points(values, names, choosing.fewest_k(problem))
+
+    fitted = state.ready_territories()
+    return Subject(
+        key=f"{document.key()} {own}",
+        data_key=any_k,
+        settings=settings,
+        k=len(fitted) if fitted else settings.territories or settings.vehicles,
+        points=points,
+        compare=partial(comparison.compare, stops, settings, models=MODELS),
+        compare_seeds=partial(comparison.compare_seeds, stops, settings),
+        sweep=partial(comparison.sweep_stops, stops, settings),
+        adopt=lambda k, family: state.update_settings(**choice(k, family)),
+    )
+
+
+def _upload() -> Subject | None:
+    """An uploaded table. It is saved with the user's work, and is no step to undo."""
+
+    def take(name: str, data: bytes) -> None:
+        read_table(data, name=name)  # so that a file that cannot be read is refused
+        state.session().other_table = Source(name, data)
+        state.tab().save()
+
+    widgets.uploader("Table", "compare-upload", take, **widgets.NO_LABEL)
+    if (source := state.session().other_table) is None:
+        return None
+    st.caption(f"Using {widgets.plain(source.name)}.")
+    read = partial(read_table, source.data, name=source.name)
+    table = work.run("compare-table", source.token, lambda _: read(), "Reading", kept=1)
+    return _table(source.token, table)
+
+
+def _table(name: str, table: pd.DataFrame, groups: str | None = None) -> Subject:
+    """Draw the widgets that say how to cluster a table. ``groups`` is its column of known ones."""
+
+    def survey(_: Progress) -> tuple[list[str], list[str]]:
+        return tables.numeric_columns(table), tables.measurement_columns(table)
+
+    numeric, useful = work.run("compare-columns", name, survey, "Reading")
+    headers = list(table.columns)
+    columns = st.multiselect("Cluster on", numeric, useful[:8], **kept(f"compare-columns-{name}"))
+    with widgets.row("bottom", gap="medium"):
+        st.session_state.setdefault(_TABLE_K, 3)
+        k = st.number_input("K", 1, step=1, **kept(_TABLE_K))
+        covariance = st.selectbox("Covariance", COVARIANCE_TYPES, **kept(_TABLE_COVARIANCE))
+        hint = "A column to mark both models against. They see only what Labels gives them."
+        known = _column("Known groups", headers, groups, hint, f"compare-groups-{name}")
+        hint = "To a standard deviation of 1 each."
+        scale = st.toggle("Scale columns", True, help=hint, **kept("compare-scale"))
+    labels, each, noise = _labels_and_noise(name, headers)
+    options: dict[str, Any] = {"groups": known, "labels": labels, "labels_each": each}
+    read = partial(tables.choose_features, table, columns, scale=scale, **options)
+    chosen = f"{name} {columns} {scale} {options}"
+    features = work.run("compare-features", chosen, lambda _: read(), "Reading the columns")
+    fitting = {option: state.values()[option] for option in ("init", "seed", "threads")}
+    settings = Settings(covariance_type=covariance, **fitting)
+
+    def compare_seeds(seeds: int, models: Pair, **running: Any) -> comparison.SeedStudy:
+        return comparison.compare_table_seeds(features, k, settings, seeds, noise=noise, **running)
+
+    def adopt(k: int, family: Family) -> None:
+        st.session_state[_TABLE_K] = k
+        if family != "kmeans":
+            st.session_state[_TABLE_COVARIANCE] = family
+
+    return Subject(
+        key=f"{chosen} {fitting} {k} {noise} {covariance}",
+        data_key=f"{chosen} {fitting}",
+        settings=settings,
+        k=k,
+        points=lambda: Points(features.points, features.names),
+        compare=partial(comparison.compare_table, features, k, settings, noise=noise),
+        compare_seeds=compare_seeds,
+        sweep=partial(comparison.sweep_table, features.points, settings=settings),
+        adopt=adopt,
+        features=features,
+    )
+
+
+def _column(label: str, headers: list[str], usual: str | None, hint: str, key: str) -> str | None:
+    index = None if usual is None else headers.index(usual)
+    return st.selectbox(label, headers, index, placeholder="None", help=hint, **kept(key))
+
+
+def _labels_and_noise(name: str, headers: list[str]) -> tuple[str | None, int | None, bool]:
+    """The column of labels, how many of each group to use, and whether to allow for noise."""
+    with st.expander("Labels and noise"), widgets.row("bottom", gap="medium"):
+        hint = "Rows with a value in this column start their group, and stay in it."
+        labels = _column("Labels", headers, None, hint, f"compare-labels-{name}")
+        box = {"placeholder": "All", "disabled": not labels, **kept(f"compare-labels-each-{name}")}
+        usual = 5 if name == "iris" else None
+        each = st.number_input("Labels used per group", 1, value=usual, **box)
+        hint = "One more, uniform component takes the outliers."
+        noise = st.toggle("Noise", help=hint, **kept("compare-noise"))
+        st.caption("Side by side and Several seeds use these. Choose K and Density do not.")
+    return labels, each, noise
+
+
+def _run(subject: Subject, name: str, key: Hashable, study: Callable[..., T], label: str) -> T:
+    """A study's result, made in the background. Stops that have no plan get their remedies."""
+    executor = work.executor()
+
+    def run(progress: Progress) -> T:
+        return study(progress=progress, executor=executor)
+
+    job = partial(describe, state.stops(), subject.settings) if subject.features is None else None
+    return work.run(name, key, state.explained(job, run) if job else run, label)
 
 
 def side_by_side(subject: Subject) -> None:
     pair = _pair(subject)
-    result = work.run("compare", subject.key, subject.compare, "Comparing the models")
+    result = _run(subject, "compare", subject.key, subject.compare, "Comparing the models")
     result = result.between(*pair)
     _verdict(result.verdict)
     _players(subject, result)
@@ -38,22 +219,18 @@ def side_by_side(subject: Subject) -> None:
 
 
 def _pair(subject: Subject) -> Pair:
-    """The two models that the user sets against each other."""
-    usual = subject.usual_pair()
-    if len(subject.models) == 2:
-        return usual
-    with st.container(horizontal=True, vertical_alignment="center"):
-        first, second = (
-            st.selectbox(
-                label,
-                subject.models,
-                subject.models.index(model),
-                format_func=TITLES.__getitem__,
-                width=220,
-                **kept(f"compare-{label}-{model}"),
-            )
-            for label, model in zip(("Compare", "With"), usual, strict=True)
-        )
+    """The two models that the user sets against each other: at first the sidebar's, and another."""
+    if subject.features is not None:
+        return USUAL_PAIR
+    mixture: Contender = "compact" if subject.settings.shape == "compact" else "textbook"
+    other: Contender = "tours" if subject.settings.model == "tours" else "kmeans"
+
+    def choice(label: str, usual: Contender) -> Any:
+        looks = {"format_func": TITLES.get, "width": 220, **kept(f"compare-{label}-{usual}")}
+        return st.selectbox(label, MODELS, MODELS.index(usual), **looks)
+
+    with widgets.row():
+        first, second = choice("Compare", mixture), choice("With", other)
     if first == second:
         raise InputError("Choose two different models.")
     return first, second
@@ -62,7 +239,7 @@ def _pair(subject: Subject) -> Pair:
 def _players(subject: Subject, result: Comparison) -> None:
     runs, problem, ids = [], None, None
     names: tuple[str, ...] = ()
-    if not isinstance(subject, StopsSubject):
+    if subject.features is not None:
         names, ids = subject.features.names, [f"Row {row + 1}" for row in subject.features.rows]
     for model in filter(result.outcomes.__contains__, result.pair):
         outcome, vehicles = result.outcomes[model], None
@@ -71,14 +248,12 @@ def _players(subject: Subject, result: Comparison) -> None:
             vehicles, names = territories.vehicles, territories.feature_names
         runs.append(Run(outcome.history, TITLES[model], vehicles, outcome.plan))
     if runs:
-        widgets.player(
-            "compare-player", runs, problem, names, ids, Options(height=400, at_end=True)
-        )
+        options = Options(height=400, at_end=True)
+        widgets.player("compare-player", runs, problem, names, ids, options)
 
 
 def _verdict(words: str) -> None:
-    with st.container(key="compare-verdict"):
-        st.info(widgets.plain(words), icon=":material/balance:")
+    st.container(key="compare-verdict").info(widgets.plain(words), icon=":material/balance:")
 
 
 def _scorecard(card: pd.DataFrame) -> None:
@@ -94,7 +269,8 @@ def _scorecard(card: pd.DataFrame) -> None:
 
 def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
     """Work that may take minutes waits for a click, unless it has been started already."""
-    size = len(subject.points()[0]) * max(subject.fewest(), subject.k() or 1)
+    points = subject.points()
+    size = len(points.values) * max(points.fewest, subject.k or 1)
     if size <= SMALL_JOB or work.tasks().find(name, key):
         return True
     st.caption("At this size it can take minutes. Changing a setting calls it off.")
@@ -104,27 +280,18 @@ def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
 def several_seeds(subject: Subject) -> None:
     pair = _pair(subject)
     left, right = st.columns(2, gap="large")
-    seeds = left.slider(
-        "Seeds",
-        3,
-        30,
-        DEFAULT_SEEDS,
-        help="Each seed gives both models one new start to share.",
-        **kept("compare-seeds"),
-    )
-    if not _wanted(subject, "compare-seeds", (subject.key, pair, seeds), f"Compare {seeds} seeds"):
+    hint = "Each seed gives both models one new start to share."
+    seeds = left.slider("Seeds", 3, 30, DEFAULT_SEEDS, help=hint, **kept("compare-seeds"))
+    key = subject.key, pair, seeds
+    if not _wanted(subject, "compare-seeds", key, f"Compare {seeds} seeds"):
         return
-    repeat = partial(subject.compare_seeds, pair, seeds)
-    study = work.run("compare-seeds", (subject.key, pair, seeds), repeat, "Comparing seeds")
+    repeat = partial(subject.compare_seeds, seeds, models=pair)
+    study = _run(subject, "compare-seeds", key, repeat, "Comparing seeds")
     _verdict(study.verdict)
     if not study.measures:
         return
-    measure = right.selectbox(
-        "Plot",
-        study.measures,
-        study.measures.index(study.headline) if study.headline in study.measures else 0,
-        format_func=lambda key: MEASURES[key].label,
-    )
+    first = study.measures.index(study.headline) if study.headline in study.measures else 0
+    measure = right.selectbox("Plot", study.measures, first, lambda name: MEASURES[name].label)
     widgets.chart(figures.seeds_figure(study, measure), "compare-seeds-figure", config=NO_TOOLBAR)
     _scorecard(study.scorecard())
     st.caption(
@@ -134,12 +301,13 @@ def several_seeds(subject: Subject) -> None:
 
 
 def choose_k(subject: Subject) -> None:
-    fewest, n_points = subject.fewest(), len(subject.points()[0])
-    ks, families = _sweep_controls(subject, fewest, n_points)
+    points = subject.points()
+    ks, families = _sweep_controls(subject, points.fewest, len(points.values))
     key = subject.data_key, ks, tuple(families)
     if not _wanted(subject, "compare-sweep", key, f"Try {count(len(ks), 'value')} of K"):
         return
-    sweep = work.run("compare-sweep", key, partial(subject.sweep, ks, families), "Trying each K")
+    study = partial(subject.sweep, ks, families)
+    sweep = _run(subject, "compare-sweep", key, study, "Trying each K")
     widgets.notices(sweep.notices)
     criteria = sweep.criteria
     for first in range(0, len(criteria), 2):
@@ -151,34 +319,35 @@ def choose_k(subject: Subject) -> None:
         "log-likelihood ask what shape the points have, so their fits ignore the limits."
         + (" Each distance is that of a legal plan." if "distance" in criteria else "")
     )
-    if isinstance(subject, StopsSubject) and "distance" not in criteria:
-        widgets.notices(
-            [f"No K in this range gave a legal plan. This job needs {fewest:,} or more."]
-        )
+    if subject.features is None and "distance" not in criteria:
+        needed = f"This job needs {points.fewest:,} or more."
+        widgets.notices([f"No K in this range gave a legal plan. {needed}"])
 
 
 def _sweep_controls(subject: Subject, fewest: int, n_points: int) -> tuple[range, list[Family]]:
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        usual_first = max(1, fewest - 2)
-        small = n_points * fewest <= SMALL_JOB
-        usual_last = max(usual_first, min(usual_first + (8 if small else 6), n_points // 2))
-        first = st.number_input(
-            "K from", 1, None, usual_first, width=120, **kept(f"compare-first-{usual_first}")
-        )
-        last = st.number_input(
-            "to", 1, None, usual_last, width=120, **kept(f"compare-last-{usual_last}")
-        )
+    small = n_points * fewest <= SMALL_JOB
+    usual_first = max(1, fewest - 2)
+    usual_last = max(usual_first, min(usual_first + (8 if small else 6), n_points // 2))
+    offered = choosing.FAMILIES if subject.features is None else (*COVARIANCE_TYPES, "kmeans")
+    with widgets.row("bottom", gap="medium"):
+        first = _whole("K from", usual_first, 120, "compare-first")
+        last = _whole("to", usual_last, 120, "compare-last")
         families = st.pills(
             "Covariance or model",
-            subject.families,
+            offered,
             selection_mode="multi",
             default=["full", "tied", "spherical"] if small else ["full"],
             format_func=figures.legend_name,
-            **kept(f"compare-families-{small}-{len(subject.families)}"),
+            **kept(f"compare-families-{small}-{len(offered)}"),
         )
     if first > last:
         raise InputError(f"K cannot run from {first} down to {last}. Put the smaller one first.")
-    return spread_out(first, last), list(families)
+    return choosing.spread_out(first, last), list(families)
+
+
+def _whole(label: str, usual: int, width: int, key: str) -> int:
+    """A box for a number from 1 up. It starts afresh when its usual value changes."""
+    return int(st.number_input(label, 1, None, usual, width=width, **kept(f"{key}-{usual}")))
 
 
 def _criterion(subject: Subject, sweep: Sweep, criterion: str) -> None:
@@ -204,31 +373,26 @@ def _criterion(subject: Subject, sweep: Sweep, criterion: str) -> None:
             f"Adopt K = {best.k}, {FAMILY_NAMES[best.family]}",
             key=f"compare-adopt-{criterion}",
             help=f"The best by {CRITERIA[criterion]}, of those that serve the most stops.",
-            on_click=adopt,
-            args=(best.k, best.family),
+            on_click=partial(adopt, best.k, best.family),
             width="stretch",
         )
 
 
 def density(subject: Subject) -> None:
-    points, names = subject.points()
+    points, names, fewest = subject.points()
     across, up = 0, 1
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        usual = subject.k() or max(subject.fewest(), 3)
-        k = st.number_input(
-            "Components", 1, None, usual, width=160, **kept(f"compare-components-{usual}")
-        )
+    with widgets.row("bottom", gap="medium"):
+        k = _whole("Components", subject.k or max(fewest, 3), 160, "compare-components")
         if len(names) > 2:
             across = names.index(st.selectbox("Across", names, 0))
             up = names.index(st.selectbox("Up", names, 1))
     if across == up:
         raise InputError("Choose two different columns for Across and Up.")
-    pair, settings, executor = points[:, [across, up]], subject.settings, subject.executor
-    fit = partial(compare_densities, pair, k, settings, executor=executor)
+    fit = partial(compare_densities, points[:, [across, up]], k, subject.settings)
     key, axes = (subject.key, k, across, up), (names[across], names[up])
-    densities = work.run("compare-densities", key, fit, "Estimating densities")
+    densities = _run(subject, "compare-densities", key, fit, "Estimating densities")
     _verdict(densities.verdict)
-    on_map = isinstance(subject, StopsSubject) and (across, up) == (0, 1)
+    on_map = subject.features is None and (across, up) == (0, 1)
     estimates: list[figures.Estimate] = ["mixture", "kernels"]
     scores = densities.mixture_score, densities.kernel_score
     for column, estimate, score in zip(st.columns(2), estimates, scores, strict=True):

@@ -1,6 +1,8 @@
-"""The parts of the Fleet page."""
+"""The Fleet page: the vehicles as a grid of text, which is read again after every edit."""
 
 import json
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,18 +10,42 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state
-from roundsman.dashboard.views import grids
+from roundsman._support.phrases import clock
+from roundsman.dashboard import state, widgets
 from roundsman.errors import InputError, NoPlanError
-from roundsman.model.fleet import Depot, Fleet
-from roundsman.model.stops import LAST_STOP, Stops
-from roundsman.plots.stops import depot_figure
+from roundsman.model.fleet import Depot, Fleet, VehicleError
+from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMES, LAST_STOP, Stops, vehicle_rows
 from roundsman.preparation.fleets import disagreements, fleet_table, make_depots, make_fleet
+from roundsman.preparation.measures import Measures
 from roundsman.reading import read_fleet
-from roundsman.writing.table import table_as_csv
 
 _GRID = "fleet-grid"
+# Each column's heading and meaning, in the order shown.
+FLEET_COLUMNS = {
+    "name": ("Name", "Reefer, with a count of 2, gives Reefer 1 and Reefer 2."),
+    "count": ("Count", "How many of this kind."),
+    "capacity": ("Capacity", "The most aboard at any point of a trip."),
+    "start": ("Start", "The depot where its day starts, and where it reloads."),
+    "end": ("End", "Where its day ends. Blank: where it started."),
+    "earliest": ("Earliest", "It leaves no sooner: 07:00."),
+    "latest": ("Latest", "Its day is over by then: 17:30."),
+    "max_minutes": ("Most minutes", "From start to end, waiting and the break included."),
+    "max_distance": ("Most distance", "Over the whole day."),
+    "trips": ("Trips", "At most this many, or “any”."),
+    "reload_minutes": ("Reload minutes", "Between two trips."),
+    "break_minutes": ("Break minutes", "One break, at a place or by the road."),
+    "break_from": ("Break from", "The break starts no sooner."),
+    "break_until": ("Break until", "The break starts by then, unless the day is over."),
+    "fixed_cost": ("Fixed cost", "For driving it at all."),
+    "distance_cost": ("Distance cost", "For each unit of distance."),
+    "hour_cost": ("Hour cost", "For each hour of its day."),
+}
+FLEET_TEMPLATE = (
+    b"name,count,capacity,start,end,earliest,latest,max_minutes,max_distance,trips,reload_minutes,"
+    b"break_minutes,break_from,break_until,fixed_cost,distance_cost,hour_cost,chilled\r\n"
+    b"Van,3,800,depot,,07:00,17:00,510,,2,20,30,11:00,13:30,40,0.3,25,no\r\n"
+    b"Reefer,1,1200,depot,last stop,06:00,15:00,,250,1,,30,10:30,12:30,70,0.45,28,yes\r\n"
+)
 
 
 @dataclass
@@ -32,6 +58,7 @@ class _Grid:
     cells: pd.DataFrame
     edited: pd.DataFrame  # what the cells and the edits come to
     key: str
+    measures: list[str]  # the user's own columns that are capacities, such as a weight
     revision: int  # of the document that holds them
 
 
@@ -43,7 +70,7 @@ def current_cells(stops: Stops) -> pd.DataFrame:
     table, vehicles = fleet_table(stops, document.values["fleet"]), document.values["vehicles"]
     if table is None and vehicles is None:
         vehicles = _vehicles_in_use()
-    return grids.fleet_cells(table, vehicles, document.values["capacity"])
+    return fleet_cells(table, vehicles, document.values["capacity"])
 
 
 def _vehicles_in_use() -> int | None:
@@ -56,22 +83,20 @@ def _vehicles_in_use() -> int | None:
         return None
 
 
-def downloads(cells: pd.DataFrame) -> None:
-    widgets.download("This table", table_as_csv(cells), "fleet.csv")
-    widgets.download("Template", grids.FLEET_TEMPLATE, "fleet-template.csv")
-
-
 def editor(stops: Stops, cells: pd.DataFrame) -> None:
     grid: _Grid | None = st.session_state.get(_GRID)
-    if grid is None or grid.revision != state.revision() or grid.key not in st.session_state:
-        key = f"fleet-table-{state.revision()}"
-        grid = st.session_state[_GRID] = _Grid(cells, cells, key, state.revision())
+    revision, values = state.tab().revision, state.values()
+    if grid is None or grid.revision != revision or grid.key not in st.session_state:
+        found = Measures(stops, fleet_table(stops, values["fleet"]), values["waive"])
+        measures = [name for name in cells.columns if name in found.matched - {"capacity"}]
+        grid = _Grid(cells, cells, f"fleet-table-{revision}", measures, revision)
+        st.session_state[_GRID] = grid
 
     def take() -> None:
-        edited = grids.edited(grid.cells, st.session_state[grid.key])
-        if not edited.equals(grid.edited):
-            _use(edited, "edit the fleet")
-        grid.edited, grid.revision = edited, state.revision()
+        typed = edited(grid.cells, st.session_state[grid.key])
+        if not typed.equals(grid.edited):
+            _use(typed, "edit the fleet")
+        grid.edited, grid.revision = typed, state.tab().revision
 
     st.data_editor(
         grid.cells,
@@ -79,7 +104,8 @@ def editor(stops: Stops, cells: pd.DataFrame) -> None:
         num_rows="dynamic",
         hide_index=True,
         placeholder="",
-        column_config=_columns(stops, grid.cells),
+        column_order=_column_order(grid),
+        column_config=_columns(stops, grid),
         on_change=take,
     )
     st.caption(
@@ -88,15 +114,24 @@ def editor(stops: Stops, cells: pd.DataFrame) -> None:
     )
 
 
-def _columns(stops: Stops, cells: pd.DataFrame) -> dict[str, Any]:
+def _column_order(grid: _Grid) -> list[str]:
+    """Capacities by measure follow the count. A blank Capacity makes way for them."""
+    order = list(dict.fromkeys(["name", "count", *grid.measures, *grid.cells.columns]))
+    if grid.measures and not "".join(grid.cells["capacity"]):
+        order.sort(key=lambda name: name == "capacity")
+    return order
+
+
+def _columns(stops: Stops, grid: _Grid) -> dict[str, Any]:
+    measures = {name: (f"Capacity: {name}", FLEET_COLUMNS["capacity"][1]) for name in grid.measures}
     config = {
         name: st.column_config.TextColumn(heading, help=meaning, pinned=name == "name")
-        for name, (heading, meaning) in grids.FLEET_COLUMNS.items()
+        for name, (heading, meaning) in (FLEET_COLUMNS | measures).items()
     }
     depots = [depot.id or "depot" for depot in stops.depots] or ["depot"]
     for name, more in (("start", []), ("end", [LAST_STOP])):
-        heading, meaning = grids.FLEET_COLUMNS[name]
-        options = list(dict.fromkeys(["", *depots, *more, *cells[name]]))
+        heading, meaning = FLEET_COLUMNS[name]
+        options = list(dict.fromkeys(["", *depots, *more, *grid.cells[name]]))
         config[name] = st.column_config.SelectboxColumn(heading, help=meaning, options=options)
     return config
 
@@ -104,7 +139,7 @@ def _columns(stops: Stops, cells: pd.DataFrame) -> dict[str, Any]:
 def _use(cells: pd.DataFrame, label: str) -> None:
     """Cells that cannot be read are kept as they were typed, and stop the job until mended."""
     try:
-        _set(grids.read_fleet_cells(cells), label)
+        _set(read_fleet_cells(cells), label)
     except InputError as error:
         typed, reason = json.dumps(cells.to_dict("list")), f"{error} Mend it on the Fleet page."
         state.change(label, state.document().with_mistake("fleet", typed, reason))
@@ -116,9 +151,8 @@ def _set(fleet: pd.DataFrame | None, label: str, file: str = "") -> None:
     if fleet is not None:
         sized = (fleet["capacity"].notna() | (fleet["count"] == 0)).all()
         sized |= isinstance(document.values["capacity"], tuple)
-        document = document.with_settings(
-            {"vehicles": None} | ({"capacity": None} if sized else {})
-        )
+        given_up = ["vehicles", "capacity"] if sized else ["vehicles"]
+        document = document.with_settings(dict.fromkeys(given_up))
     state.change(label, document)
 
 
@@ -128,38 +162,91 @@ def additions(cells: pd.DataFrame) -> None:
     def take(name: str, data: bytes) -> None:
         _set(read_fleet(data), f"use {name}", name)
 
-    def add_column() -> None:
-        name, st.session_state["fleet-column"] = st.session_state["fleet-column"].strip(), ""
-        if name and name not in cells:
+    def add_column(typed: str) -> None:
+        if (name := typed.strip()) and name not in cells:
             _use(cells.assign(**{name: ""}), f"add the column {name}")
 
     widgets.uploader("Upload a fleet table", "upload-fleet", take)
     st.text_input(
         "Add a column of your own",
-        key="fleet-column",
         placeholder="chilled",
         help='For rules such as `only vehicle.chilled == "yes" may take kind == "frozen"`.',
-        on_change=add_column,
+        **widgets.bound("fleet-column", "", add_column),
     )
 
 
 def prepared(stops: Stops) -> tuple[Fleet, tuple[Depot, ...]] | None:
     """The fleet as plans will see it; or None, after saying what is wrong with it."""
     try:
-        settings = state.settings()
-        depots, _ = make_depots(stops, settings)
-        fleet = make_fleet(stops, settings, depots, has_clock=True)
+        settings = state.document().settings()
+        fleet, depots = make_fleet(stops, settings), make_depots(stops, settings)[0]
     except InputError as error:
-        widgets.error(grids.in_grid(error, current_cells(stops)))
+        widgets.error(in_grid(error, current_cells(stops)))
         return None
     if fleet.table is not None:
-        guesses = fleet.table.attrs.get("notices", ())
-        widgets.notices(
-            [*guesses, *disagreements(settings, fleet, fleet.table["capacity"].to_numpy())]
-        )
+        guesses, sizes = fleet.table.attrs.get("notices", ()), fleet.table["capacity"].to_numpy()
+        widgets.notices([*guesses, *disagreements(settings, fleet, sizes)])
     return fleet, depots
 
 
-def depot_map(stops: Stops, fleet: Fleet, depots: tuple[Depot, ...]) -> None:
-    widgets.chart(depot_figure(stops, fleet, depots), "fleet-map")
-    st.caption("Depots are rows of the stops. Tick them on the Stops page.")
+def fleet_cells(
+    table: pd.DataFrame | None, vehicles: int | None, capacity: float | tuple[float, ...] | None
+) -> pd.DataFrame:
+    """The vehicles that a fleet table and the sidebar come to, as text that reads the same again.
+
+    Args:
+        table: What `read_fleet` gives, if there is one.
+        vehicles: The sidebar's K, which counts the vehicles if they are all of one kind.
+        capacity: The sidebar's capacity, or its capacity for each vehicle.
+    """
+    if table is None:
+        table = vehicle_rows(1, capacity=None if isinstance(capacity, tuple) else capacity)
+    if len(table) == 1 and isinstance(capacity, tuple):
+        table = table.iloc[[0] * len(capacity)].assign(count=1, capacity=capacity)
+    elif (driven := table["count"] != 0).sum() == 1 and vehicles:
+        table = table.assign(count=vehicles * driven)
+    texts = {name: [_cell(name, value) for value in table[name]] for name in FLEET_NUMBERS}
+    cells = table.reset_index(drop=True).assign(**texts)
+    return cells[list(dict.fromkeys([*FLEET_COLUMNS, *cells.columns]))].astype("str")
+
+
+def _cell(name: str, value: float) -> str:
+    if math.isnan(value):
+        return ""
+    if name in FLEET_TIMES:
+        return clock(value)
+    return "any" if value == math.inf else f"{value:.15g}"
+
+
+def edited(cells: pd.DataFrame, edits: Mapping[str, Any]) -> pd.DataFrame:
+    """The cells with the edits that ``st.data_editor`` remembers."""
+    rows = cells.to_dict("records")
+    for row, typed in edits["edited_rows"].items():
+        rows[int(row)] |= typed
+    rows = [row for place, row in enumerate(rows) if place not in edits["deleted_rows"]]
+    table = pd.DataFrame([*rows, *edits["added_rows"]], columns=cells.columns, dtype=object)
+    return table.fillna("").astype("str")
+
+
+def read_fleet_cells(cells: pd.DataFrame) -> pd.DataFrame | None:
+    """The fleet in a grid, without its empty rows; None if all are empty.
+
+    Its index, and any error, count the rows from the top of the grid.
+    """
+    filled = cells[(cells != "").any(axis=1)]
+    if filled.empty:
+        return None
+    try:
+        fleet = read_fleet(filled)
+    except VehicleError as error:
+        raise in_grid(error, filled) from error
+    return fleet.set_axis(filled.index[fleet.index - 2] + 1)  # it came with a CSV file's lines
+
+
+def in_grid(error: InputError, cells: pd.DataFrame) -> InputError:
+    """An error about a vehicle as one that names its row of ``cells``, counted from the top."""
+    if not isinstance(error, VehicleError):
+        return error
+    row = cells.iloc[error.row]
+    name = f" ({row['name']})" if row["name"] else ""
+    return InputError(f"Row {cells.index[error.row] + 1} of the fleet{name}: {error.fault}")

@@ -7,27 +7,40 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from roundsman._support.phrases import count
-from roundsman.comparison.models import TITLES, Contender
+from roundsman.comparison.scorecard import TITLES, Contender
 from roundsman.dashboard import widgets
 from roundsman.dashboard.widgets import kept
-from roundsman.lessons.bound import BoundLesson, bound_lesson
-from roundsman.lessons.driving import DAYS, STEPS, DrivingLesson, driving_lesson
-from roundsman.lessons.failures import Case, failure_lesson
-from roundsman.lessons.limit import SIGMAS, limit_lesson
-from roundsman.lessons.maxima import MOST_STARTS, MaximaLesson, maxima_lesson, replay
-from roundsman.lessons.memberships import membership_lesson
-from roundsman.lessons.price import CAPACITIES, price_lesson
+from roundsman.lessons import (
+    CAPACITIES,
+    DAYS,
+    MOST_STARTS,
+    SIGMAS,
+    STEPS,
+    BoundLesson,
+    Case,
+    DrivingLesson,
+    MaximaLesson,
+    bound_lesson,
+    driving_lesson,
+    failure_lesson,
+    limit_lesson,
+    maxima_lesson,
+    membership_lesson,
+    price_lesson,
+    replay,
+)
 from roundsman.player import Options, Run
 from roundsman.plots import lessons as figures
-from roundsman.plots.draw import LETTERS
+from roundsman.plots.lessons import LETTERS
 from roundsman.settings import Seeding
 
 _WIDEST = 1240  # pixels: any wider, and the formula is no longer beside its picture
-# It waits for the slider, which loads later. Someone who is walking the tabs by key is left to it.
+# Gives the arrow keys to the first slider of lesson 2, once that has loaded. If the user is walking
+# the tabs by key, the focus stays on them.
 _FOCUS = """<script>{
   let tries = 40;
   const timer = setInterval(() => {
-    const slider = document.querySelector(".st-key-%s :is([role=slider], input)");
+    const slider = document.querySelector(".st-key-learn-half-steps :is([role=slider], input)");
     if (slider || !--tries) clearInterval(timer);
     const tab = document.activeElement.closest("[role=tab]");
     if (!tab?.matches(":focus-visible")) slider?.focus({ preventScroll: true });
@@ -86,35 +99,23 @@ _THEORY: dict[Contender, tuple[str, str]] = {
 }
 
 
-def _page() -> DeltaGenerator:
-    return st.container(width=_WIDEST)
-
-
 def _lay_out(claim: str, setting: str) -> tuple[DeltaGenerator, DeltaGenerator]:
     """Write the heading. Returns the place for the experiment, and the card beside it."""
-    with _page():
+    with st.container(width=_WIDEST):
         st.subheader(claim, anchor=False)
         st.markdown(setting)
         experiment, theory = st.columns([3, 2], gap="medium")
     return experiment, theory.container(border=True)
 
 
-def _give_keys_to(name: str) -> None:
-    """When the lesson opens, the arrow keys move this slider. On its tab they change the lesson."""
-    st.html(_FOCUS % f"learn-{name}", unsafe_allow_javascript=True)
-
-
 def _picture(figure: go.Figure, name: str, **options: Any) -> Any:
     return widgets.chart(figure, f"learn-{name}", config=widgets.NO_TOOLBAR, **options)
 
 
-def _readings(values: dict[str, str]) -> None:
+def _readings(*rows: tuple[str, str]) -> None:
     """The numbers that the sliders move."""
-    st.table(
-        {"Name": list(values), "Value": [f"**{value}**" for value in values.values()]},
-        border="horizontal",
-        hide_header=True,
-    )
+    table = {"Name": [name for name, _ in rows], "Value": [f"**{value}**" for _, value in rows]}
+    st.table(table, border="horizontal", hide_header=True)
 
 
 def _signed(value: float, digits: int = 1) -> str:
@@ -135,13 +136,10 @@ def memberships() -> None:
         "picked is the **hidden variable**.",
     )
     with experiment:
-        slider, switch = st.columns([2, 1], gap="medium", vertical_alignment="center")
-        position = slider.slider(
-            "Move the ringed stop", 0, 100, 28, format="%d%%", **kept("learn-walk")
-        )
-        kind = switch.segmented_control(
-            "Memberships", ["Soft", "Hard"], default="Soft", required=True, **kept("learn-hardness")
-        )
+        left, right = st.columns([2, 1], gap="medium", vertical_alignment="center")
+        position = left.slider("Move the ringed stop", 0, 100, 28, 1, "%d%%", **kept("learn-walk"))
+        with right:
+            kind = widgets.segments("Memberships", ["Soft", "Hard"], **kept("learn-hardness"))
         lesson = membership_lesson(position)
         _picture(figures.membership_figure(lesson, hard=kind == "Hard"), "memberships")
         _picture(figures.membership_walk_figure(lesson, hard=kind == "Hard"), "membership-walk")
@@ -186,7 +184,7 @@ def bound() -> None:
         left, right = st.columns(2, gap="medium")
         half_steps = left.slider("Half-steps taken", 1, 14, 2, **kept("learn-half-steps"))
         start = right.slider("Starting μ", -3.0, 6.0, 3.2, 0.1, "%.1f", **kept("learn-start"))
-        _give_keys_to("half-steps")
+        st.html(_FOCUS, unsafe_allow_javascript=True)
         lesson = bound_lesson(start, half_steps)
         _picture(figures.bound_figure(lesson), "bound")
         _picture(figures.bound_road_figure(lesson), "road")
@@ -199,11 +197,9 @@ def bound() -> None:
         st.latex(r"\log L = F + \underbrace{\mathrm{KL}(q \,\|\, \text{posterior})}_{\ge\, 0}")
         split = lesson.steps[-1].split
         _readings(
-            {
-                "Bound $F$": _signed(split.bound, 2),
-                "\\+ KL gap": _signed(split.gap, 2),
-                "= log-likelihood": _signed(split.log_likelihood, 2),
-            }
+            ("Bound $F$", _signed(split.bound, 2)),
+            ("\\+ KL gap", _signed(split.gap, 2)),
+            ("= log-likelihood", _signed(split.log_likelihood, 2)),
         )
         st.markdown(_narrate(lesson))
         _suggest(
@@ -247,10 +243,8 @@ def limit() -> None:
             "mean*, and the M-step *average your own stops*. That is K-means."
         )
         _readings(
-            {
-                "Average top membership": f"{lesson.chosen.certainty:.1%}",
-                "Largest gap to a K-means mean": f"{lesson.chosen.distance:.3f}",
-            }
+            ("Average top membership", f"{lesson.chosen.certainty:.1%}"),
+            ("Largest gap to a K-means mean", f"{lesson.chosen.distance:.3f}"),
         )
         _suggest(
             "Slide right: the mixed colours vanish and the means land on the crosses. Slide left: "
@@ -266,25 +260,10 @@ def failures() -> None:
         "true groups and 0 for a guess.",
     )
     with experiment:
-        case = st.segmented_control(
-            "The groups are",
-            list(_CASES),
-            default="skewed",
-            required=True,
-            format_func=lambda case: _CASES[case][0],
-            label_visibility="collapsed",
-            **kept("learn-case"),
-        )
-        percent = st.slider(
-            "How strongly",
-            0,
-            100,
-            100,
-            5,
-            "%d%%",
-            disabled=case == "round",
-            **kept("learn-strength"),
-        )
+        looks = {"format_func": lambda case: _CASES[case][0], **widgets.NO_LABEL}
+        case = widgets.segments("The groups are", list(_CASES), **looks, **kept("learn-case"))
+        looks = {"step": 5, "format": "%d%%", "disabled": case == "round"}
+        percent = st.slider("How strongly", 0, 100, 100, **looks, **kept("learn-strength"))
         lesson = failure_lesson(case, percent / 100)
         _picture(figures.failure_figure(lesson), "failures")
     with theory:
@@ -311,9 +290,8 @@ def maxima() -> None:
     )
     with experiment:
         left, right = st.columns(2, gap="medium")
-        starts = left.slider(
-            "Starts of each kind", 5, MOST_STARTS, MOST_STARTS, **kept("learn-starts")
-        )
+        most = MOST_STARTS
+        starts = left.slider("Starts of each kind", 5, most, most, **kept("learn-starts"))
         lesson = maxima_lesson(starts)
         seeding, seed = _picked(lesson)
         figure = figures.maxima_figure(lesson, (seeding, seed))
@@ -332,7 +310,7 @@ def maxima() -> None:
         )
         _suggest("Click a grey dot. Territories crowd one village while another spans two.")
     chosen = "learn-picked" in st.session_state
-    with _page():
+    with st.container(width=_WIDEST):
         options = Options(height=380, autoplay=chosen, at_end=not chosen)
         widgets.player("learn-replay", [Run(replay(seeding, seed))], options=options)
 
@@ -358,12 +336,12 @@ def _pick_from_list(lesson: MaximaLesson, picked: tuple[Seeding, int]) -> None:
         for seed in lesson.ranked(seeding):
             final = _signed(lesson.finals[seeding][seed])
             starts[f"{name} start {seed + 1}: ends at {final}"] = seeding, seed
-    st.session_state["learn-listed"] = next(name for name in starts if starts[name] == picked)
 
-    def pick() -> None:
-        st.session_state["learn-picked"] = starts[st.session_state["learn-listed"]]
+    def pick(name: str) -> None:
+        st.session_state["learn-picked"] = starts[name]
 
-    st.selectbox("Replay", list(starts), key="learn-listed", on_change=pick)
+    listed = next(name for name, start in starts.items() if start == picked)
+    st.selectbox("Replay", list(starts), **widgets.bound("learn-listed", listed, pick))
 
 
 def price() -> None:
@@ -375,9 +353,8 @@ def price() -> None:
     )
     with experiment:
         left, right = st.columns([3, 2], gap="medium")
-        capacity = left.select_slider(
-            "Capacity, tightening", CAPACITIES, 230, **kept("learn-capacity")
-        )
+        label = "Capacity, tightening"
+        capacity = left.select_slider(label, CAPACITIES, 230, **kept("learn-capacity"))
         refits = right.slider("M-steps allowed", 0, 10, 0, **kept("learn-refits"))
         lesson = price_lesson(capacity, refits)
         _picture(figures.price_figure(lesson), "price")
@@ -394,12 +371,10 @@ def price() -> None:
         st.latex(r"q_{ik} \propto p_{ik}\, e^{-\lambda_k w_i}, \quad \lambda_k \ge 0")
         step = lesson.chosen.step
         _readings(
-            {
-                "The town's price $\\lambda$": f"{lesson.chosen.prices[0]:.2f}",
-                "Log-likelihood": _signed(step.log_likelihood),
-                "Objective $F$": _signed(step.objective),
-                "KL gap between them": _signed(lesson.chosen.gap),
-            }
+            ("The town's price $\\lambda$", f"{lesson.chosen.prices[0]:.2f}"),
+            ("Log-likelihood", _signed(step.log_likelihood)),
+            ("Objective $F$", _signed(step.objective)),
+            ("KL gap between them", _signed(lesson.chosen.gap)),
         )
         st.markdown(
             "Since $q$ is no longer the posterior, the gap of lesson 2 stays open. EM still "
@@ -420,14 +395,8 @@ def driving() -> None:
     )
     with experiment:
         left, right = st.columns([3, 2], gap="medium")
-        model = left.segmented_control(
-            "Model",
-            STEPS,
-            default=STEPS[0],
-            required=True,
-            format_func=str.title,
-            **kept("learn-model"),
-        )
+        with left:
+            model = widgets.segments("Model", STEPS, format_func=str.title, **kept("learn-model"))
         lesson = driving_lesson(right.slider("Day", 1, DAYS, **kept("learn-day")))
         _picture(figures.driving_figure(lesson, model), "driving")
     with theory:
@@ -442,7 +411,7 @@ def driving() -> None:
     plan = lesson.plans[model]
     if plan.territories is not None:
         run = Run(plan.territories.history, vehicles=plan.territories.vehicles, plan=plan)
-        with _page():
+        with st.container(width=_WIDEST):
             widgets.player("learn-rings", [run], plan.problem, options=Options(height=420))
 
 

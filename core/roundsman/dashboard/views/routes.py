@@ -1,32 +1,30 @@
 """The parts of the Routes page."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import count as counter
 from pathlib import PurePath
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import streamlit as st
 
 from roundsman import writing
-from roundsman.dashboard import widgets
-from roundsman.dashboard.document.document import Result
-from roundsman.dashboard.runtime import state, work
+from roundsman.dashboard import state, widgets, work
 from roundsman.dashboard.views import tables
+from roundsman.dashboard.widgets import kept
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
-from roundsman.plots.routes import route_figure, search_figure, trip_colours
-from roundsman.plots.streets import tile_address
+from roundsman.player.assets import run_page_bytes
+from roundsman.plots.maps import tile_address
+from roundsman.plots.plans import route_figure, search_figure, trip_colours
 from roundsman.plots.timeline import timeline_figure, windows_figure
 from roundsman.reading.zones import read_zones
-from roundsman.writing.geojson import zones_bytes
-from roundsman.writing.run_page import run_page_bytes
+from roundsman.writing.maps import zones_bytes
 
 _MAP_HEIGHT = 520
 _ROWS_IN_VIEW = 10
-_VEHICLES_IN_VIEW = 30
+_DAYS_IN_VIEW = 30
 _POLLS_PER_CHART = 3
 _ZOOMABLE = {"scrollZoom": True, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]}
 
@@ -34,29 +32,19 @@ _ZOOMABLE = {"scrollZoom": True, "modeBarButtonsToRemove": ["select2d", "lasso2d
 def live_search(job: work.Task[Plan]) -> Callable[[], None]:
     """While the search runs: its best plan so far, falling, and a button that ends it."""
     problem, polls = state.problem(), counter()
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with widgets.row():
         figure = st.empty()
-        st.button(
-            "Stop",
-            key=f"stop-{id(job)}",
-            icon=":material/stop_circle:",
-            type="primary",
-            help="End the search and keep the best plan so far.",
-            on_click=job.progress.stop,
-            disabled=job.progress.stopping,
-        )
+        hint = "End the search and keep the best plan so far."
+        looks = {"key": f"stop-{id(job)}", "type": "primary", "disabled": job.progress.stopping}
+        widgets.button("Stop", "stop_circle", hint, job.progress.stop, **looks)
     chart = st.empty()
 
     def redraw() -> None:
         if not (bests := list(job.bests)):
             return
         first, best, name = bests[0][1], bests[-1][1], tables.measure(problem)
-        figure.metric(
-            f"{name} so far",
-            tables.objective_text(problem, best),
-            f"{best / first - 1:.1%}" if first > best else None,
-            delta_color="inverse",
-        )
+        gain = f"{best / first - 1:.1%}" if first > best else None
+        figure.metric(f"{name} so far", tables.objective_text(problem, best), gain, "inverse")
         if (poll := next(polls)) % _POLLS_PER_CHART == 0:
             curve = search_figure(bests, name)
             with chart:
@@ -67,26 +55,27 @@ def live_search(job: work.Task[Plan]) -> Callable[[], None]:
 
 def downloads(plan: Plan) -> None:
     """The plan as CSV in one click, and the other formats behind a second button."""
-    stem = PurePath(plan.problem.stops.name).stem
-    button = partial(st.download_button, on_click="ignore", disabled=not plan.legal)
+    stops = plan.problem.stops
+
+    def button(label: str, data: Callable[[], bytes], ending: str, mime: str, **looks: Any) -> None:
+        looks = {"mime": mime, "disabled": not plan.legal, "width": "stretch"} | looks
+        widgets.download(label, data, f"{PurePath(stops.name).stem}_{ending}", **looks)
 
     def plan_button(label: str, suffix: str, **looks: Any) -> None:
         kind, data = writing.FORMATS[suffix], partial(writing.plan_bytes, plan, suffix)
-        possible = plan.legal and (plan.problem.stops.geographic or not kind.geographic_only)
-        button(label, data, f"{stem}_plan{suffix}", kind.mime, disabled=not possible, **looks)
+        possible = plan.legal and (stops.geographic or not kind.geographic_only)
+        button(label, data, f"plan{suffix}", kind.mime, disabled=not possible, **looks)
 
-    plan_button("Download CSV", ".csv", type="primary", icon=":material/download:")
+    plan_button("Download CSV", ".csv", type="primary", icon=":material/download:", width="content")
     with st.popover("Other formats", disabled=not plan.legal):
         for suffix, kind in writing.FORMATS.items():
             if suffix != ".csv":
-                plan_button(kind.label, suffix, width="stretch")
+                plan_button(kind.label, suffix)
         zones = partial(zones_bytes, plan)
-        name = f"{stem}_zones.geojson"
-        button("Zones (GeoJSON)", zones, name, "application/geo+json", width="stretch")
+        button("Zones (GeoJSON)", zones, "zones.geojson", "application/geo+json")
         if plan.territories is not None:
-            label = "EM run that plays offline (HTML)"
             page = partial(run_page_bytes, plan.problem, plan.territories, plan)
-            button(label, page, f"{stem}_run.html", "text/html", width="stretch")
+            button("EM run that plays offline (HTML)", page, "run.html", "text/html")
 
 
 def headline(plan: Plan) -> None:
@@ -99,7 +88,7 @@ def headline(plan: Plan) -> None:
 
 def trip_map(plan: Plan) -> None:
     table = tables.trips(plan)
-    table.insert(0, " ", [widgets.swatch(colour) for colour in trip_colours(plan)])
+    table.insert(0, " ", [_swatch(colour) for colour in trip_colours(plan)])
     left, right = st.columns([1, 1] if len(table.columns) > 5 else [4, 3])
     with right:
         picked = st.dataframe(
@@ -111,21 +100,16 @@ def trip_map(plan: Plan) -> None:
             key=f"trips-{id(plan)}",
             on_select="rerun",
         )
-        shapes = work.run("shapes", plan, lambda _: tables.shapes(plan), "Measuring", kept=1)
+        facts = work.run("shapes", plan, lambda _: tables.map_caption(plan), "Measuring", kept=1)
         st.caption(
-            f"{tables.legs(plan.problem)} {shapes} Tick trips to pick them out on the map.",
+            f"{facts} Tick trips to pick them out on the map.",
             help="Overlap is the share of stops inside the convex hull of another territory.",
         )
         streets, zones = _layers(plan)
         if plan.problem.settings.iterations is None:
-            st.button(
-                "Search for longer",
-                icon=":material/more_time:",
-                type="tertiary",
-                help=f"This took {plan.seconds:,.1f} s. Go on from it, for four times as long.",
-                on_click=state.search_longer,
-                disabled=bool(state.edit_count()),
-            )
+            hint = f"This took {plan.seconds:,.1f} s. Go on from it, for four times as long."
+            label, moved = "Search for longer", state.document().moves > 0
+            widgets.button(label, "more_time", hint, state.search_longer, disabled=moved)
     with left, st.container(key="route-map", height=_MAP_HEIGHT, border=False):
         rows = picked["selection"]["rows"]
         figure = route_figure(
@@ -134,33 +118,30 @@ def trip_map(plan: Plan) -> None:
         widgets.chart(figure, f"routes-{streets}", config=_ZOOMABLE, height="stretch")
 
 
+def _swatch(colour: str) -> str:
+    """A dot of this colour, for a table's image column."""
+    dot = f"<circle cx='8' cy='8' r='5' fill='{colour}'/>"
+    svg = f"<svg xmlns='http://www.w3.org/2000/svg' width='16' height='16'>{dot}</svg>"
+    return f"data:image/svg+xml,{quote(svg)}"
+
+
 def _layers(plan: Plan) -> tuple[bool, bool]:
     """Whether to draw street tiles, and zones."""
     problem, host = plan.problem, widgets.plain(urlsplit(tile_address()).hostname)
-    zoned = problem.zoning is not None or problem.contiguous
-    with st.container(horizontal=True, vertical_alignment="center"):
-        streets = problem.stops.geographic and st.toggle(
-            "Street tiles",
-            key="street-tiles",
-            help=f"Fetches a map from {host}, which then learns where your stops are.",
-            persist_state="session",
-        )
-        zones = st.toggle("Zones", zoned, key=f"show-zones-{zoned}", persist_state="session")
+    geographic, zoned = problem.stops.geographic, problem.zoning is not None or problem.contiguous
+
+    def keep_zones() -> None:
+        drawn = read_zones(zones_bytes(plan), geographic=geographic)
+        state.update_settings(zones=drawn.to_geojson())
+
+    with widgets.row():
+        hint = f"Fetches a map from {host}, which then learns where your stops are."
+        streets = geographic and st.toggle("Street tiles", help=hint, **kept("street-tiles"))
+        zones = st.toggle("Zones", zoned, **kept(f"show-zones-{zoned}"))
     if zones and problem.zoning is None and plan.legal:
-        st.button(
-            "Plan on these zones from now on",
-            icon=":material/pentagon:",
-            type="tertiary",
-            help="They stay in force for tomorrow's file, until you remove them.",
-            on_click=_keep_zones,
-            args=(plan,),
-        )
+        hint = "They stay in force for tomorrow's file, until you remove them."
+        widgets.button("Plan on these zones from now on", "pentagon", hint, keep_zones)
     return streets, zones
-
-
-def _keep_zones(plan: Plan) -> None:
-    zones = read_zones(zones_bytes(plan), geographic=plan.problem.stops.geographic)
-    state.update_settings(zones=zones.to_geojson())
 
 
 def vehicles(plan: Plan) -> None:
@@ -174,13 +155,9 @@ def vehicles(plan: Plan) -> None:
 
 def timeline(plan: Plan) -> None:
     numbers = list(plan.days)
-    if len(numbers) > _VEHICLES_IN_VIEW:
-        pages = [
-            numbers[i : i + _VEHICLES_IN_VIEW] for i in range(0, len(numbers), _VEHICLES_IN_VIEW)
-        ]
-        numbers = st.selectbox(
-            "Vehicles", pages, format_func=lambda n: f"{n[0]} to {n[-1]}", width=260
-        )
+    if len(numbers) > _DAYS_IN_VIEW:
+        pages = [numbers[i : i + _DAYS_IN_VIEW] for i in range(0, len(numbers), _DAYS_IN_VIEW)]
+        numbers = st.selectbox("Vehicles", pages, 0, lambda n: f"{n[0]} to {n[-1]}", width=260)
     widgets.chart(timeline_figure(plan, numbers), "timeline")
     widgets.chart(windows_figure(plan, _vehicle(plan, "Stop by stop")), "windows")
 
@@ -191,9 +168,8 @@ def exceptions(plan: Plan) -> None:
         faults = "".join(f"\n- {widgets.plain(fault.message)}" for fault in plan.faults[:8])
         words = f"This plan is not legal, so it cannot be downloaded.{faults}"
         st.error(words, icon=":material/error:")
-    for label, table in (
-        tables.unserved(plan.problem, plan.reasons) | tables.left_zone(plan)
-    ).items():
+    lists = tables.unserved(plan.problem, plan.reasons) | tables.left_zone(plan)
+    for label, table in lists.items():
         with st.expander(f":orange[**{label}**]", len(table) <= 3, icon=":material/warning:"):
             st.dataframe(table, hide_index=True)
 
@@ -226,24 +202,17 @@ def tidiness(plan: Plan) -> None:
 
 def _plan_at(level: float, title: str) -> Plan:
     """Show the plan from the current territories at this tidiness, and return it."""
-    problem = state.problem()
-    if level == problem.settings.tidiness and not state.edit_count():
+    problem, key = state.problem(), state.job_key()
+    if level == problem.settings.tidiness and not state.document().moves:
         plan = state.plan(live_search)
     else:
         varied = problem.with_options(tidiness=level)
         search = partial(make_plan, varied, state.territories(), executor=work.executor())
-        plan = work.run(
-            f"plan-at-{level:g}", state.job_key(), search, "Planning routes", live_search
-        )
-    with st.container(horizontal=True, vertical_alignment="center"):
+        plan = work.run(f"plan-at-{level:g}", key, search, "Planning routes", live_search)
+    with widgets.row():
         st.markdown(f"**{title}:** {tables.caption(plan)}", width="stretch")
-        st.button(
-            "Use this plan",
-            key=f"adopt-{level:g}",
-            on_click=_adopt,
-            args=(plan, state.job_key()),
-            disabled=plan is state.ready_plan(),
-        )
+        adopt, in_use = partial(_adopt, plan, key), plan is state.ready_plan()
+        st.button("Use this plan", key=f"adopt-{level:g}", on_click=adopt, disabled=in_use)
     widgets.chart(route_figure(plan, height=440), f"tidiness-{level:g}", config=_ZOOMABLE)
     return plan
 
@@ -254,8 +223,8 @@ def _adopt(plan: Plan, key: str) -> None:
         return
     level = plan.problem.settings.tidiness
     document = state.document().with_settings({"tidiness": level})
-    result = Result.of(document.key(), plan, state.ready_territories())
-    state.change(f"use the plan at tidiness {level:g}", replace(document, result=result))
+    adopted = document.with_plan(plan, state.ready_territories())
+    state.change(f"use the plan at tidiness {level:g}", adopted)
 
 
 def _columns(plan: Plan) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The Rules tab: the box of lines, forms that write a line, and how each rule fares."""
+"""The Rules page's lines, forms that write one, how each rule fares, and how to repeat the run."""
 
 from functools import partial
 
@@ -6,21 +6,19 @@ import streamlit as st
 
 from roundsman import advice
 from roundsman._support.phrases import count, number
-from roundsman.advice.costs import counts_money
-from roundsman.advice.status import Status
-from roundsman.dashboard import widgets
-from roundsman.dashboard.runtime import state, work
-from roundsman.errors import InputError, NoPlanError
+from roundsman.advice.effects import Status, counts_money
+from roundsman.dashboard import state, widgets, work
+from roundsman.errors import InputError
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.preparation.fleets import make_depots, make_fleet
 from roundsman.preparation.preparing import rulebook_of
-from roundsman.rules import Rulebook, RuleError, files, rewriting
+from roundsman.project.repeating import recipe
+from roundsman.rules import Rulebook, RuleError, rewriting
+from roundsman.rules.parser import Line
+from roundsman.rules.rulebook import decode
 from roundsman.rules.table import StopTable
-from roundsman.rules.tokens import Line
 
-_TEXT = "rules-text"
 _SYNTAX = """\
 pin A17, A18 to 2
 only 1, 2 may take kind == "frozen"
@@ -39,7 +37,7 @@ pin A17 to "Reefer 1"    # with a fleet table
 only vehicle.chilled == "yes" may take kind == "frozen"
 sum(volume) <= vehicle.volume"""
 _ADDED = "rule-form-added"
-_MOST_CHOICES = 500
+_MOST_CHOICES, _MOST_IDS = 500, 5_000
 _FLEET_WHEN_UNKNOWN = 20
 _SIGNS = {"==": "is", "!=": "is not", "<=": "is at most", ">=": "is at least"}
 _KINDS = {
@@ -51,28 +49,23 @@ _KINDS = {
     "apart": "Keep stops apart",
 }
 _MOST_SHOWN = 60
-_COSTS_ASKED = "rules-costs-asked"
 _BADGES = {
     "slack": ":green-badge[slack]",
     "binding": ":orange-badge[binding]",
     "broken": ":red-badge[broken]",
     "preference": ":blue-badge[soft]",
 }
-_LEGEND = "A *binding* rule shapes this plan; a *slack* one has room to spare."
 
 
 def editor(stops: Stops) -> Rulebook | None:
     """Draw the editor. Returns the compiled rules, or None if they hold a mistake."""
-    text = state.rule_text()
-    if st.session_state.get(_TEXT) != text:  # setting it needlessly would wipe what is being typed
-        st.session_state[_TEXT] = text
+    text = state.document().rule_text
     st.text_area(
         "Rule lines",
-        key=_TEXT,
-        on_change=lambda: state.set_rule_text(st.session_state[_TEXT]),
         height=min(max(48 + 23 * len(text.splitlines()), 140), 320),
         placeholder=f"One rule a line, such as\n{_examples(stops)}",
         label_visibility="collapsed",
+        **widgets.bound("rules-text", text, partial(state.set_rules, "edit the rules")),
     )
     with st.container(horizontal=True):
         st.button("Apply", type="primary")  # leaving the box is what sends its text
@@ -81,24 +74,22 @@ def editor(stops: Stops) -> Rulebook | None:
         with st.popover("Syntax"):
             _syntax(stops)
         with st.popover("File"):
-            _file(text)
+            widgets.uploader("Add the lines of a file", "rules-file", _load, type="txt")
+            empty = not text.strip()
+            widgets.download("Download rules.txt", text + "\n", "rules.txt", disabled=empty)
     try:
-        rulebook = rulebook_of(stops, state.settings())
-    except InputError as error:
-        _show_mistake(error)
-        return None
-    for notice in rulebook.notices[:5]:
-        st.warning(widgets.plain(notice), icon=":material/warning:")
-    return rulebook
-
-
-def _show_mistake(error: InputError) -> None:
-    if isinstance(error, RuleError):
+        rulebook = rulebook_of(stops, state.document().settings())
+    except RuleError as error:
         place = widgets.plain(error.place.removeprefix("Rules, ").replace("line", "Line", 1))
         st.error(f"**{place}.** {widgets.plain(error.problem)}", icon=":material/error:")
         st.code(error.excerpt, language=None)
-    else:
+        return None
+    except InputError as error:
         widgets.error(error)
+        return None
+    for notice in rulebook.notices[:5]:
+        widgets.warning(widgets.plain(notice))
+    return rulebook
 
 
 def _syntax(stops: Stops) -> None:
@@ -111,30 +102,21 @@ def _syntax(stops: Stops) -> None:
     st.caption("For rules in Python, start the dashboard with `roundsman app --rules FILE.py`.")
 
 
-def _file(text: str) -> None:
-    widgets.uploader("Add the lines of a file", "rules-file", _load, type="txt")
-    st.download_button(
-        "Download rules.txt", text + "\n", "rules.txt", on_click="ignore", disabled=not text.strip()
-    )
-
-
 def _load(name: str, data: bytes) -> None:
-    add_line("\n".join(files.decode(data, name).splitlines()))
+    add_line("\n".join(decode(data, name).splitlines()))
 
 
 def add_line(line: str) -> None:
-    text = rewriting.append_line(state.rule_text(), line)
-    state.change("add a rule", state.document().with_rules(text))
+    state.set_rules("add a rule", rewriting.append_line(state.document().rule_text, line))
 
 
 def _examples(stops: Stops) -> str:
     """A few lines that work on these very stops."""
-    lines = [
-        f"pin {rewriting.id_list(stops.ids[:1])} to {rewriting.vehicle_word(current_fleet(), 1)}"
-    ]
+    first = rewriting.vehicle_word(current_fleet(), 1)
+    lines = [f"pin {rewriting.id_list(stops.ids[:1])} to {first}"]
     if len(stops) > 2:
         lines.append(f"together {rewriting.id_list(stops.ids[1:3])}")
-    fleet = state.document().values["vehicles"]
+    fleet = state.values()["vehicles"]
     return "\n".join([*lines, f"count() <= {int(1.2 * len(stops) / (fleet or 4)) + 1}"])
 
 
@@ -143,8 +125,7 @@ def current_fleet() -> Fleet:
     if (plan := state.ready_plan()) is not None:
         return plan.problem.fleet
     try:
-        stops, settings = state.stops(), state.settings()
-        return make_fleet(stops, settings, make_depots(stops, settings)[0], has_clock=True)
+        return state.document().fleet()
     except InputError:
         return Fleet()
 
@@ -159,7 +140,7 @@ def vehicle_names() -> dict[int, str]:
 @st.fragment
 def _form(stops: Stops) -> None:
     table = work.run("rules-table", stops, lambda _: StopTable.of_stops(stops), "Reading", kept=1)
-    kind = st.selectbox("Rule", list(_KINDS), format_func=_KINDS.__getitem__, width=420)
+    kind = st.selectbox("Rule", **widgets.named(_KINDS), width=420)
     names_stops = kind in ("access", "together", "apart")
     line = _stops_line(kind, table) if names_stops else _bound(kind, table)
     if line:
@@ -196,21 +177,15 @@ def _bound(measure: str, table: StopTable) -> str | None:
 
 def _stops_line(kind: str, table: StopTable) -> str | None:
     if st.radio("Choose the stops", ["By id", "By a column"], horizontal=True) == "By id":
-        ids = st.multiselect(
-            "Ids",
-            list(table.stops_by_id)[: 10 * _MOST_CHOICES],
-            accept_new_options=len(table) > 10 * _MOST_CHOICES,
-            key=_key("ids"),
-        )
+        known, more = list(table.stops_by_id)[:_MOST_IDS], len(table) > _MOST_IDS
+        ids = st.multiselect("Ids", known, accept_new_options=more, key=_key("ids"))
         chosen = rewriting.id_list(ids) if len(ids) >= (1 if kind == "access" else 2) else None
     else:
         chosen = _condition(table)
     if kind != "access":
         return chosen and f"{kind} {chosen}"
-    names = vehicle_names()
-    vehicles = st.multiselect(
-        "Only on the vehicles", list(names), format_func=names.__getitem__, key=_key("vehicles")
-    )
+    fleet = widgets.named(vehicle_names())
+    vehicles = st.multiselect("Only on the vehicles", **fleet, key=_key("vehicles"))
     return rewriting.access_line(chosen, vehicles, current_fleet()) if chosen and vehicles else None
 
 
@@ -228,13 +203,6 @@ def _condition(table: StopTable) -> str | None:
     choices = sorted(table.cells[column].astype(str).str.strip().unique()[:_MOST_CHOICES])
     values = st.multiselect("Any of", choices, accept_new_options=True, key=_key(f"any-{column}"))
     return rewriting.condition(column, sign, values) if values else None
-
-
-def plan_or_trouble() -> tuple[Plan | None, InputError | NoPlanError | None]:
-    try:
-        return state.plan(), None
-    except (InputError, NoPlanError) as error:
-        return None, error
 
 
 def rule_statuses(plan: Plan, rulebook: Rulebook) -> None:
@@ -259,35 +227,25 @@ def rule_statuses(plan: Plan, rulebook: Rulebook) -> None:
             _row(index, status, _cost_text(plan, costs, status.rule), lines.get(status.rule))
     if len(statuses) > len(shown):
         st.caption(f"{count(len(statuses) - len(shown), 'more rule')} not shown.")
-    st.caption(_LEGEND)
+    st.caption("A *binding* rule shapes this plan; a *slack* one has room to spare.")
     if rulebook.entries:
         st.page_link("pages/watch.py", label="Watch EM obey them", icon=":material/play_circle:")
 
 
 def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
-    key, executor = state.job_key(), work.executor()
-    if st.session_state.get(_COSTS_ASKED) != key:
-        st.button(
-            "What does each rule cost?",
-            icon=":material/straighten:",
-            type="tertiary",
-            on_click=st.session_state.__setitem__,
-            args=(_COSTS_ASKED, key),
-            help="Plans the job again without each rule in turn.",
-        )
+    """What each rule costs. That takes a search for each, so it waits for a click."""
+    key, place = state.job_key(), st.empty()
+    hint = "Plans the job again without each rule in turn."
+    if not work.tasks().find("rule costs", key) and not place.button(
+        "What does each rule cost?", icon=":material/straighten:", type="tertiary", help=hint
+    ):
         return {}
-    stop = st.empty()
     if work.tasks().result("rule costs", key) is None:
-        stop.button("Stop", on_click=_stop_costing, type="tertiary")
-    measure = partial(advice.rule_costs, plan, names, executor=executor)
+        place.button("Stop", on_click=work.tasks().cancel, type="tertiary")
+    measure = partial(advice.rule_costs, plan, names, executor=work.executor())
     costs = work.run("rule costs", key, measure, "Planning without each rule in turn")
-    stop.caption("Costs are estimates: each compares two searches, with the rule and without it.")
+    place.caption("Costs are estimates: each compares two searches, with the rule and without it.")
     return costs
-
-
-def _stop_costing() -> None:
-    st.session_state[_COSTS_ASKED] = None
-    work.tasks().cancel()
 
 
 def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:
@@ -304,22 +262,38 @@ def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:
 
 
 def _row(index: int, status: Status, cost: str, line: Line | None) -> None:
-    with st.container(horizontal=True, vertical_alignment="top", wrap=False, gap="xsmall"):
+    """One rule's status. A rule that was typed here has a ``line``, and can be removed."""
+
+    def remove(text: str) -> None:
+        state.set_rules("remove a rule", rewriting.remove_line(state.document().rule_text, text))
+
+    with widgets.row("top", wrap=False, gap="xsmall"):
         st.markdown(_BADGES[status.state], width=64)
         with st.container(gap=None):
             st.text(status.rule)
             st.caption(widgets.plain(status.detail) + cost)
         if line is not None:
-            st.button(
-                ":material/delete:",
-                key=f"rules-remove-{index}",
-                type="tertiary",
-                help="Remove this rule",
-                on_click=_remove,
-                args=(line,),
-            )
+            key, hint = f"rules-remove-{index}", "Remove this rule"
+            st.button(":material/delete:", key, hint, partial(remove, line.text), type="tertiary")
 
 
-def _remove(line: Line) -> None:
-    text = rewriting.remove_line(state.rule_text(), line.text)
-    state.change("remove a rule", state.document().with_rules(text))
+def show_recipe(stops: Stops) -> None:
+    """The command, and the Python, that repeat this run outside the dashboard."""
+    try:
+        settings = state.document().settings()
+    except InputError:
+        st.caption("The command appears once the settings are in order.")
+        return
+    table = state.document().table
+    as_uploaded = table.draft is not None and not table.draft.mended
+    reading = {"sheet": table.sheet, "encoding": table.encoding, **table.options}
+    reading = {name: value for name, value in reading.items() if value is not None}
+    steps = recipe(stops, settings, table.source.data if as_uploaded else None, reading)
+    st.code(steps.command, language="bash", wrap_lines=True)
+    st.code(steps.python, language="python", wrap_lines=True)
+    looks = {"mime": "application/zip", "icon": ":material/folder_zip:"}
+    widgets.download("Download with its files", steps.archive, "roundsman-run.zip", **looks)
+    if settings.iterations is None:
+        st.caption("A run against the clock differs a little each time. Set iterations to fix it.")
+    if state.document().moves:
+        st.caption("Moves made by hand are not repeated. A saved project keeps them.")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ import streamlit as st
 
 from roundsman._support.arrays import IntArray, Point
 from roundsman._support.phrases import clock, count, number
-from roundsman.dashboard import widgets
-from roundsman.dashboard.document.draft import Draft
-from roundsman.dashboard.document.table import Table, new_token
-from roundsman.dashboard.runtime import state
+from roundsman.dashboard import state, widgets
+from roundsman.dashboard.document.document import Session
+from roundsman.dashboard.document.table import Draft, Table, new_token
 from roundsman.errors import InputError
 from roundsman.model.geometry import centre
 from roundsman.model.stops import Stops
@@ -86,7 +84,7 @@ def mend(label: str, *mends: tuple[str, Any]) -> None:
     state.change(label, document, note)
 
 
-def read_again(label: str, encoding: str | None = None) -> None:
+def _read_again(label: str, encoding: str | None = None) -> None:
     """Read the file as it came, or in another encoding."""
     document = state.document()
     table = Table(document.table.source, document.table.sheet, encoding or None)
@@ -94,85 +92,76 @@ def read_again(label: str, encoding: str | None = None) -> None:
 
 
 def column_choices(table: Table) -> None:
+    """How the file is read. The encoding is offered only where it may be at fault."""
     draft = table.draft
     tabs = draft.sheet.tabs if draft else sheet_names(table.source.data)
-    with st.container(horizontal=True, vertical_alignment="bottom", key="column-choices"):
+    with widgets.row("bottom", key="column-choices"):
         if len(tabs) > 1:
             sheets = {name: name for name in tabs}
-            _choice("Sheet", sheets, table.tab, partial(state.set_source, table.source))
+            _choice("Sheet", sheets, table.tab, partial(state.apply, Session.open, table.source))
         if draft is not None:
             _columns(draft)
-        if not table.source.project:
-            _encoding(table, is_text=not tabs)
+        unreadable_text = not tabs and (draft is None or draft.stops is None)
+        in_doubt = table.encoding or unreadable_text or (draft and draft.sheet.encoding_guessed)
+        if in_doubt and not table.source.project:
+            hint = "Reads the file again, so choose it before you change the table."
+            take, locked = partial(_read_again, "choose the encoding"), bool(draft and draft.mended)
+            _choice("Encoding", _ENCODINGS, table.encoding or "", take, disabled=locked, help=hint)
     if draft is not None:
         _switches(table, draft)
         _day(draft)
 
 
-def _set(label: str, **options: Any) -> None:
-    mend(label, ("options", options))
+def _set_option(label: str, name: str, value: Any) -> None:
+    """Set one option of `stops_from_sheet`."""
+    mend(label, ("options", {name: value}))
+
+
+def _set_column(role: str, name: str) -> None:
+    mend("choose a column", ("axis", [role, name]) if role in _AXES else ("options", {role: name}))
 
 
 def _choice(
     label: str, options: Mapping[Any, str], value: Any, take: Callable[[Any], None], **more: Any
 ) -> None:
-    key = f"stops-{label}"
-    st.session_state[key] = value if value in options else None
-    st.selectbox(
-        label,
-        list(options),
-        index=0 if value in options else None,
-        format_func=lambda option: options.get(option, ""),
-        key=key,
-        placeholder="Choose",
-        on_change=lambda: None if st.session_state[key] is None else take(st.session_state[key]),
-        **more,
-    )
+    """A list that shows ``value`` or, if that is not among the options, asks for one."""
+
+    def choose(chosen: Any) -> None:
+        if chosen is not None:
+            take(chosen)
+
+    index, value = (0, value) if value in options else (None, None)
+    more |= {"placeholder": "Choose", **widgets.bound(f"stops-{label}", value, choose)}
+    st.selectbox(label, list(options), index, lambda each: options.get(each, ""), **more)
 
 
-def _encoding(table: Table, is_text: bool) -> None:
-    """Offered only where the encoding may be at fault."""
-    draft = table.draft
-    unreadable = is_text and (draft is None or draft.stops is None)
-    if table.encoding or unreadable or (draft and draft.sheet.encoding_guessed):
-        _choice(
-            "Encoding",
-            _ENCODINGS,
-            table.encoding or "",
-            partial(read_again, "choose the encoding"),
-            disabled=bool(draft and draft.mended),
-            help="Reads the file again, so choose it before you change the table.",
-        )
+def _column(draft: Draft, label: str, role: str, blank: str, **more: Any) -> None:
+    """The choice of a column that may be left out. ``blank`` says what that means."""
+    names = {"": blank} | {name: name for name in draft.sheet.table.columns}
+    _choice(label, names, getattr(draft.columns, role) or "", partial(_set_column, role), **more)
 
 
 def _columns(draft: Draft) -> None:
+    def take_mark(mark: str) -> None:
+        _set_option("choose the decimal mark", "decimal", mark or None)
+
+    _column(draft, "Id", "id", "Row number")
     names = {name: name for name in draft.sheet.table.columns}
-    _choice("Id", {"": "Row number", **names}, draft.columns.id or "", _setter("id"))
     for axis, name in draft.axes.items():
-        _choice(_AXES[axis], names, name, _setter(axis))
-    _choice("Demand", {"": "1 per stop", **names}, draft.columns.demand or "", _setter("demand"))
-    _choice(
-        "Decimal mark",
-        _MARKS,
-        draft.options.get("decimal") or "",
-        lambda mark: _set("choose the decimal mark", decimal=mark or None),
-    )
+        _choice(_AXES[axis], names, name, partial(_set_column, axis))
+    _column(draft, "Demand", "demand", "1 per stop")
+    _choice("Decimal mark", _MARKS, draft.options.get("decimal") or "", take_mark)
 
 
 def _day(draft: Draft) -> None:
     """The columns of a working day: out of the way, unless the file has some."""
     stops, chosen = draft.stops, {role: getattr(draft.columns, role) for role in _DAY}
-    names = {"": "None"} | {name: name for name in draft.sheet.table.columns}
-    label = "Hours, service, pick-ups and prizes"
-    with (
-        st.expander(
-            label, expanded=any(chosen.values()), icon=":material/schedule:", type="compact"
-        ),
-        st.container(horizontal=True, key="day-choices"),
-    ):
+    label, icon = "Hours, service, pick-ups and prizes", ":material/schedule:"
+    folded = st.expander(label, expanded=any(chosen.values()), icon=icon, type="compact")
+    with folded.container(horizontal=True, key="day-choices"):
         for role, (title, meaning) in _DAY.items():
             with st.container(gap=None):
-                _choice(title, names, chosen[role] or "", _setter(role), help=meaning)
+                _column(draft, title, role, "None", help=meaning)
                 if stops is not None and chosen[role]:
                     st.caption(widgets.plain(_example(stops, role, chosen[role])))
 
@@ -197,43 +186,20 @@ def _example(stops: Stops, role: str, column: str) -> str:
     return f"{unit}“{cell:.30}” is {read}."
 
 
-def _setter(role: str) -> Callable[[str], None]:
-    if role in _AXES:
-        return lambda name: mend("choose a column", ("axis", [role, name]))
-    return lambda name: _set("choose a column", **{role: name})
-
-
 def _switches(table: Table, draft: Draft) -> None:
-    def switch() -> None:
-        _set("switch the coordinates", geographic=st.session_state["stops-kind"])
-
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.session_state["stops-kind"] = draft.geographic
-        st.segmented_control(
-            "Coordinates",
-            list(_KINDS),
-            format_func=_KINDS.__getitem__,
-            required=True,
-            key="stops-kind",
-            on_change=switch,
-            label_visibility="collapsed",
-        )
-        st.button(
-            "Swap latitude and longitude" if draft.geographic else "Swap x and y",
-            icon=":material/swap_horiz:",
-            type="primary" if "look swapped:" in str(draft.outcome) else "secondary",
-            key="stops-swap",
-            on_click=lambda: _set("swap the coordinates", swap=not draft.options.get("swap")),
-        )
+    switch = partial(_set_option, "switch the coordinates", "geographic")
+    go_back = partial(_read_again, "go back to the file")
+    swap = partial(_set_option, "swap the coordinates", "swap", not draft.options.get("swap"))
+    with widgets.row():
+        kinds = widgets.named(_KINDS) | widgets.bound("stops-kind", draft.geographic, switch)
+        st.segmented_control("Coordinates", required=True, **kinds, **widgets.NO_LABEL)
+        label = "Swap latitude and longitude" if draft.geographic else "Swap x and y"
+        kind = "primary" if "look swapped:" in str(draft.outcome) else "secondary"
+        widgets.button(label, "swap_horiz", None, swap, key="stops-swap", type=kind)
         st.space("stretch")
-        st.button(
-            "Back to the file",
-            icon=":material/restart_alt:",
-            key="stops-again",
-            help="Forget every change and choice made here.",
-            disabled=not (table.mends or table.encoding),
-            on_click=lambda: read_again("go back to the file"),
-        )
+        hint, changed = "Forget every change and choice made here.", table.mends or table.encoding
+        looks = {"key": "stops-again", "type": "secondary", "disabled": not changed}
+        widgets.button("Back to the file", "restart_alt", hint, go_back, **looks)
 
 
 def report(draft: Draft) -> None:
@@ -248,17 +214,15 @@ def report(draft: Draft) -> None:
         more = len(skipped) - len(lines)
         lead = f"**{count(len(skipped), 'row')} will not be planned.** Mend or remove them below."
         listed = "".join(f"  \n{widgets.plain(line)}" for line in lines)
-        st.warning(
-            lead + listed + f"  \nAnd {more:,} more." * (more > 0), icon=":material/warning:"
-        )
-    widgets.notices(draft.outcome.notices)
+        widgets.warning(lead + listed + f"  \nAnd {more:,} more." * (more > 0))
+    widgets.notices(draft.outcome.notices, fold=True)
 
 
 @dataclass
 class _View:
-    """The rows on show. While only the editor changes them, they keep their order and its key.
+    """The rows on show. While only the editor changes them, their order and its key stay the same.
 
-    It then stays where it was scrolled to. Another key also clears the edits that it remembers.
+    The editor then stays where it was scrolled to. A new key also clears the edits it remembers.
     """
 
     draft: Draft
@@ -269,13 +233,8 @@ class _View:
 
 
 def grid(draft: Draft, height: int) -> None:
-    search = st.text_input(
-        "Find",
-        key="stops-search",
-        placeholder=f"Find among {count(len(draft.sheet.table), 'row')}",
-        icon=":material/search:",
-        label_visibility="collapsed",
-    ).strip()
+    box = {"placeholder": f"Find among {count(len(draft.sheet.table), 'row')}", **widgets.NO_LABEL}
+    search = st.text_input("Find", key="stops-search", icon=":material/search:", **box).strip()
     view: _View | None = st.session_state.get(_VIEW)
     if view is None or view.draft is not draft or view.search != search:
         view = _View(draft, search, *draft.rows_to_show(search, _MOST_ROWS))
@@ -300,12 +259,6 @@ def grid(draft: Draft, height: int) -> None:
     more = view.found > len(frame)
     shown = f"Showing {len(frame):,} of {view.found:,} rows; search for others. " * more
     st.caption(f"{shown}Double-click a cell to mend it.")
-
-
-def downloads(draft: Draft | None) -> None:
-    if draft is not None and draft.mended:
-        widgets.download("Mended table", draft.as_csv, Path(draft.sheet.name).stem + "-mended.csv")
-    widgets.download("Template", TEMPLATE, "stops-template.csv")
 
 
 def _frame(draft: Draft, rows: IntArray) -> pd.DataFrame:
@@ -355,7 +308,7 @@ def _apply(view: _View) -> None:
 def _ticked(draft: Draft, ticks: dict[int, bool]) -> list[int]:
     """A tick moves the depot. With a fleet table, which can name several, it adds one."""
     depots, stops = draft.depot_rows, draft.stops
-    fleet = fleet_table(stops, state.document().values["fleet"]) if stops else None
+    fleet = fleet_table(stops, state.values()["fleet"]) if stops else None
     several = len(depots) > 1 or fleet is not None
     kept = [row for row in depots if ticks.get(row, several)]
     return kept + [row for row, ticked in ticks.items() if ticked]
@@ -370,15 +323,14 @@ def picture(stops: Stops, height: int) -> None:
     if len(picked):
         _actions(stops, picked.astype(np.int64))
     else:
+        several = len(stops.depots) > 1
+        which = "squares are the depots. The first is" if several else "square is the depot:"
         where = f"{depot[0]:.7g}, {depot[1]:.7g}"
-        which = (
-            "squares are the depots. The first is" if stops.depots[1:] else "square is the depot:"
-        )
         st.caption(f"The {which} {origin}, at {where}. Click a stop to pick another.")
 
 
 def _depot(stops: Stops) -> tuple[Point, str]:
-    chosen: Point | None = state.document().values["depot"]
+    chosen: Point | None = state.values()["depot"]
     if chosen is not None and not (stops.geographic and (np.abs(chosen) > (90, 180)).any()):
         return chosen, "as set in the sidebar"
     if stops.depot is not None:
@@ -397,15 +349,12 @@ def _actions(stops: Stops, picked: IntArray) -> None:
         place = tuple(stops.coordinates[picked[0]].tolist())
         state.change("move the depot", state.document().with_settings({"depot": place}, "stops"))
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with widgets.row():
         name = stops.ids[picked[0]] if len(picked) == 1 else count(len(picked), "stop")
         st.markdown(f"**{widgets.plain(name)}**", width="content")
         if len(picked) == 1:
             label = "Make it a depot" if stops.depots[1:] else "Make it the depot"
             st.button(label, help="It is no longer a stop.", on_click=make_depot)
-            st.button(
-                "Start trips here",
-                help="The depot moves here, and this stop is still delivered to.",
-                on_click=start_here,
-            )
+            hint = "The depot moves here, and this stop is still delivered to."
+            st.button("Start trips here", help=hint, on_click=start_here)
         st.button("Remove", on_click=lambda: mend("remove stops", ("remove", rows)))

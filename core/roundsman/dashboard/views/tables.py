@@ -5,16 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock, count, number
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.plots.timeline import rest_of
-from roundsman.plots.zones import out_of_zone
 from roundsman.writing import stop_names
 
 _CELLS_OF_A_ROW = 3
+_FREE = "Tidiness costs nothing here: the search found no better plan outside the territories."
 _MEASURES = {
     "distance": "Distance",
     "longest": "Busiest vehicle",
@@ -52,7 +51,8 @@ def headline(plan: Plan) -> dict[str, str]:
         figures["Busiest vehicle"] = amount(plan.longest, problem.travel.unit)
     if plan.minutes is not None:
         figures["Working time"] = "{:,} h {:02}".format(*divmod(round(plan.minutes), 60))
-    if room := _capacities(plan).sum():
+    drivers = np.array([trip.vehicle - 1 for trip in plan.trips], dtype=np.int64)
+    if problem.capacity and (room := problem.capacity.upper_for(drivers).sum()):
         figures["Capacity used"] = f"{sum(trip.load for trip in plan.trips) / room:.0%}"
     figures["Stops"] = f"{sum(len(trip.stops) for trip in plan.trips):,}"
     if problem.stops.skipped:
@@ -62,34 +62,29 @@ def headline(plan: Plan) -> dict[str, str]:
     return figures
 
 
-def legs(problem: Job) -> str:
-    """One sentence on what the distances are."""
+def map_caption(plan: Plan) -> str:
+    """What the distances are, and how far the territories lie apart and in one piece."""
+    problem, split = plan.problem, plan.split_territories
+    legs = "straight lines"
     if problem.roads is not None:
-        return "Distances are along the streets."
-    if problem.settings.matrix is not None or problem.stops.matrix is not None:
-        return "Distances are from your table."
-    return "Distances are straight lines."
-
-
-def shapes(plan: Plan) -> str:
-    """One sentence on how far the territories lie apart, and in one piece."""
-    split = plan.split_territories
+        legs = "along the streets"
+    elif problem.settings.matrix is not None or problem.stops.matrix is not None:
+        legs = "from your table"
     pieces = f"{split:,} of {len(plan.trips):,} in several pieces" if split else "each in one piece"
-    return f"Territories: {plan.overlap:.1%} overlap, {pieces}."
+    return f"Distances are {legs}. Territories: {plan.overlap:.1%} overlap, {pieces}."
 
 
 def trips(plan: Plan) -> pd.DataFrame:
     """A row per trip, in the plan's order. Columns that would say nothing are left out."""
-    table = pd.DataFrame(
-        {
-            "Vehicle": [plan.problem.fleet.name(trip.vehicle - 1) for trip in plan.trips],
-            "Trip": [trip.number for trip in plan.trips],
-            "Stops": [len(trip.stops) for trip in plan.trips],
-            "Load": [trip.load for trip in plan.trips],
-            "Distance": [trip.distance for trip in plan.trips],
-            "Minutes": [trip.minutes for trip in plan.trips],
-        }
-    ).dropna(axis="columns")
+    columns = {
+        "Vehicle": [plan.problem.fleet.name(trip.vehicle - 1) for trip in plan.trips],
+        "Trip": [trip.number for trip in plan.trips],
+        "Stops": [len(trip.stops) for trip in plan.trips],
+        "Load": [trip.load for trip in plan.trips],
+        "Distance": [trip.distance for trip in plan.trips],
+        "Minutes": [trip.minutes for trip in plan.trips],
+    }
+    table = pd.DataFrame(columns).dropna(axis="columns")
     return table if len(plan.trips) > plan.vehicles else table.drop(columns="Trip")
 
 
@@ -120,7 +115,7 @@ def visits(plan: Plan, vehicle: int) -> pd.DataFrame:
 def _trip_visits(problem: Job, trip: Trip) -> list[dict[str, object]]:
     schedule, rows = trip.schedule, []
     times = {"Arrival": schedule.arrivals, "Start": schedule.starts, "Leave": schedule.departures}
-    for visit, place in enumerate(schedule.places[1 : None if schedule.returns else -1], start=1):
+    for visit, place in enumerate(trip.places[1:], start=1):
         order = str(visit) if visit <= len(trip.stops) else "Back"
         row = {"Trip": trip.number, "Order": order, "To": problem.place_name(place), "place": place}
         row["Leg"] = schedule.legs[visit - 1]
@@ -152,9 +147,8 @@ def unserved(problem: Job, left_out: Mapping[int, str]) -> dict[str, pd.DataFram
     """The stops ``left_out`` and the rows that could not be read, each under a count of them."""
     stops, which, lists = problem.stops, list(left_out), {}
     if which:
-        table = pd.DataFrame(
-            {"Demand": map(number, stops.demand[which]), "Why": left_out.values()}, index=which
-        )
+        demands = map(number, stops.demand[which])
+        table = pd.DataFrame({"Demand": demands, "Why": left_out.values()}, index=which)
         lists[f"{count(len(which), 'stop')} left out"] = with_names(problem, table)
     if stops.skipped:
         rows, lines, reasons = zip(*stops.skipped, strict=True)
@@ -171,7 +165,7 @@ def left_zone(plan: Plan) -> dict[str, pd.DataFrame]:
         return {}
     columns = ["Lies in", "Which belongs to", "Rides on"]
     rows = [(leaver.zone, leaver.was, leaver.now) for leaver in leavers]
-    table = pd.DataFrame(rows, index=out_of_zone(plan), columns=columns)
+    table = pd.DataFrame(rows, index=[leaver.stop for leaver in leavers], columns=columns)
     label = f"{count(len(rows), 'stop')} outside their zone"
     return {label: with_names(plan.problem, table, columns[1:])}
 
@@ -180,9 +174,7 @@ def cost_of_tidiness(tidy: Plan, shortest: Plan) -> str:
     """One sentence on what it costs to keep every stop in its territory."""
     problem, extra = tidy.problem, tidy.objective - shortest.objective
     if extra <= 1e-9 * tidy.objective:
-        return (
-            "Tidiness costs nothing here: the search found no better plan outside the territories."
-        )
+        return _FREE
     cost = f"{objective_text(problem, extra)} ({extra / (shortest.objective or extra):.1%})"
     if problem.objective != "distance":
         change = tidy.distance - shortest.distance
@@ -194,9 +186,3 @@ def cost_of_tidiness(tidy: Plan, shortest: Plan) -> str:
 def caption(plan: Plan) -> str:
     value = objective_text(plan.problem, plan.objective)
     return f"{value}, {count(len(plan.trips), 'trip')}"
-
-
-def _capacities(plan: Plan) -> FloatArray:
-    capacity = plan.problem.capacity
-    drivers = np.array([trip.vehicle - 1 for trip in plan.trips], dtype=np.int64)
-    return capacity.upper_for(drivers) if capacity else np.zeros(0)

@@ -1,28 +1,35 @@
 """The parts of the Watch page."""
 
+import itertools
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import numpy as np
 import streamlit as st
 
-from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import count, listing
-from roundsman.dashboard import widgets
+from roundsman._support.progress import Progress, Report
+from roundsman.dashboard import state, widgets, work
 from roundsman.dashboard.document.document import Document
-from roundsman.dashboard.runtime import fitting, state, work
 from roundsman.errors import InputError, NoPlanError, RoundsmanError
+from roundsman.mixture.history import History
 from roundsman.model.problem import Job
-from roundsman.planning.flow import make_unconstrained
+from roundsman.planning.flow import make_territories, make_unconstrained
 from roundsman.player import Options, Run
 from roundsman.player.narration import compare_ends
+from roundsman.plots import style
 from roundsman.preparation.preparing import describe
 from roundsman.rules import rewriting
 from roundsman.territories import feature_points
 from roundsman.territories.result import Territories
 
+_STOPS_FOR_AN_OPENING = range(1_000, 5_001)
+
 
 def without_limits(problem: Job) -> bool:
-    """The switch names all that it lifts, and is off again for another file."""
+    """Draw the switch that lifts the limits. It names them, and is off again for another file."""
     limits = {
         "the capacity": problem.capacity,
         "the rules": problem.settings.rules and problem.rules,
@@ -34,11 +41,10 @@ def without_limits(problem: Job) -> bool:
     lifted = [name for name, there in limits.items() if there]
     chosen = st.toggle(
         f"Without {lifted[0] if len(lifted) == 1 else 'the limits'}",
-        key=f"without-limits-{state.source().token}",
         disabled=not lifted,
         help=f"Plays the same start without {listing(lifted, last='or') or 'any limit'}, to show "
         "what that changes. The plan on the other pages still obeys every limit.",
-        persist_state="session",
+        **widgets.kept(f"without-limits-{state.document().table.source.token}"),
     )
     return chosen and bool(lifted)
 
@@ -46,12 +52,39 @@ def without_limits(problem: Job) -> bool:
 def opening(problem: Job) -> Run | None:
     """The first steps of a fit that is still to be made, if it is one that takes a while."""
     task = work.tasks().find("territories", state.job_key())
-    fitted = (task and task.finished.is_set()) or state.ready_territories()
-    if fitted or not fitting.has_slow_fit(problem):
+    fitted = (task and task.done()) or state.ready_territories()
+    if fitted or not has_slow_fit(problem):
         return None
-    fit = partial(fitting.fit_opening, problem)
+    fit = partial(fit_opening, problem)
     history = work.run("opening", state.job_key(), fit, "Fitting territories", kept=1)
     return None if history is None else Run(history)
+
+
+def has_slow_fit(problem: Job) -> bool:
+    """Whether `fit_opening` is worth its time: it comes at once, and the whole fit does not."""
+    settings = problem.settings
+    one_start = settings.restarts == 1 and bool(settings.vehicles or settings.territories)
+    return one_start and settings.model != "kmeans" and len(problem.stops) in _STOPS_FOR_AN_OPENING
+
+
+def fit_opening(problem: Job, progress: Progress) -> History | None:
+    """The fit's first iterations, to play while the rest are worked out."""
+    reports = itertools.count()
+
+    def stop_early(report: Report) -> None:
+        progress.report(*report)
+        if next(reports) > style.COLOURING_ITERATION + 2:
+            hurried.stop()
+
+    hurried = Progress(stop_early)
+    try:
+        history = make_territories(state.with_time_to_converge(problem), hurried).history
+    except NoPlanError:
+        return None
+    of_em = ("start", "E", "M", "stage")
+    steps = tuple(itertools.takewhile(lambda step: step.kind in of_em, history))
+    last = max((place for place, step in enumerate(steps[:-1]) if step.kind == "M"), default=0)
+    return replace(history, steps=steps[: last + 1]) if last > 1 else None
 
 
 def play_opening(problem: Job, run: Run) -> None:
@@ -69,31 +102,31 @@ def current_run(territories: Territories, unlimited: bool) -> Run:
         free = _unconstrained(territories)
         return Run(free.history, vehicles=free.vehicles, colours_of=territories.history)
     plan = state.ready_plan()
-    if plan is not None and plan.territories is not None and not state.edit_count():
+    if plan is not None and plan.territories is not None and not state.document().moves:
         return Run(plan.territories.history, vehicles=plan.territories.vehicles, plan=plan)
     return Run(territories.history, vehicles=territories.vehicles)
 
 
 def _unconstrained(territories: Territories) -> Territories:
-    fit = partial(make_unconstrained, fitting.with_time_to_converge(state.problem()), territories)
+    fit = partial(make_unconstrained, state.with_time_to_converge(state.problem()), territories)
     return work.run("unconstrained", territories, fit, "Fitting without the limits")
 
 
 def play(problem: Job, run: Run, names: tuple[str, ...]) -> None:
     """The player, in which a mean can be dragged or locked."""
 
-    def start_from(means: FloatArray) -> None:
-        places = problem.projection.to_coordinates(means)
+    def start_from(means: list[list[float]]) -> None:
+        places = problem.projection.to_coordinates(np.array(means, dtype=np.float64))
         state.update_settings(means=tuple((float(a), float(b)) for a, b in places))
 
-    def hold(territory: int, mean: FloatArray | None) -> None:
-        on_map = problem.projection.to_coordinates
-        place = None if mean is None else on_map(mean[None, :2])[0].tolist()
-        text = rewriting.with_hold(state.rule_text(), territory + 1, place)
-        label = "unlock a mean" if mean is None else "lock a mean"
-        state.change(label, state.document().with_rules(text))
+    def hold(lock: dict[str, Any]) -> None:
+        if (place := lock["place"]) is not None:
+            mean = np.array([place[:2]], dtype=np.float64)
+            place = problem.projection.to_coordinates(mean)[0].tolist()
+        text = rewriting.with_hold(state.document().rule_text, int(lock["territory"]) + 1, place)
+        state.set_rules("unlock a mean" if place is None else "lock a mean", text)
 
-    widgets.player("watch", [run], problem, names, on_drag=start_from, on_hold=hold)
+    widgets.player("watch", [run], problem, names, on_event={"means": start_from, "lock": hold})
 
 
 def baseline() -> tuple[Document, str] | None:
@@ -117,18 +150,16 @@ def _unguided(document: Document) -> Document:
 
 def comparison(other: Document, name: str, unlimited: bool) -> str:
     """A sentence on how the run on screen ends, beside that of the document ``other``."""
-    own, given = state.territories(), len(state.document().values["means"] or ())
+    own, given = state.territories(), len(state.values()["means"] or ())
     if given not in (0, len(own)):
         return f"Your {count(given, 'mean')} are not used: this job takes {len(own):,} territories."
+
+    def fit(progress: Progress) -> Territories:
+        return state.fit_to_watch(describe(other.table.stops(), other.settings()), progress)
+
+    label = f"Fitting {name}, to compare"
     try:
-        theirs = other.found().territories or work.run(
-            "territories",
-            other.key(),
-            lambda progress: fitting.fit_to_watch(
-                describe(other.table.stops(), other.settings()), progress
-            ),
-            f"Fitting {name}, to compare",
-        )
+        theirs = other.found().territories or work.run("territories", other.key(), fit, label)
     except (InputError, NoPlanError):
         return f"There are no territories from {name} to compare with."
     if unlimited:

@@ -26,12 +26,12 @@ from roundsman.errors import InputError
 from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload
 from roundsman.preparation.preparing import prepare
-from roundsman.preparation.roads import is_address
+from roundsman.roads.travel import is_address
 from roundsman.routing import compile_in_background
 from roundsman.samples import FIRST_SAMPLE, SAMPLES
 from roundsman.settings import ModelName, Settings
 
-_SCHEDULER = "ROUNDSMAN_SCHEDULER"
+SCHEDULER_VARIABLE = "ROUNDSMAN_SCHEDULER"
 _COOKIE, _COOKIE_SECONDS = "roundsman-browser", 365 * 86_400
 _SECONDS_FOR_THE_FIRST_PAGE = 1.5
 first_page_drawn = threading.Event()
@@ -52,7 +52,7 @@ def serve(
     if rules:
         os.environ[RULES_VARIABLE] = os.pathsep.join(str(path.resolve()) for path in rules)
     if scheduler:
-        os.environ[_SCHEDULER] = scheduler
+        os.environ[SCHEDULER_VARIABLE] = scheduler
     if roads:
         if not (is_address(roads) or Path(roads).is_file()):
             raise InputError(f"There is no extract at {roads}. Check the path.")
@@ -66,11 +66,6 @@ def serve(
     except SystemExit as ending:
         return ending.code if isinstance(ending.code, int) else 0
     return 0
-
-
-def scheduler_address() -> str | None:
-    """The address given with ``roundsman app --scheduler``."""
-    return os.environ.get(_SCHEDULER) or None
 
 
 def _refuse_busy_port(port: int) -> None:

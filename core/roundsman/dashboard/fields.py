@@ -7,28 +7,19 @@ setting survives a page switch and can be changed, or undone, from anywhere.
 import datetime
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from roundsman._support.arrays import Point
 from roundsman._support.phrases import clock
-from roundsman.dashboard import widgets
+from roundsman.dashboard import state, widgets
 from roundsman.dashboard.document.document import DEFAULTS, GIVEN_ROADS, given_roads
-from roundsman.dashboard.runtime import state
 from roundsman.errors import InputError
-from roundsman.preparation.roads import name_of
-from roundsman.settings import (
-    OPTIONS,
-    Amount,
-    Amounts,
-    Choice,
-    Place,
-    Places,
-    Switch,
-    TimeOfDay,
-    Whole,
-)
+from roundsman.model.stops import Stops
+from roundsman.roads.travel import name_of
+from roundsman.settings import OPTIONS, kinds
 
 _THOUSANDS = re.compile(r"(?P<head>[1-9]\d{0,2})(?P<groups>(?:[,\s'’]\d{3})+)(?P<cents>\.\d+)?")
 
@@ -37,46 +28,45 @@ def show(name: str, **looks: Any) -> None:
     """The widget for a setting. ``looks`` replace its label, help or placeholder."""
     option = OPTIONS[name]
     looks = {"label": option.label, "help": option.help} | looks
-    box: dict[str, Any] = {
-        "placeholder": option.unset or as_text(DEFAULTS[name]) or "Not set",
-        **looks,
-    }
+    unset = option.unset or as_text(DEFAULTS[name]) or "Not set"
+    box: dict[str, Any] = {"placeholder": unset, **looks}
     match option:
-        case Switch():
+        case kinds.Switch():
             st.toggle(**looks, **bound(name))
-        case Choice():
-            _choice(name, looks)
-        case TimeOfDay():
+        case kinds.Choice():
+            names = _choices(name)
+            values = {words: value for value, words in names.items()}
+            st.selectbox(options=list(values), **looks, **bound(name, names.get, values.get))
+        case kinds.TimeOfDay():
             binding = bound(name, _as_time, lambda time: 60.0 * time.hour + time.minute)
             st.time_input(value=None, **looks, **binding)
-        case Amounts():
+        case kinds.Amounts():
             _text(name, box, parse_capacity)
-        case Places():
+        case kinds.Places():
             _text(name, box, parse_points)
-        case Place():
+        case kinds.Place():
             _text(name, box, parse_point)
-        case Whole(word=None):
+        case kinds.Whole(word=None):
             st.number_input(min_value=option.least, value=None, step=1, **box, **bound(name))
-        case Amount():
+        case kinds.Amount():
             box = {"step": 1.0, "format": "%g", **box}
             st.number_input(min_value=0.0, value=None, **box, **bound(name, float))
         case _:
-            _text(name, box, lambda typed: _checked(name, typed))
+            _text(name, box, partial(_checked, name))
 
 
 def shown(name: str, value: Any) -> str:
     """A plain setting's value as its widget shows it."""
     if name == "roads":
         return name_of(given_roads() or value if value == GIVEN_ROADS else value)
-    if isinstance(OPTIONS[name], Choice):
+    if isinstance(OPTIONS[name], kinds.Choice):
         return _choices(name)[value]
-    return clock(value) if isinstance(OPTIONS[name], TimeOfDay) else as_text(value)
+    return clock(value) if isinstance(OPTIONS[name], kinds.TimeOfDay) else as_text(value)
 
 
-def offer(key: str, value: object) -> None:
-    """Put a value into a widget, unless it has it: that would wipe what the user is typing."""
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
+def distance_unit(stops: Stops | None) -> str:
+    """What a typed distance is measured in."""
+    return "km" if stops and stops.geographic and state.values()["matrix"] is None else "units"
 
 
 def bound(
@@ -85,38 +75,25 @@ def bound(
     to_setting: Callable[[Any], Any] = lambda entered: entered,
 ) -> dict[str, Any]:
     """The ``key`` and ``on_change`` that tie a widget to the setting. Emptied, it resets."""
-    key, value = f"setting-{name}", state.document().values[name]
-    offer(key, None if value is None else to_widget(value))
 
-    def take() -> None:
-        entered = st.session_state[key]
+    def take(entered: Any) -> None:
         state.update_settings(**{name: None if entered is None else to_setting(entered)})
 
-    return {"key": key, "on_change": take}
+    value = state.document().values_in_force[name]
+    empty = value is None and not isinstance(OPTIONS[name], kinds.Choice)  # a choice shows "No"
+    return widgets.bound(f"setting-{name}", None if empty else to_widget(value), take)
 
 
 def segments(name: str, **looks: Any) -> None:
     """A row of buttons, one for each of the setting's choices."""
-    option, names = OPTIONS[name], _choices(name)
-    looks |= {"format_func": names.__getitem__, "required": True, "width": "stretch"}
-    st.segmented_control(option.label, list(names), help=option.help, **looks, **bound(name))
+    looks |= {"help": OPTIONS[name].help, **widgets.named(_choices(name)), **bound(name)}
+    st.segmented_control(OPTIONS[name].label, required=True, width="stretch", **looks)
 
 
 def _choices(name: str) -> dict[Any, str]:
     option = OPTIONS[name]
-    assert isinstance(option, Choice)
+    assert isinstance(option, kinds.Choice)
     return ({None: "No"} if DEFAULTS[name] is None else {}) | dict[Any, str](option.choices)
-
-
-def _choice(name: str, looks: dict[str, Any]) -> None:
-    key, names = f"setting-{name}", _choices(name)
-    offer(key, names[state.document().values_in_force()[name]])
-
-    def take() -> None:
-        values = {words: value for value, words in names.items()}
-        state.update_settings(**{name: values[st.session_state[key]]})
-
-    st.selectbox(options=list(names.values()), key=key, on_change=take, **looks)
 
 
 def _as_time(minutes: float) -> datetime.time:
@@ -125,18 +102,16 @@ def _as_time(minutes: float) -> datetime.time:
 
 def _text(name: str, looks: dict[str, Any], parse: Callable[[str], Any]) -> None:
     """A setting typed as text. What cannot be read stays in the box, and stops the job."""
-    key, document = f"setting-{name}", state.document()
-    typed, reason = document.mistakes.get(name, (as_text(document.values[name]), ""))
-    offer(key, typed)
 
-    def take() -> None:
-        entered = st.session_state[key].strip()
+    def take(entered: str) -> None:
+        entered = entered.strip()
         try:
             state.update_settings(**{name: parse(entered) if entered else None})
         except InputError as error:
             state.change(f"set {name}", state.document().with_mistake(name, entered, str(error)))
 
-    st.text_input(key=key, on_change=take, **looks)
+    typed, reason = state.document().mistakes.get(name, (as_text(state.values()[name]), ""))
+    st.text_input(**widgets.bound(f"setting-{name}", typed, take), **looks)
     if reason:
         st.caption(f":red[{widgets.plain(reason)}]")
 
@@ -172,10 +147,8 @@ def parse_capacity(typed: str) -> float | tuple[float, ...]:
     """A semicolon, or a comma with a space after it, always parts two vehicles."""
     advice = "Type the capacity as one number, such as 1500, or one per vehicle: 500, 500, 800."
     parts = re.split(r"\s*;\s*|\s*,\s+", typed.strip(",; "))
-    capacities = tuple(
-        size for part in parts for size in _capacities(part, len(parts) == 1, advice)
-    )
-    return capacities[0] if len(capacities) == 1 else capacities
+    capacities = [size for part in parts for size in _capacities(part, len(parts) == 1, advice)]
+    return capacities[0] if len(capacities) == 1 else tuple(capacities)
 
 
 def _capacities(typed: str, alone: bool, advice: str) -> tuple[float, ...]:

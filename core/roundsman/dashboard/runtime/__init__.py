@@ -1,1 +1,0 @@
-"""A session's state, and the work that runs behind the pages."""
