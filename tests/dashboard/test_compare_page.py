@@ -19,15 +19,15 @@ def two_models(monkeypatch):
     monkeypatch.setattr(compare, "MODELS", ("compact", "kmeans"))
 
 
-def open_compare(view, data="The stops", rules="", **settings):
+def open_compare(view, data="The stops", rules="", ks=(2, 3), **settings):
     session = Session()
     session.open(Source("day.csv", FILE))
     session.update({"vehicles": 3, "capacity": 12.0, "iterations": 50, "threads": 1, **settings})
     session.change("write", session.document.with_rules(rules))
     widgets = {"compare-seeds": 3, "compare-families-True-6": ["tied"]}
     widgets["compare-families-True-5"] = ["tied"]  # of a table
-    # The last K to try, under whichever default.
-    widgets |= {f"compare-last-{usual}": 6 for usual in range(7, 14)}
+    for usual in range(1, 14):  # the range of K to try, under whichever defaults
+        widgets[f"compare-first-{usual}"], widgets[f"compare-last-{usual}"] = ks
     app = open_app("compare", session, widgets, view=view, data=data)
     assert not app.exception
     return app
@@ -67,7 +67,7 @@ def test_one_click_adopts_a_k_and_mends_too_small_a_fleet():
 
 def test_with_a_fleet_table_the_adopted_k_is_the_number_of_territories():
     fleet = read_fleet(b"name,count,capacity\nVan,3,12\nLorry,3,20\n")
-    app = open_compare("Choose K", vehicles=None, capacity=None, fleet=fleet)
+    app = open_compare("Choose K", vehicles=None, capacity=None, fleet=fleet, ks=(3, 4))
     button = app.button(key="compare-adopt-bic").click()
     show(app, "Choose K")
     switch_page(app, "routes")
@@ -86,7 +86,7 @@ def test_an_impossible_job_gets_its_remedy():
 
 def test_a_large_job_waits_for_a_click(monkeypatch):
     monkeypatch.setattr(compare, "SMALL_JOB", 10)
-    app = open_compare("Several seeds")
+    app = open_compare("Several seeds", capacity=None)
     assert not app.main.table
     next(button for button in app.main.button if "seeds" in button.label).click()
     assert show(app, "Several seeds").main.table
@@ -94,9 +94,7 @@ def test_a_large_job_waits_for_a_click(monkeypatch):
 
 
 def test_a_range_of_k_that_is_too_large_is_refused():
-    app = open_compare("Choose K", capacity=None)
-    next(box for box in app.main.number_input if box.label == "to").set_value(99)
-    assert "Use a K from 1 to 24" in complaint(show(app, "Choose K"))
+    assert "Use a K from 1 to 24" in complaint(open_compare("Choose K", ks=(1, 99), capacity=None))
 
 
 @pytest.mark.parametrize(("column", "words"), [("kind", "no number"), ("floor", "constant")])
@@ -112,11 +110,11 @@ def test_iris_needs_no_coordinates_and_its_text_column_is_not_offered():
 
 
 def test_a_table_has_its_own_seeds_and_adopts_its_own_k():
-    app = open_compare("Several seeds", "Iris flowers")
+    app = open_compare("Several seeds", "Iris flowers", ks=(4, 4))
     assert "3 seeds" in app.main.info[0].value
     button = show(app, "Choose K").button(key="compare-adopt-bic").click()
-    k = show(app, "Choose K").number_input(key="compare-table-k").value
-    assert button.label.startswith(f"Adopt K = {k}, tied")
+    assert button.label.startswith("Adopt K = 4, tied")
+    assert show(app, "Choose K").number_input(key="compare-table-k").value == 4
     assert app.selectbox(key="compare-table-covariance").value == "tied"
     assert session_of(app).document.values["covariance_type"] == "full"
 
@@ -151,7 +149,7 @@ def test_what_is_held_is_named_but_ignored(monkeypatch):
 
 
 def test_choose_k_offers_only_what_the_rules_allow():
-    app = open_compare("Choose K", rules="pin 1 to 6", vehicles=6)
+    app = open_compare("Choose K", rules="pin 1 to 6", ks=(5, 6), vehicles=6)
     buttons = [button for button in app.main.button if "Adopt" in button.label]
     assert len(buttons) == 4
     assert all(int(button.label.split()[3].rstrip(",")) >= 6 for button in buttons)

@@ -101,7 +101,8 @@ def test_every_setting_out_of_sight_is_named_above_the_page():
 
 
 def test_a_project_opens_from_the_main_upload_and_stays_in_the_list():
-    plan = session_of(open_app("routes", friday())).last_plan
+    document = friday().document
+    plan = state.make_plan(state.prepare(document.table.stops(), document.settings()))
     app = open_app("stops")
     upload(app, "Upload stops", "friday.roundsman.json", project_bytes(Project.of(plan)))
     for title in ("US airports", "friday.roundsman.json"):

@@ -1,7 +1,5 @@
 """The Rules page under Streamlit's test runner. tests/browser has the lasso and the downloads."""
 
-import pytest
-
 from roundsman.dashboard.document.document import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.reading import read_fleet
@@ -16,13 +14,12 @@ def csv(rows):
     return EVERYONE.iloc[rows].to_csv(index=False).encode()
 
 
-@pytest.fixture
-def app():
+def open_rules(text=""):
     session = Session()
     session.open(Source("town.csv", csv(slice(40))))
     reading = {"geographic": False, "demand": "demand"}
-    session.change("read", session.document.mended("options", reading))
-    session.update({"vehicles": 3, "capacity": 120.0, "iterations": 100})
+    session.change("read", session.document.mended("options", reading).with_rules(text))
+    session.update({"vehicles": 3, "capacity": 120.0, "iterations": 100, "threads": 1})
     return open_app("rules", session)
 
 
@@ -39,8 +36,8 @@ def vehicles(app):
     return dict(zip(plan.problem.stops.ids, plan.visits()["vehicle"], strict=True))
 
 
-def test_a_form_adds_a_rule_that_is_costed_and_removed(app):
-    write(app, "pin S1 to 2")
+def test_a_form_adds_a_rule_that_is_costed_and_removed():
+    app = open_rules("pin S1 to 2")
     find(app.selectbox, "Of the column").select("volume").run()
     find(app.number_input, "At most, per trip").set_value(50.5).run()
     press(app, "Add this rule")
@@ -51,8 +48,8 @@ def test_a_form_adds_a_rule_that_is_costed_and_removed(app):
     assert session_of(app).document.rule_text == "sum(volume) <= 50.5"
 
 
-def test_a_contradiction_is_explained_and_the_rules_stay_editable(app):
-    write(app, "together S1, S2\ncount() <= 30\napart S1, S2")
+def test_a_contradiction_is_explained_and_the_rules_stay_editable():
+    app = open_rules("together S1, S2\ncount() <= 30\napart S1, S2")
     words = ("cannot all hold", "“together S1, S2”", "“apart S1, S2”", "line 1", "line 3")
     assert all(each in app.error[0].value.replace("\\", "") for each in words)
     write(app, "together S1, S2")
@@ -60,14 +57,16 @@ def test_a_contradiction_is_explained_and_the_rules_stay_editable(app):
     assert vehicles(app)["S1"] == vehicles(app)["S2"]
 
 
-def test_a_path_in_the_box_is_not_run(app, tmp_path):
+def test_a_path_in_the_box_is_not_run(tmp_path):
+    app = open_rules()
     (tmp_path / "rules.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     write(app, str(tmp_path / "rules.py"))
     assert "A rule starts with" in said(app)
     assert not (tmp_path / "ran").exists()
 
 
-def test_pinning_on_the_map_does_not_renumber_the_vehicles(app):
+def test_pinning_on_the_map_does_not_renumber_the_vehicles():
+    app = open_rules()
     before = vehicles(app)
     other = before["S1"] % 3 + 1
     pick(app, "S1")
@@ -78,8 +77,8 @@ def test_pinning_on_the_map_does_not_renumber_the_vehicles(app):
     assert sum(before[name] == after[name] for name in before) > 25
 
 
-def test_a_cancelled_order_leaves_the_rules_and_can_be_taken_back(app):
-    write(app, "together S1, S2, S3")
+def test_a_cancelled_order_leaves_the_rules_and_can_be_taken_back():
+    app = open_rules("together S1, S2, S3")
     before = vehicles(app)
     pick(app, "S2")
     press(app, "Cancel order")
@@ -90,7 +89,8 @@ def test_a_cancelled_order_leaves_the_rules_and_can_be_taken_back(app):
     assert (vehicles(app), session_of(app).document.rule_text) == (before, "together S1, S2, S3")
 
 
-def test_late_orders_are_added_once(app):
+def test_late_orders_are_added_once():
+    app = open_rules()
     before = vehicles(app)
     for _ in range(2):
         upload = find(app.file_uploader, "Orders file")
@@ -123,8 +123,9 @@ def test_a_pin_names_its_vehicle_even_while_there_is_no_plan():
     assert session_of(app).document.rule_text.endswith("pin S1 to Reefer")
 
 
-def test_the_picking_box_keeps_its_place_once_the_plan_is_at_hand(app):
+def test_the_picking_box_keeps_its_place_once_the_plan_is_at_hand():
     """Drawn at another place, it would show twice while the page is run again."""
+    app = open_rules()
 
     def place():
         column = next(each for each in app.main.columns if each.get("plotly_chart"))
@@ -135,8 +136,8 @@ def test_the_picking_box_keeps_its_place_once_the_plan_is_at_hand(app):
     assert place() == searched
 
 
-def test_a_bad_project_loses_nothing(app):
-    write(app, "pin S1 to 2")
+def test_a_bad_project_loses_nothing():
+    app = open_rules("pin S1 to 2")
     find(app.file_uploader, "Open a project").set_value(("a.json", b"{}", "text/plain")).run()
     assert "not a Roundsman project" in said(app)
     assert session_of(app).document.rule_text == "pin S1 to 2"

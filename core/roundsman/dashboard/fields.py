@@ -162,7 +162,7 @@ def _capacities(typed: str, alone: bool, advice: str) -> tuple[float, ...]:
 
 
 def _is_one_number(grouped: re.Match[str]) -> bool:
-    """``1,500`` alone is not: where the comma is the decimal mark, it is one and a half."""
+    """Whether grouped digits are surely one number. ``1,500`` may also be one and a half."""
     groups, short = grouped["groups"], len(grouped["head"]) < 3
     padded = re.search(r"\D0", groups) is not None  # no list has a number such as 000
     if "," not in groups:

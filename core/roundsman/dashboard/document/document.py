@@ -18,7 +18,6 @@ import numpy as np
 from roundsman._support.phrases import count, listing
 from roundsman.dashboard.document.table import Source, Table, new_token
 from roundsman.errors import InputError
-from roundsman.model.fleet import Fleet
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
@@ -80,7 +79,7 @@ def trusted_roads(roads: Any) -> Any:
 
 
 def is_plain(value: object) -> bool:
-    """Whether JSON writes it in full, and briefly."""
+    """Whether a value is small enough to compare and to hash as it is. A table is not."""
     if isinstance(value, tuple):
         return all(map(is_plain, value))
     return value is None or isinstance(value, str | int | float | np.generic)
@@ -112,7 +111,7 @@ class Result:
         self._found = Found() if isinstance(contents, bytes) else contents
 
     def found(self, job: Callable[[], Job]) -> Found:
-        """A saved plan is judged afresh."""
+        """The territories and the plan. One that was saved is judged afresh, against ``job()``."""
         if self._found.plan is None and self._found.territories is None:
             try:
                 self._found = results_from_dict(json.loads(self._saved), job)
@@ -129,6 +128,8 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Document:
+    """The stops with their mends, the settings, the rules, and the plan that was made for them."""
+
     table: Table
     chosen: Mapping[str, Setting] = field(default_factory=dict)  # those not at their defaults
     mistakes: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # as typed, and why not
@@ -198,7 +199,7 @@ class Document:
         return changed.with_settings(dict.fromkeys(picked))
 
     def holding(self, settings: Mapping[str, Any]) -> "Document":
-        """With settings that were taken from a plan. A depot that is known otherwise stays so."""
+        """With settings that were taken from a plan. A depot that is known already is kept."""
         held = dict(settings)
         if "depot" in self.chosen or self.table.stops().depot is not None:
             held.pop("depot", None)
@@ -229,7 +230,7 @@ class Document:
 
     def without_rules_on(self, earlier: "Document") -> tuple["Document", str]:
         """With no rule left naming a stop that only ``earlier`` has; and a sentence on that."""
-        with suppress(InputError):
+        with suppress(InputError):  # the page shows the fault, and the rules wait for its mending
             if self.rule_text.strip():
                 gone = set(earlier.table.stops().ids) - set(self.table.stops().ids)
                 rules = rewriting.without_stops(self.rule_text, gone)
@@ -262,17 +263,14 @@ class Document:
     def _most_territories(self) -> int | None:
         """None if there is no end to them, or if the fleet has a fault for the page to show."""
         try:
-            fleet = self.fleet()
+            fleet = make_fleet(self.table.stops(), self.settings())
         except InputError:
             return None
         most = self.values["territories"] or fleet.total_trips
         return int(most) if np.isfinite(most) else None
 
-    def fleet(self) -> Fleet:
-        """The fleet as plans will see it, whatever the state of the rules."""
-        return make_fleet(self.table.stops(), self.settings())
-
     def settings(self) -> Settings:
+        """Raises `InputError` while a box holds text that cannot be read."""
         for _, reason in self.mistakes.values():
             raise InputError(reason)
         # Text from the browser is never taken for the path of a file to run.
@@ -330,7 +328,7 @@ class Document:
 
     @classmethod
     def of_project(cls, name: str, project: Project) -> "Document":
-        """Of its rules only the lines are taken, never a file or a function."""
+        """An opened project. Of its rules only the lines are taken, never a file or a function."""
         stops, settings = project.stops, project.settings
         lines = [rule.rstrip("\n") for rule in settings.rules if isinstance(rule, str)]
         values = {name: getattr(settings, name) for name in DEFAULTS}
@@ -338,7 +336,8 @@ class Document:
             values["objective"] = None
         table = Table.of_project(name, stops)
         document = cls(table, rule_text="\n".join(lines)).with_settings(values)
-        # Its roads are only its plan's legs. Who set its depot, a project does not say.
+        # A project's roads hold only its plan's legs, and it does not say who set its depot. So
+        # neither goes on to another file.
         own = {"depot": settings.depot, "roads": settings.roads}
         document = document.with_settings(own, by="stops")
         document = document.with_settings({"keep": settings.keep}, by="plan")

@@ -127,7 +127,7 @@ def _ring(figure: go.Figure, points: FloatArray, size: float) -> None:
 
 def _on_select(key: str, points: FloatArray) -> None:
     selection = st.session_state[key]["selection"]
-    # By its outline, since a sampled figure does not show every stop.
+    # A lasso picks by its outline, since a sampled figure does not show every stop.
     lassos = [shapely.polygons(np.c_[s["x"], s["y"]]) for s in selection["lasso"] if s["x"][2:]]
     found = [np.flatnonzero(shapely.contains_xy(lasso, points)) for lasso in lassos]
     found += [np.ravel(stop) for stop in widgets.clicked(key)]
@@ -191,7 +191,7 @@ def _link(word: str) -> None:
 
 
 def _pin() -> None:
-    """EM starts again from these territories, so that the vehicle picked is the one on the map."""
+    """Write a pin. EM starts again from the present means, so that no vehicle is renumbered."""
     document = state.document()
     if (plan := state.ready_plan()) is not None:
         document = document.holding({"means": fitted_means(plan)})
@@ -320,7 +320,7 @@ def _keeping(plan: Plan) -> None:
 
 
 def _add_typed() -> None:
-    """What cannot be read stays in the box."""
+    """Add the pasted orders. If they cannot be read, they stay in the box."""
     try:
         _add(read_pasted(st.session_state[_PASTED], state.stops(), state.document().table.options))
     except InputError as error:

@@ -15,8 +15,13 @@ from roundsman.dashboard import state, widgets
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.fleet import Depot, Fleet, VehicleError
 from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMES, LAST_STOP, Stops, vehicle_rows
-from roundsman.preparation.fleets import disagreements, fleet_table, make_depots, make_fleet
-from roundsman.preparation.measures import Measures
+from roundsman.preparation.fleets import (
+    Measures,
+    disagreements,
+    fleet_table,
+    make_depots,
+    make_fleet,
+)
 from roundsman.reading import read_fleet
 
 _GRID = "fleet-grid"
@@ -52,7 +57,7 @@ FLEET_TEMPLATE = (
 class _Grid:
     """What the editor was given. Other cells would rebuild it, and lose what is being typed.
 
-    So it keeps these, and remembers its own edits, until the document changes some other way.
+    So it keeps these cells and remembers its own edits, until the document changes some other way.
     """
 
     cells: pd.DataFrame
@@ -146,7 +151,7 @@ def _use(cells: pd.DataFrame, label: str) -> None:
 
 
 def _set(fleet: pd.DataFrame | None, label: str, file: str = "") -> None:
-    """The sidebar gives up what the table says: how many vehicles, and what each one carries."""
+    """Use a fleet. The sidebar's vehicles and capacity are cleared if the table gives them."""
     document = state.document().with_settings({"fleet": fleet}, file=file)
     if fleet is not None:
         sized = (fleet["capacity"].notna() | (fleet["count"] == 0)).all()

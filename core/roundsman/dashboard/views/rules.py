@@ -12,6 +12,7 @@ from roundsman.errors import InputError
 from roundsman.model.fleet import Fleet
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
+from roundsman.preparation.fleets import make_fleet
 from roundsman.preparation.preparing import rulebook_of
 from roundsman.project.repeating import recipe
 from roundsman.rules import Rulebook, RuleError, rewriting
@@ -125,7 +126,7 @@ def current_fleet() -> Fleet:
     if (plan := state.ready_plan()) is not None:
         return plan.problem.fleet
     try:
-        return state.document().fleet()
+        return make_fleet(state.stops(), state.document().settings())
     except InputError:
         return Fleet()
 
