@@ -43,9 +43,10 @@ def test_a_cluster_says_how_many_jobs_it_runs_at_once(cluster):
 
 
 def test_a_cluster_gives_the_local_plan_also_when_a_worker_is_lost(cluster):
+    """The job is just large enough for the route search to be cut into two regions."""
     rng = np.random.default_rng(0)
-    stops = roundsman.Stops.from_arrays(rng.random((5000, 2)), rng.integers(1, 9, 5000))
-    settings = {"capacity": 500, "restarts": 2, "iterations": 20_000, "model": "kmeans"}
+    stops = roundsman.Stops.from_arrays(rng.random((1600, 2)), rng.integers(1, 9, 1600))
+    settings = {"capacity": 500, "restarts": 2, "iterations": 4000, "model": "kmeans"}
     local = roundsman.solve(stops, **settings).visits()
     assert (
         roundsman.solve(stops, scheduler=cluster.scheduler_address, **settings)
@@ -56,8 +57,9 @@ def test_a_cluster_gives_the_local_plan_also_when_a_worker_is_lost(cluster):
     with connect(cluster.scheduler_address) as executor:
         unlucky = LosesAWorker(executor, cluster, at_job=4)
         assert roundsman.solve(stops, executor=unlucky, **settings).visits().equals(local)
-    assert len(unlucky.names) >= 4
-    assert {name.split(".")[1] for name in unlucky.names} == {"mixture", "routing", "_support"}
+    packages = [name.split(".")[1] for name in unlucky.names]
+    assert set(packages) == {"mixture", "routing", "_support"}
+    assert packages.count("routing") >= 4  # each worker compiles, and then searches a region
 
 
 def test_a_sweep_over_k_on_a_cluster_is_the_local_one(cluster):

@@ -74,7 +74,7 @@ points, demand = random.random((701, 2)), random.uniform(1, 20, 701)
 limit = Constraints.of(Limit("", demand, np.full(5, demand.sum() / 5 / 0.99)))
 history = cluster(points, FitOptions(5, max_iter=3), limit)
 scores = lambda top: history.log_memberships(len(history) - 1, top)
-make_contiguous(scores, points, history[-1].labels, 5, limit)
+make_contiguous(scores, points, history[-1].labels, 5, limit, ids=np.arange(701))
 """
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)

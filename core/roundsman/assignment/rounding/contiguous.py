@@ -21,14 +21,6 @@ _LARGE_ADDRESS = 0.5  # of a limit: a larger one stays as it was shared out
 _JOINING_ROUNDS = 30  # one territory's corridor can cut another
 
 
-class SplitError(Exception):
-    """What stood in the way of one piece each. ``stops`` fill the message's ``{stops}``."""
-
-    def __init__(self, message: str, stops: IntArray) -> None:
-        super().__init__(message, stops)
-        self.message, self.stops = message, stops
-
-
 def make_contiguous(
     scores: Scores,
     points: FloatArray,
@@ -36,7 +28,7 @@ def make_contiguous(
     n_territories: int,
     constraints: Constraints,
     *,
-    ids: TextArray | None = None,
+    ids: TextArray,
     aims: tuple[Limit, ...] = (),
     deadline: float | None = None,
     progress: Progress | None = None,
@@ -54,9 +46,6 @@ def make_contiguous(
     if strays.any():
         stops = np.flatnonzero(strays[bundle_of])
         names = dict.fromkeys(f"“{b.name}”" for b in ruled.bans if np.isin(b.stops, stops).any())
-        if ids is None:
-            message = "No way was found from {stops} to the rest of the territory, under "
-            raise SplitError(message + listing(names).replace("{stops}", "") + ".", stops)
         named = f"{'stop' if len(stops) == 1 else 'stops'} {listing(ids[stops])}"
         reason = f"No way was found from {named} to the rest of the territory"
         raise NoPlanError(f"{reason}, under {listing(names)}.", proved=False)
@@ -64,8 +53,6 @@ def make_contiguous(
     _, joined = packing.cleared(joined, choose, aims, deadline, progress or Progress(), edges)
     if broken := packing.broken(joined):
         plan = Labelling(joined[bundle_of], np.arange(n_territories))
-        if ids is None:
-            raise SplitError(_describe_breach(broken[0], plan), np.arange(0))
         raise NoPlanError(_describe_breach(broken[0], plan), proved=False)
     return joined[bundle_of]
 

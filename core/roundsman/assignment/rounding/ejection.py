@@ -19,6 +19,7 @@ _FORCED_CHOICES = 5  # a bundle forces its way into one of this many territories
 _STALL = 8
 _SWAPS_TRIED = 300
 _TRIES_PER_BUNDLE, _TRIES = 100, 20_000
+_TRIES_PER_TRIP = 10  # a tiny job has few possible trips, and more tries would only repeat them
 
 
 class _ExhaustedError(Exception):
@@ -46,7 +47,8 @@ class _Repair:
             for row in zip(choices.territories.tolist(), choices.regrets.tolist(), strict=True)
         ]
         self.priorities = np.ones(len(labels))
-        self.tries = _TRIES + _TRIES_PER_BUNDLE * len(labels)
+        n_trips = packing.n_territories * 2 ** len(labels)
+        self.tries = min(_TRIES + _TRIES_PER_BUNDLE * len(labels), _TRIES_PER_TRIP * n_trips)
         self.random = np.random.default_rng(0)
 
     def run(self) -> IntArray:
