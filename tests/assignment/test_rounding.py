@@ -10,8 +10,8 @@ from roundsman._support import clock
 from roundsman._support.progress import Progress
 from roundsman.assignment.highs import SolverError
 from roundsman.assignment.rounding import round_memberships, search
-from roundsman.assignment.rounding.exact import round_exactly
 from roundsman.assignment.rounding.packing import Packing
+from roundsman.assignment.rounding.repair import round_exactly
 from roundsman.assignment.rounding.search import clear_excess
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import Apart, Ban, Constraints, Distinct, Limit, Together, TripRule
@@ -233,7 +233,7 @@ def test_running_out_of_steps_proves_nothing(monkeypatch):
     full = sum((capacity(row, [row.sum() / 2] * 2) for row in weights), Constraints())
     assert obeys(np.arange(30) // 15, full)
     packing = Packing(scores_for(rng.random((30, 2)), rng.random((2, 2))), full, np.arange(30), 2)
-    monkeypatch.setattr("roundsman.assignment.rounding.exact._WORK", 0)
+    monkeypatch.setattr("roundsman.assignment.rounding.repair._WORK", 0)
     assert round_exactly(packing, deadline=None) is None
 
 

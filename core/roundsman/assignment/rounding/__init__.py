@@ -10,14 +10,11 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
-from roundsman.assignment.rounding.ejection import repair_by_ejection
-from roundsman.assignment.rounding.exact import round_exactly
 from roundsman.assignment.rounding.packing import MOST_CELLS, WIDTHS, Packing, Scores, seconds_left
+from roundsman.assignment.rounding.repair import repair_by_ejection, round_exactly
 from roundsman.assignment.rounding.search import Choices
 from roundsman.errors import NoPlanError
 from roundsman.model.constraints import TOLERANCE, Apart, Constraints, Limit
-
-__all__ = ["round_memberships"]
 
 # In bundles times territories: the integer programme goes first, or is a last resort.
 _TINY, _SMALL = 200, 8_000
@@ -46,7 +43,9 @@ def round_memberships(
     try:
         labels = _legal_labels(packing, aims, deadline, progress or Progress())
     except NoPlanError as error:
-        raise NoPlanError(_reason(constraints, n_territories), error.proved) from None
+        names = dict.fromkeys(f"“{rule.name}”" for rule in constraints.on_trips)
+        reason = f"The stops do not go into {count(n_territories, 'trip')} under {listing(names)}."
+        raise NoPlanError(reason, error.proved) from None
     if points is not None:
         _fill_empty_territories(packing, labels, points[packing.first_stops])
     return labels[packing.bundle_of]
@@ -55,13 +54,14 @@ def round_memberships(
 def _legal_labels(
     packing: Packing, aims: tuple[Limit, ...], deadline: float | None, progress: Progress
 ) -> IntArray:
+    """(B,) by the local search, with each broken ``apart`` as a further limit; or by repair."""
     choices = packing.choices(WIDTHS[0])
     if np.isinf(choices.regrets[:, 0]).any():
-        raise NoPlanError("", proved=True)  # some bundle is banned from every territory
+        raise NoPlanError("Some bundle is banned from every territory.", proved=True)
     values, lower, upper = packing.limits
     most = np.minimum(upper, np.maximum(values[:, :-1], 0).sum(axis=0) * (1 + TOLERANCE))
     if (lower > most).any(axis=1).all():
-        raise NoPlanError("", proved=True)  # no territory can reach the lower bounds
+        raise NoPlanError("No territory can reach the lower bounds.", proved=True)
 
     def choose(width: int, _: IntArray) -> Choices:
         return choices if width <= choices.regrets.shape[1] else packing.choices(width)
@@ -92,7 +92,7 @@ def _legal_labels(
     if repaired is None and size <= _SMALL:
         repaired = round_exactly(packing, deadline)
     if repaired is None:
-        raise NoPlanError("", proved=False)
+        raise NoPlanError("The repairs ran out of tries or of time.", proved=False)
     return repaired
 
 
@@ -122,8 +122,3 @@ def _fill_empty_territories(packing: Packing, labels: IntArray, points: FloatArr
             if not (packing.excess(territory, leave) or packing.excess(source, stay)):
                 members[territory], members[source], labels[leave] = leave, stay, territory
                 break
-
-
-def _reason(constraints: Constraints, n_territories: int) -> str:
-    names = dict.fromkeys(f"“{rule.name}”" for rule in constraints.on_trips)
-    return f"The stops do not go into {count(n_territories, 'trip')} under {listing(names)}."

@@ -82,6 +82,7 @@ class Packing:
         }
 
     def choices(self, top: int) -> Choices:
+        """Each bundle's ``top`` likeliest territories, with the banned ones last."""
         territories, logs = self.scores(min(top, self.n_territories))
         territories, logs = territories[self.first_stops], logs[self.first_stops]
         with np.errstate(invalid="ignore"):
