@@ -11,14 +11,25 @@ import roundsman
 from roundsman._support.executors import cluster_threads, connect, run_jobs
 from roundsman.comparison import sweep_table
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.xdist_group("cluster")
+# Dask would otherwise wake a hundred times a second in every process, to watch itself.
+QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, processes=True, **options) as cluster:
+    with (
+        dask.config.set(QUIET),
+        distributed.LocalCluster(n_workers=2, processes=True, **options) as cluster,
+    ):
         yield cluster
 
 
@@ -66,9 +77,9 @@ def test_a_sweep_over_k_on_a_cluster_is_the_local_one(cluster):
     points = np.random.default_rng(0).random((200, 2))
     with connect(cluster.scheduler_address) as executor:
         counting = LosesAWorker(executor, cluster, at_job=None)
-        spread = sweep_table(points, range(1, 4), executor=counting)
+        spread = sweep_table(points, range(1, 4), ["full"], executor=counting)
     assert counting.names
-    assert spread.table.equals(sweep_table(points, range(1, 4)).table)
+    assert spread.table.equals(sweep_table(points, range(1, 4), ["full"]).table)
 
 
 def test_results_keep_their_order_and_errors_come_back(cluster):

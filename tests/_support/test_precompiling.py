@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import pytest
 
 from roundsman.assignment import precompiling as passes
-from roundsman.routing import precompiling as search
+from roundsman.routing import finding as search
 
 pytestmark = pytest.mark.parametrize(
     ("module", "here", "in_background"),
