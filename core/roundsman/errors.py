@@ -80,9 +80,12 @@ def _with_options(question: Question) -> str:
 
 
 class NoPlanError(RoundsmanError):
-    """There is no legal plan: none exists if ``proved``, otherwise none was found in the time.
+    """There is no legal plan.
 
-    Each of the ``remedies`` was tried by itself, and gave a legal plan.
+    Args:
+        reason: What is in the way, with the numbers.
+        proved: Whether none exists. Otherwise none was found in the time.
+        remedies: Changes to the job, each of which was tried by itself and gave a legal plan.
     """
 
     def __init__(self, reason: str, proved: bool, remedies: Sequence[Remedy] = ()) -> None:

@@ -10,7 +10,7 @@ on territories: `Constraints.for_territories` gives them arrays with exactly K e
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
@@ -39,13 +39,6 @@ class Labelling:
     labels: IntArray  # (N,) each stop's trip, or −1 if it is left out
     vehicles: IntArray  # (T,) who drives each trip, from 0
     name: Callable[[int], str] = lambda vehicle: str(vehicle + 1)  # of a vehicle, in descriptions
-
-    @classmethod
-    def of(cls, trips: Sequence[IntArray], vehicles: Sequence[int], n_stops: int) -> Self:
-        labels = np.full(n_stops, -1)
-        for trip, stops in enumerate(trips):
-            labels[stops] = trip
-        return cls(labels, np.array(vehicles, dtype=np.int64))
 
     @cached_property
     def sizes(self) -> IntArray:

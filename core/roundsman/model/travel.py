@@ -134,10 +134,6 @@ class StraightTravel(Travel):
     def unit(self) -> str:
         return "km" if self.geographic else ""
 
-    @property
-    def n_places(self) -> int:
-        return len(self.coordinates)
-
     @cached_property
     def points(self) -> FloatArray:
         """(places, 3) on the unit sphere, or on the plane z = 0. Kernels measure legs by these."""

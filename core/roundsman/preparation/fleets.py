@@ -108,12 +108,10 @@ def default_objective(stops: Stops, given: pd.DataFrame | None) -> Objective:
     return "cost" if priced else "distance"
 
 
-def make_fleet(
-    stops: Stops, settings: Settings, depots: tuple[Depot, ...] = (), has_clock: bool = True
-) -> Fleet:
+def make_fleet(stops: Stops, settings: Settings) -> Fleet:
     """The fleet alone, with all its hours, also when the rest of the job is at fault."""
-    depots = depots or make_depots(stops, settings)[0]
-    return fleet_in_force(stops, settings, depots, read_waivers(stops, settings), has_clock)[0]
+    depots, waived = make_depots(stops, settings)[0], read_waivers(stops, settings)
+    return fleet_in_force(stops, settings, depots, waived, has_clock=True)[0]
 
 
 def fleet_in_force(

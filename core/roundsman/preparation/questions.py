@@ -24,7 +24,6 @@ from roundsman.preparation.waivers import (
     columns_of_hours,
     marks_pickups,
 )
-from roundsman.preparation.waivers import known_waivers as known_waivers
 from roundsman.reading import parse_numbers, read_fleet
 from roundsman.reading import vocabulary as words
 from roundsman.reading.columns import counts_up, holds_pairs

@@ -26,8 +26,6 @@ from roundsman.settings.kinds import (
     TimeOfDay,
     Whole,
 )
-from roundsman.settings.kinds import check_amount as check_amount
-from roundsman.settings.kinds import check_whole as check_whole
 
 if TYPE_CHECKING:
     import pandas as pd
