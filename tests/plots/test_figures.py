@@ -89,6 +89,12 @@ def test_the_route_map_shows_each_stop_once(town_plan, street_tiles):
     assert ("https://" in figure.to_json().replace("\\u002f", "/")) == street_tiles
 
 
+def test_the_tiles_can_come_from_elsewhere_and_end_at_zoom_19(monkeypatch, town_plan):
+    monkeypatch.setenv("ROUNDSMAN_TILES", "https://tiles.invalid/{z}/{x}/{y}.png")
+    source = plots.route_figure(town_plan, street_tiles=True).layout.map.style["sources"]["tiles"]
+    assert (source["tiles"], source["maxzoom"]) == (["https://tiles.invalid/{z}/{x}/{y}.png"], 19)
+
+
 def test_picking_a_trip_fades_the_rest(town_plan):
     figure = plots.route_figure(town_plan, highlight=[2])
     (bright,) = [trace for trace in stop_traces(figure) if trace.opacity == 1]

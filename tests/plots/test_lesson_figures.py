@@ -1,7 +1,7 @@
 """The public figures, as a notebook would use them."""
 
 import re
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import pytest
 from roundsman import InputError, comparison, lessons, plots
 
 DOCS = Path(__file__).parents[2] / "docs"
+failure_lesson = cache(partial(lessons.failure_lesson, "counts"))
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,7 @@ DOCS = Path(__file__).parents[2] / "docs"
         (lessons.membership_lesson, ["membership_figure", "membership_walk_figure"]),
         (lessons.bound_lesson, ["bound_figure", "bound_road_figure"]),
         (lessons.limit_lesson, ["limit_figure", "limit_curve_figure"]),
-        (lessons.failure_lesson, ["failure_figure"]),
+        (failure_lesson, ["failure_figure"]),
         (partial(lessons.maxima_lesson, 10), ["maxima_figure"]),
         (lessons.price_lesson, ["price_figure", "price_curve_figure", "price_gap_figure"]),
     ],
@@ -32,7 +33,7 @@ def test_each_lesson_draws_without_the_dashboard(lesson, names):
 
 
 def test_the_drawn_border_of_k_means_is_equally_far_from_both_means():
-    lesson = lessons.failure_lesson("counts")
+    lesson = failure_lesson()
     (border,) = plots.failure_figure(lesson).select_traces({"name": "K-means' border"})
     places = np.column_stack([border.x, border.y])[~np.isnan(border.x), None]
     distances = np.linalg.norm(places - lesson.attempts["kmeans"].mixture.means, axis=-1)
@@ -42,7 +43,7 @@ def test_the_drawn_border_of_k_means_is_equally_far_from_both_means():
 
 def test_the_sweep_figure_marks_the_fewest_and_refuses_an_unknown_criterion():
     points = comparison.choose_features(comparison.iris()).points
-    sweep = comparison.Sweep(comparison.sweep_table(points, range(1, 5), ["tied"]).table, fewest=3)
+    sweep = comparison.Sweep(comparison.sweep_table(points[::3], [2, 3], ["tied"]).table, fewest=3)
     (mark,) = plots.sweep_figure(sweep).layout.annotations
     assert (mark.x, mark.text) == (3, "Fewest possible: 3")
     with pytest.raises(InputError, match="bic, aic or"):

@@ -16,6 +16,7 @@ import pytest
 
 from roundsman import Stops
 from roundsman._support.phrases import clock
+from roundsman.model.travel import Screening
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.preparation.preparing import prepare
@@ -122,7 +123,7 @@ def test_routes_end_where_the_day_does(day):
 def test_on_roads_lines_follow_the_streets(day):
     corner = [52.45, 4.85]
     roads = SimpleNamespace(
-        screening=None,
+        screening=Screening({}, {}),
         course=lambda places: np.insert(places, 1, corner, axis=0),
         streets=lambda places: np.vstack([places, [np.nan, np.nan], places]),
     )

@@ -18,8 +18,8 @@ from roundsman.settings.kinds import Choice, File, Switch
 Decorator = Callable[[Any], Any]
 BAD_INPUT, NO_PLAN = 2, 3
 _INPUTS = ("fleet", "zones", "matrix", "times", "roads")
-OUT = click.Path(dir_okay=False, path_type=Path)
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_OUT = click.Path(dir_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _COLUMNS = {
     "id": "The id column, where the guess is wrong.",
     "lat": "The latitude column.",
@@ -46,7 +46,7 @@ def setting(name: str) -> Decorator:
     elif isinstance(option, Choice):
         how = {"type": click.Choice(list(option.choices))}
     else:
-        how["type"] = FILE if isinstance(option, File) else option.parse
+        how["type"] = _FILE if isinstance(option, File) else option.parse
     return click.option(flag, help=explanation(name), **how)
 
 
@@ -59,12 +59,10 @@ def _show_attempts(_context: click.Context, _option: click.Parameter, verbose: b
 
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="A Dask scheduler to work on."
-)
+dask_option = click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to work on.")
 
 reading_options = _together(
-    click.argument("file", type=FILE),
+    click.argument("file", type=_FILE),
     *(click.option(f"--{name}", metavar="COLUMN", help=text) for name, text in _COLUMNS.items()),
     click.option("--geographic/--planar", default=None, help="Whether x and y are degrees."),
     click.option("--swap", is_flag=True, help="Swap latitude and longitude."),
@@ -78,7 +76,7 @@ _JOB = JobSettings.__dataclass_fields__
 job_options = _together(*map(setting, _JOB))
 solver_options = _together(
     *(setting(name) for name in OPTIONS if name not in _JOB and name != "model"),
-    scheduler_option,
+    dask_option,
     click.option("--verbose", help="Show each attempt at a plan.", **_VERBOSE),
 )
 port_option = click.option("--port", type=click.IntRange(1, 65535), help="The dashboard's port.")
@@ -104,7 +102,7 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
 @roundsman.command()
 @port_option
 @setting("rules")
-@scheduler_option
+@dask_option
 @setting("roads")
 def app(
     port: int | None, rules: tuple[Path, ...], scheduler: str | None, roads: str | None
@@ -128,11 +126,11 @@ def inspect(file: Path, as_json: bool, **given: Any) -> None:
 @roundsman.command()
 @click.option(
     "--out",
-    type=OUT,
+    type=_OUT,
     multiple=True,
     help="Where to write the plan: .csv, .xlsx, .geojson, .gpx or .html. May be repeated.",
 )
-@click.option("--zones-out", type=OUT, help="Where to write the territories as GeoJSON.")
+@click.option("--zones-out", type=_OUT, help="Where to write the territories as GeoJSON.")
 @json_flag
 @reading_options
 @job_options
@@ -170,7 +168,7 @@ def plan(
 
 @roundsman.command()
 @reading_options
-@click.argument("plan_file", metavar="PLAN", type=FILE)
+@click.argument("plan_file", metavar="PLAN", type=_FILE)
 @json_flag
 @job_options
 def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
@@ -211,7 +209,7 @@ def compare(
     from roundsman import comparison
     from roundsman._support.executors import connect
     from roundsman.cli import console
-    from roundsman.comparison.models import MODELS
+    from roundsman.comparison.scorecard import MODELS
     from roundsman.planning.arguments import make_settings
 
     stops, scheduler = console.read(file, _take_reading(given)), given.pop("scheduler")

@@ -9,7 +9,7 @@ from pathlib import Path
 from string import Template
 
 from roundsman._support.phrases import count
-from roundsman.comparison.models import TITLES
+from roundsman.comparison.scorecard import TITLES
 from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 from roundsman.player.payload import build_payload

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from roundsman._support.phrases import count, listing, number
-from roundsman.comparison.measures import disagreement
+from roundsman.comparison.scorecard import disagreement
 from roundsman.mixture.history import History, Status, Step
 from roundsman.mixture.models.compact import CompactMixture
 from roundsman.player.steps import Frame, Variant, differing, sign, tours_at, variant

@@ -205,12 +205,10 @@ class _Scene:
         return {at: reasons[row] for at, row in enumerate(self.rows.tolist()) if row in reasons}
 
     def _trips(self, plan: Plan) -> list[dict[str, Any]]:
-        trips = []
+        trips, to_plane = [], plan.problem.projection.to_plane
         for trip in plan.trips:
             legs = maps.trip_legs(plan.problem, [trip])
-            inner, outer = (
-                plan.problem.projection.to_plane(path) - self.origin[:2] for path in legs
-            )
+            inner, outer = (to_plane(path) - self.origin[:2] for path in legs)
             trips.append({"territory": int(trip.territory), "inner": inner, "outer": outer})
         return trips
 

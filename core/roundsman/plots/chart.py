@@ -11,6 +11,7 @@ from roundsman.plots import style
 
 Trace = dict[str, Any]
 _GRID = 90
+_CLEAR = "rgba(0,0,0,0)"
 
 
 class Chart:
@@ -34,10 +35,11 @@ class Chart:
             "title": {"text": title, "x": 0, "xref": "paper", "font": {"size": 15}},
             "height": height,
             "margin": {"l": 8, "r": 8, "t": 40 if title else 8, "b": 8},
-            "paper_bgcolor": "rgba(0,0,0,0)",
-            "plot_bgcolor": "rgba(0,0,0,0)",
+            "paper_bgcolor": _CLEAR,
+            "plot_bgcolor": _CLEAR,
             "colorway": style.PALETTE,
             "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
+            "modebar": {"bgcolor": _CLEAR, "color": style.MUTED, "activecolor": style.ACCENT},
             "xaxis": self.x,
             "yaxis": self.y,
         }

@@ -6,11 +6,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from roundsman._support.phrases import count, listing
-from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Family, Sweep
-from roundsman.comparison.densities import Densities
-from roundsman.comparison.models import TITLES
-from roundsman.comparison.scorecard import HELD_OUT, MEASURES, upper_first
-from roundsman.comparison.seeds import SeedStudy
+from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Densities, Family, Sweep
+from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES, SeedStudy, upper_first
 from roundsman.errors import InputError
 from roundsman.mixture.history import History
 from roundsman.plots import style

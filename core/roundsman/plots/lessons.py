@@ -8,17 +8,10 @@ import plotly.graph_objects as go
 from contourpy import contour_generator
 from numpy.typing import ArrayLike
 
+from roundsman import lessons
 from roundsman._support.arrays import FloatArray
-from roundsman.comparison.models import Contender
-from roundsman.lessons.bound import ROAD, BoundLesson, road_mixture
-from roundsman.lessons.common import posterior
-from roundsman.lessons.driving import DrivingLesson
-from roundsman.lessons.failures import FailureLesson
-from roundsman.lessons.limit import LimitLesson
-from roundsman.lessons.maxima import SAME_PEAK, MaximaLesson
-from roundsman.lessons.memberships import MembershipLesson
-from roundsman.lessons.price import PriceLesson
-from roundsman.mixture.parameters import Mixture
+from roundsman.comparison.scorecard import Contender
+from roundsman.mixture.parameters import Mixture, posterior
 from roundsman.plots import maps, style
 from roundsman.plots.chart import Chart, box_around, grid, hover
 from roundsman.plots.style import ACCENT, ALERT, MUTED
@@ -57,10 +50,8 @@ class _Field(_Picture):
 
     def ellipses(self, mixture: Mixture, sigmas: float = 2.0) -> None:
         """One for each territory."""
-        for mean, covariance, colour in zip(
-            mixture.means, mixture.covariances, COLOURS, strict=False
-        ):
-            self.line(style.ellipse(mean, covariance, sigmas), colour, width=1.5)
+        for k, mean in enumerate(mixture.means):
+            self.line(style.ellipse(mean, mixture.covariances[k], sigmas), COLOURS[k], width=1.5)
 
     def wash(self, mixture: Mixture) -> None:
         """The whole box, faintly, in the colour that a stop there would have."""
@@ -96,7 +87,7 @@ def _hardened(memberships: FloatArray, hard: bool) -> FloatArray:
     return np.eye(memberships.shape[1])[memberships.argmax(axis=1)] if hard else memberships
 
 
-def membership_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure:
+def membership_figure(lesson: lessons.MembershipLesson, hard: bool = False) -> go.Figure:
     """The stops in their membership colours, and the worked stop on its walk.
 
     Args:
@@ -114,7 +105,7 @@ def membership_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure
     return chart.figure()
 
 
-def membership_walk_figure(lesson: MembershipLesson, hard: bool = False) -> go.Figure:
+def membership_walk_figure(lesson: lessons.MembershipLesson, hard: bool = False) -> go.Figure:
     """The worked stop's memberships at each point of its walk.
 
     Args:
@@ -134,7 +125,7 @@ def membership_walk_figure(lesson: MembershipLesson, hard: bool = False) -> go.F
     return chart.figure()
 
 
-def bound_figure(lesson: BoundLesson) -> go.Figure:
+def bound_figure(lesson: lessons.BoundLesson) -> go.Figure:
     """The log-likelihood along the free mean, the bound under it, and EM's path so far.
 
     Args:
@@ -171,7 +162,7 @@ def bound_figure(lesson: BoundLesson) -> go.Figure:
     return _on_the_road(chart)
 
 
-def bound_road_figure(lesson: BoundLesson) -> go.Figure:
+def bound_road_figure(lesson: lessons.BoundLesson) -> go.Figure:
     """The stops and both territories, on the same axis as `bound_figure`.
 
     Args:
@@ -179,7 +170,7 @@ def bound_road_figure(lesson: BoundLesson) -> go.Figure:
     """
     now = lesson.steps[-1]
     chart = _Picture(170, x="Position along the road, and the mean μ of territory A")
-    bells = np.exp(road_mixture(now.mean).log_joint(lesson.means[:, None]))
+    bells = np.exp(lessons.road_mixture(now.mean).log_joint(lesson.means[:, None]))
     a_is_left = bells[:, 0].argmax() <= bells[:, 1].argmax()
     for bell, words, colour in zip(bells.T, ("A: free", "B: held"), COLOURS, strict=False):
         shade = {"fill": "tozeroy", "fillcolor": style.translucent(colour, 0.15)}
@@ -196,11 +187,11 @@ def bound_road_figure(lesson: BoundLesson) -> go.Figure:
 
 def _on_the_road(chart: _Picture) -> go.Figure:
     """With a fixed axis and margin, so that one such figure lines up under another."""
-    chart.x["range"], chart.y["automargin"], chart.layout["margin"]["l"] = ROAD, False, 64
+    chart.x["range"], chart.y["automargin"], chart.layout["margin"]["l"] = lessons.ROAD, False, 64
     return chart.figure()
 
 
-def limit_figure(lesson: LimitLesson) -> go.Figure:
+def limit_figure(lesson: lessons.LimitLesson) -> go.Figure:
     """The stops in their membership colours at one σ, over K-means' answer.
 
     Args:
@@ -219,7 +210,7 @@ def limit_figure(lesson: LimitLesson) -> go.Figure:
     return chart.figure()
 
 
-def limit_curve_figure(lesson: LimitLesson) -> go.Figure:
+def limit_curve_figure(lesson: lessons.LimitLesson) -> go.Figure:
     """How sure the average stop is of its territory, as σ shrinks.
 
     Args:
@@ -235,7 +226,7 @@ def limit_curve_figure(lesson: LimitLesson) -> go.Figure:
     return chart.figure()
 
 
-def failure_figure(lesson: FailureLesson) -> go.Figure:
+def failure_figure(lesson: lessons.FailureLesson) -> go.Figure:
     """The true groups, both models' borders, and the stops that K-means misplaces.
 
     Args:
@@ -258,7 +249,9 @@ def failure_figure(lesson: FailureLesson) -> go.Figure:
     return chart.figure()
 
 
-def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = None) -> go.Figure:
+def maxima_figure(
+    lesson: lessons.MaximaLesson, picked: tuple[Seeding, int] | None = None
+) -> go.Figure:
     """Where each start ends, worst first. A dot's custom data is its seeding and seed.
 
     Args:
@@ -271,7 +264,7 @@ def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = Non
         seeds = lesson.ranked(seeding)[::-1]
         finals = lesson.finals[seeding][seeds]
         places = np.column_stack([1.12 * block + np.linspace(0, 1, len(seeds)), finals])
-        colours = np.where(finals > lesson.best - SAME_PEAK, LIKELIHOOD_COLOUR, MUTED)
+        colours = np.where(finals > lesson.best - lessons.SAME_PEAK, LIKELIHOOD_COLOUR, MUTED)
         dots = chart.dots(places, list(colours), size=8)
         dots.update(customdata=[[seeding, seed] for seed in seeds], unselected_marker_opacity=1)
         dots |= hover("%{y:,.1f}: click to replay<extra></extra>")
@@ -286,7 +279,7 @@ def maxima_figure(lesson: MaximaLesson, picked: tuple[Seeding, int] | None = Non
     return chart.figure()
 
 
-def price_figure(lesson: PriceLesson) -> go.Figure:
+def price_figure(lesson: lessons.PriceLesson) -> go.Figure:
     """The two territories under one capacity, with their border as it is and as it was.
 
     Args:
@@ -304,7 +297,7 @@ def price_figure(lesson: PriceLesson) -> go.Figure:
     return chart.figure()
 
 
-def price_curve_figure(lesson: PriceLesson) -> go.Figure:
+def price_curve_figure(lesson: lessons.PriceLesson) -> go.Figure:
     """The town's price as the capacity tightens.
 
     Args:
@@ -318,7 +311,7 @@ def price_curve_figure(lesson: PriceLesson) -> go.Figure:
     return chart.figure()
 
 
-def price_gap_figure(lesson: PriceLesson) -> go.Figure:
+def price_gap_figure(lesson: lessons.PriceLesson) -> go.Figure:
     """The objective parting from the log-likelihood as the capacity tightens.
 
     Args:
@@ -342,7 +335,7 @@ def price_gap_figure(lesson: PriceLesson) -> go.Figure:
     return chart.figure()
 
 
-def driving_figure(lesson: DrivingLesson, model: Contender = "textbook") -> go.Figure:
+def driving_figure(lesson: lessons.DrivingLesson, model: Contender = "textbook") -> go.Figure:
     """One model's routes, over the 2σ ellipses that they came from if it has any.
 
     Args:

@@ -99,14 +99,12 @@ class TiledMap(Chart):
             "center": {"lat": middle, "lon": (lon.min() + lon.max()) / 2},
             "zoom": max(float(np.log2(0.9 * height * 360 / (_WORLD_PIXELS * span))), 0.0),
         }
-        margin = dict.fromkeys("lrtb", 0)
-        self.layout = {"map": view, "height": height, "margin": margin, "showlegend": False}
+        self.layout = {name: self.layout[name] for name in ("height", "modebar")}
+        self.layout |= {"map": view, "margin": dict.fromkeys("lrtb", 0), "showlegend": False}
 
     def add(self, points: ArrayLike, name: str = "", **properties: Any) -> Trace:
         trace = super().add(points, name, **properties, type="scattermap")
-        trace["lat"], trace["lon"] = self._degrees(
-            np.column_stack([trace.pop("x"), trace.pop("y")])
-        )
+        trace["lat"], trace["lon"] = self._degrees(np.c_[trace.pop("x"), trace.pop("y")])
         return trace
 
     def _degrees(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -11,7 +11,7 @@ from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.geometry import Projection, centre
 from roundsman.model.stops import Stops
 from roundsman.plots import maps, style
-from roundsman.plots.chart import Chart, hover
+from roundsman.plots.chart import Chart, Trace, hover
 from roundsman.plots.timeline import hours
 from roundsman.reading.positions import find_outliers
 
@@ -44,7 +44,7 @@ def _stops_chart(stops: Stops, depots: list[Point], height: int) -> tuple[Chart,
         f"<b>{style.text(stops.ids[stop])}</b><br>{a:.7g}, {b:.7g}<br>Demand {number(load)}"
         for stop, (a, b), load in zip(drawn, stops.coordinates[drawn], demand, strict=True)
     ]
-    scale = {"colorscale": [style.ACCENT, style.ALERT], "cmin": 0, "cmax": 1}
+    scale: Trace = {"colorscale": [style.ACCENT, style.ALERT], "cmin": 0, "cmax": 1}
     dots = chart.dots(points, alert.astype(np.int8), size=size, opacity=0.8, line_width=0, **scale)
     dots |= hover(text=labels, customdata=drawn.tolist(), type=maps.scatter_type(len(drawn)))
     maps.say_if_sampled(chart, len(drawn), len(stops))

@@ -1,7 +1,7 @@
 """A plan against the clock: what each vehicle does when, and each stop within its windows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
@@ -129,7 +129,7 @@ def hours(opens: float, closes: float) -> str:
     return " ".join(f"{word} {clock(time)}" for word, time in sides if np.isfinite(time))
 
 
-def _bars(name: str, colour: str, width: float, bars: list[tuple[int, float, float, str]]) -> Trace:
+def _bars(name: str, colour: str, width: float, bars: list[tuple[Any, ...]]) -> Trace:
     """Each bar is its row, its start, its end and its hover label."""
     return {
         "type": "bar",

@@ -21,8 +21,7 @@ from roundsman.project.container import damage_reported, decode, pack, require, 
 from roundsman.project.migrations import migrated
 from roundsman.roads.record import record
 from roundsman.roads.travel import name_of
-from roundsman.rules import as_lines, files
-from roundsman.rules.rulebook import function_name, split_sources
+from roundsman.rules import rulebook
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 from roundsman.writing import write_atomically
@@ -141,7 +140,7 @@ def project_from_dict(data: Any, rules: Sequence[object], waive: Sequence[str] =
             f"{listing(missing)}. A project holds no code. Give their file with --rules, and open "
             "it again."
         )
-    own = [as_lines(lines)] if lines.strip() else []  # `as_lines` cannot be taken for a path
+    own = [rulebook.as_lines(lines)] if lines.strip() else []  # so it is not taken for a path
     waived = (*settings.waive, *([waive] if isinstance(waive, str) else waive))
     settings = replace(settings, rules=(*own, *rules), waive=waived)
     describe_job = partial(describe, stops, settings)
@@ -162,11 +161,12 @@ def _rule_entries(rules: Sequence[object], encoding: str | None) -> Iterator[obj
     for rule in rules:
         if isinstance(rule, list | tuple):
             yield from _rule_entries(rule, encoding)
-        elif (path := files.as_path(rule)) is None:
+        elif (path := rulebook.as_path(rule)) is None:
             yield rule
         else:
-            yield path if files.is_python(path) else files.read_text(path, encoding)
+            yield path if rulebook.is_python(path) else rulebook.read_text(path, encoding)
 
 
 def _function_names(rules: Sequence[object]) -> list[str]:
-    return [function_name(source) for source in split_sources(list(rules)) if callable(source)]
+    functions = filter(callable, rulebook.split_sources(list(rules)))
+    return [rulebook.function_name(function) for function in functions]

@@ -35,7 +35,8 @@ from roundsman.project.container import decode, encode, floats, indices, require
 from roundsman.reading.limits import MAX_NUMBER
 from roundsman.roads.record import RecordedRoads
 from roundsman.settings import KeptPlan, Settings
-from roundsman.territories import feature_points, fit_options_for, keeping, serving, stop_weights
+from roundsman.territories import feature_points, fit_options_for, serving, stop_weights
+from roundsman.territories.homes import KEEP
 from roundsman.territories.result import Territories
 
 _MOST_COMPONENTS = 100_000  # steps × territories, or × beads; a longer history is thinned
@@ -197,6 +198,7 @@ def _territories_to_dict(territories: Territories, problem: Job) -> dict[str, An
 
 
 def _territories(data: Any, problem: Job) -> Territories:
+    """Each *phase* has the rules that were in force for some steps, and so a model of its own."""
     settings = problem.settings
     points, names = feature_points(problem, settings.features)
     vehicles = indices([vehicle - 1 for vehicle in data["vehicles"]], below=_MOST_VEHICLES)
@@ -267,11 +269,12 @@ def _added_rules(in_force: Constraints, own: Constraints) -> dict[str, Any]:
         if ban.name not in own_bans
     ]
     # Only runs that were opened from version 1 or 2 have that penalty.
-    loose = any(penalty.name == keeping.KEEP for penalty in in_force.penalties)
+    loose = any(penalty.name == KEEP for penalty in in_force.penalties)
     return {"limits": limits, "bans": encode(bans), "kept_loosely": loose}
 
 
 def _rules(phase: Any, problem: Job, vehicles: IntArray) -> Constraints:
+    """The inverse of `_added_rules`."""
     territories, n_stops = np.arange(len(vehicles)), len(problem.stops)
     limits = tuple(
         Limit(
@@ -293,7 +296,7 @@ def _rules(phase: Any, problem: Job, vehicles: IntArray) -> Constraints:
     added = Constraints(limits=limits, bans=bans)
     if phase.get("kept_loosely") and (kept := problem.kept) is not None:
         leaving = 1e3 * ((kept[:, None] >= 0) & (kept[:, None] != vehicles))
-        added += Constraints(penalties=(Penalty(keeping.KEEP, lambda size: leaving[:, :size]),))
+        added += Constraints(penalties=(Penalty(KEEP, lambda size: leaving[:, :size]),))
     return added
 
 

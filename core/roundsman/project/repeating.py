@@ -20,7 +20,7 @@ from roundsman.preparation.fleets import default_objective
 from roundsman.preparation.preparing import describe
 from roundsman.project import Project, project_bytes
 from roundsman.roads.travel import is_address, name_of
-from roundsman.rules.files import as_path
+from roundsman.rules.rulebook import as_path
 from roundsman.settings import Settings
 
 _RULES, _STOPS = "rules.txt", "stops.roundsman.json"

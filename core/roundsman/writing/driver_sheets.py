@@ -66,10 +66,8 @@ def _table(columns: Mapping[str, str], rows: Sequence[Row]) -> str:
     columns = {**columns, **dict(below.values())}
 
     def cell(tag: str, kind: str, row: Mapping[str, str]) -> str:
-        fields = [kind, *below.get(kind, ())[:1]]
-        lines = "".join(
-            f"<div class={field}>{row[field]}</div>" for field in fields if row.get(field)
-        )
+        fields = filter(row.get, [kind, *below.get(kind, ())[:1]])
+        lines = "".join(f"<div class={field}>{row[field]}</div>" for field in fields)
         return f"<{tag} class={kind}>{lines}</{tag}>"
 
     def line(tag: str, row: Mapping[str, str]) -> str:
@@ -112,9 +110,8 @@ def _overview(plan: Plan) -> str:
         f"{_distance(problem, plan.distance)}</p>{_caveats(plan)}",
         _table(dict(zip(rows[0], headings, strict=True)), rows) if rows else "",
     ]
-    if left := [
-        {"stop": _text(stop), "notes": _text(why)} for stop, why in itinerary.left_out(plan)
-    ]:
+    left = [{"stop": _text(stop), "notes": _text(why)} for stop, why in itinerary.left_out(plan)]
+    if left:
         parts.append(f"<h2>Left out: {count(len(left), 'stop')}</h2>")
         parts.append(_table({"stop": "Stop", "notes": "Reason"}, left))
     missed = []
@@ -140,9 +137,8 @@ def _sheet(plan: Plan, vehicle: int, day: list[Trip], extra: Details) -> str:
         headings = _VISIT_COLUMNS | {"stop": f"Stop {_small(name)}"}
         parts.append(_table(headings, _visits(plan, trip, extra)))
     for trip in day:
-        caption = _text(itinerary.trip_title(plan, trip)) + f" · streets {CREDIT}" * bool(
-            problem.roads
-        )
+        credit = "" if problem.roads is None else f" · streets {CREDIT}"
+        caption = _text(itinerary.trip_title(plan, trip)) + credit
         parts.append(f"<figure><figcaption>{caption}</figcaption>{_sketch(problem, trip)}</figure>")
     return f'<section id="vehicle-{vehicle}">{"".join(parts)}</section>'
 

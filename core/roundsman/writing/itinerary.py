@@ -13,8 +13,8 @@ from roundsman.model.problem import Problem
 from roundsman.model.stops import ANY_TIME, AXES, Stops
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
+from roundsman.reading.hours import numbered_like
 from roundsman.reading.plan_layout import own_columns
-from roundsman.reading.roles import numbered_like
 from roundsman.reading.vocabulary import says
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

@@ -12,12 +12,10 @@ from shapely.geometry import mapping
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock, count, listing
-from roundsman.model.shapes import trip_labels
-from roundsman.model.tiling import tile
+from roundsman.model.shapes import tile, trip_labels
 from roundsman.model.travel import CREDIT
 from roundsman.planning.plan import Plan
-from roundsman.reading.formats.json_files import DRAWING, PLANAR
-from roundsman.reading.plan_layout import DEPOT_NOTE
+from roundsman.reading.plan_layout import DEPOT_NOTE, DRAWING, PLANAR
 from roundsman.writing.itinerary import details, printable, require_legal, trip_title, windows_of
 from roundsman.writing.table import typed_columns
 

@@ -19,9 +19,8 @@ from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.reading import column_numbers
 from roundsman.reading import plan_layout as layout
-from roundsman.reading.cells.numbers import EITHER_MARK
-from roundsman.reading.cells.text import cells_of, matching
-from roundsman.reading.cells.typed import Moment, moment_of
+from roundsman.reading.numbers import EITHER_MARK
+from roundsman.reading.text import Moment, cells_of, matching, moment_of
 from roundsman.writing.itinerary import break_on, left_out, printable
 
 Value = str | float | int | Moment | None
@@ -97,11 +96,6 @@ def _day(plan: Plan) -> dict[str, TextArray]:
             if times is not None:
                 cells[column, rows] = [hours_and_minutes(minutes) for minutes in times.tolist()]
     return dict(zip(layout.DAY_COLUMNS, cells, strict=True))
-
-
-def _time_cell(minutes: float) -> Value:
-    """A time as a workbook holds it."""
-    return moment_of(f"{hours_and_minutes(minutes)}:00")
 
 
 def csv_bytes(plan: Plan) -> bytes:
@@ -278,6 +272,11 @@ class _Tab:
             self._sheet.write_string(self._row, column, value, style)
 
 
+def _time_cell(minutes: float) -> Value:
+    """A time as a workbook holds it."""
+    return moment_of(f"{hours_and_minutes(minutes)}:00")
+
+
 def _measure(name: str, plan: Plan) -> str:
     unit = plan.problem.travel.unit
     return f"{name} ({unit})" if unit else name
@@ -342,9 +341,7 @@ def _vehicle(tab: _Tab, plan: Plan, day: list[Trip], columns: dict[str, list[Val
             times = (schedule.arrivals, schedule.starts, schedule.departures)
             minutes = [each[rank] for each in times if each is not None]
             clocks = [*(round(first) for first in minutes[:1]), *map(_time_cell, minutes)]
-            leg = _rounded(schedule.legs[rank - 1])
-            rows.append(
-                [trip.number, rank if is_stop else None, *cells, leg, *clocks, "; ".join(remarks)]
-            )
+            leg, sequence = _rounded(schedule.legs[rank - 1]), rank if is_stop else None
+            rows.append([trip.number, sequence, *cells, leg, *clocks, "; ".join(remarks)])
     clock_names = ["arrival (minutes)", *_TIMES] * timed
     tab.whole_table(["trip", "sequence", *own, _measure("leg", plan), *clock_names, "note"], rows)
