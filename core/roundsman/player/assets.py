@@ -48,16 +48,3 @@ def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None
 
 def _read(name: str) -> str:
     return (Path(__file__).parent / "web" / name).read_text(encoding="utf-8")
-
-
-# Until the dashboard calls `component`.
-def markup() -> str:
-    return component()["html"]
-
-
-def styles() -> str:
-    return component()["css"]
-
-
-def script(entry: str) -> str:
-    return component()["js"]

@@ -157,12 +157,6 @@ def scatter_type(n_points: int) -> str:
     return "scatter" if n_points <= _MOST_POINTS_AS_SVG else "scattergl"
 
 
-def markers(points: FloatArray, marker: dict[str, Any], **options: Any) -> Trace:
-    """A trace of markers at (n, 2) points, to add to a finished figure."""
-    trace = {"type": scatter_type(len(points)), "x": points[:, 0], "y": points[:, 1]}
-    return trace | {"mode": "markers", "marker": marker, **options}
-
-
 def marker_size(n_stops: int) -> float:
     return float(np.clip(170 / np.sqrt(n_stops), 3, 9))
 

@@ -81,7 +81,7 @@ def _stops(
         f"<b>{style.text(name)}</b><br>Demand {number(load)}{note}" for name, load, note in about
     ]
     trace = chart.dots(problem.plane[rows], colour, **look)
-    trace |= hover(text=texts, customdata=rows)
+    trace |= hover(text=np.array(texts, object), customdata=rows)  # Plotly is slow over a list
     return trace
 
 
@@ -229,11 +229,6 @@ def _exceptions(chart: Chart, plan: Plan) -> None:
             "circle-open",
             style.MUTED,
         )
-
-
-def out_of_zone(plan: Plan) -> IntArray:
-    """The index of each stop of ``plan.left_zone``, for a job that has zones."""
-    return np.array([leaver.stop for leaver in plan.left_zone], dtype=np.int64)
 
 
 def _label(chart: Chart, plan: Plan, trip: Trip, colour: str) -> None:
