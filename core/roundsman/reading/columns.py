@@ -17,7 +17,7 @@ from roundsman.reading import vocabulary as words
 from roundsman.reading.hours import day_role
 from roundsman.reading.numbers import decimal_places, read_angles, read_numbers, split_pairs
 from roundsman.reading.plan_layout import own_columns
-from roundsman.reading.sheet import NO_VALUE, Sheet, axis_columns, holds_amounts
+from roundsman.reading.sheet import NO_VALUE, Sheet, holds_amounts
 from roundsman.reading.text import Cells, cells_of, find_name, matching, quoted, sample_of
 
 _CHOOSE = "choose the columns on the Stops page, or with --lat and --lon, or --x and --y"
@@ -32,7 +32,7 @@ def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
     table = sheet.table
     given = {role: _column_named(table, name) for role, name in asdict(chosen).items() if name}
     position, notices = _guess_position(sheet, Columns(**given))
-    taken = {*axis_columns(position), *given.values()}
+    taken = {*position.axes, *given.values()}
     free = [name for name in own_columns(table) if name not in taken]
     roles = _guess_day(sheet, chosen, free) | {r: given[r] for r in given if r not in AXES}
     free = [name for name in free if name not in roles.values()]
@@ -43,7 +43,7 @@ def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
     if chosen.id is None:
         columns = replace(columns, id=sheet.columns.id or guess_id(table, free))
     for name in filter(None, vars(columns).values()):
-        if (table[name].array == NO_VALUE).any():
+        if pc.index(cells_of(table[name]), NO_VALUE).as_py() >= 0:
             raise InputError(
                 f"The formulas in {quoted(name)} have no stored values, as in a workbook that a "
                 "program wrote. Open it in a spreadsheet and save it, so that they are worked out."
@@ -130,7 +130,7 @@ def _guess_demand(
     numeric = [name for name in free if words.id_rank(name) is None and holds_amounts(table[name])]
     numeric = [n for n in numeric if not (words.axis_of(n) or counts_up(sample_of(table[n])))]
     if not sheet.has_header:
-        last = max(map(list(table.columns).index, axis_columns(position)))
+        last = max(map(list(table.columns).index, position.axes))
         after = [name for name in numeric if name in table.columns[last + 1 :]]
         if len(after) == 1 and not matching(sample_of(table[after[0]]), r"\d{4,}").all():
             notices.append(
@@ -186,11 +186,12 @@ def _guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
     """The coordinates' columns, and notices of what is open to doubt."""
     if (given.lat or given.lon) and (given.x or given.y):
         raise InputError("Name either a latitude and a longitude, or an x and a y, but not both.")
-    if axis_columns(given):
+    if given.axes:
         return _completed(sheet.table, given), []
-    if axis_columns(sheet.columns):
+    if sheet.columns.axes:
         return Columns(**{axis: getattr(sheet.columns, axis) for axis in AXES}), []
-    table = sheet.table.drop(columns=[name for name in {given.id, given.demand} if name])
+    taken = [name for name in {given.id, given.demand} if name]
+    table = sheet.table.drop(columns=taken) if taken else sheet.table
     merits = _candidates(table)
     best = max(merits, key=lambda columns: merits[columns], default=None)
     if best is None or not merits[best].plausible:
@@ -215,9 +216,10 @@ def _guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
 def holds_pairs(column: "pd.Series[str]") -> bool:
     cells = sample_of(column, 100)
     # The many ways to write a pair are slow to try, so first rule out what cannot be one.
-    possible = matching(cells, r".*\d.*[,; /|%!].*\d.*") & ~matching(cells, r"-?[\d.]+,\d+")
+    possible = cells.filter(~matching(cells, r"\D*|-?[\d.]+(?:,\d+)?"))
+    possible = possible.filter(matching(possible, r".*\d.*[,; /|%!].*\d.*"))
     enough = max(0.3 * len(cells), 1)
-    return bool(possible.sum() >= enough and split_pairs(cells).found.sum() >= enough)
+    return bool(len(possible) >= enough and split_pairs(cells).found.sum() >= enough)
 
 
 def _profile(cells: Cells) -> Profile:
@@ -235,14 +237,14 @@ def _profile(cells: Cells) -> Profile:
 
 
 def _pair(columns: Columns) -> str:
-    return listing(map(quoted, dict.fromkeys(axis_columns(columns))))
+    return listing(map(quoted, dict.fromkeys(columns.axes)))
 
 
 def _completed(table: pd.DataFrame, given: Columns) -> Columns:
     """The other coordinate, when the user has named only one."""
     axes = ("lat", "lon") if given.lat or given.lon else ("x", "y")
     names: dict[str, str | None] = {axis: getattr(given, axis) for axis in axes}
-    known = axis_columns(given)[0]
+    known = given.axes[0]
     for axis in (axis for axis, name in names.items() if name is None):
         others = [name for name in table.columns if words.axis_of(name) == axis and name != known]
         alike = [name for name in others if words.qualifier(name) == words.qualifier(known)]
@@ -318,7 +320,7 @@ def _rivals(table: pd.DataFrame, best: Columns, merits: dict[Columns, Merit]) ->
 
 def _places(table: pd.DataFrame, columns: Columns) -> np.ndarray:
     """The first rows' positions, each with its smaller coordinate first."""
-    names = axis_columns(columns)
+    names = columns.axes
     halves = [cells_of(table[name].iloc[:500]) for name in names]
     if names[0] == names[1]:
         halves = list(split_pairs(halves[0])[:2])

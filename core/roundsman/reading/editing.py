@@ -23,7 +23,6 @@ from roundsman.reading.orders import depot_name, stops_from_sheet
 from roundsman.reading.sheet import (
     AmountReader,
     Sheet,
-    axis_columns,
     column_numbers,
     distinct_names,
     holds_amounts,
@@ -120,7 +119,7 @@ def _recast(stops: Stops, target: str, other: Stops, name: str) -> list[str]:
 
 
 def _positions(stops: Stops, other: Stops) -> dict[str | None, Sequence[str]]:
-    names = axis_columns(stops.columns)
+    names = stops.columns.axes
     first, second = (_written(stops, names[axis], other.coordinates[:, axis]) for axis in (0, 1))
     if names[0] != names[1]:
         return {names[0]: first, names[1]: second}

@@ -124,7 +124,7 @@ class HourReader:
         """The different rows that some columns have, and (R,) which of them each row is."""
         cells = {name: pd.array(cells_of(self.sheet.table[name]), dtype="str") for name in names}
         table = pd.DataFrame(cells)
-        kinds = table.groupby(list(cells), sort=False).ngroup().to_numpy(np.int64)
+        kinds = np.asarray(table.groupby(list(cells), sort=False).ngroup(), dtype=np.int64)
         return table.iloc[np.unique(kinds, return_index=True)[1]].to_dict("records"), kinds
 
     def _read_each(

@@ -18,14 +18,7 @@ from roundsman.reading.fleets import with_vehicles
 from roundsman.reading.hours import YES, HourReader, read_windows
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
 from roundsman.reading.positions import Positions, far_warning, find_outliers, read_positions
-from roundsman.reading.sheet import (
-    PAIRED,
-    AmountReader,
-    Sheet,
-    axis_columns,
-    distinct_names,
-    holds_amounts,
-)
+from roundsman.reading.sheet import PAIRED, AmountReader, Sheet, distinct_names, holds_amounts
 from roundsman.reading.text import cells_of, filled, matching, quoted, sample_of
 from roundsman.reading.times import DAY
 
@@ -301,7 +294,7 @@ def tied_rows(keys: "pd.Series[str]", collected: BoolArray, places: pd.DataFrame
 
 def _refuse_pairs(table: pd.DataFrame, columns: Columns, collected: BoolArray) -> None:
     """Refuse pick-ups that name their delivery, or that share an id with one somewhere else."""
-    places = table[list(set(axis_columns(columns)))]
+    places = table[list(set(columns.axes))]
 
     def ties(name: str) -> bool:
         if words.names_pair(name):
@@ -327,7 +320,7 @@ def _find_depots(table: pd.DataFrame, columns: Columns, demand: FloatArray) -> I
     if is_plan(table) and (noted := matching(cells_of(table["note"]), DEPOT_NOTE)).any():
         return np.flatnonzero(noted)
     unloaded = ~(demand > 0) if columns.demand else np.zeros(len(table), dtype=bool)
-    names = [n for n in table.columns if n not in (*axis_columns(columns), columns.demand)]
+    names = [n for n in table.columns if n not in (*columns.axes, columns.demand)]
     labels = [name for name in names if name == columns.id or words.says(name, words.KINDS)]
     for group in [labels, *([name] for name in names if name not in labels)]:
         marked = np.zeros(len(table), dtype=bool)
@@ -398,7 +391,7 @@ def _find_remarks(
     comments = starts_with(r"(?s)(?:#|//)(?:\s.*)?|\(\d+ rows?(?: affected)?\)") & ~placed[rows]
     units = (rows == 0) & (cells_like(_UNIT) | ~used).all(axis=0) & sheet.has_header
     headers = np.zeros(len(rows), dtype=bool)
-    axis = cells[str(columns.lat or columns.x)]
+    axis = cells[columns.axes[0]]
     for index in np.flatnonzero(worded.sum(axis=0) >= 2)[:20_000] if sheet.has_header else ():
         if words.is_known(axis[index].as_py()):
             headers[index] = _repeats_header(sheet, int(rows[index]))

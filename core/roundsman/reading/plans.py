@@ -20,7 +20,7 @@ from roundsman.reading.formats import Source, open_sheet
 from roundsman.reading.numbers import parse_numbers, read_angles
 from roundsman.reading.orders import stops_from_sheet
 from roundsman.reading.plan_layout import PLAN_COLUMNS, own_columns, renamed_for_plan
-from roundsman.reading.sheet import Sheet, axis_columns
+from roundsman.reading.sheet import Sheet
 from roundsman.reading.text import cells_of, filled, find_name, quoted
 from roundsman.settings import KeptPlan
 
@@ -172,7 +172,7 @@ def _own_ids(sheet: Sheet, earlier: Stops | None) -> TextArray:
 def _todays_ids(sheet: Sheet, stops: Stops, places: FloatArray) -> TextArray:
     """Each plan row's id among the stops, or "". Sets the ``places`` that are typed as today's."""
     own = _stops_at(stops, _source_rows(sheet, stops))
-    axes = axis_columns(stops.columns)
+    axes = stops.columns.axes
     if set(axes) <= set(sheet.table.columns):  # the user may have told us how to read these cells
         same = sheet.table[axes].to_numpy() == stops.table[axes].to_numpy()[stops.rows[own]]
         places[same.all(axis=1)] = stops.coordinates[own[same.all(axis=1)]]
@@ -198,7 +198,7 @@ def _source_rows(sheet: Sheet, stops: Stops) -> IntArray:
     theirs, own = sheet.table, own_columns(sheet.table)
     ours = renamed_for_plan(stops.table, {*PLAN_COLUMNS, *theirs.columns.difference(own)})
     name_of = dict(zip(stops.table.columns, ours.columns, strict=True))
-    place = [name_of[name] for name in axis_columns(stops.columns)]
+    place = [name_of[name] for name in stops.columns.axes]
     shared = [name for name in ours.columns if name in theirs.columns]
     ids = [name_of[stops.columns.id]] if stops.columns.id else []
     if ids and ids[0] not in shared and "id" in theirs.columns:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import AXES, CellType, Columns, FileLimits, Notation, Stops
+from roundsman.model.stops import CellType, Columns, FileLimits, Notation, Stops
 from roundsman.reading.numbers import Numbers, read_numbers
 from roundsman.reading.text import TEXT, Cells, cells_of, matching, quoted, sample_of
 from roundsman.reading.vocabulary import unit_of
@@ -97,11 +97,6 @@ def distinct_names(names: Iterable[str]) -> list[str]:
             name = f"{stem} ({copies})"
         found[name] = None
     return list(found)
-
-
-def axis_columns(columns: Columns) -> list[str]:
-    """The columns of the two coordinates. One that holds both is named twice."""
-    return [name for axis in AXES if (name := getattr(columns, axis))]
 
 
 def holds_amounts(column: "pd.Series[str]") -> bool:

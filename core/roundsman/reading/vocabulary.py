@@ -242,6 +242,7 @@ def says(name: str, pattern: str) -> bool:
     return any(re.fullmatch(pattern, word) for word in words_of(name))
 
 
+@lru_cache(maxsize=4096)
 def axes_of(name: str) -> list[str]:
     """The axes that a name mentions, in its order. ``Y (latitude)`` is only a latitude."""
     found = [
