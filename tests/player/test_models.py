@@ -38,9 +38,7 @@ def played(history, problem=None, **more):
 def paths(run):
     """(steps, K, points, 2), as the browser works them out."""
     packed, size = run["rings"], len(run["colours"])
-    low, span = packed["boxes"].reshape(size, 2, 1, 2).swapaxes(0, 1)
-    codes = np.reshape(packed["paths"], (-1, size, packed["points"], 2))
-    return low + span * (codes / 65535) + POINTS.mean(axis=0)
+    return np.reshape(packed["paths"], (-1, size, packed["points"], 2)) + POINTS.mean(axis=0)
 
 
 def test_every_step_draws_the_models_own_rings(tours):

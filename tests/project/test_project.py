@@ -232,5 +232,5 @@ def test_a_recipe_keeps_a_plan_by_its_names_and_places(ordered):
 
 def test_a_recipe_names_only_what_was_set():
     steps = recipe(replace(shop(), name="a.csv"), Settings(vehicles=2, depot=(-1.5, 2.0)), b"")
-    expected = "roundsman plan a.csv --vehicles 2 \\\n  --depot=-1.5,2 --out plan.csv"
+    expected = "roundsman plan a.csv \\\n  --vehicles 2 \\\n  --depot=-1.5,2 \\\n  --out plan.csv"
     assert steps.command == expected

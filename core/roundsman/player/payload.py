@@ -26,7 +26,7 @@ from roundsman.plots import maps, style
 _MOST_MEMBERSHIPS = 3_000_000  # positions × stops drawn: about 14 MB a run
 _MOST_DENSITIES = 1_500_000_000  # positions × stops drawn × territories, to be computed
 _MOST_PARAMETERS = 2_000_000  # positions × territories × features²
-_MOST_RING_POINTS = 1_500_000  # positions × points of all rings: 6 MB
+_MOST_RING_POINTS = 1_500_000  # positions × points of all rings: 12 MB
 _FEWEST_POSITIONS = 30
 
 

@@ -25,7 +25,6 @@ _OPENING = 20  # the first positions, where EM moves most, are never left out
 _SAME_MEMBERSHIPS = {("E", "M"), ("stage", "E")}
 MOST_RING_POINTS = 40_000  # of all rings together, at one step
 _FEWEST_PER_RING = 8
-_FULL_SCALE = 65535
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,16 +166,12 @@ def pack_rings(history: History, steps: list[int], origin: FloatArray) -> dict[s
     shown = [tours for index in steps if (tours := tours_at(history, index)) is not None]
     if not shown:
         return None
-    distinct, drawn = list(dict.fromkeys(shown)), ring_points(history)
-    paths = np.array([tours.paths[:, drawn, :2] - origin[:2] for tours in distinct])
-    low, span = paths.min(axis=(0, 2)), np.ptp(paths, axis=(0, 2))
-    shares = (paths - low[:, None]) / np.where(span > 0, span, 1.0)[:, None]
-    packed = dict(zip(distinct, np.rint(shares * _FULL_SCALE).astype(np.uint16), strict=True))
+    drawn = ring_points(history)
+    paths = {tours: tours.paths[:, drawn, :2] - origin[:2] for tours in dict.fromkeys(shown)}
     return {
         "points": len(drawn),  # of each ring, both ends included
         "thinned": len(drawn) < shown[0].paths.shape[1],  # then some beads are left out
-        "boxes": np.stack([low, span], axis=1),  # (K, 2, 2) the corner and size of each ring's box
-        "paths": [packed[tours] for tours in shown],  # each (K, points, 2), across those boxes
+        "paths": [paths[tours] for tours in shown],  # each (K, points, 2)
         "sigmas": [float(tours.sigma) for tours in shown],
     }
 

@@ -27,7 +27,6 @@ _RULES, _STOPS = "rules.txt", "stops.roundsman.json"
 _FILES = {name: f"{name}.csv" for name in ("matrix", "times", "keep", "fleet")}
 _FILES["zones"] = "zones.geojson"
 _OWN_NAMES = (_RULES, *_FILES.values(), "plan.csv", "repeat.py", "repeat.sh")
-_WIDTH = 40
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,8 @@ def recipe(
         given = [repr(name), *(f"{key}={value!r}" for key, value in options.items())]
         read = f"roundsman.read_stops({', '.join(given)})"
     arguments = _arguments(stops, settings, files)
-    return Recipe(_command(name, options | arguments), _python(read, arguments), files)
+    words = [f"roundsman plan {shlex.quote(name)}", *_flags(options | arguments), "--out plan.csv"]
+    return Recipe(" \\\n  ".join(words), _python(read, arguments), files)
 
 
 def _arguments(stops: Stops, settings: Settings, files: dict[str, Any]) -> dict[str, Any]:
@@ -128,15 +128,6 @@ def _fleet_as_typed(fleet: pd.DataFrame) -> pd.DataFrame:
 
     times = {name: fleet[name].map(on_the_clock, na_action="ignore") for name in FLEET_TIMES}
     return fleet.assign(trips=fleet["trips"].astype(object).replace(np.inf, "any"), **times)
-
-
-def _command(name: str, options: Mapping[str, Any]) -> str:
-    lines = [f"roundsman plan {shlex.quote(name)}"]
-    for words in (*_flags(options), "--out plan.csv"):
-        if len(lines[-1]) + len(words) > _WIDTH:
-            lines.append(" ")
-        lines[-1] += f" {words}"
-    return " \\\n".join(lines)
 
 
 def _flags(options: Mapping[str, Any]) -> Iterator[str]:

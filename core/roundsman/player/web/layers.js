@@ -4,7 +4,6 @@ import { Surface, TURN, clamp, mix } from "./drawing.js";
 const UNASSIGNED = [140, 150, 165];
 const MOST_DRAWN_AS_SHAPES = 4000;
 const MOST_SMALL_SHAPES = 1500;
-const FULL_SCALE = 65535;
 const LEAST_BEAD_GAP = 7; // pixels; closer beads would only thicken the line
 
 /** What lies under the stops. It is painted once for each view, and copied on every frame. */
@@ -143,15 +142,14 @@ export class RingPainter {
 
   /** Every point's pixels. The rings grow one after another, each from a point on its depot. */
   place(lens, before, after, share, bloom) {
-    const { boxes, points, pixels, run } = this;
+    const { points, pixels, run } = this;
     for (let territory = 0; territory < run.size; territory++) {
       const own = clamp(1.5 * bloom - (0.5 * territory) / run.size, 0, 1);
       const grown = 1 - (1 - own) ** 3;
       for (const [side, project] of [lens.x, lens.y].entries()) {
-        const [low, span] = [boxes[territory * 4 + side], boxes[territory * 4 + 2 + side]];
         const first = territory * points * 2 + side;
         for (let at = first; at < first + points * 2; at += 2) {
-          const pixel = project(low + (span * mix(before[at], after[at], share)) / FULL_SCALE);
+          const pixel = project(mix(before[at], after[at], share));
           pixels[at] = at === first ? pixel : mix(pixels[first], pixel, grown);
         }
       }

@@ -147,7 +147,7 @@ export class MapPainter {
     }
   }
 
-  /** The last few are kept. Steps that have the same memberships have them at the same offset. */
+  /** Blending is too slow for every frame, so the last few are kept. Equal memberships share an offset. */
   coloursAt(step) {
     const offset = step.shares?.byteOffset;
     if (!this.colours.has(offset)) {
