@@ -13,6 +13,7 @@ import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import NoReturn
 
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
@@ -42,8 +43,8 @@ def serve(
     rules: Sequence[Path] = (),
     scheduler: str | None = None,
     roads: str | None = None,
-) -> int:
-    """Serve the dashboard until it is interrupted, and return the exit status."""
+) -> NoReturn:
+    """Serve the dashboard until it is interrupted, and then exit with Streamlit's status."""
     from streamlit.web import cli
 
     for path in rules:
@@ -61,11 +62,7 @@ def serve(
     if port is not None:
         _refuse_busy_port(port)
         arguments += ["--server.port", str(port)]
-    try:
-        cli.main(arguments, prog_name="streamlit")
-    except SystemExit as ending:
-        return ending.code if isinstance(ending.code, int) else 0
-    return 0
+    cli.main(arguments, prog_name="streamlit")
 
 
 def _refuse_busy_port(port: int) -> None:
