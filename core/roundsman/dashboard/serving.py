@@ -8,6 +8,7 @@ serves ``streamlit run app.py``.
 import os
 import secrets
 import socket
+import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -62,7 +63,7 @@ def serve(
     if port is not None:
         _refuse_busy_port(port)
         arguments += ["--server.port", str(port)]
-    cli.main(arguments, prog_name="streamlit")
+    sys.exit(cli.main(arguments, prog_name="streamlit"))
 
 
 def _refuse_busy_port(port: int) -> None:

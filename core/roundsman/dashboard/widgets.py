@@ -167,7 +167,8 @@ def counted_lists(lists: Mapping[str, pd.DataFrame]) -> None:
 
 @cache
 def _component() -> Any:
-    return st.components.v2.component("roundsman_player", **assets.component())
+    parts: Mapping[str, Any] = assets.component()
+    return st.components.v2.component("roundsman_player", **parts)
 
 
 def player(
