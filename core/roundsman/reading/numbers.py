@@ -129,14 +129,22 @@ def read_numbers(
     A cell like ``1.250`` follows the other cells or, if they show no mark or ``firm`` is set,
     ``decimal``.
     """
+    values = _plain_floats(cells)
+    if values is not None:
+        either = matching(cells, EITHER_MARK)
+        proven = not firm and bool((np.array(pc.match_substring(cells, ".")) & ~either).any())
+        if proven or decimal == ".":
+            return Numbers(values, "." if proven else None, either & (not proven), unit)
     cells, factors, unit = _without_decoration(cells, unit)
     by_point, by_comma = _floats(cells, _WITH_MARK["."], ","), _floats(cells, _WITH_MARK[","], ".")
-    readings = {".": (by_point, by_comma), ",": (by_comma, by_point)}
-    # A cell that can be read with only one of the marks proves that mark.
-    marks = [m for m, (own, other) in readings.items() if (np.isnan(other) > np.isnan(own)).any()]
+    only = {
+        ".": np.isnan(by_comma) > np.isnan(by_point),
+        ",": np.isnan(by_point) > np.isnan(by_comma),
+    }
+    marks = [mark for mark, proof in only.items() if proof.any()]
     mark = marks[0] if len(marks) == 1 and not firm else None
-    preferred, fallback = readings[mark or decimal]
-    values = np.where(np.isnan(preferred), fallback, preferred)
+    values = by_point if (mark or decimal) == "." else by_comma
+    values = np.where(only["."], by_point, np.where(only[","], by_comma, values))
     doubtful = matching(cells, EITHER_MARK) & (mark is None)
     converted = bool((np.isfinite(factors) & (factors != 1)).any())
     return Numbers(values * factors, mark, doubtful, unit, converted)
@@ -151,7 +159,9 @@ def unit_named(word: str) -> str | None:
 def read_angles(cells: Cells) -> Angles:
     """Degrees. They are never in the thousands, so a comma or a point is the decimal mark."""
     latitude, longitude, marked_o = np.zeros((3, len(cells)), dtype=bool)
-    values = _floats(cells, _DECIMAL)
+    values = _plain_floats(cells)
+    if values is None:
+        values = _floats(cells, _DECIMAL)
     if len(odd := np.flatnonzero(np.isnan(values) & filled(cells))):
         rest = _tidied(cells.take(odd))
         values[odd] = _floats(rest, _DECIMAL)
@@ -191,6 +201,16 @@ def decimal_places(cells: Cells) -> float:
     """How many digits follow the decimal mark, in the more precise of the first cells."""
     lengths = np.asarray(pc.utf8_length(_replaced(cells[:1000], r"(?s)^[^.,]*.?(\d*).*", r"\1")))
     return float(np.quantile(lengths, 0.75, method="higher")) if len(lengths) else 0.0
+
+
+def _plain_floats(cells: Cells) -> FloatArray | None:
+    """The quick way, which works when every cell is written as a program would write it."""
+    try:
+        pc.cast(cells[:50], pa.float64())  # failing is slow, so fail on few
+        values = np.asarray(pc.cast(cells, pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _floats(cells: Cells, pattern: str, thousands: str = " ") -> FloatArray:
