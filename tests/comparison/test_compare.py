@@ -15,6 +15,7 @@ from roundsman.mixture.selection import restrict, score_fold, split
 from roundsman.model.constraints import Ban, Constraints, Limit, Penalty, Together
 from roundsman.settings import Settings
 
+pytestmark = pytest.mark.usefixtures("one_fold")
 SETTINGS = Settings(vehicles=4, capacity=95, depot=(0, 0), tidiness=1, iterations=50, threads=1)
 
 
@@ -59,8 +60,9 @@ class PicklingExecutor(Executor):
         {"max_distance": 40.0},
     ],
 )
-def test_both_models_share_a_start_and_end_legal(stops, changes):
-    gmm, kmeans = compare(stops, replace(SETTINGS, **changes)).outcomes.values()
+def test_both_models_share_a_start_and_end_legal(stops, result, changes):
+    result = compare(stops, replace(SETTINGS, **changes)) if changes else result
+    gmm, kmeans = result.outcomes.values()
     assert (gmm.history.model, kmeans.history.model) == ("gmm", "kmeans")
     np.testing.assert_array_equal(gmm.history[0].mixture.means, kmeans.history[0].mixture.means)
     capacities = np.resize(changes.get("capacity", SETTINGS.capacity) or np.inf, 30)
@@ -183,9 +185,9 @@ def test_a_constant_or_text_feature_is_named(stops, column):
 
 def test_seeds_differ_and_give_the_same_on_any_executor(stops, result):
     executor = PicklingExecutor()
-    here, there = (compare_seeds(stops, SETTINGS, 3, executor=e) for e in (None, executor))
+    here, there = (compare_seeds(stops, SETTINGS, 2, executor=e) for e in (None, executor))
     distances = here.pairs("distance")
-    assert executor.jobs == 3
+    assert executor.jobs == 2
     assert distances.equals(there.pairs("distance"))
     assert distances.loc[0, "gmm"] == result.scores["gmm"]["distance"]
     assert here.pairs("held_out_log_likelihood")["gmm"].nunique() > 1

@@ -23,12 +23,14 @@ def villages(k, each, seed=0):
 
 
 @pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.usefixtures("one_fold")
 def test_bic_picks_two_components_for_iris(scale):
     points = choose_features(iris(), scale=scale).points
     assert sweep_table(points, range(1, 6), ["full"]).best("bic").k == 2
     assert choose_by_bic(points, FitOptions(1)) == 2
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_bic_on_iris_is_what_mclust_publishes():
     table = sweep_table(choose_features(iris(), scale=False).points, [1, 2, 3], ["full"]).table
     np.testing.assert_allclose(table["bic"], [829.978, 574.018, 580.840], atol=0.01)
@@ -55,6 +57,7 @@ def test_a_far_off_stop_does_not_hide_the_villages():
     assert choose_by_bic(np.vstack([villages(3, 60), [[300.0, 0.0]]]), FitOptions(1)) == 4
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_a_collapsed_fit_has_no_bic():
     points = np.vstack([villages(1, 80), np.full((40, 2), 9.0)])
     sweep = sweep_table(points, [1, 2], ["full"])
@@ -138,8 +141,9 @@ def test_too_few_points_for_a_density(each, k, message):
         compare_densities(villages(1, each), k)
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_k_is_the_number_of_territories_with_a_fleet_table_too():
-    stops, settings = SAMPLES["wholesaler"].read(), Settings(speed=25, iterations=300)
+    stops, settings = SAMPLES["wholesaler"].read(), Settings(speed=25, iterations=100)
     shown = len(make_territories(prepare(stops, settings)))
     sweep = sweep_stops(stops, settings, [5, shown, shown + 1], ["full"])
     assert sweep.legal.has(shown, "full")

@@ -1,5 +1,6 @@
 """What each lesson tells its reader, checked in numbers."""
 
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,8 @@ from roundsman import lessons
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import posterior
+
+failure_lesson = cache(lessons.failure_lesson)
 
 
 @pytest.mark.parametrize("position", [0, 28, 71, 100])
@@ -102,13 +105,13 @@ def test_the_means_merge_when_sigma_is_wide():
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("case", ["skewed", "spreads", "counts"])
 def test_the_mixture_beats_k_means_on_each_failure(case, seed):
-    attempts = lessons.failure_lesson(case, seed=seed).attempts
+    attempts = failure_lesson(case, seed=seed).attempts
     assert attempts["gmm"].rand_index >= attempts["kmeans"].rand_index + 0.2
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_models_tie_on_round_equal_groups(seed):
-    attempts = lessons.failure_lesson("round", seed=seed).attempts
+    attempts = failure_lesson("round", seed=seed).attempts
     assert attempts["gmm"].rand_index == pytest.approx(attempts["kmeans"].rand_index, abs=0.02)
     assert attempts["kmeans"].rand_index > 0.9
     assert set(attempts) == {"gmm", "kmeans"}
@@ -116,7 +119,8 @@ def test_the_models_tie_on_round_equal_groups(seed):
 
 @pytest.mark.parametrize("case", ["spreads", "counts"])
 def test_only_k_means_puts_the_border_midway(case):
-    mixtures = {m: attempt.mixture for m, attempt in lessons.failure_lesson(case).attempts.items()}
+    attempts = failure_lesson(case, seed=0).attempts
+    mixtures = {m: attempt.mixture for m, attempt in attempts.items()}
     shares = {m: posterior(mixtures[m], mixtures[m].means.mean(axis=0)[None]) for m in mixtures}
     np.testing.assert_allclose(shares["kmeans"], 0.5)
     assert shares["gmm"].max() > 0.8

@@ -16,7 +16,7 @@ def test_the_likeliest_territories_are_the_longest_to_drive(day):
 
 
 def test_all_start_alike_and_each_territory_is_driven_as_it_is():
-    plans = driving_lesson().plans
+    plans = driving_lesson(1).plans
     starts = [plans[model].territories.history[0].mixture.means for model in STEPS]
     assert np.ptp(starts, axis=0).max() == 0
     for plan in plans.values():

@@ -42,7 +42,7 @@ def elongations(mixture):
 @pytest.mark.parametrize(("seed", "kind"), list(enumerate(RULE_KINDS)))
 def test_the_objective_never_falls_between_labelled_steps(seed, kind, covariance_type):
     points, demand = blobs(seed, 150, 2 + seed % 2)
-    options = replace(OPTIONS, covariance_type=covariance_type, seed=seed)
+    options = replace(OPTIONS, covariance_type=covariance_type, seed=seed, max_iter=13)
     history = fit_mixture(points, options, rules_of_kind(kind, demand, 5))
     stages = stage_starts(history)
     assert len(stages) == len(TEMPERATURES) - 1

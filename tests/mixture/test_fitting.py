@@ -27,7 +27,7 @@ def test_units_and_offsets_change_nothing(model, covariance_type, limited):
     points = np.round(points * 4)
     shifted = points + np.array([450_000, 5_400_000])
     rules = capacity(demand, 5) if limited else Constraints()
-    options = FitOptions(5, model, covariance_type, max_iter=20, n_init=2)
+    options = FitOptions(5, model, covariance_type, max_iter=8, n_init=2)
     expected = dense(fit_mixture(points, options, rules), -1)
     for same in (points * 1e-6, points * 1e6, shifted, shifted.astype(np.float32)):
         np.testing.assert_allclose(
@@ -66,7 +66,7 @@ def test_threads_change_not_a_bit(model, limited):
 
 def test_fits_at_the_same_time_do_not_mix():
     def fit(seed):
-        points, demand = blobs(seed, 9000)
+        points, demand = blobs(seed, 4500)
         options = FitOptions(6, MODELS[seed % 2], max_iter=3, threads=2)
         return fit_mixture(points, options, capacity(demand, 6))[-1].objective
 

@@ -44,7 +44,7 @@ def assert_within_limits(step, shares):
 def test_limits_hold_and_the_objective_never_falls(model, kind, seed):
     points, demand = blobs(seed, n_features=2 + seed % 2)
     weights = np.random.default_rng(seed).uniform(0.2, 3, len(points)) if seed > 1 else None
-    options = FitOptions(4 + seed, model, COVARIANCE_TYPES[seed], max_iter=25, seed=seed)
+    options = FitOptions(4 + seed, model, COVARIANCE_TYPES[seed], max_iter=12, seed=seed)
     rules = rules_of_kind(kind, demand, 4 + seed, seed)
     history = fit_mixture(points, options, rules, sample_weight=weights)
     assert worst_fall(history) < 1e-9

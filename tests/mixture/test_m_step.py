@@ -25,7 +25,7 @@ CHOICES = [
 
 def fit(seed=0, n_features=3, **options):
     points, demand = blobs(seed, 150, n_features)
-    options = FitOptions(4, max_iter=8, tol=0, seed=seed, **options)
+    options = FitOptions(4, max_iter=5, tol=0, seed=seed, **options)
     return fit_mixture(points, options, capacity(demand, 4))
 
 

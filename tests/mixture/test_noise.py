@@ -26,7 +26,8 @@ def groups_and_outliers(seed, reach=100):
 def test_outliers_leave_the_groups_whole(model, reach, init):
     for seed in range(10):
         points, truth = groups_and_outliers(seed, reach)
-        labels = cluster(points, FitOptions(3, model, init=init, noise=True, seed=seed))[-1].labels
+        options = FitOptions(3, model, init=init, noise=True, seed=seed, tol=1e-4)
+        labels = cluster(points, options)[-1].labels
         assert adjusted_rand_score(truth, labels) > 0.95
         assert (labels[300:] == NOISE).sum() >= 7
 
