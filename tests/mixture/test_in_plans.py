@@ -34,11 +34,11 @@ def test_a_hold_line_keeps_a_territory_on_its_place(model):
 @pytest.mark.parametrize("model", ["gmm", "kmeans"])
 def test_an_update_acts_in_a_plan_and_its_warning_is_a_notice(model):
     @roundsman.update
-    def in_a_row(mixture):
-        mixture.means[:, 1] = 0.0
+    def on_the_axis(mixture):
+        mixture.means[0, 1] = 0.0
         return mixture
 
-    with pytest.warns(UserWarning, match="in_a_row"):
-        territories = plan(model=model, rules=[in_a_row]).territories
-    assert not territories.history[-1].mixture.means[:, 1].any()
-    assert any("in_a_row lowered the objective" in notice for notice in territories.notices)
+    with pytest.warns(UserWarning, match="on_the_axis"):
+        territories = plan(model=model, rules=[on_the_axis]).territories
+    assert territories.history[-1].mixture.means[0, 1] == 0
+    assert any("on_the_axis lowered the objective" in notice for notice in territories.notices)

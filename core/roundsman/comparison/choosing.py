@@ -138,7 +138,7 @@ def sweep_table(
         raise InputError(f"Give from 1 to {MOST_VALUES} values of K, each 1 or more.")
     if not families or not set(families) <= set(FAMILIES):
         raise InputError(f"Choose one or more of {listing(FAMILY_NAMES.values())}.")
-    sample, notices = _sample(points, MOST_POINTS, ks[-1], settings.seed)
+    sample, notices = _sample(points, ks[-1], settings.seed, FOLDS, MOST_POINTS)
     jobs = [(sample, k, family, settings.seed) for family in families for k in ks]
     scored = run_jobs(_score_fit, jobs, executor, settings.threads, progress, "Trying each K")
     table = pd.DataFrame(scored, columns=["k", "family", "bic", "aic", HELD_OUT, "collapsed"])
@@ -150,16 +150,18 @@ def sweep_table(
     return Sweep(table, notices=notices)
 
 
-def _sample(points: FloatArray, most: int, k: int, seed: int) -> tuple[FloatArray, tuple[str, ...]]:
-    """At most so many of the points, and a notice if that is not all of them.
+def _sample(
+    points: FloatArray, k: int, seed: int, fewest: int, most: int
+) -> tuple[FloatArray, tuple[str, ...]]:
+    """At ``most`` so many of the points, and a notice if that is not all of them.
 
-    It refuses a K for which too few are left once some are held out.
+    It refuses too few different ones, and a K for which too few are left once some are held out.
     """
     sample = points[sample_rows(len(points), most, seed)]
     n_places = len(np.unique(sample, axis=0))
     largest, places = selection.largest_k(n_places), count(n_places, "different point")
-    if not largest:
-        raise InputError(f"Holding points out takes {FOLDS} different ones; the data has {places}.")
+    if n_places < fewest:
+        raise InputError(f"Scoring a fit takes {fewest} different points; the data has {n_places}.")
     if not 1 <= k <= largest:
         raise InputError(
             f"K = {k:,} does not suit the data: it has {places}, and a fifth are held out for "
@@ -169,13 +171,14 @@ def _sample(points: FloatArray, most: int, k: int, seed: int) -> tuple[FloatArra
     return sample, (notice,) if len(sample) < len(points) else ()
 
 
-def _fit_options(k: int, family: CovarianceType | Literal["kmeans"], seed: int) -> FitOptions:
-    options = FitOptions(
-        k, n_init=_RESTARTS, tol=_TOLERANCE, seed=seed, threads=1, keep_history=False
-    )
-    if family == "kmeans":
-        return replace(options, model="kmeans")
-    return replace(options, covariance_type=family)
+def _fit_options(k: int, seed: int, **model: Any) -> FitOptions:
+    return FitOptions(k, n_init=_RESTARTS, tol=_TOLERANCE, seed=seed, threads=1, **model)
+
+
+def _model_of(family: Family) -> dict[str, Any]:
+    """The fields that select it, in `Settings` and in `FitOptions` alike."""
+    is_mixture = family in COVARIANCE_TYPES
+    return {"model": "gmm", "covariance_type": family} if is_mixture else {"model": family}
 
 
 def _score_fit(points: FloatArray, k: int, family: Family, seed: int) -> dict[str, object]:
@@ -186,7 +189,7 @@ def _score_fit(points: FloatArray, k: int, family: Family, seed: int) -> dict[st
     row: dict[str, object] = {"k": k, "family": family, "collapsed": False}
     if family == "tours":
         return row
-    options = _fit_options(k, family, seed)
+    options = _fit_options(k, seed, **_model_of(family))
     if family != "kmeans":
         fit = selection.criteria(points, options)
         row |= {"collapsed": True} if fit.collapsed else fit._asdict()
@@ -267,10 +270,7 @@ def choice_fields(
     settings: Settings, k: int, family: Family, stops: Stops | None = None
 ) -> dict[str, Any]:
     """The fields of `Settings` that adopt a K and a family."""
-    fields = {"territories": None, k_setting(settings, stops): k, "means": None}
-    if family in COVARIANCE_TYPES:
-        return {**fields, "model": "gmm", "covariance_type": family}
-    return {**fields, "model": family}
+    return {"territories": None, k_setting(settings, stops): k, "means": None, **_model_of(family)}
 
 
 def spread_out(first: int, last: int) -> range:
@@ -365,13 +365,8 @@ def compare_densities(
         progress, executor: As for `solve`.
     """
     settings = settings or Settings()
-    points, notices = _sample(points, MOST_KERNELS, k, settings.seed)
-    if (places := len(np.unique(points, axis=0))) < _FEWEST_PLACES:
-        raise InputError(
-            f"Scoring a density takes points at {_FEWEST_PLACES} different places or more, "
-            f"and these are at {places}."
-        )
-    options = _fit_options(k, settings.covariance_type, settings.seed)
+    points, notices = _sample(points, k, settings.seed, _FEWEST_PLACES, MOST_KERNELS)
+    options = _fit_options(k, settings.seed, **_model_of(settings.covariance_type))
     jobs = [(points, options, fold) for fold in split(points, settings.seed)]
     scored = run_jobs(_score_both, jobs, executor, settings.threads, progress, "Scoring densities")
     by_mixture, by_kernels = np.concatenate(scored, axis=1)

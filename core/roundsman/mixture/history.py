@@ -128,7 +128,6 @@ class History(Sequence[Step]):
     model: ModelName
     sample_weight: FloatArray | None = field(repr=False)
     converged: bool
-    _last_subset: list[tuple[Sample, Sample]] = field(default_factory=list, repr=False)
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -165,12 +164,10 @@ class History(Sequence[Step]):
     ) -> tuple[IntArray, FloatArray]:
         """Each stop's ``top`` territories, best first, and its share of each: both (n, top)."""
         step = self.steps[index]
-        if step.labels is None and not step.model.hard:
+        stops = np.arange(len(self.points)) if rows is None else np.arange(len(self.points))[rows]
+        if (step.labels is None and not step.model.hard) or not len(stops):
             territories, log_shares = self.log_memberships(index, top, rows)
             return territories, np.exp(log_shares)
-        stops = np.arange(len(self.points)) if rows is None else np.arange(len(self.points))[rows]
-        if not len(stops):
-            return self.log_memberships(index, top, rows)
         components = step.model.components(step.assigned_by)
         territories = self._sample(step, rows).rank(components, step.prices, top).territories
         shares = np.zeros(territories.shape)
@@ -210,17 +207,8 @@ class History(Sequence[Step]):
         return territories, softmax(logs * temperature, axis=1)
 
     def _sample(self, step: Step, rows: IntArray | None) -> Sample:
-        """A player asks for the same rows at every step, so the last subset is kept."""
         whole = step.model.sample
-        if rows is None:
-            return whole
-        rows = np.arange(len(self.points))[rows]
-        for source, subset in self._last_subset:
-            if source is whole and subset.rows is not None and np.array_equal(subset.rows, rows):
-                return subset
-        subset = whole.subset(rows)
-        self._last_subset[:] = [(whole, subset)]
-        return subset
+        return whole if rows is None else whole.subset(np.arange(len(self.points))[rows])
 
 
 def record(steps: Iterable[Step], options: FitOptions, progress: Progress) -> tuple[Step, ...]:

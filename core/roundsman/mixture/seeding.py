@@ -71,12 +71,10 @@ def _starting_means(model: Model, restart: int, progress: Progress) -> FloatArra
 def _with_held(model: Model, means: FloatArray) -> FloatArray:
     """Each held mean takes the place of the nearest seed, unless the seeds' order has a meaning."""
     options, means = model.options, np.array(means)
-    free = options.means_init is None and not (
-        options.restart_means or model.sample.constraints.bans
-    )
+    ordered = options.means_init is not None or options.restart_means
     placed = np.zeros(len(means), dtype=bool)
     for territory, place in options.held_means.items():
-        if free:
+        if not (ordered or model.sample.constraints.bans):
             gaps = np.square(means[:, : len(place)] - place).sum(axis=1)
             nearest = int(np.where(placed, np.inf, gaps).argmin())
             means[[territory, nearest]] = means[[nearest, territory]]

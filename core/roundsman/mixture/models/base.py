@@ -1,6 +1,5 @@
 """What the EM loop asks of a model."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -49,7 +48,7 @@ class Model(ABC):
         self.floor = options.variance_floor * least  # (D,)
         self.spread = Spread(self.floor, options.max_elongation)
         self.harmful_updates: dict[str, None] = {}  # the names of the user's that made F fall
-        self._log_likelihoods: dict[bytes, float] = {}
+        self._log_likelihoods: dict[Mixture, float] = {}
 
     @abstractmethod
     def components(self, mixture: Mixture) -> Components:
@@ -156,13 +155,11 @@ class Model(ABC):
 
     def log_likelihood(self, mixture: Mixture) -> float:
         """Σ_i log Σ_k φ_k N(x_i | μ_k, Σ_k). It takes a pass, so each answer is remembered."""
-        arrays = (mixture.weights, mixture.means, mixture.covariances, *mixture.further().values())
-        key = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
-        if key not in self._log_likelihoods:
+        if mixture not in self._log_likelihoods:
             no_prices = np.empty((0, len(mixture.weights)))
             components = mixture.components(self.hard)
-            self._log_likelihoods[key] = self.free_sample.sweep(components, no_prices).value
-        return self._log_likelihoods[key]
+            self._log_likelihoods[mixture] = self.free_sample.sweep(components, no_prices).value
+        return self._log_likelihoods[mixture]
 
 
 def tightest(limits: tuple[Limit, ...]) -> Limit | None:

@@ -64,6 +64,9 @@ class GaussianModel(Model):
 
 
 def _largest_variances(means: FloatArray) -> FloatArray:
-    """(K,) variances that keep a circle in a crowded part from covering all its neighbours."""
+    """(K,) variances that keep a circle in a crowded part from covering all its neighbours.
+
+    Without this bound, a city with a dense centre takes several times as long, and fits worse.
+    """
     fourth_nearest = KDTree(np.unique(means, axis=0)).query(means, k=[5])[0]
     return np.asarray(np.square(np.ravel(fourth_nearest) / 3))

@@ -25,7 +25,6 @@ from roundsman.mixture.models.base import Model, PriceSolver, Stage
 from roundsman.mixture.models.springs import relax, untangle
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
-from roundsman.model.constraints import Limit
 
 BY_LENGTH = 0.6  # this share of a ring's beads is spread by length, and the rest by its stops
 # In σ: the least and the most of its ring that a bead stands for. Gaussians that are √2π apart
@@ -39,7 +38,6 @@ TENSION = 1.8
 SLACK = 0.01  # in σ; it rounds off the length of a leg, so that no spring is infinitely stiff
 STRIDE = 1.5  # beads go this many times the way to the springs' rest; below 2, F still rises
 PRICE_TOLERANCE = 1e-3  # of a typical load
-ROOM, MOST_OF_SPARE = 0.15, 0.8  # of a typical stop's load; of the room that each ring could have
 SETTLED = 0.05  # a rise in F per stop
 _PINNED = 1e15  # the grip of a held place on its bead, in stops
 
@@ -218,12 +216,7 @@ class ToursModel(Model):
         return mixture.components()
 
     def price_solver(self, prices: FloatArray) -> PriceSolver:
-        """Prices leave a little room under each limit, unless bans may need all of it."""
-        rules, n_rings = self.sample.constraints, self.sample.n_territories
-        if not rules.bans:
-            rules = replace(rules, limits=tuple(_with_room(each, n_rings) for each in rules.limits))
-        sample = replace(self.sample, constraints=rules)
-        return SoftAssignment(sample, prices, PRICE_TOLERANCE, self.options.deadline)
+        return SoftAssignment(self.sample, prices, PRICE_TOLERANCE, self.options.deadline)
 
     def e_step(self, mixture: Mixture, solver: PriceSolver) -> Memberships:
         """Prices act on whole rings. Then each stop's share of a ring is split among its beads."""
@@ -315,18 +308,6 @@ def next_progress(tours: Tours, iteration: int, n_stops: int, options: FitOption
         allowed = min(allowed, max(in_time, FEWEST_ITERATIONS))
     left = max(allowed - iteration, 0)
     return 1 - (1 - tours.progress) * left / (left + 1)
-
-
-def _with_room(limit: Limit, n_rings: int) -> Limit:
-    """The limit less a share of a stop, as far as the total allows.
-
-    Short rings gather all the spare room near the depot. Rounding would then have to pass each
-    excess along a chain of full rings, with a detour at every link.
-    """
-    upper = limit.upper_for(np.arange(n_rings))
-    spare = max(float(upper.mean() - limit.values.sum() / n_rings), 0.0)
-    room = min(ROOM * float(np.sqrt(np.square(limit.values).mean())), MOST_OF_SPARE * spare)
-    return replace(limit, upper=np.maximum(upper - room, np.minimum(upper, max(limit.lower, 0))))
 
 
 def _tours(mixture: Mixture) -> Tours:

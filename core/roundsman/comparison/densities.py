@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.comparison.choosing import Densities as Densities

@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.mixture.parameters import posterior as posterior
