@@ -19,7 +19,7 @@ from roundsman.errors import InputError
 from roundsman.mixture.fitting import resume
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions, as_numbers
-from roundsman.model.constraints import Apart, Ban, Constraints, Link, Penalty, Together
+from roundsman.model.constraints import Apart, Ban, Constraints, Penalty, Together
 
 _MOST_ROUNDS = 20
 _MOST_SWEEPS = 50
@@ -89,10 +89,10 @@ def _whole_numbers(name: str, given: ArrayLike) -> IntArray:
 
 @dataclass(frozen=True, eq=False)
 class SoftLinks:
-    """Every two rows of a `Link` make one link, and breaking it costs ``penalty``."""
+    """Every two rows of a group make one link, and breaking it costs ``penalty``."""
 
-    together: tuple[Link, ...]
-    apart: tuple[Link, ...]
+    together: tuple[Together, ...]
+    apart: tuple[Apart, ...]
     penalty: float
     noise: int = -1  # the noise's label, if any. Rows that are both noise count as apart.
 
