@@ -13,7 +13,6 @@ from roundsman.assignment.highs import LinearProgramme, solve_linear
 from roundsman.assignment.rules import TOLERANCE, Bounds
 from roundsman.assignment.scores import BANNED
 
-NEAR = 0.1  # of a typical load
 _COST_RANGE = 1e5  # with larger costs, rounding errors would pass the tolerance of HiGHS
 _NOISE = 1e-11  # a share this small is rounding, and so is a price, against a typical move's cost
 
@@ -55,15 +54,14 @@ class Programme:
         held = sparse.csc_array(cells, (self.bounds.upper.shape[1], n_stops))
         return np.ascontiguousarray((held @ self.rates).T)
 
-    def narrowed(self, allowed: BoolArray, watched: BoolArray) -> tuple[IntArray, "Programme"]:
-        """The stops with a choice among the (N, T) ``allowed``, and their ``watched`` bounds."""
+    def narrowed(self, allowed: BoolArray) -> tuple[IntArray, "Programme"]:
+        """The stops with a choice among the (N, T) ``allowed``, and the programme for those."""
         choosing = allowed.sum(axis=1) > 1
         settled = self.loads((allowed & ~choosing[:, None]).astype(np.float64))
-        room = self.bounds.only(watched).less(settled)
         stops = np.flatnonzero(choosing)
         scores = np.where(allowed[stops], self.scores[stops], BANNED)
         own = self.territories[stops], scores, self.weights[stops], self.rates[stops]
-        return stops, Programme(*own, room, self.big_m, self.load_unit)
+        return stops, Programme(*own, self.bounds.less(settled), self.big_m, self.load_unit)
 
 
 def charges(rates: FloatArray, prices: FloatArray, territories: IntArray) -> FloatArray:
@@ -77,10 +75,9 @@ def charges(rates: FloatArray, prices: FloatArray, territories: IntArray) -> Flo
 def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The (N, T) shares and the prices.
 
-    Columns and rows are generated as needed. Most stops stay where the last prices put them, so
-    only each territory's cheapest moves are offered at first, and others for as long as the new
-    prices favour any. Likewise a load is not watched while it has no price and is far from its
-    bounds.
+    Columns are generated as needed. Most stops stay where the last prices put them, so only each
+    territory's cheapest moves are offered at first, and others for as long as the new prices
+    favour any.
     """
     priced, bounds = programme.priced_scores(prices), programme.bounds
     everyone, homes = np.arange(len(priced)), priced.argmax(axis=1)
@@ -90,23 +87,21 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
     offered[everyone, homes] = True
     possible = (programme.scores > BANNED / 2) & (programme.weights > 0)[:, None]
     wanted, batch = possible & ~offered, 300 + 12 * prices.shape[1] + len(priced) // 50
-    watched, loads = prices != 0, programme.loads(1.0 * offered)
     while True:
         cheapest = np.flatnonzero(wanted)
         if len(cheapest) > batch:
             sources = programme.territories[everyone, homes][cheapest // priced.shape[1]]
             cheapest = cheapest[np.argpartition(_ranks(sources, regrets[wanted]), batch)[:batch]]
         offered.ravel()[cheapest] = True
-        watched |= bounds.near(loads, NEAR)
-        stops, narrow = programme.narrowed(offered, watched)
+        stops, narrow = programme.narrowed(offered)
         shares = offered.astype(np.float64)
         shares[stops], prices = _solve_from(narrow, prices)
-        priced, loads = programme.priced_scores(prices), programme.loads(shares)
+        priced = programme.priced_scores(prices)
         held = priced[everyone, shares.argmax(axis=1), None]
         wanted = possible & ~offered & (priced > held)
-        if not (wanted.any() or (bounds.near(loads, 0.0) & ~watched).any()):
+        if not wanted.any():
             return shares, prices
-        if programme.tolerance and bounds.error(0 * prices, loads) <= TOLERANCE:
+        if programme.tolerance and bounds.error(0 * prices, programme.loads(shares)) <= TOLERANCE:
             gap = np.einsum("n,n->", programme.weights, priced.max(axis=1) - held[:, 0])
             if gap <= programme.tolerance:
                 return shares, prices

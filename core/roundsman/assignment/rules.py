@@ -69,11 +69,6 @@ class Bounds:
         """The room that these loads leave."""
         return Bounds(self.lower - loads, self.upper - loads, self.typical)
 
-    def only(self, watched: BoolArray) -> "Bounds":
-        """With no bound on the other loads."""
-        lower, upper = np.where(watched, self.lower, -np.inf), np.where(watched, self.upper, np.inf)
-        return Bounds(lower, upper, self.typical)
-
     def worth(self, prices: FloatArray) -> float:
         """Σ price × bound."""
         return float(np.vdot(prices, self.targets(prices, prices)))

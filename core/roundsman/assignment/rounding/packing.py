@@ -41,16 +41,13 @@ class Packing:
         return np.bincount(self.bundle_of)
 
     @cached_property
-    def _stops_by_bundle(self) -> IntArray:
-        return np.argsort(self.bundle_of, kind="stable")
+    def first_stops(self) -> IntArray:
+        return np.unique(self.bundle_of, return_index=True)[1]
 
     @cached_property
-    def _starts(self) -> IntArray:
-        return np.cumsum(self.sizes) - self.sizes
-
-    @property
-    def first_stops(self) -> IntArray:
-        return self._stops_by_bundle[self._starts]
+    def _stops(self) -> list[IntArray]:
+        """Those of each bundle."""
+        return Labelling(self.bundle_of, np.arange(len(self.sizes))).trips
 
     @cached_property
     def limits(self) -> ScaledLimits:
@@ -142,13 +139,9 @@ class Packing:
         return bool(allowed[kinds[self.stops_of(bundles)], territory].all())
 
     def stops_of(self, bundles: Sequence[int]) -> IntArray:
-        chosen = np.asarray(bundles, dtype=np.int64)
         if len(self.sizes) == len(self.bundle_of):
-            return self._stops_by_bundle[chosen]
-        sizes = self.sizes[chosen]
-        offsets = np.repeat(self._starts[chosen] - (np.cumsum(sizes) - sizes), sizes)
-        places: IntArray = offsets + np.arange(len(offsets))
-        return self._stops_by_bundle[places]
+            return self.first_stops[list(bundles)]
+        return np.concatenate([self._stops[bundle] for bundle in bundles])
 
     def members(self, labels: IntArray) -> list[list[int]]:
         """The bundles of each territory."""

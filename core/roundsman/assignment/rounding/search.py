@@ -17,7 +17,7 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.compiled import borrow, kernel, kernel_inline, kernel_part
 
-_NONE = -1  # no bundle, territory or limit
+_NONE = -1  # no bundle or territory
 _OUT, _IN = 0, 1
 _LEAST_EXCESS = 0.3  # stops; added so that a tiny excess is not nearly free
 _MANY = 3.0  # stops of excess, above which one bid makes every move that it can pay for
@@ -97,9 +97,7 @@ def clear_excess(
             milestone, stale = excess, 0
         if stale > _STALLED:  # the way out is dear, and bids would take too long to reach its cost
             np.minimum(search.penalties * _GROWTH, _MOST_PENALTY, out=search.penalties)
-    _place(search, labels)
-    _descend(search)
-    return search.labels, least == 0
+    return labels, least == 0
 
 
 def typical_regret(regrets: FloatArray) -> float:
@@ -157,7 +155,7 @@ def _bid_round(search: _Search) -> float:
         for limit in range(len(search.lower)):
             if _excess(search, territory, limit, _NONE, _NONE) == 0:
                 continue
-            bid = _exchange(search, territory, limit, np.inf)
+            bid = _exchange(search, territory, limit)
             if bid < np.inf:
                 penalty = max(search.penalties[territory, limit], bid)
                 raised = min((penalty + _STEP) * _GROWTH, _MOST_PENALTY)
@@ -170,23 +168,12 @@ def _bid_round(search: _Search) -> float:
     return total
 
 
-@kernel
-def _descend(search: _Search) -> None:
-    """Make the moves and swaps that lower the cost and add to no excess."""
-    search = borrow(search)
-    for _ in range(2):
-        for territory in range(len(search.loads)):
-            for _ in range(8):
-                if _exchange(search, territory, _NONE, -1e-9) == -1e-9:
-                    break
-
-
 @kernel_part
-def _exchange(search: _Search, territory: int, limit: int, bar: float) -> float:
-    """Make the move or swap with the lowest bid, if that is under ``bar``. Returns the lower."""
-    best = _scan(search, territory, limit, bar, limit == _NONE)
+def _exchange(search: _Search, territory: int, limit: int) -> float:
+    """Make the move or swap with the lowest bid. Returns that bid, or inf if there is none."""
+    best = _scan(search, territory, limit, np.inf, False)
     moves, costs = search.shortlist, search.shortlist_costs
-    most = 1.0 if limit == _NONE else _excess(search, territory, limit, _NONE, _NONE)
+    most = _excess(search, territory, limit, _NONE, _NONE)
     for i in range(costs.shape[1]):
         gained, other = moves[_IN, i, 0], moves[_IN, i, 1]
         for j in range(costs.shape[1]):
@@ -212,7 +199,7 @@ def _scan(search: _Search, territory: int, limit: int, bar: float, greedy: bool)
     best, costs = (bar, _NONE, _NONE, _NONE), search.shortlist_costs
     for place in range(costs.shape[1]):
         costs[_OUT, place] = costs[_IN, place] = np.inf
-    far = limit != _NONE and search.loads[territory, -1] > _LARGE
+    far = search.loads[territory, -1] > _LARGE
     far = far and _excess(search, territory, limit, _NONE, _NONE) > _MANY
     over = far and search.loads[territory, limit] > search.upper[territory, limit]
     for entry in range(search.first_candidate[territory], search.first_candidate[territory + 1]):
@@ -234,7 +221,7 @@ def _scan(search: _Search, territory: int, limit: int, bar: float, greedy: bool)
                 best = bid, other, lost, gained
             elif bid < best[0]:
                 _move(search, bundle, other if own else territory)
-                if limit != _NONE and _excess(search, territory, limit, _NONE, _NONE) <= _MANY:
+                if _excess(search, territory, limit, _NONE, _NONE) <= _MANY:
                     return best
                 break
             if not far:
@@ -257,20 +244,14 @@ def _shortlist(search: _Search, side: int, bundle: int, other: int, cost: float)
 def _bid(
     search: _Search, territory: int, limit: int, other: int, lost: int, gained: int, cost: float
 ) -> float:
-    """An exchange's cost and penalties, for each stop's excess that it clears under ``limit``.
-
-    With no limit to clear, it is the cost alone, and no excess may grow.
-    """
-    cleared = 1.0 if limit == _NONE else -_added(search, territory, limit, lost, gained)
+    """An exchange's cost and penalties, for each stop's excess that it clears under ``limit``."""
+    cleared = -_added(search, territory, limit, lost, gained)
     if cleared < 1e-9:
         return np.inf
     for each in range(len(search.lower)):
         here = 0.0 if each == limit else _added(search, territory, each, lost, gained)
         there = _added(search, other, each, gained, lost)
-        if limit != _NONE:
-            cost += search.penalties[territory, each] * here + search.penalties[other, each] * there
-        elif max(here, there) > 0:
-            return np.inf
+        cost += search.penalties[territory, each] * here + search.penalties[other, each] * there
     return cost / cleared
 
 
