@@ -22,7 +22,6 @@ from roundsman.model.trips import Trip
 from roundsman.model.zones import ON_A_BORDER, Area
 
 _ON_THE_HULL = 1e-9  # of the stops' spread
-_BATCH = 1024  # hulls
 _NEAREST = 7
 _LEAST_ANGLE = 0.02  # radians by which an edge must beat the other diagonal of its two triangles
 _SLAB = 20_000  # addresses at once
@@ -55,18 +54,16 @@ def overlap(points: FloatArray, labels: IntArray) -> float:
     hulls = shapely.buffer(hulls, -_ON_THE_HULL * points.std(), join_style="mitre")
     owners, hulls = owners[shapely.area(hulls) > 0], hulls[shapely.area(hulls) > 0]
     # Each hull looks only at the strip below and above it, and at stops not yet found inside one.
-    outside = np.argsort(points[:, 0])
-    for first in range(0, len(hulls), _BATCH):
-        x, y = np.ascontiguousarray(points[outside].T)
-        own, found, batch = labels[outside], np.zeros(len(x), bool), slice(first, first + _BATCH)
-        for label, hull in zip(owners[batch], hulls[batch], strict=True):
-            left, bottom, right, top = hull.bounds
-            start, end = x.searchsorted((left, right))
-            near = start + np.flatnonzero((y[start:end] > bottom) & (y[start:end] < top))
-            near = near[own[near] != label]
-            found[near[shapely.contains_xy(hull, x[near], y[near])]] = True
-        outside = outside[~found]
-    return (len(labels) - len(outside)) / len(labels)
+    by_x = np.argsort(points[:, 0])
+    (x, y), labels = np.ascontiguousarray(points[by_x].T), labels[by_x]
+    inside = np.zeros(len(labels), dtype=bool)
+    for label, hull in zip(owners, hulls, strict=True):
+        left, bottom, right, top = hull.bounds
+        start, end = x.searchsorted((left, right))
+        near = start + np.flatnonzero((y[start:end] > bottom) & (y[start:end] < top))
+        near = near[(labels[near] != label) & ~inside[near]]
+        inside[near] = shapely.contains_xy(hull, x[near], y[near])
+    return float(inside.mean())
 
 
 def cut_off(points: FloatArray, labels: IntArray) -> BoolArray:
@@ -385,17 +382,11 @@ def _borders(
     border = (sides[:, 0] != sides[:, 1]) & (sides >= 0).all(axis=1)
     centres = mesh.origin + mesh.scale * mesh.circumcentres()
     ends = np.column_stack([triangles, mesh.across[triangles, corners]])[border]
-    segments, between = centres[ends], between[border]
     # Cut a little beyond the outline, so that a border is sure to cross it.
     beyond = outline.buffer(_MARGIN * extent / 10, join_style="mitre")
-    leaves = ~shapely.contains_xy(beyond, segments[..., 0], segments[..., 1]).all(axis=1)
-    cut = shapely.intersection(shapely.linestrings(segments[leaves]), beyond)
-    crosses = shapely.length(cut) > 0
-    inside = shapely.get_coordinates(cut[crosses]).reshape(-1, 2, 2)
-    return (
-        np.vstack([segments[~leaves], inside]),
-        np.vstack([between[~leaves], between[leaves][crosses]]),
-    )
+    cut = shapely.intersection(shapely.linestrings(centres[ends]), beyond)
+    within = shapely.length(cut) > 0
+    return shapely.get_coordinates(cut[within]).reshape(-1, 2, 2), between[border][within]
 
 
 def _in_degrees(segments: FloatArray, slack: FloatArray, globe: Projection) -> FloatArray:

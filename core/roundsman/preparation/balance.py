@@ -79,38 +79,26 @@ def serving_only(job: Job, served: BoolArray) -> Job:
     return replace(job, rules=job.rules + fixed)
 
 
-def aims(job: Job, n_trips: int) -> list[Job]:
-    """What to aim at for so many trips: narrower bands first where they help, then the job's own.
+def aims(job: Job, _: int = 0) -> list[Job]:
+    """What to aim at in turn: for a mixed fleet a narrower band first, and then the job's own.
 
-    The allowance of one stop would leave a small vehicle far from its share, so it goes where most
-    stops are small enough. And where one trip fewer could hold all the work, the search may merge
-    two, which raises every share. Trips within half the band are balanced however many they are.
+    The allowance of one stop would leave a small vehicle far from its share, so the narrower band
+    does without it if most stops are small enough. Kept stops and zones never move for that.
     """
-    if not (limits := _limits(job)):
+    limits = _limits(job)
+    if len(limits) < 2 or job.kept is not None or job.zoning is not None:
         return [job]
-    work, upper = limits[0].values, limits[0].upper
-    lower = -limits[1].upper if len(limits) > 1 else np.array([limits[0].lower])
-    shares, bands = (upper + lower) / 2, (upper - lower) / 2
-    in_place = job.kept is not None or job.zoning is not None  # no stop moves without need
-    fine = np.median(work) <= BALANCE_BAND * shares.min() < work.max()
-    if len(shares) > 1 and fine and not in_place:
-        lower, upper = (1 - BALANCE_BAND) * shares, (1 + BALANCE_BAND) * shares
-    elif n_trips > trip_range(job)[0] and ((n_trips - 1) * bands >= shares).any():
-        lower, upper = shares - 0.48 * bands, shares + 0.48 * bands
-        if job.settings.balance == "stops":
-            lower, upper = np.minimum(lower, np.floor(shares)), np.maximum(upper, np.ceil(shares))
-    else:
+    ceiling, floor = limits
+    work, shares = ceiling.values, (ceiling.upper - floor.upper) / 2
+    if not np.median(work) <= BALANCE_BAND * shares.min() < work.max():
         return [job]
-    narrower = _between(job, lower, upper)
-    return [job, narrower] if in_place else [narrower, job]
+    return [_between(job, (1 - BALANCE_BAND) * shares, (1 + BALANCE_BAND) * shares), job]
 
 
 def aim_that_holds(job: Job, trips: Labelling) -> Job:
-    """The first of the `aims` that these trips are within, or else the job itself."""
-    for aim in aims(job, len(trips.vehicles)):
-        if not any(limit.violations(trips).any() for limit in _limits(aim)):
-            return aim
-    return job
+    """The first of the `aims` if these trips are within it, or else the job itself."""
+    aim = aims(job)[0]
+    return job if any(limit.violations(trips).any() for limit in _limits(aim)) else aim
 
 
 def _between(job: Job, lower: FloatArray, upper: FloatArray) -> Job:

@@ -41,7 +41,13 @@ def with_zones(problem: Job, zones: Zones) -> Job:
     if len(outside := np.flatnonzero(homes < 0)):
         tree = shapely.STRtree(zones.on_plane(problem.projection))
         homes[outside] = tree.nearest(shapely.points(problem.stop_points[outside]))
-        notices.append(_outside_notice(problem, outside))
+        notices.append(
+            f"{count(len(outside), 'stop lies', 'stops lie')} outside every zone, and the nearest "
+            f"zone takes each: {listing(stops.ids[outside])}."
+        )
+    if not len(inside):
+        order = "longitude" if stops.geographic else "x"
+        notices.append(f"No stop lies in any zone. Are these the right zones, with {order} first?")
     if problem.settings.territories is not None or problem.settings.means is not None:
         notices.append("The zones are the territories, so K and starting means are not used.")
     notices += _name_notices(zones, problem.fleet)
@@ -85,20 +91,6 @@ def _stops_in_zones(problem: Job, zones: Zones) -> IntArray:
             turned = shapely.transform(areas, lambda xy, turn=turn: xy + np.array([turn, 0]))
             found.append(tree.query(turned, "dwithin", tolerance))
     return np.unique(np.hstack(found)[::-1].T, axis=0).astype(np.int64)
-
-
-def _outside_notice(problem: Job, outside: IntArray) -> str:
-    if len(outside) == len(problem.stops):
-        order = "longitude" if problem.stops.geographic else "x"
-        return (
-            "No stop lies in any zone, so each goes to the nearest. Are these the right zones, "
-            f"with {order} first?"
-        )
-    verbs = ("lies", "goes") if len(outside) == 1 else ("lie", "go")
-    return (
-        f"{count(len(outside), 'stop')} {verbs[0]} outside every zone and {verbs[1]} to the "
-        f"nearest: {listing(problem.stops.ids[outside])}."
-    )
 
 
 def _goes_by_name(zone: Zone, fleet: Fleet) -> bool:
