@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman._support.executors import Cluster as Cluster
