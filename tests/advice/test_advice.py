@@ -184,7 +184,7 @@ def test_the_offered_distance_limit_works():
     offered = re.search(
         r"max distance of ([\d.]+\d)", str(failure(stops, vehicles=2, max_distance=25))
     )
-    assert float(offered[1]) == pytest.approx(20 + 200**0.5, abs=1e-3)
+    assert 1 <= float(offered[1]) / (20 + 200**0.5) < 1.01
     plan = roundsman.solve(
         stops, vehicles=2, depot=(0, 0), max_distance=float(offered[1]), iterations=200
     )

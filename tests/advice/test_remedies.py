@@ -31,8 +31,13 @@ def labels(error):
     return [remedy.label for remedy in error.remedies]
 
 
-def test_remedies_go_past_the_bounds_of_counting():
-    error = remedies_that_work(PALLETS, vehicles=5, capacity=700)
+@pytest.fixture(scope="module")
+def too_many_pallets():
+    return remedies_that_work(PALLETS, vehicles=5, capacity=700)
+
+
+def test_remedies_go_past_the_bounds_of_counting(too_many_pallets):
+    error = too_many_pallets
     assert "lower bound of 6 on the vehicles, or of 840 on the capacity" in error.reason
     assert labels(error)[:3] == ["7 vehicles", "2 trips for each vehicle", "a capacity of 900"]
 
@@ -81,10 +86,12 @@ def test_too_few_territories_can_be_left_open():
     assert "the number of territories left open" in labels(error)
 
 
-def test_counted_advice_is_the_same_on_a_slow_machine(monkeypatch):
-    quick, real = remedies_that_work(PALLETS, vehicles=5, capacity=700), clock.now
+def test_counted_advice_is_the_same_on_a_slow_machine(too_many_pallets, monkeypatch):
+    real = clock.now
     monkeypatch.setattr(clock, "now", lambda: 1000 * real())
-    assert str(remedies_that_work(PALLETS, vehicles=5, capacity=700)) == str(quick)
+    with pytest.raises(NoPlanError) as caught:
+        roundsman.solve(PALLETS, vehicles=5, capacity=700, iterations=500)
+    assert str(caught.value) == str(too_many_pallets)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ Each rule is made twice: as the line that a user would type, and as a plain test
 import math
 import random
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise, permutations, product
 
 import pandas as pd
@@ -20,6 +20,7 @@ class Job:
     settings: dict
     tests: list  # of (vehicle from 1, the trip's rows); all must pass for each trip driven
 
+    @cached_property
     def stops(self):
         return roundsman.read_stops(pd.DataFrame(self.rows), demand="demand", geographic=False)
 
@@ -39,6 +40,7 @@ class Job:
             and all(self.allows(trip.vehicle, trip.stops) for trip in plan.trips)
         )
 
+    @cached_property
     def has_plan(self):
         fleet = list(range(1, self.settings["vehicles"] + 1)) * self.settings["trips"]
         allows = cache(self.allows)
@@ -56,6 +58,7 @@ def length(rows):
     return sum(math.dist(*leg) for leg in pairwise(path))
 
 
+@cache
 def random_job(seed):
     chance = random.Random(seed)
     vehicles, trips = chance.choice([(1, 2), (2, 1), (2, 1), (3, 1), (3, 1), (3, 1), (2, 2)])

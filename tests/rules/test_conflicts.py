@@ -83,7 +83,7 @@ def test_counting_never_refuses_a_job_that_has_a_plan():
     refused = 0
     for seed in range(80):
         job = random_job(seed)
-        if reason := find_contradiction(*arguments(job.stops(), **job.settings)):
+        if reason := find_contradiction(*arguments(job.stops, **job.settings)):
             refused += 1
-            assert not job.has_plan(), (seed, reason)
+            assert not job.has_plan, (seed, reason)
     assert refused > 8

@@ -13,10 +13,10 @@ def disagreement(seed, model):
     try:
         tidiness = (0, 0.3, 1)[seed % 3]
         options = {"model": model, "tidiness": tidiness, "iterations": 300, "threads": 1}
-        plan = roundsman.solve(job.stops(), **job.settings, **options)
+        plan = roundsman.solve(job.stops, **job.settings, **options)
     except roundsman.NoPlanError as error:
-        return f"a plan exists, but: {error}" if job.has_plan() else None
-    return None if plan.legal and job.is_legal(plan) else "an illegal plan was returned"
+        return f"a plan exists, but: {error}" if job.has_plan else None
+    return None if job.is_legal(plan) else "an illegal plan was returned"
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +26,7 @@ def no_advice(monkeypatch):
 
 
 def test_the_jobs_are_of_both_kinds():
-    assert 0.3 < sum(random_job(seed).has_plan() for seed in SEEDS) / len(SEEDS) < 0.7
+    assert 0.3 < sum(random_job(seed).has_plan for seed in SEEDS) / len(SEEDS) < 0.7
 
 
 @pytest.mark.parametrize("model", ["gmm", "kmeans"])

@@ -292,10 +292,12 @@ def _break(plan: Plan) -> Description:
 
 
 def _windows(plan: Plan) -> Description:
-    windows = plan.problem.windows
-    assert windows is not None
-    apart = (np.abs(windows[trip.stops].T - trip.starts).min(axis=(0, 1)) for trip in plan.trips)
-    edges = sum(int((minutes < _AT_THE_EDGE).sum()) for minutes in apart)
+    windows, edges = plan.problem.windows, 0
+    for trip in plan.trips:
+        assert windows is not None
+        assert trip.starts is not None
+        apart = np.abs(windows[trip.stops].T - trip.starts)
+        edges += int((apart.min(axis=(0, 1)) < _AT_THE_EDGE).sum())
     sentence = f"Service starts just as a window opens or closes at {count(edges, 'stop')}."
     return Description(sentence, edges > 0)
 

@@ -4,13 +4,11 @@ A remedy is offered only once it has been planned, as offered.
 """
 
 import logging
-import math
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from roundsman._support import clock
-from roundsman._support.phrases import listing, rounded_up
+from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.advice import remedies
 from roundsman.advice.effects import obeying_only, rule_names
@@ -39,9 +37,9 @@ _COUNTED_ITERATIONS = 2_000
 _SUCCESS_SHARE = 0.15  # of a trial's time: what one that finds a plan is charged, when counting
 _MOST_RULES = 3  # of those to blame, that are loosened or dropped
 _MOST_REMEDIES = 5
-_STEPS_PAST_COUNTING = (0, 1, 3, 9)
-_MOST_HALVINGS = 11
-_CLOSE_ENOUGH = 0.01
+_MOST_DOUBLINGS, _MOST_HALVINGS = 16, 11
+_MOST_MISSES = 4  # values of one limit that give neither a plan nor a proof, before any that works
+_CLOSE_ENOUGH = 0.01  # of a limit that need not be a whole number
 
 _log = logging.getLogger(__name__)
 
@@ -129,11 +127,11 @@ class _Trials:
         contradictory = len(blamed) > 1 and lines.keys() >= set(blamed)  # the lines want mending
         useless = job.leave_out or slow or contradictory
         last_resort = [] if useless else [self._tried(remedies.LEAVE_OUT)]
-        fleets = [self._counted_up(limit) for limit in remedies.fleet_sizes(job)]
+        fleets = [self._loosened(limit) for limit in remedies.fleet_sizes(job)]
         switches = [self._tried(remedy) for remedy in remedies.switches(job, blamed)]
         for name in sorted(blamed, key=lambda name: name == CAPACITY)[:_MOST_RULES]:
             own = remedies.rule_limits(job, name, lines.get(name))
-            looser[name] = [*map(self._bisected, (*own, *remedies.vehicle_limits(job, name)))]
+            looser[name] = [*map(self._loosened, (*own, *remedies.vehicle_limits(job, name)))]
         # One of several contradictions cannot be loosened away, and its line is then dropped too.
         droppable = [name for name in blamed if name in lines and not any(looser.get(name, ()))]
         dropped = filter(None, (self._dropped(name, lines) for name in droppable[:_MOST_RULES]))
@@ -159,73 +157,32 @@ class _Trials:
                 return None
             gone |= {each[-1] for each in others}
 
-    def _counted_up(self, limit: AdjustableLimit) -> Remedy | None:
-        """A small whole number that works, from the least that counting does not rule out."""
-        least = self._least_not_refused(limit)
-        if least is None:
-            return None
-        fails = least - 1
-        for value in (least + step for step in _STEPS_PAST_COUNTING):
-            outcome = self._attempt(self._job_at(limit, value))
+    def _loosened(self, limit: AdjustableLimit) -> Remedy | None:
+        """A value near the tightest that works. Steps double until one does, and then halve."""
+        fails, step, misses = limit.value, limit.step or abs(limit.value) / 2 or 1.0, 0
+        for doublings in range(_MOST_DOUBLINGS):
+            value = limit.typable(min(fails + step * 2**doublings, limit.loosest))
+            outcome = self._attempt_at(limit, value) if value > fails else None
             if _works(outcome):
-                return self._narrowed(limit, fails, value, outcome)
-            if outcome is None:
+                return limit.remedy(self._bisected(limit, fails, value))
+            misses += isinstance(outcome, NoPlanError) and not outcome.proved
+            if outcome is None or misses == _MOST_MISSES:
                 break
             fails = value
         return None
 
-    def _bisected(self, limit: AdjustableLimit) -> Remedy | None:
-        """A value near the tightest that works, if the loosest does."""
-        loosest = _typable(limit, limit.loosest)
-        outcome = self._attempt(self._job_at(limit, loosest)) if loosest > limit.value else None
-        if not _works(outcome):
-            return None
-        least = self._least_not_refused(limit) if limit.whole else None
-        return self._narrowed(limit, limit.value if least is None else least - 1, loosest, outcome)
-
-    def _narrowed(
-        self, limit: AdjustableLimit, fails: float, works: float, outcome: Outcome
-    ) -> Remedy | None:
-        """Bisection, in which a plan that was found shows how little it really needs."""
-        ceiling = works  # a plan is known at this value, though it may not have been tried
+    def _bisected(self, limit: AdjustableLimit, fails: float, works: float) -> float:
         for _ in range(_MOST_HALVINGS):
-            if isinstance(outcome, Plan) and outcome.trips and limit.needed is not None:
-                ceiling = min(ceiling, _typable(limit, limit.needed(outcome)))
-            middle = (fails + ceiling) / 2
-            middle = float(math.floor(middle)) if limit.whole else rounded_up(middle)
-            close = not limit.whole and ceiling - fails < _CLOSE_ENOUGH * abs(ceiling)
-            if close or not fails < middle < ceiling:
-                break
-            if works >= limit.loosest > ceiling:  # first make sure of something worth offering
-                middle = ceiling
-            if (outcome := self._attempt(self._job_at(limit, middle))) is None:
+            middle = limit.typable((fails + works) / 2)
+            close = not limit.whole and works - fails < _CLOSE_ENOUGH * abs(works)
+            if close or middle >= works or (outcome := self._attempt_at(limit, middle)) is None:
                 break
             fails, works = (fails, middle) if _works(outcome) else (middle, works)
-            ceiling = min(ceiling, works) if ceiling > fails else works
-        if limit.value < ceiling < works and _works(self._attempt(self._job_at(limit, ceiling))):
-            works = ceiling
-        return limit.remedy(works) if works < limit.loosest or works < remedies.ANY else None
+        return works
 
-    def _least_not_refused(self, limit: AdjustableLimit) -> float | None:
-        """The least whole value that counting does not rule out, which takes next to no time."""
-
-        def passes(value: float) -> bool:
-            try:
-                if job := self._job_at(limit, value):
-                    refuse_impossible(job)
-            except NoPlanError:
-                return False
-            return job is not None
-
-        fails, step = math.floor(limit.value), 1
-        while not passes(fails + step):
-            if fails + step >= limit.loosest:
-                return None
-            fails, step = fails + step, 2 * step
-        return fails + 1.0 + bisect_left(range(fails + 1, fails + step), True, key=passes)
-
-    def _job_at(self, limit: AdjustableLimit, value: float) -> Job | None:
-        return limit.job(value) if limit.job else self._described(limit.remedy(value))
+    def _attempt_at(self, limit: AdjustableLimit, value: float) -> Outcome:
+        job = limit.job(value) if limit.job else self._described(limit.remedy(value))
+        return self._attempt(job)
 
     def _described(self, remedy: Remedy) -> Job | None:
         if self._are_over():
@@ -233,7 +190,7 @@ class _Trials:
         rules = tuple(remedy.rewritten(r) if isinstance(r, str) else r for r in self.rules)
         try:
             settings = replace(self.job.settings, rules=rules, **remedy.settings)
-            return describe(self.job.stops, settings)
+            return describe(self.job.stops, settings, travel=self.job.travel)
         except InputError as error:
             _log.info("No plan was tried with %s. %s", remedy.label, error)
             return None
@@ -287,7 +244,3 @@ def _any_plan(problem: Job, hurry: Progress) -> Plan:
 
 def _works(outcome: Outcome) -> bool:
     return isinstance(outcome, Plan) and bool(outcome.trips)
-
-
-def _typable(limit: AdjustableLimit, value: float) -> float:
-    return float(math.ceil(value - 1e-9)) if limit.whole else rounded_up(value)

@@ -8,21 +8,29 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from roundsman._support.phrases import clock, count
+from roundsman._support.arrays import FloatArray
+from roundsman._support.phrases import clock, count, rounded_up
 from roundsman.advice.effects import CONTIGUOUS
 from roundsman.errors import Remedy
-from roundsman.model import constraints as limits
-from roundsman.model.constraints import BALANCE, CAPACITY, Distinct, Limit
+from roundsman.model.constraints import (
+    BALANCE,
+    CAPACITY,
+    DAYS_DISTANCE,
+    HOURS,
+    MAX_DISTANCE,
+    SHIFT,
+    WINDOWS,
+    Distinct,
+    Limit,
+)
 from roundsman.model.problem import Job
-from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import fleet_table
 from roundsman.rules.parser import Bound, Line, parse
 from roundsman.rules.rewriting import figure, with_bounds
 
 LEAVE_OUT = Remedy("the stops that do not fit left out", {"leave_out": True})
-ANY = 1e15  # as a limit on distance or time: none, and no value to offer
 _KINDS_TO_ADD_TO = 2
-_DAY = 24 * 60
+_HOUR, _DAY = 60, 24 * 60
 
 
 def switches(job: Job, blamed: Sequence[str]) -> Iterator[Remedy]:
@@ -41,11 +49,15 @@ class AdjustableLimit(NamedTuple):
     """One number, held so that more is looser: a lower bound is negated."""
 
     value: float
-    loosest: float  # any more would make no difference
     remedy: Callable[[float], Remedy]
-    needed: Callable[[Plan], float] | None = None  # the tightest value that a given plan obeys
+    loosest: float = math.inf  # any more would make no difference
+    step: float | None = None  # by which it is first loosened; half of its value by default
     whole: bool = True
     job: Callable[[float], Job] | None = None  # where the remedy is no change of settings or lines
+
+    def typable(self, value: float) -> float:
+        """Rounded up, to a value that a message prints in full."""
+        return float(math.ceil(value - 1e-9)) if self.whole else rounded_up(value)
 
 
 def fleet_sizes(job: Job) -> Iterator[AdjustableLimit]:
@@ -67,12 +79,12 @@ def fleet_sizes(job: Job) -> Iterator[AdjustableLimit]:
         return Remedy(label, {"trips": int(amount), **_column_raised(job, "trips", amount)})
 
     if isinstance(sizes, tuple) or table is None or len(table) == 1:
-        yield AdjustableLimit(size, size + n_stops, vehicles)
+        yield AdjustableLimit(size, vehicles, size + n_stops, step=1)
     else:
         by_size = table["capacity"].fillna(math.inf).argsort(kind="stable")[::-1]
         yield from (_more_of(table, row, n_stops) for row in by_size[:_KINDS_TO_ADD_TO])
     if fleet.trips is not None:
-        yield AdjustableLimit(fleet.trips, fleet.trips + n_stops, trips)
+        yield AdjustableLimit(fleet.trips, trips, fleet.trips + n_stops, step=1)
 
 
 def _more_of(table: pd.DataFrame, row: int, most: int) -> AdjustableLimit:
@@ -83,7 +95,7 @@ def _more_of(table: pd.DataFrame, row: int, most: int) -> AdjustableLimit:
         changed = table.assign(count=counts.where(np.arange(len(table)) != row, own))
         return Remedy(f"a count of {own:.0f} for {kind}", {"fleet": changed, "vehicles": None})
 
-    return AdjustableLimit(counts.iloc[row], counts.iloc[row] + most, remedy)
+    return AdjustableLimit(counts.iloc[row], remedy, counts.iloc[row] + most, step=1)
 
 
 def _column_raised(job: Job, column: str, least: float) -> dict[str, pd.DataFrame]:
@@ -127,37 +139,17 @@ def vehicle_limits(job: Job, name: str) -> Iterator[AdjustableLimit]:
 
     if name == CAPACITY and len(set(fleet.capacities)) == 1:
         loads = np.append(job.stops.demand, () if job.pickup is None else job.pickup)
-        whole = bool((loads % 1 == 0).all())
-        yield AdjustableLimit(kinds[0].capacity, loads.sum(), capacity, _most_aboard, whole)
-    if (
-        name == limits.MAX_DISTANCE and not job.stop_allowance
-    ):  # a typed limit drops the file's allowance
-        yield AdjustableLimit(fleet.max_trip_distance, ANY, trip, _longest_trip, whole=False)
-    if name == limits.DAYS_DISTANCE:
-        least = min(kind.max_distance for kind in kinds)
-        yield AdjustableLimit(least, ANY, day, lambda plan: plan.longest, whole=False)
-    if name == limits.SHIFT:
-        yield AdjustableLimit(min(kind.max_minutes for kind in kinds), ANY, shift, _longest_day)
-    if name == limits.HOURS and (latest := min(kind.latest for kind in kinds)) < math.inf:
-        yield AdjustableLimit(latest, latest + _DAY, ending, _last_return)
-    if name == limits.WINDOWS and (earliest := max(kind.earliest for kind in kinds)) > 0:
-        yield AdjustableLimit(-earliest, 0.0, starting)
-
-
-def _most_aboard(plan: Plan) -> float:
-    return float(max(trip.schedule.aboard.max() for trip in plan.trips))
-
-
-def _longest_trip(plan: Plan) -> float:
-    return max(trip.distance for trip in plan.trips)
-
-
-def _longest_day(plan: Plan) -> float:
-    return max(sum(trip.minutes or 0.0 for trip in day) for day in plan.days.values())
-
-
-def _last_return(plan: Plan) -> float:
-    return max(float(t.schedule.starts[-1]) for t in plan.trips if t.schedule.starts is not None)
+        yield AdjustableLimit(kinds[0].capacity, capacity, loads.sum(), whole=_are_whole(loads))
+    if name == MAX_DISTANCE and not job.stop_allowance:  # a typed limit drops the file's allowance
+        yield AdjustableLimit(fleet.max_trip_distance, trip, whole=False)
+    if name == DAYS_DISTANCE:
+        yield AdjustableLimit(min(kind.max_distance for kind in kinds), day, whole=False)
+    if name == SHIFT:
+        yield AdjustableLimit(min(kind.max_minutes for kind in kinds), shift)
+    if name == HOURS and (latest := min(kind.latest for kind in kinds)) < math.inf:
+        yield AdjustableLimit(latest, ending, latest + _DAY, step=_HOUR)
+    if name == WINDOWS and (earliest := max(kind.earliest for kind in kinds)) > 0:
+        yield AdjustableLimit(-earliest, starting, 0.0, step=_HOUR)
 
 
 def rule_limits(job: Job, name: str, line: Line | None) -> Iterator[AdjustableLimit]:
@@ -181,11 +173,6 @@ def _bound(job: Job, rule: Limit | Distinct, line: Line | None, sign: int) -> Ad
     values = rule.values if isinstance(rule, Limit) else np.ones(len(rule.codes))
     lower, upper = rule.lower if _has(rule, -1) else -math.inf, float(np.max(rule.upper))
 
-    def amounts(plan: Plan) -> list[float]:
-        if isinstance(rule, Limit):
-            return [float(values[trip.stops].sum()) for trip in plan.trips]
-        return [len(set(rule.codes[trip.stops].tolist()) - {-1}) for trip in plan.trips]
-
     def remedy(value: float) -> Remedy:
         change = f"raised to {figure(value)}" if sign > 0 else f"lowered to {figure(0.0 - value)}"
         bounds = (lower, value) if sign > 0 else (0.0 - value, upper)
@@ -198,11 +185,10 @@ def _bound(job: Job, rule: Limit | Distinct, line: Line | None, sign: int) -> Ad
         changed = tuple(new if each is rule else each for each in job.rules.limits)
         return replace(job, rules=replace(job.rules, limits=changed))
 
-    return AdjustableLimit(
-        upper if sign > 0 else -lower,
-        float(np.maximum(sign * values, 0).sum()),
-        remedy,
-        lambda plan: max(sign * amount for amount in amounts(plan)),
-        whole=bool((values % 1 == 0).all()),
-        job=in_python if line is None else None,
-    )
+    value, loosest = upper if sign > 0 else -lower, float(np.maximum(sign * values, 0).sum())
+    limit = AdjustableLimit(value, remedy, loosest, whole=_are_whole(values))
+    return limit._replace(job=in_python) if line is None else limit
+
+
+def _are_whole(values: FloatArray) -> bool:
+    return bool((values % 1 == 0).all())

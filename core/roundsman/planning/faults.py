@@ -222,12 +222,12 @@ def _placement_faults(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault
             yield Fault(link.name, f"Only some stops of “{link.name}” are served.")
         elif spread > 1:
             yield Fault(link.name, f"The stops of “{link.name}” are on {spread} different trips.")
-    for link in problem.constraints.apart:
-        stops = visited(link.stops)
+    for rule in problem.constraints.apart:
+        stops = visited(rule.stops)
         sharing = stops[np.bincount(trip_of[stops])[trip_of[stops]] > 1]
         if len(sharing):
             named = _named(problem, sharing)
-            yield Fault(link.name, f"Against “{link.name}”, {named} share a trip.")
+            yield Fault(rule.name, f"Against “{rule.name}”, {named} share a trip.")
 
 
 def _split_trips(problem: Problem, trips: Sequence[Trip]) -> Iterator[Fault]:

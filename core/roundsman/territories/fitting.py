@@ -35,7 +35,6 @@ _LEAST_SHARE = 0.25  # of the seconds, for a step that starts late
 _FILL = 0.98  # of the room, when optional stops are more than fit
 _MENDABLE = 1.1  # of a limit: the route search mends such a tour better than a new territory does
 _PATIENCE = 5.0  # further seconds for the last rounding, to meet a Python rule
-_MOST_JOININGS = 8  # each under new estimates of the tours
 _LEAST_DRIVES, _MOST_DRIVES = 6, 16  # the least are made even after the deadline
 _DRIVING = routing.SearchOptions(tidiness=1.0, iterations=1000, threads=1)
 
@@ -130,7 +129,7 @@ class Fitter:
     def join(self, fit: Fit) -> Fit:
         """The fit with a further step, after which no territory is split; or `NoPlanError`."""
         deadline = self._deadline(self.joining_seconds)
-        joined = self._joined_within_reach(fit, deadline)
+        joined = self._toured(fit, self._joined(fit, fit.labels, deadline))
         labels = joined.labels
         if self.job.may_wait or self.job.pickup is not None:
             labels = self._drivable(joined, deadline)
@@ -205,21 +204,6 @@ class Fitter:
         if kept is not None:
             constraints += homes.hold(homes.KEEP, kept, vehicles)
         return serving.only_over(served, constraints)
-
-    def _joined_within_reach(self, fit: Fit, deadline: float | None) -> Fit:
-        """Move borders under the tours' estimates, and refresh those, until the tours fit."""
-        attempts: list[Fit] = []
-        for _ in range(_MOST_JOININGS):
-            try:
-                fit = self._toured(fit, self._joined(fit, fit.labels, deadline))
-            except NoPlanError:
-                if attempts:
-                    break
-                raise
-            attempts.append(fit)
-            if fit.tours.within_reach or self.progress.stopping:
-                break
-        return min(attempts, key=lambda attempt: attempt.tours.strain)
 
     def _drivable(self, fit: Fit, deadline: float | None) -> IntArray:
         """Labels that a short route search keeps to, since no estimate sees a single window.
