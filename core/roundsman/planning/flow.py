@@ -254,7 +254,7 @@ class Planner:
 
     def _under(self, job: Job, n_trips: int, served: BoolArray) -> Attempts[None]:
         """Territories and then routes, for each aim of one way to share the ``served`` stops."""
-        aims, guessed = balance.aims(job, n_trips), balance.is_guessed(job)
+        aims, guessed = balance.aims(job), balance.is_guessed(job)
         if guessed and job.optional.any():
             aims.append(balance.serving_only(job, served))
         for aim in aims:
@@ -364,7 +364,7 @@ class Planner:
             if broken == {"contiguous"}:
                 aims = [aim := _with_strays_tied(aim, plan)]
             elif BALANCE in broken and not job.even_minutes:
-                aim = balance.aims(plan.problem, len(plan.trips))[0]
+                aim = balance.aims(plan.problem)[0]
                 aims = list(dict.fromkeys([balance.serving_only(aim, plan.served), aim]))
             else:
                 return
