@@ -103,8 +103,11 @@ def best_rank(problem):
             for cut in cuts
         )
         plans = [plan for way in ways if (plan := judge(by_day, way)).legal]
-        plans.sort(key=lambda plan: plan.objective)
-        return [list(plan.routes) for plan in plans[: None if problem.rules else 1]]
+        best = {}  # rules see which stops share a trip, and not their order
+        for plan in sorted(plans, key=lambda plan: plan.objective):
+            trips = frozenset(frozenset(route.stops.tolist()) for route in plan.routes)
+            best.setdefault(trips if problem.rules else None, list(plan.routes))
+        return list(best.values())
 
     choices = [range(-int(optional), fleet.size) for optional in problem.optional]
     ranks = []

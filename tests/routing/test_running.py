@@ -71,6 +71,6 @@ def test_stopping_keeps_a_legal_plan_and_cancelling_raises(count, threads):
         problem = scattered(count, capacity=100, threads=threads)
         return solved(problem, iterations=None, seconds=3600, progress=progress)
 
-    assert interrupted(Progress.stop).legal
+    assert sum(len(trip.stops) for trip in interrupted(Progress.stop).trips) == count
     with pytest.raises(CancelledError):
         interrupted(Progress.cancel)

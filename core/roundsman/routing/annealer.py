@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,7 +26,9 @@ _RISE = 0.02
 _FALL = 0.002
 _SMALL_PLAN = 300
 _SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and more after each
-_SLOW_TO_SHAKE = 2000  # stops, beyond which a repair first tries a descent
+# Beyond so many stops that takes long, so a repair first tries a descent at the highest penalties.
+# A smaller plan is better off without: it is legal sooner, but ends up longer.
+_SLOW_TO_SHAKE = 2000
 _DESCENT_PATIENCE = 200  # iterations without a gain, for each broken limit
 _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
 _EVENING = 1.15  # the factor by which the penalty of uneven work changes between batches
@@ -200,7 +203,7 @@ class Annealer:
             yield spent
             state.until = state.iteration + budget.batch(state.iteration - began)
             advance(self.search, _NO_STOPS, _NO_STOPS)
-            while state.awaiting and self._judge(budget):
+            while state["awaiting"] and self._judge(budget):
                 if budget.iterations is None:
                     state.until = state.iteration
                 advance(self.search, _NO_STOPS, _NO_STOPS)
@@ -215,24 +218,23 @@ class Annealer:
     def _judge(self, budget: Budget) -> bool:
         """Ask the Python rules about the changed trips. False if the time ran out first."""
         search = self.search
-        slots = search.noted_trips[: self.state.noted_trips]
-        trips = search.trips[slots]
-        slots = slots[(trips["signature"] != trips["judged"]) & (trips["stops"] > 0)]
+        slots = search.noted_trips[: self.state["noted_trips"]]
+        signatures, judged = search.trips["signature"], search.trips["judged"]
+        slots = slots[(signatures[slots] != judged[slots]) & (search.trips["stops"][slots] > 0)]
         for slot, stops in zip(slots, self._follow("next", slots), strict=True):
             if budget.is_over():
                 return False
             excesses = [rule.excess(stops) for rule in self.instance.rules.trip_rules]
             verdict = sum(LEAST_BREACH + math.log1p(min(e, 1e300)) for e in excesses if e > 0)
-            signature = search.trips["signature"][slot]
-            search.trips["judged"][slot], search.trips["verdict"][slot] = signature, verdict
-            search.verdicts[signature & (len(search.verdicts) - 1)] = signature, verdict
+            judged[slot], search.trips["verdict"][slot] = signatures[slot], verdict
+            search.verdicts[judged[slot] & (len(search.verdicts) - 1)] = judged[slot], verdict
         return True
 
     def _follow(self, links: str, slots: IntArray) -> list[IntArray]:
         """The stops of each of these slots, by the nodes' field ``links``."""
         order, sizes = np.empty(len(self.instance), dtype=np.int64), np.zeros_like(slots)
         follow_links(self.search.nodes[links], len(self.instance), slots, order, sizes)
-        return np.split(order, sizes.cumsum())[:-1]
+        return [order[first:last] for first, last in pairwise([0, *sizes.cumsum().tolist()])]
 
     def _solution(self, which: str) -> Solution:
         """From the fields whose names begin with ``which``."""

@@ -145,10 +145,8 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
     idle = np.setdiff1d(instance.vehicles, driving, assume_unique=not instance.coupled)
     if not instance.coupled:
         return instance.terms(np.concatenate([driving, idle[:spare]]))
-    wanted = (ranks_among_equals(instance.twins(idle)) < spare) | np.isin(idle, homes.locks)
-    if not instance.has_day:
-        named = max(len(instance.rules.capacity), int(instance.homes.locks.max()) + 1)
-        wanted = np.arange(len(idle)) < np.searchsorted(idle, named) + spare
+    twins = instance.twins(np.arange(max(instance.vehicles[-1], driving.max(initial=0)) + 1))
+    wanted = (ranks_among_equals(twins[idle]) < spare) | np.isin(idle, homes.locks)
     numbers = np.union1d(driving, idle[wanted])
     vehicles = instance.terms(numbers)
     vehicles.start += len(instance)
@@ -157,7 +155,7 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
     # Under even work all are needed, since one vehicle that does it all would be even too.
     vehicles.needed = np.isin(numbers, driving if instance.even else called_out)
     single = vehicles.needed | np.isin(numbers, homes.locks)
-    differs = (np.diff(instance.twins(numbers)) != 0) | single[1:] | single[:-1]
+    differs = (np.diff(twins[numbers]) != 0) | single[1:] | single[:-1]
     lasts = np.flatnonzero(np.append(differs, True))
     vehicles.last_twin = lasts[lasts.searchsorted(np.arange(len(numbers)))]
     return vehicles

@@ -187,8 +187,9 @@ class Instance:
 
     def part(self, stops: IntArray, vehicles: IntArray) -> "Instance":
         """Only these stops, numbered anew from 0, and these vehicles."""
+        own: Instance = with_rows(self, stops, "demand", "pickup", "service", "windows", "prizes")
         return replace(
-            with_rows(self, stops, "demand", "pickup", "service", "windows", "prizes"),
+            own,
             distances=self.distances.part(stops),
             rules=self.rules.part(stops),
             homes=with_rows(self.homes, stops, "territories", "locks", "candidates", "costs"),

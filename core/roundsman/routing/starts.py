@@ -11,14 +11,13 @@ from roundsman.routing.budget import Budget
 from roundsman.routing.building import ranks_among_equals
 from roundsman.routing.dispatching import packed, shares_of_shift
 from roundsman.routing.instance import Instance
-from roundsman.routing.kernels.primitives import Records, records
+from roundsman.routing.kernels.primitives import records
 from roundsman.routing.kernels.tours import TRIP_END, join_trips, write_chains
 from roundsman.routing.solution import Solution, Start
-from roundsman.routing.touring import QUICK_KICKS, lightest_order, members, shortest_round
+from roundsman.routing.touring import QUICK_KICKS, members, shortest_round
 
 _BY_LENGTH = ("distance", "cost")
 _GAPS_TRIED = 2
-_SIZES_TRIED = 5
 _RECENT_TRIPS = 8
 _MOST_TO_PACK = 30_000  # packing takes quadratic time
 _SAVINGS_PAIRS = 3_000_000
@@ -54,9 +53,7 @@ def starting_solutions(
         pairs = _SAVINGS_PAIRS if instance.objective in _BY_LENGTH else _SAVINGS_PAIRS / 5
         if budget.iterations is None:
             pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
-        sizes = _capacities_to_try(instance)
-        neighbours = int(np.clip(pairs / len(instance) / len(sizes), 6, 100))
-        yield from (dealt(trips, True) for trips in _savings(instance, neighbours, sizes))
+        yield dealt(_savings(instance, int(np.clip(pairs / len(instance), 6, 100))), True)
     if len(instance) <= _MOST_TO_PACK and (trips := _packed_trips(instance, budget)):
         yield dealt(trips)
 
@@ -102,13 +99,6 @@ def _within_shifts(instance: Instance, solution: Solution) -> Solution:
     return replace(solution, vehicles=packed(instance, apart))
 
 
-def _capacities_to_try(instance: Instance) -> FloatArray:
-    """The largest; and where costs differ, smaller ones too, which may be the cheaper."""
-    sizes = np.unique(instance.rules.capacity)[::-1]
-    count = min(len(sizes), _SIZES_TRIED) if instance.objective == "cost" else 1
-    return np.asarray(sizes[np.linspace(0, len(sizes) - 1, count).astype(int)])
-
-
 def _toured(
     instance: Instance,
     trips: list[IntArray],
@@ -124,10 +114,7 @@ def _toured(
         distances = instance.distances.part(stops, depot)
         # Under a limit, repeat the tour that `tour` gave EM, which is known to be short enough.
         kicks = QUICK_KICKS if instance.limits_length and not ordered else 0
-        order = shortest_round(distances, kicks, ordered=ordered, stopped=budget.is_over)
-        if instance.objective == "load-distance" and not instance.limits_length:
-            order = lightest_order(distances, order, instance.demand[stops], instance.length_cost)
-        return stops[order]
+        return stops[shortest_round(distances, kicks, ordered=ordered, stopped=budget.is_over)]
 
     def batch(part: slice) -> list[IntArray]:
         return list(map(toured, trips[part], np.broadcast_to(depots, len(trips))[part]))
@@ -193,27 +180,11 @@ def _filled(instance: Instance, stops: IntArray) -> Iterator[IntArray]:
 
 
 def _on_vehicles(instance: Instance, trips: list[IntArray]) -> Solution:
-    """Deal the trips out, the heaviest to the largest vehicles, or else to the cheapest."""
+    """Deal the trips out, the heaviest to the largest vehicles."""
     trips = sorted(trips, key=lambda s: (instance.demand[s].sum(), len(s)), reverse=True)
-    fleet = instance.terms(instance.vehicles)
-    largest = instance.vehicles[np.argsort(-fleet.capacity, kind="stable")]
-    solution = Solution.of(trips, np.resize(largest, len(trips)))
-    if instance.objective == "cost":
-        solution = replace(solution, vehicles=_cheapest_vehicles(instance, fleet, solution))
-    return _within_hard_rules(instance, solution)
-
-
-def _cheapest_vehicles(instance: Instance, fleet: Records, solution: Solution) -> IntArray:
-    """For each trip in turn, of the vehicles with a trip left that are overloaded the least."""
-    capacities, rates = fleet.capacity.copy(), fleet.length_cost.copy()
-    left, fixed, chosen = fleet.max_trips.copy(), fleet.fixed_cost.copy(), []
-    loads = np.bincount(solution.trip_of_entry, instance.demand[solution.stops])
-    for load, length in zip(loads, solution.lengths(instance.distances), strict=True):
-        excess = np.where(left > 0, np.maximum(load - capacities, 0.0), np.inf)
-        chosen.append(np.where(excess == excess.min(), fixed + rates * length, np.inf).argmin())
-        left[chosen[-1]] -= 1
-        fixed[chosen[-1]] = 0.0
-    return instance.vehicles[chosen]
+    capacities = instance.terms(instance.vehicles).capacity
+    largest = instance.vehicles[np.argsort(-capacities, kind="stable")]
+    return _within_hard_rules(instance, Solution.of(trips, np.resize(largest, len(trips))))
 
 
 def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
@@ -230,26 +201,23 @@ def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
     return solution.without(~allowed | (trip_of_bundle[bundles] != trips))
 
 
-def _savings(instance: Instance, neighbours: int, sizes: FloatArray) -> Iterator[list[IntArray]]:
-    """Trips within each capacity and the limits on length. Other rules are left to the search."""
+def _savings(instance: Instance, neighbours: int) -> list[IntArray]:
+    """Trips within the capacity and the limits on length. Other rules are left to the search."""
     count, distances = len(instance), instance.distances.both_ways()
     near, outward = distances.neighbours(neighbours), distances.outward
     firsts, seconds = np.repeat(np.arange(count, dtype=near.dtype), near.shape[1]), near.ravel()
     apart = [distances.legs(firsts[part], seconds[part]) for part in _chunks(len(firsts), 200_000)]
     saved = outward[firsts] + outward[seconds] - np.concatenate(apart)
-    order = np.argsort(-saved)
-    pairs, saved = np.column_stack([firsts[order], seconds[order]]), saved[order]
-    kinds = instance.terms(instance.vehicles[: len(instance.kind_of)])
-    vehicle = kinds[0]  # with the loosest limits that any has
-    vehicle.max_length, vehicle.max_shift = kinds.max_length.max(), kinds.max_shift.max()
-    for capacity in sizes:
-        trips, links = records(count, TRIP_END), np.full((count, 2), -1)
-        trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
-        trips.far_end, vehicle.capacity = np.arange(count), capacity
-        join_trips(pairs, saved, np.asarray(trips), vehicle, links)
-        stops, lasts = np.zeros((2, count), dtype=np.int64)
-        write_chains(links, stops, lasts)
-        yield np.split(stops, np.flatnonzero(lasts)[:-1] + 1)
+    order, fleet = np.argsort(-saved), instance.terms(instance.vehicles)
+    loosest, trips, links = fleet[0], records(count, TRIP_END), np.full((count, 2), -1)
+    for limit in ("capacity", "max_length", "max_shift"):
+        loosest[limit] = fleet[limit].max()
+    trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
+    trips.far_end, pairs = np.arange(count), np.column_stack([firsts[order], seconds[order]])
+    join_trips(pairs, saved[order], np.asarray(trips), loosest, links)
+    stops, lasts = np.zeros((2, count), dtype=np.int64)
+    write_chains(links, stops, lasts)
+    return np.split(stops, np.flatnonzero(lasts)[:-1] + 1)
 
 
 def _chunks(length: int, size: int) -> list[slice]:

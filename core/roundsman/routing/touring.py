@@ -35,7 +35,7 @@ def tour(problem: Problem, stops: IntArray, vehicle: int = 0, *, timed: bool = T
     distances = Distances.of(problem, stops, [driver.start], timed=False)
     order = shortest_round(distances, QUICK_KICKS)
     if problem.objective == "load-distance" and driver.max_trip_distance == np.inf:
-        order = lightest_order(distances, order, problem.stops.demand[stops], driver.weight)
+        order = _lightest_order(distances, order, problem.stops.demand[stops], driver.weight)
     by_order = problem.may_wait or problem.pickup is not None or driver.end != driver.start
     if timed and len(stops) > 1 and (by_order or problem.travel.has_closed_legs):
         order = _annealed(problem, stops, driver, order)
@@ -92,7 +92,7 @@ def shortest_round(
     return min(orders, key=lambda order: float(distances.along(order).sum()))
 
 
-def lightest_order(
+def _lightest_order(
     distances: Distances, order: IntArray, demand: FloatArray, vehicle_weight: float
 ) -> IntArray:
     """Whichever has the least load-distance: ``order``, its reverse, or nearest stop first."""

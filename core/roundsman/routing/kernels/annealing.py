@@ -12,27 +12,8 @@ import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman._support.compiled import REORDERED, borrow, kernel, kernel_inline, kernel_part
+from roundsman.routing.kernels import costs, editing
 from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, leg
-from roundsman.routing.kernels.costs import (
-    breach,
-    is_legal,
-    known_verdict,
-    most_saved,
-    move_cost,
-    trip_faults,
-    vehicle_faults,
-)
-from roundsman.routing.kernels.editing import (
-    commit,
-    lift,
-    note_trip,
-    place,
-    refresh,
-    set_left_out,
-    settle_around,
-    summarise,
-    undo,
-)
 from roundsman.routing.kernels.insertion import along_trip, cheapest_place, trip_of_mates
 from roundsman.routing.kernels.primitives import NarrowArray, below, uniform
 from roundsman.routing.kernels.rewiring import reassign, rewire, turn_round
@@ -78,32 +59,32 @@ def advance(fields: Search, stops: IntArray, anchors: IntArray) -> bool:
             return True
         proposed = _propose(search)
         if not proposed:
-            undo(search)
+            editing.undo(search)
 
 
 @kernel_inline
 def _load(search: Search, stops: IntArray, anchors: IntArray) -> bool:
     for entry, stop in enumerate(stops):
         if anchors[entry] >= 0:
-            place(search, stop, anchors[entry])
+            editing.place(search, stop, anchors[entry])
         elif search.has_day and anchors[entry] < NOWHERE:
             _place_legally(search, stop, -2 - anchors[entry])
     for stop in stops:
         if search.nodes[stop].trip == LIFTED:
-            refresh(search)
-            commit(search)
+            editing.refresh(search)
+            editing.commit(search)
             if insert(search, stop, np.inf) == np.inf:
                 return False
     for slot in range(len(search.trips)):  # so that the Python rules judge them all
-        note_trip(search, slot)
+        editing.note_trip(search, slot)
     search.state.threshold = np.inf
     return True
 
 
 @kernel_part
 def _place_legally(search: Search, stop: int, slot: int) -> None:
-    refresh(search)
-    commit(search)
+    editing.refresh(search)
+    editing.commit(search)
     search.state.insertions += 1
     _, anchor = along_trip(search, stop, slot, (_LEGAL_COST * search.state.big_m, NOWHERE))
     if anchor != NOWHERE:
@@ -154,8 +135,8 @@ def _local_temperature(search: Search) -> float:
 
 @kernel_inline
 def _passes(search: Search) -> bool:
-    refresh(search)
-    return bool(move_cost(search) < search.state.threshold)
+    editing.refresh(search)
+    return bool(costs.move_cost(search) < search.state.threshold)
 
 
 @kernel_part
@@ -164,19 +145,19 @@ def _decide(search: Search) -> None:
     state = search.state
     state.awaiting = False
     if not _passes(search):
-        undo(search)
+        editing.undo(search)
         return
     for slot in search.noted_trips[: state.noted_trips]:
         trip = search.trips[slot]
-        verdict = known_verdict(search, trip, trip.signature)
+        verdict = costs.known_verdict(search, trip, trip.signature)
         if verdict >= 0:
             trip.judged, trip.verdict = trip.signature, verdict
         elif trip.stops:
             state.awaiting = True
     if not state.awaiting:
-        commit(search)
+        editing.commit(search)
         keep_if_best(search)
-        if state.repairing and is_legal(search):
+        if state.repairing and costs.is_legal(search):
             state.until = state.iteration
 
 
@@ -191,7 +172,7 @@ def _adjust_penalties(search: Search) -> None:
 def keep_if_best(search: Search) -> None:
     """Record the plan if it is legal and the best so far, copying only what has changed."""
     state = search.state
-    if not is_legal(search):
+    if not costs.is_legal(search):
         return
     value, score = state.cost + state.prizes_lost, state.straying
     if state.minimise_longest:
@@ -269,7 +250,7 @@ def _recall_around(search: Search, centre: int) -> None:
         if search.visits[stop].left_out:
             mate = stop
             while search.visits[mate].left_out:
-                set_left_out(search, mate, False)
+                editing.set_left_out(search, mate, False)
                 mate = search.nodes[mate].mate
             count -= 1
             if not count:
@@ -283,7 +264,7 @@ def _clear_trip_near(search: Search, centre: int) -> None:
     slot = search.nodes[centre if rank < 0 else search.neighbours[centre, rank]].trip
     if slot != LIFTED and search.trips[slot].stops <= _LARGEST_CLEARED:
         while search.trips[slot].stops:
-            lift(search, search.nodes[search.state.stops + slot].next)
+            editing.lift(search, search.nodes[search.state.stops + slot].next)
 
 
 @kernel_part
@@ -319,7 +300,7 @@ def _lift_string(search: Search, stop: int, longest: float) -> None:
     for step in range(count + spared):
         following = nodes[first].next
         if step < gap or step >= gap + spared:
-            lift(search, first)
+            editing.lift(search, first)
         first = following
 
 
@@ -348,7 +329,7 @@ def _lift_mates(search: Search) -> None:
             mate = nodes[stop].mate
             while mate != stop:
                 if nodes[mate].trip != LIFTED:
-                    lift(search, mate)
+                    editing.lift(search, mate)
                 mate = nodes[mate].mate
 
 
@@ -360,7 +341,8 @@ def _stop_on_faulty_trip(search: Search, otherwise: int) -> int:
     for step in range(slots):
         slot = (offset + step) % slots
         trip = search.trips[slot]
-        faults = trip_faults(search, trip) + vehicle_faults(search.vehicles[trip.vehicle])
+        vehicle = search.vehicles[trip.vehicle]
+        faults = costs.trip_faults(search, trip) + costs.vehicle_faults(vehicle)
         if trip.stops and (max(faults) or trip.stops < trip.least_stops):
             return _any_stop(search, slot)
     return otherwise
@@ -378,8 +360,8 @@ def _any_stop(search: Search, slot: int) -> int:
 def recreate(search: Search) -> bool:
     """Place every lifted stop, or give up as soon as the move must pass its threshold."""
     state = search.state
-    refresh(search)
-    allowance = state.threshold - move_cost(search)
+    editing.refresh(search)
+    allowance = state.threshold - costs.move_cost(search)
     if state.closed < UNLIMITED and _drives_closed_leg(search):
         allowance = UNLIMITED  # a later stop may bridge it
     _sort_lifted(search)
@@ -403,7 +385,7 @@ def insert(search: Search, stop: int, limit: float) -> float:
             take_offer(search, stop, anchor)
             return cost
     if search.has_day and worth < np.inf and search.visits[stop].prize < limit:
-        set_left_out(search, stop, True)
+        editing.set_left_out(search, stop, True)
         return float(search.visits[stop].prize)
     return np.inf
 
@@ -411,15 +393,16 @@ def insert(search: Search, stop: int, limit: float) -> float:
 @kernel_part
 def take_offer(search: Search, stop: int, anchor: int) -> None:
     """Put a stop in the place that it was last offered, and keep its trip ready for the next."""
-    place(search, stop, anchor)
+    editing.place(search, stop, anchor)
     slot = search.nodes[stop].trip
     trip = search.trips[slot]
     if search.has_day:
-        settle_around(search, stop)
+        editing.settle_around(search, stop)
         if search.state.collects:
-            summarise(search, slot)
+            editing.summarise(search, slot)
     if search.state.has_rules:
-        trip.breach = trip.quote if trip.quoted == search.state.insertions else breach(search, slot)
+        quoted = trip.quoted == search.state.insertions
+        trip.breach = trip.quote if quoted else costs.breach(search, slot)
 
 
 @kernel_part
@@ -456,7 +439,7 @@ def _most_saved_later(search: Search) -> float:
         return 0.0
     total = search.penalties[BREACH].value * min(search.penalties[BREACH].broken, 1)
     for slot in search.noted_trips[: state.noted_trips]:
-        total += most_saved(search, search.trips[slot])
+        total += costs.most_saved(search, search.trips[slot])
     return float(total)
 
 

@@ -188,12 +188,6 @@ def driving_change(search: Search, trip: Record, visits: Segment) -> float:
 
 
 @kernel_inline
-def objective_change(search: Search, trip: Record, visits: Segment) -> float:
-    """The least `driving_change` for visits that add to the trip's own."""
-    return objective(search, trip, visits.length - trip.length, visits.haul - trip.haul)
-
-
-@kernel_inline
 def detour_bound(search: Search, trip: Record, detour: float) -> float:
     """The least `driving_change` that a detour of this length can make."""
     return float((trip.length_cost if search.has_day else search.state.length_cost) * detour)
@@ -211,20 +205,12 @@ def entry_cost(search: Search, stop: int, trip: Record) -> float:
 
 
 @kernel_inline
-def opening_cost(search: Search, stop: Record, vehicle: Record) -> float:
-    """An estimate, to compare vehicles by, for a new trip to this stop alone."""
-    state = search.state
-    cost = _day_change(search, vehicle, 2 * stop.outward, 1) - vehicle_untidiness(state, vehicle)
-    unfit = int(stop.demand > vehicle.capacity) - int(stop.lock == vehicle.number)
-    return float(cost + state.big_m * unfit)
-
-
-@kernel_inline
 def lone_trip_cost(search: Search, stop: int, vehicle: Record, length: float) -> float:
-    """The same in a working day, for a trip of this length: a lower bound, but for the clock."""
+    """Of a new trip of this length, to this stop alone: a lower bound, but for the clock."""
     state, node = search.state, search.nodes[stop]
     cost = vehicle.length_cost * length + _day_change(search, vehicle, length, 1)
-    cost += _load_cost(search, vehicle, max(node.demand, search.visits[stop].pickup))
+    load = max(node.demand, search.visits[stop].pickup) if search.has_day else node.demand
+    cost += _load_cost(search, vehicle, load)
     excess = overrun(vehicle, Segment(0.0, length, 0.0, 1))
     cost += _excess_cost(search, OVERRUN, excess, state.spacing)
     return float(cost + (_lock_cost(search, node, vehicle) - vehicle_untidiness(state, vehicle)))

@@ -3,17 +3,8 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
+from roundsman.routing.kernels import costs
 from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, OVERRUN, TIME_WARP, Search, leg
-from roundsman.routing.kernels.costs import (
-    breach,
-    objective,
-    stray_cost,
-    tally,
-    trip_faults,
-    trip_untidiness,
-    vehicle_faults,
-    vehicle_untidiness,
-)
 from roundsman.routing.kernels.primitives import Record
 from roundsman.routing.kernels.segments import DurationSegment
 from roundsman.routing.kernels.timetable import (
@@ -69,9 +60,9 @@ def _account(search: Search, stop: int, slot: int, detour: float, sign: int) -> 
         vehicle.trips += opened
         vehicle.settled = False
     if state.tidy:
-        trip.straying += sign * stray_cost(search, stop, trip)
+        trip.straying += sign * costs.stray_cost(search, stop, trip)
     if state.has_rules:
-        tally(search, stop, slot, sign)
+        costs.tally(search, stop, slot, sign)
 
 
 @kernel_part
@@ -104,7 +95,7 @@ def hand_over(search: Search, slot: int, receiver: int, behind: int) -> None:
     trip.straying, trip.quoted = 0.0, 0
     stop = search.nodes[search.state.stops + slot].next
     while stop < search.state.stops:
-        trip.straying += stray_cost(search, stop, trip)
+        trip.straying += costs.stray_cost(search, stop, trip)
         stop = search.nodes[stop].next
 
 
@@ -249,7 +240,7 @@ def refresh(search: Search) -> None:
         if by_order and not search.trips[slot].summarised:
             summarise(search, slot)
         if state.has_rules:
-            search.trips[slot].breach = breach(search, slot)
+            search.trips[slot].breach = costs.breach(search, slot)
 
 
 @kernel_part
@@ -259,9 +250,9 @@ def undo(search: Search) -> None:
         node = search.nodes[index]
         if state.has_rules and node.trip != node.old_trip:
             if node.trip != LIFTED:
-                tally(search, index, node.trip, -1)
+                costs.tally(search, index, node.trip, -1)
             if node.old_trip != LIFTED:
-                tally(search, index, node.old_trip, 1)
+                costs.tally(search, index, node.old_trip, 1)
         if search.has_day and state.leaves_out:
             search.visits[index].left_out = node.old_trip == LIFTED
         node.next, node.previous = node.old_next, node.old_previous
@@ -304,16 +295,16 @@ def commit(search: Search) -> None:
 def _count_trip(search: Search, trip: Record, sign: int) -> None:
     state = search.state
     state.length += sign * trip.length
-    state.cost += sign * objective(search, trip, trip.length, trip.haul)
-    state.straying += sign * trip_untidiness(state, trip)
-    for limit, broken in enumerate(trip_faults(search, trip)):
+    state.cost += sign * costs.objective(search, trip, trip.length, trip.haul)
+    state.straying += sign * costs.trip_untidiness(state, trip)
+    for limit, broken in enumerate(costs.trip_faults(search, trip)):
         search.penalties[limit].broken += sign * broken
 
 
 @kernel_inline
 def _count_vehicle(search: Search, vehicle: Record, sign: int) -> None:
-    search.state.straying += sign * vehicle_untidiness(search.state, vehicle)
-    too_far, late = vehicle_faults(vehicle)
+    search.state.straying += sign * costs.vehicle_untidiness(search.state, vehicle)
+    too_far, late = costs.vehicle_faults(vehicle)
     search.penalties[OVERRUN].broken += sign * too_far
     search.penalties[TIME_WARP].broken += sign * late
     if vehicle.stops:

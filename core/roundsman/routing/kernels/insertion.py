@@ -7,6 +7,7 @@ the best offer so far and returns it, or a better one. ``entry`` is the trip's `
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
+from roundsman.routing.kernels import costs
 from roundsman.routing.kernels.arrays import (
     BREACH,
     LIFTED,
@@ -15,22 +16,6 @@ from roundsman.routing.kernels.arrays import (
     apart,
     leg,
     minutes_apart,
-)
-from roundsman.routing.kernels.costs import (
-    breach_with,
-    clock_change,
-    detour_bound,
-    driving_change,
-    entry_cost,
-    load_change,
-    lone_trip_cost,
-    may_ride,
-    objective_change,
-    opening_cost,
-    pickup_change,
-    time_warp_cost,
-    timing_change,
-    trips_left,
 )
 from roundsman.routing.kernels.editing import hand_over, settle, summarise
 from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
@@ -76,17 +61,14 @@ def cheapest_place(search: Search, stop: int, limit: float) -> Offer:
 def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
     """Next to a neighbour, until they lie too far off to be likely to do better."""
     state, nodes, trips = search.state, search.nodes, search.trips
-    plain = not (state.tidy or state.has_rules)
-    demand, neighbours = nodes[stop].demand, search.neighbours[stop]
-    asked = 0
+    neighbours, asked = search.neighbours[stop], 0
     for rank in range(min(state.near, len(neighbours))):
         near = neighbours[rank]
         node = nodes[near]
         if node.trip == LIFTED:
             continue
         trip = trips[node.trip]
-        load = trip.load + demand
-        entry = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
+        entry = costs.entry_cost(search, stop, trip)
         if entry >= best[0]:
             continue
         there = leg(search, stop, near)
@@ -98,7 +80,7 @@ def _beside_neighbours(search: Search, stop: int, best: Offer) -> Offer:
         ahead = back + leg(search, stop, node.next) - node.leg
         behind = entering + there - nodes[node.previous].leg
         detour = min(ahead, behind)
-        if entry + detour_bound(search, trip, detour) < best[0]:
+        if entry + costs.detour_bound(search, trip, detour) < best[0]:
             anchor, arriving = (near, back) if ahead < behind else (node.previous, entering)
             best = _offer(search, stop, anchor, arriving, detour, entry, best)
     return best
@@ -116,7 +98,7 @@ def _beside_neighbours_laden(search: Search, stop: int, best: Offer) -> Offer:
         again, trip.asked = trip.asked == state.insertions, state.insertions
         if again and rank >= _VERY_NEAR:
             continue
-        entry = entry_cost(search, stop, trip)
+        entry = costs.entry_cost(search, stop, trip)
         if entry >= best[0]:
             continue
         if not again:
@@ -140,38 +122,37 @@ def _after_laden(search: Search, stop: int, anchor: int, entry: float, best: Off
         summarise(search, before.trip)
     arriving = abs(node.outward - before.outward)
     onward = abs(search.nodes[before.next].outward - node.outward) - before.leg
-    if entry + _laden_cost(search, stop, anchor, arriving, max(arriving + onward, 0.0)) >= best[0]:
+    if entry + _least_cost(search, stop, anchor, arriving, max(arriving + onward, 0.0)) >= best[0]:
         return best
     arriving = leg(search, anchor, stop)
     detour = arriving + max(onward, abs(arriving - before.leg) - before.leg)
-    if entry + _laden_cost(search, stop, anchor, arriving, detour) >= best[0]:
+    if entry + _least_cost(search, stop, anchor, arriving, detour) >= best[0]:
         return best
     detour = arriving + leg(search, stop, before.next) - before.leg
-    if entry + _laden_cost(search, stop, anchor, arriving, detour) >= best[0]:
+    if entry + _least_cost(search, stop, anchor, arriving, detour) >= best[0]:
         return best
     return _offer(search, stop, anchor, arriving, detour, entry, best)
 
 
 @kernel_inline
-def _laden_cost(search: Search, stop: int, anchor: int, arriving: float, detour: float) -> float:
+def _least_cost(search: Search, stop: int, anchor: int, arriving: float, detour: float) -> float:
+    """What the objective alone adds for the stop after ``anchor``."""
     before = search.nodes[anchor]
     trip = search.trips[before.trip]
     visits = with_stop(trip, before, search.nodes[stop], arriving, detour)
-    return objective_change(search, trip, visits)
+    return costs.objective(search, trip, visits.length - trip.length, visits.haul - trip.haul)
 
 
 @kernel_part
 def _beside_neighbours_timed(search: Search, stop: int, best: Offer) -> Offer:
     """The same against a clock. On a trip that passes at the wrong time, try the right time too."""
     state, nodes = search.state, search.nodes
-    plain, demand = not (state.tidy or state.has_rules), nodes[stop].demand
     for near in search.neighbours[stop, : state.near]:
         node = nodes[near]
         if node.trip == LIFTED:
             continue
         trip = search.trips[node.trip]
-        load = trip.load + demand
-        entry = load_change(search, trip, load) if plain else entry_cost(search, stop, trip)
+        entry = costs.entry_cost(search, stop, trip)
         if entry >= best[0]:
             continue
         if not search.vehicles[trip.vehicle].settled:
@@ -206,7 +187,7 @@ def _if_in_time(search: Search, stop: int, anchor: int, entry: float, best: Offe
     before.asked = search.state.insertions
     late = finish(stored(before.head)) - visit.closes
     delay = visit.opens + visit.service - search.visits[search.nodes[anchor].next].tail.latest
-    if entry + time_warp_cost(search, max(late, delay)) >= best[0]:
+    if entry + costs.time_warp_cost(search, max(late, delay)) >= best[0]:
         return best
     return _after(search, stop, anchor, entry, best)
 
@@ -231,8 +212,8 @@ def _in_changed_trips(search: Search, stop: int, best: Offer) -> Offer:
     state, nodes = search.state, search.nodes
     for slot in search.noted_trips[: state.noted_trips]:
         trip, depot = search.trips[slot], state.stops + slot
-        entry = entry_cost(search, stop, trip)
-        if entry < best[0] and (trip.stops or trips_left(search, trip.vehicle) > 0):
+        entry = costs.entry_cost(search, stop, trip)
+        if entry < best[0] and (trip.stops or costs.trips_left(search, trip.vehicle) > 0):
             best = _by_depot(search, stop, depot, nodes[depot].next, entry, best)
             last = nodes[depot].previous
             best = _by_depot(search, stop, last, last, entry, best)
@@ -241,7 +222,7 @@ def _in_changed_trips(search: Search, stop: int, best: Offer) -> Offer:
         while nodes[gap].trip == LIFTED:
             gap = nodes[gap].old_previous
         if gap < state.stops:
-            entry = entry_cost(search, stop, search.trips[nodes[gap].trip])
+            entry = costs.entry_cost(search, stop, search.trips[nodes[gap].trip])
             best = _after(search, stop, gap, entry, best) if entry < best[0] else best
     return best
 
@@ -252,7 +233,7 @@ def _by_depot(search: Search, stop: int, anchor: int, end: int, entry: float, be
     if not search.state.directed:
         detour = search.nodes[stop].outward + leg(search, stop, end) - search.nodes[anchor].leg
         trip = search.trips[search.nodes[anchor].trip]
-        if entry + detour_bound(search, trip, detour) >= best[0]:
+        if entry + costs.detour_bound(search, trip, detour) >= best[0]:
             return best
     return _after(search, stop, anchor, entry, best)
 
@@ -265,17 +246,17 @@ def _in_far_trips(search: Search, stop: int, best: Offer, count: int) -> Offer:
     for step in range(min(slots, 40 * count)):
         slot = (offset + step) % slots
         trip = search.trips[slot]
-        if count and trip.stops and entry_cost(search, stop, trip) < best[0]:
+        if count and trip.stops and costs.entry_cost(search, stop, trip) < best[0]:
             best = along_trip(search, stop, slot, best)
-            count -= may_ride(search, stop, trip.vehicle)
+            count -= costs.may_ride(search, stop, trip.vehicle)
     return best
 
 
 @kernel_part
 def along_trip(search: Search, stop: int, slot: int, best: Offer) -> Offer:
     trip = search.trips[slot]
-    if may_ride(search, stop, trip.vehicle):
-        entry, anchor = entry_cost(search, stop, trip), search.state.stops + slot
+    if costs.may_ride(search, stop, trip.vehicle):
+        entry, anchor = costs.entry_cost(search, stop, trip), search.state.stops + slot
         for _ in range(trip.stops + 1):
             best = _after(search, stop, anchor, entry, best)
             anchor = search.nodes[anchor].next
@@ -295,10 +276,7 @@ def _new_trip_may_pay(search: Search, stop: int, limit: float) -> bool:
 def _in_new_trip(search: Search, stop: int, best: Offer) -> Offer:
     slot = free_slot(search)
     if search.state.coupled:
-        if search.has_day:
-            vehicle, behind = opening_in_day(search, stop, best[0])
-        else:
-            vehicle, behind = vehicle_for(search, stop), NOWHERE
+        vehicle, behind = _vehicle_for(search, stop, best[0] if search.has_day else np.inf)
         if vehicle == NOWHERE:
             return best
         hand_over(search, slot, vehicle, behind)
@@ -328,12 +306,11 @@ def _after(search: Search, stop: int, anchor: int, entry: float, best: Offer) ->
     if state.minimise_load_distance:
         if not trip.summarised:
             summarise(search, before.trip)
-        least = entry + objective_change(search, trip, with_stop(trip, before, node, arriving, 0.0))
+        least = entry + _least_cost(search, stop, anchor, arriving, 0.0)
         if least >= best[0] and state.metric != MATRIX:  # on a map no detour is negative
             return best
     detour = arriving + leg(search, stop, before.next) - before.leg
-    visits = with_stop(trip, before, node, arriving, detour)
-    if entry + objective_change(search, trip, visits) >= best[0]:
+    if entry + _least_cost(search, stop, anchor, arriving, detour) >= best[0]:
         return best
     return _offer(search, stop, anchor, arriving, detour, entry, best)
 
@@ -346,20 +323,20 @@ def _offer(
     state, before = search.state, search.nodes[anchor]
     trip = search.trips[before.trip]
     visits = with_stop(trip, before, search.nodes[stop], inward, detour)
-    cost = entry + driving_change(search, trip, visits)
-    if cost >= best[0] or (state.coupled and not may_ride(search, stop, trip.vehicle)):
+    cost = entry + costs.driving_change(search, trip, visits)
+    if cost >= best[0] or (state.coupled and not costs.may_ride(search, stop, trip.vehicle)):
         return best
     if search.has_day:
         if state.collects:
             if not trip.summarised:
                 summarise(search, before.trip)
-            cost += pickup_change(search, stop, anchor, inward, detour)
+            cost += costs.pickup_change(search, stop, anchor, inward, detour)
         if state.timed:
             onward = detour + before.leg - inward
-            cost += timing_change(search, stop, anchor, inward, onward, best[0] - cost)
+            cost += costs.timing_change(search, stop, anchor, inward, onward, best[0] - cost)
     if state.has_rules:
         if trip.quoted != state.insertions:
-            trip.quote, trip.quoted = breach_with(search, before.trip, stop), state.insertions
+            trip.quote, trip.quoted = costs.breach_with(search, before.trip, stop), state.insertions
         cost += search.penalties[BREACH].value * trip.quote
     if cost >= best[0] or (best[0] < np.inf and uniform(state) < _BLINK):
         return best
@@ -376,26 +353,7 @@ def free_slot(search: Search) -> int:
 
 
 @kernel_part
-def vehicle_for(search: Search, stop: int) -> int:
-    """The vehicle on which a new trip to this stop alone would cost the least."""
-    count = len(search.vehicles)
-    offset, asked = below(search.state, count), 0
-    chosen, least = NOWHERE, np.inf
-    for step in range(count):
-        index = (offset + step) % count
-        if not (trips_left(search, index) > 0 and may_ride(search, stop, index)):
-            continue
-        cost = opening_cost(search, search.nodes[stop], search.vehicles[index])
-        if cost < least:
-            chosen, least = index, cost
-        asked += 1
-        if asked == _VEHICLES_ASKED:
-            break
-    return chosen
-
-
-@kernel_part
-def opening_in_day(search: Search, stop: int, limit: float) -> tuple[int, int]:
+def _vehicle_for(search: Search, stop: int, limit: float) -> tuple[int, int]:
     """The vehicle, if any comes below ``limit``, and the slot that the new trip should follow."""
     count = len(search.vehicles)
     offset, step, asked = below(search.state, count), 0, 0
@@ -405,7 +363,7 @@ def opening_in_day(search: Search, stop: int, limit: float) -> tuple[int, int]:
         vehicle = search.vehicles[index]
         step += 1
         if vehicle.trips:
-            if trips_left(search, index) <= 0 or asked == _VEHICLES_ASKED:
+            if costs.trips_left(search, index) <= 0 or asked == _VEHICLES_ASKED:
                 continue
             asked += 1
         elif vehicle.last_twin == idle_until:
@@ -413,7 +371,7 @@ def opening_in_day(search: Search, stop: int, limit: float) -> tuple[int, int]:
         else:  # one idle vehicle speaks for its twins
             idle_until = vehicle.last_twin
             step += vehicle.last_twin - index if vehicle.max_trips <= 1 else 0
-        if trips_left(search, index) > 0 and may_ride(search, stop, index):
+        if costs.trips_left(search, index) > 0 and costs.may_ride(search, stop, index):
             cost, behind = _cheapest_turn(search, stop, index)
             if cost < limit and (limit == np.inf or uniform(search.state) > _VEHICLE_BLINK):
                 chosen, limit = (index, behind), cost
@@ -424,6 +382,8 @@ def opening_in_day(search: Search, stop: int, limit: float) -> tuple[int, int]:
 def _cheapest_turn(search: Search, stop: int, index: int) -> tuple[float, int]:
     """The cost of the new trip on this vehicle, and which of its trips it should follow."""
     vehicle, stops = search.vehicles[index], search.state.stops
+    if not search.has_day:
+        return costs.lone_trip_cost(search, stop, vehicle, 2 * search.nodes[stop].outward), NOWHERE
     if vehicle.trips and not vehicle.settled:
         settle(search, index)
     best, behind, last = (np.inf, NOWHERE), NOWHERE, NOWHERE
@@ -447,10 +407,10 @@ def _cost_between(search: Search, stop: int, vehicle: Record, last: int, first: 
     length = outward + back
     if last != NOWHERE and first == NOWHERE:  # the trip that was the last must now come back
         length += apart(search, last, vehicle.start) - search.nodes[last].leg
-    cost = lone_trip_cost(search, stop, vehicle, length)
+    cost = costs.lone_trip_cost(search, stop, vehicle, length)
     if not search.state.timed:
         return cost
     driving = minutes_apart(search, vehicle.start, stop, outward)
     front = merge(leaving(search, vehicle, last), driving, own_times(search.visits[stop]))
     day = merge(front, minutes_apart(search, stop, end, back), returning(search, vehicle, first))
-    return cost + clock_change(search, vehicle, day.duration, day.time_warp)
+    return cost + costs.clock_change(search, vehicle, day.duration, day.time_warp)
