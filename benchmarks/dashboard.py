@@ -17,12 +17,12 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from benchmarks.report import chosen_parts, machine, table
 from roundsman import plots, read_stops
 from roundsman.planning.flow import make_territories
+from roundsman.player.assets import run_page_bytes
 from roundsman.plots import maps, style
 from roundsman.preparation.preparing import prepare
-from roundsman.routing.precompiling import compile_search
+from roundsman.routing.finding import compile_search
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
-from roundsman.writing.run_page import run_page_bytes
 from tests.browser.driving import PATIENCE_MS, App, launch, serving
 
 Rows = Iterator[list[object]]

@@ -13,7 +13,7 @@ from roundsman._support.progress import Progress
 from roundsman.model.geometry import Projection
 from roundsman.roads.client import Router
 from roundsman.roads.graphs import graph_of
-from roundsman.roads.screening import screen
+from roundsman.roads.travel import screen
 
 FOLDER = Path(__file__).parent
 TOWN_CENTRE = (46.07, 11.12)

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 SCRIPT = """
 import roundsman
 from roundsman._support.locations import APP_FOLDER
-from roundsman.dashboard.shell import frame
+from roundsman.dashboard import frame
 from roundsman.samples import SAMPLES
 
 print(roundsman.__file__, APP_FOLDER / "app.py", len(SAMPLES["town"].read()), sep="\\n")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from roundsman.writing.run_page import run_page_bytes
+from roundsman.player.assets import run_page_bytes
 from tests.browser.driving import App
 
 _MEAN = """(root, territory) => {

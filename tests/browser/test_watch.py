@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from roundsman.planning.flow import make_territories
+from roundsman.player.assets import run_page_bytes
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
-from roundsman.writing.run_page import run_page_bytes
 from tests.browser.driving import App
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
