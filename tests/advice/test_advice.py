@@ -184,11 +184,24 @@ def test_the_offered_distance_limit_works():
     offered = re.search(
         r"max distance of ([\d.]+\d)", str(failure(stops, vehicles=2, max_distance=25))
     )
-    assert 1 <= float(offered[1]) / (20 + 200**0.5) < 1.01
+    assert float(offered[1]) == pytest.approx(20 + 200**0.5, abs=1e-3)
     plan = roundsman.solve(
         stops, vehicles=2, depot=(0, 0), max_distance=float(offered[1]), iterations=200
     )
     assert sorted(trip.distance for trip in plan.trips) == pytest.approx([20, 20 + 200**0.5])
+
+
+@pytest.mark.parametrize(
+    ("limit", "remedy"),
+    [
+        ({"capacity": 10}, "a capacity of 12.37"),
+        ({"rules": "sum(demand) <= 10"}, "raised to 12.37"),
+        ({"rules": "7 <= sum(demand) <= 13"}, "lowered to 6.45"),
+    ],
+)
+def test_a_fractional_remedy_is_just_what_its_plan_needs(limit, remedy):
+    stops = Stops.from_arrays([[1, 0], [0, 1], [1, 1]], [6.12, 6.25, 6.45])
+    assert any(each.label.endswith(remedy) for each in failure(stops, vehicles=2, **limit).remedies)
 
 
 def test_tomorrows_stops_start_from_todays_territories():

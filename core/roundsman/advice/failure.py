@@ -6,6 +6,7 @@ A remedy is offered only once it has been planned, as offered.
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeGuard
 
 from roundsman._support import clock
 from roundsman._support.phrases import listing
@@ -164,21 +165,26 @@ class _Trials:
             value = limit.typable(min(fails + step * 2**doublings, limit.loosest))
             outcome = self._attempt_at(limit, value) if value > fails else None
             if _works(outcome):
-                return limit.remedy(self._bisected(limit, fails, value))
+                return limit.remedy(self._bisected(limit, fails, value, outcome))
             misses += isinstance(outcome, NoPlanError) and not outcome.proved
             if outcome is None or misses == _MOST_MISSES:
                 break
             fails = value
         return None
 
-    def _bisected(self, limit: AdjustableLimit, fails: float, works: float) -> float:
+    def _bisected(self, limit: AdjustableLimit, fails: float, works: float, plan: Plan) -> float:
+        """Bisection, and then a trial of just what the last plan that was found needs."""
         for _ in range(_MOST_HALVINGS):
             middle = limit.typable((fails + works) / 2)
             close = not limit.whole and works - fails < _CLOSE_ENOUGH * abs(works)
             if close or middle >= works or (outcome := self._attempt_at(limit, middle)) is None:
                 break
-            fails, works = (fails, middle) if _works(outcome) else (middle, works)
-        return works
+            if _works(outcome):
+                works, plan = middle, outcome
+            else:
+                fails = middle
+        needed = limit.typable(limit.needed(plan)) if limit.needed else works
+        return needed if needed < works and _works(self._attempt_at(limit, needed)) else works
 
     def _attempt_at(self, limit: AdjustableLimit, value: float) -> Outcome:
         job = limit.job(value) if limit.job else self._described(limit.remedy(value))
@@ -242,5 +248,5 @@ def _any_plan(problem: Job, hurry: Progress) -> Plan:
     return plan
 
 
-def _works(outcome: Outcome) -> bool:
+def _works(outcome: Outcome) -> TypeGuard[Plan]:
     return isinstance(outcome, Plan) and bool(outcome.trips)

@@ -24,6 +24,7 @@ from roundsman.model.constraints import (
     Limit,
 )
 from roundsman.model.problem import Job
+from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import fleet_table
 from roundsman.rules.parser import Bound, Line, parse
 from roundsman.rules.rewriting import figure, with_bounds
@@ -53,6 +54,7 @@ class AdjustableLimit(NamedTuple):
     loosest: float = math.inf  # any more would make no difference
     step: float | None = None  # by which it is first loosened; half of its value by default
     whole: bool = True
+    needed: Callable[[Plan], float] | None = None  # the tightest value that a given plan obeys
     job: Callable[[float], Job] | None = None  # where the remedy is no change of settings or lines
 
     def typable(self, value: float) -> float:
@@ -139,17 +141,27 @@ def vehicle_limits(job: Job, name: str) -> Iterator[AdjustableLimit]:
 
     if name == CAPACITY and len(set(fleet.capacities)) == 1:
         loads = np.append(job.stops.demand, () if job.pickup is None else job.pickup)
-        yield AdjustableLimit(kinds[0].capacity, capacity, loads.sum(), whole=_are_whole(loads))
+        whole, size = _are_whole(loads), kinds[0].capacity
+        yield AdjustableLimit(size, capacity, loads.sum(), whole=whole, needed=_most_aboard)
     if name == MAX_DISTANCE and not job.stop_allowance:  # a typed limit drops the file's allowance
-        yield AdjustableLimit(fleet.max_trip_distance, trip, whole=False)
+        yield AdjustableLimit(fleet.max_trip_distance, trip, whole=False, needed=_longest_trip)
     if name == DAYS_DISTANCE:
-        yield AdjustableLimit(min(kind.max_distance for kind in kinds), day, whole=False)
+        least = min(kind.max_distance for kind in kinds)
+        yield AdjustableLimit(least, day, whole=False, needed=lambda plan: plan.longest)
     if name == SHIFT:
         yield AdjustableLimit(min(kind.max_minutes for kind in kinds), shift)
     if name == HOURS and (latest := min(kind.latest for kind in kinds)) < math.inf:
         yield AdjustableLimit(latest, ending, latest + _DAY, step=_HOUR)
     if name == WINDOWS and (earliest := max(kind.earliest for kind in kinds)) > 0:
         yield AdjustableLimit(-earliest, starting, 0.0, step=_HOUR)
+
+
+def _most_aboard(plan: Plan) -> float:
+    return float(max(trip.schedule.aboard.max() for trip in plan.trips))
+
+
+def _longest_trip(plan: Plan) -> float:
+    return max(trip.distance for trip in plan.trips)
 
 
 def rule_limits(job: Job, name: str, line: Line | None) -> Iterator[AdjustableLimit]:
@@ -185,8 +197,12 @@ def _bound(job: Job, rule: Limit | Distinct, line: Line | None, sign: int) -> Ad
         changed = tuple(new if each is rule else each for each in job.rules.limits)
         return replace(job, rules=replace(job.rules, limits=changed))
 
+    def needed(plan: Plan) -> float:
+        return float((sign * plan.labelling.totals(values)).max())
+
     value, loosest = upper if sign > 0 else -lower, float(np.maximum(sign * values, 0).sum())
     limit = AdjustableLimit(value, remedy, loosest, whole=_are_whole(values))
+    limit = limit._replace(needed=needed) if isinstance(rule, Limit) else limit
     return limit._replace(job=in_python) if line is None else limit
 
 
