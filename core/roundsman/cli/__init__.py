@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 import click
 
@@ -16,21 +15,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status. A traceback needs ``ROUNDSMAN_DEBUG=1``."""
     log, handler = logging.getLogger("roundsman"), logging.StreamHandler()
     log.addHandler(handler)
+    status = 1
     try:
-        roundsman.main(arguments, prog_name="roundsman")
+        roundsman.main(arguments, prog_name="roundsman")  # exits, unless it fails
     except RoundsmanError as error:
-        _fail(str(error), NO_PLAN if isinstance(error, NoPlanError) else BAD_INPUT)
+        message, status = str(error), NO_PLAN if isinstance(error, NoPlanError) else BAD_INPUT
     except MemoryError:
-        _fail("The memory ran out. Use fewer stops or territories, or a larger machine.", 1)
+        message = "The memory ran out. Use fewer stops or territories, or a larger machine."
     except Exception as error:
         if os.environ.get("ROUNDSMAN_DEBUG"):
             raise
-        fault = f"Roundsman met a fault of its own ({type(error).__name__}: {error})."
-        _fail(f"{fault} Run it with ROUNDSMAN_DEBUG=1 for the details to report.", 1)
+        message = f"Roundsman met a fault of its own ({type(error).__name__}: {error})."
+        message += " Run it with ROUNDSMAN_DEBUG=1 for the details to report."
     finally:
         log.removeHandler(handler)
-
-
-def _fail(message: str, status: int) -> NoReturn:
     click.echo(message, err=True)
     sys.exit(status)

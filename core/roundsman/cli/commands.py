@@ -108,7 +108,7 @@ def app(
     port: int | None, rules: tuple[Path, ...], scheduler: str | None, roads: str | None
 ) -> None:
     """Open the dashboard."""
-    from roundsman.dashboard import serve
+    from roundsman.dashboard.serving import serve
 
     raise click.exceptions.Exit(serve(port, [path.resolve() for path in rules], scheduler, roads))
 

@@ -101,8 +101,8 @@ def _reading_summary(stops: Stops) -> dict[str, object]:
         "geographic": stops.geographic,
         "columns": {part: name for part, name in vars(stops.columns).items() if name is not None},
         "mean": mean.tolist(),
-        "depot": None if stops.depot is None else list(stops.depot),
-        "depots": [{"id": depot.id, "position": list(depot.position)} for depot in stops.depots],
+        "depot": stops.depot,
+        "depots": [{"id": depot.id, "position": depot.position} for depot in stops.depots],
         "total_demand": float(stops.demand.sum()),
         "skipped": [{"line": row.line, "reason": row.reason} for row in stops.skipped],
     }
@@ -142,9 +142,7 @@ def print_plan(plan: Plan, as_json: bool, **further_keys: object) -> None:
         figures.append(f"{count(len(skipped), 'row')} not read")
     click.echo(f"{'Legal' if plan.legal else 'NOT LEGAL'}: {', '.join(figures)}")
     split = count(plan.split_territories, "split territory", "split territories")
-    click.echo(f"Overlap {plan.overlap:.1%}, {split}")
-    for caveat in plan.caveats:
-        click.echo(caveat)
+    click.echo("\n".join([f"Overlap {plan.overlap:.1%}, {split}", *plan.caveats]))
 
 
 def _trip_table(plan: Plan) -> pd.DataFrame:

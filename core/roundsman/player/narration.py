@@ -49,37 +49,26 @@ _CURVES = {
     "length": ("mixture.lengths", "Length of the rings", "#f0932b", 4),
     "sigma": ("mixture.sigma", "Width of the beads, σ", "#3b8fe0", 2),
 }
-# Each card's curves with their hints. Two share a card, and so an axis, only where one is a bound
-# on the other. Rings leave F out: each σ has an F of its own, so a curve would mean nothing.
-_CARDS: dict[Variant, list[dict[str, str]]] = {
-    "textbook": [
-        {
-            "objective": "What EM climbs: the log-likelihood, less the cost of departing from the "
-            "free memberships.",
-            "log_likelihood": "How well the mixture explains the stops. Under limits it may fall.",
-        }
-    ],
-    "compact": [
-        {
-            "objective": "What EM climbs, with the temperature and the prior. "
-            "It may fall at a stage."
-        },
-        {
-            "log_likelihood": "How well the mixture explains the stops. "
-            "EM climbs F, so this may fall."
-        },
-    ],
-    "kmeans": [
-        {
-            "inertia": "The summed squared distance from each stop to its mean, "
-            "which K-means lowers."
-        },
-        {"log_likelihood": "Of the mixture of equal circles that K-means stands for. It may fall."},
-    ],
-    "tours": [
-        {"length": "On the flat map. It grows as the rings reach out to their stops."},
-        {"sigma": "It is lowered at each stage."},
-    ],
+# Each model's curves, with their hints. Rings leave F out: each σ has an F of its own, so a curve
+# would mean nothing.
+_HINTS: dict[Variant, dict[str, str]] = {
+    "textbook": {
+        "objective": "What EM climbs: the log-likelihood, less the cost of departing from the "
+        "free memberships.",
+        "log_likelihood": "How well the mixture explains the stops. Under limits it may fall.",
+    },
+    "compact": {
+        "objective": "What EM climbs, with the temperature and the prior. It may fall at a stage.",
+        "log_likelihood": "How well the mixture explains the stops. EM climbs F, so this may fall.",
+    },
+    "kmeans": {
+        "inertia": "The summed squared distance from each stop to its mean, which K-means lowers.",
+        "log_likelihood": "Of the mixture of equal circles that K-means stands for. It may fall.",
+    },
+    "tours": {
+        "length": "On the flat map. It grows as the rings reach out to their stops.",
+        "sigma": "It is lowered at each stage.",
+    },
 }
 
 
@@ -88,18 +77,19 @@ def curves(history: History, shown: list[int]) -> dict[str, Any]:
 
     A likelihood costs a pass over the stops, so only the steps ``shown`` have one.
     """
-    values: dict[str, list[float | None]] = {}
-
-    def curve(name: str, hint: str) -> dict[str, object]:
+    keys, values = [], dict[str, list[float | None]]()
+    for name, hint in _HINTS[variant(history)].items():
         attribute, label, colour, digits = _CURVES[name]
         values[name] = [None] * len(history)
         for index in shown if name == "log_likelihood" else range(len(history)):
             if history[index].kind != "start":
                 value = float(np.sum(attrgetter(attribute)(history[index])))
                 values[name][index] = value if np.isfinite(value) else None
-        return {"name": name, "label": label, "hint": hint, "colour": colour, "digits": digits}
-
-    cards = [[curve(*each) for each in card.items()] for card in _CARDS[variant(history)]]
+        keys.append(
+            {"name": name, "label": label, "hint": hint, "colour": colour, "digits": digits}
+        )
+    # Two curves share a card, and so an axis, only where one is a bound on the other.
+    cards = [keys] if variant(history) == "textbook" else [[key] for key in keys]
     return {"cards": cards, "curves": values}
 
 
@@ -203,14 +193,14 @@ def compare_ends(own: History, other: History, name: str) -> str:
     if variant(own) in ("compact", "tours"):
         return _compare_territories(own, other, name)
     ours, theirs = own[-1].objective, other[-1].objective
-    kind, margin, measure = "maximum", 1e-4 * len(own.points), "objective"
-    shown = ours, theirs
+    kind, margin, measure, factor = "maximum", 1e-4 * len(own.points), "objective", 1
     if own.model == "kmeans":
-        kind, margin, measure = "minimum", 1e-4 * abs(theirs), "inertia"
-        shown = -ours, -theirs
+        kind, margin, measure, factor = "minimum", 1e-4 * abs(theirs), "inertia", -1
     if abs(ours - theirs) <= margin:
         return f"EM reaches as good a local {kind} as {name}."
-    figures = f"{measure} {number(shown[0])} against {number(shown[1])}".replace("-", "−")
+    figures = f"{measure} {number(factor * ours)} against {number(factor * theirs)}".replace(
+        "-", "−"
+    )
     verdict = "better" if ours > theirs else "worse"
     return f"EM reaches a {verdict} local {kind} than {name}: {figures}."
 

@@ -23,6 +23,7 @@ _FAMILY_LOOKS: dict[Family, tuple[str, str]] = {
     "kmeans": (style.MODEL_COLOURS["kmeans"], "x"),
     "tours": (style.PALETTE[5], "star"),
 }
+_PAIR_LOOKS = (style.PALETTE[0], "circle"), (style.PALETTE[1], "diamond")
 _CONTOURS = 7  # each at half the density of the one inside it
 _STOPS_DRAWN = 2000
 
@@ -78,9 +79,7 @@ def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
     chart = Chart(340, title, x="Seed")
     for seed, scores in zip(pairs.index, pairs.to_numpy(), strict=True):
         chart.line([(seed, score) for score in scores], style.translucent(style.MUTED, 0.6))
-    for model, colour, symbol in zip(
-        study.pair, style.PALETTE, ("circle", "diamond"), strict=False
-    ):
+    for model, (colour, symbol) in zip(study.pair, _PAIR_LOOKS, strict=True):
         places = np.c_[pairs.index, pairs[model]]
         chart.dots(places, colour, TITLES[model], size=13, symbol=symbol)["hoverinfo"] = "y+name"
         chart.rule("y", pairs[model].mean(), colour, dash="dot")["opacity"] = 0.8
@@ -110,9 +109,8 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
         if rows[criterion].notna().any():
             notes = [f", with {n:,.0f} left out" if n > 0 else "" for n in dropped[rows.index]]
             picks = [[int(k), family] for k in rows["k"]]
-            line = chart.line(
-                rows[["k", criterion]].to_numpy(float), colour, legend_name(family), width=2
-            )
+            scores = rows[["k", criterion]].to_numpy(float)
+            line = chart.line(scores, colour, legend_name(family), width=2)
             line.update(mode="lines+markers", marker={"symbol": symbol, "size": 7})
             line |= hover("K = %{x}: %{y:,.2f}%{text}", text=notes, customdata=picks)
     best = sweep.serving.best(criterion) or best

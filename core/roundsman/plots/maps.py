@@ -33,7 +33,7 @@ _WIDE_KM = 800.0  # the countries' outlines are too coarse for a smaller map
 _TORN_KM = 9000.0  # a coast that passes the map's antipode is torn across the rim
 _STRAIGHT_KM = 150.0  # a shorter piece of a great circle looks straight
 
-TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+_TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 _TILES_CREDIT = f'© <a href="{CREDIT_LINK}">OpenStreetMap</a> contributors'
 _MOST_ZOOM = 19  # OpenStreetMap has no tiles beyond
 _WORLD_PIXELS = 512  # at zoom 0
@@ -115,7 +115,7 @@ class TiledMap(Chart):
 
 def tile_address() -> str:
     """OpenStreetMap's, unless ``ROUNDSMAN_TILES`` names another server's."""
-    return os.environ.get("ROUNDSMAN_TILES") or TILES
+    return os.environ.get("ROUNDSMAN_TILES") or _TILES
 
 
 def _tile_style() -> dict[str, object]:
@@ -141,9 +141,7 @@ def places_in_view(problem: Problem, left_out: Collection[int] = ()) -> BoolArra
     served[list(left_out)] = len(left_out) == len(problem.stops)
     low, high = problem.plane[served].min(axis=0), problem.plane[served].max(axis=0)
     reach = _STILL_IN_VIEW * (high - low).max()
-    return np.asarray(
-        ((problem.plane >= low - reach) & (problem.plane <= high + reach)).all(axis=1)
-    )
+    return np.asarray((np.abs(problem.plane - problem.plane.clip(low, high)) <= reach).all(axis=1))
 
 
 def depot_names(problem: Problem) -> list[str]:
@@ -163,9 +161,7 @@ def marker_size(n_stops: int) -> float:
 
 def drawn_rows(n_stops: int, most: int = MOST_STOPS_DRAWN) -> IntArray:
     """All the stops, or above ``most`` a sample that is the same every time."""
-    if n_stops <= most:
-        return np.arange(n_stops)
-    return np.sort(np.random.default_rng(0).choice(n_stops, most, replace=False))
+    return np.sort(np.random.default_rng(0).choice(n_stops, min(most, n_stops), replace=False))
 
 
 def say_if_sampled(chart: Chart, drawn: int, n_stops: int) -> None:
@@ -218,8 +214,11 @@ def land(projection: Projection, points: FloatArray) -> FloatArray:
         if np.abs(np.diff(ring, axis=0)).max() > _TORN_KM:
             continue
         # A country around the antipode turns inside out: it lies between its ring and the rim.
-        inside_out = shapely.LinearRing(ring).is_ccw and shapely.Polygon(ring).area > _RIM_KM**2
-        pieces.append(np.vstack([ring, _rim(ring[0]), ring[:1]]) if inside_out else ring)
+        if shapely.LinearRing(ring).is_ccw and shapely.Polygon(ring).area > _RIM_KM**2:
+            clockwise = np.arctan2(ring[0, 1], ring[0, 0]) - np.linspace(0, 2 * np.pi, 181)
+            rim = _RIM_KM * np.column_stack([np.cos(clockwise), np.sin(clockwise)])
+            ring = np.vstack([ring, rim, ring[:1]])
+        pieces.append(ring)
     return joined(pieces)
 
 
@@ -236,9 +235,3 @@ def _countries() -> list[FloatArray]:
             parts = [[arcs[i] if i >= 0 else arcs[~i][::-1] for i in ring] for ring in polygon]
             rings.append(max(map(np.vstack, parts), key=lambda ring: np.ptp(ring, axis=0).prod()))
     return rings
-
-
-def _rim(start: FloatArray) -> FloatArray:
-    """The map's edge, clockwise from the point nearest to ``start``."""
-    angles = np.arctan2(start[1], start[0]) - np.linspace(0, 2 * np.pi, 181)
-    return np.column_stack([_RIM_KM * np.cos(angles), _RIM_KM * np.sin(angles)])

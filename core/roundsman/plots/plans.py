@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from roundsman.errors import InputError
 from roundsman.mixture.models.tours import Tours
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.problem import Problem
-from roundsman.model.shapes import tile, trip_labels
+from roundsman.model.shapes import tile
 from roundsman.model.trips import Trip
 from roundsman.model.zones import Area
 from roundsman.planning.plan import Plan
@@ -146,33 +147,20 @@ def route_figure(
             for trip in trips if opacity == 1 else ():
                 _label(chart, plan, trip, colour)
     maps.say_if_sampled(chart, n_drawn, sum(len(trip.stops) for trip in plan.trips))
-    if any(trace["showlegend"] for trace in chart.traces):
-        chart.layout |= {"showlegend": True, "legend": _LEGEND}
-    return chart.figure()
+    return chart.figure(showlegend=any(each["showlegend"] for each in chart.traces), legend=_LEGEND)
 
 
 def trip_colours(plan: Plan) -> list[str]:
     """Each trip's colour: its territory's, or else one that its neighbours do not have."""
-    if not plan.trips:
-        return []
-    if plan.territories is None:
-        return style.colour_neighbours_apart(_trips_nearby(plan), len(plan.trips))
-    known = style.territory_colours(plan.territories.history)
-    return [
-        known[trip.territory]
-        if 0 <= trip.territory < len(known)
-        else style.PALETTE[index % len(style.PALETTE)]
-        for index, trip in enumerate(plan.trips)
-    ]
-
-
-def _trips_nearby(plan: Plan) -> IntArray:
-    """For a sample of the stops, their own trip and then those of a few stops around them."""
-    trip_of = trip_labels(len(plan.problem.stops), plan.trips).clip(0)
-    rows = maps.drawn_rows(len(trip_of))
-    points = plan.problem.plane[rows]
+    if plan.territories is not None:
+        known = dict(enumerate(style.territory_colours(plan.territories.history)))
+        trips = zip(plan.trips, cycle(style.PALETTE))
+        return [known.get(trip.territory, spare) for trip, spare in trips]
+    # For a sample of the stops: their own trip, and then those of a few stops around them.
+    rows = maps.drawn_rows(len(plan.problem.stops))
+    points, trip_of = plan.problem.plane[rows], plan.labelling.labels[rows].clip(0)
     _, nearby = KDTree(points).query(points, [rank for rank in (1, 2, 6, 16) if rank <= len(rows)])
-    return np.asarray(trip_of[rows[nearby]])
+    return style.colour_neighbours_apart(trip_of[nearby], len(plan.trips))
 
 
 def _trips(chart: Chart, plan: Plan, layers: Layers, n_drawn: int) -> None:
@@ -206,29 +194,20 @@ def _open_ends(chart: Chart, plan: Plan, drawn: list[int], colours: list[str]) -
 
 def _exceptions(chart: Chart, plan: Plan) -> None:
     """A cross on each stop that is left out, and a ring round each that left its zone."""
-    problem = plan.problem
-
-    def mark(stops: IntArray, notes: list[str], name: str, symbol: str, colour: str) -> None:
+    problem, vehicle = plan.problem, plan.problem.fleet.name
+    shown = plan.left_out[maps.drawn_rows(len(plan.left_out))].tolist()
+    left_out = {stop: f"Left out: {plan.reasons[stop]}" for stop in shown}
+    moved = {each.stop: f"Left {each.zone} for {vehicle(each.now - 1)}" for each in plan.left_zone}
+    size = maps.marker_size(len(problem.stops)) + 3
+    for reasons, name, symbol, colour in (
+        (left_out, "Left out", "x-thin", style.ALERT),
+        (moved, "Left its zone", "circle-open", style.MUTED),
+    ):
         look: dict[str, Any] = {"symbol": symbol, "line": {"color": colour, "width": 1.6}}
         look = {"opacity": 0.6} if isinstance(chart, maps.TiledMap) else look  # it has only discs
-        size, notes = (
-            maps.marker_size(len(problem.stops)) + 3,
-            [f"<br>{style.text(n)}" for n in notes],
-        )
-        _stops(chart, problem, stops, notes, colour, size=size, name=name, **look)
-
-    if len(stops := plan.left_out[maps.drawn_rows(len(plan.left_out))]):
-        notes = [f"Left out: {plan.reasons[stop]}" for stop in stops.tolist()]
-        mark(stops, notes, "Left out", "x-thin", style.ALERT)
-    if leavers := plan.left_zone:
-        notes = [f"Left {each.zone} for {problem.fleet.name(each.now - 1)}" for each in leavers]
-        mark(
-            np.array([each.stop for each in leavers]),
-            notes,
-            "Left its zone",
-            "circle-open",
-            style.MUTED,
-        )
+        notes = [f"<br>{style.text(reason)}" for reason in reasons.values()]
+        if len(stops := np.array(list(reasons))):
+            _stops(chart, problem, stops, notes, colour, size=size, name=name, **look)
 
 
 def _label(chart: Chart, plan: Plan, trip: Trip, colour: str) -> None:
@@ -247,9 +226,8 @@ def _plan_zones(plan: Plan, colours: Sequence[str]) -> list[tuple[Area, str]]:
     problem = plan.problem
     if problem.zoning is not None:
         return _given_zones(problem, [trip.vehicle - 1 for trip in plan.trips], colours)
-    labels = trip_labels(len(problem.stops), plan.trips)
-    rows = maps.drawn_rows(len(labels))
-    areas = tile(problem.stop_points[rows], labels[rows])
+    rows = maps.drawn_rows(len(problem.stops))
+    areas = tile(problem.stop_points[rows], plan.labelling.labels[rows])
     return [(area, colours[trip]) for trip, area in areas.items()]
 
 

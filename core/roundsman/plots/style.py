@@ -85,9 +85,7 @@ def colour_neighbours_apart(
         return list(PALETTE[:n_territories])
     borders = _borders(choices, n_territories)
     alike = np.exp(-differences() / _CONFUSED_WITHIN)
-    kept = np.array(
-        [PALETTE.index(colour) for colour in before] if before else [-1] * n_territories
-    )
+    kept = np.array(list(map(PALETTE.index, before)) if before else [-1] * n_territories)
     chosen = kept.copy()
     uses = np.bincount(kept[kept >= 0], minlength=len(PALETTE))
     reuse_cost = 1e9 if n_territories <= len(PALETTE) else 0.3 / n_territories

@@ -70,8 +70,7 @@ def _busy(problem: Problem, trip: Trip) -> Iterator[Span]:
     schedule, vehicle = trip.schedule, problem.fleet.vehicle(trip.vehicle - 1)
     if schedule.arrivals is None or schedule.starts is None or schedule.departures is None:
         raise InputError("A timeline needs a clock. Set a speed, or give a table of driving times.")
-    places, arrivals = schedule.places.tolist(), schedule.arrivals.tolist()
-    starts, departures = schedule.starts.tolist(), schedule.departures.tolist()
+    places, arrivals, starts = schedule.places.tolist(), schedule.arrivals, schedule.starts
     legs = problem.travel.minutes(schedule.places[:-1], schedule.places[1:])
     driving = np.nan_to_num(legs, posinf=0)  # as the checker counts a closed leg
     rest = rest_of(problem, trip)
@@ -79,7 +78,7 @@ def _busy(problem: Problem, trip: Trip) -> Iterator[Span]:
     if trip.number > 1:
         yield Span("Reloading", starts[0], starts[0] + vehicle.reload_minutes, places[0])
     for visit, place in enumerate(places[1:], start=1):
-        left, minutes = departures[visit - 1], float(driving[visit - 1])
+        left, minutes = schedule.departures[visit - 1], driving[visit - 1]
         if rest is not None and schedule.break_leg == visit - 1:
             yield Span("Driving", left, rest.start, place)
             left, minutes = rest.end, minutes - (rest.start - left)
@@ -101,11 +100,10 @@ def timeline_figure(plan: Plan, vehicles: Sequence[int] | None = None) -> go.Fig
 
 def windows_figure(plan: Plan, vehicle: int) -> go.Figure:
     """One vehicle's day with a row for each visit, over the times at which service may start."""
-    problem, spans = plan.problem, day_spans(plan, vehicle)
-    day = plan.days[vehicle]
+    problem, day = plan.problem, plan.days[vehicle]
     places = np.concatenate([day[0].places, *(trip.places[1:] for trip in day[1:])]).tolist()
     rows, row = [], 0
-    for span in spans:
+    for span in day_spans(plan, vehicle):
         row = places.index(span.place, row)
         rows.append((row, span))
     names = [problem.place_name(place) for place in places]
@@ -164,9 +162,7 @@ def _chart(
     chart.frame(np.array([[first - margin, len(names) - 0.5], [last + margin, -0.5]]))
     chart.x.update(tickvals=ticks, ticktext=list(map(clock, ticks)), side="top")
     labels = [f"{style.text(name[:24])} " for name in names]
-    chart.y.update(
-        tickvals=list(range(len(names))), ticktext=labels, showgrid=False, fixedrange=True
-    )
+    chart.y.update(tickvals=np.arange(len(names)), ticktext=labels, showgrid=False, fixedrange=True)
     return chart
 
 

@@ -304,28 +304,19 @@ def _steps_to_dicts(steps: list[Step], phases: list[Constraints]) -> Iterator[di
     further: dict[str, FloatArray] = {}
     for step in steps:
         before, further = further, step.mixture.further()
+        changed = {n: v for n, v in further.items() if not np.array_equal(v, before.get(n, ()))}
         names = [limit.name for limit in step.constraints.limits]
         saved = {
             **{name: getattr(step, name) for name in _STEP_FIELDS},
             **{name: getattr(step.mixture, name) for name in ("weights", "means", "covariances")},
             "phase": phases.index(step.constraints),
-            "further": {
-                n: v for n, v in further.items() if not np.array_equal(v, before.get(n, ()))
-            },
+            "further": changed,
             "prices": dict(zip(names, step.prices, strict=True)),
             "loads": dict(zip(names, step.loads, strict=True)),
             # An M-step has the splits of the step before it, and whole stops need none.
             "splits": step.splits if step.kind != "M" and step.labels is None else None,
         }
         yield encode(saved)
-
-
-def _splits(saved: Any, n_stops: int, size: int) -> Splits | None:
-    if saved is None:
-        return None
-    stops = indices(saved["stops"], below=n_stops)
-    territories = indices(saved["territories"], below=size, length=len(stops))
-    return Splits(stops, territories, floats(saved["shares"], stops.shape))
 
 
 def _step(
@@ -346,7 +337,11 @@ def _step(
     np.linalg.cholesky(mixture.covariances)  # raises unless they are positive definite
     mixture = model.restored(mixture, further)
     require(saved["kind"] in get_args(Kind), "a step is of no known kind")
-    labels, note = saved["labels"], decode(str, saved["note"])
+    labels, note, splits = saved["labels"], decode(str, saved["note"]), saved.get("splits")
+    if splits is not None:
+        stops = indices(splits["stops"], below=len(points))
+        territories = indices(splits["territories"], below=size, length=len(stops))
+        splits = Splits(stops, territories, floats(splits["shares"], stops.shape))
     return Step(
         kind=saved["kind"],
         iteration=whole(saved["iteration"]),
@@ -360,7 +355,7 @@ def _step(
         model=model,
         assigned_by=mixture,
         labels=None if labels is None else indices(labels, below=size, length=len(points)),
-        splits=_splits(saved.get("splits"), len(points), size),
+        splits=splits,
         note=note,
         status=Status.from_note(note),
     )

@@ -61,18 +61,20 @@ def recipe(
     if source is None:
         name = _STOPS
         files = {name: partial(project_bytes, Project(stops, Settings()))}
-        read = f"open_project({name!r}).stops"
+        read = f"from roundsman.project import open_project\n\nstops = open_project({name!r}).stops"
     else:
         name = PureWindowsPath(stops.name).name.lstrip("-") or "stops"
         name = f"stops-{name}" if name.lower() in _OWN_NAMES else name
-        chosen = (pair for pair in (reading or {}).items() if pair != ("swap", False))
-        options = {key: value for key, value in chosen if value is not None}
+        options = dict(pair for pair in (reading or {}).items() if pair != ("swap", False))
         files = {name: partial(bytes, source)}
         given = [repr(name), *(f"{key}={value!r}" for key, value in options.items())]
-        read = f"roundsman.read_stops({', '.join(given)})"
+        read = f"\nstops = roundsman.read_stops({', '.join(given)})"
     arguments = _arguments(stops, settings, files)
     words = [f"roundsman plan {shlex.quote(name)}", *_flags(options | arguments), "--out plan.csv"]
-    return Recipe(" \\\n  ".join(words), _python(read, arguments), files)
+    lines = ["import roundsman", read, "plan = roundsman.solve(", "    stops,"]
+    lines += [f"    {key}={value!r}," for key, value in arguments.items()]
+    lines += [")", "roundsman.write_plan(plan, 'plan.csv')"]
+    return Recipe(" \\\n  ".join(words), "\n".join(lines), files)
 
 
 def _arguments(stops: Stops, settings: Settings, files: dict[str, Any]) -> dict[str, Any]:
@@ -148,12 +150,3 @@ def _option_text(value: Any) -> str:
         nested = isinstance(value[0], list | tuple)
         return (";" if nested else ",").join(map(_option_text, value))
     return repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def _python(read: str, arguments: Mapping[str, Any]) -> str:
-    imports = "from roundsman.project import open_project\n" * read.startswith("open_project")
-    solve = "".join(f"    {key}={value!r},\n" for key, value in arguments.items())
-    return (
-        f"import roundsman\n{imports}\nstops = {read}\n"
-        f"plan = roundsman.solve(\n    stops,\n{solve})\nroundsman.write_plan(plan, 'plan.csv')"
-    )

@@ -94,9 +94,8 @@ class Break(NamedTuple):
 
     def note(self, side: str = "before") -> str:
         """``break 12:00–12:30 before this stop``, for the place at `rank`."""
-        return (
-            f"break {self.begins}–{self.ends} {'by the road, ' * self.by_the_road}{side} this stop"
-        )
+        where = f"{'by the road, ' * self.by_the_road}{side} this stop"
+        return f"break {self.begins}–{self.ends} {where}"
 
 
 def break_on(plan: Plan, trip: Trip) -> Break | None:
@@ -111,10 +110,8 @@ def break_on(plan: Plan, trip: Trip) -> Break | None:
 
 def require_legal(plan: Plan, consequence: str) -> None:
     if not plan.legal:
-        fault = plan.faults[0].message
-        raise InputError(
-            f"The plan is not legal, so {consequence}. {fault} Mend it, or plan again."
-        )
+        fault = f"The plan is not legal, so {consequence}. {plan.faults[0].message}"
+        raise InputError(f"{fault} Mend it, or plan again.")
 
 
 def printable(text: str) -> str:

@@ -12,7 +12,7 @@ from shapely.geometry import mapping
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock, count, listing
-from roundsman.model.shapes import tile, trip_labels
+from roundsman.model.shapes import tile
 from roundsman.model.travel import CREDIT
 from roundsman.planning.plan import Plan
 from roundsman.reading.plan_layout import DEPOT_NOTE, DRAWING, PLANAR
@@ -51,8 +51,7 @@ def zones_bytes(plan: Plan) -> bytes:
     """A polygon for each trip. Together they tile the area."""
     require_legal(plan, "its zones are not written")
     problem, features = plan.problem, []
-    labels = trip_labels(len(problem.stops), plan.trips)
-    for index, area in tile(problem.stop_points, labels, problem.projection).items():
+    for index, area in tile(problem.stop_points, plan.labelling.labels, problem.projection).items():
         trip = plan.trips[index]
         about = {"vehicle": trip.vehicle, "trip": trip.number, "name": trip_title(plan, trip)}
         if problem.fleet.vehicle(trip.vehicle - 1).name:

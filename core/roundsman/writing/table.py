@@ -5,6 +5,7 @@ import datetime
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from roundsman.reading.text import Moment, cells_of, matching, moment_of
 from roundsman.writing.itinerary import break_on, left_out, printable
 
 Value = str | float | int | Moment | None
+Row = Sequence[Value]
 _WHOLE = r"-?\d{1,15}"  # that a float holds exactly
 _FRACTION = r"-?\d{1,15}(?:\.\d+)?(?:[eE][+-]?\d\d?)?"
 _TIMES = layout.DAY_COLUMNS[1:]
@@ -38,19 +40,16 @@ _FORMATS = {
 }
 
 
-def plan_table(plan: Plan) -> pd.DataFrame:
+def plan_table(plan: Plan, table: pd.DataFrame | None = None) -> pd.DataFrame:
     """Every source row as text, then ``vehicle``, ``trip``, ``sequence`` and ``note``.
 
     The three numbers count from 1. They are missing where a row is not visited, and its note says
     why. The note of a stop beside the break says when that is. With a clock or a fleet table,
     ``vehicle_name``, ``arrival``, ``start`` and ``departure`` follow. If some limit was waived, the
-    first row says so in ``not_checked``.
+    first row says so in ``not_checked``. ``table`` stands in for the source's rows.
     """
-    return _with_plan(plan.problem.stops.table, plan)
-
-
-def _with_plan(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     problem = plan.problem
+    table = problem.stops.table if table is None else table
     visits = np.zeros((len(table), 3), dtype=np.int64)
     visits[problem.stops.rows] = plan.visits().to_numpy()
     added: dict[str, Any] = {
@@ -103,8 +102,7 @@ def csv_bytes(plan: Plan) -> bytes:
     # A workbook's 1.125 stays a fraction, even beside a 12,5 that was typed as text.
     typed = [] if stops.types is None else list(stops.types.columns)
     mixed = [name for name in typed if stops.table[name].str.contains(",", regex=False).any()]
-    table = _with_plan(unambiguous_table(stops, mixed), plan)
-    return table_as_csv(table, stops.dialect.separator)
+    return table_as_csv(plan_table(plan, unambiguous_table(stops, mixed)), stops.dialect.separator)
 
 
 def unambiguous_table(stops: Stops, names: Iterable[str] | None = None) -> pd.DataFrame:
@@ -118,9 +116,8 @@ def unambiguous_table(stops: Stops, names: Iterable[str] | None = None) -> pd.Da
             cells = table.loc[doubtful, name].str.strip()
             small = np.abs(column_numbers(stops, name)[doubtful]) < 1000
             padded = cells.str.replace(r"^(\D?\d+[.,]\d{3})", r"\g<1>0", regex=True)
-            table.loc[doubtful, name] = padded.where(
-                small, cells.str.replace("[.,]", "", n=1, regex=True)
-            )
+            ungrouped = cells.str.replace("[.,]", "", n=1, regex=True)
+            table.loc[doubtful, name] = padded.where(small, ungrouped)
     return table
 
 
@@ -209,10 +206,10 @@ def workbook_bytes(plan: Plan) -> bytes:
     buffer = io.BytesIO()
     columns = typed_columns(plan, moments=True)
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
-        _summary(_Tab(book, "Summary"), plan)
-        _Tab(book, "Plan").whole_table(list(columns), zip(*columns.values(), strict=True))
+        _add_sheet(book, "Summary", list(_summary(plan)), is_table=False)
+        _add_sheet(book, "Plan", [list(columns), *zip(*columns.values(), strict=True)])
         for name, day in zip(_sheet_names(plan), plan.days.values(), strict=True):
-            _vehicle(_Tab(book, name), plan, day, columns)
+            _add_sheet(book, name, list(_vehicle(plan, day, columns)))
     return buffer.getvalue()
 
 
@@ -228,48 +225,29 @@ def _sheet_names(plan: Plan) -> Iterator[str]:
         yield name
 
 
-class _Tab:
-    """A worksheet that is filled from the top, and never takes text for a formula or a link."""
-
-    def __init__(self, book: Any, name: str) -> None:
-        self._sheet = book.add_worksheet(name)
-        self._bold = book.add_format({"bold": True, "bottom": 1, "bg_color": "#E8EEF2"})
-        self._plain = book.add_format()
-        self._moments = {k: book.add_format({"num_format": f}) for k, f in _FORMATS.items()}
-        self._row = 0
-        self._widths: dict[int, int] = {}
-        self._sheet.set_landscape()
-        self._sheet.fit_to_pages(1, 0)
-        self._sheet.set_footer("&C&A, page &P of &N")
-
-    def line(self, values: Iterable[Value] = (), heading: bool = False) -> None:
+def _add_sheet(book: Any, name: str, rows: Sequence[Row], is_table: bool = True) -> None:
+    """Text is never taken for a formula or a link. A heading comes first, or after an empty row."""
+    sheet = book.add_worksheet(name)
+    bold = book.add_format({"bold": True, "bottom": 1, "bg_color": "#E8EEF2"})
+    moments = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
+    for row, values in enumerate(rows):
+        style = None if row and rows[row - 1] else bold
         for column, value in enumerate(values):
-            if value is None or value == "":
-                continue
-            self._put(column, value, self._bold if heading else None)
-            width = min(len(str(value)) + 3, 45)
-            if self._row < 200 and width > self._widths.get(column, 9):
-                self._widths[column] = width
-                self._sheet.set_column(column, column, width)
-        self._row += 1
-
-    def whole_table(self, names: Sequence[str], rows: Iterable[Iterable[Value]]) -> None:
-        self.line(names, heading=True)
-        for row in rows:
-            self.line(row)
-        self._sheet.freeze_panes(1, 0)
-        self._sheet.repeat_rows(0)
-        self._sheet.autofilter(0, 0, self._row - 1, len(names) - 1)
-
-    def _put(self, column: int, value: Value, style: Any) -> None:
-        if type(value) in _FORMATS:
-            self._sheet.write_datetime(self._row, column, value, self._moments[type(value)])
-        elif not isinstance(value, str):
-            self._sheet.write_number(self._row, column, value, style)
-        elif value.startswith("<r>"):  # XlsxWriter would pass this on as its own markup
-            self._sheet.write_rich_string(self._row, column, value[:1], self._plain, value[1:])
-        else:
-            self._sheet.write_string(self._row, column, value, style)
+            if isinstance(value, str) and value.startswith("<r>"):  # XlsxWriter's own markup
+                sheet.write_rich_string(row, column, value[:1], book.add_format(), value[1:])
+            elif isinstance(value, str) and value:
+                sheet.write_string(row, column, value, style)
+            else:
+                sheet.write(row, column, value, moments.get(type(value)))
+    for column, cells in enumerate(zip_longest(*rows[:200])):
+        sheet.set_column(column, column, np.clip(max(len(str(each)) for each in cells) + 3, 9, 45))
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+    sheet.set_footer("&C&A, page &P of &N")
+    if is_table:
+        sheet.freeze_panes(1, 0)
+        sheet.repeat_rows(0)
+        sheet.autofilter(0, 0, len(rows) - 1, len(rows[0]) - 1)
 
 
 def _time_cell(minutes: float) -> Value:
@@ -286,52 +264,49 @@ def _rounded(value: float | None) -> float | None:
     return None if value is None else round(float(value), 2 if abs(value) >= 1 else 6)
 
 
-def _summary(tab: _Tab, plan: Plan) -> None:
+def _summary(plan: Plan) -> Iterator[Row]:
     stops, timed = plan.problem.stops, plan.problem.travel.has_clock
-    tab.line(["Plan for", stops.name], heading=True)
+    yield ["Plan for", stops.name]
     for caveat in plan.caveats:
-        tab.line(["Note", caveat])
-    tab.line(["Stops", len(stops)])
+        yield ["Note", caveat]
+    yield ["Stops", len(stops)]
     if plan.problem.optional.any():
-        tab.line(["Stops left out", len(plan.left_out)])
-    tab.line(["Rows not planned", len(stops.skipped)])
-    tab.line(["Vehicles", plan.vehicles])
-    tab.line(["Trips", len(plan.trips)])
-    tab.line([_measure("Total distance", plan), _rounded(plan.distance)])
-    tab.line([_measure("Busiest vehicle", plan), _rounded(plan.longest)])
+        yield ["Stops left out", len(plan.left_out)]
+    yield ["Rows not planned", len(stops.skipped)]
+    yield ["Vehicles", plan.vehicles]
+    yield ["Trips", len(plan.trips)]
+    yield [_measure("Total distance", plan), _rounded(plan.distance)]
+    yield [_measure("Busiest vehicle", plan), _rounded(plan.longest)]
     if plan.problem.objective == "cost":
-        tab.line(["Cost", _rounded(plan.cost)])
+        yield ["Cost", _rounded(plan.cost)]
     for depot in plan.problem.depots:
-        tab.line(["Depot", *(round(value, 7) for value in depot.position), depot.name])
-    tab.line()
+        yield ["Depot", *(round(value, 7) for value in depot.position), depot.name]
+    yield []
     names = ["Vehicle", "Trip", "Stops", "Load", _measure("Distance", plan), "Minutes" * timed]
-    tab.line([*names, "Name", *["Leaves", "Ends"] * timed], heading=True)
+    yield [*names, "Name", *["Leaves", "Ends"] * timed]
     for trip in plan.trips:
         name, times = plan.problem.fleet.name(trip.vehicle - 1), trip.schedule.departures
         amounts = map(_rounded, (trip.load, trip.distance, trip.minutes))
         hours = [] if times is None else [_time_cell(times[0]), _time_cell(times[-1])]
-        tab.line([trip.vehicle, trip.number, len(trip.stops), *amounts, name, *hours])
+        yield [trip.vehicle, trip.number, len(trip.stops), *amounts, name, *hours]
     skipped = [(row.line, row.reason) for row in stops.skipped[: _MAX_ROWS - len(plan.trips) - 20]]
     for heading, rows in ("Stop left out", left_out(plan)), ("Line not planned", skipped):
         if rows:
-            tab.line()
-            tab.line([heading, "Reason"], heading=True)
-        for row in rows:
-            tab.line(row)
+            yield from [[], [heading, "Reason"], *rows]
 
 
-def _vehicle(tab: _Tab, plan: Plan, day: list[Trip], columns: dict[str, list[Value]]) -> None:
+def _vehicle(plan: Plan, day: list[Trip], columns: dict[str, list[Value]]) -> Iterator[Row]:
     """The day in driving order, from each departure to each drive back, so that legs add up."""
     problem, stops = plan.problem, plan.problem.stops
     own = dict(list(columns.items())[: stops.table.shape[1]])
-    timed = problem.travel.has_clock
-    rows: list[list[Value]] = []
+    clock_names = ["arrival (minutes)", *_TIMES] * problem.travel.has_clock
+    yield ["trip", "sequence", *own, _measure("leg", plan), *clock_names, "note"]
     for trip in day:
         schedule, rest = trip.schedule, break_on(plan, trip)
         if schedule.departures is not None:
             leaving = f"leave {problem.place_name(schedule.places[0])}"
             blanks = [None] * (len(own) + 5)  # up to the column "departure"
-            rows.append([trip.number, *blanks, _time_cell(schedule.departures[0]), leaving])
+            yield [trip.number, *blanks, _time_cell(schedule.departures[0]), leaving]
         for rank, place in enumerate(trip.places[1:], start=1):
             is_stop = place < len(stops)
             row = stops.rows[place] if is_stop else problem.depots[place - len(stops)].row
@@ -342,6 +317,4 @@ def _vehicle(tab: _Tab, plan: Plan, day: list[Trip], columns: dict[str, list[Val
             minutes = [each[rank] for each in times if each is not None]
             clocks = [*(round(first) for first in minutes[:1]), *map(_time_cell, minutes)]
             leg, sequence = _rounded(schedule.legs[rank - 1]), rank if is_stop else None
-            rows.append([trip.number, sequence, *cells, leg, *clocks, "; ".join(remarks)])
-    clock_names = ["arrival (minutes)", *_TIMES] * timed
-    tab.whole_table(["trip", "sequence", *own, _measure("leg", plan), *clock_names, "note"], rows)
+            yield [trip.number, sequence, *cells, leg, *clocks, "; ".join(remarks)]

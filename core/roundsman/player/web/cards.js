@@ -137,18 +137,19 @@ export class CurveCard {
     surface.path([now, 4, now, y(this.low) + 4]).stroke(theme.faint(0.35));
     if (ticked) this.drawTicks(surface, x, height - 8);
     for (const { name, values, colour, digits, readout } of this.series) {
-      const path = new Path2D();
-      values.forEach((value, index) => {
-        const anew = name === "objective" && kinds[index] === "stage"; // each stage has an F of its own
-        if (value !== null) path[anew ? "moveTo" : "lineTo"](x(index), y(value));
-      });
-      pen.lineWidth = colour ? 2.2 : 1.3;
-      pen.setLineDash(colour ? [] : [4, 3]);
-      surface.ink(colour || theme.ink, 0.22).stroke(path);
-      strokeUpTo(surface.ink(colour || theme.ink), path, now, height);
       const [before, value] = [from, to].map((step) => values[step.index] ?? NaN);
+      const here = [now, y(mix(before, value, share))];
+      const upTo = (right) => values.flatMap((each, index) => {
+        if (each === null || x(index) > right) return [];
+        const anew = name === "objective" && kinds[index] === "stage"; // each stage has an F of its own
+        return [...(anew ? [NaN, NaN] : []), x(index), y(each)];
+      });
+      const [ink, thickness] = colour ? [colour, 2.2] : [theme.ink, 1.3];
+      pen.setLineDash(colour ? [] : [4, 3]);
+      surface.path(upTo(Infinity)).stroke(ink, thickness, 0.22);
+      surface.path([...upTo(now + 0.01), ...here]).stroke(ink, thickness);
+      surface.oval(...here, colour ? 3.8 : 2.5).fill(ink);
       readout.textContent = figure(value, digits);
-      surface.oval(now, y(mix(before, value, share)), colour ? 3.8 : 2.5).fill(colour || theme.ink);
     }
   }
 
@@ -170,13 +171,4 @@ export class CurveCard {
     const along = Math.max((x - PADDING) / (this.canvas.clientWidth - 2 * PADDING), 0);
     return 1 + along ** this.power * (this.run.kinds.length - 2);
   }
-}
-
-function strokeUpTo(pen, path, right, height) {
-  pen.save();
-  pen.beginPath();
-  pen.rect(0, 0, right, height);
-  pen.clip();
-  pen.stroke(path);
-  pen.restore();
 }

@@ -25,7 +25,7 @@ export function readTheme(root) {
   };
 }
 
-const PIXELS = { x: (x) => x, y: (y) => y };
+export const PIXELS = { x: (x) => x, y: (y) => y };
 
 /** A canvas, cleared and sized to its box and the screen's density. Drawing is in CSS pixels. */
 export class Surface {
@@ -47,13 +47,19 @@ export class Surface {
     return Object.assign(this.pen, { fillStyle: colour, strokeStyle: colour, globalAlpha: alpha * this.opacity });
   }
 
-  /** Begin a path through (n × 2) pixels, or through points of the plane given a lens. A NaN lifts the pen. */
-  path(points, lens = PIXELS) {
+  /**
+   * Begin a path through (n × 2) pixels, or through points of the plane given a lens. A NaN lifts the pen.
+   * Points that add less than `leastStep` pixels to the path are skipped.
+   */
+  path(points, lens = PIXELS, leastStep = 0) {
+    let lastX = NaN, lastY = NaN;
     this.pen.beginPath();
     for (let at = 0; at < points.length; at += 2) {
-      if (Number.isNaN(points[at])) continue;
-      const lifted = at === 0 || Number.isNaN(points[at - 2]);
-      this.pen[lifted ? "moveTo" : "lineTo"](lens.x(points[at]), lens.y(points[at + 1]));
+      const x = lens.x(points[at]), y = lens.y(points[at + 1]);
+      if (at < points.length - 2 && Math.abs(x - lastX) + Math.abs(y - lastY) < leastStep) continue;
+      if (!Number.isNaN(x + y)) this.pen[Number.isNaN(lastX + lastY) ? "moveTo" : "lineTo"](x, y);
+      lastX = x;
+      lastY = y;
     }
     return this;
   }
@@ -81,7 +87,7 @@ export class Surface {
   }
 }
 
-const numberFormats = new Map();
+const GROUPED = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
 
 /** A number to `digits` significant digits, though never short of its whole part. */
 export function figure(value, digits = 3) {
@@ -91,10 +97,7 @@ export function figure(value, digits = 3) {
     return value.toExponential(Math.min(digits, 4) - 1).replaceAll("-", "−");
   }
   const shown = Math.max(digits, Math.floor(Math.log10(size || 1)) + 1);
-  if (!numberFormats.has(shown)) {
-    numberFormats.set(shown, new Intl.NumberFormat("en", { maximumSignificantDigits: shown }));
-  }
-  return numberFormats.get(shown).format(value).replace("-", "−");
+  return GROUPED.format(Number(value.toPrecision(shown))).replace("-", "−");
 }
 
 /** An element that holds text or other elements. Text is never read as markup. */

@@ -1,5 +1,5 @@
 // The layers of a map that take the most work: the land and streets, the stops, and the rings of beads.
-import { Surface, TURN, clamp, mix } from "./drawing.js";
+import { PIXELS, Surface, TURN, clamp, mix } from "./drawing.js";
 
 const UNASSIGNED = [140, 150, 165];
 const MOST_DRAWN_AS_SHAPES = 4000;
@@ -128,8 +128,7 @@ export class RingPainter {
       const strength = opacity * (focus === null || focused ? 1 : 0.18);
       const beads = ring.subarray(2, -2);
       const stroke = (path, width, alpha, leastStep = 1.2) => {
-        follow(surface.pen, path, leastStep);
-        surface.stroke(colour, width, strength * alpha);
+        surface.path(path, PIXELS, leastStep).stroke(colour, width, strength * alpha);
       };
       if (halo > 1.5 && (weight > 0.45 || focused)) stroke(beads, 2 * halo, 0.16 * weight, halo / 3);
       for (const leg of [ring.subarray(0, 4), ring.subarray(-4)]) {
@@ -154,17 +153,6 @@ export class RingPainter {
         }
       }
     }
-  }
-}
-
-/** A path through (n × 2) pixels, without those that add less than `leastStep` to it. */
-function follow(pen, path, leastStep) {
-  let [x, y] = path;
-  pen.beginPath();
-  pen.moveTo(x, y);
-  for (let at = 2; at < path.length; at += 2) {
-    if (at < path.length - 2 && Math.abs(path[at] - x) + Math.abs(path[at + 1] - y) < leastStep) continue;
-    pen.lineTo((x = path[at]), (y = path[at + 1]));
   }
 }
 

@@ -92,7 +92,7 @@ export class MapPainter {
   constructor(canvas, run, view) {
     Object.assign(this, { canvas, run, view, scene: view.scene, stopCount: view.scene.ids.length });
     this.pixels = new Float32Array(this.stopCount * 2);
-    this.colours = new Map();
+    this.blends = {}; // the stops' colours, too slow for every frame; equal memberships share an offset
     this.backdrop = new Backdrop();
     this.rings = run.rings && new RingPainter(run);
     this.gaussians = [];
@@ -117,7 +117,8 @@ export class MapPainter {
     if (rings && !(routed && share === 1)) rings.draw(surface, this.lens, moment, this.focus, routed ? 1 - share : 1);
     if (routed) this.drawTrips(surface, share);
     else if (!this.rings) this.drawEllipses(surface);
-    drawDots(surface, this.pixels, radius, this.coloursAt(from), this.coloursAt(to), share);
+    const coloursAt = (step) => (this.blends[step.shares?.byteOffset] ??= blendedColours(this.run, step, this.stopCount));
+    drawDots(surface, this.pixels, radius, coloursAt(from), coloursAt(to), share);
     markDots(surface, this.pixels, radius, marked, share);
     this.drawLeftOut(surface, radius, to);
     if (this.hovered !== null) markDots(surface, this.pixels, radius + 2, [this.hovered], 1.25);
@@ -145,16 +146,6 @@ export class MapPainter {
       this.pixels[stop * 2] = this.lens.x(points[stop * features.length + across]);
       this.pixels[stop * 2 + 1] = this.lens.y(points[stop * features.length + up]);
     }
-  }
-
-  /** Blending is too slow for every frame, so the last few are kept. Equal memberships share an offset. */
-  coloursAt(step) {
-    const offset = step.shares?.byteOffset;
-    if (!this.colours.has(offset)) {
-      if (this.colours.size > 3) this.colours.delete(this.colours.keys().next().value);
-      this.colours.set(offset, blendedColours(this.run, step, this.stopCount));
-    }
-    return this.colours.get(offset);
   }
 
   drawTrips(surface, share) {

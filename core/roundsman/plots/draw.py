@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.plots.lessons import LETTERS as LETTERS

@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.writing import write_atomically as write_atomically
