@@ -18,11 +18,11 @@ def server(extract):
         port = free.getsockname()[1]
     limits = ("--max-table-size", 5, "--max-viaroute-size", 4)
     with tempfile.TemporaryFile() as log:
-        child = graphs.start("routed", graph, "-i", "127.0.0.1", "-p", port, *limits, log=log)
+        child = graphs.start(("routed", graph, "-i", "127.0.0.1", "-p", port, *limits), log)
         for _ in range(1000):
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
             time.sleep(0.02)
         yield f"http://127.0.0.1:{port}"
-        graphs.stop(child)
+        child.communicate()

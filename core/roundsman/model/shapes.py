@@ -119,9 +119,8 @@ class Leaver(NamedTuple):
 def leavers(problem: Problem, trips: Sequence[Trip]) -> list[Leaver]:
     if (zoning := problem.zoning) is None:
         return []
-    vehicles = np.array([*(trip.vehicle for trip in trips), 0])[
-        trip_labels(len(problem.stops), trips)
-    ]
+    labels = trip_labels(len(problem.stops), trips)
+    vehicles = np.array([*(trip.vehicle for trip in trips), 0])[labels]
     stops = np.flatnonzero(~zoning.at_home(vehicles - 1) & (vehicles > 0))
     ids, zones = problem.stops.ids, zoning.zones.zones
     return [
@@ -180,11 +179,8 @@ class Mesh(NamedTuple):
         triangles, corners = self.sides()
         others, places = self.across[triangles, corners], self.points @ (1, 1j)
         start, end = places[edges.T]
-        tips = [
-            self.triangles[triangles, corners],
-            self.triangles[others].sum(axis=1) - edges.sum(1),
-        ]
-        tips[1] = np.where(others < 0, tips[0], tips[1])
+        tip = self.triangles[triangles, corners]
+        tips = tip, np.where(others < 0, tip, self.triangles[others].sum(axis=1) - edges.sum(1))
         near, far = (np.abs(np.angle((start - places[t]) / (end - places[t]))) for t in tips)
         far[others < 0] = 0.0
         hull = shapely.linestrings(self.points).convex_hull
@@ -287,9 +283,8 @@ def between_parts(edges: IntArray, address_of: IntArray) -> IntArray:
     start, end = np.vstack([edges, np.column_stack([shared, shared])]).T
     firsts, counts = np.cumsum(sizes) - sizes, sizes[start] * sizes[end]
     edge = np.repeat(np.arange(len(counts)), counts)
-    one, other = np.divmod(
-        np.arange(len(edge)) - (counts.cumsum() - counts)[edge], sizes[end][edge]
-    )
+    rank = np.arange(len(edge)) - (counts.cumsum() - counts)[edge]
+    one, other = np.divmod(rank, sizes[end][edge])
     pairs = np.column_stack([firsts[start][edge] + one, firsts[end][edge] + other])
     return np.asarray(pairs[(start != end)[edge] | (one < other)])
 
@@ -337,7 +332,10 @@ def tile(
         lines = _cut_at_date_line(_in_degrees(segments, slack, globe))
         world = shapely.box(-180, -90, 180, 90).exterior
         faces = _faces([world, *shapely.linestrings(lines)], _GRID * extent / 100)
-        inner = globe.to_plane(shapely.get_coordinates(_well_inside(faces))[:, ::-1])
+        # A point far enough from each face's edge that a bent border does not matter.
+        tolerance = shapely.area(faces) / shapely.length(faces) / 2
+        centres = shapely.get_point(shapely.maximum_inscribed_circle(faces, tolerance), 0)
+        inner = globe.to_plane(shapely.get_coordinates(centres)[:, ::-1])
     within = shapely.contains_xy(outline, *inner.T)
     faces, held_by = faces[within], owners[KDTree(sites).query(inner[within])[1]]
     order = np.argsort(held_by, kind="stable")
@@ -426,9 +424,3 @@ def _faces(lines: list[Area], grid: float) -> Area:
     grid = 10.0 ** np.floor(np.log10(grid))  # so that ±180 and ±90 lie on it
     noded = shapely.union_all(shapely.GeometryCollection(lines), grid_size=grid)
     return shapely.get_parts(shapely.set_precision(shapely.polygonize([noded]), 0))
-
-
-def _well_inside(faces: Area) -> Area:
-    """A point in each face, far enough from its edge that a bent border does not matter."""
-    tolerance = shapely.area(faces) / shapely.length(faces) / 2
-    return shapely.get_point(shapely.maximum_inscribed_circle(faces, tolerance), 0)

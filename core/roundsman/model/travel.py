@@ -30,13 +30,8 @@ class Screening(NamedTuple):
 class Roads(Protocol):
     """The streets of a job. Coordinates are latitude and longitude."""
 
-    @property
-    def name(self) -> str:
-        """For people. It is never a path or an address."""
-
-    @property
-    def screening(self) -> Screening:
-        """The job's places that are not on a connected street."""
+    name: str  # for people: it is never a path or an address
+    screening: Screening  # the job's places that are not on a connected street
 
     def pairs(self, coordinates: FloatArray, start: IntArray, end: IntArray) -> FloatArray:
         """(2, n) kilometres and minutes from each of ``start`` to its ``end``."""
@@ -187,7 +182,8 @@ class TableTravel(Travel):
 class RoadLookup(Travel):
     """Roads between too many places for one table. It asks for the legs that are wanted."""
 
-    on_demand: ClassVar[bool] = True
+    on_demand = True
+    has_clock = True
 
     coordinates: FloatArray  # (places, 2)
     roads: Roads = field(kw_only=True)
@@ -196,10 +192,6 @@ class RoadLookup(Travel):
     closed_leg: float = np.inf
     _legs: dict[int, tuple[float, float]] = field(default_factory=dict, repr=False)
     _tables: dict[int, tuple[Any, FloatArray]] = field(default_factory=dict, repr=False)
-
-    @property
-    def has_clock(self) -> bool:
-        return True
 
     @property
     def has_closed_legs(self) -> bool:

@@ -79,7 +79,7 @@ def serving_only(job: Job, served: BoolArray) -> Job:
     return replace(job, rules=job.rules + fixed)
 
 
-def aims(job: Job, _: int = 0) -> list[Job]:
+def aims(job: Job) -> list[Job]:
     """What to aim at in turn: for a mixed fleet a narrower band first, and then the job's own.
 
     The allowance of one stop would leave a small vehicle far from its share, so the narrower band

@@ -16,6 +16,7 @@ from roundsman.reading.text import matching, sample_of
 from roundsman.reading.times import DATE, DAY
 from roundsman.settings import Settings
 
+_DATED = rf".*(?:{DATE}|\d{{10}}).*"  # a cell with a date, or a Unix time
 _NOON = DAY / 2
 _USUAL_REACH = 12 * 60.0  # how long after its start a day with no stated end may still be driving
 
@@ -65,9 +66,10 @@ def around_midnight(
     So hours that pass midnight are open in the small hours of the first day too, and a shift that
     passes midnight finds the windows of the next day.
     """
-    if windows is None or not _come_round_daily(stops, windows):
-        return windows, depots
-    dated = _are_dated(stops)
+    if windows is None or stops.limits.speed is not None or (windows[..., 0] >= DAY).any():
+        return windows, depots  # a benchmark, or a file that itself counts on past midnight
+    names = window_columns(stops.table, stops.columns)
+    dated = any(matching(sample_of(stops.table[name]), _DATED).any() for name in names)
     depots = tuple(depot if dated else _since_last_night(depot, fleet) for depot in depots)
     first = min(kind.earliest for kind in fleet.kinds)
     last = max(_end_of_day(kind, depots) for kind in fleet.kinds)
@@ -87,17 +89,6 @@ def around_midnight(
     # "Before 04:00" means the coming morning to a shift that starts in the evening.
     due = np.isinf(opens) & (closes < first) & (closes + DAY <= max(last, first + _USUAL_REACH))
     return windows + DAY * due, depots
-
-
-def _come_round_daily(stops: Stops, windows: FloatArray) -> bool:
-    """Not the times of a benchmark, nor those of a file that itself counts on past midnight."""
-    return stops.limits.speed is None and not (windows[..., 0] >= DAY).any()
-
-
-def _are_dated(stops: Stops) -> bool:
-    """Whether the windows have dates, or are Unix times."""
-    names, pattern = window_columns(stops.table, stops.columns), rf".*(?:{DATE}|\d{{10}}).*"
-    return any(matching(sample_of(stops.table[name]), pattern).any() for name in names)
 
 
 def _since_last_night(depot: Depot, fleet: Fleet) -> Depot:

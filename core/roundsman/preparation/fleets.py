@@ -39,12 +39,6 @@ from roundsman.settings import MOST_VEHICLES, Objective, Settings
 # A depot is far off beyond this many times the distance that holds nine in ten stops.
 _FAR_OFF = 20
 _COSTS = ["fixed_cost", "distance_cost", "hour_cost"]
-_OPTIONS = {
-    "capacity": "capacity",
-    "trips": "number of trips",
-    "max_minutes": "longest shift",
-    "earliest": "start time",
-}
 _NO_AMOUNT = r"(?i)-*|any|inf|unlimited"
 # These words in a fleet's column speak of the vehicle itself, or of a floor, not of what it holds.
 _NOT_HELD = (
@@ -136,7 +130,7 @@ def fleet_in_force(
     used = np.flatnonzero(whole["count"] != 0)
     table = waived.blanked(whole.iloc[used])
     counts = table["count"].fillna(1).astype(int).tolist()
-    measures = Measures(stops, table, waived.names)
+    measures = Measures(stops, table, waived.of_stops | waived.of_fleet)
     limits = table.assign(capacity=measures.capacities)
     rows = (limits if has_clock else limits.drop(columns=list(FLEET_TIMED))).to_dict("records")
     kinds = []
@@ -167,27 +161,29 @@ def disagreements(settings: Settings, fleet: Fleet, capacities: FloatArray) -> I
     """A notice for each option that differs from the fleet's cells. ``capacities`` are its own."""
     if (table := fleet.table) is None:
         return
-    for column, typed in _typed_limits(settings).items():
+    for label, column, typed in _typed_limits(settings):
         cells = capacities if column == "capacity" else table[column].to_numpy(np.float64)
         if (~np.isnan(cells) & (cells != typed)).any():
             shown = clock(typed) if column == "earliest" else number(typed)
             yield (
-                f"The {_OPTIONS[column]} is set to {'any' if typed == math.inf else shown}, and "
+                f"The {label} is set to {'any' if typed == math.inf else shown}, and "
                 f"the fleet's {column} differs. For each vehicle, the stricter of the two holds."
             )
     if len(table) == 1 and (own := table["count"].fillna(fleet.size or 0).iloc[0]) != fleet.size:
         yield f"The number of vehicles is set to {fleet.size}, in place of the fleet's {own:.0f}."
 
 
-def _typed_limits(settings: Settings) -> dict[str, float]:
-    """The options that the user gave, under the names of the fleet's columns for the same."""
-    typed = {
-        "capacity": None if isinstance(settings.capacity, tuple) else settings.capacity,
-        "trips": math.inf if settings.trips == "any" else settings.trips,
-        "max_minutes": settings.max_shift_minutes,
-        "earliest": settings.start,
-    }
-    return {column: value for column, value in typed.items() if value is not None}
+def _typed_limits(settings: Settings) -> list[tuple[str, str, float]]:
+    """The options that the user gave: what each is called, its column in a fleet, and its value."""
+    trips = math.inf if settings.trips == "any" else settings.trips
+    capacity = None if isinstance(settings.capacity, tuple) else settings.capacity
+    typed = [
+        ("capacity", "capacity", capacity),
+        ("number of trips", "trips", trips),
+        ("longest shift", "max_minutes", settings.max_shift_minutes),
+        ("start time", "earliest", settings.start),
+    ]
+    return [(label, column, value) for label, column, value in typed if value is not None]
 
 
 def _of_sizes(vehicle: Vehicle, sizes: list[float], vehicles: int | None) -> Fleet:
@@ -206,7 +202,7 @@ def _vehicle(
 ) -> Vehicle:
     names = (name for name in FLEET_NUMBERS if name != "count")
     given = {name: row[name] for name in names if not math.isnan(row.get(name, math.nan))}
-    for name, typed in _typed_limits(settings).items():
+    for _, name, typed in _typed_limits(settings):
         if name == "earliest" and name in given:
             after_midnight = typed < given[name] and typed + DAY < given.get("latest", 0)
             given[name] = max(given[name], typed + DAY * after_midnight)
@@ -214,10 +210,8 @@ def _vehicle(
             given[name] = min(given[name], typed)
     if "trips" in given:
         given["trips"] = None if given["trips"] == math.inf else int(given["trips"])
-    start = _depot_named(row["start"], depots) if row["start"] else 0
-    end = None if row["end"] == LAST_STOP else start
-    if row["end"] not in ("", LAST_STOP):
-        end = _depot_named(row["end"], depots)
+    start = _depot_named(row["start"], depots, 0)
+    end = None if row["end"] == LAST_STOP else _depot_named(row["end"], depots, start)
     vehicle = replace(usual, name=row["name"], start=start, end=end, **given)
     for first, last in (("earliest", "latest"), ("break_from", "break_until")):
         begins, ends = getattr(vehicle, first), getattr(vehicle, last)
@@ -229,7 +223,9 @@ def _vehicle(
     return vehicle
 
 
-def _depot_named(name: str, depots: tuple[Depot, ...]) -> int:
+def _depot_named(name: str, depots: tuple[Depot, ...], if_blank: int) -> int:
+    if not name:
+        return if_blank
     names = [depot.name.strip() for depot in depots]
     for spelling in (str, str.casefold):
         if spelling(name) in (known := list(map(spelling, names))):
@@ -270,21 +266,15 @@ class Measures:
         self.unmatched: list[Amounts] = []
         self.spoilt: list[tuple[str, str]] = []
         self.notices: list[str] = []
-        if table is not None:
-            self._match(stops, list(_capacities(table, waived)), waived)
-
-    def constraints(self, fleet: Fleet, rules: Constraints) -> Constraints:
-        """The rules, and the further limits that no rule states already."""
-        rows = fleet.kind_of(np.arange(fleet.size or 0))
-        limits = [replace(limit, upper=limit.upper_for(rows)) for limit in self.further]
-        new = [limit for limit in limits if not any(_same(limit, own) for own in rules.limits)]
-        return Constraints(limits=tuple(new)) + rules
-
-    def _match(self, stops: Stops, holds: list[Amounts], waived: Collection[str]) -> None:
+        if table is None:
+            return
+        holds = list(_capacities(table, waived))
         demand = _load(stops, stops.columns.demand)
         others = {hold.measure for hold in holds} - {demand.measure, None}
         loads = [demand, *_further_loads(stops, others)]
-        pairs = [(hold, _load_limited_by(hold, loads)) for hold in holds]
+        pairs = [
+            (hold, next((load for load in loads if _limits(hold, load)), None)) for hold in holds
+        ]
         self.unmatched = [hold for hold, load in pairs if load is None]
         if any(load is demand for _, load in pairs):
             self.notices += [
@@ -299,6 +289,13 @@ class Measures:
                 self.matched.add(hold.name)
                 if load.name not in waived:
                     self._enforce(hold, load, load is demand)
+
+    def constraints(self, fleet: Fleet, rules: Constraints) -> Constraints:
+        """The rules, and the further limits that no rule states already."""
+        rows = fleet.kind_of(np.arange(fleet.size or 0))
+        limits = [replace(limit, upper=limit.upper_for(rows)) for limit in self.further]
+        new = [limit for limit in limits if not any(_same(limit, own) for own in rules.limits)]
+        return Constraints(limits=tuple(new)) + rules
 
     def _enforce(self, hold: Amounts, load: Amounts, is_demand: bool) -> None:
         self.spoilt += [(each.name, each.unreadable) for each in (hold, load) if each.unreadable]
@@ -385,12 +382,9 @@ def _further_loads(stops: Stops, measures: set[str | None]) -> Iterator[Amounts]
             yield _load(stops, name)
 
 
-def _load_limited_by(hold: Amounts, loads: list[Amounts]) -> Amounts | None:
+def _limits(hold: Amounts, load: Amounts) -> bool:
     """A capacity that names no measure limits the demand, which is the first load."""
-    for load in loads:
-        if hold.measure in (None, load.measure) or words_of(hold.name) == words_of(load.name):
-            return load
-    return None
+    return hold.measure in (None, load.measure) or words_of(hold.name) == words_of(load.name)
 
 
 def _factor(hold: Amounts, load: Amounts) -> float:

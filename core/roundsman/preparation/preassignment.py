@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -12,13 +13,12 @@ import shapely
 from pyproj import Transformer
 from pyproj.exceptions import ProjError
 
-from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.model.fleet import Fleet
 from roundsman.model.geometry import distances
 from roundsman.model.problem import Job, Problem
-from roundsman.model.stops import Stops
 from roundsman.model.trips import Route
 from roundsman.model.zones import ON_A_BORDER, Zone, Zones, Zoning
 from roundsman.preparation.travel import refuse_repeated
@@ -85,11 +85,9 @@ def _stops_in_zones(problem: Job, zones: Zones) -> IntArray:
     if geographic:  # zones have the longitude first
         places, tolerance = places[:, ::-1], tolerance / _KM_PER_DEGREE
     tree, areas = shapely.STRtree(shapely.points(places)), np.array(zones.areas)
-    found = [tree.query(areas, "dwithin", tolerance)]
-    if geographic and np.abs(shapely.bounds(areas)).max() >= 180:  # up to the date line, or over
-        for turn in (-360, 360):
-            turned = shapely.transform(areas, lambda xy, turn=turn: xy + np.array([turn, 0]))
-            found.append(tree.query(turned, "dwithin", tolerance))
+    turns = [(0, 0), (-360, 0), (360, 0)] if geographic else [(0, 0)]  # over the date line
+    turned = (shapely.transform(areas, partial(np.add, turn)) for turn in turns)
+    found = [tree.query(each, "dwithin", tolerance) for each in turned]
     return np.unique(np.hstack(found)[::-1].T, axis=0).astype(np.int64)
 
 
@@ -150,13 +148,9 @@ def _vehicles(zones: Zones, fleet: Fleet) -> IntArray:
         for vehicle in range(fleet.size or MOST_VEHICLES)
         if trips[vehicle] <= turn < (fleet.vehicle(vehicle).trips or len(zones))
     )
-    vehicles, given = np.full(len(zones), -1), dict[int | str, int]()
-    for place, key in enumerate(asked):
-        if isinstance(key, int):
-            vehicles[place] = key
-        else:
-            key = place if key is None else key
-            vehicles[place] = given[key] = given[key] if key in given else next(free, -1)
+    groups = [(place,) if key is None else key for place, key in enumerate(asked)]
+    given = {key: key if isinstance(key, int) else next(free, -1) for key in dict.fromkeys(groups)}
+    vehicles = np.array([given[key] for key in groups])
     if len(over := np.flatnonzero(vehicles < 0)):
         if not all(_goes_by_name(zones.zones[place], fleet) for place in over):
             raise InputError(
@@ -181,11 +175,15 @@ def kept_plan(problem: Problem, routes: Iterable[Route]) -> KeptPlan:
 
 def with_kept_plan(problem: Job, keep: Mapping[str, int]) -> Job:
     """The job with each stop of an earlier plan on its vehicle, where both are still there."""
-    ids, earlier = problem.stops.ids, keep if isinstance(keep, KeptPlan) else KeptPlan()
+    stops, ids = problem.stops, problem.stops.ids
+    earlier = keep if isinstance(keep, KeptPlan) else KeptPlan()
     refuse_repeated((name for name in ids if name in keep), "Keeping a plan")
     today = {v: _vehicle_today(problem.fleet, earlier, v) for v in {0, *keep.values()}}
     known = np.array([keep.get(name, 0) > 0 for name in ids])
-    elsewhere = known & _have_moved(problem.stops, earlier)
+    before = np.array([earlier.places.get(name, (np.nan, np.nan)) for name in ids])
+    extent = np.ptp(stops.coordinates, axis=0).max()
+    near = _SAME_PLACE_KM if stops.geographic else _SAME_PLACE_SHARE * extent
+    elsewhere = known & (distances(before, stops.coordinates, stops.geographic) > near)
     kept = np.array([today[keep.get(name, 0)] for name in ids], dtype=np.int64)
     kept[elsewhere] = -1
 
@@ -224,11 +222,3 @@ def _vehicle_today(fleet: Fleet, earlier: KeptPlan, vehicle: int) -> int:
         number = fleet.number_of(earlier.names.get(vehicle, f"Vehicle {vehicle}"))
         return -1 if number is None else number
     return vehicle - 1 if vehicle <= (fleet.size or math.inf) else -1
-
-
-def _have_moved(stops: Stops, earlier: KeptPlan) -> BoolArray:
-    """(N,) the stops whose id was at another place."""
-    before = np.array([earlier.places.get(name, (np.nan, np.nan)) for name in stops.ids])
-    extent = np.ptp(stops.coordinates, axis=0).max()
-    near = _SAME_PLACE_KM if stops.geographic else _SAME_PLACE_SHARE * extent
-    return distances(before, stops.coordinates, stops.geographic) > near

@@ -218,7 +218,10 @@ class _Inquiry:
             features = set(map(fold, self.job.settings.features))
             loads = [n for n in self._amounts if not kinds.get(n) and fold(n) not in features]
             if loads:
-                self._ask_of_stops(_missing_demand(loads), "demand")
+                text = "Each stop counts 1 against the capacity, as no demand was found. "
+                text += f"Is it in {listing(map(quoted, loads), last='or')}?"
+                answers = [_choosing(f"It is {quoted(n)}", demand=n) for n in loads[:_MOST_ANSWERS]]
+                self._ask_of_stops(Question(tuple(loads), text, tuple(answers)), "demand")
 
     def _hours(self, kinds: dict[str, str]) -> None:
         """``kinds`` are the columns that hold times of day, each with its `kind_of_times`."""
@@ -473,15 +476,6 @@ def _like_loads(column: "pd.Series[str]") -> bool:
         return False
     coded = any(matching(cells, rf"\d{{{length}}}").all() for length in (4, 5))
     return not (coded or matching(cells, r"[01]|.*[€$£%].*|-.*|\+.*|0\d+|\d{6,}").all())
-
-
-def _missing_demand(loads: list[str]) -> Question:
-    text = (
-        "Each stop counts 1 against the capacity, as no demand was found. "
-        f"Is it in {listing(map(quoted, loads), last='or')}?"
-    )
-    answers = [_choosing(f"It is {quoted(n)}", demand=n) for n in loads[:_MOST_ANSWERS]]
-    return Question(tuple(loads), text, tuple(answers))
 
 
 def _choosing(label: str, **columns: str) -> Answer:

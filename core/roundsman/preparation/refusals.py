@@ -5,7 +5,7 @@ counting gives may not be enough: `advice.explain_failure` adds those that were 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -45,7 +45,8 @@ def refuse_impossible(job: Job) -> None:
     """Raise a proved `NoPlanError` for a job that no search could solve."""
     problem = balance.unbalanced(job) if balance.is_guessed(job) else job
     ids, fleet = problem.stops.ids, problem.fleet
-    required = _required(problem)
+    bundles = problem.rules.bundles(len(ids))  # ``together`` takes all of its stops or none
+    required = np.isin(bundles, bundles[~problem.optional])
     if not required.any():
         return
     rules = _binding(problem.constraints, required)
@@ -72,12 +73,6 @@ def no_packing(problem: Problem, proved: bool) -> NoPlanError:
         f"{'no packing exists' if proved else 'no packing was found'} that keeps every stop whole."
     )
     return ConflictError(reason, [CAPACITY]) if proved else NoPlanError(reason, proved=False)
-
-
-def _required(problem: Problem) -> BoolArray:
-    """(N,) the stops that every legal plan serves: ``together`` takes all of its stops or none."""
-    bundles = problem.rules.bundles(len(problem.stops))
-    return np.isin(bundles, bundles[~problem.optional])
 
 
 def _binding(rules: Constraints, required: BoolArray) -> Constraints:
@@ -147,10 +142,8 @@ def _fleet(problem: Problem) -> str:
     fleet = problem.fleet
     vehicles, sizes = count(fleet.size or 0, "vehicle"), fleet.capacities
     size = number(sizes[0]) if len(set(sizes)) == 1 else listing(map(number, sizes))
-    if fleet.trips == 1:
-        return f"{vehicles} of {size}"
     trips = "any number of trips" if fleet.trips is None else f"{fleet.total_trips:,.0f} trips"
-    return f"{vehicles} of {size} on {trips}"
+    return f"{vehicles} of {size}" + ("" if fleet.trips == 1 else f" on {trips}")
 
 
 def _refuse_short_days(problem: Problem, required: BoolArray) -> None:
@@ -182,109 +175,98 @@ class Obstacle(NamedTuple):
             return f"has a load of {number(self.needs)}, over the capacity of {limit}"
         if self.rule == CLOSED_LEGS:
             return "is unreachable: every way to it, or every way back, has a closed leg"
-        if self.rule == WINDOWS:
-            return f"closes at {clock(self.limit)}, and the earliest arrival is {_late(self.needs)}"
-        if self.rule == HOURS:
-            return f"needs a day until {_late(self.needs)}, which must end by {clock(self.limit)}"
+        if self.rule in (WINDOWS, HOURS):
+            late, due = clock(np.ceil(self.needs - _SLACK)), clock(self.limit)
+            if self.rule == WINDOWS:
+                return f"closes at {due}, and the earliest arrival is {late}"
+            return f"needs a day until {late}, which must end by {due}"
         if self.rule == SHIFT:
             return f"needs {at_least(self.needs)} minutes, and the shift is {limit}"
         return f"needs {needs}, and the {self.rule} is {limit}"
-
-
-def _late(minutes: float) -> str:
-    return clock(np.ceil(minutes - _SLACK))
 
 
 def obstacles(problem: Problem, stops: IntArray) -> dict[int, Obstacle]:
     """For those of ``stops`` that no legal plan serves, whatever becomes of the others."""
     doubtful = np.array(list(direct_obstacles(problem, stops)), dtype=np.int64)
     # A way by other stops may be shorter than the direct leg, but takes far longer to find.
-    return _SoleStops(problem, detours=True).obstacles(doubtful)
+    return _obstacles(problem, doubtful, detours=True)
 
 
 def direct_obstacles(problem: Problem, stops: IntArray) -> dict[int, Obstacle]:
     """For those of ``stops`` that no vehicle can serve by driving straight there and back."""
-    return _SoleStops(problem, detours=False).obstacles(stops)
+    return _obstacles(problem, stops, detours=False)
 
 
-class _SoleStops:
-    """Days with a single stop, on the direct legs or, with ``detours``, on the shortest ways."""
+def _obstacles(problem: Problem, stops: IntArray, detours: bool) -> dict[int, Obstacle]:
+    """On days with a single stop: on the direct legs or, with ``detours``, on the shortest ways."""
+    if not len(stops):
+        return {}
 
-    def __init__(self, problem: Problem, detours: bool) -> None:
-        self.problem, self.detours = problem, detours
-        self._way = cache(self._measure_way)
-
-    def obstacles(self, stops: IntArray) -> dict[int, Obstacle]:
-        if not len(stops):
-            return {}
-        cleared = np.full(len(stops), -1)  # the most hurdles that any vehicle clears
-        amounts = np.zeros((2, len(stops)))  # what it needs at the next, and the limit there
-        for vehicle, allowed in self._vehicles(stops):
-            own, own_amounts = self._first_failure(vehicle, stops)
-            nearer = own_amounts[0] - own_amounts[1] < amounts[0] - amounts[1]
-            better = allowed & ((own > cleared) | ((own == cleared) & nearer))
-            cleared[better], amounts[:, better] = own[better], own_amounts[:, better]
-        return {
-            int(stops[i]): Obstacle(_HURDLES[cleared[i]], *amounts[:, i].tolist())
-            for i in np.flatnonzero((cleared >= 0) & (cleared < len(_HURDLES)))
-        }
-
-    def _vehicles(self, stops: IntArray) -> Iterator[tuple[Vehicle, BoolArray]]:
-        """Each different vehicle, with the stops that the rules let one like it take."""
-        fleet = self.problem.fleet
-        if len(fleet.kinds) == 1:
-            yield fleet.kinds[0], np.ones(len(stops), dtype=bool)
-            return
-        access, allowed = self.problem.rules.access(len(self.problem.stops), fleet.size or 1)
-        numbers: dict[Vehicle, list[int]] = {}
-        for each in range(fleet.size or 1):
-            numbers.setdefault(replace(fleet.vehicle(each), name=""), []).append(each)
-        for vehicle, own in numbers.items():
-            yield vehicle, np.take(allowed[:, own].any(axis=1), access[stops])
-
-    def _first_failure(self, vehicle: Vehicle, stops: IntArray) -> tuple[IntArray, FloatArray]:
-        cleared, amounts = np.full(len(stops), len(_HURDLES)), np.zeros((2, len(stops)))
-        for rule, needs, limit in self._demands(vehicle, stops):
-            limits = np.broadcast_to(limit, needs.shape)
-            margin = _SLACK if rule in (WINDOWS, HOURS) else 2 * TOLERANCE * np.abs(limits)
-            fails = (cleared == len(_HURDLES)) & (needs > limits + margin)
-            cleared[fails], amounts[:, fails] = _HURDLES.index(rule), (needs[fails], limits[fails])
-        return cleared, amounts
-
-    def _demands(
-        self, vehicle: Vehicle, stops: IntArray
-    ) -> Iterator[tuple[str, FloatArray, FloatArray | float]]:
-        """For each hurdle, the least that the stops need and the most that is allowed."""
-        problem, travel = self.problem, self.problem.travel
-        pickup = 0.0 if problem.pickup is None else problem.pickup[stops]
-        yield CAPACITY, np.maximum(problem.stops.demand[stops], pickup), vehicle.capacity
-        if travel.has_closed_legs or min(vehicle.max_trip_distance, vehicle.max_distance) < np.inf:
-            out = self._way(vehicle.start, travel.distances, homeward=False)[stops]
-            back = home = self._way(vehicle.end, travel.distances, homeward=True)[stops]
-            yield CLOSED_LEGS, 1.0 * np.isinf(out + home), 0.0
-            if vehicle.trips != 1:  # all but the last trip end where they began
-                to_start = self._way(vehicle.start, travel.distances, homeward=True)[stops]
-                back = np.minimum(home, to_start)
-            yield MAX_DISTANCE, out + back + problem.stop_allowance, vehicle.max_trip_distance
-            yield DAYS_DISTANCE, out + home, vehicle.max_distance
-        if travel.has_clock and (problem.may_wait or problem.fleet.limits_driving):
-            out = self._way(vehicle.start, travel.minutes, homeward=False)[stops]
-            home = self._way(vehicle.end, travel.minutes, homeward=True)[stops]
-            start = max(vehicle.earliest, problem.depots[vehicle.start].opens) + out
-            if problem.windows is not None:
-                opens, closes = problem.windows[stops].transpose(2, 0, 1)
-                yield WINDOWS, start, closes.max(axis=1)
-                in_time = start[:, None] <= closes + _SLACK
-                start = np.maximum(start, np.where(in_time, opens, np.inf).min(axis=1))
-            closing = np.inf if vehicle.end is None else problem.depots[vehicle.end].closes
-            yield HOURS, start + problem.service[stops] + home, min(vehicle.latest, closing)
-            yield SHIFT, out + problem.service[stops] + home, vehicle.max_minutes
-
-    def _measure_way(self, depot: int | None, measure: Measure, homeward: bool) -> FloatArray:
-        """(places,) from a depot to each place, or back. It is 0 if a day has no such depot."""
-        problem = self.problem
+    @cache
+    def way(depot: int | None, measure: Measure, homeward: bool) -> FloatArray:
+        """From a depot to each of the stops, or back. It is 0 if a day has no such depot."""
         if depot is None:
-            return np.zeros(len(problem.places))
+            return np.zeros(len(stops))
         onward: Measure = (lambda start, end: measure(end, start)) if homeward else measure
         direct = onward(len(problem.stops) + depot, np.arange(len(problem.places)))
-        return problem.travel.shortest_ways(direct, onward) if self.detours else direct
+        return (problem.travel.shortest_ways(direct, onward) if detours else direct)[stops]
+
+    cleared = np.full(len(stops), -1)  # the most hurdles that any vehicle clears
+    needed, granted = np.zeros((2, len(stops)))  # what it needs at the next, and the limit there
+    for vehicle, going in _different_vehicles(problem, stops):
+        for rule, needs, limit in _demands(problem, vehicle, stops, way):
+            margin = _SLACK if rule in (WINDOWS, HOURS) else 2 * TOLERANCE * np.abs(limit)
+            hurdle, fails = _HURDLES.index(rule), going & (needs > limit + margin)
+            limits = np.where(fails, limit, 0.0)
+            nearer = (hurdle == cleared) & (needs - limits < needed - granted)
+            best = fails & ((hurdle > cleared) | nearer)
+            cleared[best], needed[best], granted[best] = hurdle, needs[best], limits[best]
+            going[fails] = False
+        cleared[going] = len(_HURDLES)
+    return {
+        int(stops[i]): Obstacle(_HURDLES[cleared[i]], float(needed[i]), float(granted[i]))
+        for i in np.flatnonzero((cleared >= 0) & (cleared < len(_HURDLES)))
+    }
+
+
+def _different_vehicles(problem: Problem, stops: IntArray) -> Iterator[tuple[Vehicle, BoolArray]]:
+    """Each different vehicle, with the stops that the rules let one like it take."""
+    fleet = problem.fleet
+    if len(fleet.kinds) == 1:
+        yield fleet.kinds[0], np.ones(len(stops), dtype=bool)
+        return
+    access, allowed = problem.rules.access(len(problem.stops), fleet.size or 1)
+    numbers: dict[Vehicle, list[int]] = {}
+    for each in range(fleet.size or 1):
+        numbers.setdefault(replace(fleet.vehicle(each), name=""), []).append(each)
+    for vehicle, own in numbers.items():
+        yield vehicle, np.take(allowed[:, own].any(axis=1), access[stops])
+
+
+def _demands(
+    problem: Problem, vehicle: Vehicle, stops: IntArray, way: Callable[..., FloatArray]
+) -> Iterator[tuple[str, FloatArray, FloatArray | float]]:
+    """For each hurdle, the least that the stops need and the most that is allowed."""
+    travel = problem.travel
+    pickup = 0.0 if problem.pickup is None else problem.pickup[stops]
+    yield CAPACITY, np.maximum(problem.stops.demand[stops], pickup), vehicle.capacity
+    if travel.has_closed_legs or min(vehicle.max_trip_distance, vehicle.max_distance) < np.inf:
+        out = way(vehicle.start, travel.distances, homeward=False)
+        back = home = way(vehicle.end, travel.distances, homeward=True)
+        yield CLOSED_LEGS, 1.0 * np.isinf(out + home), 0.0
+        if vehicle.trips != 1:  # all but the last trip end where they began
+            back = np.minimum(home, way(vehicle.start, travel.distances, homeward=True))
+        yield MAX_DISTANCE, out + back + problem.stop_allowance, vehicle.max_trip_distance
+        yield DAYS_DISTANCE, out + home, vehicle.max_distance
+    if travel.has_clock and (problem.may_wait or problem.fleet.limits_driving):
+        out = way(vehicle.start, travel.minutes, homeward=False)
+        home = way(vehicle.end, travel.minutes, homeward=True)
+        start = max(vehicle.earliest, problem.depots[vehicle.start].opens) + out
+        if problem.windows is not None:
+            opens, closes = problem.windows[stops].transpose(2, 0, 1)
+            yield WINDOWS, start, closes.max(axis=1)
+            in_time = start[:, None] <= closes + _SLACK
+            start = np.maximum(start, np.where(in_time, opens, np.inf).min(axis=1))
+        closing = np.inf if vehicle.end is None else problem.depots[vehicle.end].closes
+        yield HOURS, start + problem.service[stops] + home, min(vehicle.latest, closing)
+        yield SHIFT, out + problem.service[stops] + home, vehicle.max_minutes

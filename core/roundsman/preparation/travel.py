@@ -1,7 +1,8 @@
 """The distances and times between a job's places, by the map, the user's tables or roads."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -34,167 +35,148 @@ def make_travel(
     places = np.vstack([stops.coordinates, *(depot.position for depot in depots)])
     on_the_map = StraightTravel(places, stops.geographic)
     matrix = stops.matrix if settings.matrix is None else settings.matrix
+    notices: list[str] = []
     distances, times = (
-        None if frame is None else _Table(name, frame, stops, depots, on_the_map)
+        None if frame is None else _read_legs(name, frame, stops, depots, on_the_map, notices)
         for name, frame in (("matrix", matrix), ("table of times", settings.times))
     )
-    notices = [notice for table in (distances, times) if table for notice in table.notices]
     if (settings.pace, settings.profile) != (Settings.pace, Settings.profile):
         notices.append("A pace and a profile apply only to roads, and none are given.")
     pace: dict[str, Any] = {
         "speed": settings.speed or stops.limits.speed,
-        "times": times.legs if times else None,
+        "times": times,
         "rounded": settings.round,
         "dimacs": settings.dimacs,
     }
     if distances is None:
         return StraightTravel(places, stops.geographic, **pace), notices
     if times is not None:
-        closed = np.isinf(distances.legs) | np.isinf(times.legs)
-        distances.legs[closed] = times.legs[closed] = np.inf
-    return TableTravel(distances.legs, **pace), notices
+        closed = np.isinf(distances) | np.isinf(times)
+        distances[closed] = times[closed] = np.inf
+    return TableTravel(distances, **pace), notices
 
 
 def refuse_repeated(ids: Iterable[str], user: str) -> None:
-    repeated = [name for name, times in Counter(ids).items() if times > 1]
-    if repeated:
+    if repeated := [name for name, times in Counter(ids).items() if times > 1]:
         raise InputError(
             f"{user} goes by id, but the id {listing(map(repr, repeated))} stands on several "
             "rows. Give each row an id of its own."
         )
 
 
-class _Table:
-    """A user's table as ``legs`` between the job's places, with inf for a closed one."""
+def _read_legs(
+    name: str,
+    frame: pd.DataFrame,
+    stops: Stops,
+    depots: tuple[Depot, ...],
+    on_the_map: Travel,
+    notices: list[str],
+) -> FloatArray:
+    """A user's table as legs between the job's places, with inf for a closed one.
 
-    def __init__(
-        self,
-        name: str,
-        frame: pd.DataFrame,
-        stops: Stops,
-        depots: tuple[Depot, ...],
-        on_the_map: Travel,
-    ) -> None:
-        self.name, self.stops, self.on_the_map = name, stops, on_the_map
-        self.notices: list[str] = []
-        self.labels = [_label(each) for each in stops.ids]
-        refuse_repeated(self.labels, f"A {name}")
-        self.labels += self._depot_labels(depots, self._positions(frame.index))
-        self.legs = self._aligned(frame)
-        self._close_placeholders()
-        if suspects := listing(self._stops_with_false_zeros()):
-            self.notices.append(
-                f"The {name} is suspect for {suspects}: it gives "
-                "0 to or from most other places, which the map does not bear out. That is used as "
-                "it stands. Fill in those cells; a blank one means that there is no way."
-            )
+    What the user should know about it is added to ``notices``.
+    """
+    ids = list(map(_label, stops.ids))
+    rows, columns = (list(map(_label, axis)) for axis in frame.axes)
+    for labels in (ids, rows, columns):
+        refuse_repeated(labels, f"A {name}")
+    depot = _first_depot_label(stops, depots, ids, rows)
+    at_a_stop = (stops.coordinates == depots[0].position).all(axis=1).any()
+    if stops.depot not in (None, depots[0].position) and not at_a_stop:
+        notices.append(
+            f"The depot is not the file's, yet the legs from and to it are those of the row "
+            f"{depot!r} of the {name}. Check that this row was measured from there."
+        )
+    labels = [*ids, depot, *(_label(other.name) for other in depots[1:])]
+    legs = _aligned(name, frame.set_axis(rows).set_axis(columns, axis=1), labels)
+    if blank := int(np.isinf(legs).sum()):
+        notices.append(f"The {name} closes {count(blank, 'leg')}: blank or inf.")
+    if (least := _least_placeholder(legs, on_the_map)) is not None:
+        legs[legs >= least] = np.inf
+        size = number(least) if least < 1e15 else f"{least:.3g}"
+        notices.append(
+            f"The {name} has {count(int(np.isinf(legs).sum()) - blank, 'leg')} of {size} or more, "
+            "far beyond all others. Such a leg counts as closed."
+        )
+    if suspects := listing(ids[i] for i in _false_zeros(legs, on_the_map) if i < len(ids)):
+        notices.append(
+            f"The {name} is suspect for {suspects}: it gives "
+            "0 to or from most other places, which the map does not bear out. That is used as "
+            "it stands. Fill in those cells; a blank one means that there is no way."
+        )
+    return legs
 
-    def _positions(self, axis: pd.Index) -> dict[str, int]:
-        labels = [_label(each) for each in axis]
-        refuse_repeated(labels, f"A {self.name}")
-        return {label: index for index, label in enumerate(labels)}
 
-    def _depot_labels(self, depots: tuple[Depot, ...], known: Collection[str]) -> Iterator[str]:
-        """Each depot's own id where the table has it. One without goes by ``depot``."""
-        taken = set(self.labels)
-        for depot in depots:
-            own = _label(depot.name)
-            if depot.row is None:
-                yield self._typed_depot_label(depot, known)
-            elif own in known and own not in taken:
-                yield own
-            else:
-                others = taken | {_label(other.name) for other in depots[1:]}
-                yield _DEPOT if depot is depots[0] and _DEPOT not in others else own
+def _first_depot_label(
+    stops: Stops, depots: tuple[Depot, ...], ids: list[str], rows: list[str]
+) -> str:
+    """Its own id where the table has it, or else ``depot``. A typed one may be at a stop."""
+    own, *others = (_label(depot.name) for depot in depots)
+    if depots[0].row is not None:
+        return own if (own in rows and own not in ids) or _DEPOT in ids + others else _DEPOT
+    there = np.flatnonzero((stops.coordinates == depots[0].position).all(axis=1))
+    if len(there) and (stops.depot is not None or _DEPOT not in rows):
+        return ids[int(there[0])]
+    return own if own in rows else _DEPOT
 
-    def _typed_depot_label(self, depot: Depot, known: Collection[str]) -> str:
-        stops = self.stops
-        elsewhere = stops.depot not in (None, depot.position)
-        there = np.flatnonzero((stops.coordinates == depot.position).all(axis=1))
-        if len(there) and (elsewhere or _DEPOT not in known):
-            return self.labels[int(there[0])]
-        label = _label(depot.name) if _label(depot.name) in known else _DEPOT
-        if elsewhere:
-            self.notices.append(
-                f"The depot is not the file's, yet the legs from and to it are those of the row "
-                f"{label!r} of the {self.name}. Check that this row was measured from there."
-            )
-        return label
 
-    def _aligned(self, frame: pd.DataFrame) -> FloatArray:
-        positions = []
-        for side, axis in (("row", frame.index), ("column", frame.columns)):
-            position = self._positions(axis)
-            if missing := [label for label in self.labels if label not in position]:
-                raise InputError(
-                    f"The {self.name} has no {side} for {listing(missing)}. It needs a row and a "
-                    f"column for each stop's id, and for 'depot'. Add those, or do without it."
-                )
-            positions.append([position[label] for label in self.labels])
-        cells = frame.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
-        cells = np.where(frame.isna().to_numpy(), np.inf, cells)
-        legs = np.ascontiguousarray(cells[np.ix_(*positions)])
-        legs[np.equal.outer(positions[0], positions[0])] = 0.0
-        for start, end in np.argwhere(~(legs >= 0))[:1]:
+def _aligned(name: str, frame: pd.DataFrame, labels: list[str]) -> FloatArray:
+    """The cells from each of ``labels`` to each, with inf for a blank."""
+    for side, axis in (("row", frame.index), ("column", frame.columns)):
+        if missing := [label for label in labels if label not in axis]:
             raise InputError(
-                f"The {self.name} has no usable value from {self.labels[start]} to "
-                f"{self.labels[end]}. Give a number, zero or more, or leave it blank if closed."
+                f"The {name} has no {side} for {listing(missing)}. It needs a row and a "
+                f"column for each stop's id, and for 'depot'. Add those, or do without it."
             )
-        return legs
+    rows, columns = (axis.get_indexer(pd.Index(labels)) for axis in frame.axes)
+    cells = frame.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
+    legs = np.ascontiguousarray(np.where(frame.isna(), np.inf, cells)[np.ix_(rows, columns)])
+    legs[rows[:, None] == rows] = 0.0
+    for start, end in np.argwhere(~(legs >= 0))[:1]:
+        raise InputError(
+            f"The {name} has no usable value from {labels[start]} to {labels[end]}. Give a "
+            "number, zero or more, or leave it blank if closed."
+        )
+    return legs
 
-    def _close_placeholders(self) -> None:
-        blank = int(np.isinf(self.legs).sum())
-        if blank:
-            self.notices.append(f"The {self.name} closes {count(blank, 'leg')}: blank or inf.")
-        if (least := self._least_placeholder()) is not None:
-            self.legs[self.legs >= least] = np.inf
-            closed = count(int(np.isinf(self.legs).sum()) - blank, "leg")
-            size = number(least) if least < 1e15 else f"{least:.3g}"
-            self.notices.append(
-                f"The {self.name} has {closed} of {size} or more, far beyond all others. "
-                "Such a leg counts as closed."
-            )
 
-    def _least_placeholder(self) -> float | None:
-        """The value from which on a leg stands for "no way", if there is one.
+def _least_placeholder(legs: FloatArray, on_the_map: Travel) -> float | None:
+    """The value from which on a leg stands for "no way", if there is one.
 
-        A stop that really is far away is far on the map too, so its legs stay open.
-        """
-        least, value = None, self._largest_below(np.inf)
-        for _ in range(_MOST_PLACEHOLDERS):
-            following = self._largest_below(value)
-            if following == 0:
-                break
-            if value / _FAR_BEYOND >= following and self._is_far_longer_than_on_the_map(value):
-                least = value
-            value = following
-        return least
+    A stop that really is far away is far on the map too, so its legs stay open.
+    """
+    largest = [np.inf]
+    for _ in range(_MOST_PLACEHOLDERS + 1):
+        largest.append(float(legs.max(initial=0.0, where=legs < largest[-1])))
+    jumps = [value for value, below in pairwise(largest[1:]) if value / _FAR_BEYOND >= below > 0]
+    return min(
+        (value for value in jumps if _is_far_too_long(value, legs, on_the_map)), default=None
+    )
 
-    def _largest_below(self, bound: float) -> float:
-        return float(self.legs.max(initial=0.0, where=self.legs < bound))
 
-    def _is_far_longer_than_on_the_map(self, value: float) -> bool:
-        if value >= _BEYOND_ANY_UNIT:
-            return True
-        legs, on_the_map = self.legs, self.on_the_map
-        rows = np.arange(0, len(legs), len(legs) // _SAMPLE + 1)
-        straight = on_the_map.distances(rows[:, None], np.arange(len(legs)))
-        ordinary = (legs[rows] > 0) & (legs[rows] < value) & (straight > 0)
-        if not ordinary.any():
-            return False
-        scale = np.median(legs[rows][ordinary] / straight[ordinary])
-        expected = scale * on_the_map.distances(*np.nonzero(legs == value)).max()
-        return bool(value >= _FAR_BEYOND * expected)
+def _is_far_too_long(value: float, legs: FloatArray, on_the_map: Travel) -> bool:
+    """Whether the legs of this value are far longer than the map leads one to expect."""
+    if value >= _BEYOND_ANY_UNIT:
+        return True
+    rows = np.arange(0, len(legs), len(legs) // _SAMPLE + 1)
+    straight = on_the_map.distances(rows[:, None], np.arange(len(legs)))
+    ordinary = (legs[rows] > 0) & (legs[rows] < value) & (straight > 0)
+    if not ordinary.any():
+        return False
+    scale = np.median(legs[rows][ordinary] / straight[ordinary])
+    expected = scale * on_the_map.distances(*np.nonzero(legs == value)).max()
+    return bool(value >= _FAR_BEYOND * expected)
 
-    def _stops_with_false_zeros(self) -> Iterator[str]:
-        """The stops whose legs to most places are 0, although those lie elsewhere on the map."""
-        zero, everywhere = self.legs == 0, np.arange(len(self.legs))
-        mostly = np.maximum(zero.sum(axis=0), zero.sum(axis=1)) - 1 > max((len(zero) - 1) / 2, 1)
-        if mostly.mean() <= 0.5:  # or else the table is merely coarse
-            for stop in np.flatnonzero(mostly[: len(self.stops)]).tolist():
-                straight = self.on_the_map.distances(stop, everywhere)
-                if np.median(straight[zero[stop] | zero[:, stop]]) > straight.max() / _FAR_BEYOND:
-                    yield self.labels[stop]
+
+def _false_zeros(legs: FloatArray, on_the_map: Travel) -> Iterator[int]:
+    """The places whose legs to most others are 0, although those lie elsewhere on the map."""
+    zero = legs == 0
+    mostly = np.maximum(zero.sum(axis=0), zero.sum(axis=1)) - 1 > max((len(zero) - 1) / 2, 1)
+    if mostly.mean() <= 0.5:  # or else the table is merely coarse
+        for place in np.flatnonzero(mostly).tolist():
+            straight = on_the_map.distances(place, np.arange(len(legs)))
+            if np.median(straight[zero[place] | zero[:, place]]) > straight.max() / _FAR_BEYOND:
+                yield place
 
 
 def _label(name: object) -> str:

@@ -85,7 +85,9 @@ def share_out(problem: Problem, n_trips: int) -> IntArray:
     largest vehicle first, as far as the smaller ones can carry what is left for them.
     """
     fleet = problem.fleet
-    everyone = np.arange(fleet.size or max(_open_size(problem, n_trips), named_vehicles(problem)))
+    one_trip_each = problem.objective == "longest" and fleet.limits_driving
+    if_open = n_trips if one_trip_each else math.ceil(n_trips / (fleet.trips or n_trips))
+    everyone = np.arange(fleet.size or max(if_open, named_vehicles(problem)))
     most = np.array([kind.trips or n_trips for kind in fleet.kinds])[fleet.kind_of(everyone)]
     sizes = fleet.capacities.take(everyone, mode="clip")
     tied = tied_vehicles(problem, len(everyone))
@@ -101,13 +103,6 @@ def share_out(problem: Problem, n_trips: int) -> IntArray:
             heapq.heappush(queue, (given >= owed[vehicle], given, size, vehicle))
     _move_to_larger_vehicles(problem.stops.demand[~problem.optional], sizes, trips, owed, most)
     return np.repeat(everyone, trips)
-
-
-def _open_size(problem: Problem, n_trips: int) -> int:
-    """How many vehicles of an open fleet drive these trips."""
-    if problem.objective == "longest" and problem.fleet.limits_driving:
-        return n_trips
-    return math.ceil(n_trips / (problem.fleet.trips or n_trips))
 
 
 def _move_to_larger_vehicles(

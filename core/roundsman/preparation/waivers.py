@@ -27,10 +27,6 @@ class Waivers:
     of_fleet: frozenset[str] = frozenset()
     hours: bool = False
 
-    @property
-    def names(self) -> frozenset[str]:
-        return self.of_stops | self.of_fleet
-
     def blanked(self, table: pd.DataFrame) -> pd.DataFrame:
         """A fleet without the waived cells. A break goes as a whole. Rules may read the rest."""
         gone = {*self.of_fleet, *(_FLEET_HOURS if self.hours else ())}

@@ -77,7 +77,10 @@ class Router:
         found = np.empty((2, len(starts), len(ends)))
 
         def fill(rows: slice, columns: slice) -> None:
-            found[:, rows, columns] = _measures(self._table(starts[rows], ends[columns]))
+            answer = self._table(starts[rows], ends[columns])
+            both = np.array([answer["distances"], answer["durations"]], dtype=np.float64)
+            both = np.maximum(both, 0.0) / [[[1000.0]], [[60.0]]]  # a few come out below zero
+            found[:, rows, columns] = np.where(np.isnan(both).any(axis=0), np.inf, both)
 
         while True:
             width = self._side
@@ -89,10 +92,9 @@ class Router:
             ]
             try:
                 run_jobs(fill, blocks, threads=2, progress=progress, stage=_STAGE)
-            except _TooBigError:
-                self._halve(width)
-            else:
                 return found
+            except _TooBigError:
+                self._halve()
 
     def pairs(self, coordinates: FloatArray, start: IntArray, end: IntArray) -> FloatArray:
         """Single legs, from small tables of starts that lie near each other."""
@@ -109,12 +111,13 @@ class Router:
         """(n,) metres from each place to where its ways start. OSRM avoids small road islands."""
         found: list[float] = []
         while len(found) < len(places):
-            side = self._side
             try:
-                answer = self._table(places[len(found) :][:side], depot[None], waypoints=True)
+                answer = self._table(
+                    places[len(found) :][: self._side], depot[None], waypoints=True
+                )
                 found += [source["distance"] for source in answer["sources"]]
             except _TooBigError:
-                self._halve(side)
+                self._halve()
         return np.array(found)
 
     def nearest(self, place: FloatArray, most: int = _NEAREST) -> tuple[FloatArray, FloatArray]:
@@ -189,10 +192,10 @@ class Router:
                 raise self._refusal(f"gave no table of {name}")
         return answer
 
-    def _halve(self, side: int) -> None:
-        if side == 1:
+    def _halve(self) -> None:
+        if self._side == 1:
             raise self._refusal("refuses even a table of one leg as too big")
-        self._side = side // 2
+        self._side //= 2
 
     def _ask(self, service: str, places: FloatArray, **options: str) -> Any:
         source = self.source
@@ -220,9 +223,8 @@ class Router:
             answer = reply.json()
             code = answer["code"]
         except (ValueError, LookupError, TypeError):
-            too_long = status in (413, 414, 431) or (
-                status == 400 and len(reply.url) > _SHORT_ADDRESS
-            )
+            long_address = len(reply.url) > _SHORT_ADDRESS
+            too_long = status in (413, 414, 431) or (status == 400 and long_address)
             answer, code = {}, "TooBig" if too_long else None
         if status == 429:
             raise self._refusal("still has too many requests, after three waits", "Try again later")
@@ -239,16 +241,8 @@ class Router:
     def _refusal(self, what: str, remedy: str = _CHECK_SERVER) -> InputError:
         if isinstance(self.source, Path):
             return InputError(f"OSRM, on {self.name}, {what}. Try again, or use a smaller extract.")
-        return InputError(
-            f"The OSRM server at {host_of(self.source)} {what.rstrip('.')}. {remedy}."
-        )
-
-
-def _measures(answer: Any) -> FloatArray:
-    """OSRM's tables of metres and seconds as kilometres and minutes."""
-    both = np.array([answer["distances"], answer["durations"]], dtype=np.float64)
-    both = np.maximum(both, 0.0) / [[[1000.0]], [[60.0]]]  # a few come out below zero
-    return np.where(np.isnan(both).any(axis=0), np.inf, both)
+        host = host_of(self.source)
+        return InputError(f"The OSRM server at {host} {what.rstrip('.')}. {remedy}.")
 
 
 def host_of(address: str) -> str:

@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 from array import array
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
@@ -62,20 +63,15 @@ end
 return stock
 """
 # Kinds of highway, in the order in which a crowded map keeps them.
-_RANKS = {
-    kind: rank
-    for rank, kinds in enumerate(
-        (
-            ("motorway", "trunk", "primary"),
-            ("secondary",),
-            ("tertiary",),
-            ("residential", "unclassified", "living_street", "road"),
-            ("service", "pedestrian", "track", "cycleway"),
-            ("footway", "path", "steps"),
-        )
-    )
-    for kind in kinds
-}
+_HIGHWAYS = (
+    ("motorway", "trunk", "primary"),
+    ("secondary",),
+    ("tertiary",),
+    ("residential", "unclassified", "living_street", "road"),
+    ("service", "pedestrian", "track", "cycleway"),
+    ("footway", "path", "steps"),
+)
+_RANKS = {kind: rank for rank, kinds in enumerate(_HIGHWAYS) for kind in kinds}
 _MOST_POINTS = 60_000
 _MARGIN = 0.15  # of the places' span, and at least this many degrees:
 _LEAST_MARGIN = 0.003
@@ -85,7 +81,8 @@ TABLE_SIDE = 4000  # it answers for up to this many squared pairs at once
 _MOST_SERVERS = 2
 _START_SECONDS = 120
 
-_servers: dict[Path, tuple[subprocess.Popen[bytes], str]] = {}
+Child = subprocess.Popen[bytes]
+_servers: dict[Path, tuple[Child, str]] = {}
 _starting = threading.Lock()
 
 
@@ -173,14 +170,17 @@ def _build(extract: Path, profile: str, folder: Path, progress: Progress) -> Non
         script, graph = scratch / "profile.lua", scratch / GRAPH
         stock = installed() / "share" / "profiles"
         script.write_text(_PROFILE % (stock.as_posix(), profile), encoding="utf-8")
-        steps = {
-            "extract": (0.15, (source, "--profile", script, "--output", graph)),
-            "contract": (0.4, (graph,)),
-        }
-        for program, (done, arguments) in steps.items():
-            with tempfile.TemporaryFile() as log:
-                child = start(program, *arguments, log=log, scratch=scratch)
-                if _wait(child, progress, done):
+        steps = (
+            (0.15, ("extract", source, "--profile", script, "--output", graph)),
+            (0.4, ("contract", graph)),
+        )
+        for done, command in steps:
+            with tempfile.TemporaryFile() as log, start(command, log, scratch) as child:
+                while child.returncode is None:
+                    _report(progress, done)
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(_POLL_SECONDS)
+                if child.returncode:
                     raise InputError(
                         f"OSRM could not make a {profile} graph of {extract.name}: "
                         f"{_last_line(log)}. Try another extract, or a smaller one."
@@ -190,16 +190,6 @@ def _build(extract: Path, profile: str, folder: Path, progress: Progress) -> Non
         scratch.rename(folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _wait(child: subprocess.Popen[bytes], progress: Progress, done: float) -> int:
-    try:
-        while True:
-            _report(progress, done)
-            with suppress(subprocess.TimeoutExpired):
-                return child.wait(_POLL_SECONDS)
-    finally:
-        stop(child)
 
 
 def _report(progress: Progress, done: float) -> None:
@@ -291,27 +281,22 @@ def installed() -> Path:
     )
 
 
-def start(
-    program: str, *arguments: object, log: IO[bytes], scratch: Path | None = None
-) -> subprocess.Popen[bytes]:
-    """A child that ends when `stop` is called, or when this process ends in any way."""
+def start(command: Sequence[object], log: IO[bytes], scratch: Path | str = "") -> Child:
+    """One of OSRM's programs. It ends when its input is closed, or this process ends in any way.
+
+    ``communicate`` and the end of a ``with`` block both close that input, and wait for the child.
+    """
     package, supervisor = installed(), Path(__file__).with_name("supervisor.py")
     libraries = package.with_name("osrm_bindings.libs")  # Windows finds them through PATH
-    command = [supervisor, scratch or "", package / "bin" / f"osrm-{program}", *arguments]
+    arguments = [supervisor, scratch, package / "bin" / f"osrm-{command[0]}", *command[1:]]
     return subprocess.Popen(
-        [sys.executable, "-I", *map(str, command)],
+        [sys.executable, "-I", *map(str, arguments)],
         stdin=subprocess.PIPE,
         stdout=log,
         stderr=log,
         env=os.environ | {"PATH": f"{libraries}{os.pathsep}{os.environ.get('PATH', '')}"},
         start_new_session=True,  # out of reach of the terminal's Ctrl-C
     )
-
-
-def stop(child: subprocess.Popen[bytes]) -> None:
-    assert child.stdin is not None
-    child.stdin.close()
-    child.wait()
 
 
 def _last_line(log: IO[bytes]) -> str:
@@ -326,23 +311,23 @@ def address_of(graph: Path) -> str:
         running = _servers.pop(graph, None)
         _servers[graph] = running if running and running[0].poll() is None else _serve(graph)
         for unused in list(_servers)[:-_MOST_SERVERS]:
-            stop(_servers.pop(unused)[0])
+            _servers.pop(unused)[0].communicate()
         return _servers[graph][1]
 
 
-def _serve(graph: Path) -> tuple[subprocess.Popen[bytes], str]:
+def _serve(graph: Path) -> tuple[Child, str]:
     with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
     options = ("--ip", HOST, "--port", port, "--max-table-size", TABLE_SIDE, "--mmap")
     with tempfile.TemporaryFile() as log:
-        child = start("routed", graph / GRAPH, "--verbosity=ERROR", *options, log=log)
+        child = start(("routed", graph / GRAPH, "--verbosity=ERROR", *options), log)
         deadline = time.monotonic() + _START_SECONDS
         while child.poll() is None and time.monotonic() < deadline:
             with socket.socket() as probe:
                 if probe.connect_ex((HOST, port)) == 0:
                     return child, f"http://{HOST}:{port}"
             time.sleep(0.02)
-        stop(child)
+        child.communicate()
         raise InputError(
             f"OSRM could not open its graph: {_last_line(log)}. Delete the folder "
             f"{graph}, and it is built again."

@@ -36,7 +36,7 @@ def record(problem: Problem, paths: Iterable[IntArray], pace: float) -> dict[str
     return {"name": problem.roads.name, "trips": trips, **faults}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RecordedRoads:
     """Knows the legs of the recorded trips. Asked for any other, it asks for the roads."""
 

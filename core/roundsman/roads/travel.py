@@ -79,7 +79,11 @@ def on_roads(
     cut_off[[place for place in router.screening.unserved if place < len(stops)]] = True
     if len(places) > WHOLE_TABLE[router.is_local]:
         return RoadLookup(places, pace, cut_off, roads=router, **legs), notices
-    kilometres, minutes = survey.table(progress)
+    if survey.table is None:
+        table = router.table(places, places, progress)
+        table[:, np.eye(len(places), dtype=bool)] = 0.0
+        survey.table = table
+    kilometres, minutes = survey.table
     if cut_off.any():
         closed = (cut_off[:, None] | cut_off) & ~np.eye(len(places), dtype=bool)
         kilometres, minutes = np.where(closed, np.inf, [kilometres, minutes])
@@ -91,17 +95,9 @@ class _Survey:
     """What the roads say of some places."""
 
     def __init__(self, router: Router, places: FloatArray, n_stops: int) -> None:
-        self.router, self._places = router, places
         router.screening = screen(router, places, n_stops)
-        self._table: FloatArray | None = None
-
-    def table(self, progress: Progress) -> FloatArray:
-        if self._table is None:
-            table = self.router.table(self._places, self._places, progress)
-            for measure in table:
-                np.fill_diagonal(measure, 0.0)
-            self._table = table
-        return self._table
+        self.router = router
+        self.table: FloatArray | None = None  # between all of them, once it has been asked for
 
 
 @lru_cache(maxsize=2)
@@ -115,9 +111,7 @@ def _name_unserved(
 ) -> list[str]:
     """Notices, or an error for places that must be served and cannot be."""
     names = [f"stop {name}" for name in stops.ids]
-    names += [
-        "the depot" if depot.name == "depot" else f"the depot {depot.name}" for depot in depots
-    ]
+    names += ["the depot" if each.name == "depot" else f"the depot {each.name}" for each in depots]
 
     def named(faults: dict[int, str]) -> str:
         return listing((f"{names[place]} {fault}" for place, fault in faults.items()), most=20)

@@ -12,20 +12,8 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
 from roundsman.errors import InputError
-from roundsman.settings.kinds import (
-    Amount,
-    Amounts,
-    Choice,
-    File,
-    Names,
-    Option,
-    Place,
-    Places,
-    Point,
-    Switch,
-    TimeOfDay,
-    Whole,
-)
+from roundsman.settings import kinds
+from roundsman.settings.kinds import Option, Point
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,29 +51,29 @@ class KeptPlan(dict[str, int]):
 class JobSettings:
     """The settings that decide whether a plan is legal and what it measures."""
 
-    vehicles: int | None = Whole(
+    vehicles: int | None = kinds.Whole(
         "Vehicles (K)", "At most this many.", metavar="K", unset="Automatic", most=MOST_VEHICLES
     ).default(None)
-    capacity: float | tuple[float, ...] | None = Amounts(
+    capacity: float | tuple[float, ...] | None = kinds.Amounts(
         "Capacity", "The most demand on one trip, for all or by vehicle: 500,500,800.", metavar="Q"
     ).default(None)
-    depot: Point | None = Place(
+    depot: Point | None = kinds.Place(
         "Depot", "Latitude,longitude or x,y.", metavar="A,B", unset="The file's, else the centre"
     ).default(None)
-    fleet: "pd.DataFrame | None" = File(
+    fleet: "pd.DataFrame | None" = kinds.File(
         "Fleet table", "A table with a row for each kind of vehicle."
     ).default(None)
-    trips: int | Literal["any"] | None = Whole(
+    trips: int | Literal["any"] | None = kinds.Whole(
         "Trips per vehicle", "At most this many.", metavar="N|any", unset="1", most=1e6, word="any"
     ).default(None)
-    territories: int | None = Whole(
+    territories: int | None = kinds.Whole(
         "Territories", "The number that EM fits.", unset="One per trip", most=1e6
     ).default(None)
-    max_distance: float | None = Amount(
+    max_distance: float | None = kinds.Amount(
         "Longest trip", "The most distance on one trip, with the way back.", metavar="D"
     ).default(None)
     # Lines as text, files as paths, and marked functions.
-    rules: tuple[object, ...] = File(
+    rules: tuple[object, ...] = kinds.File(
         "Rules", "Rule lines (.txt) or Python rules (.py).", repeats=True
     ).default(())
     waive: tuple[str, ...] = Option(
@@ -94,59 +82,59 @@ class JobSettings:
         metavar="COLUMN",
         repeats=True,
     ).default(())
-    leave_out: bool = Switch(
+    leave_out: bool = kinds.Switch(
         "Leave out what does not fit", "When not all fit, serve as many as can be."
     ).default(False)
-    balance: Literal["load", "stops", "minutes"] | None = Choice(
+    balance: Literal["load", "stops", "minutes"] | None = kinds.Choice(
         "Balance the work",
         "Give all about the same load, number of stops or working time.",
         {"load": "By load", "stops": "By stops", "minutes": "By minutes"},
     ).default(None)
-    contiguous: bool = Switch(
+    contiguous: bool = kinds.Switch(
         "Territories in one piece", "Make every territory one piece of the map."
     ).default(False)
-    zones: Mapping[str, Any] | None = File(
+    zones: Mapping[str, Any] | None = kinds.File(
         "Zones", "Take the territories from these polygons, in GeoJSON or KML."
     ).default(None)
 
-    speed: float | None = Amount(
+    speed: float | None = kinds.Amount(
         "Speed", "Distance per hour. Hours need it, or streets or times.", metavar="V", most=1e15
     ).default(None)
-    start: float | None = TimeOfDay(
+    start: float | None = kinds.TimeOfDay(
         "Earliest start", "No vehicle leaves sooner.", metavar="HH:MM", zero=True, most=1e7
     ).default(None)
-    service_minutes: float = Amount(
+    service_minutes: float = kinds.Amount(
         "Minutes per stop", "At each stop without its own time.", metavar="M", zero=True, most=1e7
     ).default(0.0)
-    max_shift_minutes: float | None = Amount(
+    max_shift_minutes: float | None = kinds.Amount(
         "Longest shift (minutes)", "A vehicle's whole day, over all its trips.", metavar="M"
     ).default(None)
 
-    matrix: "pd.DataFrame | None" = File(
+    matrix: "pd.DataFrame | None" = kinds.File(
         "Road distances", "A square table labelled by id, with a row 'depot'."
     ).default(None)
-    times: "pd.DataFrame | None" = File(
+    times: "pd.DataFrame | None" = kinds.File(
         "Driving times", "Minutes, laid out like the road distances."
     ).default(None)
     # In an opened project, a record of the plan's legs.
     roads: str | Mapping[str, Any] | None = Option(
         "Streets", "An OpenStreetMap extract, or an OSRM server's address.", metavar="FILE|URL"
     ).default(None)
-    profile: Literal["car", "bicycle", "foot"] = Choice(
+    profile: Literal["car", "bicycle", "foot"] = kinds.Choice(
         "Travel by",
         "What travels on the streets.",
         {"car": "Car", "bicycle": "Bicycle", "foot": "Foot"},
     ).default("car")
-    pace: float = Amount(
+    pace: float = kinds.Amount(
         "Pace", "Multiplies the streets' driving times, for traffic.", metavar="F", most=1e3
     ).default(1.0)
-    round: bool = Switch(
+    round: bool = kinds.Switch(
         "Round each leg", "Round each leg to an integer, as CVRPLIB does."
     ).default(False)
-    dimacs: bool = Switch(
+    dimacs: bool = kinds.Switch(
         "Cut each leg to one decimal", "As the time-window benchmarks do."
     ).default(False)
-    vehicle_weight: float = Amount(
+    vehicle_weight: float = kinds.Amount(
         "Empty vehicle's weight", "Counts in load-distance.", metavar="W", zero=True, most=1e15
     ).default(0.0)
 
@@ -158,17 +146,17 @@ class Settings(JobSettings):
     Files are held as they were read: `make_settings` takes their names.
     """
 
-    model: ModelName = Choice(
+    model: ModelName = kinds.Choice(
         "Model",
         "A Gaussian mixture fits ellipses, K-means circles, and tours rings through the depot.",
         {"gmm": "Gaussian", "kmeans": "K-means", "tours": "Tours"},
     ).default("gmm")
-    shape: Literal["compact", "free"] = Choice(
+    shape: Literal["compact", "free"] = kinds.Choice(
         "Shape",
         "The Gaussian mixture with a prior that suits driving, or textbook EM.",
         {"compact": "Compact", "free": "Textbook"},
     ).default("compact")
-    covariance_type: CovarianceType = Choice(
+    covariance_type: CovarianceType = kinds.Choice(
         "Covariance",
         "The shapes that a Gaussian mixture's territories may take.",
         {
@@ -178,22 +166,22 @@ class Settings(JobSettings):
             "spherical": "Spherical: circles",
         },
     ).default("full")
-    init: Seeding = Choice(
+    init: Seeding = kinds.Choice(
         "Seeding",
         "How the starting means are drawn.",
         {"k-means++": "k-means++", "kmeans": "A K-means fit", "random": "Random stops"},
     ).default("k-means++")
-    means: tuple[Point, ...] | None = Places(
+    means: tuple[Point, ...] | None = kinds.Places(
         "Starting means", "One place for each territory.", metavar="A,B;A,B", unset="By seeding"
     ).default(None)
-    restarts: int = Whole(
+    restarts: int = kinds.Whole(
         "Restarts", "Fit from this many starts, and keep the best.", most=1e3
     ).default(1)
-    features: tuple[str, ...] = Names(
+    features: tuple[str, ...] = kinds.Names(
         "Also cluster on", "Numeric columns to cluster on besides the position.", metavar="A,B"
     ).default(())
 
-    objective: Objective = Choice(
+    objective: Objective = kinds.Choice(
         "Objective",
         "What the search minimises. A fleet with costs makes cost the default.",
         {
@@ -203,28 +191,28 @@ class Settings(JobSettings):
             "cost": "Cost",
         },
     ).default("distance")
-    tidiness: float = Amount(
+    tidiness: float = kinds.Amount(
         "Tidiness",
         "At 1 every stop stays in its territory. At 0 only the objective counts.",
         metavar="T",
         zero=True,
         most=1,
     ).default(0.3)
-    keep: Mapping[str, int] | None = File(
+    keep: Mapping[str, int] | None = kinds.File(
         "Plan to keep",
         "Its stops stay on their vehicles wherever the limits allow.",
         metavar="PLAN",
     ).default(None)
-    seconds: float | None = Amount(
+    seconds: float | None = kinds.Amount(
         "Seconds", "For fitting and routing.", metavar="S", unset="Grows with the stops", most=1e7
     ).default(None)
-    iterations: int | None = Whole(
+    iterations: int | None = kinds.Whole(
         "Iterations", "Count search steps, for a repeatable run.", least=0, most=1e15
     ).default(None)
-    threads: int | None = Whole(
+    threads: int | None = kinds.Whole(
         "Threads", "How many to compute on.", unset="All cores", most=1e3
     ).default(None)
-    seed: int = Whole("Seed", "The same seed gives the same start.", least=0).default(0)
+    seed: int = kinds.Whole("Seed", "The same seed gives the same start.", least=0).default(0)
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
