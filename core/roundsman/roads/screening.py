@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.roads.travel import screen as screen
