@@ -17,8 +17,9 @@ import xlsxwriter
 import xlwt
 
 from roundsman.errors import InputError
-from roundsman.reading import column_numbers, read_stops
+from roundsman.reading import column_numbers, read_stops, read_table
 from roundsman.reading.decoding import decode
+from roundsman.reading.sheet import NO_VALUE
 from roundsman.reading.zones import read_zones
 from tests.reading.test_other_formats import workbook
 
@@ -127,6 +128,41 @@ def test_formulas_that_xlsxwriter_stores_as_zero():
     TABLE.assign(kg="=3*12").to_excel(buffer, engine="xlsxwriter", index=False)
     with pytest.raises(InputError, match="no stored values"):
         read_stops(buffer.getvalue())
+
+
+def test_a_zero_counts_where_other_formulas_were_worked_out():
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["x", "y", "kg"], [1, 1, "=1-1"], [2, 2]]):
+            sheet.write_row(row, 0, cells)
+        sheet.write_formula(2, 2, "=1+1", value=2)
+    assert read_stops(buffer.getvalue()).demand.tolist() == [0, 2]
+
+
+def with_cell(xml):
+    """A workbook whose first stop's demand is this cell."""
+    plain = io.BytesIO(workbook(Stops=[["x", "y", "kg"], [1, 1, 77], [2, 2, 3]]))
+    with zipfile.ZipFile(plain) as source, zipfile.ZipFile(changed := io.BytesIO(), "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b'<c r="C2" t="n"><v>77</v></c>', xml))
+    return changed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("xml", "shown"),
+    [
+        (b'<c r="C2"><f>1+1</f><v>2</v></c>', "2"),
+        (b'<c r="C2" t="str"><f>""</f><v></v></c>', ""),
+        (b'<c r="C2" t="e"><f>1/0</f><v>#DIV/0!</v></c>', "#DIV/0!"),
+        (b'<c t="e" r="C2"><v>#N/A</v></c>', "#N/A"),
+        (b'<c r="C2" t="inlineStr"><is><t>a t="e" b</t></is></c>', 'a t="e" b'),
+        (b'<c r="C2"><f>1+1</f></c>', NO_VALUE),
+        (b'<c r="C2" t="n"><f aca="false">1+1</f><v /></c>', NO_VALUE),
+        (b'<c r="C2" s="0">\n <f t="shared" si="0"/>\n <v></v>\n</c>', NO_VALUE),
+    ],
+)
+def test_what_a_formula_or_an_error_is_read_as(xml, shown):
+    assert read_table(with_cell(xml))["kg"].tolist() == [shown, "3"]
 
 
 @pytest.mark.parametrize("date_1904", [False, True])
