@@ -162,10 +162,10 @@ class Profile(NamedTuple):
     """What a sample of one column's filled cells looks like."""
 
     numeric: bool  # mostly numbers or angles
-    in_range: bool  # mostly within ±360
-    precise: bool  # with the decimals, or the minutes, that a position needs
-    varies: bool
-    town_sized: bool  # fractions that lie within a few units of each other
+    varies: bool = True
+    in_range: bool = False  # mostly within ±360
+    precise: bool = False  # with the decimals, or the minutes, that a position needs
+    town_sized: bool = False  # fractions that lie within a few units of each other
 
 
 class Merit(NamedTuple):
@@ -190,8 +190,7 @@ def _guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
         return _completed(sheet.table, given), []
     if sheet.columns.axes:
         return Columns(**{axis: getattr(sheet.columns, axis) for axis in AXES}), []
-    taken = [name for name in {given.id, given.demand} if name]
-    table = sheet.table.drop(columns=taken) if taken else sheet.table
+    table = sheet.table.drop(columns=[name for name in {given.id, given.demand} if name])
     merits = _candidates(table)
     best = max(merits, key=lambda columns: merits[columns], default=None)
     if best is None or not merits[best].plausible:
@@ -226,14 +225,13 @@ def _profile(cells: Cells) -> Profile:
     values = read_angles(cells).values
     finite = values[np.abs(values) <= limits.MAX_NUMBER]
     if 3 * len(finite) <= len(values):
-        grouped = 3 * np.isfinite(read_numbers(cells).values).sum() > len(values)
-        return Profile(bool(grouped), False, False, True, False)
-    in_range = (np.abs(finite) <= 360).mean() >= 0.5
+        return Profile(bool(3 * np.isfinite(read_numbers(cells).values).sum() > len(values)))
+    in_range = bool((np.abs(finite) <= 360).mean() >= 0.5)
     minutes = matching(cells, r".*\d\D+\d+\D+\d.*|.*[°º].*").mean() > 0.5
     precise = in_range and (minutes or decimal_places(cells.filter(np.isfinite(values))) >= 3)
     low, high = np.quantile(finite, [0.1, 0.9], method="nearest")
     town_sized = in_range and high - low < 3 and decimal_places(cells) >= 2
-    return Profile(True, bool(in_range), bool(precise), len(set(finite)) > 1, bool(town_sized))
+    return Profile(True, len(set(finite)) > 1, in_range, bool(precise), bool(town_sized))
 
 
 def _pair(columns: Columns) -> str:
@@ -342,9 +340,7 @@ def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
     samples = {name: sample_of(table[name]) for name in names}
     profiles = {name: _profile(cells) for name, cells in samples.items()}
     pairs = _likely_degrees(profiles, has_header)
-    pairs = [pair for pair in pairs if not _like_amounts([samples[name] for name in pair])]
-    if has_header:  # under names of their own, three decimals are as likely weights or prices
-        pairs = [pair for pair in pairs if all(_very_precise(samples[name]) for name in pair)]
+    pairs = [(a, b) for a, b in pairs if not _like_amounts([samples[a], samples[b]], has_header)]
     if len(pairs) == 1:
         a, b = pairs[0]
         first = read_angles(samples[a])
@@ -361,16 +357,15 @@ def _by_values(table: pd.DataFrame, has_header: bool) -> Columns | None:
     return None
 
 
-def _like_amounts(pair: list[Cells]) -> bool:
+def _like_amounts(pair: list[Cells], has_header: bool) -> bool:
     """Whether both columns range upwards from zero, as weights do. No stops lie around 0°, 0°."""
+    precise = (decimal_places(c) >= 4 or matching(c, ".*[°º].*").mean() > 0.5 for c in pair)
+    if has_header and not all(precise):
+        return True  # under names of their own, three decimals are as likely weights or prices
     values = [read_angles(cells).values for cells in pair]
     low, high = np.transpose([np.nanquantile(v, [0.1, 0.9], method="nearest") for v in values])
     small = (high < 3).all() or ((3 * low < high).all() and high.max() < 15)
     return bool((low >= 0).all() and small)
-
-
-def _very_precise(cells: Cells) -> bool:
-    return bool(decimal_places(cells) >= 4 or matching(cells, ".*[°º].*").mean() > 0.5)
 
 
 def _likely_degrees(profiles: dict[str, Profile], has_header: bool) -> list[tuple[str, str]]:

@@ -171,7 +171,10 @@ def typed_over(sheet: Sheet, changes: Mapping[int, Mapping[str, str]]) -> Sheet:
     table, types = sheet.table.copy(), None if sheet.types is None else sheet.types.copy()
     for row, cells in changes.items():
         for name, text in cells.items():
-            table.loc[row, name] = text = _in_notation(text, notations.get(name))
+            # 12,5 and 12.5 are the same number, so it is kept with its column's mark.
+            if name in notations and re.fullmatch(rf"(?!{EITHER_MARK}$)-?\d+[.,]\d+", text.strip()):
+                text = re.sub("[.,]", notations[name].decimal, text)
+            table.loc[row, name] = text
             if types is not None and name in types:
                 types.loc[row, name] = _type_of(text, notations.get(name))
     mended = np.isin(np.arange(len(table)), list(changes))
@@ -184,12 +187,6 @@ def typed_over(sheet: Sheet, changes: Mapping[int, Mapping[str, str]]) -> Sheet:
         uneven=None if sheet.uneven is None else sheet.uneven & ~mended,
         cut_short=sheet.cut_short and not mended[-1],
     )
-
-
-def _in_notation(text: str, notation: Notation | None) -> str:
-    """12,5 and 12.5 are the same number, so it is kept with its column's mark."""
-    plain = re.fullmatch(rf"(?!{EITHER_MARK}$)-?\d+[.,]\d+", text.strip())
-    return re.sub("[.,]", notation.decimal, text) if plain and notation else text
 
 
 def _type_of(text: str, notation: Notation | None) -> int:

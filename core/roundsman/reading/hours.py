@@ -352,13 +352,11 @@ def kind_of_times(column: "pd.Series[str]", name: str) -> str | None:
     if role and role != "pickup":
         return "time" if role in ("opens", "closes") else role
     named = words.clock_role(name) is not None and words.surely_clock(name)
-    if matching(cells, r"(?i)[\d.,]+ ?(?:mins?|minu\w+)\.?").mean() > 0.5 or (
-        words.names_minutes(name) and holds_amounts(column)
-    ):
+    in_cells = matching(cells, r"(?i)[\d.,]+ ?(?:mins?|minu\w+)\.?").mean() > 0.5
+    if in_cells or (words.names_minutes(name) and holds_amounts(column)):
         return "service"
-    if matching(cells, rf"(?:{DATE})(?:[T ]00:00.*)?|{YES}|{NO}|1").all() or words.says(
-        name, "code|id"
-    ):
+    dates_or_flags = matching(cells, rf"(?:{DATE})(?:[T ]00:00.*)?|{YES}|{NO}|1").all()
+    if dates_or_flags or words.says(name, "code|id"):
         return None
     if matching(cells, r"(?i).*\d(?:[:.hu]\d\d| ?(?:[ap]\.?m|uhr|uur)|h ?-).*").any():
         if _mostly(column, _is_window):
@@ -377,9 +375,7 @@ def kind_of_times(column: "pd.Series[str]", name: str) -> str | None:
 
 def _is_window(cell: str) -> bool:
     """Whether a cell is a window whatever its column's name. ``10-12`` may be anything."""
-    return any(
-        time and not time.bare for window in times.parse_windows(cell) or () for time in window
-    )
+    return any(time and not time.bare for time in chain(*times.parse_windows(cell) or ()))
 
 
 def _is_time(cell: str, bare_too: bool) -> bool:

@@ -13,16 +13,12 @@ MAX_NUMBER = 1e15  # for a demand or a planar coordinate, so that sums and squar
 _SPARE_ROWS = 1_000
 
 
-def check_stops(amount: int) -> None:
-    if amount > MAX_STOPS:
+def check_rows(amount: int, spare: int = _SPARE_ROWS) -> None:
+    if amount > MAX_STOPS + spare:
         raise InputError(
             f"The file has more rows than the limit of {MAX_STOPS:,} stops allows. "
             "Split it by region or by day."
         )
-
-
-def check_rows(amount: int) -> None:
-    check_stops(amount - _SPARE_ROWS)
 
 
 def check_cells(amount: int) -> None:

@@ -20,6 +20,7 @@ _WITH_MARK = {
     ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{2,3}})*,\d{{3}})(?:\.\d*)?|\.\d+){_EXPONENT}",
     ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d+)?|,\d+){_EXPONENT}",
 }
+_THOUSANDS = {".": ",", ",": "."}  # the mark that goes with each decimal mark
 EITHER_MARK = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _SPACED = r"[+-]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"
 _WITH_UNIT = r"(?P<number>[+-]?[\d.,][\d.,'’ ]*?) ?(?P<unit>\pL+|[a-z]?m[23]|[€$£%])\.?"
@@ -136,15 +137,11 @@ def read_numbers(
         if proven or decimal == ".":
             return Numbers(values, "." if proven else None, either & (not proven), unit)
     cells, factors, unit = _without_decoration(cells, unit)
-    by_point, by_comma = _floats(cells, _WITH_MARK["."], ","), _floats(cells, _WITH_MARK[","], ".")
-    only = {
-        ".": np.isnan(by_comma) > np.isnan(by_point),
-        ",": np.isnan(by_point) > np.isnan(by_comma),
-    }
-    marks = [mark for mark, proof in only.items() if proof.any()]
-    mark = marks[0] if len(marks) == 1 and not firm else None
-    values = by_point if (mark or decimal) == "." else by_comma
-    values = np.where(only["."], by_point, np.where(only[","], by_comma, values))
+    readings = {mark: _floats(cells, _WITH_MARK[mark], other) for mark, other in _THOUSANDS.items()}
+    by_any = np.fmax(*readings.values())  # NaN only where neither mark fits
+    fitting = [mark for mark in readings if (np.isnan(readings[mark]) == np.isnan(by_any)).all()]
+    mark = fitting[0] if len(fitting) == 1 and not firm else None
+    values = np.where(np.isnan(readings[mark or decimal]), by_any, readings[mark or decimal])
     doubtful = matching(cells, EITHER_MARK) & (mark is None)
     converted = bool((np.isfinite(factors) & (factors != 1)).any())
     return Numbers(values * factors, mark, doubtful, unit, converted)
@@ -246,21 +243,16 @@ def _without_decoration(cells: Cells, unit: str | None) -> tuple[Cells, FloatArr
 
 def _unit_factors(words: Cells, n_cells: int, unit: str | None) -> tuple[FloatArray, str | None]:
     """Each word's size in the column's main unit; NaN for one that does not convert."""
-    encoded = pc.utf8_lower(words).dictionary_encode()
-    codes: IntArray = np.asarray(encoded.indices)
-    units = [_UNIT_OF.get(word, word.removesuffix("s")) for word in encoded.dictionary.to_pylist()]
-    uses: Counter[str] = Counter()
-    for name, amount in zip(units, np.bincount(codes), strict=True):
-        uses[name] += int(amount)
+    units = [_UNIT_OF.get(word, word.removesuffix("s")) for word in pc.utf8_lower(words).tolist()]
+    uses = Counter(units)
     # An unknown word is a unit only if most cells carry it: "12b" is a house number.
     real = [name for name, n in uses.most_common() if name in _KNOWN_UNITS or 2 * n > n_cells]
     if unit is None and "kg" in real:
         unit = "kg"
     # Among bare numbers of no stated unit, "500 g" cannot be put on their scale.
-    unit = unit or next((n for n in real if 2 * len(codes) >= n_cells or not unit_named(n)), None)
+    unit = unit or next((n for n in real if 2 * len(units) >= n_cells or not unit_named(n)), None)
     sizes = next((sizes for sizes in (MASSES, VOLUMES) if unit in sizes), {unit or "": 1.0})
-    factors = np.array([sizes.get(name, np.nan) / sizes[unit or ""] for name in units])
-    return factors[codes], unit
+    return np.array([sizes.get(name, np.nan) for name in units]) / sizes[unit or ""], unit
 
 
 def _tidied(cells: Cells) -> Cells:

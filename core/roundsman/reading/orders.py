@@ -59,9 +59,8 @@ def _ids(sheet: Sheet, columns: Columns) -> TextArray:
     """Without an id column, rows are numbered from 1. A blank id becomes ``row 7``."""
     if columns.id is None:
         return np.array(list(map(str, range(1, len(sheet.table) + 1))), dtype=object)
-    cells = cells_of(sheet.table[columns.id])
-    ids: TextArray = cells.to_numpy(zero_copy_only=False)
-    for row in np.flatnonzero(~filled(cells)):
+    ids: TextArray = cells_of(sheet.table[columns.id]).to_numpy(zero_copy_only=False)
+    for row in np.flatnonzero(ids == ""):
         ids[row] = f"row {row + 1}"
     return ids
 
@@ -145,9 +144,8 @@ class _OrderReader:
     def _amounts(self, role: str, name: str) -> FloatArray:
         cells = cells_of(self.sheet.table[name])
         values, given = self.amounts.read(name, cells), filled(cells)
-        for row in np.flatnonzero(
-            given & ~((values >= 0) & (values <= limits.MAX_NUMBER))
-        ).tolist():
+        valid = (values >= 0) & (values <= limits.MAX_NUMBER)
+        for row in np.flatnonzero(given & ~valid).tolist():
             value, cell = values[row], cells[row].as_py()
             fault = "negative" if value < 0 else "too large" if value > 0 else "not a number"
             if np.isnan(value) and re.fullmatch(r"[\d.,]+ ?[^\W\d]+", cell):
@@ -165,7 +163,8 @@ class _OrderReader:
     def _take_depots(self) -> None:
         """The rows that the user or the format gives as depots, or else those marked as such."""
         given, windows = self.sheet.depot_rows, self.arrays.get("windows")
-        rows = self._marked_depots().tolist() if given is None else given
+        marked = _find_depots(self.sheet.table, self.columns, self.arrays["demand"])
+        rows = marked.tolist() if given is None else given
         places: dict[object, Point] = {}
         for row in (row for row in rows if self.is_stop[row]):
             place = tuple(self.positions.values[row].tolist())
@@ -178,7 +177,7 @@ class _OrderReader:
                 self._skip({row: "it is a depot, and another depot has the same id"})
             self.is_stop[row] = False
         if given:
-            self._drop_former_depots()
+            self._drop_former_depots(marked)
         if given is None and self.depots:
             lines = self.sheet.lines_of([depot.row for depot in self.depots])
             self.notices.append(
@@ -187,14 +186,10 @@ class _OrderReader:
                 else f"The rows on {lines} are the file's depots, not stops."
             )
 
-    def _marked_depots(self) -> IntArray:
-        return _find_depots(self.sheet.table, self.columns, self.arrays["demand"])
-
-    def _drop_former_depots(self) -> None:
+    def _drop_former_depots(self, rows: IntArray) -> None:
         """A depot that another has replaced is no stop, unless it has something to be carried."""
         idle = ~(self.arrays["demand"] > 0) | (self.columns.demand is None)
         idle &= ~(self.arrays.get("pickup", np.zeros(len(idle))) > 0) & self.is_stop
-        rows = self._marked_depots()
         if self.sheet.limits.capacity is not None:
             rows = np.append(rows, 0)  # an instance's first node
         rows = np.unique(rows[idle[rows]])
@@ -246,14 +241,13 @@ class _OrderReader:
         self.notices.append(f"The file ends {where}. Check that it was not cut short.")
 
     def _check_count(self) -> None:
-        limits.check_stops(int(self.is_stop.sum()))
+        limits.check_rows(int(self.is_stop.sum()), spare=0)
         if self.is_stop.any():
             return
         if not self.faults:
             raise InputError("The file has no stops, only a depot or totals. Add a row per stop.")
-        examples = [
-            f"On line {self.sheet.lines[r]}, {self.faults[r]}." for r in sorted(self.faults)[:3]
-        ]
+        first = sorted(self.faults.items())[:3]
+        examples = (f"On line {self.sheet.lines[row]}, {why}." for row, why in first)
         raise InputError(
             f"The file has no stops that can be planned. {' '.join(examples)} "
             "Mend the rows, or choose other columns on the Stops page (--lat, --lon, --demand)."
@@ -262,15 +256,12 @@ class _OrderReader:
     def _check_outliers(self) -> None:
         places, geographic = self.positions.values, self.positions.geographic
         if (uneven := self.sheet.uneven) is not None and uneven.any():
-            far = np.flatnonzero(self.is_stop)[
-                find_outliers(places[self.is_stop], geographic).stops
-            ]
+            rows = np.flatnonzero(self.is_stop)
+            far = rows[find_outliers(places[rows], geographic).stops]
             why = "its cells seem shifted: it lies far off, and has too few or many"
             self._skip(dict.fromkeys(far[uneven[far]].tolist(), why))
-        rows = self.is_stop
-        self.notices += far_warning(
-            places[rows], geographic, self.ids[rows], self.sheet.lines[rows]
-        )
+        ids, lines = self.ids[self.is_stop], self.sheet.lines[self.is_stop]
+        self.notices += far_warning(places[self.is_stop], geographic, ids, lines)
 
 
 def _roles_notice(columns: Columns, hours: HourReader) -> list[str]:
@@ -329,16 +320,11 @@ def _find_depots(table: pd.DataFrame, columns: Columns, demand: FloatArray) -> I
             marked[rows] |= len(rows) < len(table)
         if marked.any():
             return np.flatnonzero(marked)
-    return np.arange(int(_starts_at_depot(table, columns, demand)))
-
-
-def _starts_at_depot(table: pd.DataFrame, columns: Columns, demand: FloatArray) -> bool:
-    """As benchmark listings do: node 0, or node 1 with hours, is the only one without a demand."""
-    if not (columns.id and columns.demand) or len(demand) < 3:
-        return False
-    first = table[columns.id].iloc[0].strip()
+    # In benchmark listings node 0, or node 1 with hours, is the only one without a demand.
+    first = table[columns.id].iloc[0].strip() if columns.id and columns.demand else ""
     numbered = first == "0" or (first == "1" and columns.x and columns.closes)
-    return bool(numbered and demand[0] == 0 and not (demand[1:] == 0).any())
+    zeros = np.flatnonzero(demand == 0)
+    return zeros if numbered and len(demand) > 2 and zeros.tolist() == [0] else zeros[:0]
 
 
 def _marked(column: "pd.Series[str]", labels: bool, unloaded: BoolArray, weighed: bool) -> IntArray:
@@ -390,12 +376,11 @@ def _find_remarks(
     totals |= (used.sum(axis=0) == 1) & sums[rows]
     comments = starts_with(r"(?s)(?:#|//)(?:\s.*)?|\(\d+ rows?(?: affected)?\)") & ~placed[rows]
     units = (rows == 0) & (cells_like(_UNIT) | ~used).all(axis=0) & sheet.has_header
-    headers = np.zeros(len(rows), dtype=bool)
-    axis = cells[columns.axes[0]]
+    remarks = totals | comments | units | ~used.any(axis=0)
     for index in np.flatnonzero(worded.sum(axis=0) >= 2)[:20_000] if sheet.has_header else ():
-        if words.is_known(axis[index].as_py()):
-            headers[index] = _repeats_header(sheet, int(rows[index]))
-    return np.asarray(np.sort(rows[totals | comments | units | headers | ~used.any(axis=0)]))
+        if words.is_known(cells[columns.axes[0]][index].as_py()):
+            remarks[index] |= _repeats_header(sheet, int(rows[index]))
+    return np.asarray(rows[remarks])
 
 
 def _sums(demand: FloatArray, placed: BoolArray) -> BoolArray:
@@ -411,10 +396,9 @@ def _sums(demand: FloatArray, placed: BoolArray) -> BoolArray:
 
 
 def _repeats_header(sheet: Sheet, row: int) -> bool:
-    cells = [re.sub(r"\s+", " ", cell).strip() for cell in sheet.table.iloc[row]]
-    names = [name.casefold() for name in distinct_names(cells)]
-    own = [name.casefold() for name in sheet.table.columns]
-    if all(not cell or a == b for cell, a, b in zip(cells, names, own, strict=True)):
+    cells = [cell.strip() for cell in sheet.table.iloc[row]]
+    names = zip(cells, distinct_names(cells), sheet.table.columns, strict=True)
+    if all(name.casefold() == own.casefold() for cell, name, own in names if cell):
         return True
     has_numbers = any(re.fullmatch(r"-?[\d.,:]+", cell) for cell in cells)
     if words.names_axes(cells) and not has_numbers:

@@ -65,9 +65,8 @@ def read_kept(source: Source, stops: Stops | None = None) -> KeptPlan:
     ids = _own_ids(sheet, earlier) if stops is None else _todays_ids(sheet, stops, places)
     driven = np.flatnonzero(~np.isnan(vehicles) & (ids != ""))
     trips = _trips(sheet, vehicles, driven) if find_name(sheet.table.columns, "sequence") else ()
-    located = {
-        ids[row]: tuple(places[row].tolist()) for row in driven if not np.isnan(places[row, 0])
-    }
+    placed = driven[~np.isnan(places[driven, 0])]
+    located = {ids[row]: tuple(places[row].tolist()) for row in placed}
     kept = KeptPlan(((vehicle, ids[rows]) for vehicle, rows in trips), names, located)
     for row in driven:
         if kept.setdefault(ids[row], int(vehicles[row])) != vehicles[row]:
@@ -86,9 +85,8 @@ def _read_plan(source: Source, stops: Stops | None) -> Sheet:
             f"A plan needs a column 'vehicle', but {sheet.name} has {column_list(sheet.table)}. "
             "Give an exported plan."
         )
-    driven = filled(cells_of(sheet.table[column]))
     for row, fault in sheet.faults.items():
-        if driven[row]:
+        if sheet.table[column].iloc[row].strip():
             raise InputError(f"Line {sheet.lines[row]} of the plan cannot be read, as {fault}.")
     return sheet
 
@@ -214,13 +212,13 @@ def _source_rows(sheet: Sheet, stops: Stops) -> IntArray:
             f"The plan lacks {listing(map(quoted, ids or place))}, by which its rows are matched "
             "to the stops. Give a plan that was exported for these stops."
         )
-    origins = np.full(len(theirs), _UNKNOWN)
-    planned = np.isin(np.arange(len(ours)), stops.rows)
+    origins, rows = np.full(len(theirs), _UNKNOWN), np.arange(len(ours))
     for names, loose in attempts:
-        waiting = np.flatnonzero(origins == _UNKNOWN)
-        if len(waiting):
+        if len(waiting := np.flatnonzero(origins == _UNKNOWN)):
+            # Rows that are not taken yet come first, and among them the stops.
+            order = np.lexsort((~np.isin(rows, stops.rows), np.isin(rows, origins)))
             keys = _keys(ours, names, loose), _keys(theirs.iloc[waiting], names, loose)
-            origins[waiting] = _pair_up(*keys, set(origins.tolist()), planned.tolist())
+            origins[waiting] = _pair_up(*keys, order)
     return origins
 
 
@@ -238,18 +236,13 @@ def _keys(table: pd.DataFrame, names: list[str], loose: bool) -> Sequence[Hashab
     return list(zip(*parts, strict=True))
 
 
-def _pair_up(
-    ours: Sequence[Hashable], theirs: Sequence[Hashable], taken: set[int], planned: list[bool]
-) -> list[int]:
+def _pair_up(ours: Sequence[Hashable], theirs: Sequence[Hashable], order: IntArray) -> list[int]:
     """Equal keys pair up in order. A row given twice gets its stop twice, for the checker."""
     free: dict[Hashable, list[int]] = defaultdict(list)
-    for row in sorted(range(len(ours)), key=lambda r: (r in taken, not planned[r], r))[::-1]:
+    for row in order[::-1].tolist():
         free[ours[row]].append(row)
-    rows = []
-    for key in theirs:
-        options = free.get(key) or [_UNKNOWN]
-        rows.append(options.pop() if len(options) > 1 else options[0])
-    return rows
+    options = (free.get(key, [_UNKNOWN]) for key in theirs)
+    return [rows.pop() if len(rows) > 1 else rows[0] for rows in options]
 
 
 def _unknown_stops(sheet: Sheet, stops: Stops, origins: IntArray, rows: IntArray) -> InputError:

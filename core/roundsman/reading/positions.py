@@ -50,10 +50,16 @@ def read_positions(
         geographic = sheet.geographic
     names = (columns.lon or columns.x, columns.lat or columns.y)
     east, north = (Axis(str(name), cells_of(sheet.table[name])) for name in names)
+    guessed = geographic is None
     if east.name == north.name:
         east, north, geographic = _from_pairs(east, geographic, notices)
-    elif columns.x and geographic is None:
+    elif columns.x and guessed:
         east, north, geographic = _from_x_and_y(east, north, notices)
+    if guessed and geographic is False:
+        notices.append(
+            f"The values in {listing(map(quoted, dict.fromkeys(names)))} were read as plain "
+            "distances. If they are degrees, switch to degrees (--geographic)."
+        )
     if swap:
         east, north = north, east
     if geographic is False:
@@ -118,8 +124,6 @@ def _from_pairs(both: Axis, geographic: bool | None, notices: list[str]) -> tupl
         whole = matching(first.cells.filter(pairs.found)[:1000], r"[+-]?\d+").all()
         named_x = words.says(name, "x|y|xy") and not _plainly_degrees(first, second)
         geographic = not (whole or named_x or max(_size(first), _size(second)) > 180)
-        if not geographic:
-            notices.append(_planar_notice(quoted(name)))
     lead = read_angles(first.cells[:1000])
     named = words.axes_of(name)[:1] in (["lon"], ["x"]) or words.says(name, "lo?ng?lat|xy")
     if pairs.x_first or named or lead.longitude.any() or not geographic or _size(first) > 90:
@@ -134,7 +138,6 @@ def _from_pairs(both: Axis, geographic: bool | None, notices: list[str]) -> tupl
 def _from_x_and_y(x: Axis, y: Axis, notices: list[str]) -> tuple[Axis, Axis, bool]:
     """East, north and whether they are degrees, from two columns whose names do not say."""
     if not _plainly_degrees(x, y):
-        notices.append(_planar_notice(f"{quoted(x.name)} and {quoted(y.name)}"))
         return x, y, False
     east, north = (y, x) if _size(y) > 90 else (x, y)
     notices.append(
@@ -155,13 +158,6 @@ def _plainly_degrees(x: Axis, y: Axis) -> bool:
     return bool(precise and small <= 90 and large <= 180 and span < 15 and large > 3 * max(span, 1))
 
 
-def _planar_notice(names: str) -> str:
-    return (
-        f"The values in {names} were read as plain distances. "
-        "If they are degrees, switch to degrees (--geographic)."
-    )
-
-
 def _degrees(sheet: Sheet, north: Axis, east: Axis, notices: list[str]) -> FloatArray:
     lat, lon = read_angles(north.cells), read_angles(east.cells)
     if 2 * (lat.longitude & lon.latitude).sum() > filled(north.cells).sum():
@@ -173,8 +169,8 @@ def _degrees(sheet: Sheet, north: Axis, east: Axis, notices: list[str]) -> Float
     values[lat.longitude, 0] = values[lon.latitude, 1] = np.nan
     if lon.marked_o.any():
         values[lon.marked_o, 1] *= _side_of_o(east, values, lon, notices)
-    _apply_sides(sheet, north, values[:, 0], "(?i)n|north", "s|south", notices)
-    _apply_sides(sheet, east, values[:, 1], "(?i)e|east", "w|west", notices)
+    notices += _apply_sides(sheet, north, values[:, 0], "(?i)n|north", "s|south")
+    notices += _apply_sides(sheet, east, values[:, 1], "(?i)e|east", "w|west")
     _refuse_misplaced(sheet, north, east, values)
     longitudes = values[np.isfinite(values[:, 1]), 1]
     if len(longitudes) and longitudes.min() >= 0 and (longitudes > 180).mean() > 0.2:
@@ -201,26 +197,22 @@ def _side_of_o(east: Axis, values: FloatArray, lon: Angles, notices: list[str]) 
     return 1 if is_east else -1
 
 
-def _apply_sides(
-    sheet: Sheet, axis: Axis, values: FloatArray, plus: str, minus: str, notices: list[str]
-) -> None:
+def _apply_sides(sheet: Sheet, axis: Axis, values: FloatArray, plus: str, minus: str) -> list[str]:
     """Give signs from a column of hemispheres beside the axis, or from a name like ``Lon (°W)``."""
     if (values < 0).any():
-        return
+        return []
     if words.axis_of(axis.name) and words.says(axis.name, minus):
         values *= -1
-        notices.append(f"By its name, {quoted(axis.name)} was read as {minus.split('|')[1]}.")
-        return
+        return [f"By its name, {quoted(axis.name)} was read as {minus.split('|')[1]}."]
     names = list(sheet.table.columns)
     after = names[names.index(axis.name) + 1 :][:1]
-    for name in after + [name for name in names if words.axis_of(name)]:
-        if name == axis.name or not (words.axis_of(name) or words.says(name, _HEMISPHERE)):
-            continue
+    after = [name for name in after if words.axis_of(name) or words.says(name, _HEMISPHERE)]
+    for name in after + [name for name in names if words.axis_of(name) and name != axis.name]:
         sample = sample_of(sheet.table[name])
         if len(sample) and matching(sample, f"{plus}|{minus}").all():
             values[matching(cells_of(sheet.table[name]), f"(?i){minus}")] *= -1
-            notices.append(f"The signs of {quoted(axis.name)} come from {quoted(name)}.")
-            return
+            return [f"The signs of {quoted(axis.name)} come from {quoted(name)}."]
+    return []
 
 
 def _refuse_misplaced(sheet: Sheet, north: Axis, east: Axis, values: FloatArray) -> None:
@@ -236,10 +228,8 @@ def _refuse_misplaced(sheet: Sheet, north: Axis, east: Axis, values: FloatArray)
     reversible = outside & _on_globe(values[:, ::-1])
 
     def example(rows: BoolArray) -> str:
-        row = int(rows.argmax())
-        return (
-            f"line {sheet.lines[row]} has {quoted(north.cells[row])} and {quoted(east.cells[row])}"
-        )
+        at = int(rows.argmax())
+        return f"line {sheet.lines[at]} has {quoted(north.cells[at])} and {quoted(east.cells[at])}"
 
     fitting = values[numeric & ~outside, 0]
     polar = len(fitting) > 0 and np.median(np.abs(fitting)) > 72

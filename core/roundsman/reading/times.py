@@ -180,7 +180,11 @@ def _time(found: re.Match[str]) -> Time | None:
     if year and int(year[0]) < _NO_DATE:
         return Time(minutes)
     either_half = not (half or date or found["clock"]) and _on_a_dial(number or found["hour"])
-    return Time(minutes, "", date, _offset(found["zone"]), either_half)
+    if not (zone := found["zone"]):
+        return Time(minutes, date=date, either_half=either_half)
+    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    ahead = 60 * int(digits[:2]) + int(digits[2:])
+    return Time(minutes, date=date, offset=-ahead if "<" in zone else ahead)
 
 
 def _on_a_dial(hour: str) -> bool:
@@ -196,13 +200,6 @@ def _bare(number: str) -> Time:
         return Time(value, number, either_half=_on_a_dial(number))
     day = datetime.datetime.fromtimestamp(seconds, datetime.UTC).date()
     return Time(seconds % (60 * DAY) / 60, date=day.isoformat(), offset=0, stamp=True)
-
-
-def _offset(zone: str | None) -> int | None:
-    if zone is None:
-        return None
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
-    return (-1 if "<" in zone else 1) * (60 * int(digits[:2]) + int(digits[2:]))
 
 
 def _in_half_of(a: re.Match[str], start: Time, b: re.Match[str], end: Time) -> Time:

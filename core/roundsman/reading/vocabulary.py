@@ -65,9 +65,7 @@ _DEMANDS = (
     r"demands?|demand[ae]|nachfrage|bedarf|domanda|vraag",
     _MEASURES["weight"],
     r"load|payload|carga|charge|ladung|carico|lading",
-    "|".join(
-        ["units|unidades", *(_MEASURES[m] for m in _MEASURES if m not in ("weight", "volume"))]
-    ),
+    "units|unidades|" + "|".join(_MEASURES[m] for m in _MEASURES if m not in ("weight", "volume")),
     _MEASURES["volume"] + "|size",
     r"amount|orders",
 )
@@ -245,12 +243,7 @@ def says(name: str, pattern: str) -> bool:
 @lru_cache(maxsize=4096)
 def axes_of(name: str) -> list[str]:
     """The axes that a name mentions, in its order. ``Y (latitude)`` is only a latitude."""
-    found = [
-        axis
-        for word in words_of(name)
-        for axis, pattern in _AXES.items()
-        if re.fullmatch(pattern, word)
-    ]
+    found = [axis for word in words_of(name) for axis in _AXES if re.fullmatch(_AXES[axis], word)]
     degrees = [axis for axis in found if axis in ("lat", "lon")]
     return list(dict.fromkeys(degrees or found))
 
@@ -349,9 +342,8 @@ def clock_role(name: str) -> str | None:
 
 def surely_clock(name: str) -> bool:
     """Whether the name is of a limit in time, as ``start`` or ``time`` need not be."""
-    return says(name, f"{_WINDOW}|{_OPENS}|{_CLOSES}") or (
-        says(name, f"{_FROM}|{_UNTIL}") and says(name, f"{_TIME}|{_VISIT}")
-    )
+    bounded = says(name, f"{_FROM}|{_UNTIL}") and says(name, f"{_TIME}|{_VISIT}")
+    return bounded or says(name, f"{_WINDOW}|{_OPENS}|{_CLOSES}")
 
 
 def names_service(name: str) -> bool:
@@ -386,9 +378,8 @@ def names_limit(name: str) -> bool:
 def names_fleet_limit(name: str) -> bool:
     """Whether a fleet's further column reads like a limit on the vehicle."""
     role = "name" if names_vehicles(name) else (fleet_role(name) or ("name",))[0]
-    return role not in ("name", "count") or says(
-        name, f"{CAPACITY}|{_MAX}|{_BREAK}|shift|turno|schicht|hours|range|speed|rest"
-    )
+    limits = f"{CAPACITY}|{_MAX}|{_BREAK}|shift|turno|schicht|hours|range|speed|rest"
+    return role not in ("name", "count") or says(name, limits)
 
 
 def names_record(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Zones from GeoJSON, KML or KMZ: Roundsman's own, or polygons drawn elsewhere."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ from roundsman.errors import InputError
 from roundsman.model.zones import Area, Zone, Zones
 from roundsman.reading.decoding import decode
 from roundsman.reading.formats import read_bytes
-from roundsman.reading.formats.records import is_kmz, is_map, map_features
+from roundsman.reading.formats.records import MAP, is_kmz, map_features
 from roundsman.reading.limits import MAX_NUMBER, check_cells
 
 MAX_ZONES = 100_000
@@ -50,7 +51,7 @@ def read_zones(source: Any, *, geographic: bool = True) -> Zones:
 def _parsed(data: bytes) -> Mapping[str, Any]:
     if not is_kmz(data):
         data = decode(data, name="The zones' file")[0].encode(errors="replace")
-    if is_kmz(data) or is_map(data):
+    if is_kmz(data) or MAP.match(data[:4096]):
         features, unread = map_features(data)
         if unread:
             raise InputError(unread)
@@ -83,13 +84,9 @@ def _zones(features: list[Mapping[str, Any]], geographic: bool) -> Iterator[Zone
         label = next((cells[key] for key in _NAMES if cells.get(key)), "")
         name = f"zone “{label}”" if label else f"zone {number}"
         if (area := _area(feature["geometry"], name, geographic)) is not None:
-            vehicle = _vehicle(cells.get("vehicle", ""))
+            whose = cells.get("vehicle", "")
+            vehicle = int(float(whose)) if re.fullmatch(r"\d{1,9}(\.0)?", whose) else whose or None
             yield Zone(name, area, vehicle, label, cells.get("vehicle_name", ""))
-
-
-def _vehicle(text: str) -> int | str | None:
-    whole = text.removesuffix(".0")
-    return int(whole) if whole.isdecimal() and len(whole) < 10 else text or None
 
 
 def _area(geometry: Any, name: str, geographic: bool) -> Area | None:

@@ -45,7 +45,7 @@ def open_sheet(
         return replace(workbooks.read_workbook(data, sheet, of_vehicles), name=name)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave the sheet out.")
-    if records.is_parquet(data):
+    if records.PARQUET.match(data):
         return replace(records.read_parquet(data), name=name)
     if kmz:
         return replace(records.read_map(data), name=name)
@@ -113,9 +113,9 @@ def as_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, tuple[str,
 
 def _from_text(text: bytes) -> Sheet:
     text = _without_wrapping(text)
-    if records.is_json(text):
+    if records.JSON.match(text[:4096]):
         return records.read_json(text)
-    if records.is_map(text):
+    if records.MAP.match(text[:4096]):
         return records.read_map(text)
     if re.match(rb"(?i)\s*<(?:\?xml|!doctype|html|table|meta|head|style|div)", text):
         raise InputError(

@@ -40,6 +40,7 @@ _NODE_SECTIONS = {
     "TIME_WINDOW": ("opens", "closes"),
     "SERVICE_TIME": ("service",),
     "PRIZE": ("prize",),
+    "Solomon": ("", "", "demand", "opens", "closes", "service"),  # his one table, after x and y
 }
 _VEHICLE_SECTIONS = {
     "CAPACITY": "capacity",
@@ -121,12 +122,7 @@ def _solomon(rows: Rows) -> tuple[_Specifications, Sections]:
     heading, customers = [words for _, words in rows[:6]], rows[6:]
     if not customers or len(heading[3]) != 2 or heading[4] != ["CUSTOMER"]:
         raise InputError(f"The file does not keep to Solomon's layout. {_AGAIN}")
-    _by_node(customers, ("x", "y", "demand", "opens", "closes", "service"))  # checks each line
-    places = {"NODE_COORD": (1, 2), "DEMAND": (3,), "TIME_WINDOW": (4, 5), "SERVICE_TIME": (6,)}
-    sections = {
-        name: [(line, [words[at] for at in (0, *places[name])]) for line, words in customers]
-        for name in places
-    }
+    sections = {"NODE_COORD": [(line, row[:3]) for line, row in customers], "Solomon": customers}
     return _Specifications(VEHICLES=heading[3][0], CAPACITY=heading[3][1]), sections
 
 
@@ -193,7 +189,12 @@ def _nodes(
         table["demand"] = np.where(table.index.isin(depots), "0", "1")
     if "prize" in table:  # a node without a prize must be served
         table["prize"] = table["prize"].mask(parse_numbers(table["prize"]) == 0, "")
-    return _in_degrees(table) if about.get("EDGE_WEIGHT_TYPE") == "GEO" else table, depots
+    if about.get("EDGE_WEIGHT_TYPE") == "GEO":  # the latitude is first, and 38°24' is 38.24
+        for axis in "xy":
+            minutes, degrees = np.modf(parse_numbers(table[axis]))
+            table[axis] = (degrees + minutes * 100 / 60).round(8).astype(str)
+        table = table.rename(columns={"x": "lat", "y": "lon"})
+    return table, depots
 
 
 def _unhonoured(about: _Specifications, sections: Sections, has_fleet: bool) -> list[str]:
@@ -266,14 +267,6 @@ def _refuse_other_problems(about: _Specifications, sections: Sections) -> None:
             f"Each node has {width} demands, and an instance is read with one. Give the nodes as a "
             "table, and limit the other demands by rules such as sum(volume) <= 10."
         )
-
-
-def _in_degrees(table: pd.DataFrame) -> pd.DataFrame:
-    """TSPLIB's GEO has the latitude first, and writes 38°24' as 38.24."""
-    for axis in "xy":
-        minutes, degrees = np.modf(parse_numbers(table[axis]))
-        table[axis] = (degrees + minutes * 100 / 60).round(8).astype(str)
-    return table.rename(columns={"x": "lat", "y": "lon"})
 
 
 def _allowance(stops: pd.DataFrame, about: _Specifications, notices: list[str]) -> float:

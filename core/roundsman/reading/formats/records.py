@@ -37,7 +37,10 @@ from roundsman.reading.vocabulary import demand_rank, lists_vehicles, names_depo
 
 _HOLD_POINTS = ("Point", "MultiPoint", "GeometryCollection")
 Record = dict[str, Any]
-_ROOT = re.compile(rb"\s*(?><\?.*?\?>\s*|<!--.*?-->\s*)*<(?:\w+:)?(kml|gpx)\b", re.DOTALL)
+# How a file of each kind starts. Text is judged by its first 4,096 bytes.
+PARQUET = re.compile(rb"(?s)PAR1(?:\x15|.*PAR1\Z)")
+JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:[\[{\]]|$)|\{\s*$)')
+MAP = re.compile(rb"\s*(?><\?.*?\?>\s*|<!--.*?-->\s*)*<(?:\w+:)?(kml|gpx)\b", re.DOTALL)
 _GPX_COLUMNS = {"name": "name", "desc": "description", "cmt": "comment", "type": "type"}
 
 
@@ -71,10 +74,6 @@ def _types(column: "pd.Series[str]") -> np.ndarray:
         return np.asarray(codes * column.notna().to_numpy())
     kinds = {**dict.fromkeys("iuf", CellType.NUMBER), **dict.fromkeys("mM", CellType.MOMENT)}
     return np.asarray(kinds.get(column.dtype.kind, 0) * column.notna().to_numpy())
-
-
-def is_parquet(data: bytes) -> bool:
-    return data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1"))
 
 
 def read_parquet(data: bytes) -> Sheet:
@@ -140,10 +139,6 @@ def _to_degrees(points: FloatArray, system: str | Record) -> tuple[FloatArray, t
         return points, ()
     degrees = Transformer.from_crs(source, "EPSG:4326", always_xy=True).transform(*points.T)
     return np.round(degrees, 8).T, (f"The positions were converted from {source.name} to degrees.",)
-
-
-def is_json(text: bytes) -> bool:
-    return bool(re.match(rb'\s*(?:\{\s*["}]|\[\s*(?:[\[{\]]|$)|\{\s*$)', text[:4096]))
 
 
 def read_json(text: bytes) -> Sheet:
@@ -271,7 +266,8 @@ def _feature_lines(text: bytes, n_features: int) -> IntArray:
 def _from_features(features: list[Record], lines: IntArray, geographic: bool = True) -> Sheet:
     """A row for each point, with its feature's properties."""
     rows: list[Record] = []
-    places, sources, faults = [], [], {}
+    places: list[tuple[str, str, str]] = []
+    sources: list[int] = []
     for index, feature in enumerate(features):
         if DRAWING in feature:
             continue
@@ -282,47 +278,43 @@ def _from_features(features: list[Record], lines: IntArray, geographic: bool = T
         parts = _parts(feature.get("geometry"))
         if len(parts) > 1 and any(demand_rank(name) is not None for name in row):
             parts = [feature["geometry"]]  # its one demand cannot be shared among them
-        for place, fault in map(_position, parts):
-            if fault:
-                faults[len(rows)] = fault
-            rows.append(row)
-            places.append(place)
-            sources.append(index)
+        rows += [row] * len(parts)
+        places += map(_position, parts)
+        sources += [index] * len(parts)
+    faults = {row: fault for row, (_, _, fault) in enumerate(places) if fault}
     sheet = replace(_from_records(rows), lines=lines[sources])
-    if not faults and not any(x for x, _ in places):
+    if not faults and not any(place[0] for place in places):
         return sheet  # no geometry at all: the properties may still hold coordinates
     x, y = ("lon", "lat") if geographic else ("x", "y")
     while x in sheet.table or y in sheet.table:
         x, y = f"point {x}", f"point {y}"
-    table = sheet.table.assign(**{x: [a for a, _ in places], y: [b for _, b in places]})
+    table = sheet.table.assign(**{x: [p[0] for p in places], y: [p[1] for p in places]})
     columns = Columns(lat=y, lon=x) if geographic else Columns(x=x, y=y)
     sheet = replace(sheet, table=table, notations=dict.fromkeys((x, y), Notation()))
     return replace(sheet, faults=faults, columns=columns, geographic=geographic)
 
 
-def _parts(geometry: Any) -> list[Any]:
-    """The geometries that a MultiPoint or a collection consists of."""
+def _parts(geometry: Any) -> list[Record]:
+    """The geometries that a MultiPoint or a collection consists of. A missing one is empty."""
     about = geometry if isinstance(geometry, dict) else {}
     points, members = about.get("coordinates"), about.get("geometries")
     if about.get("type") == "MultiPoint" and isinstance(points, list):
-        return [{"type": "Point", "coordinates": point} for point in points] or [None]
+        return [{"type": "Point", "coordinates": point} for point in points] or [{}]
     if isinstance(members, list):
-        return [part for member in members for part in _parts(member)] or [None]
-    return [geometry]
+        return [part for member in members for part in _parts(member)] or [{}]
+    return [about]
 
 
-def _position(geometry: Any) -> tuple[tuple[str, str], str | None]:
-    """A geometry's x and y, or why it has none."""
-    if not isinstance(geometry, dict):
-        return ("", ""), None
+def _position(geometry: Record) -> tuple[str, str, str]:
+    """A geometry's x and y, and the fault of one that is no point."""
     kind, position = geometry.get("type"), geometry.get("coordinates")
     if "x" in geometry and "y" in geometry:  # as Esri writes a point
         kind, position = "Point", [geometry["x"], geometry["y"]]
-    if kind != "Point":
-        return ("", ""), f"its geometry is {quoted(kind)}, not a single point"
+    if geometry and kind != "Point":
+        return "", "", f"its geometry is {quoted(kind)}, not a single point"
     if not isinstance(position, list) or len(position) < 2:
-        return ("", ""), None
-    return (_text(position[0]), _text(position[1])), None
+        return "", "", ""
+    return _text(position[0]), _text(position[1]), ""
 
 
 def _in_degrees(sheet: Sheet, crs: Any) -> Sheet:
@@ -346,10 +338,6 @@ def _in_degrees(sheet: Sheet, crs: Any) -> Sheet:
         return sheet
     texts = pd.DataFrame(degrees, columns=[lon, lat]).astype("str").fillna("")
     return replace(sheet, table=pd.concat([own, texts], axis=1), notices=notices)
-
-
-def is_map(text: bytes) -> bool:
-    return bool(_ROOT.match(text[:4096]))
 
 
 def is_kmz(data: bytes) -> bool:

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
 from roundsman.reading import limits
@@ -37,8 +37,8 @@ _NUMERIC = re.compile(r"""['=" ]*[+−-]?[$€£]?[\d.,]*\d(?:[eE][+-]?\d+)?"?(?
 _ANGLE = re.compile(r"""[NSEW-]? ?\d+(?:[.,]\d+)? ?(?:[°º][\d.,'"′″’ ]*[A-Z]?|[NSEW])""")
 _PRECISE = re.compile(r"\d[.,]\d{3}|\d[°º]")
 _PAIR = re.compile(r"""(?:SRID=\d+;)?(?:POINT ?Z? ?)?[(\[]?[-\d.,°º'"NSEWO/ ]+[)\]]?|http\S+""")
-_NO_VALUE = r"(?i)\W*|#.*|n/?a|nan|none|null|unknown|tbd|missing"
 _RULE = r"[-=+:_ ]*(?:---|===)[-=+:_ ]*"
+_NO_NAME = rf"(?i)\W*|#.*|n/?a|nan|none|null|unknown|tbd|missing|{_RULE}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,7 @@ class Grid:
 
     def row(self, index: int) -> list[str]:
         """The cells of one row, up to its last filled one."""
-        cells: list[str] = self.cells.slice(self.starts[index], self.reach[index]).to_pylist()
-        return cells
+        return list(self.cells.slice(self.starts[index], self.reach[index]).to_pylist())
 
     def column(self, position: int | IntArray, rows: IntArray) -> Cells:
         """One cell of each of ``rows``, empty where a row is too short. Arrays broadcast."""
@@ -122,10 +121,14 @@ class _Style(NamedTuple):
 
 def read_grid(text: bytes) -> Grid:
     """Split UTF-8 text."""
-    text, declared = _without_declaration(text)
+    # Excel's first line ``sep=;`` becomes an empty one, so that lines keep their numbers.
+    declared = re.match(rb'(?i)"?sep=((?!")[\t -~])"?[;,\t ]*(?=[\r\n])', text)
+    text = text[declared.end() :] if declared else text
     n_lines = max(text.count(b"\n"), text.count(b"\r") // 2)
     limits.check_rows(n_lines // 3)  # some may be blank
-    style, width = _find_style(text[: 4 * limits.MEGABYTE], declared)
+    style, width = _find_style(
+        text[: 4 * limits.MEGABYTE], declared[1].decode() if declared else ""
+    )
     limits.check_cells(n_lines * width)
     rows = _split(text, style, width)
     breaks = np.zeros(len(rows), dtype=np.int64)
@@ -144,15 +147,7 @@ def read_grid(text: bytes) -> Grid:
     return replace(grid, separator=style.separator, ends_cleanly=text.endswith((b"\n", b"\r")))
 
 
-def _without_declaration(text: bytes) -> tuple[bytes, str | None]:
-    """Excel's first line ``sep=;`` becomes an empty one, so that lines keep their numbers."""
-    found = re.match(rb'(?i)"?sep=([\t -~])"?[;,\t ]*(?=[\r\n])', text)
-    if found is None or found[1] == b'"':
-        return text, None
-    return text[found.end() :], found[1].decode()
-
-
-def _find_style(text: bytes, declared: str | None) -> tuple[_Style, int]:
+def _find_style(text: bytes, declared: str) -> tuple[_Style, int]:
     filled = [line[:_SAMPLE_WIDTH] for line in text.splitlines() if line.strip()]
     lines = b"\n".join(filled[:_SAMPLE_LINES]).decode(errors="ignore")
     marks = [declared] if declared else [mark for mark in _SEPARATORS if mark in lines]
@@ -300,7 +295,7 @@ def sheet_from_grid(grid: Grid) -> Sheet:
     }
     types = {name: grid.types_in(at, rows) for at, name in enumerate(distinct_names(names))}
     usual = _commonest(grid.lengths[rows])
-    uneven: BoolArray = grid.lengths[rows] != usual
+    uneven = grid.lengths[rows] != usual
     spaced = grid.separator in (" ", "  ")  # an empty cell leaves no trace between spaces
     untrusted = np.flatnonzero(uneven) if spaced else overlong
     short = grid.lengths[rows] < min(usual, width)
@@ -353,17 +348,15 @@ def _is_data(row: list[str], numeric: list[int]) -> bool:
 def _is_heading(row: list[str], numeric: list[int]) -> bool:
     """Whether the numeric columns hold names. A first stop without numbers does not qualify."""
     cells = [row[position] for position in numeric if position < len(row) and row[position]]
-    named = {cell for cell in cells if not numbers_in(cell) and not re.fullmatch(_RULE, cell)}
-    named = {cell for cell in named if not re.fullmatch(_NO_VALUE, cell)}
+    named = {cell for cell in cells if not (numbers_in(cell) or re.fullmatch(_NO_NAME, cell))}
     return len(named) == len(cells) >= max(1, len(numeric) - 1)
 
 
 def _body(grid: Grid, header: int | None) -> tuple[IntArray, list[int]]:
     """The table's rows and the titles above it. Stops sorted above their header stay in."""
-    rows = np.arange(len(grid))
-    numeric = _numeric_columns(grid.head[0 if header is None else header + 1 :] or grid.head)
-    titles = []
+    rows, titles = np.arange(len(grid)), []
     if header is not None:
+        numeric = _numeric_columns(grid.head[header + 1 :] or grid.head)
         for index, row in enumerate(grid.head[:header]):
             cells = [row[position] for position in numeric if position < len(row)]
             complete = len(cells) == len(numeric) and _is_data(row, numeric)
@@ -379,13 +372,10 @@ def _body(grid: Grid, header: int | None) -> tuple[IntArray, list[int]]:
 
 def _usual_reach(grid: Grid, rows: IntArray, header: int | None) -> int:
     """How many columns the rows need. In text, a row that is longer than the rest is a fault."""
-    if not len(rows):
-        return 0
     if grid.separator is None:
-        return int(grid.reach[rows].max())
+        return int(grid.reach[rows].max(initial=0))
     room = max(_commonest(grid.lengths[rows]), 0 if header is None else int(grid.lengths[header]))
-    reach = grid.reach[rows][grid.lengths[rows] <= room]
-    return int(reach.max(initial=0))
+    return int(grid.reach[rows].max(initial=0, where=grid.lengths[rows] <= room))
 
 
 def _names(grid: Grid, header: int, titles: list[int]) -> list[str]:
