@@ -17,4 +17,8 @@ with corner.container(horizontal=True, width="content"):
     routes.downloads(plan)
 routes.headline(plan)
 
-widgets.tabs(routes.views(plan), plan, key="routes-tab")
+views = {"Map": routes.trip_map}  # and the tabs that this plan has something to show in
+if plan.trips:
+    views |= {"Timeline": routes.timeline} if plan.minutes is not None else {}
+    views |= {"By vehicle": routes.vehicles, "What tidiness costs": routes.tidiness}
+widgets.tabs(views, plan, key="routes-tab")

@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 
 from roundsman.advice import move_stops
-from roundsman.dashboard.document import autosave
+from roundsman.dashboard.document import GIVEN_ROADS, autosave
 from roundsman.dashboard.document.autosave import Autosave
-from roundsman.dashboard.document.document import GIVEN_ROADS
 from roundsman.dashboard.document.table import Source
 from roundsman.errors import InputError
 from roundsman.planning.flow import make_plan

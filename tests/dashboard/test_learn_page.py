@@ -25,3 +25,13 @@ def test_the_picture_follows_the_sliders_to_their_ends(lesson):
         assert app.latex
         pictures.append(app.get("plotly_chart")[0].proto.spec)
     assert pictures[0] != pictures[1]
+
+
+def test_a_start_from_the_list_stays_chosen_until_there_are_too_few_starts():
+    app = open_app("learn", widgets={"learn-starts": 8}, lesson="5 Local maxima")
+    app.selectbox(key="learn-listed").select(("k-means++", 7))
+    for starts, seeding in (8, "k-means++"), (9, "k-means++"), (5, "random"):
+        app.session_state["lesson"] = "5 Local maxima"
+        app.slider(key="learn-starts").set_value(starts).run()
+        assert not app.exception
+        assert app.selectbox(key="learn-listed").value[0] == seeding

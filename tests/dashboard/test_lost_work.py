@@ -9,8 +9,7 @@ from pathlib import Path
 
 import roundsman
 from roundsman.dashboard import serving, sidebar, state, widgets, work
-from roundsman.dashboard.document import autosave
-from roundsman.dashboard.document.document import Result
+from roundsman.dashboard.document import Result, autosave
 from roundsman.project import Project, open_project, project_bytes
 from tests.dashboard.apptest import (
     chips,
@@ -180,6 +179,7 @@ def test_earlier_work_is_reopened_as_a_step(monkeypatch, tmp_path):
     upload(app, "Upload stops", "friday.csv", FRIDAY)
     app = open_app("stops")
     assert n_stops(app) == 24
+    assert "is as you left it" in app.toast[0].value
     upload(app, "Upload stops", "other_city.csv", OTHER_CITY)
     app.selectbox(key="earlier-work").select_index(0).run()
     assert n_stops(app) == 24

@@ -5,7 +5,7 @@ import pytest
 
 from roundsman._support.progress import Progress
 from roundsman.dashboard import fields, serve, state, widgets
-from roundsman.dashboard.document.document import Session
+from roundsman.dashboard.document import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.views import watch
 from roundsman.errors import InputError

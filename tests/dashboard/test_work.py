@@ -24,7 +24,7 @@ def test_only_the_last_few_results_are_kept():
     tasks = Tasks()
     for key in range(5):
         tasks.start("fit", key, lambda _: None, kept=2).result()
-    assert [key for key in range(5) if tasks.find("fit", key)] == [3, 4]
+    assert [key for key in range(5) if ("fit", key) in tasks] == [3, 4]
 
 
 def test_a_new_key_cancels_the_job_that_it_outdates_and_no_other():

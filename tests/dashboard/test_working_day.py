@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 from roundsman.dashboard import state
-from roundsman.dashboard.document import autosave
+from roundsman.dashboard.document import Session, autosave
 from roundsman.dashboard.document.autosave import Autosave
-from roundsman.dashboard.document.document import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.views import fleet as grids
 from roundsman.dashboard.views import stops
@@ -72,7 +71,7 @@ def test_a_skipped_row_is_refused_as_the_depot(monkeypatch):
     session, remembered = friday(FRIDAY + b"bad,north,0,5,1,k0\n"), {}
     monkeypatch.setattr(state, "session", lambda: session)
     monkeypatch.setattr(stops.st, "session_state", remembered)
-    stops.mend("tick", ("depots", [25]))
+    stops.mend("tick", depots=[25])
     assert "cannot be a depot" in str(*remembered.values())
     assert session.document.table.stops().depot == (51.5, -0.1)
 

@@ -15,7 +15,7 @@ import streamlit as st
 from roundsman._support.arrays import Point
 from roundsman._support.phrases import clock
 from roundsman.dashboard import state, widgets
-from roundsman.dashboard.document.document import DEFAULTS, GIVEN_ROADS, given_roads
+from roundsman.dashboard.document import DEFAULTS, GIVEN_ROADS, given_roads
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.roads.travel import name_of
@@ -30,6 +30,7 @@ def show(name: str, **looks: Any) -> None:
     looks = {"label": option.label, "help": option.help} | looks
     unset = option.unset or as_text(DEFAULTS[name]) or "Not set"
     box: dict[str, Any] = {"placeholder": unset, **looks}
+    parsers = {"capacity": parse_capacity, "depot": parse_point, "means": parse_points}
     match option:
         case kinds.Switch():
             st.toggle(**looks, **bound(name))
@@ -40,19 +41,13 @@ def show(name: str, **looks: Any) -> None:
         case kinds.TimeOfDay():
             binding = bound(name, _as_time, lambda time: 60.0 * time.hour + time.minute)
             st.time_input(value=None, **looks, **binding)
-        case kinds.Amounts():
-            _text(name, box, parse_capacity)
-        case kinds.Places():
-            _text(name, box, parse_points)
-        case kinds.Place():
-            _text(name, box, parse_point)
         case kinds.Whole(word=None):
             st.number_input(min_value=option.least, value=None, step=1, **box, **bound(name))
-        case kinds.Amount():
+        case kinds.Amount() if name not in parsers:
             box = {"step": 1.0, "format": "%g", **box}
             st.number_input(min_value=0.0, value=None, **box, **bound(name, float))
         case _:
-            _text(name, box, partial(_checked, name))
+            _text(name, box, parsers.get(name, partial(_checked, name)))
 
 
 def shown(name: str, value: Any) -> str:

@@ -15,7 +15,7 @@ import streamlit as st
 from roundsman import errors
 from roundsman._support.phrases import count
 from roundsman.dashboard import fields, state, widgets, work
-from roundsman.dashboard.document.document import Document, Session, Setting, is_plain, rule_files
+from roundsman.dashboard.document import Document, Session, Setting, is_plain, rule_files
 from roundsman.errors import Answer, InputError, NoPlanError, Question, Remedy, RoundsmanError
 from roundsman.model.problem import Job
 from roundsman.rules import rewriting
@@ -76,10 +76,6 @@ def _news() -> None:
     step = current.session.steps[current.session.position]
     if step.note and step is current.session.steps[-1]:
         st.warning(f"{widgets.plain(step.note)} **Undo** goes back.", icon=":material/undo:")
-    if current.resumed:
-        current.resumed = False
-        name = widgets.plain(state.document().table.source.name)
-        st.toast(f"Your work on {name} is as you left it.", icon=":material/history:")
 
 
 def _in_force(document: Document, in_sight: tuple[str, ...]) -> None:
@@ -104,10 +100,9 @@ def _in_force(document: Document, in_sight: tuple[str, ...]) -> None:
         if name not in (*held, *in_sight, "waive"):
             label = _described(name, setting)
             chip(name, label, "Go back to the default.", Session.update, {name: None})
-    rules = [count(len(document.rule_lines), "rule")] if document.rule_lines else []
-    if rules := [*rules, *(path.name for path in rule_files())]:
-        label = widgets.plain(", ".join(rules))
-        st.page_link("pages/rules.py", label=label, icon=":material/rule:")
+    typed = [count(len(document.rule_lines), "rule")] if document.rule_lines else []
+    if rules := ", ".join([*typed, *(path.name for path in rule_files())]):
+        st.page_link("pages/rules.py", label=widgets.plain(rules), icon=":material/rule:")
 
 
 def _described(name: str, setting: Setting) -> str:

@@ -23,7 +23,7 @@ from starlette.responses import Response
 
 from roundsman._support.locations import APP_FOLDER
 from roundsman.assignment.precompiling import compile_limits
-from roundsman.dashboard.document.document import ROADS_VARIABLE, RULES_VARIABLE
+from roundsman.dashboard.document import ROADS_VARIABLE, RULES_VARIABLE
 from roundsman.errors import InputError
 from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload
@@ -61,16 +61,12 @@ def serve(
         os.environ[ROADS_VARIABLE] = roads if is_address(roads) else str(Path(roads).resolve())
     arguments = ["run", str(APP_FOLDER / "app.py")]
     if port is not None:
-        _refuse_busy_port(port)
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except (OSError, OverflowError) as error:
+            raise InputError(f"Port {port} is not free. Choose another with --port.") from error
         arguments += ["--server.port", str(port)]
     sys.exit(cli.main(arguments, prog_name="streamlit"))
-
-
-def _refuse_busy_port(port: int) -> None:
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Port {port} is not free. Choose another with --port.") from error
 
 
 def browser_secret(cookies: Mapping[str, str]) -> str:

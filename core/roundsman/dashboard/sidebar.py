@@ -14,14 +14,8 @@ from roundsman import reading
 from roundsman._support.phrases import count, number
 from roundsman.comparison.choosing import k_setting
 from roundsman.dashboard import fields, state, widgets, work
+from roundsman.dashboard.document import GIVEN_ROADS, Document, Session, given_roads, rule_files
 from roundsman.dashboard.document.autosave import KEPT_DAYS, Autosave, session_from_dict
-from roundsman.dashboard.document.document import (
-    GIVEN_ROADS,
-    Document,
-    Session,
-    given_roads,
-    rule_files,
-)
 from roundsman.dashboard.document.table import Source
 from roundsman.errors import InputError, RoundsmanError
 from roundsman.model.stops import Columns, Stops
@@ -215,9 +209,8 @@ def _open(name: str, data: bytes) -> None:
 def _columns_read(columns: Columns) -> str:
     names = dict.fromkeys(filter(None, [columns.lat, columns.lon, columns.x, columns.y]))
     position = " and ".join(f"**{widgets.plain(name)}**" for name in names)
-    if not columns.demand:
-        return f"Position from {position}; each stop counts 1."
-    return f"Position from {position}, demand from **{widgets.plain(columns.demand)}**."
+    demand = columns.demand and f", demand from **{widgets.plain(columns.demand)}**"
+    return f"Position from {position}{demand or '; each stop counts 1'}."
 
 
 def _project() -> None:
@@ -264,7 +257,7 @@ def project_file(session: Session, tasks: work.Tasks, zipped: bool = False) -> b
     document, key = session.document, session.document.key()
     territories, plan, obstacle = document.found()
     unjudged = json.loads(document.result.to_bytes()) if document.result and obstacle else None
-    if search := tasks.find("longer", plan) if plan else tasks.find("plan", key):
+    if search := tasks.get(("longer", plan) if plan else ("plan", key)):
         search.progress.stop()
         with suppress(RoundsmanError):  # the page shows it, and the job is saved without a plan
             plan = search.result()

@@ -14,10 +14,9 @@ import streamlit as st
 
 from roundsman._support.progress import Progress
 from roundsman.advice import explain_failure
-from roundsman.dashboard import serving, work
-from roundsman.dashboard.document import autosave
+from roundsman.dashboard import serving, widgets, work
+from roundsman.dashboard.document import Document, Session, autosave
 from roundsman.dashboard.document.autosave import Autosave
-from roundsman.dashboard.document.document import Document, Session
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
@@ -41,7 +40,6 @@ class Tab:
     session: Session
     autosave: Autosave = field(default_factory=Autosave)
     news: list[str] = field(default_factory=list)  # of saved work, shown until the next change
-    resumed: bool = False  # and the user has yet to be told
     revision: int = 0  # counts the changes, undoing included
     improving: Plan | None = None  # the plan that a longer search goes on from
 
@@ -92,7 +90,10 @@ def _opened() -> Tab:
         where = " This browser's earlier work is in the sidebar, under Project."
         news = f"{error} The sample is showing.{where if saver.earlier() else ''}"
         return Tab(Session(), saver, [news])
-    return Tab(session, saver, resumed=not asked and saver.origin != autosave.NEW)
+    if not asked and saver.origin != autosave.NEW:
+        name = widgets.plain(session.document.table.source.name)
+        st.toast(f"Your work on {name} is as you left it.", icon=":material/history:")
+    return Tab(session, saver)
 
 
 def session() -> Session:
@@ -223,7 +224,7 @@ def _search_on(start: Plan, watch: work.Watcher[Plan] | None) -> Plan:
 
 def _territories_to_route(job: Job) -> Territories | None:
     """Those that the user has been watching. Without any, `make_plan` fits what it needs."""
-    fit = document().found().territories or work.tasks().find("territories", job_key())
+    fit = document().found().territories or ("territories", job_key()) in work.tasks()
     if job.settings.tidiness == 0 or not fit:
         return None
     try:
@@ -243,8 +244,7 @@ def with_time_to_converge(problem: Job) -> Job:
     budget = budget_seconds(problem)
     if budget is None or problem.settings.seconds is not None:
         return problem
-    seconds = max(budget, _LEAST_FITTING_SECONDS / FITTING_SHARE)
-    return problem.with_options(seconds=seconds)
+    return problem.with_options(seconds=max(budget, _LEAST_FITTING_SECONDS / FITTING_SHARE))
 
 
 def fit_to_watch(problem: Job, progress: Progress, executor: Executor | None = None) -> Territories:

@@ -1,9 +1,9 @@
 """Small pieces that every page uses, and the step player as a Streamlit component."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 import pandas as pd
@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 NO_LABEL: dict[str, Any] = {"label_visibility": "collapsed"}
 NO_TOOLBAR = {"displayModeBar": False}
+_PLAYER: Mapping[str, Any] = assets.component()
 _MOST_LISTED = 50
 _MOST_UNFOLDED = 2
 _MOST_MB = 200  # of an upload. The server allows more, for projects.
@@ -111,23 +112,33 @@ def tabs(views: Mapping[str, Callable[..., None]], *arguments: object, **options
                 view(*arguments)
 
 
+@contextmanager
+def refusable(name: str) -> Iterator[None]:
+    """For a callback, which cannot draw. An error ends the block, and waits for `show_refusal`."""
+    try:
+        yield
+    except RoundsmanError as refusal:
+        st.session_state[f"{name}-refusal"] = refusal
+
+
+def show_refusal(name: str) -> None:
+    if refusal := st.session_state.pop(f"{name}-refusal", None):
+        error(refusal)
+
+
 def uploader(label: str, name: str, take: Callable[[str, bytes], None], **options: Any) -> None:
     """Hands each file's name and bytes to ``take``, then empties itself for the next one."""
     key = f"{name}-{st.session_state.setdefault(f'{name}-count', 0)}"
 
     def receive() -> None:
-        if (file := st.session_state[key]) is None:
-            return
-        st.session_state[f"{name}-count"] += 1
-        try:
-            take(file.name, file.getvalue())
-        except RoundsmanError as refusal:
-            st.session_state[f"{name}-refusal"] = refusal
+        if (file := st.session_state[key]) is not None:
+            st.session_state[f"{name}-count"] += 1
+            with refusable(name):
+                take(file.name, file.getvalue())
 
     options.setdefault("max_upload_size", _MOST_MB)
     st.file_uploader(label, key=key, on_change=receive, **options)
-    if refusal := st.session_state.pop(f"{name}-refusal", None):
-        error(refusal)
+    show_refusal(name)
 
 
 def message(text: object) -> str:
@@ -165,31 +176,24 @@ def counted_lists(lists: Mapping[str, pd.DataFrame]) -> None:
                 st.caption(f"And {len(table) - _MOST_LISTED:,} more.")
 
 
-@cache
-def _component() -> Any:
-    parts: Mapping[str, Any] = assets.component()
-    return st.components.v2.component("roundsman_player", **parts)
-
-
 def player(
     key: str,
     runs: Sequence[Run],
     problem: Problem | None = None,
     feature_names: Sequence[str] = (),
     ids: Sequence[str] | None = None,
-    options: Options | None = None,
     on_event: Mapping[str, Callable[[Any], None]] | None = None,
+    **looks: Any,
 ) -> None:
-    """Play one run, or two over the same points on one timeline.
+    """Play one run, or two over the same points on one timeline. ``looks`` are its `Options`.
 
     ``on_event["means"]`` makes the means draggable. It is called with all (K, 2) of them after a
     drag. With ``on_event["lock"]`` too, a mean can be locked. That gets a ``territory``, and its
-    ``place`` or None. After an ``options.unfinished`` run, the whole one takes over at the step
+    ``place`` or None. After an ``unfinished`` run, the whole one takes over at the step
     that is showing.
     """
     handlers = on_event or {}
-    options = options or Options()
-    options = replace(options, draggable="means" in handlers, lockable="lock" in handlers)
+    options = Options(draggable="means" in handlers, lockable="lock" in handlers, **looks)
     identity = (*[(run.history, run.title) for run in runs], tuple(feature_names), options)
     build = partial(build_payload, runs, problem, feature_names, ids, options)
     payload = work.run(f"player-{key}", identity, build, "Preparing the player")
@@ -199,4 +203,5 @@ def player(
             handlers[event](value)
 
     callbacks = {f"on_{event}_change": partial(handle, event) for event in ("means", "lock")}
-    _component()(key=key, data=payload, **callbacks)
+    component: Any = st.components.v2.component("roundsman_player", **_PLAYER)
+    component(key=key, data=payload, **callbacks)

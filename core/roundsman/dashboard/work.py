@@ -7,9 +7,9 @@ which says what it was given. Asking for a name with a new key cancels the task 
 import os
 import threading
 import time
-import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import Executor, Future, wait
+from functools import cache
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -24,6 +24,7 @@ T = TypeVar("T")
 _KEPT = 4  # finished tasks of each name
 _QUIET_SECONDS = 0.35  # quicker work shows no progress bar, which would only flicker
 _POLL_SECONDS = 0.2
+_cluster = cache(Cluster)  # all sessions share one connection
 
 
 class Task(Future[T]):
@@ -32,9 +33,8 @@ class Task(Future[T]):
     def __init__(self, function: Callable[[Progress], T]) -> None:
         super().__init__()
         self.latest = Report("", 0.0)
-        self.bests: list[tuple[float, float]] = []  # seconds since the first, and the objective
+        self.bests: list[tuple[float, float]] = []  # the clock's seconds, and the objective
         self.progress = Progress(self._hear)
-        self._first_best = 0.0
         threading.Thread(target=self._work, args=(function,), daemon=True).start()
 
     def _work(self, function: Callable[[Progress], T]) -> None:
@@ -46,57 +46,49 @@ class Task(Future[T]):
     def _hear(self, report: Report) -> None:
         self.latest = report
         if report.best is not None:
-            now = time.monotonic()
-            self._first_best = self._first_best if self.bests else now
-            self.bests.append((now - self._first_best, report.best))
+            self.bests.append((time.monotonic(), report.best))
 
 
 Watcher = Callable[[Task[T]], Callable[[], None]]
 
 
-class Tasks:
-    """The running tasks and the last few finished ones. Dropping it cancels what still runs."""
+class Tasks(dict[tuple[str, Hashable], Task[Any]]):
+    """The running tasks and the last few finished ones, by name and key, in the order last asked.
 
-    def __init__(self) -> None:
-        self._tasks: dict[tuple[str, Hashable], Task[Any]] = {}  # the one asked for last is last
-        weakref.finalize(self, _cancel_running, self._tasks)
+    Dropping it cancels what still runs.
+    """
 
-    def find(self, name: str, key: Hashable) -> Task[Any] | None:
-        return self._tasks.get((name, key))
+    def __del__(self) -> None:
+        self.cancel()
 
     def result(self, name: str, key: Hashable) -> Any | None:
         """What a finished task gave, or None. Starts nothing."""
-        task = self.find(name, key)
+        task = self.get((name, key))
         return task.result() if task and task.done() and task.exception() is None else None
 
     def start(
         self, name: str, key: Hashable, function: Callable[[Progress], T], kept: int = _KEPT
     ) -> Task[T]:
         """The task with this name and key, started now unless it is known."""
-        known = self._tasks.pop((name, key), None)
-        _cancel_running(self._tasks, name)
-        task = self._tasks[name, key] = known or Task(function)
-        for oldest in [each for each in self._tasks if each[0] == name][:-kept]:
-            del self._tasks[oldest]
+        known = self.pop((name, key), None)
+        self.cancel(name)
+        task = self[name, key] = known or Task(function)
+        for oldest in [each for each in self if each[0] == name][:-kept]:
+            del self[oldest]
         return task
 
-    def cancel(self) -> None:
-        """Call off whatever still runs."""
-        _cancel_running(self._tasks)
+    def cancel(self, name: str | None = None) -> None:
+        """Cancel and forget the unfinished tasks of one name, or of all."""
+        for key, task in list(self.items()):
+            if name in (None, key[0]) and not task.done():
+                task.progress.cancel()
+                self.pop(key, None)
 
     def forget_failures(self) -> None:
         """Have what failed tried again: a cluster may be back, or a rule on another line."""
-        for key, task in list(self._tasks.items()):
+        for key, task in list(self.items()):
             if task.done() and task.exception() is not None:
-                del self._tasks[key]
-
-
-def _cancel_running(tasks: dict[tuple[str, Hashable], Task[Any]], name: str | None = None) -> None:
-    """Cancel and forget the unfinished tasks of one name, or of all."""
-    for key, task in list(tasks.items()):
-        if name in (None, key[0]) and not task.done():
-            task.progress.cancel()
-            tasks.pop(key, None)
+                del self[key]
 
 
 def tasks() -> Tasks:
@@ -139,8 +131,3 @@ def executor() -> Executor | None:
         return None
     with st.spinner("Connecting to the Dask scheduler"):
         return _cluster(address).connected()
-
-
-@st.cache_resource(show_spinner=False)
-def _cluster(address: str) -> Cluster:
-    return Cluster(address)

@@ -19,15 +19,7 @@ from typing import Any, NamedTuple
 import click
 
 from roundsman._support.phrases import count, number
-from roundsman.dashboard.document.document import (
-    Author,
-    Document,
-    Result,
-    Session,
-    Setting,
-    Step,
-    trusted_roads,
-)
+from roundsman.dashboard.document import Document, Result, Session, Setting, Step, trusted_roads
 from roundsman.dashboard.document.table import Source, Table, new_token
 from roundsman.errors import InputError
 from roundsman.project import container
@@ -239,9 +231,9 @@ def _table(saved: Any) -> Table:
 
 def _setting(saved: Any) -> Setting:
     require(saved["name"] != "rules", "it holds rules as a setting")
-    value = setting_from_data(saved["name"], saved["value"])
-    value = trusted_roads(value) if saved["name"] == "roads" else value
-    return Setting(value, decode(Author, saved["by"]), decode(str, saved["file"]), saved["token"])
+    setting: Setting = decode(Setting, {key: saved[key] for key in container.field_types(Setting)})
+    value = setting_from_data(saved["name"], setting.value)
+    return replace(setting, value=trusted_roads(value) if saved["name"] == "roads" else value)
 
 
 def _title(session: Session) -> str:

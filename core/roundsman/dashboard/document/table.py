@@ -17,7 +17,7 @@ from roundsman.advice import add_orders, cancel_orders
 from roundsman.errors import InputError
 from roundsman.model.stops import AXES, Columns, Stops
 from roundsman.project.container import encode
-from roundsman.project.parts import stops_from_dict, stops_to_dict
+from roundsman.project.parts import stops_from_dict
 from roundsman.reading import Sheet, read_sheet, stops_from_sheet
 from roundsman.reading.columns import guess_columns, holds_pairs
 from roundsman.reading.editing import typed_over
@@ -207,8 +207,7 @@ class Draft:
         found = np.full(len(table), not search)
         for name in table.columns if search else ():
             found |= table[name].str.contains(search, case=False, regex=False).to_numpy(bool)
-        skipped = np.zeros(len(table), dtype=bool)
-        skipped[list(self.faults)] = True
+        skipped = np.isin(np.arange(len(table)), list(self.faults))
         rows = np.append(np.flatnonzero(found & skipped), np.flatnonzero(found & ~skipped))
         return rows[:most], len(rows)
 
@@ -251,11 +250,6 @@ class Table:
     mends: tuple[tuple[str, Any], ...] = ()
     known: Draft | None = None  # what the mends come to, if that has been worked out
 
-    @classmethod
-    def of_project(cls, name: str, stops: Stops) -> "Table":
-        source = Source(name, json.dumps(stops_to_dict(stops)).encode(), project=True)
-        return cls(source, known=Draft.of_stops(stops))
-
     def mended(self, kind: str, details: Any) -> "Table":
         """With one more of `_MENDS`. Raises `InputError` if it cannot be made."""
         draft = _MENDS[kind](_or_raise(self.outcome), details)
@@ -266,8 +260,12 @@ class Table:
         """The table, or why the file has none."""
         if self.known is not None:
             return self.known
+        source = self.source
         try:
-            draft = self._read()
+            if source.project:
+                draft = Draft.of_stops(stops_from_dict(json.loads(source.data)))
+            else:
+                draft = Draft(read_sheet(source.data, source.name, self.sheet, self.encoding), {})
             for kind, details in self.mends:
                 draft = _MENDS[kind](draft, details)
         except InputError as error:
@@ -297,10 +295,3 @@ class Table:
     def stops(self) -> Stops:
         """Raises `InputError` if the file has no table, or the table no stops."""
         return _stops(_or_raise(self.outcome))
-
-    def _read(self) -> Draft:
-        source = self.source
-        if source.project:
-            return Draft.of_stops(stops_from_dict(json.loads(source.data)))
-        sheet = read_sheet(source.data, name=source.name, sheet=self.sheet, encoding=self.encoding)
-        return Draft(sheet, {})

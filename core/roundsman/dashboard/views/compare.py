@@ -20,7 +20,7 @@ from roundsman.dashboard import state, widgets, work
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.widgets import NO_TOOLBAR, kept
 from roundsman.errors import InputError
-from roundsman.player import Options, Run
+from roundsman.player import Run
 from roundsman.plots import comparison as figures
 from roundsman.preparation.preparing import describe, prepare
 from roundsman.reading import read_table
@@ -128,11 +128,8 @@ def _upload() -> Subject | None:
 
 def _table(name: str, table: pd.DataFrame, groups: str | None = None) -> Subject:
     """Draw the widgets that say how to cluster a table. ``groups`` is its column of known ones."""
-
-    def survey(_: Progress) -> tuple[list[str], list[str]]:
-        return tables.numeric_columns(table), tables.measurement_columns(table)
-
-    numeric, useful = work.run("compare-columns", name, survey, "Reading")
+    numeric = work.run("numeric columns", name, lambda _: tables.numeric_columns(table), "Reading")
+    useful = work.run("measurements", name, lambda _: tables.measurement_columns(table), "Reading")
     headers = list(table.columns)
     columns = st.multiselect("Cluster on", numeric, useful[:8], **kept(f"compare-columns-{name}"))
     with widgets.row("bottom", gap="medium"):
@@ -151,9 +148,6 @@ def _table(name: str, table: pd.DataFrame, groups: str | None = None) -> Subject
     fitting = {option: state.values()[option] for option in ("init", "seed", "threads")}
     settings = Settings(covariance_type=covariance, **fitting)
 
-    def compare_seeds(seeds: int, models: Pair, **running: Any) -> comparison.SeedStudy:
-        return comparison.compare_table_seeds(features, k, settings, seeds, noise=noise, **running)
-
     def adopt(k: int, family: Family) -> None:
         st.session_state[_TABLE_K] = k
         if family != "kmeans":
@@ -166,7 +160,7 @@ def _table(name: str, table: pd.DataFrame, groups: str | None = None) -> Subject
         k=k,
         points=lambda: Points(features.points, features.names),
         compare=partial(comparison.compare_table, features, k, settings, noise=noise),
-        compare_seeds=compare_seeds,
+        compare_seeds=partial(comparison.compare_table_seeds, features, k, settings, noise=noise),
         sweep=partial(comparison.sweep_table, features.points, settings=settings),
         adopt=adopt,
         features=features,
@@ -248,8 +242,7 @@ def _players(subject: Subject, result: Comparison) -> None:
             vehicles, names = territories.vehicles, territories.feature_names
         runs.append(Run(outcome.history, TITLES[model], vehicles, outcome.plan))
     if runs:
-        options = Options(height=400, at_end=True)
-        widgets.player("compare-player", runs, problem, names, ids, options)
+        widgets.player("compare-player", runs, problem, names, ids, height=400, at_end=True)
 
 
 def _verdict(words: str) -> None:
@@ -271,7 +264,7 @@ def _wanted(subject: Subject, name: str, key: Hashable, label: str) -> bool:
     """Work that may take minutes waits for a click, unless it has been started already."""
     points = subject.points()
     size = len(points.values) * max(points.fewest, subject.k or 1)
-    if size <= SMALL_JOB or work.tasks().find(name, key):
+    if size <= SMALL_JOB or (name, key) in work.tasks():
         return True
     st.caption("At this size it can take minutes. Changing a setting calls it off.")
     return st.button(label, type="primary")
@@ -285,7 +278,8 @@ def several_seeds(subject: Subject) -> None:
     key = subject.key, pair, seeds
     if not _wanted(subject, "compare-seeds", key, f"Compare {seeds} seeds"):
         return
-    repeat = partial(subject.compare_seeds, seeds, models=pair)
+    models = {"models": pair} if subject.features is None else {}  # a table has only one pair
+    repeat = partial(subject.compare_seeds, seeds, **models)
     study = _run(subject, "compare-seeds", key, repeat, "Comparing seeds")
     _verdict(study.verdict)
     if not study.measures:
@@ -367,15 +361,11 @@ def _criterion(subject: Subject, sweep: Sweep, criterion: str) -> None:
 
     figure = figures.sweep_figure(sweep, criterion)
     widgets.chart(figure, key, config=NO_TOOLBAR, on_select=adopt_clicked, selection_mode="points")
-    best = sweep.serving.best(criterion)
-    if best is not None:
-        st.button(
-            f"Adopt K = {best.k}, {FAMILY_NAMES[best.family]}",
-            key=f"compare-adopt-{criterion}",
-            help=f"The best by {CRITERIA[criterion]}, of those that serve the most stops.",
-            on_click=partial(adopt, best.k, best.family),
-            width="stretch",
-        )
+    if (best := sweep.serving.best(criterion)) is not None:
+        label = f"Adopt K = {best.k}, {FAMILY_NAMES[best.family]}"
+        hint = f"The best by {CRITERIA[criterion]}, of those that serve the most stops."
+        take = partial(adopt, best.k, best.family)
+        st.button(label, f"compare-adopt-{criterion}", hint, take, width="stretch")
 
 
 def density(subject: Subject) -> None:

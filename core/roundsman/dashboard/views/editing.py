@@ -2,10 +2,10 @@
 
 import csv
 import io
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from roundsman._support.phrases import count, listing, number
 from roundsman.advice.editing import carrying_over, fitted_means
 from roundsman.comparison.scorecard import upper_first
 from roundsman.dashboard import frame, state, widgets, work
-from roundsman.dashboard.document.document import Document, Session
+from roundsman.dashboard.document import Document, Session
 from roundsman.dashboard.document.table import Source, Table
 from roundsman.dashboard.views import rules, tables
 from roundsman.errors import InputError
@@ -36,7 +36,7 @@ from roundsman.rules.rulebook import select_stops
 _HEIGHT = 420
 _VEHICLE, _TRIP, _BORDERLINE = "editing-vehicle", "editing-trip", "editing-borderline"
 _PERCENT = st.column_config.NumberColumn(format="percent", step=0.01)
-_MISTAKE, _PASTED = "orders-mistake", "orders-typed"
+_PICKED, _PASTED = "editing-picked", "orders-typed"
 _FILES = {
     "late": "Late orders, to add to these stops",
     "tomorrow": "Tomorrow's stops, to replace these",
@@ -44,33 +44,25 @@ _FILES = {
 }
 
 
-@dataclass
-class Picked:
-    """The stops in hand, and how a rule line would name them."""
+class Picked(NamedTuple):
+    """The stops in hand, how a rule line would name them, and why that cannot be read."""
 
-    fingerprint: str
-    stops: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    stops: IntArray = np.zeros(0, dtype=np.int64)
     text: str = ""
     mistake: str = ""
 
 
 def picked() -> Picked:
     """Nothing is picked once the stops have changed."""
-    fingerprint = state.stops().fingerprint
-    known: Picked | None = st.session_state.get("editing-picked")
-    if known is None or known.fingerprint != fingerprint:
-        known = st.session_state["editing-picked"] = Picked(fingerprint)
-    return known
+    fingerprint, known = st.session_state.get(_PICKED, (None, None))
+    return known if fingerprint == state.stops().fingerprint else Picked()
 
 
-def pick(stops: IntArray, text: str | None = None) -> None:
-    current = picked()
-    current.stops, current.mistake = stops, ""
-    current.text = rewriting.id_list(state.stops().ids[stops]) if text is None else text
-
-
-def drop() -> None:
-    pick(np.zeros(0, dtype=np.int64))
+def pick(stops: Iterable[int] = (), text: str = "", mistake: str = "") -> None:
+    """Take these stops in hand, or none. Without a ``text``, they are named by their ids."""
+    chosen = np.fromiter(stops, np.int64)
+    text = text or rewriting.id_list(state.stops().ids[chosen])
+    st.session_state[_PICKED] = state.stops().fingerprint, Picked(chosen, text, mistake)
 
 
 def picking_map(stops: Stops, plan: Plan | None) -> None:
@@ -132,7 +124,7 @@ def _on_select(key: str, points: FloatArray) -> None:
     found = [np.flatnonzero(shapely.contains_xy(lasso, points)) for lasso in lassos]
     found += [np.ravel(stop) for stop in widgets.clicked(key)]
     if found:
-        pick(np.unique(np.concatenate(found)).astype(np.int64))
+        pick(np.unique(np.concatenate(found)))
 
 
 def panel(stops: Stops, plan: Plan | None) -> None:
@@ -146,8 +138,7 @@ def panel(stops: Stops, plan: Plan | None) -> None:
             **widgets.bound("editing-typed", chosen.text, _pick_typed),
         )
         if chosen.text:
-            label = f"Clear {count(len(chosen.stops), 'stop')}"
-            st.button(label, type="tertiary", on_click=drop)
+            st.button(f"Clear {count(len(chosen.stops), 'stop')}", type="tertiary", on_click=pick)
     if chosen.mistake:
         widgets.error(chosen.mistake)
     if len(chosen.stops):
@@ -157,12 +148,11 @@ def panel(stops: Stops, plan: Plan | None) -> None:
 
 
 def _pick_typed(typed: str) -> None:
-    drop()
+    text = typed.strip()
     try:
-        if text := typed.strip():
-            pick(select_stops(text, state.stops()), text)
+        pick(select_stops(text, state.stops()) if text else (), text)
     except RuleError as error:
-        picked().text, picked().mistake = text, error.problem
+        pick((), text, error.problem)
 
 
 def _actions(chosen: Picked, plan: Plan | None) -> None:
@@ -187,7 +177,7 @@ def _select(label: str, names: Mapping[Any, str], key: str) -> Any:
 
 def _link(word: str) -> None:
     rules.add_line(f"{word} {picked().text}")
-    drop()
+    pick()
 
 
 def _pin() -> None:
@@ -197,7 +187,7 @@ def _pin() -> None:
         document = document.holding({"means": fitted_means(plan)})
     line = rewriting.access_line(picked().text, [st.session_state[_VEHICLE]], rules.current_fleet())
     state.change("pin", document.with_rules(rewriting.append_line(document.rule_text, line)))
-    drop()
+    pick()
 
 
 def _move() -> None:
@@ -207,7 +197,7 @@ def _move() -> None:
     try:
         moved = advice.move_stops(plan, stops, st.session_state[_VEHICLE], trip)
     except InputError as error:
-        picked().mistake = str(error)
+        pick(stops, picked().text, str(error))
     else:
         document, fitted = state.document(), state.ready_territories()
         state.change("move by hand", document.with_plan(moved, fitted, document.moves + 1))
@@ -254,8 +244,7 @@ def _borderline(plan: Plan) -> None:
         return
 
     def pick_rows() -> None:
-        rows = st.session_state[_BORDERLINE]["selection"]["rows"]
-        pick(stops.index.to_numpy(np.int64)[rows])
+        pick(stops.index[st.session_state[_BORDERLINE]["selection"]["rows"]])
 
     st.markdown("**Borderline stops**, and the two vehicles that EM is torn between")
     table = tables.with_names(plan.problem, stops, ["vehicle", "likeliest", "second"])
@@ -295,8 +284,7 @@ def show_orders(stops: Stops, plan: Plan | None, rules_hold: bool) -> None:
         "columns are those of your file, unless the first line names others of them.",
     )
     st.button("Add these orders", on_click=_add_typed)
-    if mistake := st.session_state.pop(_MISTAKE, None):
-        widgets.error(mistake)
+    widgets.show_refusal("orders")
     use = st.radio("**Or upload a file of**", **widgets.named(_FILES))
     widgets.uploader("Orders file", "orders-file", partial(_take_file, use), **widgets.NO_LABEL)
 
@@ -321,11 +309,8 @@ def _keeping(plan: Plan) -> None:
 
 def _add_typed() -> None:
     """Add the pasted orders. If they cannot be read, they stay in the box."""
-    try:
+    with widgets.refusable("orders"):
         _add(read_pasted(st.session_state[_PASTED], state.stops(), state.document().table.options))
-    except InputError as error:
-        st.session_state[_MISTAKE] = error
-    else:
         st.session_state[_PASTED] = ""
 
 

@@ -15,13 +15,7 @@ from roundsman.dashboard import state, widgets
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.fleet import Depot, Fleet, VehicleError
 from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMES, LAST_STOP, Stops, vehicle_rows
-from roundsman.preparation.fleets import (
-    Measures,
-    disagreements,
-    fleet_table,
-    make_depots,
-    make_fleet,
-)
+from roundsman.preparation import fleets
 from roundsman.reading import read_fleet
 
 _GRID = "fleet-grid"
@@ -72,9 +66,8 @@ def current_cells(stops: Stops) -> pd.DataFrame:
     document = state.document()
     if "fleet" in document.mistakes:
         return pd.DataFrame(json.loads(document.mistakes["fleet"][0]), dtype="str")
-    table, vehicles = fleet_table(stops, document.values["fleet"]), document.values["vehicles"]
-    if table is None and vehicles is None:
-        vehicles = _vehicles_in_use()
+    table = fleets.fleet_table(stops, document.values["fleet"])
+    vehicles = document.values["vehicles"] or (_vehicles_in_use() if table is None else None)
     return fleet_cells(table, vehicles, document.values["capacity"])
 
 
@@ -92,7 +85,7 @@ def editor(stops: Stops, cells: pd.DataFrame) -> None:
     grid: _Grid | None = st.session_state.get(_GRID)
     revision, values = state.tab().revision, state.values()
     if grid is None or grid.revision != revision or grid.key not in st.session_state:
-        found = Measures(stops, fleet_table(stops, values["fleet"]), values["waive"])
+        found = fleets.Measures(stops, fleets.fleet_table(stops, values["fleet"]), values["waive"])
         measures = [name for name in cells.columns if name in found.matched - {"capacity"}]
         grid = _Grid(cells, cells, f"fleet-table-{revision}", measures, revision)
         st.session_state[_GRID] = grid
@@ -184,13 +177,13 @@ def prepared(stops: Stops) -> tuple[Fleet, tuple[Depot, ...]] | None:
     """The fleet as plans will see it; or None, after saying what is wrong with it."""
     try:
         settings = state.document().settings()
-        fleet, depots = make_fleet(stops, settings), make_depots(stops, settings)[0]
+        fleet, depots = fleets.make_fleet(stops, settings), fleets.make_depots(stops, settings)[0]
     except InputError as error:
         widgets.error(in_grid(error, current_cells(stops)))
         return None
     if fleet.table is not None:
         guesses, sizes = fleet.table.attrs.get("notices", ()), fleet.table["capacity"].to_numpy()
-        widgets.notices([*guesses, *disagreements(settings, fleet, sizes)])
+        widgets.notices([*guesses, *fleets.disagreements(settings, fleet, sizes)])
     return fleet, depots
 
 

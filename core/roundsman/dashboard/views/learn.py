@@ -6,34 +6,18 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from roundsman import lessons
 from roundsman._support.phrases import count
 from roundsman.comparison.scorecard import TITLES, Contender
 from roundsman.dashboard import widgets
 from roundsman.dashboard.widgets import kept
-from roundsman.lessons import (
-    CAPACITIES,
-    DAYS,
-    MOST_STARTS,
-    SIGMAS,
-    STEPS,
-    BoundLesson,
-    Case,
-    DrivingLesson,
-    MaximaLesson,
-    bound_lesson,
-    driving_lesson,
-    failure_lesson,
-    limit_lesson,
-    maxima_lesson,
-    membership_lesson,
-    price_lesson,
-    replay,
-)
-from roundsman.player import Options, Run
+from roundsman.lessons import CAPACITIES, DAYS, MOST_STARTS, SIGMAS, STEPS, Case
+from roundsman.player import Run
 from roundsman.plots import lessons as figures
 from roundsman.plots.lessons import LETTERS
 from roundsman.settings import Seeding
 
+_PICKED = "learn-picked"
 _WIDEST = 1240  # pixels: any wider, and the formula is no longer beside its picture
 # Gives the arrow keys to the first slider of lesson 2, once that has loaded. If the user is walking
 # the tabs by key, the focus stays on them.
@@ -99,13 +83,16 @@ _THEORY: dict[Contender, tuple[str, str]] = {
 }
 
 
-def _lay_out(claim: str, setting: str) -> tuple[DeltaGenerator, DeltaGenerator]:
+def _lay_out(claim: str, setting: str, to_try: str) -> tuple[DeltaGenerator, DeltaGenerator]:
     """Write the heading. Returns the place for the experiment, and the card beside it."""
     with st.container(width=_WIDEST):
         st.subheader(claim, anchor=False)
         st.markdown(setting)
-        experiment, theory = st.columns([3, 2], gap="medium")
-    return experiment, theory.container(border=True)
+        experiment, beside = st.columns([3, 2], gap="medium")
+    with beside.container(border=True):
+        theory = st.container()
+        st.info(f"**Try it.** {to_try}")
+    return experiment, theory
 
 
 def _picture(figure: go.Figure, name: str, **options: Any) -> Any:
@@ -123,10 +110,6 @@ def _signed(value: float, digits: int = 1) -> str:
     return f"{value:z,.{digits}f}".replace("-", "−")
 
 
-def _suggest(words: str) -> None:
-    st.info(f"**Try it.** {words}")
-
-
 def memberships() -> None:
     experiment, theory = _lay_out(
         "A stop can belong to several territories at once",
@@ -134,13 +117,15 @@ def memberships() -> None:
         "$\\varphi_k$, then draw a place from its Gaussian, which has a mean "
         "$\\mu_k$ and a covariance $\\Sigma_k$. We see the place. Which territory was "
         "picked is the **hidden variable**.",
+        "Walk the stop across a border: its soft memberships change little by little. Switch "
+        "to Hard, and one step flips it whole.",
     )
     with experiment:
         left, right = st.columns([2, 1], gap="medium", vertical_alignment="center")
         position = left.slider("Move the ringed stop", 0, 100, 28, 1, "%d%%", **kept("learn-walk"))
         with right:
             kind = widgets.segments("Memberships", ["Soft", "Hard"], **kept("learn-hardness"))
-        lesson = membership_lesson(position)
+        lesson = lessons.membership_lesson(position)
         _picture(figures.membership_figure(lesson, hard=kind == "Hard"), "memberships")
         _picture(figures.membership_walk_figure(lesson, hard=kind == "Hard"), "membership-walk")
     with theory:
@@ -167,10 +152,6 @@ def memberships() -> None:
             "The **M-step** then refits each territory, counting every stop by its membership. "
             "K-means keeps only the hard answer."
         )
-        _suggest(
-            "Walk the stop across a border: its soft memberships change little by little. Switch "
-            "to Hard, and one step flips it whole."
-        )
 
 
 def bound() -> None:
@@ -179,13 +160,15 @@ def bound() -> None:
         "The log-likelihood, $\\log L$, says how probable the model finds the stops. Here they lie "
         "along one road and only territory A's mean $\\mu$ is free, so it is one curve. No formula "
         "gives its peak. EM climbs a simpler curve that always lies under it.",
+        "Move the first slider a step at a time, as the arrow keys do: touch, climb, touch, "
+        "climb. The steps shrink as μ nears the peak, from any start.",
     )
     with experiment:
         left, right = st.columns(2, gap="medium")
         half_steps = left.slider("Half-steps taken", 1, 14, 2, **kept("learn-half-steps"))
         start = right.slider("Starting μ", -3.0, 6.0, 3.2, 0.1, "%.1f", **kept("learn-start"))
         st.html(_FOCUS, unsafe_allow_javascript=True)
-        lesson = bound_lesson(start, half_steps)
+        lesson = lessons.bound_lesson(start, half_steps)
         _picture(figures.bound_figure(lesson), "bound")
         _picture(figures.bound_road_figure(lesson), "road")
     with theory:
@@ -202,13 +185,9 @@ def bound() -> None:
             ("= log-likelihood", _signed(split.log_likelihood, 2)),
         )
         st.markdown(_narrate(lesson))
-        _suggest(
-            "Move the first slider a step at a time, as the arrow keys do: touch, climb, touch, "
-            "climb. The steps shrink as μ nears the peak, from any start."
-        )
 
 
-def _narrate(lesson: BoundLesson) -> str:
+def _narrate(lesson: lessons.BoundLesson) -> str:
     now = lesson.steps[-1]
     if now.kind == "E":
         return (
@@ -229,10 +208,12 @@ def limit() -> None:
         "K-means is EM with the doubt squeezed out",
         "Give every territory the same weight and the same round Gaussian, of standard deviation "
         "$\\sigma$, and let EM move only the means. Then shrink $\\sigma$.",
+        "Slide right: the mixed colours vanish and the means land on the crosses. Slide left: "
+        "every stop pulls on every mean, until all three merge.",
     )
     with experiment:
         sigma = st.select_slider("σ, shrinking to the right", SIGMAS, 1.6, **kept("learn-sigma"))
-        lesson = limit_lesson(sigma)
+        lesson = lessons.limit_lesson(sigma)
         _picture(figures.limit_figure(lesson), "limit")
         _picture(figures.limit_curve_figure(lesson), "limit-curve")
     with theory:
@@ -246,10 +227,6 @@ def limit() -> None:
             ("Average top membership", f"{lesson.chosen.certainty:.1%}"),
             ("Largest gap to a K-means mean", f"{lesson.chosen.distance:.3f}"),
         )
-        _suggest(
-            "Slide right: the mixed colours vanish and the means land on the crosses. Slide left: "
-            "every stop pulls on every mean, until all three merge."
-        )
 
 
 def failures() -> None:
@@ -258,13 +235,14 @@ def failures() -> None:
         "That is right for round groups of equal spread and equal count. These stops come from "
         "two known groups, so each model can be marked. The **adjusted Rand index** is 1 for the "
         "true groups and 0 for a guess.",
+        "Slide to 0%, where the borders agree, and then back to watch them part.",
     )
     with experiment:
         looks = {"format_func": lambda case: _CASES[case][0], **widgets.NO_LABEL}
         case = widgets.segments("The groups are", list(_CASES), **looks, **kept("learn-case"))
         looks = {"step": 5, "format": "%d%%", "disabled": case == "round"}
         percent = st.slider("How strongly", 0, 100, 100, **looks, **kept("learn-strength"))
-        lesson = failure_lesson(case, percent / 100)
+        lesson = lessons.failure_lesson(case, percent / 100)
         _picture(figures.failure_figure(lesson), "failures")
     with theory:
         st.markdown("A stop joins the territory that costs it least. K-means counts only distance:")
@@ -279,25 +257,28 @@ def failures() -> None:
         }
         st.table(marks, border="horizontal")
         st.markdown(_CASES[case][1])
-        _suggest("Slide to 0%, where the borders agree, and then back to watch them part.")
 
 
 def maxima() -> None:
+    def pick_clicked() -> None:
+        for start in widgets.clicked("learn-maxima"):
+            st.session_state[_PICKED] = tuple(start)
+
     experiment, theory = _lay_out(
         "EM finds a peak, not always the highest",
         "EM only goes uphill, so its start decides where it ends. Each dot is a whole fit of six "
         "territories to the same six villages. Click one to replay it.",
+        "Click a grey dot. Territories crowd one village while another spans two.",
     )
     with experiment:
         left, right = st.columns(2, gap="medium")
         most = MOST_STARTS
         starts = left.slider("Starts of each kind", 5, most, most, **kept("learn-starts"))
-        lesson = maxima_lesson(starts)
-        seeding, seed = _picked(lesson)
-        figure = figures.maxima_figure(lesson, (seeding, seed))
-        _picture(figure, "maxima", on_select=_pick_clicked, selection_mode="points")
+        lesson = lessons.maxima_lesson(starts)
         with right:
-            _pick_from_list(lesson, (seeding, seed))
+            start = _start_to_replay(lesson)
+        figure = figures.maxima_figure(lesson, start)
+        _picture(figure, "maxima", on_select=pick_clicked, selection_mode="points")
     with theory:
         st.markdown(
             "A **random** start takes any six stops as means, often two in one village. "
@@ -308,40 +289,24 @@ def maxima() -> None:
             "Neither is sure. If a start reaches the top with probability $p$, all $n$ "
             "**restarts** miss it with probability $(1 - p)^n$."
         )
-        _suggest("Click a grey dot. Territories crowd one village while another spans two.")
-    chosen = "learn-picked" in st.session_state
+    chosen = _PICKED in st.session_state
     with st.container(width=_WIDEST):
-        options = Options(height=380, autoplay=chosen, at_end=not chosen)
-        widgets.player("learn-replay", [Run(replay(seeding, seed))], options=options)
+        run = Run(lessons.replay(*start))
+        widgets.player("learn-replay", [run], height=380, autoplay=chosen, at_end=not chosen)
 
 
-def _picked(lesson: MaximaLesson) -> tuple[Seeding, int]:
-    """The start that the user chose, or else the middling random one."""
-    seeding, seed = st.session_state.get("learn-picked", ("random", MOST_STARTS))
-    if seed < len(lesson.finals[seeding]):
-        return seeding, seed
-    ranked = lesson.ranked("random")
-    return "random", ranked[len(ranked) // 2]
-
-
-def _pick_clicked() -> None:
-    for start in widgets.clicked("learn-maxima"):
-        st.session_state["learn-picked"] = tuple(start)
-
-
-def _pick_from_list(lesson: MaximaLesson, picked: tuple[Seeding, int]) -> None:
-    """The same choice as a click, for the keyboard."""
-    starts = {}
-    for seeding, name in figures.SEEDING_NAMES.items():
-        for seed in lesson.ranked(seeding):
-            final = _signed(lesson.finals[seeding][seed])
-            starts[f"{name} start {seed + 1}: ends at {final}"] = seeding, seed
-
-    def pick(name: str) -> None:
-        st.session_state["learn-picked"] = starts[name]
-
-    listed = next(name for name, start in starts.items() if start == picked)
-    st.selectbox("Replay", list(starts), **widgets.bound("learn-listed", listed, pick))
+def _start_to_replay(lesson: lessons.MaximaLesson) -> tuple[Seeding, int]:
+    """The start that was clicked, or chosen by key from this list; else the middling random one."""
+    names = {
+        (seeding, seed): f"{name} start {seed + 1}: ends at {_signed(lesson.finals[seeding][seed])}"
+        for seeding, name in figures.SEEDING_NAMES.items()
+        for seed in lesson.ranked(seeding)
+    }
+    ranked, picked = lesson.ranked("random"), st.session_state.get(_PICKED)
+    start: tuple[Seeding, int] = picked if picked in names else ("random", ranked[len(ranked) // 2])
+    box = widgets.bound("learn-listed", start, lambda new: st.session_state.update({_PICKED: new}))
+    st.selectbox("Replay", **widgets.named(names), **box)
+    return start
 
 
 def price() -> None:
@@ -350,13 +315,16 @@ def price() -> None:
         "Two vehicles share 400 parcels, one to a stop, and the town has about 280 of them. When "
         "the town's vehicle is full, the E-step charges for joining it, just enough to send the "
         "excess to the village.",
+        "Tighten from 300: the price is zero until the vehicle fills. Then allow M-steps. The "
+        "Gaussians move to fit their new stops, so $F$ rises and a lower price will do. "
+        "The dotted curves show where they began.",
     )
     with experiment:
         left, right = st.columns([3, 2], gap="medium")
         label = "Capacity, tightening"
         capacity = left.select_slider(label, CAPACITIES, 230, **kept("learn-capacity"))
         refits = right.slider("M-steps allowed", 0, 10, 0, **kept("learn-refits"))
-        lesson = price_lesson(capacity, refits)
+        lesson = lessons.price_lesson(capacity, refits)
         _picture(figures.price_figure(lesson), "price")
         left, right = st.columns(2)
         with left:
@@ -380,11 +348,6 @@ def price() -> None:
             "Since $q$ is no longer the posterior, the gap of lesson 2 stays open. EM still "
             "climbs $F$, and $\\lambda$ is what one more parcel of capacity would add to it."
         )
-        _suggest(
-            "Tighten from 300: the price is zero until the vehicle fills. Then allow M-steps. The "
-            "Gaussians move to fit their new stops, so $F$ rises and a lower price will do. "
-            "The dotted curves show where they began."
-        )
 
 
 def driving() -> None:
@@ -392,37 +355,32 @@ def driving() -> None:
         "Likely is not short",
         "Six vehicles share a day's 180 parcels in a town with two long streets. Three models "
         "start from the same means, and each territory is driven just as EM left it.",
+        "Go from Textbook to Compact to Tours, and play each one below. Then change the day.",
     )
     with experiment:
         left, right = st.columns([3, 2], gap="medium")
         with left:
             model = widgets.segments("Model", STEPS, format_func=str.title, **kept("learn-model"))
-        lesson = driving_lesson(right.slider("Day", 1, DAYS, **kept("learn-day")))
+        lesson = lessons.driving_lesson(right.slider("Day", 1, DAYS, **kept("learn-day")))
         _picture(figures.driving_figure(lesson, model), "driving")
     with theory:
         formula, words = _THEORY[model]
         st.markdown(words)
         st.latex(formula)
-        st.table(_marks(lesson), border="horizontal")
+        st.table([_marks(lesson, each) for each in STEPS], border="horizontal")
         st.caption("The beads' width is not fitted, so the tours' likelihood does not compare.")
-        _suggest(
-            "Go from Textbook to Compact to Tours, and play each one below. Then change the day."
-        )
     plan = lesson.plans[model]
     if plan.territories is not None:
         run = Run(plan.territories.history, vehicles=plan.territories.vehicles, plan=plan)
         with st.container(width=_WIDEST):
-            widgets.player("learn-rings", [run], plan.problem, options=Options(height=420))
+            widgets.player("learn-rings", [run], plan.problem, height=420)
 
 
-def _marks(lesson: DrivingLesson) -> dict[str, list[str]]:
-    likelihoods = map(lesson.log_likelihood, STEPS)
-    changes = ["", *(f" ({_signed(-100 * lesson.saving(model))}%)" for model in STEPS[1:])]
+def _marks(lesson: lessons.DrivingLesson, model: Contender) -> dict[str, str]:
+    likelihood = lesson.log_likelihood(model)
+    change = "" if model == "textbook" else f" ({_signed(-100 * lesson.saving(model))}%)"
     return {
-        " ": [TITLES[model] for model in STEPS],
-        "Log-likelihood": ["–" if value is None else _signed(value) for value in likelihoods],
-        "Distance": [
-            f"**{lesson.plans[model].distance:.1f}**{change}"
-            for model, change in zip(STEPS, changes, strict=True)
-        ],
+        " ": TITLES[model],
+        "Log-likelihood": "–" if likelihood is None else _signed(likelihood),
+        "Distance": f"**{lesson.plans[model].distance:.1f}**{change}",
     }

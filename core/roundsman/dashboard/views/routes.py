@@ -9,7 +9,6 @@ from urllib.parse import quote, urlsplit
 
 import streamlit as st
 
-from roundsman import writing
 from roundsman.dashboard import state, widgets, work
 from roundsman.dashboard.views import tables
 from roundsman.dashboard.widgets import kept
@@ -20,6 +19,7 @@ from roundsman.plots.maps import tile_address
 from roundsman.plots.plans import route_figure, search_figure, trip_colours
 from roundsman.plots.timeline import timeline_figure, windows_figure
 from roundsman.reading.zones import read_zones
+from roundsman.writing import FORMATS, plan_bytes
 from roundsman.writing.maps import zones_bytes
 
 _MAP_HEIGHT = 520
@@ -42,11 +42,11 @@ def live_search(job: work.Task[Plan]) -> Callable[[], None]:
     def redraw() -> None:
         if not (bests := list(job.bests)):
             return
-        first, best, name = bests[0][1], bests[-1][1], tables.measure(problem)
+        (began, first), best, name = bests[0], bests[-1][1], tables.measure(problem)
         gain = f"{best / first - 1:.1%}" if first > best else None
         figure.metric(f"{name} so far", tables.objective_text(problem, best), gain, "inverse")
         if (poll := next(polls)) % _POLLS_PER_CHART == 0:
-            curve = search_figure(bests, name)
+            curve = search_figure([(time - began, value) for time, value in bests], name)
             with chart:
                 widgets.chart(curve, f"live-{id(job)}-{poll}", config={"staticPlot": True})
 
@@ -61,16 +61,14 @@ def downloads(plan: Plan) -> None:
         looks = {"mime": mime, "disabled": not plan.legal, "width": "stretch"} | looks
         widgets.download(label, data, f"{PurePath(stops.name).stem}_{ending}", **looks)
 
-    def plan_button(label: str, suffix: str, **looks: Any) -> None:
-        kind, data = writing.FORMATS[suffix], partial(writing.plan_bytes, plan, suffix)
-        possible = plan.legal and (stops.geographic or not kind.geographic_only)
-        button(label, data, f"plan{suffix}", kind.mime, disabled=not possible, **looks)
-
-    plan_button("Download CSV", ".csv", type="primary", icon=":material/download:", width="content")
+    looks = {"type": "primary", "icon": ":material/download:", "width": "content"}
+    button("Download CSV", partial(plan_bytes, plan, ".csv"), "plan.csv", "text/csv", **looks)
     with st.popover("Other formats", disabled=not plan.legal):
-        for suffix, kind in writing.FORMATS.items():
+        for suffix, kind in FORMATS.items():
             if suffix != ".csv":
-                plan_button(kind.label, suffix)
+                impossible = not plan.legal or (kind.geographic_only and not stops.geographic)
+                data = partial(plan_bytes, plan, suffix)
+                button(kind.label, data, f"plan{suffix}", kind.mime, disabled=impossible)
         zones = partial(zones_bytes, plan)
         button("Zones (GeoJSON)", zones, "zones.geojson", "application/geo+json")
         if plan.territories is not None:
@@ -172,15 +170,6 @@ def exceptions(plan: Plan) -> None:
     for label, table in lists.items():
         with st.expander(f":orange[**{label}**]", len(table) <= 3, icon=":material/warning:"):
             st.dataframe(table, hide_index=True)
-
-
-def views(plan: Plan) -> dict[str, Callable[[Plan], None]]:
-    """The tabs that this plan has something to show in."""
-    tabs: dict[str, Callable[[Plan], None]] = {"Map": trip_map}
-    if plan.trips:
-        tabs |= {"Timeline": timeline} if plan.minutes is not None else {}
-        tabs |= {"By vehicle": vehicles, "What tidiness costs": tidiness}
-    return tabs
 
 
 def _vehicle(plan: Plan, label: str) -> int:

@@ -237,7 +237,7 @@ def _costs(plan: Plan, names: list[str]) -> dict[str, float | None]:
     """What each rule costs. That takes a search for each, so it waits for a click."""
     key, place = state.job_key(), st.empty()
     hint = "Plans the job again without each rule in turn."
-    if not work.tasks().find("rule costs", key) and not place.button(
+    if ("rule costs", key) not in work.tasks() and not place.button(
         "What does each rule cost?", icon=":material/straighten:", type="tertiary", help=hint
     ):
         return {}

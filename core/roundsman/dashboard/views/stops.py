@@ -12,7 +12,7 @@ import streamlit as st
 from roundsman._support.arrays import IntArray, Point
 from roundsman._support.phrases import clock, count, number
 from roundsman.dashboard import state, widgets
-from roundsman.dashboard.document.document import Session
+from roundsman.dashboard.document import Session
 from roundsman.dashboard.document.table import Draft, Table, new_token
 from roundsman.errors import InputError
 from roundsman.model.geometry import centre
@@ -22,7 +22,6 @@ from roundsman.plots.timeline import hours
 from roundsman.preparation.fleets import fleet_table
 from roundsman.reading.formats.workbooks import sheet_names
 
-_REFUSAL = "stops-refusal"
 _AXES = {"lat": "Latitude", "lon": "Longitude", "x": "x", "y": "y"}
 _DAY = {
     "opens": ("Opens", "Service starts no sooner. On a depot, its hours."),
@@ -66,22 +65,17 @@ TEMPLATE = (
 )
 
 
-def mend(label: str, *mends: tuple[str, Any]) -> None:
+def mend(label: str, **mends: Any) -> None:
     """Make all of these mends (see `Table.mended`) or, if one is refused, none."""
-    before = document = state.document()
-    try:
-        for kind, details in mends:
+    document, note = state.document(), ""
+    with widgets.refusable("stops"):
+        for kind, details in mends.items():
             document = document.mended(kind, details)
-    except InputError as refusal:
-        st.session_state[_REFUSAL] = refusal
-        return
-    kinds = {kind for kind, _ in mends}
-    if "depots" in kinds:
-        document = document.with_settings({"depot": None})
-    note = ""
-    if "remove" in kinds:  # rows that a wrong choice of column hides take no rule with them
-        document, note = document.without_rules_on(before)
-    state.change(label, document, note)
+        if "depots" in mends:
+            document = document.with_settings({"depot": None})
+        if "remove" in mends:  # rows that a wrong choice of column hides take no rule with them
+            document, note = document.without_rules_on(state.document())
+        state.change(label, document, note)
 
 
 def _read_again(label: str, encoding: str | None = None) -> None:
@@ -114,11 +108,11 @@ def column_choices(table: Table) -> None:
 
 def _set_option(label: str, name: str, value: Any) -> None:
     """Set one option of `stops_from_sheet`."""
-    mend(label, ("options", {name: value}))
+    mend(label, options={name: value})
 
 
-def _set_column(role: str, name: str) -> None:
-    mend("choose a column", ("axis", [role, name]) if role in _AXES else ("options", {role: name}))
+def _set_axis(axis: str, name: str) -> None:
+    mend("choose a column", axis=[axis, name])
 
 
 def _choice(
@@ -138,19 +132,18 @@ def _choice(
 def _column(draft: Draft, label: str, role: str, blank: str, **more: Any) -> None:
     """The choice of a column that may be left out. ``blank`` says what that means."""
     names = {"": blank} | {name: name for name in draft.sheet.table.columns}
-    _choice(label, names, getattr(draft.columns, role) or "", partial(_set_column, role), **more)
+    take = partial(_set_option, "choose a column", role)
+    _choice(label, names, getattr(draft.columns, role) or "", take, **more)
 
 
 def _columns(draft: Draft) -> None:
-    def take_mark(mark: str) -> None:
-        _set_option("choose the decimal mark", "decimal", mark or None)
-
     _column(draft, "Id", "id", "Row number")
     names = {name: name for name in draft.sheet.table.columns}
     for axis, name in draft.axes.items():
-        _choice(_AXES[axis], names, name, partial(_set_column, axis))
+        _choice(_AXES[axis], names, name, partial(_set_axis, axis))
     _column(draft, "Demand", "demand", "1 per stop")
-    _choice("Decimal mark", _MARKS, draft.options.get("decimal") or "", take_mark)
+    take = partial(_set_option, "choose the decimal mark", "decimal")
+    _choice("Decimal mark", _MARKS, draft.options.get("decimal") or "", lambda m: take(m or None))
 
 
 def _day(draft: Draft) -> None:
@@ -204,8 +197,7 @@ def _switches(table: Table, draft: Draft) -> None:
 
 def report(draft: Draft) -> None:
     """Why the table cannot be read, or else its skipped rows and what was guessed."""
-    if refusal := st.session_state.pop(_REFUSAL, None):
-        widgets.error(refusal)
+    widgets.show_refusal("stops")
     if isinstance(draft.outcome, InputError):
         widgets.error(draft.outcome)
         return
@@ -287,19 +279,20 @@ def _new_edits(view: _View) -> dict[int, dict[str, Any]]:
 
 def _apply(view: _View) -> None:
     draft, edits = view.draft, _new_edits(view)
-    names, mends = draft.sheet.table.columns, list[tuple[str, Any]]()
+    names = draft.sheet.table.columns
     typed = {
         row: {names[int(column)]: text for column, text in cells.items() if column.isdecimal()}
         for row, cells in edits.items()
     }
+    mends: dict[str, Any] = {}
     if any(typed.values()):
-        mends.append(("cells", [pair for pair in typed.items() if pair[1]]))
+        mends["cells"] = [pair for pair in typed.items() if pair[1]]
     if ticks := {row: cells["depot"] for row, cells in edits.items() if "depot" in cells}:
-        mends.append(("depots", _ticked(draft, ticks)))
+        mends["depots"] = _ticked(draft, ticks)
     if removed := [row for row, cells in edits.items() if cells.get("remove")]:
-        mends.append(("remove", removed))
+        mends["remove"] = removed
     if mends:
-        mend("remove rows" if removed else "mend the table", *mends)
+        mend("remove rows" if removed else "mend the table", **mends)
     view.draft = state.document().table.draft or draft
     if removed or _new_edits(view):
         del st.session_state[_VIEW]
@@ -340,10 +333,7 @@ def _depot(stops: Stops) -> tuple[Point, str]:
 
 def _actions(stops: Stops, picked: IntArray) -> None:
     rows = stops.rows[picked].tolist()
-
-    def make_depot() -> None:
-        others = [depot.row for depot in stops.depots] if stops.depots[1:] else []
-        mend("pick the depot", ("depots", [*others, *rows]))
+    others = [depot.row for depot in stops.depots] if stops.depots[1:] else []
 
     def start_here() -> None:
         place = tuple(stops.coordinates[picked[0]].tolist())
@@ -353,8 +343,9 @@ def _actions(stops: Stops, picked: IntArray) -> None:
         name = stops.ids[picked[0]] if len(picked) == 1 else count(len(picked), "stop")
         st.markdown(f"**{widgets.plain(name)}**", width="content")
         if len(picked) == 1:
-            label = "Make it a depot" if stops.depots[1:] else "Make it the depot"
+            label = "Make it a depot" if others else "Make it the depot"
+            make_depot = partial(mend, "pick the depot", depots=[*others, *rows])
             st.button(label, help="It is no longer a stop.", on_click=make_depot)
             hint = "The depot moves here, and this stop is still delivered to."
             st.button("Start trips here", help=hint, on_click=start_here)
-        st.button("Remove", on_click=lambda: mend("remove stops", ("remove", rows)))
+        st.button("Remove", on_click=partial(mend, "remove stops", remove=rows))

@@ -184,5 +184,4 @@ def cost_of_tidiness(tidy: Plan, shortest: Plan) -> str:
 
 
 def caption(plan: Plan) -> str:
-    value = objective_text(plan.problem, plan.objective)
-    return f"{value}, {count(len(plan.trips), 'trip')}"
+    return f"{objective_text(plan.problem, plan.objective)}, {count(len(plan.trips), 'trip')}"

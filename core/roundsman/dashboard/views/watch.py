@@ -12,12 +12,12 @@ import streamlit as st
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress, Report
 from roundsman.dashboard import state, widgets, work
-from roundsman.dashboard.document.document import Document
+from roundsman.dashboard.document import Document
 from roundsman.errors import InputError, NoPlanError, RoundsmanError
 from roundsman.mixture.history import History
 from roundsman.model.problem import Job
 from roundsman.planning.flow import make_territories, make_unconstrained
-from roundsman.player import Options, Run
+from roundsman.player import Run
 from roundsman.player.narration import compare_ends
 from roundsman.plots import style
 from roundsman.preparation.preparing import describe
@@ -51,7 +51,7 @@ def without_limits(problem: Job) -> bool:
 
 def opening(problem: Job) -> Run | None:
     """The first steps of a fit that is still to be made, if it is one that takes a while."""
-    task = work.tasks().find("territories", state.job_key())
+    task = work.tasks().get(("territories", state.job_key()))
     fitted = (task and task.done()) or state.ready_territories()
     if fitted or not has_slow_fit(problem):
         return None
@@ -93,7 +93,7 @@ def fit_opening(problem: Job, progress: Progress) -> History | None:
 def play_opening(problem: Job, run: Run) -> None:
     """Play a slow fit's first steps, and draw the page again once the fit is done."""
     _, names = feature_points(problem, problem.settings.features)
-    widgets.player("watch", [run], problem, names, options=Options(unfinished=True))
+    widgets.player("watch", [run], problem, names, unfinished=True)
     with suppress(RoundsmanError):  # the next run shows it, in place of the player
         state.territories()
     st.rerun()
