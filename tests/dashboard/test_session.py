@@ -4,9 +4,10 @@ import pandas as pd
 import pytest
 
 from roundsman._support.progress import Progress
-from roundsman.dashboard import fields, serve, state, widgets
+from roundsman.dashboard import fields, state, widgets
 from roundsman.dashboard.document import Session
 from roundsman.dashboard.document.table import Source
+from roundsman.dashboard.serving import serve
 from roundsman.dashboard.views import watch
 from roundsman.errors import InputError
 from roundsman.preparation.preparing import prepare

@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.dashboard import frame as frame
