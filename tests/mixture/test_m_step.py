@@ -7,8 +7,8 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 from roundsman.errors import InputError
-from roundsman.mixture.covariance import Spread
 from roundsman.mixture.fitting import cluster, fit_mixture
+from roundsman.mixture.m_step import Spread
 from roundsman.mixture.options import PARAMETERS, FitOptions
 from tests.mixture.cases import COVARIANCE_TYPES, MODELS, blobs, capacity, dense, worst_fall
 

@@ -1,12 +1,6 @@
 """One model against another, against other values of K, and against kernels."""
 
-from roundsman.comparison.choosing import (
-    Densities,
-    Sweep,
-    compare_densities,
-    sweep_stops,
-    sweep_table,
-)
+from roundsman.comparison.choosing import Sweep, compare_densities, sweep_stops, sweep_table
 from roundsman.comparison.pairs import (
     Comparison,
     compare,
@@ -15,12 +9,10 @@ from roundsman.comparison.pairs import (
     compare_table_seeds,
 )
 from roundsman.comparison.scorecard import SeedStudy
-from roundsman.comparison.tables import Features, choose_features, iris
+from roundsman.comparison.tables import choose_features, iris
 
 __all__ = [
     "Comparison",
-    "Densities",
-    "Features",
     "SeedStudy",
     "Sweep",
     "choose_features",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -17,7 +18,7 @@ from roundsman.comparison.pairs import with_counted_steps
 from roundsman.comparison.scorecard import HELD_OUT
 from roundsman.errors import InputError, NoPlanError, QuestionError
 from roundsman.mixture import selection
-from roundsman.mixture.fitting import fit_mixture
+from roundsman.mixture.fitting import NO_RULES, fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.selection import FOLDS, Fold, held_out_scores, sample_rows, split
@@ -46,9 +47,8 @@ CRITERIA = {"bic": "BIC", "aic": "AIC", HELD_OUT: "Held-out likelihood", "distan
 
 MOST_VALUES = 30  # of K in one sweep
 MOST_POINTS = 10_000
-_RESTARTS = 3
 # Looser than a plan's: scores of different K differ by far more than the last steps of EM gain.
-_TOLERANCE = 1e-4
+_fit_options = partial(FitOptions, n_init=3, tol=1e-4, threads=1)
 _FOLD_TOLERANCE = 1e-3
 _TOUR_STEPS = 100
 
@@ -171,10 +171,6 @@ def _sample(
     return sample, (notice,) if len(sample) < len(points) else ()
 
 
-def _fit_options(k: int, seed: int, **model: Any) -> FitOptions:
-    return FitOptions(k, n_init=_RESTARTS, tol=_TOLERANCE, seed=seed, threads=1, **model)
-
-
 def _model_of(family: Family) -> dict[str, Any]:
     """The fields that select it, in `Settings` and in `FitOptions` alike."""
     is_mixture = family in COVARIANCE_TYPES
@@ -189,7 +185,7 @@ def _score_fit(points: FloatArray, k: int, family: Family, seed: int) -> dict[st
     row: dict[str, object] = {"k": k, "family": family, "collapsed": False}
     if family == "tours":
         return row
-    options = _fit_options(k, seed, **_model_of(family))
+    options = _fit_options(k, seed=seed, **_model_of(family))
     if family != "kmeans":
         fit = selection.criteria(points, options)
         row |= {"collapsed": True} if fit.collapsed else fit._asdict()
@@ -366,7 +362,7 @@ def compare_densities(
     """
     settings = settings or Settings()
     points, notices = _sample(points, k, settings.seed, _FEWEST_PLACES, MOST_KERNELS)
-    options = _fit_options(k, settings.seed, **_model_of(settings.covariance_type))
+    options = _fit_options(k, seed=settings.seed, covariance_type=settings.covariance_type)
     jobs = [(points, options, fold) for fold in split(points, settings.seed)]
     scored = run_jobs(_score_both, jobs, executor, settings.threads, progress, "Scoring densities")
     by_mixture, by_kernels = np.concatenate(scored, axis=1)
@@ -383,7 +379,6 @@ def compare_densities(
 
 def _score_both(points: FloatArray, options: FitOptions, fold: Fold) -> FloatArray:
     """(2, held out) log-densities. Even the bandwidth is chosen without the held-out points."""
-    training, held_out = points[fold.training], points[fold.held_out]
-    mixture = fit_mixture(training, options)[-1].mixture
-    kernels = fit_kernel_density(training, options.seed)
-    return np.stack([mixture.log_density(held_out), kernels.log_density(held_out)])
+    kernels = fit_kernel_density(points[fold.training], options.seed)
+    by_mixture = selection.score_fold(points, options, fold, NO_RULES)
+    return np.stack([by_mixture, kernels.log_density(points[fold.held_out])])

@@ -1,5 +1,6 @@
 """What the two estimators share: checking the input, fitting, and labelling new rows."""
 
+import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from concurrent.futures import Executor
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import combinations
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,23 +20,33 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from roundsman._support.arrays import FloatArray, IntArray, TextArray
-from roundsman._support.phrases import count, listing, number
+from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.phrases import at_least, count, listing, number
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.rounding import round_memberships
 from roundsman.assignment.sample import Sample, make_sample
 from roundsman.errors import InputError, NoPlanError
-from roundsman.estimators import inputs
 from roundsman.mixture.fitting import cluster, fit_mixture
 from roundsman.mixture.history import History
 from roundsman.mixture.knowledge import SoftLinks, label_bans, links, with_soft_links
-from roundsman.mixture.options import FitOptions
+from roundsman.mixture.options import LARGEST, FitOptions, as_numbers
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Apart, Constraints, Limit, Together
 from roundsman.rules import compile_table_rules
 from roundsman.rules.conflicts import hard_names, refuse_conflicts, title
+from roundsman.rules.table import StopTable, fold
+from roundsman.rules.tokens import Nouns
 from roundsman.settings.kinds import check_amount, check_whole
 
 Seed = int | np.random.RandomState | np.random.Generator | None
+_OF_CLUSTERS = Nouns(stop="row", trip="cluster", vehicle="cluster", territory="cluster")
+_WITHOUT_COLUMNS = (
+    "Columns are read from table=, since X may have been scaled on its way here. "
+    "Pass table=, which may be X itself if that is in its own units."
+)
+_WITHOUT_IDS = (
+    "This names rows, but an array has no ids, and in a fold its positions are other rows. "
+    "Pass table= or a DataFrame as X, or give labels=, together= or apart=."
+)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -96,9 +108,8 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         if table is not None and not (isinstance(table, pd.DataFrame) and len(table) == n_rows):
             raise InputError(f"Give the table as a DataFrame with the same {n_rows:,} rows as X.")
         given = {"labels": labels, "together": together, "apart": apart, "demand": demand}
-        inputs.refuse_misaligned(X=X, table=table, sample_weight=sample_weight, **given)
-        amounts = inputs.row_demands(demand, n_rows, table)
-        capacities = inputs.capacities(self.capacity, self.capacity_share, amounts, n_clusters)
+        refuse_misaligned(X=X, table=table, sample_weight=sample_weight, **given)
+        amounts = _row_demands(demand, n_rows, table)
 
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(n_rows)
         linked = links(Together, together, index) + links(Apart, apart, index)
@@ -108,32 +119,37 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         else:
             check_amount("link_penalty", self.link_penalty, zero=True)
         if self.rules is not None:
-            rows = inputs.rule_table(X, table, amounts, self.n_features_in_)
+            rows = rule_table(X, table, amounts, self.n_features_in_)
             rules, ids = rules + compile_table_rules(self.rules, rows, n_clusters), rows.ids
-        rules = self._with_capacity(rules, amounts, capacities, ids, n_clusters)
+        capacity = self._capacity_limit(amounts, n_clusters)
+        if rules and not self.noise:
+            refuse_conflicts(capacity + rules, ids, n_clusters, 1, _OF_CLUSTERS)
+        rules = (capacity + rules).for_territories(np.arange(n_clusters))
 
         history = self._run(points, options, rules, linked, sample_weight, executor)
-        self._keep(history, amounts, capacities, n_clusters)
+        self._keep(history, amounts, capacity)
         return self
 
-    def _with_capacity(
-        self,
-        rules: Constraints,
-        demand: FloatArray,
-        capacities: FloatArray | None,
-        ids: TextArray,
-        n_clusters: int,
-    ) -> Constraints:
-        """All the constraints over the clusters, refused if counting shows that they conflict."""
-        limit = Constraints()
-        if capacities is not None:
-            limit = Constraints.of(Limit(CAPACITY, demand, capacities))
+    def _capacity_limit(self, demand: FloatArray, n_clusters: int) -> Constraints:
+        """The limit, from an amount or from a share of the whole demand, if either is given."""
+        share = self.capacity_share
+        if self.capacity is not None and share is not None:
+            raise InputError("Give either capacity or capacity_share, not both.")
+        name, given = ("capacity", self.capacity) if share is None else ("capacity_share", share)
+        if given is None:
+            return Constraints()
+        values = as_numbers(name, given)
+        if values.shape not in ((), (1,), (n_clusters,)):
+            choices = f"one {name}, or one for each of the {n_clusters:,} clusters"
+            raise InputError(f"Give {choices}, not {values.size:,}.")
+        if not (values > 0).all():
+            raise InputError(f"Set {name} to a number above zero, not {given!r}.")
+        if share is not None and values.max() > 1:
+            raise InputError(f"Set capacity_share to at most 1, as in 0.3 for 30%, not {given!r}.")
+        capacities = np.broadcast_to(values, n_clusters) * (1.0 if share is None else demand.sum())
         if not self.noise:  # the noise can take whatever the clusters cannot
-            if capacities is not None:
-                inputs.refuse_too_little_room(demand, capacities)
-            if rules:
-                refuse_conflicts(limit + rules, ids, n_clusters, 1, inputs.OF_CLUSTERS)
-        return (limit + rules).for_territories(np.arange(n_clusters))
+            _refuse_too_little_room(demand, capacities)
+        return Constraints.of(Limit(CAPACITY, demand, capacities))
 
     def _run(
         self,
@@ -163,19 +179,18 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
             reason = f"The rows do not go into {clusters} under {listing(names)}."
             raise NoPlanError(reason, error.proved) from None
 
-    def _keep(
-        self, history: History, demand: FloatArray, capacities: FloatArray | None, n_clusters: int
-    ) -> None:
+    def _keep(self, history: History, demand: FloatArray, capacity: Constraints) -> None:
         last, labels = history[-1], history.memberships(-1, top=1)[0][:, 0]
+        n_clusters = last.model.options.n_components
         self.history_ = history
         self.labels_ = np.where(labels < n_clusters, labels, -1)
         self.loads_ = np.bincount(labels, demand, n_clusters)[:n_clusters]
-        self.prices_ = np.zeros(n_clusters)
-        if capacities is not None:
-            self.prices_ = last.prices[0, :n_clusters].copy()
+        self.prices_ = last.prices[0, :n_clusters].copy() if capacity else np.zeros(n_clusters)
         self.n_iter_ = last.iteration
         self.converged_ = history.converged
-        self._capacities = capacities
+        self._room = np.full(len(last.counts), np.inf)  # the noise, which comes last, has no limit
+        if capacity:
+            self._room[:n_clusters] = np.maximum(capacity.limits[0].upper - self.loads_, 0.0)
         self._scoring = last.model.components(last.mixture)
         self._set_attributes(history)
 
@@ -212,16 +227,13 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         no_prices = np.empty((0, sample.n_territories))
         labels = sample.rank(self._scoring, no_prices, top=1).territories[:, 0]
         if demand is not None:
-            inputs.refuse_misaligned(X=X, demand=demand)
-            labels = self._within_room(sample, labels, inputs.row_demands(demand, len(points)))
+            refuse_misaligned(X=X, demand=demand)
+            labels = self._within_room(sample, labels, _row_demands(demand, len(points)))
         return np.where(labels < n_clusters, labels, -1)
 
     def _within_room(self, sample: Sample, best: IntArray, demand: FloatArray) -> IntArray:
         """The ``best`` labels if they fit, or else those of one priced E-step and a rounding."""
-        room = np.full(sample.n_territories, np.inf)  # the noise, which comes last, has no limit
-        if self._capacities is not None:
-            room[: len(self.loads_)] = np.maximum(self._capacities - self.loads_, 0.0)
-        most = room * (1 + TOLERANCE)
+        room, most = self._room, self._room * (1 + TOLERANCE)
         if (np.bincount(best, demand, len(room)) <= most).all():
             return best
         shortage = (
@@ -282,3 +294,85 @@ def draw_seed(random_state: Seed) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def refuse_misaligned(**by_row: object) -> None:
+    """Values go with rows by position, so the indexes of pandas objects must not say otherwise."""
+    pandas = [(n, v.index) for n, v in by_row.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    for (first, ours), (second, theirs) in combinations(pandas, 2):
+        if len(ours) != len(theirs) or ours.equals(theirs):
+            continue
+        # A default index beside ids of another kind says nothing about the order.
+        default = any(index.equals(pd.RangeIndex(len(index))) for index in (ours, theirs))
+        if not default or set(ours) & set(theirs):
+            raise InputError(
+                f"The indexes of {first} and {second} disagree. Put them in one order, as with "
+                f"{second}.loc[{first}.index], or reset both if they already go row for row."
+            )
+
+
+def _row_demands(
+    demand: ArrayLike | None, n_rows: int, table: pd.DataFrame | None = None
+) -> FloatArray:
+    """(N,) numbers, zero or more. Text names a column of the table, and None counts each row 1."""
+    if demand is None:
+        return np.ones(n_rows)
+    if isinstance(demand, str):
+        if table is None:
+            raise InputError(f"demand names the column {demand!r}. {_WITHOUT_COLUMNS}")
+        if demand not in table:
+            columns = listing(map(repr, table.columns), most=12)
+            raise InputError(f"The table has no column {demand!r} for demand. It has {columns}.")
+        demand = table[demand]
+    values = as_numbers("demand", demand)
+    if values.shape != (n_rows,):
+        raise InputError(f"Give one demand for each of the {n_rows:,} rows, not {values.shape}.")
+    if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
+        raise InputError(f"Row {bad[0]} has demand {values[bad[0]]}. Give a number, zero or more.")
+    return values
+
+
+def _refuse_too_little_room(demand: FloatArray, capacities: FloatArray) -> None:
+    largest, heaviest = capacities.max(), demand.argmax()
+    if demand[heaviest] > largest * (1 + TOLERANCE):
+        raise NoPlanError(
+            f"Row {heaviest} has demand {number(demand[heaviest])}, but no capacity is above "
+            f"{number(largest)}. Raise the capacity, or split that row.",
+            proved=True,
+        )
+    total, room = demand.sum(), capacities.sum()
+    if total > room * (1 + TOLERANCE):
+        n_now, shortfall = len(capacities), total - room
+        needed = n_now + math.ceil(shortfall / largest * (1 - TOLERANCE))
+        if (capacities == largest).all():
+            fleet = f"{count(n_now, 'cluster')} of {number(largest)}"
+            raising = f"to at least {at_least(total / n_now)}"
+        else:
+            fleet, raising = count(n_now, "cluster"), f"by at least {at_least(shortfall)} in all"
+        raise NoPlanError(
+            f"The demand sums to {number(total)}, but {fleet} can hold {number(room)}. "
+            f"Use at least {needed:,} clusters, or raise the capacity {raising}.",
+            proved=True,
+        )
+
+
+def rule_table(
+    X: ArrayLike, table: pd.DataFrame | None, demand: FloatArray, n_features: int
+) -> StopTable:
+    """What the rules read. Ids are the column ``id`` of the table, or else its index or that of X.
+
+    The values of X are never read, since nothing tells whether a scaler has changed them.
+    ``demand`` answers to its name unless a column has it.
+    """
+    indexed = table if table is not None else X if isinstance(X, pd.DataFrame) else None
+    index = pd.RangeIndex(len(demand)) if indexed is None else indexed.index.to_flat_index()
+    cells = pd.DataFrame(index=index) if table is None else table
+    taken = indexed is not None and "demand" in map(fold, map(str, indexed.columns))
+    ids = cells.get("id", index).astype(str).to_numpy(object)
+    found = StopTable(cells, ids, {} if taken else {"demand": demand})
+    found.nouns, found.position_bounds = _OF_CLUSTERS, (LARGEST,) * n_features
+    found.without_columns = _WITHOUT_COLUMNS if table is None else ""
+    found.without_ids = _WITHOUT_IDS if indexed is None else ""
+    if table is None and indexed is not None and "id" in indexed:
+        found.without_ids = f"X has a column of ids. {_WITHOUT_COLUMNS}"
+    return found

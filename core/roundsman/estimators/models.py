@@ -22,20 +22,14 @@ from sklearn.utils.validation import check_is_fitted
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.estimators.base import Clusterer, draw_seed
-from roundsman.estimators.inputs import refuse_misaligned
+from roundsman.estimators.base import Clusterer, draw_seed, refuse_misaligned
 from roundsman.mixture.history import History
 from roundsman.mixture.models.noise import NoisyMixture
 from roundsman.mixture.options import FitOptions, checked_array, checked_weights
-from roundsman.settings import CovarianceType, Seeding
+from roundsman.settings import CovarianceType
 from roundsman.settings.kinds import check_whole
 
-_SEEDINGS: dict[str, Seeding] = {
-    "kmeans": "kmeans",
-    "k-means++": "k-means++",
-    "random_from_data": "random",
-    "random": "random",
-}
+_SEEDINGS = ("kmeans", "k-means++", "random_from_data", "random")
 
 
 @dataclass(eq=False, repr=False)
@@ -172,7 +166,7 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         if not isinstance(self.init_params, str) or self.init_params not in _SEEDINGS:
             choices = listing(map(repr, _SEEDINGS), last="or")
             raise InputError(f"Set init_params to {choices}, not {self.init_params!r}.")
-        options = self._options_for(points, init=_SEEDINGS[self.init_params])
+        options = self._options_for(points, init=self.init_params.removesuffix("_from_data"))
         if self.precisions_init is None:
             return options
         covariance, n_features = options.covariance, points.shape[1]
@@ -255,8 +249,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Cl
         Args:
             X: (N, D) rows.
         """
-        points = self._new_points(X)
-        return np.asarray(cdist(points, self.cluster_centers_))
+        return np.asarray(cdist(self._new_points(X), self.cluster_centers_))
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None

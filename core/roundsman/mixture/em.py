@@ -38,7 +38,7 @@ def em_steps(
         converged = model.converged(step.objective - objective, step.mixture, mixture)
         objective, iteration = step.objective, iteration + 1
         if stage := model.next_stage(mixture, iteration, converged):
-            cooling = model.temperature(mixture) / model.temperature(stage.mixture)
+            cooling = mixture.temperature / stage.mixture.temperature
             if cooling != 1:  # scores grow by this factor, and so do the prices that offset them
                 solver = model.price_solver(step.prices * cooling)
             mixture, objective, converged = stage.mixture, -np.inf, False

@@ -187,8 +187,8 @@ def resume(
     last, priced = history[-1], constraints + Constraints(limits=aims)
     brief = replace(options, max_iter=min(options.max_iter // 4, _RESUMED_ITERATIONS))
     model = _model(last.model.sample, brief, priced)
-    names = [limit.name for limit in last.constraints.limits]
-    known, prices = dict(zip(names, last.prices, strict=True)), model.no_prices.copy()
+    known = dict(zip((limit.name for limit in last.constraints.limits), last.prices, strict=True))
+    prices = model.no_prices.copy()
     for row, limit in enumerate(priced.limits):
         prices[row] = known.get(limit.name, 0.0)
     steps = em_steps(model, last.mixture, prices, last.iteration)
@@ -220,22 +220,19 @@ def _rounded(
     patience: float | None,
     progress: Progress | None,
 ) -> History:
-    last = history[-1]
+    """The history with a "round" step. ``patience`` is in seconds."""
+    last, likeliest = history[-1], _likeliest(history)
     deadline = None if patience is None else clock.now() + max(patience, _LEAST_PATIENCE)
-    if last.model.options.noise:
-        labels = _round_all_but_noise(history, constraints, deadline, progress)
-    else:
-        labels = round_memberships(
-            partial(_scores, history),
-            len(history.points),
-            len(last.counts),
-            constraints,
-            aims=aims,
-            points=history.points,
-            deadline=deadline,
-            progress=progress,
-        )
-    moved = int((labels != _likeliest(history)).sum())
+    rounding = partial(round_memberships, aims=aims, deadline=deadline, progress=progress)
+    labels, size = likeliest.copy(), len(last.counts)
+    if not last.model.options.noise:
+        scores = partial(_scores, history)
+        labels = rounding(scores, len(labels), size, constraints, points=history.points)
+    elif len(rows := np.flatnonzero(likeliest != size - 1)):
+        # Rows that are likeliest noise stay so. Others join them if the limits leave no room.
+        rules = open_to_noise(constraints, size - 1).among(rows, len(labels))
+        labels[rows] = rounding(partial(_scores, history, rows=rows), len(rows), size, rules)
+    moved = int((labels != likeliest).sum())
     note = "Each stop goes whole to its likeliest territory"
     why = "that the limits send elsewhere"
     if not (constraints.on_trips or aims):
@@ -255,20 +252,6 @@ def _scores(
         light &= np.any([limit.values for limit in limits], axis=0)
         scores[(light if rows is None else light[rows])[:, None] & np.isfinite(scores)] = 0.0
     return territories, scores
-
-
-def _round_all_but_noise(
-    history: History, constraints: Constraints, deadline: float | None, progress: Progress | None
-) -> IntArray:
-    """Rows that are likeliest noise stay so. Others join them if the limits leave no room."""
-    labels, noise = _likeliest(history).copy(), len(history[-1].counts) - 1
-    if len(rows := np.flatnonzero(labels != noise)):
-        scores = partial(_scores, history, rows=rows)
-        rules = open_to_noise(constraints, noise).among(rows, len(labels))
-        labels[rows] = round_memberships(
-            scores, len(rows), noise + 1, rules, deadline=deadline, progress=progress
-        )
-    return labels
 
 
 def _bans_from_repairs(history: History, constraints: Constraints) -> tuple[Ban, ...]:

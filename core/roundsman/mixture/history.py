@@ -200,9 +200,8 @@ class History(Sequence[Step]):
         self, index: int, top: int, rows: IntArray | None = None
     ) -> tuple[IntArray, FloatArray]:
         """`log_memberships` as shares at a temperature of 1, where a stop at a border looks it."""
-        step = self.steps[index]
         territories, logs = self.log_memberships(index, top, rows)
-        if (temperature := step.model.temperature(step.assigned_by)) == 1:
+        if (temperature := self.steps[index].assigned_by.temperature) == 1:
             return territories, np.exp(logs)
         return territories, softmax(logs * temperature, axis=1)
 

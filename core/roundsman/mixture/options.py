@@ -11,14 +11,12 @@ from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.mixture.covariance import COVARIANCES, Covariance
+from roundsman.mixture.m_step import COVARIANCES, Covariance
 from roundsman.settings import OPTIONS, CovarianceType, ModelName, Seeding
 from roundsman.settings.kinds import check_amount, check_whole
 
 LARGEST = 1e75  # of a coordinate; its square stays far from the score that marks a ban
 PARAMETERS = ("weights", "means", "covariances")
-# A user's function, after its name. It takes the mixture and returns the one to use.
-NamedUpdate = tuple[str, Callable[[Any], object]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +44,14 @@ class FitOptions:
     keep_history: bool = True  # otherwise only the start and the last step are kept
     deadline: float | None = None  # by `clock.now`; the iteration under way is finished
     reg_covar: float = 0.0  # added to each variance; above 0, F may fall and units matter
-    variance_floor: float = 1e-6  # as a share of the data's: see `covariance.data_variances`
+    variance_floor: float = 1e-6  # as a share of the data's: see `m_step.data_variances`
 
     shape: Literal["compact", "free"] = "free"  # of a Gaussian mixture; "free" is textbook EM
     depots: FloatArray | None = None  # (K, 2) or (2,) each territory's, in the first two features
     # By territory, the first coordinates of its mean. Any further ones are fitted.
     held_means: Mapping[int, FloatArray] = field(default_factory=dict)
-    updates: tuple[NamedUpdate, ...] = ()  # applied in order after each M-step
+    # The user's functions, each after its name. They are applied in order after each M-step.
+    updates: tuple[tuple[str, Callable[[Any], object]], ...] = ()
 
     # The estimators' own options. The compact mixture and tours do not take them.
     fixed: tuple[str, ...] = ()  # those of `PARAMETERS` that stay at their starting values

@@ -20,6 +20,7 @@ class Mixture:
     weights: FloatArray  # (K,) φ
     means: FloatArray  # (K, D) μ
     covariances: FloatArray  # (K, D, D) Σ, as full matrices whatever the covariance model
+    temperature = 1.0  # the T that divides log-probabilities; a field where a model cools
 
     def further(self) -> dict[str, FloatArray]:
         """What else must be stored to give the same memberships. `Model.restored` takes it."""

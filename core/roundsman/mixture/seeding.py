@@ -14,11 +14,11 @@ from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.progress import Progress
-from roundsman.assignment.sample import Sample, make_sample
+from roundsman.assignment.sample import make_sample
 from roundsman.mixture.em import em_steps
 from roundsman.mixture.history import record
 from roundsman.mixture.models.base import Model, tightest
-from roundsman.mixture.models.kmeans import KMeansModel
+from roundsman.mixture.models.gaussian import KMeansModel
 from roundsman.mixture.models.noise import NoiseModel
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
@@ -58,7 +58,7 @@ def _starting_means(model: Model, restart: int, progress: Progress) -> FloatArra
         return anchored_means(sample.points[rows], tied[rows], owners, seeded, limits)
     if options.init == "kmeans":
         loose = replace(options.for_start(options.n_components), tol=1e-4)
-        return _kmeans_means(sample, loose, restart, progress)
+        return _kmeans_means(KMeansModel(sample, loose), restart, progress)
     random = np.random.default_rng([options.seed, restart])
     points, weights = _pool_of_candidates(model)
     if options.init == "random":  # no place is drawn twice until all have been
@@ -82,13 +82,10 @@ def _with_held(model: Model, means: FloatArray) -> FloatArray:
     return means
 
 
-def _kmeans_means(
-    sample: Sample, options: FitOptions, restart: int, progress: Progress
-) -> FloatArray:
+def _kmeans_means(model: KMeansModel, restart: int, progress: Progress) -> FloatArray:
     """(K, D) where K-means takes its seeds."""
-    model = KMeansModel(sample, options)
     steps = em_steps(model, starting_mixture(model, restart, progress), model.no_prices)
-    return record(steps, options, progress)[-1].mixture.means
+    return record(steps, model.options, progress)[-1].mixture.means
 
 
 def _pool_of_candidates(model: Model) -> tuple[FloatArray, FloatArray]:
@@ -150,32 +147,27 @@ def spread_by_load(model: Model, means: FloatArray, random: np.random.Generator)
     claims = needs + spare[cells] / np.bincount(cells)[cells]
     stride = max(np.count_nonzero(sample.sample_weight) // (STOPS_PER_MEAN * n_territories), 1)
     stops = np.flatnonzero(sample.sample_weight)[::stride]
-    return np.array(_slice(sample.points, claims, stops, capacities, random))
+    return np.array(_slice(sample.points[stops], claims[stops], capacities, random))
 
 
 def _slice(
-    points: FloatArray,
-    claims: FloatArray,
-    stops: IntArray,
-    capacities: FloatArray,
-    random: np.random.Generator,
+    points: FloatArray, claims: FloatArray, capacities: FloatArray, random: np.random.Generator
 ) -> list[FloatArray]:
     """Cut the stops roughly across their length, in proportion to the two sides' capacities."""
-    own = points[stops]
-    centre = own.mean(axis=0)
-    if len(capacities) == 1 or len(stops) == 1:
+    centre = points.mean(axis=0)
+    if len(capacities) == 1 or len(points) == 1:
         return [centre] * len(capacities)
-    own -= centre
-    direction = random.normal(size=len(centre))
+    offsets, direction = points - centre, random.normal(size=len(centre))
     for _ in range(2):  # each round turns it towards the longest axis
-        direction = own.T @ (own @ direction)
+        direction = offsets.T @ (offsets @ direction)
         direction /= np.abs(direction).max() or 1.0
-    stops = stops[np.argsort(own @ direction, kind="stable")]
-    half, running = len(capacities) // 2, np.cumsum(claims[stops])
+    order = np.argsort(offsets @ direction, kind="stable")
+    half, running = len(capacities) // 2, np.cumsum(claims[order])
     wanted = running[-1] * capacities[:half].sum() / capacities.sum()
-    cut = min(np.searchsorted(running, wanted * (1 - 1e-9)) + 1, len(stops) - 1)
-    near = _slice(points, claims, stops[:cut], capacities[:half], random)
-    return near + _slice(points, claims, stops[cut:], capacities[half:], random)
+    cut = min(np.searchsorted(running, wanted * (1 - 1e-9)) + 1, len(order) - 1)
+    near, far = order[:cut], order[cut:]
+    centres = _slice(points[near], claims[near], capacities[:half], random)
+    return centres + _slice(points[far], claims[far], capacities[half:], random)
 
 
 def _pins(model: Model) -> IntArray:
@@ -228,4 +220,6 @@ def _centres(points: FloatArray, options: FitOptions, k: int, limits: Constraint
     if k == 1:
         return np.array([points.mean(axis=0)])
     sample = replace(make_sample(points, k, threads=options.threads), constraints=limits)
-    return _kmeans_means(sample, replace(options.for_start(k), max_iter=5), 0, Progress())
+    return _kmeans_means(
+        KMeansModel(sample, replace(options.for_start(k), max_iter=5)), 0, Progress()
+    )

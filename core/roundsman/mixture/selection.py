@@ -34,19 +34,16 @@ class Criteria(NamedTuple):
 def criteria(points: FloatArray, options: FitOptions) -> Criteria:
     """Fit a Gaussian mixture and charge it for its parameters.
 
-    Of ``options.n_init`` starts it takes the best that has not collapsed, if there is one.
+    Of ``options.n_init`` starts it takes the best that has not collapsed, if there is one. At the
+    default variance floor, a component on one point gains about what BIC charges.
     """
-    seeds = range(options.seed * options.n_init, (options.seed + 1) * options.n_init)
-    fits = (_fit_once(points, replace(options, n_init=1, seed=seed)) for seed in seeds)
+    fits, parameters = [], options.n_parameters(points.shape[1])
+    for seed in range(options.seed * options.n_init, (options.seed + 1) * options.n_init):
+        last = fit_mixture(points, replace(options, n_init=1, seed=seed, keep_history=False))[-1]
+        deviance = -2 * last.log_likelihood
+        bic = deviance + parameters * float(np.log(len(points)))
+        fits.append(Criteria(bic, deviance + 2 * parameters, _collapsed(points, last)))
     return min(fits, key=lambda fit: (fit.collapsed, fit.bic))
-
-
-def _fit_once(points: FloatArray, options: FitOptions) -> Criteria:
-    """At the default variance floor, a component on one point gains about what BIC charges."""
-    last = fit_mixture(points, replace(options, keep_history=False))[-1]
-    deviance, parameters = -2 * last.log_likelihood, options.n_parameters(points.shape[1])
-    bic = deviance + parameters * float(np.log(len(points)))
-    return Criteria(bic, deviance + 2 * parameters, _collapsed(points, last))
 
 
 def _collapsed(points: FloatArray, step: Step) -> bool:

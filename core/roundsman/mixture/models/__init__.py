@@ -1,10 +1,9 @@
-"""The models that EM can fit, one to a file. `Model` says what a new one must provide."""
+"""The models that EM can fit. `Model` says what a new one must provide."""
 
 from roundsman.assignment.sample import Sample
 from roundsman.mixture.models.base import Model
 from roundsman.mixture.models.compact import CompactModel
-from roundsman.mixture.models.gaussian import GaussianModel
-from roundsman.mixture.models.kmeans import KMeansModel
+from roundsman.mixture.models.gaussian import GaussianModel, KMeansModel
 from roundsman.mixture.models.noise import NoiseModel
 from roundsman.mixture.models.tours import ToursModel
 from roundsman.mixture.options import FitOptions

@@ -1,8 +1,11 @@
-"""What the EM loop asks of a model."""
+"""What the EM loop asks of a model.
+
+A user's ``@update`` functions come after the model's own M-step, and what they return is checked.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +15,9 @@ from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.sample import Memberships, Sample
 from roundsman.assignment.soft import SoftAssignment
-from roundsman.mixture.covariance import Covariance, Spread, data_variances
-from roundsman.mixture.m_step import call_user_update
-from roundsman.mixture.options import PARAMETERS, FitOptions
+from roundsman.errors import InputError
+from roundsman.mixture.m_step import Covariance, Spread, data_variances
+from roundsman.mixture.options import PARAMETERS, FitOptions, check_shares, checked_array
 from roundsman.mixture.parameters import Mixture, round_mixture
 from roundsman.model.constraints import Constraints, Limit
 
@@ -88,9 +91,12 @@ class Model(ABC):
         return self._after_user_updates(mixture, fitted, memberships)
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
-        """F for these memberships and any parameters. The statistics give it without a pass."""
+        """F for these memberships and any parameters. The statistics give it without a pass.
+
+        The E-step works on scores divided by the temperature.
+        """
         score = memberships.statistics.total_score(self.components(mixture))
-        return score + memberships.remainder + self.log_prior(mixture)
+        return mixture.temperature * (score + memberships.remainder) + self.log_prior(mixture)
 
     def log_prior(self, mixture: Mixture) -> float:
         return 0.0
@@ -102,10 +108,6 @@ class Model(ABC):
     def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
         """Asked after each M-step. Given a stage, EM goes on from it, even if it had converged."""
         return None
-
-    def temperature(self, mixture: Mixture) -> float:
-        """The T by which `components` divides the log-probabilities."""
-        return 1.0
 
     def annealing(self, mixture: Mixture) -> bool:
         """Whether stages remain, so that F cannot be compared with that of a finished run."""
@@ -132,10 +134,12 @@ class Model(ABC):
         shape = self.options.covariance if "covariances" in self.adjustable else Covariance()
         lowering: dict[str, None] = {}
         for name, function in self.options.updates:
-            arrays = call_user_update((name, function), new.without_noise(), shape)
+            given = call_user_update(name, function, new.without_noise())
+            _check_covariances(f"The covariances from the update {name}", given.covariances, shape)
             for territory, place in self.options.held_means.items():
-                arrays["means"][territory, : len(place)] = place
-            before, new = new, self.amended(new, {part: arrays[part] for part in self.adjustable})
+                given.means[territory, : len(place)] = place
+            changes = {part: getattr(given, part) for part in self.adjustable}
+            before, new = new, self.amended(new, changes)
             if falls(before, new):
                 lowering[name] = None
         if falls(old, new):
@@ -170,3 +174,38 @@ def tightest(limits: tuple[Limit, ...]) -> Limit | None:
         if limit.values.min() >= 0 and limit.upper.min() > 0 and limit.upper.max() < np.inf
     ]
     return max(capacities, key=lambda limit: limit.values.sum() / limit.upper.mean(), default=None)
+
+
+@dataclass(eq=False, slots=True)
+class Parameters:
+    """The mixture as an ``@update`` gets it: a copy, which it may change in any way."""
+
+    weights: FloatArray  # (K,)
+    means: FloatArray  # (K, D)
+    covariances: FloatArray  # (K, D, D) whatever the covariance type
+
+
+def call_user_update(name: str, function: Callable[[Any], object], mixture: Mixture) -> Mixture:
+    """The mixture that the update returns, or an `InputError` that names the update."""
+    answer = function(Parameters(*(np.array(getattr(mixture, part)) for part in PARAMETERS)))
+    if not all(hasattr(answer, part) for part in PARAMETERS):
+        shown = "None" if answer is None else f"a {type(answer).__name__}"
+        raise InputError(f"The update {name} returned {shown}. End it with `return mixture`.")
+    arrays = {}
+    for part in PARAMETERS:
+        subject = f"The {part} from the update {name}"
+        arrays[part] = checked_array(subject, getattr(answer, part), getattr(mixture, part).shape)
+    check_shares(f"The weights from the update {name}", arrays["weights"])
+    return Mixture(**arrays)
+
+
+def _check_covariances(name: str, matrices: FloatArray, shape: Covariance) -> None:
+    try:
+        np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        message = f"{name} are not positive definite. Keep every eigenvalue above zero."
+        raise InputError(message) from None
+    in_form = shape.expand(shape.compact(matrices.mT), *matrices.shape[:2])
+    widths = np.sqrt(np.einsum("kdd->kd", matrices))
+    if (np.abs(matrices - in_form) > 1e-6 * widths[:, :, None] * widths[:, None, :]).any():
+        raise InputError(f"{name} must be {shape.form}, as the covariance type requires.")

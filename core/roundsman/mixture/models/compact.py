@@ -15,8 +15,8 @@ from scipy.special import softmax
 from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components
-from roundsman.assignment.sample import Memberships, Sample
-from roundsman.mixture.covariance import Covariance, CovariancePrior, OneCircle, Spherical, Spread
+from roundsman.assignment.sample import Sample
+from roundsman.mixture.m_step import CovariancePrior, Spread
 from roundsman.mixture.models.base import Stage, tightest
 from roundsman.mixture.models.gaussian import GaussianModel
 from roundsman.mixture.options import FitOptions
@@ -57,6 +57,7 @@ class CompactModel(GaussianModel):
 
     def __init__(self, sample: Sample, options: FitOptions) -> None:
         super().__init__(sample, options)
+        self._stops_each = len(sample.points) / sample.n_territories
         now, deadline = clock.now(), options.deadline
         self._hurry_from = np.inf if deadline is None else now + _HURRY * (deadline - now)
 
@@ -75,27 +76,17 @@ class CompactModel(GaussianModel):
 
     def components(self, mixture: Mixture) -> Components:
         """A stop scores log φ_k N(x_i | μ_k, Σ_k) / T."""
-        return super().components(mixture).tempered(self.temperature(mixture))
+        return super().components(mixture).tempered(mixture.temperature)
 
-    def covariance_model(self, mixture: Mixture) -> Covariance:
-        if not _compact(mixture).round:
-            return super().covariance_model(mixture)
-        return OneCircle() if self.options.covariance_type == "tied" else Spherical()
+    def spread_for(self, mixture: Mixture) -> Spread:
+        return Spread(self.floor, elongation=1.0) if _compact(mixture).round else self.spread
 
     def prior(self, mixture: Mixture) -> CovariancePrior:
         each = float(self.sample.weights.sum()) / self.sample.n_territories
         return CovariancePrior(STRENGTH * each, _compact(mixture).modes)
 
-    def objective(self, mixture: Mixture, memberships: Memberships) -> float:
-        """The E-step works on scores divided by T."""
-        score = memberships.statistics.total_score(self.components(mixture))
-        return self.temperature(mixture) * (score + memberships.remainder) + self.log_prior(mixture)
-
     def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
         return super().converged(rise / _TOLERANCE, before, after)
-
-    def temperature(self, mixture: Mixture) -> float:
-        return _compact(mixture).temperature
 
     def annealing(self, mixture: Mixture) -> bool:
         return _compact(mixture).stage < len(TEMPERATURES) - 1
@@ -108,7 +99,10 @@ class CompactModel(GaussianModel):
         if not (self.annealing(mixture) and (over or clock.now() > self._hurry_from)):
             return None
         stage = mixture.stage + 1
-        variances, outward = _variances(mixture), self._outward(mixture.means)
+        outward = np.zeros(mixture.means.shape)  # from each territory's depot to its mean
+        if self.options.depots is not None:
+            outward[:, :2] = mixture.means[:, :2] - self.options.depots
+        variances = _variances(mixture)
         following = replace(
             mixture,
             weights=self._weights(mixture, variances, outward),
@@ -118,17 +112,6 @@ class CompactModel(GaussianModel):
             since=iteration,
         )
         return Stage(following, self._note(stage))
-
-    @property
-    def _stops_each(self) -> float:
-        return len(self.sample.points) / self.sample.n_territories
-
-    def _outward(self, means: FloatArray) -> FloatArray:
-        """(K, D) from each territory's depot to its mean, on the map."""
-        outward = np.zeros(means.shape)
-        if self.options.depots is not None:
-            outward[:, :2] = means[:, :2] - self.options.depots
-        return outward
 
     def _modes(self, variances: FloatArray, outward: FloatArray) -> FloatArray:
         """(K, D, D) the leaning ellipses, as nearly as the covariance type allows, at their size.

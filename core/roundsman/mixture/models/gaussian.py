@@ -1,5 +1,6 @@
-"""The Gaussian mixture: soft memberships, and weights, means and covariances all learnt."""
+"""The Gaussian mixture, and K-means, which is its limit as the variances vanish."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -7,16 +8,19 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components, Statistics
-from roundsman.mixture.covariance import Covariance, CovariancePrior
-from roundsman.mixture.m_step import update_covariances, update_means, update_weights
+from roundsman.assignment.sample import Memberships
+from roundsman.mixture import m_step
+from roundsman.mixture.m_step import CovariancePrior, Spread
 from roundsman.mixture.models.base import Model
-from roundsman.mixture.parameters import Mixture
+from roundsman.mixture.parameters import Mixture, round_mixture
 
 # Each mixture's components are asked for several times in a row, and then no more.
 _components = lru_cache(maxsize=8)(Mixture.components)
 
 
 class GaussianModel(Model):
+    """Soft memberships, and weights, means and covariances all learnt."""
+
     learns_weights = True
 
     def initial_mixture(self, means: FloatArray) -> Mixture:
@@ -38,13 +42,14 @@ class GaussianModel(Model):
         """The weights, the means and then the covariances, but for any that are fixed."""
         options = self.options
         if self.learns_weights and not (options.equal_weights or "weights" in options.fixed):
-            mixture = update_weights(mixture, statistics)
+            mixture = m_step.update_weights(mixture, statistics)
         if "means" not in options.fixed:
-            mixture = update_means(mixture, statistics, options.held_means)
+            mixture = m_step.update_means(mixture, statistics, options.held_means)
         if "covariances" in options.fixed:
             return mixture
-        shape, prior = self.covariance_model(mixture), self.prior(mixture)
-        return update_covariances(mixture, statistics, shape, self.spread, options.reg_covar, prior)
+        shape, spread, prior = options.covariance, self.spread_for(mixture), self.prior(mixture)
+        ridge = options.reg_covar
+        return m_step.update_covariances(mixture, statistics, shape, spread, ridge, prior)
 
     def log_prior(self, mixture: Mixture) -> float:
         prior = self.prior(mixture)
@@ -59,8 +64,9 @@ class GaussianModel(Model):
         modes = np.broadcast_to(mode, mixture.covariances.shape)
         return CovariancePrior(self.options.prior_strength, modes)
 
-    def covariance_model(self, mixture: Mixture) -> Covariance:
-        return self.options.covariance
+    def spread_for(self, mixture: Mixture) -> Spread:
+        """The bounds on the covariances in this mixture's M-step."""
+        return self.spread
 
 
 def _largest_variances(means: FloatArray) -> FloatArray:
@@ -70,3 +76,50 @@ def _largest_variances(means: FloatArray) -> FloatArray:
     """
     fourth_nearest = KDTree(np.unique(means, axis=0)).query(means, k=[5])[0]
     return np.asarray(np.square(np.ravel(fourth_nearest) / 3))
+
+
+class KMeansModel(Model):
+    """K-means: hard memberships, equal weights and one round covariance."""
+
+    hard = True
+    adjustable = ("means",)
+
+    def components(self, mixture: Mixture) -> Components:
+        """A stop scores −|x_i − μ_k|²."""
+        return self.distances(mixture.means)
+
+    def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        """The means. σ² = inertia / ND gives K-means a likelihood, and has no effect on the fit."""
+        if "means" not in self.options.fixed:
+            mixture = self._reseed_empty(mixture, statistics)
+            mixture = m_step.update_means(mixture, statistics, self.options.held_means)
+        variance = self.inertia(mixture, statistics) / statistics.counts.sum() / len(self.floor)
+        return round_mixture(mixture.means, max(variance, self.floor.min()))
+
+    def objective(self, mixture: Mixture, memberships: Memberships) -> float:
+        penalties = memberships.remainder if self.sample.constraints.penalties else 0.0
+        return penalties - self.inertia(mixture, memberships.statistics)
+
+    def inertia(self, mixture: Mixture, statistics: Statistics) -> float:
+        off_centre = statistics.counts @ np.square(statistics.centres - mixture.means).sum(axis=1)
+        return max(float(np.einsum("kdd->", statistics.scatter) + off_centre), 0.0)
+
+    def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
+        moves = np.square(after.means - before.means).sum()
+        return bool(moves <= max(self.options.tol, 1e-24) * self.variances.mean())
+
+    def softened(self, mixture: Mixture, prices: FloatArray) -> tuple[Components, FloatArray]:
+        temperature = 2 * float(mixture.covariances[0, 0, 0])
+        return self.components(mixture).tempered(temperature), prices / temperature
+
+    def _reseed_empty(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        """Move the means of empty territories to the stops that are farthest from any mean."""
+        if not len(empty := np.flatnonzero(statistics.counts <= 0)):
+            return mixture
+        components, means = self.components(mixture), mixture.means.copy()
+        nearest = self.free_sample.rank(components, np.empty((0, len(means))), top=1)
+        misfit = -nearest.scores[:, 0] / components.unit * (self.sample.sample_weight > 0)
+        farthest = np.argsort(-misfit.round(8), kind="stable")[: len(empty)]
+        farthest = farthest[misfit[farthest] > 1e-8]
+        means[empty[: len(farthest)]] = self.sample.points[farthest]
+        return replace(mixture, means=means)

@@ -16,11 +16,10 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import number
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.rings import Rings
-from roundsman.assignment.sample import Memberships
+from roundsman.assignment.sample import Memberships, Sample
 from roundsman.assignment.soft import SoftAssignment
 from roundsman.errors import InputError
-from roundsman.mixture.covariance import Diagonal
-from roundsman.mixture.m_step import update_covariances, update_means, update_weights
+from roundsman.mixture.m_step import Diagonal, update_covariances, update_means, update_weights
 from roundsman.mixture.models.base import Model, PriceSolver, Stage
 from roundsman.mixture.models.springs import relax, untangle
 from roundsman.mixture.options import FitOptions
@@ -175,6 +174,13 @@ class ToursModel(Model):
     adjustable = ("means",)
     paced = True
 
+    def __init__(self, sample: Sample, options: FitOptions) -> None:
+        super().__init__(sample, options)
+        self._large = len(sample.points) * sample.n_territories > LARGE
+        # In step with the sample weights, so that their unit does not matter.
+        weights = sample.sample_weight
+        self._tension = TENSION * float(weights.sum() / np.count_nonzero(weights))
+
     def initial_mixture(self, means: FloatArray) -> Tours:
         """From each depot, a small loop round the mean. Without depots, the stops' centre."""
         n_rings, n_features = means.shape
@@ -230,7 +236,8 @@ class ToursModel(Model):
 
     def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
         """The beads, and then the weights, means and variances that describe each ring's stops."""
-        mixture = update_weights(self._update_beads(mixture, statistics), statistics)
+        assert isinstance(statistics, BeadStatistics)
+        mixture = update_weights(self._update_beads(_tours(mixture), statistics), statistics)
         mixture = update_means(mixture, statistics, self.options.held_means)
         return update_covariances(mixture, statistics, Diagonal(), self.spread)
 
@@ -240,8 +247,9 @@ class ToursModel(Model):
         return replace(tours, means=means, beads=tours.beads + (means - tours.means)[:, None, :2])
 
     def objective(self, mixture: Mixture, memberships: Memberships) -> float:
-        misfit = _by_bead(memberships.statistics).misfit(_tours(mixture))
-        return super().objective(mixture, memberships) - misfit
+        sums = memberships.statistics
+        assert isinstance(sums, BeadStatistics)
+        return super().objective(mixture, memberships) - sums.misfit(_tours(mixture))
 
     def log_prior(self, mixture: Mixture) -> float:
         tours = _tours(mixture)
@@ -263,19 +271,8 @@ class ToursModel(Model):
         note = f"The beads narrow to σ = {number(narrower.sigma)}, and are spaced anew."
         return Stage(restrung(narrower, self.options.held_means, self._large), note)
 
-    @property
-    def _large(self) -> bool:
-        return len(self.sample.points) * self.sample.n_territories > LARGE
-
-    @property
-    def _tension(self) -> float:
-        """In step with the sample weights, so that their unit does not matter."""
-        weights = self.sample.sample_weight
-        return TENSION * float(weights.sum() / np.count_nonzero(weights))
-
-    def _update_beads(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+    def _update_beads(self, tours: Tours, sums: BeadStatistics) -> Tours:
         """Each bead is drawn to its stops, and by springs to its two neighbours."""
-        tours, sums = _tours(mixture), _by_bead(statistics)
         grips, targets, paths = sums.bead_counts.copy(), sums.bead_centres.copy(), tours.paths
         for ring, place in self.options.held_means.items():
             bead = nearest_bead(tours.beads[ring], place)
@@ -313,8 +310,3 @@ def next_progress(tours: Tours, iteration: int, n_stops: int, options: FitOption
 def _tours(mixture: Mixture) -> Tours:
     assert isinstance(mixture, Tours)
     return mixture
-
-
-def _by_bead(statistics: Statistics) -> BeadStatistics:
-    assert isinstance(statistics, BeadStatistics)
-    return statistics

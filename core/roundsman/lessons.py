@@ -1,7 +1,6 @@
 """Seven experiments on the real EM core. `roundsman.plots` draws their results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -83,11 +82,9 @@ _OVERLAPPING = [
     Group(90, (0.1, 1.2), (1.2, 0.85)),
     Group(60, (2.7, -0.6), (1.3, 0.8), -50),
 ]
-_WALK_STEPS = 101
 
 
-@dataclass(frozen=True, eq=False)
-class MembershipLesson:
+class MembershipLesson(NamedTuple):
     points: FloatArray  # (N, 2)
     mixture: Mixture  # fitted to them
     memberships: FloatArray  # (N, K)
@@ -114,7 +111,7 @@ def membership_lesson(position: int = 28) -> MembershipLesson:
     history = _fit(points, len(_OVERLAPPING), means_init=_centres(_OVERLAPPING))
     mixture = history[-1].mixture
     first, middle, last = mixture.means
-    along = np.linspace(0, 1, _WALK_STEPS)[:, None]
+    along = np.linspace(0, 1, 101)[:, None]
     bend = 1.6 * middle - 0.3 * (first + last)  # pulls the path close to the middle mean
     walk = (1 - along) ** 2 * first + 2 * along * (1 - along) * bend + along**2 * last
     memberships = all_memberships(history, -1)
@@ -127,7 +124,6 @@ def membership_lesson(position: int = 28) -> MembershipLesson:
 
 ROAD = (-4.0, 7.0)
 _TRUE_MEANS = np.array([[0.0], [3.0]])  # each with a variance of 1
-_STOPS_EACH = 60
 
 
 class Split(NamedTuple):
@@ -145,8 +141,7 @@ class HalfStep(NamedTuple):
     split: Split
 
 
-@dataclass(frozen=True, eq=False)
-class BoundLesson:
+class BoundLesson(NamedTuple):
     points: FloatArray  # (N, 1)
     steps: tuple[HalfStep, ...]  # up to the one on show
     means: FloatArray  # (M,) the values along which the curves are drawn
@@ -184,7 +179,7 @@ def bound_lesson(start: float = 3.2, half_steps: int = 2) -> BoundLesson:
         start: Where the free mean begins.
         half_steps: How many to take, 1 or more. Odd ones are E-steps and even ones M-steps.
     """
-    points = np.random.default_rng(4).normal(_TRUE_MEANS.repeat(_STOPS_EACH, axis=0))
+    points = np.random.default_rng(4).normal(_TRUE_MEANS.repeat(60, axis=0))  # 60 stops from each
     options = {**_MEANS_ONLY, "held_means": {1: _TRUE_MEANS[1]}, "max_iter": half_steps}
     history = _fit_from(points, road_mixture(start), **options)
     steps = []
@@ -211,7 +206,6 @@ _ALIKE = [
     Group(110, (2.8, -0.8), (1.1, 1.1)),
     Group(110, (0.0, 1.6), (1.1, 1.1)),
 ]
-_MOST_ITERATIONS = 40
 
 
 class Hardening(NamedTuple):
@@ -224,8 +218,7 @@ class Hardening(NamedTuple):
     distance: float  # the farthest that a mean lies from K-means' own
 
 
-@dataclass(frozen=True, eq=False)
-class LimitLesson:
+class LimitLesson(NamedTuple):
     points: FloatArray  # (N, 2)
     kmeans_means: FloatArray  # (K, 2)
     chosen: Hardening
@@ -242,7 +235,7 @@ def _kmeans() -> History:
 def harden(sigma: float) -> Hardening:
     """Run EM on the means alone, with equal weights and every covariance held at σ² I."""
     points, start = _kmeans().points, round_mixture(_centres(_ALIKE), sigma**2)
-    mixture = _fit_from(points, start, **_MEANS_ONLY, max_iter=_MOST_ITERATIONS)[-1].mixture
+    mixture = _fit_from(points, start, **_MEANS_ONLY, max_iter=40)[-1].mixture
     memberships = posterior(mixture, points)
     certainty = float(memberships.max(axis=1).mean())
     distance = float(np.linalg.norm(mixture.means - _kmeans()[-1].mixture.means, axis=1).max())
@@ -273,8 +266,7 @@ class Attempt(NamedTuple):
     rand_index: float
 
 
-@dataclass(frozen=True, eq=False)
-class FailureLesson:
+class FailureLesson(NamedTuple):
     points: FloatArray  # (N, 2)
     truth: IntArray  # (N,)
     attempts: Mapping[ModelName, Attempt]
@@ -332,8 +324,7 @@ _VILLAGES = [
 ]
 
 
-@dataclass(frozen=True, eq=False)
-class MaximaLesson:
+class MaximaLesson(NamedTuple):
     finals: Mapping[Seeding, FloatArray]  # the last log-likelihood of each start, by its seed
 
     @property
@@ -349,15 +340,10 @@ class MaximaLesson:
         return [int(seed) for seed in np.argsort(-self.finals[seeding], kind="stable")]
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=len(SEEDINGS) * MOST_STARTS)
 def replay(seeding: Seeding, seed: int) -> History:
     """Every half-step of one of the lesson's starts."""
     return _fit(scatter(_VILLAGES, seed=3)[0], len(_VILLAGES), init=seeding, seed=seed, tol=1e-5)
-
-
-@cache
-def _final(seeding: Seeding, seed: int) -> float:
-    return replay(seeding, seed)[-1].log_likelihood
 
 
 def maxima_lesson(starts: int = MOST_STARTS) -> MaximaLesson:
@@ -366,7 +352,9 @@ def maxima_lesson(starts: int = MOST_STARTS) -> MaximaLesson:
     Args:
         starts: How many of each kind.
     """
-    finals = {init: np.array([_final(init, seed) for seed in range(starts)]) for init in SEEDINGS}
+    finals = {}
+    for seeding in SEEDINGS:
+        finals[seeding] = np.array([replay(seeding, s)[-1].log_likelihood for s in range(starts)])
     return MaximaLesson(finals)
 
 
@@ -383,23 +371,12 @@ class Priced(NamedTuple):
     capacity: float
     step: Step  # an E-step
     memberships: FloatArray  # (N, 2)
-
-    @property
-    def prices(self) -> FloatArray:
-        return np.asarray(self.step.prices[0])
-
-    @property
-    def loads(self) -> FloatArray:
-        return np.asarray(self.step.loads[0])
-
-    @property
-    def gap(self) -> float:
-        """The KL divergence of the memberships from the posterior."""
-        return self.step.log_likelihood - self.step.objective
+    prices: FloatArray  # (2,)
+    loads: FloatArray  # (2,)
+    gap: float  # the KL divergence of the memberships from the posterior
 
 
-@dataclass(frozen=True, eq=False)
-class PriceLesson:
+class PriceLesson(NamedTuple):
     points: FloatArray  # (N, 2), each with one parcel
     free: Priced  # under a capacity that never binds
     chosen: Priced
@@ -423,7 +400,9 @@ def fit_under(capacity: float, refits: int = 0) -> Priced:
     history = _history(capacity)
     e_steps = [index for index, step in enumerate(history) if step.kind == "E"]
     index = e_steps[min(refits, len(e_steps) - 1)]
-    return Priced(capacity, history[index], all_memberships(history, index))
+    step, memberships = history[index], all_memberships(history, index)
+    gap = step.log_likelihood - step.objective
+    return Priced(capacity, step, memberships, step.prices[0], step.loads[0], gap)
 
 
 def price_lesson(capacity: float = 230, refits: int = 0) -> PriceLesson:
@@ -458,8 +437,7 @@ _STREETS = [
 _JOB = Settings(vehicles=6, capacity=32, depot=(-1.5, -1.5), tidiness=1, iterations=200, threads=1)
 
 
-@dataclass(frozen=True, eq=False)
-class DrivingLesson:
+class DrivingLesson(NamedTuple):
     plans: dict[Contender, Plan]  # for each of `STEPS`; every territory is driven as it is
 
     def log_likelihood(self, model: Contender) -> float | None:
