@@ -24,11 +24,11 @@ from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import make_plan, make_territories, make_unconstrained
-from roundsman.planning.options import fit_options
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import prepare
 from roundsman.preparation.trip_counts import fewest_trips
 from roundsman.settings import Settings
+from roundsman.territories.inputs import fit_options
 
 SMALL_JOB = 40_000  # stops times territories, up to which EM converges in about a second
 DEFAULT_SEEDS = 8

@@ -33,8 +33,8 @@ from roundsman.mixture.options import LARGEST, FitOptions, as_numbers
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Apart, Constraints, Limit, Together
 from roundsman.rules import compile_table_rules
 from roundsman.rules.conflicts import hard_names, refuse_conflicts, title
+from roundsman.rules.parser import Nouns
 from roundsman.rules.table import StopTable, fold
-from roundsman.rules.tokens import Nouns
 from roundsman.settings.kinds import check_amount, check_whole
 
 Seed = int | np.random.RandomState | np.random.Generator | None
