@@ -19,6 +19,14 @@ os.environ["ROUNDSMAN_CACHE"] = str(Path(__file__).parents[1] / ".pytest_cache" 
 MAIN = sys.modules["__main__"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give the browser tests to one process, so that they share one server and one Chromium."""
+    for item in items:
+        if item.path.parent.name == "browser":
+            item.add_marker(pytest.mark.xdist_group("browser"))
+
+
 def pytest_collection_finish():
     """Spare every later collection of garbage its walk over the imported libraries."""
     gc.freeze()

@@ -55,14 +55,19 @@ def blank_page(browser, outside):
 
 
 @pytest.fixture
-def app(blank_page, server, tmp_path):
-    """A new session, open at Watch with the sample fitted."""
-    blank_page.goto(server)
-    opened = driving.App(blank_page, tmp_path)
-    opened.settle()
-    return opened
+def open_app(blank_page, server, tmp_path):
+    """Opens a new session at a path of the dashboard."""
+
+    def open_at(path):
+        blank_page.goto(server + path)
+        opened = driving.App(blank_page, tmp_path)
+        opened.settle()
+        return opened
+
+    return open_at
 
 
 @pytest.fixture
-def page(app):
-    return app.page
+def app(open_app):
+    """A new session, open at Watch with the sample fitted."""
+    return open_app("/")

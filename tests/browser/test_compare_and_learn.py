@@ -1,12 +1,17 @@
-import pytest
 from playwright.sync_api import expect
 
 from roundsman.comparison import iris
 
 
-@pytest.mark.slow
-def test_one_slider_drives_both_players(app):
-    app.goto("Compare")
+def test_compare_and_learn(open_app, tmp_path):
+    """One tab for all three, since loading the page takes longer than any of them."""
+    app = open_app("/compare")
+    one_slider_drives_both_players(app)
+    a_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, tmp_path)
+    a_lesson_answers_its_slider_and_a_click_picks_a_replay(app)
+
+
+def one_slider_drives_both_players(app):
     expect(app.player.locator("canvas.rm-map")).to_have_count(2)
     expect(app.player).to_contain_text("They disagree on")
     expect(app.page.locator(".st-key-compare-verdict")).to_contain_text("against")
@@ -19,10 +24,8 @@ def test_one_slider_drives_both_players(app):
     expect(app.player.get_by_text("M-step 2", exact=True)).to_have_count(2)
 
 
-@pytest.mark.slow
-def test_an_uploaded_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, tmp_path):
+def a_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, tmp_path):
     iris().to_csv(path := tmp_path / "flowers.csv", index=False)
-    app.goto("Compare", settle=False)
     app.click("Another table")
     app.page.locator('[class*="st-key-compare-upload"] input').set_input_files(path)
     expect(app.player).to_contain_text("petal width", timeout=60_000)
@@ -32,8 +35,7 @@ def test_an_uploaded_table_is_explored_and_a_click_on_a_curve_adopts_its_k(app, 
     expect(app.page.get_by_label("K", exact=True)).to_have_value("4", timeout=60_000)
 
 
-@pytest.mark.slow
-def test_a_lesson_answers_its_slider_and_a_click_picks_a_replay(app):
+def a_lesson_answers_its_slider_and_a_click_picks_a_replay(app):
     app.goto("Learn")
     app.click("2 The bound")
     expect(app.page.get_by_role("slider", name="Half-steps taken")).to_be_focused()

@@ -3,17 +3,13 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import driving
-
 STOPS = "id,x,y,demand\ndepot,0,0,\nA,1,0,4\nB,0,1,4\nC,1,1,4\n"
 
 
 @pytest.fixture
-def app(blank_page, server, tmp_path):
+def app(open_app, tmp_path):
     """Three stops that need two vehicles, with K on Automatic, at the Fleet page."""
-    blank_page.goto(f"{server}/stops")
-    opened = driving.App(blank_page, tmp_path)
-    opened.settle()
+    opened = open_app("/stops")
     (tmp_path / "day.csv").write_text(STOPS)
     opened.upload(tmp_path / "day.csv")
     opened.set("Capacity", 8)
@@ -43,7 +39,6 @@ def expect_row(app, *texts):
         expect(app.page.locator(f"#glide-cell-{column}-0")).to_have_text(text, timeout=30_000)
 
 
-@pytest.mark.slow
 def test_typing_goes_on_across_tab_and_a_bad_cell_loses_nothing(app):
     page = app.page
     grid = page.locator(".dvn-scroller").element_handle()

@@ -44,7 +44,6 @@ def test_rings_grow_from_the_depot_and_end_as_the_models_own(fit, blank_page, tm
     assert drawn(1) == pytest.approx(rings.reshape(-1, 2), abs=1e-4)
 
 
-@pytest.mark.slow
 def test_a_mean_stays_on_the_map_and_can_be_locked_and_unlocked(app):
     app.pixels()
     mouse = app.page.mouse

@@ -55,7 +55,6 @@ def test_upload_step_and_download(app, tmp_path):
     app.player.get_by_text("The route search").wait_for()
 
 
-@pytest.mark.slow
 def test_stop_keeps_the_best_plan_and_tiles_are_opt_in(app, outside, tmp_path):
     app.expand("Advanced")
     app.set("Seconds", 3600)

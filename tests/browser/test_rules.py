@@ -1,6 +1,5 @@
 import json
 
-import pytest
 from playwright.sync_api import expect
 
 
@@ -23,14 +22,12 @@ def move_to(app, vehicle):
     app.click("Move")
 
 
-@pytest.mark.slow
-def test_a_rule_is_typed_held_broken_by_hand_saved_and_opened_again(app, server):
-    page = app.page
+def test_a_rule_is_typed_held_broken_by_hand_saved_and_opened_again(open_app):
+    page = (app := open_app("/rules")).page
     verdict, statuses = (
         page.locator(".st-key-editing-verdict"),
         page.locator(".st-key-rule-statuses"),
     )
-    app.goto("Rules")
     type_rules(app, "pin A1 to 3\nsum(volme) <= 50")
     expect(page.get_by_text("Line 2, column 5.")).to_be_visible()
     expect(page.get_by_text("Did you mean volume?")).to_be_visible()
@@ -50,8 +47,7 @@ def test_a_rule_is_typed_held_broken_by_hand_saved_and_opened_again(app, server)
     app.click("Undo")
     expect(verdict).not_to_contain_text("Not legal")
 
-    page.goto(f"{server}/rules")  # a new session
-    app.settle()
+    app = open_app("/rules")  # a new session
     expect(page.get_by_label("Rule lines")).to_have_value("")
     app.expand("Project")
     page.locator('[class*="st-key-project-file"] input[type=file]').set_input_files(saved)
@@ -62,10 +58,8 @@ def test_a_rule_is_typed_held_broken_by_hand_saved_and_opened_again(app, server)
     expect(page.get_by_text("A1 rides on vehicle 2.")).to_be_visible()
 
 
-@pytest.mark.slow
-def test_a_click_explains_a_stop_and_the_lasso_picks_several_for_a_rule(app):
-    page = app.page
-    app.goto("Rules")
+def test_a_click_explains_a_stop_and_the_lasso_picks_several_for_a_rule(open_app):
+    page = (app := open_app("/rules")).page
     page.locator(".st-key-editing-frame .point").nth(30).hover(force=True)
     page.locator(".st-key-editing-frame .hovertext").wait_for()
     page.mouse.down()

@@ -23,7 +23,6 @@ def box(app, label):
 
 
 @pytest.mark.timeout(900)  # two servers and four tabs
-@pytest.mark.slow
 def test_work_is_undone_reloaded_and_found_again_after_a_crash(browser, blank_page, tmp_path):
     files = {"friday.csv": FRIDAY, "late.csv": LATE, "own.py": OWN_RULE.encode()}
     for name, data in files.items():
@@ -114,7 +113,6 @@ def test_work_is_undone_reloaded_and_found_again_after_a_crash(browser, blank_pa
         page.goto("about:blank")
 
 
-@pytest.mark.slow
 def test_a_reload_keeps_unapplied_rules_and_the_theme_and_names_what_it_loses(app):
     page, rules = app.page, app.page.get_by_label("Rule lines")
     page.get_by_test_id("stMainMenuButton").click()

@@ -2,30 +2,26 @@
 
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from roundsman.reading import read_stops
-from tests.browser import driving
 
 INPUTS = Path(__file__).parents[1] / "reading" / "inputs"
 
 
-@pytest.fixture
-def app(blank_page, server, tmp_path):
-    """A new session that opens at Stops, and so fits nothing."""
-    blank_page.goto(f"{server}/stops")
-    opened = driving.App(blank_page, tmp_path)
-    opened.settle()
-    return opened
+def test_files_are_mended(open_app, tmp_path):
+    """One tab for all three, since loading the page takes longer than any of them."""
+    app = open_app("/stops")
+    a_row_is_mended_another_removed_and_the_depot_picked(app, tmp_path)
+    an_unreadable_file_is_rescued(app, tmp_path)
+    a_chosen_encoding_outlasts_other_choices(app, tmp_path)
 
 
 def facts(app):
     return app.sidebar.get_by_test_id("stCaptionContainer").first
 
 
-@pytest.mark.slow
-def test_an_unreadable_file_is_rescued(app, tmp_path):
+def an_unreadable_file_is_rescued(app, tmp_path):
     app.upload(INPUTS / "swapped_columns.csv")
     expect(app.page.get_by_test_id("stMain").get_by_text("look swapped")).to_be_visible()
     app.click("Swap latitude and longitude")
@@ -44,8 +40,7 @@ def test_an_unreadable_file_is_rescued(app, tmp_path):
     assert read_stops(app.download("Template")).depot is not None
 
 
-@pytest.mark.slow
-def test_a_chosen_encoding_outlasts_other_choices(app, tmp_path):
+def a_chosen_encoding_outlasts_other_choices(app, tmp_path):
     path = tmp_path / "dos.csv"
     path.write_bytes("id,lat,lon\nA,40.41,-3.71\nB,Añil,-3.72\n".encode("cp850"))
     app.upload(path)
@@ -56,8 +51,7 @@ def test_a_chosen_encoding_outlasts_other_choices(app, tmp_path):
     expect(app.page.get_by_text("Line 3: its longitude 'Añil'")).to_be_visible()
 
 
-@pytest.mark.slow
-def test_a_row_is_mended_another_removed_and_the_depot_picked(app, tmp_path):
+def a_row_is_mended_another_removed_and_the_depot_picked(app, tmp_path):
     path = tmp_path / "friday.csv"
     path.write_text("lat,lon,id\n40.41,-3.71,A\noops,-3.72,B\n40.43,-3.70,C\n40.44,-3.75,D\n")
     app.upload(path)

@@ -1,6 +1,5 @@
 """From straight lines to an uploaded extract, and back."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.roads.town import position
@@ -8,7 +7,6 @@ from tests.roads.town import position
 PLACES = {"depot": (2.5, 2), "A": (2.5, 12)}
 
 
-@pytest.mark.slow
 def test_an_uploaded_extract_changes_the_distance_and_the_words(app, extract, tmp_path):
     rows = ["{},{:.7f},{:.7f}".format(name, *position(*place)) for name, place in PLACES.items()]
     (tmp_path / "one.csv").write_text("\n".join(["id,lat,lon", *rows]))

@@ -60,7 +60,6 @@ def corner(part):
     return box["x"], box["y"]
 
 
-@pytest.mark.slow
 def test_a_lesson_takes_the_dot_that_is_tapped_and_lets_a_finger_scroll(phone):
     app = phone("/learn?lesson=5+Local+maxima")
     page, chart = app.page, app.page.locator(".st-key-learn-maxima .js-plotly-plot")
@@ -82,7 +81,6 @@ def test_a_lesson_takes_the_dot_that_is_tapped_and_lets_a_finger_scroll(phone):
     assert app.player.evaluate("root => root.player.view.zoom") > 2
 
 
-@pytest.mark.slow
 def test_nothing_is_cut_off_and_the_maps_stay_where_they_are(phone):
     app = phone("/compare")
     expect(app.player.get_by_text("Log-likelihood")).to_have_count(2)

@@ -92,7 +92,6 @@ def test_hovering_shows_an_id_as_text(offline):
     assert app.page.locator("img").count() == 0
 
 
-@pytest.mark.slow
 def test_a_dragged_mean_starts_another_run_and_the_capacity_can_be_lifted(app):
     assert app.page.get_by_label("Play", exact=True).bounding_box()["y"] < 300
     at_step(app, 1)
@@ -111,7 +110,6 @@ def test_a_dragged_mean_starts_another_run_and_the_capacity_can_be_lifted(app):
     app.player.locator(".rm-gauge header").get_by_text(re.compile(r"\d over")).wait_for()
 
 
-@pytest.mark.slow
 def test_sessions_keep_their_own_settings_and_results(app, server, tmp_path):
     other = App(app.page.context.new_page(), tmp_path)
     other.page.goto(f"{server}/learn")  # a link straight to a page gets the sidebar too

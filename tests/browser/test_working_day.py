@@ -1,10 +1,7 @@
 """From a fleet and tables of distances and times to a timeline."""
 
 import pandas as pd
-import pytest
 from playwright.sync_api import expect
-
-from tests.browser import driving
 
 STOPS = """id,x,y,demand,opens,closes
 depot,0,0,,,
@@ -14,16 +11,13 @@ C,1,1,40,,
 """
 
 
-@pytest.mark.slow
-def test_a_day_is_planned_on_uploaded_tables_with_an_edited_fleet(blank_page, server, tmp_path):
+def test_a_day_is_planned_on_uploaded_tables_with_an_edited_fleet(open_app, tmp_path):
     names = ["depot", "A", "B", "C"]
     tens = pd.DataFrame([[10 * (a != b) for b in names] for a in names], names, names)
     tens.to_csv(tmp_path / "tens.csv")
     (tmp_path / "day.csv").write_text(STOPS)
     (tmp_path / "fleet.csv").write_text("name,count,capacity\nVan,1,10\n")
-    page, app = blank_page, driving.App(blank_page, tmp_path)
-    page.goto(f"{server}/stops")
-    app.settle()
+    page = (app := open_app("/stops")).page
     app.upload(tmp_path / "day.csv")
     expect(page.locator(".st-key-day-choices")).to_contain_text("“08:00” is 08:00")
     app.expand("Roads and zones")

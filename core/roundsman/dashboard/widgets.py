@@ -26,10 +26,6 @@ _MOST_LISTED = 50
 _MOST_UNFOLDED = 2
 _MOST_MB = 200  # of an upload. The server allows more, for projects.
 _MARKUP = re.compile(r"([\\`*_{}\[\]()<>#+\-.!|~$:&@=])")
-_FLAG = r"--[a-z][a-z-]*"
-_FOR_THE_COMMAND_LINE = re.compile(
-    rf",? or with {_FLAG}(?:(?:,? or|,? and|,) {_FLAG})*| \({_FLAG}[^()]*\)"
-)
 
 
 def row(align: Literal["top", "center", "bottom"] = "center", **options: Any) -> DeltaGenerator:
@@ -142,8 +138,9 @@ def uploader(label: str, name: str, take: Callable[[str, bytes], None], **option
 
 
 def message(text: object) -> str:
-    """A message as Markdown, without what it says of the command line's options."""
-    return plain(_FOR_THE_COMMAND_LINE.sub("", str(text)))
+    """A message as Markdown. It may end on the command line's options, in brackets: those go."""
+    words, bracket, _ = str(text).rpartition(" (--")
+    return plain(words if bracket and str(text).endswith(")") else text)
 
 
 def notices(texts: Iterable[str], fold: bool = False) -> None:

@@ -55,12 +55,12 @@ def read_waivers(stops: Stops, settings: Settings) -> Waivers:
     if stops.columns.demand in waived.of_stops and settings.capacity is not None:
         raise InputError(
             f"The capacity limits {quoted(stops.columns.demand)}, which is waived. Leave out one "
-            "of the two, or choose another demand (--demand)."
+            "of the two, or choose another demand. (--demand)"
         )
     if (marks := stops.columns.pickup) in waived.of_stops and marks_pickups(stops):
         raise InputError(
             f"{quoted(marks)} says which rows are pick-ups. To plan every row as a delivery, "
-            "choose no pick-up column (--pickup '')."
+            "choose no pick-up column. (--pickup '')"
         )
     return waived
 

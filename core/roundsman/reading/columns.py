@@ -20,7 +20,7 @@ from roundsman.reading.plan_layout import own_columns
 from roundsman.reading.sheet import NO_VALUE, Sheet, holds_amounts
 from roundsman.reading.text import Cells, cells_of, find_name, matching, quoted, sample_of
 
-_CHOOSE = "choose the columns on the Stops page, or with --lat and --lon, or --x and --y"
+_CHOOSE = "choose the columns on the Stops page. (--lat and --lon, or --x and --y)"
 _ALSO_SIZES = "breite|lae?nge|breedte|lengte"  # of a parcel as well as of the globe
 
 
@@ -124,7 +124,7 @@ def _guess_demand(
         if others := listing(map(quoted, usable[1:]), last="or"):
             notices.append(
                 f"The demand comes from {quoted(usable[0])}, not from {others}. "
-                "To change that, choose the column (--demand)."
+                "To change that, choose the column. (--demand)"
             )
         return usable[0]
     numeric = [name for name in free if words.id_rank(name) is None and holds_amounts(table[name])]
@@ -134,14 +134,14 @@ def _guess_demand(
         after = [name for name in numeric if name in table.columns[last + 1 :]]
         if len(after) == 1 and not matching(sample_of(table[after[0]]), r"\d{4,}").all():
             notices.append(
-                f"The numbers in {quoted(after[0])} were taken as the demand (--demand)."
+                f"The numbers in {quoted(after[0])} were taken as the demand. (--demand)"
             )
             return after[0]
     if named or numeric:
         why = f"{quoted(named[0])} holds no numbers" if named else "no name says which it is"
         notices.append(
             f"Each stop counts 1: no demand column was found, as {why}. "
-            "If there is one, choose it (--demand)."
+            "If there is one, choose it. (--demand)"
         )
     return None
 
@@ -199,13 +199,13 @@ def _guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
             roles = "latitude and longitude" if unnamed.lat else "x and y"
             return unnamed, [
                 f"No names say where the coordinates are, so {_pair(unnamed)} were taken as "
-                f"{roles}. Check the map; to change them, {_CHOOSE}."
+                f"{roles}. Check the map; to change them, {_CHOOSE}"
             ]
     if best is None:
         raise InputError(
             f"No coordinates were found among the columns {column_list(sheet.table)}. Each "
             "stop needs a latitude and a longitude, or an x and a y; addresses are not looked up. "
-            f"Add coordinates or, if they are there, {_CHOOSE}."
+            f"Add coordinates or, if they are there, {_CHOOSE}"
         )
     if best.lat and not merits[best].precise:
         _refuse_split_angles(table)
@@ -311,7 +311,7 @@ def _rivals(table: pd.DataFrame, best: Columns, merits: dict[Columns, Merit]) ->
     if rivals and merits[rivals[0]] == merits[best]:
         raise InputError(
             f"The file has two sets of coordinates: {_pair(best)}, and {_pair(rivals[0])}. "
-            f"To say which are the stops, {_CHOOSE}."
+            f"To say which are the stops, {_CHOOSE}"
         )
     return [f"The positions come from {_pair(best)}, not from {_pair(one)}." for one in rivals[:2]]
 

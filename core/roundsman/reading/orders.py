@@ -250,7 +250,7 @@ class _OrderReader:
         examples = (f"On line {self.sheet.lines[row]}, {why}." for row, why in first)
         raise InputError(
             f"The file has no stops that can be planned. {' '.join(examples)} "
-            "Mend the rows, or choose other columns on the Stops page (--lat, --lon, --demand)."
+            "Mend the rows, or choose other columns on the Stops page. (--lat, --lon, --demand)"
         )
 
     def _check_outliers(self) -> None:
@@ -272,7 +272,7 @@ def _roles_notice(columns: Columns, hours: HourReader) -> list[str]:
         for role, meaning in _MEANINGS.items()
         if (name := getattr(columns, role)) and name.casefold() != role
     ]
-    advice = "If that is wrong, choose other columns (--opens, --closes, --service, --pickup)."
+    advice = "If that is wrong, choose other columns. (--opens, --closes, --service, --pickup)"
     return [f"Read {'; '.join(shown)}. {advice}"] if shown else []
 
 
@@ -297,7 +297,7 @@ def _refuse_pairs(table: pd.DataFrame, columns: Columns, collected: BoolArray) -
     for name in filter(ties, table.columns):
         raise InputError(
             f"{quoted(columns.pickup)} marks pick-ups, and {quoted(name)} ties them to deliveries. "
-            f"{PAIRED} To plan every row as a delivery, choose no pick-up column (--pickup)."
+            f"{PAIRED} To plan every row as a delivery, choose no pick-up column. (--pickup '')"
         )
 
 

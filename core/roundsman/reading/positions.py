@@ -17,7 +17,7 @@ from roundsman.reading.numbers import Angles, decimal_places, read_angles, split
 from roundsman.reading.sheet import AmountReader, Sheet
 from roundsman.reading.text import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
 
-_SWAP = "Swap them on the Stops page, or with --swap."
+_SWAP = "Swap them on the Stops page. (--swap)"
 _HEMISPHERE = r"[nsew]{1,2}|hem\w*|dir\w*|column"  # in the name of a column of N and S
 
 _GAP = 8  # times as far from the middle as the stop before it
@@ -58,7 +58,7 @@ def read_positions(
     if guessed and geographic is False:
         notices.append(
             f"The values in {listing(map(quoted, dict.fromkeys(names)))} were read as plain "
-            "distances. If they are degrees, switch to degrees (--geographic)."
+            "distances. If they are degrees, switch to degrees. (--geographic)"
         )
     if swap:
         east, north = north, east
@@ -130,7 +130,7 @@ def _from_pairs(both: Axis, geographic: bool | None, notices: list[str]) -> tupl
         return first, second, geographic
     if not lead.latitude.any() and len(words.axes_of(name)) < 2:
         notices.append(
-            f"In {quoted(name)}, the latitude was taken to come first. If not, swap them (--swap)."
+            f"In {quoted(name)}, the latitude was taken to come first. If not, swap them. (--swap)"
         )
     return second, first, geographic
 
@@ -142,7 +142,7 @@ def _from_x_and_y(x: Axis, y: Axis, notices: list[str]) -> tuple[Axis, Axis, boo
     east, north = (y, x) if _size(y) > 90 else (x, y)
     notices.append(
         f"The values look like degrees, so {quoted(east.name)} was read as longitude and "
-        f"{quoted(north.name)} as latitude. If they are distances, switch to planar (--planar)."
+        f"{quoted(north.name)} as latitude. If they are distances, switch to planar. (--planar)"
     )
     return east, north, True
 
@@ -247,8 +247,8 @@ def _refuse_misplaced(sheet: Sheet, north: Axis, east: Axis, values: FloatArray)
     if 2 * (outside & numeric).sum() > numeric.sum():
         raise InputError(
             f"{quoted(north.name)} and {quoted(east.name)} do not hold degrees: "
-            f"{example(outside & numeric)}. If they are distances, switch to planar (--planar). "
-            "If they have lost their decimal mark, export them again as decimal degrees."
+            f"{example(outside & numeric)}. If they are distances, switch to planar. "
+            "If they have lost their decimal mark, export them again as decimal degrees. (--planar)"
         )
 
 

@@ -174,11 +174,11 @@ class AmountReader:
             if (grouped and (european or not self.seen)) or (padded and european):
                 raise InputError(
                     f"{place} may have a decimal mark or a thousands mark, and nothing in the "
-                    "file settles it. Set the decimal mark on the Stops page or with --decimal, "
-                    "or save the numbers without thousands marks."
+                    "file settles it. Set the decimal mark on the Stops page, "
+                    "or save the numbers without thousands marks. (--decimal)"
                 )
         if grouped or padded or not self.seen or self.sheet.stored(name).any():
             self.notices.append(
                 f"{place} was read as {numbers.values[rows[0]]:g}. "
-                "If that is wrong, set the decimal mark (--decimal)."
+                "If that is wrong, set the decimal mark. (--decimal)"
             )

@@ -107,7 +107,7 @@ def as_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, tuple[str,
     accents = " ".join(sorted(letter for letter in set(text) if not letter.isascii()))
     return data, (
         f"The encoding was guessed to be {used}, which gives the characters {quoted(accents)}. "
-        "If they are wrong, choose the encoding on the Stops page or with --encoding.",
+        "If they are wrong, choose the encoding on the Stops page. (--encoding)",
     )
 
 

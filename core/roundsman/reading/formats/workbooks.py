@@ -70,7 +70,7 @@ def read_workbook(data: bytes, tab: str | None, of_vehicles: bool = False) -> Sh
     if others and tab is None:
         notices.append(
             f"The sheet {quoted(chosen)} was read, not {listing(others, last='or')}. "
-            "To read another, pick it (--sheet)."
+            "To read another, pick it. (--sheet)"
         )
     if book.hidden_rows:
         notices.append("The workbook has hidden or filtered rows. They are read like the others.")
