@@ -10,7 +10,7 @@ import numpy as np
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import NoPlanError
 from roundsman.routing.budget import Budget
-from roundsman.routing.building import empty_search, schedule
+from roundsman.routing.building import empty_search
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.annealing import advance, follow_links
 from roundsman.routing.kernels.arrays import NOWHERE
@@ -20,11 +20,6 @@ from roundsman.routing.kernels.segments import UNLIMITED
 from roundsman.routing.solution import Scored, Solution
 
 _NO_STOPS = np.zeros(0, dtype=np.int64)
-# Penalties change by these shares every 32 iterations. Only a small plan gains from spending much
-# of its time over the limits, so in a larger one they fall far more slowly.
-_RISE = 0.02
-_FALL = 0.002
-_SMALL_PLAN = 300
 _SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and more after each
 # Beyond so many stops that takes long, so a repair first tries a descent at the highest penalties.
 # A smaller plan is better off without: it is legal sooner, but ends up longer.
@@ -113,8 +108,10 @@ class Annealer:
     def cool(self, budget: Budget, hot: float, cold: float) -> None:
         """Spend the budget, while the temperature falls geometrically."""
         state, instance = self.state, self.instance
-        fall = _FALL * min(1, _SMALL_PLAN / len(instance)) ** 2
-        state.rise, state.fall = 1 + _RISE, 1 - max(fall, schedule(instance).least_fall)
+        # Penalties change by these factors every 32 iterations. Only a small plan, or one for
+        # load-distance, gains from much time over the limits, so in others they fall slowly.
+        fall = 0.004 if state.minimise_load_distance else 0.002 * min(1, 300 / len(instance)) ** 2
+        state.rise, state.fall = 1.02, 1 - fall
         for spent in self._batches(budget):
             state.temperature = hot * (cold / hot) ** spent
             if state.minimise_longest:

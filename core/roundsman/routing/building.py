@@ -3,23 +3,13 @@
 No kernel imports this, so changing a setting compiles nothing again.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from roundsman._support.arrays import IntArray
 from roundsman.model.constraints import BALANCE_BAND
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels import arrays
-from roundsman.routing.kernels.arrays import (
-    LIFTED,
-    NOWHERE,
-    OVERLOAD,
-    OVERRUN,
-    TIME_WARP,
-    DaySearch,
-    Search,
-)
+from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, OVERLOAD, OVERRUN, TIME_WARP
 from roundsman.routing.kernels.primitives import PLACE, NarrowArray, Record, Records, records
 from roundsman.routing.kernels.segments import UNLIMITED
 from roundsman.routing.solution import Solution
@@ -68,25 +58,9 @@ def _mix_of_moves(instance: Instance) -> dict[str, float]:
     return mix | _DAY | {"mean_bonus": instance.unit} | (_TIMED if instance.timed else {})
 
 
-class Schedule(NamedTuple):
-    """How temperatures, penalties and regions are set."""
-
-    hottest_effort: float = 200  # iterations per stop, beyond which the start is no hotter
-    least_fall: float = 0.0  # of the penalties of broken limits, however large the plan
-    overload_penalty: float = 1.0  # times the usual least
-    sector_share: float = 0.3  # of the rounds, whose regions are sectors round the depot
-
-
-def schedule(instance: Instance) -> Schedule:
-    if instance.objective != "load-distance":
-        return Schedule()
-    # Full trips trade stops only by way of an overload, and room is cheap beside a laden detour.
-    return Schedule(hottest_effort=1800, least_fall=0.004, overload_penalty=0.05, sector_share=0.9)
-
-
 def empty_search(
     instance: Instance, solution: Solution, neighbours: NarrowArray, seed: tuple[int, ...]
-) -> Search:
+) -> arrays.Search:
     """Slot ``t`` is ready for the solution's trip ``t``. More slots and idle vehicles follow."""
     count, rules, distances = len(instance), instance.rules, instance.distances
     optional = instance.optional[solution.missing(count)]
@@ -98,7 +72,7 @@ def empty_search(
     state = _state(instance, rng)
     state.bundled = (nodes.mate[:count] != np.arange(count)).any()
     state.straying = state.idle_cost * (trips.needed.sum() + vehicles.needed.sum())
-    search = Search(
+    search = arrays.Search(
         state=state,
         nodes=nodes,
         trips=trips,
@@ -131,7 +105,7 @@ def empty_search(
     )
     # A read-only or strided array would make numba compile everything again.
     plain = (np.require(array, requirements=["C", "W", "ENSUREARRAY"]) for array in search[1:])
-    return (DaySearch if instance.has_day else Search)(state, *plain)
+    return (arrays.DaySearch if instance.has_day else arrays.Search)(state, *plain)
 
 
 def ranks_among_equals(values: IntArray) -> IntArray:
@@ -265,6 +239,7 @@ def _penalties(instance: Instance, state: Record) -> Records:
     typical[TIME_WARP] = state.typical_minutes
     penalties = records(len(typical), arrays.PENALTY)
     penalties.least = 0.1 * instance.unit / typical
-    penalties.least[OVERLOAD] *= schedule(instance).overload_penalty
+    # Full trips trade stops only by way of an overload, and room is cheap beside a laden detour.
+    penalties.least[OVERLOAD] *= 0.05 if state.minimise_load_distance else 1.0
     penalties.value = penalties.most = 1e4 * instance.big_m / typical
     return penalties

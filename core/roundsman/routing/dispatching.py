@@ -1,6 +1,5 @@
 """From the search's trips to routes on the real vehicles."""
 
-import heapq
 from dataclasses import replace
 
 import numpy as np
@@ -69,15 +68,12 @@ def _dealt(
     fleet = size or max(-(-len(solution) // most), last_owner + 1)
     fleet = min(fleet, len(solution) + last_owner)
     lengths, owned = solution.lengths(instance.distances), vehicles >= 0
-    driven = np.bincount(vehicles[owned], lengths[owned], fleet)
     trips = np.bincount(vehicles[owned], minlength=fleet)
-    free = sorted((driven[vehicle], vehicle) for vehicle in np.flatnonzero(trips < most))
+    driven = np.where(trips < most, np.bincount(vehicles[owned], lengths[owned], fleet), np.inf)
     for trip in sorted(np.flatnonzero(~owned), key=lambda trip: -lengths[trip]):
-        distance, vehicle = heapq.heappop(free)
-        vehicles[trip] = vehicle
+        vehicles[trip] = vehicle = driven.argmin()
         trips[vehicle] += 1
-        if trips[vehicle] < most:
-            heapq.heappush(free, (distance + lengths[trip], vehicle))
+        driven[vehicle] += lengths[trip] if trips[vehicle] < most else np.inf
     return vehicles
 
 

@@ -10,17 +10,8 @@ from scipy.spatial import KDTree
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import Problem
 from roundsman.model.travel import StraightTravel, Travel
-from roundsman.routing.kernels.primitives import (
-    EXACT,
-    MATRIX,
-    PLANE,
-    SPHERE,
-    TENTHS,
-    WHOLE,
-    NarrowArray,
-    Records,
-    records,
-)
+from roundsman.routing.kernels import primitives
+from roundsman.routing.kernels.primitives import MATRIX, TENTHS, WHOLE, NarrowArray, Records
 
 DEPOT = -1  # the last place; only a working day has other depots before it
 _LONG_LEG = 10  # times the ninth decile of a table: no longer leg counts towards the search's scale
@@ -104,8 +95,9 @@ class Distances:
     def metric(self) -> int:
         """How the kernels' `distance` measures."""
         travel = self.straight
-        rounding = WHOLE if travel.rounded else TENTHS if travel.dimacs else EXACT
-        return MATRIX if len(self.matrix) else rounding + (SPHERE if travel.geographic else PLANE)
+        rounding = WHOLE if travel.rounded else TENTHS if travel.dimacs else primitives.EXACT
+        surface = primitives.SPHERE if travel.geographic else primitives.PLANE
+        return MATRIX if len(self.matrix) else surface + rounding
 
     def __len__(self) -> int:
         return len(self.straight.coordinates) - self.depots
@@ -178,7 +170,7 @@ class Distances:
 
     def located(self, count: int, fields: np.dtype[np.void]) -> Records:
         """So many new records, with the places' positions. Any further ones stand at the depot."""
-        nodes = records(count, fields)
+        nodes = primitives.records(count, fields)
         nodes.x, nodes.y, nodes.z = self.points.take(np.arange(count), axis=0, mode="clip").T
         return nodes
 

@@ -17,17 +17,10 @@ from roundsman.model.problem import Problem
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel
 from roundsman.model.trips import Route
-from roundsman.routing import repairing
+from roundsman.routing import improving, repairing
 from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget, SearchOptions, Watcher
 from roundsman.routing.dispatching import dispatch
-from roundsman.routing.improving import (
-    FEWEST_STOPS,
-    break_ties,
-    count_regions,
-    improve,
-    improve_by_lookups,
-)
 from roundsman.routing.instance import Instance, needs_day
 from roundsman.routing.kernels.annealing import advance
 from roundsman.routing.kernels.arrays import DaySearch, Search
@@ -64,7 +57,7 @@ def find_routes(
         instance, leeway = instance.untidy(), math.inf
     solution = _search_by_lookups(instance, start, budget) if instance.distances.lookup else None
     if solution is None:
-        instance = instance.measured()
+        instance = replace(instance, distances=instance.distances.measured())
         solution = _search(instance, start, leeway, territories_help(problem), budget)
     budget.report(1.0, urgent=True)
     return dispatch(problem, instance, start, solution)
@@ -85,7 +78,7 @@ def _whole_budget(
 ) -> Budget:
     """It starts once the executor's workers, if they will be needed, have compiled the search."""
     threads = workers = thread_count(options.threads)
-    if executor is not None and len(problem.stops) >= 2 * FEWEST_STOPS:
+    if executor is not None and len(problem.stops) >= 2 * improving.FEWEST_STOPS:
         workers = cluster_threads(executor) or threads
         with clock.paused():
             run_jobs(compile_search, [(needs_day(problem),)] * workers, executor)
@@ -118,13 +111,13 @@ def _search(
     choices = [repairing.with_real_shares(instance, start, each, budget) for each in starts]
     instance, first = min(choices, key=lambda choice: choice[1])
     remaining.report(0.0, first.objective, urgent=True)
-    solution = improve(instance, first, remaining.restarted()).solution
+    solution = improving.improve(instance, first, remaining.restarted()).solution
     uncapped = replace(instance, ceiling=math.inf)
     solution = repairing.evened(uncapped, solution, budget)
     if given and homes.bind and len(solution.stops) <= len(given.solution.stops):
         found = Annealer(instance, solution).best()  # a tidier plan may be a longer one
         solution = given.solution if found.objective > given.objective else solution
-    return solution if budget.stopped() else break_ties(uncapped, solution, budget)
+    return solution if budget.stopped() else improving.break_ties(uncapped, solution, budget)
 
 
 def _without_tidiness(
@@ -134,18 +127,20 @@ def _without_tidiness(
     known = Annealer(instance, legal.solution).best()
     first = repairing.best_start(instance, start, budget)
     first = repairing.serving_all(instance, first, budget) if first.legal else known
-    return min(improve(instance, first, budget), known)
+    return min(improving.improve(instance, first, budget), known)
 
 
 def _search_by_lookups(instance: Instance, start: Start | None, budget: Budget) -> Solution | None:
     """A plan searched without a whole table of legs; None if it cannot be cut into regions."""
     # A start that is not legal on estimated legs may be so on the real ones.
     first = repairing.given_plan(instance, start) or repairing.best_start(instance, start, budget)
-    if count_regions(instance, first.solution, budget.threads) == 1:
+    regions = improving.count_regions(instance, first.solution, budget.threads)
+    if regions == 1:
         return None
     if first.legal:
         instance, first = repairing.with_real_shares(instance, start, first, budget)
-    best = improve_by_lookups(instance, first.solution, budget.local().restarted())
+    unmeasured = Scored(first.solution, math.inf, math.inf)
+    best = improving.by_regions(instance, unmeasured, budget.local().restarted(), regions)
     return repairing.require_legal(instance, best).solution
 
 

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
-from roundsman.routing.building import TIE_BREAKING, schedule
+from roundsman.routing.building import TIE_BREAKING
 from roundsman.routing.distances import LARGEST_LOOKUP
 from roundsman.routing.instance import Instance
 from roundsman.routing.solution import Scored, Solution
@@ -49,9 +49,7 @@ def improve(instance: Instance, first: Scored, budget: Budget) -> Scored:
         parallel = budget.workers if budget.iterations is None else 2
         regions = count_regions(instance, first.solution, parallel)
         if regions > 1:
-            effort = _effort(instance, annealing, min(budget.workers, regions))
-            rounds = int(np.clip(effort**0.5 / 2, 1, 200))
-            best = _by_regions(instance, first, annealing, regions, rounds, effort)
+            best = by_regions(instance, first, annealing, regions)
         else:
             best = _whole(instance, first, annealing.local())
         budget.report(1 - polishing, best.objective)
@@ -62,16 +60,6 @@ def improve(instance: Instance, first: Scored, budget: Budget) -> Scored:
     objective = float(driven.max() if instance.objective == "longest" else driven.sum())
     budget.report(1.0, objective)
     return Scored(solution, best.score - best.objective + objective, objective)
-
-
-def improve_by_lookups(instance: Instance, solution: Solution, budget: Budget) -> Scored:
-    """From a plan on estimated legs to one on real legs, which is legal unless repair fails."""
-    count = count_regions(instance, solution, budget.threads)
-    effort = _effort(instance, budget, min(budget.threads, count))
-    effort = max(effort, _LEAST_EFFORT)
-    rounds = int(np.clip(effort // _ROUND_EFFORT, _LEAST_LOOKUP_ROUNDS, _MOST_LOOKUP_ROUNDS))
-    unmeasured = Scored(solution, math.inf, math.inf)
-    return _by_regions(instance, unmeasured, budget, count, rounds, effort)
 
 
 def break_ties(instance: Instance, solution: Solution, budget: Budget) -> Solution:
@@ -102,16 +90,17 @@ def _effort(instance: Instance, budget: Budget, parallel: int) -> float:
 
 def _temperatures(instance: Instance, solution: Solution, effort: float) -> tuple[float, float]:
     """The first and the last. Long trips need more heat, and a short budget allows less."""
-    scale = instance.unit
+    scale, hottest_effort = instance.unit, 200  # with more effort the start is no hotter
     if instance.objective == "load-distance":  # most moves delay only a small part of the load
         scale = 0.1 * instance.unit + 0.9 * instance.length_cost * instance.spacing
+        hottest_effort = 1800
     elif instance.objective == "longest":
         scale = 0.3 * instance.unit
     if instance.has_windows:  # a stop's useful neighbours lie farther off
         scale *= 2
     per_trip = len(solution.stops) / max(len(solution), 1)
     for_trips = float(np.clip((per_trip / 30) ** 0.3, 0.6, 1.5))
-    for_effort = (min(effort, schedule(instance).hottest_effort) / 200) ** 0.75
+    for_effort = (min(effort, hottest_effort) / 200) ** 0.75
     cold = 0.015 * scale
     return max(scale * for_trips * for_effort, cold), cold
 
@@ -152,12 +141,17 @@ class _Round(NamedTuple):
     may_give_up: bool  # there is a legal plan already
 
 
-def _by_regions(
-    instance: Instance, first: Scored, budget: Budget, count: int, rounds: int, effort: float
-) -> Scored:
-    """Rounds that each cut the plan anew into ``count`` regions, and search those apart."""
+def by_regions(instance: Instance, first: Scored, budget: Budget, count: int) -> Scored:
+    """Rounds that each cut the plan anew into ``count`` regions, and search those apart.
+
+    A plan on estimated legs becomes one on real legs, which is legal unless repair fails.
+    """
+    effort = _effort(instance, budget, min(budget.workers, count))
+    least_rounds, rounds = 0, int(np.clip(effort**0.5 / 2, 1, 200))
+    if instance.distances.lookup:
+        least_rounds, effort = _LEAST_LOOKUP_ROUNDS, max(effort, _LEAST_EFFORT)
+        rounds = int(np.clip(effort // _ROUND_EFFORT, least_rounds, _MOST_LOOKUP_ROUNDS))
     hot, cold = _temperatures(instance, first.solution, effort)
-    least_rounds = _LEAST_LOOKUP_ROUNDS if instance.distances.lookup else 0
     best, current = first, replace(first, penalties=())  # a repair's penalties are far too high
     for done in range(rounds):
         over = budget.stopped() or (done >= least_rounds and budget.is_over())
@@ -194,7 +188,7 @@ def _search_region(
     if instance.distances.lookup:
         if terms.may_give_up and budget.stopped():
             return None
-        instance = instance.measured()
+        instance = replace(instance, distances=instance.distances.measured())
         annealer = Annealer(instance, solution, instance.neighbours(), chain)
         annealer.repair(Budget(math.inf, _REPAIR_EFFORT * len(instance)))
         if not (repaired := annealer.best()).legal:
@@ -250,7 +244,8 @@ def split(
     sizes, points = np.bincount(owner_of_entry), instance.distances.points
     sums = [np.bincount(owner_of_entry, axis) for axis in points[solution.stops].T]
     centres = np.column_stack(sums) / sizes[:, None]
-    if rng.random() < schedule(instance).sector_share:
+    sector_share = 0.9 if instance.objective == "load-distance" else 0.3  # of the rounds
+    if rng.random() < sector_share:  # the regions are sectors round the depot
         around = instance.distances.bearings(centres).argsort(kind="stable")
         turned = np.roll(around, rng.integers(len(around)))
         groups = _in_shares(turned, sizes, np.arange(1, count) / count)

@@ -15,7 +15,6 @@ from roundsman.routing.rule_tables import RuleTables, loosened, with_rows
 from roundsman.routing.solution import Start
 from roundsman.settings import Objective
 
-_NEIGHBOURS = 64
 _BEARING_STRETCH = 20.0
 _CANDIDATES = 3  # nearest stops for each neighbour that is chosen by its window
 _WAITING_WEIGHT = 0.05  # of a minute's wait between two stops, against a minute's drive
@@ -102,6 +101,7 @@ class Instance:
     spacing: float  # the mean distance to a stop's tenth neighbour
     unit: float = 1.0  # what a detour of that length costs
     big_m: float = 1.0  # more than moving any one stop can save
+    forfeit: float = np.inf  # the prize of a stop that may be left out only if it does not fit
     ceiling: float = np.inf  # the highest objective that a plan may have
 
     @classmethod
@@ -149,7 +149,7 @@ class Instance:
         return replace(instance, homes=instance._homes(start, tidiness)) if start else instance
 
     def _scaled(self) -> "Instance":
-        """With ``unit`` and ``big_m``, and with the `forfeit` in place of an infinite prize."""
+        """With ``unit`` and ``big_m``, and with the ``forfeit`` in place of an infinite prize."""
         kinds, reach, pace = self.kinds, self.distances.reach, self.distances.pace
         rate, dearest = 1.0, 0.0  # of a unit of distance, and of serving or losing one stop
         if self.has_day:
@@ -163,10 +163,11 @@ class Instance:
             mean_rate = np.mean(kinds.length_cost + pace * kinds.minute_cost)
             rate = max(mean_rate, 0.01 * dearest / reach) or 1.0
         big_m, bundles = 8 * max(reach * rate, dearest), self.rules.bundles
-        prizes = np.where(np.isinf(self.prizes), _FORFEIT * big_m, self.prizes)
+        forfeit = _FORFEIT * big_m
+        prizes = np.where(np.isinf(self.prizes), forfeit, self.prizes)
         # A stop that rides with one that must be served, must be served too.
         prizes[np.isin(bundles, bundles[prizes == UNLIMITED])] = UNLIMITED
-        return replace(self, unit=self.spacing * rate, big_m=big_m, prizes=prizes)
+        return replace(self, unit=self.spacing * rate, big_m=big_m, forfeit=forfeit, prizes=prizes)
 
     def _homes(self, start: Start, tidiness: float) -> Homes:
         """The start's territories, with the charges that ``docs/routes.md`` gives for tidiness."""
@@ -201,10 +202,6 @@ class Instance:
         """As at tidiness 0."""
         return replace(self, homes=Homes.none(self.homes.locks))
 
-    def measured(self) -> "Instance":
-        """With the real legs in place of estimates."""
-        return replace(self, distances=self.distances.measured())
-
     def __len__(self) -> int:
         return len(self.demand)
 
@@ -212,11 +209,6 @@ class Instance:
     def length_cost(self) -> float:
         """The least that driving one unit of distance costs, whatever is aboard."""
         return float(self.kinds.length_cost.min())
-
-    @property
-    def forfeit(self) -> float:
-        """The prize of a stop that may be left out only if it does not fit."""
-        return _FORFEIT * self.big_m
 
     @property
     def optional(self) -> BoolArray:
@@ -266,7 +258,7 @@ class Instance:
         by_terms = np.unique(self.kinds, return_inverse=True)[1][self.kind_of]
         return np.asarray(by_rules * len(self.kinds) + by_terms.take(vehicles, mode="clip"))
 
-    def neighbours(self, count: int = _NEIGHBOURS) -> NarrowArray:
+    def neighbours(self, count: int = 64) -> NarrowArray:
         """(n, count) the stops that each is most likely to share a trip with, likeliest first."""
         if self.has_windows:
             return self._neighbours_in_time(count)

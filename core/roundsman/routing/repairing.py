@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -47,9 +46,7 @@ def first_legal(instance: Instance, start: Start | None, budget: Budget) -> Scor
 def best_start(instance: Instance, start: Start | None, budget: Budget) -> Scored:
     """Of those that are legal or soon made so; failing that, the one that breaks the least."""
     trial = _TRIAL_SHARE * budget.seconds, 2000 + 2 * len(instance)
-    solutions = starting_solutions(instance, start, budget.part(0.0, 0.5))
-    given = [given_solution(instance, start)] if start is not None and start.routes else []
-    starts = chain(given, solutions)
+    starts = starting_solutions(instance, start, budget.part(0.0, 0.5))
     return min(_repaired(instance, each, _repair_budget(budget, *trial)) for each in starts)
 
 

@@ -45,7 +45,8 @@ class RuleTables:
         widths = [len(limit.upper) for limit in limits] + [len(b.allowed) for b in constraints.bans]
         columns = np.arange(max(widths, default=1))
         capacity = np.full(len(columns), np.inf)
-        if limits and _is_plain_capacity(limits[0], demand):
+        has_capacity = limits and limits[0].name == CAPACITY and limits[0].lower <= 0
+        if has_capacity and np.array_equal(limits[0].values, demand):
             capacity = limits.pop(0).upper_for(columns)
         values, lower, upper = _merge_limits(limits, count, columns)
         bundles = constraints.bundles(count)
@@ -92,10 +93,6 @@ class RuleTables:
 
     def column(self, vehicles: IntArray) -> IntArray:
         return np.minimum(vehicles, len(self.capacity) - 1)
-
-
-def _is_plain_capacity(limit: Limit, demand: FloatArray) -> bool:
-    return limit.name == CAPACITY and limit.lower <= 0 and np.array_equal(limit.values, demand)
 
 
 def _merge_limits(

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
@@ -12,7 +14,7 @@ from roundsman.routing.building import ranks_among_equals
 from roundsman.routing.dispatching import packed, shares_of_shift
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.primitives import records
-from roundsman.routing.kernels.tours import TRIP_END, join_trips, write_chains
+from roundsman.routing.kernels.tours import TRIP_END, join_trips
 from roundsman.routing.solution import Solution, Start
 from roundsman.routing.touring import QUICK_KICKS, members, shortest_round
 
@@ -35,6 +37,8 @@ def starting_solutions(
     def dealt(trips: list[IntArray], ordered: bool = False) -> Solution:
         return _on_vehicles(instance, _toured(instance, trips, budget, ordered))
 
+    if start is not None and start.routes:
+        yield given_solution(instance, start)
     if start is not None and len(start.vehicles):
         yield _from_territories(instance, start, budget)
         if instance.homes.bind or budget.is_over() or instance.even:
@@ -104,23 +108,22 @@ def _toured(
     trips: list[IntArray],
     budget: Budget,
     ordered: bool = False,
-    depots: IntArray | int = 0,
+    depots: IntArray | None = None,
 ) -> list[IntArray]:
     """Each trip in a good order from its depot. Short ones that are ``ordered`` stay so."""
 
-    def toured(stops: IntArray, depot: int) -> IntArray:
+    def toured(trip: int) -> IntArray:
+        stops = trips[trip]
         if ordered and (len(stops) < 40 or budget.is_over()):
             return stops
-        distances = instance.distances.part(stops, depot)
+        distances = instance.distances.part(stops, 0 if depots is None else depots[trip])
         # Under a limit, repeat the tour that `tour` gave EM, which is known to be short enough.
         kicks = QUICK_KICKS if instance.limits_length and not ordered else 0
         return stops[shortest_round(distances, kicks, ordered=ordered, stopped=budget.is_over)]
 
-    def batch(part: slice) -> list[IntArray]:
-        return list(map(toured, trips[part], np.broadcast_to(depots, len(trips))[part]))
-
-    batches = [(part,) for part in _chunks(len(trips), 1 + 5000 * len(trips) // len(instance))]
-    return [stops for done in run_jobs(batch, batches, threads=budget.threads) for stops in done]
+    batches = [(b,) for b in np.array_split(np.arange(len(trips)), len(instance) // 5000 + 1)]
+    done = run_jobs(lambda batch: list(map(toured, batch)), batches, threads=budget.threads)
+    return [stops for batch in done for stops in batch]
 
 
 def _first_fit(instance: Instance, budget: Budget) -> list[IntArray]:
@@ -205,23 +208,23 @@ def _savings(instance: Instance, neighbours: int) -> list[IntArray]:
     """Trips within the capacity and the limits on length. Other rules are left to the search."""
     count, distances = len(instance), instance.distances.both_ways()
     near, outward = distances.neighbours(neighbours), distances.outward
-    firsts, seconds = np.repeat(np.arange(count, dtype=near.dtype), near.shape[1]), near.ravel()
-    apart = [distances.legs(firsts[part], seconds[part]) for part in _chunks(len(firsts), 200_000)]
-    saved = outward[firsts] + outward[seconds] - np.concatenate(apart)
+    blocks = np.array_split(np.arange(count), near.size // 200_000 + 1)
+    apart = np.concatenate([distances.legs(rows[:, None], near[rows]) for rows in blocks])
+    saved = (outward[:, None] + outward[near] - apart).ravel()
     order, fleet = np.argsort(-saved), instance.terms(instance.vehicles)
-    loosest, trips, links = fleet[0], records(count, TRIP_END), np.full((count, 2), -1)
+    pairs = np.stack([order // near.shape[1], near.ravel()[order]], axis=1, dtype=np.int32)
+    loosest, trips, joined = fleet[0], records(count, TRIP_END), np.zeros(len(pairs), dtype=bool)
     for limit in ("capacity", "max_length", "max_shift"):
         loosest[limit] = fleet[limit].max()
     trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
-    trips.far_end, pairs = np.arange(count), np.column_stack([firsts[order], seconds[order]])
-    join_trips(pairs, saved[order], np.asarray(trips), loosest, links)
-    stops, lasts = np.zeros((2, count), dtype=np.int64)
-    write_chains(links, stops, lasts)
-    return np.split(stops, np.flatnonzero(lasts)[:-1] + 1)
-
-
-def _chunks(length: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, length + 1, size)]
+    trips.far_end = np.arange(count)
+    join_trips(pairs, saved[order], np.asarray(trips), loosest, joined)
+    # Each trip is a path in this graph. It is read from the end that has the lower number.
+    links = csr_array((np.ones(joined.sum()), tuple(pairs[joined].T)), shape=(count, count))
+    firsts = np.flatnonzero(trips.far_end >= np.arange(count))
+    steps, _, first = dijkstra(links, False, firsts, return_predecessors=True, min_only=True)
+    stops = np.lexsort((steps, first))
+    return np.split(stops, np.flatnonzero(steps[stops] == 0)[1:])
 
 
 def _packed_trips(instance: Instance, budget: Budget) -> list[IntArray]:

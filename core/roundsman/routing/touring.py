@@ -18,11 +18,9 @@ from roundsman.routing.kernels.primitives import PLACE, records
 from roundsman.routing.kernels.tours import RING_STATE, Ring, follow_nearest, shorten
 from roundsman.routing.solution import Solution
 
-_NEIGHBOURS = 10
 QUICK_KICKS = 30
 _ITERATIONS_PER_STOP = 20
 _MOST_TO_FOLLOW = 50_000  # following the nearest place takes quadratic time
-_WORK_BETWEEN_LOOKS = 500_000
 
 
 def tour(problem: Problem, stops: IntArray, vehicle: int = 0, *, timed: bool = True) -> IntArray:
@@ -81,7 +79,7 @@ def shortest_round(
         ring.state.seed = seed
         ring.state.kicks = kicks if len(distances) > 3 else 0
         while ring.state.waiting or ring.state.kicks:
-            ring.state.work = _WORK_BETWEEN_LOOKS
+            ring.state.work = 500_000  # steps between looks at the clock
             shorten(ring)
             if stopped():
                 break
@@ -117,7 +115,7 @@ def _ring(distances: Distances, ordered: bool) -> Ring:
         state=state,
         nodes=np.asarray(distances.located(size, PLACE)),
         matrix=distances.matrix,
-        neighbours=distances.neighbours(_NEIGHBOURS, with_depot=True),
+        neighbours=distances.neighbours(10, with_depot=True),
         order=order,
         position=np.argsort(order),
         stack=order.copy(),

@@ -13,7 +13,7 @@ import numpy as np
 from roundsman._support.arrays import IntArray
 from roundsman._support.compiled import REORDERED, borrow, kernel, kernel_inline, kernel_part
 from roundsman.routing.kernels import costs, editing
-from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, leg
+from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, leg, node_after
 from roundsman.routing.kernels.insertion import along_trip, cheapest_place, trip_of_mates
 from roundsman.routing.kernels.primitives import NarrowArray, below, uniform
 from roundsman.routing.kernels.rewiring import reassign, rewire, turn_round
@@ -350,10 +350,8 @@ def _stop_on_faulty_trip(search: Search, otherwise: int) -> int:
 
 @kernel_part
 def _any_stop(search: Search, slot: int) -> int:
-    stop = search.state.stops + slot
-    for _ in range(1 + below(search.state, search.trips[slot].stops)):
-        stop = search.nodes[stop].next
-    return int(stop)
+    steps = 1 + below(search.state, search.trips[slot].stops)
+    return node_after(search, search.state.stops + slot, steps)
 
 
 @kernel_part
@@ -362,8 +360,10 @@ def recreate(search: Search) -> bool:
     state = search.state
     editing.refresh(search)
     allowance = state.threshold - costs.move_cost(search)
-    if state.closed < UNLIMITED and _drives_closed_leg(search):
-        allowance = UNLIMITED  # a later stop may bridge it
+    if state.closed < UNLIMITED:
+        for slot in search.noted_trips[: state.noted_trips]:
+            if search.trips[slot].length > state.closed / 2:
+                allowance = UNLIMITED  # it drives a closed leg, which a later stop may bridge
     _sort_lifted(search)
     if state.leaves_out:
         state.bonus = -state.mean_bonus * np.log(min(2 * (1 - uniform(state)), 1.0))
@@ -421,14 +421,6 @@ def _worth(search: Search, stop: int) -> float:
             return -np.inf
         worth, mate = worth + search.visits[mate].prize, search.nodes[mate].mate
     return float(worth + state.bonus)
-
-
-@kernel_inline
-def _drives_closed_leg(search: Search) -> bool:
-    longest = 0.0
-    for slot in search.noted_trips[: search.state.noted_trips]:
-        longest = max(longest, search.trips[slot].length)
-    return bool(longest > search.state.closed / 2)
 
 
 @kernel_part

@@ -17,14 +17,8 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.compiled import kernel_inline
-from roundsman.routing.kernels.primitives import (
-    PLACE,
-    NarrowArray,
-    Record,
-    Records,
-    distance,
-    layout,
-)
+from roundsman.routing.kernels import primitives
+from roundsman.routing.kernels.primitives import NarrowArray, Record, Records, distance, layout
 from roundsman.routing.kernels.segments import SEGMENT, TIMES
 
 LIFTED = -1  # the trip of a stop that is out of the plan during a move, or left out
@@ -33,7 +27,7 @@ NOWHERE = -1
 OVERLOAD, OVERRUN, BREACH, TIME_WARP = range(4)
 
 NODE = layout(
-    PLACE,
+    primitives.PLACE,
     leg=np.float64,  # to the next node
     next=np.uint32,
     previous=np.uint32,
@@ -313,19 +307,6 @@ def leg(search: Search, start: int, end: int) -> float:
 
 
 @kernel_inline
-def minutes(search: Search, start: int, end: int, length: float) -> float:
-    """The time from one node to another, which is ``length`` away."""
-    if len(search.times):
-        return minutes_apart(search, origin(search, start), destination(search, end), length)
-    return float(length * search.state.pace)
-
-
-@kernel_inline
-def minutes_to_next(search: Search, node: int) -> float:
-    return minutes(search, node, search.nodes[node].next, search.nodes[node].leg)
-
-
-@kernel_inline
 def origin(search: Search, node: int) -> int:
     """The place from which a leg leaves this node."""
     stops = search.state.stops
@@ -347,7 +328,8 @@ def apart(search: Search, here: int, there: int) -> float:
 
 
 @kernel_inline
-def minutes_apart(search: Search, here: int, there: int, length: float) -> float:
-    if len(search.times) and there != NOWHERE:
-        return float(search.times[here, there])
-    return float(length * search.state.pace)
+def node_after(search: Search, node: int, steps: int) -> int:
+    """The node that comes so many steps after this one."""
+    for _ in range(steps):
+        node = search.nodes[node].next
+    return node

@@ -10,25 +10,11 @@ for a trip that keeps them all.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.arrays import (
-    BREACH,
-    OVERLOAD,
-    OVERRUN,
-    TIME_WARP,
-    Search,
-    minutes,
-    minutes_to_next,
-)
+from roundsman.routing.kernels import timetable
+from roundsman.routing.kernels.arrays import BREACH, OVERLOAD, OVERRUN, TIME_WARP, Search
 from roundsman.routing.kernels.primitives import Record
-from roundsman.routing.kernels.segments import (
-    Segment,
-    merge,
-    minutes_over,
-    overrun,
-    overtime,
-    whole,
-)
-from roundsman.routing.kernels.timetable import exact_times, has_choices, own_times, stored
+from roundsman.routing.kernels.segments import Segment, merge, whole
+from roundsman.routing.kernels.timetable import minutes, minutes_to_next, own_times, stored
 
 LEAST_BREACH = 0.2  # added to any excess, so that a tiny one is not nearly free
 _LEAST_EXCESS = 0.1  # of a typical stop's share; added so that a tiny excess is not nearly free
@@ -69,6 +55,23 @@ def peak(search: Search, trip: Record) -> float:
 def objective(search: Search, trip: Record, length: float, haul: float) -> float:
     cost = detour_bound(search, trip, length)
     return cost + (haul if search.state.minimise_load_distance else 0.0)
+
+
+@kernel_inline
+def overrun(vehicle: Record, trip: Segment) -> float:
+    return float(trip.length + vehicle.allowance * trip.stops - vehicle.max_length)
+
+
+@kernel_inline
+def overtime(vehicle: Record, length: float, stops: int) -> float:
+    """Of a day that drives this far, to this many stops."""
+    return float(length + vehicle.service * stops - vehicle.max_shift)
+
+
+@kernel_inline
+def minutes_over(vehicle: Record, duration: float, time_warp: float) -> float:
+    """Of a working day, at its windows and past its longest duration together."""
+    return float(time_warp + max(duration - vehicle.max_minutes, 0.0))
 
 
 @kernel_inline
@@ -152,8 +155,8 @@ def timing_change(
     front = merge(stored(visits[anchor].head), arriving, own_times(visits[stop]))
     day = merge(front, onward, stored(visits[before.next].tail))
     cost = uneven + clock_change(search, vehicle, day.duration, day.time_warp)
-    if cost < limit and has_choices(search, vehicle):
-        duration, time_warp = exact_times(search, vehicle, stop, anchor)
+    if cost < limit and timetable.has_choices(search, vehicle):
+        duration, time_warp = timetable.exact_times(search, vehicle, stop, anchor)
         return uneven + clock_change(search, vehicle, duration, time_warp)
     return cost
 

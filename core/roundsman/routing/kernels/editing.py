@@ -3,17 +3,11 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels import costs
+from roundsman.routing.kernels import costs, timetable
 from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, OVERRUN, TIME_WARP, Search, leg
 from roundsman.routing.kernels.primitives import Record
 from roundsman.routing.kernels.segments import DurationSegment
-from roundsman.routing.kernels.timetable import (
-    exact_times,
-    has_choices,
-    update_times,
-    working_minutes,
-    write_times,
-)
+from roundsman.routing.kernels.timetable import exact_times, has_choices
 
 
 @kernel_part
@@ -21,7 +15,9 @@ def lift(search: Search, stop: int) -> None:
     """Take a stop out of its trip, and add it to ``search.lifted``."""
     node = search.nodes[stop]
     before, after = search.nodes[node.previous], search.nodes[node.next]
-    _note_nodes(search, node.previous, stop, node.next)
+    _note_node(search, node.previous)
+    _note_node(search, stop)
+    _note_node(search, node.next)
     shortcut = leg(search, node.previous, node.next)
     _account(search, stop, node.trip, shortcut - before.leg - node.leg, -1)
     before.next, before.leg, after.previous = node.next, shortcut, node.previous
@@ -35,7 +31,9 @@ def place(search: Search, stop: int, anchor: int) -> None:
     """Put a lifted stop right after the node ``anchor``."""
     node, before = search.nodes[stop], search.nodes[anchor]
     following = before.next
-    _note_nodes(search, anchor, stop, following)
+    _note_node(search, anchor)
+    _note_node(search, stop)
+    _note_node(search, following)
     arriving, leaving = leg(search, anchor, stop), leg(search, stop, following)
     _account(search, stop, before.trip, arriving + leaving - before.leg, 1)
     node.previous, node.next, node.leg, node.trip = anchor, following, leaving, before.trip
@@ -163,7 +161,7 @@ def settle(search: Search, index: int) -> None:
             _set_ends(search, slot, vehicle.start, vehicle.start if later else vehicle.end)
             slot = int(search.trips[slot].following)
     if search.state.timed:
-        _set_times(search, vehicle, write_times(search, vehicle))
+        _set_times(search, vehicle, timetable.write_times(search, vehicle))
 
 
 @kernel_part
@@ -173,7 +171,7 @@ def settle_around(search: Search, stop: int) -> None:
     vehicle = search.vehicles[trip.vehicle]
     if search.state.timed and vehicle.max_trips == 1 and trip.stops > 1:
         vehicle.settled = True
-        _set_times(search, vehicle, update_times(search, stop))
+        _set_times(search, vehicle, timetable.update_times(search, stop))
     else:
         settle(search, trip.vehicle)
 
@@ -184,7 +182,7 @@ def _set_times(search: Search, vehicle: Record, day: DurationSegment) -> None:
     if vehicle.stops and has_choices(search, vehicle):
         vehicle.duration, vehicle.time_warp = exact_times(search, vehicle, NOWHERE, NOWHERE)
     if search.state.even:
-        vehicle.work = working_minutes(search, vehicle)
+        vehicle.work = timetable.working_minutes(search, vehicle)
 
 
 @kernel_part
@@ -309,13 +307,6 @@ def _count_vehicle(search: Search, vehicle: Record, sign: int) -> None:
     search.penalties[TIME_WARP].broken += sign * late
     if vehicle.stops:
         search.state.cost += sign * (vehicle.fixed_cost + vehicle.minute_cost * vehicle.duration)
-
-
-@kernel_inline
-def _note_nodes(search: Search, first: int, second: int, third: int) -> None:
-    _note_node(search, first)
-    _note_node(search, second)
-    _note_node(search, third)
 
 
 @kernel_inline

@@ -8,19 +8,11 @@ import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
 from roundsman.routing.kernels import costs
-from roundsman.routing.kernels.arrays import (
-    BREACH,
-    LIFTED,
-    NOWHERE,
-    Search,
-    apart,
-    leg,
-    minutes_apart,
-)
+from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, apart, leg
 from roundsman.routing.kernels.editing import hand_over, settle, summarise
 from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
 from roundsman.routing.kernels.segments import finish, merge, with_stop
-from roundsman.routing.kernels.timetable import leaving, own_times, returning, stored
+from roundsman.routing.kernels.timetable import leaving, minutes_apart, own_times, returning, stored
 
 Offer = tuple[float, int]
 

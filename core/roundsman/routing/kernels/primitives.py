@@ -73,18 +73,14 @@ def _rounded(length: float, rounding: int) -> float:
 @kernel_part
 def _great_circle(here: Vector, there: Vector, rounding: int) -> float:
     """It takes tuples, since numba warns when one compiled function meets two kinds of record."""
-    return _rounded(2 * EARTH_RADIUS_KM * _half_angle(here, there), rounding)
-
-
-@kernel_inline
-def _half_angle(here: Vector, there: Vector) -> float:
     (x, y, z), (u, v, w) = here, there
     square = ((x - u) ** 2 + (y - v) ** 2 + (z - w) ** 2) / 4
     sine = math.sqrt(square)
     if square < 0.01:  # up to 1,270 km the arcsine's series is right to 14 digits, and far quicker
         tail = 15 / 336 + square * (105 / 3456 + square * 945 / 42240)
-        return float(sine * (1 + square * (1 / 6 + square * (3 / 40 + square * tail))))
-    if square < 0.99:
-        return math.asin(sine)
-    across = (x + u) ** 2 + (y + v) ** 2 + (z + w) ** 2
-    return math.acos(math.sqrt(across) / 2)
+        half_angle = sine * (1 + square * (1 / 6 + square * (3 / 40 + square * tail)))
+    elif square < 0.99:
+        half_angle = math.asin(sine)
+    else:
+        half_angle = math.acos(math.sqrt((x + u) ** 2 + (y + v) ** 2 + (z + w) ** 2) / 2)
+    return _rounded(2 * EARTH_RADIUS_KM * half_angle, rounding)

@@ -11,21 +11,13 @@ visits that it moves are timed first, until they prove too late.
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, Search, leg, minutes
-from roundsman.routing.kernels.costs import (
-    clock_change,
-    detour_bound,
-    driving_change,
-    keeps_hard_rules,
-    load_change,
-    may_ride,
-    trips_left,
-)
+from roundsman.routing.kernels import costs
+from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, Search, leg, node_after
 from roundsman.routing.kernels.editing import hand_over, lift, place, settle, slot_before, summarise
 from roundsman.routing.kernels.insertion import free_slot
 from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
 from roundsman.routing.kernels.segments import Segment, after, head, join, merge, whole
-from roundsman.routing.kernels.timetable import own_times, stored
+from roundsman.routing.kernels.timetable import minutes, own_times, stored
 
 _TRIES = 8
 _NEAR = 20
@@ -59,9 +51,9 @@ def rewire(search: Search) -> bool:
                 return True
         elif not facing and uniform(state) < state.cross_share:
             if _cross(search, cut, other):
-                return keeps_hard_rules(search)
+                return costs.keeps_hard_rules(search)
         elif _swap_tails(search, cut, other, facing):
-            return keeps_hard_rules(search)
+            return costs.keeps_hard_rules(search)
     return False
 
 
@@ -103,7 +95,7 @@ def _reverse_between(search: Search, cut: int, other: int) -> bool:
     if state.one_way:
         added += _turning(search, first.next, count)
     visits = Segment(trip.load, trip.length + added, trip.haul, trip.stops)
-    room = state.threshold - driving_change(search, trip, visits)
+    room = state.threshold - costs.driving_change(search, trip, visits)
     if search.has_day and state.timed and room > 0:
         room -= _retiming(search, cut, count, cut, count, True, room)
     if room <= 0:
@@ -142,7 +134,7 @@ def _shift_between(search: Search, cut: int, other: int) -> bool:
         return False
     least += leg(search, cut, last.next) - first.leg - last.leg
     visits = Segment(trip.load, trip.length + least, trip.haul, trip.stops)
-    if driving_change(search, trip, visits) >= state.threshold:
+    if costs.driving_change(search, trip, visits) >= state.threshold:
         return False
     _trade(search, cut, count, chosen, 0, False)
     return True
@@ -164,9 +156,10 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     a_new = join(head(a), leg(search, cut, other if facing else b.next), gained)
     b_link = leg(search, a.next, b.next) if facing else leg(search, other, a.next)
     b_new = join(kept, b_link, a_tail)
-    cost = load_change(search, a_trip, a_new.load - state.leeway)
-    cost += load_change(search, b_trip, b_new.load - state.leeway)
-    cost += driving_change(search, a_trip, a_new) + driving_change(search, b_trip, b_new)
+    cost = costs.load_change(search, a_trip, a_new.load - state.leeway)
+    cost += costs.load_change(search, b_trip, b_new.load - state.leeway)
+    cost += costs.driving_change(search, a_trip, a_new)
+    cost += costs.driving_change(search, b_trip, b_new)
     moved, unmoved = a_tail.stops + gained.stops, a.rank + kept.stops
     if cost >= state.threshold or not (moved and unmoved):
         return False
@@ -176,10 +169,12 @@ def _swap_tails(search: Search, cut: int, other: int, facing: bool) -> bool:
     if facing and state.one_way:
         turning = _turning(search, a.next, a_tail.stops + 1)
         turning += _turning(search, b_depot, b.rank + 1)
-        if detour_bound(search, a_trip, turning) >= room:
+        if costs.detour_bound(search, a_trip, turning) >= room:
             return False
         moved = 0  # the other pair would turn other stretches round
-    if moved <= unmoved or not _interchangeable(search, a_trip, b_trip):
+    if search.has_day and (state.timed or not _alike(search, a_trip.vehicle, b_trip.vehicle)):
+        moved = 0  # the other pair would put the new trips on the wrong vehicles
+    if moved <= unmoved:
         other = b_depot if facing else other
         return _try_trade(search, cut, a_tail.stops, other, gained.stops, facing, room)
     other = other if facing else b_depot
@@ -207,17 +202,15 @@ def _tail_change(search: Search, cut: int, other: int) -> float:
         link = leg(search, cut, nodes[other].next)
         visits = join(visits, link, after(nodes[other], head(nodes[last])))
     visits = join(visits, leg(search, last, stops + nodes[cut].trip), Segment(0.0, 0.0, 0.0, 0))
-    cost = load_change(search, trip, visits.load - search.state.leeway)
-    return cost + driving_change(search, trip, visits)
+    cost = costs.load_change(search, trip, visits.load - search.state.leeway)
+    return cost + costs.driving_change(search, trip, visits)
 
 
 @kernel_inline
-def _interchangeable(search: Search, one: Record, other: Record) -> bool:
-    if search.has_day:
-        first, second = search.vehicles[one.vehicle], search.vehicles[other.vehicle]
-        alike = first.last_twin == second.last_twin and first.max_trips == 1
-        return bool(alike and not search.state.timed)
-    return True
+def _alike(search: Search, one: int, other: int) -> bool:
+    """Whether two vehicles of a working day differ in nothing, and may drive one trip each."""
+    first, second = search.vehicles[one], search.vehicles[other]
+    return bool(search.has_day and first.last_twin == second.last_twin and first.max_trips == 1)
 
 
 @kernel_part
@@ -239,8 +232,8 @@ def _cross(search: Search, cut: int, other: int) -> bool:
         a_last, b_last = nodes[a_end], nodes[b_end]
         a_stretch, b_stretch = after(a, head(a_last)), after(b, head(b_last))
         a_load, b_load = a_stretch.load, b_stretch.load
-        cost = load_change(search, a_trip, a_trip.load + b_load - a_load)
-        cost += load_change(search, b_trip, b_trip.load + a_load - b_load)
+        cost = costs.load_change(search, a_trip, a_trip.load + b_load - a_load)
+        cost += costs.load_change(search, b_trip, b_trip.load + a_load - b_load)
         promising = cost <= max(least, 0.0)
         if promising and radial:  # no leg is shorter than its change of distance from the depot
             a_onward = abs(nodes[a_last.next].outward - b_last.outward)
@@ -272,7 +265,7 @@ def _splice_change(
     """For driving this stretch, between these two legs, where ``cut`` to ``last`` was."""
     trip = search.trips[cut.trip]
     visits = join(join(head(cut), link, stretch), onward, after(last, whole(trip)))
-    return driving_change(search, trip, visits)
+    return costs.driving_change(search, trip, visits)
 
 
 @kernel_part
@@ -302,24 +295,18 @@ def _retiming(
     if not vehicle.settled:
         settle(search, index)
     here, times = cut, stored(visits[cut].head)
-    stop = _onward(search, other, other_count if turn else 1)
+    stop = node_after(search, other, other_count if turn else 1)
     for _ in range(other_count):
         driving = minutes(search, here, stop, leg(search, here, stop))
         times = merge(times, driving, own_times(visits[stop]))
-        if times.time_warp > 0 and clock_change(search, vehicle, 0.0, times.time_warp) > room:
-            return clock_change(search, vehicle, 0.0, times.time_warp)
+        if times.time_warp > 0 and costs.clock_change(search, vehicle, 0.0, times.time_warp) > room:
+            return costs.clock_change(search, vehicle, 0.0, times.time_warp)
         here, stop = stop, nodes[stop].previous if turn else nodes[stop].next
-    stop = _onward(search, cut, count + 1)
+    stop = node_after(search, cut, count + 1)
     driving = minutes(search, here, stop, leg(search, here, stop))
     times = merge(times, driving, stored(visits[stop].tail))
-    return 0.0 if here == stop else clock_change(search, vehicle, times.duration, times.time_warp)
-
-
-@kernel_inline
-def _onward(search: Search, node: int, steps: int) -> int:
-    for _ in range(steps):
-        node = search.nodes[node].next
-    return node
+    cost = costs.clock_change(search, vehicle, times.duration, times.time_warp)
+    return 0.0 if here == stop else cost
 
 
 @kernel_part
@@ -340,9 +327,11 @@ def reassign(search: Search) -> bool:
     if slot == LIFTED:
         return False
     giver, receiver = search.trips[slot].vehicle, below(state, len(search.vehicles))
-    if (trips_left(search, receiver) <= 0 and receiver != giver) or uniform(state) < 0.5:
+    if (costs.trips_left(search, receiver) <= 0 and receiver != giver) or uniform(state) < 0.5:
         return _swap_vehicles(search, slot, search.nodes[_other_stop(search)].trip)
-    if not (_changes_anything(search, giver, receiver) and _may_drive(search, receiver, slot)):
+    if giver == receiver and not (search.has_day and search.vehicles[giver].trips > 1):
+        return False
+    if _alike(search, giver, receiver) or not _may_drive(search, receiver, slot):
         return False
     behind = _any_turn(search, receiver, slot) if search.has_day else NOWHERE
     hand_over(search, slot, receiver, behind)
@@ -362,7 +351,7 @@ def _swap_vehicles(search: Search, slot: int, other: int) -> bool:
     if other == LIFTED:
         return False
     giver, receiver = search.trips[slot].vehicle, search.trips[other].vehicle
-    if giver == receiver or not _changes_anything(search, giver, receiver):
+    if giver == receiver or _alike(search, giver, receiver):
         return False
     if not (_may_drive(search, giver, other) and _may_drive(search, receiver, slot)):
         return False
@@ -370,16 +359,6 @@ def _swap_vehicles(search: Search, slot: int, other: int) -> bool:
     hand_over(search, slot, receiver, other)
     hand_over(search, other, giver, behind)
     return True
-
-
-@kernel_part
-def _changes_anything(search: Search, giver: int, receiver: int) -> bool:
-    if search.has_day:
-        one, other = search.vehicles[giver], search.vehicles[receiver]
-        if giver == receiver:
-            return bool(one.trips > 1)
-        return bool(one.last_twin != other.last_twin or one.max_trips > 1)
-    return giver != receiver
 
 
 @kernel_part
@@ -397,6 +376,6 @@ def _any_turn(search: Search, vehicle: int, moving: int) -> int:
 @kernel_part
 def _may_drive(search: Search, vehicle: int, slot: int) -> bool:
     stop = search.nodes[search.state.stops + slot].next
-    while stop < search.state.stops and may_ride(search, stop, vehicle):
+    while stop < search.state.stops and costs.may_ride(search, stop, vehicle):
         stop = search.nodes[stop].next
     return bool(stop >= search.state.stops)

@@ -1,7 +1,7 @@
 """Summaries of consecutive visits, which join in constant time (Vidal et al., 2013).
 
 A move builds a `Segment` for the trip that it would make, and passes it to the cost function in
-`costs.py`. The functions at the end say by how much such a trip passes its vehicle's limits.
+`costs.py`. That also says by how much such a trip passes its vehicle's limits.
 
 A `DurationSegment` does the same for times. A visit that comes late is counted as starting when its
 window closes, and the minutes by which this turns the clock back add up to the time warp.
@@ -88,27 +88,3 @@ def merge(first: DurationSegment, driving: float, second: DurationSegment) -> Du
 def finish(times: DurationSegment) -> float:
     """The earliest time at which it can be over."""
     return times.earliest + times.duration - times.time_warp
-
-
-@kernel_inline
-def overrun(vehicle: Record, trip: Segment) -> float:
-    return float(trip.length + vehicle.allowance * trip.stops - vehicle.max_length)
-
-
-@kernel_inline
-def overtime(vehicle: Record, length: float, stops: int) -> float:
-    """Of a day that drives this far, to this many stops."""
-    return float(length + vehicle.service * stops - vehicle.max_shift)
-
-
-@kernel_inline
-def fits(vehicle: Record, trip: Segment) -> bool:
-    """Whether the vehicle may drive this as its only trip."""
-    excess = max(trip.load - vehicle.capacity, overrun(vehicle, trip))
-    return max(excess, overtime(vehicle, trip.length, trip.stops)) <= 0
-
-
-@kernel_inline
-def minutes_over(vehicle: Record, duration: float, time_warp: float) -> float:
-    """Of a working day, at its windows and past its longest duration together."""
-    return float(time_warp + max(duration - vehicle.max_minutes, 0.0))

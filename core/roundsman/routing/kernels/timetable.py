@@ -11,19 +11,31 @@ each such start therefore finds the shortest day.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels.arrays import (
-    NOWHERE,
-    Search,
-    apart,
-    leg,
-    minutes,
-    minutes_apart,
-    minutes_to_next,
-)
+from roundsman.routing.kernels.arrays import NOWHERE, Search, apart, destination, leg, origin
 from roundsman.routing.kernels.primitives import Record
 from roundsman.routing.kernels.segments import NEVER, DurationSegment, finish, merge
 
 _MOMENT = 1e-6  # minutes
+
+
+@kernel_inline
+def minutes(search: Search, start: int, end: int, length: float) -> float:
+    """The time from one node to another, which is ``length`` away."""
+    if len(search.times):
+        return minutes_apart(search, origin(search, start), destination(search, end), length)
+    return float(length * search.state.pace)
+
+
+@kernel_inline
+def minutes_to_next(search: Search, node: int) -> float:
+    return minutes(search, node, search.nodes[node].next, search.nodes[node].leg)
+
+
+@kernel_inline
+def minutes_apart(search: Search, here: int, there: int, length: float) -> float:
+    if len(search.times) and there != NOWHERE:
+        return float(search.times[here, there])
+    return float(length * search.state.pace)
 
 
 @kernel_inline

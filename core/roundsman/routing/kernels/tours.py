@@ -11,15 +11,9 @@ import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.compiled import REORDERED, borrow, kernel, kernel_inline, kernel_part
-from roundsman.routing.kernels.primitives import (
-    NarrowArray,
-    Record,
-    Records,
-    below,
-    distance,
-    layout,
-)
-from roundsman.routing.kernels.segments import SEGMENT, fits, join, whole
+from roundsman.routing.kernels import costs, primitives
+from roundsman.routing.kernels.primitives import NarrowArray, Record, Records, below, layout
+from roundsman.routing.kernels.segments import SEGMENT, join, whole
 
 RING_STATE = layout(
     seed=np.uint64,
@@ -250,42 +244,28 @@ def _between(ring: Ring, start: int, place: int, end: int, way: int) -> bool:
 
 @kernel_inline
 def leg(ring: Ring, start: int, end: int) -> float:
-    return distance(ring, start, end, ring.nodes[start], ring.nodes[end])
+    return primitives.distance(ring, start, end, ring.nodes[start], ring.nodes[end])
 
 
 @kernel(fastmath=REORDERED)
 def join_trips(
-    pairs: IntArray, saved: FloatArray, trips: Records, vehicle: Record, links: IntArray
+    pairs: NarrowArray, saved: FloatArray, trips: Records, vehicle: Record, joined: BoolArray
 ) -> None:
     """Clarke and Wright's savings: join trips end to end, at each of the ``pairs`` in turn.
 
-    It fills ``links``. A trip's two end stops know each other, and both hold it in ``trips``.
+    It marks the pairs that are ``joined``. A trip's two end stops know each other, and both hold
+    it in ``trips``. The ``far_end`` of a stop between them is −1.
     """
     for pair in range(len(pairs)):
-        a, b = pairs[pair, 0], pairs[pair, 1]
-        if links[a, 1] >= 0 or links[b, 1] >= 0 or trips[a].far_end == b or saved[pair] < 0:
+        a, b = trips[pairs[pair, 0]], trips[pairs[pair, 1]]
+        first, last = a.far_end, b.far_end
+        if first < 0 or last < 0 or first == pairs[pair, 1] or saved[pair] < 0:
             continue
-        trip = join(whole(trips[a]), -saved[pair], whole(trips[b]))  # each went by the depot
-        if not fits(vehicle, trip):
+        trip = join(whole(a), -saved[pair], whole(b))  # each went by the depot
+        excess = max(trip.load - vehicle.capacity, costs.overrun(vehicle, trip))
+        if max(excess, costs.overtime(vehicle, trip.length, trip.stops)) > 0:
             continue
-        links[a, int(links[a, 0] >= 0)], links[b, int(links[b, 0] >= 0)] = b, a
-        a, b = trips[a].far_end, trips[b].far_end
-        trips[a].far_end, trips[b].far_end = b, a
-        for end in (a, b):
+        joined[pair], a.far_end, b.far_end = True, -1, -1
+        trips[first].far_end, trips[last].far_end = last, first
+        for end in (first, last):
             trips[end].load, trips[end].length, trips[end].haul, trips[end].stops = trip
-
-
-@kernel
-def write_chains(links: IntArray, stops: IntArray, lasts: IntArray) -> None:
-    """Write out the chains in ``links``, and mark in ``lasts`` where each ends."""
-    written = 0
-    for first in range(len(links)):
-        if links[first, 1] != -1:
-            continue
-        previous, stop = -1, first
-        while stop >= 0:
-            stops[written] = stop
-            written += 1
-            previous, stop = stop, links[stop, int(links[stop, 0] == previous)]
-        lasts[written - 1] = 1
-        links[previous, 1] = -2  # not to be walked again from this end
