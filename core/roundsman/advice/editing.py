@@ -154,15 +154,6 @@ def add_orders(stops: Stops, late: Stops) -> Stops:
         stops: They are left as they are.
         late: As `read_stops` gives them. Their columns may have other names.
     """
-    _refuse_misfits(stops, late)
-    first = max((int(name) for name in stops.ids if name.isdecimal()), default=0) + 1
-    ids = late.ids if late.columns.id else [str(first + offset) for offset in range(len(late))]
-    if taken := sorted(set(ids) & set(stops.ids)):
-        raise InputError(f"There are already stops called {listing(taken)}. Use new ids.")
-    return stops.appended(written_like(stops, late, list(ids)))
-
-
-def _refuse_misfits(stops: Stops, late: Stops) -> None:
     if late.skipped:
         _, line, reason = late.skipped[0]
         raise InputError(f"Line {line} of the late orders cannot be used: {reason}")
@@ -173,3 +164,8 @@ def _refuse_misfits(stops: Stops, late: Stops) -> None:
         raise InputError(f"The late orders need a demand: add a column {stops.columns.demand}.")
     if late.columns.demand and not stops.columns.demand and (late.demand != 1).any():
         raise InputError("The other stops have no demand, so leave it out of the late orders.")
+    first = max((int(name) for name in stops.ids if name.isdecimal()), default=0) + 1
+    ids = late.ids if late.columns.id else [str(first + offset) for offset in range(len(late))]
+    if taken := sorted(set(ids) & set(stops.ids)):
+        raise InputError(f"There are already stops called {listing(taken)}. Use new ids.")
+    return stops.appended(written_like(stops, late, list(ids)))

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from roundsman._support.arrays import BoolArray, FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import clock, count, number
 from roundsman._support.progress import Progress
 from roundsman.advice.editing import fitted_means
@@ -39,6 +39,7 @@ _VEHICLE_LIMITS = {
     limits.HOURS: "latest",
     limits.BREAK: "break_minutes",
 }
+_OF_A_DAY = {limits.WINDOWS, *_VEHICLE_LIMITS} - {CAPACITY}  # these depend on the order of stops
 _NEIGHBOURS = 12  # beside which a stop is tried
 _MOVES_DRIVEN = 40  # to see what they break in a day
 _AT_THE_EDGE = 0.5  # minutes
@@ -174,7 +175,8 @@ class _Inspector:
                 yield self.of_constraint(constraint)
         for name in rule_names(plan.problem):
             if name in _OF_A_DAY:
-                yield self.verdict(name, _OF_A_DAY[name](plan), self.blocked_in_the_day(name))
+                description = _windows(plan) if name == limits.WINDOWS else _driving(plan, name)
+                yield self.verdict(name, description, self.blocked_in_the_day(name))
         if plan.problem.even_minutes:
             work = working_minutes(plan.problem, plan.trips).values()
             facts = f"Vehicles work {min(work):,.0f} to {max(work):,.0f} minutes."
@@ -252,43 +254,33 @@ def _shortening_moves(plan: Plan, labels: IntArray) -> tuple[IntArray, IntArray]
     return stops[once], targets[once]
 
 
-# A limit on distance or time is tight when one more average stop would not fit.
-
-
-def _max_distance(plan: Plan) -> Description:
-    sizes = np.array([len(trip.stops) for trip in plan.trips])
-    lengths = np.array([trip.distance for trip in plan.trips]) + plan.problem.stop_allowance * sizes
-    tight = (lengths + lengths / (sizes + 1) > plan.problem.fleet.max_trip_distance).any()
-    return Description(spread(lengths), bool(tight))
-
-
-def _days_distance(plan: Plan) -> Description:
-    distances = _by_day(plan, "distance")
-    tight = _nearly_full(plan, distances, _of_vehicles(plan, "max_distance") - distances)
-    return Description(f"The longest day has {number(distances.max())}.", tight)
-
-
-def _shift(plan: Plan) -> Description:
-    minutes = _by_day(plan, "minutes")
-    tight = _nearly_full(plan, minutes, _of_vehicles(plan, "max_minutes") - minutes)
-    return Description(f"The longest shift is {number(round(minutes.max(), 1))} minutes.", tight)
-
-
-def _hours(plan: Plan) -> Description:
-    problem, lasts = plan.problem, [day[-1].schedule for day in plan.days.values()]
-    ends = np.array([last.arrivals[-1] for last in lasts if last.arrivals is not None])
-    closing = [
-        problem.depots[last.places[-1] - len(problem.stops)].closes if last.returns else np.inf
-        for last in lasts
-    ]
-    spare = np.minimum(_of_vehicles(plan, "latest"), closing) - ends
-    tight = _nearly_full(plan, _by_day(plan, "minutes"), spare)
-    return Description(f"The last day ends at {clock(ends.max())}.", tight)
-
-
-def _break(plan: Plan) -> Description:
-    breaks = sum(trip.schedule.break_start is not None for trip in plan.trips)
-    return Description(f"The plan has {count(breaks, 'break')}.")
+def _driving(plan: Plan, name: str) -> Description:
+    """A limit on distance or time is tight when one more average stop would not fit."""
+    if name == limits.BREAK:
+        breaks = sum(trip.schedule.break_start is not None for trip in plan.trips)
+        return Description(f"The plan has {count(breaks, 'break')}.")
+    # The limit holds for each of these groups of trips: for each trip, or for each day.
+    groups = [[t] for t in plan.trips] if name == limits.MAX_DISTANCE else list(plan.days.values())
+    measure = "minutes" if name in (limits.SHIFT, limits.HOURS) else "distance"
+    used = np.array([sum(getattr(trip, measure) for trip in group) for group in groups])
+    sizes = np.array([sum(len(trip.stops) for trip in group) for group in groups])
+    problem, lasts = plan.problem, [group[-1] for group in groups]
+    vehicles = (problem.fleet.vehicle(last.vehicle - 1) for last in lasts)
+    most = np.array([getattr(vehicle, _VEHICLE_LIMITS[name]) for vehicle in vehicles])
+    if name == limits.MAX_DISTANCE:
+        used = used + problem.stop_allowance * sizes
+        spare, sentence = most - used, spread(used)
+    elif name == limits.DAYS_DISTANCE:
+        spare, sentence = most - used, f"The longest day has {number(used.max())}."
+    elif name == limits.SHIFT:
+        minutes = number(round(used.max(), 1))
+        spare, sentence = most - used, f"The longest shift is {minutes} minutes."
+    else:
+        ends = np.array([t.schedule.arrivals[-1] for t in lasts if t.schedule.arrivals is not None])
+        closes = np.append(np.full(len(problem.stops), np.inf), [d.closes for d in problem.depots])
+        spare = np.minimum(most, closes[[last.places[-1] for last in lasts]]) - ends
+        sentence = f"The last day ends at {clock(ends.max())}."
+    return Description(sentence, bool((used / (sizes + 1) > spare).any()))
 
 
 def _windows(plan: Plan) -> Description:
@@ -300,26 +292,3 @@ def _windows(plan: Plan) -> Description:
         edges += int((apart.min(axis=(0, 1)) < _AT_THE_EDGE).sum())
     sentence = f"Service starts just as a window opens or closes at {count(edges, 'stop')}."
     return Description(sentence, edges > 0)
-
-
-def _by_day(plan: Plan, measure: str) -> FloatArray:
-    return np.array([sum(getattr(trip, measure) for trip in day) for day in plan.days.values()])
-
-
-def _of_vehicles(plan: Plan, field: str) -> FloatArray:
-    return np.array([getattr(plan.problem.fleet.vehicle(v - 1), field) for v in plan.days])
-
-
-def _nearly_full(plan: Plan, used: FloatArray, spare: FloatArray) -> bool:
-    sizes = np.array([sum(len(trip.stops) for trip in day) for day in plan.days.values()])
-    return bool((used / (sizes + 1) > spare).any())
-
-
-_OF_A_DAY = {
-    limits.MAX_DISTANCE: _max_distance,
-    limits.DAYS_DISTANCE: _days_distance,
-    limits.SHIFT: _shift,
-    limits.HOURS: _hours,
-    limits.BREAK: _break,
-    limits.WINDOWS: _windows,
-}

@@ -141,7 +141,7 @@ class _Trials:
         return [*list(filter(None, found))[:_MOST_REMEDIES], *filter(None, last_resort)]
 
     def _tried(self, remedy: Remedy) -> Remedy | None:
-        return remedy if _works(self._attempt(self._described(remedy))) else None
+        return remedy if _works(self._attempt_with(remedy)) else None
 
     def _dropped(self, name: str, lines: Mapping[str, Line]) -> Remedy | None:
         """This rule's line dropped, and one more for each contradiction that then remains."""
@@ -150,7 +150,7 @@ class _Trials:
             own = {rule: line.text for rule, line in lines.items() if rule in gone}
             label = f"{listing(map(title, own), most=20)} dropped"
             remedy = Remedy(label, lines={text: f"# {text}" for text in own.values()})
-            outcome = self._attempt(self._described(remedy))
+            outcome = self._attempt_with(remedy)
             if not isinstance(outcome, ConflictError):
                 return remedy if _works(outcome) else None
             others = [[n for n in each if n in lines.keys() - gone] for each in outcome.conflicts]
@@ -187,26 +187,28 @@ class _Trials:
         return needed if needed < works and _works(self._attempt_at(limit, needed)) else works
 
     def _attempt_at(self, limit: AdjustableLimit, value: float) -> Outcome:
-        job = limit.job(value) if limit.job else self._described(limit.remedy(value))
-        return self._attempt(job)
+        if limit.job:
+            return self._attempt(limit.job(value))
+        return self._attempt_with(limit.remedy(value))
 
-    def _described(self, remedy: Remedy) -> Job | None:
+    def _attempt_with(self, remedy: Remedy) -> Outcome:
         if self._are_over():
             return None
         rules = tuple(remedy.rewritten(r) if isinstance(r, str) else r for r in self.rules)
         try:
             settings = replace(self.job.settings, rules=rules, **remedy.settings)
-            return describe(self.job.stops, settings, travel=self.job.travel)
+            job = describe(self.job.stops, settings, travel=self.job.travel)
         except InputError as error:
             _log.info("No plan was tried with %s. %s", remedy.label, error)
             return None
+        return self._attempt(job)
 
     def _are_over(self) -> bool:
         return self.seconds_left < self.seconds_each or self.progress.stopping
 
-    def _attempt(self, job: Job | None) -> Outcome:
+    def _attempt(self, job: Job) -> Outcome:
         """Any legal plan, or why there was none."""
-        if job is None or self._are_over():
+        if self._are_over():
             return None
         counted = job.settings.iterations is not None
         seconds, iterations = (None, _COUNTED_ITERATIONS) if counted else (self.seconds_each, None)

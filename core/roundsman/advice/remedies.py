@@ -8,21 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock, count, rounded_up
 from roundsman.advice.effects import CONTIGUOUS
 from roundsman.errors import Remedy
-from roundsman.model.constraints import (
-    BALANCE,
-    CAPACITY,
-    DAYS_DISTANCE,
-    HOURS,
-    MAX_DISTANCE,
-    SHIFT,
-    WINDOWS,
-    Distinct,
-    Limit,
-)
+from roundsman.model import constraints as limits
+from roundsman.model.constraints import BALANCE, CAPACITY, Distinct, Limit
 from roundsman.model.problem import Job
 from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import fleet_table
@@ -141,18 +131,18 @@ def vehicle_limits(job: Job, name: str) -> Iterator[AdjustableLimit]:
 
     if name == CAPACITY and len(set(fleet.capacities)) == 1:
         loads = np.append(job.stops.demand, () if job.pickup is None else job.pickup)
-        whole, size = _are_whole(loads), kinds[0].capacity
+        whole, size = not (loads % 1).any(), kinds[0].capacity
         yield AdjustableLimit(size, capacity, loads.sum(), whole=whole, needed=_most_aboard)
-    if name == MAX_DISTANCE and not job.stop_allowance:  # a typed limit drops the file's allowance
+    if name == limits.MAX_DISTANCE and not job.stop_allowance:  # a typed limit would drop that
         yield AdjustableLimit(fleet.max_trip_distance, trip, whole=False, needed=_longest_trip)
-    if name == DAYS_DISTANCE:
+    if name == limits.DAYS_DISTANCE:
         least = min(kind.max_distance for kind in kinds)
         yield AdjustableLimit(least, day, whole=False, needed=lambda plan: plan.longest)
-    if name == SHIFT:
+    if name == limits.SHIFT:
         yield AdjustableLimit(min(kind.max_minutes for kind in kinds), shift)
-    if name == HOURS and (latest := min(kind.latest for kind in kinds)) < math.inf:
+    if name == limits.HOURS and (latest := min(kind.latest for kind in kinds)) < math.inf:
         yield AdjustableLimit(latest, ending, latest + _DAY, step=_HOUR)
-    if name == WINDOWS and (earliest := max(kind.earliest for kind in kinds)) > 0:
+    if name == limits.WINDOWS and (earliest := max(kind.earliest for kind in kinds)) > 0:
         yield AdjustableLimit(-earliest, starting, 0.0, step=_HOUR)
 
 
@@ -201,10 +191,7 @@ def _bound(job: Job, rule: Limit | Distinct, line: Line | None, sign: int) -> Ad
         return float((sign * plan.labelling.totals(values)).max())
 
     value, loosest = upper if sign > 0 else -lower, float(np.maximum(sign * values, 0).sum())
-    limit = AdjustableLimit(value, remedy, loosest, whole=_are_whole(values))
-    limit = limit._replace(needed=needed) if isinstance(rule, Limit) else limit
-    return limit._replace(job=in_python) if line is None else limit
-
-
-def _are_whole(values: FloatArray) -> bool:
-    return bool((values % 1 == 0).all())
+    limit = AdjustableLimit(value, remedy, loosest, whole=not (values % 1).any())
+    if isinstance(rule, Distinct):
+        return limit
+    return limit._replace(needed=needed, job=in_python if line is None else None)

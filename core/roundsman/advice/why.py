@@ -155,11 +155,10 @@ def _sentence(plan: Plan, stop: int, current: Option, others: tuple[Option, ...]
         return f"{text}."
     if second.extra_distance >= 0:
         return f"{text}. No rule stands in the way."
-    settings = plan.problem.settings
     if plan.problem.objective != "distance":
         return f"{text}. No rule stands in the way, but the objective is not the total distance."
     if plan.problem.kept is not None and plan.problem.kept[stop] == current.trip.vehicle - 1:
         return f"{text}. No rule stands in the way, but it is kept from the earlier plan."
-    if settings.tidiness > 0 and current.membership > second.membership:
+    if plan.problem.settings.tidiness > 0 and current.membership > second.membership:
         return f"{text}. No rule stands in the way, but tidiness holds it in its territory."
     return f"{text}. No rule stands in the way: you can move it."

@@ -38,32 +38,25 @@ def _read(name: str, value: Any, stops: Stops | None) -> Any:
     match name:
         case "fleet":
             return read_fleet(value, encoding=encoding)
+        case "matrix" | "times" if isinstance(value, str | PathLike):
+            return read_matrix(Path(value), encoding=encoding)
+        case "matrix" | "times" if hasattr(value, "columns"):
+            return value
         case "matrix" | "times":
-            return _matrix(value, encoding)
+            hint = "Give the matrix as a file, or a DataFrame labelled by id and 'depot'."
+            raise InputError(hint)
         case "zones":
             return read_zones(value, geographic=stops is None or stops.geographic).to_geojson()
+        case "keep" if isinstance(value, Plan):
+            return kept_plan(value.problem, value.routes)
+        case "keep" if isinstance(value, KeptPlan):
+            return value
+        case "keep" if isinstance(value, Mapping):
+            return {str(stop): int(vehicle) for stop, vehicle in value.items()}
         case "keep":
-            return _kept(value, stops)
+            return read_kept(value, stops)
         case "start":  # a time of day in any usual form, or minutes from midnight
             return value if isinstance(value, Real) else parse_clock(str(value))
         case "roads":
             return value if isinstance(value, Mapping) else str(value)
     return OPTIONS[name].convert(value)
-
-
-def _matrix(value: Any, encoding: str | None) -> Any:
-    if isinstance(value, str | PathLike):
-        return read_matrix(Path(value), encoding=encoding)
-    if not hasattr(value, "columns"):
-        raise InputError("Give the matrix as a file, or a DataFrame labelled by id and 'depot'.")
-    return value
-
-
-def _kept(value: Any, stops: Stops | None) -> Mapping[str, int]:
-    if isinstance(value, Plan):
-        return kept_plan(value.problem, value.routes)
-    if isinstance(value, KeptPlan):
-        return value
-    if isinstance(value, Mapping):
-        return {str(name): int(vehicle) for name, vehicle in value.items()}
-    return read_kept(value, stops)

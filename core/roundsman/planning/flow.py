@@ -5,13 +5,14 @@ Most jobs take two, one fit and one search. The others follow from what those sh
 few territories, tours that are too long, or shares of the work that were guessed wrong.
 """
 
+import itertools
 import logging
 import math
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -22,7 +23,7 @@ from roundsman._support.executors import thread_count
 from roundsman._support.phrases import count, number
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError, QuestionError
-from roundsman.mixture.clustering import cluster
+from roundsman.mixture.fitting import cluster
 from roundsman.model.constraints import BALANCE, Constraints, Labelling, Together
 from roundsman.model.problem import Job
 from roundsman.model.shapes import cut_off
@@ -37,6 +38,8 @@ from roundsman.territories.fitting import Fit, Fitter
 from roundsman.territories.result import Territories
 
 Result = TypeVar("Result")
+# Yields a title and a solver to call, and is sent the solver's result, or None if that failed.
+Attempts = Generator[tuple[str, Callable[[], Any]], Any, Result]
 
 _MOST_SIZES = 8  # numbers of territories
 _MOST_REFRESHES = 6
@@ -143,28 +146,12 @@ class Budget:
         seconds = math.inf if self.seconds is None else self.seconds
         return self.spent > seconds + max(seconds, _LEAST_OVERDRAFT)
 
-    def has_left(self, share: float) -> bool:
-        return self.seconds is None or self.spent <= (1 - share) * self.seconds
-
     def part(self, share: float) -> "Budget":
         """From now on, this share of what is left."""
         if self.seconds is None:
             return self
         left = self.seconds - self.spent
         return Budget(max(share * left, _LEAST_SHARE * self.seconds), clock.now())
-
-
-@dataclass(eq=False)
-class Attempt(Generic[Result]):
-    """One call of a solver. `Planner.make` fills in the result or the error."""
-
-    title: str
-    make: Callable[[], Result]
-    result: Result | None = None
-    error: NoPlanError | None = None
-
-
-Attempts = Generator[Attempt[Any], None, Result]  # yields attempts, and returns what they came to
 
 
 @dataclass(eq=False)
@@ -185,18 +172,23 @@ class Planner:
 
     def make(self, attempts: Attempts[None]) -> None:
         """Make each attempt and log it. Its outcome decides which attempt comes next, if any."""
-        for ordinal, attempt in enumerate(attempts, start=1):
+        result = None
+        for ordinal in itertools.count(1):
             try:
-                attempt.result = attempt.make()
+                title, solver = attempts.send(result)
+            except StopIteration:
+                return
+            try:
+                result = said = solver()
             except NoPlanError as error:
-                attempt.error = error
-            said = f"{attempt.title}: {attempt.error.reason if attempt.error else attempt.result}"
-            _log.info("Attempt %d, ended at %.1f s. %s", ordinal, self.budget.spent, said)
+                result, said, self.error = None, error.reason, error
+            spent = self.budget.spent
+            _log.info("Attempt %d, ended at %.1f s. %s: %s", ordinal, spent, title, said)
 
     def attempts(
         self, territories: Territories | None = None, start: Plan | None = None
     ) -> Attempts[None]:
-        """Each attempt in turn. It must have been made before the next is asked for."""
+        """Each attempt in turn. After one that fails, `error` says why."""
         job, guessed = self.job, balance.is_guessed(self.job)
         if start is not None:
             before = judge(job, start.routes, start.territories)
@@ -304,7 +296,7 @@ class Planner:
             last = spent or size >= fitter.sizing.most
             settle = last or fitter.is_late
             title = f"Fitting {count(size, 'territory', 'territories')}"
-            fit = yield from self._attempt(title, fitter.fit, size, squeeze, settle)
+            fit: Fit | None = yield title, partial(fitter.fit, size, squeeze, settle)
             if fit and not settle and fit.tours.trips_needed > size:
                 legal = legal if job.contiguous else fit
                 size = min(fit.tours.trips_needed, fitter.sizing.most)
@@ -312,7 +304,7 @@ class Planner:
             if fit:
                 fit = yield from self._refreshed(fitter, fit)
             if fit and job.contiguous:
-                fit = yield from self._attempt("Joining the pieces", fitter.join, fit)
+                fit = yield "Joining the pieces", partial(fitter.join, fit)
             if fit:
                 if settle or not fitter.wants_more(fit):
                     return fit
@@ -334,7 +326,7 @@ class Planner:
             late = self.progress.stopping or (fitter.is_late and not excused)
             if fit.tours.within_reach or late or stale == 2:
                 break
-            following = yield from self._attempt("Pricing the tours", fitter.refresh, fit)
+            following: Fit | None = yield "Pricing the tours", partial(fitter.refresh, fit)
             if following is None:
                 break
             fit = following
@@ -388,7 +380,7 @@ class Planner:
             routed = territories and handover.with_route_step(aim, territories, found)
             return judge(self.job, found, routed)
 
-        plan = yield from self._attempt(_search_title(aim, territories), search)
+        plan: Plan | None = yield _search_title(aim, territories), search
         if plan is not None and not plan.legal:
             reason = f"The checker refused the best routes: {plan.faults[0].message}"
             self.error = NoPlanError(reason, proved=False)
@@ -396,15 +388,6 @@ class Planner:
             self.plan = min(self.plan or plan, plan, key=lambda p: (p.unserved, p.objective))
             self._held_back |= share < 1 and self.budget.seconds is not None
         return plan
-
-    def _attempt(
-        self, title: str, solver: Callable[..., Result], *arguments: object
-    ) -> Attempts[Result | None]:
-        """Have the solver called. The result is None if it fails, and `error` then says why."""
-        attempt = Attempt(title, partial(solver, *arguments))
-        yield attempt
-        self.error = attempt.error or self.error
-        return attempt.result
 
     def _is_done(self) -> bool:
         """With a plan, unless balance has cost it stops and there is time to do better."""
@@ -416,7 +399,9 @@ class Planner:
         return plan.unserved <= free.unserved and bool(plan.served.sum() >= 0.9 * free.served.sum())
 
     def _has_time(self, share: float) -> bool:
-        return self.budget.has_left(share) and not self.progress.stopping
+        """Whether this share of the budget is left, and the user has not asked to stop."""
+        in_time = self.budget.spent <= (1 - share) * (self.budget.seconds or math.inf)
+        return in_time and not self.progress.stopping
 
 
 def _needs_territories(job: Job) -> bool:

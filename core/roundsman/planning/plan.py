@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import BoolArray, IntArray
-from roundsman._support.phrases import listing
+from roundsman._support.phrases import count, listing
+from roundsman.mixture.history import Status
 from roundsman.model import shapes
 from roundsman.model.constraints import Labelling
 from roundsman.model.problem import Job
@@ -149,10 +150,13 @@ class Plan:
     @property
     def notices(self) -> tuple[str, ...]:
         """Defaults that were taken, warnings about the settings, and who stays at home."""
-        fleet = self.problem.fleet
-        notices = self.problem.notices
-        if self.territories is not None:
-            notices += self.territories.budget_notices
+        fleet, notices = self.problem.fleet, self.problem.notices
+        if self.territories and self.territories.history.stopped_by is Status.OUT_OF_TIME:
+            iterations = count(self.territories.history[-1].iteration, "iteration")
+            notices += (
+                f"The budget stopped EM after {iterations}, before it converged. "
+                "More seconds (--seconds) may give better territories.",
+            )
         if (roads := self.problem.roads) is not None:
             paths = (self.problem.places[trip.schedule.places] for trip in self.trips)
             if ferries := dict.fromkeys(name for path in paths for name in roads.ferries(path)):

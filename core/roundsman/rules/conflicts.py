@@ -162,14 +162,9 @@ class _Counting:
     def _floor_over_ceiling(self) -> Iterator[str]:
         for limit, other in product(self.constraints.limits, repeat=2):
             floor, ceiling = limit.lower, other.upper.max()
-            if (
-                floor > ceiling
-                and _exceeds(floor, ceiling)
-                and (limit.values <= other.values).all()
-            ):
-                yield (
-                    f"No {self.trip} can reach {number(floor)} and stay within {number(ceiling)}."
-                )
+            crossed = floor > ceiling and _exceeds(floor, ceiling)
+            if crossed and (limit.values <= other.values).all():
+                yield f"No {self.trip} can reach {number(floor)} and stay within {number(ceiling)}."
 
     def _bundle_too_big(self, limit: Limit) -> Iterator[str]:
         totals = np.bincount(self.bundle, limit.values)
@@ -201,13 +196,11 @@ class _Counting:
         everyone = np.ones(len(self.trips), dtype=bool)
         narrower = [fleet for fleet in self.fleets[:_MOST_FLEETS] if not fleet.all()]
         for fleet in [everyone, *narrower]:
-            trips = self.trips[fleet].sum()
-            if math.isinf(trips):
-                continue
-            tied = (self.fleets & ~fleet).sum(axis=1)[self.fleet_of_bundle][self.bundle] == 0
-            yield from self._overfull(fleet, tied, int(trips))
+            if math.isfinite(trips := self.trips[fleet].sum()):
+                yield from self._overfull(fleet, int(trips))
 
-    def _overfull(self, fleet: BoolArray, tied: BoolArray, trips: int) -> Iterator[str]:
+    def _overfull(self, fleet: BoolArray, trips: int) -> Iterator[str]:
+        tied = (self.fleets & ~fleet).sum(axis=1)[self.fleet_of_bundle][self.bundle] == 0
         stops, have = f"The {self.stop}s", f"there can be only {count(trips, self.trip)}"
         if not fleet.all():
             numbers = np.flatnonzero(fleet) + 1
@@ -240,10 +233,8 @@ class _Counting:
         trips = self._fewest_trips()
         shared = f"The other limits need {trips} {self.trip}s, and the" if trips > 1 else "The"
         for limit in self.constraints.limits:
-            if limit.lower == -np.inf:
-                continue
             total = float(limit.values.sum())
-            if total >= 0 and _exceeds(limit.lower, total / trips):
+            if limit.lower > 0 and total >= 0 and _exceeds(limit.lower, total / trips):
                 whole = bool((limit.values % 1 == 0).all())
                 most = total // trips if whole else total / trips
                 yield (

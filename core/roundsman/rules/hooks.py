@@ -255,15 +255,13 @@ class _Hook:
         if isinstance(answer, pd.Series | pd.DataFrame) and is_integer_dtype(answer.index):
             ordered = answer.sort_index()  # the stops' own rows may have been sorted another way
             answer = ordered if ordered.index.equals(self.stops.index) else answer
+        wanted = f"The rule {self.name} must return a number per {each}"
         try:
             values = np.array(answer, dtype=np.float64, order="C")
         except (TypeError, ValueError):
-            raise InputError(f"The rule {self.name} must return a number per {each}.") from None
+            raise InputError(f"{wanted}.") from None
         if values.shape != shape:
-            raise InputError(
-                f"The rule {self.name} must return a number per {each}: the shape {shape}, "
-                f"not {values.shape}."
-            )
+            raise InputError(f"{wanted}: the shape {shape}, not {values.shape}.")
         if not np.isfinite([values.min(), values.max()]).all():
             stop = self.stops["id"].iloc[int(np.argwhere(~np.isfinite(values))[0, 0])]
             raise InputError(

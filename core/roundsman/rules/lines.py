@@ -157,9 +157,8 @@ class LineCompiler:
     def _codes(self, token: Token, counted: BoolArray) -> IntArray:
         column = self._column(token)
         texts = self.table.texts(column)
-        values = (
-            pd.Series(self.table.numbers(column)) if self.table.holds_numbers(column) else texts
-        )
+        numeric = self.table.holds_numbers(column)
+        values = pd.Series(self.table.numbers(column)) if numeric else texts
         return pd.factorize(values.where(counted & (texts != "")))[0].astype(np.int64)
 
     def _amounts(self, token: Token, counted: BoolArray) -> FloatArray:

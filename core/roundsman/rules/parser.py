@@ -20,7 +20,7 @@ test       = "not" test | "(" condition ")" | column sign value
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal, NamedTuple, TypeVar
@@ -124,23 +124,21 @@ class Line:
         if len(self.text) > MAX_LINE_LENGTH:
             problem = f"A line may have {MAX_LINE_LENGTH:,} characters. Split it in two."
             raise RuleError(problem, self, MAX_LINE_LENGTH + 1)
-        found = list(self._scan())
-        end = found[-1].end if found else 0
-        return [*found, Token("end", "", end, end)]
-
-    def _scan(self) -> Iterator[Token]:
+        found = []
         for match in _TOKEN.finditer(self.text):
             text = match.group()
             if match.lastgroup == "word":
-                yield Token("word", text, *match.span())
+                found.append(Token("word", text, *match.span()))
             elif match.lastgroup == "sign":
-                yield Token("sign", _SPELLINGS.get(text, text), *match.span())
+                found.append(Token("sign", _SPELLINGS.get(text, text), *match.span()))
             elif match.lastgroup == "quoted":
                 inside = text[1:-1].replace('""', '"') if text[0] == '"' else text[1:-1]
-                yield Token("quoted", inside, *match.span())
+                found.append(Token("quoted", inside, *match.span()))
             elif match.lastgroup == "stray":
                 problem = "Write != for 'is not'." if text == "!" else "This quote is not closed."
                 raise RuleError(problem, self, match.start() + 1)
+        end = found[-1].end if found else 0
+        return [*found, Token("end", "", end, end)]
 
 
 def quote(name: str) -> str:

@@ -16,7 +16,7 @@ from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
 from roundsman.rules.hooks import compile_hook, depends_on, load_functions
 from roundsman.rules.lines import LineCompiler
-from roundsman.rules.parser import OF_VEHICLE, Bound, Line, OnStops, RuleError, parse, parse_stops
+from roundsman.rules.parser import OF_VEHICLE, Line, RuleError, parse, parse_stops
 from roundsman.rules.table import FleetTable, StopTable
 
 MAX_FILE_BYTES = 4_000_000
@@ -168,29 +168,22 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
         if statement is None or text in seen:
             continue
         seen.add(text)
-        two_sides = (
-            isinstance(statement, OnStops) and statement.verb == "apart" and statement.others
-        )
-        totals += bool(two_sides or isinstance(statement, Bound))
-        if len(seen) > MAX_RULES or totals > MAX_TOTALS:
-            limits = f"{MAX_RULES:,} rule lines, {MAX_TOTALS} of them with a total or 'from'"
-            raise RuleError(f"A job may have {limits}. Merge or drop some.", source, 1)
         short = text if len(text) <= _NAME_LENGTH else f"{text[:48]} … {text[-16:]}"
         compiler = LineCompiler(source, _claim(short, names), table, vehicles, notices, numbered)
         constraints = compiler.compile(statement)
+        totals += bool(constraints.limits or constraints.distinct)
+        if len(seen) > MAX_RULES or totals > MAX_TOTALS:
+            limits = f"{MAX_RULES:,} rule lines, {MAX_TOTALS} of them with a total or 'from'"
+            raise RuleError(f"A job may have {limits}. Merge or drop some.", source, 1)
         entries.append(Entry(compiler.name, source, constraints, frozenset(compiler.columns)))
     _refuse_double_holds(entries, table.nouns.territory)
-    notices += _name_numbered_vehicles(sorted(numbered), fleet)
+    named = [vehicle for vehicle in sorted(numbered) if fleet.vehicle(vehicle).name]
+    if meanings := listing((f"vehicle {v + 1} is {fleet.name(v)}" for v in named), most=12):
+        notices.append(
+            f"In the rules, {meanings}. Numbers follow the order of the fleet's rows. "
+            "A name, in quotes if it is all digits, stays with its vehicle."
+        )
     return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)), table)
-
-
-def _name_numbered_vehicles(numbered: list[int], fleet: Fleet) -> list[str]:
-    named = [f"vehicle {v + 1} is {fleet.name(v)}" for v in numbered if fleet.vehicle(v).name]
-    notice = (
-        f"In the rules, {listing(named, most=12)}. Numbers follow the order of the fleet's rows. "
-        "A name, in quotes if it is all digits, stays with its vehicle."
-    )
-    return [notice] if named else []
 
 
 def _refuse_double_holds(entries: list[Entry], territory: str) -> None:

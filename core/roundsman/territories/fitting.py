@@ -16,7 +16,7 @@ from roundsman._support.progress import Progress
 from roundsman.assignment.rounding import round_memberships
 from roundsman.assignment.rounding.contiguous import make_contiguous
 from roundsman.errors import NoPlanError
-from roundsman.mixture.clustering import cluster, labelled_step, resume
+from roundsman.mixture.fitting import cluster, labelled_step, resume
 from roundsman.mixture.history import History
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import choose_by_bic
@@ -96,10 +96,8 @@ class Fitter:
         served = serving.within_room(job, vehicles, self.worth, fill)
         if isinstance(self.sizing, homes.ZoneTrips):
             return self._from_zones(self.sizing, vehicles, served)
-        options, means = (
-            self._options(vehicles),
-            inputs.given_means(job, self.points, len(vehicles)),
-        )
+        options = self._options(vehicles)
+        means = inputs.given_means(job, self.points, len(vehicles))
         if means is None:
             means = inputs.steered_means(job, self.points, served, vehicles, options)
         constraints = self._constraints(vehicles, served, means)

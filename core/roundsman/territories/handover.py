@@ -10,7 +10,7 @@ import numpy as np
 from roundsman._support.arrays import BoolArray, IntArray
 from roundsman._support.phrases import count
 from roundsman._support.progress import Progress
-from roundsman.mixture.clustering import labelled_step
+from roundsman.mixture.fitting import labelled_step
 from roundsman.mixture.history import Step
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Route

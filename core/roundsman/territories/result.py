@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from roundsman._support.arrays import IntArray
-from roundsman._support.phrases import count
-from roundsman.mixture.history import History, Status
+from roundsman.mixture.history import History
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +24,3 @@ class Territories:
 
     def __len__(self) -> int:
         return len(self.vehicles)
-
-    @property
-    def budget_notices(self) -> tuple[str, ...]:
-        """A sentence, if EM ran out of time."""
-        if self.history.stopped_by is not Status.OUT_OF_TIME:
-            return ()
-        iterations = count(self.history[-1].iteration, "iteration")
-        return (
-            f"The budget stopped EM after {iterations}, before it converged. "
-            "More seconds (--seconds) may give better territories.",
-        )
