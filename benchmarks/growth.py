@@ -18,7 +18,7 @@ from shapely.geometry import mapping
 
 import roundsman
 from benchmarks.report import isolated, machine, table
-from roundsman.planning.options import budget_seconds
+from roundsman.planning.flow import budget_seconds
 
 SIDE, CAPACITY = 60.0, 550  # kilometres, and 55 times the mean demand
 CLOCK = {"speed": 40, "service_minutes": 3}

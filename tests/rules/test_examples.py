@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import roundsman
-from roundsman.rules.parser import Line, parse
-from tests.rules.jobs import town
+from tests.rules.jobs import rulebook, town
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
 LIMIT, RULE, PENALTY = re.findall(r"```python\n(.*?)```", MANUAL, flags=re.DOTALL)
@@ -29,11 +29,14 @@ def solved(tmp_path):
     return solve
 
 
-def test_the_manuals_lines_parse():
+def test_the_manuals_lines_compile():
     table = MANUAL.split("## Rule lines")[1].split("##")[0]
     lines = re.findall(r"^\| `(.+?)` \|", table, flags=re.MULTILINE)
     assert len(lines) > 10
-    assert all(parse(Line(line)) for line in lines)
+    rows = {"id": [f"A{n}" for n in range(1, 21)], "lat": np.linspace(52.3, 52.4, 20), "lon": 4.9}
+    rows |= {"kind": ["dry"] * 17 + ["frozen", "paint", "urgent"], "postcode": "P1"}
+    stops = roundsman.read_stops(pd.DataFrame(rows).assign(demand=1, volume=0.5, floor=4))
+    assert all(rulebook(line, stops, 5).constraints for line in lines)
 
 
 @MODELS

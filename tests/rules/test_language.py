@@ -233,3 +233,18 @@ def test_cancelled_stops_leave_the_rules():
         "count() <= 3",
     ]
     assert rewritten.changed == tuple(text.split("\n"))
+
+
+@pytest.mark.parametrize(
+    ("line", "rewritten"),
+    [
+        ("only 1, 2 may take 1, A2", "only 1, 2 may take A2"),
+        ("pin A2, 1 to 1", "pin A2 to 1"),
+        ("must serve 1 and A2", "must serve A2"),
+        ("apart kg == 1 from 1, A2", "apart kg == 1 from A2"),
+        ("together kg in (1, 2)", "together kg in (1, 2)"),
+        ("together 1 A2", "together 1 A2"),
+    ],
+)
+def test_a_cancelled_id_is_not_taken_for_a_vehicle_or_a_value(line, rewritten):
+    assert rewriting.without_stops(line, {"1"}).text == rewritten

@@ -14,7 +14,8 @@ from roundsman.model.constraints import Ban, Constraints
 from roundsman.model.stops import Stops
 from roundsman.reading.zones import read_zones
 from roundsman.territories.homes import home_then_nearest
-from roundsman.writing.geojson import write_zones, zones_bytes
+from roundsman.writing import write_zones
+from roundsman.writing.maps import zones_bytes
 
 GRID = np.indices((12, 5)).reshape(2, -1).T + 0.5
 

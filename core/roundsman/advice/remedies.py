@@ -16,7 +16,7 @@ from roundsman.model.constraints import BALANCE, CAPACITY, Distinct, Limit
 from roundsman.model.problem import Job
 from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import fleet_table
-from roundsman.rules.parser import Bound, Line, parse
+from roundsman.rules.parser import Line
 from roundsman.rules.rewriting import figure, with_bounds
 
 LEAVE_OUT = Remedy("the stops that do not fit left out", {"leave_out": True})
@@ -156,7 +156,7 @@ def _longest_trip(plan: Plan) -> float:
 
 def rule_limits(job: Job, name: str, line: Line | None) -> Iterator[AdjustableLimit]:
     """The bounds of the user's rule of this name. ``line`` is None for one written in Python."""
-    if name == BALANCE or (line is not None and not isinstance(parse(line), Bound)):
+    if name == BALANCE or (line is not None and line.tokens()[0].means("apart")):
         return
     rules: list[Limit | Distinct] = [*job.rules.limits, *job.rules.distinct]
     for rule in rules:

@@ -400,7 +400,8 @@ class Planner:
 
     def _has_time(self, share: float) -> bool:
         """Whether this share of the budget is left, and the user has not asked to stop."""
-        in_time = self.budget.spent <= (1 - share) * (self.budget.seconds or math.inf)
+        seconds = self.budget.seconds
+        in_time = seconds is None or self.budget.spent <= (1 - share) * seconds
         return in_time and not self.progress.stopping
 
 

@@ -1,9 +1,27 @@
-"""A parsed rule line applied to the stops."""
+"""The grammar of rule lines, read by recursive descent into constraints. No line is ever run.
 
+statement  = "pin" stops "to" vehicle
+           | "only" (vehicle {"," vehicle} | condition) "may" "take" stops
+           | "together" stops
+           | "apart" stops ["from" stops]
+           | "must" "serve" stops
+           | "hold" number "at" number {"," number}
+           | [amount sign] measure [sign amount]
+vehicle    = number | number "-" number | name {word}
+amount     = number | "vehicle." column
+measure    = "count" "(" [condition] ")"
+           | ("sum" | "distinct") "(" column ["where" condition] ")"
+stops      = id {"," id} | condition
+condition  = all {"or" all}
+all        = test {"and" test}
+test       = "not" test | "(" condition ")" | column sign value
+           | column ["not"] "in" "(" value {"," value} ")"
+"""
+
+import math
 import operator
 import re
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -13,21 +31,24 @@ from roundsman._support.phrases import count, listing, number
 from roundsman.model import constraints as kinds
 from roundsman.model.constraints import Constraints, Distinct, Limit
 from roundsman.model.geometry import distances
-from roundsman.rules import parser
-from roundsman.rules.parser import HoldError, Line, Token, did_you_mean, quote, quote_text
+from roundsman.rules.parser import SIGNS, Cursor, HoldError, Token, did_you_mean, quote, quote_text
 from roundsman.rules.table import FleetTable, StopTable, fold
 
+MAX_NESTING = 20
 MAX_VEHICLE = 100_000
 # A held mean is off the map if every stop is farther from it than both of these.
 _OFF_MAP_WIDTHS, _OFF_MAP_KM = 3.0, 100.0
+_MEASURES = ("sum", "count", "distinct")
+_OPENINGS = ("pin", "together", "apart", "only", "must", "hold", *_MEASURES)
+_MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "==": "=="}
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 @dataclass
 class LineCompiler:
-    """Turns one line's statement into constraints that carry ``name``."""
+    """Turns one line into constraints that carry ``name``. Each method reads one part of it."""
 
-    line: Line
+    words: Cursor
     name: str
     table: StopTable
     vehicles: FleetTable
@@ -35,45 +56,59 @@ class LineCompiler:
     numbered: set[int] = field(default_factory=set)  # the vehicles that it gave by number, from 0
     columns: set[str] = field(default_factory=set)  # those that it read, the fleet's included
 
-    def compile(self, statement: parser.Statement) -> Constraints:
-        if isinstance(statement, parser.Bound):
-            return self._bound(statement)
-        if isinstance(statement, parser.HoldMean):
-            return Constraints(holds=(self._hold(statement),))
-        verb, named, others = statement
-        stops = self.select(named)
-        if verb == "serve":
+    def statement(self) -> Constraints:
+        words = self.words
+        if words.accept("pin"):
+            stops = self.stops()
+            words.expect("to", "pin A17, A18 to 2")
+            vehicles, noun = self._vehicles(), self.table.nouns.vehicle
+            words.end(f"A pin names one {noun}. For a choice: only 1, 2 may take A17")
+            return self._ban(stops, vehicles)
+        if words.accept("only"):
+            return self._only()
+        if words.next.means("together", "apart"):
+            return self._link(words.take())
+        if words.accept("must"):
+            words.expect("serve", 'must serve priority == "high"')
+            stops = self.stops()
+            words.end()
             return Constraints(must_serve=(kinds.Required(self.name, stops),) if len(stops) else ())
-        if others is not None and verb == "only":
-            ban = kinds.Ban(self.name, stops, self._allowed(others))
-            return Constraints(bans=(ban,) if len(stops) else ())
-        if others is not None:
-            return self._two_sides(stops, self.select(others))
-        if isinstance(named, list) and len(stops) < 2:
-            problem = f"Name at least two different {self.table.nouns.stop}s, with commas between."
-            raise self.line.error(named[-1], problem)
-        link = kinds.Together if verb == "together" else kinds.Apart
-        return Constraints.of(link(self.name, stops)) if len(stops) > 1 else Constraints()
+        if words.accept("hold"):
+            return Constraints(holds=(self._hold(),))
+        if words.next.means(*_MEASURES) or words.opens_amount():
+            return self._bound()
+        openings = f"A rule starts with {listing(_OPENINGS, most=9, last='or')}."
+        raise words.error(words.next, openings + did_you_mean(words.next.text, _OPENINGS))
 
-    def _allowed(self, vehicles: parser.Selection) -> BoolArray:
-        """The entry after the last allowed vehicle is False, and stands for all the rest."""
-        if isinstance(vehicles, list):
-            numbers = np.concatenate([self._vehicles(token) for token in vehicles])
+    def _only(self) -> Constraints:
+        words = self.words
+        if words.opens_condition():
+            vehicles = np.flatnonzero(self._on_fleet(words.next)._condition())
         else:
-            numbers = self._on_fleet(self.line.tokens()[1]).select(vehicles)
-        return np.isin(np.arange(numbers.max(initial=-1) + 2), numbers)
+            vehicles = np.concatenate(words.several(self._vehicles, ",", "and", "or"))
+        for word in ("may", "take"):
+            words.expect(word, 'only 1, 2 may take kind == "frozen"')
+        stops = self.stops()
+        words.end()
+        return self._ban(stops, vehicles)
 
-    def _vehicles(self, token: Token) -> IntArray:
+    def _ban(self, stops: IntArray, vehicles: IntArray) -> Constraints:
+        """The entry after the last allowed vehicle is False, and stands for all the rest."""
+        allowed = np.isin(np.arange(vehicles.max(initial=-1) + 2), vehicles)
+        return Constraints(bans=(kinds.Ban(self.name, stops, allowed),) if len(stops) else ())
+
+    def _vehicles(self) -> IntArray:
         """Digits are a number, unless they are a name and are quoted or beyond the fleet."""
+        size, vehicle = self.vehicles.fleet.size, self.table.nouns.vehicle
+        token = self.words.vehicle(vehicle)
         span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", token.text)
         numbers = span and range(int(span[1]), int(span[2] or span[1]) + 1)  # from 1
-        size, vehicle = self.vehicles.fleet.size, self.table.nouns.vehicle
         in_fleet = numbers and numbers[0] >= 1 and numbers[-1] <= (size or MAX_VEHICLE)
         called = self.vehicles.called(token.text) if token.kind == "quoted" or not in_fleet else []
         if numbers and in_fleet and not called:
             self.numbered.update(each - 1 for each in numbers)
             return np.arange(numbers.start - 1, numbers.stop - 1)
-        # The parser drops a leading "vehicle", which may be part of the name.
+        # The cursor drops a leading "vehicle", which may be part of the name.
         if called := called or self.vehicles.called(f"vehicle {token.text}"):
             return np.array(called)
         if numbers and size is not None and numbers[-1] > size:
@@ -89,29 +124,37 @@ class LineCompiler:
             names = self.vehicles.rows.ids
             others = did_you_mean(token.text, names) or f" There are {listing(names)}."
             problem = f"No vehicle is called {quote(token.text[:60])}.{others}"
-        raise self.line.error(token, problem)
+        raise self.words.error(token, problem)
 
     def _on_fleet(self, token: Token) -> "LineCompiler":
         if self.vehicles.fleet.table is None:
-            raise self.line.error(token, "A vehicle's columns come from a fleet table. Add one.")
+            raise self.words.error(token, "A vehicle's columns come from a fleet table. Add one.")
         return replace(self, table=self.vehicles.rows)
 
-    def _hold(self, hold: parser.HoldMean) -> kinds.Hold:
-        territory, most = int(hold.territory.text), self.vehicles.fleet.total_trips
+    def _hold(self) -> kinds.Hold:
+        words, example = self.words, "hold 2 at 52.37, 4.89"
+        words.accept("territory")
+        if not re.fullmatch("[1-9][0-9]{0,8}", words.next.text):
+            raise words.missing(f"a {self.table.nouns.territory}'s number", example)
+        which = words.take()
+        words.expect("at", example)
+        place = words.several(lambda: words.number(example), ",")
+        words.end()
+        territory, most = int(which.text), self.vehicles.fleet.total_trips
         name = f"{self.table.nouns.territory} {territory}"
         if territory > most:
             problem = (
                 f"There is no {name} to hold: there are at most {most:,.0f}. "
                 "Remove this line, or ask for more."
             )
-            raise HoldError(problem, self.line, hold.territory.start + 1)
-        position = tuple(float(token.text) for token in hold.position)
+            raise HoldError(problem, words.line, which.start + 1)
+        position = tuple(float(token.text) for token in place)
         bounds = self.table.position_bounds
         if len(position) != len(bounds) or (np.abs(position) > bounds).any():
             on_globe = bounds == (90, 180)
             wanted = "latitude and longitude" if on_globe else count(len(bounds), "coordinate")
             problem = f"Give the mean's {wanted}, with decimal points."
-            raise HoldError(problem, self.line, hold.position[0].start + 1)
+            raise HoldError(problem, words.line, place[0].start + 1)
         if (stops := self.table.source) is not None:
             gaps = distances(stops.coordinates, np.array(position), stops.geographic)
             width = distances(stops.coordinates, stops.coordinates[gaps.argmin()], stops.geographic)
@@ -121,8 +164,21 @@ class LineCompiler:
                     f"{' km' * stops.geographic} from the nearest stop. "
                     "Remove this line, or correct its position."
                 )
-                raise HoldError(problem, self.line, hold.position[0].start + 1)
+                raise HoldError(problem, words.line, place[0].start + 1)
         return kinds.Hold(self.name, territory - 1, position)
+
+    def _link(self, verb: Token) -> Constraints:
+        words, listed = self.words, not self.words.opens_condition()
+        stops = self.stops()
+        others = self.stops() if verb.means("apart") and words.accept("from") else None
+        words.end()
+        if others is not None:
+            return self._two_sides(stops, others)
+        if listed and len(stops) < 2:
+            problem = f"Name at least two different {self.table.nouns.stop}s, with commas between."
+            raise words.error(words.tokens[-2], problem)
+        link = kinds.Together if verb.means("together") else kinds.Apart
+        return Constraints.of(link(self.name, stops)) if len(stops) > 1 else Constraints()
 
     def _two_sides(self, ours: IntArray, theirs: IntArray) -> Constraints:
         """Each side is a code, and a trip may hold one code."""
@@ -131,28 +187,85 @@ class LineCompiler:
         both = theirs[codes[theirs] == 0]
         if len(both):
             problem = f"Both sides hold {listing(self.table.ids[both])}. Keep each to one side."
-            raise self.line.error(self.line.tokens()[0], problem)
+            raise self.words.error(self.words.tokens[0], problem)
         codes[theirs] = 1
         return Constraints(distinct=(Distinct(self.name, codes, upper=1),))
 
-    def _bound(self, bound: parser.Bound) -> Constraints:
-        counted = np.ones(len(self.table), dtype=bool)
-        if bound.condition is not None:
-            counted = self._test(bound.condition)
-        if bound.column is not None and bound.measure.means("distinct"):
-            codes = self._codes(bound.column, counted)
-            distinct = Distinct(self.name, codes, bound.upper, max(bound.lower, 0.0))
-            return Constraints(distinct=(distinct,))
-        values = counted * 1.0 if bound.column is None else self._amounts(bound.column, counted)
-        upper, floors = np.array([bound.upper]), np.array([-np.inf])
-        for sign, column in bound.by_vehicle:
-            cells = self._on_fleet(column)._numbers(column)  # a blank one is NaN, and sets no bound
-            upper = upper if sign.means(">=") else np.fmin(upper, cells)
-            floors = floors if sign.means("<=") else np.fmax(floors, cells)
-        limits = [Limit(self.name, values, upper, bound.lower)]
+    def _bound(self) -> Constraints:
+        words, sides = self.words, []
+        if words.opens_amount():
+            amount, sign = self._amount(), self._sign()
+            sides.append((sign._replace(text=_MIRRORED[sign.text]), amount))
+        measure, column, counted = self._measure()
+        if not sides or words.next.means(*SIGNS):
+            sides.append((self._sign(), self._amount()))
+        words.end("Write one rule a line, and numbers like 1200.5, with no commas or units.")
+        lower, most = -math.inf, math.inf
+        floors, ceilings = np.array([-np.inf]), np.array([np.inf])  # over vehicles
+        for sign, amount in sides:
+            if amount.number is not None:
+                low, high = self._span(measure, sign, amount.number)
+                lower, most = max(lower, low), min(most, high)
+            elif measure.means("distinct") or sign.means("<", ">"):
+                problem = "A vehicle's column bounds a sum or a count, with <=, >= or ==."
+                raise words.error(amount, problem)
+            else:
+                cells = self._on_fleet(amount)._numbers(amount)  # a blank is NaN, and sets no bound
+                ceilings = ceilings if sign.means(">=") else np.fmin(ceilings, cells)
+                floors = floors if sign.means("<=") else np.fmax(floors, cells)
+        if lower > most:
+            problem = f"No {self.table.nouns.trip} can meet this: nothing lies in its range."
+            raise words.error(sides[-1][0], problem)
+        if column is not None and measure.means("distinct"):
+            codes = self._codes(column, counted)
+            return Constraints.of(Distinct(self.name, codes, most, max(lower, 0.0)))
+        values = counted.astype(np.float64) if column is None else self._amounts(column, counted)
+        limits = [Limit(self.name, values, np.minimum(ceilings, most), lower)]
         if np.isfinite(floors).any():
             limits.append(Limit(f"{self.name} (least)", -values, -floors, negated=True))
-        return Constraints(limits=tuple(limits))
+        return Constraints.of(*limits)
+
+    def _measure(self) -> tuple[Token, Token | None, BoolArray]:
+        """The word sum, count or distinct, its column if it takes one, and the stops that count."""
+        words, column = self.words, None
+        if not words.next.means(*_MEASURES):
+            raise words.missing("sum, count or distinct", "10 <= count() <= 40")
+        measure = words.take()
+        example = "count() <= 40" if measure.means("count") else f"{measure.text}(volume) <= 12"
+        words.expect("(", example)
+        if measure.means("count"):
+            words.accept("where", "if")
+            only_some = not words.next.means(")")
+        else:
+            column = words.name("a column's name", example)
+            only_some = words.accept("where", "if", ",")
+            example = f'{measure.text}("box size" where kind == "frozen") <= 12'
+        counted = self._condition() if only_some else np.ones(len(self.table), dtype=bool)
+        words.expect(")", example)
+        return measure, column, counted
+
+    def _sign(self) -> Token:
+        if not self.words.next.means(*_MIRRORED):
+            raise self.words.missing("<=, >= or ==", "count() <= 40")
+        return self.words.take()
+
+    def _amount(self) -> Token:
+        of_vehicle = self.words.opens_amount() and self.words.next.number is None
+        return self.words.take() if of_vehicle else self.words.number("sum(volume) <= 12.5")
+
+    def _span(self, measure: Token, sign: Token, amount: float) -> tuple[float, float]:
+        """The least and the most that ``measure sign amount`` allows."""
+        least = most = amount
+        if not measure.means("sum"):
+            least = math.floor(amount) + 1 if sign.means(">") else math.ceil(amount)
+            most = math.ceil(amount) - 1 if sign.means("<") else math.floor(amount)
+        elif sign.means("<", ">"):
+            problem = f"A sum may reach its limit exactly. Write {sign.text}= instead."
+            raise self.words.error(sign, problem)
+        return (
+            -math.inf if sign.means("<", "<=") else float(least),
+            math.inf if sign.means(">", ">=") else float(most),
+        )
 
     def _codes(self, token: Token, counted: BoolArray) -> IntArray:
         column = self._column(token)
@@ -168,10 +281,10 @@ class LineCompiler:
             self._notice(f"{blank}, which counts as 0.")
         return np.nan_to_num(values)
 
-    def select(self, selection: parser.Selection) -> IntArray:
-        if isinstance(selection, list):
-            return np.unique([self._stop(token) for token in selection]).astype(np.int64)
-        return np.flatnonzero(self._test(selection))
+    def stops(self) -> IntArray:
+        if self.words.opens_condition():
+            return np.flatnonzero(self._condition())
+        return np.unique([self._stop(token) for token in self.words.ids(self.table.nouns.stop)])
 
     def _stop(self, token: Token) -> int:
         self._check_ids(token)
@@ -190,22 +303,48 @@ class LineCompiler:
             nearest = did_you_mean(name, self.table.stops_by_id)
             examples = f" Ids look like {listing(map(quote, self.table.ids[:2]))}."
             problem = f"No {noun} has the id {quote(name[:60])}.{nearest or examples}"
-        raise self.line.error(token, problem)
+        raise self.words.error(token, problem)
 
-    def _test(self, condition: parser.Condition) -> BoolArray:
-        if isinstance(condition, parser.Junction):
-            parts = map(self._test, condition.conditions)
-            met = reduce(np.logical_or if condition.word == "or" else np.logical_and, parts)
-            return ~met if condition.word == "not" else met
-        column, sign, values = condition
-        if sign not in _ORDERINGS:
-            equal = self._equal(self._column(column), values)
-            return equal if sign == "==" else ~equal
-        numbers = self._numbers(column)
-        if values[0].number is None:
-            problem = f"{sign} needs a number, without quotes. For text use == or 'in'."
-            raise self.line.error(values[0], problem)
-        return np.asarray(_ORDERINGS[sign](numbers, values[0].number))
+    def _condition(self, depth: int = 0) -> BoolArray:
+        def all_hold() -> BoolArray:
+            return np.all(self.words.several(lambda: self._test(depth), "and"), axis=0)
+
+        return np.any(self.words.several(all_hold, "or"), axis=0)
+
+    def _test(self, depth: int) -> BoolArray:
+        words = self.words
+        if not words.next.means("not", "("):
+            return self._comparison()
+        if depth == MAX_NESTING:
+            problem = f"Conditions may nest {MAX_NESTING} deep. Use fewer brackets."
+            raise words.error(words.next, problem)
+        if words.take().means("not"):
+            return ~self._test(depth + 1)
+        met = self._condition(depth + 1)
+        words.expect(")", "(floor > 3 or demand > 20)")
+        return met
+
+    def _comparison(self) -> BoolArray:
+        words, example = self.words, 'kind == "frozen"'
+        column = words.name("a column's name", example)
+        if words.next.means(*_ORDERINGS):
+            sign, value = words.take().text, words.name("a value", example)
+            numbers = self._numbers(column)
+            if value.number is None:
+                problem = f"{sign} needs a number, without quotes. For text use == or 'in'."
+                raise words.error(value, problem)
+            return np.asarray(_ORDERINGS[sign](numbers, value.number))
+        if words.next.means("==", "!="):
+            negated, values = words.take().means("!="), [words.name("a value", example)]
+        else:
+            negated = words.accept("not")
+            if not words.accept("in"):
+                raise words.missing("==, !=, <, <=, >, >= or 'in'", example)
+            example = 'kind in ("frozen", "chilled")'
+            words.expect("(", example)
+            values = words.several(lambda: words.name("a value", example), ",")
+            words.expect(")", example)
+        return self._equal(self._column(column), values) ^ negated
 
     def _equal(self, column: str, values: list[Token]) -> BoolArray:
         """Cells equal to any value as text or, in a column of numbers, as a number."""
@@ -231,7 +370,7 @@ class LineCompiler:
             nearest = did_you_mean(token.text, columns)
             others = f" There are {listing(map(quote, columns), most=12)}."
             problem = f"There is no column {quote(token.text[:60])}.{nearest or others}"
-            raise self.line.error(token, self.table.without_columns or problem)
+            raise self.words.error(token, self.table.without_columns or problem)
         if column == "id":
             self._check_ids(token)
         self.columns.add(column)
@@ -239,7 +378,7 @@ class LineCompiler:
 
     def _check_ids(self, token: Token) -> None:
         if self.table.without_ids:
-            raise self.line.error(token, self.table.without_ids)
+            raise self.words.error(token, self.table.without_ids)
 
     def _numbers(self, token: Token, needed: BoolArray | bool = True) -> FloatArray:
         """The column, in which the ``needed`` cells must be numbers or blank."""
@@ -252,8 +391,8 @@ class LineCompiler:
                 f"This needs numbers, but {self.table.nouns.stop} {self.table.ids[stop]} has "
                 f"{cell} in {quote(column)}. Correct that cell, or use another column."
             )
-            raise self.line.error(token, problem)
+            raise self.words.error(token, problem)
         return self.table.numbers(column)
 
     def _notice(self, text: str) -> None:
-        self.notices.append(f"{self.line.source}, line {self.line.number}: {text}")
+        self.notices.append(f"{self.words.line.place}: {text}")

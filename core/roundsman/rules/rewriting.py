@@ -2,16 +2,25 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
 from roundsman.rules import parser
-from roundsman.rules.parser import HoldError, Line, RuleError, parse, quote, quote_text
+from roundsman.rules.parser import Cursor, HoldError, Line, RuleError, Token, quote, quote_text
 from roundsman.rules.rulebook import read_rulebook, split_lines
 from roundsman.rules.table import FleetTable
+
+# For the first word of each line that may list stops, the words that such a list follows.
+_BEFORE_IDS = {
+    "pin": ("pin",),
+    "only": ("take",),
+    "together": ("together",),
+    "apart": ("apart", "from"),
+    "must": ("serve",),
+}
 
 
 def id_list(ids: Iterable[str]) -> str:
@@ -66,11 +75,11 @@ def bound_line(
 
 def with_bounds(line: Line, lower: float, upper: float) -> str:
     """A line that bounds a total, with these bounds in place of its own, and with its comment."""
-    statement, tokens = parse(line), line.tokens()
-    assert isinstance(statement, parser.Bound)
+    tokens = line.tokens()
+    measure = next(token for token in tokens if token.means("sum", "count", "distinct"))
     closing = next(token for token in reversed(tokens) if token.means(")"))
     least, most = (bound if math.isfinite(bound) else None for bound in (lower, upper))
-    total = line.text[statement.measure.start : closing.end]
+    total = line.text[measure.start : closing.end]
     return _bounded(total, least, most) + line.text[tokens[-1].end :]
 
 
@@ -101,7 +110,7 @@ def without_stale_holds(text: str, stops: Stops, n_territories: int | None) -> R
 
 def _is_stale(line: Line, stops: Stops, n_territories: int | None) -> bool:
     try:
-        if isinstance(parse(line), parser.HoldMean):
+        if line.tokens()[0].means("hold"):
             read_rulebook(f"{line.text}\n", stops, Fleet.of(Vehicle(), n_territories))
     except RuleError as error:  # any other mistake is the user's to see and correct
         return isinstance(error, HoldError)
@@ -116,20 +125,28 @@ def without_stops(text: str, ids: Collection[str]) -> Rewritten:
     return Rewritten("\n".join(rewritten), changed)
 
 
+def _id_lists(words: Cursor) -> Iterator[list[Token]]:
+    """Each list of stops in a line. It takes no table, so it finds ids that have gone."""
+    openings = _BEFORE_IDS.get(words.next.text.lower(), ())
+    while words.next.kind != "end":
+        if words.take().means(*openings) and not words.opens_condition():
+            ids = words.ids()
+            if words.next is words.tokens[-1] or words.next.means("to", "from"):
+                yield ids
+
+
 def _line_without(text: str, gone: set[str]) -> str:
     try:
-        statement = parse(Line(text))
+        words = Cursor(Line(text))
+        sides = list(_id_lists(words))
     except RuleError:
         return text
-    if not isinstance(statement, parser.OnStops):
-        return text
-    verb, stops, others = statement
-    fewest = 2 if verb in ("together", "apart") and others is None else 1
     shorter = text
-    # From the right, so that the positions on the left still hold.
-    for side in (others if verb == "apart" else None, stops):
-        if not isinstance(side, list) or gone.isdisjoint(token.text.strip() for token in side):
+    for side in reversed(sides):  # from the right, so that the positions on the left still hold
+        if gone.isdisjoint(token.text.strip() for token in side):
             continue
+        # A list that is all of the line after its first word links its stops to each other.
+        fewest = 2 if (side[0], side[-1]) == (words.tokens[1], words.tokens[-2]) else 1
         left = [token for token in side if token.text.strip() not in gone]
         if len({token.text.strip() for token in left}) < fewest:
             return f"# {text}"[: parser.MAX_LINE_LENGTH]

@@ -16,7 +16,7 @@ from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
 from roundsman.rules.hooks import compile_hook, depends_on, load_functions
 from roundsman.rules.lines import LineCompiler
-from roundsman.rules.parser import OF_VEHICLE, Line, RuleError, parse, parse_stops
+from roundsman.rules.parser import OF_VEHICLE, Cursor, Line, RuleError
 from roundsman.rules.table import FleetTable, StopTable
 
 MAX_FILE_BYTES = 4_000_000
@@ -79,9 +79,10 @@ def compile_table_rules(rules: object, table: StopTable, n_territories: int) -> 
 
 def select_stops(text: str, stops: Stops) -> IntArray:
     """The stops that a list of ids or a condition names."""
-    line = Line(text, source="Stops")
-    compiler = LineCompiler(line, text, StopTable.of_stops(stops), FleetTable(Fleet()))
-    return compiler.select(parse_stops(line))
+    words = Cursor(Line(text, source="Stops"))
+    selected = LineCompiler(words, text, StopTable.of_stops(stops), FleetTable(Fleet())).stops()
+    words.end()
+    return selected
 
 
 def split_sources(rules: object, encoding: str | None = None) -> Iterator[Source]:
@@ -163,14 +164,14 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
             name = _claim(function_name(source), names)
             entries.append(Entry(name, source, compile_hook(source, name, table)))
             continue
-        statement = parse(source, table.nouns)
-        text = source.text[: source.tokens()[-1].end].strip()  # without its comment
-        if statement is None or text in seen:
+        words = Cursor(source)
+        text = source.text[: words.tokens[-1].end].strip()  # without its comment
+        if not text or text in seen:
             continue
         seen.add(text)
         short = text if len(text) <= _NAME_LENGTH else f"{text[:48]} … {text[-16:]}"
-        compiler = LineCompiler(source, _claim(short, names), table, vehicles, notices, numbered)
-        constraints = compiler.compile(statement)
+        compiler = LineCompiler(words, _claim(short, names), table, vehicles, notices, numbered)
+        constraints = compiler.statement()
         totals += bool(constraints.limits or constraints.distinct)
         if len(seen) > MAX_RULES or totals > MAX_TOTALS:
             limits = f"{MAX_RULES:,} rule lines, {MAX_TOTALS} of them with a total or 'from'"

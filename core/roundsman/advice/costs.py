@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.advice.effects import counts_money as counts_money

@@ -1,4 +1,0 @@
-"""Forwarding."""
-
-from roundsman.advice.editing import carrying_over as carrying_over
-from roundsman.advice.editing import fitted_means as fitted_means

@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.advice.effects import Status as Status

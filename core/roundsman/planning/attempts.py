@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.planning.flow import Planner as Planner

@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.territories.homes import KEEP as KEEP
