@@ -98,14 +98,13 @@ def test_limits_that_cannot_be_met_do_not_make_the_solver_fail(seed):
     assert e_step(seed, *limits, bans=(half_in_one,)).infeasible
 
 
-def test_e_steps_that_end_near_the_optimum_hold_the_limits_and_never_lose(monkeypatch):
+def test_e_steps_from_guessed_prices_are_optimal_hold_the_limits_and_never_lose(monkeypatch):
     points, demand = blobs(0, 1500)
     rules = rules_of_kind("two limits", demand, 30)
-    exact = fit_mixture(points, FitOptions(30, "kmeans", max_iter=1), rules)
-    monkeypatch.setattr(hard, "EXACT_UP_TO", 0)
-    monkeypatch.setattr(hard, "SHORTFALL", 5.0)
+    unguessed = fit_mixture(points, FitOptions(30, "kmeans", max_iter=1), rules)
+    monkeypatch.setattr(hard, "LARGE", 0)
     history = fit_mixture(points, FitOptions(30, "kmeans"), rules)
-    assert history[1].objective < exact[1].objective
+    assert history[1].objective == pytest.approx(unguessed[1].objective, rel=1e-7)
     assert history.converged
     assert worst_fall(history) < 1e-9
     values = np.array([limit.values for limit in rules.limits])

@@ -4,9 +4,6 @@ Prices change little between iterations, so the programme is solved only for the
 border, over their best few territories. Scoring the uncertain stops anew at the new prices then
 proves the answer optimal, or another round follows. The last memberships are always among the
 choices, so the inertia cannot rise.
-
-Under several limits most of the time would go on that proof. So a large job's E-step ends once it
-is near the optimum, compared with what the last M-step gained, and no worse than the last one.
 """
 
 from dataclasses import dataclass
@@ -28,9 +25,7 @@ from roundsman.assignment.soft import SoftAssignment
 CANDIDATES = 4
 MOST_ROUNDS = 40
 TIE = 1e-9  # of the scores' size
-EXACT_UP_TO = 5000  # stops
-SHORTFALL = 0.25  # of the last M-step's gain: how far from the optimum a large job may stay
-FIRST_GAIN = 0.1  # of the inertia, for want of an M-step
+LARGE = 5000  # stops: with more, the simplex method always starts from a guess at the prices
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +48,13 @@ class HardAssignment:
         self._bounds = Bounds.of(sample.limits, sample.n_territories, sample.noise)
         self._prices = self._bounds.admissible(prices)
         self._last: _Solution | None = None
-        self._previous: tuple[Memberships, float] | None = None  # with its total score
         self._drift = np.inf  # the last change in price differences, in a typical stop's score
         if len(prices):
             self._rates = self._bounds.typical * sample.n_territories / sample.weights.sum()
             self._sensitivity = (np.abs(sample.rates) / self._rates.T).sum(axis=1)
             by_flow = len(prices) == 1 and sample.rates.min() >= 0
             self._solve = solve_by_flow if by_flow else solve_by_simplex
-            self._is_large = not by_flow and len(sample.points) > EXACT_UP_TO
+            self._is_large = not by_flow and len(sample.points) > LARGE
 
     def __call__(self, components: Components) -> Memberships:
         if not self._prices.any():
@@ -68,7 +62,7 @@ class HardAssignment:
             if self._bounds.error(self._prices, nearest.loads) <= 1e-12:
                 statistics = Statistics.from_moments(nearest.moments, components)
                 remainder = nearest.value - statistics.total_score(components)
-                self._last, self._previous, self._drift = None, None, np.inf
+                self._last, self._drift = None, np.inf
                 return Memberships(remainder, statistics, self._prices, nearest.loads)
             if self._last is None:
                 self._prices = self._guess_prices(components, nearest.value)
@@ -95,44 +89,27 @@ class HardAssignment:
         """Bounds are soft: their penalty, ``big_m``, rises until all hold or none can."""
         prices, reach, drift = self._prices, self._drift, 0.0
         big_m = 2 * np.abs(prices).max(axis=1, keepdims=True) + 4 * components.unit / self._rates
-        floor, tolerance = self._leeway(components)
         for _ in range(MOST_ROUNDS):
             ranking = self._sample.rank(components, prices, CANDIDATES)
             gaps = _lead(ranking)
             border = self._border(ranking, gaps, reach)
-            solution = self._solve_border(components, ranking, border, prices, big_m, tolerance)
-            self._last = solution
+            solution = self._last = self._solve_border(components, ranking, border, prices, big_m)
             moved = float((np.ptp(solution.prices - prices, axis=1) * self._rates[:, 0]).max())
-            gap, splits = self._verify(components, solution, gaps - moved * self._sensitivity)
+            optimal, splits = self._verify(components, solution, gaps - moved * self._sensitivity)
             prices, reach, drift = solution.prices, max(reach, moved), max(drift, moved)
             within_limits = self._bounds.error(0 * prices, solution.loads) <= TOLERANCE
-            if solution.total_score < floor:
-                tolerance = 0.0
-            if within_limits and gap <= tolerance:
+            if within_limits and optimal:
                 break
             if not within_limits:
                 if (big_m * self._rates).min() > 1e9 * components.unit:
                     break
-                big_m, reach = big_m * (4 if gap else 64), np.inf
+                big_m, reach = big_m * (64 if optimal else 4), np.inf
         self._prices, self._drift = prices, drift
         statistics = Statistics.from_moments(solution.moments, components)
         remainder = solution.total_score - statistics.total_score(components)
-        memberships = Memberships(
+        return Memberships(
             remainder, statistics, prices, solution.loads, splits, within_limits, not within_limits
         )
-        self._previous = memberships, solution.total_score
-        return memberships
-
-    def _leeway(self, components: Components) -> tuple[float, float]:
-        """The total score that this E-step must reach, and by how much it may miss the optimum."""
-        if not self._is_large:
-            return -np.inf, 0.0
-        if self._previous is None:
-            nearest = self._sample.sweep(components, 0 * self._prices, hard=True)
-            return -np.inf, SHORTFALL * FIRST_GAIN * abs(nearest.value)
-        memberships, before = self._previous
-        floor = memberships.remainder + memberships.statistics.total_score(components)
-        return floor, SHORTFALL * max(floor - before, 0.0)
 
     def _border(self, ranking: Ranking, gaps: FloatArray, reach: float) -> IntArray:
         """The stops that prices ``reach`` apart could move, and those that have just moved."""
@@ -153,7 +130,6 @@ class HardAssignment:
         border: IntArray,
         prices: FloatArray,
         big_m: FloatArray,
-        tolerance: float,
     ) -> _Solution:
         """Solve the programme for the border, in the room that the other stops leave."""
         sample, homes = self._sample, ranking.territories[:, 0].copy()
@@ -170,9 +146,7 @@ class HardAssignment:
         weights = np.bincount(leaders, sample.weights[border], len(border)).astype(np.float64)
         room = self._bounds.less(loads)
         rates, load_unit = sample.rates[border], self._rates * sample.weights.mean()
-        programme = Programme(
-            territories, scores, weights, rates, room, big_m, load_unit, tolerance / 2
-        )
+        programme = Programme(territories, scores, weights, rates, room, big_m, load_unit)
         shares, prices = self._solve(programme, prices)
         if len(sample.bundles):
             shares, territories, scores = shares[leaders], territories[leaders], scores[leaders]
@@ -218,8 +192,8 @@ class HardAssignment:
 
     def _verify(
         self, components: Components, solution: _Solution, sure_gaps: FloatArray
-    ) -> tuple[float, Splits]:
-        """What the pieces lose by not lying where the new prices want them, and those to store.
+    ) -> tuple[bool, Splits]:
+        """Whether every piece lies where the new prices want it, and the pieces to store.
 
         ``sure_gaps`` is how far each stop's home must still be ahead of every other territory.
         """
@@ -244,9 +218,7 @@ class HardAssignment:
         ambiguous[rows[misplaced]] = True
         kept = np.flatnonzero(ambiguous[rows])
         splits = Splits(pieces.stops[kept], pieces.territories[kept], pieces.shares[kept])
-        losses = best.scores[rows[misplaced], 0] - held
-        amounts = sample.weights[moved] * pieces.shares[misplaced]
-        return float((amounts * losses).sum(where=losses > tie)), splits
+        return bool((best.scores[rows[misplaced], 0] - held <= tie).all()), splits
 
 
 def _lead(ranking: Ranking) -> FloatArray:

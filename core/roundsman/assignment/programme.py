@@ -10,7 +10,7 @@ from scipy import sparse
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.highs import LinearProgramme, solve_linear
-from roundsman.assignment.rules import TOLERANCE, Bounds
+from roundsman.assignment.rules import Bounds
 from roundsman.assignment.scores import BANNED
 
 _COST_RANGE = 1e5  # with larger costs, rounding errors would pass the tolerance of HiGHS
@@ -31,20 +31,9 @@ class Programme:
     bounds: Bounds
     big_m: FloatArray  # (L, 1)
     load_unit: FloatArray  # (L, 1) about what one stop adds to a load
-    tolerance: float = 0.0  # a solution may be this far below the optimum
 
     def priced_scores(self, prices: FloatArray) -> FloatArray:
         return self.scores - charges(self.rates, prices, self.territories)
-
-    def shares(
-        self, homes: IntArray, stops: IntArray, places: IntArray, moved: FloatArray
-    ) -> FloatArray:
-        """(N, T) with these shares moved to these candidates, and the rest left at home."""
-        shares = np.zeros(self.scores.shape)
-        shares[stops, places] = np.where(moved > _NOISE, moved, 0.0)
-        staying = 1 - shares.sum(axis=1)
-        shares[np.arange(len(homes)), homes] = np.where(staying > _NOISE, staying, 0.0)
-        return shares
 
     def loads(self, shares: FloatArray) -> FloatArray:
         """(L, K) for (N, T) shares."""
@@ -75,11 +64,10 @@ def charges(rates: FloatArray, prices: FloatArray, territories: IntArray) -> Flo
 def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The (N, T) shares and the prices.
 
-    Columns are generated as needed. Most stops stay where the last prices put them, so only each
-    territory's cheapest moves are offered at first, and others for as long as the new prices
-    favour any.
+    Columns are generated as needed. Most stops stay where the last prices put them, so only the
+    cheapest moves are offered at first, and others for as long as the new prices favour any.
     """
-    priced, bounds = programme.priced_scores(prices), programme.bounds
+    priced = programme.priced_scores(prices)
     everyone, homes = np.arange(len(priced)), priced.argmax(axis=1)
     sizes = np.einsum("nl,lo->no", np.abs(programme.rates), 1 / programme.load_unit)
     regrets = (priced[everyone, homes, None] - priced) / np.where(sizes > 0, sizes, 1.0)
@@ -90,8 +78,7 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
     while True:
         cheapest = np.flatnonzero(wanted)
         if len(cheapest) > batch:
-            sources = programme.territories[everyone, homes][cheapest // priced.shape[1]]
-            cheapest = cheapest[np.argpartition(_ranks(sources, regrets[wanted]), batch)[:batch]]
+            cheapest = cheapest[np.argpartition(regrets[wanted], batch)[:batch]]
         offered.ravel()[cheapest] = True
         stops, narrow = programme.narrowed(offered)
         shares = offered.astype(np.float64)
@@ -101,18 +88,7 @@ def solve_by_simplex(programme: Programme, prices: FloatArray) -> tuple[FloatArr
         wanted = possible & ~offered & (priced > held)
         if not wanted.any():
             return shares, prices
-        if programme.tolerance and bounds.error(0 * prices, programme.loads(shares)) <= TOLERANCE:
-            gap = np.einsum("n,n->", programme.weights, priced.max(axis=1) - held[:, 0])
-            if gap <= programme.tolerance:
-                return shares, prices
         batch *= 2
-
-
-def _ranks(groups: IntArray, values: FloatArray) -> IntArray:
-    """Each value's place, from 0, among those of its group."""
-    order, ranks = np.lexsort((values, groups)), np.empty(len(groups), dtype=np.int64)
-    ranks[order] = np.arange(len(order)) - groups[order].searchsorted(groups[order])
-    return ranks
 
 
 def _solve_from(programme: Programme, prices: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -152,11 +128,14 @@ def _solve_from(programme: Programme, prices: FloatArray) -> tuple[FloatArray, F
         lower=np.append(np.where(price > 0, upper, lower), -np.inf * stop_rows),
         upper=np.append(np.where(price < 0, lower, upper), stop_rows),
     )
-    moved, duals = solve_linear(change)
+    solution, duals = solve_linear(change)
     found = np.zeros(prices.shape)
     found[bounded] = price - duals[: len(price)]
     found[abs(found) < _NOISE] = 0.0
-    shares = programme.shares(homes, stops, places, moved[: len(stops)])
+    shares, moved = np.zeros(priced.shape), solution[: len(stops)]
+    shares[stops, places] = np.where(moved > _NOISE, moved, 0.0)
+    staying = 1 - shares.sum(axis=1)
+    shares[at_home == 1] = np.where(staying > _NOISE, staying, 0.0)
     return shares, bounds.admissible(found * cost_unit / unit)
 
 
