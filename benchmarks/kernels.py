@@ -67,8 +67,9 @@ def borrowing() -> Iterator[list[object]]:
 
     def run(name: str, bid_round: Callable[..., float], wrap: Callable[..., Any]) -> float:
         def rounds() -> None:
-            state = search._make_search(limits, search.Choices(nearest, regrets), None)
-            search._place(state, nearest[:, 0])
+            state = search._make_search(
+                limits, search.Choices(nearest, regrets), nearest[:, 0], None
+            )
             fields = wrap(*state)
             left[name] = [bid_round(fields) for _ in range(ROUNDS)][-1]
 

@@ -66,7 +66,7 @@ def test_em_and_rounding_stay_within_their_arrays():
     program = """
 import numpy as np
 from roundsman.assignment.rounding.contiguous import make_contiguous
-from roundsman.mixture.clustering import cluster
+from roundsman.mixture.fitting import cluster
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints, Limit
 random = np.random.default_rng(0)

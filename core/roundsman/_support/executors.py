@@ -42,11 +42,10 @@ def run_jobs(
 
     With an ``executor`` that runs in other processes, the function and the jobs must pickle.
     """
-    queue = list(jobs)
+    queue, progress = list(jobs), progress or Progress()
 
     def report(done: int) -> None:
-        if progress is not None:
-            progress.report(stage, done / len(queue))
+        progress.report(stage, done / len(queue))
 
     if executor is not None:
         return _gather(executor, function, queue, report)
@@ -193,14 +192,10 @@ class Cluster(Executor):
         self._vetted.update(workers)
 
     def _trouble(self, workers: set[str] | None) -> ClusterError:
+        said = f"The Dask scheduler at {self.address}"
         if workers is None:
-            return ClusterError(
-                f"The Dask scheduler at {self.address} was lost. Start it again, and run again."
-            )
-        return ClusterError(
-            f"The Dask scheduler at {self.address} has no workers. "
-            f"Start one with: dask worker {self.address}"
-        )
+            return ClusterError(f"{said} was lost. Start it again, and run again.")
+        return ClusterError(f"{said} has no workers. Start one with: dask worker {self.address}")
 
 
 def _connect(address: str) -> Any:

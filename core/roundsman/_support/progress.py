@@ -1,6 +1,5 @@
 """How long work tells of itself, and how it is told to stop."""
 
-import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -18,31 +17,26 @@ class Progress:
 
     def __init__(self, listener: Callable[[Report], None] | None = None) -> None:
         self._listener = listener
-        self._stop = threading.Event()
-        self._cancel = threading.Event()
+        self.stopping = False  # whether `stop` or `cancel` has been called
+        self._cancelled = False
 
     def report(self, stage: str, fraction: float, best: float | None = None) -> None:
         """Tell the listener. Raises `CancelledError` once `cancel` has been called."""
-        if self._cancel.is_set():
+        if self._cancelled:
             raise CancelledError("The work was cancelled.")
         if self._listener is not None:
             self._listener(Report(stage, min(max(fraction, 0.0), 1.0), best))
 
     def stop(self) -> None:
         """Ask for the best result so far, as soon as there is a legal one."""
-        self._stop.set()
+        self.stopping = True
 
     def cancel(self) -> None:
         """Abandon the work."""
-        self._stop.set()
-        self._cancel.set()
+        self.stopping = self._cancelled = True
 
     def aside(self, stage: str) -> "Progress":
         """For a trial on the way: it ends at its first legal result, or with a `cancel` here."""
         trial = Progress(lambda _: self.report(stage, 0.0))
         trial.stop()
         return trial
-
-    @property
-    def stopping(self) -> bool:
-        return self._stop.is_set()

@@ -1,7 +1,7 @@
 """Territories as the E-step sees them, and the sums that it hands to the M-step."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 
@@ -9,18 +9,6 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.rings import Rings
 
 _SLAB = 500_000  # offsets held at once
-
-
-@cache
-def packed_entries(n_features: int, diagonal: bool) -> tuple[IntArray, IntArray]:
-    """The rows and columns of a D×D matrix that the kernels keep.
-
-    In the plane that is always the whole triangle, which has a kernel of its own.
-    """
-    if diagonal and n_features > 2:
-        return np.arange(n_features), np.arange(n_features)
-    rows, columns = np.tril_indices(n_features)
-    return rows, columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +22,14 @@ class Components:
     unit: float = 1.0  # what one unit of log-probability counts for in a score
     rings: Rings | None = None  # their log-densities are added, times ``unit``
 
-    @property
-    def entries(self) -> tuple[IntArray, IntArray]:
-        return packed_entries(self.means.shape[1], self.diagonal)
+    @cached_property
+    def entries(self) -> tuple[IntArray, ...]:
+        """The rows and columns of a D×D matrix that the kernels keep.
+
+        In the plane that is always the whole triangle, for which the kernels are compiled apart.
+        """
+        size = self.means.shape[1]
+        return np.nonzero(np.eye(size) if self.diagonal and size > 2 else np.tri(size))
 
     @property
     def n_moments(self) -> int:

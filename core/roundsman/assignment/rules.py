@@ -61,9 +61,7 @@ class Bounds:
 
     def near(self, loads: FloatArray, margin: float) -> BoolArray:
         """(L, K) the loads past a bound, or within this share of a typical load of one."""
-        return np.asarray(
-            np.minimum(self.upper - loads, loads - self.lower) < margin * self.typical
-        )
+        return np.less(np.minimum(self.upper - loads, loads - self.lower), margin * self.typical)
 
     def less(self, loads: FloatArray) -> "Bounds":
         """The room that these loads leave."""

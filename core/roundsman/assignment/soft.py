@@ -165,17 +165,12 @@ class Hessian:
         if size <= DENSE_UP_TO:
             half = np.bincount(cells, values, size * size).reshape(size, size)
             return cls(totals.watched, half + half.T + np.diag(damping), damping)
-        if size**2 < 40 * len(cells):  # a table then finds the repeats faster than a sort does
-            values = np.bincount(cells, values).astype(np.float64)
-            cells = np.flatnonzero(values)
-            values = values[cells]
-        else:
-            cells, which = np.unique(cells, return_inverse=True)
-            values = np.bincount(which, values, len(cells)).astype(np.float64)
-        (rows, columns), diagonal = np.divmod(cells, size), np.arange(size)
-        places = np.hstack([rows, columns, diagonal]), np.hstack([columns, rows, diagonal])
-        matrix = sparse.csr_array((np.hstack([values, values, damping]), places), (size, size))
-        return cls(totals.watched, matrix, damping)
+        if size**2 < 5 * len(cells):  # a table then sums the repeats faster than SciPy's sort does
+            table = np.bincount(cells, values).astype(np.float64)
+            cells = np.flatnonzero(table)
+            values = table[cells]
+        summed = sparse.csr_array((values, np.divmod(cells, size)), (size, size))
+        return cls(totals.watched, summed + summed.T + sparse.diags_array(damping), damping)
 
     def times(self, prices: FloatArray) -> FloatArray:
         """For (watched,) prices. BLAS is left out, because its threads would change the result."""

@@ -98,8 +98,7 @@ def _legal_labels(
 
 def _one_each(packing: Packing, link: Apart) -> Limit:
     """An ``apart`` as a limit of one on a count of its stops."""
-    counted = np.zeros(len(packing.bundle_of))
-    counted[link.stops] = 1.0
+    counted = np.isin(np.arange(len(packing.bundle_of)), link.stops).astype(np.float64)
     return Limit(link.name, counted, np.ones(packing.n_territories))
 
 
@@ -109,6 +108,7 @@ def _fill_empty_territories(packing: Packing, labels: IntArray, points: FloatArr
     if not len(empty):
         return
     choices, members = packing.choices(WIDTHS[1]), packing.members(labels)
+    kinds, allowed = packing.access
     for territory in empty.tolist():
         bundles, ranks = np.nonzero(choices.territories == territory)
         willing = bundles[np.argsort(choices.regrets[bundles, ranks])[:50]].tolist()
@@ -117,7 +117,7 @@ def _fill_empty_territories(packing: Packing, labels: IntArray, points: FloatArr
             own = np.array(members[source])
             here = (points[own] == points[bundle]).all(axis=1)
             leave, stay = own[here].tolist(), own[~here].tolist()
-            if not stay or not packing.may_enter(leave, territory):
+            if not stay or not allowed[kinds[leave], territory].all():
                 continue
             if not (packing.excess(territory, leave) or packing.excess(source, stay)):
                 members[territory], members[source], labels[leave] = leave, stay, territory

@@ -1,6 +1,5 @@
 """From legal labels to legal labels with each territory in one piece."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,9 +12,8 @@ from roundsman._support.progress import Progress
 from roundsman.assignment.rounding.packing import WIDTHS, Packing, Scores
 from roundsman.assignment.rounding.search import Choices, typical_regret
 from roundsman.errors import NoPlanError
-from roundsman.model.borders import Mesh, between_parts, pieces
 from roundsman.model.constraints import Ban, Constraint, Constraints, Labelling, Limit
-from roundsman.model.shapes import in_largest
+from roundsman.model.shapes import Mesh, between_parts, in_largest, pieces
 
 _LARGE_ADDRESS = 0.5  # of a limit: a larger one stays as it was shared out
 _JOINING_ROUNDS = 30  # one territory's corridor can cut another
@@ -97,8 +95,7 @@ class _Pieces:
     def __init__(self, packing: Packing, edges: IntArray, labels: IntArray) -> None:
         self.edges, self.labels = np.vstack([edges, edges[:, ::-1]]), labels.copy()
         self.choices = packing.choices(WIDTHS[0]).territories
-        bans = (replace(b, stops=packing.bundle_of[b.stops]) for b in packing.constraints.bans)
-        self.kinds, self.allowed = Constraints.of(*bans).access(len(labels), packing.n_territories)
+        self.kinds, self.allowed = packing.access
         self.corridor = np.zeros(len(labels), dtype=bool)
 
     def joined(self) -> tuple[IntArray, BoolArray]:

@@ -57,8 +57,8 @@ class Packing:
         for column, limit in enumerate(limits):
             scale = np.abs(limit.values).sum() / max(np.count_nonzero(limit.values), 1) or 1.0
             values[:, column] = np.bincount(self.bundle_of, limit.values) / scale
-            lower[column] = _eased(np.array(limit.lower / scale), -1)
-            upper[:, column] = _eased(limit.upper / scale, 1)
+            lower[column], upper[:, column] = limit.lower / scale, limit.upper / scale
+        lower, upper = lower - _slack(lower), upper + _slack(upper)
         # No bound is left far outside the loads that are possible, where it would upset HiGHS.
         least, most = (part(values[:, :-1], 0).sum(axis=0) for part in (np.minimum, np.maximum))
         lower = np.where(lower < least - 1, -np.inf, np.minimum(lower, most + 1))
@@ -66,8 +66,10 @@ class Packing:
         return ScaledLimits(values, lower, upper)
 
     @cached_property
-    def _access(self) -> tuple[IntArray, BoolArray]:
-        return self.constraints.access(len(self.bundle_of), self.n_territories)
+    def access(self) -> tuple[IntArray, BoolArray]:
+        """Bundle b may enter territory k if ``allowed[kinds[b], k]``. Gives those two arrays."""
+        bans = tuple(replace(ban, stops=self.bundle_of[ban.stops]) for ban in self.constraints.bans)
+        return Constraints(bans=bans).access(len(self.sizes), self.n_territories)
 
     @cached_property
     def _nonlinear(self) -> dict[bool, tuple[Constraint, ...]]:
@@ -86,9 +88,8 @@ class Packing:
             regrets = (logs[:, :1] - logs) * self.sizes[:, None]
         regrets[~np.isfinite(regrets)] = np.inf
         if self.constraints.bans:
-            kinds, allowed = self._access
-            stops, ranks = np.nonzero(~allowed[kinds[:, None], territories[self.bundle_of]])
-            regrets[self.bundle_of[stops], ranks] = np.inf
+            kinds, allowed = self.access
+            regrets[~allowed[kinds[:, None], territories]] = np.inf
             order = np.argsort(regrets, axis=1, kind="stable")
             territories = np.take_along_axis(territories, order, axis=1)
             regrets = np.take_along_axis(regrets, order, axis=1)
@@ -133,10 +134,6 @@ class Packing:
 
     def with_limits(self, limits: Sequence[Limit]) -> "Packing":
         return replace(self, constraints=self.constraints + Constraints(limits=tuple(limits)))
-
-    def may_enter(self, bundles: Sequence[int], territory: int) -> bool:
-        kinds, allowed = self._access
-        return bool(allowed[kinds[self.stops_of(bundles)], territory].all())
 
     def stops_of(self, bundles: Sequence[int]) -> IntArray:
         if len(self.sizes) == len(self.bundle_of):
@@ -189,7 +186,6 @@ class Packing:
         return np.concatenate(stops), np.repeat(np.arange(len(stops)), list(map(len, stops)))
 
 
-def _eased(bound: FloatArray, outward: int) -> FloatArray:
-    """The bound with half of the checker's tolerance, so that a sum in another order passes too."""
-    size = np.where(np.isfinite(bound), np.maximum(np.abs(bound), 1e-4), 0.0)
-    return bound + outward * TOLERANCE / 2 * size
+def _slack(bounds: FloatArray) -> FloatArray:
+    """Half of the checker's tolerance for each bound, so that a sum in another order passes too."""
+    return np.where(np.isfinite(bounds), TOLERANCE / 2 * np.maximum(np.abs(bounds), 1e-4), 0.0)

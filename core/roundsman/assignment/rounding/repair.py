@@ -13,6 +13,7 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from roundsman._support.arrays import FloatArray, IntArray
@@ -84,19 +85,17 @@ class _Ejection:
                         break
         return self.labels
 
-    def _spend(self) -> None:
+    def _excess(
+        self, territory: int, bundles: list[int], lower: bool = True, ceiling: float = np.inf
+    ) -> float:
         self.tries -= 1
         if self.tries < 0 or seconds_left(self.deadline) < 0:
             raise _ExhaustedError
-
-    def _excess(self, territory: int, bundles: list[int], lower: bool = True) -> float:
-        self._spend()
-        return self.packing.excess(territory, bundles, lower)
+        return self.packing.excess(territory, bundles, lower, ceiling)
 
     def _within(self, territory: int, bundles: list[int], ceiling: float) -> bool:
         """Whether the excess, lower limits aside, is at most ``ceiling``."""
-        self._spend()
-        return self.packing.excess(territory, bundles, lower=False, ceiling=ceiling) <= ceiling
+        return self._excess(territory, bundles, lower=False, ceiling=ceiling) <= ceiling
 
     def _dispensability(self, territory: int, bundle: int) -> tuple[bool, float, float]:
         """Least for a bundle with no other choice, a high priority, or much to lose elsewhere."""
@@ -140,15 +139,13 @@ class _Ejection:
                 splits = {k: self._split(k, [bundle]) for k in options[:_FORCED_CHOICES]}
                 home = min(splits, key=lambda k: self._ejection_cost(k, *splits[k]))
                 stalled += 1
-                if stalled > _STALL and (takeovers := self._takeovers(splits)):
+                # In a takeover, the territory loses most of its bundles to the newcomer.
+                takeovers = [k for k, (stay, go) in splits.items() if len(go) > len(stay)]
+                if stalled > _STALL and takeovers:
                     home, fewest = takeovers[self.random.integers(len(takeovers))], len(self.labels)
                 self.members[home] = splits[home][0]
                 pool += splits[home][1]
             self.labels[bundle] = home
-
-    def _takeovers(self, splits: dict[int, tuple[list[int], list[int]]]) -> list[int]:
-        """The territories that would lose most of their bundles to a newcomer."""
-        return [k for k, (stay, go) in splits.items() if len(go) > len(stay)]
 
     def _ejection_cost(self, territory: int, stay: list[int], go: list[int]) -> tuple[bool, float]:
         noise = self.random.uniform(1.0, 1.3)
@@ -245,22 +242,25 @@ class _Programme:
         first, self.size = self.size, self.size + int(np.prod(shape))
         return np.arange(first, self.size).reshape(shape)
 
-    def bound(
-        self,
-        *terms: tuple[IntArray, FloatArray | float],
-        lower: float = -np.inf,
-        upper: float = np.inf,
+    def bound(self, variables: IntArray, weights: ArrayLike, lower: float, upper: float) -> None:
+        """Hold the weighted sum of the variables between two bounds."""
+        self.rows.append((variables, np.full(len(variables), weights, np.float64), lower, upper))
+
+    def bound_if(
+        self, switch: int, variables: IntArray, weights: ArrayLike, lower: float, upper: float
     ) -> None:
-        """Bound the sum of the terms, each of which is some variables and their coefficients."""
-        columns = [np.ravel(variables) for variables, _ in terms]
-        weights = [np.broadcast_to(w, c.shape) for c, (_, w) in zip(columns, terms, strict=True)]
-        self.rows.append((np.concatenate(columns), np.concatenate(weights), lower, upper))
+        """The same where the variable ``switch`` is 1. Where it is 0, so is each finite bound."""
+        terms, own = np.append(variables, switch), np.full(len(variables), weights, np.float64)
+        if np.isfinite(upper):
+            self.bound(terms, np.append(own, -upper), -np.inf, 0)
+        if np.isfinite(lower):
+            self.bound(terms, np.append(own, -lower), 0, np.inf)
 
     def solve(self, costs: FloatArray, seconds: float) -> FloatArray | None:
         """``costs`` are those of the first variables; one that costs inf is held at zero."""
         columns, weights, lower, upper = zip(*self.rows, strict=True)
         starts = np.cumsum([0, *map(len, columns)])
-        cells = (np.concatenate(weights).astype(float), np.concatenate(columns), starts)
+        cells = (np.concatenate(weights), np.concatenate(columns), starts)
         matrix = sparse.csr_array(cells, shape=(len(self.rows), self.size))
         costs = np.pad(costs, (0, self.size - len(costs)))
         allowed = np.isfinite(costs)
@@ -274,33 +274,27 @@ def _state_rules(programme: _Programme, packing: Packing, placed: IntArray) -> N
     """State every constraint that has a linear form. ``placed`` holds the (B, K) variables."""
     values, lower, upper = packing.limits
     for row in placed:
-        programme.bound((row, 1.0), lower=1, upper=1)
+        programme.bound(row, 1, 1, 1)
     for territory, own in enumerate(placed.T):
-        driven = programme.variables(1)  # limits bind only a territory that has stops
-        programme.bound((own, 1.0), (driven, -len(own)), upper=0)
+        (driven,) = programme.variables(1)  # limits bind only a territory that has stops
+        programme.bound_if(driven, own, 1, -np.inf, len(own))
         for limit in range(len(lower)):
-            load = (own, values[:, limit])
-            if np.isfinite(upper[territory, limit]):
-                programme.bound(load, (driven, -upper[territory, limit]), upper=0)
-            if np.isfinite(lower[limit]):
-                programme.bound(load, (driven, -lower[limit]), lower=0)
+            programme.bound_if(driven, own, values[:, limit], lower[limit], upper[territory, limit])
         for link in packing.constraints.apart:
             bundles, times = np.unique(packing.bundle_of[np.unique(link.stops)], return_counts=True)
-            programme.bound((own[bundles], times.astype(float)), upper=1)
+            programme.bound(own[bundles], times, -np.inf, 1)
         for distinct in packing.constraints.distinct:
             codes = np.unique(distinct.codes[distinct.codes >= 0])
             present = programme.variables(len(codes))
             for code, flag in zip(codes, present, strict=True):
                 holders = own[np.unique(packing.bundle_of[distinct.codes == code])]
-                programme.bound((holders, 1.0), (flag, -len(holders)), upper=0)
-                programme.bound((holders, 1.0), (flag, -1.0), lower=0)
-            fewest, kinds = np.clip([distinct.lower, distinct.upper], -1, len(codes) + 1)
-            programme.bound((present, 1.0), (driven, -kinds), upper=0)
-            programme.bound((present, 1.0), (driven, -fewest), lower=0)
+                programme.bound_if(flag, holders, 1, 1, len(holders))
+            fewest, most = np.clip([distinct.lower, distinct.upper], -1, len(codes) + 1)
+            programme.bound_if(driven, present, 1, fewest, most)
 
 
 def _rule_out(programme: _Programme, placed: IntArray, trip: list[int]) -> None:
     """No territory among the columns of ``placed`` may hold exactly these bundles."""
     signs = np.where(np.isin(np.arange(len(placed)), trip), 1.0, -1.0)
     for own in placed.T:
-        programme.bound((own, signs), upper=len(trip) - 1)
+        programme.bound(own, signs, -np.inf, len(trip) - 1)

@@ -86,8 +86,7 @@ def clear_excess(
     ends after ``patience()`` rounds without headway. ``edges`` are the (E, 2) pairs of neighbours
     on the map; with them, the regrets must be about 1 on a border.
     """
-    search = _make_search(limits, choices, edges)
-    _place(search, labels)
+    search = _make_search(limits, choices, labels, edges)
     least, milestone, stale = np.inf, np.inf, 0
     while least > 0 and stale < patience():
         excess, stale = _bid_round(search), stale + 1
@@ -107,7 +106,9 @@ def typical_regret(regrets: FloatArray) -> float:
     return float(np.median(seconds)) if len(seconds) else 1.0
 
 
-def _make_search(limits: ScaledLimits, choices: Choices, edges: IntArray | None) -> _Search:
+def _make_search(
+    limits: ScaledLimits, choices: Choices, labels: IntArray, edges: IntArray | None
+) -> _Search:
     (n_bundles, top), n_territories = choices.territories.shape, len(limits.upper)
     costs = choices.regrets / (typical_regret(choices.regrets) if edges is None else 1.0)
     allowed = np.flatnonzero(np.isfinite(costs))
@@ -124,9 +125,9 @@ def _make_search(limits: ScaledLimits, choices: Choices, edges: IntArray | None)
         first_candidate=first_candidate,
         neighbours=graph[0],
         first_neighbour=graph[1],
-        labels=np.empty(n_bundles, dtype=np.int64),
-        paid=np.empty(n_bundles),
-        loads=np.empty((n_territories, limits.values.shape[1])),
+        labels=labels.astype(np.int64),
+        paid=costs[choices.territories == labels[:, None]],
+        loads=np.column_stack([np.bincount(labels, own, n_territories) for own in limits.values.T]),
         penalties=np.zeros(limits.upper.shape),
         shortlist=np.zeros((2, _SHORTLISTED * top, 2), dtype=np.int64),
         shortlist_costs=np.empty((2, _SHORTLISTED * top)),
@@ -139,12 +140,6 @@ def _grouped(items: IntArray, groups: IntArray, n_groups: int) -> tuple[IntArray
     """The items in the order of their groups, and where each group starts."""
     order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
     return items[order], np.append(0, np.bincount(groups, minlength=n_groups).cumsum())
-
-
-def _place(search: _Search, labels: IntArray) -> None:
-    search.labels[:], search.paid[:] = labels, search.costs[search.choices == labels[:, None]]
-    for column, values in enumerate(search.values.T):
-        search.loads[:, column] = np.bincount(labels, values, len(search.loads))
 
 
 @kernel
