@@ -56,7 +56,7 @@ def test_every_stop_gets_one_lane(size):
     points = np.random.default_rng(0).integers(0, 4, (size, 3)).astype(float)
     layout = Layout.of(points, 3)
     assert sorted(layout.stops.ravel()[:size]) == list(range(size))
-    assert np.array_equal(layout.in_stop_order(layout.coordinates[:, 2]), points[:, 2])
+    assert np.array_equal(layout.coordinates[:, 2], points[layout.stops, 2])
 
 
 def test_blocks_hold_neighbours():

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 class _State(NamedTuple):
     pauses: int = 0  # under way, in all threads
-    paused_at: float = 0.0
-    lost: float = 0.0  # seconds, in the pauses that have ended
+    offset: float = 0.0  # added to the system's time; during a pause, the time that is shown
 
 
 _state, _lock = _State(), threading.Lock()
@@ -18,8 +17,8 @@ _state, _lock = _State(), threading.Lock()
 
 def now() -> float:
     """Seconds, which mean nothing to another process."""
-    pauses, paused_at, lost = _state
-    return (paused_at if pauses else time.monotonic()) - lost
+    pauses, offset = _state
+    return offset if pauses else offset + time.monotonic()
 
 
 @contextmanager
@@ -34,8 +33,5 @@ def paused() -> Iterator[None]:
 def _count_pauses(change: int) -> None:
     global _state
     with _lock:
-        moment, (pauses, paused_at, lost) = time.monotonic(), _state
-        if pauses + change:
-            _state = _State(pauses + change, paused_at if pauses else moment, lost)
-        else:
-            _state = _State(0, 0.0, lost + moment - paused_at)
+        pauses = _state.pauses + change
+        _state = _State(pauses, now() if pauses else now() - time.monotonic())

@@ -56,12 +56,6 @@ class Layout:
         coordinates[:] = points.take(stops, axis=0).transpose(0, 2, 1)
         return cls(stops, size, coordinates, extent(coordinates))
 
-    def in_stop_order(self, lanes: FloatArray) -> FloatArray:
-        """A (B, W) array as (N,)."""
-        result = np.empty(self.size)
-        result[self.stops.ravel()[: self.size]] = lanes.ravel()[: self.size]
-        return result
-
 
 def aligned(*shape: int) -> FloatArray:
     """An empty array that starts on a cache line, so that no vector in it lies across two."""

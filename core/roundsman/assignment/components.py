@@ -23,13 +23,14 @@ class Components:
     rings: Rings | None = None  # their log-densities are added, times ``unit``
 
     @cached_property
-    def entries(self) -> tuple[IntArray, ...]:
+    def entries(self) -> tuple[IntArray, IntArray]:
         """The rows and columns of a D×D matrix that the kernels keep.
 
         In the plane that is always the whole triangle, for which the kernels are compiled apart.
         """
         size = self.means.shape[1]
-        return np.nonzero(np.eye(size) if self.diagonal and size > 2 else np.tri(size))
+        rows, columns = np.nonzero(np.eye(size) if self.diagonal and size > 2 else np.tri(size))
+        return rows, columns
 
     @property
     def n_moments(self) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.compiled import SIMD, borrow, kernel, kernel_inline, kernel_part
+from roundsman._support.compiled import SIMD, borrow, kernel, kernel_part
 from roundsman._support.compiled.vectors import choose, highest, strips, total
 from roundsman.assignment.blocks import Blocks
 from roundsman.assignment.elementary import exp_of_64th, log_from_one, power_64
@@ -210,25 +210,12 @@ def _add_moments(
             before = 0 if diagonal else axis
             moments[1 + axis] += total(first)
             moments[entry + before] += total(square)
-            for feature in range(0, before, 3):
-                _add_products(pulls, offsets, feature, before - 1, moments[entry:])
+            for feature in range(before):
+                product = 0.0
+                for lanes in strips(width, 16):
+                    product += pulls[lanes] * offsets[feature, lanes]
+                moments[entry + feature] += total(product)
             entry += before + 1
-
-
-@kernel_inline
-def _add_products(
-    pulls: FloatArray, offsets: FloatArray, first: int, last: int, sums: FloatArray
-) -> None:
-    """Add ``pulls @ offsets[row]`` to ``sums[row]``, for three rows at once, up to ``last``."""
-    second, third = min(first + 1, last), min(first + 2, last)
-    a = b = c = 0.0
-    for lanes in strips(len(pulls), 8):
-        a += pulls[lanes] * offsets[first, lanes]
-        b += pulls[lanes] * offsets[second, lanes]
-        c += pulls[lanes] * offsets[third, lanes]
-    # Past the last, a row is repeated, and its sum is written twice.
-    added = sums[first] + total(a), sums[second] + total(b), sums[third] + total(c)
-    sums[first], sums[second], sums[third] = added
 
 
 @kernel_part

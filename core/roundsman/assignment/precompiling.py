@@ -4,8 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from roundsman._support.compiled.background import call_in_background
-from roundsman._support.compiled.caching import awaits_compiling
+from roundsman._support.compiled.caching import awaits_compiling, call_in_background
 from roundsman.assignment.blocks import Blocks
 from roundsman.assignment.components import Components
 from roundsman.assignment.passes import sweep_chunks

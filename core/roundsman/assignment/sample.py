@@ -179,7 +179,9 @@ class Sample:
     def log_totals(self, components: Components, prices: FloatArray) -> FloatArray:
         """(N,) log Σ_k exp(score)."""
         sums = self._sums(components, prices, log_totals=np.empty(self.layout.stops.shape))
-        return self.layout.in_stop_order(sums.log_totals)
+        totals = np.empty(self.layout.size)
+        totals[self.layout.stops] = sums.log_totals  # the padding repeats a stop, with its total
+        return totals
 
     def pulls(self, components: Components, prices: FloatArray) -> FloatArray:
         """(K, M, 3) for each bead Σ r and Σ r (x − bead), where r = weight × its membership."""

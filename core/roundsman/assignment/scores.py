@@ -240,10 +240,7 @@ def score_rows(
     scores, best = scratch.scores, scratch.best
     for row in range(first, end):
         territory = scratch.territories[row]
-        if terms.in_plane:
-            _densities_in_plane(blocks, block, terms, scratch, row)
-        else:
-            _densities(blocks, block, terms, scratch, row)
+        _densities(blocks, block, terms, scratch, row)
         if terms.has_rings:
             place = kept_place(blocks, block, borrow(terms.beads), territory, scratch.lanes)
             for lanes in strips(len(best), 16):
@@ -268,8 +265,10 @@ def score_rows(
 def _densities(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, row: int) -> None:
     """Fill a row of ``scratch.scores`` with what its territory's Gaussian gives."""
     _, n_features, width = blocks.coordinates.shape
-    diagonal, offsets = len(terms.whitening) == n_features, scratch.lanes
-    territory = scratch.territories[row]
+    diagonal = len(terms.whitening) == n_features
+    if terms.in_plane:  # given constants, the compiler unrolls the loops over features
+        n_features, diagonal = 2, False
+    territory, offsets = scratch.territories[row], scratch.lanes
     for lanes in strips(width, 32):
         entry, score = 0, terms.peaks[territory]
         for axis in range(n_features):
@@ -280,22 +279,6 @@ def _densities(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, row: 
                 whitened += terms.whitening[entry + feature, territory] * offsets[feature, lanes]
             entry, score = entry + before + 1, score - whitened * whitened
         scratch.scores[row, lanes] = score
-
-
-@kernel_part
-def _densities_in_plane(
-    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, row: int
-) -> None:
-    """`_densities` for two features, in one loop."""
-    coordinates, territory = blocks.coordinates, scratch.territories[row]
-    peak = terms.peaks[territory]
-    mean_x, mean_y = terms.means[0, territory], terms.means[1, territory]
-    xx, yx = terms.whitening[0, territory], terms.whitening[1, territory]
-    yy = terms.whitening[2, territory]
-    for lanes in strips(coordinates.shape[2], 16):
-        x, y = coordinates[block, 0, lanes] - mean_x, coordinates[block, 1, lanes] - mean_y
-        along, across = xx * x, yx * x + yy * y
-        scratch.scores[row, lanes] = peak - along * along - across * across
 
 
 @kernel_part

@@ -1,7 +1,15 @@
-"""Kernels on disk, shared by all processes, and what a user who waits for one may be told."""
+"""Kernels on disk, shared by all processes, and what a user who waits for one may be told.
 
+numba compiles one thing at a time, so a second process may compile others. The two meet in the
+cache: whichever comes to a kernel second waits for it, and loads it.
+"""
+
+import atexit
 import gc
 import math
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -39,6 +47,18 @@ def awaits_compiling(kernel: Any, first_argument: type) -> bool:
     """Whether the disk could hold this kernel for a named tuple of that class, and does not."""
     stored = (signature[0].instance_class for signature in _stored(kernel))
     return _index(kernel) is not None and first_argument not in stored
+
+
+def call_in_background(function: Callable[..., None], *flags: bool) -> None:
+    """In a process that is ended with this one. If it fails, this one compiles what it needs."""
+    name = function.__name__
+    program = f"from {function.__module__} import {name}; {name}(*{flags})"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command, null = [sys.executable, "-P", "-c", program], subprocess.DEVNULL
+    with suppress(OSError):
+        child = subprocess.Popen(command, stdin=null, stdout=null, stderr=null, env=environment)
+        atexit.register(child.wait)
+        atexit.register(child.kill)
 
 
 def _compile_or_load(kernel: Any, compile_or_load: Callable[[Any], Any], signature: Any) -> Any:

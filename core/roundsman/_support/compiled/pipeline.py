@@ -86,23 +86,18 @@ class _Flags(compiler.Flags):  # type: ignore[misc]
         return self._defaults | self._values
 
 
-class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
-    library_class: type[_Library] = _KernelLibrary
-
+class Compiler(compiler.CompilerBase):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         self.state.flags = _Flags(self.state.flags)
         return super().compile_extra(function)
 
     def define_pipelines(self) -> list[Any]:
         state = self.state
-        state.library = self.library_class(state.targetctx.codegen(), state.func_id.func_qualname)
+        library_class = _PartLibrary if state.flags.no_compile else _KernelLibrary
+        state.library = library_class(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         passes = PassManager("nopython")
         for step in _PASSES:
             passes.add_pass(step)
         passes.finalize()
         return [passes]
-
-
-class PartCompiler(KernelCompiler):
-    library_class = _PartLibrary

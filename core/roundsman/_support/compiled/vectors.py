@@ -14,7 +14,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils, imputils
 from numba.core.typeconv import Conversion
-from numba.core.typing.templates import AbstractTemplate, infer_global
+
+from roundsman._support.compiled import define
 
 Vector: TypeAlias = Any  # a number in its place stands for a vector that is full of it
 
@@ -78,28 +79,12 @@ class _StripsModel(extending.models.StructModel):  # type: ignore[misc]
         super().__init__(manager, kind, members)
 
 
-def _define(function: Any, typing: Callable[..., Any], lowering: Callable[..., Any]) -> None:
-    """Add a meaning to a function, for the types to which ``typing`` gives a signature."""
-
-    class Template(AbstractTemplate):  # type: ignore[misc]
-        key, prefer_literal = function, function is strips
-
-        def generic(self, arguments: tuple[Any, ...], named: Any) -> Any:
-            return typing(*arguments)
-
-        def get_impl_key(self, signature: Any) -> Any:
-            return Template
-
-    infer_global(function, types.Function(Template))
-    extending.lower_builtin(Template, types.VarArg(types.Any))(lowering)
-
-
 def _define_elementwise(function: Any, result: type[_Sized], build: Callable[..., Any]) -> None:
     def typing(*kinds: Any) -> Any:
         vector = next((kind for kind in kinds if isinstance(kind, _Floats)), None)
         return vector and result(vector.size)(vector, vector)
 
-    _define(function, typing, lambda context, builder, signature, values: build(builder, *values))
+    define(function, typing, lambda context, builder, signature, values: build(builder, *values))
 
 
 def _define_reduction(function: Any, name: str, *start: Any) -> None:
@@ -111,7 +96,7 @@ def _define_reduction(function: Any, name: str, *start: Any) -> None:
             cgutils.get_or_insert_function(builder.module, kind, intrinsic), arguments
         )
 
-    _define(function, lambda kind: types.float64(kind), lowering)
+    define(function, lambda kind: types.float64(kind), lowering)
 
 
 def _fill(context: Any, builder: Any, number: Any, vector: _Floats, value: Any) -> Any:
@@ -183,10 +168,10 @@ extending.lower_cast(types.Float, _Floats)(_fill)
 extending.lower_builtin("iternext", _Strips)(
     imputils.iternext_impl(imputils.RefType.UNTRACKED)(_next_strip)
 )
-_define(strips, _type_strips, _first_strip)
-_define(operator.getitem, _type_access, _access)
-_define(operator.setitem, _type_access, _access)
-_define(choose, _type_choice, lambda context, builder, signature, values: builder.select(*values))
+define(strips, _type_strips, _first_strip, literals=True)
+define(operator.getitem, _type_access, _access)
+define(operator.setitem, _type_access, _access)
+define(choose, _type_choice, lambda context, builder, signature, values: builder.select(*values))
 _define_reduction(total, "fadd", ir.DoubleType()(0.0))
 _define_reduction(lowest, "fmin")
 _define_reduction(highest, "fmax")
