@@ -1,8 +1,4 @@
-"""Excel and OpenDocument workbooks.
-
-calamine reads an error such as ``#N/A`` as blank, which would mean no demand, or any time. So such
-cells are turned into text.
-"""
+"""Excel and OpenDocument workbooks."""
 
 import datetime
 import io
@@ -11,7 +7,8 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -33,8 +30,12 @@ _NOT_STOPS = r"depots?|warehouses?|vehicles?|fleet|examples?|samples?|instructio
 _DAMAGED = "The workbook is damaged or cut short. Save or copy it again, or save it as CSV."
 _ROWS = pa.large_list(TEXT)
 _DAY_ZERO = {1900: datetime.datetime(1899, 12, 31), 1904: datetime.datetime(1904, 1, 1)}
-# An XLSX cell with a formula whose result is not text, up to the place of its stored value.
-_FORMULA = rb'(<c\b(?![^>]* t="[^n])[^>]*>)\s*<f\b[^<]*(?:</f>)?\s*'
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+
+# The row, column and text of a cell such as ``#N/A``. calamine reads such a cell as blank, which
+# would mean no demand, or any time.
+Error = tuple[int, int, str]
 
 
 def is_workbook(data: bytes) -> bool:
@@ -113,37 +114,41 @@ class Book:
     """An open workbook. One that is damaged, or that would exhaust the memory, is refused."""
 
     def __init__(self, data: bytes) -> None:
+        self.errors: dict[str, list[Error]] = {}  # by sheet
         self.hidden_rows = False
         with _refusing_damage():
             if data.startswith(_ZIP):
-                data = self._repacked(zipfile.ZipFile(io.BytesIO(data)))
+                self._inspect_archive(zipfile.ZipFile(io.BytesIO(data)))
             self.cells = CalamineWorkbook.from_filelike(io.BytesIO(data))
-            self.xls_errors = _xls_errors(data) if data.startswith(_OLD_EXCEL) else []
+            if data.startswith(_OLD_EXCEL):
+                self.errors = _xls_errors(data)
         self.tabs = tuple(self.cells.sheet_names)
         if not self.tabs:
             raise InputError(_DAMAGED)
 
-    def _repacked(self, archive: zipfile.ZipFile) -> bytes:
-        """The archive with its errors as text. Checks the sizes, and finds the hidden rows."""
+    def _inspect_archive(self, archive: zipfile.ZipFile) -> None:
+        """Check the sizes, and find the errors and the hidden rows."""
         parts = {name.lower().replace("\\", "/").lstrip("/"): name for name in archive.namelist()}
-        if not any(part.startswith(("xl/", "content.xml")) for part in parts):
+        if not any(name.startswith(("xl/", "content.xml")) for name in parts):
             raise InputError(f"The file is an archive, not a workbook. Unpack it. {SAVE_AS}")
         limits.check_unpacked(sum(part.file_size for part in archive.infolist()), "workbook")
         if archive.testzip():  # reading each part to its end proves its stated size
             raise InputError(_DAMAGED)
-        about = archive.read(parts["xl/workbook.xml"]) if "xl/workbook.xml" in parts else b""
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
-            for part, name in parts.items():
-                xml = archive.read(name)
-                if part == "content.xml":
-                    xml = _ods_errors_as_text(xml)
-                elif part.startswith("xl/") and b"sheetData" in xml:
-                    _check_extent(xml)
-                    self.hidden_rows |= bool(re.search(rb'<row [^>]*hidden="(?:1|true)"', xml))
-                    xml = _xlsx_errors_as_text(xml, stale=b"fullCalcOnLoad" in about)
-                copy.writestr(name, xml)
-        return packed.getvalue()
+        for xml in (archive.read(parts[name]) for name in parts if "worksheets" in name):
+            _check_extent(xml)
+            self.hidden_rows |= bool(re.search(rb'<row [^>]*hidden="(?:1|true)"', xml))
+        if "content.xml" in parts:
+            self.errors = _ods_errors(archive.read(parts["content.xml"]))
+        if "xl/workbook.xml" not in parts:
+            return
+        book = ElementTree.fromstring(archive.read(parts["xl/workbook.xml"]))
+        links = ElementTree.fromstring(archive.read(parts["xl/_rels/workbook.xml.rels"]))
+        targets = {link.get("Id"): link.get("Target", "").lower() for link in links}
+        stale = book.find("{*}calcPr[@fullCalcOnLoad]") is not None
+        for sheet in book.iterfind("{*}sheets/{*}sheet"):
+            target = next(targets[link] for key, link in sheet.items() if key.endswith("}id"))
+            xml = archive.read(parts["xl/" + target.lstrip("/").removeprefix("xl/")])
+            self.errors[sheet.attrib["name"]] = _xlsx_errors(xml, stale)
 
     def head(self, name: str) -> list[list[str]]:
         """A sheet's first rows, as text."""
@@ -174,12 +179,14 @@ class Book:
     def _rows(self, name: str) -> Iterator[list[object]]:
         """From the sheet's first row on, so that rows keep their numbers."""
         sheet = self.cells.get_sheet_by_name(name)
-        if not self.xls_errors:
+        if not self.errors.get(name):
             return iter(()) if sheet.start is None else map(list, sheet.iter_rows())
         rows: list[list[object]] = list(map(list, sheet.to_python(skip_empty_area=False)))
-        for tab, row, column, text in self.xls_errors:
-            if tab == name:
-                rows[row][column] = text
+        for row, column, text in self.errors[name]:
+            limits.check_cells(row * column)
+            rows += [[] for _ in range(row + 1 - len(rows))]
+            rows[row] += [""] * (column + 1 - len(rows[row]))
+            rows[row][column] = text
         return iter(rows)
 
 
@@ -198,38 +205,62 @@ def _check_extent(xml: bytes) -> None:
         limits.check_cells(int(last[1]) * width)
 
 
-def _xls_errors(data: bytes) -> list[tuple[str, int, int, str]]:
-    """The sheet, row, column and text of each error."""
+def _xls_errors(data: bytes) -> dict[str, list[Error]]:
     import xlrd  # type: ignore[import-untyped]
 
     options = {"logfile": io.StringIO(), "ignore_workbook_corruption": True}
-    return [
-        (sheet.name, row, column, xlrd.error_text_from_code[cell.value])
+    return {
+        sheet.name: [
+            (row, column, xlrd.error_text_from_code[cell.value])
+            for row, cells in enumerate(sheet.get_rows())
+            for column, cell in enumerate(cells)
+            if cell.ctype == xlrd.XL_CELL_ERROR
+        ]
         for sheet in xlrd.open_workbook(file_contents=data, **options).sheets()
-        for row, cells in enumerate(sheet.get_rows())
-        for column, cell in enumerate(cells)
-        if cell.ctype == xlrd.XL_CELL_ERROR
-    ]
+    }
 
 
-def _xlsx_errors_as_text(xml: bytes, stale: bool) -> bytes:
-    """A sheet in which errors are text, and a formula that has no stored value is `NO_VALUE`.
+def _xlsx_errors(xml: bytes, stale: bool) -> list[Error]:
+    """A sheet's errors, and its formulas that have no stored value.
 
     XlsxWriter stores 0 for every formula, and marks the workbook as ``stale``.
     """
-    no_value = rb"(?:<v ?/>|<v></v>)?"
-    if stale and not re.search(rb"<f\b[^<]*(?:</f>)?\s*<v>(?!0?<|#)", xml):
-        no_value += rb"|<v>0</v>"
-    marked = rb"\1<is><t>%b</t></is></c>" % NO_VALUE.encode()
-    xml = re.sub(rb"%b(?:%b)\s*</c>" % (_FORMULA, no_value), marked, xml)
-    return re.sub(rb' t="e"(?=[^<>]*>)', b' t="str"', xml)
+    no_value = b"</f></c>", b"/></c>", b"<v></v>", b"<v/>", b"<v />"
+    if not any(sign in xml for sign in (b't="e"', *no_value, *[b"</f><v>0<"] * stale)):
+        return []
+    row, errors, zeros, worked_out = -1, [], [], not stale
+    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
+        if not element.tag.endswith("}row"):
+            continue
+        row, column = int(element.get("r", row + 2)) - 1, -1
+        for cell in element:
+            column = xl_cell_to_rowcol(cell.attrib["r"])[1] if "r" in cell.attrib else column + 1
+            kind, value = cell.get("t", "n"), cell.findtext("{*}v")
+            formula = cell.find("{*}f") is not None
+            if kind == "e" or (formula and kind == "n" and not value):
+                errors.append((row, column, value or NO_VALUE))
+            elif formula and kind == "n" and value == "0":
+                zeros.append((row, column, NO_VALUE))
+            elif formula:
+                worked_out = True
+        element.clear()
+    return errors if worked_out else errors + zeros
 
 
-def _ods_errors_as_text(xml: bytes) -> bytes:
-    """An error's cell loses its stored value, so that the text which it shows is read."""
-
-    def as_text(tag: re.Match[bytes]) -> bytes:
-        bare = re.sub(rb'\s\w+:(?:\w+-)?value(?:-type)?="[^"]*"', b"", tag[0])
-        return bare.replace(b"table-cell", b'table-cell office:value-type="string"', 1)
-
-    return re.sub(rb'table-cell\s[^<>]*value-type="error"[^<>]*>', as_text, xml)
+def _ods_errors(xml: bytes) -> dict[str, list[Error]]:
+    if b'value-type="error"' not in xml:
+        return {}
+    found: dict[str, list[Error]] = {}
+    for sheet in ElementTree.fromstring(xml).iter(f"{_ODS}table"):
+        top, errors = 0, found.setdefault(sheet.attrib[f"{_ODS}name"], [])
+        for row in sheet.iter(f"{_ODS}table-row"):
+            height, left = int(row.get(f"{_ODS}number-rows-repeated", 1)), 0
+            for cell in row:
+                width = int(cell.get(f"{_ODS}number-columns-repeated", 1))
+                if any(key.endswith("value-type") and it == "error" for key, it in cell.items()):
+                    limits.check_cells((top + height) * (left + width))
+                    places = product(range(top, top + height), range(left, left + width))
+                    errors += [(*place, "".join(cell.itertext())) for place in places]
+                left += width
+            top += height
+    return found
