@@ -69,8 +69,8 @@ def new_profile(browser: "Browser", **options: Any) -> "BrowserContext":
 
     Drawn in software, those would take the cores from the server for as long as it is awaited.
     """
-    options = {"viewport": {"width": 1280, "height": 800}, "device_scale_factor": 0.5} | options
-    profile = browser.new_context(**options)
+    options.setdefault("viewport", {"width": 1280, "height": 800})
+    profile = browser.new_context(device_scale_factor=0.5, **options)
     profile.add_init_script(_NO_MOTION)
     profile.set_default_timeout(60_000)
     return profile

@@ -104,3 +104,12 @@ def test_balance_moves_no_kept_stop_without_need():
     plan = roundsman.solve(folder / "stops.csv", balance="stops", speed=60, **files, **QUICK)
     kept = plan.problem.kept
     assert (plan.visits()["vehicle"] - 1 == kept)[kept >= 0].all()
+
+
+def test_a_trial_without_balance_that_fails_gives_its_own_reason():
+    """Each of four stops needs a trip of its own, and there are at most three."""
+    stops = Stops.from_arrays([(10, 0), (-10, 0), (0, 10), (0, -10)])
+    limits = {"vehicles": 1, "trips": 3, "max_distance": 21.0, "depot": (0.0, 0.0)}
+    job = describe(stops, Settings(balance="stops", iterations=50, **limits))
+    with pytest.raises(roundsman.NoPlanError, match="still breaks the limit on distance"):
+        make_plan(job)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from roundsman.errors import InputError
-from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
+from roundsman.project.parts import stops_from_dict, stops_to_dict
 from roundsman.reading import (
     parse_clock,
     read_fleet,

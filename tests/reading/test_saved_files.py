@@ -8,7 +8,7 @@ import pytest
 
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
-from roundsman.project.saved_stops import stops_from_dict, stops_to_dict
+from roundsman.project.parts import stops_from_dict, stops_to_dict
 from roundsman.reading import read_stops
 
 INPUTS = Path(__file__).parent / "inputs"

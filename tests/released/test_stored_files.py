@@ -13,8 +13,8 @@ import pytest
 
 import roundsman
 from roundsman.cli import main
+from roundsman.dashboard.document import Document
 from roundsman.dashboard.document.autosave import Autosave, flush
-from roundsman.dashboard.document.document import Document
 from roundsman.errors import QuestionError
 from roundsman.project import Project, open_project, project_bytes
 from roundsman.settings import Settings

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from roundsman import InputError, read_stops
-from roundsman.estimators.inputs import rule_table
+from roundsman.estimators.base import rule_table
 from roundsman.model.fleet import Fleet
 from roundsman.rules import RuleError, as_lines, compile_table_rules, rewriting
 from roundsman.rules.table import StopTable

@@ -24,7 +24,6 @@ from roundsman.mixture.history import FITTING, History, Kind, Status, Step, inte
 from roundsman.mixture.models import Model, make_model
 from roundsman.mixture.models.noise import open_to_noise
 from roundsman.mixture.options import FitOptions, checked_points, checked_weights
-from roundsman.mixture.seeding import anchored_means as anchored_means
 from roundsman.mixture.seeding import n_starts, starting_mixture
 from roundsman.model.constraints import Ban, Constraints, Limit
 

@@ -38,7 +38,7 @@ from roundsman.territories.fitting import Fit, Fitter
 from roundsman.territories.result import Territories
 
 Result = TypeVar("Result")
-# Yields a title and a solver to call, and is sent the solver's result, or None if that failed.
+# Yields a title and a solver to call, and is sent the solver's result or its error.
 Attempts = Generator[tuple[str, Callable[[], Any]], Any, Result]
 
 _MOST_SIZES = 8  # numbers of territories
@@ -172,16 +172,16 @@ class Planner:
 
     def make(self, attempts: Attempts[None]) -> None:
         """Make each attempt and log it. Its outcome decides which attempt comes next, if any."""
-        result = None
+        outcome = None
         for ordinal in itertools.count(1):
             try:
-                title, solver = attempts.send(result)
+                title, solver = attempts.send(outcome)
             except StopIteration:
                 return
             try:
-                result = said = solver()
+                outcome = said = solver()
             except NoPlanError as error:
-                result, said, self.error = None, error.reason, error
+                outcome, said = error, error.reason
             spent = self.budget.spent
             _log.info("Attempt %d, ended at %.1f s. %s: %s", ordinal, spent, title, said)
 
@@ -296,7 +296,7 @@ class Planner:
             last = spent or size >= fitter.sizing.most
             settle = last or fitter.is_late
             title = f"Fitting {count(size, 'territory', 'territories')}"
-            fit: Fit | None = yield title, partial(fitter.fit, size, squeeze, settle)
+            fit = yield from self._attempt(title, fitter.fit, size, squeeze, settle)
             if fit and not settle and fit.tours.trips_needed > size:
                 legal = legal if job.contiguous else fit
                 size = min(fit.tours.trips_needed, fitter.sizing.most)
@@ -304,7 +304,7 @@ class Planner:
             if fit:
                 fit = yield from self._refreshed(fitter, fit)
             if fit and job.contiguous:
-                fit = yield "Joining the pieces", partial(fitter.join, fit)
+                fit = yield from self._attempt("Joining the pieces", fitter.join, fit)
             if fit:
                 if settle or not fitter.wants_more(fit):
                     return fit
@@ -326,7 +326,7 @@ class Planner:
             late = self.progress.stopping or (fitter.is_late and not excused)
             if fit.tours.within_reach or late or stale == 2:
                 break
-            following: Fit | None = yield "Pricing the tours", partial(fitter.refresh, fit)
+            following = yield from self._attempt("Pricing the tours", fitter.refresh, fit)
             if following is None:
                 break
             fit = following
@@ -380,7 +380,7 @@ class Planner:
             routed = territories and handover.with_route_step(aim, territories, found)
             return judge(self.job, found, routed)
 
-        plan: Plan | None = yield _search_title(aim, territories), search
+        plan = yield from self._attempt(_search_title(aim, territories), search)
         if plan is not None and not plan.legal:
             reason = f"The checker refused the best routes: {plan.faults[0].message}"
             self.error = NoPlanError(reason, proved=False)
@@ -388,6 +388,16 @@ class Planner:
             self.plan = min(self.plan or plan, plan, key=lambda p: (p.unserved, p.objective))
             self._held_back |= share < 1 and self.budget.seconds is not None
         return plan
+
+    def _attempt(
+        self, title: str, solver: Callable[..., Result], *arguments: object
+    ) -> Attempts[Result | None]:
+        """Have the solver called. The result is None if it fails, and `error` then says why."""
+        outcome: Result | NoPlanError = yield title, partial(solver, *arguments)
+        if isinstance(outcome, NoPlanError):
+            self.error = outcome
+            return None
+        return outcome
 
     def _is_done(self) -> bool:
         """With a plan, unless balance has cost it stops and there is time to do better."""

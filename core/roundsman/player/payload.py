@@ -142,7 +142,7 @@ class _Scene:
         """What a delivery job adds. Roads are credited even when only the trips show them."""
         if (problem := self.problem) is None:
             return {}
-        unserved = run.set_aside(problem) if run.plan is None else run.plan.reasons
+        unserved = run.left_out(problem)
         in_view = problem.plane[maps.places_in_view(problem, unserved)]
         streets = problem.roads.streets(problem.places) if problem.roads else np.empty((0, 2))
         names = [depot.name for depot in problem.depots] if len(problem.depots) > 1 else ["Depot"]

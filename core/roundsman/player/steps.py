@@ -49,6 +49,10 @@ class Run:
         aside = np.flatnonzero(problem.optional & (weights == 0)).tolist()
         return dict.fromkeys(aside, "Set aside before EM. The route search may still serve it.")
 
+    def left_out(self, problem: Problem | None) -> dict[int, str]:
+        """The stops that are not served at the run's last step, each with the reason."""
+        return self.set_aside(problem) if self.plan is None else self.plan.reasons
+
 
 def variant(history: History) -> Variant:
     if history.model != "gmm":

@@ -8,8 +8,7 @@ from functools import cache
 import numpy as np
 
 from roundsman._support import clock
-from roundsman._support.compiled.background import call_in_background
-from roundsman._support.compiled.caching import awaits_compiling
+from roundsman._support.compiled.caching import awaits_compiling, call_in_background
 from roundsman._support.executors import cluster_threads, run_jobs, thread_count
 from roundsman._support.progress import Progress
 from roundsman.model.fleet import Depot, Fleet

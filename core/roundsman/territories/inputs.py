@@ -11,8 +11,8 @@ from roundsman._support import clock
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
-from roundsman.mixture.fitting import anchored_means
 from roundsman.mixture.options import FitOptions
+from roundsman.mixture.seeding import anchored_means
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Job, Problem
 from roundsman.model.stops import Stops

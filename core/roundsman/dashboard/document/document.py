@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.dashboard.document import Document as Document

@@ -1,3 +1,0 @@
-"""Forwarding."""
-
-from roundsman.model.shapes import tile as tile
