@@ -155,7 +155,7 @@ class Plan:
             iterations = count(self.territories.history[-1].iteration, "iteration")
             notices += (
                 f"The budget stopped EM after {iterations}, before it converged. "
-                "More seconds (--seconds) may give better territories.",
+                "More seconds may give better territories. (--seconds)",
             )
         if (roads := self.problem.roads) is not None:
             paths = (self.problem.places[trip.schedule.places] for trip in self.trips)
