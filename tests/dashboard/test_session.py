@@ -11,6 +11,7 @@ from roundsman.dashboard.serving import serve
 from roundsman.dashboard.views import watch
 from roundsman.errors import InputError
 from roundsman.preparation.preparing import prepare
+from roundsman.settings import OPTIONS
 
 SMALL = Source("small.csv", b"id,x,y\na,1,2\nb,3,4\nc,9,9\n")
 
@@ -76,8 +77,8 @@ def test_a_path_typed_as_a_rule_is_not_run(tmp_path):
         (fields.parse_capacity, "1,000,000", 1e6),
         (fields.parse_capacity, "500,500,800", (500, 500, 800)),
         (fields.parse_capacity, "1 100; 900", (1100, 900)),
-        (fields.parse_point, "(-22.805996 -43.377694)", (-22.805996, -43.377694)),
-        (fields.parse_points, "1,2; 3.5,4", ((1, 2), (3.5, 4))),
+        (OPTIONS["depot"].parse, "(-22.805996 -43.377694)", (-22.805996, -43.377694)),
+        (OPTIONS["means"].parse, "1,2; 3.5,4", ((1, 2), (3.5, 4))),
     ],
 )
 def test_typed_settings_read_back(parse, typed, value):
@@ -94,7 +95,7 @@ def test_typed_settings_read_back(parse, typed, value):
         (fields.parse_capacity, "1.011,18"),
         (fields.parse_capacity, "1,500, 2,000"),
         (fields.parse_capacity, "lots"),
-        (fields.parse_point, "40,35, -3,69"),
+        (OPTIONS["depot"].parse, "40,35, -3,69"),
     ],
 )
 def test_doubtful_text_is_refused(parse, typed):

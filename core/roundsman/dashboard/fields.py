@@ -12,7 +12,6 @@ from typing import Any
 
 import streamlit as st
 
-from roundsman._support.arrays import Point
 from roundsman._support.phrases import clock
 from roundsman.dashboard import state, widgets
 from roundsman.dashboard.document import DEFAULTS, GIVEN_ROADS, given_roads
@@ -30,7 +29,6 @@ def show(name: str, **looks: Any) -> None:
     looks = {"label": option.label, "help": option.help} | looks
     unset = option.unset or as_text(DEFAULTS[name]) or "Not set"
     box: dict[str, Any] = {"placeholder": unset, **looks}
-    parsers = {"capacity": parse_capacity, "depot": parse_point, "means": parse_points}
     match option:
         case kinds.Switch():
             st.toggle(**looks, **bound(name))
@@ -43,11 +41,13 @@ def show(name: str, **looks: Any) -> None:
             st.time_input(value=None, **looks, **binding)
         case kinds.Whole(word=None):
             st.number_input(min_value=option.least, value=None, step=1, **box, **bound(name))
-        case kinds.Amount() if name not in parsers:
+        case kinds.Amounts():
+            _text(name, box, parse_capacity)
+        case kinds.Amount():
             box = {"step": 1.0, "format": "%g", **box}
             st.number_input(min_value=0.0, value=None, **box, **bound(name, float))
         case _:
-            _text(name, box, parsers.get(name, partial(_checked, name)))
+            _text(name, box, partial(_checked, name))
 
 
 def shown(name: str, value: Any) -> str:
@@ -150,7 +150,7 @@ def _capacities(typed: str, alone: bool, advice: str) -> tuple[float, ...]:
     grouped = _THOUSANDS.fullmatch(typed)
     if grouped and _is_one_number(grouped):
         return (float(re.sub(r"[^\d.]", "", typed)),)
-    numbers = _numbers(typed, advice)
+    numbers = kinds.numbers(typed, advice)
     if (alone and len(numbers) == 2 and "," in typed) or (grouped and len(grouped["head"]) < 3):
         raise InputError(f"“{typed}” could be one number or several. {advice}")
     return numbers
@@ -163,22 +163,3 @@ def _is_one_number(grouped: re.Match[str]) -> bool:
     if "," not in groups:
         return short or padded
     return bool(grouped["cents"] and (short or padded)) or (padded and len(groups) > 4)
-
-
-def parse_point(typed: str) -> Point:
-    advice = "Type a place as latitude, longitude or as x, y, with decimal points: 40.35, -3.69."
-    numbers = _numbers(typed.strip("()[] "), advice)
-    if len(numbers) != 2:
-        raise InputError(f"“{typed}” is not two numbers. {advice}")
-    return numbers[0], numbers[1]
-
-
-def parse_points(typed: str) -> tuple[Point, ...]:
-    return tuple(parse_point(part) for part in typed.split(";") if part.strip())
-
-
-def _numbers(typed: str, advice: str) -> tuple[float, ...]:
-    try:
-        return tuple(float(part) for part in re.split(r"\s*[,;]\s*|\s+", typed.strip(",; ")))
-    except ValueError:
-        raise InputError(f"“{typed}” cannot be read. {advice}") from None

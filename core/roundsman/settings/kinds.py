@@ -1,6 +1,7 @@
 """The kinds of setting: how a value of each is typed, converted and checked."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral, Real
@@ -116,7 +117,7 @@ class Amounts(Amount):
     """One amount for all vehicles, or a tuple with one for each."""
 
     def parse(self, text: str) -> tuple[float, ...]:
-        return _numbers(text)
+        return numbers(text, "Type numbers with commas between, like 2.5,40.")
 
     def convert(self, value: Any) -> Any:
         sizes = _several(value)
@@ -139,7 +140,10 @@ class Names(Option):
 
 class Place(Option):
     def parse(self, text: str) -> Any:
-        return _numbers(text)
+        advice = "Type latitude, longitude or x, y, with decimal points: 40.35, -3.69."
+        if len(place := numbers(text.strip("()[] "), advice)) != 2:
+            raise InputError(f"“{text}” is not two numbers. {advice}")
+        return place
 
     def convert(self, value: Any) -> Any:
         try:
@@ -158,7 +162,7 @@ class Place(Option):
 
 class Places(Place):
     def parse(self, text: str) -> tuple[Any, ...]:
-        return tuple(map(super().parse, text.split(";")))
+        return tuple(map(super().parse, text.strip("; ").split(";")))
 
     def convert(self, value: Any) -> tuple[Point, ...]:
         return tuple(map(super().convert, _several(value)))
@@ -189,8 +193,9 @@ def _several(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
-def _numbers(text: str) -> tuple[float, ...]:
+def numbers(text: str, advice: str) -> tuple[float, ...]:
+    """Those with commas, semicolons or spaces between them. ``advice`` ends the error."""
     try:
-        return tuple(float(part) for part in text.split(","))
+        return tuple(float(part) for part in re.split(r"\s*[,;]\s*|\s+", text.strip(",; ")))
     except ValueError:
-        raise ValueError(f"{text!r} should be numbers with commas between, like 2.5,40") from None
+        raise InputError(f"“{text}” cannot be read. {advice}") from None
