@@ -358,13 +358,20 @@ def read_map(data: bytes) -> Sheet:
 
 
 def map_features(data: bytes) -> tuple[list[Record], str]:
-    """The features of a KMZ archive or of UTF-8 text, and a sentence on any links not followed."""
-    if is_kmz(data):
-        documents, unread = _unpacked(data)
-    else:
-        documents = [_parse_xml(data.decode())]
-        unread = _links(documents[0])
-    features = [each for root in documents for each in (*_placemarks(root), *_waypoints(root))]
+    """The features of a KML, KMZ or GPX file, and a sentence on any links not followed."""
+    maps = _unpacked(data) if is_kmz(data) else {"": data}
+    features: list[Record] = []
+    wanted, unread = list(maps)[:1], []
+    for name in wanted:  # it grows as links are found
+        root = _parse_xml(decode(maps[name])[0])
+        features += [*_placemarks(root), *_waypoints(root)]
+        for href in root.iterfind(".//{*}NetworkLink/*/{*}href"):
+            link = (href.text or "").strip()
+            path = posixpath.normpath(posixpath.join(name, "..", unquote(link)))
+            if path not in maps:
+                unread.append(link)
+            elif path not in wanted:
+                wanted.append(path)
     return features, bool(unread) * (
         f"The map links to {listing(map(quoted, unread))}, which it does not hold, so what is "
         "marked there is missing. Export the whole map as one file."
@@ -380,30 +387,16 @@ def _parse_xml(text: str) -> Element:
         raise InputError(f"The {kind} file is damaged or cut short. Export it again.") from error
 
 
-def _unpacked(data: bytes) -> tuple[list[Element], list[str]]:
-    """An archive's main map and those that it links to, and the links that lead out of it."""
-    documents, unread = [], []
+def _unpacked(data: bytes) -> dict[str, bytes]:
+    """An archive's maps by their paths, with the main one first."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             maps = [part for part in archive.infolist() if part.filename.lower().endswith(".kml")]
             limits.check_unpacked(sum(part.file_size for part in maps), "map")
-            names = sorted((part.filename for part in maps), key=lambda name: "/" in name)
-            wanted = names[:1]
-            for name in wanted:  # it grows as links are found
-                documents.append(_parse_xml(decode(archive.read(name))[0]))
-                for link in _links(documents[-1]):
-                    path = posixpath.normpath(posixpath.join(name, "..", unquote(link)))
-                    if path not in names:
-                        unread.append(link)
-                    elif path not in wanted:
-                        wanted.append(path)
+            maps.sort(key=lambda part: "/" in part.filename)
+            return {part.filename: archive.read(part) for part in maps}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError("The KMZ file is damaged or cut short. Export it again.") from error
-    return documents, unread
-
-
-def _links(root: Element) -> list[str]:
-    return [(link.text or "").strip() for link in root.iterfind(".//{*}NetworkLink/*/{*}href")]
 
 
 def _placemarks(root: Element) -> Iterator[Record]:
