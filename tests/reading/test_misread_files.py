@@ -296,6 +296,15 @@ def test_zones_from_kml_and_kmz():
         assert (zone.label, zone.area.area) == ("West", 15.5)
 
 
+def test_lines_among_the_zones_are_ignored():
+    line = "<LineString><coordinates>0,0 1,1</coordinates></LineString>"
+    ring = "<LinearRing><coordinates>0,0 2,0 2,2</coordinates></LinearRing>"
+    polygon = f"<Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon>"
+    mark = "<Placemark><MultiGeometry>{}</MultiGeometry></Placemark>"
+    marks = mark.format(line + line) + mark.format(polygon + line)
+    assert [zone.area.area for zone in read_zones(KML.format(marks).encode()).zones] == [2]
+
+
 def test_whole_numbers_with_a_gap_stay_whole():
     table = pa.table({"id": [2**60 + 1, None], "code": [1234.0, None], "x": [1, 2], "y": [1, 2]})
     pq.write_table(table, buffer := io.BytesIO())

@@ -15,7 +15,7 @@ from roundsman.errors import InputError
 from roundsman.model.zones import Area, Zone, Zones
 from roundsman.reading.decoding import decode
 from roundsman.reading.formats import read_bytes
-from roundsman.reading.formats.records import MAP, is_kmz, map_features
+from roundsman.reading.formats.records import MAP, is_kmz, map_features, parts_of
 from roundsman.reading.limits import MAX_NUMBER, check_cells
 
 MAX_ZONES = 100_000
@@ -90,11 +90,10 @@ def _zones(features: list[Mapping[str, Any]], geographic: bool) -> Iterator[Zone
 
 
 def _area(geometry: Any, name: str, geographic: bool) -> Area | None:
-    if _members(geometry).get("type") not in ("Polygon", "MultiPolygon", "GeometryCollection"):
-        return None
+    drawn = [part for part in parts_of(geometry) if part.get("type") in ("Polygon", "MultiPolygon")]
     try:
         with np.errstate(invalid="ignore"):
-            parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(shape(geometry))))
+            parts = shapely.get_parts(shapely.force_2d(list(map(shape, drawn))))
     except (ShapelyError, ValueError, TypeError, LookupError, AttributeError):
         parts = None
     if parts is None or not (np.abs(shapely.get_coordinates(parts)) < MAX_NUMBER).all():
@@ -102,7 +101,7 @@ def _area(geometry: Any, name: str, geographic: bool) -> Area | None:
             f"The coordinates of {name} make no polygon. A ring is a list of at least three "
             "corners, each two numbers. Mend it, or draw it again."
         )
-    polygons = [part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty]
+    polygons = [part for part in parts if not part.is_empty]
     if not polygons:
         return None
     if geographic:

@@ -275,7 +275,7 @@ def _from_features(features: list[Record], lines: IntArray, geographic: bool = T
         row = _flattened(properties) if isinstance(properties, dict) else {}
         if "id" in feature and "id" not in row:
             row = {"id": _text(feature["id"]), **row}
-        parts = _parts(feature.get("geometry"))
+        parts = parts_of(feature.get("geometry"))
         if len(parts) > 1 and any(demand_rank(name) is not None for name in row):
             parts = [feature["geometry"]]  # its one demand cannot be shared among them
         rows += [row] * len(parts)
@@ -294,14 +294,14 @@ def _from_features(features: list[Record], lines: IntArray, geographic: bool = T
     return replace(sheet, faults=faults, columns=columns, geographic=geographic)
 
 
-def _parts(geometry: Any) -> list[Record]:
+def parts_of(geometry: Any) -> list[Record]:
     """The geometries that a MultiPoint or a collection consists of. A missing one is empty."""
     about = geometry if isinstance(geometry, dict) else {}
     points, members = about.get("coordinates"), about.get("geometries")
     if about.get("type") == "MultiPoint" and isinstance(points, list):
         return [{"type": "Point", "coordinates": point} for point in points] or [{}]
-    if isinstance(members, list):
-        return [part for member in members for part in _parts(member)] or [{}]
+    if isinstance(members, list | tuple):
+        return [part for member in members for part in parts_of(member)] or [{}]
     return [about]
 
 
@@ -407,9 +407,7 @@ def _placemarks(root: Element) -> Iterator[Record]:
             cells[data.get("name", "")] = data.findtext("{*}value")
         for data in mark.iterfind("{*}ExtendedData/*/{*}SimpleData"):
             cells[data.get("name", "")] = data.text
-        parts = list(_geometries(mark))
-        several = {"type": "GeometryCollection", "geometries": parts}
-        yield _feature(cells, parts[0] if len(parts) == 1 else several)
+        yield _feature(cells, {"type": "GeometryCollection", "geometries": list(_geometries(mark))})
 
 
 def _geometries(mark: Element) -> Iterator[Record]:
