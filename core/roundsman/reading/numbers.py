@@ -117,8 +117,6 @@ def parse_numbers(texts: "pd.Series[Any]", decimal: str | None = None) -> FloatA
     A cell like ``1.250`` follows the decimal mark that the column's other cells use. If they
     show none, it follows ``decimal``, which defaults to a point.
     """
-    if pd.api.types.is_numeric_dtype(texts):
-        return texts.to_numpy(np.float64, na_value=np.nan, copy=True)
     return read_numbers(cells_of(texts), decimal or ".").values
 
 

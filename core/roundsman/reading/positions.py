@@ -290,9 +290,7 @@ def find_outliers(coordinates: FloatArray, geographic: bool) -> Outliers:
     middle = np.quantile(sample, 0.5, axis=0, method="nearest")
     parts = np.array_split(coordinates, 1 + len(coordinates) // 50_000)  # to save memory
     away = np.concatenate([distances(part, middle, geographic) for part in parts])
-    outer = (len(away) + 1) // 2
-    order = np.argpartition(away, -outer)[-outer:]
-    order = order[np.argsort(away[order])]
+    order = np.argsort(away)[len(away) // 2 :]  # the outer half
     inner, far = away[order[:-1]], away[order[1:]]
     apart = far > _NEAR_KM if geographic else inner > 0
     few = np.arange(len(far), 0, -1) <= len(away) // 4
