@@ -81,12 +81,10 @@ def on_roads(
         return RoadLookup(places, pace, cut_off, roads=router, **legs), notices
     if survey.table is None:
         table = router.table(places, places, progress)
+        table[:, cut_off, :] = table[:, :, cut_off] = np.inf
         table[:, np.eye(len(places), dtype=bool)] = 0.0
         survey.table = table
     kilometres, minutes = survey.table
-    if cut_off.any():
-        closed = (cut_off[:, None] | cut_off) & ~np.eye(len(places), dtype=bool)
-        kilometres, minutes = np.where(closed, np.inf, [kilometres, minutes])
     times = minutes if pace == 1 else pace * minutes
     return TableTravel(kilometres, times=times, roads=router, **legs), notices
 
