@@ -73,7 +73,7 @@ def setting_from_data(name: str, data: Any) -> Any:
     elif name == "fleet":
         _check_fleet(value)
     elif name == "roads" and isinstance(value, Mapping):
-        RecordedRoads.of(value)
+        RecordedRoads(value)
     return value
 
 

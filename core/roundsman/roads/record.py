@@ -1,7 +1,6 @@
 """What a project keeps of its roads: enough to judge and draw its plan without them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,22 +35,15 @@ def record(problem: Problem, paths: Iterable[IntArray], pace: float) -> dict[str
     return {"name": problem.roads.name, "trips": trips, **faults}
 
 
-@dataclass(eq=False)
 class RecordedRoads:
     """Knows the legs of the recorded trips. Asked for any other, it asks for the roads."""
 
-    name: str
-    legs: Mapping[bytes, FloatArray]
-    courses: Mapping[bytes, FloatArray]
-    crossings: Mapping[bytes, list[str]]  # each trip's ferries
-    screening: Screening
-
-    @classmethod
-    def of(cls, saved: Mapping[str, Any], job: Iterable[FloatArray] = ()) -> "RecordedRoads":
+    def __init__(self, saved: Mapping[str, Any], job: Iterable[FloatArray] = ()) -> None:
         """For a ``job``'s places. Raises `ValueError` and the like if the record is damaged."""
-        legs: dict[bytes, FloatArray] = {}
-        courses: dict[bytes, FloatArray] = {}
-        crossings: dict[bytes, list[str]] = {}
+        self.name = str(saved["name"])[:100]
+        self._legs: dict[bytes, FloatArray] = {}
+        self._courses: dict[bytes, FloatArray] = {}
+        self._ferries: dict[bytes, list[str]] = {}
         for trip in saved.get("trips", ()):
             # A record with one whole course is drawn in one piece.
             drawn: Any = trip["courses"] if "courses" in trip else ([], trip["course"], [])
@@ -64,20 +56,20 @@ class RecordedRoads:
                 raise ValueError("its record of the roads is out of range")
             pairs = np.hstack([places[:-1], places[1:]])
             measures = np.where(np.isnan(measures), np.inf, measures)
-            legs |= {pair.tobytes(): leg for pair, leg in zip(pairs, measures, strict=True)}
-            courses |= {places[p].tobytes(): own for p, own in zip(_PIECES, pieces, strict=True)}
-            courses |= {places.tobytes(): whole, places[:-1].tobytes(): np.vstack(pieces[:2])}
-            crossings[places.tobytes()] = [str(name)[:200] for name in trip.get("ferries", ())]
-        spots, screening = list(map(tuple, job)), Screening({}, {})
-        for kind, own in screening._asdict().items():
+            self._legs |= {pair.tobytes(): leg for pair, leg in zip(pairs, measures, strict=True)}
+            for piece, course in zip(_PIECES, pieces, strict=True):
+                self._courses[places[piece].tobytes()] = course
+            self._courses |= {places.tobytes(): whole, places[:-1].tobytes(): np.vstack(pieces[:2])}
+            self._ferries[places.tobytes()] = [str(name)[:200] for name in trip.get("ferries", ())]
+        spots, self.screening = list(map(tuple, job)), Screening({}, {})
+        for kind, own in self.screening._asdict().items():
             faults = {(float(a), float(b)): str(text)[:200] for a, b, text in saved.get(kind, ())}
             own |= {place: faults[spot] for place, spot in enumerate(spots) if spot in faults}
-        return cls(str(saved["name"])[:100], legs, courses, crossings, screening)
 
     def pairs(self, coordinates: FloatArray, start: IntArray, end: IntArray) -> FloatArray:
         wanted = np.hstack([coordinates[start], coordinates[end]])
         try:
-            return np.array([self.legs[pair.tobytes()] for pair in wanted]).T
+            return np.array([self._legs[pair.tobytes()] for pair in wanted]).T
         except KeyError:
             raise self.missing() from None
 
@@ -85,10 +77,10 @@ class RecordedRoads:
         raise self.missing()
 
     def course(self, places: FloatArray) -> FloatArray:
-        return self.courses.get(places.tobytes(), places)
+        return self._courses.get(places.tobytes(), places)
 
     def ferries(self, places: FloatArray) -> list[str]:
-        return self.crossings.get(places.tobytes(), [])
+        return self._ferries.get(places.tobytes(), [])
 
     def streets(self, places: FloatArray) -> FloatArray:
         return np.empty((0, 2))

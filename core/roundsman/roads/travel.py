@@ -56,7 +56,7 @@ def on_roads(
     cut_off = np.zeros(len(places), dtype=bool)
     legs: dict[str, Any] = {"rounded": settings.round, "dimacs": settings.dimacs}
     if isinstance(source, Mapping):
-        recorded = RecordedRoads.of(source, places)
+        recorded = RecordedRoads(source, places)
         notices = _name_unserved(recorded.screening, stops, depots, settings)
         return RoadLookup(places, pace, cut_off, roads=recorded, **legs), notices
 
