@@ -19,13 +19,6 @@ with above:
 with top:
     unlimited = watch.without_limits(problem)
 with above:
-    opening = None if unlimited else watch.opening(problem)
-    if opening:
-        frame.notices(problem, fold=True)
-if opening:
-    watch.play_opening(problem, opening)
-
-with above:
     territories = state.territories()
     run = watch.current_run(territories, unlimited)
     frame.notices(problem, territories.notices, fold=True)

@@ -3,12 +3,10 @@ import socket
 import pandas as pd
 import pytest
 
-from roundsman._support.progress import Progress
-from roundsman.dashboard import fields, state, widgets
+from roundsman.dashboard import fields, widgets
 from roundsman.dashboard.document import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.serving import serve
-from roundsman.dashboard.views import watch
 from roundsman.errors import InputError
 from roundsman.preparation.preparing import prepare
 from roundsman.settings import OPTIONS
@@ -112,16 +110,3 @@ def test_serving_refuses_a_busy_port_and_a_missing_file(tmp_path):
         serve(busy.getsockname()[1])
     with pytest.raises(InputError, match="no rules file"):
         serve(None, [tmp_path / "absent.txt"])
-
-
-def test_the_opening_is_how_the_whole_fit_begins():
-    session = opened(Source.of_sample("airports"))
-    session.update({"iterations": 0})
-    problem = prepare(session.document.table.stops(), session.document.settings())
-    assert watch.has_slow_fit(problem)
-    opening = watch.fit_opening(problem, Progress())
-    whole = state.fit_to_watch(problem, Progress()).history
-    assert 8 < len(opening) < len(whole) / 2
-    assert [step.objective for step in opening] == [
-        step.objective for step in whole[: len(opening)]
-    ]

@@ -186,8 +186,7 @@ def player(
 
     ``on_event["means"]`` makes the means draggable. It is called with all (K, 2) of them after a
     drag. With ``on_event["lock"]`` too, a mean can be locked. That gets a ``territory``, and its
-    ``place`` or None. After an ``unfinished`` run, the whole one takes over at the step
-    that is showing.
+    ``place`` or None.
     """
     handlers = on_event or {}
     options = Options(draggable="means" in handlers, lockable="lock" in handlers, **looks)

@@ -37,7 +37,6 @@ class Options:
     height: int | None = None  # of a map, in pixels; by default it fills the window
     autoplay: bool = False
     at_end: bool = False
-    unfinished: bool = False  # only a run's opening
     draggable: bool = False
     lockable: bool = False
 

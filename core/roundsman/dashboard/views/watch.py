@@ -1,8 +1,5 @@
 """The parts of the Watch page."""
 
-import itertools
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,22 +7,17 @@ import numpy as np
 import streamlit as st
 
 from roundsman._support.phrases import count, listing
-from roundsman._support.progress import Progress, Report
+from roundsman._support.progress import Progress
 from roundsman.dashboard import state, widgets, work
 from roundsman.dashboard.document import Document
-from roundsman.errors import InputError, NoPlanError, RoundsmanError
-from roundsman.mixture.history import History
+from roundsman.errors import InputError, NoPlanError
 from roundsman.model.problem import Job
-from roundsman.planning.flow import make_territories, make_unconstrained
+from roundsman.planning.flow import make_unconstrained
 from roundsman.player import Run
 from roundsman.player.narration import compare_ends
-from roundsman.plots import style
 from roundsman.preparation.preparing import describe
 from roundsman.rules import rewriting
-from roundsman.territories import feature_points
 from roundsman.territories.result import Territories
-
-_STOPS_FOR_AN_OPENING = range(1_000, 5_001)
 
 
 def without_limits(problem: Job) -> bool:
@@ -47,56 +39,6 @@ def without_limits(problem: Job) -> bool:
         **widgets.kept(f"without-limits-{state.document().table.source.token}"),
     )
     return chosen and bool(lifted)
-
-
-def opening(problem: Job) -> Run | None:
-    """The first steps of a fit that is still to be made, if it is one that takes a while."""
-    task = work.tasks().get(("territories", state.job_key()))
-    fitted = (task and task.done()) or state.ready_territories()
-    if fitted or not has_slow_fit(problem):
-        return None
-    fit = partial(fit_opening, problem)
-    history = work.run("opening", state.job_key(), fit, "Fitting territories", kept=1)
-    return None if history is None else Run(history)
-
-
-def has_slow_fit(problem: Job) -> bool:
-    """Whether `fit_opening` is worth its time: it comes at once, and the whole fit does not.
-
-    On a few thousand stops the player then starts in a half to a tenth of the time.
-    """
-    settings = problem.settings
-    one_start = settings.restarts == 1 and bool(settings.vehicles or settings.territories)
-    return one_start and settings.model != "kmeans" and len(problem.stops) in _STOPS_FOR_AN_OPENING
-
-
-def fit_opening(problem: Job, progress: Progress) -> History | None:
-    """The fit's first iterations, to play while the rest are worked out."""
-    reports = itertools.count()
-
-    def stop_early(report: Report) -> None:
-        progress.report(*report)
-        if next(reports) > style.COLOURING_ITERATION + 2:
-            hurried.stop()
-
-    hurried = Progress(stop_early)
-    try:
-        history = make_territories(state.with_time_to_converge(problem), hurried).history
-    except NoPlanError:
-        return None
-    of_em = ("start", "E", "M", "stage")
-    steps = tuple(itertools.takewhile(lambda step: step.kind in of_em, history))
-    last = max((place for place, step in enumerate(steps[:-1]) if step.kind == "M"), default=0)
-    return replace(history, steps=steps[: last + 1]) if last > 1 else None
-
-
-def play_opening(problem: Job, run: Run) -> None:
-    """Play a slow fit's first steps, and draw the page again once the fit is done."""
-    _, names = feature_points(problem, problem.settings.features)
-    widgets.player("watch", [run], problem, names, unfinished=True)
-    with suppress(RoundsmanError):  # the next run shows it, in place of the player
-        state.territories()
-    st.rerun()
 
 
 def current_run(territories: Territories, unlimited: bool) -> Run:

@@ -93,13 +93,11 @@ class Player {
 
     const last = timeline.length - 1;
     const opening = options.at_end ? last : Math.min(1, last);
-    const continues = before?.options.unfinished && `${before.runs[0].steps[0].means}` === `${runs[0].steps[0].means}`;
-    if (continues) this.playback.lengthen(this.content);
-    else this.playback = new Playback(this.content, opening, () => this.moved());
+    this.playback = new Playback(this.content, opening, () => this.moved());
     this.playback.speed = this.part(".rm-speed").value;
     this.part(".rm-scrub").max = last;
     this.root.dataset.steps = timeline.length;
-    if (!continues && !options.at_end && (options.autoplay || before)) this.playback.playFrom(opening);
+    if (!options.at_end && (options.autoplay || before)) this.playback.playFrom(opening);
     else this.moved();
   }
 
@@ -264,21 +262,14 @@ function shortcutsTaken({ scene, runs, timeline, stepsInAll }) {
 /** The position on the timeline, the glide towards it, and playing. */
 class Playback {
   /**
-   * `content.labelled` marks the positions that Auto dwells on. If there are rings, `content.beats`
-   * marks those at which they have moved. `changed` is told of any move.
+   * `labelled` marks the positions that Auto dwells on. If there are rings, `beats` marks those at
+   * which they have moved. `changed` is told of any move.
    */
-  constructor(content, position, changed) {
-    Object.assign(this, { position, changed, from: position, since: 0, glideMs: 0, restMs: 0 });
+  constructor({ labelled, beats }, position, changed) {
+    Object.assign(this, { length: labelled.length, labelled, beats, changed });
+    Object.assign(this, { position, from: position, since: 0, glideMs: 0, restMs: 0 });
     Object.assign(this, { playing: false, speed: "auto", bloomFrom: -Infinity });
     this.still = matchMedia("(prefers-reduced-motion: reduce)").matches;
-    this.lengthen(content);
-  }
-
-  /** Carry on along a new timeline that begins as this one does. Playing resumes if it ran out. */
-  lengthen({ labelled, beats }) {
-    Object.assign(this, { length: labelled.length, labelled, beats });
-    if (this.ranOut) Object.assign(this, { playing: true, ranOut: false });
-    if (Math.max(this.from, this.position) >= this.length) this.go(this.position);
   }
 
   go(position, glideMs = 0, since = performance.now()) {
@@ -290,7 +281,7 @@ class Playback {
 
   /** Move by hand, which pauses. */
   seek(position, glide = true) {
-    Object.assign(this, { playing: false, ranOut: false, bloomFrom: -Infinity, eased: true });
+    Object.assign(this, { playing: false, bloomFrom: -Infinity, eased: true });
     this.go(position, glide ? HAND_GLIDE_MS : 0);
   }
 
@@ -342,8 +333,7 @@ class Playback {
   /** `late` is by how many milliseconds the move is overdue, which a flow makes up for. */
   advance(late = 0) {
     const { position, flowMs } = this.next(this.position);
-    this.ranOut = position >= this.length - 1;
-    if (this.ranOut) this.playing = false;
+    if (position >= this.length - 1) this.playing = false;
     this.restMs = flowMs ?? this.stepMs(position);
     this.eased = !flowMs && this.restMs > 250;
     this.go(position, this.restMs * (this.eased ? 0.65 : 1), performance.now() - (flowMs ? late : 0));
