@@ -46,14 +46,12 @@ _TO_CONES = np.array([[0.412, 0.536, 0.051], [0.212, 0.681, 0.107], [0.088, 0.28
 _TO_OKLAB = np.array([[0.210, 0.794, -0.004], [1.978, -2.429, 0.451], [0.026, 0.783, -0.809]])
 _CONFUSED_WITHIN = 0.07  # in Oklab
 _SWEEPS = 3
-_COST_OF_A_CHANGE = 0.12  # as much as this share of a border in the same colour on both sides
 
 ACCENT = PALETTE[0]
 MUTED = "#8792a2"
 ALERT = "#e5484d"
 INK = "#1c2430"
 MODEL_COLOURS = {"gmm": PALETTE[0], "kmeans": PALETTE[1]}
-COLOURING_ITERATION = 4
 _STOPS_TO_FIND_BORDERS = 20_000
 _colours: WeakKeyDictionary[History, list[str]] = WeakKeyDictionary()
 
@@ -72,33 +70,27 @@ def differences() -> FloatArray:
     return np.asarray(np.linalg.norm(lab[:, :, None] - lab[:, None], axis=-1).min(axis=0))
 
 
-def colour_neighbours_apart(
-    choices: IntArray, n_territories: int, before: list[str] | None = None
-) -> list[str]:
+def colour_neighbours_apart(choices: IntArray, n_territories: int) -> list[str]:
     """A colour per territory, given each stop's (N, top) likeliest territories.
 
     Two territories are neighbours as far as stops have one as their first choice and the other as
-    their next. No colour repeats while the palette lasts. A colour from ``before`` is kept unless
-    it clashes.
+    their next. No colour repeats while the palette lasts.
     """
     if n_territories <= ALWAYS_DISTINCT:
         return list(PALETTE[:n_territories])
     borders = _borders(choices, n_territories)
     alike = np.exp(-differences() / _CONFUSED_WITHIN)
-    kept = np.array(list(map(PALETTE.index, before)) if before else [-1] * n_territories)
-    chosen = kept.copy()
-    uses = np.bincount(kept[kept >= 0], minlength=len(PALETTE))
-    reuse_cost = 1e9 if n_territories <= len(PALETTE) else 0.3 / n_territories
-    preference = 0.01 * np.arange(len(PALETTE))
+    chosen, uses = np.full(n_territories, -1), np.zeros(len(PALETTE))
+    lasts = n_territories <= len(PALETTE)
+    reuse_cost = 1e9 if lasts else 0.3 / n_territories
+    preference = 0.01 * np.arange(len(PALETTE)) if lasts else 0.0
     for territory in np.tile(np.argsort(-borders.sum(axis=1), kind="stable"), _SWEEPS):
         if chosen[territory] >= 0:
             uses[chosen[territory]] -= 1
         span = slice(*borders.indptr[territory : territory + 2])
         beside, lengths = chosen[borders.indices[span]], borders.data[span]
         clash = lengths[beside >= 0] @ alike[beside[beside >= 0]] / max(lengths.sum(), 1e-9)
-        liking = preference if n_territories <= len(PALETTE) else 0.0
-        habit = _COST_OF_A_CHANGE * (np.arange(len(PALETTE)) != kept[territory])
-        chosen[territory] = np.argmin(clash + reuse_cost * uses + liking + habit)
+        chosen[territory] = np.argmin(clash + reuse_cost * uses + preference)
         uses[chosen[territory]] += 1
     return [PALETTE[index] for index in chosen]
 
@@ -115,19 +107,14 @@ def _borders(choices: IntArray, n_territories: int) -> sparse.csr_array:
 def territory_colours(history: History) -> list[str]:
     """One colour per territory, for every step. Those that end as neighbours look unalike.
 
-    They are chosen early in the run and mended where its end calls for it, so a run's opening has
-    nearly the colours of the whole. Only E-steps count, so routing changes none.
+    The last E-step decides, so routing changes none.
     """
     if history not in _colours:
-        fitted = [index for index, step in enumerate(history) if step.kind == "E"] or [0]
-        early = [index for index in fitted if history[index].iteration <= COLOURING_ITERATION]
-        n_stops, n_territories = len(history.points), len(history[0].counts)
+        last = max((index for index, step in enumerate(history) if step.kind == "E"), default=0)
+        n_stops = len(history.points)
         rows = np.arange(0, n_stops, max(1, n_stops // _STOPS_TO_FIND_BORDERS))
-        colours = None
-        for index in dict.fromkeys([*early[-1:], fitted[-1]]):
-            choices, _ = history.log_memberships(index, 3, rows)
-            colours = colour_neighbours_apart(choices, n_territories, colours)
-        _colours[history] = colours or []
+        choices, _ = history.log_memberships(last, 3, rows)
+        _colours[history] = colour_neighbours_apart(choices, len(history[0].counts))
     return _colours[history]
 
 
