@@ -184,20 +184,19 @@ def player(
 ) -> None:
     """Play one run, or two over the same points on one timeline. ``looks`` are its `Options`.
 
-    ``on_event["means"]`` makes the means draggable. It is called with all (K, 2) of them after a
-    drag. With ``on_event["lock"]`` too, a mean can be locked. That gets a ``territory``, and its
-    ``place`` or None.
+    With ``on_event`` the means can be dragged and locked. Its ``"means"`` is called with all (K, 2)
+    of them after a drag. Its ``"lock"`` gets a ``territory``, and its ``place`` or None.
     """
     handlers = on_event or {}
-    options = Options(draggable="means" in handlers, lockable="lock" in handlers, **looks)
+    options = Options(draggable=bool(handlers), **looks)
     identity = (*[(run.history, run.title) for run in runs], tuple(feature_names), options)
     build = partial(build_payload, runs, problem, feature_names, ids, options)
     payload = work.run(f"player-{key}", identity, build, "Preparing the player")
 
     def handle(event: str) -> None:
-        if event in handlers and (value := st.session_state[key].get(event)):
+        if value := st.session_state[key].get(event):
             handlers[event](value)
 
-    callbacks = {f"on_{event}_change": partial(handle, event) for event in ("means", "lock")}
+    callbacks = {f"on_{event}_change": partial(handle, event) for event in handlers}
     component: Any = st.components.v2.component("roundsman_player", **_PLAYER)
     component(key=key, data=payload, **callbacks)

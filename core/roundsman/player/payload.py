@@ -37,8 +37,7 @@ class Options:
     height: int | None = None  # of a map, in pixels; by default it fills the window
     autoplay: bool = False
     at_end: bool = False
-    draggable: bool = False
-    lockable: bool = False
+    draggable: bool = False  # then the means can be locked too
 
 
 def build_payload(

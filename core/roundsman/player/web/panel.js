@@ -9,9 +9,9 @@ const FINGER_REACH = 10; // pixels, beyond what the mouse reaches
 const EDGE = 12; // pixels; a dragged mean stays this far inside the map
 
 export class Panel {
-  /** `player` has the shared view, and is asked to redraw, seek, and pass on a moved or locked mean. */
+  /** `player` has the shared view, and is asked to redraw, to seek, and to `send` on a moved or locked mean. */
   constructor(root, run, player) {
-    Object.assign(this, { root, run, player, options: player.content.options, step: null, picked: null });
+    Object.assign(this, { root, run, player, step: null, picked: null });
     this.part = (selector) => root.querySelector(selector);
     Object.assign(this.part(".rm-title"), { textContent: run.title, hidden: !run.title });
     this.map = new MapPainter(this.part(".rm-map"), run, player.view);
@@ -26,7 +26,7 @@ export class Panel {
   }
 
   get draggable() {
-    return this.options.draggable && this.player.view.firstPair;
+    return this.player.content.options.draggable && this.player.view.firstPair;
   }
 
   /** The longest sentences lie unseen under the current one, so the map never has to make way. */
@@ -92,16 +92,16 @@ export class Panel {
       const priced = price ? `, λ ${figure(price, 2)}` : "";
       if (Number.isFinite(load)) lines.push(tipLine(gauge.name, figure(load) + priced));
     }
-    let hint = `Drag to start EM from there${this.options.lockable ? ", or click to lock" : ""}`;
-    if (run.held.includes(territory)) hint = "Locked. Drag to move it, or click to unlock";
+    const locked = run.held.includes(territory);
+    const hint = locked ? "Locked. Drag to move it, or click to unlock" : "Drag to start EM from there, or click to lock";
     return this.draggable ? [...lines, tipLine(element("i", "", hint))] : lines;
   }
 
   /** Offer to lock or unlock a mean. Null withdraws the offer. */
   pick(territory) {
-    this.picked = this.options.lockable ? territory : null;
+    this.picked = territory;
     const button = this.part(".rm-lock");
-    button.hidden = this.picked === null;
+    button.hidden = territory === null;
     const number = territory + 1;
     button.textContent = this.run.held.includes(territory) ? `Unlock mean ${number}` : `Lock mean ${number} here`;
   }
@@ -109,10 +109,10 @@ export class Panel {
   /** A dropped mean stays where it fell until the new run arrives. A locked one takes its lock along. */
   drop(mean) {
     const { run, player } = this;
-    if (run.held.includes(mean.territory)) return player.onLock(mean.territory, this.absolute(mean));
-    const means = run.colours.map((_, territory) => marginal(this.step, territory, [0, 1]));
-    means[mean.territory] = mean;
-    player.onDrag(means.map((each) => this.absolute(each)));
+    const { territory } = mean;
+    if (run.held.includes(territory)) return player.send("lock", { territory, place: this.absolute(mean) });
+    const means = run.colours.map((_, each) => (each === territory ? mean : marginal(this.step, each, [0, 1])));
+    player.send("means", means.map((each) => this.absolute(each)));
   }
 
   absolute({ x, y }) {
@@ -126,7 +126,7 @@ export class Panel {
     }
     this.part(".rm-lock").onclick = () => {
       const mean = this.map.gaussians[this.picked];
-      this.player.onLock(this.picked, mean.locked ? null : this.absolute(mean));
+      this.player.send("lock", { territory: this.picked, place: mean.locked ? null : this.absolute(mean) });
       this.pick(null);
     };
   }

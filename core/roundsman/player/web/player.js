@@ -18,8 +18,7 @@ const SLOWEST_BEAT_MS = 400;
 export default function mount({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".rm-player");
   const player = root.player ?? new Player(root);
-  player.onDrag = (means) => setTriggerValue("means", means);
-  player.onLock = (territory, place) => setTriggerValue("lock", { territory, place });
+  player.send = setTriggerValue;
   player.load(data);
   return () => player.destroy();
 }
@@ -47,7 +46,7 @@ function decode(bytes) {
 
 class Player {
   constructor(root) {
-    Object.assign(this, { root, hash: null, content: null, frame: 0, stale: true, onDrag() {}, onLock() {} });
+    Object.assign(this, { root, hash: null, content: null, frame: 0, stale: true });
     root.player = this;
     this.part = (selector) => root.querySelector(selector);
     this.listening = new AbortController();
@@ -218,7 +217,6 @@ class Player {
   }
 
   animate() {
-    if (!this.content) return void (this.frame = 0);
     const share = this.playback.tick();
     const { bloom } = this.playback;
     if (this.stale || this.gliding) this.draw(share, bloom);
