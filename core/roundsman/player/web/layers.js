@@ -2,8 +2,7 @@
 import { PIXELS, Surface, TURN, clamp, mix } from "./drawing.js";
 
 const UNASSIGNED = [140, 150, 165];
-const MOST_DRAWN_AS_SHAPES = 4000;
-const MOST_SMALL_SHAPES = 1500;
+const MOST_CIRCLED = 4000;
 const LEAST_BEAD_GAP = 7; // pixels; closer beads would only thicken the line
 
 /** What lies under the stops. It is painted once for each view, and copied on every frame. */
@@ -24,87 +23,67 @@ export class Backdrop {
   }
 }
 
-/** (n × 3) colours at a step: each stop's territories, mixed by its memberships. */
-export function blendedColours({ top, rgb }, { territories, shares }, stopCount) {
-  const colours = new Uint8ClampedArray(stopCount * 3);
-  if (!shares) return colours.map((_, at) => UNASSIGNED[at % 3]);
-  for (let stop = 0; stop < stopCount; stop++) {
-    let red = 0, green = 0, blue = 0, total = 0;
-    for (let at = stop * top; at < (stop + 1) * top; at++) {
-      const share = total ? shares[at] : shares[at] || 1; // the likeliest counts, however unlikely it is
-      const colour = rgb[territories[at]];
-      red += share * colour[0];
-      green += share * colour[1];
-      blue += share * colour[2];
-      total += share;
-    }
-    colours[stop * 3] = red / total;
-    colours[stop * 3 + 1] = green / total;
-    colours[stop * 3 + 2] = blue / total;
+/** A stop's red, green and blue at a step: those of its territories, mixed by its memberships. */
+function blendedColour({ top, rgb }, { territories, shares }, stop) {
+  if (!shares) return UNASSIGNED;
+  let red = 0, green = 0, blue = 0, total = 0;
+  for (let at = stop * top; at < (stop + 1) * top; at++) {
+    const share = total ? shares[at] : shares[at] || 1; // the likeliest counts, however unlikely it is
+    const colour = rgb[territories[at]];
+    red += share * colour[0];
+    green += share * colour[1];
+    blue += share * colour[2];
+    total += share;
   }
-  return colours;
+  return [red / total, green / total, blue / total];
 }
 
-/** Draw the stops at (n × 2) pixels, `share` of the way from one set of colours to the next. */
-export function drawDots(surface, pixels, radius, from, to, share) {
-  const colours = share < 1 ? to.map((value, at) => from[at] + (value - from[at]) * share) : to;
-  const few = pixels.length / 2 <= (radius < 2.5 ? MOST_SMALL_SHAPES : MOST_DRAWN_AS_SHAPES);
-  surface.pen.globalAlpha = 1;
-  if (!few) return stampDiscs(surface, pixels, radius, colours);
-  for (let stop = 0; stop < pixels.length / 2; stop++) {
-    surface.pen.fillStyle = `rgb(${colours[stop * 3]},${colours[stop * 3 + 1]},${colours[stop * 3 + 2]})`;
-    surface.oval(pixels[stop * 2], pixels[stop * 2 + 1], radius).pen.fill();
-  }
-}
+let dots = null;
 
-let stampLayer = null;
-
-/** Writes the pixels directly, which is many times quicker than filling thousands of paths. */
-function stampDiscs({ pen, density, width, height }, pixels, radius, colours) {
+/**
+ * Draw the stops at (n × 2) pixels, in colours part of the way between two steps.
+ * They are written into an image, which for the most stops is five times as quick as filling paths.
+ */
+export function drawDots({ pen, density, width, height }, pixels, radius, run, { from, to, share }) {
   const { width: across, height: down } = pen.canvas;
-  if (stampLayer?.image.width !== across || stampLayer.image.height !== down) {
-    stampLayer = { image: new ImageData(across, down), canvas: new OffscreenCanvas(across, down) };
+  if (dots?.image.width !== across || dots.image.height !== down) {
+    dots = { image: new ImageData(across, down), canvas: new OffscreenCanvas(across, down) };
   }
-  const words = new Uint32Array(stampLayer.image.data.buffer).fill(0);
-  const { offsets, alphas, reach } = discStamp(radius * density, across);
+  const image = { words: new Uint32Array(dots.image.data.buffer).fill(0), across, down };
   for (let stop = 0; stop < pixels.length / 2; stop++) {
-    const x = Math.round(pixels[stop * 2] * density);
-    const y = Math.round(pixels[stop * 2 + 1] * density);
-    if (x < reach || y < reach || x >= across - reach || y >= down - reach) continue;
-    const colour = colours[stop * 3] | (colours[stop * 3 + 1] << 8) | (colours[stop * 3 + 2] << 16);
-    for (let part = 0; part < offsets.length; part++) {
-      const at = y * across + x + offsets[part];
-      if (alphas[part] >= words[at] >>> 24) words[at] = colour | (alphas[part] << 24);
-    }
+    const before = blendedColour(run, from, stop), after = blendedColour(run, to, stop);
+    let colour = 0;
+    for (let channel = 0; channel < 3; channel++) colour |= mix(before[channel], after[channel], share) << (8 * channel);
+    stampDisc(image, pixels[stop * 2] * density, pixels[stop * 2 + 1] * density, radius * density, colour);
   }
-  stampLayer.canvas.getContext("2d").putImageData(stampLayer.image, 0, 0);
-  pen.drawImage(stampLayer.canvas, 0, 0, width, height);
+  dots.canvas.getContext("2d").putImageData(dots.image, 0, 0);
+  pen.globalAlpha = 1;
+  pen.drawImage(dots.canvas, 0, 0, width, height);
 }
 
-/** A soft-edged disc, as offsets into an image `stride` pixels wide. */
-function discStamp(radius, stride) {
-  const reach = Math.ceil(radius);
-  const [offsets, alphas] = [[], []];
-  for (let y = -reach; y <= reach; y++) {
-    for (let x = -reach; x <= reach; x++) {
-      const cover = clamp(radius + 0.5 - Math.hypot(x, y), 0, 1);
-      if (cover < 0.1) continue;
-      offsets.push(y * stride + x);
-      alphas.push(Math.round(255 * cover));
+/** Paint a soft-edged disc into an image. Where discs overlap, a pixel goes to the one that covers it most. */
+function stampDisc({ words, across, down }, x, y, radius, colour) {
+  const left = Math.max(Math.floor(x - radius), 0), right = Math.min(Math.ceil(x + radius), across);
+  const top = Math.max(Math.floor(y - radius), 0), bottom = Math.min(Math.ceil(y + radius), down);
+  for (let row = top; row < bottom; row++) {
+    for (let column = left; column < right; column++) {
+      const dx = column + 0.5 - x, dy = row + 0.5 - y;
+      const alpha = Math.floor(255 * Math.min(radius + 0.5 - Math.sqrt(dx * dx + dy * dy), 1));
+      const at = row * across + column;
+      if (alpha >= words[at] >>> 24) words[at] = colour | (alpha << 24);
     }
   }
-  return { offsets, alphas, reach };
 }
 
 /** Mark some stops: with rings, or among very many stops by inking them. */
 export function markDots(surface, pixels, radius, stops, strength) {
-  const crowded = pixels.length / 2 > MOST_DRAWN_AS_SHAPES && radius < 2.5;
+  const crowded = pixels.length / 2 > MOST_CIRCLED && radius < 2.5;
   const room = clamp(Math.sqrt((30 * radius ** 2) / stops.length), 0.4, 1); // many marks are fainter
   const pen = surface.ink(surface.theme.faint(0.8 * strength * room));
   pen.lineWidth = radius < 2.5 ? 0.8 : 1.1;
   for (const stop of stops) {
     const [x, y] = [pixels[stop * 2], pixels[stop * 2 + 1]];
-    if (crowded || stops.length > MOST_DRAWN_AS_SHAPES) pen.fillRect(x - 0.75, y - 0.75, 1.5, 1.5);
+    if (crowded || stops.length > MOST_CIRCLED) pen.fillRect(x - 0.75, y - 0.75, 1.5, 1.5);
     else surface.oval(x, y, radius * 1.35 + 0.8).pen.stroke();
   }
 }

@@ -1,6 +1,6 @@
 // One run's map: land, ellipses or rings, stops, means and depots, part of the way between two steps.
 import { ALERT, Surface, TURN, clamp, figure, mix } from "./drawing.js";
-import { Backdrop, RingPainter, blendedColours, drawDots, markDots } from "./layers.js";
+import { Backdrop, RingPainter, drawDots, markDots } from "./layers.js";
 
 const MARGIN = 26;
 const ANTIPODE_KM = 20000; // the rim of the flat map
@@ -92,7 +92,6 @@ export class MapPainter {
   constructor(canvas, run, view) {
     Object.assign(this, { canvas, run, view, scene: view.scene, stopCount: view.scene.ids.length });
     this.pixels = new Float32Array(this.stopCount * 2);
-    this.blends = {}; // the stops' colours, too slow for every frame; equal memberships share an offset
     this.backdrop = new Backdrop();
     this.rings = run.rings && new RingPainter(run);
     this.gaussians = [];
@@ -117,8 +116,7 @@ export class MapPainter {
     if (rings && !(routed && share === 1)) rings.draw(surface, this.lens, moment, this.focus, routed ? 1 - share : 1);
     if (routed) this.drawTrips(surface, share);
     else if (!this.rings) this.drawEllipses(surface);
-    const coloursAt = (step) => (this.blends[step.shares?.byteOffset] ??= blendedColours(this.run, step, this.stopCount));
-    drawDots(surface, this.pixels, radius, coloursAt(from), coloursAt(to), share);
+    drawDots(surface, this.pixels, radius, this.run, moment);
     markDots(surface, this.pixels, radius, marked, share);
     this.drawLeftOut(surface, radius, to);
     if (this.hovered !== null) markDots(surface, this.pixels, radius + 2, [this.hovered], 1.25);
