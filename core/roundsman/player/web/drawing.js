@@ -25,7 +25,7 @@ export function readTheme(root) {
   };
 }
 
-export const PIXELS = { x: (x) => x, y: (y) => y };
+const PIXELS = { x: (x) => x, y: (y) => y };
 
 /** A canvas, cleared and sized to its box and the screen's density. Drawing is in CSS pixels. */
 export class Surface {
@@ -47,19 +47,14 @@ export class Surface {
     return Object.assign(this.pen, { fillStyle: colour, strokeStyle: colour, globalAlpha: alpha * this.opacity });
   }
 
-  /**
-   * Begin a path through (n × 2) pixels, or through points of the plane given a lens. A NaN lifts the pen.
-   * Points that add less than `leastStep` pixels to the path are skipped.
-   */
-  path(points, lens = PIXELS, leastStep = 0) {
-    let lastX = NaN, lastY = NaN;
+  /** Begin a path through (n × 2) pixels, or through points of the plane given a lens. A NaN lifts the pen. */
+  path(points, lens = PIXELS) {
+    let lifted = true;
     this.pen.beginPath();
     for (let at = 0; at < points.length; at += 2) {
       const x = lens.x(points[at]), y = lens.y(points[at + 1]);
-      if (at < points.length - 2 && Math.abs(x - lastX) + Math.abs(y - lastY) < leastStep) continue;
-      if (!Number.isNaN(x + y)) this.pen[Number.isNaN(lastX + lastY) ? "moveTo" : "lineTo"](x, y);
-      lastX = x;
-      lastY = y;
+      this.pen[lifted ? "moveTo" : "lineTo"](x, y); // a canvas ignores a NaN
+      lifted = Number.isNaN(x + y);
     }
     return this;
   }

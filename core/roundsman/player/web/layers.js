@@ -1,5 +1,5 @@
 // The layers of a map that take the most work: the land and streets, the stops, and the rings of beads.
-import { PIXELS, Surface, TURN, clamp, mix } from "./drawing.js";
+import { Surface, TURN, clamp, mix } from "./drawing.js";
 
 const UNASSIGNED = [140, 150, 165];
 const MOST_CIRCLED = 4000;
@@ -106,10 +106,8 @@ export class RingPainter {
       const focused = focus === territory;
       const strength = opacity * (focus === null || focused ? 1 : 0.18);
       const beads = ring.subarray(2, -2);
-      const stroke = (path, width, alpha, leastStep = 1.2) => {
-        surface.path(path, PIXELS, leastStep).stroke(colour, width, strength * alpha);
-      };
-      if (halo > 1.5 && (weight > 0.45 || focused)) stroke(beads, 2 * halo, 0.16 * weight, halo / 3);
+      const stroke = (path, width, alpha) => surface.path(path).stroke(colour, width, strength * alpha);
+      if (halo > 1.5 && (weight > 0.45 || focused)) stroke(beads, 2 * halo, 0.16 * weight);
       for (const leg of [ring.subarray(0, 4), ring.subarray(-4)]) {
         stroke(leg, focused ? 2 : 1.3 * weight, focused ? 0.9 : 0.6 * weight ** 2);
       }
