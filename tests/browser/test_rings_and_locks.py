@@ -15,7 +15,7 @@ _MEAN = """(root, territory) => {
 # The rings as they are drawn, back on the plane.
 _RINGS = """(root, bloom) => {
     root.player.draw(1, bloom);
-    const { rings: { pixels }, lens } = root.player.panels[0].map;
+    const { ringPixels: pixels, lens } = root.player.panels[0].map;
     const point = (_, at) => lens.back(pixels[2 * at], pixels[2 * at + 1]);
     return Array.from({ length: pixels.length / 2 }, point);
 }"""

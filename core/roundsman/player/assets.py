@@ -16,7 +16,7 @@ from roundsman.player.payload import build_payload
 from roundsman.player.steps import Run, variant
 from roundsman.territories.result import Territories
 
-_MODULES = ("drawing", "layers", "map", "cards", "panel", "player")  # each after those it imports
+_MODULES = ("drawing", "map", "cards", "panel", "player")  # each after those it imports
 
 
 def component() -> dict[str, str]:

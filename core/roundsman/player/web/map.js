@@ -1,6 +1,5 @@
 // One run's map: land, ellipses or rings, stops, means and depots, part of the way between two steps.
 import { ALERT, Surface, TURN, clamp, figure, mix } from "./drawing.js";
-import { Backdrop, RingPainter, drawDots, markDots } from "./layers.js";
 
 const MARGIN = 26;
 const ANTIPODE_KM = 20000; // the rim of the flat map
@@ -8,6 +7,9 @@ const MOST_NUMBERED = 25;
 const MOST_SHADED = 60;
 const MOST_WITH_TWO_ELLIPSES = 300;
 const MOST_NAMED_DEPOTS = 12;
+const MOST_CIRCLED = 4000;
+const LEAST_BEAD_GAP = 7; // pixels; closer beads would only thicken the line
+const UNASSIGNED = [140, 150, 165];
 
 /** Which two features are shown, and which part of their plane. Linked maps share one view. */
 export class View {
@@ -92,8 +94,8 @@ export class MapPainter {
   constructor(canvas, run, view) {
     Object.assign(this, { canvas, run, view, scene: view.scene, stopCount: view.scene.ids.length });
     this.pixels = new Float32Array(this.stopCount * 2);
-    this.backdrop = new Backdrop();
-    this.rings = run.rings && new RingPainter(run);
+    this.ringPixels = new Float32Array(run.rings?.paths[0].length);
+    this.backdrop = new OffscreenCanvas(1, 1);
     this.gaussians = [];
     this.focus = null; // the territory under the pointer
     this.hovered = null; // the stop under the pointer
@@ -108,19 +110,19 @@ export class MapPainter {
     this.gaussians = this.glidingGaussians(moment);
     this.placeStops();
     const { onMap, firstPair, zoom } = this.view;
-    const rings = firstPair && this.rings;
+    const rings = firstPair && this.run.rings;
     const room = Math.sqrt((surface.width * surface.height * zoom) / this.stopCount);
     const radius = clamp(0.125 * room, 1.1, 5) * (rings ? 0.8 : 1);
     const routed = to.kind === "route" && this.run.trips.length && onMap;
-    if (onMap) this.backdrop.draw(surface, this.scene, this.lens);
-    if (rings && !(routed && share === 1)) rings.draw(surface, this.lens, moment, this.focus, routed ? 1 - share : 1);
+    if (onMap) this.drawBackdrop(surface);
+    if (rings && !(routed && share === 1)) this.drawRings(surface, moment, routed ? 1 - share : 1);
     if (routed) this.drawTrips(surface, share);
-    else if (!this.rings) this.drawEllipses(surface);
-    drawDots(surface, this.pixels, radius, this.run, moment);
-    markDots(surface, this.pixels, radius, marked, share);
+    else if (!this.run.rings) this.drawEllipses(surface);
+    this.drawStops(surface, radius, moment);
+    this.markStops(surface, radius, marked, share);
     this.drawLeftOut(surface, radius, to);
-    if (this.hovered !== null) markDots(surface, this.pixels, radius + 2, [this.hovered], 1.25);
-    if (!routed && !this.rings) this.drawTrails(surface, Math.min(from.place, to.place));
+    if (this.hovered !== null) this.markStops(surface, radius + 2, [this.hovered], 1.25);
+    if (!routed && !this.run.rings) this.drawTrails(surface, Math.min(from.place, to.place));
     this.drawMeans(surface, moment.bloom);
     if (onMap) for (const depot of this.scene.depots) this.drawDepot(surface, depot);
     if (onMap) this.drawScale(surface);
@@ -144,6 +146,97 @@ export class MapPainter {
       this.pixels[stop * 2] = this.lens.x(points[stop * features.length + across]);
       this.pixels[stop * 2 + 1] = this.lens.y(points[stop * features.length + up]);
     }
+  }
+
+  /** Every ring point's pixels. As `bloom` runs from 0 to 1, the rings grow out of their depots one after another. */
+  placeRings({ from, to, share, bloom }) {
+    const { run, ringPixels: pixels } = this;
+    const { points, paths } = run.rings;
+    const [before, after] = [paths[from.place], paths[to.place]];
+    for (let territory = 0; territory < run.size; territory++) {
+      const own = clamp(1.5 * bloom - (0.5 * territory) / run.size, 0, 1);
+      const grown = 1 - (1 - own) ** 3;
+      for (const [side, project] of [this.lens.x, this.lens.y].entries()) {
+        const first = territory * points * 2 + side;
+        for (let at = first; at < first + points * 2; at += 2) {
+          const pixel = project(mix(before[at], after[at], share));
+          pixels[at] = at === first ? pixel : mix(pixels[first], pixel, grown);
+        }
+      }
+    }
+  }
+
+  /** The land and the streets. They are painted once for each view, and copied on every frame. */
+  drawBackdrop({ pen, theme, width, height, density }) {
+    const { backdrop, lens } = this;
+    const { land, streets } = this.scene;
+    if (!land.length && !streets.length) return;
+    const wanted = [width, height, density, lens.scale, lens.x(0), lens.y(0), theme.ink].join();
+    if (wanted !== this.painted) {
+      const own = new Surface(backdrop, theme, width, height);
+      own.pen.lineJoin = "miter";
+      own.path(land, lens).fill(theme.faint(0.08)).stroke(theme.faint(0.13), 0.7);
+      own.path(streets, lens).stroke(theme.faint(0.17), clamp(0.9 * Math.sqrt(lens.zoom), 0.5, 3));
+      this.painted = wanted;
+    }
+    pen.drawImage(backdrop, 0, 0, backdrop.width / density, backdrop.height / density);
+  }
+
+  /** They are written into an image, which for the most stops is five times as quick as filling paths. */
+  drawStops({ pen, density, width, height }, radius, { from, to, share }) {
+    const { run, pixels } = this;
+    const { width: across, height: down } = pen.canvas;
+    if (this.dots?.image.width !== across || this.dots.image.height !== down) {
+      this.dots = { image: new ImageData(across, down), canvas: new OffscreenCanvas(across, down) };
+    }
+    const image = { words: new Uint32Array(this.dots.image.data.buffer).fill(0), across, down };
+    for (let stop = 0; stop < this.stopCount; stop++) {
+      const before = blendedColour(run, from, stop), after = blendedColour(run, to, stop);
+      let colour = 0;
+      for (let channel = 0; channel < 3; channel++) colour |= mix(before[channel], after[channel], share) << (8 * channel);
+      stampDisc(image, pixels[stop * 2] * density, pixels[stop * 2 + 1] * density, radius * density, colour);
+    }
+    this.dots.canvas.getContext("2d").putImageData(this.dots.image, 0, 0);
+    pen.globalAlpha = 1;
+    pen.drawImage(this.dots.canvas, 0, 0, width, height);
+  }
+
+  /** Mark some stops: with circles, or among very many stops by inking them. */
+  markStops(surface, radius, stops, strength) {
+    const crowded = this.stopCount > MOST_CIRCLED && radius < 2.5;
+    const room = clamp(Math.sqrt((30 * radius ** 2) / stops.length), 0.4, 1); // many marks are fainter
+    const pen = surface.ink(surface.theme.faint(0.8 * strength * room));
+    pen.lineWidth = radius < 2.5 ? 0.8 : 1.1;
+    for (const stop of stops) {
+      const [x, y] = this.pixels.subarray(stop * 2, stop * 2 + 2);
+      if (crowded || stops.length > MOST_CIRCLED) pen.fillRect(x - 0.75, y - 0.75, 1.5, 1.5);
+      else surface.oval(x, y, radius * 1.35 + 0.8).pen.stroke();
+    }
+  }
+
+  /** The mixture of tours: each territory as a ring of beads through its depot. */
+  drawRings(surface, moment, opacity) {
+    const { lens, focus } = this;
+    const { from, to, share, bloom } = moment;
+    const { points, sigmas } = this.run.rings;
+    this.placeRings(moment);
+    const halo = Math.min(mix(sigmas[from.place], sigmas[to.place], share) * lens.scale, 30) * bloom;
+    const weight = clamp(6 / Math.sqrt(this.run.size / lens.zoom), 0.45, 1);
+    surface.pen.lineCap = "round";
+    this.run.colours.forEach((colour, territory) => {
+      if (to.empty[territory]) return;
+      const ring = this.ringPixels.subarray(territory * points * 2, (territory + 1) * points * 2);
+      const focused = focus === territory;
+      const strength = opacity * (focus === null || focused ? 1 : 0.18);
+      const beads = ring.subarray(2, -2);
+      const stroke = (path, width, alpha) => surface.path(path).stroke(colour, width, strength * alpha);
+      if (halo > 1.5 && (weight > 0.45 || focused)) stroke(beads, 2 * halo, 0.16 * weight);
+      for (const leg of [ring.subarray(0, 4), ring.subarray(-4)]) {
+        stroke(leg, focused ? 2 : 1.3 * weight, focused ? 0.9 : 0.6 * weight ** 2);
+      }
+      stroke(beads, focused ? 2.8 : 2 * weight, 0.95);
+      if (weight === 1 || focused) drawBeads(surface.pen, beads);
+    });
   }
 
   drawTrips(surface, share) {
@@ -211,7 +304,7 @@ export class MapPainter {
   /** A locked mean is square. */
   drawMeans(surface, bloom) {
     const { pen, theme } = surface;
-    surface.opacity = this.rings ? bloom ** 4 : 1;
+    surface.opacity = this.run.rings ? bloom ** 4 : 1;
     for (const mean of this.gaussians.filter(({ locked, empty }) => locked || !empty)) {
       const [x, y, { territory }] = [this.lens.x(mean.x), this.lens.y(mean.y), mean];
       const radius = this.focus === territory ? 11 : this.meanRadius(mean);
@@ -279,4 +372,50 @@ export class MapPainter {
     };
     return this.gaussians.findLast(covers)?.territory ?? null;
   }
+}
+
+/** A stop's red, green and blue at a step: those of its territories, mixed by its memberships. */
+function blendedColour({ top, rgb }, { territories, shares }, stop) {
+  if (!shares) return UNASSIGNED;
+  let red = 0, green = 0, blue = 0, total = 0;
+  for (let at = stop * top; at < (stop + 1) * top; at++) {
+    const share = total ? shares[at] : shares[at] || 1; // the likeliest counts, however unlikely it is
+    const colour = rgb[territories[at]];
+    red += share * colour[0];
+    green += share * colour[1];
+    blue += share * colour[2];
+    total += share;
+  }
+  return [red / total, green / total, blue / total];
+}
+
+/** Paint a soft-edged disc into an image. Where discs overlap, a pixel goes to the one that covers it most. */
+function stampDisc({ words, across, down }, x, y, radius, colour) {
+  const left = Math.max(Math.floor(x - radius), 0), right = Math.min(Math.ceil(x + radius), across);
+  const top = Math.max(Math.floor(y - radius), 0), bottom = Math.min(Math.ceil(y + radius), down);
+  for (let row = top; row < bottom; row++) {
+    for (let column = left; column < right; column++) {
+      const dx = column + 0.5 - x, dy = row + 0.5 - y;
+      const alpha = Math.floor(255 * Math.min(radius + 0.5 - Math.sqrt(dx * dx + dy * dy), 1));
+      const at = row * across + column;
+      if (alpha >= words[at] >>> 24) words[at] = colour | (alpha << 24);
+    }
+  }
+}
+
+/** They fade in as the ring stretches, or as the map is zoomed. */
+function drawBeads(pen, beads) {
+  let length = 0;
+  for (let at = 2; at < beads.length; at += 2) {
+    length += Math.hypot(beads[at] - beads[at - 2], beads[at + 1] - beads[at - 1]);
+  }
+  const room = clamp(length / (beads.length / 2) / LEAST_BEAD_GAP - 1, 0, 1);
+  if (!room) return;
+  pen.globalAlpha *= room;
+  pen.beginPath();
+  for (let at = 0; at < beads.length; at += 2) {
+    pen.moveTo(beads[at], beads[at + 1]);
+    pen.arc(beads[at], beads[at + 1], 1.9, 0, TURN);
+  }
+  pen.fill();
 }
