@@ -45,7 +45,6 @@ _VISIONS = np.array(
 _TO_CONES = np.array([[0.412, 0.536, 0.051], [0.212, 0.681, 0.107], [0.088, 0.282, 0.630]])
 _TO_OKLAB = np.array([[0.210, 0.794, -0.004], [1.978, -2.429, 0.451], [0.026, 0.783, -0.809]])
 _CONFUSED_WITHIN = 0.07  # in Oklab
-_SWEEPS = 3
 
 ACCENT = PALETTE[0]
 MUTED = "#8792a2"
@@ -74,7 +73,8 @@ def colour_neighbours_apart(choices: IntArray, n_territories: int) -> list[str]:
     """A colour per territory, given each stop's (N, top) likeliest territories.
 
     Two territories are neighbours as far as stops have one as their first choice and the other as
-    their next. No colour repeats while the palette lasts.
+    their next. Those with the longest borders choose first. No colour repeats while the palette
+    lasts.
     """
     if n_territories <= ALWAYS_DISTINCT:
         return list(PALETTE[:n_territories])
@@ -84,9 +84,7 @@ def colour_neighbours_apart(choices: IntArray, n_territories: int) -> list[str]:
     lasts = n_territories <= len(PALETTE)
     reuse_cost = 1e9 if lasts else 0.3 / n_territories
     preference = 0.01 * np.arange(len(PALETTE)) if lasts else 0.0
-    for territory in np.tile(np.argsort(-borders.sum(axis=1), kind="stable"), _SWEEPS):
-        if chosen[territory] >= 0:
-            uses[chosen[territory]] -= 1
+    for territory in np.argsort(-borders.sum(axis=1), kind="stable"):
         span = slice(*borders.indptr[territory : territory + 2])
         beside, lengths = chosen[borders.indices[span]], borders.data[span]
         clash = lengths[beside >= 0] @ alike[beside[beside >= 0]] / max(lengths.sum(), 1e-9)
