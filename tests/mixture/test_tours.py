@@ -12,7 +12,7 @@ from roundsman._support import clock
 from roundsman.errors import InputError
 from roundsman.mixture.fitting import cluster, fit_mixture
 from roundsman.mixture.models import tours as model
-from roundsman.mixture.models.springs import relax, untangle
+from roundsman.mixture.models.springs import relax
 from roundsman.mixture.models.tours import ToursModel, legs
 from roundsman.mixture.options import FitOptions
 from tests.mixture.cases import RULE_KINDS, blobs, capacity, dense, rules_of_kind
@@ -93,15 +93,6 @@ def test_the_springs_rest_where_a_dense_solver_puts_them():
         expected[ring, 1:-1] = np.linalg.solve(matrix, pulls)
     relax(paths, grips, targets, 0.7, 0.1, np.empty(8))
     np.testing.assert_allclose(paths, expected)
-
-
-def test_untangling_puts_shuffled_beads_on_a_circle_back_in_order():
-    angles = np.linspace(0, 2 * np.pi, 13)
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    paths = circle[None, [0, *np.random.default_rng(0).permutation(11) + 1, 12]].copy()
-    for _ in range(6):
-        untangle(paths, np.empty(12))
-    assert legs(paths).sum() == pytest.approx(legs(circle[None]).sum())
 
 
 def test_threads_change_nothing():

@@ -40,32 +40,3 @@ def relax(
         for bead in range(n_beads, 0, -1):
             for axis in range(2):
                 path[bead, axis] += carried[bead] * path[bead + 1, axis]
-
-
-@kernel(fastmath=SIMD)
-def untangle(paths: FloatArray, gaps: FloatArray) -> None:
-    """Reverse any stretch of beads where that shortens its ring (2-opt). ``gaps`` is (M + 1,)."""
-    for ring in range(len(paths)):
-        path = paths[ring]
-        for leg in range(len(gaps)):
-            gaps[leg] = _gap(path, leg, leg + 1, 0.0)
-        for one in range(len(gaps) - 2):
-            for other in range(one + 2, len(gaps)):
-                old = (gaps[one] + gaps[other]) * (1 - 1e-9)
-                x, y = path[one, 0] - path[other, 0], path[one, 1] - path[other, 1]
-                if (
-                    x * x + y * y < old * old
-                    and _gap(path, one, other, 0.0) + _gap(path, one + 1, other + 1, 0.0) < old
-                ):
-                    _reverse(path, one + 1, other)
-                    for leg in range(one, other + 1):
-                        gaps[leg] = _gap(path, leg, leg + 1, 0.0)
-
-
-@kernel_part
-def _reverse(path: FloatArray, first: int, last: int) -> None:
-    for step in range((last - first + 1) // 2):
-        for axis in range(2):
-            held = path[first + step, axis]
-            path[first + step, axis] = path[last - step, axis]
-            path[last - step, axis] = held

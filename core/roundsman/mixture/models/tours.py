@@ -21,7 +21,7 @@ from roundsman.assignment.soft import SoftAssignment
 from roundsman.errors import InputError
 from roundsman.mixture.m_step import Diagonal, update_covariances, update_means, update_weights
 from roundsman.mixture.models.base import Model, PriceSolver, Stage
-from roundsman.mixture.models.springs import relax, untangle
+from roundsman.mixture.models.springs import relax
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 
@@ -108,7 +108,7 @@ def loops(centres: FloatArray, depots: FloatArray, radius: float, n_beads: int) 
 
 
 def restrung(tours: Tours, held: Mapping[int, FloatArray], bare_stems: bool) -> Tours:
-    """With the beads spaced anew, crossings undone, and weights to suit the new gaps.
+    """With the beads spaced anew, and weights to suit the new gaps.
 
     Left alone, beads bunch up where they started, and stops elsewhere find none to pull on. A
     ``held`` ring gets a bead on its place. With ``bare_stems``, none is put on the legs from and
@@ -120,7 +120,6 @@ def restrung(tours: Tours, held: Mapping[int, FloatArray], bare_stems: bool) -> 
         paths[:, 1:-1] = _respaced(tours.beads, counts)
     else:
         paths = _respaced(paths, np.pad(counts, ((0, 0), (1, 1))))
-    untangle(paths, np.empty(paths.shape[1] - 1))
     beads = paths[:, 1:-1]
     for ring, place in held.items():
         beads[ring, nearest_bead(beads[ring], place)] = place[:2]
