@@ -12,8 +12,7 @@ from roundsman._support import clock
 from roundsman.errors import InputError
 from roundsman.mixture.fitting import cluster, fit_mixture
 from roundsman.mixture.models import tours as model
-from roundsman.mixture.models.springs import relax
-from roundsman.mixture.models.tours import ToursModel, legs
+from roundsman.mixture.models.tours import ToursModel, at_rest, legs
 from roundsman.mixture.options import FitOptions
 from tests.mixture.cases import RULE_KINDS, blobs, capacity, dense, rules_of_kind
 
@@ -91,8 +90,8 @@ def test_the_springs_rest_where_a_dense_solver_puts_them():
         pulls = grips[ring, :, None] * targets[ring]
         pulls[[0, -1]] += springs[[0, -1], None] * paths[ring, [0, -1]]
         expected[ring, 1:-1] = np.linalg.solve(matrix, pulls)
-    relax(paths, grips, targets, 0.7, 0.1, np.empty(8))
-    np.testing.assert_allclose(paths, expected)
+    found = at_rest(paths, 0.7 / legs(paths, 0.1), grips, targets)
+    np.testing.assert_allclose(found, expected[:, 1:-1])
 
 
 def test_threads_change_nothing():

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solveh_banded
 from scipy.spatial import KDTree
 
 from roundsman._support import clock
@@ -21,7 +22,6 @@ from roundsman.assignment.soft import SoftAssignment
 from roundsman.errors import InputError
 from roundsman.mixture.m_step import Diagonal, update_covariances, update_means, update_weights
 from roundsman.mixture.models.base import Model, PriceSolver, Stage
-from roundsman.mixture.models.springs import relax
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 
@@ -126,6 +126,21 @@ def restrung(tours: Tours, held: Mapping[int, FloatArray], bare_stems: bool) -> 
     stretches = _between(legs(paths)) / tours.sigma
     shares = np.minimum(stretches + SHORTEST, LONGEST)
     return replace(tours, beads=beads, shares=shares / shares.sum(), counts=None)
+
+
+def at_rest(
+    paths: FloatArray, springs: FloatArray, grips: FloatArray, targets: FloatArray
+) -> FloatArray:
+    """(K, M, 2) the beads with the least Σ grip |bead − target|² + Σ spring × leg².
+
+    The ends of the paths stay. All the rings make one tridiagonal system.
+    """
+    pulls = grips[..., None] * targets
+    pulls[:, [0, -1]] += springs[:, [0, -1], None] * paths[:, [0, -1]]
+    bands = np.stack([grips + springs[:, :-1] + springs[:, 1:], -springs[:, 1:]])
+    bands[1, :, -1] = 0.0  # no spring joins one ring to the next
+    beads = solveh_banded(bands.reshape(2, -1), pulls.reshape(-1, 2), lower=True)
+    return np.asarray(beads).reshape(targets.shape)
 
 
 def nearest_bead(beads: FloatArray, place: FloatArray) -> int:
@@ -271,15 +286,18 @@ class ToursModel(Model):
         return Stage(restrung(narrower, self.options.held_means, self._large), note)
 
     def _update_beads(self, tours: Tours, sums: BeadStatistics) -> Tours:
-        """Each bead is drawn to its stops, and by springs to its two neighbours."""
+        """Each bead is drawn to its stops, and by springs to its two neighbours.
+
+        A leg of length g becomes a spring of stiffness tension × σ / g, whose energy touches the
+        leg's cost there and is above it elsewhere.
+        """
         grips, targets, paths = sums.bead_counts.copy(), sums.bead_centres.copy(), tours.paths
         for ring, place in self.options.held_means.items():
             bead = nearest_bead(tours.beads[ring], place)
             grips[ring, bead], targets[ring, bead] = _PINNED * self._tension, place[:2]
-        tension, slack = self._tension * tours.sigma, SLACK * tours.sigma
-        relax(paths, grips, targets, tension, slack, np.empty(paths.shape[1] - 1))
+        springs = self._tension * tours.sigma / legs(paths, SLACK * tours.sigma)
         stride = STRIDE if self.annealing(tours) else 1.0
-        beads = tours.beads + stride * (paths[:, 1:-1] - tours.beads)
+        beads = tours.beads + stride * (at_rest(paths, springs, grips, targets) - tours.beads)
         return replace(tours, beads=beads, counts=sums.bead_counts)
 
 
