@@ -14,9 +14,9 @@ from scipy.special import softmax
 
 from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
-from roundsman.assignment.components import Components
+from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.sample import Sample
-from roundsman.mixture.m_step import CovariancePrior, Spread
+from roundsman.mixture.m_step import CovariancePrior, Spread, update_covariances, update_means
 from roundsman.mixture.models.base import Stage, tightest
 from roundsman.mixture.models.gaussian import GaussianModel
 from roundsman.mixture.options import FitOptions
@@ -53,8 +53,6 @@ class CompactMixture(Mixture):
 
 
 class CompactModel(GaussianModel):
-    learns_weights = False  # each stage sets them
-
     def __init__(self, sample: Sample, options: FitOptions) -> None:
         super().__init__(sample, options)
         self._stops_each = len(sample.points) / sample.n_territories
@@ -78,8 +76,12 @@ class CompactModel(GaussianModel):
         """A stop scores log φ_k N(x_i | μ_k, Σ_k) / T."""
         return super().components(mixture).tempered(mixture.temperature)
 
-    def spread_for(self, mixture: Mixture) -> Spread:
-        return Spread(self.floor, elongation=1.0) if _compact(mixture).round else self.spread
+    def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
+        """The means and then the covariances. Each stage sets the weights."""
+        shape, prior = self.options.covariance, self.prior(mixture)
+        spread = Spread(self.floor, elongation=1.0) if _compact(mixture).round else self.spread
+        mixture = update_means(mixture, statistics, self.options.held_means)
+        return update_covariances(mixture, statistics, shape, spread, prior=prior)
 
     def prior(self, mixture: Mixture) -> CovariancePrior:
         each = float(self.sample.weights.sum()) / self.sample.n_territories

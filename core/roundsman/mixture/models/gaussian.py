@@ -10,7 +10,7 @@ from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.sample import Memberships
 from roundsman.mixture import m_step
-from roundsman.mixture.m_step import CovariancePrior, Spread
+from roundsman.mixture.m_step import CovariancePrior
 from roundsman.mixture.models.base import Model
 from roundsman.mixture.parameters import Mixture, round_mixture
 
@@ -20,8 +20,6 @@ _components = lru_cache(maxsize=8)(Mixture.components)
 
 class GaussianModel(Model):
     """Soft memberships, and weights, means and covariances all learnt."""
-
-    learns_weights = True
 
     def initial_mixture(self, means: FloatArray) -> Mixture:
         """Circles of equal weight, unless the options give weights or covariances."""
@@ -41,15 +39,14 @@ class GaussianModel(Model):
     def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
         """The weights, the means and then the covariances, but for any that are fixed."""
         options = self.options
-        if self.learns_weights and not (options.equal_weights or "weights" in options.fixed):
+        if not (options.equal_weights or "weights" in options.fixed):
             mixture = m_step.update_weights(mixture, statistics)
         if "means" not in options.fixed:
             mixture = m_step.update_means(mixture, statistics, options.held_means)
         if "covariances" in options.fixed:
             return mixture
-        shape, spread, prior = options.covariance, self.spread_for(mixture), self.prior(mixture)
-        ridge = options.reg_covar
-        return m_step.update_covariances(mixture, statistics, shape, spread, ridge, prior)
+        shape, ridge, prior = options.covariance, options.reg_covar, self.prior(mixture)
+        return m_step.update_covariances(mixture, statistics, shape, self.spread, ridge, prior)
 
     def log_prior(self, mixture: Mixture) -> float:
         prior = self.prior(mixture)
@@ -63,10 +60,6 @@ class GaussianModel(Model):
         mode = np.diag(self.variances) / n_territories ** (2 / n_features)
         modes = np.broadcast_to(mode, mixture.covariances.shape)
         return CovariancePrior(self.options.prior_strength, modes)
-
-    def spread_for(self, mixture: Mixture) -> Spread:
-        """The bounds on the covariances in this mixture's M-step."""
-        return self.spread
 
 
 def _largest_variances(means: FloatArray) -> FloatArray:
