@@ -32,7 +32,7 @@ class Stage(NamedTuple):
 
 
 class Model(ABC):
-    """A kind of mixture, tied to its stops. A subclass must give `components` and `refit`.
+    """A kind of mixture, tied to its stops. A subclass must give `refit`.
 
     A model does not change during a run. Whatever does, such as a temperature, is a field of its
     subclass of `Mixture`. So any step gives its own memberships, and a run can resume from it.
@@ -54,12 +54,12 @@ class Model(ABC):
         self._log_likelihoods: dict[Mixture, float] = {}
 
     @abstractmethod
-    def components(self, mixture: Mixture) -> Components:
-        """Each territory's score for a stop, before rules and prices."""
-
-    @abstractmethod
     def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
         """The parameters that maximise F, given the sums over the memberships."""
+
+    def components(self, mixture: Mixture) -> Components:
+        """Each territory's score for a stop, before rules and prices. By default, its density."""
+        return mixture.components(self.hard or self.options.covariance.diagonal)
 
     def initial_mixture(self, means: FloatArray) -> Mixture:
         """Equal weights, and circles as wide as stops are far from their nearest mean."""

@@ -88,9 +88,6 @@ class NoiseModel(Model):
             np.vstack([gaussians.covariances, self._covariance[None]]),
         )
 
-    def components(self, mixture: Mixture) -> Components:
-        return mixture.components(self.hard or self.options.covariance.diagonal)
-
     def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
         gaussians, share = mixture.without_noise(), mixture.weights[-1]
         if statistics.counts[:-1].any():

@@ -232,9 +232,6 @@ class ToursModel(Model):
         progress = float(further["progress"])
         return Tours(*summary, beads, depots, shares, sigma, feature_sigma, progress)
 
-    def components(self, mixture: Mixture) -> Components:
-        return mixture.components()
-
     def price_solver(self, prices: FloatArray) -> PriceSolver:
         return SoftAssignment(self.sample, prices, PRICE_TOLERANCE, self.options.deadline)
 
