@@ -6,6 +6,7 @@ may miss a contradiction, but never claims one where a legal plan exists.
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, combinations, islice, product
 
 import numpy as np
@@ -120,15 +121,10 @@ class _Counting:
 
     def _fleets(self) -> tuple[BoolArray, IntArray]:
         """The different sets of vehicles that bundles may ride on, and each bundle's."""
-        kinds, allowed = self.constraints.access(len(self.ids), len(self.trips))
-        fleet_of_bundle = np.zeros(self.bundle.max() + 1, dtype=np.int64)
-        fleet_of_bundle[self.bundle] = kinds
-        fleets = list(allowed)
-        for bundle in np.unique(self.bundle[fleet_of_bundle[self.bundle] != kinds]):
-            fleet_of_bundle[bundle] = len(fleets)
-            fleets.append(allowed[np.unique(kinds[self.bundle == bundle])].all(axis=0))
-        used, which = np.unique(fleet_of_bundle, return_inverse=True)
-        different, same = np.unique(np.array(fleets)[used], axis=0, return_inverse=True)
+        bans = tuple(replace(ban, stops=self.bundle[ban.stops]) for ban in self.constraints.bans)
+        kinds, allowed = Constraints(bans=bans).access(self.bundle.max() + 1, len(self.trips))
+        used, which = np.unique(kinds, return_inverse=True)
+        different, same = np.unique(allowed[used], axis=0, return_inverse=True)
         return different, same.ravel()[which]
 
     def contradictions(self) -> Iterator[str]:
