@@ -8,7 +8,8 @@ import pytest
 from roundsman import InputError, read_stops
 from roundsman.estimators.base import rule_table
 from roundsman.model.fleet import Fleet
-from roundsman.rules import RuleError, as_lines, compile_table_rules, rewriting
+from roundsman.rules import RuleError, as_lines, rewriting
+from roundsman.rules.rulebook import compile_table_rules
 from roundsman.rules.table import StopTable
 from tests.rules.jobs import SHOP, rulebook, shop
 

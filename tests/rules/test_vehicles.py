@@ -6,7 +6,8 @@ import pytest
 
 from roundsman import read_stops
 from roundsman.model.fleet import Fleet, Vehicle
-from roundsman.rules import HoldError, RuleError, limit, penalty, read_rulebook, rewriting, rule
+from roundsman.rules import RuleError, limit, penalty, read_rulebook, rewriting, rule
+from roundsman.rules.parser import HoldError
 from tests.rules.jobs import shop
 
 STOPS = shop()

@@ -31,9 +31,9 @@ from roundsman.mixture.history import History
 from roundsman.mixture.knowledge import SoftLinks, label_bans, links, with_soft_links
 from roundsman.mixture.options import LARGEST, FitOptions, as_numbers
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Apart, Constraints, Limit, Together
-from roundsman.rules import compile_table_rules
 from roundsman.rules.conflicts import hard_names, refuse_conflicts, title
 from roundsman.rules.parser import Nouns
+from roundsman.rules.rulebook import compile_table_rules
 from roundsman.rules.table import StopTable, fold
 from roundsman.settings.kinds import check_amount, check_whole
 

@@ -5,15 +5,13 @@ the stops' columns from a `table.StopTable`, and `rulebook` gathers them.
 """
 
 from roundsman.rules.hooks import limit, penalty, rule, update
-from roundsman.rules.parser import HoldError, RuleError
-from roundsman.rules.rulebook import Rulebook, as_lines, compile_table_rules, read_rulebook
+from roundsman.rules.parser import RuleError
+from roundsman.rules.rulebook import Rulebook, as_lines, read_rulebook
 
 __all__ = [
-    "HoldError",
     "RuleError",
     "Rulebook",
     "as_lines",
-    "compile_table_rules",
     "limit",
     "penalty",
     "read_rulebook",
