@@ -28,12 +28,10 @@ def compile_passes() -> None:
 
 
 def compile_limits() -> None:
-    """The other half: the solver for prices, and rounding's local search."""
+    """The other half: rounding's local search."""
+    # The passes need not wait for this import.
     from roundsman.assignment.rounding.search import Choices, ScaledLimits, clear_excess
-    from roundsman.assignment.soft import Hessian  # the passes need not wait for these imports
 
-    watched = np.ones((1, 2), dtype=bool)
-    Hessian(watched, np.eye(2), np.ones(2)).solve(watched[0], np.ones(2))
     limits = ScaledLimits(np.ones((2, 2)), np.zeros(1), np.ones((2, 1)))
     choices = Choices(np.tile([0, 1], (2, 1)), np.zeros((2, 2)))
     clear_excess(limits, choices, np.zeros(2, dtype=np.int64), lambda: 1)

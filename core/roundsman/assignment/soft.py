@@ -15,11 +15,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.lapack import dppsv
 from scipy.sparse.linalg import splu
 
 from roundsman._support import clock
 from roundsman._support.arrays import BoolArray, FloatArray
-from roundsman._support.compiled import SIMD, kernel
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.rules import TOLERANCE, Bounds
 from roundsman.assignment.sample import Memberships, Sample, Totals
@@ -155,7 +155,6 @@ class Hessian:
 
     watched: BoolArray  # (L, K)
     matrix: FloatArray | sparse.csr_array  # (watched, watched) damping included
-    damping: FloatArray  # (watched,)
 
     @classmethod
     def of(cls, totals: Totals, damping: FloatArray) -> "Hessian":
@@ -164,13 +163,13 @@ class Hessian:
         cells = totals.pairs[:, 0] * size + totals.pairs[:, 1]
         if size <= DENSE_UP_TO:
             half = np.bincount(cells, values, size * size).reshape(size, size)
-            return cls(totals.watched, half + half.T + np.diag(damping), damping)
+            return cls(totals.watched, half + half.T + np.diag(damping))
         if size**2 < 5 * len(cells):  # a table then sums the repeats faster than SciPy's sort does
             table = np.bincount(cells, values).astype(np.float64)
             cells = np.flatnonzero(table)
             values = table[cells]
         summed = sparse.csr_array((values, np.divmod(cells, size)), (size, size))
-        return cls(totals.watched, summed + summed.T + sparse.diags_array(damping), damping)
+        return cls(totals.watched, summed + summed.T + sparse.diags_array(damping))
 
     def times(self, prices: FloatArray) -> FloatArray:
         """For (watched,) prices. BLAS is left out, because its threads would change the result."""
@@ -182,12 +181,14 @@ class Hessian:
         """The prices on the ``binding`` bounds that take this much off their loads."""
         if not len(excess):
             return excess
-        if isinstance(self.matrix, np.ndarray):
-            prices, part = excess.copy(), self.matrix[binding].compress(binding, axis=1)
-            _solve_by_cholesky(part, self.damping[binding], prices)
-            return prices
-        block = self.matrix[binding][:, binding].T
-        return splu(block, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve(excess)
+        if not isinstance(self.matrix, np.ndarray):
+            part = self.matrix[binding][:, binding].T
+            return splu(part, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve(excess)
+        # Cholesky's method on a packed triangle, for which LAPACK uses no threads.
+        triangle = self.matrix[binding].compress(binding, axis=1)[np.tri(len(excess), dtype=bool)]
+        prices, failed = dppsv(len(excess), triangle, excess[:, None])
+        # Rounding may outweigh a slight damping. The step is then a bad one, and the damping rises.
+        return np.zeros(len(excess)) if failed else np.asarray(prices[:, 0])
 
 
 def _newton_prices(
@@ -216,27 +217,3 @@ def _newton_prices(
         sides = guess
     found[watched] = prices
     return bounds.admissible(found)
-
-
-@kernel(fastmath=SIMD)
-def _solve_by_cholesky(matrix: FloatArray, least_pivots: FloatArray, values: FloatArray) -> None:
-    """Overwrite ``values`` with the solution, and the matrix with its factor.
-
-    Only rounding could take a pivot below its damping, so it is held there.
-    """
-    for row in range(len(values)):
-        for column in range(row + 1):
-            known = 0.0
-            for inner in range(column):
-                known += matrix[row, inner] * matrix[column, inner]
-            rest = matrix[row, column] - known
-            if column < row:
-                matrix[row, column] = rest / matrix[column, column]
-                values[row] -= matrix[row, column] * values[column]
-            else:
-                matrix[row, row] = np.sqrt(max(rest, least_pivots[row]))
-                values[row] /= matrix[row, row]
-    for row in range(len(values) - 1, -1, -1):
-        values[row] /= matrix[row, row]
-        for column in range(row):
-            values[column] -= matrix[row, column] * values[row]
