@@ -15,7 +15,7 @@ from roundsman.assignment.blocks import Blocks, Layout, extent
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.passes import Ranking, Sums, rank_blocks, sweep_chunks
 from roundsman.assignment.rules import Bundles, Table
-from roundsman.assignment.scores import PlaneRingTerms, PlaneTerms, RingTerms, Terms, make_scratch
+from roundsman.assignment.scores import PlaneTerms, RingTerms, Terms, make_scratch
 from roundsman.model.constraints import Constraints, Limit
 
 # The chunks depend on the data alone and are summed in order, so threads never change a result.
@@ -230,8 +230,7 @@ class Sample:
         terms = peaks, means, whitening, prices, offsets, penalties, float(components.unit)
         if components.rings is None:
             return (PlaneTerms if len(means) == 2 else Terms)(*terms, None)
-        beads = components.rings.view(self.layout)
-        return (PlaneRingTerms if len(means) == 2 else RingTerms)(*terms, beads)
+        return RingTerms(*terms, components.rings.view(self.layout))
 
     def _run(
         self,

@@ -50,10 +50,6 @@ class RingTerms(Terms):
     has_rings = True
 
 
-class PlaneRingTerms(Terms):
-    in_plane = has_rings = True
-
-
 class Scratch(NamedTuple):
     """One thread's working space. Row r of ``scores`` belongs to ``territories[r]``."""
 
