@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.compiled import kernel_part
-from roundsman._support.compiled.vectors import choose, lowest, strips, total
+from roundsman._support.compiled.vectors import choose, strips, total
 from roundsman.assignment.blocks import Blocks, Layout
 from roundsman.assignment.elementary import exp_of_64th, log_from_one, power_64
 
@@ -126,7 +126,7 @@ def _log_densities(
     """Summed relative to each stop's nearest bead and to the least share, so a sum is 1 or more."""
     places, ring_beads = blocks.coordinates[block], beads.positions[ring]
     _nearest(places, ring_beads, beads.sharpness, spare[0])
-    floor = _least(spare[0])
+    floor = min(spare[0])
     for lanes in strips(len(totals), 16):
         totals[lanes] = 0.0
     for bead in range(len(ring_beads)):
@@ -151,14 +151,6 @@ def _nearest(places: FloatArray, ring: FloatArray, sharpness: float, exponents: 
             square = x * x + y * y
             nearest = choose(nearest > square, square, nearest)
         exponents[lanes] = -sharpness * nearest
-
-
-@kernel_part
-def _least(values: FloatArray) -> float:
-    lows = _FAR
-    for lanes in strips(len(values), 16):
-        lows = choose(lows > values[lanes], values[lanes], lows)
-    return lowest(lows)
 
 
 @kernel_part
@@ -199,7 +191,7 @@ def add_pulls(
         densities = beads.densities[block, place, lanes]
         spare[0, lanes] = choose(memberships[lanes] > 0.0, densities, _FAR)
         memberships[lanes] *= blocks.weights[block, lanes]
-    floor = _least(spare[0])
+    floor = min(spare[0])
     for bead in range(len(pulls)):
         x, y = beads.positions[ring, bead, 0], beads.positions[ring, bead, 1]
         if _reaches(blocks.box, block, x, y, beads.sharpness, floor):

@@ -100,7 +100,7 @@ def open_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> fl
             find_ceilings(blocks.box, block, beads, bounds[1])
         for ring in range(len(terms.peaks)):
             bounds[0, ring] += terms.unit * beads.ceilings[block, ring]
-    nearby = scratch.territories[0] = _highest(bounds)
+    nearby = scratch.territories[0] = bounds[0].argmax()
     if len(blocks.table_rows):
         _allow_for_table(blocks, block, terms, bounds)
     for limit in range(len(terms.prices)):
@@ -186,15 +186,6 @@ def _bound_densities_in_plane(
         along, across = along if along > 0 else 0.0, across if across > 0 else 0.0
         # All lengths are doubled, hence a quarter: a little less, to allow for rounding.
         bounds[0, territory] = terms.peaks[territory] - (along * along + across * across) * 0.2499
-
-
-@kernel_part
-def _highest(bounds: FloatArray) -> int:
-    chosen, value = 0, bounds[0, 0]
-    for territory in range(bounds.shape[1]):
-        if bounds[0, territory] > value:
-            chosen, value = territory, bounds[0, territory]
-    return chosen
 
 
 @kernel_part
