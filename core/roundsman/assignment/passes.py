@@ -80,21 +80,31 @@ def sweep_chunks(
 
 @kernel_part
 def _score_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch, margin: float) -> int:
-    """Score every territory that may come within ``margin`` of some stop's best.
+    """Score every territory that may be among a stop's leaders, or within ``margin`` of its best.
 
-    The most promising go first, because their scores rule out most of the others.
+    The most promising go first, because their scores rule out most of the others. A sweep has no
+    leaders. Returns the number of rows.
     """
+    top, width = scratch.leaders.shape
+    for place in range(top):
+        for lanes in strips(width, 16):
+            scratch.leading_scores[place, lanes], scratch.leaders[place, lanes] = UNSCORED, 0.0
+    to_beat = scratch.leading_scores[top - 1] if top else scratch.best
     ceiling = open_block(blocks, block, terms, scratch)
     scored, n_rows, n_waiting = 0, 1, len(terms.peaks)
-    rounding = 1e-12 * (terms.unit + abs(ceiling))
+    reach, rounding = 0.0, 1e-12 * (terms.unit + abs(ceiling))
     while True:
         score_rows(blocks, block, terms, scratch, scored, n_rows)
+        if top:
+            _merge_rows(scratch, scored, n_rows)
         if not n_waiting:
             return n_rows
-        needed = least_of_free(blocks, block, scratch.best) - margin - rounding
-        promising = needed if scored else ceiling - (ceiling - needed) / 8
+        needed = least_of_free(blocks, block, to_beat) - margin - rounding
+        spread = ceiling - least_of_free(blocks, block, scratch.best) + margin
+        reach = max(3 * reach, spread * max(top / 4, 1 / 8), 1e8 * rounding)
+        promising = ceiling - reach if n_waiting > top else needed
         scored = n_rows
-        n_rows, n_waiting = call_up(terms, scratch, n_rows, n_waiting, promising, needed)
+        n_rows, n_waiting = call_up(scratch, n_rows, n_waiting, promising, needed)
 
 
 @kernel_part
@@ -307,36 +317,13 @@ def rank_blocks(
     blocks, terms, scratch = borrow(blocks), borrow(terms), borrow(scratch)
     n_blocks, width = blocks.rows.shape
     for block in range(n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads):
-        _rank_block(blocks, block, terms, scratch)
+        _score_block(blocks, block, terms, scratch, 0.0)
         for place in range(len(scratch.leaders)):
             take_base_charges(blocks, block, scratch, scratch.leading_scores[place])
             for lane in range(width):
                 stop = blocks.rows[block, lane]
                 ranking.territories[stop, place] = scratch.leaders[place, lane]
                 ranking.scores[stop, place] = scratch.leading_scores[place, lane]
-
-
-@kernel_part
-def _rank_block(blocks: Blocks, block: int, terms: Terms, scratch: Scratch) -> None:
-    """Score territories, most promising first, until no other can be among a stop's best."""
-    top, width = scratch.leaders.shape
-    for place in range(top):
-        for lanes in strips(width, 16):
-            scratch.leading_scores[place, lanes], scratch.leaders[place, lanes] = UNSCORED, 0.0
-    ceiling = open_block(blocks, block, terms, scratch)
-    scored, n_rows, n_waiting = 0, 1, len(terms.peaks)
-    reach, rounding = 0.0, 1e-12 * (terms.unit + abs(ceiling))
-    while True:
-        score_rows(blocks, block, terms, scratch, scored, n_rows)
-        _merge_rows(scratch, scored, n_rows)
-        if not n_waiting:
-            return
-        needed = least_of_free(blocks, block, scratch.leading_scores[top - 1]) - rounding
-        spread = ceiling - least_of_free(blocks, block, scratch.best)
-        reach = max(3 * reach, spread * top / 4, 1e8 * rounding)
-        promising = ceiling - reach if n_waiting > top else needed
-        scored = n_rows
-        n_rows, n_waiting = call_up(terms, scratch, n_rows, n_waiting, promising, needed)
 
 
 @kernel_part

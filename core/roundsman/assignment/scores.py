@@ -190,32 +190,26 @@ def _bound_densities_in_plane(
 
 @kernel_part
 def call_up(
-    terms: Terms, scratch: Scratch, n_rows: int, n_waiting: int, promising: float, needed: float
+    scratch: Scratch, n_rows: int, n_waiting: int, promising: float, needed: float
 ) -> tuple[int, int]:
     """Give rows to waiting territories whose bound is ``promising``; drop those below ``needed``.
 
-    On the first call, all wait but that of row 0. A ring costs far more to score than a Gaussian,
-    so rings are called up one at a time. Returns the new numbers of rows and of those waiting.
+    On the first call, all wait but that of row 0. Returns the new numbers of rows and of those
+    waiting.
     """
     waiting, bounds, opener = scratch.waiting, scratch.bounds, scratch.territories[0]
-    first_call, still_waiting, likeliest = n_waiting == len(waiting), 0, 0
+    first_call, still_waiting = n_waiting == len(waiting), 0
     for place in range(n_waiting):
         territory = place if first_call else waiting[place]
         bound = bounds[0, territory]
         if bound < needed or territory == opener:
             continue
-        if bound >= promising and not terms.has_rings:
+        if bound >= promising:
             scratch.territories[n_rows] = territory
             n_rows += 1
         else:
             waiting[still_waiting] = territory
-            if terms.has_rings and bound >= bounds[0, waiting[likeliest]]:
-                likeliest = still_waiting
             still_waiting += 1
-    if terms.has_rings and still_waiting:
-        n_rows, still_waiting = n_rows + 1, still_waiting - 1
-        scratch.territories[n_rows - 1] = waiting[likeliest]
-        waiting[likeliest] = waiting[still_waiting]
     return n_rows, still_waiting
 
 
