@@ -4,6 +4,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
 import roundsman
 from roundsman._support import compiled
 from roundsman._support.compiled import fingerprints
@@ -31,23 +33,47 @@ def amount():
 }
 
 
-def test_the_cache_is_used_until_a_constant_that_is_compiled_in_changes(tmp_path, monkeypatch):
-    def result_and_cache_hits(sources):
-        """Read the package anew, as another process would."""
+@pytest.fixture
+def caller(tmp_path, monkeypatch):
+    def read(sources):
+        """Write these files, and read the package anew, as another process would."""
         for name, source in sources.items():
             (tmp_path / "toy" / name).write_text(source)
         for name in [name for name in sys.modules if name.partition(".")[0] == "toy"]:
             del sys.modules[name]
         fingerprints._source.cache_clear()
-        doubled = import_module("toy.caller").doubled
-        return doubled(), sum(doubled.stats.cache_hits.values())
+        return import_module("toy.caller")
 
     (tmp_path / "toy" / "inner").mkdir(parents=True)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return read
+
+
+def test_the_cache_is_used_until_a_constant_that_is_compiled_in_changes(caller):
+    def result_and_cache_hits(sources):
+        doubled = caller(sources).doubled
+        return doubled(), sum(doubled.stats.cache_hits.values())
+
     assert result_and_cache_hits(SOURCES) == (2, 0)
     assert result_and_cache_hits({"unrelated.py": "AMOUNT = 3"}) == (2, 1)
     assert result_and_cache_hits({"constants.py": "AMOUNT = 4"}) == (8, 0)
+
+
+def test_an_upgrade_may_rename_a_class_that_the_cache_names(caller):
+    source = """
+from collections import namedtuple
+from roundsman._support.compiled import kernel
+Old = namedtuple("Old", "amount")
+
+@kernel
+def doubled(given):
+    return 2 * given.amount
+"""
+    before = caller({"caller.py": source})
+    assert before.doubled(before.Old(1)) == 2
+    after = caller({"caller.py": source.replace("Old", "New")})
+    assert after.doubled(after.New(2)) == 4
 
 
 def test_a_change_to_the_search_does_not_recompile_em_and_one_to_the_flags_does():

@@ -36,6 +36,9 @@ def keep_on_disk(kernel: Any) -> None:
         name = cache._impl.filename_base + "-checked" * bool(config.BOUNDSCHECK)
         stamp = fingerprint(kernel.py_func)
         cache._cache_file = caching.IndexDataCacheFile(cache.cache_path, name, stamp)
+        # numba unpickles an index before it compares the stamp, but not before the version. One
+        # that older sources left may name a class that has gone.
+        cache._cache_file._version += stamp
     kernel.compile = partial(_compile_or_load, kernel, kernel.compile)
 
 
