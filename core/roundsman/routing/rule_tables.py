@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, Limit, TripRule
+from roundsman.model.constraints import CAPACITY, TOLERANCE, Constraints, TripRule
 from roundsman.routing.kernels.segments import UNLIMITED
 
 
@@ -48,7 +48,10 @@ class RuleTables:
         has_capacity = limits and limits[0].name == CAPACITY and limits[0].lower <= 0
         if has_capacity and np.array_equal(limits[0].values, demand):
             capacity = limits.pop(0).upper_for(columns)
-        values, lower, upper = _merge_limits(limits, count, columns)
+        values, upper = np.zeros((count, len(limits))), np.zeros((len(columns), len(limits)))
+        for index, limit in enumerate(limits):
+            values[:, index] = _exactly_summable(limit.values)
+            upper[:, index] = limit.upper_for(columns)
         bundles = constraints.bundles(count)
         access, allowed = _bundle_access(*constraints.access(count, len(columns)), bundles)
         marks, mark_groups = _marks(constraints, count)
@@ -56,7 +59,7 @@ class RuleTables:
         return cls(
             capacity=loosened(capacity),
             values=values,
-            lower=-loosened(-lower),
+            lower=-loosened(-np.array([limit.lower for limit in limits], dtype=np.float64)),
             upper=loosened(upper),
             weights=np.maximum(np.count_nonzero(values, axis=0), 1)
             / np.maximum(np.abs(values).sum(axis=0), ~values.any(axis=0)),
@@ -93,22 +96,6 @@ class RuleTables:
 
     def column(self, vehicles: IntArray) -> IntArray:
         return np.minimum(vehicles, len(self.capacity) - 1)
-
-
-def _merge_limits(
-    limits: list[Limit], count: int, columns: IntArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Values, lower and upper bounds, with the limits on the same values made one."""
-    alike: dict[bytes, list[Limit]] = {}
-    for limit in limits:
-        alike.setdefault(limit.values.tobytes(), []).append(limit)
-    values, lower = np.zeros((count, len(alike))), np.zeros(len(alike))
-    upper = np.zeros((len(columns), len(alike)))
-    for index, group in enumerate(alike.values()):
-        values[:, index] = _exactly_summable(group[0].values)
-        lower[index] = max(limit.lower for limit in group)
-        upper[:, index] = np.min([limit.upper_for(columns) for limit in group], axis=0)
-    return values, lower, upper
 
 
 def _exactly_summable(values: FloatArray) -> FloatArray:
