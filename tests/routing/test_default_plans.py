@@ -52,6 +52,19 @@ def test_one_van_drives_where_a_second_costs_more():
     assert "Van 2 and Van 3" in plan.notices[-1]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_van_is_hired_where_the_firms_own_can_drive_again(seed):
+    plan = solve(SAMPLES["wholesaler"].read(), speed=25, seed=seed, iterations=5000, threads=1)
+    assert "Hired stays at home." in plan.notices
+
+
+def test_a_dear_van_drives_where_a_rule_needs_it():
+    fleet = pd.DataFrame({"name": ["Own", "Hired"], "capacity": [99, 99], "fixed_cost": [1, 500]})
+    stops = Stops.from_arrays(np.random.default_rng(0).random((20, 2)))
+    plan = solve(stops, fleet=fleet, rules='pin 1 to "Hired"\n', tidiness=0, **COUNTED)
+    assert list(plan.days) == [2]
+
+
 def test_far_stops_that_do_not_pay_together_are_left_out():
     assert planned("cheap_far_prizes", "prize", vehicles=1).objective == pytest.approx(152)
 

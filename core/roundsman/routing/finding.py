@@ -96,6 +96,7 @@ def _search(
     given = repairing.given_plan(instance, start)
     first = given or repairing.first_legal(instance, start, budget)
     first = repairing.serving_all(instance, first, budget)
+    first = first if given else repairing.with_fewer_vehicles(instance, first, budget)
     remaining, starts, homes = budget.restarted(), [first], instance.homes
     if leeway < math.inf:
         share = _CLOSE_SHARE if leeway < _CLOSE else _ROUGH_SHARE
@@ -126,6 +127,7 @@ def _without_tidiness(
     known = Annealer(instance, legal.solution).best()
     first = repairing.best_start(instance, start, budget)
     first = repairing.serving_all(instance, first, budget) if first.legal else known
+    first = repairing.with_fewer_vehicles(instance, first, budget)
     return min(improving.improve(instance, first, budget), known)
 
 

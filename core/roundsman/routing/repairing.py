@@ -24,6 +24,8 @@ _SERVING_SHARE = 0.25  # of the budget, for finding room for every stop before a
 _REAL_SHARE, _WELL_FILLED = 0.4, 0.6
 _FILLING_EFFORT = 60  # iterations for each stop that a trip lacks
 _EVENING_EFFORT = 50  # iterations per stop
+_SAVING_SHARE = 0.15  # of the budget, for doing without vehicles that have a fixed cost
+_WORTH_SAVING = 0.02  # of the objective: the least fixed cost for which a vehicle is taken out
 
 
 def given_plan(instance: Instance, start: Start | None) -> Scored | None:
@@ -71,15 +73,47 @@ def serving_all(instance: Instance, first: Scored, budget: Budget) -> Scored:
     if instance.forfeit not in instance.prizes[first.solution.missing(len(instance))]:
         return first
     prizes = np.where(instance.prizes == instance.forfeit, UNLIMITED, instance.prizes)
-    wanted, fleet, rules = prizes == UNLIMITED, instance.terms(instance.vehicles), instance.rules
-    room = np.minimum(fleet.capacity, instance.demand.sum()) @ fleet.max_trips
-    has_vehicle = rules.allowed[:, np.unique(fleet.column[fleet.max_trips > 0])].any(axis=1)
-    too_heavy = instance.demand[wanted].sum() > room * (1 + 1e-9)
-    if too_heavy or not has_vehicle[rules.access[wanted]].all():
+    strict = replace(instance, prizes=prizes)
+    if not _could_serve(strict):
         return first
     share = replace(budget.restarted().part(0.0, _SERVING_SHARE), span=(0.0, 0.0))
-    outcome = _repaired(replace(instance, prizes=prizes), first.solution, share)
+    outcome = _repaired(strict, first.solution, share)
     return outcome if outcome.legal else first
+
+
+def with_fewer_vehicles(instance: Instance, first: Scored, budget: Budget) -> Scored:
+    """Without the vehicles that cost the most to send out, as long as a short repair allows.
+
+    The annealing moves a few stops at a time, so it seldom empties a busy vehicle by itself.
+    """
+    trial = replace(budget.restarted().part(0.0, _SAVING_SHARE), span=(0.0, 0.0))
+    while len(driven := np.unique(first.solution.vehicles)) > 1 and not instance.homes.bind:
+        solution, costs = first.solution, instance.terms(driven).fixed_cost
+        sizes = np.bincount(solution.vehicles, solution.sizes)[driven]
+        dearest = np.lexsort((sizes, -costs))[0]
+        if costs[dearest] <= _WORTH_SAVING * first.objective:
+            break
+        cheaper = instance.vehicles[instance.terms(instance.vehicles).fixed_cost < costs[dearest]]
+        smaller = replace(instance, vehicles=np.union1d(np.delete(driven, dearest), cheaper))
+        if not _could_serve(smaller):
+            break
+        try:
+            fewer = _repaired(smaller, solution.select(solution.vehicles != driven[dearest]), trial)
+        except NoPlanError:  # the rules leave some stop none of the others
+            break
+        if not fewer < first:
+            break
+        first = fewer
+    return first
+
+
+def _could_serve(instance: Instance) -> bool:
+    """Whether each stop that must be served may ride on some vehicle, and all have room in sum."""
+    wanted, fleet, rules = ~instance.optional, instance.terms(instance.vehicles), instance.rules
+    room = np.minimum(fleet.capacity, instance.demand.sum()) @ fleet.max_trips
+    has_vehicle = rules.allowed[:, np.unique(fleet.column[fleet.max_trips > 0])].any(axis=1)
+    has_room = instance.demand[wanted].sum() <= room * (1 + 1e-9)
+    return bool(has_room and has_vehicle[rules.access[wanted]].all())
 
 
 def with_real_shares(
