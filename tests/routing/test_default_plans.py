@@ -11,7 +11,9 @@ import pytest
 from benchmarks.default_plans import KINDS, outcome
 from roundsman import Stops, read_stops, solve
 from roundsman.model.fleet import Fleet, Vehicle
+from roundsman.planning.arguments import make_settings
 from roundsman.planning.checker import judge
+from roundsman.preparation.preparing import prepare
 from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
 from roundsman.routing.dispatching import dispatch
@@ -63,6 +65,15 @@ def test_a_dear_van_drives_where_a_rule_needs_it():
     stops = Stops.from_arrays(np.random.default_rng(0).random((20, 2)))
     plan = solve(stops, fleet=fleet, rules='pin 1 to "Hired"\n', tidiness=0, **COUNTED)
     assert list(plan.days) == [2]
+
+
+def test_the_search_starts_on_small_vans_where_large_ones_cost_more_for_each_parcel():
+    kinds = {"count": [40, 40], "capacity": [10, 50], "fixed_cost": [10, 500]}
+    stops = Stops.from_arrays(np.random.default_rng(0).random((200, 2)))
+    job = prepare(stops, make_settings(stops, fleet=pd.DataFrame(kinds)))
+    instance = Instance.of(job, None)
+    starts = starting_solutions(instance, None, Budget(math.inf, 100))
+    assert any(len(start.stops) == 200 and start.vehicles.max() < 40 for start in starts)
 
 
 def test_far_stops_that_do_not_pay_together_are_left_out():

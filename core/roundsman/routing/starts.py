@@ -20,6 +20,7 @@ from roundsman.routing.touring import QUICK_KICKS, members, shortest_round
 
 _BY_LENGTH = ("distance", "cost")
 _GAPS_TRIED = 2
+_SIZES_TRIED = 5
 _RECENT_TRIPS = 8
 _MOST_TO_PACK = 30_000  # packing takes quadratic time
 _SAVINGS_PAIRS = 3_000_000
@@ -57,7 +58,9 @@ def starting_solutions(
         pairs = _SAVINGS_PAIRS if instance.objective in _BY_LENGTH else _SAVINGS_PAIRS / 5
         if budget.iterations is None:
             pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
-        yield dealt(_savings(instance, int(np.clip(pairs / len(instance), 6, 100))), True)
+        sizes = _capacities_to_try(instance)
+        neighbours = int(np.clip(pairs / len(instance) / len(sizes), 6, 100))
+        yield from (dealt(_savings(instance, neighbours, size), True) for size in sizes)
     if len(instance) <= _MOST_TO_PACK and (trips := _packed_trips(instance, budget)):
         yield dealt(trips)
 
@@ -101,6 +104,13 @@ def _within_shifts(instance: Instance, solution: Solution) -> Solution:
         return solution
     apart = replace(solution, vehicles=np.arange(len(solution)))
     return replace(solution, vehicles=packed(instance, apart))
+
+
+def _capacities_to_try(instance: Instance) -> FloatArray:
+    """The largest; and where costs differ, smaller ones too, which may be the cheaper."""
+    sizes = np.unique(instance.terms(instance.vehicles).capacity)[::-1]
+    count = min(len(sizes), _SIZES_TRIED) if instance.objective == "cost" else 1
+    return np.asarray(sizes[np.linspace(0, len(sizes) - 1, count).astype(int)])
 
 
 def _toured(
@@ -183,11 +193,28 @@ def _filled(instance: Instance, stops: IntArray) -> Iterator[IntArray]:
 
 
 def _on_vehicles(instance: Instance, trips: list[IntArray]) -> Solution:
-    """Deal the trips out, the heaviest to the largest vehicles."""
+    """Deal the trips out, the heaviest to the largest vehicles, or else to the cheapest."""
     trips = sorted(trips, key=lambda s: (instance.demand[s].sum(), len(s)), reverse=True)
     capacities = instance.terms(instance.vehicles).capacity
     largest = instance.vehicles[np.argsort(-capacities, kind="stable")]
-    return _within_hard_rules(instance, Solution.of(trips, np.resize(largest, len(trips))))
+    solution = Solution.of(trips, np.resize(largest, len(trips)))
+    if instance.objective == "cost":
+        solution = replace(solution, vehicles=_cheapest_vehicles(instance, solution))
+    return _within_hard_rules(instance, solution)
+
+
+def _cheapest_vehicles(instance: Instance, solution: Solution) -> IntArray:
+    """For each trip in turn, of the vehicles with a trip left that are overloaded the least."""
+    fleet, chosen = instance.terms(instance.vehicles), []
+    capacities, rates = fleet.capacity.copy(), fleet.length_cost.copy()
+    left, fixed = fleet.max_trips.copy(), fleet.fixed_cost.copy()
+    loads = np.bincount(solution.trip_of_entry, instance.demand[solution.stops])
+    for load, length in zip(loads, solution.lengths(instance.distances), strict=True):
+        excess = np.where(left > 0, np.maximum(load - capacities, 0.0), np.inf)
+        chosen.append(np.where(excess == excess.min(), fixed + rates * length, np.inf).argmin())
+        left[chosen[-1]] -= 1
+        fixed[chosen[-1]] = 0.0
+    return instance.vehicles[chosen]
 
 
 def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
@@ -204,8 +231,8 @@ def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
     return solution.without(~allowed | (trip_of_bundle[bundles] != trips))
 
 
-def _savings(instance: Instance, neighbours: int) -> list[IntArray]:
-    """Trips within the capacity and the limits on length. Other rules are left to the search."""
+def _savings(instance: Instance, neighbours: int, capacity: float) -> list[IntArray]:
+    """Trips within this capacity and the limits on length. Other rules are left to the search."""
     count, distances = len(instance), instance.distances.both_ways()
     near, outward = distances.neighbours(neighbours), distances.outward
     blocks = np.array_split(np.arange(count), near.size // 200_000 + 1)
@@ -214,8 +241,8 @@ def _savings(instance: Instance, neighbours: int) -> list[IntArray]:
     order, fleet = np.argsort(-saved), instance.terms(instance.vehicles)
     pairs = np.stack([order // near.shape[1], near.ravel()[order]], axis=1, dtype=np.int32)
     loosest, trips, joined = fleet[0], records(count, TRIP_END), np.zeros(len(pairs), dtype=bool)
-    for limit in ("capacity", "max_length", "max_shift"):
-        loosest[limit] = fleet[limit].max()
+    loosest.max_length, loosest.max_shift = fleet.max_length.max(), fleet.max_shift.max()
+    loosest.capacity = capacity
     trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
     trips.far_end = np.arange(count)
     join_trips(pairs, saved[order], np.asarray(trips), loosest, joined)
