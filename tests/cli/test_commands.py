@@ -96,7 +96,8 @@ def test_compare_gives_both_models_the_same_measures(run, stops, monkeypatch):
     ("options", "status", "words"),
     [
         (["--vehicles", "2", "--capacity", "110"], 3, "Proved impossible"),
-        (["--capacity", "lots"], 2, "Type numbers with commas"),
+        (["--capacity", "lots"], 2, "should be numbers"),
+        (["--capacity", "1 500"], 2, "should be numbers"),
         (["--vehicles", "-1"], 2, "whole number"),
         (["--lat", "nowhere"], 2, "nowhere"),
         (["--out", "plan.docx"], 2, ".csv"),

@@ -117,7 +117,12 @@ class Amounts(Amount):
     """One amount for all vehicles, or a tuple with one for each."""
 
     def parse(self, text: str) -> tuple[float, ...]:
-        return numbers(text, "Type numbers with commas between, like 2.5,40.")
+        """Only commas part them, so that ``1 500`` is never taken for two vehicles."""
+        try:
+            return tuple(float(part) for part in text.split(","))
+        except ValueError:
+            wanted = "numbers with commas between, like 2.5,40"
+            raise ValueError(f"{text!r} should be {wanted}") from None
 
     def convert(self, value: Any) -> Any:
         sizes = _several(value)
@@ -162,7 +167,7 @@ class Place(Option):
 
 class Places(Place):
     def parse(self, text: str) -> tuple[Any, ...]:
-        return tuple(map(super().parse, text.strip("; ").split(";")))
+        return tuple(map(super().parse, filter(str.strip, text.split(";"))))
 
     def convert(self, value: Any) -> tuple[Point, ...]:
         return tuple(map(super().convert, _several(value)))
