@@ -439,6 +439,11 @@ class Constraints:
             allowed += [allowed[kind] & permitted for kind in before]
         return kinds, np.array(allowed)
 
+    def access_of_bundles(self, bundles: IntArray, n_vehicles: int) -> tuple[IntArray, BoolArray]:
+        """`access` for the bundles that these (N,) numbers make, under the bans of their stops."""
+        bans = tuple(replace(ban, stops=bundles[ban.stops]) for ban in self.bans)
+        return Constraints(bans=bans).access(int(bundles.max()) + 1, n_vehicles)
+
     def pinned(self, n_stops: int, n_vehicles: int) -> IntArray:
         """(N,) the one vehicle that the bans leave each stop, or −1."""
         kinds, allowed = self.access(n_stops, n_vehicles)

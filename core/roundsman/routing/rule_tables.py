@@ -53,7 +53,7 @@ class RuleTables:
             values[:, index] = _exactly_summable(limit.values)
             upper[:, index] = limit.upper_for(columns)
         bundles = constraints.bundles(count)
-        access, allowed = _bundle_access(*constraints.access(count, len(columns)), bundles)
+        kinds, allowed = constraints.access_of_bundles(bundles, len(columns))
         marks, mark_groups = _marks(constraints, count)
         bounds = [(np.ceil(r.lower), np.floor(min(r.upper, count))) for r in constraints.distinct]
         return cls(
@@ -63,7 +63,7 @@ class RuleTables:
             upper=loosened(upper),
             weights=np.maximum(np.count_nonzero(values, axis=0), 1)
             / np.maximum(np.abs(values).sum(axis=0), ~values.any(axis=0)),
-            access=access,
+            access=kinds[bundles],
             allowed=allowed,
             bundles=bundles,
             marks=marks,
@@ -103,19 +103,6 @@ def _exactly_summable(values: FloatArray) -> FloatArray:
     sizes = np.abs(values)
     grid = np.spacing(2.0 * min(sizes.sum(), 2048 * sizes.max()))
     return np.asarray(np.round(values / grid) * grid)
-
-
-def _bundle_access(
-    access: IntArray, allowed: BoolArray, bundles: IntArray
-) -> tuple[IntArray, BoolArray]:
-    """Let each stop ride only where its whole bundle may."""
-    rows = list(allowed)
-    access = access.copy()
-    for bundle in np.unique(bundles[(np.bincount(bundles)[bundles] > 1) & (access > 0)]):
-        stops = np.flatnonzero(bundles == bundle)
-        rows.append(allowed[access[stops]].all(axis=0))
-        access[stops] = len(rows) - 1
-    return access, np.array(rows)
 
 
 def _marks(constraints: Constraints, count: int) -> tuple[csr_array, IntArray]:

@@ -6,7 +6,6 @@ may miss a contradiction, but never claims one where a legal plan exists.
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, combinations, islice, product
 
 import numpy as np
@@ -121,8 +120,7 @@ class _Counting:
 
     def _fleets(self) -> tuple[BoolArray, IntArray]:
         """The different sets of vehicles that bundles may ride on, and each bundle's."""
-        bans = tuple(replace(ban, stops=self.bundle[ban.stops]) for ban in self.constraints.bans)
-        kinds, allowed = Constraints(bans=bans).access(int(self.bundle.max()) + 1, len(self.trips))
+        kinds, allowed = self.constraints.access_of_bundles(self.bundle, len(self.trips))
         used, which = np.unique(kinds, return_inverse=True)
         different, same = np.unique(allowed[used], axis=0, return_inverse=True)
         return different, same.ravel()[which]

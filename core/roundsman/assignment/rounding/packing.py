@@ -68,8 +68,7 @@ class Packing:
     @cached_property
     def access(self) -> tuple[IntArray, BoolArray]:
         """Bundle b may enter territory k if ``allowed[kinds[b], k]``. Gives those two arrays."""
-        bans = tuple(replace(ban, stops=self.bundle_of[ban.stops]) for ban in self.constraints.bans)
-        return Constraints(bans=bans).access(len(self.sizes), self.n_territories)
+        return self.constraints.access_of_bundles(self.bundle_of, self.n_territories)
 
     @cached_property
     def _nonlinear(self) -> dict[bool, tuple[Constraint, ...]]:
