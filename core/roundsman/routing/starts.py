@@ -60,7 +60,7 @@ def starting_solutions(
             pairs *= min(budget.seconds_left / _SAVINGS_SECONDS, 1)
         sizes = _capacities_to_try(instance)
         neighbours = int(np.clip(pairs / len(instance) / len(sizes), 6, 100))
-        yield from (dealt(_savings(instance, neighbours, size), True) for size in sizes)
+        yield from (dealt(trips, True) for trips in _savings(instance, neighbours, sizes))
     if len(instance) <= _MOST_TO_PACK and (trips := _packed_trips(instance, budget)):
         yield dealt(trips)
 
@@ -231,8 +231,8 @@ def _within_hard_rules(instance: Instance, solution: Solution) -> Solution:
     return solution.without(~allowed | (trip_of_bundle[bundles] != trips))
 
 
-def _savings(instance: Instance, neighbours: int, capacity: float) -> list[IntArray]:
-    """Trips within this capacity and the limits on length. Other rules are left to the search."""
+def _savings(instance: Instance, neighbours: int, sizes: FloatArray) -> Iterator[list[IntArray]]:
+    """Trips within each capacity and the limits on length. Other rules are left to the search."""
     count, distances = len(instance), instance.distances.both_ways()
     near, outward = distances.neighbours(neighbours), distances.outward
     blocks = np.array_split(np.arange(count), near.size // 200_000 + 1)
@@ -240,18 +240,19 @@ def _savings(instance: Instance, neighbours: int, capacity: float) -> list[IntAr
     saved = (outward[:, None] + outward[near] - apart).ravel()
     order, fleet = np.argsort(-saved), instance.terms(instance.vehicles)
     pairs = np.stack([order // near.shape[1], near.ravel()[order]], axis=1, dtype=np.int32)
-    loosest, trips, joined = fleet[0], records(count, TRIP_END), np.zeros(len(pairs), dtype=bool)
+    saved, loosest = saved[order], fleet[0]
     loosest.max_length, loosest.max_shift = fleet.max_length.max(), fleet.max_shift.max()
-    loosest.capacity = capacity
-    trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
-    trips.far_end = np.arange(count)
-    join_trips(pairs, saved[order], np.asarray(trips), loosest, joined)
-    # Each trip is a path in this graph. It is read from the end that has the lower number.
-    links = csr_array((np.ones(joined.sum()), tuple(pairs[joined].T)), shape=(count, count))
-    firsts = np.flatnonzero(trips.far_end >= np.arange(count))
-    steps, _, first = dijkstra(links, False, firsts, return_predecessors=True, min_only=True)
-    stops = np.lexsort((steps, first))
-    return np.split(stops, np.flatnonzero(steps[stops] == 0)[1:])
+    for capacity in sizes:
+        trips, joined = records(count, TRIP_END), np.zeros(len(pairs), dtype=bool)
+        trips.load, trips.length, trips.stops = instance.demand, 2 * outward, 1
+        trips.far_end, loosest.capacity = np.arange(count), capacity
+        join_trips(pairs, saved, np.asarray(trips), loosest, joined)
+        # Each trip is a path in this graph. It is read from the end that has the lower number.
+        links = csr_array((np.ones(joined.sum()), tuple(pairs[joined].T)), shape=(count, count))
+        firsts = np.flatnonzero(trips.far_end >= np.arange(count))
+        steps, _, first = dijkstra(links, False, firsts, return_predecessors=True, min_only=True)
+        stops = np.lexsort((steps, first))
+        yield np.split(stops, np.flatnonzero(steps[stops] == 0)[1:])
 
 
 def _packed_trips(instance: Instance, budget: Budget) -> list[IntArray]:
