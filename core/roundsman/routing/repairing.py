@@ -76,8 +76,7 @@ def serving_all(instance: Instance, first: Scored, budget: Budget) -> Scored:
     strict = replace(instance, prizes=prizes)
     if not _could_serve(strict):
         return first
-    share = replace(budget.restarted().part(0.0, _SERVING_SHARE), span=(0.0, 0.0))
-    outcome = _repaired(strict, first.solution, share)
+    outcome = _repaired(strict, first.solution, _trial_budget(budget, _SERVING_SHARE))
     return outcome if outcome.legal else first
 
 
@@ -86,8 +85,10 @@ def with_fewer_vehicles(instance: Instance, first: Scored, budget: Budget) -> Sc
 
     The annealing moves a few stops at a time, so it seldom empties a busy vehicle by itself.
     """
-    trial = replace(budget.restarted().part(0.0, _SAVING_SHARE), span=(0.0, 0.0))
-    while len(driven := np.unique(first.solution.vehicles)) > 1 and not instance.homes.bind:
+    if instance.homes.bind:
+        return first
+    trial = _trial_budget(budget, _SAVING_SHARE)
+    while len(driven := np.unique(first.solution.vehicles)) > 1:
         solution, costs = first.solution, instance.terms(driven).fixed_cost
         sizes = np.bincount(solution.vehicles, solution.sizes)[driven]
         dearest = np.lexsort((sizes, -costs))[0]
@@ -175,6 +176,11 @@ def _long_repair(instance: Instance, solution: Solution, budget: Budget) -> Scor
     untidy = replace(instance, homes=Homes.none(np.full(len(instance), -1)))
     outcome = _repaired(untidy, outcome.solution, whole.part(0.5, 1.0))
     return _repaired(instance, outcome.solution, whole) if outcome.legal else outcome
+
+
+def _trial_budget(budget: Budget, share: float) -> Budget:
+    """This share from now on, for a trial that does not move the progress bar."""
+    return replace(budget.restarted().part(0.0, share), span=(0.0, 0.0))
 
 
 def _repair_budget(budget: Budget, seconds: float, iterations: int) -> Budget:
