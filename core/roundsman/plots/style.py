@@ -6,6 +6,7 @@ Neighbouring territories get colours that differ, also for colour-blind eyes.
 import html
 from collections.abc import Sequence
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -51,6 +52,7 @@ ALERT = "#e5484d"
 INK = "#1c2430"
 MODEL_COLOURS = {"gmm": PALETTE[0], "kmeans": PALETTE[1]}
 _STOPS_TO_FIND_BORDERS = 20_000
+_colours: WeakKeyDictionary[History, list[str]] = WeakKeyDictionary()
 
 
 def channels(colours: Sequence[str]) -> FloatArray:
@@ -105,11 +107,13 @@ def territory_colours(history: History) -> list[str]:
 
     The last E-step decides, so routing changes none.
     """
-    last = max((index for index, step in enumerate(history) if step.kind == "E"), default=0)
-    n_stops = len(history.points)
-    rows = np.arange(0, n_stops, max(1, n_stops // _STOPS_TO_FIND_BORDERS))
-    choices, _ = history.log_memberships(last, 3, rows)
-    return colour_neighbours_apart(choices, len(history[0].counts))
+    if history not in _colours:
+        last = max((index for index, step in enumerate(history) if step.kind == "E"), default=0)
+        n_stops = len(history.points)
+        rows = np.arange(0, n_stops, max(1, n_stops // _STOPS_TO_FIND_BORDERS))
+        choices, _ = history.log_memberships(last, 3, rows)
+        _colours[history] = colour_neighbours_apart(choices, len(history[0].counts))
+    return _colours[history]
 
 
 def blend(territories: IntArray, shares: FloatArray, colours: list[str]) -> list[str]:

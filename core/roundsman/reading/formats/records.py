@@ -358,12 +358,13 @@ def read_map(data: bytes) -> Sheet:
 
 
 def map_features(data: bytes) -> tuple[list[Record], str]:
-    """The features of a KML, KMZ or GPX file, and a sentence on any links not followed."""
-    maps = _unpacked(data) if is_kmz(data) else {"": data}
+    """The features of a KMZ archive or of UTF-8 text, and a sentence on any links not followed."""
+    packed = is_kmz(data)
+    maps = _unpacked(data) if packed else {"": data}
     features: list[Record] = []
     wanted, unread = list(maps)[:1], []
     for name in wanted:  # it grows as links are found
-        root = _parse_xml(decode(maps[name])[0])
+        root = _parse_xml(decode(maps[name])[0] if packed else data.decode())
         features += [*_placemarks(root), *_waypoints(root)]
         for href in root.iterfind(".//{*}NetworkLink/*/{*}href"):
             link = (href.text or "").strip()
