@@ -103,9 +103,8 @@ class Covariance:
         return spread.clip_matrices(own)
 
     def count(self, n_territories: int, n_features: int) -> int:
-        """The number of free parameters: what `compact` keeps of K triangles."""
-        triangles = np.tile(np.tri(n_features), (n_territories, 1, 1))
-        return int(np.count_nonzero(self.compact(triangles)))
+        """The number of free parameters."""
+        return n_territories * n_features * (n_features + 1) // 2
 
     def compact(self, matrices: FloatArray) -> FloatArray:
         """(K, D, D) in the shape that scikit-learn gives this model's covariances."""
@@ -113,7 +112,7 @@ class Covariance:
 
     def expand(self, compact: FloatArray, n_territories: int, n_features: int) -> FloatArray:
         """The reverse of `compact`."""
-        return np.broadcast_to(compact, (n_territories, n_features, n_features))
+        return compact
 
 
 class Tied(Covariance):
@@ -125,8 +124,14 @@ class Tied(Covariance):
         pooled = np.einsum("k,kde->de", weights, own)
         return np.broadcast_to(spread.clip_matrices(pooled[None]), own.shape)
 
+    def count(self, n_territories: int, n_features: int) -> int:
+        return n_features * (n_features + 1) // 2
+
     def compact(self, matrices: FloatArray) -> FloatArray:
         return np.array(matrices[0])
+
+    def expand(self, compact: FloatArray, n_territories: int, n_features: int) -> FloatArray:
+        return np.broadcast_to(compact, (n_territories, n_features, n_features))
 
 
 class Diagonal(Covariance):
@@ -137,6 +142,9 @@ class Diagonal(Covariance):
 
     def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
         return self.expand(spread.clip_variances(self.compact(own)), *own.shape[:2])
+
+    def count(self, n_territories: int, n_features: int) -> int:
+        return n_territories * n_features
 
     def compact(self, matrices: FloatArray) -> FloatArray:
         return matrices.diagonal(axis1=1, axis2=2).copy()
@@ -152,6 +160,9 @@ class Spherical(Diagonal):
 
     def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
         return self.expand(np.maximum(self.compact(own), spread.floor.min()), *own.shape[:2])
+
+    def count(self, n_territories: int, n_features: int) -> int:
+        return n_territories
 
     def compact(self, matrices: FloatArray) -> FloatArray:
         return np.asarray(matrices.diagonal(axis1=1, axis2=2).mean(axis=1))
