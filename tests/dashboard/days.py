@@ -1,6 +1,6 @@
 """Small files of stops for the dashboard's tests."""
 
-from roundsman.dashboard.document import Session
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 
 

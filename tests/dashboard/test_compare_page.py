@@ -2,7 +2,7 @@
 
 import pytest
 
-from roundsman.dashboard.document import Session
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.views import compare
 from roundsman.reading import read_fleet

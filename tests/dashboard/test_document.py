@@ -6,7 +6,7 @@ import random
 import pandas as pd
 import pytest
 
-from roundsman.dashboard.document import MOST_STEPS, Session
+from roundsman.dashboard.document.session import MOST_STEPS, Session
 from roundsman.dashboard.document.table import Source
 from roundsman.errors import InputError
 from roundsman.project.parts import stops_to_dict

@@ -1,6 +1,6 @@
 """The Rules page under Streamlit's test runner. tests/browser has the lasso and the downloads."""
 
-from roundsman.dashboard.document import Session
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.reading import read_fleet
 from tests.dashboard.apptest import find, open_app, press, said, session_of

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from roundsman.dashboard import fields, widgets
-from roundsman.dashboard.document import Session
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.serving import serve
 from roundsman.errors import InputError

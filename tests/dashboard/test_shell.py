@@ -4,7 +4,8 @@ from typing import get_args
 
 import pytest
 
-from roundsman.dashboard.document import DEFAULTS, Session
+from roundsman.dashboard.document import DEFAULTS
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge

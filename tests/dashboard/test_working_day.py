@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from roundsman.dashboard import state
-from roundsman.dashboard.document import Session, autosave
+from roundsman.dashboard.document import autosave
 from roundsman.dashboard.document.autosave import Autosave
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.dashboard.views import fleet as grids
 from roundsman.dashboard.views import stops

@@ -5,7 +5,8 @@ from scipy.spatial import Delaunay, KDTree
 
 from roundsman.model import shapes
 from roundsman.model.geometry import Projection
-from roundsman.model.shapes import Mesh, Neighbourhood, addresses, tile
+from roundsman.model.shapes import Mesh, Neighbourhood, addresses
+from roundsman.model.tiling import tile
 
 
 def ragged(seed, n=300, k=7):

@@ -7,8 +7,9 @@ import pytest
 import roundsman
 from roundsman import NoPlanError
 from roundsman.assignment.rounding import search
-from roundsman.model.shapes import split, tile, trip_labels
+from roundsman.model.shapes import split, trip_labels
 from roundsman.model.stops import Stops
+from roundsman.model.tiling import tile
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.planning.flow import make_plan, make_territories

@@ -15,7 +15,8 @@ import streamlit as st
 from roundsman import errors
 from roundsman._support.phrases import count
 from roundsman.dashboard import fields, state, widgets, work
-from roundsman.dashboard.document import Document, Session, Setting, is_plain, rule_files
+from roundsman.dashboard.document import Document, Setting, is_plain, rule_files
+from roundsman.dashboard.document.session import Session
 from roundsman.errors import Answer, InputError, NoPlanError, Question, Remedy, RoundsmanError
 from roundsman.model.problem import Job
 from roundsman.rules import rewriting

@@ -14,8 +14,9 @@ from roundsman import reading
 from roundsman._support.phrases import count, number
 from roundsman.comparison.choosing import k_setting
 from roundsman.dashboard import fields, state, widgets, work
-from roundsman.dashboard.document import GIVEN_ROADS, Document, Session, given_roads, rule_files
+from roundsman.dashboard.document import GIVEN_ROADS, Document, given_roads, rule_files
 from roundsman.dashboard.document.autosave import KEPT_DAYS, Autosave, session_from_dict
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source
 from roundsman.errors import InputError, RoundsmanError
 from roundsman.model.stops import Columns, Stops

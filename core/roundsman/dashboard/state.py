@@ -15,8 +15,9 @@ import streamlit as st
 from roundsman._support.progress import Progress
 from roundsman.advice import explain_failure
 from roundsman.dashboard import serving, widgets, work
-from roundsman.dashboard.document import Document, Session, autosave
+from roundsman.dashboard.document import Document, autosave
 from roundsman.dashboard.document.autosave import Autosave
+from roundsman.dashboard.document.session import Session
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops

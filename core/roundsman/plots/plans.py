@@ -18,7 +18,7 @@ from roundsman.errors import InputError
 from roundsman.mixture.models.tours import Tours
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.problem import Problem
-from roundsman.model.shapes import tile
+from roundsman.model.tiling import tile
 from roundsman.model.trips import Trip
 from roundsman.model.zones import Area
 from roundsman.planning.plan import Plan

@@ -16,7 +16,8 @@ from roundsman._support.phrases import clock, listing
 from roundsman.errors import Answer, InputError, Question
 from roundsman.model.problem import Job
 from roundsman.model.stops import CAPACITY_UNIT, VEHICLES
-from roundsman.preparation.fleets import Measures, fleet_table, own_fleet_columns
+from roundsman.preparation.fleets import fleet_table
+from roundsman.preparation.measures import Measures, own_fleet_columns
 from roundsman.preparation.waivers import (
     BREAK_COLUMNS,
     HOURS,

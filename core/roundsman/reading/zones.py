@@ -15,7 +15,8 @@ from roundsman.errors import InputError
 from roundsman.model.zones import Area, Zone, Zones
 from roundsman.reading.decoding import decode
 from roundsman.reading.formats import read_bytes
-from roundsman.reading.formats.records import MAP, is_kmz, map_features, parts_of
+from roundsman.reading.formats.maps import MAP, is_kmz, map_features
+from roundsman.reading.formats.records import parts_of
 from roundsman.reading.limits import MAX_NUMBER, check_cells
 
 MAX_ZONES = 100_000

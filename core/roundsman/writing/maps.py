@@ -12,7 +12,7 @@ from shapely.geometry import mapping
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock, count, listing
-from roundsman.model.shapes import tile
+from roundsman.model.tiling import tile
 from roundsman.model.travel import CREDIT
 from roundsman.planning.plan import Plan
 from roundsman.reading.plan_layout import DEPOT_NOTE, DRAWING, PLANAR

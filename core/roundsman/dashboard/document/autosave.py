@@ -19,7 +19,8 @@ from typing import Any, NamedTuple
 import click
 
 from roundsman._support.phrases import count, number
-from roundsman.dashboard.document import Document, Result, Session, Setting, Step, trusted_roads
+from roundsman.dashboard.document import Document, Result, Setting, trusted_roads
+from roundsman.dashboard.document.session import Session, Step
 from roundsman.dashboard.document.table import Source, Table, new_token
 from roundsman.errors import InputError
 from roundsman.project import container

@@ -19,7 +19,8 @@ from roundsman._support.phrases import count, listing, number
 from roundsman.advice.editing import carrying_over, fitted_means
 from roundsman.comparison.scorecard import upper_first
 from roundsman.dashboard import frame, state, widgets, work
-from roundsman.dashboard.document import Document, Session
+from roundsman.dashboard.document import Document
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source, Table
 from roundsman.dashboard.views import rules, tables
 from roundsman.errors import InputError

@@ -16,6 +16,7 @@ from roundsman.errors import InputError, NoPlanError
 from roundsman.model.fleet import Depot, Fleet, VehicleError
 from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMES, LAST_STOP, Stops, vehicle_rows
 from roundsman.preparation import fleets
+from roundsman.preparation.measures import Measures
 from roundsman.reading import read_fleet
 
 _GRID = "fleet-grid"
@@ -85,7 +86,7 @@ def editor(stops: Stops, cells: pd.DataFrame) -> None:
     grid: _Grid | None = st.session_state.get(_GRID)
     revision, values = state.tab().revision, state.values()
     if grid is None or grid.revision != revision or grid.key not in st.session_state:
-        found = fleets.Measures(stops, fleets.fleet_table(stops, values["fleet"]), values["waive"])
+        found = Measures(stops, fleets.fleet_table(stops, values["fleet"]), values["waive"])
         measures = [name for name in cells.columns if name in found.matched - {"capacity"}]
         grid = _Grid(cells, cells, f"fleet-table-{revision}", measures, revision)
         st.session_state[_GRID] = grid

@@ -12,7 +12,7 @@ import streamlit as st
 from roundsman._support.arrays import IntArray, Point
 from roundsman._support.phrases import clock, count, number
 from roundsman.dashboard import state, widgets
-from roundsman.dashboard.document import Session
+from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Draft, Table, new_token
 from roundsman.errors import InputError
 from roundsman.model.geometry import centre

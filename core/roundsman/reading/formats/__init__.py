@@ -18,7 +18,7 @@ import pandas as pd
 from roundsman.errors import InputError
 from roundsman.reading import limits
 from roundsman.reading.decoding import decode
-from roundsman.reading.formats import instances, records, tables, workbooks
+from roundsman.reading.formats import instances, maps, records, tables, workbooks
 from roundsman.reading.formats.workbooks import SAVE_AS
 from roundsman.reading.plan_layout import DAMAGED, DEPOT_NOTE, ROLE_COLUMN, is_plan, unescaped
 from roundsman.reading.sheet import Sheet, distinct_names
@@ -40,7 +40,7 @@ def open_sheet(
     if isinstance(source, pd.DataFrame):
         return replace(records.from_frame(source), name=name)
     data = read_bytes(source)
-    kmz = records.is_kmz(data)
+    kmz = maps.is_kmz(data)
     if workbooks.is_workbook(data) and not kmz:
         return replace(workbooks.read_workbook(data, sheet, of_vehicles), name=name)
     if sheet is not None:
@@ -48,7 +48,7 @@ def open_sheet(
     if records.PARQUET.match(data):
         return replace(records.read_parquet(data), name=name)
     if kmz:
-        return replace(records.read_map(data), name=name)
+        return replace(maps.read_map(data), name=name)
     text, guess = as_utf8(data, encoding)
     found = _from_text(text)
     found = replace(found, encoding=encoding, encoding_guessed=bool(guess) and not encoding)
@@ -115,8 +115,8 @@ def _from_text(text: bytes) -> Sheet:
     text = _without_wrapping(text)
     if records.JSON.match(text[:4096]):
         return records.read_json(text)
-    if records.MAP.match(text[:4096]):
-        return records.read_map(text)
+    if maps.MAP.match(text[:4096]):
+        return maps.read_map(text)
     if re.match(rb"(?i)\s*<(?:\?xml|!doctype|html|table|meta|head|style|div)", text):
         raise InputError(
             "The file is a web page or XML other than KML and GPX, whatever its name says. "
