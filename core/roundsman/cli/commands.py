@@ -33,6 +33,8 @@ _COLUMNS = {
     "service": "Minutes at the stop.",
     "pickup": "What is collected there.",
     "prize": "What leaving the stop out costs. Never guessed.",
+    "date": "The day of delivery, or a run's number; '' to plan all rows as one day.",
+    "customer": "Rows with one value are one customer. Default: guessed, else by place.",
 }
 _READING = (*_COLUMNS, "geographic", "swap", "sheet", "decimal", "encoding")
 

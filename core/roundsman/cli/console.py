@@ -98,6 +98,7 @@ def _reading_summary(stops: Stops) -> dict[str, object]:
         mean[:] = centre(stops.coordinates, True)
     return {
         "stops": len(stops),
+        "days": len(stops.days) or 1,
         "geographic": stops.geographic,
         "columns": {part: name for part, name in vars(stops.columns).items() if name is not None},
         "mean": mean.tolist(),
@@ -115,6 +116,7 @@ def print_reading(stops: Stops, as_json: bool) -> None:
     kind = "latitude and longitude" if stops.geographic else "planar x and y"
     columns = ", ".join(f"{part} = {name!r}" for part, name in vars(stops.columns).items() if name)
     depot = "none in the file" if stops.depot is None else "{:.9g},{:.9g}".format(*stops.depot)
+    kind += f", on {len(stops.days):,} days" * (len(stops.days) > 1)
     click.echo(f"{count(len(stops), 'stop')} in {kind}; {count(len(stops.skipped), 'row')} skipped")
     if len(stops.depots) > 1:
         depot = listing(row.id for row in stops.depots)

@@ -93,11 +93,18 @@ class Columns:
     service: str | None = None
     pickup: str | None = None
     prize: str | None = None
+    date: str | None = None  # one of the windows' columns, if the dates are within those
+    customer: str | None = None
 
     @property
     def axes(self) -> list[str]:
         """The columns of the two coordinates. One that holds both is named twice."""
         return [name for axis in AXES if (name := getattr(self, axis))]
+
+    @property
+    def read_whole(self) -> set[str | None]:
+        """All but the date and the customer, whose cells may say more than their role takes."""
+        return {name for role, name in vars(self).items() if role not in ("date", "customer")}
 
 
 @dataclass(frozen=True)
@@ -145,6 +152,8 @@ class Stops:
         service: (N,) minutes at the stop; NaN for a blank.
         pickup: (N,) what is collected.
         prize: (N,) what leaving the stop out costs; inf if it must be served.
+        dates: (N,) the day of delivery, if a column gives one.
+        days: The different `dates`, in the order of the calendar.
         fleet: The vehicles that came in the same file, as `read_fleet` gives them.
         fleet_fault: Why those vehicles could not be read, if so.
         limit_columns: The limits that the file holds outside the table, and that were not read.
@@ -172,6 +181,8 @@ class Stops:
     service: FloatArray | None = None
     pickup: FloatArray | None = None
     prize: FloatArray | None = None
+    dates: TextArray | None = None
+    days: tuple[str, ...] = ()
     fleet: pd.DataFrame | None = None
     fleet_fault: str = ""
     limit_columns: tuple[str, ...] = ()
@@ -217,6 +228,15 @@ class Stops:
         """Where the first of `depots` is."""
         return self.depots[0].position if self.depots else None
 
+    @cached_property
+    def customers(self) -> IntArray:
+        """(N,) a number for each customer: by their column or, where that is blank, by place."""
+        keys = pd.Series(self.coordinates @ (1, 1j), dtype=object)
+        if self.columns.customer:
+            names = self.table[self.columns.customer].iloc[self.rows].str.strip().str.casefold()
+            keys = keys.mask(names.to_numpy() != "", names.to_numpy(object))
+        return np.asarray(pd.factorize(keys)[0], dtype=np.int64)
+
     def subset(self, keep: BoolArray) -> "Stops":
         """The stops that ``keep`` marks. The others' rows leave the table."""
         stays = np.ones(len(self.table), dtype=bool)
@@ -228,20 +248,28 @@ class Stops:
             lines=self.row_lines[stays],
             types=None if self.types is None else self.types[stays].reset_index(drop=True),
             rows=new_row[self.rows[keep]],
+            days=() if self.dates is None else _among(self.days, self.dates[keep]),
             depots=tuple(depot._replace(row=int(new_row[depot.row])) for depot in self.depots),
             skipped=tuple(row._replace(row=int(new_row[row.row])) for row in self.skipped),
             **{name: values[keep] for name, values in self._arrays().items()},
         )
 
     def appended(self, other: "Stops") -> "Stops":
-        """These stops, then those of ``other``, whose columns are matched to ours by name."""
+        """These stops, then those of ``other``, whose columns are matched to ours by name.
+
+        If only ours have dates, the others are delivered on the first day.
+        """
         ours, theirs = self._arrays(), other._arrays()
+        dates = theirs.pop("dates", np.array(self.days[:1] * len(other), dtype=object))
+        theirs |= {"dates": dates} if self.days else {}
         arrays = {
             name: _stacked(ours.get(name, self._blank(name)), theirs.get(name, other._blank(name)))
             for name in ours | theirs
         }
         table = pd.concat([self.table, other.table.iloc[other.rows]], ignore_index=True)
         added = np.arange(len(other))
+        if self.days and (date := self.columns.date) not in other.table:
+            table.loc[len(self.table) :, str(date)] = dates
         roles = {role: name for role, name in vars(other.columns).items() if name in table}
         gained = {role: roles[role] for role in DAY_ROLES if role in roles}
         own = {role: name for role, name in vars(self.columns).items() if name}
@@ -252,6 +280,7 @@ class Stops:
             types=None if self.types is None else self.types.reindex(table.index, fill_value=0),
             rows=np.append(self.rows, len(self.table) + added),
             columns=Columns(**gained | own),
+            days=self.days and tuple(dict.fromkeys([*self.days, *dates])),
             limit_columns=tuple(dict.fromkeys(self.limit_columns + other.limit_columns)),
             **arrays,
         )
@@ -267,7 +296,7 @@ class Stops:
 
     def _arrays(self) -> dict[str, Any]:
         """All that has an entry for each stop, besides `rows`."""
-        names = ("ids", "coordinates", "demand", "windows", *BLANKS)
+        names = ("ids", "coordinates", "demand", "windows", "dates", *BLANKS)
         return {name: values for name in names if (values := getattr(self, name)) is not None}
 
     def _blank(self, name: str) -> FloatArray:
@@ -281,12 +310,16 @@ class Stops:
         digest = hashlib.sha256(pd.util.hash_pandas_object(self.table).to_numpy().tobytes())
         digest.update(self.rows.tobytes())
         for name, values in self._arrays().items():
-            digest.update(b"" if name == "ids" else name.encode() + values.tobytes())
+            digest.update(b"" if values.dtype == object else name.encode() + values.tobytes())
         digest.update(b"" if self.matrix is None else self.matrix.to_numpy().tobytes())
         fleet = None if self.fleet is None else self.fleet.to_csv()
         reading = (list(self.table), self.columns, self.geographic, self.depots, self.limits)
         digest.update(repr((*reading, self.limit_columns, self.declined, fleet)).encode())
         return digest.hexdigest()
+
+
+def _among(days: tuple[str, ...], dates: TextArray) -> tuple[str, ...]:
+    return tuple(filter(set(dates).__contains__, days))
 
 
 def _stacked(first: Any, second: Any) -> Any:

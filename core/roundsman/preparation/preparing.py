@@ -9,6 +9,7 @@ from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
 from roundsman.preparation import days, fleets
 from roundsman.preparation.balance import balanced
+from roundsman.preparation.one_day import one_day
 from roundsman.preparation.preassignment import with_kept_plan, with_zones
 from roundsman.preparation.questions import ask
 from roundsman.preparation.refusals import refuse_impossible
@@ -29,6 +30,7 @@ def prepare(stops: Stops, settings: Settings, progress: Progress | None = None) 
 
 def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
     """The job's rules, each with its source, also when the rest of the job is at fault."""
+    stops, settings = one_day(stops, settings)
     return read_rulebook(settings.rules, stops, fleets.make_fleet(stops, settings))
 
 
@@ -39,6 +41,7 @@ def describe(
 
     To try other limits on a job, pass its ``travel``. Its tables and roads are then not read again.
     """
+    stops, settings = one_day(stops, settings)
     waived = read_waivers(stops, settings)
     depots, notices = fleets.make_depots(stops, settings)
     windows, depots = days.hours_in_force(stops, depots, waived)

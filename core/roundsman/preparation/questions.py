@@ -75,7 +75,7 @@ class _Inquiry:
         self.job, self.rulebook, self.measures, self.waived = job, rulebook, measures, waived
         self.stops = stops = job.stops
         self.fleet = pd.DataFrame() if job.fleet.table is None else job.fleet.table
-        read = {*vars(stops.columns).values(), *window_columns(stops.table, stops.columns)}
+        read = {*stops.columns.read_whole, *window_columns(stops.table, stops.columns)}
         self.of_stops = _unread(stops.table, own_columns(stops.table), read | waived.of_stops)
         settled = measures.matched | waived.of_fleet
         self.of_fleet = _unread(self.fleet, own_fleet_columns(self.fleet), settled)
@@ -407,7 +407,7 @@ class _Inquiry:
         return [
             name
             for name in self.of_stops
-            if not (words.names_label(name) or axis_of(name))
+            if not (words.names_label(name) or axis_of(name) or name == self.stops.columns.date)
             and not (words.clock_role(name) or words.names_limit(name) or says(name, words.SIZE))
             and _like_loads(table[name])
         ]

@@ -5,7 +5,7 @@ only their names. Its plan is judged afresh, and never taken on trust.
 """
 
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -88,7 +88,7 @@ def project_bytes(project: Project, zipped: bool = False) -> bytes:
         results = parts.results_to_dict(plan.problem, plan.territories or project.territories, plan)
     elif project.territories is not None and not project.unjudged:
         results = parts.results_to_dict(describe(stops, settings), project.territories, None)
-    rules = list(_rule_entries(settings.rules, stops.dialect.encoding))
+    rules = list(rulebook.texts_and_functions(settings.rules, stops.dialect.encoding))
     contents = {
         "stops": parts.stops_to_dict(stops),
         # Defaults are saved too, so that a later release's defaults change nothing.
@@ -154,17 +154,6 @@ def project_from_dict(data: Any, rules: Sequence[object], waive: Sequence[str] =
         notices.append(f"The saved results are kept, but cannot be checked yet. {obstacle}")
     unjudged = None if obstacle is None else results
     return Project(stops, settings, territories, plan, tuple(notices), moves, unjudged)
-
-
-def _rule_entries(rules: Sequence[object], encoding: str | None) -> Iterator[object]:
-    """Rule lines as text, those of ``.txt`` files included, and Python rules as they were given."""
-    for rule in rules:
-        if isinstance(rule, list | tuple):
-            yield from _rule_entries(rule, encoding)
-        elif (path := rulebook.as_path(rule)) is None:
-            yield rule
-        else:
-            yield path if rulebook.is_python(path) else rulebook.read_text(path, encoding)
 
 
 def _function_names(rules: Sequence[object]) -> list[str]:

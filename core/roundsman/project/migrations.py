@@ -110,6 +110,7 @@ def _session(old: dict[str, Any], members: Mapping[str, bytes]) -> dict[str, Any
         if source["project"]:
             source["data"] = json.dumps(_stops(json.loads(source["data"]))).encode()
         table["mends"] = [[kind, _stops(d) if kind == "add" else d] for kind, d in table["mends"]]
+        table["mends"].insert(0, ["options", {"date": ""}])  # all its rows were planned as one day
     settings: dict[str, Any] = {}
     for document in (*(document for _, document in old["steps"]), *old["shelf"]):
         chosen = {}

@@ -5,8 +5,8 @@ A file flows one way, and no stage imports a later one:
 1. The table: `decoding` and `formats` turn a file into a `Sheet`, a table of text as typed, and
    `columns` says which column plays which part.
 2. The positions: `positions` reads each row's place, in degrees or on a plane.
-3. The orders: `orders` reads the amounts and, through `hours`, the times. It sorts the rows into
-   stops, depots, remarks and skipped rows, and returns `Stops`.
+3. The orders: `orders` reads the amounts and, through `hours` and `dates`, the times. It sorts
+   the rows into stops, depots, remarks and skipped rows, and returns `Stops`.
 
 All stages share `text`, `numbers` and `times` (parsing cells), `vocabulary` (what names mean) and
 `limits`. `editing` changes a table that has been read. `fleets`, `plans`, `matrices` and `zones`
@@ -64,6 +64,8 @@ def read_stops(
     service: str | None = None,
     pickup: str | None = None,
     prize: str | None = None,
+    date: str | None = None,
+    customer: str | None = None,
 ) -> Stops:
     """Read stops from a path, from a file's bytes or from a DataFrame.
 
@@ -90,6 +92,9 @@ def read_stops(
         service: The column of the time spent at each stop, or ``""``.
         pickup: The column of what is collected, or that marks the pick-ups, or ``""``.
         prize: The column of what leaving each stop out costs. It is never guessed.
+        date: The column of the day of delivery, or of a run's number. With ``""``, all rows are
+            one day.
+        customer: The column that says who is visited. With ``""``, one place is one customer.
 
     Returns:
         The stops. Their ``columns`` and ``notices`` say what was guessed, and ``skipped`` lists
@@ -102,5 +107,6 @@ def read_stops(
     roles = {"id": id, "lat": lat, "lon": lon, "x": x, "y": y, "demand": demand}
     roles |= {"opens": opens, "closes": closes, "window": window}
     roles |= {"service": service, "pickup": pickup, "prize": prize}
+    roles |= {"date": date, "customer": customer}
     stops = stops_from_sheet(table, geographic=geographic, swap=swap, decimal=decimal, **roles)
     return replace(stops, declined=tuple(role for role in roles if roles[role] == ""))

@@ -14,6 +14,7 @@ from roundsman.errors import InputError
 from roundsman.model.stops import AXES, DAY_ROLES, Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
+from roundsman.reading.dates import guess_date
 from roundsman.reading.hours import day_role
 from roundsman.reading.numbers import decimal_places, read_angles, read_numbers, split_pairs
 from roundsman.reading.plan_layout import own_columns
@@ -32,11 +33,14 @@ def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
     table = sheet.table
     given = {role: _column_named(table, name) for role, name in asdict(chosen).items() if name}
     position, notices = _guess_position(sheet, Columns(**given))
-    taken = {*position.axes, *given.values()}
+    taken = {*position.axes, *(given[role] for role in given.keys() - {"date", "customer"})}
     free = [name for name in own_columns(table) if name not in taken]
     roles = _guess_day(sheet, chosen, free) | {r: given[r] for r in given if r not in AXES}
-    free = [name for name in free if name not in roles.values()]
+    free = [name for name in free if name not in roles.values() or name == given.get("customer")]
     columns = replace(position, **roles)
+    if chosen.date is None:
+        columns = replace(columns, date=guess_date(table, free))
+        free = [name for name in free if name != columns.date]
     if chosen.demand is None:
         demand = sheet.columns.demand or _guess_demand(sheet, position, free, notices)
         columns, free = replace(columns, demand=demand), [name for name in free if name != demand]

@@ -76,7 +76,7 @@ def written_like(stops: Stops, other: Stops, ids: Sequence[str]) -> Stops:
     A column with a role takes the name and the notation that the role has in ``stops``. The others
     are matched whatever their case, accents and spacing.
     """
-    read = {*vars(other.columns).values(), *window_columns(other.table, other.columns)}
+    read = {*other.columns.read_whole, *window_columns(other.table, other.columns)}
     ours = {words_of(name) or name: name for name in stops.table.columns}
     cells: dict[str | None, Sequence[str]] = {}
     for name in (name for name in other.table.columns if name not in read):

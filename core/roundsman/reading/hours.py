@@ -27,7 +27,7 @@ from roundsman.reading.times import DATE, DAY, HHMM, Time, Window, in_minutes, i
 YES = r"(?i)true|yes|y|x|s[ií]|sim|oui|ja"
 NO = r"(?i)false|no|n|non|nein|nee|n[aã]o|none|n/a|any|0|-+"
 # A time to the second, or a date with a time that is no multiple of five minutes.
-_LOGGED = rf".*:\d\d:(?:[1-5]\d|0[1-9]).*|(?:{DATE})[T, ]+\d\d?:\d[1-46-9].*"
+LOGGED = rf".*:\d\d:(?:[1-5]\d|0[1-9]).*|(?:{DATE})[T, ]+\d\d?:\d[1-46-9].*"
 _BARE_WINDOWS = r"(?:(?:0?[5-9]|1[0-8]) ?- ?(?:1?\d|2[0-3])(?:$|[,;/] ?))+"  # 8-12, 14-18
 _BARE_TIMES = r"(?:0?[5-9]|1\d|2[0-3])\.(?:00|15|30|45)|1\d{7}00(?:000)?"  # 10.30, or Unix time
 _DAY_PARTS = (
@@ -55,8 +55,9 @@ class HourReader:
     notices: list[str] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
+    days: dict[str, int] = field(default_factory=dict)  # each date's number, from the first day
+    first_of_several: str = ""  # day 0 as it was typed, if the times fall on several dates
     _unit: str = "minutes"  # of the bare numbers in the clock's columns
-    _days: dict[str, int] = field(default_factory=dict)  # each date's number, from the first day
     _offset: int = 0  # of the one clock on which all times are read, in minutes ahead of UTC
     _twelve_hours: bool = False  # whether a window such as 9-5 shows a 12-hour clock
 
@@ -192,12 +193,8 @@ class HourReader:
             for time in found
             if time.date in days
         }
-        self._days = {date: day - min(reached) for date, day in days.items()}
-        if len(reached) > 1:
-            first = reached[min(reached)]
-            self.notices.append(
-                f"The times fall on several dates, and count from midnight on {first}."
-            )
+        self.days = {date: day - min(reached) for date, day in days.items()}
+        self.first_of_several = reached[min(reached)] if len(reached) > 1 else ""
 
     def _shift(self, time: Time) -> int:
         return 0 if time.offset is None else self._offset - time.offset
@@ -215,11 +212,11 @@ class HourReader:
         if time is None:
             return unbounded
         minutes = in_minutes(time, self._unit)
-        if time.date and time.date not in self._days:
+        if time.date and time.date not in self.days:
             raise _UnreadableError(f"{quoted(time.date)} is not a date")
         if minutes is None or minutes > _LONGEST * 10:
             raise _UnreadableError(f"{quoted(time.bare)} is not a time in {self._unit}")
-        return round(minutes, 6) + self._shift(time) + DAY * self._days.get(time.date, 0)
+        return round(minutes, 6) + self._shift(time) + DAY * self.days.get(time.date, 0)
 
     def _spans(self, windows: Iterable[Window]) -> list[Span]:
         """In order, with those that touch joined."""
@@ -237,7 +234,7 @@ class HourReader:
         """A window in minutes. One that seems to close before it opens passes noon or midnight."""
         opens, closes = self._minutes(start, -math.inf), self._minutes(end, math.inf)
         if start and end and not end.date:
-            closes += self._shift(start) + DAY * self._days.get(start.date, 0)
+            closes += self._shift(start) + DAY * self.days.get(start.date, 0)
         if self._twelve_hours and end and end.either_half:
             if start and start.either_half and opens < min(closes, _DAWN):  # 1-5, beside 9-5
                 opens, closes = opens + DAY / 2, closes + DAY / 2
@@ -362,7 +359,7 @@ def kind_of_times(column: "pd.Series[str]", name: str) -> str | None:
         if _mostly(column, _is_window):
             return "window"
         if _mostly(column, lambda cell: _is_time(cell, bare_too=False)):
-            logged = matching(cells, _LOGGED).mean() > 0.5 and not matching(cells, ".*:59.*").all()
+            logged = matching(cells, LOGGED).mean() > 0.5 and not matching(cells, ".*:59.*").all()
             return None if logged and not named else "time"
     if not words.names_label(name):
         if matching(cells, _BARE_WINDOWS).all():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray, Point, Te
 from roundsman._support.phrases import count
 from roundsman.errors import InputError
 from roundsman.model.stops import ANY_TIME, BLANKS, Columns, DepotRow, Dialect, Skipped, Stops
-from roundsman.reading import limits
+from roundsman.reading import dates, limits
 from roundsman.reading import vocabulary as words
 from roundsman.reading.columns import guess_columns
 from roundsman.reading.fleets import with_vehicles
-from roundsman.reading.hours import YES, HourReader, read_windows
+from roundsman.reading.hours import YES, HourReader, read_windows, window_columns
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
 from roundsman.reading.positions import Positions, far_warning, find_outliers, read_positions
 from roundsman.reading.sheet import PAIRED, AmountReader, Sheet, distinct_names, holds_amounts
@@ -51,7 +52,8 @@ def stops_from_sheet(
     columns, guesses = guess_columns(sheet, Columns(**roles))
     amounts = AmountReader(sheet, decimal, notices=[*sheet.notices, *guesses])
     positions = read_positions(amounts, columns, geographic, swap)
-    stops = _OrderReader(amounts, positions).stops()
+    declined = {role for role, name in roles.items() if name == ""}
+    stops = _OrderReader(amounts, positions, declined).stops()
     return stops if sheet.vehicles is None else with_vehicles(stops, sheet.vehicles)
 
 
@@ -68,7 +70,8 @@ def _ids(sheet: Sheet, columns: Columns) -> TextArray:
 class _OrderReader:
     """Every row counts as a stop until one of the checks in `stops` rules it out."""
 
-    def __init__(self, amounts: AmountReader, positions: Positions) -> None:
+    def __init__(self, amounts: AmountReader, positions: Positions, declined: set[str]) -> None:
+        self.declined = declined  # the roles for which no column is to be guessed
         self.amounts, self.sheet, self.notices = amounts, amounts.sheet, amounts.notices
         self.positions, self.columns = positions, positions.columns
         self.hours = HourReader(self.sheet, on_streets=positions.geographic)
@@ -76,7 +79,7 @@ class _OrderReader:
         self.is_stop: BoolArray = np.ones(len(self.ids), dtype=bool)
         self.faults: dict[int, str] = {}  # the skipped rows
         self.depots: list[DepotRow] = []
-        self.arrays: dict[str, FloatArray] = {}  # over all rows, under their names in `Stops`
+        self.arrays: dict[str, Any] = {}  # over all rows, under their names in `Stops`
 
     def stops(self) -> Stops:
         sheet, columns, positions = self.sheet, self.columns, self.positions
@@ -91,8 +94,9 @@ class _OrderReader:
         if columns.service:
             self.arrays["service"] = self.hours.durations(columns.service)
         self._skip(self.hours.faults | self.amounts.faults)
+        days = self._read_dates()
         blank = self._note_blank_demands()
-        self._note_hours()
+        self._note_hours(len(days))
         self._check_ending(blank)
         self._check_count()
         self._check_outliers()
@@ -101,14 +105,18 @@ class _OrderReader:
             self.arrays |= {"demand": demand * ~collected, "pickup": demand * collected}
         rows = np.flatnonzero(self.is_stop)
         skipped = (Skipped(r, int(sheet.lines[r]), why) for r, why in sorted(self.faults.items()))
-        arrays: dict[str, Any] = {name: values[rows] for name, values in self.arrays.items()}
+        arrays = {name: values[rows] for name, values in self.arrays.items()}
+        if len(days) > 1 and not (columns.customer or "customer" in self.declined):
+            customer = dates.guess_customer(sheet.table.iloc[rows], positions.values[rows])
+            self.columns = replace(self.columns, customer=customer)
         return Stops(
             table=sheet.table,
             rows=rows,
             ids=self.ids[rows],
             coordinates=positions.values[rows],
             geographic=positions.geographic,
-            columns=columns,
+            columns=self.columns,
+            days=days,
             skipped=tuple(skipped),
             notices=tuple(self.notices),
             dialect=Dialect(sheet.separator, self.amounts.decimal, sheet.encoding),
@@ -200,6 +208,32 @@ class _OrderReader:
                 "no demand, so it is not visited."
             )
 
+    def _read_dates(self) -> tuple[str, ...]:
+        """Give each stop its day, and count its windows from that day's midnight."""
+        table, name, windows = self.sheet.table, self.columns.date, self.arrays.get("windows")
+        timed = window_columns(table, self.columns) if self.hours.days else []
+        guessing = name is None and "date" not in self.declined
+        if timed and (guessing or name in timed):
+            of_stops = np.where(self.is_stop[:, None, None], windows, ANY_TIME)
+            cells = dates.dates_of_windows(of_stops, self.hours.days)
+            name = timed[0] if name or len(set(cells) - {""}) > 1 else None
+        elif name:
+            cells = cells_of(table[name]).to_numpy(zero_copy_only=False)
+        labels = dates.labels_of(cells[self.is_stop]) if name else {}
+        if not (days := tuple(dict.fromkeys(labels.values()))):
+            self.columns = replace(self.columns, date=None)
+            self.notices += dates.other_dates(table) if guessing else []
+            return ()
+        self.columns, blank = replace(self.columns, date=name), days[0] * (len(days) == 1)
+        own = self.arrays["dates"] = np.array([labels.get(c, blank) for c in cells], dtype=object)
+        undated = np.flatnonzero(own == "").tolist()
+        self._skip(dict.fromkeys(undated, f"it has no date in {quoted(name)}"))
+        if timed and len(days) > 1:
+            own = np.where(self.is_stop, own, np.arange(len(own)).astype(str))
+            windows = self.arrays["windows"] = dates.from_own_midnight(windows, own)
+            self.depots = [d._replace(hours=tuple(windows[d.row, 0].tolist())) for d in self.depots]
+        return days
+
     def _note_blank_demands(self) -> BoolArray:
         """Returns the rows whose demand is blank."""
         if (name := self.columns.demand) is None:
@@ -212,8 +246,12 @@ class _OrderReader:
             )
         return blank
 
-    def _note_hours(self) -> None:
+    def _note_hours(self, n_days: int) -> None:
         self.notices += _roles_notice(self.columns, self.hours) + self.hours.notices
+        if n_days < 2 and (first := self.hours.first_of_several):
+            self.notices.append(
+                f"The times fall on several dates, and count from midnight on {first}."
+            )
         if (windows := self.arrays.get("windows")) is None:
             return
         if split := [d.row for d in self.depots if d.hours[1] < windows[d.row, -1, 1]]:

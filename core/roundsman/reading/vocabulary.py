@@ -177,6 +177,13 @@ _RECORD = (
     r"|year|ano|annee|anno|baujahr|bouwjaar|model\w*|fuel|consum\w+|verbrauch|mpg|co|kwh"
 )
 _ORDER = r"orders?|pedido|commande|auftrag\w*|ordine|zamowienia|sale"
+_DATE = r"date|day|weekday|fecha|dia|data|jour|datum|tag|giorno|dag"
+_DATE_FILLER = r"\d+|of|de|del|da|do|di|du|la|original|dd|mm|yyyy"
+_DELIVERY = (
+    r"deliver\w*|visit\w*|service|route|run|tour|drop|planned|plan|scheduled|requested|dispatch|ship"
+    r"|entrega|reparto|livraison|tournee|liefer\w*?|consegna|lever\w*?|bezorg\w*?"
+)
+_CUSTOMER = r"(?:customer|cust|client|cliente|kunden?|klant|account)(?:id|nr|nummer|code|name)?"
 _LABEL = (
     r"id|ids|code|codigo|codice|ref\w*|no|nr|num|number|numero|\w*nummer|index|seq\w*|sequence|vin"
     r"|plate|route|date|fecha|datum|data|day|week|floor|piso|etage|stock|house|priorit\w+|prioridade?"
@@ -394,6 +401,24 @@ def names_record(name: str) -> bool:
 def names_label(name: str) -> bool:
     """Whether a column's numbers tell rows apart or rank them, and are no amounts to carry."""
     return says(name, _LABEL) or id_rank(name) is not None or not words_of(name)
+
+
+def date_rank(name: str) -> int | None:
+    """0 for a name such as ``delivery date``, 1 for a plain ``date``, and None for any other."""
+    if _fits(name, _DATE, rf"{_DELIVERY}|{_TIME}|?", filler=_DATE_FILLER):
+        return 0 if says(name, _DELIVERY) else 1
+    joined = _fits(name, rf"(?:{_DELIVERY})s?(?:{_DATE})", filler=_DATE_FILLER)
+    return 0 if joined or _fits(name, "deliver(?:ed)?", "on|at") else None
+
+
+def may_name_date(name: str) -> bool:
+    """Whether it may be the day on which an order was placed, recorded or delivered."""
+    dated = says(name, rf"{_ORDER}|{_PAST}|orderdate") or date_rank(name) is not None
+    return dated and not says(name, r"birth\w*")
+
+
+def names_customer(name: str) -> bool:
+    return _fits(name, _CUSTOMER, r"id|cod\w+|ref|no|nr|num\w*|name|nom\w*|?")
 
 
 def same_subject(of_stops: str, of_fleet: str) -> bool:

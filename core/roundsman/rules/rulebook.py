@@ -4,7 +4,7 @@ A rules file has lines if it is a ``.txt``, and marked functions if it is a ``.p
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,6 +104,17 @@ def split_sources(rules: object, encoding: str | None = None) -> Iterator[Source
             "Rules are lines of text, paths of .txt or .py files, or functions marked @rule, "
             f"@penalty, @update or @limit(…), not {type(rules).__name__}."
         )
+
+
+def texts_and_functions(rules: Sequence[object], encoding: str | None) -> Iterator[object]:
+    """Rule lines as text, those of ``.txt`` files included, and Python rules as they were given."""
+    for rule in rules:
+        if isinstance(rule, list | tuple):
+            yield from texts_and_functions(rule, encoding)
+        elif (path := as_path(rule)) is None:
+            yield rule
+        else:
+            yield path if is_python(path) else read_text(path, encoding)
 
 
 def split_lines(text: str, source: str = "Rules") -> list[Line]:

@@ -96,6 +96,15 @@ class JobSettings:
     zones: Mapping[str, Any] | None = kinds.File(
         "Zones", "Take the territories from these polygons, in GeoJSON or KML."
     ).default(None)
+    learnt: Mapping[str, Any] | None = kinds.File(
+        "Learnt territories", "Plan on territories that were learnt from past days."
+    ).default(None)
+    on: str | None = kinds.Text(
+        "Day", "Plan only this day of a file that has several.", metavar="DAY"
+    ).default(None)
+    absent: tuple[str, ...] = kinds.Names(
+        "Absent", "These vehicles, by name or number, do not drive.", metavar="NAME,…"
+    ).default(())
 
     speed: float | None = kinds.Amount(
         "Speed", "Distance per hour. Hours need it, or streets or times.", metavar="V", most=1e15

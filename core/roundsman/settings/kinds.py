@@ -55,6 +55,11 @@ class File(Option):
     metavar: str = "FILE"
 
 
+class Text(Option):
+    def convert(self, value: Any) -> str:
+        return str(value)
+
+
 class Switch(Option):
     def check(self, name: str, value: Any) -> None:
         if value not in (True, False):

@@ -16,7 +16,7 @@ from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Draft, Table, new_token
 from roundsman.errors import InputError
 from roundsman.model.geometry import centre
-from roundsman.model.stops import Stops
+from roundsman.model.stops import DAY_ROLES, Stops
 from roundsman.plots.stops import located_figure
 from roundsman.plots.timeline import hours
 from roundsman.preparation.fleets import fleet_table
@@ -30,6 +30,8 @@ _DAY = {
     "service": ("Service", "The time at the stop. A blank takes the sidebar's."),
     "pickup": ("Pick-up", "What is collected there, and carried to the end of the trip."),
     "prize": ("Prize", "What leaving the stop out costs. A blank must be served."),
+    "date": ("Date", "The day of delivery, or a run's number. Each day is planned by itself."),
+    "customer": ("Customer", "Rows with one value are one customer. With none, one place is."),
 }
 _KINDS = {True: "Degrees", False: "Planar"}
 _MARKS = {"": "Automatic", ".": "Point: 1.5", ",": "Comma: 1,5"}
@@ -149,8 +151,9 @@ def _columns(draft: Draft) -> None:
 def _day(draft: Draft) -> None:
     """The columns of a working day: out of the way, unless the file has some."""
     stops, chosen = draft.stops, {role: getattr(draft.columns, role) for role in _DAY}
-    label, icon = "Hours, service, pick-ups and prizes", ":material/schedule:"
-    folded = st.expander(label, expanded=any(chosen.values()), icon=icon, type="compact")
+    label, icon = "Hours, service, pick-ups, prizes and days", ":material/schedule:"
+    in_use = any(chosen[role] for role in DAY_ROLES) or bool(stops and stops.days[1:])
+    folded = st.expander(label, expanded=in_use, icon=icon, type="compact")
     with folded.container(horizontal=True, key="day-choices"):
         for role, (title, meaning) in _DAY.items():
             with st.container(gap=None):
@@ -161,6 +164,10 @@ def _day(draft: Draft) -> None:
 
 def _example(stops: Stops, role: str, column: str) -> str:
     """The column's unit, and how its first filled cell was read."""
+    if role == "date":
+        return f"{count(len(stops.days), 'day')}, from {stops.days[0]:.30}."
+    if role == "customer":
+        return f"{count(int(stops.customers.max()) + 1, 'customer')}."
     cells = stops.table[column].iloc[stops.rows]
     filled = np.flatnonzero(cells.str.strip() != "")
     values = stops.windows if role in ("opens", "closes", "window") else getattr(stops, role)
