@@ -10,28 +10,35 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from roundsman.errors import InputError, NoPlanError, QuestionError, RoundsmanError
     from roundsman.estimators import GaussianMixture, KMeans
+    from roundsman.learning import learn
+    from roundsman.model.learnt import Learnt
     from roundsman.model.stops import Stops
+    from roundsman.planning.days import Days
     from roundsman.planning.plan import Plan
     from roundsman.reading import read_fleet, read_stops
     from roundsman.rules import limit, penalty, rule, update
-    from roundsman.solving import solve
+    from roundsman.solving import solve, solve_days
     from roundsman.writing import write_plan, write_zones
 
 __all__ = [
+    "Days",
     "GaussianMixture",
     "InputError",
     "KMeans",
+    "Learnt",
     "NoPlanError",
     "Plan",
     "QuestionError",
     "RoundsmanError",
     "Stops",
+    "learn",
     "limit",
     "penalty",
     "read_fleet",
     "read_stops",
     "rule",
     "solve",
+    "solve_days",
     "update",
     "write_plan",
     "write_zones",
@@ -40,11 +47,14 @@ __all__ = [
 _NAMES_IN = {
     "errors": ("InputError", "NoPlanError", "QuestionError", "RoundsmanError"),
     "estimators": ("GaussianMixture", "KMeans"),
+    "learning": ("learn",),
+    "model.learnt": ("Learnt",),
     "model.stops": ("Stops",),
+    "planning.days": ("Days",),
     "planning.plan": ("Plan",),
     "reading": ("read_fleet", "read_stops"),
     "rules": ("limit", "penalty", "rule", "update"),
-    "solving": ("solve",),
+    "solving": ("solve", "solve_days"),
     "writing": ("write_plan", "write_zones"),
 }
 

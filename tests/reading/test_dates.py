@@ -11,7 +11,7 @@ from roundsman.preparation.one_day import chosen_day
 def read(choices=None, **columns):
     size = len(next(iter(columns.values())))
     places = {"x": 100 * np.arange(size) + 1000, "y": 100 * (np.arange(size) % 3)}
-    return read_stops(pd.DataFrame(places | columns), **choices or {})
+    return read_stops(pd.DataFrame(places | columns), geographic=False, **choices or {})
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,16 @@ class Progress:
         """Abandon the work."""
         self.stopping = self._cancelled = True
 
+    def silenced(self) -> "Progress":
+        """For one of several jobs: it stops with this one, and keeps its reports to itself."""
+
+        def follow(_: Report | None = None) -> None:
+            own.stopping, own._cancelled = self.stopping, self._cancelled
+
+        own = Progress(follow)
+        follow()
+        return own
+
     def aside(self, stage: str) -> "Progress":
         """For a trial on the way: it ends at its first legal result, or with a `cancel` here."""
         trial = Progress(lambda _: self.report(stage, 0.0))

@@ -20,6 +20,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from roundsman._support.compiled.caching import COMPILING, is_compiling
+from roundsman._support.files import check_writable
 from roundsman._support.phrases import clock, count, listing, number
 from roundsman._support.progress import Progress, Report
 from roundsman.errors import InputError
@@ -27,7 +28,6 @@ from roundsman.model.geometry import centre
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 from roundsman.reading import read_stops
-from roundsman.writing import check_writable
 from roundsman.writing.itinerary import left_out
 
 _MOST_TRIPS_SHOWN = 30

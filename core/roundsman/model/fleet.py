@@ -74,6 +74,7 @@ class Fleet:
     counts: tuple[int, ...] | None = None
     # The fleet table, if there is one: a row for each kind, with the user's own columns as text.
     table: pd.DataFrame | None = field(default=None, compare=False)
+    absent: frozenset[int] = frozenset()  # these keep their numbers, and a ban keeps them at home
 
     @classmethod
     def of(cls, vehicle: Vehicle, size: int | None = None) -> "Fleet":
@@ -83,6 +84,11 @@ class Fleet:
     @property
     def size(self) -> int | None:
         return None if self.counts is None else sum(self.counts)
+
+    @property
+    def present(self) -> int | None:
+        """How many of them may drive."""
+        return self.size and self.size - len(self.absent)
 
     def vehicle(self, number: int) -> Vehicle:
         return self.kinds[int(self.kind_of(number))]
@@ -157,7 +163,8 @@ class Fleet:
     def total_trips(self) -> float:
         """The most trips that all may drive together; inf if there is no end to them."""
         pairs = zip(self.kinds, self.counts or [math.inf], strict=True)
-        return sum(count * (kind.trips or math.inf) for kind, count in pairs)
+        every = sum(count * (kind.trips or math.inf) for kind, count in pairs)
+        return every - sum(self.vehicle(number).trips or 0 for number in self.absent)
 
     @property
     def max_trip_distance(self) -> float:

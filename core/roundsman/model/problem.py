@@ -14,7 +14,7 @@ from roundsman.model.geometry import Projection
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Roads, Travel
 from roundsman.model.trips import Route
-from roundsman.model.zones import Zoning
+from roundsman.model.zones import Usual, Zoning
 from roundsman.settings import Objective, Settings
 
 
@@ -52,6 +52,11 @@ class Problem:
     def roads(self) -> Roads | None:
         """The streets, if the travel is along them."""
         return self.travel.roads
+
+    @property
+    def usual(self) -> Usual | None:
+        """Each stop's usual vehicles, on learnt territories that need not be in one piece."""
+        return None if self.zoning is None or self.contiguous else self.zoning.usual
 
     @cached_property
     def capacity(self) -> Limit | None:

@@ -100,12 +100,17 @@ class Leaver(NamedTuple):
 
     id: str
     zone: str
-    was: int  # vehicles, from 1
+    was: int  # vehicles, from 1; 0 for one that does not drive
     now: int
     stop: int  # its index
+    reason: str = ""
 
     def __str__(self) -> str:
-        return f"Stop {self.id} left {self.zone}, of vehicle {self.was}, for vehicle {self.now}."
+        whose, why = (
+            f", of vehicle {self.was}," * (self.was > 0),
+            self.reason and f": {self.reason}",
+        )
+        return f"Stop {self.id} left {self.zone}{whose} for vehicle {self.now}{why}."
 
 
 def leavers(problem: Problem, trips: Sequence[Trip]) -> list[Leaver]:
@@ -117,7 +122,7 @@ def leavers(problem: Problem, trips: Sequence[Trip]) -> list[Leaver]:
     ids, zones = problem.stops.ids, zoning.zones.zones
     return [
         Leaver(str(ids[i]), zones[z].name, int(zoning.vehicles[z]) + 1, int(vehicles[i]), i)
-        for i, z in zip(stops.tolist(), zoning.homes[stops], strict=True)
+        for i, z in zip(stops.tolist(), zoning.own[stops], strict=True)
     ]
 
 

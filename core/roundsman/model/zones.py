@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import shapely
 from shapely.geometry import mapping
 
-from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.geometry import Projection
 
 Area = Any  # a shapely Polygon or MultiPolygon
@@ -64,18 +64,30 @@ class Zones:
         return list(shapely.transform(dense, lambda xy: projection.to_plane(xy[:, ::-1])))
 
 
+class Usual(NamedTuple):
+    """The vehicles that each stop usually rides on, the likeliest first.
+
+    On another than the first, it pays the difference in ``holds``, in units of the stops' spacing.
+    """
+
+    vehicles: IntArray  # (N, T) from 0
+    holds: FloatArray  # (N, T) memberships, times the customer's weight and the strength
+
+
 @dataclass(frozen=True, eq=False)
 class Zoning:
     """Zones laid over one day's stops and fleet."""
 
     zones: Zones
-    vehicles: IntArray  # (Z,) each zone's vehicle, from 0
-    homes: IntArray  # (N,) the zone that each stop is in, or else nearest to
+    vehicles: IntArray  # (Z,) each zone's vehicle, from 0; −1 if that does not drive
+    homes: IntArray  # (N,) `own` or, if that has no vehicle, the nearest zone that has
     on_borders: IntArray  # (n, 2) a stop and a further zone that it is in just as much
+    own: IntArray  # (N,) the zone that each stop is in, or else nearest to
+    usual: Usual | None = None  # if the zones are learnt territories
 
     def at_home(self, vehicles: IntArray) -> BoolArray:
-        """(N,) whether these vehicles, one for each stop, are those of the stops' zones."""
-        home: BoolArray = self.vehicles[self.homes] == vehicles
+        """(N,) whether these vehicles, one for each stop, are those of the stops' own zones."""
+        home: BoolArray = self.vehicles[self.own] == vehicles
         stops, zones = self.on_borders.T
         home[stops[self.vehicles[zones] == vehicles[stops]]] = True
         return home

@@ -13,7 +13,7 @@ from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective
 from roundsman.preparation.preassignment import kept_plan
 from roundsman.reading import parse_clock, read_fleet, read_kept, read_matrix
-from roundsman.reading.zones import read_zones
+from roundsman.reading.zones import read_learnt, read_zones
 from roundsman.settings import OPTIONS, KeptPlan, Settings
 
 
@@ -47,6 +47,10 @@ def _read(name: str, value: Any, stops: Stops | None) -> Any:
             raise InputError(hint)
         case "zones":
             return read_zones(value, geographic=stops is None or stops.geographic).to_geojson()
+        case "learnt":
+            return read_learnt(value)
+        case "absent" if isinstance(value, str):
+            return OPTIONS[name].parse(value)
         case "keep" if isinstance(value, Plan):
             return kept_plan(value.problem, value.routes)
         case "keep" if isinstance(value, KeptPlan):

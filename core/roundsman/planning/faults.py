@@ -84,8 +84,9 @@ def with_even_shares(job: Job, trips: Sequence[Trip]) -> Job:
     sizes = job.fleet.capacities
     sizes = sizes / sizes.max() if np.isfinite(sizes).all() and np.ptp(sizes) else np.ones(1)
     drivers = np.array([trip.vehicle - 1 for trip in trips]).clip(0, len(sizes) - 1)
-    missing = min(job.settings.territories or job.fleet.size or 1, len(work)) - len(trips)
-    at_home = np.append(np.sort(np.delete(sizes, drivers))[::-1], np.ones(max(missing, 0)))
+    missing = min(job.settings.territories or job.fleet.present or 1, len(work)) - len(trips)
+    idle = np.delete(sizes, [*drivers, *(v for v in job.fleet.absent if v < len(sizes))])
+    at_home = np.append(np.sort(idle)[::-1], np.ones(max(missing, 0)))
     shares = work[served].sum() * sizes / (sizes[drivers].sum() + at_home[: max(missing, 0)].sum())
     bands = np.maximum(BALANCE_BAND * shares, work.max())
     own = [Limit(BALANCE, work, shares + bands, float((shares - bands).min()))]

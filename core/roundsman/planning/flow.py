@@ -416,6 +416,8 @@ class Planner:
 
 
 def _needs_territories(job: Job) -> bool:
+    if job.usual is not None and job.kept is None and job.settings.balance is None:
+        return False  # they are learnt already
     return job.settings.tidiness > 0 or job.contiguous or territories_help(job)
 
 

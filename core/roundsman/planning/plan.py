@@ -15,6 +15,7 @@ from roundsman.model.constraints import Labelling
 from roundsman.model.problem import Job
 from roundsman.model.trips import Fault, Route, Trip
 from roundsman.planning.insertion import reasons
+from roundsman.planning.leaving import leavers
 from roundsman.territories.result import Territories
 
 
@@ -137,10 +138,10 @@ class Plan:
         """How many trips' stops lie in more than one piece of the map."""
         return len(shapes.split(self.problem.stop_points, self.labelling.labels))
 
-    @property
+    @cached_property
     def left_zone(self) -> list[shapes.Leaver]:
-        """The stops that do not ride with their zone's vehicle."""
-        return shapes.leavers(self.problem, self.trips)
+        """The stops that do not ride with the vehicle of their zone or their learnt territory."""
+        return leavers(self.problem, self.trips)
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -161,7 +162,8 @@ class Plan:
             paths = (self.problem.places[trip.schedule.places] for trip in self.trips)
             if ferries := dict.fromkeys(name for path in paths for name in roads.ferries(path)):
                 notices += (f"The plan takes the ferry {listing(ferries)}. No wait is counted.",)
-        if idle := [fleet.name(v) for v in range(fleet.size or 0) if v + 1 not in self.days]:
+        present = (v for v in range(fleet.size or 0) if v not in fleet.absent)
+        if idle := [fleet.name(v) for v in present if v + 1 not in self.days]:
             notices += (f"{listing(idle)} {'stays' if len(idle) == 1 else 'stay'} at home.",)
         return notices
 

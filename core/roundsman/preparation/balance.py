@@ -44,7 +44,7 @@ def unbalanced(job: Job) -> Job:
 def trip_range(job: Job) -> range:
     """The numbers of trips among which the work may be shared. Every vehicle takes part."""
     most = int(min(job.settings.territories or job.fleet.total_trips, len(job.stops)))
-    return range(min(job.settings.territories or job.fleet.size or 1, most), most + 1)
+    return range(min(job.settings.territories or job.fleet.present or 1, most), most + 1)
 
 
 def likely_trips(job: Job) -> int:

@@ -16,6 +16,7 @@ from pyproj.exceptions import ProjError
 from roundsman._support.arrays import IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
+from roundsman.model.constraints import Ban, Constraints
 from roundsman.model.fleet import Fleet
 from roundsman.model.geometry import distances
 from roundsman.model.problem import Job, Problem
@@ -27,6 +28,25 @@ from roundsman.settings import MOST_VEHICLES, KeptPlan
 _KM_PER_DEGREE = 111.0
 _SAME_PLACE_KM = 0.1  # geocoders and rounded cells differ by less
 _SAME_PLACE_SHARE = 0.002  # of the extent of planar stops
+
+
+def with_absences(problem: Job, names: tuple[str, ...]) -> Job:
+    """The job in which these vehicles, given by name or by number from 1, may take no stop."""
+    fleet, absent = problem.fleet, set[int]()
+    size = fleet.size or MOST_VEHICLES
+    for name in filter(None, map(str, names)):
+        number = fleet.number_of(name)
+        number = int(name) - 1 if number is None and name.isdecimal() else number
+        if number is None or not 0 <= number < size:
+            known = listing(map(fleet.name, range(size))) if fleet.has_names else f"1 to {size:,}"
+            raise InputError(f"“{name}” cannot be absent: the vehicles are {known}. (--absent)")
+        absent.add(number)
+    if len(absent) == fleet.size:
+        raise InputError("Every vehicle is absent. Leave at least one to drive. (--absent)")
+    allowed = ~np.isin(np.arange(max(absent, default=0) + 2), list(absent))
+    name = f"the absence of {listing(map(fleet.name, sorted(absent)))}"
+    rules = problem.rules + Constraints.of(Ban(name, np.arange(len(problem.stops)), allowed))
+    return replace(problem, fleet=replace(fleet, absent=frozenset(absent)), rules=rules)
 
 
 def with_zones(problem: Job, zones: Zones) -> Job:
@@ -52,7 +72,14 @@ def with_zones(problem: Job, zones: Zones) -> Job:
         notices.append("The zones are the territories, so K and starting means are not used.")
     notices += _name_notices(zones, problem.fleet)
     vehicles = _vehicles(zones, problem.fleet)
-    zoning = Zoning(zones, vehicles, homes, np.delete(pairs, firsts, axis=0))
+    vehicles[np.isin(vehicles, list(problem.fleet.absent))] = -1
+    if not len(driven := np.flatnonzero(vehicles >= 0)):
+        raise InputError("The vehicle of every zone is absent. Plan this day without the zones.")
+    hosts, borders = homes.copy(), np.delete(pairs, firsts, axis=0)
+    if len(orphans := np.flatnonzero(vehicles[homes] < 0)):
+        tree = shapely.STRtree(np.array(zones.on_plane(problem.projection))[driven])
+        hosts[orphans] = driven[tree.nearest(shapely.points(problem.stop_points[orphans]))]
+    zoning = Zoning(zones, vehicles, hosts, borders[vehicles[borders[:, 1]] >= 0], homes)
     return replace(problem, zoning=zoning, notices=tuple(notices))
 
 
@@ -179,6 +206,7 @@ def with_kept_plan(problem: Job, keep: Mapping[str, int]) -> Job:
     earlier = keep if isinstance(keep, KeptPlan) else KeptPlan()
     refuse_repeated((name for name in ids if name in keep), "Keeping a plan")
     today = {v: _vehicle_today(problem.fleet, earlier, v) for v in {0, *keep.values()}}
+    today = {v: -1 if now in problem.fleet.absent else now for v, now in today.items()}
     known = np.array([keep.get(name, 0) > 0 for name in ids])
     before = np.array([earlier.places.get(name, (np.nan, np.nan)) for name in ids])
     extent = np.ptp(stops.coordinates, axis=0).max()
@@ -197,8 +225,9 @@ def with_kept_plan(problem: Job, keep: Mapping[str, int]) -> Job:
         )
     if (orphans := known & ~elsewhere & (kept < 0)).any():
         gone = sorted({keep[name] for name in ids[orphans]})
+        lacks = "is without" if problem.fleet.absent else "no longer has"
         notices.append(
-            f"Planned as new, since the fleet no longer has "
+            f"Planned as new, since the fleet {lacks} "
             f"{listing(earlier.names.get(v, f'vehicle {v}') for v in gone)}: "
             f"{count(int(orphans.sum()), 'stop')}."
         )

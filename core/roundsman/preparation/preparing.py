@@ -4,16 +4,18 @@ from dataclasses import replace
 
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError
+from roundsman.model.learnt import Learnt
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.model.travel import Travel
 from roundsman.preparation import days, fleets
 from roundsman.preparation.balance import balanced
 from roundsman.preparation.one_day import one_day
-from roundsman.preparation.preassignment import with_kept_plan, with_zones
+from roundsman.preparation.preassignment import with_absences, with_kept_plan, with_zones
 from roundsman.preparation.questions import ask
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.travel import make_travel
+from roundsman.preparation.usual import carried_over, with_learnt
 from roundsman.preparation.waivers import read_waivers
 from roundsman.reading.positions import far_warning
 from roundsman.reading.zones import read_zones
@@ -31,6 +33,7 @@ def prepare(stops: Stops, settings: Settings, progress: Progress | None = None) 
 def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
     """The job's rules, each with its source, also when the rest of the job is at fault."""
     stops, settings = one_day(stops, settings)
+    settings = carried_over(stops, settings)[0]
     return read_rulebook(settings.rules, stops, fleets.make_fleet(stops, settings))
 
 
@@ -42,8 +45,10 @@ def describe(
     To try other limits on a job, pass its ``travel``. Its tables and roads are then not read again.
     """
     stops, settings = one_day(stops, settings)
+    settings, carried = carried_over(stops, settings)
     waived = read_waivers(stops, settings)
     depots, notices = fleets.make_depots(stops, settings)
+    notices += carried
     windows, depots = days.hours_in_force(stops, depots, waived)
     of_travel: list[str] = []
     if travel is None:
@@ -82,6 +87,8 @@ def describe(
     )
     questions, caveats = ask(problem, rulebook, measures, waived)
     problem = replace(problem, questions=questions, caveats=caveats)
+    if any(settings.absent):
+        problem = with_absences(problem, settings.absent)
     if settings.territories is not None and settings.territories > problem.fleet.total_trips:
         raise InputError(
             f"{settings.territories} territories are {settings.territories} trips, but the fleet "
@@ -89,6 +96,8 @@ def describe(
         )
     if settings.zones is not None:
         problem = with_zones(problem, read_zones(settings.zones, geographic=stops.geographic))
+    if isinstance(settings.learnt, Learnt):
+        problem = with_learnt(problem, settings.learnt)
     if settings.keep is not None:
         problem = with_kept_plan(problem, settings.keep)
     return problem if settings.balance is None else balanced(problem)

@@ -87,13 +87,14 @@ def share_out(problem: Problem, n_trips: int) -> IntArray:
     fleet = problem.fleet
     one_trip_each = problem.objective == "longest" and fleet.limits_driving
     if_open = n_trips if one_trip_each else math.ceil(n_trips / (fleet.trips or n_trips))
-    everyone = np.arange(fleet.size or max(if_open, named_vehicles(problem)))
+    everyone = np.arange(fleet.size or max(if_open + len(fleet.absent), named_vehicles(problem)))
     most = np.array([kind.trips or n_trips for kind in fleet.kinds])[fleet.kind_of(everyone)]
+    most[np.isin(everyone, list(fleet.absent))] = 0
     sizes = fleet.capacities.take(everyone, mode="clip")
     tied = tied_vehicles(problem, len(everyone))
     loads = np.bincount(tied[tied >= 0], problem.stops.demand[tied >= 0], len(everyone))
     owed = np.maximum(np.ceil(loads / sizes - TOLERANCE), np.isin(everyone, tied))
-    queue = [(not owed[v], 0, -sizes[v], v) for v in everyone.tolist()]
+    queue = [(not owed[v], 0, -sizes[v], v) for v in everyone.tolist() if v not in fleet.absent]
     heapq.heapify(queue)
     trips = np.zeros(len(everyone), dtype=np.int64)
     for _ in range(n_trips):

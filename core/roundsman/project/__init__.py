@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from roundsman._support.files import write_atomically
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError, QuestionError
 from roundsman.model.stops import Stops
@@ -24,7 +25,6 @@ from roundsman.roads.travel import name_of
 from roundsman.rules import rulebook
 from roundsman.settings import Settings
 from roundsman.territories.result import Territories
-from roundsman.writing import write_atomically
 
 __all__ = ["Project", "open_project", "project_bytes", "save_project"]
 

@@ -1,4 +1,4 @@
-"""Zones from GeoJSON, KML or KMZ: Roundsman's own, or polygons drawn elsewhere."""
+"""Zones from GeoJSON, KML or KMZ: Roundsman's own, or drawn elsewhere; and learnt territories."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from shapely.geometry import shape
 
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
+from roundsman.model.learnt import Learnt
 from roundsman.model.zones import Area, Zone, Zones
 from roundsman.reading.decoding import decode
 from roundsman.reading.formats import read_bytes
@@ -47,6 +48,21 @@ def read_zones(source: Any, *, geographic: bool = True) -> Zones:
     _refuse_overlaps(zones)
     system = _members(_members(document.get("crs")).get("properties")).get("name")
     return Zones(zones, None if system is None else str(system))
+
+
+def read_learnt(source: Any) -> Learnt:
+    """Learnt territories from the path or the bytes of their file, or from what it holds."""
+    if isinstance(source, Mapping):
+        return source if isinstance(source, Learnt) else Learnt(source)
+    data = read_bytes(source)
+    check_cells(data.count(b","))
+    try:
+        document = json.loads(decode(data, name="The file of learnt territories")[0])
+    except (json.JSONDecodeError, RecursionError):
+        raise InputError(
+            "The file of learnt territories is damaged, or is none. Give one that learn has made."
+        ) from None
+    return Learnt(_members(document))
 
 
 def _parsed(data: bytes) -> Mapping[str, Any]:

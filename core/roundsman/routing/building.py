@@ -120,7 +120,7 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
     if not instance.coupled:
         return instance.terms(np.concatenate([driving, idle[:spare]]))
     twins = instance.twins(np.arange(max(instance.vehicles[-1], driving.max(initial=0)) + 1))
-    wanted = (ranks_among_equals(twins[idle]) < spare) | np.isin(idle, homes.locks)
+    wanted = (ranks_among_equals(twins[idle]) < spare) | np.isin(idle, homes.wanted)
     numbers = np.union1d(driving, idle[wanted])
     vehicles = instance.terms(numbers)
     vehicles.start += len(instance)
@@ -128,7 +128,7 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
     called_out = np.intersect1d(homes.owners[homes.staffed], driving)
     # Under even work all are needed, since one vehicle that does it all would be even too.
     vehicles.needed = np.isin(numbers, driving if instance.even else called_out)
-    single = vehicles.needed | np.isin(numbers, homes.locks)
+    single = vehicles.needed | np.isin(numbers, homes.wanted)
     differs = (np.diff(twins[numbers]) != 0) | single[1:] | single[:-1]
     lasts = np.flatnonzero(np.append(differs, True))
     vehicles.last_twin = lasts[lasts.searchsorted(np.arange(len(numbers)))]
@@ -218,7 +218,7 @@ def _state(instance: Instance, rng: np.random.Generator) -> Record:
     state.minimise_load_distance = instance.objective == "load-distance"
     state.minimise_longest = instance.objective == "longest"
     state.one_way, state.directed = not distances.is_symmetric, not instance.only_length_counts
-    state.tidy = instance.homes.bind or instance.even
+    state.tidy, state.by_vehicle = instance.homes.bind or instance.even, instance.homes.by_vehicle
     state.has_rules = instance.rules.can_be_breached
     state.limits_length = state.minimise_longest or instance.limits_length
     state.gapped = (instance.windows != instance.windows[:, :1]).any()

@@ -59,6 +59,7 @@ class Homes:
     staffed: BoolArray  # (K,) those whose vehicles are to drive
     least_stops: IntArray | int = 0  # (K + 1,) for each one's trip, then for any other
     fixed: bool = False  # no stop may leave unless the limits force it to
+    by_vehicle: bool = False  # the candidates are vehicles, and there are no territories
 
     @classmethod
     def none(cls, locks: IntArray) -> "Homes":
@@ -70,7 +71,12 @@ class Homes:
     @property
     def bind(self) -> bool:
         """Whether any stop pays for moving."""
-        return bool(len(self.owners) or (self.locks >= 0).any())
+        return bool(len(self.owners) or self.by_vehicle or (self.locks >= 0).any())
+
+    @property
+    def wanted(self) -> IntArray:
+        """The vehicles that some stop would rather ride on than on one that is just like it."""
+        return np.union1d(self.locks, self.candidates if self.by_vehicle else -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +182,12 @@ class Instance:
             locks = np.where(start.locked, np.append(start.vehicles, -1)[start.labels], -1)
         if tidiness == 0:
             return Homes.none(locks)
+        if start.by_vehicle:
+            shares = np.pad(start.memberships, ((0, 0), (0, 1)))
+            rate = self.unit * tidiness / (1 - tidiness) if tidiness < 1 else 1e3 * self.big_m
+            costs = np.minimum(rate * (shares[:, :1] - shares), self.big_m)
+            alone = Homes.none(locks)
+            return replace(alone, candidates=start.candidates, costs=costs, by_vehicle=True)
         candidates, costs = start.candidates[:, :0], np.full((len(self), 1), self.big_m)
         if not fixed:
             unit = self.unit * (_LONGEST_STRAY_COST if self.objective == "longest" else 1.0)
@@ -307,7 +319,8 @@ def _vehicle_pool(problem: Problem, start: Start | None, has_day: bool) -> tuple
     if start is not None:
         used = [*start.vehicles.tolist(), *(route.vehicle for route in start.routes)]
         enough = max(enough, max(used, default=0) + 1)
-        locked = start.locked is not None and bool(start.locked.any())
+        locked = start.by_vehicle or (start.locked is not None and bool(start.locked.any()))
+        enough = max(enough, start.by_vehicle * (start.candidates.max(initial=0) + 1))
     if fleet.size and not fleet.alike:  # the last of many kinds may be the best
         return fleet.size, True
     vehicles = min(fleet.size or enough, enough)

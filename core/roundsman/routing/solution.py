@@ -24,6 +24,7 @@ class Start:
     routes: tuple[Route, ...] = ()  # a plan to go on from, which need not be whole or legal
     staffed: bool = True  # above tidiness 0, each territory's vehicle is to drive
     drawn: bool = False  # the user chose the territories, by zones or by an earlier plan
+    by_vehicle: bool = False  # the candidates are vehicles, and the labels only a plan to begin at
     # The share by which tidiness t may raise the objective, in units of t / (1 − t)
     leeway: float = math.inf
 

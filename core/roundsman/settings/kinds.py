@@ -144,8 +144,8 @@ class Names(Option):
     def parse(self, text: str) -> tuple[str, ...]:
         return tuple(name.strip() for name in text.split(","))
 
-    def convert(self, value: Any) -> tuple[Any, ...]:
-        return _several(value)
+    def convert(self, value: Any) -> tuple[str, ...]:
+        return tuple(map(str, _several(value)))
 
 
 class Place(Option):

@@ -14,7 +14,9 @@ from roundsman.mixture.fitting import labelled_step
 from roundsman.mixture.history import Step
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Route
+from roundsman.model.zones import Usual
 from roundsman.routing import SearchOptions, Start, find_routes
+from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 from roundsman.territories.serving import trip_constraints
 from roundsman.territories.sizing import has_work_for
@@ -36,7 +38,10 @@ def search(
     """Legal routes, or `NoPlanError`. It goes on from ``routes``, or else from a kept plan's."""
     settings, routes = job.settings, routes or job.kept_routes
     options = SearchOptions(0.0, seconds, settings.iterations, settings.threads, settings.seed)
-    if territories is None:
+    if territories is None and job.usual is not None:
+        start: Start | None = replace(on_usual_vehicles(job.usual), routes=routes)
+        options = replace(options, tidiness=settings.tidiness)
+    elif territories is None:
         homeless = np.full(len(job.stops), -1)
         start = replace(start_from(homeless, homeless[:0]), routes=routes) if routes else None
     else:
@@ -55,6 +60,18 @@ def start_from(labels: IntArray, vehicles: IntArray) -> Start:
     return Start(labels, vehicles, none.astype(np.int64), none)
 
 
+def on_usual_vehicles(usual: Usual, start: Start | None = None) -> Start:
+    """A start whose stops pay what ``usual`` says at the default tidiness.
+
+    Unless one is given, each stop begins on its usual vehicle, whatever that overloads.
+    """
+    if start is None:
+        vehicles, labels = np.unique(usual.vehicles[:, 0], return_inverse=True)
+        start = start_from(labels, vehicles)
+    holds = usual.holds * (1 - Settings.tidiness) / Settings.tidiness
+    return replace(start, candidates=usual.vehicles, memberships=holds, by_vehicle=True, drawn=True)
+
+
 def _start(job: Job, territories: Territories) -> Start:
     """The territories, whether each must have a driver, and what keeping to them may cost."""
     history, labels, kept = territories.history, territories.labels, job.kept
@@ -62,6 +79,8 @@ def _start(job: Job, territories: Territories) -> Start:
     locked = None if kept is None else (territories.vehicles[labels] == kept) & (labels >= 0)
     drawn = kept is not None or job.zoning is not None
     start = Start(labels, territories.vehicles, candidates, shares, locked, drawn=drawn)
+    if job.usual is not None:
+        return on_usual_vehicles(job.usual, start)
     if job.objective == "cost" or (job.prizes is not None and np.isfinite(job.prizes).any()):
         return replace(start, staffed=False, leeway=math.inf if drawn else _PAID_LEEWAY)
     shared = job.objective != "distance" or job.settings.balance is not None

@@ -137,6 +137,7 @@ class ZoneTrips:
         self.made = np.bincount(zoning.vehicles[used], minlength=fleet.size or named + self.most)
         may_make = np.array([kind.trips or np.inf for kind in fleet.kinds])
         self._may_make = may_make[fleet.kind_of(np.arange(len(self.made)))]
+        self._may_make[np.isin(np.arange(len(self.made)), list(fleet.absent))] = 0
         limits = serving.trip_constraints(problem).limits
         self.limits = [limit for limit in limits if limit.upper.min() > 0]
         # A stop on a border may well go to the other side.
@@ -156,6 +157,8 @@ class ZoneTrips:
                     break
                 self._add_trip(zone)
         self.first = int(self.made.sum())
+        if zoning.usual is not None:  # learnt territories count on a spare for what overflows
+            self.first = max(self.first, min(trip_counts.comfortable_trips(problem), self.most))
         if n_trips is not None and any(limit.name == BALANCE for limit in limits):
             self.first = self.most = max(self.first, min(n_trips, self.most))
 

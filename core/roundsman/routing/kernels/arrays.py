@@ -173,6 +173,7 @@ STATE = layout(
     one_way=np.bool_,  # because its legs differ from the ways back
     coupled=np.bool_,  # it matters which vehicle drives a trip; otherwise vehicle t drives trip t
     tidy=np.bool_,  # stops may pay for straying
+    by_vehicle=np.bool_,  # from their usual vehicles, and not from their territories
     has_rules=np.bool_,  # trips may have a breach
     limits_length=np.bool_,  # the length of a trip or of a vehicle's day has a limit or a target
     bundled=np.bool_,

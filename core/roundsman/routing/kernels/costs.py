@@ -216,26 +216,31 @@ def lone_trip_cost(search: Search, stop: int, vehicle: Record, length: float) ->
     cost += _load_cost(search, vehicle, load)
     excess = overrun(vehicle, Segment(0.0, length, 0.0, 1))
     cost += _excess_cost(search, OVERRUN, excess, state.spacing)
-    return float(cost + (_lock_cost(search, node, vehicle) - vehicle_untidiness(state, vehicle)))
+    return float(cost + (_vehicle_cost(search, stop, vehicle) - vehicle_untidiness(state, vehicle)))
 
 
 @kernel_inline
-def _lock_cost(search: Search, stop: Record, vehicle: Record) -> float:
-    """A kept stop outranks a tidy one."""
-    return float(4 * search.state.big_m) if 0 <= stop.lock != vehicle.number else 0.0
+def _vehicle_cost(search: Search, stop: int, vehicle: Record) -> float:
+    """What a stop pays for being on another vehicle than its own. A kept one outranks the rest."""
+    cost = 4 * search.state.big_m if 0 <= search.nodes[stop].lock != vehicle.number else 0.0
+    return float(cost + _charge(search, stop, vehicle.number) if search.state.by_vehicle else cost)
 
 
 @kernel_part
 def stray_cost(search: Search, stop: int, trip: Record) -> float:
     """What a stop pays for being on a trip that is not its territory's, or not its vehicle's."""
-    node = search.nodes[stop]
-    cost = _lock_cost(search, node, search.vehicles[trip.vehicle])
-    if node.home < 0 or node.home == trip.territory:
+    home, cost = search.nodes[stop].home, _vehicle_cost(search, stop, search.vehicles[trip.vehicle])
+    if home < 0 or home == trip.territory:
         return cost
+    return cost + _charge(search, stop, trip.territory)
+
+
+@kernel_inline
+def _charge(search: Search, stop: int, candidate: int) -> float:
     choice = 0
-    while choice < search.candidates.shape[1] and search.candidates[stop, choice] != trip.territory:
+    while choice < search.candidates.shape[1] and search.candidates[stop, choice] != candidate:
         choice += 1
-    return float(cost + search.stray_costs[stop, choice])
+    return float(search.stray_costs[stop, choice])
 
 
 @kernel_inline
