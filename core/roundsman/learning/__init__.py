@@ -33,8 +33,8 @@ from roundsman.settings import Settings
 
 DEFAULT_RISK = 0.1
 _STRENGTHS = (0.1, 0.25, 0.45, 0.7, 1.1, 2.0, 6.0)  # at which the held-out days are planned
-_CHOICES = slice(2, 6)  # of those, the default is the first that keeps enough customers
-_ENOUGH_SAME_DRIVER = 0.88
+# By default the strength is that at which so many customers keep their driver, within these bounds.
+_ENOUGH_SAME_DRIVER, _WEAKEST, _STRONGEST = 0.885, 0.3, 2.0
 _EFFORT = 80  # iterations of the route search for each stop of a held-out day
 _ROUGH_BELOW = 12  # days
 _WITHIN_REACH = 0.98  # of the orders
@@ -98,16 +98,12 @@ def learning(
     learner, starts = _starts(past, workers, risk, settings.seed)
     run = learner.best_of(starts)
     unmeasured = _as_learnt(past, run[-1], past.fitted, None, [Trial(1.0, 0.0, None)], 1.0)
-    strengths = _STRENGTHS[_CHOICES][:1] if workers.progress.stopping else _STRENGTHS
-    curve = _trials(past.held_out, unmeasured, strengths, workers)
-    choices = curve[_CHOICES] or curve
-    enough = (each for each in choices if (each.same_driver or 1.0) >= _ENOUGH_SAME_DRIVER)
-    strength = next(enough, choices[-1]).strength
+    curve = _trials(past.held_out, unmeasured, workers)
     # The held-out days have had their say on the forecast, and now have it on the territories.
     everything = replace(learner, days=past.fitted + past.held_out)
     run = (*run, *everything.iterate([run[-1]], STAGES[-1][1][-1], "Driving all the days"))
     fills = Fills.of(past, _labels(past, run[-1].mass), learner.size)
-    learnt = _as_learnt(past, run[-1], past.surveyed, fills, curve, strength)
+    learnt = _as_learnt(past, run[-1], past.surveyed, fills, curve, _default(curve))
     learnt |= {"risk": risk or DEFAULT_RISK}
     learnt |= {"drivers_needed": _drivers_needed(past, fills, risk or DEFAULT_RISK)}
     notices = _notices(past, learnt, risk, workers.progress.stopping)
@@ -125,7 +121,7 @@ def _starts(
     driven = max(day.free.vehicles for day in past.fitted if day.free)
     learner = Learner(past, past.fitted, given or driven, workers)
     by_demand = np.argsort([day.job.stops.demand.sum() for day in past.fitted], kind="stable")
-    firsts = np.unique(by_demand[np.linspace(-1, len(by_demand) // 3, n_starts).astype(int)])
+    firsts = np.unique(by_demand[np.linspace(0, 0.7 * len(by_demand), n_starts).astype(int)])
     workers.progress.report("Matching the days' trips", 0.0)
     if given and risk is None:
         return learner, [learner.consensus(first, rng) for first in firsts.tolist()]
@@ -158,19 +154,24 @@ def _labels(past: Past, mass: FloatArray) -> IntArray:
     return np.asarray(mass.argmax(axis=1)[known[KDTree(past.points[known]).query(past.points)[1]]])
 
 
-def _trials(
-    days: list[Day], learnt: Learnt, strengths: tuple[float, ...], workers: Workers
-) -> list[Trial]:
+def _default(curve: list[Trial]) -> float:
+    """The strength to plan at, unless the user picks another."""
+    strengths, _, same = np.array(curve, dtype=np.float64).T
+    enough = np.interp(_ENOUGH_SAME_DRIVER, np.maximum.accumulate(np.nan_to_num(same, nan=1)), strengths)
+    return round(float(np.clip(enough, _WEAKEST, _STRONGEST)), 3)
+
+
+def _trials(days: list[Day], learnt: Learnt, workers: Workers) -> list[Trial]:
     """Plan the days on the territories at each strength, as a dispatcher would."""
     jobs = [with_learnt(day.job, learnt) for day in days]
-    odds = [each * Settings.tidiness / (1 - Settings.tidiness) for each in strengths]
+    odds = [each * Settings.tidiness / (1 - Settings.tidiness) for each in _STRENGTHS]
     tasks = [
         (job.with_options(tidiness=each / (1 + each), iterations=workers.iterations(job, _EFFORT)),)
         for each in odds
         for job in jobs
     ]
     plans, trials = iter(workers.run("Planning the held-out days", _planned, tasks)), []
-    for strength in strengths:
+    for strength in _STRENGTHS:
         # A day on which that short search finds nothing has its free plan.
         own = [(day, day.free, next(plans) or day.free) for day in days]
         pairs = [(day, free, plan) for day, free, plan in own if free and plan]

@@ -27,7 +27,7 @@ from roundsman.settings import Settings
 from roundsman.territories.handover import on_usual_vehicles
 
 # Each stage has so many starts go on, through a round at each of its strengths.
-STAGES = ((6, (0.3, 0.45)), (2, (0.45, 0.7)), (1, (0.7,)))
+STAGES = ((4, (0.3, 0.45, 0.45)), (2, (0.45, 0.45)), (1, (0.45, 0.6)))
 _NEIGHBOURS, _NEIGHBOURS_TO_MATCH = 12, 30
 _EFFORT = 12  # iterations of the route search for each stop
 _MATCHING_ROUNDS = 3
