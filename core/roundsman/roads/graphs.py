@@ -30,12 +30,13 @@ from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError, InputError
 from roundsman.reading.limits import MAX_FILE_BYTES, MEGABYTE
+from roundsman.roads.vehicles import based_on
 
 SUFFIXES = (".osm.pbf", ".pbf", ".osm", ".osm.gz", ".osm.bz2")
 GRAPH, _STREETS, _CONTENTS = "graph.osrm", "streets.npz", "contents.txt"  # in a graph's folder
 _STAGE = "Building the road graph (once for each extract)"
 _POLL_SECONDS = 0.2
-# OSRM's own profile, changed for delivery rounds. The path and the name of that one are filled in.
+# OSRM's own profile, changed for delivery rounds. Its path is filled in, then all of `based_on`.
 _PROFILE = """
 package.path = [==[%s/?.lua;]==] .. package.path
 local stock = require("%s")
@@ -59,7 +60,7 @@ function stock.process_way(profile, way, result, relations)
     result.is_startpoint = false
   end
 end
-
+%s
 return stock
 """
 # Kinds of highway, in the order in which a crowded map keeps them.
@@ -114,7 +115,8 @@ def graph_of(extract: Path, profile: str, progress: Progress) -> Path:
             f"Cannot read the extract {extract.name}: {error.strerror}. Give the file again."
         ) from error
     installed()
-    recipe = hashlib.sha256((version("osrm-bindings") + _PROFILE).encode()).hexdigest()[:8]
+    rules = _PROFILE % (version("osrm-bindings"), *based_on(profile))
+    recipe = hashlib.sha256(rules.encode()).hexdigest()[:8]
     folder = cache_folder() / "roads" / f"{digest}-{profile}-{recipe}"
     try:
         while not _is_whole(folder):
@@ -169,7 +171,7 @@ def _build(extract: Path, profile: str, folder: Path, progress: Progress) -> Non
         _save_streets(source, extract.name, scratch / _STREETS, progress)
         script, graph = scratch / "profile.lua", scratch / GRAPH
         stock = installed() / "share" / "profiles"
-        script.write_text(_PROFILE % (stock.as_posix(), profile), encoding="utf-8")
+        script.write_text(_PROFILE % (stock.as_posix(), *based_on(profile)), encoding="utf-8")
         steps = (
             (0.15, ("extract", source, "--profile", script, "--output", graph)),
             (0.4, ("contract", graph)),

@@ -20,6 +20,7 @@ from roundsman.model.travel import RoadLookup, Screening, TableTravel, Travel
 from roundsman.roads.client import NoStreetError, Router, host_of
 from roundsman.roads.graphs import graph_of, streets_of
 from roundsman.roads.record import RecordedRoads
+from roundsman.roads.vehicles import GOODS_VEHICLES
 from roundsman.settings import Settings
 
 # The most places for one whole table: on this machine, and from a server.
@@ -124,10 +125,11 @@ def _name_unserved(
     if needed := sorted(unserved.keys() - optional, key=lambda p: (p < len(stops), p)):
         faults = named({place: unserved[place] for place in needed})
         otherwise = "allow stops to be left out" if needed[0] < len(stops) else "remove the roads"
+        usable = f" that a {settings.profile} may use" * (settings.profile in GOODS_VEHICLES)
         raise InputError(
             f"The roads do not serve {count(len(needed), 'place')}: {faults}. "
-            f"A place must be within {FARTHEST_METRES:.0f} m of a connected street. Correct the "
-            f"positions, use a wider extract, or {otherwise}."
+            f"A place must be within {FARTHEST_METRES:.0f} m of a connected street{usable}. "
+            f"Correct the positions, use a wider extract, or {otherwise}."
         )
     notices = []
     if unserved:
