@@ -1,6 +1,9 @@
-"""One HTML file to print: an overview for the dispatcher, then a sheet for each driver."""
+"""Drivers' sheets in HTML: all in one file behind an overview, or each as a page for a phone."""
 
+import base64
+import hashlib
 import html
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 
@@ -12,13 +15,15 @@ from roundsman.model.problem import Problem
 from roundsman.model.travel import CREDIT, StraightTravel
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
-from roundsman.writing import itinerary
+from roundsman.reading.vocabulary import says
+from roundsman.roads.vehicles import GOODS_VEHICLES
+from roundsman.writing import itinerary, links
 from roundsman.writing.itinerary import Details
 
 Row = dict[str, str]  # markup by column
 # Each column's class, which is also its key in a `Row`, and its heading.
 _VISIT_COLUMNS = {"tick": "", "rank": "#", "time": "Time", "stop": "Stop", "notes": "Notes"}
-_VISIT_COLUMNS |= {"deliver": "Deliver", "collect": "Collect", "leg": "Leg"}
+_VISIT_COLUMNS |= {"deliver": "Deliver", "collect": "Collect", "leg": "Leg", "links": ""}
 # The field that has a line of its own in a column, with its heading. More columns would not fit.
 _SECOND_LINES = {
     "time": ("window", "Window"),
@@ -28,19 +33,52 @@ _SECOND_LINES = {
 _SKETCH = np.array([680.0, 220.0])
 _MARGIN = 14.0
 _MOST_LABELS = 40
+_STRETCHES_IN_VIEW = 8
+_CONTACT = r"[ck]onta[ck]?t\w*"  # a column that may hold a name, a phone number, or both
+_BOX = '<label><input type=checkbox aria-label="Stop {} is done"></label>'
+# The page is whole without this. Where it cannot run or cannot store, the notice stays.
+_KEEP_TICKS = """
+const page = document.currentScript.dataset.page;
+document.querySelectorAll("input").forEach((box, index) => {
+  const key = `roundsman-${page}-${index}`;
+  box.checked = localStorage.getItem(key) === "true";
+  box.autocomplete = "off";
+  box.onchange = () => localStorage.setItem(key, box.checked);
+});
+document.querySelector(".forgetful").remove();
+"""
+_FORGETFUL = "<p class=forgetful>This viewer forgets your ticks when you close the page.</p>"
 
 
 def driver_sheets_bytes(plan: Plan) -> bytes:
+    """The dispatcher's file to print: an overview of ``plan``, then every driver's sheet."""
     extra = itinerary.details(plan.problem)
+    sheets = "\n".join(_sheet(plan, vehicle, extra) for vehicle in plan.days)
+    return _document(f"Driver sheets: {plan.problem.stops.name}", f"{_overview(plan)}\n{sheets}")
+
+
+def driver_page_bytes(plan: Plan, vehicle: int, extra: Details) -> bytes:
+    """The sheet of one ``vehicle``, which keeps its ticks. ``extra`` is `itinerary.details`.
+
+    Ticks are kept under a random key, because next week's round may be just the same as today's.
+    """
+    source = plan.problem.stops.name
+    script = f'<script data-page="{secrets.token_hex(8)}">{_KEEP_TICKS}</script>'
+    body = f"<header>Plan for {_text(source)}</header>{_FORGETFUL}{_sheet(plan, vehicle, extra)}"
+    return _document(f"{plan.problem.fleet.name(vehicle - 1)}: {source}", body + script)
+
+
+def _document(title: str, body: str) -> bytes:
+    """A page that may load nothing, and may run no script but the one that keeps ticks."""
     style = files(__package__).joinpath("driver_sheets.css").read_text(encoding="utf-8")
-    sheets = "\n".join(_sheet(plan, vehicle, day, extra) for vehicle, day in plan.days.items())
+    script = base64.b64encode(hashlib.sha256(_KEEP_TICKS.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{script}'"
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        '<meta http-equiv="Content-Security-Policy"'
-        " content=\"default-src 'none'; style-src 'unsafe-inline'\">"
-        f"<title>Driver sheets: {_text(plan.problem.stops.name)}</title><style>{style}</style>"
-        f"</head><body>\n{_overview(plan)}\n{sheets}\n</body></html>\n"
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+        f"<title>{_text(title)}</title><style>{style}</style>"
+        f"</head><body>\n{body}\n</body></html>\n"
     ).encode()
 
 
@@ -56,6 +94,11 @@ def _distance(problem: Problem, value: float) -> str:
 
 def _small(markup: str) -> str:
     return f"<small>{markup}</small>"
+
+
+def _link(label: str, address: str) -> str:
+    """Plain text if there is no address."""
+    return f'<a href="{html.escape(address)}">{_text(label)}</a>' if address else _text(label)
 
 
 def _table(columns: Mapping[str, str], rows: Sequence[Row]) -> str:
@@ -124,15 +167,19 @@ def _overview(plan: Plan) -> str:
     return f"<section>{''.join(parts)}</section>"
 
 
-def _sheet(plan: Plan, vehicle: int, day: list[Trip], extra: Details) -> str:
+def _sheet(plan: Plan, vehicle: int, extra: Details) -> str:
     """The lists come before the sketches, so that the first stop is at the top of the page."""
-    problem = plan.problem
+    problem, day = plan.problem, plan.days[vehicle]
     name = _text(problem.fleet.name(vehicle - 1))
     parts = [f"<p class=sign>Driver <span></span> Date <span></span></p><h1>{name}</h1>"]
     parts.append(_caveats(plan))
+    if problem.roads is not None and (profile := problem.settings.profile) in GOODS_VEHICLES:
+        warning = f"Map apps choose a way for a car, not for a {profile}, so mind the signs."
+        parts.append(f"<p class=caveat>{warning}</p>")
     for trip in day:
         parts.append(f"<h2>Trip {trip.number}</h2>" if len(day) > 1 else "")
         parts.append(f"<p class=facts>{' · '.join(_facts(problem, trip))}</p>")
+        parts.append(_stretches(plan, trip) if problem.stops.geographic else "")
         # The heading repeats on every page, and says whose it is.
         headings = _VISIT_COLUMNS | {"stop": f"Stop {_small(name)}"}
         parts.append(_table(headings, _visits(plan, trip, extra)))
@@ -156,14 +203,33 @@ def _facts(problem: Problem, trip: Trip) -> Iterator[str]:
         yield "distances are straight lines"
 
 
+def _stretches(plan: Plan, trip: Trip) -> str:
+    """The whole trip as links to follow one after the other, each named by the stops in it."""
+    problem, n_stops, buttons = plan.problem, len(trip.stops), []
+    for first in range(1, len(trip.places), links.PLACES_IN_A_LINK):
+        places = trip.places[first : first + links.PLACES_IN_A_LINK]
+        ranks = (first, first + len(places) - 1)
+        label = "–".join(dict.fromkeys(str(rank) if rank <= n_stops else "end" for rank in ranks))
+        address = links.through(problem.places[places], problem.settings.profile)
+        buttons.append(_link(label, address))
+    return (
+        f"<details{' open' * (len(buttons) <= _STRETCHES_IN_VIEW)}><summary>The whole route in "
+        f"Google Maps</summary><nav>{''.join(buttons)}</nav></details>"
+    )
+
+
 def _visits(plan: Plan, trip: Trip, extra: Details) -> list[Row]:
     problem, schedule, rows = plan.problem, trip.schedule, []
     for rank, place in enumerate(trip.places):
         if place < len(problem.stops):
-            row = {"tick": "<i></i>", "rank": str(rank), **_stop(problem, place, extra[place])}
+            row = {"tick": _BOX.format(rank), "rank": str(rank)}
+            row |= _stop(problem, place, extra[place])
         else:
             what = f"{'Arrive at' if rank else 'Leave'} {_text(problem.place_name(place))}"
             row = {"aside": "", "stop": what, "address": _position(problem, place)}
+        if problem.stops.geographic:
+            apps = links.to_place(problem.places[place], problem.settings.profile)
+            row["links"] = "".join(_link(*app) for app in apps.items())
         if rank:
             row["leg"] = _distance(problem, schedule.legs[rank - 1])
         if schedule.starts is not None and schedule.departures is not None:
@@ -184,14 +250,16 @@ def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
         field = itinerary.field_of(name)
         label = f"{_text(name)}: " if field == "other" else ""
         if not (field == "other" and cell.strip().casefold() in ("stop", "customer", "delivery")):
-            fields[field].append(label + _text(cell))
+            dials = field == "phone" or says(name, _CONTACT)
+            pieces = links.phone_numbers(cell) if dials else [(cell, "")]
+            fields[field].append(label + "".join(_link(*piece) for piece in pieces))
     title, known_as = " ".join(fields["name"]), _text(stops.ids[stop])
     others = _small(" · ".join(fields["other"])) if fields["other"] else ""
     pickup = 0.0 if problem.pickup is None else problem.pickup[stop]
     return {
         "window": "<br>".join(itinerary.windows_of(problem, stop)),
         "stop": f"{title} {_small(known_as)}" if title else known_as,
-        "address": _position(problem, stop, ", ".join(fields["address"])),
+        "address": ", ".join(fields["address"]) or _position(problem, stop),
         "phone": ", ".join(fields["phone"]),
         "notes": " · ".join(filter(None, [*fields["notes"], others])),
         "deliver": number(stops.demand[stop]) if stops.columns.demand else "",
@@ -199,12 +267,9 @@ def _stop(problem: Problem, stop: int, cells: Mapping[str, str]) -> Row:
     }
 
 
-def _position(problem: Problem, place: int, address: str = "") -> str:
-    """The address or else the coordinates, as a link that a phone opens in its map."""
+def _position(problem: Problem, place: int) -> str:
     a, b = problem.places[place]
-    if problem.stops.geographic:
-        return f'<a href="geo:{a:.6f},{b:.6f}">{address or f"{a:.5f}, {b:.5f}"}</a>'
-    return address or f"{a:.9g}, {b:.9g}"
+    return f"{a:.5f}, {b:.5f}" if problem.stops.geographic else f"{a:.9g}, {b:.9g}"
 
 
 def _sketch(problem: Problem, trip: Trip) -> str:
@@ -236,8 +301,11 @@ def _sketch(problem: Problem, trip: Trip) -> str:
         f'<text class="depot" x="{x:.1f}" y="{y:.1f}">D</text>'
         for x, y in (points[0], *points[n_stops + 1 :])
     ]
+    # A narrow screen cuts the sketch down to the width that the route takes.
+    shape = max(((high - low)[0] * scale + 2 * _MARGIN) / _SKETCH[1], 1.2)
     return (
-        f'<svg viewBox="0 0 {_SKETCH[0]:.0f} {_SKETCH[1]:.0f}" role="img" aria-label="The route">'
+        f'<svg viewBox="0 0 {_SKETCH[0]:.0f} {_SKETCH[1]:.0f}" role="img" aria-label="The route"'
+        f' preserveAspectRatio="xMidYMid slice" style="--shape: {shape:.3f}">'
         f"{lines}{''.join(dots + labels + depots)}</svg>"
     )
 

@@ -20,7 +20,8 @@ from roundsman.reading.vocabulary import says
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Where a column of the user's goes, by a word of its name. The first fit counts.
 FIELDS = {
-    "phone": r"\w*phone|tel|tele?f\w+|mobile?|movil|celular|cell\w*|handy|gsm|portable",
+    "phone": r"\w*phone\w*|tel|tele?f\w+|mobile?|movil|celular|cell\w*|handy|gsm|portable"
+    r"|fone|whatsapp|(?:ruf|handy|mobil)nummer|mobiel|puhelin\w*",
     "notes": r"notes?|notas?|comments?|coment\w+|comment\w+|instruc\w+|remar[kq]\w+|observa\w+"
     r"|bemerkung\w*|hinweis\w*|noti[zt]\w*|opmerking\w*|description",
     "other": r"e?mail|ip|id|type|tipo|product|item|driver|vehicle",

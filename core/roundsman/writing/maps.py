@@ -1,6 +1,7 @@
 """The plan for maps and navigators: its points, routes and zones as GeoJSON, and as GPX 1.1."""
 
 import json
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 from xml.sax.saxutils import escape
@@ -14,9 +15,17 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock, count, listing
 from roundsman.model.tiling import tile
 from roundsman.model.travel import CREDIT
+from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.reading.plan_layout import DEPOT_NOTE, DRAWING, PLANAR
-from roundsman.writing.itinerary import details, printable, require_legal, trip_title, windows_of
+from roundsman.writing.itinerary import (
+    Details,
+    details,
+    printable,
+    require_legal,
+    trip_title,
+    windows_of,
+)
 from roundsman.writing.table import typed_columns
 
 Json = dict[str, Any]
@@ -108,34 +117,51 @@ def _outline(points: FloatArray, geographic: bool) -> list[list[Any]]:
 
 
 def gpx_bytes(plan: Plan) -> bytes:
-    """A route for each trip and, on roads, a track.
+    """The whole plan, with every depot and the stops that are left out."""
+    problem = plan.problem
+    others = dict.fromkeys(range(len(problem.stops), len(problem.places)), "")
+    others |= {stop: f"Left out: {why}" for stop, why in plan.reasons.items()}
+    about = _tag("name", problem.stops.name) + _tag("desc", _remarks(plan))
+    return _gpx(plan, plan.trips, details(problem), about, others)
+
+
+def driver_gpx_bytes(plan: Plan, vehicle: int, extra: Details) -> bytes:
+    """The day of one ``vehicle``, and no place that it does not go to. ``extra`` is `details`."""
+    problem, day = plan.problem, plan.days[vehicle]
+    depots = {place: "" for trip in day for place in trip.places if place >= len(problem.stops)}
+    about = _tag("name", problem.fleet.name(vehicle - 1)) + _tag("desc", " ".join(plan.caveats))
+    return _gpx(plan, day, extra, about, depots)
+
+
+def _gpx(
+    plan: Plan, trips: Sequence[Trip], extra: Details, about: str, others: Mapping[int, str]
+) -> bytes:
+    """A route for each trip and, on roads, a track. ``others`` are more places, with comments.
 
     Each stop is also a waypoint, because some devices show nothing else.
     """
-    problem, stops = plan.problem, plan.problem.stops
-    names = [*stops.ids, *(depot.name for depot in problem.depots)]
-    texts = ["; ".join(f"{name}: {cell}" for name, cell in row.items()) for row in details(problem)]
-    texts += [""] * len(problem.depots)
+    problem = plan.problem
 
-    def point(tag: str, stop: int, comment: str = "") -> str:
-        lat, lon = problem.places[stop]
-        inner = _tag("name", names[stop]) + _tag("cmt", comment) + _tag("desc", texts[stop])
+    def point(tag: str, place: int, comment: str = "") -> str:
+        lat, lon = problem.places[place]
+        cells = extra[place] if place < len(problem.stops) else {}
+        text = "; ".join(f"{name}: {cell}" for name, cell in cells.items())
+        inner = _tag("name", problem.place_name(place)) + _tag("cmt", comment) + _tag("desc", text)
         lon = -180 if round(lon, 8) == 180 else lon  # the schema stops just short of 180
         return f'<{tag} lat="{lat:.8f}" lon="{lon:.8f}">{inner}</{tag}>'
 
-    routes = [(trip_title(plan, trip), trip) for trip in plan.trips]
+    routes = [(trip_title(plan, trip), trip) for trip in trips]
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<gpx version="1.1" creator="Roundsman" xmlns="http://www.topografix.com/GPX/1/1">',
-        f"<metadata>{_tag('name', stops.name)}{_tag('desc', _remarks(plan))}</metadata>",
-        *(point("wpt", place) for place in range(len(stops), len(names))),
+        f"<metadata>{about}</metadata>",
+        *(point("wpt", place, comment) for place, comment in others.items()),
     ]
     for title, trip in routes:
         for rank, stop in enumerate(trip.stops):
             time = [] if trip.starts is None else [clock(trip.starts[rank])]
             comment = [title, f"stop {rank + 1}", *time, *windows_of(problem, stop)]
             lines.append(point("wpt", stop, ", ".join(comment)))
-    lines += [point("wpt", stop, f"Left out: {why}") for stop, why in plan.reasons.items()]
     for number, (title, trip) in enumerate(routes, start=1):
         lines.append(f"<rte>{_tag('name', title)}<number>{number}</number>")
         lines += [*(point("rtept", stop) for stop in trip.places), "</rte>"]
