@@ -6,6 +6,7 @@ Run ``python -m tests.browser.screenshots FOLDER``. It needs Chromium, as the br
 import argparse
 import io
 import tempfile
+import zipfile
 from pathlib import Path
 
 from PIL import Image
@@ -101,7 +102,19 @@ def samples(app, folder):
     save(app, folder / "timeline")
 
 
-WALKS = {walk.__name__: walk for walk in (tutorial, rules, no_plan, models, samples)}
+def driver_page(app, folder):
+    app.choose("Stops", SAMPLES["wholesaler"].title)
+    app.goto("Routes")
+    with zipfile.ZipFile(app.download("Drivers' pages")) as pages:
+        app.page.goto(Path(pages.extract(pages.namelist()[0], app.downloads)).as_uri())
+    desk = app.page.viewport_size
+    app.page.set_viewport_size({"width": 390, "height": 780})
+    app.page.get_by_label("Stop 1 is done").first.check()
+    save(app, folder / "driver-page")
+    app.page.set_viewport_size(desk)
+
+
+WALKS = {walk.__name__: walk for walk in (tutorial, rules, no_plan, models, samples, driver_page)}
 
 
 def main():

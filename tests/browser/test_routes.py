@@ -1,5 +1,7 @@
 """From an upload to a downloaded plan."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,6 +45,8 @@ def test_upload_step_and_download(app, tmp_path):
     shown = app.page.get_by_test_id("stMetricValue").first.inner_text()
     assert float(shown.removesuffix(" km")) == pytest.approx(kilometres, rel=2e-3)
 
+    with zipfile.ZipFile(app.download("Drivers' pages")) as pages:
+        assert pages.namelist()[-2:] == ["Vehicle 4.html", "Vehicle 4.gpx"]
     app.click("Other formats")
     assert app.download("Excel").read_bytes().startswith(b"PK")
     run = app.download("EM run")

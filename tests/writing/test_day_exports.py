@@ -80,7 +80,7 @@ def test_a_day_reads_back(day, suffix):
     assert again.windows.tolist() == stops.windows.tolist()
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("suffix", [suffix for suffix in FORMATS if suffix != ".zip"])
 def test_every_export_names_what_is_left_out_and_what_is_waived(day, waived, suffix):
     def text(plan):
         return str(sheets(plan)) if suffix == ".xlsx" else plan_bytes(plan, suffix).decode()

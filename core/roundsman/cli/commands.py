@@ -128,7 +128,8 @@ def inspect(file: Path, as_json: bool, **given: Any) -> None:
     "--out",
     type=_OUT,
     multiple=True,
-    help="Where to write the plan: .csv, .xlsx, .geojson, .gpx or .html. May be repeated.",
+    help="Where to write the plan: .csv, .xlsx, .geojson, .gpx, .html, or .zip for each driver's "
+    "own page. May be repeated.",
 )
 @click.option("--zones-out", type=_OUT, help="Where to write the territories as GeoJSON.")
 @json_flag

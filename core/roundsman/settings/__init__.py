@@ -120,10 +120,11 @@ class JobSettings:
     roads: str | Mapping[str, Any] | None = Option(
         "Streets", "An OpenStreetMap extract, or an OSRM server's address.", metavar="FILE|URL"
     ).default(None)
-    profile: Literal["car", "bicycle", "foot"] = kinds.Choice(
+    profile: Literal["car", "van", "truck", "bicycle", "foot"] = kinds.Choice(
         "Travel by",
-        "What travels on the streets.",
-        {"car": "Car", "bicycle": "Bicycle", "foot": "Foot"},
+        "What travels on the streets. A car is 2 m high and weighs 2 t, a van 2.8 m and 3.5 t, "
+        "and a truck 4 m and 18 t.",
+        {"car": "Car", "van": "Van", "truck": "Truck", "bicycle": "Bicycle", "foot": "Foot"},
     ).default("car")
     pace: float = kinds.Amount(
         "Pace", "Multiplies the streets' driving times, for traffic.", metavar="F", most=1e3

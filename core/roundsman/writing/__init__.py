@@ -12,6 +12,7 @@ from roundsman.errors import InputError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 from roundsman.writing.driver_sheets import driver_sheets_bytes
+from roundsman.writing.handouts import handouts, zip_bytes
 from roundsman.writing.itinerary import require_legal
 from roundsman.writing.itinerary import stop_names as stop_names
 from roundsman.writing.maps import geojson_bytes, gpx_bytes, zones_bytes
@@ -35,6 +36,7 @@ FORMATS = {
     ".geojson": Format("GeoJSON", "application/geo+json", geojson_bytes),
     ".gpx": Format("GPX", "application/gpx+xml", gpx_bytes, geographic_only=True),
     ".html": Format("Driver sheets", "text/html", driver_sheets_bytes),
+    ".zip": Format("Drivers' pages", "application/zip", lambda plan: zip_bytes(handouts(plan))),
 }
 
 
@@ -46,7 +48,7 @@ def check_format(suffix: str, stops: Stops) -> None:
     if FORMATS[suffix.lower()].geographic_only and not stops.geographic:
         raise InputError(
             "GPX holds latitudes and longitudes, and these stops are planar. "
-            "Write the plan as .csv, .xlsx, .geojson or .html."
+            "Write the plan as .csv, .xlsx, .geojson, .html or .zip."
         )
     if suffix.lower() == ".xlsx":
         check_fits_workbook(stops)
@@ -64,8 +66,8 @@ def write_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
 
     Args:
         plan: A legal plan.
-        path: Its suffix picks the format: .csv, .xlsx, .geojson, .gpx, or .html for the
-            drivers' sheets.
+        path: Its suffix picks the format: .csv, .xlsx, .geojson, .gpx, .html for the
+            drivers' sheets, or .zip for a page and a GPX file for each driver.
     """
     write_atomically(path, plan_bytes(plan, Path(path).suffix))
 

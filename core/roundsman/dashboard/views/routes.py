@@ -54,7 +54,7 @@ def live_search(job: work.Task[Plan]) -> Callable[[], None]:
 
 
 def downloads(plan: Plan) -> None:
-    """The plan as CSV in one click, and the other formats behind a second button."""
+    """The plan as CSV and the drivers' pages in one click, and the other formats in two."""
     stops = plan.problem.stops
 
     def button(label: str, data: Callable[[], bytes], ending: str, mime: str, **looks: Any) -> None:
@@ -63,9 +63,13 @@ def downloads(plan: Plan) -> None:
 
     looks = {"type": "primary", "icon": ":material/download:", "width": "content"}
     button("Download CSV", partial(plan_bytes, plan, ".csv"), "plan.csv", "text/csv", **looks)
+    hint = "A page for each driver's phone, with only that driver's stops. Send each their own."
+    looks = {"icon": ":material/smartphone:", "width": "content", "help": hint}
+    pages = FORMATS[".zip"]
+    button(pages.label, partial(plan_bytes, plan, ".zip"), "drivers.zip", pages.mime, **looks)
     with st.popover("Other formats", disabled=not plan.legal):
         for suffix, kind in FORMATS.items():
-            if suffix != ".csv":
+            if suffix not in (".csv", ".zip"):
                 impossible = not plan.legal or (kind.geographic_only and not stops.geographic)
                 data = partial(plan_bytes, plan, suffix)
                 button(kind.label, data, f"plan{suffix}", kind.mime, disabled=impossible)
