@@ -18,7 +18,7 @@ from roundsman.planning.arguments import make_settings
 from roundsman.planning.days import Days
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
-from roundsman.preparation.one_day import chosen_day
+from roundsman.preparation.one_day import one_day
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.reading import read_stops
@@ -89,7 +89,9 @@ def plan_days(
 ) -> Days:
     """What `solve_days` does, without its warnings. Stops without dates are the one day ""."""
     progress = progress or Progress()
-    labels = stops.days if settings.on is None else (chosen_day(stops, settings.on),)
+    if settings.on is not None:
+        stops, settings = one_day(stops, settings)
+    labels = stops.days
     threads = max(thread_count(settings.threads) // max(len(labels), 1), 1)
     listener = None if executor else progress  # another machine cannot be told to stop
     each_day = (replace(settings, on=day, threads=threads) for day in labels or [None])
@@ -97,7 +99,7 @@ def plan_days(
     outcomes = run_jobs(_day, tasks, executor, settings.threads, progress, "Planning the days")
     if not any(isinstance(outcome, Plan) for outcome in outcomes):
         raise next(outcome for outcome in outcomes if not isinstance(outcome, Plan))
-    return Days(stops, dict(zip(map(str, labels or [""]), outcomes, strict=True)))
+    return Days(stops, dict(zip(labels or [""], outcomes, strict=True)))
 
 
 def _day(stops: Stops, settings: Settings, whole: Progress | None) -> Plan | RoundsmanError:

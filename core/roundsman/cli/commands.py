@@ -17,7 +17,7 @@ from roundsman.settings.kinds import Choice, File, Switch
 
 Decorator = Callable[[Any], Any]
 BAD_INPUT, NO_PLAN = 2, 3
-_INPUTS = ("fleet", "zones", "matrix", "times", "roads")
+_INPUTS = ("fleet", "zones", "matrix", "times", "roads", "learnt")
 _OUT = click.Path(dir_okay=False, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _COLUMNS = {
@@ -76,6 +76,8 @@ reading_options = _together(
 _VERBOSE: dict[str, Any] = {"is_flag": True, "expose_value": False, "callback": _show_attempts}
 _JOB = JobSettings.__dataclass_fields__
 job_options = _together(*map(setting, _JOB))
+_OF_LEARNING = [name for name in _JOB if name not in ("zones", "learnt", "on", "absent")]
+_OF_LEARNING += ["objective", "tidiness", "seed", "threads"]
 solver_options = _together(
     *(setting(name) for name in OPTIONS if name not in _JOB and name != "model"),
     dask_option,
@@ -155,18 +157,64 @@ def plan(
     console.check_destinations(out, inputs)  # a plan may replace the one that it goes on from
     console.check_destinations(written[len(out) :], [*inputs, given["keep"], *out])
     with console.watching() as progress:
-        from roundsman.solving import solve
+        from roundsman.cli.planning import planned
 
-        result = solve(stops, progress=progress, **given)
+        result = planned(stops, progress, given)
         for path in out:
             writing.write_plan(result, path)
         if zones_out:
             writing.write_zones(result, zones_out)
-    console.warn_of_plan(result)
-    if result.problem.kept is not None:
-        console.warn_of_moves(result)
-    console.print_plan(result, as_json)
+    console.report(result, as_json)
     console.say(f"Wrote {listing(written)}." if written else "Add --out plan.csv to keep the plan.")
+    raise click.exceptions.Exit(0 if result.legal else NO_PLAN)
+
+
+@roundsman.command()
+@click.option("--out", type=_OUT, help="Where to write the territories: NAME.learnt.json.")
+@click.option("--zones-out", type=_OUT, help="Where to write them as GeoJSON polygons too.")
+@click.option(
+    "--risk",
+    type=float,
+    metavar="P",
+    help="The share of days on which a territory may overflow. Without --vehicles, there are as "
+    "few territories as that allows. Default: 0.1.",
+)
+@json_flag
+@reading_options
+@_together(*map(setting, _OF_LEARNING))
+@dask_option
+def learn(
+    file: Path,
+    out: Path | None,
+    zones_out: Path | None,
+    risk: float | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Learn territories from the past days in FILE, for plan --learnt."""
+    from roundsman import writing
+    from roundsman._support.executors import connect
+    from roundsman._support.files import write_atomically
+    from roundsman.cli import console
+    from roundsman.learning import learning
+    from roundsman.planning.arguments import make_settings
+    from roundsman.writing.maps import learnt_zones_bytes
+
+    stops, scheduler = console.read(file, _take_reading(given)), given.pop("scheduler")
+    written, inputs = list(filter(None, [out, zones_out])), [file, *map(given.get, _INPUTS)]
+    console.check_destinations(written[:1], [*inputs, *given["rules"]])
+    console.check_destinations(written[1:], [*inputs, *given["rules"], out])
+    if zones_out:
+        writing.check_zones_name(zones_out)
+    with connect(scheduler) as executor, console.watching() as progress:
+        found = learning(stops, make_settings(stops, **given), risk, progress, executor)
+    names = list(found.past.vehicles.values())
+    if out:
+        found.learnt.save(out)
+    if zones_out:
+        write_atomically(zones_out, learnt_zones_bytes(found.learnt, names))
+    console.print_learnt(found.learnt, names, as_json)
+    console.say(f"Wrote {listing(written)}." if out else "Add --out NAME.learnt.json to keep them.")
 
 
 @roundsman.command()
@@ -177,19 +225,11 @@ def plan(
 def check(file: Path, plan_file: Path, as_json: bool, **given: Any) -> None:
     """Judge PLAN against FILE's stops and the limits given."""
     from roundsman.cli import console
-    from roundsman.planning.arguments import make_settings
-    from roundsman.planning.checker import judge
-    from roundsman.preparation.preparing import describe
-    from roundsman.reading import read_routes
+    from roundsman.cli.planning import judged
 
-    stops = console.read(file, _take_reading(given))
-    job = describe(stops, make_settings(stops, **given))
-    result = judge(job, read_routes(plan_file, stops, job.fleet))
-    faults = [fault.message for fault in result.faults]
-    console.warn_of_plan(result)
-    console.say(*faults)
-    console.print_plan(result, as_json, faults=faults)
-    raise click.exceptions.Exit(NO_PLAN if faults else 0)
+    result = judged(console.read(file, _take_reading(given)), plan_file, given)
+    console.report(result, as_json, with_faults=True)
+    raise click.exceptions.Exit(0 if result.legal else NO_PLAN)
 
 
 @roundsman.command()

@@ -25,7 +25,9 @@ from roundsman._support.phrases import clock, count, listing, number
 from roundsman._support.progress import Progress, Report
 from roundsman.errors import InputError
 from roundsman.model.geometry import centre
+from roundsman.model.learnt import Learnt
 from roundsman.model.stops import Stops
+from roundsman.planning.days import Days
 from roundsman.planning.plan import Plan
 from roundsman.reading import read_stops
 from roundsman.writing.itinerary import left_out
@@ -76,19 +78,37 @@ def check_destinations(paths: Sequence[Path], others: Sequence[Path | str | None
                 raise InputError(f"Writing {path} would replace {other}. Give another name.")
 
 
-def warn_of_plan(plan: Plan) -> None:
-    said = plan.problem.stops.notices  # on reading the file
-    say(*(notice for notice in plan.notices if notice not in said), *map(str, plan.left_zone))
-    say(*(f"Stop {stop} is left out: {reason}." for stop, reason in left_out(plan)))
+def report(result: Plan | Days, as_json: bool, with_faults: bool = False) -> None:
+    """Say what there is to know of each day, and print the figures."""
+    days = Days.of(result)
+    remarks = {day: _remarks(plan, days.stops.notices) for day, plan in days.items()}
+    everywhere = set.intersection(*map(set, remarks.values()))
+    say(*(each for each in next(iter(remarks.values())) if each in everywhere))
+    say(*(f"{day}: {each}" for day in days for each in remarks[day] if each not in everywhere))
+    say(*(f"{day} has no plan. {error}" for day, error in days.failures.items()))
+    if as_json:
+        say(*next(iter(days.values())).caveats)
+        faults = [f"{d}: " * bool(d) + each.message for d in days for each in days[d].faults]
+        print_json(result.summary() | ({"faults": faults} if with_faults else {}))
+    elif isinstance(result, Plan):
+        _print_plan(result)
+    else:
+        _print_days(result)
 
 
-def warn_of_moves(plan: Plan) -> None:
-    from roundsman.advice import moved_stops
+def _remarks(plan: Plan, said: Sequence[str]) -> list[str]:
+    """``said`` are the notices that were given on reading the file."""
+    notices = (each for each in (*plan.problem.stops.notices, *plan.notices) if each not in said)
+    remarks = [*dict.fromkeys(notices), *map(str, plan.left_zone)]
+    remarks += [f"Stop {stop} is left out: {reason}." for stop, reason in left_out(plan)]
+    if plan.problem.kept is not None:
+        from roundsman.advice import moved_stops  # slow to import
 
-    moves, name = moved_stops(plan).query("now > 0"), plan.problem.fleet.name  # 0 is left out
-    say(f"{count(len(moves), 'stop')} of the kept plan moved.")
-    for stop, was, now in moves.itertuples(index=False):
-        say(f"Stop {stop} moved from {name(was - 1)} to {name(now - 1)}.")
+        moves, name = moved_stops(plan).query("now > 0"), plan.problem.fleet.name  # 0 is left out
+        remarks.append(f"{count(len(moves), 'stop')} of the kept plan moved.")
+        for stop, was, now in moves.itertuples(index=False):
+            remarks.append(f"Stop {stop} moved from {name(was - 1)} to {name(now - 1)}.")
+    return remarks + [fault.message for fault in plan.faults]
 
 
 def _reading_summary(stops: Stops) -> dict[str, object]:
@@ -123,11 +143,30 @@ def print_reading(stops: Stops, as_json: bool) -> None:
     click.echo(f"Columns: {columns}\nTotal demand: {number(stops.demand.sum())}\nDepot: {depot}")
 
 
-def print_plan(plan: Plan, as_json: bool, **further_keys: object) -> None:
+def print_learnt(learnt: Learnt, names: Sequence[str], as_json: bool) -> None:
+    """``names`` are those of the vehicles, if they have any."""
+    say(*learnt.notices)
     if as_json:
-        say(*plan.caveats)
-        print_json(plan.summary() | further_keys)
+        print_json(learnt.summary())
         return
+    print_table(learnt.table(names))
+    click.echo("\n".join(learnt.forecast()))
+
+
+def _print_days(days: Days) -> None:
+    print_table(days.table())
+    first, same = next(iter(days.values())), days.same_driver
+    verdict = "Legal" if all(plan.legal for plan in days.values()) else "NOT LEGAL"
+    figures = [
+        count(len(days), "day"),
+        f"distance {number(days.distance)} {first.problem.travel.unit}".rstrip(),
+        *([] if same is None else [f"same driver {same:.0%}"]),
+        *[f"{count(len(days.failures), 'day')} WITHOUT A PLAN"] * bool(days.failures),
+    ]
+    click.echo("\n".join([f"{verdict}: {', '.join(figures)}", *first.caveats]))
+
+
+def _print_plan(plan: Plan) -> None:
     if 0 < len(plan.trips) <= _MOST_TRIPS_SHOWN:
         print_table(_trip_table(plan))
     unit = f" {plan.problem.travel.unit}".rstrip()

@@ -75,7 +75,7 @@ def learn(
         scheduler: The address of a Dask scheduler to drive them on.
         progress: Receives reports, and can stop the learning early.
         settings: Those of `solve` that describe the job, and ``objective``, ``seed`` and
-            ``threads``.
+            ``threads``. A ``tidiness`` moves the point that days are planned at by default.
     """
     stops = stops if isinstance(stops, Stops) else read_stops(stops)
     with connect(scheduler) as cluster:
@@ -103,9 +103,12 @@ def learning(
     everything = replace(learner, days=past.fitted + past.held_out)
     run = (*run, *everything.iterate([run[-1]], STAGES[-1][1][-1], "Driving all the days"))
     fills = Fills.of(past, _labels(past, run[-1].mass), learner.size)
-    learnt = _as_learnt(past, run[-1], past.surveyed, fills, curve, _default(curve))
-    learnt |= {"risk": risk or DEFAULT_RISK}
-    learnt |= {"drivers_needed": _drivers_needed(past, fills, risk or DEFAULT_RISK)}
+    strength = min(
+        _default(curve) * _odds(settings.tidiness) / _odds(Settings.tidiness), _STRENGTHS[-1]
+    )
+    learnt = _as_learnt(past, run[-1], past.surveyed, fills, curve, strength)
+    needed = fills.territories_needed(risk or DEFAULT_RISK) if past.fleet_size else learner.size
+    learnt |= {"risk": risk or DEFAULT_RISK, "drivers_needed": needed}
     notices = _notices(past, learnt, risk, workers.progress.stopping)
     return Learning(Learnt(learnt, notices), past, run, fills.loads)
 
@@ -157,14 +160,20 @@ def _labels(past: Past, mass: FloatArray) -> IntArray:
 def _default(curve: list[Trial]) -> float:
     """The strength to plan at, unless the user picks another."""
     strengths, _, same = np.array(curve, dtype=np.float64).T
-    enough = np.interp(_ENOUGH_SAME_DRIVER, np.maximum.accumulate(np.nan_to_num(same, nan=1)), strengths)
+    enough = np.interp(
+        _ENOUGH_SAME_DRIVER, np.maximum.accumulate(np.nan_to_num(same, nan=1)), strengths
+    )
     return round(float(np.clip(enough, _WEAKEST, _STRONGEST)), 3)
+
+
+def _odds(tidiness: float) -> float:
+    return tidiness / max(1 - tidiness, 1e-9)
 
 
 def _trials(days: list[Day], learnt: Learnt, workers: Workers) -> list[Trial]:
     """Plan the days on the territories at each strength, as a dispatcher would."""
     jobs = [with_learnt(day.job, learnt) for day in days]
-    odds = [each * Settings.tidiness / (1 - Settings.tidiness) for each in _STRENGTHS]
+    odds = [each * _odds(Settings.tidiness) for each in _STRENGTHS]
     tasks = [
         (job.with_options(tidiness=each / (1 + each), iterations=workers.iterations(job, _EFFORT)),)
         for each in odds
@@ -230,6 +239,7 @@ def _as_learnt(
             "learnt_with": files_of(job.stops, job.settings),
             "strength": strength,
             "curve": [trial._asdict() for trial in curve],
+            "risk": DEFAULT_RISK,
             "drivers_needed": None,
             "mean_load": float(loads.sum(axis=1).mean()),
             "spread": float(loads.sum(axis=1).std(ddof=1)),
@@ -240,11 +250,6 @@ def _as_learnt(
             "memberships": np.stack([order, shares], axis=2).tolist(),
         }
     )
-
-
-def _drivers_needed(past: Past, fills: Fills, risk: float) -> int | None:
-    """Those that were found to be needed or, if the fleet was given, an estimate."""
-    return fills.territories_needed(risk) if past.fleet_size else len(fills.mean)
 
 
 def _notices(past: Past, learnt: Learnt, risk: float | None, stopped: bool) -> tuple[str, ...]:

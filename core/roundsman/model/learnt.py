@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
@@ -102,6 +103,7 @@ class Learnt(dict[str, Any]):
         territories, shares = np.moveaxis(np.array(data["memberships"], dtype=np.int64), 2, 0)
         np.put_along_axis(self.memberships, territories, shares / 1000, axis=1)
         figures = [data[name] for name in ("strength", "days", "reach", "mean_load", "spread")]
+        figures += [data["risk"], data["held_out"], *(trial.strength for trial in self.curve)]
         figures += [number for each in self.territories for number in each[2:]]
         positive = np.array([*figures, *(self.visits - 1), *shares.ravel()], dtype=np.float64)
         bounds = (90, 180) if data["geographic"] else 1e15
@@ -118,26 +120,64 @@ class Learnt(dict[str, Any]):
     @property
     def extra_distance(self) -> float:
         """Over planning each day freely, as a share, on days that were held out of the fit."""
-        return self.expected().extra_distance
+        return self._on_the_curve("extra_distance")
 
     @property
     def same_driver(self) -> float | None:
         """Of the pairs of visits to one customer on held-out days, the share by one vehicle."""
-        return self.expected().same_driver
+        share = self._on_the_curve("same_driver")
+        return None if np.isnan(share) else share
 
-    def expected(self, factor: float = 1.0) -> Trial:
-        """The point of the curve at this multiple of the chosen strength."""
-        curve, strength = np.array(self.curve, dtype=np.float64).T, factor * self["strength"]
-        extra, same = (float(np.interp(strength, curve[0], each)) for each in curve[1:])
-        return Trial(strength, extra, None if np.isnan(same) else same)
+    def _on_the_curve(self, figure: str) -> float:
+        curve = pd.DataFrame(self.curve, dtype=np.float64)
+        return float(np.interp(self["strength"], curve["strength"], curve[figure]))
 
-    def at(self, point: int) -> "Learnt":
+    def at(self, strength: float) -> "Learnt":
         """The same territories, to be planned on at another point of the `curve`.
 
         Args:
-            point: Its position there, from 0.
+            strength: That of a `Trial`, or one between two.
         """
-        return Learnt(self | {"strength": self.curve[point].strength}, self.notices)
+        return Learnt(self | {"strength": strength}, self.notices)
+
+    def summary(self) -> dict[str, object]:
+        """The figures that ``roundsman learn --json`` prints."""
+        figures = {name: self[name] for name in ("days", "held_out", "drivers_needed", "risk")}
+        figures |= {"same_driver": self.same_driver, "extra_distance": self.extra_distance}
+        shown = ("vehicle", "mean_load", "spread", "risk")
+        territories = [{name: getattr(each, name) for name in shown} for each in self.territories]
+        return figures | {"territories": territories, "curve": self["curve"]}
+
+    def table(self, names: Sequence[str] = ()) -> pd.DataFrame:
+        """A row for each territory, as text.
+
+        Args:
+            names: Those of the vehicles, which the territories do not hold.
+        """
+        rows = [
+            (names[k] if names else k + 1, f"{t.mean_load:,.1f} ± {t.spread:,.1f}", f"{t.risk:.0%}")
+            if (self.memberships.argmax(axis=1) == k).any()
+            else (names[k] if names else k + 1, "A spare", "")
+            for k, t in enumerate(self.territories)
+        ]
+        return pd.DataFrame(rows, columns=["Vehicle", "Load", "Days over a limit"])
+
+    def forecast(self) -> list[str]:
+        """What to expect, in sentences."""
+        kept = "No customer came twice, so the share who keep their driver is not known."
+        if self.same_driver is not None:
+            kept = f"The same driver makes {self.same_driver:.0%} of a customer's pairs of visits."
+        sentences = [
+            f"On {count(self['held_out'], 'day')} held out of the fit, the plans are "
+            f"{self.extra_distance:.1%} longer than free ones. {kept}"
+        ]
+        if self.drivers_needed is not None:
+            sentences.append(
+                f"For no territory to be over a limit on more than {self['risk']:.0%} of days, it "
+                f"takes {count(self.drivers_needed, 'driver')}. When one is over, stops move to "
+                "its neighbours or to a spare."
+            )
+        return sentences
 
     def to_bytes(self) -> bytes:
         return json.dumps(self, separators=(",", ":"), allow_nan=False).encode()

@@ -28,6 +28,11 @@ class Days(dict[str, Plan]):
         self.stops = stops
         self.failures = {d: e for d, e in outcomes.items() if isinstance(e, RoundsmanError)}
 
+    @classmethod
+    def of(cls, plan: "Plan | Days") -> "Days":
+        """Days as they are, or one plan as the only day, which is called ""."""
+        return plan if isinstance(plan, Days) else cls(plan.problem.stops, {"": plan})
+
     @property
     def legal(self) -> bool:
         """Whether every day has a legal plan."""
@@ -49,8 +54,21 @@ class Days(dict[str, Plan]):
 
     def stops_of(self, day: str) -> IntArray:
         """Where the stops of a day's plan are among `stops`."""
-        dates = self.stops.dates
-        return np.arange(len(self.stops)) if dates is None else np.flatnonzero(dates == day)
+        return np.flatnonzero(self.stops.dates == day) if day else np.arange(len(self.stops))
+
+    def rows_of(self, day: str) -> IntArray:
+        """Where the rows of a day's own table are in that of `stops`."""
+        others = np.delete(self.stops.rows, self.stops_of(day))
+        return np.delete(np.arange(len(self.stops.table)), others)
+
+    def table(self) -> pd.DataFrame:
+        """A row of figures for each day that has a plan."""
+        rows = [
+            (day, len(plan.problem.stops), len(plan.left_out), plan.vehicles, len(plan.trips))
+            for day, plan in self.items()
+        ]
+        table = pd.DataFrame(rows, columns=["Day", "Stops", "Left out", "Vehicles", "Trips"])
+        return table.assign(Distance=[round(plan.distance, 2) for plan in self.values()])
 
     def summary(self) -> dict[str, object]:
         """The figures that ``roundsman plan --json`` prints: totals, and then each day's."""
@@ -59,7 +77,7 @@ class Days(dict[str, Plan]):
         totals = dict(next(iter(days.values())))
         totals |= {name: table[name].sum().item() for name in _SUMMED if name in table}
         totals |= {name: table[name].max().item() for name in ("vehicles", "longest")}
-        for name in ("left_out", "left_zone"):
+        for name in ("left_out", "left_zone", "away"):
             totals[name] = [stop for stops in table[name] for stop in stops]
         totals["minutes"] = None if table["minutes"].isna().all() else float(table["minutes"].sum())
         totals |= {"legal": self.legal, "overlap": float(table["overlap"].mean())}

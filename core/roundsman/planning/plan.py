@@ -211,6 +211,16 @@ class Plan:
             "overlap": self.overlap,
             "split_territories": self.split_territories,
             "left_zone": [leaver.id for leaver in self.left_zone],
+            "away": [
+                {
+                    "id": each.id,
+                    "usual": each.was or None,
+                    "vehicle": each.now,
+                    "reason": each.reason,
+                }
+                for each in self.left_zone
+                if each.reason
+            ],
             "caveats": list(self.caveats),
             "seconds": self.seconds,
             "skipped": [{"line": row.line, "reason": row.reason} for row in skipped],

@@ -25,6 +25,7 @@ from roundsman.mixture.models.tours import Tours
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.constraints import Ban, Constraints, Limit, Penalty
+from roundsman.model.learnt import Learnt
 from roundsman.model.problem import Job
 from roundsman.model.stops import BLANKS, FLEET_NUMBERS, FLEET_TEXTS, Stops
 from roundsman.model.trips import Route
@@ -70,6 +71,8 @@ def setting_from_data(name: str, data: Any) -> Any:
         value = decode(container.field_types(Settings)[name], data)
     if name == "keep" and value:
         indices(list(value.values()), below=_MOST_VEHICLES + 1)
+    elif name == "learnt" and value:
+        value = Learnt(value)
     elif name == "fleet":
         _check_fleet(value)
     elif name == "roads" and isinstance(value, Mapping):

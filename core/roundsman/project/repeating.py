@@ -25,7 +25,7 @@ from roundsman.settings import Settings
 
 _RULES, _STOPS = "rules.txt", "stops.roundsman.json"
 _FILES = {name: f"{name}.csv" for name in ("matrix", "times", "keep", "fleet")}
-_FILES["zones"] = "zones.geojson"
+_FILES |= {"zones": "zones.geojson", "learnt": "territories.learnt.json"}
 _OWN_NAMES = (_RULES, *_FILES.values(), "plan.csv", "repeat.py", "repeat.sh")
 
 
@@ -101,7 +101,7 @@ def _arguments(stops: Stops, settings: Settings, files: dict[str, Any]) -> dict[
 
 def _contents(name: str, stops: Stops, settings: Settings) -> bytes:
     value = getattr(settings, name)
-    if name == "zones":
+    if name in ("zones", "learnt"):
         return json.dumps(value).encode()
     if name == "keep":
         value = _kept_table(describe(stops, replace(settings, rules=())))

@@ -31,14 +31,28 @@ _AGREE = "Make 'vehicle' and 'vehicle_name' agree, or clear the name."
 log = logging.getLogger(__name__)
 
 
-def read_routes(source: Source, stops: Stops, fleet: Fleet | None = None) -> tuple[Route, ...]:
+def sheets_by_day(source: Source, stops: Stops) -> dict[str, Sheet]:
+    """A plan file of several days, cut into one for each. Rows that are no stops are in all."""
+    sheet = _read_plan(source, stops)
+    own = _stops_at(stops, _source_rows(sheet, stops))
+    dates = np.append(stops.dates if stops.dates is not None else [], "")[own]
+    rows_of = {day: np.flatnonzero((dates == day) | (dates == "")) for day in stops.days}
+    return {
+        day: Sheet(sheet.table.iloc[rows].reset_index(drop=True), sheet.lines[rows], sheet.name)
+        for day, rows in rows_of.items()
+    }
+
+
+def read_routes(
+    source: Source | Sheet, stops: Stops, fleet: Fleet | None = None
+) -> tuple[Route, ...]:
     """The trips in a plan file, whether or not they are legal: that is the checker's to say.
 
     Only the order of ``trip`` and ``sequence`` counts, so 2.5 puts a stop between 2 and 3.
     Without a sequence a stop comes last, and without a trip it rides on the first. A vehicle that
     has a name in both the plan and the ``fleet`` goes by that name.
     """
-    sheet = _read_plan(source, stops)
+    sheet = source if isinstance(source, Sheet) else _read_plan(source, stops)
     vehicles, names = _vehicles(sheet)
     numbers = _in_fleet(names, fleet) if fleet is not None and fleet.has_names else {}
     origins = _source_rows(sheet, stops)

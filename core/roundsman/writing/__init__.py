@@ -9,9 +9,10 @@ from roundsman._support.files import write_atomically
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.stops import Stops
+from roundsman.planning.days import Days
 from roundsman.planning.plan import Plan
 from roundsman.writing.driver_sheets import driver_sheets_bytes
-from roundsman.writing.handouts import handouts, zip_bytes
+from roundsman.writing.handouts import handouts_bytes
 from roundsman.writing.itinerary import require_legal
 from roundsman.writing.itinerary import stop_names as stop_names
 from roundsman.writing.maps import geojson_bytes, gpx_bytes, zones_bytes
@@ -22,7 +23,7 @@ from roundsman.writing.table import plan_table as plan_table
 class Format(NamedTuple):
     label: str
     mime: str
-    encode: Callable[[Plan], bytes]
+    encode: Callable[[Plan | Days], bytes]
     geographic_only: bool = False
 
 
@@ -33,7 +34,7 @@ FORMATS = {
     ".geojson": Format("GeoJSON", "application/geo+json", geojson_bytes),
     ".gpx": Format("GPX", "application/gpx+xml", gpx_bytes, geographic_only=True),
     ".html": Format("Driver sheets", "text/html", driver_sheets_bytes),
-    ".zip": Format("Drivers' pages", "application/zip", lambda plan: zip_bytes(handouts(plan))),
+    ".zip": Format("Drivers' pages", "application/zip", handouts_bytes),
 }
 
 
@@ -51,18 +52,20 @@ def check_format(suffix: str, stops: Stops) -> None:
         check_fits_workbook(stops)
 
 
-def plan_bytes(plan: Plan, suffix: str) -> bytes:
+def plan_bytes(plan: Plan | Days, suffix: str) -> bytes:
     """A legal plan as the file that ``suffix`` names."""
-    check_format(suffix, plan.problem.stops)
-    require_legal(plan, "it is not written")
+    days = Days.of(plan)
+    check_format(suffix, days.stops)
+    for own in days.values():
+        require_legal(own, "it is not written")
     return FORMATS[suffix.lower()].encode(plan)
 
 
-def write_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
+def write_plan(plan: Plan | Days, path: str | os.PathLike[str]) -> None:
     """Write a plan to a file, whole or not at all.
 
     Args:
-        plan: A legal plan.
+        plan: A legal plan, or what `solve_days` gives.
         path: Its suffix picks the format: .csv, .xlsx, .geojson, .gpx, .html for the
             drivers' sheets, or .zip for a page and a GPX file for each driver.
     """
@@ -74,11 +77,11 @@ def check_zones_name(path: str | os.PathLike[str]) -> None:
         raise InputError(f"Zones are written as GeoJSON, so end {Path(path).name} in .geojson.")
 
 
-def write_zones(plan: Plan, path: str | os.PathLike[str]) -> None:
+def write_zones(plan: Plan | Days, path: str | os.PathLike[str]) -> None:
     """Write a polygon for each trip. The file is written whole or not at all.
 
     Args:
-        plan: A legal plan.
+        plan: A legal plan, or what `solve_days` gives.
         path: Ends in ``.geojson`` or ``.json``.
     """
     check_zones_name(path)

@@ -14,6 +14,7 @@ from roundsman._support.phrases import clock, count, number
 from roundsman.model.problem import Problem
 from roundsman.model.travel import CREDIT, StraightTravel
 from roundsman.model.trips import Trip
+from roundsman.planning.days import Days
 from roundsman.planning.plan import Plan
 from roundsman.reading.vocabulary import says
 from roundsman.roads.vehicles import GOODS_VEHICLES
@@ -50,11 +51,17 @@ document.querySelector(".forgetful").remove();
 _FORGETFUL = "<p class=forgetful>This viewer forgets your ticks when you close the page.</p>"
 
 
-def driver_sheets_bytes(plan: Plan) -> bytes:
-    """The dispatcher's file to print: an overview of ``plan``, then every driver's sheet."""
-    extra = itinerary.details(plan.problem)
-    sheets = "\n".join(_sheet(plan, vehicle, extra) for vehicle in plan.days)
-    return _document(f"Driver sheets: {plan.problem.stops.name}", f"{_overview(plan)}\n{sheets}")
+def driver_sheets_bytes(plan: Plan | Days) -> bytes:
+    """The dispatcher's file to print: for each day an overview, then every driver's sheet."""
+    days = Days.of(plan)
+    sections = [
+        f"<section><h1>No plan for {_text(day)}</h1><p>{_text(error)}</p></section>"
+        for day, error in days.failures.items()
+    ]
+    for own in days.values():
+        extra = itinerary.details(own.problem)
+        sections += [_overview(own), *(_sheet(own, vehicle, extra) for vehicle in own.days)]
+    return _document(f"Driver sheets: {days.stops.name}", "\n".join(sections))
 
 
 def driver_page_bytes(plan: Plan, vehicle: int, extra: Details) -> bytes:
@@ -62,7 +69,7 @@ def driver_page_bytes(plan: Plan, vehicle: int, extra: Details) -> bytes:
 
     Ticks are kept under a random key, because next week's round may be just the same as today's.
     """
-    source = plan.problem.stops.name
+    source = _source(plan)
     script = f'<script data-page="{secrets.token_hex(8)}">{_KEEP_TICKS}</script>'
     body = f"<header>Plan for {_text(source)}</header>{_FORGETFUL}{_sheet(plan, vehicle, extra)}"
     return _document(f"{plan.problem.fleet.name(vehicle - 1)}: {source}", body + script)
@@ -80,6 +87,15 @@ def _document(title: str, body: str) -> bytes:
         f"<title>{_text(title)}</title><style>{style}</style>"
         f"</head><body>\n{body}\n</body></html>\n"
     ).encode()
+
+
+def _source(plan: Plan) -> str:
+    """The file's name and, if the stops have one, their day."""
+    return ", ".join([plan.problem.stops.name, *plan.problem.stops.days])
+
+
+def _anchor(plan: Plan, vehicle: int) -> str:
+    return "-".join(["vehicle", str(vehicle), *(d.encode().hex() for d in plan.problem.stops.days)])
 
 
 def _text(value: object) -> str:
@@ -134,7 +150,7 @@ def _overview(plan: Plan) -> str:
     problem, stops = plan.problem, plan.problem.stops
     rows = [
         {
-            "stop": f'<a href="#vehicle-{vehicle}">{_text(problem.fleet.name(vehicle - 1))}</a>',
+            "stop": _link(problem.fleet.name(vehicle - 1), f"#{_anchor(plan, vehicle)}"),
             "notes": _text(problem.place_name(day[0].schedule.places[0]))
             * (len(problem.depots) > 1),
             "time": _hours(day),
@@ -148,7 +164,7 @@ def _overview(plan: Plan) -> str:
     headings = ["Vehicle", "From", "Hours", "Trips", "Stops", "Load", "Distance"]
     served = count(len(stops) - len(plan.left_out), "stop")
     parts = [
-        f"<h1>Plan for {_text(stops.name)}</h1>",
+        f"<h1>Plan for {_text(_source(plan))}</h1>",
         f"<p class=facts>{served} · {count(plan.vehicles, 'vehicle')} · "
         f"{_distance(problem, plan.distance)}</p>{_caveats(plan)}",
         _table(dict(zip(rows[0], headings, strict=True)), rows) if rows else "",
@@ -171,7 +187,8 @@ def _sheet(plan: Plan, vehicle: int, extra: Details) -> str:
     """The lists come before the sketches, so that the first stop is at the top of the page."""
     problem, day = plan.problem, plan.days[vehicle]
     name = _text(problem.fleet.name(vehicle - 1))
-    parts = [f"<p class=sign>Driver <span></span> Date <span></span></p><h1>{name}</h1>"]
+    date = _text("".join(problem.stops.days))
+    parts = [f"<p class=sign>Driver <span></span> Date <span>{date}</span></p><h1>{name}</h1>"]
     parts.append(_caveats(plan))
     if problem.roads is not None and (profile := problem.settings.profile) in GOODS_VEHICLES:
         warning = f"Map apps choose a way for a car, not for a {profile}, so mind the signs."
@@ -187,7 +204,7 @@ def _sheet(plan: Plan, vehicle: int, extra: Details) -> str:
         credit = "" if problem.roads is None else f" · streets {CREDIT}"
         caption = _text(itinerary.trip_title(plan, trip)) + credit
         parts.append(f"<figure><figcaption>{caption}</figcaption>{_sketch(problem, trip)}</figure>")
-    return f'<section id="vehicle-{vehicle}">{"".join(parts)}</section>'
+    return f'<section id="{_anchor(plan, vehicle)}">{"".join(parts)}</section>'
 
 
 def _facts(problem: Problem, trip: Trip) -> Iterator[str]:

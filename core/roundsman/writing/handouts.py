@@ -4,8 +4,9 @@ import io
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
+from roundsman.planning.days import Days
 from roundsman.planning.plan import Plan
 from roundsman.writing.driver_sheets import driver_page_bytes
 from roundsman.writing.itinerary import details, require_legal
@@ -13,6 +14,16 @@ from roundsman.writing.maps import driver_gpx_bytes
 
 _LONGEST_NAME = 50  # characters, of up to four bytes each
 _DEVICES = ("con", "prn", "aux", "nul", *(f"{p}{n}" for p in ("com", "lpt") for n in range(10)))
+
+
+def handouts_bytes(plan: Plan | Days) -> bytes:
+    """An archive of the `handouts`, with a folder for each day if there are several."""
+    days, buffer = Days.of(plan), io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for (day, own), folder in zip(days.items(), file_names(days), strict=True):
+            for name, content in handouts(own).items():
+                archive.writestr(f"{folder}/{name}" if day else name, content)
+    return buffer.getvalue()
 
 
 def handouts(plan: Plan) -> dict[str, bytes]:
@@ -47,12 +58,3 @@ def file_names(texts: Iterable[str]) -> Iterator[str]:
         key = name.upper().casefold()  # Windows compares capitals, and macOS small letters
         uses[key] += 1
         yield name if uses[key] == 1 else f"{name} ({uses[key]})"
-
-
-def zip_bytes(files: Mapping[str, bytes]) -> bytes:
-    """An archive of ``files``, which gives each content by its name."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()

@@ -4,7 +4,8 @@ import codecs
 import datetime
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -17,6 +18,7 @@ from roundsman._support.phrases import hours_and_minutes
 from roundsman.errors import InputError
 from roundsman.model.stops import CellType, Stops
 from roundsman.model.trips import Trip
+from roundsman.planning.days import Days
 from roundsman.planning.plan import Plan
 from roundsman.reading import column_numbers
 from roundsman.reading import plan_layout as layout
@@ -40,7 +42,7 @@ _FORMATS = {
 }
 
 
-def plan_table(plan: Plan, table: pd.DataFrame | None = None) -> pd.DataFrame:
+def plan_table(plan: Plan | Days, table: pd.DataFrame | None = None) -> pd.DataFrame:
     """Every source row as text, then ``vehicle``, ``trip``, ``sequence`` and ``note``.
 
     The three numbers count from 1. They are missing where a row is not visited, and its note says
@@ -48,20 +50,23 @@ def plan_table(plan: Plan, table: pd.DataFrame | None = None) -> pd.DataFrame:
     ``vehicle_name``, ``arrival``, ``start`` and ``departure`` follow. If some limit was waived, the
     first row says so in ``not_checked``. ``table`` stands in for the source's rows.
     """
-    problem = plan.problem
-    table = problem.stops.table if table is None else table
+    days = Days.of(plan)
+    table, stops = days.stops.table if table is None else table, days.stops
     visits = np.zeros((len(table), 3), dtype=np.int64)
-    visits[problem.stops.rows] = plan.visits().to_numpy()
+    texts = defaultdict[str, TextArray](lambda: np.full(len(table), "", dtype=object))
+    for day, own in days.items():
+        visits[stops.rows[days.stops_of(day)]] = own.visits().to_numpy()
+        timed = own.problem.travel.has_clock or own.problem.fleet.table is not None
+        for name, cells in ({"note": _notes(own)} | (_day(own) if timed else {})).items():
+            texts[name][days.rows_of(day)] = cells
+        if own.caveats:
+            texts[layout.CAVEAT_COLUMN][0] = " ".join(own.caveats)
+    for day, error in days.failures.items():
+        texts["note"][stops.rows[days.stops_of(day)]] = f"not planned: its day has no plan. {error}"
     added: dict[str, Any] = {
         name: pd.arrays.IntegerArray(values.copy(), values == 0)
         for name, values in zip(layout.PLAN_COLUMNS, visits.T, strict=False)
     }
-    texts = {"note": _notes(plan)}
-    if problem.travel.has_clock or problem.fleet.table is not None:
-        texts |= _day(plan)
-    if plan.caveats:
-        texts[layout.CAVEAT_COLUMN] = np.full(len(table), "", dtype=object)
-        texts[layout.CAVEAT_COLUMN][0] = " ".join(plan.caveats)
     added |= {name: pd.array(cells, dtype="str") for name, cells in texts.items()}
     return layout.renamed_for_plan(table, added).assign(**added)
 
@@ -76,6 +81,9 @@ def _notes(plan: Plan) -> TextArray:
         if rest := break_on(plan, trip):
             row = stops.rows[trip.stops[min(rest.rank, len(trip.stops)) - 1]]
             notes[row] = rest.note("before" if rest.rank <= len(trip.stops) else "after")
+    for leaver in (each for each in plan.left_zone if each.reason):
+        row, away = stops.rows[leaver.stop], f"away from its usual vehicle: {leaver.reason}"
+        notes[row] = "; ".join(filter(None, [notes[row], away]))
     for own, used in zip(stops.depots, plan.problem.depots, strict=False):
         moved = "not used: the depot was at {:.9g},{:.9g}".format(*used.position)
         notes[own.row] = layout.DEPOT_NOTE if own.position == used.position else moved
@@ -97,8 +105,8 @@ def _day(plan: Plan) -> dict[str, TextArray]:
     return dict(zip(layout.DAY_COLUMNS, cells, strict=True))
 
 
-def csv_bytes(plan: Plan) -> bytes:
-    stops = plan.problem.stops
+def csv_bytes(plan: Plan | Days) -> bytes:
+    stops = Days.of(plan).stops
     # A workbook's 1.125 stays a fraction, even beside a 12,5 that was typed as text.
     typed = [] if stops.types is None else list(stops.types.columns)
     mixed = [name for name in typed if stops.table[name].str.contains(",", regex=False).any()]
@@ -129,12 +137,12 @@ def table_as_csv(table: pd.DataFrame, separator: str = ",") -> bytes:
     return (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode()
 
 
-def typed_columns(plan: Plan, moments: bool = False) -> dict[str, list[Value]]:
+def typed_columns(plan: Plan | Days, moments: bool = False) -> dict[str, list[Value]]:
     """`plan_table` for formats that tell numbers from text, and perhaps ``moments`` from both.
 
     A cell that came with a type keeps it. Among the others, ids and the like of 007 stay text.
     """
-    stops, table = plan.problem.stops, plan_table(plan)
+    stops, table = Days.of(plan).stops, plan_table(plan)
     columns: dict[str, list[Value]] = {
         name: _with_own_types(_typed(stops, source), stops, source, moments)
         for source, name in zip(stops.table.columns, table.columns, strict=False)
@@ -201,26 +209,31 @@ def check_fits_workbook(stops: Stops) -> None:
             )
 
 
-def workbook_bytes(plan: Plan) -> bytes:
-    """A summary, the whole table, and a sheet for each vehicle."""
-    buffer = io.BytesIO()
-    columns = typed_columns(plan, moments=True)
+def workbook_bytes(plan: Plan | Days) -> bytes:
+    """A summary, the whole table, and a sheet for each vehicle or, of several days, for each day."""
+    buffer, columns = io.BytesIO(), typed_columns(plan, moments=True)
+    if isinstance(plan, Plan):
+        summary = list(_summary(plan))
+        names = {vehicle: plan.problem.fleet.name(vehicle - 1) for vehicle in plan.days}
+        sheets = (list(_vehicle(plan, day, columns)) for day in plan.days.values())
+    else:
+        summary, names = list(_summary_of_days(plan)), dict(enumerate(plan, start=1))
+        sheets = (list(_all_vehicles(own)) for own in plan.values())
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
-        _add_sheet(book, "Summary", list(_summary(plan)), is_table=False)
+        _add_sheet(book, "Summary", summary, is_table=False)
         _add_sheet(book, "Plan", [list(columns), *zip(*columns.values(), strict=True)])
-        for name, day in zip(_sheet_names(plan), plan.days.values(), strict=True):
-            _add_sheet(book, name, list(_vehicle(plan, day, columns)))
+        for name, rows in zip(_sheet_names(names), sheets, strict=True):
+            _add_sheet(book, name, rows, is_table=isinstance(plan, Plan))
     return buffer.getvalue()
 
 
-def _sheet_names(plan: Plan) -> Iterator[str]:
-    """The vehicles' names as far as Excel allows. A number tells apart those that then collide."""
+def _sheet_names(wanted: Mapping[int, str]) -> Iterator[str]:
+    """These names as far as Excel allows. Their numbers tell apart those that then collide."""
     taken = {"", "summary", "plan", "history"}
-    for vehicle in plan.days:
-        name = re.sub(r"[][:*?/\\]", " ", printable(plan.problem.fleet.name(vehicle - 1)))
-        name = name[:_MAX_SHEET_NAME].strip(" '")
+    for number, typed in wanted.items():
+        name = re.sub(r"[][:*?/\\]", " ", printable(typed))[:_MAX_SHEET_NAME].strip(" '")
         while name.casefold() in taken:
-            name = f"{vehicle} {name}"[:_MAX_SHEET_NAME].strip(" '")
+            name = f"{number} {name}"[:_MAX_SHEET_NAME].strip(" '")
         taken.add(name.casefold())
         yield name
 
@@ -293,6 +306,30 @@ def _summary(plan: Plan) -> Iterator[Row]:
     for heading, rows in ("Stop left out", left_out(plan)), ("Line not planned", skipped):
         if rows:
             yield from [[], [heading, "Reason"], *rows]
+
+
+def _summary_of_days(days: Days) -> Iterator[Row]:
+    first = next(iter(days.values()))
+    yield ["Plans for", days.stops.name]
+    yield from (["Note", caveat] for caveat in first.caveats)
+    yield [_measure("Total distance", first), _rounded(days.distance)]
+    yield ["Same driver", _rounded(days.same_driver)]
+    yield ["Rows not planned", len(days.stops.skipped)]
+    yield []
+    table = days.table().rename(columns={"Distance": _measure("Distance", first)})
+    yield from [list(table.columns), *table.itertuples(index=False)]
+    if days.failures:
+        yield from [[], ["Day without a plan", "Reason"]]
+        yield from ([day, str(error)] for day, error in days.failures.items())
+
+
+def _all_vehicles(plan: Plan) -> Iterator[Row]:
+    """Each vehicle's day under a header of its own, which begins with its name."""
+    columns = typed_columns(plan, moments=True)
+    for vehicle, day in plan.days.items():
+        header, *rows = _vehicle(plan, day, columns)
+        yield [plan.problem.fleet.name(vehicle - 1), *header]
+        yield from [*([None, *row] for row in rows), []]
 
 
 def _vehicle(plan: Plan, day: list[Trip], columns: dict[str, list[Value]]) -> Iterator[Row]:
