@@ -35,6 +35,7 @@ DEFAULT_RISK = 0.1
 _STRENGTHS = (0.1, 0.25, 0.45, 0.7, 1.1, 2.0, 6.0)  # at which the held-out days are planned
 # By default the strength is that at which so many customers keep their driver, within these bounds.
 _ENOUGH_SAME_DRIVER, _WEAKEST, _STRONGEST = 0.885, 0.3, 2.0
+_FEWEST_PAIRS, _ORDINARY = 100, 0.7  # with fewer pairs of visits to go by, it is the second
 _EFFORT = 80  # iterations of the route search for each stop of a held-out day
 _ROUGH_BELOW = 12  # days
 _WITHIN_REACH = 0.98  # of the orders
@@ -103,9 +104,8 @@ def learning(
     everything = replace(learner, days=past.fitted + past.held_out)
     run = (*run, *everything.iterate([run[-1]], STAGES[-1][1][-1], "Driving all the days"))
     fills = Fills.of(past, _labels(past, run[-1].mass), learner.size)
-    strength = min(
-        _default(curve) * _odds(settings.tidiness) / _odds(Settings.tidiness), _STRENGTHS[-1]
-    )
+    firmer = _odds(settings.tidiness) / _odds(Settings.tidiness)
+    strength = min(firmer * _default(past, curve), _STRENGTHS[-1])
     learnt = _as_learnt(past, run[-1], past.surveyed, fills, curve, strength)
     needed = fills.territories_needed(risk or DEFAULT_RISK) if past.fleet_size else learner.size
     learnt |= {"risk": risk or DEFAULT_RISK, "drivers_needed": needed}
@@ -157,13 +157,19 @@ def _labels(past: Past, mass: FloatArray) -> IntArray:
     return np.asarray(mass.argmax(axis=1)[known[KDTree(past.points[known]).query(past.points)[1]]])
 
 
-def _default(curve: list[Trial]) -> float:
+def _default(past: Past, curve: list[Trial]) -> float:
     """The strength to plan at, unless the user picks another."""
+    if _pairs(past) < _FEWEST_PAIRS:
+        return _ORDINARY
     strengths, _, same = np.array(curve, dtype=np.float64).T
-    enough = np.interp(
-        _ENOUGH_SAME_DRIVER, np.maximum.accumulate(np.nan_to_num(same, nan=1)), strengths
-    )
+    enough = np.interp(_ENOUGH_SAME_DRIVER, np.maximum.accumulate(same), strengths)
     return round(float(np.clip(enough, _WEAKEST, _STRONGEST)), 3)
+
+
+def _pairs(past: Past) -> int:
+    """How many pairs of visits to one customer the held-out days have."""
+    visits = np.bincount(np.concatenate([np.unique(day.customers) for day in past.held_out]))
+    return int(visits @ (visits - 1)) // 2
 
 
 def _odds(tidiness: float) -> float:
@@ -259,6 +265,11 @@ def _notices(past: Past, learnt: Learnt, risk: float | None, stopped: bool) -> t
         notices.append(
             f"{learnt['days']} days are few to learn from: the forecast rests on "
             f"{count(learnt['held_out'], 'day')}, and is rough. Learn again when there are 20."
+        )
+    if 0 < (pairs := _pairs(past)) < _FEWEST_PAIRS:
+        notices.append(
+            f"Few customers came on two of the held-out days, so the share who keep their driver "
+            f"rests on {count(pairs, 'pair')} of visits."
         )
     if risk is not None and max(each.risk for each in learnt.territories) > risk:
         notices.append(

@@ -119,7 +119,7 @@ class Learner:
         agreement = float(np.average(agreed, weights=weights))
         if mass is None or not mass.any():
             served_by, mass = before.served_by, before.mass
-        return Round(strength, served_by, mass, cost / free - 1 if free else 0.0, agreement)
+        return Round(strength, served_by, mass, float(cost / free) - 1 if free else 0.0, agreement)
 
     def consensus(self, first: int, rng: np.random.Generator) -> Round:
         """A start: the free plans, with each day's vehicles renumbered to match the others'.

@@ -212,14 +212,9 @@ class Plan:
             "split_territories": self.split_territories,
             "left_zone": [leaver.id for leaver in self.left_zone],
             "away": [
-                {
-                    "id": each.id,
-                    "usual": each.was or None,
-                    "vehicle": each.now,
-                    "reason": each.reason,
-                }
-                for each in self.left_zone
-                if each.reason
+                {"id": s.id, "usual": s.was or None, "vehicle": s.now, "reason": s.reason}
+                for s in self.left_zone
+                if s.reason
             ],
             "caveats": list(self.caveats),
             "seconds": self.seconds,

@@ -210,7 +210,7 @@ def check_fits_workbook(stops: Stops) -> None:
 
 
 def workbook_bytes(plan: Plan | Days) -> bytes:
-    """A summary, the whole table, and a sheet for each vehicle or, of several days, for each day."""
+    """A summary, the whole table, and a sheet for each vehicle or else for each day."""
     buffer, columns = io.BytesIO(), typed_columns(plan, moments=True)
     if isinstance(plan, Plan):
         summary = list(_summary(plan))
