@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from roundsman.drawing import style
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.model.fleet import Depot
@@ -16,7 +17,6 @@ from roundsman.planning.flow import make_territories
 from roundsman.player import Run, build_payload, payload, steps
 from roundsman.player.narration import compare_ends
 from roundsman.player.steps import LOAD, LOWER, UPPER
-from roundsman.plots import style
 from roundsman.preparation.preparing import describe
 from roundsman.settings import Settings
 from tests.player.reading import unpack

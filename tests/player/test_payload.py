@@ -4,13 +4,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from roundsman.drawing import geography
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.options import FitOptions
 from roundsman.planning.flow import make_unconstrained
 from roundsman.player import Run, assets, build_payload, payload, steps
 from roundsman.player.narration import compare_ends
 from roundsman.player.steps import LOAD, PRICE, UPPER
-from roundsman.plots import maps
 from tests.player.reading import unpack
 
 
@@ -82,8 +82,8 @@ def test_the_route_step_shows_the_plans_loads(town_plan):
 
 
 def test_a_large_job_draws_a_fixed_sample_but_counts_every_stop(town, monkeypatch):
-    drawn_rows = maps.drawn_rows
-    monkeypatch.setattr(maps, "drawn_rows", lambda n_stops: drawn_rows(n_stops, 100))
+    drawn_rows = geography.drawn_rows
+    monkeypatch.setattr(geography, "drawn_rows", lambda n_stops: drawn_rows(n_stops, 100))
     content = play(*town)
     assert (len(content["scene"]["ids"]), content["scene"]["total"]) == (100, 600)
     assert content["scene"]["ids"] == play(*town)["scene"]["ids"]

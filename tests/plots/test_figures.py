@@ -8,10 +8,11 @@ import pytest
 from scipy.spatial import KDTree
 
 from roundsman import Stops, lessons, plots, solve
+from roundsman.drawing import geography, style
 from roundsman.errors import InputError
 from roundsman.model.geometry import Projection, distances
 from roundsman.planning.flow import make_plan
-from roundsman.plots import maps, plans, style
+from roundsman.plots import plans
 from roundsman.preparation.preparing import prepare
 from roundsman.samples import SAMPLES
 from roundsman.settings import Settings
@@ -120,7 +121,7 @@ def test_a_trip_over_the_date_line_is_short(fit, street_tiles):
 
 def test_great_circles_add_no_length():
     places = np.array([[90.0, 0], [-33.9, 151.2], [51.5, -0.1], [51.5, -0.1], [40.7, -74.0]])
-    path = maps.great_circles(places)
+    path = geography.great_circles(places)
     legs = distances(path[:-1], path[1:], True)
     assert legs.max() <= 150.001
     assert legs.sum() == pytest.approx(distances(places[:-1], places[1:], True).sum())
@@ -129,7 +130,7 @@ def test_great_circles_add_no_length():
 @pytest.mark.parametrize("origin", [(90.0, 0.0), (39.0, -98.0), (-34.0, -64.0)])
 def test_land_lies_under_cities_and_not_under_oceans(origin):
     projection = Projection(origin, True)
-    path = maps.land(projection, np.array([[0.0, 0], [5000, 5000]]))
+    path = geography.land(projection, np.array([[0.0, 0], [5000, 5000]]))
 
     def covers(place):
         start, end = (
@@ -143,7 +144,7 @@ def test_land_lies_under_cities_and_not_under_oceans(origin):
 
 
 def test_a_town_gets_no_outline(town):
-    assert not len(maps.land(town[0].projection, town[0].plane))
+    assert not len(geography.land(town[0].projection, town[0].plane))
 
 
 @pytest.mark.parametrize(("name", "size"), [("town", 600), ("airports", 3069), ("santa", 2402)])

@@ -15,12 +15,12 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.progress import Progress
+from roundsman.drawing import geography, style
 from roundsman.model import travel
 from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 from roundsman.player import narration, steps
 from roundsman.player.steps import Frame, Run
-from roundsman.plots import maps, style
 
 # A long run shows fewer of its late steps, to stay within each of these.
 _MOST_MEMBERSHIPS = 3_000_000  # positions × stops drawn: about 14 MB a run
@@ -117,7 +117,7 @@ class _Scene:
 
     def __init__(self, points: FloatArray, problem: Problem | None) -> None:
         self.problem, self.total = problem, len(points)
-        self.rows, self.origin = maps.drawn_rows(len(points)), points.mean(axis=0)
+        self.rows, self.origin = geography.drawn_rows(len(points)), points.mean(axis=0)
         self.offsets = (points[self.rows] - self.origin).astype(np.float32)
         self.unit = "km" if problem is not None and problem.stops.geographic else ""
 
@@ -141,7 +141,7 @@ class _Scene:
         if (problem := self.problem) is None:
             return {}
         unserved = run.left_out(problem)
-        in_view = problem.plane[maps.places_in_view(problem, unserved)]
+        in_view = problem.plane[geography.places_in_view(problem, unserved)]
         streets = problem.roads.streets(problem.places) if problem.roads else np.empty((0, 2))
         names = [depot.name for depot in problem.depots] if len(problem.depots) > 1 else ["Depot"]
         depots = zip(names, (problem.depot_points - self.origin[:2]).tolist(), strict=True)
@@ -150,7 +150,7 @@ class _Scene:
             "bounds": _ranges(in_view - self.origin[:2]),
             "demand": problem.stops.demand[self.rows],
             "depots": [{"name": name, "place": place} for name, place in depots],
-            "land": maps.land(problem.projection, problem.plane) - self.origin[:2],
+            "land": geography.land(problem.projection, problem.plane) - self.origin[:2],
             "streets": problem.projection.to_plane(streets) - self.origin[:2],
             "credit": problem.roads and {"text": travel.CREDIT, "link": travel.CREDIT_LINK},
         }
@@ -206,7 +206,7 @@ class _Scene:
     def _trips(self, plan: Plan) -> list[dict[str, Any]]:
         trips, to_plane = [], plan.problem.projection.to_plane
         for trip in plan.trips:
-            legs = maps.trip_legs(plan.problem, [trip])
+            legs = geography.trip_legs(plan.problem, [trip])
             inner, outer = (to_plane(path) - self.origin[:2] for path in legs)
             trips.append({"territory": int(trip.territory), "inner": inner, "outer": outer})
         return trips

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from roundsman._support.arrays import FloatArray
-from roundsman.plots import style
+from roundsman.drawing import style
 
 Trace = dict[str, Any]
 _GRID = 90

@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import number
+from roundsman.drawing import geography, style
 from roundsman.errors import InputError
 from roundsman.mixture.models.tours import Tours
 from roundsman.mixture.parameters import Mixture
@@ -22,7 +23,7 @@ from roundsman.model.tiling import tile
 from roundsman.model.trips import Trip
 from roundsman.model.zones import Area
 from roundsman.planning.plan import Plan
-from roundsman.plots import maps, style
+from roundsman.plots import maps
 from roundsman.plots.chart import Chart, Trace, hover
 from roundsman.territories.result import Territories
 
@@ -52,7 +53,7 @@ def territory_figure(problem: Problem, territories: Territories, step: int = -1)
     if not -len(history) <= step < len(history):
         raise InputError(f"The history has the steps 0 to {len(history) - 1}, not {step}.")
     colours = style.territory_colours(history)
-    chart, rows = maps.problem_map(problem), maps.drawn_rows(len(problem.stops))
+    chart, rows = maps.problem_map(problem), geography.drawn_rows(len(problem.stops))
     _shade(chart, problem, _given_zones(problem, territories.vehicles.tolist(), colours))
     chart.scatter = maps.scatter_type(len(rows))
     best, shares = history.memberships(step, 3, rows)
@@ -63,7 +64,7 @@ def territory_figure(problem: Problem, territories: Territories, step: int = -1)
     mixture, used = history[step].mixture, np.flatnonzero(history[step].counts > 0.01).tolist()
     for name, dash, paths in _outlines(mixture):
         for order, colour in enumerate(dict.fromkeys(colours[k] for k in used)):
-            path = maps.joined(paths[k] for k in used if colours[k] == colour)
+            path = geography.joined(paths[k] for k in used if colours[k] == colour)
             outline = chart.line(path, colour, name, width=1.4, dash=dash)
             outline.update(legendgroup=name, showlegend=order == 0)
     if len(used) <= _MOST_NUMBERED:
@@ -157,7 +158,7 @@ def trip_colours(plan: Plan) -> list[str]:
         trips = zip(plan.trips, cycle(style.PALETTE))
         return [known.get(trip.territory, spare) for trip, spare in trips]
     # For a sample of the stops: their own trip, and then those of a few stops around them.
-    rows = maps.drawn_rows(len(plan.problem.stops))
+    rows = geography.drawn_rows(len(plan.problem.stops))
     points, trip_of = plan.problem.plane[rows], plan.labelling.labels[rows].clip(0)
     _, nearby = KDTree(points).query(points, [rank for rank in (1, 2, 6, 16) if rank <= len(rows)])
     return style.colour_neighbours_apart(trip_of[nearby], len(plan.trips))
@@ -168,7 +169,7 @@ def _trips(chart: Chart, plan: Plan, layers: Layers, n_drawn: int) -> None:
     problem = plan.problem
     width = float(np.clip(7 / np.sqrt(len(plan.trips) or 1), 0.9, 1.5))
     size = max(maps.marker_size(n_drawn or 1) * 0.7, 2.8)
-    legs = {look: maps.trip_legs(problem, trips) for look, trips in layers.items()}
+    legs = {look: geography.trip_legs(problem, trips) for look, trips in layers.items()}
     for kind, share in (1, _DEPOT_LEG_OPACITY), (0, 1.0):
         for (opacity, colour), paths in legs.items():
             path = problem.projection.to_plane(paths[kind])
@@ -195,7 +196,7 @@ def _open_ends(chart: Chart, plan: Plan, drawn: list[int], colours: list[str]) -
 def _exceptions(chart: Chart, plan: Plan) -> None:
     """A cross on each stop that is left out, and a ring round each that left its zone."""
     problem, vehicle = plan.problem, plan.problem.fleet.name
-    shown = plan.left_out[maps.drawn_rows(len(plan.left_out))].tolist()
+    shown = plan.left_out[geography.drawn_rows(len(plan.left_out))].tolist()
     left_out = {stop: f"Left out: {plan.reasons[stop]}" for stop in shown}
     moved = {each.stop: f"Left {each.zone} for {vehicle(each.now - 1)}" for each in plan.left_zone}
     size = maps.marker_size(len(problem.stops)) + 3
@@ -226,7 +227,7 @@ def _plan_zones(plan: Plan, colours: Sequence[str]) -> list[tuple[Area, str]]:
     problem = plan.problem
     if problem.zoning is not None:
         return _given_zones(problem, [trip.vehicle - 1 for trip in plan.trips], colours)
-    rows = maps.drawn_rows(len(problem.stops))
+    rows = geography.drawn_rows(len(problem.stops))
     areas = tile(problem.stop_points[rows], plan.labelling.labels[rows])
     return [(area, colours[trip]) for trip, area in areas.items()]
 
@@ -254,9 +255,9 @@ def _shade(chart: Chart, problem: Problem, zones: list[tuple[Area, str]]) -> Non
             shades[colour].append(path)
             borders += rings
     for colour, paths in shades.items():
-        chart.area(maps.joined(paths), style.translucent(colour, _ZONE_SHADE), 0)
+        chart.area(geography.joined(paths), style.translucent(colour, _ZONE_SHADE), 0)
     if borders:
-        chart.line(maps.joined(borders), style.translucent(style.MUTED, 0.8), width=0.8)
+        chart.line(geography.joined(borders), style.translucent(style.MUTED, 0.8), width=0.8)
 
 
 def search_figure(bests: list[tuple[float, float]], measure: str) -> go.Figure:

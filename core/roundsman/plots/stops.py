@@ -7,10 +7,11 @@ import plotly.graph_objects as go
 
 from roundsman._support.arrays import FloatArray, Point
 from roundsman._support.phrases import count, number
+from roundsman.drawing import geography, style
 from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.geometry import Projection, centre
 from roundsman.model.stops import Stops
-from roundsman.plots import maps, style
+from roundsman.plots import maps
 from roundsman.plots.chart import Chart, Trace, hover
 from roundsman.plots.timeline import hours
 from roundsman.reading.positions import find_outliers
@@ -29,7 +30,7 @@ def stops_figure(stops: Stops, depots: list[Point], height: int) -> tuple[go.Fig
 
 def _stops_chart(stops: Stops, depots: list[Point], height: int) -> tuple[Chart, Projection]:
     far = find_outliers(stops.coordinates, stops.geographic).stops[:1000]
-    drawn = np.union1d(maps.drawn_rows(len(stops)), far)
+    drawn = np.union1d(geography.drawn_rows(len(stops)), far)
     home = depots[0] if depots else centre(stops.coordinates, stops.geographic)
     projection = Projection.around(stops.coordinates[drawn], stops.geographic, home)
     points = projection.to_plane(stops.coordinates[drawn])
@@ -67,8 +68,8 @@ def located_figure(stops: Stops, depot: Point, height: int) -> go.Figure:
     """The stops with ``depot`` as their first depot, and an inset of where on earth they are."""
     depots = [depot, *(other.position for other in stops.depots[1:])]
     chart, projection = _stops_chart(stops, depots, height)
-    points = projection.to_plane(stops.coordinates[maps.drawn_rows(len(stops))])
-    if stops.geographic and not len(maps.land(projection, points)):
+    points = projection.to_plane(stops.coordinates[geography.drawn_rows(len(stops))])
+    if stops.geographic and not len(geography.land(projection, points)):
         _add_locator(chart, projection, points)
     return chart.figure()
 
@@ -88,6 +89,6 @@ def _add_locator(chart: Chart, projection: Projection, points: FloatArray) -> No
     }
     chart.layout["xaxis2"] = axis | {"domain": across, "anchor": "y2"}
     chart.layout["yaxis2"] = axis | {"domain": up, "anchor": "x2", "scaleanchor": "x2"}
-    land = maps.land(projection, np.array([[0, 0], [_LOCATOR_KM, _LOCATOR_KM]])).round()
+    land = geography.land(projection, np.array([[0, 0], [_LOCATOR_KM, _LOCATOR_KM]])).round()
     chart.area(land, style.translucent(style.MUTED, 0.25), 0.7).update(xaxis="x2", yaxis="y2")
     chart.dots([0, 0], style.ALERT, symbol="cross", size=8).update(xaxis="x2", yaxis="y2")

@@ -7,11 +7,11 @@ import numpy as np
 import plotly.graph_objects as go
 
 from roundsman._support.phrases import clock
+from roundsman.drawing import style
 from roundsman.errors import InputError
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
-from roundsman.plots import style
 from roundsman.plots.chart import Chart, Trace
 
 Activity = Literal["Driving", "Waiting", "Service", "Reloading", "Break"]
