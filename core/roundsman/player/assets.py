@@ -14,6 +14,7 @@ from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 from roundsman.player.payload import build_payload
 from roundsman.player.steps import Run, variant
+from roundsman.player.wording import for_table
 from roundsman.territories.result import Territories
 
 _MODULES = ("drawing", "map", "cards", "panel", "player")  # each after those it imports
@@ -33,17 +34,23 @@ def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None
     """The player with this run inside it. Given the ``plan``, its last step draws the trips."""
     run = Run(territories.history, vehicles=territories.vehicles, plan=plan)
     payload = build_payload([run], problem, territories.feature_names)
+    fitted = count(len(territories), "territory", "territories")
+    about = f"{TITLES[variant(run.history)]}: {count(len(problem.stops), 'stop')}, {fitted}"
+    return page_text(payload, problem.stops.name, about).encode()
+
+
+def page_text(payload: bytes, title: str, subtitle: str, of_table: bool = False) -> str:
+    """The player with this payload inside it. The page's policy forbids it any request."""
     parts = component()
     parts["js"] += "await playPage();\n"
-    fitted = count(len(territories), "territory", "territories")
-    page = Template(_read("page.html")).substitute(
+    return Template(_read("page.html")).substitute(
         parts,
-        title=html.escape(problem.stops.name),
-        subtitle=f"{TITLES[variant(run.history)]}: {count(len(problem.stops), 'stop')}, {fitted}",
+        html=for_table(parts["html"]) if of_table else parts["html"],
+        title=html.escape(title),
+        subtitle=html.escape(subtitle),
         payload=base64.b64encode(gzip.compress(payload, 6, mtime=0)).decode(),
         script_hash=base64.b64encode(hashlib.sha256(parts["js"].encode()).digest()).decode(),
     )
-    return page.encode()
 
 
 def _read(name: str) -> str:

@@ -6,21 +6,24 @@ starting at a multiple of four. In the JSON an array is ``{"$array": [type, offs
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import IntArray
 from roundsman._support.progress import Progress
-from roundsman.drawing import geography, style
+from roundsman.drawing import fits, geography, style
+from roundsman.mixture.history import History
 from roundsman.model import travel
 from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 from roundsman.player import narration, steps
 from roundsman.player.steps import Frame, Run
+from roundsman.player.wording import for_table
 
 # A long run shows fewer of its late steps, to stay within each of these.
 _MOST_MEMBERSHIPS = 3_000_000  # positions × stops drawn: about 14 MB a run
@@ -38,6 +41,7 @@ class Options:
     autoplay: bool = False
     at_end: bool = False
     draggable: bool = False  # then the means can be locked too
+    columns: tuple[int, ...] = ()  # those to draw, if the points are a table's rows and not stops
 
 
 def build_payload(
@@ -49,10 +53,11 @@ def build_payload(
     progress: Progress | None = None,
 ) -> bytes:
     """For one run, or two over the same points. A *position* on the timeline has a step of each."""
-    scene = _Scene(runs[0].history.points, problem)
+    options = options or Options()
+    scene = _Scene(runs[0].history, problem, options.columns)
     kinds = [[step.kind for step in run.history] for run in runs]
     ringed = np.array([run.history.model == "tours" for run in runs])
-    whole, most = steps.align(kinds), _most_positions(runs, len(scene.rows))
+    whole, most = steps.align(kinds), _most_positions(runs, *scene.offsets.shape)
     shown = steps.thin(whole, steps.arriving(whole, kinds), most, evenly=bool(ringed.any()))
     own_steps = [np.unique(column).tolist() for column in shown.T]
     frames = [
@@ -66,7 +71,7 @@ def build_payload(
     arriving = steps.arriving(shown, kinds)
     passing = ["", "E", "M", "stage"] if ringed.any() else ["", "E", "M"]  # rings have many stages
     content = {
-        "options": asdict(options or Options()),
+        "options": asdict(options),
         "scene": scene.points(feature_names, ids) | scene.map(runs[0]),
         "stepsInAll": len(whole),
         "timeline": np.column_stack(list(map(np.searchsorted, own_steps, shown.T))).tolist(),
@@ -79,9 +84,8 @@ def build_payload(
     return _pack(content)
 
 
-def _most_positions(runs: Sequence[Run], n_drawn: int) -> int:
+def _most_positions(runs: Sequence[Run], n_drawn: int, n_features: int) -> int:
     n_territories = max(run.n_territories for run in runs)
-    n_features = runs[0].history.points.shape[1]
     ring_points = max(run.n_territories * len(steps.ring_points(run.history)) for run in runs)
     affordable = min(
         _MOST_MEMBERSHIPS // n_drawn,
@@ -115,24 +119,31 @@ class _Scene:
     Every position is given as an offset from their mean, which 32 bits hold well enough.
     """
 
-    def __init__(self, points: FloatArray, problem: Problem | None) -> None:
-        self.problem, self.total = problem, len(points)
-        self.rows, self.origin = geography.drawn_rows(len(points)), points.mean(axis=0)
-        self.offsets = (points[self.rows] - self.origin).astype(np.float32)
+    def __init__(self, history: History, problem: Problem | None, columns: Sequence[int]) -> None:
+        self.problem, self.total, self.of_table = problem, len(history.points), bool(columns)
+        self.rows = geography.drawn_rows(self.total)
+        self.columns = list(columns or range(history.points.shape[1]))
+        points = fits.points_on(history, self.rows, self.columns)
+        self.origin = np.ma.masked_invalid(points).mean(axis=0).filled(0.0)
+        self.offsets = (points - self.origin).astype(np.float32)
         self.unit = "km" if problem is not None and problem.stops.geographic else ""
 
     def points(self, feature_names: Sequence[str], ids: Sequence[str] | None) -> dict[str, Any]:
-        size = len(self.origin)
+        size = len(self.columns)
         numbered = ["x", "y"] if size == 2 else [f"feature {i + 1}" for i in range(size)]
         known = self.problem.stops.ids if self.problem is not None and ids is None else ids
+        names = [str(row + 1 if known is None else known[row]) for row in self.rows.tolist()]
         return {
             "id": hashlib.sha256(self.offsets.tobytes()).hexdigest()[:16],
             "total": self.total,
-            "features": [str(name) for name in feature_names] or numbered,
+            "features": [*map(str, feature_names or numbered), *["Density"] * (size == 1)],
+            "bells": size == 1,  # then each Gaussian is a curve over the points
             "origin": self.origin.tolist(),
             "points": self.offsets,
-            "ranges": _ranges(self.offsets),
-            "ids": [str(row + 1 if known is None else known[row]) for row in self.rows.tolist()],
+            "ranges": _ranges(np.nan_to_num(self.offsets)),
+            "gaps": bool(np.isnan(self.offsets).any()),
+            "ids": [f"Row {row}" for row in self.rows.tolist()] if self.of_table else names,
+            "isTable": self.of_table,
             "isMap": self.problem is not None,
         }
 
@@ -161,27 +172,38 @@ class _Scene:
         """One run, with the steps ``shown``. A step's ``place`` is its index among those."""
         history, problem, options = run.history, self.problem, run.history[0].model.options
         sampled = len(self.rows) < self.total
-        narrator = narration.Narrator(history, {} if sampled else frames, self.unit)
+        narrator = narration.Narrator(
+            history, {} if sampled else frames, self.unit, problem is not None
+        )
         noise = run.n_territories - 1 if options.noise else None  # it takes the outliers
         colours = colours if noise is None else [*colours[:noise], style.MUTED]
+        limits = {limit.name for step in history for limit in step.constraints.limits}
+        say: Callable[[str], str] = partial(for_table, own_names=limits) if self.of_table else str
+        mixtures = {history[index].mixture for index in shown}
+        marginals = {mixture: fits.marginal(mixture, self.columns) for mixture in mixtures}
 
         def one_step(place: int, index: int) -> dict[str, Any]:
             step = history[index]
             idle = (step.counts < 0.01) & (step.kind != "start")
+            told = narrator.describe(index, shown[place - 1] if place else -1)
             return {
-                **narrator.describe(index, shown[place - 1] if place else -1),
+                **{part: say(str(words)) for part, words in told.items()},
                 **(frames[index]._asdict() if index in frames else {}),
                 "index": index,
                 "place": place,
                 "weights": step.mixture.weights,
-                "means": step.mixture.means - self.origin,
-                "covariances": step.mixture.covariances,
+                "means": marginals[step.mixture].means - self.origin,
+                "covariances": marginals[step.mixture].covariances,
                 "empty": (idle | (np.arange(len(idle)) == noise)).astype(np.uint8),  # not drawn
             }
 
         vehicles = [] if run.vehicles is None else run.vehicles.tolist()
+        gauges, curves = steps.gauges(run, shown, problem), narration.curves(history, shown)
+        for key in chain(*curves["cards"]):
+            key["hint"] = say(key["hint"])
         return {
             "title": run.title,
+            "nouns": {noun: say(noun) for noun in ("stops", "territory", "Territory")},
             "size": run.n_territories,
             "top": min(steps.TOP, run.n_territories),
             "colours": colours,
@@ -191,9 +213,9 @@ class _Scene:
             "noise": noise,
             "kinds": [step.kind for step in history],
             "steps": [one_step(place, index) for place, index in enumerate(shown)],
-            "gauges": steps.gauges(run, shown, problem),
+            "gauges": [gauge | {"name": say(gauge["name"])} for gauge in gauges],
             "rings": steps.pack_rings(history, shown, self.origin),
-            **narration.curves(history, shown),
+            **curves,
             "setAside": self._among_drawn(run.set_aside(problem)),
             "leftOut": self._among_drawn({} if run.plan is None else run.plan.reasons),
             "trips": [] if sampled or run.plan is None else self._trips(run.plan),

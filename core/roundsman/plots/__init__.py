@@ -1,5 +1,6 @@
-"""Plotly figures, for the dashboard and for notebooks."""
+"""Plotly figures and the player, for the dashboard and for notebooks."""
 
+from roundsman.player.notebook import player
 from roundsman.plots.comparison import density_figure, history_figure, seeds_figure, sweep_figure
 from roundsman.plots.lessons import (
     bound_figure,
@@ -29,6 +30,7 @@ __all__ = [
     "maxima_figure",
     "membership_figure",
     "membership_walk_figure",
+    "player",
     "price_curve_figure",
     "price_figure",
     "price_gap_figure",

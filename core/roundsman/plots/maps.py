@@ -138,9 +138,9 @@ def marker_size(n_stops: int) -> float:
     return float(np.clip(170 / np.sqrt(n_stops), 3, 9))
 
 
-def say_if_sampled(chart: Chart, drawn: int, n_stops: int) -> None:
+def say_if_sampled(chart: Chart, drawn: int, n_stops: int, noun: str = "stops") -> None:
     if drawn < n_stops:
-        chart.note([1, 1], f"Showing {drawn:,} of {n_stops:,} stops", **_ON_PAPER)
+        chart.note([1, 1], f"Showing {drawn:,} of {n_stops:,} {noun}", **_ON_PAPER)
 
 
 def tag(chart: Chart, place: FloatArray, text: str, colour: str, **options: Any) -> None:

@@ -1,4 +1,4 @@
-"""Maps of a planned job: its territories at a step of EM, its trips, and the zones under them."""
+"""Maps of a fit at a step of EM, of a plan's trips, and of the zones under them."""
 
 import math
 from collections import defaultdict
@@ -14,8 +14,9 @@ from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import number
-from roundsman.drawing import geography, style
+from roundsman.drawing import fits, geography, style
 from roundsman.errors import InputError
+from roundsman.mixture.history import History, Step
 from roundsman.mixture.models.tours import Tours
 from roundsman.mixture.parameters import Mixture
 from roundsman.model.problem import Problem
@@ -39,29 +40,79 @@ _ZONE_SHADE = 0.13
 _ZONE_DETAIL = 2e-4  # of the map's extent: finer bends of a border are not drawn
 
 
-def territory_figure(problem: Problem, territories: Territories, step: int = -1) -> go.Figure:
-    """Stops in their blended membership colours, under ellipses at one and two sigma, or rings.
+def territory_figure(
+    problem: Problem | Plan | fits.Fitted,
+    territories: Territories | None = None,
+    step: int = -1,
+    *,
+    features: fits.Features = None,
+) -> go.Figure:
+    """Stops or rows in their blended membership colours, under ellipses at 1σ and 2σ, or rings.
 
-    Each stop's marker has its index as ``customdata``.
+    Each marker has its stop's or its row's index as ``customdata``.
 
     Args:
-        problem: The job, such as ``plan.problem``.
-        territories: What EM made of it, such as ``plan.territories``.
-        step: An index into ``territories.history``. The default is the last step.
+        problem: A plan, a fitted estimator, or a job such as ``plan.problem``.
+        territories: With a job, what EM made of it, such as ``plan.territories``.
+        step: An index into the history. The default is the last step.
+        features: One or two columns of an estimator's ``X``, by name or by position from 0. The
+            default is the two that best separate the components.
     """
-    history = territories.history
-    if not -len(history) <= step < len(history):
-        raise InputError(f"The history has the steps 0 to {len(history) - 1}, not {step}.")
+    if isinstance(problem, Plan) and territories is None:
+        return _job_figure(problem.problem, fits.territories_of(problem, features), step)
+    if isinstance(problem, Problem) and territories is not None:
+        return _job_figure(problem, territories, step)
+    if isinstance(problem, Problem | Plan) or territories is not None:
+        raise InputError("Give a job and its territories, or a plan or an estimator and step=.")
+    return _table_figure(fits.history_of(problem), fits.chosen_columns(problem, features, 2), step)
+
+
+def _job_figure(problem: Problem, territories: Territories, step: int) -> go.Figure:
+    history, chart = territories.history, maps.problem_map(problem)
+    rows, blended, notes = _memberships(history, step, "Territory")
     colours = style.territory_colours(history)
-    chart, rows = maps.problem_map(problem), geography.drawn_rows(len(problem.stops))
     _shade(chart, problem, _given_zones(problem, territories.vehicles.tolist(), colours))
     chart.scatter = maps.scatter_type(len(rows))
-    best, shares = history.memberships(step, 3, rows)
-    blended, notes = style.blend(best, shares, colours), list(map(_memberships, best, shares))
     for place in np.flatnonzero(territories.labels[rows] < 0):
         blended[place], notes[place] = style.MUTED, "<br>In no territory"
     _stops(chart, problem, rows, notes, blended, size=maps.marker_size(len(rows)))["name"] = "Stops"
-    mixture, used = history[step].mixture, np.flatnonzero(history[step].counts > 0.01).tolist()
+    _components(chart, history[step], history[step].mixture, colours)
+    maps.say_if_sampled(chart, len(rows), len(problem.stops))
+    return chart.figure(showlegend=True)
+
+
+def _table_figure(history: History, columns: dict[int, str], step: int) -> go.Figure:
+    rows, blended, notes = _memberships(history, step, "Component")
+    across, up, *_ = map(style.text, [*columns.values(), "Density"])
+    chart, points = Chart(520, x=across, y=up), fits.points_on(history, rows, list(columns))
+    chart.scatter = maps.scatter_type(len(rows))
+    texts = np.array([f"<b>Row {row}</b>{note}" for row, note in zip(rows, notes, strict=True)])
+    dots = chart.dots(points, blended, size=maps.marker_size(len(rows)))
+    dots |= hover(text=texts, customdata=rows, name="Rows")
+    mixture = fits.marginal(history[step].mixture, list(columns))
+    _components(chart, history[step], mixture, style.territory_colours(history))
+    maps.say_if_sampled(chart, len(rows), len(history.points), "rows")
+    return chart.figure(showlegend=True)
+
+
+def _memberships(history: History, step: int, noun: str) -> tuple[IntArray, list[str], list[str]]:
+    """The rows that are drawn, each one's blended colour, and its shares in words."""
+    if not -len(history) <= step < len(history):
+        raise InputError(f"The history has the steps 0 to {len(history) - 1}, not {step}.")
+    rows, size = geography.drawn_rows(len(history.points)), history[0].model.options.n_components
+    names = [*(f"{noun} {k + 1}" for k in range(size)), "Noise"]
+    colours = [*style.territory_colours(history)[:size], style.MUTED]
+    best, shares = history.memberships(step, 3, rows)
+    notes = [
+        "".join(f"<br>{names[k]}: {share:.0%}" for k, share in pairs if share >= 0.005)
+        for pairs in map(zip, best, shares)
+    ]
+    return rows, style.blend(best, shares, colours), notes
+
+
+def _components(chart: Chart, step: Step, mixture: Mixture, colours: list[str]) -> None:
+    """The outlines of those that are in use, and their numbers if they are few. Noise has none."""
+    used = np.flatnonzero(step.counts[: step.model.options.n_components] > 0.01).tolist()
     for name, dash, paths in _outlines(mixture):
         for order, colour in enumerate(dict.fromkeys(colours[k] for k in used)):
             path = geography.joined(paths[k] for k in used if colours[k] == colour)
@@ -70,8 +121,6 @@ def territory_figure(problem: Problem, territories: Territories, step: int = -1)
     if len(used) <= _MOST_NUMBERED:
         for k in used:
             maps.tag(chart, mixture.means[k, :2], str(k + 1), colours[k])
-    maps.say_if_sampled(chart, len(rows), len(problem.stops))
-    return chart.figure(showlegend=True)
 
 
 def _stops(
@@ -93,14 +142,14 @@ def _outlines(mixture: Mixture) -> Iterator[tuple[str, str, Any]]:
         yield "Ring", "solid", mixture.paths[:, :, :2]
         return
     means, covariances = mixture.means[:, :2], mixture.covariances[:, :2, :2]
+    if not covariances[:, 1, 1].any():  # over a lone column
+        widths, z = np.sqrt(covariances[:, :1, 0]), np.linspace(-4, 4, 81)
+        heights = mixture.weights[:, None] * np.exp(-(z**2) / 2) / (widths * np.sqrt(2 * np.pi))
+        yield "Density × weight", "solid", np.dstack([means[:, :1] + widths * z, heights])
+        return
     for sigmas, dash in (1, "solid"), (2, "dot"):
         paths = list(map(partial(style.ellipse, sigmas=sigmas), means, covariances))
         yield f"{sigmas}σ holds {1 - np.exp(-(sigmas**2) / 2):.0%}", dash, paths
-
-
-def _memberships(territories: IntArray, shares: FloatArray) -> str:
-    pairs = zip(territories, shares, strict=True)
-    return "".join(f"<br>Territory {k + 1}: {share:.0%}" for k, share in pairs if share >= 0.005)
 
 
 def route_figure(
@@ -121,6 +170,8 @@ def route_figure(
             zones or is contiguous.
         height: In pixels.
     """
+    if not isinstance(plan, Plan):
+        raise InputError("Only a plan has routes. Draw an estimator with plots.territory_figure.")
     problem = plan.problem
     if street_tiles and not problem.stops.geographic:
         raise InputError("Street tiles need latitudes and longitudes. These stops are planar.")

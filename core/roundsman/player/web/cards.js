@@ -88,7 +88,7 @@ export class GaugePainter {
     const chosen = bars.filter((bar) => !bar.dimmed && Number.isFinite(bar.load));
     if (!chosen.length) return;
     const fullest = chosen.reduce((most, bar) => (bar.load > most.load ? bar : most));
-    const name = chosen.length === 1 ? `Territory ${fullest.territory + 1}:` : "Fullest:";
+    const name = chosen.length === 1 ? `${this.run.nouns.Territory} ${fullest.territory + 1}:` : "Fullest:";
     const bound = Number.isFinite(fullest.upper) ? ` of ${figure(fullest.upper)}` : "";
     surface.write(`${name} ${figure(fullest.load)}${bound}`, 10, 9, theme.muted);
     const price = chosen.length === 1 ? figure(fullest.price, 2) : `up to ${figure(dearest, 2)}`;
@@ -157,7 +157,7 @@ export class CurveCard {
     const [last, { muted, font }] = [this.run.kinds.length - 1, surface.theme];
     surface.pen.font = `10.5px ${font}`;
     surface.write("step 1", PADDING - 2, y, muted);
-    surface.write(last, x(last) + 2, y, muted, "right");
+    if (last > 1) surface.write(last, x(last) + 2, y, muted, "right");
     let taken = PADDING + 18;
     for (const tick of [5, 10, 20, 50, 100, 200, 500, 1000]) {
       if (x(tick) < taken + 24 || x(tick) > x(last) - 32) continue;

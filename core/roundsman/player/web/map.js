@@ -9,13 +9,15 @@ const MOST_WITH_TWO_ELLIPSES = 300;
 const MOST_NAMED_DEPOTS = 12;
 const MOST_CIRCLED = 4000;
 const LEAST_BEAD_GAP = 7; // pixels; closer beads would only thicken the line
+const MOST_UNEQUAL_SPANS = 3; // a table's axes share one scale up to this ratio
+const TICK_GAP = 130; // pixels, at most
 const UNASSIGNED = [140, 150, 165];
 
 /** Which two features are shown, and which part of their plane. Linked maps share one view. */
 export class View {
   constructor(scene) {
     this.scene = scene;
-    this.show([0, 1 % scene.features.length]);
+    this.show([0, 1]);
   }
 
   show(axes) {
@@ -23,6 +25,7 @@ export class View {
     this.firstPair = axes[0] === 0 && axes[1] === 1;
     this.onMap = this.scene.isMap && this.firstPair; // then the depot and the land belong on it
     this.bounds = this.onMap ? this.scene.bounds : axes.map((axis) => this.scene.ranges[axis]);
+    if (this.scene.bells) this.bounds[1] = [-this.scene.origin[1], 1.2 * this.bounds[1][1] + 0.2 * this.scene.origin[1]];
     this.fit();
   }
 
@@ -31,24 +34,29 @@ export class View {
     this.zoom = 1;
   }
 
-  /** From the plane to the pixels of a canvas of this size, on one scale for both axes. */
+  /** From the plane to the pixels of a canvas of this size. */
   lens(width, height) {
-    const scale = this.fittingScale(width, height) * this.zoom;
+    const [scale, scaleUp] = this.fittingScales(width, height).map((each) => each * this.zoom);
     const left = width / 2 - this.centre[0] * scale;
-    const top = height / 2 + this.centre[1] * scale;
+    const top = height / 2 + this.centre[1] * scaleUp;
     return {
       scale,
+      scaleUp,
       zoom: this.zoom,
       x: (x) => left + x * scale,
-      y: (y) => top - y * scale,
-      back: (x, y) => [(x - left) / scale, (top - y) / scale],
+      y: (y) => top - y * scaleUp,
+      back: (x, y) => [(x - left) / scale, (top - y) / scaleUp],
     };
   }
 
-  fittingScale(width, height) {
+  /** Pixels per unit, across and up. They are equal, unless a table's two columns are of unlike size. */
+  fittingScales(width, height) {
+    const { isTable, bells } = this.scene;
     const [across, up] = this.bounds.map(([low, high]) => high - low);
-    const fitting = Math.min((width - 2 * MARGIN) / across, (height - 2 * MARGIN) / up);
-    return fitting > 0 && fitting < Infinity ? fitting : 100;
+    const margin = isTable ? 2 * MARGIN : MARGIN; // with room for the ticks
+    const own = [(width - 2 * margin) / across, (height - 2 * margin) / up];
+    const unlike = bells || (isTable && Math.max(across / up, up / across) > MOST_UNEQUAL_SPANS);
+    return own.map((each) => (unlike ? each : Math.min(...own))).map((each) => (each > 0 && each < Infinity ? each : 100));
   }
 
   /** The nearest point that "Show all stops" shows, and that is on the Earth if the stops are. */
@@ -56,7 +64,7 @@ export class View {
     const { origin, unit } = this.scene;
     const shown = [width, height].map((pixels, side) => {
       const [low, high] = this.bounds[side];
-      const reach = (pixels - MARGIN / 2) / 2 / this.fittingScale(width, height);
+      const reach = (pixels - MARGIN / 2) / 2 / this.fittingScales(width, height)[side];
       return origin[side] + clamp(point[side], (low + high) / 2 - reach, (low + high) / 2 + reach);
     });
     const shrink = unit === "km" ? Math.min(ANTIPODE_KM / Math.hypot(...shown), 1) : 1;
@@ -82,7 +90,7 @@ export function marginal({ weights, means, covariances }, territory, [across, up
   const at = territory * features;
   const entry = (row, column) => covariances[(at + row) * features + column];
   const spread = { xx: entry(across, across), xy: entry(across, up), yy: entry(up, up) };
-  return { x: means[at + across], y: means[at + up], ...spread };
+  return { x: means[at + across], y: means[at + up], weight: weights[territory], ...spread };
 }
 
 /** Why each stop that is in no territory at a step is not. */
@@ -115,8 +123,10 @@ export class MapPainter {
     const radius = clamp(0.125 * room, 1.1, 5) * (rings ? 0.8 : 1);
     const routed = to.kind === "route" && this.run.trips.length && onMap;
     if (onMap) this.drawBackdrop(surface);
+    if (this.scene.isTable) this.drawTicks(surface);
     if (rings && !(routed && share === 1)) this.drawRings(surface, moment, routed ? 1 - share : 1);
     if (routed) this.drawTrips(surface, share);
+    else if (this.scene.bells) this.drawBells(surface);
     else if (!this.run.rings) this.drawEllipses(surface);
     this.drawStops(surface, radius, moment);
     this.markStops(surface, radius, marked, share);
@@ -252,14 +262,14 @@ export class MapPainter {
   drawEllipses(surface) {
     const { size } = this.run;
     const weight = clamp(5 / Math.sqrt(size / this.view.zoom), 0.45, 1);
-    for (const { x, y, xx, xy, yy, colour, empty, territory } of this.gaussians) {
+    const { scale, scaleUp } = this.lens;
+    for (const { x, y, colour, empty, territory, ...own } of this.gaussians) {
       if (empty) continue;
+      const [xx, xy, yy] = [own.xx * scale ** 2, own.xy * scale * scaleUp, own.yy * scaleUp ** 2]; // in pixels
       const focused = this.focus === territory;
       const strength = focused ? 1 : this.focus === null ? weight : 0.25;
       const spread = Math.hypot((xx - yy) / 2, xy);
-      const [long, short] = [spread, -spread].map(
-        (part) => Math.sqrt(Math.max((xx + yy) / 2 + part, 0)) * this.lens.scale,
-      );
+      const [long, short] = [spread, -spread].map((part) => Math.sqrt(Math.max((xx + yy) / 2 + part, 0)));
       const angle = -Math.atan2(2 * xy, xx - yy) / 2; // the screen's y points down
       const crowded = size / this.view.zoom > MOST_WITH_TWO_ELLIPSES;
       const shade = focused ? 0.16 : (0.07 * strength) / Math.max(1, Math.sqrt(size / 10));
@@ -270,6 +280,16 @@ export class MapPainter {
         surface.pen.setLineDash(dashed ? [5, 4] : []); // the inner ellipse comes last, and is solid
         surface.stroke(colour, sigmas === 2 || strength < 0.7 ? 1 : 1.7, strength * (sigmas === 2 ? 0.7 : 1));
       }
+    }
+  }
+
+  /** Over one feature: each Gaussian's density times its weight, out to 4σ. */
+  drawBells(surface) {
+    const sigmas = Array.from({ length: 81 }, (_, at) => at / 10 - 4);
+    for (const { x, y, xx, weight, colour, territory } of this.gaussians.filter(({ empty }) => !empty)) {
+      const peak = weight / Math.sqrt(TURN * xx);
+      const bell = sigmas.flatMap((z) => [x + z * Math.sqrt(xx), y + peak * Math.exp(-(z ** 2) / 2)]);
+      surface.path(bell, this.lens).fill(colour, this.focus === territory ? 0.2 : 0.08).stroke(colour, 1.7);
     }
   }
 
@@ -334,13 +354,29 @@ export class MapPainter {
 
   drawScale(surface) {
     const { pen, theme, height } = surface;
-    const most = 110 / this.lens.scale;
-    const power = 10 ** Math.floor(Math.log10(most));
-    const length = power * ([5, 2].find((multiple) => multiple * power <= most) ?? 1);
+    const length = roundBelow(110 / this.lens.scale);
     const end = 14 + length * this.lens.scale;
     pen.font = `12px ${theme.font}`;
     surface.path([14, height - 16, end, height - 16]).stroke(theme.muted, 1.5);
     surface.write(`${figure(length)} ${this.scene.unit}`, end + 6, height - 16, theme.muted);
+  }
+
+  /** A grid in the columns' own values. It keeps clear of the axes' names. */
+  drawTicks(surface) {
+    const { lens, view, scene } = this;
+    const { theme, width, height } = surface;
+    const corner = lens.back(30, height - 44);
+    for (const side of [0, 1]) {
+      const [scale, origin] = [side ? lens.scaleUp : lens.scale, scene.origin[view.axes[side]]];
+      const gap = roundBelow(TICK_GAP / scale);
+      const first = Math.ceil((origin + corner[side]) / gap);
+      for (let tick = 0; tick * gap * scale < (side ? height : width); tick++) {
+        const value = (first + tick) * gap;
+        const at = (side ? lens.y : lens.x)(value - origin);
+        surface.path(side ? [24, at, width, at] : [at, 0, at, height - 38]).stroke(theme.faint(0.08));
+        surface.write(figure(value, 10), side ? 26 : at, side ? at - 7 : height - 30, theme.muted, side ? "left" : "center");
+      }
+    }
   }
 
   drawAxisNames(surface) {
@@ -372,6 +408,12 @@ export class MapPainter {
     };
     return this.gaussians.findLast(covers)?.territory ?? null;
   }
+}
+
+/** The largest number up to `most` that is 1, 2 or 5 times a power of ten. */
+function roundBelow(most) {
+  const power = 10 ** Math.floor(Math.log10(most));
+  return power * ([5, 2].find((multiple) => multiple * power <= most) ?? 1);
 }
 
 /** A stop's red, green and blue at a step: those of its territories, mixed by its memberships. */

@@ -74,7 +74,7 @@ export class Panel {
     const { run, step, map } = this;
     const name = element("b", "", map.scene.ids[stop]);
     const lines = [map.scene.demand ? tipLine(name, `demand ${figure(map.scene.demand[stop], 5)}`) : tipLine(name)];
-    const reason = step.shares ? unserved(run, step)[stop] : "In no territory yet";
+    const reason = step.shares ? unserved(run, step)[stop] : `In no ${run.nouns.territory} yet`;
     if (reason) return [...lines, tipLine(reason)];
     for (let at = stop * run.top; at < (stop + 1) * run.top; at++) {
       const percent = Math.round(step.shares[at] / 2.55);
@@ -163,7 +163,7 @@ function tipLine(...parts) {
 function territoryLine(run, territory, words) {
   const swatch = element("span", "rm-swatch");
   swatch.style.background = run.colours[territory];
-  return tipLine(swatch, territory === run.noise ? "Noise" : `Territory ${territory + 1}`, words);
+  return tipLine(swatch, territory === run.noise ? "Noise" : `${run.nouns.Territory} ${territory + 1}`, words);
 }
 
 /** The mouse's and the fingers' work on a map. One finger scrolls the page, unless it is on a mean. */
@@ -188,6 +188,7 @@ class Gestures {
     for (const type of ["touchstart", "touchmove", "touchend"]) on(type, (event) => this.touch(event));
     on("dblclick", () => view.fit());
     on("wheel", (event, x, y) => {
+      if (window !== window.top && !document.hasFocus()) return; // a notebook scrolls on until the player is clicked
       event.preventDefault();
       view.magnify(Math.exp(-event.deltaY * (event.deltaMode ? 0.06 : 0.002)), map.lens.back(x, y));
     });
@@ -216,7 +217,7 @@ class Gestures {
     if (!grip.moved) return;
     this.pointer = null;
     if (grip.territory === null) {
-      this.view.pan((x - grip.x) / map.lens.scale, (grip.y - y) / map.lens.scale);
+      this.view.pan((x - grip.x) / map.lens.scale, (grip.y - y) / map.lens.scaleUp);
       Object.assign(grip, { x, y });
     } else {
       const { clientWidth: width, clientHeight: height } = map.canvas;
@@ -257,7 +258,7 @@ class Gestures {
     const { clientWidth, clientHeight } = this.map.canvas;
     const lens = this.view.lens(clientWidth, clientHeight);
     this.view.magnify(spread / before.spread, lens.back(before.x, before.y));
-    this.view.pan((x - before.x) / lens.scale, (before.y - y) / lens.scale);
+    this.view.pan((x - before.x) / lens.scale, (before.y - y) / lens.scaleUp);
   }
 }
 

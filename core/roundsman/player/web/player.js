@@ -102,8 +102,10 @@ class Player {
 
   /** The legend explains only what these runs draw. */
   showKeys() {
+    const { scene } = this.content;
     const draws = {
-      ellipses: (run) => !run.rings,
+      ellipses: (run) => !run.rings && !scene.bells,
+      bells: () => scene.bells,
       rings: (run) => run.rings,
       locks: (run) => run.held.length,
       noise: (run) => run.noise !== null,
@@ -112,7 +114,7 @@ class Player {
     for (const key of this.root.querySelectorAll("[data-key]")) {
       key.hidden = !this.content.runs.some(draws[key.dataset.key]);
     }
-    const { credit } = this.content.scene;
+    const { credit } = scene;
     Object.assign(this.part(".rm-credit"), { hidden: !credit, textContent: credit?.text, href: credit?.link ?? "" });
   }
 
@@ -239,18 +241,19 @@ class Player {
 
 /** Why stops are ringed at a position: two runs disagree on them, or this step moved them. */
 function meaningOfMarks({ scene, runs, marked }, position) {
-  if (runs.length === 1) return "Changed territory in this step";
+  if (runs.length === 1) return `Changed ${runs[0].nouns.territory} in this step`;
   const drawn = scene.total > scene.ids.length ? " drawn" : "";
-  return `They disagree on ${figure(marked[position].length)} of ${figure(scene.ids.length)} stops${drawn}`;
+  return `They disagree on ${figure(marked[position].length)} of ${figure(scene.ids.length)} ${runs[0].nouns.stops}${drawn}`;
 }
 
 /** Says so when a large run is not drawn in full. */
 function shortcutsTaken({ scene, runs, timeline, stepsInAll }) {
   const notes = runs.some((run) => run.rings?.thinned) ? ["Rings are drawn through some of their beads."] : [];
   if (scene.ids.length < scene.total) {
-    const sample = `${figure(scene.ids.length)} of the ${figure(scene.total)} stops`;
+    const sample = `${figure(scene.ids.length)} of the ${figure(scene.total)} ${runs[0].nouns.stops}`;
     notes.push(`A fixed sample of ${sample} is drawn; loads, prices and curves cover them all.`);
   }
+  if (scene.gaps) notes.push("A row is not drawn while an axis shows a value that it lacks.");
   if (timeline.length < stepsInAll) {
     notes.push(`Some steps are skipped: ${timeline.length - 1} of ${figure(stepsInAll - 1)} are shown.`);
   }
