@@ -16,9 +16,9 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.report import chosen_parts, machine, table
 from roundsman import plots, read_stops
+from roundsman.drawing import geography, style
 from roundsman.planning.flow import make_territories
 from roundsman.player.assets import run_page_bytes
-from roundsman.plots import maps, style
 from roundsman.preparation.preparing import prepare
 from roundsman.routing.finding import compile_search
 from roundsman.samples import SAMPLES
@@ -88,7 +88,7 @@ def steps(browser: Browser, data: Path, scratch: Path) -> Rows:
         plots.territory_figure(problem, territories).write_html(scratch / "peer.html")
         page.goto((scratch / "peer.html").as_uri())
         page.wait_for_selector(".js-plotly-plot canvas")
-        rows, palette = maps.drawn_rows(len(stops)), style.territory_colours(history)
+        rows, palette = geography.drawn_rows(len(stops)), style.territory_colours(history)
         colours = [style.blend(*history.memberships(step, 3, rows), palette) for step in (1, -1, 1)]
         peer = statistics.median(page.evaluate(_TIME_PLOTLY, colours))
         page.close()

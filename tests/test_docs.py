@@ -25,7 +25,7 @@ def in_a_clone(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("in_a_clone")
-@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/dashboard.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/notebooks.md"])
 def test_the_python_examples_give_a_legal_plan(page):
     names = {}
     for code in blocks(page, "python"):

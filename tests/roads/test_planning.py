@@ -11,10 +11,10 @@ import pytest
 
 import roundsman
 from roundsman import InputError
+from roundsman.drawing.geography import trip_legs
 from roundsman.model.geometry import distances
 from roundsman.planning.arguments import make_settings
 from roundsman.planning.flow import make_plan
-from roundsman.plots.maps import trip_legs
 from roundsman.preparation.preparing import describe
 from roundsman.project import Project, open_project, project_bytes
 from roundsman.roads.travel import WHOLE_TABLE

@@ -100,6 +100,7 @@ class Narrator:
     history: History
     frames: dict[int, Frame]  # none if they would not cover all stops, and so cannot be counted
     unit: str  # of the map
+    on_map: bool  # then a mean's move is measured there, and otherwise over all features
 
     def describe(self, index: int, before: int) -> dict[str, object]:
         """``before`` is the step shown last, or −1. It need not be the history's previous one."""
@@ -153,7 +154,8 @@ class Narrator:
             length, width = self._length(tours.lengths.sum(), 3), self._length(tours.sigma)
             what = "Each bead is drawn to its stops and its neighbours"
             return f"{what}: at σ = {width} the rings measure {length}, and {result}."
-        moves = np.linalg.norm((step.mixture.means - previous.mixture.means)[:, :2], axis=1)
+        shifts = step.mixture.means - previous.mixture.means
+        moves = np.linalg.norm(shifts[:, :2] if self.on_map else shifts, axis=1)
         farthest = int(moves.argmax())
         moved = f"mean {farthest + 1} moves farthest, by {self._length(float(moves[farthest]))}"
         moved = moved if moves.any() else "no mean moves"

@@ -8,9 +8,10 @@ import plotly.graph_objects as go
 from roundsman._support.phrases import count, listing
 from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Densities, Family, Sweep
 from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES, SeedStudy, upper_first
+from roundsman.drawing import fits, style
 from roundsman.errors import InputError
 from roundsman.mixture.history import History
-from roundsman.plots import style
+from roundsman.planning.plan import Plan
 from roundsman.plots.chart import Chart, box_around, grid, hover
 
 Estimate = Literal["mixture", "kernels"]
@@ -32,18 +33,19 @@ def legend_name(family: Family) -> str:
     return upper_first(FAMILY_NAMES[family].removesuffix(" covariance"))
 
 
-def history_figure(history: History) -> go.Figure:
+def history_figure(history: History | Plan | fits.Fitted) -> go.Figure:
     """The objective and the log-likelihood. Only for textbook EM do they share a panel.
 
     Steps that are neither E nor M, where the objective may fall, are marked with their kind.
 
     Args:
-        history: A run of EM, such as ``plan.territories.history``.
+        history: A plan, a fitted estimator, or the history of one.
     """
+    history = fits.history_of(history)
     hard = history.model == "kmeans"
     apart = history.model != "gmm" or history[0].model.options.shape == "compact"
     measure = "Inertia" if hard else "Objective F"
-    chart = Chart(420, x="Half-step", y=measure if apart else "Total over the stops")
+    chart = Chart(420, x="Half-step", y=measure if apart else "Objective and log-likelihood")
     shown = [index for index, step in enumerate(history) if step.kind != "start"]
     climbed = {i: history[i].inertia if hard else history[i].objective for i in shown}
     kinds = hover("%{y:,.6g} (%{text})", text=[history[index].kind for index in shown])
@@ -127,29 +129,43 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
 
 
 def density_figure(
-    densities: Densities,
+    densities: Densities | fits.Fitted,
     estimate: Estimate = "mixture",
     axes: tuple[str, str] = ("", ""),
     equal: bool = True,
+    *,
+    features: fits.Features = None,
 ) -> go.Figure:
     """One estimate's contours over the points. Both estimates get the same levels.
 
     Args:
-        densities: What `comparison.compare_densities` gives.
+        densities: What `comparison.compare_densities` gives, or a fitted estimator, which brings
+            its own axes and has no kernels.
         estimate: ``"mixture"`` or ``"kernels"``.
         axes: The titles of the axes across and up.
         equal: Give both axes one scale, as on a map.
+        features: Two columns of an estimator's ``X``, as for `territory_figure`.
     """
-    box = box_around(densities.points)
+    if isinstance(densities, Densities):
+        points, mixture, kernels = densities.points, densities.mixture, densities.kernels
+        box = box_around(points)
+    else:
+        history, columns = fits.history_of(densities), fits.chosen_columns(densities, features, 2)
+        if len(columns) < 2 or estimate != "mixture":
+            raise InputError("An estimator has no kernels, and its contours need two columns.")
+        points = np.ma.compress_rows(np.ma.masked_invalid(history.points[:, list(columns)]))
+        mixture = fits.marginal(history[-1].mixture.without_noise(), list(columns))
+        (across, up), box = columns.values(), np.hstack([box_around(c[:, None]) for c in points.T])
+        axes, equal = (across, up), False
     x, y, places = grid(box)
     if estimate == "mixture":
-        title = f"Mixture of {count(len(densities.mixture.weights), 'component')}"
-        heights = densities.mixture.log_density(places)
+        title = f"Mixture of {count(len(mixture.weights), 'component')}"
+        heights = mixture.log_density(places)
     else:
-        title = f"Kernel estimate, bandwidth {densities.kernels.bandwidth:.3g}"
-        heights = densities.kernels.log_density(places)
-    shown = densities.points[:: 1 + len(densities.points) // _STOPS_DRAWN]
-    top = np.quantile(densities.mixture.log_density(shown), 0.9) / np.log(2)
+        title = f"Kernel estimate, bandwidth {kernels.bandwidth:.3g}"
+        heights = kernels.log_density(places)
+    shown = points[:: 1 + len(points) // _STOPS_DRAWN]
+    top = np.quantile(mixture.log_density(shown), 0.9) / np.log(2)
     halvings = np.maximum(heights / np.log(2) - top, -2 * _CONTOURS)
     chart = Chart(400, title, style.text(axes[0]), style.text(axes[1]), equal)
     contours = go.Contour(

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from roundsman import lessons
 from roundsman._support.arrays import FloatArray
 from roundsman.comparison.scorecard import Contender
+from roundsman.drawing import geography, style
+from roundsman.drawing.style import ACCENT, ALERT, MUTED
 from roundsman.mixture.parameters import Mixture, posterior
-from roundsman.plots import maps, style
 from roundsman.plots.chart import Chart, box_around, grid, hover
-from roundsman.plots.style import ACCENT, ALERT, MUTED
 from roundsman.settings import Seeding
 
 COLOURS, LETTERS = list(style.PALETTE[:3]), "ABC"  # of the territories
@@ -74,7 +74,7 @@ class _Field(_Picture):
             lead = scores[:, k] - scores[:, k + 1 :].max(axis=1)
             lead[scores.argmax(axis=1) < k] = np.nan
             pieces += contour_generator(x, y, lead.reshape(len(y), len(x))).lines(0.0)
-        return maps.joined(pieces)
+        return geography.joined(pieces)
 
 
 def _blended(memberships: FloatArray) -> list[str]:

@@ -23,6 +23,7 @@ from roundsman.dashboard.document import Document
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source, Table
 from roundsman.dashboard.views import rules, tables
+from roundsman.drawing import geography
 from roundsman.errors import InputError
 from roundsman.model.stops import AXES, Stops
 from roundsman.planning.plan import Plan
@@ -111,7 +112,7 @@ def _verdict(plan: Plan) -> str:
 
 
 def _ring(figure: go.Figure, points: FloatArray, size: float) -> None:
-    points = points[maps.drawn_rows(len(points))]
+    points = points[geography.drawn_rows(len(points))]
     ink = "#ffffff" if st.context.theme.type == "dark" else "#1c2430"
     marker = {"symbol": "circle-open", "size": size + 6, "color": ink, "line": {"width": 1.5}}
     rings = {"x": points[:, 0], "y": points[:, 1], "mode": "markers", "marker": marker}
