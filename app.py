@@ -18,6 +18,7 @@ PAGES = {
     "fleet": ":material/local_shipping:",
     "compare": ":material/compare:",
     "routes": ":material/route:",
+    "days": ":material/calendar_month:",
     "rules": ":material/rule:",
     "learn": ":material/school:",
 }
@@ -25,13 +26,20 @@ PAGES = {
 
 def main() -> None:
     frame.configure_page()
-    folder = Path(__file__).parent / "pages"
+    state.connect()
+    draft, folder = state.document().table.draft, Path(__file__).parent / "pages"
+    several_days = bool(draft and draft.stops and draft.stops.days[1:])
     pages = [
-        st.Page(folder / f"{name}.py", title=name.title(), icon=icon, default=name == "watch")
+        st.Page(
+            folder / f"{name}.py",
+            title=name.title(),
+            icon=icon,
+            default=name == "watch",
+            visibility="visible" if name != "days" or several_days else "hidden",
+        )
         for name, icon in PAGES.items()
     ]
     page = st.navigation(pages, position="top")
-    state.connect()
     sidebar.show()
     frame.show_bar([each.url_path for each in pages], ("means",) if page is pages[0] else ())
     try:

@@ -34,7 +34,7 @@ with why_tab:
 with orders_tab:
     editing.show_orders(stops, plan, rules_hold=rulebook is not None)
 with repeat_tab:
-    rules.show_recipe(stops)
+    rules.show_recipe()
 if plan is not None and rulebook is not None:
     with rules_tab:
         rules.rule_statuses(plan, rulebook)

@@ -183,8 +183,28 @@ def wholesaler() -> dict[str, pd.DataFrame]:
     return {"Stops": pd.concat([depots, stops])[order], "Fleet": pd.DataFrame(fleet)}
 
 
+def weeks() -> pd.DataFrame:
+    """Four weeks of orders in the town. A few customers order most days, and most now and then."""
+    random, customers = np.random.default_rng(23), town().iloc[1:]
+    depot = town().iloc[:1][["id", "lat", "lon"]]
+    often = random.beta(0.8, 2.4, len(customers))
+    usual = random.lognormal(1.5, 0.5, len(customers))
+    days = []
+    for date in pd.bdate_range("2026-03-02", periods=20):
+        busy = (1.2 if date.weekday() == 4 else 1.0) * random.lognormal(0, 0.06)
+        ordering = np.flatnonzero(random.random(len(customers)) < busy * often)
+        day = customers.iloc[ordering][["lat", "lon"]].assign(
+            crates=1 + random.poisson(usual[ordering])
+        )
+        days.append(day.assign(date=f"{date:%Y-%m-%d}", customer=[f"C{n + 1}" for n in ordering]))
+    orders = pd.concat(days)
+    orders["id"] = [f"O{number}" for number in range(1, len(orders) + 1)]
+    table = pd.concat([depot, orders]).astype({"crates": "Int64"})
+    return table[["id", "date", "customer", "lat", "lon", "crates"]]
+
+
 if __name__ == "__main__":
-    for make in (town, airports, santa, helsinki):
+    for make in (town, weeks, airports, santa, helsinki):
         make().to_csv(FOLDER / f"{make.__name__}.csv", index=False, lineterminator="\n")
     with pd.ExcelWriter(FOLDER / "wholesaler.xlsx", engine="xlsxwriter") as workbook:
         for title, table in wholesaler().items():

@@ -36,6 +36,12 @@ SAMPLES = {
     "wholesaler": SampleJob(
         "A wholesaler's day", _FOLDER / "wholesaler.xlsx", {"speed": 25.0}, "Made up."
     ),
+    "weeks": SampleJob(
+        "Four weeks of orders",
+        _FOLDER / "weeks.csv",
+        {"vehicles": 7, "capacity": 200.0},
+        "Made up.",
+    ),
     "helsinki": SampleJob(
         "Helsinki, on its streets",
         _FOLDER / "helsinki.csv",

@@ -254,10 +254,11 @@ def compare(
     from roundsman.cli import console
     from roundsman.comparison.scorecard import MODELS
     from roundsman.planning.arguments import make_settings
+    from roundsman.preparation.one_day import one_day
 
     stops, scheduler = console.read(file, _take_reading(given)), given.pop("scheduler")
     given["tidiness"] = 1.0 if given["tidiness"] is None else given["tidiness"]
-    settings, models = make_settings(stops, **given), (*between, *MODELS)
+    (stops, settings), models = one_day(stops, make_settings(stops, **given)), (*between, *MODELS)
     result: comparison.Comparison | comparison.SeedStudy
     with connect(scheduler) as executor, console.watching() as progress:
         if seeds is None:

@@ -24,7 +24,7 @@ from roundsman.settings import OPTIONS
 
 _ASSETS = Path(__file__).parent / "assets"
 _SCRIPT = (_ASSETS / "tab.js").read_text(encoding="utf-8")
-_IN_PLAIN_SIGHT = ("vehicles", "territories", "capacity", "depot", "model", "shape")
+_IN_PLAIN_SIGHT = ("vehicles", "territories", "capacity", "depot", "model", "shape", "on")
 _LONGEST_VALUE = 30
 _ABOUT = "**Roundsman** splits stops into territories with EM, and plans routes through them."
 

@@ -25,7 +25,7 @@ from roundsman.project import Project, container, project_bytes, project_from_di
 from roundsman.project.migrations import migrated
 from roundsman.reading.sheet import distinct_names
 from roundsman.reading.vocabulary import measure_of
-from roundsman.reading.zones import read_zones
+from roundsman.reading.zones import read_learnt, read_zones
 from roundsman.roads.graphs import keep_upload
 from roundsman.roads.travel import is_address, name_of
 from roundsman.samples import SAMPLES
@@ -66,6 +66,9 @@ def _essentials(stops: Stops | None, k_is_vehicles: bool) -> None:
     values = state.values()
     fleet = fleet_table(stops, values["fleet"]) if stops else None
     size = "Automatic" if fleet is None else f"The fleet's: {fleet['count'].fillna(1).sum():,.0f}"
+    learnt = values["learnt"]["settings"] if values["learnt"] and fleet is None else {}
+    size = f"As learnt: {learnt['vehicles']}" if "vehicles" in learnt else size
+    size = "The fleet's" if fleet is not None and stops and stops.columns.date in fleet else size
     fields.show(
         "vehicles",
         label="Vehicles (K)" if k_is_vehicles else "Vehicles",
@@ -77,6 +80,8 @@ def _essentials(stops: Stops | None, k_is_vehicles: bool) -> None:
     otherwise = "No limit"
     if fleet is not None and (fleet["capacity"].notna().all() or any(map(measure_of, [*fleet]))):
         otherwise = "The fleet's"
+    elif "capacity" in learnt:
+        otherwise = f"As learnt: {fields.as_text(OPTIONS['capacity'].convert(learnt['capacity']))}"
     elif stops and stops.limits.capacity:
         otherwise = f"The file's: {number(stops.limits.capacity)}"
     hint = "The most demand on one trip. One value, or one per vehicle: 500, 500, 800."
@@ -85,17 +90,18 @@ def _essentials(stops: Stops | None, k_is_vehicles: bool) -> None:
         st.caption(f"One each for {count(len(values['capacity']), 'vehicle')}.")
     elif values["capacity"] and fleet is not None and fleet["capacity"].notna().any():
         st.caption("Where the fleet table has a capacity too, the smaller holds.")
+    unplaced = "As learnt" if values["learnt"] else "The stops' centre"
     fields.show(
         "depot",
         help="Latitude, longitude, or x, y. You can also pick it on the Stops page.",
-        placeholder="The file's" if stops and stops.depot else "The stops' centre",
+        placeholder="The file's" if stops and stops.depot else unplaced,
     )
 
 
 def _limits(stops: Stops | None) -> None:
     unit = fields.distance_unit(stops)
     fields.show("max_distance", label=f"{OPTIONS['max_distance'].label} ({unit})")
-    for name in ("trips", "balance", "contiguous", "leave_out"):
+    for name in ("trips", "absent", "balance", "contiguous", "leave_out"):
         fields.show(name)
     fields.show("speed", label=f"{OPTIONS['speed'].label} ({unit} per hour)")
     for name in ("start", "service_minutes", "max_shift_minutes"):
@@ -121,6 +127,7 @@ def _roads_and_zones(stops: Stops | None) -> None:
     for name in ("matrix", "times"):
         fields.file(name, lambda _, data: reading.read_matrix(data))
     fields.file("zones", lambda _, data: read_zones(data, geographic=geographic).to_geojson())
+    fields.file("learnt", lambda _, data: read_learnt(data))
     fields.file("keep", lambda _, data: reading.read_kept(data, stops))
 
 
@@ -175,6 +182,11 @@ def _stops_file() -> Stops | None:
     facts = f"{count(len(stops), 'stop')}, demand {number(float(stops.demand.sum()))}."
     if stops.skipped:
         facts += f" :orange[{count(len(stops.skipped), 'row')} skipped.]"
+    if len(days := state.document().table.stops().days) > 1:
+        hint = (
+            f"The file has {len(days):,} days. The Days page learns from them, and plans them all."
+        )
+        st.selectbox(OPTIONS["on"].label, days, help=hint, **fields.bound("on"))
     if (sample := state.document().table.source.sample) is not None:
         st.caption(f"{facts} {SAMPLES[sample].credit}")
     else:
@@ -217,7 +229,7 @@ def _columns_read(columns: Columns) -> str:
 def _project() -> None:
     """Saving and opening. It computes nothing until a button is pressed."""
     try:
-        stops, settings = state.stops(), state.document().settings()
+        stops, settings = state.document().table.stops(), state.document().settings()
     except InputError as error:
         st.caption(f"Nothing can be saved yet. {widgets.plain(error)}")
     else:

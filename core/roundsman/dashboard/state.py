@@ -23,7 +23,9 @@ from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.flow import FITTING_SHARE, budget_seconds, make_plan, make_territories
 from roundsman.planning.plan import Plan
+from roundsman.preparation.one_day import one_day
 from roundsman.preparation.preparing import describe, prepare
+from roundsman.settings import Settings
 from roundsman.territories.result import Territories
 
 PARAMETER = "work"  # in the tab's address, so that a reload finds the tab's own session
@@ -110,7 +112,13 @@ def values() -> Mapping[str, Any]:
 
 
 def stops() -> Stops:
-    return document().table.stops()
+    """Those of the day that is planned."""
+    return document().day
+
+
+def day() -> tuple[Stops, Settings]:
+    """The stops and the settings of the day that is planned."""
+    return one_day(document().table.stops(), document().settings())
 
 
 def job_key() -> str:
@@ -146,7 +154,7 @@ def set_rules(label: str, text: str) -> None:
 
 def problem() -> Job:
     """The current job, checked. Raises the reason if it is faulty or plainly impossible."""
-    job = stops(), document().settings()
+    job = document().table.stops(), document().settings()
     check = explained(partial(describe, *job), partial(prepare, *job))
     # Messages quote the rules by line, so here even a comment counts.
     return work.run("problem", (job_key(), document().rule_text), check, "Checking the job")

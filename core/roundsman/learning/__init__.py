@@ -21,10 +21,9 @@ from roundsman.learning.em import STAGES, Learner, Round, Run, normalised
 from roundsman.learning.past import Day, Past, Workers, read_past
 from roundsman.learning.risk import Fills, even_territories, within_risk
 from roundsman.model.learnt import CARRIED, FORMAT, TOP, VERSION, Learnt, Territory, Trial
-from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
 from roundsman.planning.arguments import make_settings
-from roundsman.planning.days import same_driver
+from roundsman.planning.days import Days, same_driver
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
 from roundsman.preparation.usual import files_of, with_learnt
@@ -33,8 +32,9 @@ from roundsman.settings import Settings
 
 DEFAULT_RISK = 0.1
 _STRENGTHS = (0.1, 0.25, 0.45, 0.7, 1.1, 2.0, 6.0)  # at which the held-out days are planned
-# By default the strength is that at which so many customers keep their driver, within these bounds.
-_ENOUGH_SAME_DRIVER, _WEAKEST, _STRONGEST = 0.885, 0.3, 2.0
+# By default enough customers keep their driver, and more do while that costs little distance.
+_ENOUGH_SAME_DRIVER, _CHEAP = 0.885, 0.025
+_WEAKEST, _STRONGEST = 0.3, 2.0
 _FEWEST_PAIRS, _ORDINARY = 100, 0.7  # with fewer pairs of visits to go by, it is the second
 _EFFORT = 80  # iterations of the route search for each stop of a held-out day
 _ROUGH_BELOW = 12  # days
@@ -113,6 +113,17 @@ def learning(
     return Learning(Learnt(learnt, notices), past, run, fills.loads)
 
 
+def sample_days(past: Past, learnt: Learnt, progress: Progress) -> Days:
+    """The days that were learnt from, each planned on the territories by a short search."""
+    days = sorted(past.fitted + past.held_out, key=lambda day: past.stops.days.index(day.label))
+    workers = Workers(progress, None, None)
+    tasks = [
+        (day, learnt, Settings.tidiness, workers.iterations(day.job, _EFFORT // 2)) for day in days
+    ]
+    plans = workers.run("Planning the days", _planned, tasks)
+    return Days(past.stops, {day.label: plan for day, plan in zip(days, plans, strict=True)})
+
+
 def _starts(
     past: Past, workers: Workers, risk: float | None, seed: int
 ) -> tuple[Learner, list[Round]]:
@@ -161,9 +172,9 @@ def _default(past: Past, curve: list[Trial]) -> float:
     """The strength to plan at, unless the user picks another."""
     if _pairs(past) < _FEWEST_PAIRS:
         return _ORDINARY
-    strengths, _, same = np.array(curve, dtype=np.float64).T
-    enough = np.interp(_ENOUGH_SAME_DRIVER, np.maximum.accumulate(same), strengths)
-    return round(float(np.clip(enough, _WEAKEST, _STRONGEST)), 3)
+    strengths, extra, same = np.maximum.accumulate(np.array(curve, dtype=np.float64)).T
+    wanted = np.interp(_ENOUGH_SAME_DRIVER, same, strengths), np.interp(_CHEAP, extra, strengths)
+    return round(float(np.clip(max(wanted), _WEAKEST, _STRONGEST)), 3)
 
 
 def _pairs(past: Past) -> int:
@@ -178,33 +189,29 @@ def _odds(tidiness: float) -> float:
 
 def _trials(days: list[Day], learnt: Learnt, workers: Workers) -> list[Trial]:
     """Plan the days on the territories at each strength, as a dispatcher would."""
-    jobs = [with_learnt(day.job, learnt) for day in days]
     odds = [each * _odds(Settings.tidiness) for each in _STRENGTHS]
     tasks = [
-        (job.with_options(tidiness=each / (1 + each), iterations=workers.iterations(job, _EFFORT)),)
+        (day, learnt, each / (1 + each), workers.iterations(day.job, _EFFORT))
         for each in odds
-        for job in jobs
+        for day in days
     ]
     plans, trials = iter(workers.run("Planning the held-out days", _planned, tasks)), []
+    shortest = sum(day.free.distance for day in days if day.free)
     for strength in _STRENGTHS:
-        # A day on which that short search finds nothing has its free plan.
-        own = [(day, day.free, next(plans) or day.free) for day in days]
-        pairs = [(day, free, plan) for day, free, plan in own if free and plan]
-        driven, shortest = np.sum(
-            [(plan.distance, free.distance) for _, free, plan in pairs], axis=0
-        )
-        served = [(day.customers, plan) for day, _, plan in pairs]
-        trials.append(
-            Trial(strength, float(driven / shortest) - 1 if shortest else 0.0, same_driver(served))
-        )
+        own = [(day.customers, next(plans)) for day in days]
+        extra = sum(plan.distance for _, plan in own) / shortest - 1 if shortest else 0.0
+        trials.append(Trial(strength, extra, same_driver(own)))
     return trials
 
 
-def _planned(job: Job) -> Plan | None:
+def _planned(day: Day, learnt: Learnt, tidiness: float, iterations: int) -> Plan:
+    """If that short search finds no plan, the day keeps its free one."""
+    job = with_learnt(day.job, learnt).with_options(tidiness=tidiness, iterations=iterations)
     try:
         return replace(make_plan(job), territories=None)
     except NoPlanError:
-        return None
+        assert day.free is not None
+        return day.free
 
 
 def _as_learnt(

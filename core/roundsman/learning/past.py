@@ -15,6 +15,7 @@ from roundsman._support.executors import run_jobs
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
 from roundsman.errors import InputError, NoPlanError, QuestionError
+from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.learnt import vehicle_keys, vehicles_of
 from roundsman.model.problem import Job
 from roundsman.model.stops import Stops
@@ -101,6 +102,16 @@ class Past:
     def drivers(self, day: Day, size: int) -> IntArray:
         """(K,) each territory's vehicle on that day; −1 if it has none."""
         return vehicles_of(self.keys(size), day.job.fleet)
+
+    def fleet(self, size: int) -> Fleet:
+        """Each territory's vehicle, as it is on the last day on which it drives."""
+        kinds = [Vehicle()] * size
+        for day in self.surveyed:
+            fleet = day.job.fleet
+            for k, number in enumerate(self.drivers(day, size).tolist()):
+                if number >= 0:
+                    kinds[k] = replace(fleet.vehicle(number), name=fleet.name(number))
+        return Fleet(tuple(kinds), (1,) * size)
 
     def visits(self, days: list[Day]) -> FloatArray:
         """(P,) how many orders came from each place on these days."""

@@ -237,6 +237,10 @@ class Stops:
             keys = keys.mask(names.to_numpy() != "", names.to_numpy(object))
         return np.asarray(pd.factorize(keys)[0], dtype=np.int64)
 
+    def on(self, day: str) -> IntArray:
+        """The stops that fall on this one of the `days`."""
+        return np.flatnonzero(self.dates == day)
+
     def subset(self, keep: BoolArray) -> "Stops":
         """The stops that ``keep`` marks. The others' rows leave the table."""
         stays = np.ones(len(self.table), dtype=bool)

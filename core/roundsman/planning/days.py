@@ -54,7 +54,7 @@ class Days(dict[str, Plan]):
 
     def stops_of(self, day: str) -> IntArray:
         """Where the stops of a day's plan are among `stops`."""
-        return np.flatnonzero(self.stops.dates == day) if day else np.arange(len(self.stops))
+        return self.stops.on(day) if day else np.arange(len(self.stops))
 
     def rows_of(self, day: str) -> IntArray:
         """Where the rows of a day's own table are in that of `stops`."""

@@ -38,6 +38,10 @@ _SCORES: dict[Variant, str] = {
     "tours": "q_{ik} ∝ ∑_{m} φ_{km} N(x_{i} | y_{km}, σ²I)",
 }
 _MEANS = "μ_{k} = ∑_{i} q_{ik} x_{i} / ∑_{i} q_{ik}"
+_DRIVEN = {
+    "E": "z = argmin cost(z) − λ ∑_{i} w_{i} q_{i z(i)}",
+    "M": "q_{ik} ∝ ∑_{j} κ(x_{i}, x_{j}) [z(j) = k]",
+}
 _BEADS = "y_{m} = a weighted mean of its stops, y_{m−1} and y_{m+1}"
 
 # For each curve: the attribute of `Step` that it draws, its label, its colour and its digits.
@@ -47,6 +51,8 @@ _CURVES = {
     "log_likelihood": ("log_likelihood", "Log-likelihood", "", 6),
     "inertia": ("inertia", "Inertia", "#f0932b", 6),
     "length": ("mixture.lengths", "Length of the rings", "#f0932b", 4),
+    "extra_cost": ("extra_cost", "Extra cost of the plans, %", "#f0932b", 2),
+    "agreement": ("agreement", "Agreement among the days, %", "#3b8fe0", 2),
     "sigma": ("mixture.sigma", "Width of the beads, σ", "#3b8fe0", 2),
 }
 # Each model's curves, with their hints. Rings leave F out: each σ has an F of its own, so a curve
@@ -68,6 +74,10 @@ _HINTS: dict[Variant, dict[str, str]] = {
     "tours": {
         "length": "On the flat map. It grows as the rings reach out to their stops.",
         "sigma": "It is lowered at each stage.",
+    },
+    "driven": {
+        "extra_cost": "Over planning each day freely.",
+        "agreement": "The membership that the other days give a stop in the vehicle that takes it.",
     },
 }
 
@@ -100,6 +110,7 @@ class Narrator:
     history: History
     frames: dict[int, Frame]  # none if they would not cover all stops, and so cannot be counted
     unit: str  # of the map
+    on_map: bool  # then a mean's move is measured there, and otherwise over all features
 
     def describe(self, index: int, before: int) -> dict[str, object]:
         """``before`` is the step shown last, or −1. It need not be the history's previous one."""
@@ -112,6 +123,8 @@ class Narrator:
 
     def _sentence(self, index: int, before: int) -> str:
         step = self.history[index]
+        if variant(self.history) == "driven":
+            return step.note
         if step.kind == "start":
             size = step.model.options.n_components
             guess = count(size, "starting mean")
@@ -153,7 +166,8 @@ class Narrator:
             length, width = self._length(tours.lengths.sum(), 3), self._length(tours.sigma)
             what = "Each bead is drawn to its stops and its neighbours"
             return f"{what}: at σ = {width} the rings measure {length}, and {result}."
-        moves = np.linalg.norm((step.mixture.means - previous.mixture.means)[:, :2], axis=1)
+        shifts = step.mixture.means - previous.mixture.means
+        moves = np.linalg.norm(shifts[:, :2] if self.on_map else shifts, axis=1)
         farthest = int(moves.argmax())
         moved = f"mean {farthest + 1} moves farthest, by {self._length(float(moves[farthest]))}"
         moved = moved if moves.any() else "no mean moves"
@@ -173,6 +187,8 @@ class Narrator:
         return f"{number(float(f'{length:.{digits}g}'))} {unit}".strip()
 
     def _formula(self, step: Step) -> str:
+        if variant(self.history) == "driven":
+            return _DRIVEN.get(step.kind, "")
         if step.kind == "M":
             return _BEADS if self.history.model == "tours" else _MEANS
         if step.kind != "E":

@@ -11,13 +11,14 @@ from scipy.optimize import linear_sum_assignment
 
 from roundsman._support.arrays import FloatArray, IntArray, TextArray
 from roundsman._support.progress import Progress
+from roundsman.learning.steps import DrivenHistory
 from roundsman.mixture.history import History
 from roundsman.mixture.models.tours import Tours
 from roundsman.model.constraints import CAPACITY, Limit
 from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 
-Variant = Literal["textbook", "compact", "kmeans", "tours"]
+Variant = Literal["textbook", "compact", "kmeans", "tours", "driven"]
 LOAD, PRICE, UPPER, LOWER = range(4)  # the rows of a gauge's figures
 TOP = 3  # how many of a stop's memberships are drawn
 _TOP_FOR_LOADS = 8  # a stop's further memberships are too small to show in a bar
@@ -55,6 +56,8 @@ class Run:
 
 
 def variant(history: History) -> Variant:
+    if isinstance(history, DrivenHistory):
+        return "driven"
     if history.model != "gmm":
         return history.model
     return "compact" if history[0].model.options.shape == "compact" else "textbook"
@@ -119,7 +122,8 @@ def collect_frames(
     narrow = np.min_scalar_type(run.n_territories - 1)
     for done, step in enumerate(steps):
         progress.report("Preparing the player", done / len(steps))
-        if step - 1 in frames and (history[step - 1].kind, history[step].kind) in _SAME_MEMBERSHIPS:
+        same = (history[step - 1].kind, history[step].kind) in _SAME_MEMBERSHIPS
+        if step - 1 in frames and same and variant(history) != "driven":
             frames[step] = frames[step - 1]
         elif history[step].kind != "start":
             best, shares = history.memberships(step, TOP, rows)

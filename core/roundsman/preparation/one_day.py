@@ -9,6 +9,7 @@ from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.model.geometry import centre
 from roundsman.model.stops import FLEET_TIMES, Stops
+from roundsman.preparation.usual import carried_over
 from roundsman.reading.dates import match_days
 from roundsman.reading.text import find_name, quoted
 from roundsman.reading.times import DAY
@@ -17,7 +18,17 @@ from roundsman.settings import Settings
 
 
 def one_day(stops: Stops, settings: Settings) -> tuple[Stops, Settings]:
-    """The stops and settings of the day ``settings.on``, or of the only day that there is."""
+    """The stops and settings of the day ``settings.on``, or of the only day that there is.
+
+    The settings gain what learnt territories carry, and the stops the notices of all this.
+    """
+    stops, settings = _of_the_day(stops, settings)
+    settings, notices = carried_over(stops, settings)
+    fresh = tuple(each for each in notices if each not in stops.notices)
+    return (replace(stops, notices=stops.notices + fresh) if fresh else stops), settings
+
+
+def _of_the_day(stops: Stops, settings: Settings) -> tuple[Stops, Settings]:
     day = chosen_day(stops, settings.on)
     if day is None:
         return stops, settings

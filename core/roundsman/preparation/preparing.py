@@ -15,7 +15,7 @@ from roundsman.preparation.preassignment import with_absences, with_kept_plan, w
 from roundsman.preparation.questions import ask
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.preparation.travel import make_travel
-from roundsman.preparation.usual import carried_over, with_learnt
+from roundsman.preparation.usual import with_learnt
 from roundsman.preparation.waivers import read_waivers
 from roundsman.reading.positions import far_warning
 from roundsman.reading.zones import read_zones
@@ -33,7 +33,6 @@ def prepare(stops: Stops, settings: Settings, progress: Progress | None = None) 
 def rulebook_of(stops: Stops, settings: Settings) -> Rulebook:
     """The job's rules, each with its source, also when the rest of the job is at fault."""
     stops, settings = one_day(stops, settings)
-    settings = carried_over(stops, settings)[0]
     return read_rulebook(settings.rules, stops, fleets.make_fleet(stops, settings))
 
 
@@ -44,11 +43,11 @@ def describe(
 
     To try other limits on a job, pass its ``travel``. Its tables and roads are then not read again.
     """
+    known = len(stops.notices)
     stops, settings = one_day(stops, settings)
-    settings, carried = carried_over(stops, settings)
     waived = read_waivers(stops, settings)
     depots, notices = fleets.make_depots(stops, settings)
-    notices += carried
+    notices += stops.notices[known:]
     windows, depots = days.hours_in_force(stops, depots, waived)
     of_travel: list[str] = []
     if travel is None:

@@ -19,8 +19,10 @@ from roundsman._support.phrases import listing
 from roundsman.dashboard.document.table import Draft, Source, Table, new_token
 from roundsman.errors import InputError
 from roundsman.model.problem import Job
+from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective, make_fleet
+from roundsman.preparation.one_day import one_day, stops_on
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.waivers import known_waivers
 from roundsman.project import Project
@@ -41,7 +43,12 @@ DEFAULTS = {each.name: each.default for each in fields(Settings) if each.name !=
 RULES_VARIABLE, ROADS_VARIABLE = "ROUNDSMAN_RULES", "ROUNDSMAN_ROADS"
 # Stands for `given_roads` in a document, so that no saved work names a server.
 GIVEN_ROADS = "those given at the start"
-_OF_THE_STOPS = ("means", "features")  # mean nothing for other stops, whoever set them
+_OF_THE_STOPS = (
+    "means",
+    "features",
+    "on",
+    "absent",
+)  # mean nothing for other stops, whoever set them
 # These go by the stops' ids, which another file's might match by chance. Notes call them this.
 _BY_ID = {"matrix": "road distances", "times": "driving times", "keep": "plan to keep"}
 _SIZING = ("vehicles", "territories", "trips", "fleet", "zones")  # starting means are for one K
@@ -133,12 +140,21 @@ class Document:
 
     @cached_property
     def values_in_force(self) -> Mapping[str, Any]:
-        """`values`, with the objective that a fleet's costs imply unless one was chosen."""
+        """`values`, with a day of the file's and the objective that a fleet's costs imply."""
         values = dict(self.values)
-        if "objective" not in self.chosen:
-            with suppress(InputError):
-                values["objective"] = default_objective(self.table.stops(), values["fleet"])
+        with suppress(InputError):
+            stops = self.table.stops()
+            if values["on"] not in stops.days:
+                values["on"] = stops.days[0] if len(stops.days) > 1 else None
+            if "objective" not in self.chosen:
+                values["objective"] = default_objective(stops, values["fleet"])
         return values
+
+    @cached_property
+    def day(self) -> Stops:
+        """The stops of the day that is planned. Raises `InputError` if the table has none."""
+        stops, day = self.table.stops(), self.values_in_force["on"]
+        return stops if day is None else stops_on(stops, day)
 
     def set_by(self, author: Author) -> list[str]:
         return [name for name, setting in self.chosen.items() if setting.by == author]
@@ -255,7 +271,7 @@ class Document:
     def _most_territories(self) -> int | None:
         """None if there is no end to them, or if the fleet has a fault for the page to show."""
         try:
-            fleet = make_fleet(self.table.stops(), self.settings())
+            fleet = make_fleet(*one_day(self.table.stops(), self.settings()))
         except InputError:
             return None
         most = self.values["territories"] or fleet.total_trips

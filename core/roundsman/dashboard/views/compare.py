@@ -22,6 +22,7 @@ from roundsman.dashboard.widgets import NO_TOOLBAR, kept
 from roundsman.errors import InputError
 from roundsman.player import Run
 from roundsman.plots import comparison as figures
+from roundsman.preparation.one_day import one_day
 from roundsman.preparation.preparing import describe, prepare
 from roundsman.reading import read_table
 from roundsman.settings import Settings
@@ -81,8 +82,8 @@ def _stops() -> Subject:
         **kept("compare-own-tidiness"),
     )
     # A plan to keep, even an uploaded one, would decide the territories for every model.
-    document, stops = state.document().let_go(), state.stops()
-    settings = replace(document.settings(), keep=None)
+    document = state.document().let_go()
+    stops, settings = one_day(document.table.stops(), replace(document.settings(), keep=None))
     settings = settings if own else replace(settings, tidiness=1.0)
     choice = partial(choosing.choice_fields, settings, stops=stops)
     any_k = document.with_settings(choice(1, "full")).key()

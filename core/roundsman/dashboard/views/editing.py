@@ -23,6 +23,7 @@ from roundsman.dashboard.document import Document
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source, Table
 from roundsman.dashboard.views import rules, tables
+from roundsman.drawing import geography
 from roundsman.errors import InputError
 from roundsman.model.stops import AXES, Stops
 from roundsman.planning.plan import Plan
@@ -111,7 +112,7 @@ def _verdict(plan: Plan) -> str:
 
 
 def _ring(figure: go.Figure, points: FloatArray, size: float) -> None:
-    points = points[maps.drawn_rows(len(points))]
+    points = points[geography.drawn_rows(len(points))]
     ink = "#ffffff" if st.context.theme.type == "dark" else "#1c2430"
     marker = {"symbol": "circle-open", "size": size + 6, "color": ink, "line": {"width": 1.5}}
     rings = {"x": points[:, 0], "y": points[:, 1], "mode": "markers", "marker": marker}
@@ -266,7 +267,9 @@ def _cancel() -> None:
     stops, cancelled = state.stops(), picked().stops
     if 0 < len(cancelled) < len(stops):
         label = f"cancel {listing(stops.ids[cancelled])}"
-        _replan(label, state.document().mended("cancel", cancelled.tolist()))
+        whole = state.document().table.stops()
+        among_all = whole.on(stops.days[0])[cancelled] if stops.days else cancelled
+        _replan(label, state.document().mended("cancel", among_all.tolist()))
 
 
 def show_orders(stops: Stops, plan: Plan | None, rules_hold: bool) -> None:
@@ -373,13 +376,15 @@ def _read_like(today: Table, source: Source) -> Table:
 
 
 def _add(late: Stops) -> None:
+    if not late.days and (days := state.stops().days):
+        late = replace(late, dates=np.array(days * len(late), dtype=object), days=days)
     document = state.document().mended("add", stops_to_dict(late))
     _replan(f"add {listing(document.table.stops().ids[-len(late) :])}", document)
 
 
 def _replan(label: str, document: Document, another_day: bool = False) -> None:
     """Plan other stops, holding to the last plan, with no rule left naming a stop that went."""
-    new, plan = document.table.stops(), state.ready_plan() or state.session().last_plan
+    new, plan = document.day, state.ready_plan() or state.session().last_plan
     if another_day and "depot" not in document.set_by("user"):
         document = document.with_settings({"depot": None})
     if plan is not None and plan.problem.stops.fingerprint == state.stops().fingerprint:

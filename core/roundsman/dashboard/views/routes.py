@@ -12,6 +12,7 @@ import streamlit as st
 from roundsman.dashboard import state, widgets, work
 from roundsman.dashboard.views import tables
 from roundsman.dashboard.widgets import kept
+from roundsman.planning.days import Days
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
 from roundsman.player.assets import run_page_bytes
@@ -53,12 +54,13 @@ def live_search(job: work.Task[Plan]) -> Callable[[], None]:
     return redraw
 
 
-def downloads(plan: Plan) -> None:
+def downloads(plan: Plan | Days) -> None:
     """The plan as CSV and the drivers' pages in one click, and the other formats in two."""
-    stops = plan.problem.stops
+    days = Days.of(plan)
+    stops, legal = days.stops, all(each.legal for each in days.values())
 
     def button(label: str, data: Callable[[], bytes], ending: str, mime: str, **looks: Any) -> None:
-        looks = {"mime": mime, "disabled": not plan.legal, "width": "stretch"} | looks
+        looks = {"mime": mime, "disabled": not legal, "width": "stretch"} | looks
         widgets.download(label, data, f"{PurePath(stops.name).stem}_{ending}", **looks)
 
     looks = {"type": "primary", "icon": ":material/download:", "width": "content"}
@@ -67,15 +69,15 @@ def downloads(plan: Plan) -> None:
     looks = {"icon": ":material/smartphone:", "width": "content", "help": hint}
     pages = FORMATS[".zip"]
     button(pages.label, partial(plan_bytes, plan, ".zip"), "drivers.zip", pages.mime, **looks)
-    with st.popover("Other formats", disabled=not plan.legal):
+    with st.popover("Other formats", disabled=not legal):
         for suffix, kind in FORMATS.items():
             if suffix not in (".csv", ".zip"):
-                impossible = not plan.legal or (kind.geographic_only and not stops.geographic)
+                impossible = not legal or (kind.geographic_only and not stops.geographic)
                 data = partial(plan_bytes, plan, suffix)
                 button(kind.label, data, f"plan{suffix}", kind.mime, disabled=impossible)
         zones = partial(zones_bytes, plan)
         button("Zones (GeoJSON)", zones, "zones.geojson", "application/geo+json")
-        if plan.territories is not None:
+        if isinstance(plan, Plan) and plan.territories is not None:
             page = partial(run_page_bytes, plan.problem, plan.territories, plan)
             button("EM run that plays offline (HTML)", page, "run.html", "text/html")
 

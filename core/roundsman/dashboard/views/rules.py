@@ -126,7 +126,7 @@ def current_fleet() -> Fleet:
     if (plan := state.ready_plan()) is not None:
         return plan.problem.fleet
     try:
-        return make_fleet(state.stops(), state.document().settings())
+        return make_fleet(*state.day())
     except InputError:
         return Fleet()
 
@@ -278,7 +278,7 @@ def _row(index: int, status: Status, cost: str, line: Line | None) -> None:
             st.button(":material/delete:", key, hint, partial(remove, line.text), type="tertiary")
 
 
-def show_recipe(stops: Stops) -> None:
+def show_recipe() -> None:
     """The command, and the Python, that repeat this run outside the dashboard."""
     try:
         settings = state.document().settings()
@@ -289,7 +289,7 @@ def show_recipe(stops: Stops) -> None:
     as_uploaded = table.draft is not None and not table.draft.mended
     reading = {"sheet": table.sheet, "encoding": table.encoding, **table.options}
     reading = {name: value for name, value in reading.items() if value is not None}
-    steps = recipe(stops, settings, table.source.data if as_uploaded else None, reading)
+    steps = recipe(table.stops(), settings, table.source.data if as_uploaded else None, reading)
     st.code(steps.command, language="bash", wrap_lines=True)
     st.code(steps.python, language="python", wrap_lines=True)
     looks = {"mime": "application/zip", "icon": ":material/folder_zip:"}

@@ -167,7 +167,12 @@ def left_zone(plan: Plan) -> dict[str, pd.DataFrame]:
     rows = [(leaver.zone, leaver.was, leaver.now) for leaver in leavers]
     table = pd.DataFrame(rows, index=[leaver.stop for leaver in leavers], columns=columns)
     label = f"{count(len(rows), 'stop')} outside their zone"
-    return {label: with_names(plan.problem, table, columns[1:])}
+    if any(leaver.reason for leaver in leavers):
+        table["Why"] = [leaver.reason for leaver in leavers]
+    if plan.problem.settings.learnt is not None:
+        label = f"{count(len(rows), 'stop')} away from their usual driver"
+    named = with_names(plan.problem, table, columns[1:])
+    return {label: named.replace({columns[1]: {"Left out": "An absent vehicle"}})}
 
 
 def cost_of_tidiness(tidy: Plan, shortest: Plan) -> str:
