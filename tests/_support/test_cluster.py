@@ -10,6 +10,7 @@ import pytest
 import roundsman
 from roundsman._support.executors import cluster_threads, connect, run_jobs
 from roundsman.comparison import sweep_table
+from tests.learning.history import JOB, orders
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -71,6 +72,17 @@ def test_a_cluster_gives_the_local_plan_also_when_a_worker_is_lost(cluster):
     packages = [name.split(".")[1] for name in unlucky.names]
     assert set(packages) == {"mixture", "routing", "_support"}
     assert packages.count("routing") >= 4  # each worker compiles, and then searches a region
+
+
+def test_days_are_learnt_from_and_planned_on_a_cluster_as_they_are_here(cluster):
+    past, there = orders(5), {"scheduler": cluster.scheduler_address}
+    learnt = roundsman.learn(past, **JOB, **there)
+    assert learnt == roundsman.learn(past, **JOB)
+    for job in JOB, {"learnt": learnt}:
+        local, remote = (
+            roundsman.solve_days(past, iterations=300, **job, **w) for w in ({}, there)
+        )
+        assert remote.table().equals(local.table())
 
 
 def test_a_sweep_over_k_on_a_cluster_is_the_local_one(cluster):

@@ -100,6 +100,11 @@ def test_what_cannot_be_learnt_from_is_refused(table, job, message):
         roundsman.learn(table, **job)
 
 
+def test_with_no_limit_every_vehicle_still_gets_a_territory(tomorrow):
+    learnt = roundsman.learn(orders(5), vehicles=3)
+    assert len(learnt.zones) == solve(tomorrow, learnt=learnt, **QUICK).vehicles == 3
+
+
 def test_days_without_a_plan_are_named():
     past = orders(8)
     past.loc[0, "kg"] = 500

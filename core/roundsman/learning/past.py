@@ -136,6 +136,10 @@ def read_past(stops: Stops, settings: Settings, workers: Workers) -> Past:
     spread = np.linspace(0, len(stops.days) - 1, min(affordable, len(stops.days)))
     labels = [stops.days[index] for index in spread.round().astype(int)]
     settings = replace(settings, zones=None, learnt=None, keep=None, seconds=None, threads=1)
+    notices = []
+    if _one_could_do_all(_job(stops, settings, labels[0], workers.progress)):
+        settings = replace(settings, balance="stops")
+        notices.append("Nothing limits a vehicle's day, so the stops are shared about evenly.")
     jobs = {day: _job(stops, settings, day, workers.progress) for day in labels}
     first = jobs[labels[0]]
     places = _places(stops.coordinates[np.isin(stops.dates, labels)], stops.geographic)
@@ -159,7 +163,6 @@ def read_past(stops: Stops, settings: Settings, workers: Workers) -> Past:
         if isinstance(plan, Plan)
     ]
     fitted, held_out = ([d for d in driven if (d.label in held) == side] for side in (False, True))
-    notices = []
     for label, error in list(failed.items())[:1]:
         lost = f"{count(len(failed), 'day has', 'days have')} no plan ({listing(failed)})."
         if len(driven) < FEWEST_DAYS or not held_out:
@@ -194,6 +197,14 @@ def _job(stops: Stops, settings: Settings, day: str, progress: Progress) -> Job:
     if job.questions:
         raise QuestionError(job.questions)
     return job
+
+
+def _one_could_do_all(job: Job) -> bool:
+    """Whether several vehicles were asked for, and the shortest plan needs only one of them."""
+    fleet, limits = job.fleet, job.constraints.limits
+    limited = fleet.limits_driving or job.may_wait or (limits and fleet.trips is not None)
+    shared = job.settings.balance is not None or job.objective not in ("distance", "load-distance")
+    return (fleet.size or 1) > 1 and not (limited or shared)
 
 
 def _places(coordinates: FloatArray, geographic: bool) -> FloatArray:

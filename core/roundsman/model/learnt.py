@@ -25,7 +25,7 @@ TOP = 4  # the memberships that are kept for each place
 CORE = 0.9  # a place with this membership is in its territory's core, and any other on a border
 # The settings that a day takes from the file, unless they are given.
 CARRIED = ("vehicles", "capacity", "depot", "trips", "max_distance", "speed", "start")
-CARRIED += ("service_minutes", "max_shift_minutes")
+CARRIED += ("service_minutes", "max_shift_minutes", "balance")
 _STRANGER = 0.15  # of a typical customer's visits: what a new customer counts for
 _MOST_WEIGHT = 3.0
 _SAME_PLACE_KM, _SAME_PLACE_SHARE = 0.03, 0.0005  # the second of the extent of planar places
