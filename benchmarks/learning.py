@@ -56,11 +56,13 @@ def cities(folder: Path) -> Iterator[Row]:
 def _simulated(known: pd.DataFrame, n_days: int, random: np.random.Generator) -> pd.DataFrame:
     """Each customer orders as often as in ``known``, and one of its own amounts there.
 
-    A day is as busy as one of those days, and that moves all customers together.
+    A day is as busy as one of those on the same weekday, and that moves all customers together.
     """
     sizes, own = known.groupby("date").size(), known.groupby("customer")
     often, days = own.size() / len(sizes), []
-    for day, busy in enumerate(random.choice(sizes / sizes.mean(), n_days)):
+    weeks = (sizes / sizes.mean()).to_numpy().reshape(-1, 5)
+    for day in range(n_days):
+        busy = random.choice(weeks[:, day % 5])
         ordering = often.index[random.random(len(often)) < busy * often]
         orders = own.sample(1, random_state=random).set_index("customer").loc[ordering]
         days.append(orders.reset_index().assign(date=day + 1))

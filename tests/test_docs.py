@@ -47,6 +47,14 @@ def test_the_readmes_commands_succeed():
         assert ending.value.code == 0
 
 
+@pytest.mark.usefixtures("in_a_clone")
+def test_the_example_of_learning_keeps_customers_with_their_driver(monkeypatch):
+    monkeypatch.setattr("roundsman.learning.em.STAGES", ((1, (0.3, 0.45)),))
+    names = {}
+    exec(*blocks("docs/learning.md", "python"), names)
+    assert (len(names["days"]), names["days"].same_driver > 0.8) == (20, True)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):

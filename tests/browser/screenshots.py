@@ -114,7 +114,15 @@ def driver_page(app, folder):
     app.page.set_viewport_size(desk)
 
 
-WALKS = {walk.__name__: walk for walk in (tutorial, rules, no_plan, models, samples, driver_page)}
+def days(app, folder):
+    app.choose("Stops", SAMPLES["weeks"].title)
+    app.goto("Days")
+    app.page.get_by_text("Away from its usual driver").wait_for()
+    save(app, folder / "days")
+
+
+_WALKS = (tutorial, rules, no_plan, models, samples, driver_page, days)
+WALKS = {walk.__name__: walk for walk in _WALKS}
 
 
 def main():

@@ -64,7 +64,8 @@ def history_of(found: Learning, problem: Problem) -> History:
 
     def step(kind: Kind, number: int, of: Round, shares: FloatArray, note: str) -> DrivenStep:
         mixture = _ellipses(points, visits[:, None] * (drawn if kind == "E" else shares))
-        counts = visits @ shares / len(past.surveyed)
+        likeliest = np.isin(np.arange(size), drawn.argmax(axis=1))  # a spare gets no ellipse
+        counts = likeliest * (visits @ shares) / len(past.surveyed)
         return DrivenStep(
             *(kind, number, mixture, 0.0, None, Constraints(), none, none, counts, model, mixture),
             note=note,
