@@ -32,8 +32,9 @@ from roundsman.settings import Settings
 
 DEFAULT_RISK = 0.1
 _STRENGTHS = (0.1, 0.25, 0.45, 0.7, 1.1, 2.0, 6.0)  # at which the held-out days are planned
-# By default enough customers keep their driver, and more do while that costs little distance.
-_ENOUGH_SAME_DRIVER, _CHEAP = 0.885, 0.025
+# By default enough customers keep their driver: more while that is cheap, and fewer if it is dear.
+_LEAST_SAME_DRIVER, _ENOUGH_SAME_DRIVER = 0.87, 0.885
+_CHEAP, _DEAR = 0.025, 0.055  # extra distance
 _WEAKEST, _STRONGEST = 0.3, 2.0
 _FEWEST_PAIRS, _ORDINARY = 100, 0.7  # with fewer pairs of visits to go by, it is the second
 _EFFORT = 80  # iterations of the route search for each stop of a held-out day
@@ -102,7 +103,10 @@ def learning(
     curve = _trials(past.held_out, unmeasured, workers)
     # The held-out days have had their say on the forecast, and now have it on the territories.
     everything = replace(learner, days=past.fitted + past.held_out)
-    run = (*run, *everything.iterate([run[-1]], STAGES[-1][1][-1], "Driving all the days"))
+    run = (
+        *run,
+        *everything.iterate([run[-1]], run[-1].strength or _ORDINARY, "Driving all the days"),
+    )
     fills = Fills.of(past, _labels(past, run[-1].mass), learner.size)
     firmer = _odds(settings.tidiness) / _odds(Settings.tidiness)
     strength = min(firmer * _default(past, curve), _STRENGTHS[-1])
@@ -173,8 +177,9 @@ def _default(past: Past, curve: list[Trial]) -> float:
     if _pairs(past) < _FEWEST_PAIRS:
         return _ORDINARY
     strengths, extra, same = np.maximum.accumulate(np.array(curve, dtype=np.float64)).T
-    wanted = np.interp(_ENOUGH_SAME_DRIVER, same, strengths), np.interp(_CHEAP, extra, strengths)
-    return round(float(np.clip(max(wanted), _WEAKEST, _STRONGEST)), 3)
+    least, enough = np.interp([_LEAST_SAME_DRIVER, _ENOUGH_SAME_DRIVER], same, strengths)
+    cheap, dear = np.interp([_CHEAP, _DEAR], extra, strengths)
+    return round(float(np.clip(max(least, cheap, min(enough, dear)), _WEAKEST, _STRONGEST)), 3)
 
 
 def _pairs(past: Past) -> int:

@@ -32,6 +32,7 @@ _NEIGHBOURS, _NEIGHBOURS_TO_MATCH = 12, 30
 _EFFORT = 12  # iterations of the route search for each stop
 _MATCHING_ROUNDS = 3
 _OWN_DAY = 0.01  # what is left of a day's own say, for a place that no other day comes near
+_SETTLED, _FIRMER = 0.82, 1.4  # below this agreement, the later rounds grow stronger by this factor
 _EXCHANGE = 0.3  # when starts are compared: the extra cost that a unit of agreement is worth
 
 
@@ -71,12 +72,15 @@ class Learner:
         """Go on from each start, giving up the worse ones stage by stage."""
         runs: list[Run] = [(start,) for start in starts]
         rounds = [(most, strength) for most, strengths in STAGES for strength in strengths]
+        firmer = 1.0
         for done, (most, strength) in enumerate(rounds):
             if self.workers.progress.stopping:
                 break
             runs = sorted(runs, key=_badness)[:most]
+            if done >= len(STAGES[0][1]) and runs[0][-1].agreement < _SETTLED:
+                firmer *= _FIRMER
             stage = f"Driving the days, round {done + 1} of {len(rounds)}"
-            following = self.iterate([run[-1] for run in runs], strength, stage)
+            following = self.iterate([run[-1] for run in runs], firmer * strength, stage)
             runs = [(*run, last) for run, last in zip(runs, following, strict=True)]
         return min(runs, key=_badness)
 

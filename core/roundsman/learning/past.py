@@ -35,7 +35,7 @@ _MOST_PLACES = 10_000
 _DECIMALS = 4  # of a place in degrees, which is about ten metres
 _EVERY = 4  # of so many days one is held out. No week has a multiple of this, so weekdays vary.
 # Iterations of the route search for each stop. A held-out day's free plan is the yardstick.
-_FREE_EFFORT, _YARDSTICK_EFFORT, _FEWEST_ITERATIONS = 20, 400, 500
+_FREE_EFFORT, _YARDSTICK_EFFORT, _FEWEST_ITERATIONS = 20, 200, 500
 
 
 @dataclass(frozen=True)
