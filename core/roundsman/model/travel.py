@@ -64,6 +64,7 @@ class Travel(ABC):
     rounded: bool = False  # each leg to a whole number
     dimacs: bool = False  # each leg cut to one decimal
     roads: Roads | None = None  # if the legs are along streets
+    effort: Measure | None = None  # what a leg costs, if the user has defined that
     on_demand: ClassVar[bool] = False  # a whole table costs too much, so ask for a region's
 
     @property
@@ -93,6 +94,10 @@ class Travel(ABC):
             return np.asarray(self.times[start, end])
         assert self.speed is not None
         return 60 * self.distances(start, end) / self.speed
+
+    def efforts(self, start: Places, end: Places) -> FloatArray:
+        """What the objective counts for these legs: the user's effort, or else their distance."""
+        return self.distances(start, end) if self.effort is None else self.effort(start, end)
 
     def passable(self) -> Self:
         """With each closed leg as a long detour, for estimates that need finite numbers."""

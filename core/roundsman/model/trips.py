@@ -23,6 +23,7 @@ class Schedule:
 
     places: IntArray  # (n + 2,) as `Problem.path` gives them
     legs: FloatArray  # (n + 1,) the distance to each place after the first; inf if it is closed
+    efforts: FloatArray  # (n + 1,) what each leg costs; 0 if it is closed
     aboard: FloatArray  # (n + 1,) the load on each leg
     arrivals: FloatArray | None = None  # (n + 2,)
     starts: FloatArray | None = None  # (n + 2,) of the service, or of reloading
@@ -46,6 +47,9 @@ class Trip:
     load: float  # on leaving the depot
     distance: float
     load_distance: float
+    effort: float  # its distance, unless the user has defined an effort
+    load_effort: float
+    waiting: float  # its stops' minutes from the vehicle's earliest start, or distance, to service
     minutes: float | None  # None without a clock
     schedule: Schedule
     territory: int = -1

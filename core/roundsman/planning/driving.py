@@ -153,8 +153,11 @@ def drive(problem: Problem, day: Sequence[Route]) -> Iterator[Trip]:
     schedules = [_untimed(problem, path) for path in paths]
     if problem.travel.has_clock:
         schedules = list(_timed(schedules, _times(problem, vehicle, paths)))
+    driven, dawn = 0.0, max(vehicle.earliest, problem.depots[vehicle.start].opens)
     for number, (route, schedule) in enumerate(zip(day, schedules, strict=True), start=1):
         legs, times = _open(schedule.legs), schedule.arrivals
+        waits = driven + legs.cumsum() if schedule.starts is None else schedule.starts[1:] - dawn
+        driven += float(legs.sum())
         yield Trip(
             vehicle=int(route.vehicle) + 1,
             number=number,
@@ -162,6 +165,9 @@ def drive(problem: Problem, day: Sequence[Route]) -> Iterator[Trip]:
             load=float(schedule.aboard[0]),
             distance=float(legs.sum()),
             load_distance=float((legs * (schedule.aboard + vehicle.weight)).sum()),
+            effort=float(schedule.efforts.sum()),
+            load_effort=float((schedule.efforts * (schedule.aboard + vehicle.weight)).sum()),
+            waiting=float(waits[:-1].sum()),
             minutes=None if times is None else float(times[-1] - times[0]),
             schedule=schedule,
             territory=int(route.territory),
@@ -180,7 +186,8 @@ def _untimed(problem: Problem, places: IntArray) -> Schedule:
     legs = travel.distances(start, end)
     if travel.has_clock:
         legs = np.where(np.isfinite(travel.minutes(start, end)), legs, np.inf)
-    return Schedule(places, legs, aboard)
+    efforts = legs if travel.effort is None else travel.efforts(start, end)
+    return Schedule(places, legs, np.where(np.isfinite(legs), efforts, 0.0), aboard)
 
 
 def _times(problem: Problem, vehicle: Vehicle, paths: list[IntArray]) -> Times:

@@ -71,6 +71,19 @@ class Plan:
         return sum(trip.load_distance for trip in self.trips)
 
     @property
+    def effort(self) -> float:
+        """What all the legs cost by the user's definition. Without one, it is the distance."""
+        return sum(trip.effort for trip in self.trips)
+
+    @property
+    def waiting(self) -> float:
+        """The stops' minutes from their vehicle's earliest start until service, summed.
+
+        Without a clock, it is the distance that was driven until then.
+        """
+        return sum(trip.waiting for trip in self.trips)
+
+    @property
     def minutes(self) -> float | None:
         """All the vehicles' working time; None without a clock."""
         timed = self.problem.travel.has_clock
@@ -117,9 +130,18 @@ class Plan:
     @property
     def objective(self) -> float:
         """What the search lowers, once it has left out as few stops without a prize as it can."""
-        if self.problem.objective == "cost":
-            return self.cost
-        return float(getattr(self, self.problem.objective.replace("-", "_"))) + self.prizes_lost
+        match self.problem.objective:
+            case "cost":
+                return self.cost
+            case "waiting":
+                total = self.waiting
+            case "longest":
+                total = max((sum(t.effort for t in day) for day in self.days.values()), default=0.0)
+            case "load-distance":
+                total = sum(trip.load_effort for trip in self.trips)
+            case "distance":
+                total = self.effort
+        return total + self.prizes_lost
 
     @property
     def unserved(self) -> int:
@@ -203,6 +225,8 @@ class Plan:
             "distance": self.distance,
             "longest": self.longest,
             "load_distance": self.load_distance,
+            "effort": self.effort,
+            "waiting": self.waiting,
             "cost": self.cost,
             "minutes": self.minutes,
             "left_out": self.problem.stops.ids[self.left_out].tolist(),

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 ModelName = Literal["gmm", "kmeans", "tours"]
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
 Seeding = Literal["k-means++", "random", "kmeans"]
-Objective = Literal["distance", "longest", "load-distance", "cost"]
+Objective = Literal["distance", "longest", "load-distance", "cost", "waiting"]
 
 MOST_VEHICLES = 1_000_000
 
@@ -189,6 +189,7 @@ class Settings(JobSettings):
             "longest": "Busiest vehicle's distance",
             "load-distance": "Weight aboard × distance",
             "cost": "Cost",
+            "waiting": "Customers' waiting",
         },
     ).default("distance")
     tidiness: float = kinds.Amount(
