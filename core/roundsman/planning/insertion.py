@@ -19,6 +19,7 @@ from roundsman.model.trips import Route, Trip
 from roundsman.planning.driving import drive
 from roundsman.planning.faults import day_faults, plan_faults
 from roundsman.preparation.refusals import obstacles
+from roundsman.routing import counts_effort
 from roundsman.rules.conflicts import title
 
 NOWHERE = -1  # what follows the last stop of a day that ends there
@@ -30,10 +31,16 @@ _MOST_WORK = 6_000  # days driven, for all left-out stops together: a second or 
 
 
 def detours(problem: Problem, before: IntArray, stops: IntArray, after: IntArray) -> FloatArray:
-    """What calling at each of ``stops`` adds to the leg from ``before`` to ``after``."""
+    """What calling at each of ``stops`` adds to the leg from ``before`` to ``after``.
+
+    That is a distance, or an effort where the objective counts one.
+    """
 
     def legs(start: IntArray, end: IntArray) -> FloatArray:
-        return np.minimum(problem.travel.distances(start, end), _CLOSED)
+        lengths = problem.travel.distances(start, end)
+        if counts_effort(problem):
+            lengths = np.where(np.isinf(lengths), np.inf, problem.travel.efforts(start, end))
+        return np.minimum(lengths, _CLOSED)
 
     onward = np.where(after == NOWHERE, 0.0, legs(stops, after) - legs(before, after))
     return legs(before, stops) + onward
@@ -71,7 +78,7 @@ class Draft:
         return replace(self, route=self.route._replace(stops=stops))
 
     def insertion_costs(self, stop: int) -> FloatArray:
-        """The distance that ``stop`` adds at each position of the trip."""
+        """The distance, or effort, that ``stop`` adds at each position of the trip."""
         path = self.problem.path(self.route.vehicle, self.route.stops, last=not self.after)
         if not self.after and self.problem.fleet.vehicle(self.route.vehicle).end is None:
             path[-1] = NOWHERE
@@ -81,6 +88,7 @@ class Draft:
         """With ``stop`` at the cheapest of the positions that strain the day least."""
         problem, tried = self.problem, []
         ordered = problem.may_wait or problem.pickup is not None or problem.travel.times is not None
+        ordered |= counts_effort(problem)  # the least effort may be too far, or take too long
         for position in np.argsort(self.insertion_costs(stop), kind="stable")[:tries]:
             draft = self.visiting(np.insert(self.route.stops, position, stop))
             if not (ordered and draft.broken):

@@ -88,10 +88,13 @@ class Annealer:
         """(slots,) the share of its tightest limit that each trip, or its vehicle's day, uses."""
         search, trips = self.search, self.search.trips
         vehicles = search.vehicles[trips["vehicle"]]
+        distance, stretch = vehicles["distance"], vehicles["stretch"]
+        metered = trips["distance"] if self.instance.has_day else 0.0
+        distance = distance + stretch * vehicles["length"] + vehicles["service"] * vehicles["stops"]
         uses = [
             (trips["load"], trips["capacity"]),
-            (trips["length"], vehicles["max_length"]),
-            (vehicles["length"] + vehicles["service"] * vehicles["stops"], vehicles["max_shift"]),
+            (metered + stretch * trips["length"], vehicles["max_length"]),
+            (distance, vehicles["max_shift"]),
             (vehicles["duration"], vehicles["longest_day"]),
             *zip(search.sums.T, search.upper[vehicles["column"]].T, strict=True),
         ]

@@ -100,6 +100,7 @@ def empty_search(
         visits=_visits(instance, len(nodes)) if instance.has_day else records(0, arrays.VISIT),
         places=distances.located(len(distances.points) * instance.has_day, PLACE),
         times=distances.times,
+        meter=distances.meter,
         windows=instance.windows,
         tasks=records(len(nodes) * instance.has_day, arrays.TASK),
     )
@@ -123,6 +124,8 @@ def _vehicles(instance: Instance, solution: Solution, spare: int) -> Records:
     wanted = (ranks_among_equals(twins[idle]) < spare) | np.isin(idle, homes.locks)
     numbers = np.union1d(driving, idle[wanted])
     vehicles = instance.terms(numbers)
+    if len(instance.distances.meter):
+        vehicles.stretch = 0.0
     vehicles.start += len(instance)
     vehicles.end[vehicles.end != NOWHERE] += len(instance)
     called_out = np.intersect1d(homes.owners[homes.staffed], driving)
@@ -225,6 +228,7 @@ def _state(instance: Instance, rng: np.random.Generator) -> Record:
     state.collects, state.leaves_out = instance.pickup.any(), instance.optional.any()
     state.mean_demand = max(instance.demand.mean(), instance.pickup.mean())
     state.pace, state.typical_minutes = distances.pace, instance.spacing * distances.pace or 1.0
+    state.typical_distance = instance.spacing * distances.stretch
     state.closed, state.even_band = min(distances.closed, UNLIMITED), BALANCE_BAND
     state.idle_cost, state.target, state.best_score = 2 * instance.big_m, UNLIMITED, np.inf
     if len(instance.homes.owners):
@@ -235,7 +239,7 @@ def _state(instance: Instance, rng: np.random.Generator) -> Record:
 def _penalties(instance: Instance, state: Record) -> Records:
     """Penalties start at their highest, so that the first plan is legal if it easily can be."""
     typical = np.ones(4)  # of an excess, by kind
-    typical[[OVERLOAD, OVERRUN]] = state.mean_demand or 1.0, state.spacing
+    typical[[OVERLOAD, OVERRUN]] = state.mean_demand or 1.0, state.typical_distance
     typical[TIME_WARP] = state.typical_minutes
     penalties = records(len(typical), arrays.PENALTY)
     penalties.least = 0.1 * instance.unit / typical

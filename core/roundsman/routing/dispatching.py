@@ -105,5 +105,5 @@ def shares_of_shift(instance: Instance, solution: Solution) -> FloatArray:
     minutes = np.bincount(solution.trip_of_entry, instance.service[solution.stops])
     minutes += instance.distances.pace * lengths + kind.reload_minutes
     available = max(kind.longest_day - kind.break_minutes + kind.reload_minutes, 1e-9)
-    by_distance = (lengths + kind.service * solution.sizes) / kind.max_shift
-    return np.asarray(np.maximum(by_distance, instance.timed * minutes / available))
+    distances = instance.distances.stretch * lengths + kind.service * solution.sizes
+    return np.asarray(np.maximum(distances / kind.max_shift, instance.timed * minutes / available))

@@ -1,4 +1,7 @@
-"""The places to visit, the legs between them, and which are near which."""
+"""The places to visit, the legs between them, and which are near which.
+
+To the search, a leg's length is what the objective counts: its distance, or the user's effort.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.problem import Problem
-from roundsman.model.travel import StraightTravel, Travel
+from roundsman.model.travel import Measure, StraightTravel, Travel
 from roundsman.routing.kernels import primitives
 from roundsman.routing.kernels.primitives import MATRIX, TENTHS, WHOLE, NarrowArray, Records
 
@@ -21,12 +24,24 @@ _SAMPLE = 150  # stops whose real legs set the scale of the estimates
 _SPACING_RANK, _SPACING_SAMPLE = 10, 2000
 
 
+def counts_effort(problem: Problem) -> bool:
+    """Whether the objective counts an effort in place of distance. Money and waiting do not."""
+    return problem.travel.effort is not None and problem.objective not in ("cost", "waiting")
+
+
+def needs_metering(problem: Problem) -> bool:
+    """Whether distance has a limit, though it is an effort that counts."""
+    limits = (min(kind.max_trip_distance, kind.max_distance) for kind in problem.fleet.kinds)
+    return counts_effort(problem) and min(limits) < np.inf
+
+
 class Lookup(NamedTuple):
     """Where to ask for the real legs, while straight lines stand in for them."""
 
     travel: Travel
     places: IntArray
     timed: bool  # its minutes are wanted too
+    metered: bool  # and its distances, beside its efforts
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +50,11 @@ class Distances:
 
     straight: StraightTravel  # where the places are; it gives the legs unless there is a matrix
     depots: int  # the last so many places
-    pace: float  # minutes per unit of distance; on average, if they do not follow from a speed
-    matrix: FloatArray  # from row to column; or empty
+    pace: float  # minutes per unit of length; on average, if they do not follow from a speed
+    matrix: FloatArray  # lengths from row to column; or empty
     times: FloatArray  # minutes, if they have their own table; or empty
+    meter: FloatArray  # distances, if they have a limit and are not the lengths; or empty
+    stretch: float = 1.0  # in such a job, the mean distance per unit of length
     closed: float = np.inf  # stands for a closed leg: over twice the length of any open trip
     lookup: Lookup | None = None  # if there is one, the legs are estimates until `measured`
 
@@ -48,44 +65,54 @@ class Distances:
         places, geographic = problem.places[chosen], problem.stops.geographic
         straight = StraightTravel(places, geographic, rounded=travel.rounded, dimacs=travel.dimacs)
         pace, no_table = 60 / travel.speed if travel.speed else 0.0, np.zeros((0, 0))
-        distances = cls(straight, len(depots), pace, no_table, no_table)
-        if isinstance(travel, StraightTravel) and travel.times is None:
-            return distances
-        distances = replace(distances, lookup=Lookup(travel, chosen, timed))
-        if not travel.on_demand or len(stops) <= LARGEST_LOOKUP:
+        distances = cls(straight, len(depots), pace, no_table, no_table, no_table)
+        on_the_map = isinstance(travel, StraightTravel) and travel.times is None
+        if not counts_effort(problem):
+            if on_the_map:
+                return distances
+            travel = travel if travel.effort is None else replace(travel, effort=None)
+        lookup = Lookup(travel, chosen, timed, needs_metering(problem))
+        distances = replace(distances, lookup=lookup)
+        if not (travel.on_demand or on_the_map) or len(stops) <= LARGEST_LOOKUP:
             return distances.measured()
-        detour, pace = _detour_and_pace(problem, stops)
+        detour, pace, stretch = _sampled_ratios(problem, stops, lookup)
         estimates = StraightTravel(detour * problem.plane[chosen], geographic=False)
-        return replace(distances, straight=estimates, pace=pace)
+        return replace(distances, straight=estimates, pace=pace, stretch=stretch)
 
     def measured(self) -> "Distances":
         """With the real legs in place of estimates."""
         if self.lookup is None:
             return self
-        travel, places, timed = self.lookup
-        matrix = np.array(travel.distances(places[:, None], places), np.float64, order="C")
-        np.fill_diagonal(matrix, 0.0)
-        is_closed, closed, times, pace = np.isinf(matrix), np.inf, self.times, self.pace
-        np.minimum(matrix, _LONGEST_LEG * _long_leg(matrix, np.inf), out=matrix)
+        travel, places, timed, metered = self.lookup
+        matrix, is_closed = _table(travel.distances, places)
+        times, meter, pace, stretch, closed = self.times, self.meter, self.pace, 1.0, np.inf
+        if travel.effort is not None:
+            meter = matrix if metered else meter
+            matrix = _table(travel.efforts, places)[0]
+        total = float(matrix.sum()) or 1.0
+        if timed and (travel.speed is None or travel.times is not None or travel.effort):
+            times = _table(travel.minutes, places)[0]
+            pace = float(times.sum()) / total or pace
+        if metered:
+            stretch = float(meter.sum()) / total or 1.0
         if is_closed.any():
-            matrix[is_closed] = 0.0
-            matrix[is_closed] = closed = 4 * float(matrix.max(axis=1).sum()) or 1.0
-        if timed and (travel.speed is None or travel.times is not None):
-            times = np.array(travel.minutes(places[:, None], places), np.float64, order="C")
-            times[is_closed] = 0.0  # its length already makes it illegal
-            np.minimum(times, _LONGEST_LEG * _long_leg(times, np.inf), out=times)
-            pace = float(times.sum() / (matrix.sum(where=~is_closed) or 1.0)) or pace
-        return Distances(self.straight, self.depots, pace, matrix, times, closed)
+            tables = [matrix, meter] if metered else [matrix]
+            closed = 4 * max(float(table.max(axis=1).sum()) for table in tables) or 1.0
+            for table in tables:
+                table[is_closed] = closed
+        return Distances(self.straight, self.depots, pace, matrix, times, meter, stretch, closed)
 
     def part(self, stops: IntArray, depot: int | None = None) -> "Distances":
         """Between these stops and one of the depots, or all of them."""
         depots = np.arange(self.depots) if depot is None else np.array([depot])
         chosen = np.append(stops, len(self) + depots)
         cells = np.ix_(chosen, chosen)
-        matrix, times = (t[cells] if len(t) else t for t in (self.matrix, self.times))
+        tables = self.matrix, self.times, self.meter
+        matrix, times, meter = (table[cells] if len(table) else table for table in tables)
         straight = replace(self.straight, coordinates=self.straight.coordinates[chosen])
         lookup = self.lookup and self.lookup._replace(places=self.lookup.places[chosen])
-        return Distances(straight, len(depots), self.pace, matrix, times, self.closed, lookup)
+        own = replace(self, straight=straight, depots=len(depots), lookup=lookup)
+        return replace(own, matrix=matrix, times=times, meter=meter)
 
     @property
     def points(self) -> FloatArray:
@@ -175,16 +202,26 @@ class Distances:
         return nodes
 
 
-def _detour_and_pace(problem: Problem, stops: IntArray) -> tuple[float, float]:
-    """Real distance over straight distance, and minutes over real distance, in a sample."""
-    sample = stops[:: len(stops) // _SAMPLE + 1]
+def _table(measure: Measure, places: IntArray) -> tuple[FloatArray, BoolArray]:
+    """The legs between these places, with 0 for those that are closed; and which those are."""
+    table = np.array(measure(places[:, None], places), np.float64, order="C")
+    np.fill_diagonal(table, 0.0)
+    is_closed = np.isinf(table)
+    table[is_closed] = 0.0
+    return np.minimum(table, _LONGEST_LEG * _long_leg(table, np.inf), out=table), is_closed
+
+
+def _sampled_ratios(problem: Problem, stops: IntArray, lookup: Lookup) -> tuple[float, ...]:
+    """Length over straight distance, minutes over length, and the stretch, in a sample."""
+    sample, travel = stops[:: len(stops) // _SAMPLE + 1], lookup.travel
     points, rows = problem.plane[sample], np.arange(len(sample))[:, None]
     near = nearest(points, 3)
-    lengths = problem.travel.distances(sample[:, None], sample)[rows, near]
-    minutes = problem.travel.minutes(sample[:, None], sample)[rows, near]
-    straight = np.linalg.norm(points[rows] - points[near], axis=2)
-    length, time, direct = (a.sum(where=np.isfinite(lengths)) for a in (lengths, minutes, straight))
-    return (length / direct, time / length) if length and direct else (1.0, 1.0)
+    clock = travel.minutes if travel.has_clock else travel.distances
+    legs = [each(sample[:, None], sample)[rows, near] for each in (travel.distances, clock)]
+    legs.append(travel.efforts(sample[:, None], sample)[rows, near])
+    legs.append(np.linalg.norm(points[rows] - points[near], axis=2))
+    distance, time, length, direct = (a.sum(where=np.isfinite(legs[0])) or 1.0 for a in legs)
+    return length / direct, time / length, distance / length if lookup.metered else 1.0
 
 
 def _long_leg(table: FloatArray, closed: float) -> float:

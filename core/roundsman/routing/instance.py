@@ -7,7 +7,7 @@ import numpy as np
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Problem
-from roundsman.routing.distances import Distances, nearest
+from roundsman.routing.distances import Distances, counts_effort, nearest, needs_metering
 from roundsman.routing.kernels.arrays import NOWHERE, VEHICLE
 from roundsman.routing.kernels.primitives import MATRIX, NarrowArray, Record, Records, records
 from roundsman.routing.kernels.segments import NEVER, UNLIMITED
@@ -32,7 +32,7 @@ _FORFEIT = 32  # in units of big_m: serving a stop outranks keeping others tidy,
 def needs_day(problem: Problem) -> bool:
     """Whether the problem has more than one depot, capacities, rules and a plain shift."""
     kind, travel = problem.fleet.kinds[0], problem.travel
-    plain_minutes = travel.speed is not None and travel.times is None
+    plain_minutes = travel.speed is not None and travel.times is None and not counts_effort(problem)
     plain_minutes &= not (np.ptp(problem.service) or kind.reload_minutes)
     return bool(
         problem.may_wait
@@ -43,6 +43,7 @@ def needs_day(problem: Problem) -> bool:
         or not problem.fleet.alike
         or kind.end != kind.start
         or kind.max_distance < np.inf
+        or needs_metering(problem)
         or (min(kind.max_minutes, kind.latest) < np.inf and not plain_minutes)
     )
 
@@ -248,6 +249,7 @@ class Instance:
         terms.number, terms.column = vehicles, self.rules.column(vehicles)
         terms.capacity = self.rules.capacity[terms.column]
         terms.max_length = np.minimum(terms.max_length, self.distances.closed / 2)
+        terms.stretch = self.distances.stretch
         return terms
 
     def twins(self, vehicles: IntArray) -> IntArray:

@@ -12,7 +12,7 @@ from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.problem import Problem
 from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
-from roundsman.routing.distances import DEPOT, Distances
+from roundsman.routing.distances import DEPOT, Distances, needs_metering
 from roundsman.routing.instance import Instance
 from roundsman.routing.kernels.primitives import PLACE, records
 from roundsman.routing.kernels.tours import RING_STATE, Ring, follow_nearest, shorten
@@ -35,7 +35,8 @@ def tour(problem: Problem, stops: IntArray, vehicle: int = 0, *, timed: bool = T
     if problem.objective == "load-distance" and driver.max_trip_distance == np.inf:
         order = _lightest_order(distances, order, problem.stops.demand[stops], driver.weight)
     by_order = problem.may_wait or problem.pickup is not None or driver.end != driver.start
-    if timed and len(stops) > 1 and (by_order or problem.travel.has_closed_legs):
+    by_order |= problem.travel.has_closed_legs or needs_metering(problem)
+    if timed and len(stops) > 1 and by_order:
         order = _annealed(problem, stops, driver, order)
     return stops[order]
 

@@ -79,7 +79,8 @@ TRIP = layout(
 VEHICLE = layout(
     # Its limits and costs
     capacity=np.float64,
-    max_length=np.float64,  # of a trip
+    max_length=np.float64,  # of a trip, as a distance
+    stretch=np.float64,  # the distance in a unit of length; 0 if it is read from Search.meter
     allowance=np.float64,  # per stop, towards max_length
     max_shift=np.float64,  # over all its trips, as a distance
     service=np.float64,  # per stop, towards max_shift
@@ -102,6 +103,8 @@ VEHICLE = layout(
     duration=np.float64,
     time_warp=np.float64,
     work=np.float64,  # driving and service; only counted if it is to be even
+    distance=np.float64,  # by the meter, if there is one
+    overrun=np.float64,  # by the meter: of all its trips, and of its day
     opens=np.float64,  # when it may leave its start, or reload there
     closes=np.float64,
     end_opens=np.float64,  # when its day may end
@@ -136,6 +139,7 @@ VISIT = layout(
 DAY_TRIP = layout(
     TRIP,
     length_cost=np.float64,  # its vehicle's
+    distance=np.float64,  # by the meter, as of when its vehicle was settled
     surplus=np.float64,  # by how much pick-ups lift its peak above its load
     origin=np.int32,  # places
     destination=np.int32,  # NOWHERE if it ends at its last stop
@@ -193,6 +197,7 @@ STATE = layout(
     target=np.float64,  # for the objective "longest", vehicles pay for their distance above this
     pace=np.float64,  # minutes per unit of distance, unless there is a table of times
     typical_minutes=np.float64,
+    typical_distance=np.float64,
     forfeit=np.float64,  # the prize of a stop that may be left out only if it does not fit
     even_band=np.float64,  # even work lies within this share of the mean
     mean_work=np.float64,
@@ -284,6 +289,7 @@ class _Arrays(NamedTuple):
     visits: Records  # by node
     places: Records  # the positions of the stops, then of the depots
     times: FloatArray  # between places; empty if they follow from the pace
+    meter: FloatArray  # their distances, where those have a limit and lengths are efforts; or empty
     windows: FloatArray  # (n, W, 2)
     tasks: Records
 
@@ -325,6 +331,12 @@ def apart(search: Search, here: int, there: int) -> float:
     if there == NOWHERE:
         return 0.0
     return distance(search, here, there, search.places[here], search.places[there])
+
+
+@kernel_inline
+def metered(search: Search, here: int, there: int) -> float:
+    """The same by the meter."""
+    return 0.0 if there == NOWHERE else float(search.meter[here, there])
 
 
 @kernel_inline

@@ -34,6 +34,7 @@ def move_cost(search: Search) -> float:
         cost += vehicle_untidiness(state, new) - vehicle_untidiness(state, old)
         if search.has_day:
             cost += clock_change(search, old, new.duration, new.time_warp)
+            cost += _overrun_cost(search, new.overrun) - _overrun_cost(search, old.overrun)
             cost += _uneven_cost(state, new.work) - _uneven_cost(state, old.work)
     return float(cost + state.forgone)
 
@@ -59,13 +60,15 @@ def objective(search: Search, trip: Record, length: float, haul: float) -> float
 
 @kernel_inline
 def overrun(vehicle: Record, trip: Segment) -> float:
-    return float(trip.length + vehicle.allowance * trip.stops - vehicle.max_length)
+    return float(
+        vehicle.stretch * trip.length + vehicle.allowance * trip.stops - vehicle.max_length
+    )
 
 
 @kernel_inline
 def overtime(vehicle: Record, length: float, stops: int) -> float:
     """Of a day that drives this far, to this many stops."""
-    return float(length + vehicle.service * stops - vehicle.max_shift)
+    return float(vehicle.stretch * length + vehicle.service * stops - vehicle.max_shift)
 
 
 @kernel_inline
@@ -82,24 +85,43 @@ def _excess_cost(search: Search, limit: int, excess: float, typical: float) -> f
 
 
 @kernel_inline
+def _overrun_cost(search: Search, excess: float) -> float:
+    return _excess_cost(search, OVERRUN, excess, search.state.typical_distance)
+
+
+@kernel_inline
+def metered_overrun(vehicle: Record, distance: float, stops: int) -> float:
+    """Of a trip that drives this far by the meter."""
+    return float(max(distance + vehicle.allowance * stops - vehicle.max_length, 0.0))
+
+
+@kernel_part
+def meter_change(search: Search, vehicle: Record, trip: float, stops: int, detour: float) -> float:
+    """What one more stop adds by the meter, on a trip that drives this far to so many."""
+    added = metered_overrun(vehicle, trip + detour, stops + 1)
+    added -= metered_overrun(vehicle, trip, stops)
+    over = vehicle.distance - vehicle.max_shift
+    added += max(over + detour, 0.0) - max(over, 0.0)
+    return _overrun_cost(search, vehicle.overrun + added) - _overrun_cost(search, vehicle.overrun)
+
+
+@kernel_inline
 def _load_cost(search: Search, trip: Record, load: float) -> float:
     return _excess_cost(search, OVERLOAD, load - trip.capacity, search.state.mean_demand)
 
 
 @kernel_inline
 def _driving_cost(search: Search, trip: Record, visits: Segment) -> float:
-    state = search.state
     cost = objective(search, trip, visits.length, visits.haul)
-    if state.limits_length:
-        excess = overrun(search.vehicles[trip.vehicle], visits)
-        cost += _excess_cost(search, OVERRUN, excess, state.spacing)
+    if search.state.limits_length:
+        cost += _overrun_cost(search, overrun(search.vehicles[trip.vehicle], visits))
     return cost
 
 
 @kernel_inline
 def _day_cost(search: Search, vehicle: Record, length: float, stops: int) -> float:
     """What a vehicle pays for driving this far, to this many stops, over all its trips."""
-    cost = _excess_cost(search, OVERRUN, overtime(vehicle, length, stops), search.state.spacing)
+    cost = _overrun_cost(search, overtime(vehicle, length, stops))
     if search.has_day:
         cost += vehicle.fixed_cost if stops else 0.0
     return float(cost + max(length - search.state.target, 0.0))
@@ -214,8 +236,7 @@ def lone_trip_cost(search: Search, stop: int, vehicle: Record, length: float) ->
     cost = vehicle.length_cost * length + _day_change(search, vehicle, length, 1)
     load = max(node.demand, search.visits[stop].pickup) if search.has_day else node.demand
     cost += _load_cost(search, vehicle, load)
-    excess = overrun(vehicle, Segment(0.0, length, 0.0, 1))
-    cost += _excess_cost(search, OVERRUN, excess, state.spacing)
+    cost += _overrun_cost(search, overrun(vehicle, Segment(0.0, length, 0.0, 1)))
     return float(cost + (_lock_cost(search, node, vehicle) - vehicle_untidiness(state, vehicle)))
 
 
@@ -289,7 +310,7 @@ def trip_faults(search: Search, trip: Record) -> tuple[bool, bool, bool]:
 def vehicle_faults(vehicle: Record) -> tuple[bool, bool]:
     """Whether it drives too far over all its trips, and whether it is late."""
     late = minutes_over(vehicle, vehicle.duration, vehicle.time_warp) > 0
-    return overtime(vehicle, vehicle.length, vehicle.stops) > 0, late
+    return max(overtime(vehicle, vehicle.length, vehicle.stops), vehicle.overrun) > 0, late
 
 
 @kernel_inline

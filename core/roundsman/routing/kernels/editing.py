@@ -3,7 +3,7 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels import costs, timetable
+from roundsman.routing.kernels import arrays, costs, timetable
 from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, OVERRUN, TIME_WARP, Search, leg
 from roundsman.routing.kernels.primitives import Record
 from roundsman.routing.kernels.segments import DurationSegment
@@ -162,6 +162,25 @@ def settle(search: Search, index: int) -> None:
             slot = int(search.trips[slot].following)
     if search.state.timed:
         _set_times(search, vehicle, timetable.write_times(search, vehicle))
+    if len(search.meter):
+        _read_meter(search, vehicle)
+
+
+@kernel_part
+def _read_meter(search: Search, vehicle: Record) -> None:
+    """Walk a day whose lengths are efforts, for its distances and how far they pass the limits."""
+    slot, vehicle.distance, vehicle.overrun = int(vehicle.first), 0.0, 0.0
+    while slot != NOWHERE:
+        trip, node = search.trips[slot], search.state.stops + slot
+        here, trip.distance = int(trip.origin), 0.0
+        for _ in range(trip.stops + (trip.stops > 0)):
+            node = search.nodes[node].next
+            there = arrays.destination(search, node)
+            here, trip.distance = there, trip.distance + arrays.metered(search, here, there)
+        vehicle.distance += trip.distance
+        vehicle.overrun += costs.metered_overrun(vehicle, trip.distance, trip.stops)
+        slot = int(trip.following)
+    vehicle.overrun += max(vehicle.distance - vehicle.max_shift, 0.0)
 
 
 @kernel_part
@@ -169,7 +188,7 @@ def settle_around(search: Search, stop: int) -> None:
     """`settle` a day that was settled before this stop was placed."""
     trip = search.trips[search.nodes[stop].trip]
     vehicle = search.vehicles[trip.vehicle]
-    if search.state.timed and vehicle.max_trips == 1 and trip.stops > 1:
+    if search.state.timed and vehicle.max_trips == 1 and trip.stops > 1 and not len(search.meter):
         vehicle.settled = True
         _set_times(search, vehicle, timetable.update_times(search, stop))
     else:

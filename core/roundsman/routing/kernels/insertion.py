@@ -7,8 +7,8 @@ the best offer so far and returns it, or a better one. ``entry`` is the trip's `
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels import costs
-from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, apart, leg
+from roundsman.routing.kernels import arrays, costs
+from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, apart, leg, metered
 from roundsman.routing.kernels.editing import hand_over, settle, summarise
 from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
 from roundsman.routing.kernels.segments import finish, merge, with_stop
@@ -319,6 +319,8 @@ def _offer(
     if cost >= best[0] or (state.coupled and not costs.may_ride(search, stop, trip.vehicle)):
         return best
     if search.has_day:
+        if len(search.meter):
+            cost += _meter_change(search, stop, anchor)
         if state.collects:
             if not trip.summarised:
                 summarise(search, before.trip)
@@ -333,6 +335,19 @@ def _offer(
     if cost >= best[0] or (best[0] < np.inf and uniform(state) < _BLINK):
         return best
     return cost, anchor
+
+
+@kernel_part
+def _meter_change(search: Search, stop: int, anchor: int) -> float:
+    before = search.nodes[anchor]
+    trip = search.trips[before.trip]
+    if not search.vehicles[trip.vehicle].settled:
+        settle(search, trip.vehicle)
+    here, there = arrays.origin(search, anchor), arrays.destination(search, before.next)
+    detour = metered(search, here, stop) + metered(search, stop, there)
+    detour -= metered(search, here, there) if trip.stops else 0.0
+    vehicle = search.vehicles[trip.vehicle]
+    return costs.meter_change(search, vehicle, trip.distance, trip.stops, detour)
 
 
 @kernel_part
@@ -400,6 +415,9 @@ def _cost_between(search: Search, stop: int, vehicle: Record, last: int, first: 
     if last != NOWHERE and first == NOWHERE:  # the trip that was the last must now come back
         length += apart(search, last, vehicle.start) - search.nodes[last].leg
     cost = costs.lone_trip_cost(search, stop, vehicle, length)
+    if len(search.meter):
+        distance = metered(search, vehicle.start, stop) + metered(search, stop, end)
+        cost += costs.meter_change(search, vehicle, 0.0, 0, distance)
     if not search.state.timed:
         return cost
     driving = minutes_apart(search, vehicle.start, stop, outward)
