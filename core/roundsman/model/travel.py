@@ -64,7 +64,8 @@ class Travel(ABC):
     rounded: bool = False  # each leg to a whole number
     dimacs: bool = False  # each leg cut to one decimal
     roads: Roads | None = None  # if the legs are along streets
-    effort: Measure | None = None  # what a leg costs, if the user has defined that
+    effort: Measure | None = None  # what a leg costs, if the user has defined that; finite
+    with_closed_legs: "Travel | None" = None  # the travel that `passable` made this one from
     on_demand: ClassVar[bool] = False  # a whole table costs too much, so ask for a region's
 
     @property
@@ -103,7 +104,7 @@ class Travel(ABC):
         """With each closed leg as a long detour, for estimates that need finite numbers."""
         if self.times is None or not self.has_closed_legs:
             return self
-        return replace(self, times=_with_detours(self.times))
+        return replace(self, times=_with_detours(self.times), with_closed_legs=self)
 
     def shortest_ways(self, direct: FloatArray, measure: Measure) -> FloatArray:
         """(places,) the least that any way from one place measures, given its ``direct`` legs."""
@@ -173,7 +174,7 @@ class TableTravel(Travel):
     def passable(self) -> Self:
         if not self.has_closed_legs:
             return self
-        return replace(super().passable(), table=_with_detours(self.table))
+        return replace(super().passable(), table=_with_detours(self.table), with_closed_legs=self)
 
     def neighbours(self, places: IntArray, count: int) -> IntArray:
         legs = self.table[np.ix_(places, places)]
@@ -203,7 +204,9 @@ class RoadLookup(Travel):
         return bool(self.cut_off.any()) and self.closed_leg == np.inf
 
     def passable(self) -> Self:
-        return replace(self, closed_leg=_ROAD_DETOUR)
+        if self.with_closed_legs is not None:
+            return self
+        return replace(self, closed_leg=_ROAD_DETOUR, with_closed_legs=self)
 
     def minutes(self, start: Places, end: Places) -> FloatArray:
         return np.asarray(self.pace * self._both(start, end)[1])
