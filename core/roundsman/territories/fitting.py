@@ -1,5 +1,6 @@
 """The steps of fitting a job's territories. `planning.flow` says which to take."""
 
+import logging
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
@@ -25,7 +26,8 @@ from roundsman.model.problem import Job
 from roundsman.model.shapes import cut_off
 from roundsman.preparation.refusals import no_packing
 from roundsman.routing.touring import members
-from roundsman.territories import homes, inputs, serving
+from roundsman.territories import homes, inputs, refining, serving
+from roundsman.territories.axes import cost_axes
 from roundsman.territories.handover import start_from
 from roundsman.territories.result import Territories
 from roundsman.territories.sizing import Sizing
@@ -37,6 +39,8 @@ _MENDABLE = 1.1  # of a limit: the route search mends such a tour better than a 
 _PATIENCE = 5.0  # further seconds for the last rounding, to meet a Python rule
 _LEAST_DRIVES, _MOST_DRIVES = 6, 16  # the least are made even after the deadline
 _DRIVING = routing.SearchOptions(tidiness=1.0, iterations=1000, threads=1)
+
+_log = logging.getLogger("roundsman")
 
 
 class Fit(NamedTuple):
@@ -73,11 +77,14 @@ class Fitter:
         executor: Executor | None,
     ) -> None:
         self.job, self.firm, self.progress, self.executor = job, firm, progress, executor
-        self.began, self.seconds, self.joining_seconds = clock.now(), seconds, joining_seconds
-        self.points, self.feature_names = inputs.feature_points(job, job.settings.features)
         progress.report("Fitting territories", 0.0)
+        axes, features = cost_axes(job), job.settings.features
+        self.axes = axes if axes.shape[1] > 2 else None
+        self.began, self.seconds, self.joining_seconds = clock.now(), seconds, joining_seconds
+        self.points, self.feature_names = inputs.feature_points(job, features, self.axes)
         self.options, self.worth = inputs.job_options(job, seconds), serving.worth_serving(job)
-        by_bic = partial(choose_by_bic, self.points[self.worth], self.options, executor)
+        on_the_map = inputs.feature_points(job, features)[0]
+        by_bic = partial(choose_by_bic, on_the_map[self.worth], self.options, executor)
         zoned = job.zoning is not None
         self.sizing = homes.ZoneTrips(job, self.worth) if zoned else Sizing(job, self.worth, by_bic)
 
@@ -99,7 +106,7 @@ class Fitter:
         options = self._options(vehicles)
         means = inputs.given_means(job, self.points, len(vehicles))
         if means is None:
-            means = inputs.steered_means(job, self.points, served, vehicles, options)
+            means = inputs.steered_means(job, self.points, served, vehicles, options, self.axes)
         constraints = self._constraints(vehicles, served, means)
         # Python rules are slow to ask, and a legal plan matters more than a budget nobody set.
         patient = patient and bool(job.rules.trip_rules) and job.settings.seconds is None
@@ -113,7 +120,9 @@ class Fitter:
             patience=_PATIENCE * patient,
         )
         labels = _last_labels(history, served)
-        return Fit(history, vehicles, served, constraints, labels, survey(job, labels, vehicles))
+        fit = Fit(history, vehicles, served, constraints, labels, survey(job, labels, vehicles))
+        worth_driving = self.axes is not None and size > 1 and refining.can_refine(job)
+        return self._refined(fit) if worth_driving and fit.tours.within_reach else fit
 
     def refresh(self, fit: Fit) -> Fit:
         """Go on with EM, under prices on what each stop adds to its real tour."""
@@ -151,7 +160,9 @@ class Fitter:
             there = f"There are {count(size, 'territory', 'territories')}"
             notices += (f"{there} for {count(len(given), 'starting mean')}, so {outcome}.",)
         names = self.feature_names
-        return Territories(fit.labels, fit.vehicles, fit.history, names, notices, seconds)
+        return Territories(
+            fit.labels, fit.vehicles, fit.history, names, notices, seconds, self.axes
+        )
 
     def explained(self, error: NoPlanError, size: int) -> NoPlanError:
         """Failing on these territories and stops proves nothing if a plan could use others."""
@@ -162,6 +173,23 @@ class Fitter:
         if only_capacity and job.pickup is None and size >= sizing.enough:
             return no_packing(job, error.proved)
         return error
+
+    def _refined(self, fit: Fit) -> Fit:
+        """The fit once it has been driven on the real legs, if there is time and that works out."""
+        if self.is_late or len(np.unique(fit.labels)) < len(fit.vehicles):
+            return fit
+        # The searches shorten the plan too, so they may have as long again as EM was allowed.
+        deadline = None if self.seconds is None else clock.now() + self.seconds
+        options = replace(self._options(fit.vehicles), deadline=deadline)
+        try:
+            history = refining.refined(
+                self.job, fit.history, fit.vehicles, options, fit.constraints
+            )
+        except NoPlanError as error:
+            _log.info("EM keeps its territories, since driving them failed. %s", error.reason)
+            return fit
+        driven = self._toured(fit._replace(history=history), _last_labels(history, fit.served))
+        return driven if driven.tours.within_reach else fit
 
     def _from_zones(self, zones: homes.ZoneTrips, vehicles: IntArray, served: BoolArray) -> Fit:
         """Share the stops among the zones' trips. EM only fits its model to the outcome."""
@@ -259,12 +287,34 @@ class Fitter:
 
     def _options(self, vehicles: IntArray) -> FitOptions:
         options = replace(self.options, deadline=self._deadline(self.seconds))
-        return inputs.fit_options_for(self.job, options, vehicles)
+        return inputs.fit_options_for(self.job, options, vehicles, self.axes)
 
     def _deadline(self, seconds: float | None) -> float | None:
         if seconds is None or self.seconds is None:
             return None
         return max(self.began + seconds, clock.now() + _LEAST_SHARE * self.seconds)
+
+
+def replayed(
+    job: Job,
+    territories: Territories,
+    constraints: Constraints,
+    axes: FloatArray | None,
+    seconds: float | None,
+    progress: Progress | None,
+) -> Territories:
+    """EM from the same means under other constraints, on the territories' own axes or on none."""
+    began, history = clock.now(), territories.history
+    points, names = inputs.feature_points(job, job.settings.features, axes)
+    kept = [name in names for name in territories.feature_names]
+    options = inputs.fit_options_for(
+        job, inputs.job_options(job, seconds), territories.vehicles, axes
+    )
+    options = replace(options, means_init=history[0].mixture.means[:, kept], n_init=1)
+    again = cluster(points, options, constraints, progress, sample_weight=history.sample_weight)
+    labels = again[-1].labels
+    assert labels is not None
+    return Territories(labels, territories.vehicles, again, names, (), clock.now() - began, axes)
 
 
 def _is_past(deadline: float | None) -> bool:

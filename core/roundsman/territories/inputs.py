@@ -1,6 +1,9 @@
 """What EM is given for a job: its options, its points, their weights and the means to start at."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -11,7 +14,9 @@ from roundsman._support import clock
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import count, listing
 from roundsman.errors import InputError
+from roundsman.mixture.models.base import Parameters, call_user_update
 from roundsman.mixture.options import FitOptions
+from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.seeding import anchored_means
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Job, Problem
@@ -42,22 +47,56 @@ def job_options(job: Job, seconds: float | None) -> FitOptions:
     return replace(options, max_iter=min(iterations, _MOST_ITERATIONS))
 
 
-def fit_options_for(problem: Problem, options: FitOptions, vehicles: IntArray) -> FitOptions:
-    """For territories on these vehicles: their number and depots, and the rules that steer EM."""
-    fleet, rules = problem.fleet, problem.rules
+def fit_options_for(
+    problem: Problem, options: FitOptions, vehicles: IntArray, axes: FloatArray | None = None
+) -> FitOptions:
+    """For territories on these vehicles: their number and depots, and the rules that steer EM.
+
+    Those rules speak of the map, and are carried over to any further ``axes`` from `cost_axes`.
+    """
+    fleet, rules, n_stops = problem.fleet, problem.rules, len(problem.stops)
+    axes = problem.plane if axes is None else axes
     starts = np.array([kind.start for kind in fleet.kinds])[fleet.kind_of(vehicles)]
     held = {
-        hold.territory: problem.projection.to_plane(np.array([hold.position]))[0]
+        hold.territory: _placed(problem, (hold.position,), axes[:n_stops])[0]
         for hold in rules.holds
         if hold.territory < len(vehicles)
     }
+    updates = {update.name: update.function for update in rules.updates}
+    if n_axes := axes.shape[1] - 2:
+        updates = {name: partial(_on_the_map, n_axes, name, own) for name, own in updates.items()}
     return replace(
         options,
         n_components=len(vehicles),
-        depots=problem.depot_points[starts],
+        depots=axes[n_stops + starts],
         held_means=held,
-        updates=tuple((update.name, update.function) for update in rules.updates),
+        updates=tuple(updates.items()),
     )
+
+
+def _placed(
+    problem: Problem, positions: Sequence[Sequence[float]], points: FloatArray
+) -> FloatArray:
+    """(n, D) these coordinates on the map. In all else each is like the nearest of the points."""
+    places = problem.projection.to_plane(np.array(positions, dtype=np.float64))
+    return np.column_stack([places, points[KDTree(points[:, :2]).query(places)[1], 2:]])
+
+
+def _on_the_map(n_axes: int, name: str, update: Callable[[Any], Any], whole: Parameters) -> Any:
+    """A user's update, which does not see the cost's axes. They follow what it does to the rest."""
+    axes, means, covariances = np.arange(2, 2 + n_axes), whole.means, whole.covariances
+    seen = np.delete(np.arange(means.shape[1]), axes)
+    before = Mixture(whole.weights, means[:, seen], covariances[:, seen[:, None], seen])
+    after = call_user_update(name, update, before)
+    pulls = np.linalg.solve(before.covariances, (after.means - before.means)[..., None])
+    means[:, axes] += (covariances[:, axes[:, None], seen] @ pulls)[..., 0]
+    means[:, seen] = after.means
+    if not np.array_equal(after.covariances, before.covariances):
+        growth = np.einsum("kdd->k", after.covariances) / np.einsum("kdd->k", before.covariances)
+        covariances = np.zeros(covariances.shape)
+        covariances[:, axes, axes] = whole.covariances[:, axes, axes] * growth[:, None]
+        covariances[:, seen[:, None], seen] = after.covariances
+    return Parameters(after.weights, means, covariances)
 
 
 def stop_weights(problem: Problem, vehicles: IntArray, served: BoolArray) -> FloatArray | None:
@@ -78,9 +117,9 @@ def stop_weights(problem: Problem, vehicles: IntArray, served: BoolArray) -> Flo
 
 
 def feature_points(
-    problem: Problem, features: tuple[str, ...]
+    problem: Problem, features: tuple[str, ...], axes: FloatArray | None = None
 ) -> tuple[FloatArray, tuple[str, ...]]:
-    """(N, D) points and their features' names.
+    """(N, D) points and their features' names: the map or else these ``axes``, then the features.
 
     A further feature is centred and given the spread of one axis of the map, so that it counts
     as much as east or north does, whatever its unit.
@@ -88,8 +127,10 @@ def feature_points(
     stops, plane = problem.stops, problem.stop_points
     spread = float(np.sqrt(plane.var(axis=0).mean())) or 1.0
     extra = [_standardised(stops, name) * spread for name in features]
-    axes = ("km east", "km north") if stops.geographic else ("x", "y")
-    return np.column_stack([plane, *extra]), (*axes, *features)
+    points = plane if axes is None else axes[: len(stops)]
+    names = ["km east", "km north"] if stops.geographic else ["x", "y"]
+    names += [f"cost axis {axis}" for axis in range(1, points.shape[1] - 1)]
+    return np.column_stack([points, *extra]), (*names, *features)
 
 
 def _standardised(stops: Stops, name: str) -> FloatArray:
@@ -115,9 +156,7 @@ def given_means(job: Job, points: FloatArray, n_territories: int) -> FloatArray 
     """(K, D) the user's means and, if they are too few, stops far from them. None if too many."""
     if not 0 < len(job.settings.means or ()) <= n_territories:
         return None
-    places = job.projection.to_plane(np.array(job.settings.means, dtype=np.float64))
-    nearest = KDTree(points[:, :2]).query(places)[1]
-    means = list(np.column_stack([places, points[nearest, 2:]]))
+    means = list(_placed(job, job.settings.means or (), points))
     gaps = np.asarray(KDTree(means).query(points)[0])
     while len(means) < n_territories:
         # Not the very farthest, which is often a lone stop.
@@ -127,7 +166,12 @@ def given_means(job: Job, points: FloatArray, n_territories: int) -> FloatArray 
 
 
 def steered_means(
-    problem: Problem, points: FloatArray, served: BoolArray, vehicles: IntArray, options: FitOptions
+    problem: Problem,
+    points: FloatArray,
+    served: BoolArray,
+    vehicles: IntArray,
+    options: FitOptions,
+    axes: FloatArray | None = None,
 ) -> FloatArray | None:
     """(K, D) means near each vehicle's own stops and depots, or None to leave it to the seeding."""
     tied = tied_vehicles(problem, max(problem.fleet.size or 0, int(vehicles.max()) + 1))[served]
@@ -141,6 +185,7 @@ def steered_means(
     means = anchored_means(points[served], tied, vehicles, options, constraints, typical=False)
     if (ends != ends[0]).any():
         free = np.flatnonzero(~np.isin(vehicles, tied))
-        ways = cdist(problem.depot_points, means[free, :2])
+        depots = (problem.plane if axes is None else axes)[len(points) :]
+        ways = cdist(depots, means[free, : depots.shape[1]])
         means[free] = means[free[linear_sum_assignment(ways[ends[free]].sum(axis=1))[1]]]
     return means

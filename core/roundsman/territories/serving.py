@@ -13,6 +13,7 @@ from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Problem
 from roundsman.model.travel import Measure
 from roundsman.preparation.refusals import direct_obstacles
+from roundsman.routing import counts_effort
 
 
 def hours(problem: Problem, vehicle: Vehicle) -> tuple[float, float]:
@@ -122,7 +123,8 @@ def _rooms(problem: Problem, vehicles: IntArray) -> Iterator[tuple[IntArray, Flo
 
 def _cost_of_serving(problem: Problem) -> FloatArray:
     """(N,) the leg to each stop, and its load's share of a trip out there and back."""
-    distances, kinds = problem.travel.distances, problem.fleet.kinds
+    travel, kinds = problem.travel, problem.fleet.kinds
+    distances = travel.efforts if counts_effort(problem) else travel.distances
     share = problem.stops.demand / problem.fleet.capacities.max()
     length = hops(problem, distances) + 2 * share * ways_out(problem, distances)[1]
     if problem.objective != "cost":

@@ -102,8 +102,9 @@ class CompactModel(GaussianModel):
             return None
         stage = mixture.stage + 1
         outward = np.zeros(mixture.means.shape)  # from each territory's depot to its mean
-        if self.options.depots is not None:
-            outward[:, :2] = mixture.means[:, :2] - self.options.depots
+        if (depots := self.options.depots) is not None:
+            known = np.shape(depots)[-1]
+            outward[:, :known] = mixture.means[:, :known] - depots
         variances = _variances(mixture)
         following = replace(
             mixture,

@@ -4,7 +4,7 @@ The prior is exp(−tension × length / σ). Each half-step raises F. After each
 step lowers σ, and at the last σ EM goes on until it converges.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -128,6 +128,14 @@ def restrung(tours: Tours, held: Mapping[int, FloatArray], bare_stems: bool) -> 
     return replace(tours, beads=beads, shares=shares / shares.sum(), counts=None)
 
 
+def strung_along(tours: Tours, routes: Sequence[FloatArray]) -> Tours:
+    """With each ring's beads spread evenly over the (n, D) stops of a route, in their order."""
+    marks = (np.arange(tours.beads.shape[1]) + 0.5) / tours.beads.shape[1]
+    beads = np.array([route[(marks * len(route)).astype(int), :2] for route in routes])
+    shares = np.full(beads.shape[:2], 1 / tours.shares.size)
+    return replace(tours, beads=beads, shares=shares, counts=None)
+
+
 def at_rest(
     paths: FloatArray, springs: FloatArray, grips: FloatArray, targets: FloatArray
 ) -> FloatArray:
@@ -202,7 +210,9 @@ class ToursModel(Model):
             raise InputError("A mixture of tours needs a map: give it at least two columns.")
         places = self.sample.points[self.sample.sample_weight > 0, :2]
         given = self.options.depots
-        depots = np.full((n_rings, 2), places.mean(axis=0) if given is None else given, np.float64)
+        depots = np.full(
+            (n_rings, 2), places.mean(axis=0) if given is None else given[..., :2], float
+        )
         wanted = BEADS_PER_STOP * len(places) / n_rings
         n_beads = int(np.clip(wanted, *(LARGE_BEADS_PER_RING if self._large else BEADS_PER_RING)))
         # Beads that must each stand for several stops are wider.
