@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 
 import roundsman
+from roundsman.planning.checker import judge
+from roundsman.samples import SAMPLES
 from tests.rules.jobs import rulebook, town
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
-LIMIT, RULE, PENALTY = re.findall(r"```python\n(.*?)```", MANUAL, flags=re.DOTALL)
+EFFORT, LIMIT, RULE, PENALTY = re.findall(r"```python\n(.*?)```", MANUAL, flags=re.DOTALL)
 STOPS = town(150)
 TABLE = STOPS.table.astype({"demand": float, "floor": float, "volume": float})
 MODELS = pytest.mark.parametrize("model", ["gmm", "kmeans"])
@@ -36,7 +38,8 @@ def test_the_manuals_lines_compile():
     rows = {"id": [f"A{n}" for n in range(1, 21)], "lat": np.linspace(52.3, 52.4, 20), "lon": 4.9}
     rows |= {"kind": ["dry"] * 17 + ["frozen", "paint", "urgent"], "postcode": "P1"}
     stops = roundsman.read_stops(pd.DataFrame(rows).assign(demand=1, volume=0.5, floor=4))
-    assert all(rulebook(line, stops, 5).constraints for line in lines)
+    books = [rulebook(line, stops, 5) for line in lines]
+    assert all(book.constraints or book.effort for book in books)
 
 
 @MODELS
@@ -104,3 +107,10 @@ def test_an_exception_in_a_rule_ends_the_run_with_its_name():
 
     with pytest.raises(roundsman.InputError, match="careless failed with ZeroDivisionError"):
         roundsman.solve(STOPS, vehicles=3, rules=careless, iterations=10)
+
+
+def test_the_steepness_example_lowers_what_it_charges_for(tmp_path):
+    (path := tmp_path / "steep.py").write_text(EFFORT)
+    stops, job = SAMPLES["hills"].read(), {"vehicles": 6, "capacity": 200, "iterations": 2000}
+    plan, shortest = roundsman.solve(stops, rules=path, **job), roundsman.solve(stops, **job)
+    assert plan.effort < judge(plan.problem, shortest.routes).effort / 2

@@ -22,7 +22,7 @@ from roundsman.errors import NoPlanError
 from roundsman.model import constraints as limits
 from roundsman.model.constraints import BALANCE, CAPACITY, Constraint, Description, Limit, spread
 from roundsman.model.fleet import Vehicle
-from roundsman.model.problem import Job, Problem
+from roundsman.model.problem import Job
 from roundsman.planning.faults import working_minutes
 from roundsman.planning.flow import make_plan
 from roundsman.planning.insertion import NOWHERE, Draft, detours, without
@@ -81,7 +81,7 @@ def rule_costs(
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> dict[str, float | None]:
-    """The distance that lifting each rule alone would save, or see `counts_money`.
+    """What lifting each rule alone would save: distance, effort, or money; see `counted`.
 
     It is None where no plan was found, or the two plans leave out different numbers of stops.
 
@@ -112,17 +112,18 @@ def rule_costs(
     }
 
 
-def counts_money(problem: Problem) -> bool:
-    """Whether `rule_costs` gives the objective, with costs and prizes, in place of the distance."""
-    return problem.objective == "cost" or problem.prizes is not None
+def counted(plan: Plan) -> tuple[float, str]:
+    """The figure of which `rule_costs` gives a part, and its unit."""
+    problem = plan.problem
+    if problem.objective in ("cost", "waiting") or problem.prizes is not None:
+        return plan.objective, ""
+    return plan.effort, problem.travel.unit if problem.travel.effort is None else "in effort"
 
 
 def _saving(obeying: Plan, lifted: Plan | None) -> float | None:
     if lifted is None or lifted.unserved != obeying.unserved:
         return None
-    if counts_money(obeying.problem):
-        return max(obeying.objective - lifted.objective, 0.0)
-    return max(obeying.distance - lifted.distance, 0.0)
+    return max(counted(obeying)[0] - counted(lifted)[0], 0.0)
 
 
 def _repeatable(plan: Plan) -> Job:
@@ -138,7 +139,7 @@ def _repeatable(plan: Plan) -> Job:
 
 class Status(NamedTuple):
     rule: str
-    state: Literal["slack", "binding", "broken", "preference"]
+    state: Literal["slack", "binding", "broken", "preference", "effort"]
     detail: str
 
 

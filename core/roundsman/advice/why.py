@@ -26,6 +26,7 @@ class Option(NamedTuple):
     membership: float  # the stop's share in that trip's territory
     extra_distance: float  # if the stop alone moved there; negative for a saving
     obstacles: tuple[Fault, ...]  # what that move would break
+    extra_effort: float = 0.0  # the same in effort, which is the distance unless a rule defines it
 
 
 class Explanation(NamedTuple):
@@ -40,7 +41,7 @@ class Explanation(NamedTuple):
 
 
 def explain_stop(plan: Plan, stop: int) -> Explanation:
-    """The stop's own trip and its next choices: by membership, then by the distance added.
+    """The stop's own trip and its next choices: by membership, then by the effort added.
 
     Args:
         plan: The plan to explain.
@@ -100,16 +101,17 @@ def _option(plan: Plan, stop: int, target: int, membership: float) -> Option:
     routes[target] = Draft.of(plan.problem, routes, target).inserting(stop).route
     moved = judge(plan.problem, routes)
     obstacles = {fault.rule: fault for fault in moved.faults if fault not in plan.faults}
-    extra = moved.distance - plan.distance
-    return Option(plan.trips[target], membership, extra, tuple(obstacles.values()))
+    farther, harder = moved.distance - plan.distance, moved.effort - plan.effort
+    return Option(plan.trips[target], membership, farther, tuple(obstacles.values()), harder)
 
 
 def _effect(plan: Plan, option: Option) -> str:
     if any(fault.rule == CLOSED_LEGS for fault in option.obstacles):
         return "would need a closed leg"
-    distance = f"{number(round(abs(option.extra_distance), 2))} {plan.problem.travel.unit}".strip()
-    saves = option.extra_distance < 0
-    effect = f"would {'save' if saves else 'add'} {distance}"
+    travel, saves = plan.problem.travel, option.extra_effort < 0
+    unit = travel.unit if travel.effort is None else "in effort"
+    amount = f"{number(round(abs(option.extra_effort), 2))} {unit}".strip()
+    effect = f"would {'save' if saves else 'add'} {amount}"
     if not option.obstacles:
         return effect
     names = listing(title(fault.rule) for fault in option.obstacles)
@@ -153,10 +155,11 @@ def _sentence(plan: Plan, stop: int, current: Option, others: tuple[Option, ...]
     text = f"{opening}. {choice}, {plan.title(second.trip)}, {_effect(plan, second)}"
     if second.obstacles:
         return f"{text}."
-    if second.extra_distance >= 0:
+    if second.extra_effort >= 0:
         return f"{text}. No rule stands in the way."
     if plan.problem.objective != "distance":
-        return f"{text}. No rule stands in the way, but the objective is not the total distance."
+        total = "distance" if plan.problem.travel.effort is None else "effort"
+        return f"{text}. No rule stands in the way, but the objective is not the total {total}."
     if plan.problem.kept is not None and plan.problem.kept[stop] == current.trip.vehicle - 1:
         return f"{text}. No rule stands in the way, but it is kept from the earlier plan."
     if plan.problem.settings.tidiness > 0 and current.membership > second.membership:

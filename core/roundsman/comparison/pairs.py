@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from roundsman._support import clock
-from roundsman._support.arrays import BoolArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.phrases import count, listing
 from roundsman._support.progress import Progress
@@ -19,6 +19,7 @@ from roundsman.errors import InputError, NoPlanError
 from roundsman.mixture.fitting import fit_mixture
 from roundsman.mixture.history import History, Status
 from roundsman.mixture.knowledge import label_bans
+from roundsman.mixture.options import FitOptions
 from roundsman.mixture.selection import held_out_scores, largest_k
 from roundsman.model.constraints import Constraints
 from roundsman.model.problem import Job
@@ -27,8 +28,9 @@ from roundsman.planning.flow import make_plan, make_territories, make_unconstrai
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import prepare
 from roundsman.preparation.trip_counts import fewest_trips
+from roundsman.routing import counts_effort
 from roundsman.settings import Settings
-from roundsman.territories.inputs import fit_options
+from roundsman.territories.inputs import feature_points, fit_options, fit_options_for
 
 SMALL_JOB = 40_000  # stops times territories, up to which EM converges in about a second
 DEFAULT_SEEDS = 8
@@ -126,7 +128,7 @@ def compare(
                 raise
             failures[model] = error
     notices = (*problem.notices, *_caveats(settings, outcomes))
-    headline = settings.objective.replace("-", "_")
+    headline = _headline(problem)
     scores = {model: outcomes[model].scores if model in outcomes else {} for model in models}
     pair = (models[0], models[1])
     return Comparison(scores, headline, problem.travel.unit, pair, outcomes, failures, notices)
@@ -179,10 +181,10 @@ def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor 
         "iterations": territories.history[-1].iteration,
         "fit_seconds": territories.seconds,
     }
-    if problem.objective == "load-distance":
-        scores["load_distance"] = plan.load_distance
-    if problem.objective == "cost":
-        scores["cost"] = plan.cost
+    if problem.travel.effort is not None:
+        scores["effort"] = plan.effort
+    prizes = 0.0 if problem.objective == "cost" else plan.prizes_lost
+    scores.setdefault(_headline(problem), plan.objective - prizes)
     if problem.optional.any():
         scores["stops_left_out"] = len(plan.left_out)
     if problem.capacity is not None:
@@ -191,15 +193,30 @@ def _plan_and_score(problem: Job, progress: Progress | None, executor: Executor 
         scores["overload"] = scorecard.overload(free.labels, problem.capacity.values, capacities)
     if problem.settings.model != "tours":
         constraints = problem.constraints.for_territories(territories.vehicles)
-        scores |= _held_out(territories.history, constraints, progress, executor)
+        history, vehicles = territories.history, territories.vehicles
+        # On the map, whatever the legs cost: it is there that unseen stops are predicted.
+        points, _ = feature_points(problem, problem.settings.features)
+        options = fit_options_for(problem, history[0].model.options, vehicles)
+        scores |= _held_out(history, points, options, constraints, progress, executor)
     return Outcome((plan.territories or territories).history, territories.labels, scores, plan)
 
 
+def _headline(problem: Job) -> str:
+    """The key of the measure that the objective lowers."""
+    if counts_effort(problem):
+        return scorecard.IN_EFFORT[problem.objective]
+    return problem.objective.replace("-", "_")
+
+
 def _held_out(
-    history: History, rules: Constraints, progress: Progress | None, executor: Executor | None
+    history: History,
+    points: FloatArray,
+    options: FitOptions,
+    rules: Constraints,
+    progress: Progress | None,
+    executor: Executor | None,
 ) -> dict[str, float]:
     """The score of fits like this one, unless too few points would be left to fit on."""
-    points, options = history.points, history[0].model.options
     if options.n_components > largest_k(len(np.unique(points, axis=0))):
         return {}
     options = replace(options, deadline=None, start_at_pins=True)
@@ -244,7 +261,7 @@ def compare_table(
         began = clock.now()
         history = fit_mixture(features.points, options, pins, progress)
         scores = {"fit_seconds": clock.now() - began, "iterations": history[-1].iteration}
-        scores |= _held_out(history, pins, progress, executor)
+        scores |= _held_out(history, history.points, options, pins, progress, executor)
         labels = history.memberships(-1, top=1)[0][:, 0]
         if groups is not None:
             scores["rand_index"] = adjusted_rand_score(groups[unlabelled], labels[unlabelled])

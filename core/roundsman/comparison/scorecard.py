@@ -38,6 +38,8 @@ NAMES: dict[Contender, str] = {  # inside a sentence
 }
 
 HELD_OUT = "held_out_log_likelihood"
+# For each objective that counts the user's effort, the measure that it then lowers.
+IN_EFFORT = {"distance": "effort", "longest": "longest_effort", "load-distance": "load_effort"}
 
 # One model's figures by key. A measure that does not apply is left out.
 Scores = Mapping[str, float]
@@ -66,13 +68,14 @@ class Measure(NamedTuple):
     template: str = ""  # none for a length, which takes the problem's unit
     higher_is_better: bool = False
     level_within: float = 0.0  # a smaller difference is a tie; for a length, a share of it
+    own_unit: bool = False  # a length in a unit that is not the problem's
 
     def show(self, value: float | None, unit: str = "") -> str:
         if value is None:
             return "–"
         if self.template:
             return self.template.format(value).replace("-", "−")
-        return f"{number(value)} {unit}".strip()
+        return f"{number(value)} {'' if self.own_unit else unit}".strip()
 
     def leaders(self, values: Mapping[Contender, float]) -> list[Contender]:
         """The best model, and any that are level with it."""
@@ -90,9 +93,14 @@ class Measure(NamedTuple):
 
 
 _length = partial(Measure, level_within=0.001)
+_amount = partial(_length, own_unit=True)
 _share = partial(Measure, template="{:.1%}", level_within=0.001)
 _score = partial(Measure, template="{:.3f}", higher_is_better=True)
 MEASURES = {
+    "effort": _amount("Effort", "What all the legs cost, by your definition"),
+    "longest_effort": _amount("Greatest effort", "The busiest vehicle's effort"),
+    "load_effort": _amount("Load times effort", "Each leg's effort times the weight aboard"),
+    "waiting": _amount("Waiting", "Minutes, or else distance, until service, over all stops"),
     "distance": _length("Distance", "Driven by all vehicles together"),
     "longest": _length("Longest route", "The busiest vehicle's distance"),
     "load_distance": Measure(
@@ -126,6 +134,10 @@ MEASURES = {
 }
 # What a winner does. The margin goes into the braces, and the two figures follow.
 _ACHIEVEMENTS = {
+    "effort": "takes {} less effort:",
+    "longest_effort": "asks {} less effort of its busiest vehicle:",
+    "load_effort": "needs {} less load times effort:",
+    "waiting": "keeps customers waiting {} less:",
     "distance": "drives {} less:",
     "longest": "has a longest route that is {} shorter:",
     "load_distance": "needs {} less load times distance:",

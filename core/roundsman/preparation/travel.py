@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +17,8 @@ from roundsman.model.fleet import Depot
 from roundsman.model.stops import Stops
 from roundsman.model.travel import StraightTravel, TableTravel, Travel
 from roundsman.roads.travel import on_roads
+from roundsman.rules import Rulebook
+from roundsman.rules.legs import measure_of
 from roundsman.settings import Settings
 
 _DEPOT = "depot"
@@ -54,6 +57,22 @@ def make_travel(
         closed = np.isinf(distances) | np.isinf(times)
         distances[closed] = times[closed] = np.inf
     return TableTravel(distances, **pace), notices
+
+
+def with_effort(
+    travel: Travel, rulebook: Rulebook, depots: tuple[Depot, ...], settings: Settings
+) -> tuple[Travel, list[str]]:
+    """The travel with the effort that the rules define, if it lacks that; and notices about it."""
+    entry, table = rulebook.effort, rulebook.table
+    if entry is None or entry.effort is None or table is None or travel.effort is not None:
+        return travel, []
+    effort, notices = measure_of(entry.name, entry.effort, table, depots, travel)
+    if settings.objective in ("cost", "waiting"):
+        notices.append(
+            f"The effort is measured but not lowered, since the objective is {settings.objective}. "
+            "To lower it, set the objective to distance."
+        )
+    return replace(travel, effort=effort), list(dict.fromkeys(notices))
 
 
 def refuse_repeated(ids: Iterable[str], user: str) -> None:

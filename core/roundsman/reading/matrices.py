@@ -5,11 +5,12 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import CellType
+from roundsman.model.stops import CellType, Stops
 from roundsman.reading.formats import as_utf8, read_bytes
 from roundsman.reading.formats.tables import read_grid
 from roundsman.reading.formats.workbooks import Book, is_workbook
@@ -65,6 +66,34 @@ def read_matrix(source: os.PathLike[str] | bytes, *, encoding: str | None = None
             "or leave it blank if the leg is closed."
         )
     return pd.DataFrame(values, index=origins, columns=targets)[origins]
+
+
+def labelled_matrix(name: str, cells: ArrayLike, stops: Stops) -> pd.DataFrame:
+    """An array in the order of the file's rows, as `read_matrix` gives a table.
+
+    Args:
+        name: The setting that it was given as.
+        cells: From row to column, with or without the rows that were skipped.
+        stops: What was read of the file.
+    """
+    try:
+        legs = np.array(cells, dtype=np.float64)
+    except (TypeError, ValueError):
+        forms = "a file, a DataFrame labelled by id and 'depot', or a square array of numbers"
+        raise InputError(f"Give {name} as {forms}.") from None
+    depots = {depot.row: depot.id or "depot" for depot in stops.depots}
+    ids = dict(zip(stops.rows.tolist(), stops.ids, strict=True)) | depots
+    rows = sorted(ids)
+    if legs.shape == (len(stops.table),) * 2:
+        legs = legs[np.ix_(rows, rows)]
+    if legs.shape != (len(rows),) * 2:
+        raise InputError(
+            f"The array for {name} has the shape {legs.shape}, but the file has {len(rows):,} "
+            "rows. Give it a row and a column for each, in their order. The depot needs a row in "
+            "the file too."
+        )
+    labels = [ids[row] for row in rows]
+    return pd.DataFrame(legs, index=labels, columns=labels)
 
 
 def _labels(cells: list[str], side: str) -> list[str]:

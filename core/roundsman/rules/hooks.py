@@ -20,17 +20,19 @@ from pandas.api.types import is_integer_dtype
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.errors import InputError
 from roundsman.model.constraints import Constraints, Limit, Penalty, TripRule, UserUpdate
+from roundsman.rules.legs import EXAMPLE, MOST_STOPS, Effort
 from roundsman.rules.parser import Nouns
 from roundsman.rules.table import StopTable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+MARKS = "@rule, @penalty, @update, @effort or @limit(…)"
 _MARK = "__roundsman_rule__"
 _REMEMBERED_STOPS = 4_000_000  # summed over the trips whose verdict is kept: 16 MB a rule
 
 
 class Mark(NamedTuple):
-    kind: Literal["rule", "penalty", "limit", "update"]
+    kind: Literal["rule", "penalty", "limit", "update", "effort"]
     at_most: tuple[float, ...] = (math.inf,)
     at_least: float = -math.inf
 
@@ -66,6 +68,19 @@ def update(function: Function) -> Function:
             returns the mixture to use.
     """
     return _marked(function, Mark("update"))
+
+
+def effort(function: Function) -> Function:
+    """Mark a function as what a leg costs. EM and the route search then lower that.
+
+    It is asked about every leg, so a job may have up to 4,000 stops.
+
+    Args:
+        function: ``function(start, end, distance)`` is given two DataFrames of places, depots
+            included, and a Series of distances. All have a row for each of many legs. It returns
+            each leg's effort, zero or more. The way back may cost another amount.
+    """
+    return _marked(function, Mark("effort"))
 
 
 def limit(
@@ -109,7 +124,7 @@ def _mark_of(candidate: object) -> Mark | None:
 def compile_hook(function: Callable[..., Any], name: str, table: StopTable) -> Constraints:
     """What a marked function asks for, under this name."""
     if (mark := _mark_of(function)) is None:
-        raise InputError(f"Say what {name} is: mark it @rule, @penalty, @update or @limit(…).")
+        raise InputError(f"Say what {name} is: mark it {MARKS}.")
     hook = _Hook(function, name, table.frame, table.nouns, table.without_columns)
     if mark.kind == "rule":
         return Constraints(trip_rules=(TripRule(name, hook.excess),))
@@ -118,6 +133,18 @@ def compile_hook(function: Callable[..., Any], name: str, table: StopTable) -> C
     if mark.kind == "update":
         return Constraints(updates=(UserUpdate(name, hook.call),))
     return Constraints(limits=(Limit(name, hook.amounts(), np.array(mark.at_most), mark.at_least),))
+
+
+def effort_hook(function: Callable[..., Any], name: str, table: StopTable) -> Effort | None:
+    """The function with a guard around its calls, if it is marked as an effort."""
+    if _mark_of(function) != Mark("effort"):
+        return None
+    if len(table) > MOST_STOPS:
+        raise InputError(
+            f"An effort in Python takes up to {MOST_STOPS:,} stops, and {name} is given "
+            f"{len(table):,}. Split the job, or use a rule line, which has no limit: {EXAMPLE}"
+        )
+    return _Hook(function, name, table.frame, table.nouns).call
 
 
 def depends_on(function: Callable[..., Any], table: StopTable, column: str) -> bool:
@@ -142,7 +169,7 @@ def load_functions(source: str, path: Path) -> list[Callable[..., Any]]:
     filename = str(path.expanduser().resolve())
     names = {id(f): name for name, f in vars(_run(source, filename)).items() if _mark_of(f)}
     if not names:
-        raise InputError(f"{path.name} has no rules. Mark a function @rule, @penalty or @limit(…).")
+        raise InputError(f"{path.name} has no rules. Mark a function {MARKS}.")
     return [_FileFunction(source, filename, name) for name in names.values()]
 
 

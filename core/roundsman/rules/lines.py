@@ -6,6 +6,7 @@ statement  = "pin" stops "to" vehicle
            | "apart" stops ["from" stops]
            | "must" "serve" stops
            | "hold" number "at" number {"," number}
+           | "effort" formula, which `legs` reads
            | [amount sign] measure [sign amount]
 vehicle    = number | number "-" number | name {word}
 amount     = number | "vehicle." column
@@ -31,6 +32,7 @@ from roundsman._support.phrases import count, listing, number
 from roundsman.model import constraints as kinds
 from roundsman.model.constraints import Constraints, Distinct, Limit
 from roundsman.model.geometry import distances
+from roundsman.rules.legs import Formula, read_formula
 from roundsman.rules.parser import SIGNS, Cursor, HoldError, Token, did_you_mean, quote, quote_text
 from roundsman.rules.table import FleetTable, StopTable, fold
 
@@ -39,7 +41,7 @@ MAX_VEHICLE = 100_000
 # A held mean is off the map if every stop is farther from it than both of these.
 _OFF_MAP_WIDTHS, _OFF_MAP_KM = 3.0, 100.0
 _MEASURES = ("sum", "count", "distinct")
-_OPENINGS = ("pin", "together", "apart", "only", "must", "hold", *_MEASURES)
+_OPENINGS = ("pin", "together", "apart", "only", "must", "hold", "effort", *_MEASURES)
 _MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "==": "=="}
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -77,8 +79,20 @@ class LineCompiler:
             return Constraints(holds=(self._hold(),))
         if words.next.means(*_MEASURES) or words.opens_amount():
             return self._bound()
-        openings = f"A rule starts with {listing(_OPENINGS, most=9, last='or')}."
+        openings = f"A rule starts with {listing(_OPENINGS, most=10, last='or')}."
         raise words.error(words.next, openings + did_you_mean(words.next.text, _OPENINGS))
+
+    def formula(self) -> Formula:
+        """An ``effort`` line. Its columns count as unread, since no plan can break it."""
+        reader = replace(self, columns=set())
+
+        def column(token: Token, numbers: bool) -> str:
+            if numbers:
+                reader._numbers(token)
+            return reader._column(token)
+
+        self.words.take()
+        return read_formula(self.words, column)
 
     def _only(self) -> Constraints:
         words = self.words

@@ -73,6 +73,10 @@ def bound_line(
     return _bounded(f"{measure}({inside})", least, most)
 
 
+def effort_line(weight: float, term: str, column: str) -> str:
+    return f"effort distance + {figure(weight)} * {term}({quote(column)})"
+
+
 def with_bounds(line: Line, lower: float, upper: float) -> str:
     """A line that bounds a total, with these bounds in place of its own, and with its comment."""
     tokens = line.tokens()

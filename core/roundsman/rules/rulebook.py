@@ -14,7 +14,8 @@ from roundsman.errors import InputError
 from roundsman.model.constraints import CAPACITY, Constraints
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.stops import Stops
-from roundsman.rules.hooks import compile_hook, depends_on, load_functions
+from roundsman.rules.hooks import MARKS, compile_hook, depends_on, effort_hook, load_functions
+from roundsman.rules.legs import Effort, reads
 from roundsman.rules.lines import LineCompiler
 from roundsman.rules.parser import OF_VEHICLE, Cursor, Line, RuleError
 from roundsman.rules.table import FleetTable, StopTable
@@ -38,6 +39,7 @@ class Entry(NamedTuple):
     source: Source
     constraints: Constraints  # empty when its condition fits no stop
     columns: frozenset[str] = frozenset()  # those that a line names; the fleet's after "vehicle."
+    effort: Effort | None = None  # if it says what a leg costs, and so has no constraints
 
 
 class Rulebook(NamedTuple):
@@ -49,6 +51,11 @@ class Rulebook(NamedTuple):
     def constraints(self) -> Constraints:
         return sum((entry.constraints for entry in self.entries), Constraints())
 
+    @property
+    def effort(self) -> Entry | None:
+        """The entry that says what a leg costs, if there is one."""
+        return next((entry for entry in self.entries if entry.effort), None)
+
     def reads_stop_column(self, column: str) -> bool:
         """Whether a rule that a plan can break depends on this column of the stops.
 
@@ -59,6 +66,11 @@ class Rulebook(NamedTuple):
             self.table is not None
             and any(depends_on(function, self.table, column) for function in functions)
         )
+
+    def is_for_effort(self, column: str) -> bool:
+        """Whether the effort depends on this column of the stops. That enforces no limit."""
+        table, efforts = self.table, (entry.effort for entry in self.entries if entry.effort)
+        return table is not None and any(reads(effort, table, column) for effort in efforts)
 
     def reads_fleet_column(self, column: str) -> bool:
         """Whether a line names this column of `Fleet.table`."""
@@ -101,8 +113,8 @@ def split_sources(rules: object, encoding: str | None = None) -> Iterator[Source
         yield rules
     elif rules is not None:
         raise InputError(
-            "Rules are lines of text, paths of .txt or .py files, or functions marked @rule, "
-            f"@penalty, @update or @limit(…), not {type(rules).__name__}."
+            "Rules are lines of text, paths of .txt or .py files, or functions marked "
+            f"{MARKS}, not {type(rules).__name__}."
         )
 
 
@@ -162,7 +174,9 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
     for source in sources:
         if not isinstance(source, Line):
             name = _claim(function_name(source), names)
-            entries.append(Entry(name, source, compile_hook(source, name, table)))
+            effort = effort_hook(source, name, table)
+            constraints = Constraints() if effort else compile_hook(source, name, table)
+            entries.append(Entry(name, source, constraints, effort=effort))
             continue
         words = Cursor(source)
         text = source.text[: words.tokens[-1].end].strip()  # without its comment
@@ -171,12 +185,16 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
         seen.add(text)
         short = text if len(text) <= _NAME_LENGTH else f"{text[:48]} … {text[-16:]}"
         compiler = LineCompiler(words, _claim(short, names), table, vehicles, notices, numbered)
-        constraints = compiler.statement()
+        effort = compiler.formula() if words.next.means("effort") else None
+        constraints = Constraints() if effort else compiler.statement()
         totals += bool(constraints.limits or constraints.distinct)
         if len(seen) > MAX_RULES or totals > MAX_TOTALS:
             limits = f"{MAX_RULES:,} rule lines, {MAX_TOTALS} of them with a total or 'from'"
             raise RuleError(f"A job may have {limits}. Merge or drop some.", source, 1)
-        entries.append(Entry(compiler.name, source, constraints, frozenset(compiler.columns)))
+        entries.append(
+            Entry(compiler.name, source, constraints, frozenset(compiler.columns), effort)
+        )
+    _refuse_spare_efforts([entry for entry in entries if entry.effort], table)
     _refuse_double_holds(entries, table.nouns.territory)
     named = [vehicle for vehicle in sorted(numbered) if fleet.vehicle(vehicle).name]
     if meanings := listing((f"vehicle {v + 1} is {fleet.name(v)}" for v in named), most=12):
@@ -185,6 +203,19 @@ def _compile(sources: list[Source], table: StopTable, fleet: Fleet) -> Rulebook:
             "A name, in quotes if it is all digits, stays with its vehicle."
         )
     return Rulebook(tuple(entries), tuple(dict.fromkeys(notices)), table)
+
+
+def _refuse_spare_efforts(efforts: list[Entry], table: StopTable) -> None:
+    if efforts and table.source is None:
+        spare, problem = efforts[0], "Clusters have no legs, so no effort. Give it to `solve`."
+    elif len(efforts) > 1:
+        spare = efforts[1]
+        problem = f"A job has one effort, and “{efforts[0].name}” is that. Add them up in one."
+    else:
+        return
+    if isinstance(spare.source, Line):
+        raise RuleError(problem, spare.source, 1)
+    raise InputError(f"{spare.name} cannot be used. {problem}")
 
 
 def _refuse_double_holds(entries: list[Entry], territory: str) -> None:

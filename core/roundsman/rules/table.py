@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import BoolArray, FloatArray, TextArray
-from roundsman.model.fleet import Fleet
+from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.stops import Stops
 from roundsman.rules.parser import OF_PLANS, OF_VEHICLE, Nouns
 
@@ -39,17 +39,20 @@ class StopTable:
         self._numbers = dict(known)
         self._texts: dict[str, pd.Series[str]] = {}
         self._labels: set[str | None] = {"id"}  # columns that stay text, whatever they hold
+        self._roles: dict[str, int] = {}  # columns that hold the demand, 0, or a coordinate, 1 or 2
 
     @classmethod
     def of_stops(cls, stops: Stops) -> "StopTable":
         axes = ("lat", "lon") if stops.geographic else ("x", "y")
         roles = {"demand": stops.demand, **dict(zip(axes, stops.coordinates.T, strict=True))}
-        known = {role: values for role, values in roles.items() if role not in stops.table}
+        places = {role: place for place, role in enumerate(roles) if role not in stops.table}
         sources = [getattr(stops.columns, role) for role in roles]
-        for source, values in zip(sources, roles.values(), strict=True):
+        for place, source in enumerate(sources):
             if source in stops.table and sources.count(source) == 1:
-                known[source] = values
+                places[source] = place
+        known = {column: list(roles.values())[place] for column, place in places.items()}
         table = cls(stops.table.iloc[stops.rows], stops.ids, known, stops)
+        table._roles = places
         table._labels.add(stops.columns.id)
         if stops.geographic:
             table.position_bounds = (90, 180)
@@ -125,6 +128,33 @@ class StopTable:
         if column in self._known or self.holds_numbers(column):
             return pd.Series(self.numbers(column))
         return cells.astype(object)  # a trip's rows are taken from these several times faster
+
+    def with_depots(self, depots: tuple[Depot, ...]) -> pd.DataFrame:
+        """`frame` with a row for every place: the stops, then these depots."""
+        kinds = self.frame.dtypes.items()
+        columns = {
+            str(c): self.column_with_depots(str(c), depots, k == np.float64) for c, k in kinds
+        }
+        return pd.DataFrame(columns)
+
+    def column_with_depots(
+        self, column: str, depots: tuple[Depot, ...], numbers: bool
+    ) -> "pd.Series":
+        """As ``numbers`` or as text. A depot that has no row has only a name and a position."""
+        from roundsman import reading  # slow to import, and seldom needed
+
+        stops = self.source
+        assert stops is not None
+        own = np.full(len(depots), np.nan) if numbers else np.full(len(depots), "", dtype=object)
+        if column in stops.table and (rows := [d.row for d in depots if d.row is not None]):
+            cells = reading.column_numbers(stops, column) if numbers else stops.table[column]
+            own[[depot.row is not None for depot in depots]] = np.asarray(cells)[rows]
+        if column in self._labels and not numbers:
+            own[:] = [depot.name for depot in depots]
+        elif column in self._roles and numbers:
+            own[:] = [(0.0, *depot.position)[self._roles[column]] for depot in depots]
+        values = np.append(self.numbers(column) if numbers else self.cells[column], own)
+        return pd.Series(values, dtype=float if numbers else object)
 
 
 class FleetTable:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from roundsman import advice
 from roundsman._support.phrases import count, number
-from roundsman.advice.effects import Status, counts_money
+from roundsman.advice.effects import Status, counted
 from roundsman.dashboard import state, widgets, work
 from roundsman.errors import InputError
 from roundsman.model.fleet import Fleet
@@ -34,6 +34,7 @@ sum(demand where floor > 3) <= 80
 distinct(postcode) <= 3
 hold 2 at 52.37, 4.89    # a territory's mean
 must serve priority == 1
+effort distance + 8 * rise(elevation) + 2 * change(district)
 pin A17 to "Reefer 1"    # with a fleet table
 only vehicle.chilled == "yes" may take kind == "frozen"
 sum(volume) <= vehicle.volume"""
@@ -48,13 +49,16 @@ _KINDS = {
     "access": "Tie stops to vehicles",
     "together": "Keep stops together",
     "apart": "Keep stops apart",
+    "effort": "Count climbing or crossing as effort",
 }
+_TERMS = {"rise": "rises", "fall": "falls", "change": "changes"}
 _MOST_SHOWN = 60
 _BADGES = {
     "slack": ":green-badge[slack]",
     "binding": ":orange-badge[binding]",
     "broken": ":red-badge[broken]",
     "preference": ":blue-badge[soft]",
+    "effort": ":violet-badge[effort]",
 }
 
 
@@ -142,8 +146,10 @@ def vehicle_names() -> dict[int, str]:
 def _form(stops: Stops) -> None:
     table = work.run("rules-table", stops, lambda _: StopTable.of_stops(stops), "Reading", kept=1)
     kind = st.selectbox("Rule", **widgets.named(_KINDS), width=420)
-    names_stops = kind in ("access", "together", "apart")
-    line = _stops_line(kind, table) if names_stops else _bound(kind, table)
+    if kind == "effort":
+        line = _effort_line(table)
+    else:
+        line = (_stops_line if kind in ("access", "together", "apart") else _bound)(kind, table)
     if line:
         st.code(line, language=None, wrap_lines=True, width=420)
     if st.button("Add this rule", type="primary", disabled=not line) and line:
@@ -174,6 +180,16 @@ def _bound(measure: str, table: StopTable) -> str | None:
     if incomplete or (least is None and most is None):
         return None
     return rewriting.bound_line(measure, column, where, least, most)
+
+
+def _effort_line(table: StopTable) -> str | None:
+    first, second = st.columns(2)
+    column = first.selectbox("When the column", table.columns, index=None, key=_key("effort"))
+    terms = list(_TERMS) if column is None or table.holds_numbers(column) else ["change"]
+    term = second.selectbox("On a leg", terms, format_func=_TERMS.__getitem__)
+    label = f"Each {'change' if term == 'change' else 'unit'} counts as this much distance"
+    weight = st.number_input(label, 0.0, value=None, format="%g", key=_key("weight"))
+    return rewriting.effort_line(weight, term, column) if column and weight else None
 
 
 def _stops_line(kind: str, table: StopTable) -> str | None:
@@ -208,8 +224,14 @@ def _condition(table: StopTable) -> str | None:
 
 def rule_statuses(plan: Plan, rulebook: Rulebook) -> None:
     found = work.run("rule status", plan, lambda _: advice.rule_status(plan), "Checking the rules")
-    idle = [entry.name for entry in rulebook.entries if not entry.constraints]
+    idle = [entry.name for entry in rulebook.entries if not (entry.constraints or entry.effort)]
     statuses = found + [Status(name, "slack", "Applies to no stops.") for name in idle]
+    if (effort := rulebook.effort) is not None:
+        driven = f"{number(round(plan.distance, 1))} {plan.problem.travel.unit}".strip()
+        facts = (
+            f"The plan's effort is {number(round(plan.effort, 1))}, over a distance of {driven}."
+        )
+        statuses.append(Status(effort.name, "effort", facts))
     if not statuses:
         st.caption("Nothing limits a trip yet. Set a capacity in the sidebar, or write a rule.")
         return
@@ -254,8 +276,7 @@ def _cost_text(plan: Plan, costs: dict[str, float | None], name: str) -> str:
         return ""
     if (cost := costs[name]) is None:
         return " Its cost is unknown."
-    money = counts_money(plan.problem)
-    whole, unit = (plan.objective, "") if money else (plan.distance, plan.problem.travel.unit)
+    whole, unit = counted(plan)
     if cost <= 1e-9 * whole:
         return " **No cost found.**"
     amount = f"{number(float(f'{cost:.3g}'))} {unit}".strip()
