@@ -17,6 +17,7 @@ from roundsman.roads.travel import screen
 
 FOLDER = Path(__file__).parent
 TOWN_CENTRE = (46.07, 11.12)
+HILLS_CENTRE = (49.35, 8.95)
 HELSINKI_DEPOT = (60.1702, 24.9437)
 
 # Name, stops, centre (km east and north), spread along and across (km), bearing of "along".
@@ -69,6 +70,26 @@ def _valley(random: np.random.Generator) -> FloatArray:
     along = random.beta(1.1, 1.3, VALLEY_STOPS)
     road = np.column_stack([1.2 + 7.3 * along, 0.7 + 3.6 * along + 0.3 * np.sin(7 * along)])
     return np.asarray(road + random.normal(0, 0.16, road.shape))
+
+
+def hills() -> pd.DataFrame:
+    """A lower town along a winding valley, between two plateaus. Elevations are in metres."""
+    random = np.random.default_rng(3)
+    points = np.vstack([[-2.6, -0.8], random.uniform((-3, -1.8), (3, 1.8), (240, 2))])
+    across = points[:, 1] - 0.8 * np.sin(0.9 * points[:, 0])  # km north of the river
+    north, south = (1 / (1 + np.exp((0.55 - side) / 0.03)) for side in (across, -across))
+    coordinates = Projection(HILLS_CENTRE, True).to_coordinates(points).round(5)
+    kg = np.clip(random.lognormal(1.3, 0.6, len(points)), 0.5, 20).round(1)
+    return pd.DataFrame(
+        {
+            "id": ["depot", *(f"B{number}" for number in range(1, len(points)))],
+            "lat": coordinates[:, 0],
+            "lon": coordinates[:, 1],
+            "kg": np.append(0.0, kg[1:]),
+            "elevation": (210 + 140 * north + 90 * south + 3 * np.abs(across)).round().astype(int),
+            "district": np.select([across > 0.55, across < -0.55], ["North", "South"], "Valley"),
+        }
+    )
 
 
 def airports() -> pd.DataFrame:
@@ -184,7 +205,7 @@ def wholesaler() -> dict[str, pd.DataFrame]:
 
 
 if __name__ == "__main__":
-    for make in (town, airports, santa, helsinki):
+    for make in (town, hills, airports, santa, helsinki):
         make().to_csv(FOLDER / f"{make.__name__}.csv", index=False, lineterminator="\n")
     with pd.ExcelWriter(FOLDER / "wholesaler.xlsx", engine="xlsxwriter") as workbook:
         for title, table in wholesaler().items():

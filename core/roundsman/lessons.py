@@ -1,6 +1,7 @@
-"""Seven experiments on the real EM core. `roundsman.plots` draws their results."""
+"""Experiments on the real EM core. `roundsman.plots` draws their results."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -16,14 +17,16 @@ from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture, posterior, round_mixture
 from roundsman.model.constraints import CAPACITY, Constraints, Limit
 from roundsman.model.stops import Stops
-from roundsman.planning.flow import make_plan
+from roundsman.planning.flow import make_on_the_map, make_plan, make_territories
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import prepare
+from roundsman.reading import read_stops
 from roundsman.settings import ModelName, Seeding, Settings
 
 __all__ = [
     "bound_lesson",
     "driving_lesson",
+    "effort_lesson",
     "failure_lesson",
     "limit_lesson",
     "maxima_lesson",
@@ -463,3 +466,38 @@ def driving_lesson(day: int = 1) -> DrivingLesson:
     stops = Stops.from_arrays(points, np.ones(len(points)), geographic=False)
     jobs = {model: prepare(stops, settings_for(model, _JOB)) for model in STEPS}
     return DrivingLesson({model: make_plan(job) for model, job in jobs.items()})
+
+
+# Lesson 8: stops that are near on the map need not be cheap to reach from each other.
+
+CLIMBS = (0, 5, 10, 20, 40)
+EDGE = np.array([(x, 1.2 * np.sin(0.9 * x)) for x in np.linspace(-10, 10, 101)])  # of the cliff
+
+
+class EffortLesson(NamedTuple):
+    upper: BoolArray  # (places,) those on top of the cliff
+    on_the_map: Plan  # from EM on straight lines; every territory is driven as it is
+    on_the_effort: Plan  # from the same start
+
+    def climbs(self, plan: Plan) -> int:
+        """How often the plan's vehicles go up the cliff."""
+        levels = (self.upper[trip.schedule.places].astype(int) for trip in plan.trips)
+        return sum(int((np.diff(each) > 0).sum()) for each in levels)
+
+
+@cache
+def effort_lesson(climb: float = 20) -> EffortLesson:
+    """A town of 160 parcels above and below a cliff, for four vehicles of 44.
+
+    Args:
+        climb: What going up the cliff costs, in units of distance.
+    """
+    places = np.random.default_rng(2).uniform((-10, -3), (10, 3), (160, 2))
+    places = np.vstack([places, (0.0, -3.5)])
+    upper = places[:, 1] > np.interp(places[:, 0], *EDGE.T)
+    table = pd.DataFrame(places, columns=["x", "y"]).assign(level=upper.astype(int))
+    stops = read_stops(table.assign(id=[*map(str, range(1, 161)), "depot"]), geographic=False)
+    rules = (f"effort distance + {climb} * rise(level)",)
+    job = prepare(stops, replace(_JOB, vehicles=4, capacity=44, depot=None, rules=rules))
+    fitted = make_territories(job)
+    return EffortLesson(upper, make_plan(job, make_on_the_map(job, fitted)), make_plan(job, fitted))

@@ -47,6 +47,12 @@ SAMPLES = {
         },
         "Streets and addresses © OpenStreetMap contributors (ODbL), with made-up parcels.",
     ),
+    "hills": SampleJob(
+        "A hilly town, by cargo bike",
+        _FOLDER / "hills.csv",
+        {"vehicles": 6, "capacity": 200.0, "rules": ("effort distance + 0.05 * rise(elevation)",)},
+        "Made up. Climbing 20 m counts as a kilometre.",
+    ),
     "airports": SampleJob(
         "US airports",
         _FOLDER / "airports.csv",

@@ -12,6 +12,7 @@ LESSONS = {
     "5 Local maxima": {"starts": (30, 5)},
     "6 Capacity as a price": {"capacity": (300, 205), "refits": (0, 10)},
     "7 Likely is not short": {"model": ("textbook", "tours")},
+    "8 Near is not cheap": {"up": (0, 40)},
 }
 
 

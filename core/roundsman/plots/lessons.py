@@ -1,4 +1,4 @@
-"""The figures of the seven lessons. Each takes what its lesson in `roundsman.lessons` gives."""
+"""The figures of the lessons. Each takes what its lesson in `roundsman.lessons` gives."""
 
 from dataclasses import replace
 from typing import Any
@@ -12,6 +12,7 @@ from roundsman import lessons
 from roundsman._support.arrays import FloatArray
 from roundsman.comparison.scorecard import Contender
 from roundsman.mixture.parameters import Mixture, posterior
+from roundsman.planning.plan import Plan
 from roundsman.plots import maps, style
 from roundsman.plots.chart import Chart, box_around, grid, hover
 from roundsman.plots.style import ACCENT, ALERT, MUTED
@@ -343,14 +344,33 @@ def driving_figure(lesson: lessons.DrivingLesson, model: Contender = "textbook")
         model: ``"textbook"``, ``"compact"`` or ``"tours"``.
     """
     plan = lesson.plans[model]
+    return _driven(_Field(box_around(plan.problem.plane), 430), plan, ellipses=model != "tours")
+
+
+def effort_figure(lesson: lessons.EffortLesson, on_the_map: bool = False) -> go.Figure:
+    """The routes above and below the cliff.
+
+    Args:
+        lesson: What `lessons.effort_lesson` gives.
+        on_the_map: Show those from EM on straight lines, not those from EM on the effort.
+    """
+    plan = lesson.on_the_map if on_the_map else lesson.on_the_effort
+    chart = _Field(box_around(plan.problem.plane, margin=0.02), 250)
+    (left, _), (right, top) = chart.box
+    edge = np.vstack([(left, lessons.EDGE[0, 1]), lessons.EDGE, (right, lessons.EDGE[-1, 1])])
+    chart.area(np.vstack([edge, (right, top), (left, top)]), style.translucent(MUTED, 0.22), 0)
+    chart.line(edge, MUTED)
+    return _driven(chart, plan, ellipses=False)
+
+
+def _driven(chart: _Field, plan: Plan, ellipses: bool) -> go.Figure:
     places = plan.problem.plane
-    chart = _Field(box_around(places), 430)
     assert plan.territories is not None
     history = plan.territories.history
     mixture, colours = history[-1].mixture, style.territory_colours(history)
     for trip in plan.trips:
         k, colour = trip.territory, colours[trip.territory]
-        if model != "tours":
+        if ellipses:
             outline = style.ellipse(mixture.means[k], mixture.covariances[k])
             chart.area(outline, style.translucent(colour, 0.12), width=1)
         chart.line(places[trip.schedule.places], colour, width=1.8)

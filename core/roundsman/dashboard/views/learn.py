@@ -11,7 +11,7 @@ from roundsman._support.phrases import count
 from roundsman.comparison.scorecard import TITLES, Contender
 from roundsman.dashboard import widgets
 from roundsman.dashboard.widgets import kept
-from roundsman.lessons import CAPACITIES, DAYS, MOST_STARTS, SIGMAS, STEPS, Case
+from roundsman.lessons import CAPACITIES, CLIMBS, DAYS, MOST_STARTS, SIGMAS, STEPS, Case
 from roundsman.player import Run
 from roundsman.plots import lessons as figures
 from roundsman.plots.lessons import LETTERS
@@ -384,3 +384,41 @@ def _marks(lesson: lessons.DrivingLesson, model: Contender) -> dict[str, str]:
         "Log-likelihood": "–" if likelihood is None else _signed(likelihood),
         "Distance": f"**{lesson.plans[model].distance:.1f}**{change}",
     }
+
+
+def effort() -> None:
+    experiment, theory = _lay_out(
+        "Near is not cheap",
+        "A cliff runs through this town, and the shaded part is on top of it. Four vehicles share "
+        "160 parcels. Both runs of EM start from the same means, and each territory is driven "
+        "just as EM left it.",
+        "Slide to 0, where the two runs agree. Then raise the cliff, and count the vehicles that "
+        "climb it.",
+    )
+    with experiment:
+        climb = st.select_slider("A climb costs as much as driving", CLIMBS, 20, **kept("learn-up"))
+        lesson = lessons.effort_lesson(climb)
+        plans = {"On the map alone": lesson.on_the_map, "On the effort": lesson.on_the_effort}
+        for title, plan in plans.items():
+            st.markdown(f"**{title}**")
+            _picture(figures.effort_figure(lesson, plan is lesson.on_the_map), title)
+    with theory:
+        st.markdown(
+            "EM measures straight lines, so on the map it joins neighbours across the cliff. "
+            "Give each stop further coordinates $z$ such that"
+        )
+        st.latex(r"\lVert x_i - x_j \rVert^2 + \lVert z_i - z_j \rVert^2 \approx c_{ij}^2")
+        st.markdown(
+            "where $c_{ij}$ is the mean cost of the leg and its way back. **Classical scaling** "
+            "finds them, and the same EM then sees the cliff. At the end the territories are "
+            "driven, and refitted to their trips."
+        )
+        marks = {
+            " ": list(plans),
+            "Climbs": [str(lesson.climbs(plan)) for plan in plans.values()],
+            "Distance": [f"{plan.distance:.1f}" for plan in plans.values()],
+            "Effort": [f"**{plan.effort:.1f}**" for plan in plans.values()],
+        }
+        st.table(marks, border="horizontal")
+        st.markdown("On the Rules page, this effort is one line:")
+        st.code(f"effort distance + {climb} * rise(level)", language=None)
