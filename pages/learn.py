@@ -1,4 +1,4 @@
-"""Learn: seven experiments on the real EM core."""
+"""Learn: eight experiments on the real EM core."""
 
 import streamlit as st
 
@@ -13,8 +13,9 @@ LESSONS = {
     "5 Local maxima": learn.maxima,
     "6 Capacity as a price": learn.price,
     "7 Likely is not short": learn.driving,
+    "8 Near is not cheap": learn.effort,
 }
 
-widgets.heading("Learn", "Why EM works, in seven experiments. They use stops of their own.")
+widgets.heading("Learn", "Why EM works, in eight experiments. They use stops of their own.")
 fragments = {title: st.fragment(lesson) for title, lesson in LESSONS.items()}
 widgets.tabs(fragments, key="lesson", bind="query-params")

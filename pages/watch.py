@@ -20,13 +20,17 @@ with top:
     unlimited = watch.without_limits(problem)
 with above:
     territories = state.territories()
-    run = watch.current_run(territories, unlimited)
+with top:
+    map_alone = watch.on_the_map_alone(territories)
+with above:
+    shown = watch.shown(territories, unlimited, map_alone)
+    run = watch.current_run(territories, shown)
     frame.notices(problem, territories.notices, fold=True)
 with counts:
     widgets.counted_lists(tables.unserved(problem, run.left_out(problem)))
-watch.play(problem, run, territories.feature_names)
+watch.play(problem, run, shown.feature_names)
 st.page_link("pages/routes.py", label="Plan the routes", icon=":material/arrow_forward:")
 if baseline:
-    sentence = watch.comparison(*baseline, unlimited)
+    sentence = watch.comparison(*baseline, unlimited, map_alone)
     with heading:  # there it is seen, and does not move the map
         watch.show_comparison(sentence)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from roundsman.model.stops import Stops
     from roundsman.planning.plan import Plan
     from roundsman.reading import read_fleet, read_stops
-    from roundsman.rules import limit, penalty, rule, update
+    from roundsman.rules import effort, limit, penalty, rule, update
     from roundsman.solving import solve
     from roundsman.writing import write_plan, write_zones
 
@@ -26,6 +26,7 @@ __all__ = [
     "QuestionError",
     "RoundsmanError",
     "Stops",
+    "effort",
     "limit",
     "penalty",
     "read_fleet",
@@ -43,7 +44,7 @@ _NAMES_IN = {
     "model.stops": ("Stops",),
     "planning.plan": ("Plan",),
     "reading": ("read_fleet", "read_stops"),
-    "rules": ("limit", "penalty", "rule", "update"),
+    "rules": ("effort", "limit", "penalty", "rule", "update"),
     "solving": ("solve",),
     "writing": ("write_plan", "write_zones"),
 }

@@ -132,6 +132,7 @@ def print_plan(plan: Plan, as_json: bool, **further_keys: object) -> None:
     figures = [
         count(plan.vehicles, "vehicle"),
         count(len(plan.trips), "trip"),
+        *[f"effort {number(plan.effort)}"] * (plan.problem.travel.effort is not None),
         f"distance {number(plan.distance)}{unit}",
         f"longest {number(plan.longest)}{unit}",
         f"load-distance {number(plan.load_distance)}",

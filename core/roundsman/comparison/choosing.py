@@ -223,6 +223,8 @@ def sweep_stops(
     if (dropped := table.groupby("k")["left_out"].min()).any():
         each = (f"{n:,.0f} with K = {k}" for k, n in dropped.dropna().items())
         notices += (f"Stops left out: {listing(each, MOST_VALUES)}. Serving them comes first.",)
+    if problem.travel.effort is not None:
+        return Sweep(table, fewest_k(problem), "in effort", notices)
     return Sweep(table, fewest_k(problem), problem.travel.unit, notices)
 
 
@@ -233,7 +235,7 @@ def fewest_k(problem: Job) -> int:
 
 
 def _drive_choice(stops: Stops, settings: Settings, k: int, family: Family) -> tuple[float, float]:
-    """A plan's distance and stops left out; NaN where K territories give no legal plan."""
+    """A plan's distance, or effort, and stops left out; NaN where K gives no legal plan."""
     chosen = replace(settings, **choice_fields(settings, k, family, stops))
     try:
         plan = make_plan(with_counted_steps(prepare(stops, chosen), _TOUR_STEPS))
@@ -241,7 +243,7 @@ def _drive_choice(stops: Stops, settings: Settings, k: int, family: Family) -> t
         return np.nan, np.nan
     if plan.territories is None and len(plan.trips) > k:
         return np.nan, np.nan
-    return plan.distance, len(plan.left_out)
+    return plan.effort, len(plan.left_out)
 
 
 def k_setting(settings: Settings, stops: Stops | None) -> Literal["vehicles", "territories"]:

@@ -47,7 +47,7 @@ class FitOptions:
     variance_floor: float = 1e-6  # as a share of the data's: see `m_step.data_variances`
 
     shape: Literal["compact", "free"] = "free"  # of a Gaussian mixture; "free" is textbook EM
-    depots: FloatArray | None = None  # (K, 2) or (2,) each territory's, in the first two features
+    depots: FloatArray | None = None  # (K, A) or (A,) each territory's, in the first A ≥ 2 features
     # By territory, the first coordinates of its mean. Any further ones are fitted.
     held_means: Mapping[int, FloatArray] = field(default_factory=dict)
     # The user's functions, each after its name. They are applied in order after each M-step.

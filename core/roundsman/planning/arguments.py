@@ -13,6 +13,7 @@ from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective
 from roundsman.preparation.preassignment import kept_plan
 from roundsman.reading import parse_clock, read_fleet, read_kept, read_matrix
+from roundsman.reading.matrices import labelled_matrix
 from roundsman.reading.zones import read_zones
 from roundsman.settings import OPTIONS, KeptPlan, Settings
 
@@ -40,6 +41,8 @@ def _read(name: str, value: Any, stops: Stops | None) -> Any:
             return read_fleet(value, encoding=encoding)
         case "matrix" | "times" if isinstance(value, str | PathLike):
             return read_matrix(Path(value), encoding=encoding)
+        case "matrix" | "times" if stops is not None and not hasattr(value, "columns"):
+            return labelled_matrix(name, value, stops)
         case "matrix" | "times" if hasattr(value, "columns"):
             return value
         case "matrix" | "times":

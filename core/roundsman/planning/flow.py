@@ -23,7 +23,6 @@ from roundsman._support.executors import thread_count
 from roundsman._support.phrases import count, number
 from roundsman._support.progress import Progress
 from roundsman.errors import NoPlanError, QuestionError
-from roundsman.mixture.fitting import cluster
 from roundsman.model.constraints import BALANCE, Constraints, Labelling, Together
 from roundsman.model.problem import Job
 from roundsman.model.shapes import cut_off
@@ -33,8 +32,8 @@ from roundsman.planning.plan import Plan
 from roundsman.preparation import balance
 from roundsman.preparation.trip_counts import share_out
 from roundsman.routing import compile_in_background, needs_day, territories_help
-from roundsman.territories import handover, homes, inputs
-from roundsman.territories.fitting import Fit, Fitter
+from roundsman.territories import handover, homes
+from roundsman.territories.fitting import Fit, Fitter, replayed
 from roundsman.territories.result import Territories
 
 Result = TypeVar("Result")
@@ -103,15 +102,18 @@ def make_unconstrained(
     problem: Job, territories: Territories, progress: Progress | None = None
 ) -> Territories:
     """The same run from the same start, with no limit or rule."""
-    budget, history = Budget.of(problem).part(FITTING_SHARE), territories.history
-    options = inputs.job_options(problem, budget.seconds)
-    options = inputs.fit_options_for(problem, options, territories.vehicles)
-    means = history[0].mixture.means
-    options = replace(options, means_init=means, n_init=1, held_means={}, updates=())
-    free = cluster(history.points, options, sample_weight=history.sample_weight, progress=progress)
-    labels = free[-1].labels
-    assert labels is not None
-    return replace(territories, labels=labels, history=free, notices=(), seconds=budget.spent)
+    seconds = Budget.of(problem).part(FITTING_SHARE).seconds
+    free = replace(problem, rules=Constraints())
+    return replayed(free, territories, Constraints(), territories.axes, seconds, progress)
+
+
+def make_on_the_map(
+    problem: Job, territories: Territories, progress: Progress | None = None
+) -> Territories:
+    """The same run from the same start, as if every leg cost its straight length."""
+    seconds = Budget.of(problem).part(FITTING_SHARE).seconds
+    rules = territories.history[0].constraints
+    return replayed(problem, territories, rules, None, seconds, progress)
 
 
 def budget_seconds(job: Job) -> float | None:

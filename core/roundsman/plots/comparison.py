@@ -74,7 +74,7 @@ def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
     if key not in study.measures:
         raise InputError(f"Choose the measure from {listing(study.measures, 12, 'or')}.")
     pairs, about = study.pairs(key), MEASURES[key]
-    unit = f" ({study.unit})" if study.unit and not about.template else ""
+    unit = f" ({study.unit})" if study.unit and not (about.template or about.own_unit) else ""
     title = f"{about.label}{unit}: {'higher' if about.higher_is_better else 'lower'} is better"
     chart = Chart(340, title, x="Seed")
     for seed, scores in zip(pairs.index, pairs.to_numpy(), strict=True):

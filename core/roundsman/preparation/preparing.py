@@ -12,7 +12,7 @@ from roundsman.preparation.balance import balanced
 from roundsman.preparation.preassignment import with_kept_plan, with_zones
 from roundsman.preparation.questions import ask
 from roundsman.preparation.refusals import refuse_impossible
-from roundsman.preparation.travel import make_travel
+from roundsman.preparation.travel import make_travel, with_effort
 from roundsman.preparation.waivers import read_waivers
 from roundsman.reading.positions import far_warning
 from roundsman.reading.zones import read_zones
@@ -50,6 +50,8 @@ def describe(
     fleet, measures = fleets.fleet_in_force(stops, settings, depots, waived, travel.has_clock)
     notices += tuple(() if settings.fleet is None else settings.fleet.attrs.get("notices", ()))
     rulebook = read_rulebook(settings.rules, stops, fleet)
+    travel, of_effort = with_effort(travel, rulebook, depots, settings)
+    of_travel += of_effort
     notices += (
         *far_warning(stops.coordinates, stops.geographic, stops.ids, stops.row_lines[stops.rows]),
         *measures.notices,

@@ -218,6 +218,7 @@ class _Inquiry:
         if self.job.capacity is not None and not (columns.demand or columns.pickup):
             features = set(map(fold, self.job.settings.features))
             loads = [n for n in self._amounts if not kinds.get(n) and fold(n) not in features]
+            loads = [name for name in loads if not self.rulebook.is_for_effort(name)]
             if loads:
                 text = "Each stop counts 1 against the capacity, as no demand was found. "
                 text += f"Is it in {listing(map(quoted, loads), last='or')}?"

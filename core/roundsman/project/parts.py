@@ -191,6 +191,8 @@ def _territories_to_dict(territories: Territories, problem: Job) -> dict[str, An
         "vehicles": (territories.vehicles + 1).tolist(),
         "notices": list(territories.notices),
         "seconds": territories.seconds,
+        # These are saved, since working them out again would take the roads.
+        "axes": None if territories.axes is None else territories.axes[:, 2:].tolist(),
         "converged": bool(territories.history.converged),
         "phases": [_added_rules(phase, serving.trip_constraints(problem)) for phase in phases],
         "steps": list(_steps_to_dicts(steps, phases)),
@@ -199,15 +201,17 @@ def _territories_to_dict(territories: Territories, problem: Job) -> dict[str, An
 
 def _territories(data: Any, problem: Job) -> Territories:
     """Each *phase* has the rules that were in force for some steps, and so a model of its own."""
-    settings = problem.settings
-    points, names = feature_points(problem, settings.features)
+    settings, axes = problem.settings, data.get("axes")
+    if axes is not None:
+        axes = np.hstack([problem.plane, floats(axes, (len(problem.plane), len(axes[0])))])
+    points, names = feature_points(problem, settings.features, axes)
     vehicles = indices([vehicle - 1 for vehicle in data["vehicles"]], below=_MOST_VEHICLES)
     # An optional stop that has no territory has the label −1.
     labels = indices([k + 1 for k in data["labels"]], len(vehicles) + 1, len(problem.stops)) - 1
     require((labels[~problem.optional] >= 0).all() and labels.max() >= 0, "a stop has no territory")
     compact = "temperature" in data["steps"][0].get("further", {})
     options = FitOptions(1, settings.model, settings.covariance_type)
-    options = fit_options_for(problem, options, vehicles)
+    options = fit_options_for(problem, options, vehicles, axes)
     options = replace(options, shape="compact" if compact else "free")
     weights = stop_weights(problem, vehicles, labels >= 0)
     sample = make_sample(points, len(vehicles), weights, settings.threads)
@@ -229,7 +233,7 @@ def _territories(data: Any, problem: Job) -> Territories:
     history = History(points, tuple(steps), settings.model, weights, bool(data["converged"]))
     seconds = float(floats(data["seconds"], ()))
     notices = decode(tuple[str, ...], data["notices"])
-    return Territories(labels, vehicles, history, names, notices, seconds)
+    return Territories(labels, vehicles, history, names, notices, seconds, axes)
 
 
 def _thinned(history: History) -> list[Step]:

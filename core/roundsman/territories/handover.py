@@ -57,8 +57,8 @@ def start_from(labels: IntArray, vehicles: IntArray) -> Start:
 
 def _start(job: Job, territories: Territories) -> Start:
     """The territories, whether each must have a driver, and what keeping to them may cost."""
-    history, labels, kept = territories.history, territories.labels, job.kept
-    candidates, shares = history.soft_memberships(len(history) - 1, _CANDIDATES)
+    labels, kept = territories.labels, job.kept
+    candidates, shares = territories.leanings(_CANDIDATES)
     locked = None if kept is None else (territories.vehicles[labels] == kept) & (labels >= 0)
     drawn = kept is not None or job.zoning is not None
     start = Start(labels, territories.vehicles, candidates, shares, locked, drawn=drawn)

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -205,15 +205,22 @@ class Document:
         """The document for another file, and a note on the rules and tables that stay behind."""
         own = {name: self.chosen[name] for name in self.set_by("user")}
         if table.source.sample is not None:
-            given = SAMPLES[table.source.sample].settings
+            given = dict(SAMPLES[table.source.sample].settings)
+            lines = "\n".join(given.pop("rules", ()))
             chosen = {name: own[name] for name in _FOR_EVERY_SAMPLE if name in own}
-            return Document(table, chosen).with_settings(given, by="sample"), ""
+            return Document(table, chosen, {}, lines).with_settings(given, by="sample"), ""
         # A table by id that was given while a sample showed was meant for the file that follows.
         bound = _OF_THE_STOPS if self.table.source.sample else (*_OF_THE_STOPS, *_BY_ID)
         chosen = {name: setting for name, setting in own.items() if name not in bound}
         if self.table.source.sample and given_roads() and not own.keys() & {"matrix", "times"}:
             chosen.setdefault("roads", Setting(GIVEN_ROADS))
-        document = Document(table, chosen, self.mistakes, self.rule_text)
+        sample = SAMPLES.get(self.table.source.sample or "")  # its own lines stay with it
+        lines = reduce(
+            rewriting.remove_line,
+            sample.settings.get("rules", ()) if sample else (),
+            self.rule_text,
+        )
+        document = Document(table, chosen, self.mistakes, lines)
         document, note = document.without_rules_on(self)
         if left := listing(_BY_ID[name] for name in _BY_ID if name in own and name not in chosen):
             note += f" The {left} stayed with {self.table.source.name}."

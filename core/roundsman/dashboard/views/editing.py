@@ -222,12 +222,13 @@ def show_reasons(plan: Plan | None) -> None:
 def _choices(plan: Plan, stop: int) -> None:
     why = advice.explain_stop(plan, stop)
     st.markdown(f"**The choices of {widgets.plain(plan.problem.stops.ids[stop])}**")
-    distance = f"Extra {plan.problem.travel.unit or 'distance'}"
+    travel = plan.problem.travel
+    distance = f"Extra {'effort' if travel.effort else travel.unit or 'distance'}"
     rows = [
         {
             "On": upper_first(plan.title(option.trip)),
             "Membership": option.membership,
-            distance: option.extra_distance,
+            distance: option.extra_effort,
             "In the way": ", ".join(fault.rule for fault in option.obstacles),
         }
         for option in why.choices

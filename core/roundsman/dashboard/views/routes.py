@@ -225,6 +225,7 @@ def _columns(plan: Plan) -> dict[str, Any]:
         "Trip": figures(width=40),
         "Stops": figures(width=50),
         "Distance": figures(unit or "Distance", format=short, width=52 if unit else 68),
+        "Effort": figures(format="%,.1f", width=60),
         "Leg": figures(f"Leg ({unit})" if unit else "Leg", format="%,.2f"),
         "Load": figures(format="localized", width=60),
         "Minutes": figures(format="%,.0f", width=64),

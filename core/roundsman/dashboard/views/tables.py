@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.phrases import clock, count, number
+from roundsman.comparison.scorecard import IN_EFFORT, MEASURES
 from roundsman.model.problem import Job, Problem
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
 from roundsman.plots.timeline import rest_of
+from roundsman.routing import counts_effort
 from roundsman.writing import stop_names
 
 _CELLS_OF_A_ROW = 3
@@ -25,7 +27,10 @@ _MEASURES = {
 def measure(problem: Problem) -> str:
     """The name of what the search lowers."""
     prizes = problem.prizes is not None and problem.objective != "cost"
-    return _MEASURES[problem.objective] + " and lost prizes" * prizes
+    name = _MEASURES[problem.objective]
+    if counts_effort(problem):
+        name = MEASURES[IN_EFFORT[problem.objective]].label
+    return name + " and lost prizes" * prizes
 
 
 def amount(value: float, unit: str = "") -> str:
@@ -35,7 +40,7 @@ def amount(value: float, unit: str = "") -> str:
 
 def objective_text(problem: Problem, value: float) -> str:
     is_distance = problem.objective in ("distance", "longest") and problem.prizes is None
-    return amount(value, problem.travel.unit if is_distance else "")
+    return amount(value, problem.travel.unit if is_distance and not counts_effort(problem) else "")
 
 
 def headline(plan: Plan) -> dict[str, str]:
@@ -82,6 +87,7 @@ def trips(plan: Plan) -> pd.DataFrame:
         "Stops": [len(trip.stops) for trip in plan.trips],
         "Load": [trip.load for trip in plan.trips],
         "Distance": [trip.distance for trip in plan.trips],
+        "Effort": [plan.problem.travel.effort and trip.effort for trip in plan.trips],
         "Minutes": [trip.minutes for trip in plan.trips],
     }
     table = pd.DataFrame(columns).dropna(axis="columns")
@@ -91,7 +97,11 @@ def trips(plan: Plan) -> pd.DataFrame:
 def vehicles(plan: Plan) -> pd.DataFrame:
     """A row per vehicle that is driven, with its trips summed."""
     table = trips(plan).assign(Trip=1).rename(columns={"Trip": "Trips"})
-    order = [name for name in ("Trips", "Stops", "Load", "Distance", "Minutes") if name in table]
+    order = [
+        name
+        for name in ("Trips", "Stops", "Load", "Distance", "Effort", "Minutes")
+        if name in table
+    ]
     drivers = np.array([trip.vehicle for trip in plan.trips])
     return table.groupby(drivers).agg({"Vehicle": "first"} | dict.fromkeys(order, "sum"))
 

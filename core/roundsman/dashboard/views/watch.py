@@ -12,7 +12,7 @@ from roundsman.dashboard import state, widgets, work
 from roundsman.dashboard.document import Document
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.problem import Job
-from roundsman.planning.flow import make_unconstrained
+from roundsman.planning.flow import make_on_the_map, make_unconstrained
 from roundsman.player import Run
 from roundsman.player.narration import compare_ends
 from roundsman.preparation.preparing import describe
@@ -41,20 +41,36 @@ def without_limits(problem: Job) -> bool:
     return chosen and bool(lifted)
 
 
-def current_run(territories: Territories, unlimited: bool) -> Run:
-    """The fit, which ends on its routes once they are planned; or the same start without limits."""
-    if unlimited:
-        free = _unconstrained(territories)
+def on_the_map_alone(territories: Territories) -> bool:
+    """Draw the switch that hides the legs' cost from EM, if that is more than the map shows."""
+    return territories.axes is not None and st.toggle(
+        "On the map alone",
+        help="Plays the same start as if every leg were a straight line, to show what the real "
+        "cost changes. The plan on the other pages still follows that cost.",
+        **widgets.kept(f"map-alone-{state.document().table.source.token}"),
+    )
+
+
+def shown(territories: Territories, unlimited: bool, map_alone: bool) -> Territories:
+    """These territories, or the same start played again as the two switches say."""
+    for wanted, replay, label in (
+        (map_alone, make_on_the_map, "Fitting on the map alone"),
+        (unlimited, make_unconstrained, "Fitting without the limits"),
+    ):
+        if wanted:
+            fit = partial(replay, state.with_time_to_converge(state.problem()), territories)
+            territories = work.run(label, territories, fit, label)
+    return territories
+
+
+def current_run(territories: Territories, free: Territories) -> Run:
+    """The fit, which ends on its routes once they are planned; or else ``free``, its replay."""
+    if free is not territories:
         return Run(free.history, vehicles=free.vehicles, colours_of=territories.history)
     plan = state.ready_plan()
     if plan is not None and plan.territories is not None and not state.document().moves:
         return Run(plan.territories.history, vehicles=plan.territories.vehicles, plan=plan)
     return Run(territories.history, vehicles=territories.vehicles)
-
-
-def _unconstrained(territories: Territories) -> Territories:
-    fit = partial(make_unconstrained, state.with_time_to_converge(state.problem()), territories)
-    return work.run("unconstrained", territories, fit, "Fitting without the limits")
 
 
 def play(problem: Job, run: Run, names: tuple[str, ...]) -> None:
@@ -93,7 +109,7 @@ def _unguided(document: Document) -> Document:
     return document.with_settings({"means": None}).with_rules(text)
 
 
-def comparison(other: Document, name: str, unlimited: bool) -> str:
+def comparison(other: Document, name: str, unlimited: bool, map_alone: bool) -> str:
     """A sentence on how the run on screen ends, beside that of the document ``other``."""
     own, given = state.territories(), len(state.values()["means"] or ())
     if given not in (0, len(own)):
@@ -107,8 +123,7 @@ def comparison(other: Document, name: str, unlimited: bool) -> str:
         theirs = other.found().territories or work.run("territories", other.key(), fit, label)
     except (InputError, NoPlanError):
         return f"There are no territories from {name} to compare with."
-    if unlimited:
-        own, theirs = _unconstrained(own), _unconstrained(theirs)
+    own, theirs = (shown(each, unlimited, map_alone) for each in (own, theirs))
     return compare_ends(own.history, theirs.history, name)
 
 
