@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from roundsman.planning.days import Days
     from roundsman.planning.plan import Plan
     from roundsman.reading import read_fleet, read_stops
-    from roundsman.rules import limit, penalty, rule, update
+    from roundsman.rules import effort, limit, penalty, rule, update
     from roundsman.solving import solve, solve_days
     from roundsman.writing import write_plan, write_zones
 
@@ -31,6 +31,7 @@ __all__ = [
     "QuestionError",
     "RoundsmanError",
     "Stops",
+    "effort",
     "learn",
     "limit",
     "penalty",
@@ -53,7 +54,7 @@ _NAMES_IN = {
     "planning.days": ("Days",),
     "planning.plan": ("Plan",),
     "reading": ("read_fleet", "read_stops"),
-    "rules": ("limit", "penalty", "rule", "update"),
+    "rules": ("effort", "limit", "penalty", "rule", "update"),
     "solving": ("solve", "solve_days"),
     "writing": ("write_plan", "write_zones"),
 }

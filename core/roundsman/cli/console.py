@@ -173,6 +173,7 @@ def _print_plan(plan: Plan) -> None:
     figures = [
         count(plan.vehicles, "vehicle"),
         count(len(plan.trips), "trip"),
+        *[f"effort {number(plan.effort)}"] * (plan.problem.travel.effort is not None),
         f"distance {number(plan.distance)}{unit}",
         f"longest {number(plan.longest)}{unit}",
         f"load-distance {number(plan.load_distance)}",

@@ -13,6 +13,7 @@ from roundsman.planning.plan import Plan
 from roundsman.preparation.fleets import default_objective
 from roundsman.preparation.preassignment import kept_plan
 from roundsman.reading import parse_clock, read_fleet, read_kept, read_matrix
+from roundsman.reading.matrices import labelled_matrix
 from roundsman.reading.zones import read_learnt, read_zones
 from roundsman.settings import OPTIONS, KeptPlan, Settings
 
@@ -42,6 +43,8 @@ def _read(name: str, value: Any, stops: Stops | None) -> Any:
             return read_matrix(Path(value), encoding=encoding)
         case "matrix" | "times" if hasattr(value, "columns"):
             return value
+        case "matrix" | "times" if stops is not None:
+            return labelled_matrix(name, value, stops)
         case "matrix" | "times":
             hint = "Give the matrix as a file, or a DataFrame labelled by id and 'depot'."
             raise InputError(hint)
@@ -51,16 +54,20 @@ def _read(name: str, value: Any, stops: Stops | None) -> Any:
             return read_learnt(value)
         case "absent" if isinstance(value, str):
             return OPTIONS[name].parse(value)
-        case "keep" if isinstance(value, Plan):
-            return kept_plan(value.problem, value.routes)
-        case "keep" if isinstance(value, KeptPlan):
-            return value
-        case "keep" if isinstance(value, Mapping):
-            return {str(stop): int(vehicle) for stop, vehicle in value.items()}
         case "keep":
-            return read_kept(value, stops)
+            return _kept(value, stops)
         case "start":  # a time of day in any usual form, or minutes from midnight
             return value if isinstance(value, Real) else parse_clock(str(value))
         case "roads":
             return value if isinstance(value, Mapping) else str(value)
     return OPTIONS[name].convert(value)
+
+
+def _kept(value: Any, stops: Stops | None) -> KeptPlan | Mapping[str, int]:
+    if isinstance(value, Plan):
+        return kept_plan(value.problem, value.routes)
+    if isinstance(value, KeptPlan):
+        return value
+    if isinstance(value, Mapping):
+        return {str(stop): int(vehicle) for stop, vehicle in value.items()}
+    return read_kept(value, stops)
