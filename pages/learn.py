@@ -1,4 +1,4 @@
-"""Learn: eight experiments on the real EM core."""
+"""Learn: nine experiments on the real EM core."""
 
 import streamlit as st
 
@@ -14,8 +14,9 @@ LESSONS = {
     "6 Capacity as a price": learn.price,
     "7 Likely is not short": learn.driving,
     "8 Near is not cheap": learn.effort,
+    "9 One day overfits": learn.overfit,
 }
 
-widgets.heading("Learn", "Why EM works, in eight experiments. They use stops of their own.")
+widgets.heading("Learn", "Why EM works, in nine experiments. They use stops of their own.")
 fragments = {title: st.fragment(lesson) for title, lesson in LESSONS.items()}
 widgets.tabs(fragments, key="lesson", bind="query-params")

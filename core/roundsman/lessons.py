@@ -31,6 +31,7 @@ __all__ = [
     "limit_lesson",
     "maxima_lesson",
     "membership_lesson",
+    "overfit_lesson",
     "price_lesson",
 ]
 
@@ -501,3 +502,60 @@ def effort_lesson(climb: float = 20) -> EffortLesson:
     job = prepare(stops, replace(_JOB, vehicles=4, capacity=44, depot=None, rules=rules))
     fitted = make_territories(job)
     return EffortLesson(upper, make_plan(job, make_on_the_map(job, fitted)), make_plan(job, fitted))
+
+
+# Lesson 9: territories that share out one day evenly do not share out the next.
+
+PAST_DAYS = (1, 2, 3, 5, 10, 20)
+DRIVERS, SHARE = 6, 20  # and the parcels that each has on a day that is shared out evenly
+_NEW_DAYS, _HISTORIES = 100, 8
+
+
+class Shared(NamedTuple):
+    """Territories that were fitted to some days."""
+
+    points: FloatArray  # (days, parcels, 2)
+    step: Step  # the last E-step, whose prices place the borders
+    past_loads: FloatArray  # (days, K)
+    new_loads: FloatArray  # (new days, K)
+
+
+class OverfitLesson(NamedTuple):
+    chosen: Shared
+    # For each of `PAST_DAYS`, the root mean square by which a load misses an even share.
+    past_misses: FloatArray
+    new_misses: FloatArray
+
+
+def _orders(days: int, seed: int) -> FloatArray:
+    return np.random.default_rng(seed).uniform((-6, -3), (6, 3), (days, DRIVERS * SHARE, 2))
+
+
+@cache
+def _shared(days: int, history: int) -> Shared:
+    past = _orders(days, history)
+    points, means = past.reshape(-1, 2), [(x, y) for x in (-4, 0, 4) for y in (-1.5, 1.5)]
+    even = Limit(CAPACITY, np.ones(len(points)), np.full(DRIVERS, float(SHARE * days)))
+    start = round_mixture(np.array(means), 0.05)
+    steps = _fit_from(points, start, limits=Constraints.of(even), max_iter=8, **_MEANS_ONLY)
+    step = next(each for each in reversed(list(steps)) if each.kind == "E")
+
+    def loads(orders: FloatArray) -> FloatArray:
+        labels = (step.mixture.log_joint(orders.reshape(-1, 2)) - step.prices[0]).argmax(axis=1)
+        return np.asarray(np.eye(DRIVERS)[labels.reshape(len(orders), -1)].sum(axis=1))
+
+    return Shared(past, step, loads(past), loads(_orders(_NEW_DAYS, _HISTORIES)))
+
+
+def overfit_lesson(days: int = 1) -> OverfitLesson:
+    """Six territories that share out past days' parcels evenly, and how they do on new days.
+
+    Args:
+        days: How many past days they are fitted to.
+    """
+    fits = [[_shared(each, history) for history in range(_HISTORIES)] for each in PAST_DAYS]
+    squares = [
+        [[np.mean((loads - SHARE) ** 2) for loads in (f.past_loads, f.new_loads)] for f in row]
+        for row in fits
+    ]
+    return OverfitLesson(_shared(days, 0), *np.sqrt(np.mean(squares, axis=1)).T)

@@ -13,6 +13,7 @@ LESSONS = {
     "6 Capacity as a price": {"capacity": (300, 205), "refits": (0, 10)},
     "7 Likely is not short": {"model": ("textbook", "tours")},
     "8 Near is not cheap": {"up": (0, 40)},
+    "9 One day overfits": {"past": (1, 20)},
 }
 
 

@@ -9,7 +9,16 @@ import pandas as pd
 import pytest
 
 import roundsman
-from roundsman import InputError, Learnt, NoPlanError, read_stops, solve, solve_days
+from roundsman import (
+    InputError,
+    Learnt,
+    NoPlanError,
+    advice,
+    lessons,
+    read_stops,
+    solve,
+    solve_days,
+)
 from roundsman._support.progress import Progress
 from roundsman.learning import learning, sample_days, steps
 from roundsman.planning.arguments import make_settings
@@ -217,3 +226,35 @@ def test_the_figures_and_the_player_show_what_was_learnt(found, learnt):
     drawn = figures.loads_figure(found, problem, colours).data
     assert sum(sum(t.y) for t in drawn if t.mode == "markers") == orders(12)["kg"].sum()
     assert list(figures.curve_figure(learnt).data[1].y) == [t.extra_distance for t in learnt.curve]
+
+
+def test_territories_are_learnt_on_an_effort():
+    past, later = (orders(n, seed=s) for n, s in ((8, 1), (4, 2)))
+    past, later = (
+        each.assign(bank=np.sign(each["y"] - past["y"].median())) for each in (past, later)
+    )
+    job = JOB | {"rules": ["effort distance + 200 * change(bank)"]}
+    aware, blind = roundsman.learn(past, **job), roundsman.learn(past, **JOB)
+    held = {"tidiness": 0.98, **job, **QUICK}
+    efforts = [
+        solve_days(later, learnt=each, **held).summary()["effort"] for each in (aware, blind)
+    ]
+    assert efforts[0] < 0.9 * efforts[1]
+
+
+def test_why_here_speaks_of_the_learnt_memberships(learnt, tomorrow):
+    plan = solve(tomorrow, learnt=learnt, **QUICK)
+    usual = usual_vehicles(learnt, tomorrow)
+    for stop in range(0, len(tomorrow), 5):
+        likeliest = max(advice.explain_stop(plan, stop).choices, key=lambda each: each.membership)
+        assert likeliest.trip.vehicle == usual[stop]
+    border = advice.borderline_stops(plan)
+    assert len(border)
+    assert border["likeliest"].tolist() == usual[border.index].tolist()
+
+
+def test_the_lesson_on_overfitting_follows_its_formula():
+    lesson, days = lessons.overfit_lesson(), np.array(lessons.PAST_DAYS)
+    variance = lessons.SHARE * (1 - 1 / lessons.DRIVERS)  # binomial
+    assert lesson.past_misses == pytest.approx(np.sqrt(variance * (1 - 1 / days)), abs=0.4)
+    assert lesson.new_misses == pytest.approx(np.sqrt(variance * (1 + 1 / days)), abs=0.4)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import clock, listing, number
 from roundsman.model.constraints import CLOSED_LEGS
 from roundsman.model.trips import Fault, Trip
@@ -69,24 +69,37 @@ def borderline_stops(plan: Plan, most: int = 50) -> pd.DataFrame:
         most: The most rows to give.
     """
     columns = ["id", "vehicle", "likeliest", "share", "second", "second_share"]
-    if plan.territories is None or len(plan.territories) < 2:
+    vehicles, shares = _likeliest_vehicles(plan)
+    if shares.shape[1] < 2:
         return pd.DataFrame(columns=columns)
-    history = plan.territories.history
-    territories, shares = history.soft_memberships(len(history) - 1, 2)
     split = np.flatnonzero(shares[:, 1] >= 0.1)
     stops = split[np.argsort(shares[split, 0] - shares[split, 1], kind="stable")][:most]
-    vehicles = plan.territories.vehicles + 1
-    for trip in plan.trips:  # the search may have handed a territory to another vehicle
-        if trip.territory >= 0:
-            vehicles[trip.territory] = trip.vehicle
-    first, second = vehicles[territories[stops]].T
+    first, second = vehicles[stops].T
     best_share, second_share = shares[stops].T
     riding = plan.visits()["vehicle"].to_numpy()[stops]
     cells = [plan.problem.stops.ids[stops], riding, first, best_share, second, second_share]
     return pd.DataFrame(dict(zip(columns, cells, strict=True)), index=stops)
 
 
+def _likeliest_vehicles(plan: Plan) -> tuple[IntArray, FloatArray]:
+    """(N, up to 2) the vehicles of each stop's likeliest territories, and its shares in those."""
+    if (usual := plan.problem.usual) is not None:
+        return usual.vehicles[:, :2] + 1, usual.shares[:, :2]
+    if plan.territories is None or len(plan.territories) < 2:
+        return np.empty((0, 0), np.int64), np.empty((0, 0))
+    history = plan.territories.history
+    territories, shares = history.soft_memberships(len(history) - 1, 2)
+    vehicles = plan.territories.vehicles + 1
+    for trip in plan.trips:  # the search may have handed a territory to another vehicle
+        if trip.territory >= 0:
+            vehicles[trip.territory] = trip.vehicle
+    return vehicles[territories], shares
+
+
 def _shares_by_trip(plan: Plan, stop: int) -> FloatArray:
+    if (usual := plan.problem.usual) is not None:
+        own = dict(zip(usual.vehicles[stop].tolist(), usual.shares[stop].tolist(), strict=True))
+        return np.array([own.get(trip.vehicle - 1, 0.0) for trip in plan.trips])
     if plan.territories is None:
         return np.zeros(len(plan.trips))
     history = plan.territories.history
@@ -151,7 +164,8 @@ def _sentence(plan: Plan, stop: int, current: Option, others: tuple[Option, ...]
     if not others:
         return f"{opening}, the only trip."
     second = others[0]
-    choice = "EM's choice" if second.membership > current.membership else "Its second choice"
+    first = "EM's choice" if plan.problem.usual is None else "Its usual driver"
+    choice = first if second.membership > current.membership else "Its second choice"
     text = f"{opening}. {choice}, {plan.title(second.trip)}, {_effect(plan, second)}"
     if second.obstacles:
         return f"{text}."

@@ -201,10 +201,10 @@ def _trials(days: list[Day], learnt: Learnt, workers: Workers) -> list[Trial]:
         for day in days
     ]
     plans, trials = iter(workers.run("Planning the held-out days", _planned, tasks)), []
-    shortest = sum(day.free.distance for day in days if day.free)
+    shortest = sum(day.free.effort for day in days if day.free)
     for strength in _STRENGTHS:
         own = [(day.customers, next(plans)) for day in days]
-        extra = sum(plan.distance for _, plan in own) / shortest - 1 if shortest else 0.0
+        extra = sum(plan.effort for _, plan in own) / shortest - 1 if shortest else 0.0
         trials.append(Trial(strength, extra, same_driver(own)))
     return trials
 

@@ -71,7 +71,12 @@ class Usual(NamedTuple):
     """
 
     vehicles: IntArray  # (N, T) from 0
-    holds: FloatArray  # (N, T) memberships, times the customer's weight and the strength
+    shares: FloatArray  # (N, T) its memberships in their territories
+    weights: FloatArray  # (N,) the customer's weight, times the strength
+
+    @property
+    def holds(self) -> FloatArray:
+        return self.shares * self.weights[:, None]
 
 
 @dataclass(frozen=True, eq=False)

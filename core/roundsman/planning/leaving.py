@@ -49,5 +49,6 @@ def _reason(job: Job, routes: list[Route], leaver: Leaver, with_the_day: bool) -
     now = next(index for index, route in enumerate(routes) if stop in route.stops)
     saved = added - Draft.of(job, without(routes, stop), now).insertion_costs(stop).min()
     if saved > 0.005:
-        return f"that saves {number(round(saved, 2))} {job.travel.unit}".rstrip()
+        unit = job.travel.unit if job.travel.effort is None else "in effort"
+        return f"that saves {number(round(saved, 2))} {unit}".rstrip()
     return "it goes with the stops around it, which shortens the day"

@@ -363,6 +363,38 @@ def effort_figure(lesson: lessons.EffortLesson, on_the_map: bool = False) -> go.
     return _driven(chart, plan, ellipses=False)
 
 
+def overfit_figure(lesson: lessons.OverfitLesson) -> go.Figure:
+    """The past days' parcels and the borders, with each territory's mean load then and later.
+
+    Args:
+        lesson: What `lessons.overfit_lesson` gives.
+    """
+    fit, chart = lesson.chosen, _Field(np.array([(-6.1, -3.1), (6.1, 3.1)]), 330)
+    chart.dots(fit.points.reshape(-1, 2), MUTED, size=4 if len(fit.points) > 3 else 7, opacity=0.5)
+    chart.line(chart.borders(fit.step.mixture, fit.step.prices[0]), style.INK, width=2)
+    for k, mean in enumerate(fit.step.mixture.means):
+        loads = f"{fit.past_loads[:, k].mean():.0f} then, {fit.new_loads[:, k].mean():.0f} later"
+        chart.tag(mean, loads, style.PALETTE[k])
+    return chart.figure()
+
+
+def overfit_curve_figure(lesson: lessons.OverfitLesson) -> go.Figure:
+    """How uneven the loads are on the past days and on new ones, against the number of past days.
+
+    Args:
+        lesson: What `lessons.overfit_lesson` gives.
+    """
+    days = lessons.PAST_DAYS
+    chart = _Picture(240, "Parcels by which a load misses its share", x="Past days")
+    curves = ("New days", lesson.new_misses, ALERT), ("Past days", lesson.past_misses, ACCENT)
+    for (name, misses, colour), shift in zip(curves, (14, -14), strict=True):
+        chart.line(np.column_stack([days, misses]), colour)
+        chart.label((days[-2], misses[-2]), name, colour, yshift=shift)
+        count = len(lesson.chosen.points)
+        chart.dots([count, np.interp(count, days, misses)], colour, size=12)
+    return chart.figure()
+
+
 def _driven(chart: _Field, plan: Plan, ellipses: bool) -> go.Figure:
     places = plan.problem.plane
     assert plan.territories is not None

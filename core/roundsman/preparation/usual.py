@@ -74,7 +74,7 @@ def usual_vehicles(memberships: FloatArray, weights: FloatArray, vehicles: IntAr
     present = np.flatnonzero(vehicles >= 0)
     order = np.argsort(-memberships[:, present], axis=1, kind="stable")[:, :TOP]
     shares = np.take_along_axis(memberships[:, present], order, axis=1)
-    return Usual(vehicles[present][order], shares * weights[:, None])
+    return Usual(vehicles[present][order], shares, weights)
 
 
 def with_learnt(job: Job, learnt: Learnt) -> Job:

@@ -422,3 +422,34 @@ def effort() -> None:
         st.table(marks, border="horizontal")
         st.markdown("On the Rules page, this effort is one line:")
         st.code(f"effort distance + {climb} * rise(level)", language=None)
+
+
+def overfit() -> None:
+    experiment, theory = _lay_out(
+        "One day's territories overfit",
+        "Each day 120 parcels fall at random on the same town. EM draws six territories that share "
+        "out the past days' parcels evenly, 20 a day to each. Then 100 new days come.",
+        "One past day looks perfect, and does worst. Add days: the borders straighten, and the "
+        "past becomes a fair forecast.",
+    )
+    with experiment:
+        days = st.select_slider("Past days", lessons.PAST_DAYS, **kept("learn-past"))
+        lesson = lessons.overfit_lesson(days)
+        _picture(figures.overfit_figure(lesson), "overfit")
+        _picture(figures.overfit_curve_figure(lesson), "overfit-curve")
+    with theory:
+        st.markdown(
+            "By chance alone, a territory's load has a variance $s^2$ from day to day. The fit "
+            "moves the borders to cancel the luck of its $n$ days, and that luck does not come "
+            "back. So a load misses its share, in the mean square, by"
+        )
+        st.latex(
+            r"\begin{aligned} & s^2 \, (1 - 1/n) && \text{\small on the past days} \\"
+            r"& s^2 \, (1 + 1/n) && \text{\small on new days} \end{aligned}"
+        )
+        loads = {"past": lesson.chosen.past_loads, "new": lesson.chosen.new_loads}
+        _readings(*((f"Loads over 25 on {n} days", f"{(loads[n] > 25).mean():.0%}") for n in loads))
+        st.markdown(
+            "No number of days removes $s^2$ itself. So learnt territories have borders that give "
+            "way, and their forecast is measured on days that were held out of the fit."
+        )
