@@ -78,13 +78,14 @@ def risks(folder: Path) -> Iterator[Row]:
         for _ in range(HISTORIES):
             past = _simulated(known, 20, random)
             for fleet, job in ("given", given), ("open", given | {"vehicles": None}):
-                learnt = roundsman.learn(past, **job)
+                learnt = roundsman.learn(roundsman.read_stops(past), **job)
                 places = learnt.nearest(coming[["lat", "lon"]].to_numpy())[1]
                 usual = learnt.memberships.argmax(axis=1)[places]
                 loads = np.zeros((SIMULATED, len(learnt.territories)))
                 np.add.at(loads, (coming["date"] - 1, usual), coming["parcels"])
                 stated = [territory.risk for territory in learnt.territories]
-                errors[fleet].append(np.abs((loads > job["capacity"]).mean(axis=0) - stated).mean())
+                over = (loads > given["capacity"]).mean(axis=0)
+                errors[fleet].append(np.abs(over - stated).mean())
         yield [city, *(", ".join(f"{100 * e:.1f}" for e in own) for own in errors.values())]
 
 
@@ -92,7 +93,7 @@ def real(folder: Path) -> Iterator[Row]:
     """The files give no speed, so it is 50 km/h in straight lines. Their bans are not read."""
     orders, vehicles, depots = sorted((folder / "herzegovina").glob("[234]_*"))
     stops, depot = roundsman.read_stops(orders, date="ROUTE_ID"), roundsman.read_stops(depots)
-    job = {"fleet": vehicles, "depot": tuple(depot.coordinates[0]), "speed": 50}
+    job: dict[str, Any] = {"fleet": vehicles, "depot": tuple(depot.coordinates[0]), "speed": 50}
     early = np.isin(np.asarray(stops.dates), stops.days[:8])
     learnt = roundsman.learn(stops.subset(early), **job)
     free = roundsman.solve_days(stops.subset(~early), tidiness=0, **job)

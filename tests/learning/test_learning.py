@@ -228,18 +228,19 @@ def test_the_figures_and_the_player_show_what_was_learnt(found, learnt):
     assert list(figures.curve_figure(learnt).data[1].y) == [t.extra_distance for t in learnt.curve]
 
 
-def test_territories_are_learnt_on_an_effort():
-    past, later = (orders(n, seed=s) for n, s in ((8, 1), (4, 2)))
-    past, later = (
-        each.assign(bank=np.sign(each["y"] - past["y"].median())) for each in (past, later)
-    )
-    job = JOB | {"rules": ["effort distance + 200 * change(bank)"]}
-    aware, blind = roundsman.learn(past, **job), roundsman.learn(past, **JOB)
-    held = {"tidiness": 0.98, **job, **QUICK}
-    efforts = [
-        solve_days(later, learnt=each, **held).summary()["effort"] for each in (aware, blind)
-    ]
-    assert efforts[0] < 0.9 * efforts[1]
+def test_territories_are_learnt_on_an_effort_that_the_map_does_not_show():
+    random = np.random.default_rng(0)
+    town = pd.DataFrame(random.uniform((-900, -300), (900, 300), (120, 2)), columns=["x", "y"])
+    town = town.assign(level=town.index % 2, customer=town.index, kg=1)
+    days = [town[random.random(120) < 0.4].assign(date=day) for day in range(1, 13)]
+    past, later = (pd.concat(each, ignore_index=True) for each in (days[:8], days[8:]))
+    rules = ["effort distance + 1000 * change(level)"]
+    job = {"vehicles": 4, "capacity": 15, "depot": (0, -350), "rules": rules}
+    learnt = roundsman.learn(past, **job)
+    territories = pd.crosstab(usual_vehicles(learnt, town), town["level"])
+    assert territories.max(axis=1).sum() > 0.95 * len(town)
+    free = solve_days(later, tidiness=0, **job, **QUICK).summary()["effort"]
+    assert solve_days(later, learnt=learnt, **job, **QUICK).summary()["effort"] < 1.08 * free
 
 
 def test_why_here_speaks_of_the_learnt_memberships(learnt, tomorrow):
@@ -248,9 +249,9 @@ def test_why_here_speaks_of_the_learnt_memberships(learnt, tomorrow):
     for stop in range(0, len(tomorrow), 5):
         likeliest = max(advice.explain_stop(plan, stop).choices, key=lambda each: each.membership)
         assert likeliest.trip.vehicle == usual[stop]
-    border = advice.borderline_stops(plan)
-    assert len(border)
-    assert border["likeliest"].tolist() == usual[border.index].tolist()
+    torn = Learnt(learnt | {"memberships": [[[2, 600], [0, 400]]] * len(learnt.places)})
+    border = advice.borderline_stops(solve(tomorrow, learnt=torn, **QUICK))
+    assert border.iloc[:, 2:].drop_duplicates().to_numpy().tolist() == [[3, 0.6, 1, 0.4]]
 
 
 def test_the_lesson_on_overfitting_follows_its_formula():

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
@@ -26,6 +27,7 @@ from roundsman.preparation import balance
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.refusals import refuse_impossible
 from roundsman.settings import Settings
+from roundsman.territories.axes import MOST_AXES, cost_axes
 
 Result = TypeVar("Result")
 
@@ -118,10 +120,34 @@ class Past:
         places = np.concatenate([day.places for day in days])
         return np.bincount(places, minlength=len(self.places)).astype(np.float64)
 
+    @cached_property
+    def axes(self) -> FloatArray:
+        """(P, D) the flat map, then what `cost_axes` adds to it, so that near means cheap.
+
+        Legs are known within a day only. So each day's further axes are turned to match those that
+        the earlier days gave to the same places, or else to the nearest on the map.
+        """
+        sums, visits = np.zeros((len(self.points), MOST_AXES)), np.zeros(len(self.points))
+
+        def so_far(places: IntArray) -> FloatArray:
+            known = np.flatnonzero(visits)
+            nearest = known[KDTree(self.points[known]).query(self.points[places])[1]]
+            return np.asarray(sums[nearest] / visits[nearest, None])
+
+        for day in self.fitted + self.held_out:
+            own = cost_axes(day.job)[: len(day.places), 2:]
+            own = np.pad(own - own.mean(axis=0), ((0, 0), (0, MOST_AXES - own.shape[1])))
+            if sums.any():
+                target = so_far(day.places)
+                own = own @ orthogonal_procrustes(own, target)[0] + target.mean(axis=0)
+            np.add.at(sums, day.places, own)
+            np.add.at(visits, day.places, 1)
+        return np.hstack([self.points, so_far(np.arange(len(visits)))[:, sums.any(axis=0)]])
+
     def kernel(self, neighbours: int) -> csr_array:
         """(P, P) how much each place learns from itself and from so many places around it."""
         ranks = np.arange(min(neighbours + 1, len(self.points))) + 1
-        gaps, near = map(np.asarray, KDTree(self.points).query(self.points, ranks))
+        gaps, near = map(np.asarray, KDTree(self.axes).query(self.axes, ranks))
         weights = np.exp(-2 * (gaps / np.maximum(gaps[:, -1:], 1e-300)) ** 2)
         starts = len(ranks) * np.arange(len(near) + 1)
         return csr_array((weights.ravel(), near.ravel(), starts), shape=(len(near),) * 2)
@@ -142,7 +168,7 @@ def read_past(stops: Stops, settings: Settings, workers: Workers) -> Past:
         notices.append("Nothing limits a vehicle's day, so the stops are shared about evenly.")
     jobs = {day: _job(stops, settings, day, workers.progress) for day in labels}
     first = jobs[labels[0]]
-    places = _places(stops.coordinates[np.isin(stops.dates, labels)], stops.geographic)
+    places = _places(stops.coordinates[np.isin(np.asarray(stops.dates), labels)], stops.geographic)
     points = first.projection.to_plane(places)
     place_of = np.asarray(KDTree(points).query(first.projection.to_plane(stops.coordinates))[1])
 

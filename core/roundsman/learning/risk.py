@@ -127,7 +127,7 @@ def within_risk(past: Past, risk: float, mass: FloatArray) -> FloatArray | None:
             return mass
         work, used = np.bincount(labels, fills.work, size), fills.mean > 0
         variation = np.where(used, fills.variation, np.median(fills.variation[used]))
-        most = [brentq(lambda mean, v=v: _risk(mean, v) - risk, 1e-9, 1e9) for v in variation]
+        most = [brentq(lambda m, v: float(_risk(m, v)) - risk, 1e-9, 1e9, (v,)) for v in variation]
         per_fill = np.divide(work, fills.mean, out=np.ones(size), where=used)
         limit = Limit(_WORK, fills.work, _MARGIN**attempt * per_fill * most)
         try:

@@ -24,7 +24,15 @@ FORMAT, VERSION = "roundsman-learnt", 1
 TOP = 4  # the memberships that are kept for each place
 CORE = 0.9  # a place with this membership is in its territory's core, and any other on a border
 # The settings that a day takes from the file, unless they are given.
-CARRIED = ("vehicles", "capacity", "depot", "trips", "max_distance", "speed", "start")
+CARRIED: tuple[str, ...] = (
+    "vehicles",
+    "capacity",
+    "depot",
+    "trips",
+    "max_distance",
+    "speed",
+    "start",
+)
 CARRIED += ("service_minutes", "max_shift_minutes", "balance")
 _STRANGER = 0.15  # of a typical customer's visits: what a new customer counts for
 _MOST_WEIGHT = 3.0

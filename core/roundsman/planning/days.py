@@ -11,8 +11,8 @@ from roundsman.errors import RoundsmanError
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
 
-_SUMMED = ("trips", "distance", "load_distance", "effort", "waiting", "cost", "seconds")
-_SUMMED += ("split_territories",)
+_SUMMED: tuple[str, ...] = ("trips", "distance", "load_distance", "effort", "waiting", "cost")
+_SUMMED += ("seconds", "split_territories")
 
 
 class Days(dict[str, Plan]):

@@ -35,7 +35,9 @@ def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None
     run = Run(territories.history, vehicles=territories.vehicles, plan=plan)
     payload = build_payload([run], problem, territories.feature_names)
     fitted = count(len(territories), "territory", "territories")
-    about = f"{TITLES[variant(run.history)]}: {count(len(problem.stops), 'stop')}, {fitted}"
+    model = variant(run.history)
+    title = "Learnt territories" if model == "driven" else TITLES[model]
+    about = f"{title}: {count(len(problem.stops), 'stop')}, {fitted}"
     return page_text(payload, problem.stops.name, about).encode()
 
 

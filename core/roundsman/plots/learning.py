@@ -102,7 +102,7 @@ def loads_figure(found: Learning, problem: Problem, colours: list[str]) -> go.Fi
     """
     chart, loads = Chart(420, y="Demand in the territory"), found.loads
     days = [style.text(day.label) for day in found.past.surveyed]
-    along, names = np.linspace(-0.33, 0.33, len(days)), []
+    along, names = np.linspace(-0.33, 0.33, len(days)), list[str]()
     for k, own in enumerate(loads.T):
         vehicle = problem.fleet.vehicle(k)
         room = vehicle.capacity * (vehicle.trips or np.inf)

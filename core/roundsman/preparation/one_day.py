@@ -75,7 +75,7 @@ def _fleet_on(fleet: pd.DataFrame, stops: Stops, day: str) -> pd.DataFrame:
     if (name := find_name(fleet.columns, str(stops.columns.date))) is None:
         return fleet
     cells = fleet[name].astype("str").str.strip()
-    own = fleet[(np.array(match_days(cells, stops)) == day) | (cells == "")]
+    own: pd.DataFrame = fleet[(np.array(match_days(cells, stops)) == day) | (cells == "")]
     if own.empty:
         raise InputError(f"The fleet's {quoted(name)} has no vehicle on {day}. Add that day's.")
     if (midnight := own["earliest"].min() // DAY * DAY) > 0:  # its hours have dates too

@@ -115,7 +115,7 @@ def _check_numbers(stops: Stops) -> None:
     amounts = [each for name in ("demand", *BLANKS) if (each := getattr(stops, name)) is not None]
     shapes = {stops.ids.shape, stops.coordinates.shape[:-1], *(each.shape for each in amounts)}
     require(size and shapes == {(size,)}, "their lists differ in length")
-    dates = [] if stops.dates is None else stops.dates
+    dates = () if stops.dates is None else stops.dates
     require(len(dates) in (0, size) and set(dates) == set(stops.days), "a stop has no day")
     sound = np.isfinite(stops.demand).all() and not (np.array(amounts) < 0).any()
     require(sound, "an amount is out of range")

@@ -54,8 +54,7 @@ def labels_of(cells: Iterable[str]) -> dict[str, str]:
     Raises `InputError` if it depends on the order of day and month which cells are one day.
     """
     typed = [cell for cell in dict.fromkeys(cells) if cell]
-    readings = [{cell: as_date(cell, first) for cell in typed} for first in (True, False)]
-    readings = [{cell: date for cell, date in each.items() if date} for each in readings]
+    readings = [{c: d for c in typed if (d := as_date(c, first))} for first in (True, False)]
     readings.sort(key=lambda dates: (-len(dates), _days_spanned(dates.values())))
     dates, other = readings
     labels = {cell: date.isoformat() for cell, date in dates.items()}

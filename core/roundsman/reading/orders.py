@@ -210,11 +210,11 @@ class _OrderReader:
 
     def _read_dates(self) -> tuple[str, ...]:
         """Give each stop its day, and count its windows from that day's midnight."""
-        table, name, windows = self.sheet.table, self.columns.date, self.arrays.get("windows")
+        table, name = self.sheet.table, self.columns.date
         timed = window_columns(table, self.columns) if self.hours.days else []
         guessing = name is None and "date" not in self.declined
         if timed and (guessing or name in timed):
-            of_stops = np.where(self.is_stop[:, None, None], windows, ANY_TIME)
+            of_stops = np.where(self.is_stop[:, None, None], self.arrays["windows"], ANY_TIME)
             cells = dates.dates_of_windows(of_stops, self.hours.days)
             name = timed[0] if name or len(set(cells) - {""}) > 1 else None
         elif name:
@@ -230,7 +230,7 @@ class _OrderReader:
         self._skip(dict.fromkeys(undated, f"it has no date in {quoted(name)}"))
         if timed and len(days) > 1:
             own = np.where(self.is_stop, own, np.arange(len(own)).astype(str))
-            windows = self.arrays["windows"] = dates.from_own_midnight(windows, own)
+            windows = self.arrays["windows"] = dates.from_own_midnight(self.arrays["windows"], own)
             self.depots = [d._replace(hours=tuple(windows[d.row, 0].tolist())) for d in self.depots]
         return days
 

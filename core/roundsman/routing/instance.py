@@ -322,7 +322,7 @@ def _vehicle_pool(problem: Problem, start: Start | None, has_day: bool) -> tuple
         used = [*start.vehicles.tolist(), *(route.vehicle for route in start.routes)]
         enough = max(enough, max(used, default=0) + 1)
         locked = start.by_vehicle or (start.locked is not None and bool(start.locked.any()))
-        enough = max(enough, start.by_vehicle * (start.candidates.max(initial=0) + 1))
+        enough = max(enough, start.by_vehicle * (int(start.candidates.max(initial=0)) + 1))
     if fleet.size and not fleet.alike:  # the last of many kinds may be the best
         return fleet.size, True
     vehicles = min(fleet.size or enough, enough)

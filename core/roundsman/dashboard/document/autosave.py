@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from roundsman._support.files import write_atomically
 from roundsman._support.phrases import count, number
 from roundsman.dashboard.document import Document, Result, Setting, trusted_roads
 from roundsman.dashboard.document.session import Session, Step
@@ -28,7 +29,6 @@ from roundsman.project.container import decode, encode, require
 from roundsman.project.migrations import migrated
 from roundsman.project.parts import setting_from_data, setting_to_data
 from roundsman.samples import SAMPLES
-from roundsman.writing import write_atomically
 
 VARIABLE = "ROUNDSMAN_AUTOSAVE"
 KEPT_DAYS = 30

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import streamlit as st
@@ -41,7 +41,7 @@ class Shown(NamedTuple):
         return style.territory_colours(self.history)
 
 
-def _stop_button(hint: str) -> work.Watcher[object]:
+def _stop_button(hint: str) -> work.Watcher[Any]:
     def watch(task: work.Task[object]) -> Callable[[], None]:
         looks = {"key": f"stop-{id(task)}", "type": "primary", "disabled": task.progress.stopping}
         widgets.button("Stop", "stop_circle", hint, task.progress.stop, **looks)
@@ -71,7 +71,7 @@ def learn() -> Shown:
         return Shown(found, problem, steps.history_of(found, problem), found.learnt)
 
     watch = _stop_button("Keep the territories as they are now, and measure those.")
-    shown = work.run("learning", (document.key(), risk), fit, "Learning", watch, kept=2)
+    shown: Shown = work.run("learning", (document.key(), risk), fit, "Learning", watch, kept=2)
     if _is_in_use(shown.learnt):
         return shown._replace(learnt=Learnt(state.values()["learnt"], shown.learnt.notices))
     of, picked = st.session_state.get(_PICKED, (None, None))
