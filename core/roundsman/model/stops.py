@@ -2,11 +2,12 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -60,6 +61,38 @@ class DepotRow(NamedTuple):
     position: Point
     row: int
     hours: tuple[float, float] = ANY_TIME
+
+
+class Candidate(NamedTuple):
+    address: str  # as the map has it
+    position: Point
+
+
+class Location(NamedTuple):
+    """What an address came to. One that the user placed by hand has the match ``given``."""
+
+    match: Literal["given", "house", "interpolated", "street", "ambiguous", "none"] = "none"
+    candidates: tuple[Candidate, ...] = ()  # where it is or, if that is in doubt, may be
+
+    @property
+    def place(self) -> Candidate | None:
+        return None if self.match in ("ambiguous", "none") else next(iter(self.candidates), None)
+
+
+class AddressBook(dict[str, Location]):
+    """Locations by `address_key`, and the ``source`` in which to look up more.
+
+    It is saved as any dictionary is, so that no project names a path or a server.
+    """
+
+    def __init__(self, locations: Mapping[str, Location], source: str | None) -> None:
+        super().__init__(locations)
+        self.source = source
+
+
+def address_key(text: str) -> str:
+    """An address without its case, spacing and punctuation."""
+    return re.sub(r"[\s,.;]+", " ", text.casefold()).strip()
 
 
 class CellType(IntEnum):
@@ -161,6 +194,8 @@ class Stops:
         lines: (R,) where each row starts in its file.
         types: Each cell's `CellType`, for the columns that hold more than text.
         notations: The decimal mark and the unit with which each column was read.
+        address: The columns that make up the address, if any was looked up.
+        located: What each address that was looked up came to, those of depots and homes too.
     """
 
     table: pd.DataFrame
@@ -190,6 +225,8 @@ class Stops:
     lines: IntArray | None = None
     types: pd.DataFrame | None = None
     notations: Mapping[str, Notation] = field(default_factory=dict)
+    address: tuple[str, ...] = ()
+    located: Mapping[str, Location] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(
@@ -227,6 +264,11 @@ class Stops:
     def depot(self) -> Point | None:
         """Where the first of `depots` is."""
         return self.depots[0].position if self.depots else None
+
+    @property
+    def address_source(self) -> str | None:
+        """The extract or the server that they were read with."""
+        return self.located.source if isinstance(self.located, AddressBook) else None
 
     @cached_property
     def customers(self) -> IntArray:
@@ -282,6 +324,7 @@ class Stops:
             columns=Columns(**gained | own),
             days=self.days and tuple(dict.fromkeys([*self.days, *dates])),
             limit_columns=tuple(dict.fromkeys(self.limit_columns + other.limit_columns)),
+            located={**other.located, **self.located},
             **arrays,
         )
 
@@ -314,6 +357,7 @@ class Stops:
         digest.update(b"" if self.matrix is None else self.matrix.to_numpy().tobytes())
         fleet = None if self.fleet is None else self.fleet.to_csv()
         reading = (list(self.table), self.columns, self.geographic, self.depots, self.limits)
+        digest.update(repr(self.located).encode() if self.located else b"")
         digest.update(repr((*reading, self.limit_columns, self.declined, fleet)).encode())
         return digest.hexdigest()
 

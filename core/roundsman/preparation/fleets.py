@@ -1,6 +1,7 @@
 """The fleet and its depots, from the settings and the user's tables."""
 
 import math
+import re
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from roundsman._support.arrays import FloatArray, Point
 from roundsman._support.phrases import clock, count, listing, number
+from roundsman._support.progress import Progress
 from roundsman.errors import InputError
 from roundsman.model.fleet import Depot, Fleet, Vehicle, VehicleError
 from roundsman.model.geometry import centre, distances
@@ -17,10 +19,15 @@ from roundsman.model.stops import (
     FLEET_NUMBERS,
     FLEET_TIMED,
     LAST_STOP,
+    Location,
     Stops,
+    address_key,
 )
 from roundsman.preparation.measures import Measures
 from roundsman.preparation.waivers import Waivers, read_waivers
+from roundsman.reading.address_columns import GET_AN_EXTRACT
+from roundsman.reading.locating import extract_in, looked_up, position_in, why_unplaced
+from roundsman.reading.text import quoted
 from roundsman.reading.times import DAY
 from roundsman.settings import MOST_VEHICLES, Objective, Settings
 
@@ -29,10 +36,64 @@ _FAR_OFF = 20
 _COSTS = ["fixed_cost", "distance_cost", "hour_cost"]
 
 
+def typed_places(stops: Stops, depot: Point | str | None, fleet: pd.DataFrame | None) -> list[str]:
+    """The depot and the vehicles' starts and ends, where those are addresses or coordinates."""
+    table, named = fleet_table(stops, fleet), {row.id.strip().casefold() for row in stops.depots}
+    cells = (
+        () if table is None else table.loc[table["count"] != 0, ["start", "end"]].to_numpy().flat
+    )
+    homes = (cell for cell in cells if cell.casefold() not in {"", "depot", LAST_STOP, *named})
+    return list(dict.fromkeys([depot, *homes] if isinstance(depot, str) else homes))
+
+
+def with_places(stops: Stops, settings: Settings, progress: Progress | None = None) -> Stops:
+    """The stops with the `typed_places` in their book, so that a project holds those too."""
+    typed = [t for t in typed_places(stops, settings.depot, settings.fleet) if not position_in(t)]
+    source = stops.address_source or extract_in(settings.roads)
+    if not (typed and source and stops.geographic):
+        return stops
+    return replace(stops, located=looked_up(stops.located, typed, source, progress))
+
+
+def position_of(stops: Stops, typed: str) -> Point | None:
+    """Where one of the `typed_places` is, if that is known."""
+    place = stops.located.get(address_key(typed), Location()).place
+    return position_in(typed) or (place.position if place and stops.geographic else None)
+
+
+def _why_nowhere(stops: Stops, typed: str) -> str:
+    if location := stops.located.get(address_key(typed)):
+        return f"The address {why_unplaced(typed, location)}. Correct it, or give coordinates."
+    return GET_AN_EXTRACT if stops.geographic else "On a plane, give x,y."
+
+
 def make_depots(stops: Stops, settings: Settings) -> tuple[tuple[Depot, ...], tuple[str, ...]]:
-    """The depots, and notices about them. A typed one takes the place of the file's first."""
+    """The depots, then the other places where a day starts or ends; and notices about them."""
+    typed = typed_places(stops, settings.depot, settings.fleet)
+    places = {text: position for text in typed if (position := position_of(stops, text))}
+    first = settings.depot
+    if isinstance(first, str) and first not in places:
+        raise InputError(f"The depot {quoted(first)} has no position. {_why_nowhere(stops, first)}")
+    depots, notices = _own_depots(stops, places[first] if isinstance(first, str) else first)
+    homes = [text for text in typed_places(stops, None, settings.fleet) if text in places]
+    table = fleet_table(stops, settings.fleet)
+    if table is not None and not (first or stops.depots):
+        driven = table[table["count"] != 0]
+        if (
+            driven["start"].isin(homes).all()
+            and not (driven["end"].str.casefold() == "depot").any()
+        ):
+            depots, notices = (), ()  # nobody needs one at the stops' centre
+    notices += tuple(notice for text in homes for notice in _check_depot(stops, places[text]))
+    rough = [t for t in places if stops.located.get(address_key(t), Location()).match == "street"]
+    if rough:
+        notices += (f"Only the street is known for {listing(map(quoted, rough), most=50)}.",)
+    return (*depots, *(Depot(text, places[text]) for text in homes)), notices
+
+
+def _own_depots(stops: Stops, typed: Point | None) -> tuple[tuple[Depot, ...], tuple[str, ...]]:
+    """A typed depot takes the place of the file's first."""
     own = [Depot(row.id or "depot", row.position, *row.hours, row.row) for row in stops.depots]
-    typed = settings.depot
     if own and typed in (None, own[0].position):
         return tuple(own), _check_depot(stops, own[0].position)
     if typed is None:
@@ -117,7 +178,7 @@ def fleet_in_force(
     kinds = []
     for row, cells in zip(used.tolist(), rows, strict=True):
         try:
-            kinds.append(_vehicle(usual, cells, depots, settings))
+            kinds.append(_vehicle(usual, cells, stops, depots, settings))
         except InputError as error:
             raise VehicleError(row, int(whole.index[row]), str(error)) from error
     if len(kinds) == 1 and len(sizes) > 1:
@@ -179,7 +240,11 @@ def _of_sizes(vehicle: Vehicle, sizes: list[float], vehicles: int | None) -> Fle
 
 
 def _vehicle(
-    usual: Vehicle, row: Mapping[Hashable, Any], depots: tuple[Depot, ...], settings: Settings
+    usual: Vehicle,
+    row: Mapping[Hashable, Any],
+    stops: Stops,
+    depots: tuple[Depot, ...],
+    settings: Settings,
 ) -> Vehicle:
     names = (name for name in FLEET_NUMBERS if name != "count")
     given = {name: row[name] for name in names if not math.isnan(row.get(name, math.nan))}
@@ -191,8 +256,8 @@ def _vehicle(
             given[name] = min(given[name], typed)
     if "trips" in given:
         given["trips"] = None if given["trips"] == math.inf else int(given["trips"])
-    start = _depot_named(row["start"], depots, 0)
-    end = None if row["end"] == LAST_STOP else _depot_named(row["end"], depots, start)
+    start = _depot_named(row["start"], stops, depots, 0)
+    end = None if row["end"] == LAST_STOP else _depot_named(row["end"], stops, depots, start)
     vehicle = replace(usual, name=row["name"], start=start, end=end, **given)
     for first, last in (("earliest", "latest"), ("break_from", "break_until")):
         begins, ends = getattr(vehicle, first), getattr(vehicle, last)
@@ -204,7 +269,7 @@ def _vehicle(
     return vehicle
 
 
-def _depot_named(name: str, depots: tuple[Depot, ...], if_blank: int) -> int:
+def _depot_named(name: str, stops: Stops, depots: tuple[Depot, ...], if_blank: int) -> int:
     if not name:
         return if_blank
     names = [depot.name.strip() for depot in depots]
@@ -213,7 +278,9 @@ def _depot_named(name: str, depots: tuple[Depot, ...], if_blank: int) -> int:
             return known.index(spelling(name))
     if name.casefold() == "depot":
         return 0
+    if stops.geographic and re.search(r"\w\w\w.*[ ,]\d|\d.*[ ,]\w\w\w", name):  # like an address
+        raise InputError(f"{quoted(name)} has no position. {_why_nowhere(stops, name)}")
     raise InputError(
         f"It names the depot {name!r}, but the stops' depots are {listing(map(repr, names))}. "
-        "Name one of those, or give that row of the stops the type 'depot'."
+        "Name one of those, give that row of the stops the type 'depot', or give an address."
     )

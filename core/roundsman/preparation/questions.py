@@ -53,6 +53,7 @@ _LABELS = {
     "max_minutes": "It is the longest day",
     "max_distance": "It is the longest distance",
     "start": "It is where they start",
+    "end": "It is where they end",
     "capacity": "It is the capacity",
 }
 
@@ -77,6 +78,7 @@ class _Inquiry:
         self.fleet = pd.DataFrame() if job.fleet.table is None else job.fleet.table
         read = {*stops.columns.read_whole, *window_columns(stops.table, stops.columns)}
         self.of_stops = _unread(stops.table, own_columns(stops.table), read | waived.of_stops)
+        self.of_stops = [name for name in self.of_stops if name not in stops.address]
         settled = measures.matched | waived.of_fleet
         self.of_fleet = _unread(self.fleet, own_fleet_columns(self.fleet), settled)
         self.of_fleet = [name for name in self.of_fleet if not rulebook.reads_fleet_column(name)]
@@ -358,9 +360,15 @@ class _Inquiry:
         if places := tuple(n for n in names if axis_of(n) or holds_pairs(fleet[n])):
             yield Question(
                 places,
-                f"The fleet has positions in {listing(map(quoted, places))}. To start there, add "
-                "them to the stops as depots, and give their ids under 'start'. Or do without?",
+                f"The fleet has positions in {listing(map(quoted, places))}. To start or end "
+                "there, write them as latitude,longitude under 'start' or 'end'. Or do without?",
             )
+        for name in own_fleet_columns(fleet) if self.stops.address else ():
+            settled = name in self.waived.of_fleet or self.rulebook.reads_fleet_column(name)
+            if words.names_address([name]) and len(sample_of(fleet[name])) and not settled:
+                text = f"The fleet has addresses in {quoted(name)}. Do days start or end there?"
+                if sides := self._renaming(name, ["start", "end"]):
+                    yield Question((name,), text, tuple(sides))
         for name in (name for name in names if name not in places):
             if (answers := self._fleet_answers(name)) is not None:
                 text = f"The fleet has a column {quoted(name)}, as in {_example(fleet[name])}."

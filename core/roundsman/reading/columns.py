@@ -14,6 +14,7 @@ from roundsman.errors import InputError
 from roundsman.model.stops import AXES, DAY_ROLES, Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
+from roundsman.reading.address_columns import GET_AN_EXTRACT, address_columns, is_located
 from roundsman.reading.dates import guess_date
 from roundsman.reading.hours import day_role
 from roundsman.reading.numbers import decimal_places, read_angles, read_numbers, split_pairs
@@ -22,7 +23,15 @@ from roundsman.reading.sheet import NO_VALUE, Sheet, holds_amounts
 from roundsman.reading.text import Cells, cells_of, find_name, matching, quoted, sample_of
 
 _CHOOSE = "choose the columns on the Stops page. (--lat and --lon, or --x and --y)"
+_ADD_POSITIONS = (
+    "Each stop needs a latitude and a longitude, an x and a y, or an address. Add them or, if they "
+    "are there, choose the columns on the Stops page. (--lat and --lon, --x and --y, or --address)"
+)
 _ALSO_SIZES = "breite|lae?nge|breedte|lengte"  # of a parcel as well as of the globe
+
+
+class NoCoordinatesError(InputError):
+    """No column holds positions."""
 
 
 def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
@@ -31,9 +40,10 @@ def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
     A name of ``""`` means that there is none.
     """
     table = sheet.table
-    given = {role: _column_named(table, name) for role, name in asdict(chosen).items() if name}
+    given = {role: column_named(table, name) for role, name in asdict(chosen).items() if name}
     position, notices = _guess_position(sheet, Columns(**given))
     taken = {*position.axes, *(given[role] for role in given.keys() - {"date", "customer"})}
+    taken |= {*address_columns(sheet), "matched", "match"} if is_located(table) else set()
     free = [name for name in own_columns(table) if name not in taken]
     roles = _guess_day(sheet, chosen, free) | {r: given[r] for r in given if r not in AXES}
     free = [name for name in free if name not in roles.values() or name == given.get("customer")]
@@ -55,7 +65,7 @@ def guess_columns(sheet: Sheet, chosen: Columns) -> tuple[Columns, list[str]]:
     return columns, notices
 
 
-def _column_named(table: pd.DataFrame, name: str) -> str:
+def column_named(table: pd.DataFrame, name: str) -> str:
     """The column that a user means, whatever its case and spacing."""
     if found := find_name(table.columns, str(name)):
         return found
@@ -206,10 +216,9 @@ def _guess_position(sheet: Sheet, given: Columns) -> tuple[Columns, list[str]]:
                 f"{roles}. Check the map; to change them, {_CHOOSE}"
             ]
     if best is None:
-        raise InputError(
-            f"No coordinates were found among the columns {column_list(sheet.table)}. Each "
-            "stop needs a latitude and a longitude, or an x and a y; addresses are not looked up. "
-            f"Add coordinates or, if they are there, {_CHOOSE}"
+        remedy = GET_AN_EXTRACT if address_columns(sheet) else _ADD_POSITIONS
+        raise NoCoordinatesError(
+            f"No coordinates were found among the columns {column_list(sheet.table)}. {remedy}"
         )
     if best.lat and not merits[best].precise:
         _refuse_split_angles(table)

@@ -16,6 +16,7 @@ from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import clock
 from roundsman.errors import InputError
 from roundsman.model.stops import ANY_TIME, BLANKS, DAY_ROLES, CellType, Columns, Notation, Stops
+from roundsman.reading.columns import NoCoordinatesError
 from roundsman.reading.formats import Source, open_sheet
 from roundsman.reading.hours import window_columns
 from roundsman.reading.numbers import EITHER_MARK, read_angles, split_pairs
@@ -31,6 +32,8 @@ from roundsman.reading.text import cells_of, moment_of, quoted
 from roundsman.reading.times import MINUTES_IN
 from roundsman.reading.vocabulary import words_of
 
+_AS_ROWS = "Give them and the stops coordinates, or list them among the stops with the type depot."
+
 
 def read_sheet(
     source: Source, name: str | None = None, sheet: str | None = None, encoding: str | None = None
@@ -42,7 +45,8 @@ def read_sheet(
     try:
         return _with_depots(found, found.depots)
     except InputError as error:
-        notice = f"The depots in {quoted(found.depots.name)} are not used. {error}"
+        why = _AS_ROWS if isinstance(error, NoCoordinatesError) else error
+        notice = f"The depots in {quoted(found.depots.name)} are not used. {why}"
         unread = (*found.unhonoured, found.depots.name)
         return replace(found, notices=(*found.notices, notice), depots=None, unhonoured=unread)
 

@@ -89,14 +89,20 @@ def with_vehicles(stops: Stops, vehicles: Sheet) -> Stops:
 
 
 def _name_depots(fleet: pd.DataFrame, side: str, stops: Stops) -> None:
-    """Put a depot's id in the place of its position. Other positions get a column of their own."""
-    pairs = split_pairs(cells_of(fleet[side]))
-    places = np.sort([read_angles(half).values for half in pairs[:2]], axis=0).T[pairs.found]
+    """Put a depot's id in the place of its position.
+
+    Any other position in brackets, as JSON has it, may have either coordinate first. It gets a
+    column of its own, which raises a question.
+    """
+    cells = cells_of(fleet[side])
+    pairs = split_pairs(cells)
+    places = np.sort([read_angles(half).values for half in pairs[:2]], axis=0).T
     ids = {tuple(sorted(depot.position)): depot.id for depot in stops.depots}
-    named = [ids.get(tuple(place), "") for place in places.tolist()]
-    if not all(named):
-        fleet[f"{side} position"] = fleet[side].where(pairs.found, "")
-    fleet.loc[pairs.found, side] = named
+    named = np.array([ids.get(tuple(place), "") for place in places.tolist()], dtype=object)
+    unsure = pairs.found & (named == "") & matching(cells, r"\[.*")
+    if unsure.any():
+        fleet[f"{side} position"] = fleet[side].where(unsure, "")
+    fleet[side] = fleet[side].mask(unsure | (pairs.found & (named != "")), named)
 
 
 def _fleet(sheet: Sheet) -> pd.DataFrame:

@@ -14,9 +14,11 @@ from roundsman.errors import InputError
 from roundsman.model.stops import ANY_TIME, BLANKS, Columns, DepotRow, Dialect, Skipped, Stops
 from roundsman.reading import dates, limits
 from roundsman.reading import vocabulary as words
+from roundsman.reading.address_columns import GET_AN_EXTRACT, address_columns, is_located
 from roundsman.reading.columns import guess_columns
 from roundsman.reading.fleets import with_vehicles
 from roundsman.reading.hours import YES, HourReader, read_windows, window_columns
+from roundsman.reading.locating import account
 from roundsman.reading.plan_layout import DEPOT_NOTE, is_plan
 from roundsman.reading.positions import Positions, far_warning, find_outliers, read_positions
 from roundsman.reading.sheet import PAIRED, AmountReader, Sheet, distinct_names, holds_amounts
@@ -86,7 +88,9 @@ class _OrderReader:
         collected = self._read_amounts()
         self._take_remarks()
         self._skip(sheet.faults)
-        self._skip(positions.faults)
+        unplaced = {row: why for row, why in positions.faults.items() if self.is_stop[row]}
+        self.notices += account(sheet, unplaced, self.ids) if positions.geographic else []
+        self._skip(unplaced)
         if (windows := read_windows(self.hours, columns)) is not None:
             self.arrays["windows"] = windows
         self._skip(self.hours.faults)  # as the faults above, these hold for a depot too
@@ -129,6 +133,8 @@ class _OrderReader:
             lines=sheet.lines,
             types=sheet.types,
             notations={**sheet.notations, **self.amounts.notations, **self.hours.notations},
+            address=address_columns(sheet) if is_located(sheet.table) else (),
+            located=sheet.located,
             **arrays,
         )
 
@@ -286,9 +292,13 @@ class _OrderReader:
             raise InputError("The file has no stops, only a depot or totals. Add a row per stop.")
         first = sorted(self.faults.items())[:3]
         examples = (f"On line {self.sheet.lines[row]}, {why}." for row, why in first)
-        raise InputError(
-            f"The file has no stops that can be planned. {' '.join(examples)} "
+        remedy = (
             "Mend the rows, or choose other columns on the Stops page. (--lat, --lon, --demand)"
+        )
+        if not self.positions.placed.any() and address_columns(self.sheet):
+            remedy = "Does the map cover them?" if self.sheet.located else GET_AN_EXTRACT
+        raise InputError(
+            f"The file has no stops that can be planned. {' '.join(examples)} {remedy}"
         )
 
     def _check_outliers(self) -> None:
@@ -394,6 +404,8 @@ def _find_remarks(
     if not len(rows):
         return rows
     cells = {name: cells_of(column) for name, column in sheet.table.iloc[rows].items()}
+    if is_located(sheet.table):
+        del cells["match"]
 
     def cells_like(pattern: str) -> BoolArray:
         return np.array([matching(column, pattern) for column in cells.values()])

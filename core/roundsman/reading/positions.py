@@ -13,6 +13,7 @@ from roundsman.model.geometry import distances
 from roundsman.model.stops import AXES, Columns
 from roundsman.reading import limits
 from roundsman.reading import vocabulary as words
+from roundsman.reading.address_columns import looked_up_rows
 from roundsman.reading.numbers import Angles, decimal_places, read_angles, split_pairs
 from roundsman.reading.sheet import AmountReader, Sheet
 from roundsman.reading.text import TEXT, Cells, cells_of, filled, matching, quoted, sample_of
@@ -69,8 +70,9 @@ def read_positions(
         placed = (np.abs(values) <= limits.MAX_NUMBER).all(axis=1)
         columns = replace(columns, lat=None, lon=None, x=east.name, y=north.name)
     else:
-        amounts.observe(north.cells)
-        amounts.observe(east.cells)
+        own = ~looked_up_rows(sheet.table)  # only those show the user's decimal mark
+        amounts.observe(north.cells.filter(own))
+        amounts.observe(east.cells.filter(own))
         axes, values = (north, east), _degrees(sheet, north, east, notices)
         placed = _on_globe(values) & values.any(axis=1)
         columns, geographic = replace(columns, lat=north.name, lon=east.name, x=None, y=None), True

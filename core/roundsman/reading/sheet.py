@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.model.stops import CellType, Columns, FileLimits, Notation, Stops
+from roundsman.model.stops import CellType, Columns, FileLimits, Location, Notation, Stops
 from roundsman.reading.numbers import Numbers, read_numbers
 from roundsman.reading.text import TEXT, Cells, cells_of, matching, quoted, sample_of
 from roundsman.reading.vocabulary import unit_of
@@ -62,6 +62,8 @@ class Sheet:
     unhonoured: tuple[str, ...] = ()  # limits outside the table, for `Stops.limit_columns`
     decimal: str | None = None  # for columns that show none of their own
     notations: Mapping[str, Notation] = field(default_factory=dict)
+    address: tuple[str, ...] | None = None  # the columns that make it up
+    located: Mapping[str, Location] = field(default_factory=dict)  # as in `Stops`
 
     def stored(self, name: str) -> BoolArray:
         """(R,) the cells of a column that the file holds as numbers."""

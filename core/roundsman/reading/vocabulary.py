@@ -149,6 +149,7 @@ _VEHICLE = (
     r"vehicles?|fleet|trucks?|vans?|lorr(?:y|ies)|drivers?|couriers?|vehiculos?|flota|camion\w*"
     r"|conductor\w*|veiculos?|frota|motoristas?|vehicules?|flotte|chauffeurs?|fahrzeuge?|fuhrpark"
     r"|fahrer|lkws?|veicol[oi]|flotta|mezzi|autisti|voertuig(?:en)?|wagenpark|vloot"
+    r"|volunteers?"
 )
 PAYLOAD = r"payload|nutzlast|zuladung|portata|laadvermogen|utile|nosivost|nosnost|ładownosc"
 CAPACITY = rf"\w*[ck]apa[csz]it\w*|capacidade?s?|[ck]apa?[cz]?|{PAYLOAD}"
@@ -190,6 +191,38 @@ _LABEL = (
     r"|rank|score|level|tier|days|age|alt|altitude|elev\w*|accuracy|distance|km|miles"
 )
 
+# The parts of an address. A name fits as in `_FLEET`, and the first fit counts.
+_ADDRESS = (
+    r"\w*add?resse?s?|addr|\w*adres|\w*anschrift|direccion|domicilio|endereco|morada|indirizzo"
+    r"|\w*osoite"
+)
+_STREET = (
+    r"street|streetname|road|calle|rua|logradouro|rue|voie|stra(?:ss|ß)e|str|via|straat\w*|katu"
+)
+_NUMBER = r"number|numero|nummer|num|nr|no|n"
+_HOUSE = r"house|street|building|haus|huis"
+_ADDRESS_PARTS = (
+    ("line 2", f"{_ADDRESS}|{_STREET}", "2"),
+    ("number", r"house(?:number|no)|h(?:au|ui)s(?:nummer|nr)|hnr|civico", f"{_NUMBER}|?"),
+    ("addition", r"\w*toevoeging|huisletter|zusatz"),
+    (
+        "postcode",
+        r"post(?:al|ale)?(?:code)?|zip\w*|plz|postleitzahl|cep|cp|cap|postinumero",
+        "code|codigo|codice|?",
+    ),
+    (
+        "town",
+        r"city|town|village|ciudad|localidad|poblacion|municipio|cidade|localidade|ville|commune"
+        r"|(?:wohn)?ort|stadt|gemeinde|citta|comune|localita|(?:woon)?plaats|stad|kaupunki"
+        r"|postitoimipaikka",
+    ),
+    ("street", _STREET, "name|nom|nome|nombre|?"),
+    ("address", _ADDRESS),
+    ("plain number", _NUMBER),
+    ("place", r"location|place|where|lugar|ubicacion|local|lieu|standort|luogo|locatie"),
+)
+_ADDRESS_FILLER = rf"{_DESTINATION}|{_ORIGIN}|{_ADDRESS}|1|line|full|home|of|de|del|da|do|di|d|la"
+
 _COST = r"(?:costs?|cost[eo]s?|custos?|couts?|kosten|rate|price|tari\w+|eur|usd)"
 _MAX = r"(?:max\w*|massim[oa]|maks\w*|limite?)"
 _BREAK = r"(?:break|lunch|descanso|pausa|almoco|almuerzo|pausen?|pauze)"
@@ -220,6 +253,8 @@ _FLEET = (
     ("start", _DEPOT, rf"{_FROM}|origin|origen|home|salida|depart|partenza|name|id|?"),
     ("end", "end|finish|destination|destino|fin|fim|arrivee|ziel|ende|arrivo|einde?|enddepot"),
     ("end", _DEPOT, rf"{_UNTIL}|return|llegada|arrivee|ziel|arrivo", "name|id|?"),
+    ("start", _ADDRESS, "start|origin|salida|depart|partenza"),
+    ("end", _ADDRESS, "end|finish|destination|destino|llegada|arrivee|ziel|arrivo"),
     ("earliest", f"{_OPENS}|{_FROM}|schichtbeginn|departure", f"{_TIME}|{_SHIFT}|?"),
     ("latest", f"{_CLOSES}|{_UNTIL}|schichtende", f"{_TIME}|{_SHIFT}|?"),
     ("hours", f"{_WINDOW}|{_SHIFT}|arbeitszeit|werktijd(?:en)?", f"{_TIME}|?"),
@@ -419,6 +454,24 @@ def may_name_date(name: str) -> bool:
 
 def names_customer(name: str) -> bool:
     return _fits(name, _CUSTOMER, r"id|cod\w+|ref|no|nr|num\w*|name|nom\w*|?")
+
+
+@lru_cache(maxsize=4096)
+def address_part(name: str) -> str | None:
+    """Which of `_ADDRESS_PARTS` a column is named for."""
+    if says(name, _NUMBER) and says(name, f"{_HOUSE}|{_STREET}"):
+        joined = says(name, "and|und|y|e|et|en|mit") or re.search("[+&/,]", name)
+        return "street" if joined else "number"
+    fitting = (
+        part for part, *groups in _ADDRESS_PARTS if _fits(name, *groups, filler=_ADDRESS_FILLER)
+    )
+    return next(fitting, None)
+
+
+def names_address(names: Iterable[str]) -> bool:
+    """Whether a row is a header with a column of addresses."""
+    short = [name for name in names if len(name) < 40 and not re.search(r"\d\d|[3-9]", name)]
+    return any(address_part(name) in ("street", "address") for name in short)
 
 
 def same_subject(of_stops: str, of_fleet: str) -> bool:

@@ -17,6 +17,7 @@ import pandas as pd
 
 from roundsman.errors import InputError
 from roundsman.reading import limits
+from roundsman.reading.address_columns import is_located
 from roundsman.reading.decoding import decode
 from roundsman.reading.formats import instances, maps, records, tables, workbooks
 from roundsman.reading.formats.workbooks import SAVE_AS
@@ -125,7 +126,7 @@ def _from_text(text: bytes) -> Sheet:
     if instances.is_instance(text):
         return instances.read_instance(text)
     sheet = tables.sheet_from_grid(tables.read_grid(text))
-    if is_plan(sheet.table) or ROLE_COLUMN in sheet.table:
+    if is_plan(sheet.table) or is_located(sheet.table) or ROLE_COLUMN in sheet.table:
         names = distinct_names(unescaped(pd.Series(sheet.table.columns)))
         sheet = replace(sheet, table=sheet.table.apply(unescaped).set_axis(names, axis=1))
     return _as_mended(sheet) if ROLE_COLUMN in sheet.table else sheet

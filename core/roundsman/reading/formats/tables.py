@@ -24,7 +24,14 @@ from roundsman.errors import InputError
 from roundsman.reading import limits
 from roundsman.reading.sheet import Sheet, distinct_names, typed_only
 from roundsman.reading.text import TEXT, Cells, filled, matching, overwritten, quoted, trimmed
-from roundsman.reading.vocabulary import axis_of, demand_rank, id_rank, is_known, names_axes
+from roundsman.reading.vocabulary import (
+    axis_of,
+    demand_rank,
+    id_rank,
+    is_known,
+    names_address,
+    names_axes,
+)
 
 _SEPARATORS = ("\t", ";", "|", ",", "~", "^")  # in a tie, the one that text is least likely to hold
 _ALIGNED = "  "  # columns lined up with runs of spaces
@@ -151,6 +158,10 @@ def _find_style(text: bytes, declared: str) -> tuple[_Style, int]:
     filled = [line[:_SAMPLE_WIDTH] for line in text.splitlines() if line.strip()]
     lines = b"\n".join(filled[:_SAMPLE_LINES]).decode(errors="ignore")
     marks = [declared] if declared else [mark for mark in _SEPARATORS if mark in lines]
+    header, _, body = lines.partition("\n")
+    alone = not any(mark in header for mark in marks) and names_address([header.strip('"')])
+    if alone and re.match(r".*\d", body) and not _PRECISE.search(body):
+        return _Style("\t"), 1  # one column of addresses, whose commas part no cells
     trials = [_trial(lines, mark) for mark in marks or [","]]
     if not declared and not any(score[0] or score[1] >= 1 for score, _, _ in trials):
         spaced = [_trial(lines, mark) for mark in (_ALIGNED, " ")]
@@ -169,7 +180,8 @@ def _trial(lines: str, separator: str) -> tuple[tuple[float, ...], _Style, int]:
         return (0, 0, 0, 0), style, 2
     width = _commonest([len(row) for row in split])
     steady = sum(len(row) == width for row in rows) / len(rows)
-    named = any(names_axes(row[:200]) for row in split if not any(map(numbers_in, row[:200])))
+    headings = (row[:200] for row in split if not any(map(numbers_in, row[:200])))
+    named = any(names_axes(row) or names_address(row) for row in headings)
     numbers = sum(numbers_in(cell) for row in split for cell in row[:60]) / len(rows)
     known = sum(map(is_known, split[0][:60])) if len(split[0]) == width else 0
     # Two numbers a row are enough: decimal commas must not win by making four of them.
@@ -317,9 +329,12 @@ def _find_header(rows: list[list[str]]) -> int | None:
     for index, row in enumerate(rows):
         if names_axes(row) and not any(map(_is_fraction, row)):
             return index
+    width = _commonest([len(row) for row in rows])
+    for index, row in enumerate(rows[:10]):
+        if len(row) >= width and names_address(row) and not any(map(numbers_in, row)):
+            return index
     numeric = _numeric_columns(rows)
     if not numeric:  # a table of words alone: its header is its first full row
-        width = _commonest([len(row) for row in rows])
         return next(index for index, row in enumerate(rows) if len(row) >= width)
     if len(rows[0]) > 1 and rows[0] == [str(position) for position in range(len(rows[0]))]:
         return 0  # as pandas names columns

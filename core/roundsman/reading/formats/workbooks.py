@@ -85,6 +85,8 @@ def _merit(name: str, rows: list[list[str]], shown: bool, of_vehicles: bool) -> 
     named = any(map(words.names_axes, rows))
     places = sum(sum(numbers_in(c) for c in row if "." in c or "," in c) >= 2 for row in rows)
     numeric = sum(sum(map(numbers_in, row)) >= 2 for row in rows) if named else places
+    if not numeric and any(map(words.names_address, rows[:10])):
+        numeric = len(rows) - 1
     may_be_stops = len(rows) > 1 and not (words.names_vehicles(name) or words.names_depots(name))
     wanted = not of_vehicles and not words.says(name, _NOT_STOPS)
     return plan, may_be_stops, numeric > 0, bool(rows), shown, wanted, numeric > 1, named
