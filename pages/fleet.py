@@ -27,4 +27,4 @@ with left:
 if prepared:
     with right:
         widgets.chart(depot_figure(stops, *prepared), "fleet-map")
-        st.caption("Depots are rows of the stops. Tick them on the Stops page.")
+        st.caption("To make a row of the stops a depot, tick it on the Stops page.")

@@ -1,21 +1,26 @@
 """Maps of the stops as they were read, before there is a job."""
 
+from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from roundsman._support.arrays import FloatArray, Point
 from roundsman._support.phrases import count, number
 from roundsman.model.fleet import Depot, Fleet
 from roundsman.model.geometry import Projection, centre
-from roundsman.model.stops import Stops
+from roundsman.model.stops import Candidate, Stops
+from roundsman.model.travel import CREDIT, CREDIT_LINK
 from roundsman.plots import maps, style
 from roundsman.plots.chart import Chart, Trace, hover
 from roundsman.plots.timeline import hours
 from roundsman.reading.positions import find_outliers
 
 _LOCATOR_KM = 1800.0
+_MOST_NAMED = 8  # streets
 
 
 def stops_figure(stops: Stops, depots: list[Point], height: int) -> tuple[go.Figure, Projection]:
@@ -56,7 +61,7 @@ def depot_figure(stops: Stops, fleet: Fleet, depots: tuple[Depot, ...]) -> go.Fi
     chart, projection = _stops_chart(stops, [depot.position for depot in depots], height=380)
     starting = np.bincount([kind.start for kind in fleet.kinds], fleet.counts, len(depots))
     for depot, size in zip(depots, starting.astype(int).tolist(), strict=True):
-        vehicles = f": {count(size, 'vehicle')}" if fleet.counts else ""
+        vehicles = f": {count(size, 'vehicle')}" if fleet.counts and size else ""
         words = [style.text(depot.name) + vehicles, hours(depot.opens, depot.closes)]
         site = projection.to_plane(np.array([depot.position]))[0]
         maps.tag(chart, site, ", ".join(filter(None, words)), style.ACCENT, yshift=20)
@@ -70,6 +75,56 @@ def located_figure(stops: Stops, depot: Point, height: int) -> go.Figure:
     points = projection.to_plane(stops.coordinates[maps.drawn_rows(len(stops))])
     if stops.geographic and not len(maps.land(projection, points)):
         _add_locator(chart, projection, points)
+    return chart.figure()
+
+
+def candidates_figure(
+    candidates: Sequence[Candidate], pin: Point | None, known: pd.DataFrame, box: FloatArray
+) -> go.Figure:
+    """Where an address may be, among the streets and houses around. Any spot can be clicked.
+
+    Each point has its latitude, its longitude and its address, if any, as ``customdata``.
+
+    Args:
+        candidates: They are numbered from 1.
+        pin: A place that has been clicked.
+        known: What to draw: ``lat``, ``lon``, ``label``, and the ``way`` of a street's points.
+        box: (2, 2) the corners of the view, in degrees.
+    """
+    projection = Projection(centre(box, True), True)
+    chart = maps.flat_map(projection, projection.to_plane(box), np.empty((0, 2)), height=400)
+    chart.axes(showgrid=False, showticklabels=False)
+    chart.layout["clickmode"] = "event+select"
+
+    def clickable(places: FloatArray, labels: Sequence[str], colour: str, **look: Any) -> Trace:
+        dots = chart.dots(projection.to_plane(places), colour, **look)
+        data = [[*place, label] for place, label in zip(places.tolist(), labels, strict=True)]
+        dots |= hover(text=[style.text(label) or "Here" for label in labels], customdata=data)
+        dots["unselected"] = {"marker": {"opacity": look.get("opacity", 1)}}
+        return dots
+
+    streets, houses = known[known["way"].notna()], known[known["way"].isna()]
+    points = projection.to_plane(streets[["lat", "lon"]].to_numpy())
+    gaps = np.flatnonzero((streets["way"].diff() != 0) | (streets.index.diff() != 1))
+    chart.line(np.insert(points, gaps, np.nan, axis=0), style.translucent(style.MUTED, 0.4))
+    in_view = (np.abs(points) < np.abs(projection.to_plane(box)).max(axis=0)).all(axis=1)
+    by_name = pd.DataFrame(points[in_view]).groupby(streets["label"].to_numpy()[in_view])
+    for name in by_name.size().nlargest(_MOST_NAMED).index if by_name.ngroups < 50 else ():
+        own = by_name.get_group(name).to_numpy()
+        chart.add(own[len(own) // 2], mode="text", text=style.text(str(name)), textfont_size=11)
+    spots = np.array(list(product(*np.linspace(box[0], box[1], 50).T)))
+    clickable(spots.round(7), [""] * len(spots), style.MUTED, opacity=0)
+    clickable(houses[["lat", "lon"]].to_numpy(), houses["label"].tolist(), style.MUTED, size=5)
+    if candidates:
+        labels, places = zip(*candidates, strict=True)
+        dots = clickable(np.array(places), labels, style.ACCENT, size=22, opacity=1)
+        dots |= {"mode": "markers+text", "hovertemplate": "%{hovertext}<extra></extra>"}
+        dots |= {"hovertext": dots["text"], "text": list(range(1, len(places) + 1))}
+        dots["textfont"] = {"color": "#ffffff"}
+    if pin:
+        chart.ring(projection.to_plane(np.array([pin])))
+    credit = f'<a href="{CREDIT_LINK}">{CREDIT}</a>'
+    chart.note([1, 0], credit, font={"size": 10}, yshift=4, xref="paper", yref="paper")
     return chart.figure()
 
 

@@ -15,12 +15,14 @@ import pandas as pd
 from roundsman._support.arrays import IntArray
 from roundsman.advice import add_orders, cancel_orders
 from roundsman.errors import InputError
-from roundsman.model.stops import AXES, Columns, Stops
-from roundsman.project.container import encode
+from roundsman.model.stops import AXES, Columns, Location, Stops
+from roundsman.project.container import damage_reported, decode, encode
 from roundsman.project.parts import stops_from_dict
 from roundsman.reading import Sheet, read_sheet, stops_from_sheet
+from roundsman.reading.address_columns import address_columns, is_located
 from roundsman.reading.columns import guess_columns, holds_pairs
 from roundsman.reading.editing import typed_over
+from roundsman.reading.locating import Rows, choosing_address, forgetting
 from roundsman.reading.plan_layout import DAMAGED, DEPOT_NOTE, ROLE_COLUMN
 from roundsman.reading.sheet import distinct_names
 from roundsman.samples import SAMPLES
@@ -74,6 +76,8 @@ class Draft:
             fleet=stops.fleet,
             matrix=stops.matrix,
             unhonoured=tuple(name for name in stops.limit_columns if name not in stops.table),
+            address=stops.address or None,
+            located=dict(stops.located),
         )
         draft = cls(sheet, {})._settled(stops)
         if len({draft.options[axis] for axis in AXES} - {None}) == 1:  # its order is not recorded
@@ -169,7 +173,36 @@ class Draft:
     def with_cells(self, changes: Mapping[int, Mapping[str, str]]) -> "Draft":
         """Type over cells, given by row and column. A mended row is trusted again."""
         settled = self._settled(self.stops)
-        return Draft(typed_over(settled.sheet, changes), settled.options, mended=True)
+        sheet, address = settled.sheet, set(self.sheet.address or ())
+        moved = [row for row, cells in changes.items() if address & cells.keys()]
+        sheet = forgetting(sheet, self.columns, moved) if moved else sheet
+        if is_located(sheet.table):  # coordinates that are typed are the row's own
+            axes, own = set(self.columns.axes), {"matched": "", "match": "given"}
+            changes = {r: {**c, **own} if axes & c.keys() else c for r, c in changes.items()}
+        return Draft(typed_over(sheet, changes), settled.options, mended=True)
+
+    @cached_property
+    def rows(self) -> Rows | None:
+        """Its rows with their addresses, if any may have been looked up or may need to be."""
+        complete = self.stops and not (self.stops.skipped or is_located(self.sheet.table))
+        with suppress(InputError):  # the page shows it
+            if not complete and address_columns(self.sheet):
+                return Rows(self.sheet, self.options)
+        return None
+
+    def with_locations(self, found: Mapping[str, Location]) -> "Draft":
+        """With more in its book of addresses, and the rows at those addresses placed."""
+        if self.rows is None or not (self.rows.wanted or is_located(self.sheet.table)):
+            sheet = replace(self.sheet, located={**self.sheet.located, **found})
+            return Draft(sheet, self.options, mended=True)
+        return Draft(*self.rows.placed(found), mended=True)
+
+    def unlocated(self, address: Iterable[str] | None = None) -> "Draft":
+        """With only the rows' own positions, and perhaps with other columns for the address."""
+        if not is_located(self.sheet.table) and address is None:
+            return self
+        sheet = forgetting(self.sheet, self.columns, range(len(self.sheet.table)))
+        return Draft(choosing_address(sheet, address), self.options, self.mended)
 
     def without_rows(self, rows: Iterable[int]) -> "Draft":
         """Remove rows. Stops that were known by their row's number keep it, as a column."""
@@ -228,10 +261,25 @@ def _stops(draft: Draft) -> Stops:
     return _or_raise(draft.outcome)
 
 
+def _for_options(draft: Draft, options: Mapping[str, Any]) -> Draft:
+    """Swapping is for a file's own coordinates, and not for those that were looked up."""
+    return draft.unlocated() if options.keys() & {"swap", "geographic"} else draft
+
+
+def _locations(data: Any) -> dict[str, Location]:
+    with damage_reported():
+        return dict(decode(Mapping[str, Location], data))
+
+
 # Each kind of mend takes plain JSON data, so that a table is saved as its file and a short list.
 _MENDS: dict[str, Callable[[Draft, Any], Draft]] = {
-    "options": lambda draft, options: draft.with_options(**options),
-    "axis": lambda draft, choice: draft.with_axis(*choice),
+    "options": lambda draft, options: _for_options(draft, options).with_options(**options),
+    "axis": lambda draft, choice: draft.unlocated().with_axis(*choice),
+    "address": lambda draft, names: draft.unlocated(names),
+    "locate": lambda draft, found: draft.with_locations(_locations(found)),
+    # These two only say what to look up in: an uploaded extract, and other files' corrections.
+    "extract": lambda draft, _: draft,
+    "remember": lambda draft, _: draft,
     "cells": lambda draft, cells_by_row: draft.with_cells(dict(cells_by_row)),
     "depots": lambda draft, rows: draft.with_depots(rows),
     "remove": lambda draft, rows: draft.without_rows(rows),
@@ -277,6 +325,19 @@ class Table:
         """A hash of the file's token and of how it is read and mended. It reads nothing."""
         text = json.dumps(encode([self.source.token, self.sheet, self.encoding, self.mends]))
         return hashlib.sha256(text.encode()).hexdigest()
+
+    @cached_property
+    def corrections(self) -> dict[str, Location]:
+        """The addresses that the user has placed by hand, in this file or in an earlier one."""
+        own = self.draft.sheet.located if self.source.project and self.draft else {}
+        books = [_locations(data) for kind, data in self.mends if kind in ("remember", "locate")]
+        pairs = (pair for book in (own, *books) for pair in book.items())
+        return {key: location for key, location in pairs if location.match == "given"}
+
+    @property
+    def extract(self) -> str | None:
+        """The last one that was uploaded for its addresses, as saved work names it."""
+        return next((str(path) for kind, path in self.mends[::-1] if kind == "extract"), None)
 
     @property
     def draft(self) -> Draft | None:

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from roundsman._support.phrases import clock
+from roundsman._support.phrases import clock, listing
 from roundsman.dashboard import state, widgets
 from roundsman.errors import InputError, NoPlanError
 from roundsman.model.fleet import Depot, Fleet, VehicleError
-from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMES, LAST_STOP, Stops, vehicle_rows
+from roundsman.model.stops import FLEET_NUMBERS, FLEET_TIMES, Stops, vehicle_rows
 from roundsman.preparation import fleets
 from roundsman.preparation.measures import Measures
 from roundsman.reading import read_fleet
@@ -25,8 +25,8 @@ FLEET_COLUMNS = {
     "name": ("Name", "Reefer, with a count of 2, gives Reefer 1 and Reefer 2."),
     "count": ("Count", "How many of this kind."),
     "capacity": ("Capacity", "The most aboard at any point of a trip."),
-    "start": ("Start", "The depot where its day starts, and where it reloads."),
-    "end": ("End", "Where its day ends. Blank: where it started."),
+    "start": ("Start", "Where its day starts and it reloads: a depot, an address or coordinates."),
+    "end": ("End", "The same for its end, or “last stop”. Blank: where it started."),
     "earliest": ("Earliest", "It leaves no sooner: 07:00."),
     "latest": ("Latest", "Its day is over by then: 17:30."),
     "max_minutes": ("Most minutes", "From start to end, waiting and the break included."),
@@ -104,12 +104,14 @@ def editor(stops: Stops, cells: pd.DataFrame) -> None:
         hide_index=True,
         placeholder="",
         column_order=_column_order(grid),
-        column_config=_columns(stops, grid),
+        column_config=_columns(grid),
         on_change=take,
     )
+    depots = widgets.plain(listing([depot.id for depot in stops.depots] or ["depot"], last="or"))
     st.caption(
         "A row for each kind of vehicle. Click a cell and type; a blank takes the sidebar's "
-        "setting. Scroll sideways for breaks and costs."
+        f"setting. Start and End take an address, latitude,longitude or a depot ({depots}), and "
+        "End also “last stop”. Scroll sideways for breaks and costs."
     )
 
 
@@ -121,18 +123,12 @@ def _column_order(grid: _Grid) -> list[str]:
     return order
 
 
-def _columns(stops: Stops, grid: _Grid) -> dict[str, Any]:
+def _columns(grid: _Grid) -> dict[str, Any]:
     measures = {name: (f"Capacity: {name}", FLEET_COLUMNS["capacity"][1]) for name in grid.measures}
-    config = {
+    return {
         name: st.column_config.TextColumn(heading, help=meaning, pinned=name == "name")
         for name, (heading, meaning) in (FLEET_COLUMNS | measures).items()
     }
-    depots = [depot.id or "depot" for depot in stops.depots] or ["depot"]
-    for name, more in (("start", []), ("end", [LAST_STOP])):
-        heading, meaning = FLEET_COLUMNS[name]
-        options = list(dict.fromkeys(["", *depots, *more, *grid.cells[name]]))
-        config[name] = st.column_config.SelectboxColumn(heading, help=meaning, options=options)
-    return config
 
 
 def _use(cells: pd.DataFrame, label: str) -> None:

@@ -19,8 +19,10 @@ from roundsman.model.geometry import centre
 from roundsman.model.stops import DAY_ROLES, Stops
 from roundsman.plots.stops import located_figure
 from roundsman.plots.timeline import hours
-from roundsman.preparation.fleets import fleet_table
+from roundsman.preparation.fleets import fleet_table, position_of
+from roundsman.reading.address_columns import address_columns
 from roundsman.reading.formats.workbooks import sheet_names
+from roundsman.reading.locating import OF_ADDRESS
 
 _AXES = {"lat": "Latitude", "lon": "Longitude", "x": "x", "y": "y"}
 _DAY = {
@@ -101,9 +103,14 @@ def column_choices(table: Table) -> None:
         in_doubt = table.encoding or unreadable_text or (draft and draft.sheet.encoding_guessed)
         if in_doubt and not table.source.project:
             hint = "Reads the file again, so choose it before you change the table."
-            take, locked = partial(_read_again, "choose the encoding"), bool(draft and draft.mended)
+            take = partial(_read_again, "choose the encoding")
+            locked = any(
+                kind in ("cells", "depots", "remove", "add", "cancel") for kind, _ in table.mends
+            )
             _choice("Encoding", _ENCODINGS, table.encoding or "", take, disabled=locked, help=hint)
     if draft is not None:
+        if draft.stops is None or draft.rows is not None or draft.sheet.address == ():
+            _address(draft)
         _switches(table, draft)
         _day(draft)
 
@@ -146,6 +153,15 @@ def _columns(draft: Draft) -> None:
     _column(draft, "Demand", "demand", "1 per stop")
     take = partial(_set_option, "choose the decimal mark", "decimal")
     _choice("Decimal mark", _MARKS, draft.options.get("decimal") or "", lambda m: take(m or None))
+
+
+def _address(draft: Draft) -> None:
+    def take(names: list[str]) -> None:
+        mend("choose the address", address=names)
+
+    binding = widgets.bound("stops-address", list(address_columns(draft.sheet)), take)
+    hint = "A row without coordinates is looked up by these columns: street, number, town."
+    st.multiselect("Address", list(draft.sheet.table), placeholder="None", help=hint, **binding)
 
 
 def _day(draft: Draft) -> None:
@@ -208,7 +224,9 @@ def report(draft: Draft) -> None:
     if isinstance(draft.outcome, InputError):
         widgets.error(draft.outcome)
         return
-    if skipped := draft.outcome.skipped:
+    if skipped := [
+        each for each in draft.outcome.skipped if not each.reason.startswith(OF_ADDRESS)
+    ]:
         lines = [f"Line {row.line}: {row.reason}." for row in skipped[:_MOST_REASONS]]
         more = len(skipped) - len(lines)
         lead = f"**{count(len(skipped), 'row')} will not be planned.** Mend or remove them below."
@@ -330,7 +348,8 @@ def picture(stops: Stops, height: int) -> None:
 
 
 def _depot(stops: Stops) -> tuple[Point, str]:
-    chosen: Point | None = state.values()["depot"]
+    chosen: Point | str | None = state.values()["depot"]
+    chosen = position_of(stops, chosen) if isinstance(chosen, str) else chosen
     if chosen is not None and not (stops.geographic and (np.abs(chosen) > (90, 180)).any()):
         return chosen, "as set in the sidebar"
     if stops.depot is not None:
