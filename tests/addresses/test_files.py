@@ -185,7 +185,10 @@ def test_a_workbook_with_addresses_and_drivers_who_start_at_home(world):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"depot": "Hauptstr. 7"}, "depot 'Hauptstr. 7' has no .* may be .*Oberdorf.*Unterdorf"),
+        (
+            {"depot": "Hauptstr. 7"},
+            "depot cannot be placed.*'Hauptstr. 7' .* may be .*Oberdorf.*Unterdorf",
+        ),
         ({"fleet": b"name,end\nJo,Nirgendwo 1\n"}, "Line 2 of the fleet.*was not found"),
         ({"fleet": b"name,end\nJo,Shed\n"}, "names the depot 'Shed'"),
         ({"fleet": b'name,end\nJo,"120.5,20.5"\n'}, "off the globe"),

@@ -94,7 +94,7 @@ def test_swapping_turns_only_the_files_own_coordinates(app):
 
 def test_a_depots_address_is_reviewed_as_a_stops_is(app):
     find(app.sidebar.text_input, "Depot").set_value("Hauptstr. 3").run()
-    assert "has no position" in said(switch_page(app, "fleet"))
+    assert "cannot be placed" in said(switch_page(app, "fleet"))
     press(switch_page(app, "stops"), "1. Hauptstraße 3, 91001 Oberdorf")
     assert not switch_page(app, "fleet").error
 

@@ -64,7 +64,8 @@ def position_of(stops: Stops, typed: str) -> Point | None:
 def _why_nowhere(stops: Stops, typed: str) -> str:
     if location := stops.located.get(address_key(typed)):
         return f"The address {why_unplaced(typed, location)}. Correct it, or give coordinates."
-    return GET_AN_EXTRACT if stops.geographic else "On a plane, give x,y."
+    remedy = GET_AN_EXTRACT if stops.geographic else "On a plane, give x,y."
+    return f"The address {quoted(typed)} has no position. {remedy}"
 
 
 def make_depots(stops: Stops, settings: Settings) -> tuple[tuple[Depot, ...], tuple[str, ...]]:
@@ -73,7 +74,7 @@ def make_depots(stops: Stops, settings: Settings) -> tuple[tuple[Depot, ...], tu
     places = {text: position for text in typed if (position := position_of(stops, text))}
     first = settings.depot
     if isinstance(first, str) and first not in places:
-        raise InputError(f"The depot {quoted(first)} has no position. {_why_nowhere(stops, first)}")
+        raise InputError(f"The depot cannot be placed. {_why_nowhere(stops, first)}")
     depots, notices = _own_depots(stops, places[first] if isinstance(first, str) else first)
     homes = [text for text in typed_places(stops, None, settings.fleet) if text in places]
     table = fleet_table(stops, settings.fleet)
@@ -279,7 +280,7 @@ def _depot_named(name: str, stops: Stops, depots: tuple[Depot, ...], if_blank: i
     if name.casefold() == "depot":
         return 0
     if stops.geographic and re.search(r"\w\w\w.*[ ,]\d|\d.*[ ,]\w\w\w", name):  # like an address
-        raise InputError(f"{quoted(name)} has no position. {_why_nowhere(stops, name)}")
+        raise InputError(_why_nowhere(stops, name))
     raise InputError(
         f"It names the depot {name!r}, but the stops' depots are {listing(map(repr, names))}. "
         "Name one of those, give that row of the stops the type 'depot', or give an address."

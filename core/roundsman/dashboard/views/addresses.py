@@ -111,6 +111,15 @@ def in_doubt(document: Document) -> dict[str, Location]:
     return {text: each for match in MATCHES for text, each in found if each.match == match}
 
 
+def _unplaced(document: Document) -> list[Location | None]:
+    """For each address without a place, what it came to; None if it has not been looked up."""
+    if (draft := document.table.draft) is None:
+        return []
+    texts = typed_addresses(document) + (draft.rows.wanted if draft.rows else [])
+    found = map(draft.sheet.located.get, set(map(address_key, texts)))
+    return [each for each in found if not (each and each.place)]
+
+
 def look_up(on_stops_page: bool) -> None:
     """Place what can be placed. The user changed nothing, so it is no step to undo."""
     with st.container(key="above-addresses"):
@@ -125,9 +134,8 @@ def look_up(on_stops_page: bool) -> None:
         except InputError as error:
             widgets.error(error)
             st.button("Try again", key="addresses-again", on_click=work.tasks().forget_failures)
-        unplaced = sum(not each.place for each in in_doubt(state.document()).values())
-        if unplaced and not on_stops_page:
-            label = f":orange[**{count(unplaced, 'address', 'addresses')} to review**]"
+        if not on_stops_page and (unplaced := _unplaced(state.document())):
+            label = f":orange[**{count(len(unplaced), 'address', 'addresses')} to review**]"
             st.page_link("pages/stops.py", label=label, icon=":material/wrong_location:")
 
 
@@ -152,14 +160,9 @@ def offer_extract() -> None:
         path = str(keep_upload(name, data))
         state.change(f"use {name}", state.document().mended("extract", path))
 
-    document = state.document()
-    if (draft := document.table.draft) is None:
+    if not (unplaced := _unplaced(state.document())):
         return
-    texts = typed_addresses(document) + (draft.rows.wanted if draft.rows else [])
-    found = [draft.sheet.located.get(address_key(text)) for text in texts]
-    if all(each and each.place for each in found):
-        return
-    unasked = None in found or draft.stops is None
+    unasked = None in unplaced
     label = "Look up the addresses in an extract" if unasked else "Try another extract"
     with st.expander(label, expanded=unasked, icon=":material/map:"):
         st.caption(
