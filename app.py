@@ -10,6 +10,7 @@ from pathlib import Path
 import streamlit as st
 
 from roundsman.dashboard import frame, serving, sidebar, state
+from roundsman.dashboard.views import addresses
 from roundsman.errors import CancelledError, RoundsmanError
 
 PAGES = {
@@ -32,6 +33,7 @@ def main() -> None:
     ]
     page = st.navigation(pages, position="top")
     state.connect()
+    addresses.look_up(on_stops_page=page is pages[1])
     sidebar.show()
     frame.show_bar([each.url_path for each in pages], ("means",) if page is pages[0] else ())
     try:
@@ -40,6 +42,7 @@ def main() -> None:
         st.rerun()
     except RoundsmanError as error:
         frame.refuse(error)
+        addresses.offer_extract()
     serving.first_page_drawn.set()
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from roundsman.estimators import GaussianMixture, KMeans
     from roundsman.model.stops import Stops
     from roundsman.planning.plan import Plan
-    from roundsman.reading import read_fleet, read_stops
+    from roundsman.reading import locate, read_fleet, read_stops
     from roundsman.rules import limit, penalty, rule, update
     from roundsman.solving import solve
     from roundsman.writing import write_plan, write_zones
@@ -27,6 +27,7 @@ __all__ = [
     "RoundsmanError",
     "Stops",
     "limit",
+    "locate",
     "penalty",
     "read_fleet",
     "read_stops",
@@ -42,7 +43,7 @@ _NAMES_IN = {
     "estimators": ("GaussianMixture", "KMeans"),
     "model.stops": ("Stops",),
     "planning.plan": ("Plan",),
-    "reading": ("read_fleet", "read_stops"),
+    "reading": ("locate", "read_fleet", "read_stops"),
     "rules": ("limit", "penalty", "rule", "update"),
     "solving": ("solve",),
     "writing": ("write_plan", "write_zones"),

@@ -23,7 +23,7 @@ class SampleJob:
     credit: str
 
     def read(self) -> Stops:
-        return read_stops(self.path)
+        return read_stops(self.path, addresses=self.settings.get("roads"))
 
 
 SAMPLES = {
@@ -46,6 +46,12 @@ SAMPLES = {
             "roads": str(_FOLDER / "helsinki.osm.pbf"),
         },
         "Streets and addresses © OpenStreetMap contributors (ODbL), with made-up parcels.",
+    ),
+    "food_bank": SampleJob(
+        "A food bank's addresses",
+        _FOLDER / "food_bank.xlsx",
+        {"start": 600.0, "service_minutes": 5.0, "roads": str(_FOLDER / "helsinki.osm.pbf")},
+        "Streets and addresses © OpenStreetMap contributors (ODbL), with made-up people.",
     ),
     "airports": SampleJob(
         "US airports",

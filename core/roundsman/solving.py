@@ -16,7 +16,7 @@ from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.refusals import refuse_impossible
-from roundsman.reading import read_stops
+from roundsman.reading import Addresses, as_stops
 from roundsman.settings import OPTIONS, explanation
 from roundsman.settings.kinds import Choice
 
@@ -27,6 +27,7 @@ def solve(
     executor: Executor | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    addresses: Addresses = None,
     **settings: Any,
 ) -> Plan:
     """Split the stops into territories and route them. The plan has passed the checker.
@@ -41,9 +42,10 @@ def solve(
         executor: Runs restarts and the regions of a large search. Default: local threads.
         scheduler: The address of a Dask scheduler to run those on.
         progress: Receives reports, and can stop the run.
+        addresses: An extract or a server to look addresses up in. Default: that of the stops, else
+            the extract of ``roads``.
     """
-    if not isinstance(stops, Stops):
-        stops = read_stops(stops)
+    stops = as_stops(stops, addresses, settings.get("roads"), progress)
     problem = describe(stops, make_settings(stops, **settings), progress)
     try:
         refuse_impossible(problem)

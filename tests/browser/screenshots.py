@@ -114,7 +114,13 @@ def driver_page(app, folder):
     app.page.set_viewport_size(desk)
 
 
-WALKS = {walk.__name__: walk for walk in (tutorial, rules, no_plan, models, samples, driver_page)}
+def review(app, folder):
+    app.choose("Stops", SAMPLES["food_bank"].title)
+    save(app, folder / "review")
+
+
+_WALKS = (tutorial, rules, no_plan, models, samples, driver_page, review)
+WALKS = {walk.__name__: walk for walk in _WALKS}
 
 
 def main():

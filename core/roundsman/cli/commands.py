@@ -35,8 +35,9 @@ _COLUMNS = {
     "prize": "What leaving the stop out costs. Never guessed.",
     "date": "The day of delivery, or a run's number; '' to plan all rows as one day.",
     "customer": "Rows with one value are one customer. Default: guessed, else by place.",
+    "address": "The column or columns that make up the address: street,number,town.",
 }
-_READING = (*_COLUMNS, "geographic", "swap", "sheet", "decimal", "encoding")
+_READING = (*_COLUMNS, "geographic", "swap", "sheet", "decimal", "encoding", "addresses")
 
 
 def setting(name: str) -> Decorator:
@@ -62,6 +63,12 @@ def _show_attempts(_context: click.Context, _option: click.Parameter, verbose: b
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 dask_option = click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to work on.")
+addresses_option = click.option(
+    "--addresses",
+    metavar="FILE|URL",
+    help="An OpenStreetMap extract, or your own Nominatim or Photon server, in which to look up "
+    "addresses. Default: the extract of --roads.",
+)
 
 reading_options = _together(
     click.argument("file", type=_FILE),
@@ -71,6 +78,7 @@ reading_options = _together(
     click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option("--encoding", metavar="NAME", help="The files' encoding, such as cp1252."),
+    addresses_option,
 )
 
 _VERBOSE: dict[str, Any] = {"is_flag": True, "expose_value": False, "callback": _show_attempts}
@@ -96,7 +104,7 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
     legal plan.
     """
     if context.invoked_subcommand is None:
-        context.invoke(app, port=port, rules=rules, scheduler=None, roads=None)
+        context.invoke(app, port=port, rules=rules, scheduler=None, roads=None, addresses=None)
     elif port is not None or rules:
         raise click.UsageError("Put --port and --rules after the command's name.")
 
@@ -106,13 +114,12 @@ def roundsman(context: click.Context, port: int | None, rules: tuple[Path, ...])
 @setting("rules")
 @dask_option
 @setting("roads")
-def app(
-    port: int | None, rules: tuple[Path, ...], scheduler: str | None, roads: str | None
-) -> None:
+@addresses_option
+def app(port: int | None, rules: tuple[Path, ...], **given: str | None) -> None:
     """Open the dashboard."""
     from roundsman.dashboard.serving import serve
 
-    raise click.exceptions.Exit(serve(port, [path.resolve() for path in rules], scheduler, roads))
+    raise click.exceptions.Exit(serve(port, [path.resolve() for path in rules], **given))
 
 
 @roundsman.command()
@@ -123,6 +130,16 @@ def inspect(file: Path, as_json: bool, **given: Any) -> None:
     from roundsman.cli import console
 
     console.print_reading(console.read(file, _take_reading(given)), as_json)
+
+
+@roundsman.command()
+@click.option("--out", type=_OUT, required=True, help="Where to write the located rows, as CSV.")
+@reading_options
+def locate(file: Path, out: Path, **given: Any) -> None:
+    """Look up FILE's addresses, and write its rows with lat, lon, matched and match."""
+    from roundsman.cli import locating
+
+    locating.write_located(file, out, given)
 
 
 @roundsman.command()
@@ -236,4 +253,7 @@ def compare(
 
 def _take_reading(given: dict[str, Any]) -> dict[str, Any]:
     """Take the options on how to read the file out of ``given``, which leaves the settings."""
+    from roundsman.reading.locating import extract_in
+
+    given["addresses"] = given["addresses"] or extract_in(given.get("roads"))
     return {name: given.pop(name) for name in _READING}

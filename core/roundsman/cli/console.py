@@ -7,7 +7,7 @@ import json
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from roundsman.errors import InputError
 from roundsman.model.geometry import centre
 from roundsman.model.stops import Stops
 from roundsman.planning.plan import Plan
-from roundsman.reading import read_stops
+from roundsman.reading import as_stops, read_stops
 from roundsman.writing import check_writable
 from roundsman.writing.itinerary import left_out
 
@@ -52,15 +52,17 @@ def print_table(table: pd.DataFrame) -> None:
 
 def read(file: Path, choices: dict[str, Any]) -> Stops:
     """The stops of a table or a project. Says what was guessed, and which rows are not planned."""
+    addresses = choices.pop("addresses")
     if file.name.endswith((".roundsman.json", ".roundsman.zip")):
         from roundsman.project import open_project
 
         if any(choice not in (None, False) for choice in choices.values()):
             raise InputError("A project's stops are read already. Leave the column options out.")
         say("Only the project's stops are used, and not its settings or its rules.")
-        stops = open_project(file).stops
+        stops = as_stops(open_project(file).stops, addresses, None)
     else:
-        stops = read_stops(file, **choices)
+        with watching() if addresses else nullcontext() as progress:
+            stops = read_stops(file, addresses=addresses, progress=progress, **choices)
     say(*stops.notices)
     say(*(f"Line {row.line} is not planned: {row.reason}." for row in stops.skipped))
     return stops

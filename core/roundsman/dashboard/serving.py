@@ -34,6 +34,7 @@ from roundsman.samples import FIRST_SAMPLE, SAMPLES
 from roundsman.settings import ModelName, Settings
 
 SCHEDULER_VARIABLE = "ROUNDSMAN_SCHEDULER"
+ADDRESSES_VARIABLE = "ROUNDSMAN_ADDRESSES"
 _COOKIE, _COOKIE_SECONDS = "roundsman-browser", 365 * 86_400
 _SECONDS_FOR_THE_FIRST_PAGE = 1.5
 first_page_drawn = threading.Event()
@@ -44,6 +45,7 @@ def serve(
     rules: Sequence[Path] = (),
     scheduler: str | None = None,
     roads: str | None = None,
+    addresses: str | None = None,
 ) -> NoReturn:
     """Serve the dashboard until it is interrupted, and then exit with Streamlit's status."""
     from streamlit.web import cli
@@ -55,10 +57,11 @@ def serve(
         os.environ[RULES_VARIABLE] = os.pathsep.join(str(path.resolve()) for path in rules)
     if scheduler:
         os.environ[SCHEDULER_VARIABLE] = scheduler
-    if roads:
-        if not (is_address(roads) or Path(roads).is_file()):
-            raise InputError(f"There is no extract at {roads}. Check the path.")
-        os.environ[ROADS_VARIABLE] = roads if is_address(roads) else str(Path(roads).resolve())
+    for variable, source in ((ROADS_VARIABLE, roads), (ADDRESSES_VARIABLE, addresses)):
+        if source:
+            if not (is_address(source) or Path(source).is_file()):
+                raise InputError(f"There is no extract at {source}. Check the path.")
+            os.environ[variable] = source if is_address(source) else str(Path(source).resolve())
     arguments = ["run", str(APP_FOLDER / "app.py")]
     if port is not None:
         try:

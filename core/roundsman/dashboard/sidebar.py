@@ -87,7 +87,7 @@ def _essentials(stops: Stops | None, k_is_vehicles: bool) -> None:
         st.caption("Where the fleet table has a capacity too, the smaller holds.")
     fields.show(
         "depot",
-        help="Latitude, longitude, or x, y. You can also pick it on the Stops page.",
+        help="Latitude, longitude, or x, y, or an address. You can also pick it on the Stops page.",
         placeholder="The file's" if stops and stops.depot else "The stops' centre",
     )
 

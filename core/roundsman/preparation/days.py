@@ -35,8 +35,8 @@ def hours_in_force(stops: Stops, depots: tuple[Depot, ...], waived: Waivers) -> 
         return stops.windows, depots
     reader = HourReader(sheet_of(stops), on_streets=stops.geographic)
     windows = None if waived.hours else read_windows(reader, stops.columns, waived.of_stops)
-    rows = [depot.row for depot in stops.depots]
-    hours = [ANY_TIME] * len(depots) if windows is None or not rows else windows[rows, 0].tolist()
+    hours = [] if windows is None else [windows[depot.row, 0].tolist() for depot in stops.depots]
+    hours += [ANY_TIME] * (len(depots) - len(hours))
     return None if windows is None else windows[stops.rows], tuple(
         depot._replace(opens=opens, closes=closes)
         for depot, (opens, closes) in zip(depots, hours, strict=True)

@@ -41,7 +41,7 @@ def describe(
 
     To try other limits on a job, pass its ``travel``. Its tables and roads are then not read again.
     """
-    stops, settings = one_day(stops, settings)
+    stops, settings = one_day(fleets.with_places(stops, settings, progress), settings)
     waived = read_waivers(stops, settings)
     depots, notices = fleets.make_depots(stops, settings)
     windows, depots = days.hours_in_force(stops, depots, waived)

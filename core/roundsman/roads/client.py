@@ -21,7 +21,7 @@ from roundsman.model.travel import Screening
 from roundsman.roads.graphs import TABLE_SIDE, address_of, streets_of
 
 _CONNECT_SECONDS, _ANSWER_SECONDS, _CHILD_SECONDS = 3, 20, 600
-_RETRY = Retry(
+RETRY = Retry(
     3,
     read=1,
     connect=1,
@@ -208,7 +208,7 @@ class Router:
         try:
             with requests.Session() as session:
                 session.trust_env = not self.is_local  # a proxy must not see the child's traffic
-                session.mount(address, HTTPAdapter(max_retries=_RETRY))
+                session.mount(address, HTTPAdapter(max_retries=RETRY))
                 reply = session.get(url.rstrip("&"), timeout=(_CONNECT_SECONDS, patience))
         except (requests.RequestException, ValueError) as error:
             hung_up = isinstance(getattr(next(iter(error.args), None), "reason", 0), ProtocolError)

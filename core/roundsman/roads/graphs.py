@@ -29,10 +29,10 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.phrases import listing
 from roundsman._support.progress import Progress
 from roundsman.errors import CancelledError, InputError
-from roundsman.reading.limits import MAX_FILE_BYTES, MEGABYTE
 from roundsman.roads.vehicles import based_on
 
 SUFFIXES = (".osm.pbf", ".pbf", ".osm", ".osm.gz", ".osm.bz2")
+MAX_FILE_BYTES = 200 * 2**20
 GRAPH, _STREETS, _CONTENTS = "graph.osrm", "streets.npz", "contents.txt"  # in a graph's folder
 _STAGE = "Building the road graph (once for each extract)"
 _POLL_SECONDS = 0.2
@@ -100,20 +100,30 @@ def keep_upload(name: str, data: bytes) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
     except OSError as error:
-        raise _unwritable(error) from error
+        raise unwritable(error) from error
     return path
 
 
-def graph_of(extract: Path, profile: str, progress: Progress) -> Path:
-    """The folder that holds the graph and the streets. One that is damaged is built again."""
+def digest_of(extract: Path) -> str:
+    """A hash of an extract's content. Refuses a file that is none by its name or its size."""
     try:
         facts = extract.stat()
         _check_extract(extract.name, facts.st_size)
-        digest = _digest(extract.resolve(), facts.st_size, facts.st_mtime_ns)
+        return _digest(extract.resolve(), facts.st_size, facts.st_mtime_ns)
     except OSError as error:
         raise InputError(
             f"Cannot read the extract {extract.name}: {error.strerror}. Give the file again."
         ) from error
+
+
+def suffix_of(extract: Path) -> str:
+    """Both libraries tell the format by the name, in lower case."""
+    return next(each for each in SUFFIXES if extract.name.lower().endswith(each))
+
+
+def graph_of(extract: Path, profile: str, progress: Progress) -> Path:
+    """The folder that holds the graph and the streets. One that is damaged is built again."""
+    digest = digest_of(extract)
     installed()
     rules = _PROFILE % (version("osrm-bindings"), *based_on(profile))
     recipe = hashlib.sha256(rules.encode()).hexdigest()[:8]
@@ -126,7 +136,7 @@ def graph_of(extract: Path, profile: str, progress: Progress) -> Path:
                 if not _is_whole(folder):
                     _build(extract, profile, folder, progress)
     except OSError as error:
-        raise _unwritable(error) from error
+        raise unwritable(error) from error
     return folder
 
 
@@ -138,7 +148,7 @@ def _check_extract(name: str, size: int) -> None:
         )
     if size > MAX_FILE_BYTES:
         raise InputError(
-            f"{name} is over the limit of {MAX_FILE_BYTES // MEGABYTE} MB. Cut out the area of "
+            f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MB. Cut out the area of "
             "your stops with 'osmium extract', or run an OSRM server and give its address."
         )
 
@@ -165,9 +175,7 @@ def _build(extract: Path, profile: str, folder: Path, progress: Progress) -> Non
         shutil.rmtree(remains, ignore_errors=True)
     scratch.mkdir()
     try:
-        # Both libraries tell the format by the name, in lower case.
-        suffix = next(each for each in SUFFIXES if extract.name.lower().endswith(each))
-        source = Path(shutil.copyfile(extract, scratch / f"extract{suffix}"))
+        source = Path(shutil.copyfile(extract, scratch / f"extract{suffix_of(extract)}"))
         _save_streets(source, extract.name, scratch / _STREETS, progress)
         script, graph = scratch / "profile.lua", scratch / GRAPH
         stock = installed() / "share" / "profiles"
@@ -201,10 +209,17 @@ def _report(progress: Progress, done: float) -> None:
         raise CancelledError("Stopped while building the road graph. Nothing of it is kept.")
 
 
-def _unwritable(error: OSError) -> InputError:
+def unwritable(error: OSError) -> InputError:
     return InputError(
         f"Cannot write to the cache of road graphs, {cache_folder()}: {error.strerror}. "
         "Free some space there, or name another folder in ROUNDSMAN_CACHE."
+    )
+
+
+def damaged(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"{name} is damaged, or not an OpenStreetMap extract ({str(error)[:100]}). "
+        "Download it again."
     )
 
 
@@ -231,10 +246,7 @@ def _save_streets(extract: Path, name: str, target: Path, progress: Progress) ->
             if not done % _WAYS_BETWEEN_LOOKS:
                 _report(progress, 0.05)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
-        raise InputError(
-            f"{name} is damaged, or not an OpenStreetMap extract ({str(error)[:100]}). "
-            "Download it again."
-        ) from None
+        raise damaged(name, error) from None
     if not ranks:
         raise InputError(f"{name} holds no streets. Give an extract with ways tagged 'highway'.")
     np.savez(target, points=np.reshape(points, (-1, 2)), ranks=ranks, has_ferries=has_ferries)

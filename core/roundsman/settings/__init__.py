@@ -57,8 +57,11 @@ class JobSettings:
     capacity: float | tuple[float, ...] | None = kinds.Amounts(
         "Capacity", "The most demand on one trip, for all or by vehicle: 500,500,800.", metavar="Q"
     ).default(None)
-    depot: Point | None = kinds.Place(
-        "Depot", "Latitude,longitude or x,y.", metavar="A,B", unset="The file's, else the centre"
+    depot: Point | str | None = kinds.PlaceOrAddress(
+        "Depot",
+        "Latitude,longitude or x,y, or an address.",
+        metavar="A,B",
+        unset="The file's, else the centre",
     ).default(None)
     fleet: "pd.DataFrame | None" = kinds.File(
         "Fleet table", "A table with a row for each kind of vehicle."

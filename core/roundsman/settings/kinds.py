@@ -170,6 +170,22 @@ class Place(Option):
         _check_size(name, max(map(abs, value)), 1e15)
 
 
+class PlaceOrAddress(Place):
+    """Text with a word in it is an address, which is looked up with the stops."""
+
+    def parse(self, text: str) -> Any:
+        worded = re.search(r"(?i)(?!(?:nan|inf)\b)\b[^\W\d]{3}", text)
+        return text.strip() if worded else super().parse(text)
+
+    def convert(self, value: Any) -> Any:
+        value = self.parse(value) if isinstance(value, str) else value
+        return value if isinstance(value, str) else super().convert(value)
+
+    def check(self, name: str, value: Any) -> None:
+        if not isinstance(value, str):
+            super().check(name, value)
+
+
 class Places(Place):
     def parse(self, text: str) -> tuple[Any, ...]:
         return tuple(map(super().parse, filter(str.strip, text.split(";"))))

@@ -13,6 +13,7 @@ from roundsman.model.problem import Problem
 from roundsman.model.stops import ANY_TIME, AXES, Stops
 from roundsman.model.trips import Trip
 from roundsman.planning.plan import Plan
+from roundsman.reading.address_columns import is_located
 from roundsman.reading.hours import numbered_like
 from roundsman.reading.plan_layout import own_columns
 from roundsman.reading.vocabulary import says
@@ -73,7 +74,10 @@ def details(problem: Problem) -> Details:
         shown.update(name for role in timed for name in numbered_like(stops.table, roles[role]))
     # An earlier plan's vehicles would mislead the driver.
     names = [name for name in own_columns(stops.table) if name not in shown]
-    rows = stops.table[names].iloc[stops.rows].to_numpy(object).tolist()
+    table = stops.table[names].iloc[stops.rows]
+    if is_located(table):  # how an address was matched matters only if it was no plain find
+        table.loc[(table["match"] == "house") | (table["matched"] == ""), ["matched", "match"]] = ""
+    rows = table.to_numpy(object).tolist()
     return [{n: cell for n, cell in zip(names, row, strict=True) if cell.strip()} for row in rows]
 
 

@@ -22,7 +22,7 @@ from roundsman.dashboard import frame, state, widgets, work
 from roundsman.dashboard.document import Document
 from roundsman.dashboard.document.session import Session
 from roundsman.dashboard.document.table import Source, Table
-from roundsman.dashboard.views import rules, tables
+from roundsman.dashboard.views import addresses, rules, tables
 from roundsman.errors import InputError
 from roundsman.model.stops import AXES, Stops
 from roundsman.planning.plan import Plan
@@ -345,8 +345,10 @@ def read_pasted(text: str, stops: Stops, options: Mapping[str, Any]) -> Stops:
         roles["id"] = ""  # they get the next free numbers
     sheet = Sheet(table, np.array(list(rows)), "late orders", depot_rows=())
     swap = options.get("swap", False) and len({*map(roles.get, AXES)} - {None}) == 1
-    decimal = options.get("decimal")
-    return stops_from_sheet(sheet, geographic=stops.geographic, swap=swap, decimal=decimal, **roles)
+    how = {"geographic": stops.geographic, "swap": swap, "decimal": options.get("decimal"), **roles}
+    if stops.address:
+        return addresses.late_orders(sheet, how)
+    return stops_from_sheet(sheet, **how)
 
 
 def _take_file(use: str, name: str, data: bytes) -> None:
@@ -366,9 +368,9 @@ def _read_like(today: Table, source: Source) -> Table:
     """A file read with the choices made for today's or, if those fail, with none."""
     try:
         table = Table(source, today.sheet, today.encoding).mended("options", dict(today.options))
-        table.stops()
+        (table := addresses.located(table)).stops()
     except InputError:
-        return Table(source)
+        return addresses.located(Table(source))
     return table
 
 
