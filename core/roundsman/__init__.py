@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from roundsman.model.stops import Stops
     from roundsman.planning.days import Days
     from roundsman.planning.plan import Plan
-    from roundsman.reading import read_fleet, read_stops
+    from roundsman.reading import locate, read_fleet, read_stops
     from roundsman.rules import effort, limit, penalty, rule, update
     from roundsman.solving import solve, solve_days
     from roundsman.writing import write_plan, write_zones
@@ -34,6 +34,7 @@ __all__ = [
     "effort",
     "learn",
     "limit",
+    "locate",
     "penalty",
     "read_fleet",
     "read_stops",
@@ -53,7 +54,7 @@ _NAMES_IN = {
     "model.stops": ("Stops",),
     "planning.days": ("Days",),
     "planning.plan": ("Plan",),
-    "reading": ("read_fleet", "read_stops"),
+    "reading": ("locate", "read_fleet", "read_stops"),
     "rules": ("effort", "limit", "penalty", "rule", "update"),
     "solving": ("solve", "solve_days"),
     "writing": ("write_plan", "write_zones"),

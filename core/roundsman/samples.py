@@ -23,7 +23,7 @@ class SampleJob:
     credit: str
 
     def read(self) -> Stops:
-        return read_stops(self.path)
+        return read_stops(self.path, addresses=self.settings.get("roads"))
 
 
 SAMPLES = {
@@ -58,6 +58,12 @@ SAMPLES = {
         _FOLDER / "hills.csv",
         {"vehicles": 6, "capacity": 200.0, "rules": ("effort distance + 0.05 * rise(elevation)",)},
         "Made up. Climbing 20 m counts as a kilometre.",
+    ),
+    "food_bank": SampleJob(
+        "A food bank's addresses",
+        _FOLDER / "food_bank.xlsx",
+        {"start": 600.0, "service_minutes": 5.0, "roads": str(_FOLDER / "helsinki.osm.pbf")},
+        "Streets and addresses © OpenStreetMap contributors (ODbL), with made-up people.",
     ),
     "airports": SampleJob(
         "US airports",

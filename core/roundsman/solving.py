@@ -21,7 +21,7 @@ from roundsman.planning.plan import Plan
 from roundsman.preparation.one_day import one_day
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.refusals import refuse_impossible
-from roundsman.reading import read_stops
+from roundsman.reading import Addresses, as_stops, read_stops
 from roundsman.settings import OPTIONS, Settings, explanation
 from roundsman.settings.kinds import Choice
 
@@ -32,6 +32,7 @@ def solve(
     executor: Executor | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    addresses: Addresses = None,
     **settings: Any,
 ) -> Plan:
     """Split the stops into territories and route them. The plan has passed the checker.
@@ -46,9 +47,10 @@ def solve(
         executor: Runs restarts and the regions of a large search. Default: local threads.
         scheduler: The address of a Dask scheduler to run those on.
         progress: Receives reports, and can stop the run.
+        addresses: An extract or a server to look addresses up in. Default: that of the stops, else
+            the extract of ``roads``.
     """
-    if not isinstance(stops, Stops):
-        stops = read_stops(stops)
+    stops = as_stops(stops, addresses, settings.get("roads"), progress)
     problem = describe(stops, make_settings(stops, **settings), progress)
     with connect(scheduler) as cluster:
         return _solved(problem, progress, executor or cluster)

@@ -122,6 +122,14 @@ def days(app, folder):
 
 
 _WALKS = (tutorial, rules, no_plan, models, samples, driver_page, days)
+
+
+def review(app, folder):
+    app.choose("Stops", SAMPLES["food_bank"].title)
+    save(app, folder / "review")
+
+
+_WALKS = (tutorial, rules, no_plan, models, samples, driver_page, review)
 WALKS = {walk.__name__: walk for walk in _WALKS}
 
 

@@ -93,7 +93,7 @@ def _essentials(stops: Stops | None, k_is_vehicles: bool) -> None:
     unplaced = "As learnt" if values["learnt"] else "The stops' centre"
     fields.show(
         "depot",
-        help="Latitude, longitude, or x, y. You can also pick it on the Stops page.",
+        help="Latitude, longitude, or x, y, or an address. You can also pick it on the Stops page.",
         placeholder="The file's" if stops and stops.depot else unplaced,
     )
 
