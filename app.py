@@ -25,11 +25,15 @@ PAGES = {
 }
 
 
+def has_several_days() -> bool:
+    draft = state.document().table.draft
+    return bool(draft and draft.stops and draft.stops.days[1:])
+
+
 def main() -> None:
     frame.configure_page()
     state.connect()
-    draft, folder = state.document().table.draft, Path(__file__).parent / "pages"
-    several_days = bool(draft and draft.stops and draft.stops.days[1:])
+    folder, several_days = Path(__file__).parent / "pages", has_several_days()
     pages = [
         st.Page(
             folder / f"{name}.py",
@@ -42,6 +46,8 @@ def main() -> None:
     ]
     page = st.navigation(pages, position="top")
     addresses.look_up(on_stops_page=page is pages[1])
+    if has_several_days() != several_days:  # rows that had only an address are stops now
+        st.rerun()
     sidebar.show()
     frame.show_bar([each.url_path for each in pages], ("means",) if page is pages[0] else ())
     try:

@@ -11,7 +11,7 @@ top = widgets.row()
 with top:
     widgets.heading("Fleet", "For vehicles that differ. If all are alike, the sidebar is enough.")
 with st.container(key="above-fleet"):
-    stops = state.stops()
+    stops = state.document().table.stops()  # its fleet has the vehicles of all the days
     cells = fleet.current_cells(stops)
 with top:
     widgets.download_csv("This table", table_as_csv(cells), "fleet.csv")
@@ -26,5 +26,5 @@ with left:
     fleet.additions(cells)
 if prepared:
     with right:
-        widgets.chart(depot_figure(stops, *prepared), "fleet-map")
+        widgets.chart(depot_figure(state.stops(), *prepared), "fleet-map")
         st.caption("To make a row of the stops a depot, tick it on the Stops page.")

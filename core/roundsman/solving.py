@@ -18,10 +18,11 @@ from roundsman.planning.arguments import make_settings
 from roundsman.planning.days import Days
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
+from roundsman.preparation.fleets import with_places
 from roundsman.preparation.one_day import one_day
 from roundsman.preparation.preparing import describe
 from roundsman.preparation.refusals import refuse_impossible
-from roundsman.reading import Addresses, as_stops, read_stops
+from roundsman.reading import Addresses, as_stops
 from roundsman.settings import OPTIONS, Settings, explanation
 from roundsman.settings.kinds import Choice
 
@@ -62,6 +63,7 @@ def solve_days(
     executor: Executor | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    addresses: Addresses = None,
     **settings: Any,
 ) -> Days:
     """Plan each day of the stops by itself, several days at a time.
@@ -76,9 +78,10 @@ def solve_days(
         executor: Plans the days. Default: local threads.
         scheduler: The address of a Dask scheduler to plan them on.
         progress: Receives reports, and can stop the run.
+        addresses: As for `solve`.
         settings: Those of `solve`. ``seconds`` are for each day.
     """
-    stops = stops if isinstance(stops, Stops) else read_stops(stops)
+    stops = as_stops(stops, addresses, settings.get("roads"), progress)
     with connect(scheduler) as cluster:
         days = plan_days(stops, make_settings(stops, **settings), progress, executor or cluster)
     for day, error in days.failures.items():
@@ -90,7 +93,7 @@ def plan_days(
     stops: Stops, settings: Settings, progress: Progress | None, executor: Executor | None
 ) -> Days:
     """What `solve_days` does, without its warnings. Stops without dates are the one day ""."""
-    progress = progress or Progress()
+    stops, progress = with_places(stops, settings, progress), progress or Progress()
     if settings.on is not None:
         stops, settings = one_day(stops, settings)
     labels = stops.days

@@ -121,15 +121,12 @@ def days(app, folder):
     save(app, folder / "days")
 
 
-_WALKS = (tutorial, rules, no_plan, models, samples, driver_page, days)
-
-
 def review(app, folder):
     app.choose("Stops", SAMPLES["food_bank"].title)
     save(app, folder / "review")
 
 
-_WALKS = (tutorial, rules, no_plan, models, samples, driver_page, review)
+_WALKS = (tutorial, rules, no_plan, models, samples, driver_page, days, review)
 WALKS = {walk.__name__: walk for walk in _WALKS}
 
 

@@ -1,5 +1,8 @@
 """The Days page, and the other pages on a file of several days."""
 
+import io
+
+import pandas as pd
 import pytest
 
 from roundsman.dashboard.document.autosave import session_from_dict, session_to_dict
@@ -83,3 +86,18 @@ def test_a_late_order_joins_the_day_on_show_and_the_others_stay():
         *["2026-03-03"] * 2,
     )
     assert "late" in session_of(app).document.found().plan.problem.stops.ids
+
+
+def test_the_fleet_page_has_the_vehicles_of_every_day():
+    fleet = {"date": ["2026-03-03", "2026-03-02"], "name": ["A", "B"], "capacity": 300}
+    book = io.BytesIO()
+    with pd.ExcelWriter(book, engine="xlsxwriter") as writer:
+        orders(2).to_excel(writer, sheet_name="Stops", index=False)
+        table = pd.DataFrame(fleet | {"start": ["", "Nowhere"]})
+        table.to_excel(writer, sheet_name="Fleet", index=False)
+    session = Session()
+    session.open(Source("orders.xlsx", book.getvalue()))
+    session.update({"on": "2026-03-02"})
+    app = open_app("fleet", session)
+    assert app.dataframe[0].value["name"].tolist() == ["A", "B"]
+    assert "Row 2 of the fleet" in app.error[0].value

@@ -34,8 +34,9 @@ def test_the_sidebar_sets_every_setting():
     kinds = ("number_input", "text_input", "selectbox", "multiselect", "slider", "toggle")
     kinds += ("time_input",)
     keys = {widget.key for kind in (*kinds, "button_group") for widget in app.sidebar.get(kind)}
-    by_upload = {"matrix", "times", "zones", "keep", "roads"}
-    assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload - {"fleet", "waive"}} <= keys
+    by_upload = {"matrix", "times", "zones", "keep", "roads", "learnt"}
+    elsewhere = {"fleet", "waive", "on"}  # the day shows only for a file of several
+    assert {f"setting-{name}" for name in DEFAULTS.keys() - by_upload - elsewhere} <= keys
     assert all(f"upload-{name}-count" in app.session_state for name in by_upload)
     for name, kind in {
         "covariance_type": CovarianceType,

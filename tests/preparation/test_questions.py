@@ -144,6 +144,7 @@ def test_an_ordinary_column_of_the_fleet_raises_no_question(name):
 def test_the_samples_raise_no_question(name):
     stops = SAMPLES[name].read()
     settings = {key: value for key, value in SAMPLES[name].settings.items() if key != "roads"}
+    settings["on"] = next(iter(stops.days), None)
     assert describe(stops, make_settings(stops, **settings)).questions == ()
 
 

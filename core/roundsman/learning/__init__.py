@@ -26,8 +26,9 @@ from roundsman.planning.arguments import make_settings
 from roundsman.planning.days import Days, same_driver
 from roundsman.planning.flow import make_plan
 from roundsman.planning.plan import Plan
+from roundsman.preparation.fleets import with_places
 from roundsman.preparation.usual import files_of, with_learnt
-from roundsman.reading import read_stops
+from roundsman.reading import Addresses, as_stops
 from roundsman.settings import Settings
 
 DEFAULT_RISK = 0.1
@@ -59,6 +60,7 @@ def learn(
     executor: Executor | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    addresses: Addresses = None,
     **settings: Any,
 ) -> Learnt:
     """Fit territories that are short to drive, and that keep customers with their driver.
@@ -76,10 +78,11 @@ def learn(
         executor: Drives the days. Default: local threads.
         scheduler: The address of a Dask scheduler to drive them on.
         progress: Receives reports, and can stop the learning early.
+        addresses: As for `solve`.
         settings: Those of `solve` that describe the job, and ``objective``, ``seed`` and
             ``threads``. A ``tidiness`` moves the point that days are planned at by default.
     """
-    stops = stops if isinstance(stops, Stops) else read_stops(stops)
+    stops = as_stops(stops, addresses, settings.get("roads"), progress)
     with connect(scheduler) as cluster:
         chosen = make_settings(stops, **settings)
         return learning(stops, chosen, risk, progress, executor or cluster).learnt
@@ -96,6 +99,7 @@ def learning(
     if risk is not None and not (isinstance(risk, float) and 0 < risk < 1):
         raise InputError(f"Set the risk to a share between 0 and 1, such as 0.1, not {risk!r}.")
     workers = Workers(progress or Progress(), executor, settings.threads)
+    stops = with_places(stops, settings, progress)
     past = read_past(stops, replace(settings, absent=()), workers)
     learner, starts = _starts(past, workers, risk, settings.seed)
     run = learner.best_of(starts)

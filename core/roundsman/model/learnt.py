@@ -74,6 +74,9 @@ class Trial(NamedTuple):
 class Learnt(dict[str, Any]):
     """Learnt territories, as `learn` gives them. As a dictionary, it is what their file holds.
 
+    Args:
+        data: What their file holds, parsed.
+
     Attributes:
         territories: A `Territory` for each vehicle. One that no place belongs to is a spare.
         curve: A `Trial` for each strength, from the weakest.

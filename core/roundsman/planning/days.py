@@ -18,8 +18,11 @@ _SUMMED += ("seconds", "split_territories")
 class Days(dict[str, Plan]):
     """Each day's `Plan`, by its date and in the order of the calendar.
 
+    Args:
+        stops: Those of all the days. They are kept as an attribute.
+        outcomes: Each day's plan, or its error.
+
     Attributes:
-        stops: Those of all the days.
         failures: For each day that has no plan, the error that says why.
     """
 

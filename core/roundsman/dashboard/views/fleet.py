@@ -173,9 +173,12 @@ def additions(cells: pd.DataFrame) -> None:
 def prepared(stops: Stops) -> tuple[Fleet, tuple[Depot, ...]] | None:
     """The fleet as plans will see it; or None, after saying what is wrong with it."""
     try:
-        settings = state.document().settings()
-        fleet, depots = fleets.make_fleet(stops, settings), fleets.make_depots(stops, settings)[0]
+        own, settings = state.day()
+        fleet, depots = fleets.make_fleet(own, settings), fleets.make_depots(own, settings)[0]
     except InputError as error:
+        whole = fleets.fleet_table(stops, state.values()["fleet"])
+        if isinstance(error, VehicleError) and whole is not None and error.line in whole.index:
+            error.row = whole.index.tolist().index(error.line)  # it was among the day's rows
         widgets.error(in_grid(error, current_cells(stops)))
         return None
     if fleet.table is not None:
