@@ -51,6 +51,12 @@ class Layout:
         width = min(width, 128) if points.shape[1] > 4 else width  # to stay in the first cache
         order = np.arange(size)
         _sort_into_blocks(points.copy(), order, width, np.empty((64, 2), dtype=np.int64))
+        return cls.in_order(points, order, width)
+
+    @classmethod
+    def in_order(cls, points: FloatArray, order: IntArray, width: int) -> "Layout":
+        """Blocks of ``width`` lanes, a multiple of 32, that take the stops in this order."""
+        size = len(order)
         stops = np.append(order, np.full(-size % width, order[-1])).reshape(-1, width)
         coordinates = aligned(len(stops), points.shape[1], width)
         coordinates[:] = points.take(stops, axis=0).transpose(0, 2, 1)

@@ -1,7 +1,7 @@
 """Territories as the E-step sees them, and the sums that it hands to the M-step."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
@@ -9,6 +9,13 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.assignment.rings import Rings
 
 _SLAB = 500_000  # offsets held at once
+IMPOSSIBLE = -1e8  # stands for the log of a density of zero, so that sums stay finite
+
+
+@cache
+def _entries(size: int, diagonal: bool) -> tuple[IntArray, IntArray]:
+    rows, columns = np.nonzero(np.eye(size) if diagonal and size > 2 else np.tri(size))
+    return rows, columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +28,23 @@ class Components:
     diagonal: bool = False  # whether the whitening is, and only the scatter's diagonal is wanted
     unit: float = 1.0  # what one unit of log-probability counts for in a score
     rings: Rings | None = None  # their log-densities are added, times ``unit``
+    # (N, K) for densities that are given as a table: how far each stop's is below the peak
+    shortfalls: FloatArray | None = None
 
-    @cached_property
+    @classmethod
+    def of_table(cls, scores: FloatArray, means: FloatArray) -> "Components":
+        """From (N, K) scores of a sample's stops. Moments are taken about ``means``."""
+        scores = np.maximum(scores, IMPOSSIBLE)
+        peaks, flat = scores.max(axis=0), np.zeros((*means.shape, means.shape[1]))
+        return cls(peaks, means, flat, shortfalls=np.ascontiguousarray(peaks - scores))
+
+    @property
     def entries(self) -> tuple[IntArray, IntArray]:
         """The rows and columns of a D×D matrix that the kernels keep.
 
         In the plane that is always the whole triangle, for which the kernels are compiled apart.
         """
-        size = self.means.shape[1]
-        rows, columns = np.nonzero(np.eye(size) if self.diagonal and size > 2 else np.tri(size))
-        return rows, columns
+        return _entries(self.means.shape[1], self.diagonal)
 
     @property
     def n_moments(self) -> int:

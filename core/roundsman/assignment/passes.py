@@ -1,7 +1,8 @@
-"""The two passes over the stops. Each takes a block at a time, and needs no N×K array.
+"""The passes over the stops. Each takes a block at a time, and needs no N×K array.
 
 `sweep_chunks` fuses the scores, the memberships and all their sums. `rank_blocks` finds each stop's
-best few territories. Each thread calls a pass with its own number and its own `Scratch`.
+best few territories. `sweep_rivals` is the first for several mixtures at once. Each thread calls a
+pass with its own number and its own `Scratch`.
 """
 
 from typing import NamedTuple
@@ -70,12 +71,47 @@ def sweep_chunks(
     for chunk in range(thread, n_chunks, n_threads):
         for block in range(n_blocks * chunk // n_chunks, n_blocks * (chunk + 1) // n_chunks):
             n_rows = _score_block(blocks, block, terms, scratch, margin)
-            n_rows = _drop_negligible(scratch, n_rows, margin)
-            if sums.hard:
-                _harden(scratch, n_rows)
-            else:
-                _soften(scratch, n_rows)
+            n_rows = _share_out(scratch, n_rows, sums.hard)
             _add_block(blocks, block, terms, scratch, n_rows, sums, chunk)
+
+
+@kernel(fastmath=SIMD)
+def sweep_rivals(
+    blocks: Blocks,
+    terms: Terms,
+    scratch: Scratch,
+    sums: Sums,
+    rivals: IntArray,
+    thread: int,
+    n_threads: int,
+) -> None:
+    """Add this thread's mixtures to ``sums``, which has an objective for each and one chunk.
+
+    A row of ``rivals`` has a mixture's first component, their number, and its span of blocks.
+    """
+    blocks, terms, scratch, sums = borrow(blocks), borrow(terms), borrow(scratch), borrow(sums)
+    for rival in range(thread, len(rivals), n_threads):
+        size = rivals[rival, 1]
+        for block in range(rivals[rival, 2], min(rivals[rival, 3], len(blocks.box))):
+            for row in range(size):
+                scratch.territories[row] = rivals[rival, 0] + row
+            for lanes in strips(len(scratch.best), 16):
+                scratch.best[lanes] = UNSCORED
+            score_rows(blocks, block, terms, scratch, 0, size)
+            n_rows = _share_out(scratch, size, sums.hard)
+            _add_totals(blocks, block, scratch, n_rows, sums, rival)
+            _add_any_moments(blocks, block, terms, scratch, n_rows, sums, 0)
+
+
+@kernel_part
+def _share_out(scratch: Scratch, n_rows: int, hard: bool) -> int:
+    """Turn scores into memberships. Returns the number of rows that have any."""
+    n_rows = _drop_negligible(scratch, n_rows, 0.0 if hard else CUTOFF)
+    if hard:
+        _harden(scratch, n_rows)
+    else:
+        _soften(scratch, n_rows)
+    return n_rows
 
 
 @kernel_part
@@ -161,10 +197,7 @@ def _add_block(
     """Add the block's memberships to all the sums that are wanted."""
     _add_totals(blocks, block, scratch, n_rows, sums, chunk)
     if sums.moments.size:
-        if terms.in_plane:
-            _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
-        else:
-            _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
+        _add_any_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
     if sums.pairs.size:
         _add_couplings(blocks, block, scratch, n_rows, sums, chunk)
     if terms.has_rings and sums.pulls.size:
@@ -193,6 +226,16 @@ def _add_totals(
                 value = weights[block, lanes] * blocks.rates[block, limit, lanes]
                 load += value * scratch.scores[row, lanes]
             sums.loads[chunk, limit, scratch.territories[row]] += total(load)
+
+
+@kernel_part
+def _add_any_moments(
+    blocks: Blocks, block: int, terms: Terms, scratch: Scratch, n_rows: int, sums: Sums, chunk: int
+) -> None:
+    if terms.in_plane:
+        _add_moments_in_plane(blocks, block, terms, scratch, n_rows, sums, chunk)
+    else:
+        _add_moments(blocks, block, terms, scratch, n_rows, sums, chunk)
 
 
 @kernel_part

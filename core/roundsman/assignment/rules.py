@@ -115,10 +115,13 @@ class Table:
     banned: BoolArray  # (rows, K)
     penalties: FloatArray  # (N, K) in log-probability; (0, K) if there are none
     bundles: Bundles
+    tabulated: bool  # whether components may bring `Components.shortfalls`, which act as penalties
     _latest: dict[Components, FloatArray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, constraints: Constraints, bundles: Bundles, shape: tuple[int, int]) -> "Table":
+    def of(
+        cls, constraints: Constraints, bundles: Bundles, shape: tuple[int, int], tabulated: bool
+    ) -> "Table":
         n_stops, n_territories = shape
         rows, allowed = constraints.access(n_stops, n_territories)
         banned, penalties = ~allowed, np.empty((0, n_territories))
@@ -130,13 +133,14 @@ class Table:
             banned = np.vstack([banned, np.logical_or.reduceat(banned[own], bundles.starts)])
         # A stop that may go nowhere is rounding's to report. Here it must not spoil the sums.
         banned[banned.all(axis=1)] = False
-        return cls(rows, banned, np.require(penalties, np.float64, ["C", "W"]), bundles)
+        return cls(rows, banned, np.require(penalties, np.float64, ["C", "W"]), bundles, tabulated)
 
     def marked(self, blocks: Blocks) -> Blocks:
         """These blocks, with the fields that tell the kernels how the table bears on each lane."""
         stops, alone = blocks.stops, np.ones(len(self.rows), dtype=bool)
         alone[self.bundles.stops] = False
         ruled, headroom = self.banned.any(axis=1)[self.rows] | ~alone, np.zeros(len(self.rows))
+        ruled |= self.tabulated
         if len(self.penalties):
             ruled |= self.penalties.any(axis=1)
             headroom = np.where(alone, -self.penalties.min(axis=1), 0.0)
@@ -150,6 +154,12 @@ class Table:
             headroom=headroom[stops].max(axis=1),
         )
 
+    def charges(self, components: Components) -> FloatArray:
+        """(N, K) what the kernels take off, in log-probability; (0, K) if there is nothing."""
+        if (shortfalls := components.shortfalls) is None:
+            return self.penalties
+        return self.penalties + shortfalls if len(self.penalties) else shortfalls
+
     def offsets(self, components: Components, points: FloatArray) -> FloatArray:
         """(rows, K) what the kernels add. Each pass of an E-step asks for the same."""
         if (known := self._latest.get(components)) is not None:
@@ -157,8 +167,8 @@ class Table:
         offsets, bundles = np.zeros(self.banned.shape), self.bundles
         if len(bundles):
             scores = components.scores(points[bundles.stops])
-            if len(self.penalties):
-                scores -= components.unit * self.penalties[bundles.stops]
+            if len(charges := self.charges(components)):
+                scores -= components.unit * charges[bundles.stops]
             offsets[-len(bundles) :] = bundles.mean(scores)
         offsets[self.banned] = BANNED
         self._latest.clear()

@@ -13,7 +13,7 @@ from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman._support.executors import thread_count
 from roundsman.assignment.blocks import Blocks, Layout, extent
 from roundsman.assignment.components import Components, Statistics
-from roundsman.assignment.passes import Ranking, Sums, rank_blocks, sweep_chunks
+from roundsman.assignment.passes import Ranking, Sums, rank_blocks, sweep_chunks, sweep_rivals
 from roundsman.assignment.rules import Bundles, Table
 from roundsman.assignment.scores import PlaneTerms, RingTerms, Terms, make_scratch
 from roundsman.model.constraints import Constraints, Limit
@@ -22,6 +22,7 @@ from roundsman.model.constraints import Constraints, Limit
 MOST_CHUNKS = 32
 STOPS_PER_CHUNK = 2048
 STOPS_PER_CHUNK_OF_RINGS = 512
+_WORK_PER_THREAD = 500_000  # stops × moments, in a sweep of rivals
 # A price acts on demand ÷ sample weight, so under rules no stop weighs less than this × the mean.
 LEAST_WEIGHT = 1e-3
 # A stop that is lighter still keeps its weight, and is not priced. Rounding finds room for it.
@@ -77,6 +78,7 @@ class Sample:
     layout: Layout
     rows: IntArray | None = None
     noise: bool = False  # whether the last territory is the noise, which no limit binds
+    raw: FloatArray | None = None  # (N, D) the rows of a model whose densities come as a table
 
     @cached_property
     def weights(self) -> FloatArray:
@@ -121,9 +123,10 @@ class Sample:
 
     @cached_property
     def table(self) -> Table | None:
-        if not (self.constraints.bans or self.constraints.penalties or len(self.bundles)):
+        rules, tabulated = self.constraints, self.raw is not None
+        if not (rules.bans or rules.penalties or len(self.bundles) or tabulated):
             return None
-        return Table.of(self.constraints, self.bundles, (len(self.points), self.n_territories))
+        return Table.of(rules, self.bundles, (len(self.points), self.n_territories), tabulated)
 
     @cached_property
     def _blocks(self) -> Blocks:
@@ -176,6 +179,21 @@ class Sample:
         loads, moments = sums.loads.sum(axis=0), sums.moments.sum(axis=0)
         return Totals(float(sums.objective.sum()), loads, moments, watched, pairs, couplings, most)
 
+    def sweep_rivals(
+        self, components: Components, groups: IntArray, hard: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        """Each mixture's value, and each component's moments, for mixtures that lie end to end.
+
+        ``groups`` is (R, 4), as `passes.sweep_rivals` takes it. The sample must have no rules.
+        """
+        moments = np.zeros((1, len(components.peaks), components.n_moments))
+        no_loads, no_pairs = np.empty((1, 0, 0)), np.empty(0, dtype=np.int64)
+        sums = Sums(np.zeros(len(groups)), no_loads, no_pairs, hard, moments=moments)
+        n_parts = self.layout.size * moments.size // _WORK_PER_THREAD + 1
+        size = int(groups[:, 1].max())
+        self._run(sweep_rivals, components, np.empty((0, 0)), (sums, groups), n_parts, size)
+        return sums.objective, moments[0]
+
     def log_totals(self, components: Components, prices: FloatArray) -> FloatArray:
         """(N,) log Σ_k exp(score)."""
         sums = self._sums(components, prices, log_totals=np.empty(self.layout.stops.shape))
@@ -193,7 +211,10 @@ class Sample:
         """Each stop's ``top`` best territories with their scores, prices included."""
         shape = self.layout.size, min(top, self.n_territories)
         ranking = Ranking(np.empty(shape, dtype=np.int64), np.empty(shape))
-        self._run(rank_blocks, components, prices, ranking, top=shape[1])
+        n_chunks = self._count_chunks(components)
+        self._run(
+            rank_blocks, components, prices, (ranking,), n_chunks, self.n_territories, shape[1]
+        )
         return ranking
 
     def scores_at(
@@ -202,8 +223,8 @@ class Sample:
         """The score, before prices, of each of these stops in one territory."""
         scores = components.scores_at(self.points[stops], territories)
         if (table := self.table) is not None:
-            if len(table.penalties):
-                scores -= components.unit * table.penalties[stops, territories]
+            if len(charges := table.charges(components)):
+                scores -= components.unit * charges[stops, territories]
             scores[np.isin(stops, self.bundles.stops)] = 0.0
             scores += table.offsets(components, self.points)[table.rows[stops], territories]
         return scores
@@ -217,13 +238,14 @@ class Sample:
         n_chunks = self._count_chunks(components)
         loads, n_pairs = np.zeros((n_chunks, *prices.shape)), np.zeros(n_chunks, dtype=np.int64)
         sums = Sums(np.zeros(n_chunks), loads, n_pairs, **wanted)
-        self._run(sweep_chunks, components, prices, sums)
+        self._run(sweep_chunks, components, prices, (sums,), n_chunks, self.n_territories)
         return sums
 
     def _terms(self, components: Components, prices: FloatArray) -> Terms:
         offsets = penalties = np.empty((0, 0))
         if self.table is not None:
-            offsets, penalties = self.table.offsets(components, self.points), self.table.penalties
+            offsets = self.table.offsets(components, self.points)
+            penalties = self.table.charges(components)
         whitening = components.whitening[:, *components.entries]
         arrays = (components.peaks, components.means.T, whitening.T, prices)
         peaks, means, whitening, prices = (np.array(a, np.float64, order="C") for a in arrays)
@@ -237,16 +259,18 @@ class Sample:
         kernel: Callable[..., None],
         components: Components,
         prices: FloatArray,
-        results: Sums | Ranking,
+        arguments: tuple[object, ...],
+        n_parts: int,
+        size: int,
         top: int = 0,
     ) -> None:
-        """Share one of the passes among the threads."""
+        """Share one of the passes among the threads, for a mixture of this ``size``."""
         blocks, terms = self._blocks, self._terms(components, prices)
-        n_threads = min(self.threads, self._count_chunks(components))
+        n_threads = min(self.threads, n_parts)
 
         def work(thread: int) -> None:
-            scratch = make_scratch(blocks, self.n_territories, top)
-            kernel(blocks, terms, scratch, results, thread, n_threads)
+            scratch = make_scratch(blocks, size, top)
+            kernel(blocks, terms, scratch, *arguments, thread, n_threads)
 
         others = [_pool(os.getpid()).submit(work, thread) for thread in range(1, n_threads)]
         work(0)

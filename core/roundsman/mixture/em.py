@@ -22,7 +22,7 @@ def em_steps(
 ) -> Iterator[Step]:
     """Yield EM's half-steps, from an E-step to an E-step, until the objective stops rising."""
     solver = model.price_solver(prices)
-    objective, converged, stage = -np.inf, False, None
+    objective, rise, converged, stage = -np.inf, np.inf, False, None
     while True:
         memberships = model.e_step(mixture, solver)
         step = Step.after_e(model, iteration, mixture, memberships, converged)
@@ -35,7 +35,8 @@ def em_steps(
         mixture = model.m_step(mixture, memberships)
         yield step.after_m(mixture, memberships)
 
-        converged = model.converged(step.objective - objective, step.mixture, mixture)
+        earlier, rise = rise, step.objective - objective
+        converged = model.converged(model.outlook(rise, earlier), step.mixture, mixture)
         objective, iteration = step.objective, iteration + 1
         if stage := model.next_stage(mixture, iteration, converged):
             cooling = mixture.temperature / stage.mixture.temperature

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,8 +21,11 @@ from roundsman.errors import NoPlanError
 from roundsman.mixture.em import em_steps
 from roundsman.mixture.history import FITTING, History, Kind, Status, Step, interruption, record
 from roundsman.mixture.models import Model, make_model
+from roundsman.mixture.models.missing import roughly_filled
 from roundsman.mixture.models.noise import open_to_noise
 from roundsman.mixture.options import FitOptions, checked_points, checked_weights
+from roundsman.mixture.runs import Run, better, run_from
+from roundsman.mixture.search import escaped, searched
 from roundsman.mixture.seeding import n_starts, starting_mixture
 from roundsman.model.constraints import Ban, Constraints, Limit
 
@@ -50,9 +52,13 @@ def fit_mixture(
     here; the other kinds are left to `cluster`.
     """
     points, weights = checked_points(points, options), checked_weights(sample_weight, len(points))
+    raw = points if options.missing or options.component is not None else None
+    points, progress = roughly_filled(points) if options.missing else points, progress or Progress()
     sample = make_sample(points, options.n_components + options.noise, weights, options.threads)
-    model = _model(sample, options, constraints)
-    best = reduce(_better, _restarts(model, progress or Progress(), executor))
+    model = _model(replace(sample, raw=raw), options, constraints)
+    best = reduce(better, _restarts(model, progress, executor))
+    if options.escapes:
+        best = escaped(model, best, progress)
     converged = best[-1].status is Status.CONVERGED
     return _with_warnings(History(points, best, options.model, weights, converged))
 
@@ -69,9 +75,7 @@ def _with_warnings(history: History) -> History:
     return history
 
 
-def _restarts(
-    model: Model, progress: Progress, executor: Executor | None
-) -> Iterator[tuple[Step, ...]]:
+def _restarts(model: Model, progress: Progress, executor: Executor | None) -> Iterator[Run]:
     """Without an executor, the runs take turns on all the threads, so few are held at once."""
     options, restarts = model.options, range(n_starts(model))
     if executor is not None and len(restarts) > 1:
@@ -85,21 +89,11 @@ def _restarts(
             yield _run(model, restart, progress)
 
 
-def _run(model: Model, restart: int, progress: Progress) -> tuple[Step, ...]:
-    """One run from its own seeds."""
-    steps = em_steps(model, starting_mixture(model, restart, progress), model.no_prices.copy())
-    first = next(steps)
-    return record(chain([_start(first), first], steps), model.options, progress)
-
-
-def _start(first: Step) -> Step:
-    """The first E-step as it would be with no prices."""
-    start = replace(first.labelled("start"), splits=None)
-    if not first.prices.any() and first.splits is None:
-        return start
-    model, prices = first.model, first.model.no_prices
-    totals = model.sample.sweep(model.components(first.mixture), prices, model.hard)
-    return replace(start, prices=prices, loads=totals.loads, counts=totals.moments[:, 0].copy())
+def _run(model: Model, restart: int, progress: Progress) -> Run:
+    """One run from its own seeds, or one search."""
+    if model.options.search:
+        return searched(model, restart, progress)
+    return run_from(model, starting_mixture(model, restart, progress), progress)
 
 
 def _compile_on_workers(model: Model, executor: Executor) -> None:
@@ -114,23 +108,10 @@ def _compile_on_workers(model: Model, executor: Executor) -> None:
         run_jobs(fit_mixture, [job] * options.n_init, executor, options.threads)
 
 
-def _run_on_executor(model: Model, restart: int, seconds: float | None) -> tuple[Step, ...]:
+def _run_on_executor(model: Model, restart: int, seconds: float | None) -> Run:
     """Clocks differ between processes, so the deadline is given as seconds left."""
     options = replace(model.options, deadline=None if seconds is None else clock.now() + seconds)
     return _run(make_model(model.sample, options), restart, Progress())
-
-
-def _better(first: tuple[Step, ...], second: tuple[Step, ...]) -> tuple[Step, ...]:
-    """The run with fewer shortcomings, or else with the higher F. Ties go to the first."""
-    leader, rival = first[-1], second[-1]
-    if _shortcomings(leader) != _shortcomings(rival):
-        return first if _shortcomings(leader) < _shortcomings(rival) else second
-    size = leader.counts.sum() if leader.inertia is None else abs(leader.objective)
-    return second if rival.objective > leader.objective + 1e-9 * size else first
-
-
-def _shortcomings(last: Step) -> tuple[bool, bool]:
-    return last.status is Status.BEYOND_LIMITS, last.model.annealing(last.mixture)
 
 
 def cluster(

@@ -21,7 +21,7 @@ from roundsman.model.constraints import Constraints
 from roundsman.settings import ModelName
 
 # The kinds after "M" are the labelled steps, at which the objective may fall.
-Kind = Literal["start", "E", "M", "stage", "round", "refresh", "ban", "route"]
+Kind = Literal["start", "E", "M", "stage", "split", "undo", "round", "refresh", "ban", "route"]
 MEMORY_BOUND = 128 * 2**20  # bytes, for all the steps of one history
 FITTING = "Fitting territories"  # the stage that `Progress` is told of
 
@@ -157,7 +157,7 @@ class History(Sequence[Step]):
 
     def extended(self, steps: Iterable[Step]) -> "History":
         """This history and then these steps, within `MEMORY_BOUND`."""
-        return replace(self, steps=_within_bound(chain(self.steps, steps)))
+        return replace(self, steps=within_bound(chain(self.steps, steps)))
 
     def memberships(
         self, index: int, top: int = 3, rows: IntArray | None = None
@@ -213,7 +213,7 @@ class History(Sequence[Step]):
 def record(steps: Iterable[Step], options: FitOptions, progress: Progress) -> tuple[Step, ...]:
     """Take steps until they end, or the iterations or the time run out."""
     taken = _until_stopped(steps, options, progress)
-    return _within_bound(taken) if options.keep_history else (next(taken), *deque(taken, maxlen=1))
+    return within_bound(taken) if options.keep_history else (next(taken), *deque(taken, maxlen=1))
 
 
 def _until_stopped(
@@ -241,7 +241,7 @@ def interruption(options: FitOptions, progress: Progress) -> Status | None:
     return Status.OUT_OF_TIME if options.seconds_left == 0 else None
 
 
-def _within_bound(steps: Iterable[Step]) -> tuple[Step, ...]:
+def within_bound(steps: Iterable[Step]) -> tuple[Step, ...]:
     """The steps, thinned whenever they pass `MEMORY_BOUND`. The first and the last two stay."""
     kept: list[Step] = []
     size = 0

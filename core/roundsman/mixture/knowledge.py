@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import FloatArray, IntArray, TextArray
+from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.mixture.fitting import resume
 from roundsman.mixture.history import History
@@ -30,7 +31,12 @@ def label_bans(labels: ArrayLike | None, n_rows: int, n_clusters: int) -> Constr
     """For each cluster, a ban that keeps its labelled rows in it."""
     if labels is None:
         return Constraints()
-    known = _whole_numbers("labels", labels)
+    known, names = numbered("labels", labels)
+    if names is not None and len(names) > n_clusters:
+        raise InputError(
+            f"labels has {len(names):,} different names: {listing(map(repr, names), most=6)}. Ask "
+            "for at least as many clusters, and give None where no label is known."
+        )
     if known.shape != (n_rows,):
         raise InputError(f"Give one of labels for each of the {n_rows:,} rows, not {known.shape}.")
     if len(bad := np.flatnonzero((known < -1) | (known >= n_clusters))):
@@ -44,9 +50,9 @@ def label_bans(labels: ArrayLike | None, n_rows: int, n_clusters: int) -> Constr
 
 
 def links(kind: type[Together | Apart], given: ArrayLike | None, index: pd.Index) -> Constraints:
-    """From a group number for each row of ``index``, or from pairs of positions."""
+    """From a group's number or name for each row of ``index``, or from pairs of positions."""
     name, n_rows = kind.kind, len(index)
-    if given is None or not (numbers := _whole_numbers(name, given)).size:
+    if given is None or not (numbers := numbered(name, given)[0]).size:
         return Constraints()
     if numbers.shape == (n_rows,) and numbers.min() >= -1:
         return Constraints.of(*(kind(name, rows) for rows in _groups(numbers)))
@@ -80,11 +86,19 @@ def _groups(numbers: IntArray, least: int = 2) -> list[IntArray]:
     return [rows for rows in groups if len(rows) >= least]
 
 
-def _whole_numbers(name: str, given: ArrayLike) -> IntArray:
+def numbered(name: str, given: ArrayLike) -> tuple[IntArray, TextArray | None]:
+    """Whole numbers, with −1 for none. Text is numbered in sorted order, and comes back too."""
+    if not (isinstance(given, np.ndarray) and given.dtype.kind in "fiub"):
+        cells = np.array(given, dtype=object)
+        cells[pd.isna(cells) | (cells.astype(str) == "")] = -1
+        if cells.ndim == 1 and any(isinstance(cell, str) for cell in cells):
+            codes, names = pd.factorize(pd.Series(cells.astype(str)).mask(cells == -1), sort=True)
+            return codes.astype(np.int64), names.to_numpy(object)
+        given = cells
     values = as_numbers(name, given)
     if not (np.abs(values) < 2**53).all() or (values % 1).any():
         raise InputError(f"Give {name} as whole numbers, with -1 and not NaN for none.")
-    return values.astype(np.int64)
+    return values.astype(np.int64), None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The parts of an M-step, which a model calls in order in `Model.refit`, and the covariance models.
+"""The parts of an M-step, which `Model.refit` calls in order, and four covariance models.
 
 Each part maximises F over one parameter and keeps the others, so F never falls if one is left out.
 An empty territory keeps its mean and, without a prior, its shape.
@@ -16,18 +16,18 @@ import numpy as np
 
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Statistics
-from roundsman.mixture.parameters import Mixture
+from roundsman.mixture.parameters import Groups, Mixture
 
 # A feature's variance is put down to outliers or gaps if it is this many times its local variance.
 _INFLATED = 100.0
 _MEASURED_ROWS = 5000
 _QUANTILES = (8, 256)  # the fewest and the most between which the local density is measured
-_CONDITION = 1e12  # the most that a covariance is wider than it is thin, so that it still factors
+CONDITION = 1e12  # the most that a covariance is wider than it is thin, so that it still factors
 
 
 def update_weights(mixture: Mixture, statistics: Statistics) -> Mixture:
     """φ_k = n_k / N, where n_k = Σ_i q_ik."""
-    return replace(mixture, weights=statistics.counts / statistics.counts.sum())
+    return replace(mixture, weights=mixture.groups.shares(statistics.counts))
 
 
 def update_means(
@@ -62,9 +62,11 @@ def update_covariances(
     scatter = statistics.scatter + counts[:, None, None] * offsets[:, :, None] * offsets[:, None, :]
     if prior is not None:
         counts, scatter = counts + prior.strength, scatter + prior.strength * prior.modes
-    own, filled = np.array(mixture.covariances), counts > 0
-    own[filled] = scatter[filled] / counts[filled, None, None] + ridge * np.eye(offsets.shape[1])
-    return replace(mixture, covariances=shape.estimate(own, counts / counts.sum(), spread))
+    filled = counts > 0
+    own = scatter / np.where(filled, counts, 1.0)[:, None, None] + ridge * np.eye(offsets.shape[1])
+    own[~filled] = mixture.covariances[~filled]
+    covariances = shape.estimate(own, counts, spread, mixture.groups, mixture.covariances)
+    return replace(mixture, covariances=covariances)
 
 
 class Spread(NamedTuple):
@@ -96,10 +98,21 @@ class Covariance:
     """The full model, in which each territory has an ellipse of its own. Subclasses narrow it."""
 
     diagonal = False
+    own_ellipse = True  # whether each has its own shape and axes, which takes more than D rows
     form = "symmetric"  # what its matrices are, in a message
 
-    def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
-        """(K, D, D), from each territory's ``own`` sample covariance and its share of the stops."""
+    def estimate(
+        self,
+        own: FloatArray,
+        weights: FloatArray,
+        spread: Spread,
+        groups: Groups | None = None,
+        previous: FloatArray | None = None,
+    ) -> FloatArray:
+        """(K, D, D), from each territory's ``own`` sample covariance and its weight.
+
+        What is shared is shared within ``groups``. The result fits no worse than ``previous``.
+        """
         return spread.clip_matrices(own)
 
     def count(self, n_territories: int, n_features: int) -> int:
@@ -118,11 +131,21 @@ class Covariance:
 class Tied(Covariance):
     """All territories share one ellipse."""
 
+    own_ellipse = False
     form = "symmetric and all the same"
 
-    def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
-        pooled = np.einsum("k,kde->de", weights, own)
-        return np.broadcast_to(spread.clip_matrices(pooled[None]), own.shape)
+    def estimate(
+        self,
+        own: FloatArray,
+        weights: FloatArray,
+        spread: Spread,
+        groups: Groups | None = None,
+        previous: FloatArray | None = None,
+    ) -> FloatArray:
+        groups = groups or Groups.one(len(own))
+        return np.asarray(
+            groups.each(spread.clip_matrices(groups.sum(groups.shares(weights), own)))
+        )
 
     def count(self, n_territories: int, n_features: int) -> int:
         return n_features * (n_features + 1) // 2
@@ -137,10 +160,17 @@ class Tied(Covariance):
 class Diagonal(Covariance):
     """Each territory has an ellipse along the axes."""
 
-    diagonal = True
+    diagonal, own_ellipse = True, False
     form = "diagonal"
 
-    def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
+    def estimate(
+        self,
+        own: FloatArray,
+        weights: FloatArray,
+        spread: Spread,
+        groups: Groups | None = None,
+        previous: FloatArray | None = None,
+    ) -> FloatArray:
         return self.expand(spread.clip_variances(self.compact(own)), *own.shape[:2])
 
     def count(self, n_territories: int, n_features: int) -> int:
@@ -158,7 +188,14 @@ class Spherical(Diagonal):
 
     form = "multiples of the identity"
 
-    def estimate(self, own: FloatArray, weights: FloatArray, spread: Spread) -> FloatArray:
+    def estimate(
+        self,
+        own: FloatArray,
+        weights: FloatArray,
+        spread: Spread,
+        groups: Groups | None = None,
+        previous: FloatArray | None = None,
+    ) -> FloatArray:
         return self.expand(np.maximum(self.compact(own), spread.floor.min()), *own.shape[:2])
 
     def count(self, n_territories: int, n_features: int) -> int:
@@ -169,9 +206,6 @@ class Spherical(Diagonal):
 
     def expand(self, compact: FloatArray, n_territories: int, n_features: int) -> FloatArray:
         return compact[:, None, None] * np.eye(n_features)
-
-
-COVARIANCES = {"full": Covariance(), "tied": Tied(), "diag": Diagonal(), "spherical": Spherical()}
 
 
 class CovariancePrior(NamedTuple):
@@ -236,7 +270,7 @@ def _local_variances(values: FloatArray, weights: FloatArray) -> FloatArray:
 
 def _raise_to_floor(matrices: FloatArray, floor: FloatArray) -> FloatArray:
     """In units where the floor is the identity, raise every eigenvalue below 1 to 1."""
-    widths = np.sqrt(np.maximum(floor, matrices.diagonal(axis1=1, axis2=2) / _CONDITION))
+    widths = np.sqrt(np.maximum(floor, matrices.diagonal(axis1=1, axis2=2) / CONDITION))
     units = widths[:, :, None] * widths[:, None, :]
     values, vectors = np.linalg.eigh(matrices / units)
     shortfall = np.maximum(1 - values, 0.0)

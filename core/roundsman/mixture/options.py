@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,12 +11,24 @@ from roundsman._support import clock
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
 from roundsman.errors import InputError
-from roundsman.mixture.m_step import COVARIANCES, Covariance
+from roundsman.mixture.covariances import COVARIANCES
+from roundsman.mixture.m_step import Covariance
+from roundsman.mixture.parameters import Mixture
 from roundsman.settings import OPTIONS, CovarianceType, ModelName, Seeding
 from roundsman.settings.kinds import check_amount, check_whole
 
 LARGEST = 1e75  # of a coordinate; its square stays far from the score that marks a ban
 PARAMETERS = ("weights", "means", "covariances")
+
+
+class Component(Protocol):
+    """A distribution that EM can mix. ``fit`` may also take ``previous``, its last parameters."""
+
+    def fit(self, X: FloatArray, weights: FloatArray, /) -> Any:
+        """Parameters, of any type, that maximise Σ_i weights_i log p(X_i)."""
+
+    def log_density(self, X: FloatArray, parameters: Any, /) -> ArrayLike:
+        """(N,) log p(X_i)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +46,16 @@ class FitOptions:
     n_init: int = 1
     max_iter: int = 300
     tol: float = 1e-6
+    horizon: float = 1.0  # iterations: above 1, ``tol`` bounds the rise that is foreseen in so many
     seed: int = 0
     threads: int | None = None
     means_init: ArrayLike | None = None  # (K, D)
     weights_init: ArrayLike | None = None  # (K,)
     covariances_init: FloatArray | None = None  # (K, D, D)
     restart_means: tuple[FloatArray, ...] = ()  # (K, D) for each restart, in place of ``init``
+    start: Mixture | None = None  # whole parameters, in place of all the above
+    search: bool = False  # whether to try many starts, and then merges and splits
+    escapes: int = 0  # attempts to leave the maximum, each of which the history shows
     start_at_pins: bool = False  # whether a territory starts among the stops that are pinned to it
     keep_history: bool = True  # otherwise only the start and the last step are kept
     deadline: float | None = None  # by `clock.now`; the iteration under way is finished
@@ -59,6 +75,8 @@ class FitOptions:
     max_elongation: float | None = None  # an ellipse's longest axis over its shortest
     prior_strength: float = 0.0  # of the prior on each covariance, in rows' worth
     noise: bool = False  # one more territory, the last, is uniform and under no limit
+    missing: bool = False  # whether NaN in the points stands for a missing value
+    component: Component | None = None  # a distribution to take the Gaussian's place
 
     def __post_init__(self) -> None:
         for name, least in (("n_components", 1), ("n_init", 1), ("max_iter", 0), ("seed", 0)):
@@ -83,16 +101,21 @@ class FitOptions:
         return COVARIANCES[self.covariance_type]
 
     @property
+    def outward(self) -> Covariance:
+        """The model whose `Covariance.compact` users see: whole matrices under mclust's names."""
+        return COVARIANCES["full"] if self.covariance_type.isupper() else self.covariance
+
+    @property
     def seconds_left(self) -> float | None:
         """Until the deadline, and zero after it. None if there is none."""
         return None if self.deadline is None else max(self.deadline - clock.now(), 0.0)
 
-    def n_parameters(self, n_features: int) -> int:
+    def n_parameters(self, n_features: int, n_components: int | None = None) -> int:
         """How many parameters a Gaussian mixture is free to fit, as BIC and AIC count them."""
-        n_components = self.n_components
+        n_components = n_components or self.n_components
         covariances = self.covariance.count(n_components, n_features)
         if self.max_elongation == 1:  # only circles are left
-            covariances = 1 if self.covariance_type == "tied" else n_components
+            covariances = self.covariance.count(n_components, 1)
         free = {
             "weights": (0 if self.equal_weights else n_components - 1) + self.noise,
             "means": n_components * n_features - sum(map(len, self.held_means.values())),
@@ -119,8 +142,11 @@ def checked_points(points: FloatArray, options: FitOptions) -> FloatArray:
     points = np.ascontiguousarray(points, dtype=np.float64)
     if points.ndim != 2 or not points.size:
         raise InputError(f"Give the points as N rows of D numbers, not in shape {points.shape}.")
-    if not np.abs(points).max() < LARGEST:
-        row = np.flatnonzero(~(np.abs(points) < LARGEST).all(axis=1))[0]
+    known = np.where(np.isnan(points), 0.0, points) if options.missing else points
+    if options.missing and len(empty := np.flatnonzero(np.isnan(points).all(axis=0))):
+        raise InputError(f"Feature {empty[0]} is missing in every row. Leave it out.")
+    if not np.abs(known).max() < LARGEST:
+        row = np.flatnonzero(~(np.abs(known) < LARGEST).all(axis=1))[0]
         raise InputError(f"Row {row} of the points is {points[row]}. Mend it or leave it out.")
     n_territories = options.n_components
     if options.means_init is not None:

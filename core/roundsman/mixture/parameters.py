@@ -1,16 +1,57 @@
 """A mixture's parameters, and the densities that they give."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
 
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.assignment.components import Components
 from roundsman.assignment.sample import make_sample
 
 # An empty territory keeps this weight, so that a price can still fill it.
 LEAST_WEIGHT = 1e-100
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Which of K components belong to one mixture. All do, unless several lie end to end."""
+
+    sizes: IntArray  # (R,)
+
+    @staticmethod
+    @cache
+    def one(size: int) -> "Groups":
+        return Groups(np.array([size]))
+
+    @cached_property
+    def firsts(self) -> IntArray:
+        """(R,) where each mixture begins."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def places(self) -> IntArray:
+        """(K,) each component's number within its mixture."""
+        return np.asarray(np.arange(self.sizes.sum()) - self.each(self.firsts))
+
+    def each(self, values: NDArray[Any]) -> NDArray[Any]:
+        """(R, ...) to (K, ...): for each component, the value of its mixture."""
+        return values.repeat(self.sizes, axis=0)
+
+    def sum(self, weights: FloatArray, values: FloatArray) -> FloatArray:
+        """(K, ...) to (R, ...): the weighted sum over each mixture."""
+        return np.add.reduceat((values.T * weights).T, self.firsts)
+
+    def pooled(self, weights: FloatArray, values: FloatArray) -> FloatArray:
+        """(K, ...) for each component, the weighted sum over its mixture."""
+        return self.each(self.sum(weights, values))
+
+    def shares(self, amounts: FloatArray) -> FloatArray:
+        """(K,) scaled to sum to 1 in each mixture."""
+        return np.asarray(amounts / self.each(np.add.reduceat(amounts, self.firsts)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +63,10 @@ class Mixture:
     covariances: FloatArray  # (K, D, D) Σ, as full matrices whatever the covariance model
     temperature = 1.0  # the T that divides log-probabilities; a field where a model cools
 
+    @property
+    def groups(self) -> Groups:
+        return Groups.one(len(self.weights))
+
     def further(self) -> dict[str, FloatArray]:
         """What else must be stored to give the same memberships. `Model.restored` takes it."""
         return {}
@@ -29,6 +74,10 @@ class Mixture:
     def without_noise(self) -> "Mixture":
         """The Gaussians alone, with weights that sum to 1."""
         return self
+
+    def outside(self, points: FloatArray) -> BoolArray:
+        """(N,) the points at which the last component, if it is noise, has no density."""
+        return np.zeros(len(points), dtype=bool)
 
     def log_joint(self, points: FloatArray) -> FloatArray:
         """(N, K) log φ_k N(x_i | μ_k, Σ_k)."""
@@ -48,10 +97,14 @@ class Mixture:
             widths = np.sqrt(np.einsum("kdd->kd", self.covariances))
             whitening = np.eye(n_features) / widths[:, None]
         else:
-            whitening = np.tril(np.linalg.inv(np.linalg.cholesky(self.covariances)))
+            whitening = self._whitening()
         peaks = np.log(np.maximum(self.weights, LEAST_WEIGHT)) - n_features / 2 * np.log(2 * np.pi)
         peaks += np.log(np.einsum("kdd->kd", whitening)).sum(axis=1)
         return Components(peaks, self.means, whitening * np.sqrt(0.5), diagonal)
+
+    def _whitening(self) -> FloatArray:
+        """(K, D, D) the inverse of each covariance's Cholesky factor."""
+        return np.tril(np.linalg.inv(np.linalg.cholesky(self.covariances)))
 
 
 def posterior(mixture: Mixture, points: FloatArray) -> FloatArray:

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.progress import Progress
-from roundsman.assignment.sample import make_sample
+from roundsman.assignment.sample import Sample, make_sample
 from roundsman.mixture.em import em_steps
 from roundsman.mixture.history import record
 from roundsman.mixture.models.base import Model, tightest
@@ -27,11 +27,14 @@ from roundsman.model.constraints import Constraints
 # The share of the load that does not fit its nearest mean, times √K, is roughly how many
 # territories' widths the prices would have to push it. EM is left to mend this many.
 MENDABLE = 1.5
+POOL = 10_000  # places that seeds are drawn from
 STOPS_PER_MEAN = 200  # enough to place a cut
 
 
 def starting_mixture(model: Model, restart: int, progress: Progress) -> Mixture:
     """The parameters from which this restart of EM sets out."""
+    if model.options.start is not None:
+        return model.adopted(model.options.start)
     if isinstance(model, NoiseModel):
         return model.with_noise(starting_mixture(model.without_outliers(), restart, progress))
     return model.initial_mixture(_with_held(model, _starting_means(model, restart, progress)))
@@ -41,7 +44,8 @@ def n_starts(model: Model) -> int:
     """How many runs to make: only one if every restart would begin alike."""
     options = model.options
     all_pinned = np.isin(np.arange(options.n_components), _pins(model)).all()
-    return 1 if options.means_init is not None or all_pinned else options.n_init
+    given = options.means_init is not None or options.start is not None
+    return 1 if given or all_pinned else options.n_init
 
 
 def _starting_means(model: Model, restart: int, progress: Progress) -> FloatArray:
@@ -60,7 +64,7 @@ def _starting_means(model: Model, restart: int, progress: Progress) -> FloatArra
         loose = replace(options.for_start(options.n_components), tol=1e-4)
         return _kmeans_means(KMeansModel(sample, loose), restart, progress)
     random = np.random.default_rng([options.seed, restart])
-    points, weights = _pool_of_candidates(model)
+    points, weights = pool_of_candidates(sample, sample.sample_weight)
     if options.init == "random":  # no place is drawn twice until all have been
         order = np.argsort(random.exponential(size=len(points)) / weights)
         return points[np.resize(order, options.n_components)]
@@ -88,18 +92,17 @@ def _kmeans_means(model: KMeansModel, restart: int, progress: Progress) -> Float
     return record(steps, model.options, progress)[-1].mixture.means
 
 
-def _pool_of_candidates(model: Model) -> tuple[FloatArray, FloatArray]:
-    """The places, in order, with their weights. Of very many, an evenly spread share."""
-    sample = model.sample
-    stops = np.flatnonzero(sample.sample_weight)
-    enough = max(10_000, 10 * sample.n_territories)
+def pool_of_candidates(sample: Sample, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The places, in order, with their summed ``weights``. Of very many, an evenly spread share."""
+    stops = np.flatnonzero(weights)
+    enough = max(POOL, 10 * sample.n_territories)
     if len(stops) > enough:
         in_space = sample.layout.stops.ravel()[: len(sample.points)]
-        running = np.cumsum(sample.sample_weight[in_space])
+        running = np.cumsum(weights[in_space])
         marks = (np.arange(enough) + 0.5) * (running[-1] / enough)
         stops, weights = in_space[np.searchsorted(running, marks)], np.ones(enough)
     else:
-        weights = sample.sample_weight[stops]
+        weights = weights[stops]
     order = np.lexsort(sample.points[stops].T)
     points = sample.points[stops[order]]
     firsts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))

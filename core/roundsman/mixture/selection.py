@@ -1,4 +1,4 @@
-"""How well a mixture generalises: its BIC and AIC, and its likelihood on held-out points."""
+"""How well a mixture generalises: its BIC, and its likelihood on held-out points."""
 
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -11,7 +11,6 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.executors import run_jobs
 from roundsman._support.progress import Progress
 from roundsman.mixture.fitting import NO_RULES, fit_mixture
-from roundsman.mixture.history import Step
 from roundsman.mixture.options import FitOptions
 from roundsman.model.constraints import Constraints, Limit, Penalty
 
@@ -23,43 +22,18 @@ _BIC_MOST = 40
 _BIC_PATIENCE = 4  # values of K past the best that are still tried
 
 
-class Criteria(NamedTuple):
-    """A fit's scores on its own points. Lower BIC and AIC are better."""
+def _bic(points: FloatArray, options: FitOptions) -> float:
+    """−2 log L + p log N, for p free parameters; infinite if a component has collapsed.
 
-    bic: float  # −2 log L + p log N, for p free parameters
-    aic: float  # −2 log L + 2 p
-    collapsed: bool  # a component has no width, so its likelihood means nothing
-
-
-def criteria(points: FloatArray, options: FitOptions) -> Criteria:
-    """Fit a Gaussian mixture and charge it for its parameters.
-
-    Of ``options.n_init`` starts it takes the best that has not collapsed, if there is one. At the
-    default variance floor, a component on one point gains about what BIC charges.
+    Of ``options.n_init`` starts it takes the best. At the default variance floor, a component on
+    one point gains about what BIC charges.
     """
-    fits, parameters = [], options.n_parameters(points.shape[1])
+    best, parameters = np.inf, options.n_parameters(points.shape[1])
     for seed in range(options.seed * options.n_init, (options.seed + 1) * options.n_init):
         last = fit_mixture(points, replace(options, n_init=1, seed=seed, keep_history=False))[-1]
-        deviance = -2 * last.log_likelihood
-        bic = deviance + parameters * float(np.log(len(points)))
-        fits.append(Criteria(bic, deviance + 2 * parameters, _collapsed(points, last)))
-    return min(fits, key=lambda fit: (fit.collapsed, fit.bic))
-
-
-def _collapsed(points: FloatArray, step: Step) -> bool:
-    """Whether some component is flat in more directions than the points themselves are.
-
-    One that holds a far-off stop or two does not count, or a single outlier would rule out every K.
-    """
-    spreads = np.sqrt(step.model.floor)
-
-    def flat_directions(covariances: FloatArray) -> IntArray:
-        variances = np.linalg.eigvalsh(covariances / np.outer(spreads, spreads))
-        return np.asarray((variances <= 2).sum(axis=-1))
-
-    sizeable = step.counts > points.shape[1] + 0.5
-    of_all = flat_directions(np.atleast_2d(np.cov(points, rowvar=False, bias=True)))
-    return bool((flat_directions(step.mixture.covariances[sizeable]) > of_all).any())
+        if not last.model.flaws(last.mixture.covariances, last.counts)[0].any():
+            best = min(best, parameters * float(np.log(len(points))) - 2 * last.log_likelihood)
+    return best
 
 
 def choose_by_bic(points: FloatArray, options: FitOptions, executor: Executor | None = None) -> int:
@@ -80,8 +54,7 @@ def choose_by_bic(points: FloatArray, options: FitOptions, executor: Executor | 
     best = 1
     while untried := range(len(scores) + 1, min(best + _BIC_PATIENCE, most) + 1):
         jobs = [(places, replace(template, n_components=k)) for k in untried]
-        fits = run_jobs(criteria, jobs, executor, options.threads)
-        scores += [np.inf if fit.collapsed else fit.bic for fit in fits]
+        scores += run_jobs(_bic, jobs, executor, options.threads)
         best = int(np.argmin(scores)) + 1
     return best
 

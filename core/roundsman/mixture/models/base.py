@@ -5,12 +5,14 @@ A user's ``@update`` functions come after the model's own M-step, and what they 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray
+from roundsman._support.arrays import BoolArray, FloatArray
 from roundsman.assignment.components import Components, Statistics
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.sample import Memberships, Sample
@@ -22,6 +24,9 @@ from roundsman.mixture.parameters import Mixture, round_mixture
 from roundsman.model.constraints import Constraints, Limit
 
 PriceSolver = Callable[[Components], Memberships]
+_AT_A_SADDLE = 5  # times the horizon: how far ahead a quickening climb is foreseen
+_FAR = 20  # with D added: half the squared Mahalanobis distance from which a row is an outlier
+_FLAT = 2.0  # times the floor: a variance that is no larger is held up by it
 
 
 class Stage(NamedTuple):
@@ -57,6 +62,34 @@ class Model(ABC):
     def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
         """The parameters that maximise F, given the sums over the memberships."""
 
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.sample.weights.sum())
+
+    @cached_property
+    def row_weight(self) -> float:
+        """What counts as one row. Weights are taken for numbers of rows, unless they are small."""
+        return min(1.0, self.total_weight / np.count_nonzero(self.sample.sample_weight))
+
+    @cached_property
+    def whole_covariance(self) -> FloatArray:
+        """(D, D) that of all the rows, within the floor."""
+        shares = self.sample.weights / self.total_weight
+        offsets = self.sample.points - np.einsum("n,nd->d", shares, self.sample.points)
+        own = np.einsum("nd,ne->de", offsets * shares[:, None], offsets)
+        return np.array(Spread(self.floor).clip_matrices(own[None])[0])
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether it is Gaussians under no rule, so that its scout can judge for it."""
+        return False
+
+    def under(self, **options: Any) -> Self:
+        """The same model with these options changed. They must not bear on the floor."""
+        changed = copy(self)
+        changed.options = replace(self.options, **options)
+        return changed
+
     def components(self, mixture: Mixture) -> Components:
         """Each territory's score for a stop, before rules and prices. By default, its density."""
         return mixture.components(self.hard or self.options.covariance.diagonal)
@@ -68,6 +101,64 @@ class Model(ABC):
         if variance <= self.floor.min():  # every stop has a mean on it
             variance = self.variances.mean() / len(means)
         return round_mixture(means, variance)
+
+    def adopted(self, mixture: Mixture) -> Mixture:
+        """Parameters to start from that are like these Gaussians. By default, in their means."""
+        return self.initial_mixture(mixture.means)
+
+    def scouted_weights(self) -> FloatArray:
+        """(N,) the weights of the rows for the scout, which looks for starts and moves."""
+        return self.sample.sample_weight
+
+    def scouted_options(self) -> FitOptions:
+        """For the plain Gaussian mixture that is most like this model. By default, circles."""
+        shared = (
+            "n_components",
+            "seed",
+            "threads",
+            "tol",
+            "horizon",
+            "max_iter",
+            "variance_floor",
+            "search",
+        )
+        options = {name: getattr(self.options, name) for name in shared}
+        return FitOptions(**options, covariance_type="spherical", keep_history=False)
+
+    def flaws(self, covariances: FloatArray, counts: FloatArray) -> tuple[BoolArray, FloatArray]:
+        """(K,) whether each component has collapsed, and what F owes to its having few rows.
+
+        It has collapsed if the floor holds it up in more directions than it does all the rows. One
+        on a far-off row or two has not, or a single outlier would spoil every fit: it is charged
+        what the floor gives it. Each is also charged AICc's correction for a small sample.
+        """
+        if self.options.model != "gmm" or self.options.shape == "compact":  # which cannot collapse
+            return np.zeros(len(counts), dtype=bool), np.zeros(len(counts))
+        shape, n_features, rows = self.options.covariance, len(self.floor), counts / self.row_weight
+        matrices = np.vstack([self.whole_covariance[None], covariances])
+        variances = matrices.diagonal(axis1=1, axis2=2)  # as units, so that rounding hides nothing
+        floors = _FLAT * self.floor / variances
+        correlations = matrices / np.sqrt(variances[:, :, None] * variances[:, None])
+        flat = (np.linalg.eigvalsh(correlations - floors[:, None] * np.eye(n_features)) <= 0).sum(1)
+        flatter = np.maximum(flat[1:] - flat[0], 0)
+        needed = n_features + 2 if shape.own_ellipse else 3
+        own_parameters = shape.count(2, n_features) - shape.count(1, n_features)
+        charges = self.row_weight * own_parameters * needed / np.maximum(rows - needed, 1.0)
+        sizeable = rows > n_features + 0.5
+        charges -= ~sizeable * flatter * counts * np.log(self.options.variance_floor) / 2
+        return sizeable & (flatter > 0), charges
+
+    def has_collapsed(self, mixture: Mixture, counts: FloatArray) -> bool:
+        """As `flaws` says; or because a component sits on a row or two that are no outliers."""
+        gaussians, n_features = mixture.without_noise(), len(self.floor)
+        counts = counts[: len(gaussians.weights)]
+        held = self.flaws(gaussians.covariances, np.full(len(counts), self.total_weight))[0]
+        sizeable = counts / self.row_weight > n_features + 0.5
+        if (held & sizeable).any() or not held.any():
+            return bool(held.any())
+        components = gaussians.components()
+        halved_squares = components.peaks - components.scores(gaussians.means[held])
+        return bool((halved_squares[:, sizeable] < n_features + _FAR).any())
 
     def restored(self, mixture: Mixture, further: Mapping[str, FloatArray]) -> Mixture:
         """A stored mixture, with what its `Mixture.further` gave."""
@@ -101,9 +192,18 @@ class Model(ABC):
     def log_prior(self, mixture: Mixture) -> float:
         return 0.0
 
+    def outlook(self, rise: float, earlier: float) -> float:
+        """What `converged` judges: the last rise in F, were it to go on until the horizon.
+
+        A rise that is greater than the ``earlier`` one means that EM is leaving a saddle.
+        """
+        horizon = self.options.horizon
+        quickening = horizon > 1 and rise > earlier
+        return rise * horizon * (_AT_A_SADDLE if quickening else 1)
+
     def converged(self, rise: float, before: Mixture, after: Mixture) -> bool:
         """Whether to stop, given F's last rise between E-steps and the M-step since."""
-        return bool(abs(rise) < self.options.tol * self.sample.weights.sum())
+        return bool(abs(rise) < self.options.tol * self.total_weight)
 
     def next_stage(self, mixture: Mixture, iteration: int, converged: bool) -> Stage | None:
         """Asked after each M-step. Given a stage, EM goes on from it, even if it had converged."""
@@ -124,6 +224,15 @@ class Model(ABC):
         """With the parameters that a user's update has returned for `Mixture.without_noise`."""
         return replace(mixture, **changes)
 
+    def updated(self, mixture: Mixture, name: str, function: Callable[[Any], object]) -> Mixture:
+        """After one of the user's updates."""
+        shape = self.options.covariance if "covariances" in self.adjustable else Covariance()
+        given = call_user_update(name, function, mixture.without_noise())
+        _check_covariances(f"The covariances from the update {name}", given.covariances, shape)
+        for territory, place in self.options.held_means.items():
+            given.means[territory, : len(place)] = place
+        return self.amended(mixture, {part: getattr(given, part) for part in self.adjustable})
+
     def _after_user_updates(self, old: Mixture, new: Mixture, memberships: Memberships) -> Mixture:
         """Each update in turn. If F ends below that of ``old``, note those that lowered it."""
 
@@ -131,15 +240,9 @@ class Model(ABC):
             last = self.objective(before, memberships)
             return self.objective(after, memberships) < last - 1e-9 * abs(last)
 
-        shape = self.options.covariance if "covariances" in self.adjustable else Covariance()
         lowering: dict[str, None] = {}
         for name, function in self.options.updates:
-            given = call_user_update(name, function, new.without_noise())
-            _check_covariances(f"The covariances from the update {name}", given.covariances, shape)
-            for territory, place in self.options.held_means.items():
-                given.means[territory, : len(place)] = place
-            changes = {part: getattr(given, part) for part in self.adjustable}
-            before, new = new, self.amended(new, changes)
+            before, new = new, self.updated(new, name, function)
             if falls(before, new):
                 lowering[name] = None
         if falls(old, new):
@@ -161,9 +264,13 @@ class Model(ABC):
         """Σ_i log Σ_k φ_k N(x_i | μ_k, Σ_k). It takes a pass, so each answer is remembered."""
         if mixture not in self._log_likelihoods:
             no_prices = np.empty((0, len(mixture.weights)))
-            components = mixture.components(self.hard)
+            components = self._unpriced(mixture)
             self._log_likelihoods[mixture] = self.free_sample.sweep(components, no_prices).value
         return self._log_likelihoods[mixture]
+
+    def _unpriced(self, mixture: Mixture) -> Components:
+        """Components whose scores are log φ_k p(x_i | θ_k)."""
+        return mixture.components(self.hard)
 
 
 def tightest(limits: tuple[Limit, ...]) -> Limit | None:
@@ -205,7 +312,8 @@ def _check_covariances(name: str, matrices: FloatArray, shape: Covariance) -> No
     except np.linalg.LinAlgError:
         message = f"{name} are not positive definite. Keep every eigenvalue above zero."
         raise InputError(message) from None
-    in_form = shape.expand(shape.compact(matrices.mT), *matrices.shape[:2])
+    symmetric, unbounded = (matrices + matrices.mT) / 2, Spread(np.full(matrices.shape[1], 1e-300))
+    in_form = shape.estimate(symmetric, np.ones(len(matrices)), unbounded)
     widths = np.sqrt(np.einsum("kdd->kd", matrices))
     if (np.abs(matrices - in_form) > 1e-6 * widths[:, :, None] * widths[:, None, :]).any():
         raise InputError(f"{name} must be {shape.form}, as the covariance type requires.")

@@ -1,17 +1,19 @@
 """The Gaussian mixture, and K-means, which is its limit as the variances vanish."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from roundsman._support.arrays import FloatArray
 from roundsman.assignment.components import Components, Statistics
+from roundsman.assignment.rules import Bounds
 from roundsman.assignment.sample import Memberships
 from roundsman.mixture import m_step
 from roundsman.mixture.m_step import CovariancePrior
 from roundsman.mixture.models.base import Model
+from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture, round_mixture
 
 # Each mixture's components are asked for several times in a row, and then no more.
@@ -31,6 +33,34 @@ class GaussianModel(Model):
         if own is None:
             own = np.minimum(circles.covariances, _largest_variances(means)[:, None, None])
         return Mixture(weights, means, options.covariance.estimate(own, weights, self.spread))
+
+    @cached_property
+    def plain(self) -> bool:
+        options, rules = self.options, self.sample.constraints
+        bounds = Bounds.of(self.sample.limits, options.n_components)
+        limited = np.isfinite(bounds.upper).any() or np.isfinite(bounds.lower).any()
+        steered = options.held_means or options.updates or replace(rules, limits=())
+        return options.shape == "free" and self.sample.raw is None and not (limited or steered)
+
+    def adopted(self, mixture: Mixture) -> Mixture:
+        """The same Gaussians, as nearly as the options allow."""
+        options, groups = self.options, mixture.groups
+        if options.shape == "compact":  # whose stages begin again
+            return super().adopted(mixture)
+        equal = options.equal_weights or (options.search and "weights" in options.fixed)
+        weights = groups.shares(np.ones(len(mixture.weights)) if equal else mixture.weights)
+        covariances = options.covariance.estimate(mixture.covariances, weights, self.spread, groups)
+        return replace(mixture, weights=weights, covariances=covariances)
+
+    def scouted_options(self) -> FitOptions:
+        options = self.options
+        if options.shape == "compact":
+            return super().scouted_options()
+        shared = ["covariance_type", "reg_covar", "max_elongation", "prior_strength"]
+        shared += ["equal_weights", "fixed"]
+        return replace(
+            super().scouted_options(), **{name: getattr(options, name) for name in shared}
+        )
 
     def components(self, mixture: Mixture) -> Components:
         """A stop scores log φ_k N(x_i | μ_k, Σ_k)."""
@@ -56,8 +86,7 @@ class GaussianModel(Model):
         """Its mode is the data's variances, shrunk to an even share of their volume."""
         if not self.options.prior_strength:
             return None
-        n_territories, n_features = mixture.means.shape
-        mode = np.diag(self.variances) / n_territories ** (2 / n_features)
+        mode = np.diag(self.variances) / self.options.n_components ** (2 / len(self.variances))
         modes = np.broadcast_to(mode, mixture.covariances.shape)
         return CovariancePrior(self.options.prior_strength, modes)
 

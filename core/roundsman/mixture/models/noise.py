@@ -39,12 +39,14 @@ class NoisyMixture(Mixture):
         weights = self.weights[:-1]
         return Mixture(weights / weights.sum(), self.means[:-1], self.covariances[:-1])
 
-    def log_density(self, points: FloatArray, threads: int | None = None) -> FloatArray:
-        """Outside its box the noise adds nothing, so that the density integrates to 1."""
+    def outside(self, points: FloatArray) -> BoolArray:
         low, high = self.box
         margin = 1e-12 * np.maximum(np.abs(low), np.abs(high))  # rows on a face are inside
-        outside = ((points < low - margin) | (points > high + margin)).any(axis=1)
-        densities = super().log_density(points, threads)
+        return np.asarray(((points < low - margin) | (points > high + margin)).any(axis=1))
+
+    def log_density(self, points: FloatArray, threads: int | None = None) -> FloatArray:
+        """Outside its box the noise adds nothing, so that the density integrates to 1."""
+        outside, densities = self.outside(points), super().log_density(points, threads)
         gaussians = Mixture(self.weights[:-1], self.means[:-1], self.covariances[:-1])
         densities[outside] = gaussians.log_density(points[outside], threads)
         return densities
@@ -64,7 +66,7 @@ class NoiseModel(Model):
     def __init__(self, sample: Sample, options: FitOptions, inner: type[Model]) -> None:
         super().__init__(sample, options)
         self.hard, self.adjustable = inner.hard, inner.adjustable
-        own = replace(sample, n_territories=options.n_components, noise=False)
+        own = replace(sample, n_territories=options.n_components, noise=False, raw=None)
         self.inner = inner(replace(own, constraints=Constraints()), options)
         counted = sample.points[sample.sample_weight > 0]
         self._centre = (counted.min(axis=0) + counted.max(axis=0)) / 2
@@ -74,7 +76,7 @@ class NoiseModel(Model):
         """The model to seed from, since k-means++ would put a mean on each outlier."""
         inner, rules = self.inner, self.sample.constraints
         pins = tuple(replace(ban, allowed=ban.allowed[:-1]) for ban in rules.bans)
-        typical = _typical_rows(inner.sample.points, inner.sample.sample_weight > 0, self.options)
+        typical = typical_rows(inner.sample.points, inner.sample.sample_weight > 0, self.options)
         for pin in pins:
             typical[pin.stops] |= pin.allowed.sum() == 1
         weights, known = inner.sample.sample_weight * typical, Constraints(bans=pins)
@@ -87,6 +89,16 @@ class NoiseModel(Model):
             np.vstack([gaussians.means, self._centre]),
             np.vstack([gaussians.covariances, self._covariance[None]]),
         )
+
+    def adopted(self, mixture: Mixture) -> Mixture:
+        share = mixture.weights[-1] if isinstance(mixture, NoisyMixture) else _STARTING_SHARE
+        return self.with_noise(self.inner.adopted(mixture.without_noise()), share)
+
+    def scouted_weights(self) -> FloatArray:
+        return self.without_outliers().sample.sample_weight
+
+    def scouted_options(self) -> FitOptions:
+        return self.inner.scouted_options()
 
     def refit(self, mixture: Mixture, statistics: Statistics) -> Mixture:
         gaussians, share = mixture.without_noise(), mixture.weights[-1]
@@ -114,7 +126,7 @@ def _of_gaussians(statistics: Statistics) -> Statistics:
     return Statistics(statistics.counts[:-1], statistics.centres[:-1], statistics.scatter[:-1])
 
 
-def _typical_rows(points: FloatArray, counted: BoolArray, options: FitOptions) -> BoolArray:
+def typical_rows(points: FloatArray, counted: BoolArray, options: FitOptions) -> BoolArray:
     """(N,) the rows that are about as near to their neighbours as most ``counted`` rows are."""
     places = np.unique(points[counted], axis=0)
     places = places[:: len(places) // _REFERENCE_ROWS + 1]
