@@ -198,7 +198,7 @@ def test_a_sweep_routes_every_k_that_fits_even_if_the_fleet_is_too_small(stops):
     executor, too_few = PicklingExecutor(), replace(SETTINGS, vehicles=2)
     sweep = sweep_stops(stops, too_few, range(3, 6), ["tied", "kmeans"], executor=executor)
     table = sweep.table
-    assert (sweep.fewest, executor.jobs) == (4, 12)
+    assert (sweep.fewest, executor.jobs) == (4, 5 + 6)  # to score, and to route
     assert (table["distance"].notna() == (table["k"] >= 4)).all()
     assert (table["bic"].notna() == (table["family"] == "tied")).all()
     assert sweep.serving.best("bic").k >= 4

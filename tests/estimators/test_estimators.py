@@ -84,7 +84,7 @@ def test_labels_fit_at_99_percent_in_a_pipeline(estimator, shares):
     assert (np.bincount(labels, demand) <= capacity).all()
     assert np.array_equal(model.loads_, np.bincount(labels, demand))
     assert model.prices_.max() > 0
-    assert {step.kind for step in model.history_} == {"start", "E", "M", "round"}
+    assert {step.kind for step in model.history_} - {"split"} == {"start", "E", "M", "round"}
 
 
 def test_a_search_over_arguments_works():

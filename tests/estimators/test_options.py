@@ -138,4 +138,7 @@ def test_the_manuals_examples_run():
     assert sizes == pytest.approx([sizes[0]] * 3)
     flat = GaussianMixture(3, rules=names["equal_volumes"], random_state=0).fit(POINTS)
     assert np.ptp(np.linalg.slogdet(flat.covariances_)[1]) < 1e-9
+    assert (names["chosen"].best.covariance_type, names["chosen"].best.n_components) == ("VEV", 2)
+    assert np.abs(names["filled"] - names["flowers"]).mean() < 0.05
+    assert np.sort(names["queues"].parameters_, axis=0)[1] == pytest.approx([1, 1], rel=0.3)
     assert names["search"].best_estimator_.loads_.max() <= 500

@@ -1,5 +1,6 @@
 """How well fits with no limits describe the points: over a range of K, and against kernels."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -17,8 +18,11 @@ from roundsman._support.progress import Progress
 from roundsman.comparison.pairs import with_counted_steps
 from roundsman.comparison.scorecard import HELD_OUT
 from roundsman.errors import InputError, NoPlanError, QuestionError
+from roundsman.estimators import select
 from roundsman.mixture import selection
+from roundsman.mixture.covariances import SYNONYMS
 from roundsman.mixture.fitting import NO_RULES, fit_mixture
+from roundsman.mixture.grid import TRYING, Key, fit_grid
 from roundsman.mixture.options import FitOptions
 from roundsman.mixture.parameters import Mixture
 from roundsman.mixture.selection import FOLDS, Fold, held_out_scores, sample_rows, split
@@ -33,17 +37,14 @@ from roundsman.territories import feature_points
 
 # A Gaussian mixture with one type of covariance, or another model.
 Family = CovarianceType | Literal["kmeans", "tours"]
-COVARIANCE_TYPES: tuple[CovarianceType, ...] = get_args(CovarianceType)
+_MIXTURES: tuple[CovarianceType, ...] = get_args(CovarianceType)
+# The fourteen, of which the first four go by scikit-learn's names.
+COVARIANCE_TYPES = tuple(name for name in _MIXTURES if name not in SYNONYMS)
 FAMILIES: tuple[Family, ...] = (*COVARIANCE_TYPES, "kmeans", "tours")
-FAMILY_NAMES: dict[Family, str] = {
-    "full": "full covariance",
-    "tied": "tied covariance",
-    "diag": "diagonal covariance",
-    "spherical": "spherical covariance",
-    "kmeans": "K-means",
-    "tours": "tours",
-}
-CRITERIA = {"bic": "BIC", "aic": "AIC", HELD_OUT: "Held-out likelihood", "distance": "Distance"}
+FAMILY_NAMES: dict[Family, str] = {name: f"{name} covariance" for name in _MIXTURES}
+FAMILY_NAMES |= {"diag": "diagonal covariance", "kmeans": "K-means", "tours": "tours"}
+CRITERIA = {"bic": "BIC", "icl": "ICL", "aic": "AIC", HELD_OUT: "Held-out likelihood"}
+CRITERIA["distance"] = "Distance"
 
 MOST_VALUES = 30  # of K in one sweep
 MOST_POINTS = 10_000
@@ -123,7 +124,7 @@ def sweep_table(
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> Sweep:
-    """BIC, AIC and held-out log-likelihood of fits with no limits, each the best of 3 starts.
+    """BIC and AIC from `roundsman.select`, and held-out log-likelihood, of fits with no limits.
 
     Args:
         points: (N, D) the rows to fit.
@@ -136,18 +137,52 @@ def sweep_table(
     ks = sorted(set(ks))
     if not ks or ks[0] < 1 or len(ks) > MOST_VALUES:
         raise InputError(f"Give from 1 to {MOST_VALUES} values of K, each 1 or more.")
-    if not families or not set(families) <= set(FAMILIES):
-        raise InputError(f"Choose one or more of {listing(FAMILY_NAMES.values())}.")
+    if not families or not set(families) <= set(FAMILY_NAMES):
+        raise InputError(f"Choose one or more of {listing(FAMILIES, len(FAMILIES))}.")
     sample, notices = _sample(points, ks[-1], settings.seed, FOLDS, MOST_POINTS)
-    jobs = [(sample, k, family, settings.seed) for family in families for k in ks]
-    scored = run_jobs(_score_fit, jobs, executor, settings.threads, progress, "Trying each K")
-    table = pd.DataFrame(scored, columns=["k", "family", "bic", "aic", HELD_OUT, "collapsed"])
-    if collapsed := int(table.pop("collapsed").sum()):
-        notices += (
-            f"BIC and AIC leave out {count(collapsed, 'fit')} in which a component collapsed onto "
-            "a point or a line, where the likelihood has no upper bound.",
+    table = pd.DataFrame([(k, family) for family in families for k in ks], columns=["k", "family"])
+    keys = list(zip(table["family"], table["k"], strict=True))
+    scores = _held_out(sample, ks, families, settings, progress, executor)
+    table[["bic", "aic"]], table[HELD_OUT] = np.nan, [scores.get(key, np.nan) for key in keys]
+    # K-means does not maximise a likelihood, so it has no BIC or AIC.
+    if kinds := [family for family in families if family in _MIXTURES]:
+        running: dict[str, Any] = {"threads": settings.threads, "executor": executor}
+        # One component never collapses, so with it there is always a fit to choose.
+        chosen = select(
+            sample, {1, *ks}, kinds, random_state=settings.seed, progress=progress, **running
         )
+        fits = chosen.table.set_index(["covariance_type", "n_components"]).reindex(keys)
+        table[["bic", "aic"]] = fits[["bic", "aic"]].to_numpy()
+        if collapsed := int(fits["note"].fillna("").ne("").sum()):
+            notices += (
+                f"BIC and AIC leave out {count(collapsed, 'fit')} in which a component collapsed "
+                "onto a point or a line, where the likelihood has no upper bound.",
+            )
     return Sweep(table, notices=notices)
+
+
+def _held_out(
+    points: FloatArray,
+    ks: list[int],
+    families: Sequence[Family],
+    settings: Settings,
+    progress: Progress | None,
+    executor: Executor | None,
+) -> dict[Key, float]:
+    """Each fit's mean log-density on points that it has not seen. Tours are no density."""
+    options = FitOptions(1, seed=settings.seed, threads=settings.threads)
+    kinds, scores = [family for family in families if family in _MIXTURES], defaultdict(list)
+    for training, held_out in split(points, settings.seed) if kinds else ():
+        cells = fit_grid(points[training], options, ks, kinds, None, executor, progress)
+        for key, cell in cells.items():
+            assert cell.mixture is not None
+            scores[key].append(cell.mixture.log_density(points[held_out]))
+    if "kmeans" in families:
+        kmeans = partial(_fit_options, model="kmeans", seed=settings.seed, tol=_FOLD_TOLERANCE)
+        jobs = [(points, kmeans(k)) for k in ks]
+        found = run_jobs(held_out_scores, jobs, executor, settings.threads, progress, TRYING)
+        scores |= {("kmeans", k): [each] for k, each in zip(ks, found, strict=True)}
+    return {key: float(np.concatenate(folds).mean()) for key, folds in scores.items()}
 
 
 def _sample(
@@ -173,30 +208,15 @@ def _sample(
 
 def _model_of(family: Family) -> dict[str, Any]:
     """The fields that select it, in `Settings` and in `FitOptions` alike."""
-    is_mixture = family in COVARIANCE_TYPES
+    is_mixture = family in _MIXTURES
     return {"model": "gmm", "covariance_type": family} if is_mixture else {"model": family}
-
-
-def _score_fit(points: FloatArray, k: int, family: Family, seed: int) -> dict[str, object]:
-    """One row of a sweep. K-means does not maximise a likelihood, so it has no BIC or AIC.
-
-    Tours are not fitted as a density, so they are judged by their distance alone.
-    """
-    row: dict[str, object] = {"k": k, "family": family, "collapsed": False}
-    if family == "tours":
-        return row
-    options = _fit_options(k, seed=seed, **_model_of(family))
-    if family != "kmeans":
-        fit = selection.criteria(points, options)
-        row |= {"collapsed": True} if fit.collapsed else fit._asdict()
-    return row | {HELD_OUT: held_out_scores(points, replace(options, tol=_FOLD_TOLERANCE)).mean()}
 
 
 def sweep_stops(
     stops: Stops,
     settings: Settings,
     ks: Iterable[int],
-    families: Sequence[Family] = COVARIANCE_TYPES,
+    families: Sequence[Family] = COVARIANCE_TYPES[:4],
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> Sweep:
@@ -214,7 +234,7 @@ def sweep_stops(
     points, _ = feature_points(problem, settings.features)
     sweep = sweep_table(points, ks, families, settings, progress, executor)
     tried = sweep.table[["k", "family"]].itertuples(index=False)
-    quick = replace(settings, tidiness=1.0, restarts=1, threads=1)
+    quick = replace(settings, tidiness=1.0, restarts=1, escapes=0, threads=1)
     jobs = [(stops, quick, int(k), family) for k, family in tried]
     driven = run_jobs(_drive_choice, jobs, executor, settings.threads, progress, "Routing each K")
     distance, left_out = np.transpose(driven)

@@ -1,4 +1,4 @@
-"""What the two estimators share: checking the input, fitting, and labelling new rows."""
+"""What the estimators share: checking the input, fitting, and labelling new rows."""
 
 import math
 import warnings
@@ -17,18 +17,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from roundsman._support.arrays import FloatArray, IntArray
 from roundsman._support.phrases import at_least, count, listing, number
+from roundsman.assignment.components import Components
 from roundsman.assignment.hard import HardAssignment
 from roundsman.assignment.rounding import round_memberships
 from roundsman.assignment.sample import Sample, make_sample
 from roundsman.errors import InputError, NoPlanError
 from roundsman.mixture.fitting import cluster, fit_mixture
 from roundsman.mixture.history import History
-from roundsman.mixture.knowledge import SoftLinks, label_bans, links, with_soft_links
+from roundsman.mixture.knowledge import SoftLinks, label_bans, links, numbered, with_soft_links
 from roundsman.mixture.options import LARGEST, FitOptions, as_numbers
 from roundsman.model.constraints import CAPACITY, TOLERANCE, Apart, Constraints, Limit, Together
 from roundsman.rules.conflicts import hard_names, refuse_conflicts, title
@@ -53,7 +54,7 @@ _WITHOUT_IDS = (
 class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     """Subclasses turn their arguments into options, and a history into their attributes.
 
-    The fields are the arguments that both take. They are checked by `fit`, as in scikit-learn.
+    The fields are the arguments that all take. They are checked by `fit`, as in scikit-learn.
     """
 
     capacity: ArrayLike | None = None
@@ -89,20 +90,22 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
             y: Ignored.
             sample_weight: (N,) how much each row counts in the fit.
             demand: (N,) what each row takes of the capacity, or the name of a column of ``table``.
-                By default each row takes 1.
+                Without a table it may name a column of ``X``, which is then no feature. By default
+                each row takes 1.
             table: The columns that rules read, with N rows. Its column ``id``, or else its index,
                 holds the ids. Without it, the ids are the index of ``X`` and there are no columns.
             executor: Runs the restarts.
-            labels: (N,) each row's known cluster, or −1.
-            together: Rows that share a cluster: (N,) a group number for each row, with −1 for
-                none, or (n, 2) pairs of positions.
+            labels: (N,) each row's known cluster, or −1. They may be text, with None or "" for
+                none; ``classes_`` then has the name of each cluster that is known.
+            together: Rows that share a cluster: (N,) a group's number or name for each row, with
+                −1 or None for none, or (n, 2) pairs of positions.
             apart: Rows of which no two share a cluster, given in the same way.
 
         Raises:
             InputError: An argument or a rule cannot be used.
             NoPlanError: No legal labels exist, or none were found.
         """
-        points = validate_data(self, X, dtype=np.float64, order="C", copy=True)
+        points, demand = self._training_points(X, demand, table)
         options = self._options(points)
         n_rows, n_clusters = len(points), options.n_components
         if table is not None and not (isinstance(table, pd.DataFrame) and len(table) == n_rows):
@@ -128,7 +131,30 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
 
         history = self._run(points, options, rules, linked, sample_weight, executor)
         self._keep(history, amounts, capacity)
+        self.classes_ = None if labels is None else numbered("labels", labels)[1]
         return self
+
+    def _training_points(
+        self, X: ArrayLike, demand: ArrayLike | None, table: pd.DataFrame | None
+    ) -> tuple[FloatArray, ArrayLike | None]:
+        """The features, and the demand. If that is a column of ``X``, it is no feature."""
+        self._demand_column = []
+        if isinstance(demand, str) and isinstance(X, pd.DataFrame) and table is None:
+            self._demand_column, demand = [demand], _column(X, demand, "X")
+        return self._checked(X, reset=True), demand
+
+    def _checked(self, X: ArrayLike, reset: bool) -> FloatArray:
+        if isinstance(X, pd.DataFrame):
+            X = X.drop(columns=self._demand_column, errors="ignore")
+        allowed = get_tags(self).input_tags
+        checks = {
+            "ensure_all_finite": "allow-nan" if allowed.allow_nan else True,
+            "ensure_non_negative": allowed.positive_only,
+        }
+        points = validate_data(
+            self, X, reset=reset, dtype=np.float64, order="C", copy=reset, **checks
+        )
+        return np.asarray(points)
 
     def _capacity_limit(self, demand: FloatArray, n_clusters: int) -> Constraints:
         """The limit, from an amount or from a share of the whole demand, if either is given."""
@@ -161,6 +187,11 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         executor: Executor | None,
     ) -> History:
         """The best of the starts, carried on under any soft links."""
+        if options.component is not None and (rules.holds or rules.updates):
+            raise InputError(
+                "hold and @update act on the parameters of Gaussians. To restrict those of another "
+                "distribution, do so in the component's fit."
+            )
         options = replace(
             options,
             held_means={hold.territory: np.array(hold.position) for hold in rules.holds},
@@ -191,14 +222,14 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
         self._room = np.full(len(last.counts), np.inf)  # the noise, which comes last, has no limit
         if capacity:
             self._room[:n_clusters] = np.maximum(capacity.limits[0].upper - self.loads_, 0.0)
-        self._scoring = last.model.components(last.mixture)
         self._set_attributes(history)
 
-    def _warn_of_empty_clusters(self, advice: str) -> None:
+    def _warn_of_empty_clusters(self, advice: str, depth: int) -> None:
+        """``depth`` counts the calls back to the user's own."""
         used, wanted = len(np.unique(self.labels_[self.labels_ >= 0])), len(self.loads_)
         if used < wanted:
             message = f"Only {used} of the {wanted} clusters hold any row. {advice}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warnings.warn(message, ConvergenceWarning, stacklevel=depth)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None, **fit: Any
@@ -218,20 +249,29 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
 
         Args:
             X: (N, D) new rows.
-            demand: (N,) what they take of the capacity. Given this, the rows together stay within
-                the room that the fit left free, or `NoPlanError` is raised. The room is not used
-                up: the estimator does not change.
+            demand: (N,) what they take of the capacity, or the name of that column of ``X``. Given
+                this, the rows together stay within the room that the fit left free, or
+                `NoPlanError` is raised. The room is not used up: the estimator does not change.
         """
         points, n_clusters = self._new_points(X), len(self.loads_)
-        sample = make_sample(points, len(self._scoring.peaks), threads=self.threads)
-        no_prices = np.empty((0, sample.n_territories))
-        labels = sample.rank(self._scoring, no_prices, top=1).territories[:, 0]
+        size, table = len(self._room), self._table(points)
+        sample = make_sample(np.nan_to_num(points), size, threads=self.threads)
+        if table is None:
+            scoring = self._scoring
+        else:
+            scoring = Components.of_table(table, np.zeros((size, points.shape[1])))
+            sample = replace(sample, raw=points)
+        labels = sample.rank(scoring, np.empty((0, size)), top=1).territories[:, 0]
         if demand is not None:
+            if isinstance(demand, str) and isinstance(X, pd.DataFrame):
+                demand = _column(X, demand, "X")
             refuse_misaligned(X=X, demand=demand)
-            labels = self._within_room(sample, labels, _row_demands(demand, len(points)))
+            labels = self._within_room(sample, scoring, labels, _row_demands(demand, len(points)))
         return np.where(labels < n_clusters, labels, -1)
 
-    def _within_room(self, sample: Sample, best: IntArray, demand: FloatArray) -> IntArray:
+    def _within_room(
+        self, sample: Sample, scoring: Components, best: IntArray, demand: FloatArray
+    ) -> IntArray:
         """The ``best`` labels if they fit, or else those of one priced E-step and a rounding."""
         room, most = self._room, self._room * (1 + TOLERANCE)
         if (np.bincount(best, demand, len(room)) <= most).all():
@@ -246,9 +286,9 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
             raise NoPlanError(shortage, proved=True)
         limit = Constraints.of(Limit(CAPACITY, demand, room))
         sample = replace(sample, constraints=limit)
-        prices = HardAssignment(sample, np.zeros((1, len(room))))(self._scoring).prices
+        prices = HardAssignment(sample, np.zeros((1, len(room))))(scoring).prices
         try:
-            scores = partial(sample.rank, self._scoring, prices)
+            scores = partial(sample.rank, scoring, prices)
             return round_memberships(scores, len(demand), len(room), limit)
         except NoPlanError as error:
             raise NoPlanError(shortage, error.proved) from None
@@ -269,6 +309,10 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _set_attributes(self, history: History) -> None: ...
 
+    def _table(self, points: FloatArray) -> FloatArray | None:
+        """(N, K) the scores of new rows, if ``_scoring`` cannot give them."""
+        return None
+
     def _options_for(self, points: FloatArray, **own: Any) -> FitOptions:
         """Every argument that `FitOptions` has under the same name, unless ``own`` replaces it."""
         names = {each.name for each in fields(self)} & {each.name for each in fields(FitOptions)}
@@ -284,7 +328,7 @@ class Clusterer(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _new_points(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self, "labels_")
-        return np.asarray(validate_data(self, X, dtype=np.float64, order="C", reset=False))
+        return self._checked(X, reset=False)
 
 
 def draw_seed(random_state: Seed) -> int:
@@ -311,6 +355,13 @@ def refuse_misaligned(**by_row: object) -> None:
             )
 
 
+def _column(frame: pd.DataFrame, name: str, called: str) -> pd.Series:
+    if name not in frame:
+        columns = listing(map(repr, frame.columns), most=12)
+        raise InputError(f"{called} has no column {name!r} for demand. It has {columns}.")
+    return frame[name]
+
+
 def _row_demands(
     demand: ArrayLike | None, n_rows: int, table: pd.DataFrame | None = None
 ) -> FloatArray:
@@ -320,10 +371,7 @@ def _row_demands(
     if isinstance(demand, str):
         if table is None:
             raise InputError(f"demand names the column {demand!r}. {_WITHOUT_COLUMNS}")
-        if demand not in table:
-            columns = listing(map(repr, table.columns), most=12)
-            raise InputError(f"The table has no column {demand!r} for demand. It has {columns}.")
-        demand = table[demand]
+        demand = _column(table, demand, "The table")
     values = as_numbers("demand", demand)
     if values.shape != (n_rows,):
         raise InputError(f"Give one demand for each of the {n_rows:,} rows, not {values.shape}.")

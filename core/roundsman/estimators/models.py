@@ -1,42 +1,40 @@
-"""The two estimators: their arguments, and what each offers once it is fitted."""
+"""`GaussianMixture` and `KMeans`: their arguments, and what each offers once it is fitted."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
-    DensityMixin,
     TransformerMixin,
 )
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.phrases import listing
 from roundsman.errors import InputError
 from roundsman.estimators.base import Clusterer, draw_seed, refuse_misaligned
+from roundsman.estimators.density import Density
 from roundsman.mixture.history import History
+from roundsman.mixture.models.missing import Gaps, WithGaps
 from roundsman.mixture.models.noise import NoisyMixture
 from roundsman.mixture.options import FitOptions, checked_array, checked_weights
 from roundsman.settings import CovarianceType
 from roundsman.settings.kinds import check_whole
 
-_SEEDINGS = ("kmeans", "k-means++", "random_from_data", "random")
-
 
 @dataclass(eq=False, repr=False)
-class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
+class GaussianMixture(Density):
     """A Gaussian mixture whose clusters obey a capacity and rules.
 
-    Arguments and attributes that scikit-learn's has mean the same here.
+    Arguments and attributes that scikit-learn's has mean the same here. NaN in ``X`` is a value
+    that is missing at random.
 
     >>> model = GaussianMixture(n_components=6, capacity=500).fit(X, demand=kg)
 
@@ -45,15 +43,19 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         capacity: The most summed demand in a cluster: one number, or one for each cluster.
         capacity_share: The same as a share of the whole demand, so that it suits a fold too.
         rules: Rule lines, paths of rules files, marked functions, or a list of those.
-        covariance_type: "full", "tied", "diag" or "spherical".
-        tol: EM stops when an iteration raises the objective by less than this per row.
+        covariance_type: "full", "tied", "diag" or "spherical"; or any of mclust's fourteen, from
+            "EII" to "VVV", for which covariances and precisions have the shape (K, D, D).
+        tol: EM stops when an iteration raises the objective by less than this per row, 1e-3 by
+            default. A search goes by all that is still to come, and is stricter on small data.
         reg_covar: Added to each variance. Above 0 the objective may fall, and the units matter.
         variance_floor: No variance falls below this share of the data's, which is measured
             without outliers and the gaps between far-apart groups.
-        max_iter: The most iterations of one run.
-        n_init: How many runs to make. The one with the highest objective is kept.
-        init_params: How the means start: "kmeans", "k-means++", or "random_from_data", for which
-            "random" is short.
+        max_iter: The most iterations in the history: by default 100, or 1,000 in a search.
+        n_init: How many runs or searches to make. The one with the highest objective is kept.
+        init_params: "auto" searches: it tries many starts, and then merges and splits components.
+            "kmeans", "k-means++" and "random_from_data", or "random" for short, make one start.
+            So does "auto" if any starting value is given, or means or covariances are fixed.
+        warm_start: Each fit goes on from the last one's parameters, with no search.
         weights_init: (K,) weights to start from.
         means_init: (K, D) means to start from.
         precisions_init: Inverse covariances to start from, in scikit-learn's shapes.
@@ -79,70 +81,28 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
     n_components: int = 1
     _: KW_ONLY
     covariance_type: CovarianceType = "full"
-    tol: float = 1e-3
     reg_covar: float = 0.0
     variance_floor: float = FitOptions.variance_floor
-    max_iter: int = 100
-    n_init: int = 1
-    init_params: str = "kmeans"
     weights_init: ArrayLike | None = None
     means_init: ArrayLike | None = None
     precisions_init: ArrayLike | None = None
-    equal_weights: bool = False
     max_elongation: float | None = None
     prior_strength: float = 0.0
 
-    def predict_proba(self, X: ArrayLike) -> FloatArray:
-        """(N, K) the posterior, on position alone. ``history_.memberships`` has the priced ones.
-
-        What a row's probabilities lack of 1 is its probability of being noise.
+    def impute(self, X: ArrayLike) -> Any:
+        """The rows, with each missing value's expectation given the rest of its row.
 
         Args:
-            X: (N, D) rows.
+            X: (N, D) rows with NaN for the missing values. A DataFrame gives a DataFrame.
         """
         points = self._new_points(X)
-        return np.asarray(softmax(self._scoring.scores(points), axis=1))[:, : self.n_components]
-
-    def score_samples(self, X: ArrayLike) -> FloatArray:
-        """(N,) the log-density at each row.
-
-        Args:
-            X: (N, D) rows.
-        """
-        points = self._new_points(X)
-        return self._mixture.log_density(points, self.threads)
-
-    def score(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> float:
-        """The mean log-likelihood of a row.
-
-        Args:
-            X: (N, D) rows.
-            y: Ignored.
-            sample_weight: (N,) how much each row counts in the mean.
-        """
-        refuse_misaligned(X=X, sample_weight=sample_weight)
-        densities = self.score_samples(X)
-        weights = checked_weights(sample_weight, len(densities))
-        return float(np.average(densities, weights=weights))
-
-    def bic(self, X: ArrayLike) -> float:
-        """The Bayesian information criterion, −2 log L + p log N, for p free parameters.
-
-        Args:
-            X: (N, D) the rows to score. Lower is better.
-        """
-        densities = self.score_samples(X)
-        return float(-2 * densities.sum() + self._n_parameters * math.log(len(densities)))
-
-    def aic(self, X: ArrayLike) -> float:
-        """Akaike's information criterion, −2 log L + 2 p, for p free parameters.
-
-        Args:
-            X: (N, D) the rows to score. Lower is better.
-        """
-        return float(-2 * self.score_samples(X).sum() + 2 * self._n_parameters)
+        filled = Gaps(points, len(self._mixture.weights)).imputed(self._mixture)
+        if not isinstance(X, pd.DataFrame):
+            return filled
+        frame, features = X.copy(), X.columns.drop(self._demand_column, errors="ignore")
+        for name, values in zip(features, filled.T, strict=True):
+            frame[name] = values if X[name].isna().any() else X[name]
+        return frame
 
     def sample(self, n_samples: int = 1) -> tuple[FloatArray, IntArray]:
         """Rows drawn from the mixture, and the cluster of each.
@@ -163,39 +123,51 @@ class GaussianMixture(DensityMixin, Clusterer):  # type: ignore[misc]
         return np.vstack(points), np.where(labels < self.n_components, labels, -1)
 
     def _options(self, points: FloatArray) -> FitOptions:
-        if not isinstance(self.init_params, str) or self.init_params not in _SEEDINGS:
-            choices = listing(map(repr, _SEEDINGS), last="or")
-            raise InputError(f"Set init_params to {choices}, not {self.init_params!r}.")
-        options = self._options_for(points, init=self.init_params.removesuffix("_from_data"))
+        starts = (self.weights_init, self.means_init, self.precisions_init)
+        stays = "means" in (self.fixed or ()) or "covariances" in (self.fixed or ())
+        own_start, missing = stays or any(s is not None for s in starts), np.isnan(points).any()
+        options = self._density_options(points, self.n_components, own_start, missing=bool(missing))
         if self.precisions_init is None:
             return options
-        covariance, n_features = options.covariance, points.shape[1]
+        covariance, n_features = options.outward, points.shape[1]
         shape = covariance.compact(np.zeros((self.n_components, n_features, n_features))).shape
         precisions = checked_array("precisions_init", self.precisions_init, shape)
         matrices = covariance.expand(precisions, self.n_components, n_features)
-        if not (np.allclose(matrices, matrices.mT) and np.linalg.eigvalsh(matrices).min() > 0):
+        if not (np.allclose(matrices, matrices.mT) and _is_definite(matrices)):
             raise InputError("precisions_init must be symmetric and positive-definite.")
         return replace(options, covariances_init=np.asarray(np.linalg.inv(matrices), np.float64))
 
     def _set_attributes(self, history: History) -> None:
-        last, compact = history[-1], history[-1].model.options.covariance.compact
-        own = slice(self.n_components)  # without the noise
+        super()._set_attributes(history)
+        mixture, options = self._mixture, history[-1].model.options
+        own, compact = slice(self.n_components), options.outward.compact  # without the noise
+        self._scoring = mixture.components(options.covariance.diagonal)
         factors = self._scoring.whitening[own].mT * math.sqrt(2)
-        self._mixture = last.mixture
-        self._n_parameters = last.model.options.n_parameters(self.n_features_in_)
-        self.weights_ = last.mixture.weights[own].copy()
-        self.means_ = last.mixture.means[own].copy()
-        self.covariances_ = compact(last.mixture.covariances[own])
+        self._n_parameters = options.n_parameters(self.n_features_in_)
+        self.means_ = mixture.means[own].copy()
+        self.covariances_ = compact(mixture.covariances[own])
         self.precisions_ = compact(factors @ factors.mT)
         self.precisions_cholesky_ = compact(factors)
-        n_rows = float(last.model.sample.weights.sum())
-        self.lower_bound_ = last.objective / n_rows
-        self.lower_bounds_ = [step.objective / n_rows for step in history if step.kind == "E"][:-1]
-        if any(limit.lower > 0 for limit in last.constraints.limits):
-            self._warn_of_empty_clusters("Ask for fewer, or ease the lower limit.")
-        if not history.converged and self.max_iter > 0:
-            advice = f"EM had not converged after {self.n_iter_} iterations. Raise max_iter or tol."
-            warnings.warn(advice, ConvergenceWarning, stacklevel=4)
+        if isinstance(model := history[-1].model, WithGaps):  # the player draws these points
+            self.history_ = replace(history, points=model.gaps.imputed(mixture))
+
+    def _table(self, points: FloatArray) -> FloatArray | None:
+        gapped = np.isnan(points).any()
+        return Gaps(points, len(self._mixture.weights)).log_joint(self._mixture) if gapped else None
+
+    def _count_parameters(self) -> int:
+        return self._n_parameters
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _is_definite(matrices: FloatArray) -> bool:
+    """Judged in units of their diagonals, in which rounding hides no small eigenvalue."""
+    widths = np.sqrt(np.maximum(matrices.diagonal(axis1=1, axis2=2), 1e-300))
+    return bool(np.linalg.eigvalsh(matrices / widths[:, :, None] / widths[:, None]).min() > 0)
 
 
 @dataclass(eq=False, repr=False)
@@ -287,8 +259,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Cl
     def _set_attributes(self, history: History) -> None:
         self.cluster_centers_ = history[-1].mixture.means[: self.n_clusters].copy()
         self.inertia_ = self._inertia(history.points, self.labels_, history.sample_weight)
+        self._scoring = history[-1].model.components(history[-1].mixture)
         self._n_features_out = self.n_clusters
-        self._warn_of_empty_clusters("Ask for fewer.")
+        self._warn_of_empty_clusters("Ask for fewer.", 5)
 
     def _inertia(self, points: FloatArray, labels: IntArray, weights: FloatArray | None) -> float:
         """Noise adds nothing."""

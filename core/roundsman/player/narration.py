@@ -1,6 +1,7 @@
 """What the player says: a name, a sentence and a formula for each step, and what EM climbs."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +11,7 @@ from roundsman._support.phrases import count, listing, number
 from roundsman.comparison.scorecard import disagreement
 from roundsman.mixture.history import History, Status, Step
 from roundsman.mixture.models.compact import CompactMixture
+from roundsman.mixture.models.custom import CustomMixture
 from roundsman.player.steps import Frame, Variant, differing, sign, tours_at, variant
 
 _WITHOUT_A_NOTE = {
@@ -38,6 +40,8 @@ _SCORES: dict[Variant, str] = {
     "tours": "q_{ik} ∝ ∑_{m} φ_{km} N(x_{i} | y_{km}, σ²I)",
 }
 _MEANS = "μ_{k} = ∑_{i} q_{ik} x_{i} / ∑_{i} q_{ik}"
+_ANY_SCORE = "q_{ik} ∝ φ_{k} p(x_{i} | θ_{k})"
+_ANY_FIT = "θ_{k} = argmax ∑_{i} q_{ik} log p(x_{i} | θ)"
 _BEADS = "y_{m} = a weighted mean of its stops, y_{m−1} and y_{m+1}"
 
 # For each curve: the attribute of `Step` that it draws, its label, its colour and its digits.
@@ -161,6 +165,8 @@ class Narrator:
         if isinstance(step.mixture, CompactMixture):
             shape = "circle" if step.mixture.round else "ellipse"
             what = f"Each {shape} is refitted to its stops and the prior"
+        elif isinstance(step.mixture, CustomMixture):
+            what = "Each distribution is refitted, and its ellipse shows the spread of its stops"
         elif self.history.model == "kmeans":
             free = "unlocked mean" if step.model.options.held_means else "mean"
             what = f"Each {free} goes to the centre of its stops"
@@ -173,15 +179,34 @@ class Narrator:
         return f"{number(float(f'{length:.{digits}g}'))} {unit}".strip()
 
     def _formula(self, step: Step) -> str:
+        score, refit = _SCORES[variant(self.history)], _MEANS
+        if isinstance(step.mixture, CustomMixture):
+            score, refit = _ANY_SCORE, _ANY_FIT
         if step.kind == "M":
-            return _BEADS if self.history.model == "tours" else _MEANS
+            return _BEADS if self.history.model == "tours" else refit
         if step.kind != "E":
             return ""
         price = " + λ_{k} w_{i}" if step.model.hard else " exp(−λ_{k} w_{i})"
-        formula = _SCORES[variant(self.history)] + (price if step.constraints.limits else "")
+        formula = score + (price if step.constraints.limits else "")
         if isinstance(step.mixture, CompactMixture):
             formula += f", T = {step.mixture.temperature:g}"
         return formula
+
+
+def escape_verdict(history: History) -> str:
+    """A sentence on the last of a run's attempts to leave its local maximum."""
+    marks = [index for index, step in enumerate(history) if step.kind in ("split", "undo")]
+    made = sum(history[index].kind == "split" for index in marks)
+    if not made or made < history[0].model.options.escapes:
+        return "No further merge and split was tried: there was no move or no time left."
+    kind = "minimum" if history.model == "kmeans" else "maximum"
+    if history[marks[-1]].kind == "undo":
+        return f"That merge and split led to no better local {kind}, so it is undone."
+    before = history[marks[-1] - 1]
+    *_, after = takewhile(lambda step: step.labels is None, history[marks[-1] :])
+    measure, factor = ("inertia", -1) if history.model == "kmeans" else ("objective", 1)
+    figures = (number(factor * step.objective).replace("-", "−") for step in (after, before))
+    return f"A merge and split led to a better local {kind}: {measure} {' against '.join(figures)}."
 
 
 def compare_ends(own: History, other: History, name: str) -> str:

@@ -22,7 +22,7 @@ LOAD, PRICE, UPPER, LOWER = range(4)  # the rows of a gauge's figures
 TOP = 3  # how many of a stop's memberships are drawn
 _TOP_FOR_LOADS = 8  # a stop's further memberships are too small to show in a bar
 _OPENING = 20  # the first positions, where EM moves most, are never left out
-_SAME_MEMBERSHIPS = {("E", "M"), ("stage", "E")}
+_SAME_MEMBERSHIPS = {("E", "M"), ("stage", "E"), ("undo", "E")}
 MOST_RING_POINTS = 40_000  # of all rings together, at one step
 _FEWEST_PER_RING = 8
 

@@ -9,6 +9,7 @@ from roundsman._support.phrases import count, listing
 from roundsman.comparison.choosing import CRITERIA, FAMILY_NAMES, Densities, Family, Sweep
 from roundsman.comparison.scorecard import HELD_OUT, MEASURES, TITLES, SeedStudy, upper_first
 from roundsman.errors import InputError
+from roundsman.estimators import Selection
 from roundsman.mixture.history import History
 from roundsman.plots import style
 from roundsman.plots.chart import Chart, box_around, grid, hover
@@ -23,6 +24,15 @@ _FAMILY_LOOKS: dict[Family, tuple[str, str]] = {
     "kmeans": (style.MODEL_COLOURS["kmeans"], "x"),
     "tours": (style.PALETTE[5], "star"),
 }
+# Under mclust's names, the colour stands for the volume and shape, and the symbol for the axes.
+_HUES = dict(zip(("EI", "VI", "EE", "VE", "EV", "VV"), (9, 4, 2, 7, 6, 0), strict=True))
+_SYMBOLS = {"I": "diamond-open", "E": "square-open", "V": "circle-open"}
+_FAMILY_LOOKS |= {
+    name: (style.PALETTE[_HUES[name[:2]]], _SYMBOLS[name[2]])
+    for name in FAMILY_NAMES
+    if name.isupper()
+}
+_CROWDED = 6  # curves: with more, the worst scores start out of view
 _PAIR_LOOKS = (style.PALETTE[0], "circle"), (style.PALETTE[1], "diamond")
 _CONTOURS = 7  # each at half the density of the one inside it
 _STOPS_DRAWN = 2000
@@ -88,6 +98,16 @@ def seeds_figure(study: SeedStudy, measure: str | None = None) -> go.Figure:
     return chart.figure()
 
 
+def selection_figure(selection: Selection) -> go.Figure:
+    """The criterion against K, with a curve for each covariance model and the best ringed.
+
+    Args:
+        selection: What `roundsman.select` gives.
+    """
+    table = selection.table.rename(columns={"covariance_type": "family", "n_components": "k"})
+    return sweep_figure(Sweep(table.sort_values("k")), selection.criterion)
+
+
 def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
     """A score against K, with the fewest that fit marked and the best ringed.
 
@@ -102,7 +122,10 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
         raise InputError(f"Choose the criterion from {listing(sweep.criteria, last='or')}.")
     unit = f" ({sweep.unit})" if sweep.unit and criterion == "distance" else ""
     better = "higher" if criterion == HELD_OUT else "lower"
-    chart = Chart(320, f"{CRITERIA[criterion]}{unit}: {better} is better", x="K")
+    crowded = sweep.table["family"].nunique() > _CROWDED
+    chart = Chart(
+        440 if crowded else 320, f"{CRITERIA[criterion]}{unit}: {better} is better", x="K"
+    )
     dropped = sweep.table.reindex(columns=["left_out"])["left_out"]
     for family, (colour, symbol) in _FAMILY_LOOKS.items():
         rows = sweep.table[sweep.table["family"] == family]
@@ -115,6 +138,10 @@ def sweep_figure(sweep: Sweep, criterion: str = "bic") -> go.Figure:
             line |= hover("K = %{x}: %{y:,.2f}%{text}", text=notes, customdata=picks)
     best = sweep.serving.best(criterion) or best
     chart.ring([best.k, best.score])
+    if crowded and criterion != "distance":
+        top = sweep.table[criterion].quantile(1.0 if criterion == HELD_OUT else 0.0)
+        span = sweep.table[criterion].quantile(0.3 if criterion == HELD_OUT else 0.7) - top
+        chart.y["range"] = sorted([top - span / 12, top + span]) if span else None
     first, last = sweep.table["k"].min(), sweep.table["k"].max()
     if sweep.fewest is not None and max(first, 2) <= sweep.fewest <= last:
         shade = {"fillcolor": style.MUTED, "opacity": 0.13, "line_width": 0, "layer": "below"}
