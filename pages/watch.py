@@ -4,12 +4,13 @@ import streamlit as st
 
 from roundsman.dashboard import frame, state, widgets
 from roundsman.dashboard.views import tables, watch
+from roundsman.player.narration import escape_verdict
 
-baseline = watch.baseline()
+baseline, escapes = watch.baseline(), state.values()["escapes"]
 top = widgets.row(key="watch-top")
 with top:
     hint = "EM splits the stops into territories. Play it, or drag a mean."
-    heading = widgets.heading("Watch", "" if baseline else hint)
+    heading = widgets.heading("Watch", "" if baseline or escapes else hint)
     counts = st.container(horizontal=True, width="content", key="above-counts")
 # Whatever comes and goes is drawn in here. The player then keeps its place, and so its zoom.
 above = st.container(key="above-player", gap="xsmall")
@@ -24,9 +25,10 @@ with above:
     frame.notices(problem, territories.notices, fold=True)
 with counts:
     widgets.counted_lists(tables.unserved(problem, run.left_out(problem)))
+    watch.escape(problem, run)
 watch.play(problem, run, territories.feature_names)
 st.page_link("pages/routes.py", label="Plan the routes", icon=":material/arrow_forward:")
-if baseline:
-    sentence = watch.comparison(*baseline, unlimited)
+if baseline or escapes:
+    sentence = watch.comparison(*baseline, unlimited) if baseline else escape_verdict(run.history)
     with heading:  # there it is seen, and does not move the map
         watch.show_comparison(sentence)

@@ -125,3 +125,10 @@ def test_sessions_keep_their_own_settings_and_results(app, server, tmp_path):
         assert tab.sidebar.locator('input[aria-label="Vehicles (K)"]').input_value() == str(
             vehicles
         )
+
+
+def test_merge_and_split_plays_the_move(app):
+    app.click("Merge and split")
+    app.player.locator('button[data-kind="split"]').click()
+    app.player.locator(".rm-badge", has_text="Split").wait_for()
+    app.page.get_by_text(re.compile("merge and split led to")).wait_for()

@@ -116,3 +116,17 @@ def test_many_notices_fold_behind_the_first_and_none_is_lost(monkeypatch, page):
     assert folded.label.replace("\\", "") == "First. **And 2 more notices.**"
     assert not folded.proto.expanded
     assert [box.value.replace("\\", "") for box in app.main.info] == ["Second.  \nThird."]
+
+
+def test_the_button_tries_to_leave_the_local_maximum_and_can_be_undone():
+    crowded = ((51.5, -0.1), (51.5001, -0.1), (51.5, -0.1001))
+    app = open_app("watch", friday(model="kmeans", capacity=None, means=crowded))
+    before = inertia(session_of(app).document)
+    press(app, "Merge and split")
+    document = session_of(app).document
+    assert document.values["escapes"] == 1
+    assert inertia(document) <= before
+    assert ("led to a better" in said(app)) == (inertia(document) < before)
+    assert "erge and split led to" in said(app)
+    press(app, "Undo")
+    assert "erge and split led to" not in said(app)

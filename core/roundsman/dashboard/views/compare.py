@@ -1,6 +1,6 @@
 """The Compare page: the data that it works on, and its four views."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -24,13 +24,14 @@ from roundsman.player import Run
 from roundsman.plots import comparison as figures
 from roundsman.preparation.preparing import describe, prepare
 from roundsman.reading import read_table
-from roundsman.settings import Settings
+from roundsman.settings import OPTIONS, Settings
 from roundsman.territories import feature_points
 
 T = TypeVar("T")
 
 _STOPS, _IRIS, _UPLOAD = "The stops", "Iris flowers", "Another table"
 _TABLE_K, _TABLE_COVARIANCE = "compare-table-k", "compare-table-covariance"
+_ALL_MODELS_UP_TO = 1000  # rows of a table
 MODELS: tuple[Contender, ...] = ("textbook", "compact", "kmeans", "tours")
 
 
@@ -82,7 +83,7 @@ def _stops() -> Subject:
     )
     # A plan to keep, even an uploaded one, would decide the territories for every model.
     document, stops = state.document().let_go(), state.stops()
-    settings = replace(document.settings(), keep=None)
+    settings = replace(document.settings(), keep=None, escapes=0)
     settings = settings if own else replace(settings, tidiness=1.0)
     choice = partial(choosing.choice_fields, settings, stops=stops)
     any_k = document.with_settings(choice(1, "full")).key()
@@ -323,6 +324,9 @@ def _sweep_controls(subject: Subject, fewest: int, n_points: int) -> tuple[range
     usual_first = max(1, fewest - 2)
     usual_last = max(usual_first, min(usual_first + (8 if small else 6), n_points // 2))
     offered = choosing.FAMILIES if subject.features is None else (*COVARIANCE_TYPES, "kmeans")
+    usual: Sequence[Family] = ["full", "tied", "spherical"] if small else ["full"]
+    if subject.features is not None and n_points <= _ALL_MODELS_UP_TO:  # no routes to wait for
+        usual = COVARIANCE_TYPES
     with widgets.row("bottom", gap="medium"):
         first = _whole("K from", usual_first, 120, "compare-first")
         last = _whole("to", usual_last, 120, "compare-last")
@@ -330,9 +334,10 @@ def _sweep_controls(subject: Subject, fewest: int, n_points: int) -> tuple[range
             "Covariance or model",
             offered,
             selection_mode="multi",
-            default=["full", "tied", "spherical"] if small else ["full"],
+            default=usual,
+            help=OPTIONS["covariance_type"].help,
             format_func=figures.legend_name,
-            **kept(f"compare-families-{small}-{len(offered)}"),
+            **kept(f"compare-families-{len(usual)}-{len(offered)}"),
         )
     if first > last:
         raise InputError(f"K cannot run from {first} down to {last}. Put the smaller one first.")

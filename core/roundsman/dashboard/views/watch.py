@@ -1,5 +1,6 @@
 """The parts of the Watch page."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from roundsman.player import Run
 from roundsman.player.narration import compare_ends
 from roundsman.preparation.preparing import describe
 from roundsman.rules import rewriting
+from roundsman.settings import MOST_ESCAPES
 from roundsman.territories.result import Territories
 
 
@@ -62,7 +64,8 @@ def play(problem: Job, run: Run, names: tuple[str, ...]) -> None:
 
     def start_from(means: list[list[float]]) -> None:
         places = problem.projection.to_coordinates(np.array(means, dtype=np.float64))
-        state.update_settings(means=tuple((float(a), float(b)) for a, b in places))
+        afresh = {"escapes": None} if state.values()["escapes"] else {}  # they were from elsewhere
+        state.update_settings(means=tuple((float(a), float(b)) for a, b in places), **afresh)
 
     def hold(lock: dict[str, Any]) -> None:
         if (place := lock["place"]) is not None:
@@ -71,7 +74,29 @@ def play(problem: Job, run: Run, names: tuple[str, ...]) -> None:
         text = rewriting.with_hold(state.document().rule_text, int(lock["territory"]) + 1, place)
         state.set_rules("unlock a mean" if place is None else "lock a mean", text)
 
-    widgets.player("watch", [run], problem, names, on_event={"means": start_from, "lock": hold})
+    looks: dict[str, Any] = {"at_move": True} if problem.settings.escapes else {}
+    events: dict[str, Callable[[Any], None]] = {"means": start_from, "lock": hold}
+    widgets.player("watch", [run], problem, names, on_event=events, **looks)
+
+
+def escape(problem: Job, run: Run) -> None:
+    """Draw the button that tries to leave the run's local maximum."""
+    tries = problem.settings.escapes
+
+    def try_again() -> None:
+        changed = state.document().with_settings({"escapes": tries + 1}, by="stops")
+        state.change("merge and split", changed)
+
+    settled = problem.zoning is not None or problem.kept is not None or run.n_territories < 2
+    st.button(
+        "Merge and split",
+        icon=":material/call_split:",
+        type="tertiary",
+        help="Tries to get out of this local maximum: two territories are merged, one is split, "
+        "and EM goes on. The result is kept if EM ends better.",
+        disabled=settled or tries >= MOST_ESCAPES,
+        on_click=try_again,
+    )
 
 
 def baseline() -> tuple[Document, str] | None:
@@ -81,6 +106,8 @@ def baseline() -> tuple[Document, str] | None:
     """
     session, now = state.session(), state.document()
     before, seeded = session.steps[max(session.position - 1, 0)].document, _unguided(now)
+    if now.values["escapes"] and before.values["escapes"] != now.values["escapes"]:
+        return None  # the page says how the move ended instead
     same_job = before.table is now.table and _unguided(before).choices() == seeded.choices()
     if same_job and before.choices() != now.choices():
         return before, "the run before"
