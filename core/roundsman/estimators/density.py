@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 
 from roundsman._support.arrays import FloatArray
 from roundsman._support.phrases import listing
+from roundsman.assignment.components import IMPOSSIBLE
 from roundsman.errors import InputError
 from roundsman.estimators.base import Clusterer, refuse_misaligned
 from roundsman.mixture.history import History
@@ -49,7 +50,7 @@ class Density(DensityMixin, Clusterer):  # type: ignore[misc]
         """
         points = self._new_points(X)
         table = self._table(points)
-        scores = self._scoring.scores(points) if table is None else table
+        scores = self._scoring.scores(points) if table is None else table.clip(IMPOSSIBLE)
         return np.asarray(softmax(scores, axis=1))[:, : len(self.weights_)]
 
     def score_samples(self, X: ArrayLike) -> FloatArray:

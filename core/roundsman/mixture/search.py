@@ -54,7 +54,7 @@ def escaped(model: Model, run: Run, progress: Progress) -> Run:
         moves = [move for move in search.proposed(run, _MOVES[1]) if move.slots not in failed]
         # A pair that is split again often goes back to where it was, so that is not what is shown.
         chosen = [*[m for m in moves if len(m.slots) == 3][:1], *moves]
-        trials = []
+        trials: list[Run] = []
         for move in chosen:
             if move.slots not in failed and len(trials) < _TRIALS:
                 if interruption(model.options, progress):
