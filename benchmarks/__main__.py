@@ -14,7 +14,11 @@ def commands(data: Path | None) -> list[list[str]]:
     if data is None:
         return generated
     public = [["planning", "tidy"], ["planning", "city"], ["rules"], ["large_rules"], ["dashboard"]]
-    public += [["routes_tidiness"], *(["roads", size] for size in ("small", "medium", "large"))]
+    public += [
+        ["maxima"],
+        ["routes_tidiness"],
+        *(["roads", size] for size in ("small", "medium", "large")),
+    ]
     public += [["routes", suite] for suite in ROUTE_SUITES]
     return generated + [[*command, "--data", str(data)] for command in public]
 

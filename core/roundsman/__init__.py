@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from roundsman import components as components
     from roundsman.errors import InputError, NoPlanError, QuestionError, RoundsmanError
-    from roundsman.estimators import GaussianMixture, KMeans
+    from roundsman.estimators import GaussianMixture, KMeans, Mixture, select
     from roundsman.model.stops import Stops
     from roundsman.planning.plan import Plan
     from roundsman.reading import read_fleet, read_stops
@@ -21,6 +22,7 @@ __all__ = [
     "GaussianMixture",
     "InputError",
     "KMeans",
+    "Mixture",
     "NoPlanError",
     "Plan",
     "QuestionError",
@@ -31,6 +33,7 @@ __all__ = [
     "read_fleet",
     "read_stops",
     "rule",
+    "select",
     "solve",
     "update",
     "write_plan",
@@ -39,7 +42,7 @@ __all__ = [
 
 _NAMES_IN = {
     "errors": ("InputError", "NoPlanError", "QuestionError", "RoundsmanError"),
-    "estimators": ("GaussianMixture", "KMeans"),
+    "estimators": ("GaussianMixture", "KMeans", "Mixture", "select"),
     "model.stops": ("Stops",),
     "planning.plan": ("Plan",),
     "reading": ("read_fleet", "read_stops"),
@@ -50,6 +53,8 @@ _NAMES_IN = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "components":
+        return import_module("roundsman.components")
     for module, names in _NAMES_IN.items():
         if name in names:
             return getattr(import_module(f"roundsman.{module}"), name)

@@ -341,9 +341,10 @@ class MaximaLesson(NamedTuple):
 
 
 @lru_cache(maxsize=len(SEEDINGS) * MOST_STARTS)
-def replay(seeding: Seeding, seed: int) -> History:
-    """Every half-step of one of the lesson's starts."""
-    return _fit(scatter(_VILLAGES, seed=3)[0], len(_VILLAGES), init=seeding, seed=seed, tol=1e-5)
+def replay(seeding: Seeding, seed: int, escapes: int = 0) -> History:
+    """Every half-step of one of the lesson's starts, and of so many merges and splits after it."""
+    points = scatter(_VILLAGES, seed=3)[0]
+    return _fit(points, len(_VILLAGES), init=seeding, seed=seed, tol=1e-5, escapes=escapes)
 
 
 def maxima_lesson(starts: int = MOST_STARTS) -> MaximaLesson:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.dashboard.apptest import open_app
+from tests.dashboard.apptest import open_app, press, said
 
 LESSONS = {
     "1 Memberships": {"walk": (0, 100), "hardness": ("Hard", "Soft")},
@@ -35,3 +35,10 @@ def test_a_start_from_the_list_stays_chosen_until_there_are_too_few_starts():
         app.slider(key="learn-starts").set_value(starts).run()
         assert not app.exception
         assert app.selectbox(key="learn-listed").value[0] == seeding
+
+
+def test_the_lesson_on_local_maxima_ends_with_a_way_out():
+    app = open_app("learn", lesson="5 Local maxima")
+    app.session_state["lesson"] = "5 Local maxima"
+    press(app, "Merge and split")
+    assert "led to a better local maximum" in said(app)

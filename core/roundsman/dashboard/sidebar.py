@@ -143,7 +143,7 @@ def _advanced(stops: Stops | None, k_is_vehicles: bool) -> None:
         help="Numeric columns, such as a delivery hour. They are scaled to match the map.",
         **fields.bound("features", list, tuple),
     )
-    for name in ("init", "means", "restarts", "seed", "threads"):
+    for name in ("init", "means", "restarts", "escapes", "seed", "threads"):
         fields.show(name)
 
 

@@ -37,6 +37,7 @@ class Options:
     height: int | None = None  # of a map, in pixels; by default it fills the window
     autoplay: bool = False
     at_end: bool = False
+    at_move: bool = False  # open just before the last merge and split, if there is one
     draggable: bool = False  # then the means can be locked too
 
 

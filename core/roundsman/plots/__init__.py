@@ -1,6 +1,12 @@
 """Plotly figures, for the dashboard and for notebooks."""
 
-from roundsman.plots.comparison import density_figure, history_figure, seeds_figure, sweep_figure
+from roundsman.plots.comparison import (
+    density_figure,
+    history_figure,
+    seeds_figure,
+    selection_figure,
+    sweep_figure,
+)
 from roundsman.plots.lessons import (
     bound_figure,
     bound_road_figure,
@@ -34,6 +40,7 @@ __all__ = [
     "price_gap_figure",
     "route_figure",
     "seeds_figure",
+    "selection_figure",
     "sweep_figure",
     "territory_figure",
 ]

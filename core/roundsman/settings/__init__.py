@@ -9,7 +9,7 @@ Each field of `Settings` carries an `Option`. The command line, the sidebar, the
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from roundsman.errors import InputError
 from roundsman.settings import kinds
@@ -19,11 +19,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ModelName = Literal["gmm", "kmeans", "tours"]
-CovarianceType = Literal["full", "tied", "diag", "spherical"]
+# scikit-learn's four names, and then mclust's fourteen.
+CovarianceType = Literal[
+    "full", "tied", "diag", "spherical", "EII", "VII", "EEI", "VEI", "EVI", "VVI",
+    "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV",
+]  # fmt: skip
 Seeding = Literal["k-means++", "random", "kmeans"]
 Objective = Literal["distance", "longest", "load-distance", "cost"]
 
 MOST_VEHICLES = 1_000_000
+MOST_ESCAPES = 100
 
 
 class KeptPlan(dict[str, int]):
@@ -158,12 +163,14 @@ class Settings(JobSettings):
     ).default("compact")
     covariance_type: CovarianceType = kinds.Choice(
         "Covariance",
-        "The shapes that a Gaussian mixture's territories may take.",
+        "The shapes that a Gaussian mixture's territories may take. Three letters say if their "
+        "volumes, shapes and axes are Equal, Vary, or are the Identity.",
         {
             "full": "Full: any ellipse",
             "tied": "Tied: one ellipse for all",
             "diag": "Diagonal: upright ellipses",
             "spherical": "Spherical: circles",
+            **{name: name for name in get_args(CovarianceType) if name.isupper()},
         },
     ).default("full")
     init: Seeding = kinds.Choice(
@@ -177,6 +184,12 @@ class Settings(JobSettings):
     restarts: int = kinds.Whole(
         "Restarts", "Fit from this many starts, and keep the best.", most=1e3
     ).default(1)
+    escapes: int = kinds.Whole(
+        "Escapes",
+        "Tries to leave EM's local maximum by a merge and a split.",
+        least=0,
+        most=MOST_ESCAPES,
+    ).default(0)
     features: tuple[str, ...] = kinds.Names(
         "Also cluster on", "Numeric columns to cluster on besides the position.", metavar="A,B"
     ).default(())

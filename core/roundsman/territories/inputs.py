@@ -35,6 +35,7 @@ def job_options(job: Job, seconds: float | None) -> FitOptions:
     """For EM that starts now and has so many seconds. `fit_options_for` completes them."""
     settings = job.settings
     options = replace(fit_options(1, settings), shape=settings.shape, n_init=settings.restarts)
+    options = replace(options, escapes=settings.escapes)
     if seconds is not None:
         return replace(options, max_iter=_MOST_ITERATIONS, deadline=clock.now() + seconds)
     # With no clock to stop it, a fit of many stops gets fewer iterations.

@@ -1,5 +1,6 @@
 """The Learn page: for each lesson a claim, a picture, and the formula beside it."""
 
+from functools import partial
 from typing import Any
 
 import plotly.graph_objects as go
@@ -13,6 +14,7 @@ from roundsman.dashboard import widgets
 from roundsman.dashboard.widgets import kept
 from roundsman.lessons import CAPACITIES, DAYS, MOST_STARTS, SIGMAS, STEPS, Case
 from roundsman.player import Run
+from roundsman.player.narration import escape_verdict
 from roundsman.plots import lessons as figures
 from roundsman.plots.lessons import LETTERS
 from roundsman.settings import Seeding
@@ -289,10 +291,25 @@ def maxima() -> None:
             "Neither is sure. If a start reaches the top with probability $p$, all $n$ "
             "**restarts** miss it with probability $(1 - p)^n$."
         )
-    chosen = _PICKED in st.session_state
+    _replay_and_escape(start)
+
+
+def _replay_and_escape(start: tuple[Seeding, int]) -> None:
+    tries = st.session_state.get(key := f"learn-escapes-{start}", 0)
+    history = lessons.replay(*start, tries) if tries else lessons.replay(*start)
+    chosen = _PICKED in st.session_state or tries > 0
     with st.container(width=_WIDEST):
-        run = Run(lessons.replay(*start))
-        widgets.player("learn-replay", [run], height=380, autoplay=chosen, at_end=not chosen)
+        looks: dict[str, Any] = {"autoplay": chosen, "at_end": not chosen, "at_move": True}
+        widgets.player("learn-replay", [Run(history)], height=380, **looks)
+        st.markdown(
+            "There is a way out without starting again. No small step carries a territory from a "
+            "crowded village to a bare one, but one jump does: **merge** two territories that "
+            "share their stops, **split** one that spans two villages, and let EM go on."
+        )
+        with widgets.row():
+            again = partial(st.session_state.update, {key: tries + 1})
+            st.button("Merge and split", icon=":material/call_split:", on_click=again)
+            st.markdown(escape_verdict(history) if tries else "")
 
 
 def _start_to_replay(lesson: lessons.MaximaLesson) -> tuple[Seeding, int]:

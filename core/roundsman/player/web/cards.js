@@ -130,7 +130,7 @@ export class CurveCard {
     const y = (value) => mix(height - 9 - (ticked ? 12 : 0), 8, (value - this.low) / (this.high - this.low || 1));
     const now = mix(x(from.index), x(to.index), share);
     kinds.forEach((kind, index) => {
-      if (!["stage", "refresh", "ban"].includes(kind)) return;
+      if (!["stage", "split", "undo", "refresh", "ban"].includes(kind)) return;
       const top = this.run.rings && kind === "stage" ? y(this.low) : 4;
       surface.path([x(index), top, x(index), y(this.low) + 4]).stroke(theme.faint(0.16));
     });

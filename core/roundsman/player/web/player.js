@@ -4,7 +4,7 @@ import { View } from "./map.js";
 import { Panel } from "./panel.js";
 
 const ARRAY_TYPES = { uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, float32: Float32Array };
-const PHASES = { start: "Start", E: "E", M: "M", stage: "Stage", refresh: "Refresh", ban: "Ban", round: "Round", route: "Route" };
+const PHASES = { start: "Start", E: "E", M: "M", stage: "Stage", split: "Split", refresh: "Refresh", ban: "Ban", round: "Round", route: "Route" };
 const ZOOM_KEYS = { "+": "in", "=": "in", "-": "out", 0: "fit" };
 const MOVE_KEYS = { ArrowLeft: "back", ArrowRight: "forward", Home: "first", End: "last" };
 const STEP_MS = 900; // at 1×, glide and rest together
@@ -91,7 +91,8 @@ class Player {
     this.part(".rm-note").textContent = shortcutsTaken(this.content);
 
     const last = timeline.length - 1;
-    const opening = options.at_end ? last : Math.min(1, last);
+    const move = options.at_move ? this.content.kinds.findLastIndex((kinds) => kinds.includes("split")) : -1;
+    const opening = options.at_end ? last : Math.min(Math.max(move - 1, 1), last);
     this.playback = new Playback(this.content, opening, () => this.moved());
     this.playback.speed = this.part(".rm-speed").value;
     this.part(".rm-scrub").max = last;
