@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from roundsman import components as components
     from roundsman.errors import InputError, NoPlanError, QuestionError, RoundsmanError
-    from roundsman.estimators import GaussianMixture, KMeans
+    from roundsman.estimators import GaussianMixture, KMeans, Mixture, select
     from roundsman.learning import learn
     from roundsman.model.learnt import Learnt
     from roundsman.model.stops import Stops
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "KMeans",
     "Learnt",
+    "Mixture",
     "NoPlanError",
     "Plan",
     "QuestionError",
@@ -39,6 +41,7 @@ __all__ = [
     "read_fleet",
     "read_stops",
     "rule",
+    "select",
     "solve",
     "solve_days",
     "update",
@@ -48,7 +51,7 @@ __all__ = [
 
 _NAMES_IN = {
     "errors": ("InputError", "NoPlanError", "QuestionError", "RoundsmanError"),
-    "estimators": ("GaussianMixture", "KMeans"),
+    "estimators": ("GaussianMixture", "KMeans", "Mixture", "select"),
     "learning": ("learn",),
     "model.learnt": ("Learnt",),
     "model.stops": ("Stops",),
@@ -62,6 +65,8 @@ _NAMES_IN = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "components":
+        return import_module("roundsman.components")
     for module, names in _NAMES_IN.items():
         if name in names:
             return getattr(import_module(f"roundsman.{module}"), name)

@@ -1,7 +1,13 @@
 """Plotly figures and the player, for the dashboard and for notebooks."""
 
 from roundsman.player.notebook import player
-from roundsman.plots.comparison import density_figure, history_figure, seeds_figure, sweep_figure
+from roundsman.plots.comparison import (
+    density_figure,
+    history_figure,
+    seeds_figure,
+    selection_figure,
+    sweep_figure,
+)
 from roundsman.plots.lessons import (
     bound_figure,
     bound_road_figure,
@@ -42,6 +48,7 @@ __all__ = [
     "price_gap_figure",
     "route_figure",
     "seeds_figure",
+    "selection_figure",
     "sweep_figure",
     "territory_figure",
 ]
