@@ -14,20 +14,20 @@ from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 from roundsman.player.payload import build_payload
 from roundsman.player.steps import Run, variant
-from roundsman.player.wording import for_table
+from roundsman.player.wording import OF_A_JOB, Nouns
 from roundsman.territories.result import Territories
 
 _MODULES = ("drawing", "map", "cards", "panel", "player")  # each after those it imports
 
 
-def component() -> dict[str, str]:
+def component(nouns: Nouns = OF_A_JOB) -> dict[str, str]:
     """The player's markup, styles and script, under the names that Streamlit gives them.
 
     There is no bundler, so the modules share a scope and their top-level names must differ.
     """
     modules = "\n".join(_read(f"{name}.js") for name in _MODULES)
     script = re.sub(r"^import .*\n|^export (?!default)", "", modules, flags=re.MULTILINE)
-    return {"html": _read("player.html"), "css": _read("player.css"), "js": script}
+    return {"html": nouns.fill(_read("player.html")), "css": _read("player.css"), "js": script}
 
 
 def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None = None) -> bytes:
@@ -41,13 +41,12 @@ def run_page_bytes(problem: Problem, territories: Territories, plan: Plan | None
     return page_text(payload, problem.stops.name, about).encode()
 
 
-def page_text(payload: bytes, title: str, subtitle: str, of_table: bool = False) -> str:
+def page_text(payload: bytes, title: str, subtitle: str, nouns: Nouns = OF_A_JOB) -> str:
     """The player with this payload inside it. The page's policy forbids it any request."""
-    parts = component()
+    parts = component(nouns)
     parts["js"] += "await playPage();\n"
     return Template(_read("page.html")).substitute(
         parts,
-        html=for_table(parts["html"]) if of_table else parts["html"],
         title=html.escape(title),
         subtitle=html.escape(subtitle),
         payload=base64.b64encode(gzip.compress(payload, 6, mtime=0)).decode(),

@@ -13,11 +13,13 @@ from roundsman.mixture.history import History, Status, Step
 from roundsman.mixture.models.compact import CompactMixture
 from roundsman.mixture.models.custom import CustomMixture
 from roundsman.player.steps import Frame, Variant, differing, sign, tours_at, variant
+from roundsman.player.wording import OF_A_JOB, Nouns
 
 _WITHOUT_A_NOTE = {
-    "round": "Each stop is given wholly to one territory, within every limit.",
+    "round": "Each {stop} is given wholly to one {territory}, within every limit.",
+    "split": "Two {territories} are merged, and one is split.",
     "refresh": "Each stop's share of its trip's length is measured again on real tours.",
-    "ban": "Stops that broke a rule are banned from their territories, and EM goes on.",
+    "ban": "{Stops} that broke a rule are banned from their {territories}, and EM goes on.",
     "route": "The route search orders each trip, and moves a stop where that pays.",
 }
 _ENDINGS = {
@@ -27,9 +29,9 @@ _ENDINGS = {
     Status.STOPPED: "EM is stopped on request, before it has converged",
     Status.BEYOND_LIMITS: "No prices are found that bring every load within its limits",
 }
-_SHARED = "Each stop is shared among the territories by how well they explain it"
+_SHARED = "Each {stop} is shared among the {territories} by how well they explain it"
 _E_STEPS = {
-    "kmeans": "Each stop joins its nearest mean",
+    "kmeans": "Each {stop} joins its nearest mean",
     "tours": "Each stop is shared among the rings by how near their beads are",
 }
 # In a formula ``_{…}`` is a subscript, and ``^{…}`` a superscript.
@@ -65,14 +67,14 @@ _HINTS: dict[Variant, dict[str, str]] = {
     "textbook": {
         "objective": "What EM climbs: the log-likelihood, less the cost of departing from the "
         "free memberships.",
-        "log_likelihood": "How well the mixture explains the stops. Under limits it may fall.",
+        "log_likelihood": "How well the mixture explains the {stops}. Under limits it may fall.",
     },
     "compact": {
         "objective": "What EM climbs, with the temperature and the prior. It may fall at a stage.",
         "log_likelihood": "How well the mixture explains the stops. EM climbs F, so this may fall.",
     },
     "kmeans": {
-        "inertia": "The summed squared distance from each stop to its mean, which K-means lowers.",
+        "inertia": "The summed squared distance from each {stop} to its mean: K-means lowers it.",
         "log_likelihood": "Of the mixture of equal circles that K-means stands for. It may fall.",
     },
     "tours": {
@@ -86,7 +88,7 @@ _HINTS: dict[Variant, dict[str, str]] = {
 }
 
 
-def curves(history: History, shown: list[int]) -> dict[str, Any]:
+def curves(history: History, shown: list[int], nouns: Nouns) -> dict[str, Any]:
     """The ``cards``, and the ``curves`` on them: a value or None for each step of the history.
 
     A likelihood costs a pass over the stops, so only the steps ``shown`` have one.
@@ -99,9 +101,8 @@ def curves(history: History, shown: list[int]) -> dict[str, Any]:
             if history[index].kind != "start":
                 value = float(np.sum(attrgetter(attribute)(history[index])))
                 values[name][index] = value if np.isfinite(value) else None
-        keys.append(
-            {"name": name, "label": label, "hint": hint, "colour": colour, "digits": digits}
-        )
+        looks = {"hint": nouns.fill(hint), "colour": colour, "digits": digits}
+        keys.append({"name": name, "label": label, **looks})
     # Two curves share a card, and so an axis, only where one is a bound on the other.
     cards = [keys] if variant(history) == "textbook" else [[key] for key in keys]
     return {"cards": cards, "curves": values}
@@ -115,6 +116,7 @@ class Narrator:
     frames: dict[int, Frame]  # none if they would not cover all stops, and so cannot be counted
     unit: str  # of the map
     on_map: bool  # then a mean's move is measured there, and otherwise over all features
+    nouns: Nouns
 
     def describe(self, index: int, before: int) -> dict[str, object]:
         """``before`` is the step shown last, or −1. It need not be the history's previous one."""
@@ -134,16 +136,19 @@ class Narrator:
             guess = count(size, "starting mean")
             if self.history.model == "tours":
                 guess = f"{count(size, 'ring')} of beads through the depot"
-            return f"EM begins from a guess: {guess}, and no stop in any territory yet."
+            empty = self.nouns.fill("no {stop} in any {territory} yet")
+            return f"EM begins from a guess: {guess}, and {empty}."
         if step.kind == "E":
             return self._e_step_sentence(index, before)
         if step.kind == "M":
             return self._m_step_sentence(index)
-        return step.note or _WITHOUT_A_NOTE.get(step.kind, "")
+        plain = self.nouns.fill(_WITHOUT_A_NOTE.get(step.kind, ""))
+        # EM's own notes speak of stops and territories.
+        return (step.note or plain) if self.nouns is OF_A_JOB else (plain or step.note)
 
     def _e_step_sentence(self, index: int, before: int) -> str:
         step, frame = self.history[index], self.frames.get(index)
-        what = _E_STEPS.get(self.history.model, _SHARED)
+        what = self.nouns.fill(_E_STEPS.get(self.history.model, _SHARED))
         if step.status is not None:
             what = _ENDINGS[step.status]
         elif step.constraints.bans or step.constraints.together or step.constraints.penalties:
@@ -152,11 +157,12 @@ class Narrator:
         if before in self.frames:
             changed = len(differing(self.frames[before], frame, np.arange(len(step.counts))))
             since = "" if before == index - 1 else " since the last step shown"
-            facts.append(f"{count(changed, 'stop') if changed else 'no stop'} changed sides{since}")
+            which = count(changed, self.nouns.stop) if changed else f"no {self.nouns.stop}"
+            facts.append(f"{which} changed sides{since}")
         elif frame is not None and not step.model.hard:
             torn = int((frame.shares[:, 0] < 0.9 * 255).sum())  # under 90% in their likeliest
             facts.append(f"{torn:,} {'is' if torn == 1 else 'are'} torn between two or more")
-        facts += _prices(step)
+        facts += _prices(step, self.nouns)
         return f"{what}: {', and '.join(facts)}." if facts else f"{what}."
 
     def _m_step_sentence(self, index: int) -> str:
@@ -175,17 +181,17 @@ class Narrator:
         farthest = int(moves.argmax())
         moved = f"mean {farthest + 1} moves farthest, by {self._length(float(moves[farthest]))}"
         moved = moved if moves.any() else "no mean moves"
-        what = "Each ellipse is refitted to its stops"
+        what = "Each {ellipse} is refitted to its {stops}"
         if isinstance(step.mixture, CompactMixture):
             shape = "circle" if step.mixture.round else "ellipse"
             what = f"Each {shape} is refitted to its stops and the prior"
         elif isinstance(step.mixture, CustomMixture):
-            what = "Each distribution is refitted, and its ellipse shows the spread of its stops"
+            what = "Each distribution is refitted, and its ellipse shows the spread of its {stops}"
         elif self.history.model == "kmeans":
             free = "unlocked mean" if step.model.options.held_means else "mean"
-            what = f"Each {free} goes to the centre of its stops"
+            what = f"Each {free} goes to the centre of its {{stops}}"
             result = f"the inertia {'falls' if up else 'rises'} by {amount}"
-        return f"{what}: {moved}, and {result}."
+        return f"{self.nouns.fill(what)}: {moved}, and {result}."
 
     def _length(self, length: float, digits: int = 2) -> str:
         in_metres = self.unit == "km" and length < 1
@@ -260,7 +266,7 @@ def _compare_territories(own: History, other: History, name: str) -> str:
     return f"{words}, and the rings are {abs(change):.1%} {'longer' if change > 0 else 'shorter'}."
 
 
-def _prices(step: Step) -> list[str]:
+def _prices(step: Step, nouns: Nouns) -> list[str]:
     """A clause each for the territories that an upper and a lower bound hold.
 
     Among several limits, it names those that charge.
@@ -269,14 +275,14 @@ def _prices(step: Step) -> list[str]:
     signs = np.array([sign(limit) for limit in limits])
     clauses, prices = [], signs[:, None] * step.prices
     for held, kind, effect in (
-        (prices > 0, "full", "turns stops away from"),
-        (prices < 0, "short", "draws stops to"),
+        (prices > 0, "full", f"turns {nouns.stops} away from"),
+        (prices < 0, "short", f"draws {nouns.stops} to"),
     ):
         which = np.flatnonzero(held.any(axis=0)) + 1
         names = dict.fromkeys(limits[row].name for row in np.flatnonzero(held.any(axis=1)))
         price = "a price" if len(limits) == 1 else f"a price ({listing(names, most=3)})"
         if len(which) == 1:
-            clauses.append(f"{price} {effect} {kind} territory {which[0]}")
+            clauses.append(f"{price} {effect} {kind} {nouns.territory} {which[0]}")
         elif len(which):
-            clauses.append(f"{price} {effect} {len(which):,} {kind} territories")
+            clauses.append(f"{price} {effect} {len(which):,} {kind} {nouns.territories}")
     return clauses

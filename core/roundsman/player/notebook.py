@@ -10,6 +10,7 @@ from roundsman.planning.plan import Plan
 from roundsman.player.assets import page_text, run_page_bytes
 from roundsman.player.payload import Options, build_payload
 from roundsman.player.steps import Run
+from roundsman.player.wording import OF_A_TABLE
 
 _MOST_COLUMNS = 32  # each step carries the covariance of every two, for every component
 
@@ -59,4 +60,4 @@ def player(
     about += "" if options.keep_history else ". With keep_history=False, only the ends were kept"
     looks = Options(columns=tuple(columns))
     payload = build_payload([Run(history)], feature_names=list(columns.values()), options=looks)
-    return Player(page_text(payload, type(fitted).__name__, about, of_table=True), height)
+    return Player(page_text(payload, type(fitted).__name__, about, OF_A_TABLE), height)

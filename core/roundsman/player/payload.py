@@ -6,10 +6,9 @@ starting at a multiple of four. In the JSON an array is ``{"$array": [type, offs
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from roundsman.model.problem import Problem
 from roundsman.planning.plan import Plan
 from roundsman.player import narration, steps
 from roundsman.player.steps import Frame, Run
-from roundsman.player.wording import for_table
+from roundsman.player.wording import OF_A_JOB, OF_A_TABLE
 
 # A long run shows fewer of its late steps, to stay within each of these.
 _MOST_MEMBERSHIPS = 3_000_000  # positions × stops drawn: about 14 MB a run
@@ -173,22 +172,20 @@ class _Scene:
         """One run, with the steps ``shown``. A step's ``place`` is its index among those."""
         history, problem, options = run.history, self.problem, run.history[0].model.options
         sampled = len(self.rows) < self.total
+        nouns = OF_A_TABLE if self.of_table else OF_A_JOB
         narrator = narration.Narrator(
-            history, {} if sampled else frames, self.unit, problem is not None
+            history, {} if sampled else frames, self.unit, problem is not None, nouns
         )
         noise = run.n_territories - 1 if options.noise else None  # it takes the outliers
         colours = colours if noise is None else [*colours[:noise], style.MUTED]
-        limits = {limit.name for step in history for limit in step.constraints.limits}
-        say: Callable[[str], str] = partial(for_table, own_names=limits) if self.of_table else str
         mixtures = {history[index].mixture for index in shown}
         marginals = {mixture: fits.marginal(mixture, self.columns) for mixture in mixtures}
 
         def one_step(place: int, index: int) -> dict[str, Any]:
             step = history[index]
             idle = (step.counts < 0.01) & (step.kind != "start")
-            told = narrator.describe(index, shown[place - 1] if place else -1)
             return {
-                **{part: say(str(words)) for part, words in told.items()},
+                **narrator.describe(index, shown[place - 1] if place else -1),
                 **(frames[index]._asdict() if index in frames else {}),
                 "index": index,
                 "place": place,
@@ -199,12 +196,9 @@ class _Scene:
             }
 
         vehicles = [] if run.vehicles is None else run.vehicles.tolist()
-        gauges, curves = steps.gauges(run, shown, problem), narration.curves(history, shown)
-        for key in chain(*curves["cards"]):
-            key["hint"] = say(key["hint"])
         return {
             "title": run.title,
-            "nouns": {noun: say(noun) for noun in ("stops", "territory", "Territory")},
+            "nouns": nouns.named(),
             "size": run.n_territories,
             "top": min(steps.TOP, run.n_territories),
             "colours": colours,
@@ -214,9 +208,9 @@ class _Scene:
             "noise": noise,
             "kinds": [step.kind for step in history],
             "steps": [one_step(place, index) for place, index in enumerate(shown)],
-            "gauges": [gauge | {"name": say(gauge["name"])} for gauge in gauges],
+            "gauges": steps.gauges(run, shown, problem, nouns.stops.title()),
             "rings": steps.pack_rings(history, shown, self.origin),
-            **curves,
+            **narration.curves(history, shown, nouns),
             "setAside": self._among_drawn(run.set_aside(problem)),
             "leftOut": self._among_drawn({} if run.plan is None else run.plan.reasons),
             "trips": [] if sampled or run.plan is None else self._trips(run.plan),

@@ -180,8 +180,10 @@ def pack_rings(history: History, steps: list[int], origin: FloatArray) -> dict[s
     }
 
 
-def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[dict[str, Any]]:
-    """Bars for each limit of the run, each limit of the problem that it ignores, and the counts.
+def gauges(
+    run: Run, steps: list[int], problem: Problem | None, counted: str
+) -> list[dict[str, Any]]:
+    """Bars for each limit of the run, each limit of the problem that it ignores, and ``counted``.
 
     Without a capacity, loads get bars all the same. So do the lengths of rings. A gauge's
     ``figures`` are (steps, 4, K), by `LOAD`, `PRICE`, `UPPER` and `LOWER`, with NaN for none.
@@ -214,7 +216,7 @@ def gauges(run: Run, steps: list[int], problem: Problem | None) -> list[dict[str
             show(place, limit, limit.upper_for(vehicles), loads)
         if (tours := tours_at(history, index)) is not None:
             bars["Length of the ring"][place, LOAD] = tours.lengths
-        bars["Stops"][place, LOAD] = np.nan if step.kind == "start" else step.counts
+        bars[counted][place, LOAD] = np.nan if step.kind == "start" else step.counts
     return [
         {"name": name, "enforced": name in enforced, "figures": figures, "range": _range(figures)}
         for name, figures in sorted(bars.items(), key=lambda item: item[0] not in enforced)

@@ -1,21 +1,23 @@
-"""The player's words for a table, which has rows and components instead of a delivery job's."""
+"""The player's nouns: a delivery job has stops and territories, and a table rows and components."""
 
-import re
-from collections.abc import Collection
-
-_OF_TABLES = {
-    "stop": "row",
-    "stops": "rows",
-    "Stops": "Rows",
-    "territory": "component",
-    "territories": "components",
-    "Territory": "Component",
-    "Each ellipse": "Each component",
-}
+from typing import NamedTuple
 
 
-def for_table(text: str, own_names: Collection[str] = ()) -> str:
-    """One of the player's texts in a table's words. The user's ``own_names`` in it are kept."""
-    phrases = "|".join(map(re.escape, [*sorted(own_names, key=len, reverse=True), *_OF_TABLES]))
-    words = _OF_TABLES | {name: name for name in own_names}
-    return re.sub(rf"(?<!\w)({phrases})(?!\w)", lambda found: words[found[0]], text)
+class Nouns(NamedTuple):
+    stop: str = "stop"
+    stops: str = "stops"
+    territory: str = "territory"
+    territories: str = "territories"
+    ellipse: str = "ellipse"
+
+    def named(self) -> dict[str, str]:
+        """Each by its name, and with a capital by its name with a capital."""
+        plain = self._asdict()
+        return plain | {name.title(): noun.title() for name, noun in plain.items()}
+
+    def fill(self, template: str) -> str:
+        """One of the player's own texts, with ``{stop}`` and the like in it."""
+        return template.format_map(self.named())
+
+
+OF_A_JOB, OF_A_TABLE = Nouns(), Nouns("row", "rows", "component", "components", "component")
