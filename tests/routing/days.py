@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pytest
 
+from roundsman.errors import NoPlanError
 from roundsman.model.constraints import Constraints
 from roundsman.model.fleet import Depot, Fleet, Vehicle
 from roundsman.model.problem import Job
@@ -14,7 +16,7 @@ from roundsman.model.travel import StraightTravel, TableTravel
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.settings import Settings
-from tests.routing.jobs import with_rule
+from tests.routing.jobs import solved, with_rule
 
 OBJECTIVES = ("cost", "distance", "longest", "load-distance")
 
@@ -117,3 +119,11 @@ def best_rank(problem):
             plan = judge(problem, itertools.chain(*ways))
             ranks += [rank(plan)] * plan.legal
     return min(ranks, default=None)
+
+
+def assert_optimal(problem):
+    if (best := best_rank(problem)) is None:
+        with pytest.raises(NoPlanError):
+            solved(problem, iterations=100)
+    else:
+        assert rank(solved(problem, iterations=2000)) == pytest.approx(best, rel=1e-5)

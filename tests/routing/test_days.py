@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from roundsman._support.progress import Progress
-from roundsman.errors import NoPlanError
 from roundsman.model.constraints import Constraints, Limit
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.trips import Route
@@ -17,18 +16,13 @@ from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance, needs_day
 from roundsman.routing.kernels import annealing, costs, editing, insertion
 from roundsman.routing.solution import Solution
-from tests.routing.days import best_rank, random_day, rank
+from tests.routing.days import assert_optimal, random_day
 from tests.routing.jobs import RULE_KINDS, scattered, sectors, solved, territory_of_stops
 
 
 @pytest.mark.parametrize("seed", range(30, 48))
 def test_small_days_are_solved_to_the_optimum(seed):
-    problem = random_day(seed, 4, rule=RULE_KINDS[seed // 3 % 8] if seed % 3 == 0 else None)
-    if (best := best_rank(problem)) is None:
-        with pytest.raises(NoPlanError):
-            solved(problem, iterations=100)
-    else:
-        assert rank(solved(problem, iterations=2000)) == pytest.approx(best, rel=1e-5)
+    assert_optimal(random_day(seed, 4, rule=RULE_KINDS[seed // 3 % 8] if seed % 3 == 0 else None))
 
 
 def annealer_for(problem):

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from roundsman.errors import NoPlanError
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
 from roundsman.planning.insertion import Draft
@@ -14,7 +13,7 @@ from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance
 from roundsman.routing.solution import Solution
-from tests.routing.days import best_rank, random_day, rank
+from tests.routing.days import assert_optimal, random_day
 from tests.routing.jobs import scattered, solved
 
 
@@ -27,14 +26,6 @@ def with_any_effort(problem, unit=1.0):
     table = unit * np.random.default_rng(0).uniform(5, 90, (len(problem.places),) * 2)
     np.fill_diagonal(table, 0.0)
     return with_effort(problem, lambda start, end: table[start, end])
-
-
-def assert_optimal(problem):
-    if (best := best_rank(problem)) is None:
-        with pytest.raises(NoPlanError):
-            solved(problem, iterations=100)
-    else:
-        assert rank(solved(problem, iterations=2000)) == pytest.approx(best, rel=1e-5)
 
 
 @pytest.mark.parametrize("objective", ["distance", "longest", "load-distance"])

@@ -1,6 +1,7 @@
 """The checker's drive through a vehicle's day: every leg, load and time of its trips.
 
-The times are those of the shortest day that keeps every window.
+The times are those of the shortest day that keeps every window or, if the objective is "waiting",
+of the day that serves its stops the soonest.
 """
 
 import math
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roundsman._support.arrays import FloatArray, IntArray
+from roundsman._support.arrays import BoolArray, FloatArray, IntArray
 from roundsman.model.fleet import Vehicle
 from roundsman.model.problem import Problem
 from roundsman.model.trips import Route, Schedule, Trip
@@ -127,6 +128,36 @@ def shortest(day: Visits, vehicle: Vehicle) -> Times | None:
     return None if best is None else soonest(day, vehicle, best.first, best.rested_before)
 
 
+def promptest(day: Visits, vehicle: Vehicle, dawn: float, served: BoolArray) -> Times | None:
+    """The legal day from ``dawn`` on, in which the visits that are ``served`` wait the least."""
+
+    def in_time(times: Times) -> bool:
+        rested = times.rest.start if times.rest else times.departures[-1]
+        overdue = vehicle.break_minutes and rested > vehicle.break_until + SLACK
+        late = (times.starts > day.windows[:, -1, 1] + SLACK).any()
+        return not (overdue or late or times.departures[-1] > vehicle.latest + SLACK)
+
+    options, work = [], (day.driving + day.takes).sum()
+    leaving = soonest(day, vehicle, dawn).departures[:-1]
+    rests = (leaving <= vehicle.break_until + SLACK).sum() if vehicle.break_minutes else 0
+    for rest in range(rests, -1, -1):
+        if work + vehicle.break_minutes * bool(rest) > vehicle.max_minutes + SLACK:
+            continue
+        times = soonest(day, vehicle, start := dawn, rest)
+        while in_time(times) and times.departures[-1] - start > vehicle.max_minutes + SLACK:
+            times = soonest(day, vehicle, start := times.departures[-1] - vehicle.max_minutes, rest)
+        # There is no use in reaching the first stop before it opens.
+        start = min(times.starts[1] - day.driving[1], day.windows[0, -1, 1])
+        options += [times, soonest(day, vehicle, start, rest)] * in_time(times)
+
+    def rank(times: Times) -> tuple[float, float]:
+        return round(times.starts[served].sum(), 6), round(
+            times.departures[-1] - times.starts[0], 6
+        )
+
+    return min(filter(in_time, options), key=rank, default=None)
+
+
 def _undominated(options: list[_Option]) -> list[_Option]:
     """Without those that another beats in duration, earliest end and latest beginning."""
     kept: list[_Option] = []
@@ -210,7 +241,8 @@ def _times(problem: Problem, vehicle: Vehicle, paths: list[IntArray]) -> Times:
     if not problem.may_wait:
         return without_waiting(day, vehicle.earliest)
     opening = max(vehicle.earliest, problem.depots[vehicle.start].opens)
-    return shortest(day, vehicle) or soonest(day, vehicle, opening)
+    prompt = promptest(day, vehicle, opening, served) if problem.objective == "waiting" else None
+    return prompt or shortest(day, vehicle) or soonest(day, vehicle, opening)
 
 
 def _timed(schedules: list[Schedule], times: Times) -> Iterator[Schedule]:

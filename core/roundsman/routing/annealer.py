@@ -26,6 +26,8 @@ _SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and
 _SLOW_TO_SHAKE = 2000
 _DESCENT_PATIENCE = 200  # iterations without a gain, for each broken limit
 _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
+_TOLERATED = 0.25  # of the trips may break a limit at the start of a tolerant search
+_TOLERANT_SHARE = 0.6  # of its budget has gone when none may
 _EVENING = 1.15  # the factor by which the penalty of uneven work changes between batches
 
 
@@ -80,6 +82,12 @@ class Annealer:
         work = work[work > 0]
         return not len(work) or bool(np.abs(work / work.mean() - 1).max() <= self.state.even_band)
 
+    @property
+    def _forfeits(self) -> bool:
+        """Whether some stop is left out for want of room."""
+        visits = self.search.visits
+        return bool((visits["left_out"] & (visits["prize"] > self.state.forfeit / 2)).any())
+
     def cap(self, objective: float) -> None:
         """From now on, let no plan with a higher objective count as the best."""
         self.state.ceiling = min(objective, UNLIMITED) - self._direct_haul
@@ -89,10 +97,10 @@ class Annealer:
         search, trips = self.search, self.search.trips
         vehicles = search.vehicles[trips["vehicle"]]
         distance, stretch = vehicles["distance"], vehicles["stretch"]
-        metered = trips["distance"] if self.instance.has_day else 0.0
+        metered, surplus = (trips["distance"], trips["surplus"]) if search.has_day else (0.0, 0.0)
         distance = distance + stretch * vehicles["length"] + vehicles["service"] * vehicles["stops"]
         uses = [
-            (trips["load"], trips["capacity"]),
+            (trips["load"] + surplus, trips["capacity"]),
             (metered + stretch * trips["length"], vehicles["max_length"]),
             (distance, vehicles["max_shift"]),
             (vehicles["duration"], vehicles["longest_day"]),
@@ -103,24 +111,34 @@ class Annealer:
 
     def set_penalties(self, penalties: tuple[float, ...] = ()) -> None:
         """Go on from these penalties of broken limits, or else from moderate ones."""
-        table, visits = self.search.penalties, self.search.visits
-        forfeits = (visits["left_out"] & (visits["prize"] > self.state.forfeit / 2)).any()
+        table, forfeits = self.search.penalties, self._forfeits
         # While stops are left out for want of room, breaking a limit must not be the cheaper.
         table["value"] = penalties or (table["most"] / 30 if forfeits else table["least"] * 100)
 
-    def cool(self, budget: Budget, hot: float, cold: float) -> None:
+    def cool(self, budget: Budget, hot: float, cold: float, tolerant: bool = False) -> None:
         """Spend the budget, while the temperature falls geometrically."""
+        for _ in self.cooling(budget, hot, cold, tolerant):
+            pass
+
+    def cooling(self, budget: Budget, hot: float, cold: float, tolerant: bool) -> Iterator[float]:
+        """The same, yielding the share that is spent before each batch.
+
+        A ``tolerant`` search begins with penalties so low that several trips break each limit.
+        """
         state, instance = self.state, self.instance
         # Penalties change by these factors every 32 iterations. Only a small plan, or one for
         # load-distance, gains from much time over the limits, so in others they fall slowly.
         fall = 0.004 if state.minimise_load_distance else 0.002 * min(1, 300 / len(instance)) ** 2
-        state.rise, state.fall = 1.02, 1 - fall
+        tolerated = _TOLERATED * state.driven if tolerant and not self._forfeits else 0.0
         for spent in self._batches(budget):
+            state.tolerated = tolerated * max(1 - spent / _TOLERANT_SHARE, 0.0)
+            state.rise, state.fall = 1.02, 0.98 if state.tolerated else 1 - fall
             state.temperature = hot * (cold / hot) ** spent
             if state.minimise_longest:
                 state.target = self._longest() - _TARGET_MARGIN * instance.spacing
             if instance.even:
                 self._adjust_uneven_penalty()
+            yield spent
 
     def even_out(self, budget: Budget) -> None:
         """A cold search that ends as soon as the vehicles work about as long as each other."""

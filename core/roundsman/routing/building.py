@@ -37,7 +37,7 @@ _LADEN = {
 }
 _DAY = {"clearing_share": 0.01, "refit_share": 0.5}
 # Against a clock a ruin costs several times as much, and a swap of tails does not.
-_TIMED = {"mean_lifted": 8, "longest_string": 7, "near": 14, "rewiring_share": 0.75}
+_TIMED = {"mean_lifted": 11, "longest_string": 7, "near": 14, "rewiring_share": 0.75}
 # Plans of equal cost differ mostly in which vehicle drives a trip, when, and which way round.
 TIE_BREAKING = {
     "rewiring_share": 0.1,
@@ -46,6 +46,7 @@ TIE_BREAKING = {
     "refit_share": 0,
 }
 _RULE_TABLES = ("allowed", "values", "lower", "upper", "weights", "mark_groups", "variety_bounds")
+_SHARED = ("coupled", "timed", "may_wait", "even", "length_cost", "spacing", "big_m", "forfeit")
 _SPARE_SLOTS = 16
 _VERDICTS = 2**18
 
@@ -214,13 +215,15 @@ def _rings(bundles: IntArray) -> IntArray:
 def _state(instance: Instance, rng: np.random.Generator) -> Record:
     state, distances = records(1, arrays.STATE)[0], instance.distances
     state.seed, state.metric, state.stops = rng.integers(2**63), distances.metric, len(instance)
-    for name in ("coupled", "timed", "even", "length_cost", "spacing", "big_m", "forfeit"):
+    for name in _SHARED:
         state[name] = getattr(instance, name)
     for name, value in _mix_of_moves(instance).items():
         state[name] = value
     state.minimise_load_distance = instance.objective == "load-distance"
     state.minimise_longest = instance.objective == "longest"
-    state.one_way, state.directed = not distances.is_symmetric, not instance.only_length_counts
+    state.minimise_waiting = instance.objective == "waiting"
+    state.one_way = not distances.is_symmetric
+    state.directed = state.one_way or not instance.only_length_counts
     state.tidy = instance.homes.bind or instance.even
     state.has_rules = instance.rules.can_be_breached
     state.limits_length = state.minimise_longest or instance.limits_length

@@ -69,7 +69,8 @@ def territories_help(problem: Problem) -> bool:
     tight = problem.capacity and problem.fleet.total_trips < math.inf
     # With windows, or stops to choose among, a packing of the loads is no head start.
     packing_helps = not (problem.may_wait or problem.optional.any())
-    return bool(problem.objective == "longest" or problem.rules or (tight and packing_helps))
+    spreads = problem.objective in ("longest", "waiting")  # territories then say over how many
+    return bool(spreads or problem.rules or (tight and packing_helps))
 
 
 def _whole_budget(

@@ -17,12 +17,20 @@ from roundsman.routing.budget import Budget
 from roundsman.routing.building import TIE_BREAKING
 from roundsman.routing.distances import LARGEST_LOOKUP
 from roundsman.routing.instance import Instance
+from roundsman.routing.recombining import Pool
 from roundsman.routing.solution import Scored, Solution
 from roundsman.routing.touring import shortest_round
 
 _ITERATIONS_PER_SECOND = 250_000  # a rough figure, used only to shape the schedule
 _CHAIN_EFFORT = 4000  # iterations per stop; beyond this a fresh chain gains more than a longer one
 _MOST_CHAINS = 30
+_TOLERANT_EFFORT = 40  # with less, a chain has no time to come back within the limits
+# With the effort for so many chains of so many iterations per stop, the later ones start from the
+# best days of the earlier ones. More effort goes to more chains and to longer ones alike.
+_LEAST_POOLED, _POOLED_EFFORT = 6, 60
+_MOST_POOLED = 700  # stops
+_FRESH_SHARE, _REHEAT = 0.4, 0.35  # of the chains start anew; the others at this part of the heat
+_GATHER_FROM, _GATHER_EVERY = 0.35, 0.02  # shares of a chain
 _QUENCH_SHARE = 0.02  # of the first chain is cold, to have a good plan at once if told to stop
 _LONG_TRIP = 150  # stops
 _POLISH_SHARE = 0.4
@@ -111,24 +119,45 @@ def _whole(instance: Instance, first: Scored, budget: Budget) -> Scored:
     effort = _effort(instance, budget, 1)
     if instance.rules.trip_rules:  # each move that is accepted waits for Python
         effort /= 30
+    pooled = _can_recombine(instance) and effort >= _LEAST_POOLED * _POOLED_EFFORT
     turns = int(np.clip(effort // _CHAIN_EFFORT, 1, _MOST_CHAINS))
+    if pooled:
+        turns = int(
+            min(_LEAST_POOLED * (effort / _LEAST_POOLED / _POOLED_EFFORT) ** 0.5, _MOST_CHAINS)
+        )
+    tolerant = instance.has_windows and effort >= _TOLERANT_EFFORT
     hot, cold = _temperatures(instance, first.solution, effort / turns)
     neighbours = instance.neighbours()
 
     def chains(thread: int) -> Scored:
-        best = first
+        best, pool = first, Pool(instance)
         for turn in range(turns):
             if budget.is_over():
                 break
-            annealer = Annealer(instance, first.solution, neighbours, (thread, turn), judged=True)
+            start, heat = first.solution, hot
+            if pooled and turn >= _FRESH_SHARE * turns:
+                start = pool.recombined(np.random.default_rng((instance.seed, thread, turn)))
+                heat = max(_REHEAT * hot, cold)
+            annealer = Annealer(instance, start, neighbours, (thread, turn), judged=True)
             annealer.set_penalties()
             quenched = turn / turns if turn else _QUENCH_SHARE / turns
             annealer.cool(budget.part(turn / turns, quenched), 3 * cold, cold)
-            annealer.cool(budget.part(quenched, (turn + 1) / turns), hot, cold)
+            part, due = budget.part(quenched, (turn + 1) / turns), _GATHER_FROM
+            for spent in annealer.cooling(part, heat, cold, tolerant):
+                if pooled and spent >= due:
+                    pool.gather(annealer)
+                    due += _GATHER_EVERY
             best = min(best, annealer.best())
         return best
 
     return min(budget.run(chains, [(thread,) for thread in range(1 if alone else budget.threads)]))
+
+
+def _can_recombine(instance: Instance) -> bool:
+    """Whether a plan costs what its vehicles' days do, and the relaxation is quick to solve."""
+    apart = instance.objective in ("distance", "cost", "waiting") and not instance.even
+    apart &= not (instance.homes.bind or instance.rules.trip_rules)
+    return apart and instance.has_day and len(instance) <= _MOST_POOLED
 
 
 class _Round(NamedTuple):
@@ -313,7 +342,8 @@ def _polishing_share(instance: Instance, solution: Solution, budget: Budget) -> 
     homes = instance.homes.territories[solution.stops]
     at_home = (homes >= 0) & (homes == solution.territories[solution.trip_of_entry])
     one_trip = len(instance.vehicles) * instance.most_trips == 1
-    if one_trip or (instance.homes.fixed and at_home.all()):
+    only_order = one_trip or (instance.homes.fixed and at_home.all())
+    if only_order and instance.distances.is_symmetric:  # else only annealing turns stretches round
         return 1.0
     if not instance.homes.fixed and len(instance) < _LONG_TRIP * len(solution):
         return 0.0

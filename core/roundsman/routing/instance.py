@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from roundsman._support.arrays import BoolArray, FloatArray, IntArray
-from roundsman.model.fleet import Vehicle
+from roundsman.model.fleet import Depot, Vehicle
 from roundsman.model.problem import Problem
 from roundsman.routing.distances import Distances, counts_effort, nearest, needs_metering
 from roundsman.routing.kernels.arrays import NOWHERE, VEHICLE
@@ -26,6 +26,7 @@ _LEAST_STRAY = 0.05
 # With the objective "longest", distance below the target and straying count for this much.
 _LONGEST_LENGTH_COST = 0.05
 _LONGEST_STRAY_COST = 0.2
+_WAITING_LENGTH_COST = 1e-5  # of a minute's waiting, per minute of driving: it only breaks ties
 _FORFEIT = 32  # in units of big_m: serving a stop outranks keeping others tidy, or on their vehicle
 
 
@@ -37,7 +38,7 @@ def needs_day(problem: Problem) -> bool:
     return bool(
         problem.may_wait
         or problem.even_minutes
-        or problem.objective == "cost"
+        or problem.objective in ("cost", "waiting")
         or problem.optional.any()
         or (problem.pickup is not None and problem.pickup.any())
         or not problem.fleet.alike
@@ -97,6 +98,7 @@ class Instance:
     coupled: bool
     has_day: bool
     timed: bool  # it has a day, in which times can make a plan illegal or dear
+    may_wait: bool  # for a window, a depot or a break
     even: bool  # the vehicles should work equally long
     seed: int
     spacing: float  # the mean distance to a stop's tenth neighbour
@@ -115,6 +117,8 @@ class Instance:
         only: IntArray | None = None,
     ) -> "Instance":
         """Of the whole problem, or else of ``only`` these stops, which needs no ``start``."""
+        if problem.objective == "waiting" and not problem.travel.has_clock:
+            problem = _with_distance_as_time(problem)
         fleet, has_day = problem.fleet, needs_day(problem)
         stops = np.arange(len(problem.stops)) if only is None else only
         depots = sorted({end for k in fleet.kinds for end in (k.start, k.end) if end is not None})
@@ -143,6 +147,7 @@ class Instance:
             coupled=coupled,
             has_day=has_day,
             timed=timed,
+            may_wait=problem.may_wait,
             even=problem.even_minutes,
             seed=seed,
             spacing=distances.spacing(),
@@ -163,6 +168,9 @@ class Instance:
         elif self.objective == "cost":
             mean_rate = np.mean(kinds.length_cost + pace * kinds.minute_cost)
             rate = max(mean_rate, 0.01 * dearest / reach) or 1.0
+        elif self.objective == "waiting":  # a detour holds up half of a vehicle's stops
+            per_vehicle = len(self) / min(len(self.vehicles), len(self))
+            rate, dearest = (pace or 1.0) * (1 + per_vehicle) / 2, max(dearest, minutes * len(self))
         big_m, bundles = 8 * max(reach * rate, dearest), self.rules.bundles
         forfeit = _FORFEIT * big_m
         prizes = np.where(np.isinf(self.prizes), forfeit, self.prizes)
@@ -230,9 +238,9 @@ class Instance:
 
     @property
     def only_length_counts(self) -> bool:
-        """Whether the shortest round through a trip's stops, in either direction, is the best."""
+        """Whether the shortest round through a trip's stops is the best."""
         by_order = self.timed or self.pickup.any() or self.objective == "load-distance"
-        return not by_order and self.has_one_depot and self.distances.is_symmetric
+        return not by_order and self.has_one_depot
 
     @property
     def has_length_limit(self) -> bool:
@@ -293,11 +301,21 @@ class Instance:
         return np.ascontiguousarray(near[:, :count])
 
 
+def _with_distance_as_time(problem: Problem) -> Problem:
+    """With a clock on which a unit of distance takes a minute, and nothing else takes any time."""
+    travel, service = replace(problem.travel, speed=60.0), np.zeros(len(problem.stops))
+    depots = tuple(Depot(depot.name, depot.position) for depot in problem.depots)
+    problem = replace(problem, travel=travel, service=service, depots=depots, windows=None)
+    free = {"latest": np.inf, "max_minutes": np.inf, "reload_minutes": 0.0, "break_minutes": 0.0}
+    return problem.with_vehicles(**free)
+
+
 def _times_matter(problem: Problem) -> bool:
     """Whether times can make a plan illegal or dear."""
     kinds, paid = problem.fleet.kinds, problem.objective == "cost"
     limited = any(min(k.max_minutes, k.latest) < np.inf or (paid and k.hour_cost) for k in kinds)
-    return problem.travel.has_clock and (problem.may_wait or problem.even_minutes or limited)
+    counted = problem.even_minutes or problem.objective == "waiting"
+    return problem.travel.has_clock and (problem.may_wait or counted or limited)
 
 
 def _vehicle_pool(problem: Problem, start: Start | None, has_day: bool) -> tuple[int, bool]:
@@ -344,6 +362,7 @@ def _write_limits(
         terms.max_shift = loosened(shift * (speed / 60))
         terms.service = problem.service.max() * (speed / 60)
     rates = {"longest": _LONGEST_LENGTH_COST, "load-distance": kind.weight}
+    rates["waiting"] = _WAITING_LENGTH_COST * 60 / (speed or 60)
     terms.length_cost = rates.get(problem.objective, 1.0)
     if problem.objective == "cost":
         terms.fixed_cost, terms.length_cost = kind.fixed_cost, kind.distance_cost

@@ -50,7 +50,7 @@ def starting_solutions(
         return
     if instance.rules.trip_rules:
         yield dealt(_first_fit(instance, budget))
-    if instance.objective == "longest":
+    if instance.objective in ("longest", "waiting"):
         yield dealt(_sectors(instance))
     if instance.objective == "load-distance":
         yield from (_on_vehicles(instance, trips) for trips in _banded_strips(instance))

@@ -36,6 +36,7 @@ def tour(problem: Problem, stops: IntArray, vehicle: int = 0, *, timed: bool = T
         order = _lightest_order(distances, order, problem.stops.demand[stops], driver.weight)
     by_order = problem.may_wait or problem.pickup is not None or driver.end != driver.start
     by_order |= problem.travel.has_closed_legs or needs_metering(problem)
+    by_order |= problem.objective == "waiting"
     if timed and len(stops) > 1 and by_order:
         order = _annealed(problem, stops, driver, order)
     return stops[order]
@@ -74,9 +75,9 @@ def shortest_round(
     stopped: Callable[[], bool] = bool,
 ) -> IntArray:
     """An order of the stops; no longer than their own if they are ``ordered``."""
-    order = np.arange(len(distances))
-    if len(distances) > 2:
-        ring = _ring(distances.both_ways(), ordered)
+    order = given = np.arange(len(distances))
+
+    def shortened(ring: Ring) -> IntArray:
         ring.state.seed = seed
         ring.state.kicks = kicks if len(distances) > 3 else 0
         while ring.state.waiting or ring.state.kicks:
@@ -84,11 +85,14 @@ def shortest_round(
             shorten(ring)
             if stopped():
                 break
-        order = np.roll(ring.order, -ring.position[DEPOT])[1:]
+        return np.roll(ring.order, -ring.position[DEPOT])[1:]
+
+    if len(distances) > 2 and (distances.is_symmetric or not ordered):
+        order = shortened(_ring(distances.both_ways(), ordered))
     if distances.is_symmetric:
         return order
-    orders = [order, order[::-1], np.arange(len(distances))]
-    return min(orders, key=lambda order: float(distances.along(order).sum()))
+    order = min([order, order[::-1], given], key=lambda order: float(distances.along(order).sum()))
+    return order[shortened(_ring(distances.part(order), ordered=True))]
 
 
 def _lightest_order(
@@ -108,6 +112,7 @@ def _ring(distances: Distances, ordered: bool) -> Ring:
     """A first round: the stops' own order, or else by the nearest place or along a k-d tree."""
     size, state = len(distances) + 1, records(1, RING_STATE)[0]
     state.metric, state.waiting = distances.metric, size
+    state.one_way = not distances.is_symmetric
     state.least_gain = 1e-11 * distances.matrix.max(initial=distances.outward.max())
     follow, order = not ordered and size <= _MOST_TO_FOLLOW, np.arange(size)
     if not (ordered or follow):

@@ -17,7 +17,7 @@ from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, le
 from roundsman.routing.kernels.insertion import along_trip, cheapest_place, trip_of_mates
 from roundsman.routing.kernels.primitives import NarrowArray, below, uniform
 from roundsman.routing.kernels.rewiring import reassign, rewire, turn_round
-from roundsman.routing.kernels.segments import NEVER, UNLIMITED
+from roundsman.routing.kernels.segments import NEVER, UNLIMITED, Segment
 
 _ADJUST_EVERY = 32
 _LENIENT_SHARE = 0.3  # of the rewirings: these may overload a trip, and are followed by a ruin
@@ -36,6 +36,9 @@ _LARGEST_CLEARED = 30  # stops
 _CLEARING_IN_REFIT = 0.3  # a larger vehicle pays only if it takes over another's stops
 _BUNDLE_LEFT_OUT = 0.1  # the chance that stops which ride together are left out untried
 _MOST_RECALLED = 20  # left-out stops that one ruin tries again
+# A cluster of stops may pay for a trip although none of them does alone, and the other way round.
+_VENTURE_SHARE = 0.1  # of the ruins at a left-out stop call many back, and serve one at any cost
+_RETREAT_SHARE = 0.1  # of those at a served stop lift a stretch that does not pay as a whole
 
 
 @kernel(fastmath=REORDERED)
@@ -97,7 +100,7 @@ def _propose(search: Search) -> bool:
     state = search.state
     state.centre = below(state, state.stops)
     state.threshold = -_local_temperature(search) * math.log(1 - uniform(state))
-    state.reassigned = False
+    state.reassigned = state.venturing = False
     choice = uniform(state)
     if choice < state.rewiring_share:
         lenient = choice < state.rewiring_share * _LENIENT_SHARE
@@ -163,8 +166,9 @@ def _decide(search: Search) -> None:
 
 @kernel_part
 def _adjust_penalties(search: Search) -> None:
+    state = search.state
     for penalty in search.penalties:
-        factor = search.state.rise if penalty.broken else search.state.fall
+        factor = state.rise if penalty.broken > state.tolerated else state.fall
         penalty.value = min(max(penalty.value * factor, penalty.least), penalty.most)
 
 
@@ -231,6 +235,8 @@ def _prepare_day(search: Search, centre: int, longest: float) -> None:
     """Call left-out stops back, clear a whole trip, and lighten those that changed vehicles."""
     state = search.state
     if state.leaves_out:
+        if search.nodes[centre].trip != LIFTED and uniform(state) < _RETREAT_SHARE:
+            _lift_unpaid_stretch(search, centre)
         _recall_around(search, centre)
     if uniform(state) < (_CLEARING_IN_REFIT if state.reassigned else state.clearing_share):
         _clear_trip_near(search, centre)
@@ -245,6 +251,8 @@ def _prepare_day(search: Search, centre: int, longest: float) -> None:
 def _recall_around(search: Search, centre: int) -> None:
     state = search.state
     count = 1 + int(_MOST_RECALLED * uniform(state) ** 2)
+    if search.visits[centre].left_out and uniform(state) < _VENTURE_SHARE:
+        state.venturing, count = True, 1 + below(state, search.neighbours.shape[1] + 1)
     for rank in range(-1, min(search.neighbours.shape[1], 2 * count + 4)):
         stop = centre if rank < 0 else search.neighbours[centre, rank]
         if search.visits[stop].left_out:
@@ -255,6 +263,27 @@ def _recall_around(search: Search, centre: int) -> None:
             count -= 1
             if not count:
                 return
+
+
+@kernel_part
+def _lift_unpaid_stretch(search: Search, first: int) -> None:
+    """Lift the stretch from this stop on whose prizes fall the farthest short of its cost."""
+    nodes, stops = search.nodes, search.state.stops
+    before, trip = nodes[first].previous, search.trips[nodes[first].trip]
+    minute_cost = search.vehicles[trip.vehicle].minute_cost
+    stop, count, length, prizes = first, 0, nodes[before].leg, 0.0
+    least, chosen = search.state.threshold, 0
+    while stop < stops and search.visits[stop].prize < UNLIMITED:
+        prizes += search.visits[stop].prize - minute_cost * search.visits[stop].service
+        stop, count, length = nodes[stop].next, count + 1, length + nodes[stop].leg
+        saved = length - leg(search, before, stop)
+        rest = Segment(trip.load, trip.length - saved, trip.haul, trip.stops - count)
+        cost = prizes + costs.driving_change(search, trip, rest)
+        cost -= minute_cost * search.state.pace * saved
+        if cost < least:
+            least, chosen = cost, count
+    for _ in range(chosen):
+        editing.lift(search, nodes[before].next)
 
 
 @kernel_part
@@ -365,9 +394,13 @@ def recreate(search: Search) -> bool:
             if search.trips[slot].length > state.closed / 2:
                 allowance = UNLIMITED  # it drives a closed leg, which a later stop may bridge
     _sort_lifted(search)
+    bonus = 0.0
     if state.leaves_out:
-        state.bonus = -state.mean_bonus * np.log(min(2 * (1 - uniform(state)), 1.0))
+        bonus = -state.mean_bonus * np.log(min(2 * (1 - uniform(state)), 1.0))
     for stop in search.lifted[: state.lifted]:
+        state.bonus = bonus
+        if state.venturing and search.nodes[stop].old_trip == LIFTED:
+            state.bonus, state.venturing = state.big_m, False
         cost = insert(search, stop, allowance + _most_saved_later(search))
         if cost == np.inf:
             return False

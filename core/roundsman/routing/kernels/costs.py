@@ -10,14 +10,15 @@ for a trip that keeps them all.
 """
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels import timetable
+from roundsman.routing.kernels import timetable, waiting
 from roundsman.routing.kernels.arrays import BREACH, OVERLOAD, OVERRUN, TIME_WARP, Search
 from roundsman.routing.kernels.primitives import Record
-from roundsman.routing.kernels.segments import Segment, merge, whole
+from roundsman.routing.kernels.segments import Segment, finish, merge, whole
 from roundsman.routing.kernels.timetable import minutes, minutes_to_next, own_times, stored
 
 LEAST_BREACH = 0.2  # added to any excess, so that a tiny one is not nearly free
 _LEAST_EXCESS = 0.1  # of a typical stop's share; added so that a tiny excess is not nearly free
+_SHORT_DELAY = 0.1  # of a typical leg's minutes; what stands for a stop's share of time warp
 _FREE_BAND = 0.8  # of the band of even work costs nothing; the mean moves, so not all of it
 
 
@@ -33,7 +34,9 @@ def move_cost(search: Search) -> float:
         cost += _day_change(search, old, new.length - old.length, new.stops - old.stops)
         cost += vehicle_untidiness(state, new) - vehicle_untidiness(state, old)
         if search.has_day:
-            cost += clock_change(search, old, new.duration, new.time_warp)
+            cost += (
+                clock_change(search, old, new.duration, new.time_warp) + new.waiting - old.waiting
+            )
             cost += _overrun_cost(search, new.overrun) - _overrun_cost(search, old.overrun)
             cost += _uneven_cost(state, new.work) - _uneven_cost(state, old.work)
     return float(cost + state.forgone)
@@ -141,7 +144,7 @@ def clock_cost(search: Search, vehicle: Record, duration: float, time_warp: floa
 
 @kernel_inline
 def time_warp_cost(search: Search, time_warp: float) -> float:
-    return _excess_cost(search, TIME_WARP, time_warp, search.state.typical_minutes)
+    return _excess_cost(search, TIME_WARP, time_warp, _SHORT_DELAY * search.state.typical_minutes)
 
 
 @kernel_inline
@@ -169,18 +172,38 @@ def timing_change(
     vehicle = search.vehicles[search.trips[before.trip].vehicle]
     arriving = minutes(search, anchor, stop, arriving)
     onward = minutes(search, stop, before.next, onward)
-    uneven = 0.0
+    added = 0.0
     if state.even:  # `most_saved` has taken off what it paid before
         skipped = 0.0 if before.next == anchor else minutes_to_next(search, anchor)
-        added = arriving + visits[stop].service + onward - skipped
-        uneven = _uneven_cost(state, vehicle.work + added)
+        work = arriving + visits[stop].service + onward - skipped
+        added = _uneven_cost(state, vehicle.work + work)
     front = merge(stored(visits[anchor].head), arriving, own_times(visits[stop]))
     day = merge(front, onward, stored(visits[before.next].tail))
-    cost = uneven + clock_change(search, vehicle, day.duration, day.time_warp)
-    if cost < limit and timetable.has_choices(search, vehicle):
+    cost = clock_change(search, vehicle, day.duration, day.time_warp)
+    if state.minimise_waiting:
+        added += _waiting_change(search, stop, anchor, finish(front), onward, limit - added - cost)
+    if added + cost < limit and timetable.has_choices(search, vehicle):
         duration, time_warp = timetable.exact_times(search, vehicle, stop, anchor)
-        return uneven + clock_change(search, vehicle, duration, time_warp)
-    return cost
+        cost = clock_change(search, vehicle, duration, time_warp)
+    return added + cost
+
+
+@kernel_part
+def _waiting_change(
+    search: Search, stop: int, anchor: int, done: float, onward: float, limit: float
+) -> float:
+    """For a stop that is ``done`` at this time, and ``onward`` minutes from the next node."""
+    following, visits = search.nodes[anchor].next, search.visits
+    vehicle = search.vehicles[search.trips[search.nodes[anchor].trip].vehicle]
+    if following != anchor:
+        delay = (
+            done + onward - finish(stored(visits[anchor].head)) - minutes_to_next(search, anchor)
+        )
+        cost = waiting.estimate(search, vehicle, done - visits[stop].service, delay, following)
+        if cost >= limit or not (search.state.may_wait or vehicle.time_warp):
+            return cost
+    count, work = timetable.write_tasks(search, vehicle, stop, anchor)
+    return float(waiting.least_waiting(search, vehicle, count, work) - vehicle.waiting)
 
 
 @kernel_part

@@ -3,7 +3,7 @@
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels import arrays, costs, timetable
+from roundsman.routing.kernels import arrays, costs, timetable, waiting
 from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, OVERRUN, TIME_WARP, Search, leg
 from roundsman.routing.kernels.primitives import Record
 from roundsman.routing.kernels.segments import DurationSegment
@@ -200,6 +200,8 @@ def _set_times(search: Search, vehicle: Record, day: DurationSegment) -> None:
     vehicle.duration, vehicle.time_warp = day.duration, day.time_warp
     if vehicle.stops and has_choices(search, vehicle):
         vehicle.duration, vehicle.time_warp = exact_times(search, vehicle, NOWHERE, NOWHERE)
+    if search.state.minimise_waiting:
+        waiting.write_waiting(search, vehicle)
     if search.state.even:
         vehicle.work = timetable.working_minutes(search, vehicle)
 
@@ -326,6 +328,7 @@ def _count_vehicle(search: Search, vehicle: Record, sign: int) -> None:
     search.penalties[TIME_WARP].broken += sign * late
     if vehicle.stops:
         search.state.cost += sign * (vehicle.fixed_cost + vehicle.minute_cost * vehicle.duration)
+        search.state.cost += sign * vehicle.waiting
 
 
 @kernel_inline

@@ -7,7 +7,7 @@ the best offer so far and returns it, or a better one. ``entry`` is the trip's `
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels import arrays, costs
+from roundsman.routing.kernels import arrays, costs, waiting
 from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, apart, leg, metered
 from roundsman.routing.kernels.editing import hand_over, settle, summarise
 from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
@@ -422,5 +422,9 @@ def _cost_between(search: Search, stop: int, vehicle: Record, last: int, first: 
         return cost
     driving = minutes_apart(search, vehicle.start, stop, outward)
     front = merge(leaving(search, vehicle, last), driving, own_times(search.visits[stop]))
-    day = merge(front, minutes_apart(search, stop, end, back), returning(search, vehicle, first))
+    onward, service = minutes_apart(search, stop, end, back), search.visits[stop].service
+    day = merge(front, onward, returning(search, vehicle, first))
+    if search.state.minimise_waiting:
+        delay = 0.0 if first == NOWHERE else driving + service + onward + vehicle.reload_minutes
+        cost += waiting.estimate(search, vehicle, finish(front) - service, delay, max(first, 0))
     return cost + costs.clock_change(search, vehicle, day.duration, day.time_warp)

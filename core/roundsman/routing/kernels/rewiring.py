@@ -16,12 +16,13 @@ from roundsman.routing.kernels.arrays import LIFTED, NOWHERE, Search, leg, node_
 from roundsman.routing.kernels.editing import hand_over, lift, place, settle, slot_before, summarise
 from roundsman.routing.kernels.insertion import free_slot
 from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
-from roundsman.routing.kernels.segments import Segment, after, head, join, merge, whole
-from roundsman.routing.kernels.timetable import minutes, own_times, stored
+from roundsman.routing.kernels.segments import Segment, after, finish, head, join, merge, whole
+from roundsman.routing.kernels.timetable import minutes, minutes_to_next, own_times, stored
 
 _TRIES = 8
 _NEAR = 20
 _DEPOT_SHARE = 0.1
+_TIME_LEEWAY = 4.0  # the time warp that a swap may leave for a ruin to clear, in typical legs
 
 
 @kernel_part
@@ -274,8 +275,12 @@ def _try_trade(
 ) -> bool:
     """`_trade` between two trips, unless the clock would add more than ``room``."""
     if search.has_day and search.state.timed:
+        if search.state.leeway:
+            room += costs.time_warp_cost(search, _TIME_LEEWAY * search.state.typical_minutes)
         room -= _retiming(search, cut, count, other, other_count, turn, room)
-        if room < 0 or _retiming(search, other, other_count, cut, count, turn, room) > room:
+        if room < 0 and not search.state.minimise_waiting:  # which the other may win back
+            return False
+        if _retiming(search, other, other_count, cut, count, turn, room) > room:
             return False
     _trade(search, cut, count, other, other_count, turn)
     return True
@@ -290,23 +295,38 @@ def _retiming(
     The count ends as soon as it passes ``room``.
     """
     nodes, visits = search.nodes, search.visits
-    index = search.trips[nodes[cut].trip].vehicle
-    vehicle = search.vehicles[index]
-    if not vehicle.settled:
-        settle(search, index)
-    here, times = cut, stored(visits[cut].head)
+    vehicle, dawn = _settled(search, cut), 0.0
+    if search.state.minimise_waiting:
+        dawn = _settled(search, other).opens
+    here, times, later = cut, stored(visits[cut].head), 0.0
     stop = node_after(search, other, other_count if turn else 1)
     for _ in range(other_count):
         driving = minutes(search, here, stop, leg(search, here, stop))
         times = merge(times, driving, own_times(visits[stop]))
         if times.time_warp > 0 and costs.clock_change(search, vehicle, 0.0, times.time_warp) > room:
             return costs.clock_change(search, vehicle, 0.0, times.time_warp)
+        if search.state.minimise_waiting:
+            later += finish(times) - finish(stored(visits[stop].head))
         here, stop = stop, nodes[stop].previous if turn else nodes[stop].next
     stop = node_after(search, cut, count + 1)
     driving = minutes(search, here, stop, leg(search, here, stop))
+    if search.state.minimise_waiting:
+        last = nodes[stop].previous
+        arrival = finish(stored(visits[last].head)) + minutes_to_next(search, last)
+        later += (finish(times) + driving - arrival) * visits[stop].prompt
+        later += other_count * (dawn - vehicle.opens)
     times = merge(times, driving, stored(visits[stop].tail))
     cost = costs.clock_change(search, vehicle, times.duration, times.time_warp)
-    return 0.0 if here == stop else cost
+    return later + (0.0 if here == stop else cost)
+
+
+@kernel_inline
+def _settled(search: Search, node: int) -> Record:
+    """The vehicle of this node, with its times up to date."""
+    index = search.trips[search.nodes[node].trip].vehicle
+    if not search.vehicles[index].settled:
+        settle(search, index)
+    return search.vehicles[index]
 
 
 @kernel_part

@@ -15,7 +15,7 @@ from roundsman.routing.kernels.arrays import NOWHERE, Search, apart, destination
 from roundsman.routing.kernels.primitives import Record
 from roundsman.routing.kernels.segments import NEVER, DurationSegment, finish, merge
 
-_MOMENT = 1e-6  # minutes
+MOMENT = 1e-6  # minutes
 
 
 @kernel_inline
@@ -155,20 +155,20 @@ def exact_times(search: Search, vehicle: Record, stop: int, anchor: int) -> tupl
 
     A duration that is within the limit and costs nothing need not be the least.
     """
-    count, work = _write_tasks(search, vehicle, stop, anchor)
+    count, work = write_tasks(search, vehicle, stop, anchor)
     best = day = _soonest(search, vehicle, count, vehicle.opens)
-    enough = work + _MOMENT + (vehicle.break_minutes if finish(day) > vehicle.break_until else 0.0)
+    enough = work + MOMENT + (vehicle.break_minutes if finish(day) > vehicle.break_until else 0.0)
     if vehicle.minute_cost == 0:
         enough = max(enough, vehicle.max_minutes)
-    while day.time_warp == 0 and best.duration > enough and day.latest + _MOMENT < vehicle.closes:
-        day = _soonest(search, vehicle, count, day.latest + _MOMENT)
+    while day.time_warp == 0 and best.duration > enough and day.latest + MOMENT < vehicle.closes:
+        day = _soonest(search, vehicle, count, day.latest + MOMENT)
         if day.time_warp == 0 and day.duration < best.duration:
             best = day
     return best.duration, best.time_warp
 
 
 @kernel_part
-def _write_tasks(search: Search, vehicle: Record, stop: int, anchor: int) -> tuple[int, float]:
+def write_tasks(search: Search, vehicle: Record, stop: int, anchor: int) -> tuple[int, float]:
     """Fill ``search.tasks`` with the visits after the start. Returns their count and minutes."""
     nodes, stops = search.nodes, search.state.stops
     count, work, slot = 0, 0.0, int(vehicle.first)
@@ -194,13 +194,15 @@ def _write_tasks(search: Search, vehicle: Record, stop: int, anchor: int) -> tup
 @kernel_inline
 def _write_task(search: Search, vehicle: Record, count: int, node: int, driving: float) -> float:
     task, visit = search.tasks[count], search.visits[node]
-    task.driving = driving
+    task.node, task.driving = node, driving
     if node < search.state.stops:
-        task.stop, task.service = node, visit.service
-        task.opens, task.closes = visit.opens, visit.closes
+        task.service, task.opens, task.closes = visit.service, visit.opens, visit.closes
     else:
-        task.stop, task.service = NOWHERE, vehicle.reload_minutes
-        task.opens, task.closes = vehicle.opens, vehicle.closes
+        task.service, task.opens, task.closes = (
+            vehicle.reload_minutes,
+            vehicle.opens,
+            vehicle.closes,
+        )
     return float(driving + task.service)
 
 
@@ -238,15 +240,20 @@ def _rested(vehicle: Record, times: DurationSegment, task: Record) -> DurationSe
 
 @kernel_inline
 def _served(search: Search, day: DurationSegment, driving: float, task: Record) -> DurationSegment:
-    """In the first window that is still open, or else the last."""
+    opens, closes = window(search, task, finish(day) + driving)
+    return merge(day, driving, DurationSegment(task.service, 0.0, opens, closes))
+
+
+@kernel_inline
+def window(search: Search, task: Record, arrival: float) -> tuple[float, float]:
+    """The first that is still open, or else the last."""
     opens, closes = task.opens, task.closes
-    if search.state.gapped and task.stop != NOWHERE:
-        windows, arrival = search.windows, finish(day) + driving
-        for index in range(windows.shape[1]):
-            opens, closes = windows[task.stop, index, 0], windows[task.stop, index, 1]
+    if search.state.gapped and task.node < search.state.stops:
+        for index in range(search.windows.shape[1]):
+            opens, closes = search.windows[task.node, index, 0], search.windows[task.node, index, 1]
             if arrival <= closes:
                 break
-    return merge(day, driving, DurationSegment(task.service, 0.0, opens, closes))
+    return opens, closes
 
 
 @kernel_inline
@@ -255,6 +262,6 @@ def _better(one: DurationSegment, other: DurationSegment) -> DurationSegment:
     if one.time_warp != other.time_warp:
         return one if one.time_warp < other.time_warp else other
     sooner = finish(other) - finish(one)
-    if abs(sooner) > _MOMENT / 1000:
+    if abs(sooner) > MOMENT / 1000:
         return one if sooner > 0 else other
     return one if one.latest >= other.latest else other

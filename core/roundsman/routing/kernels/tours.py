@@ -2,7 +2,8 @@
 
 3-opt works on neighbour lists, and is iterated with double bridges. The round is an array read as a
 ring, in either direction. Every move is made of reversals, which are logged so that a kick that
-gained nothing can be undone.
+gained nothing can be undone. With one-way legs the ring is read forwards only, and the one move is
+that which turns no stretch round.
 """
 
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from roundsman.routing.kernels.segments import SEGMENT, join, whole
 RING_STATE = layout(
     seed=np.uint64,
     metric=np.int64,
+    one_way=np.bool_,
     least_gain=np.float64,  # anything smaller is rounding error
     waiting=np.int64,  # places on the stack
     reversals=np.int64,  # since the last kick
@@ -90,6 +92,8 @@ def _improve_next(ring: Ring) -> float:
     ring.state.work -= 100
     first = ring.stack[ring.state.waiting]
     ring.stacked[first] = False
+    if ring.state.one_way:
+        return _try_swapping(ring, first)
     for way in (1, -1):
         second = _step(ring, first, way)
         dropped = leg(ring, first, second)
@@ -157,6 +161,35 @@ def _try_moving(ring: Ring, first: int, second: int, third: int, way: int, gain:
 
 
 @kernel_part
+def _try_swapping(ring: Ring, first: int) -> float:
+    """Swap the stretch that follows ``first`` with the next one."""
+    second = _step(ring, first, 1)
+    for fourth in ring.neighbours[first]:
+        gain, third = leg(ring, first, second) - leg(ring, first, fourth), _step(ring, fourth, -1)
+        if gain <= ring.state.least_gain:
+            continue
+        for sixth in ring.neighbours[third]:
+            fifth = _step(ring, sixth, -1)
+            closed = gain + leg(ring, third, fourth) - leg(ring, third, sixth)
+            closed += leg(ring, fifth, sixth) - leg(ring, fifth, second)
+            beyond = sixth != fourth and _between(ring, fourth, sixth, first, 1)
+            if beyond and closed > ring.state.least_gain:
+                _swap(ring, ring.position[first], ring.position[third], ring.position[fifth])
+                return closed
+    return 0.0
+
+
+@kernel_part
+def _swap(ring: Ring, a: int, b: int, c: int) -> None:
+    """Of the three stretches that end at these positions, swap the two shortest."""
+    size = len(ring.order)
+    while (a - c) % size < max((b - a) % size, (c - b) % size):
+        a, b, c = b, c, a
+    for before, last in ((a, b), (b, c), (a, c)):
+        _flip(ring, before, last)
+
+
+@kernel_part
 def _double_bridge(ring: Ring) -> float:
     """Turn three short stretches A B C into C B A, which 3-opt cannot undo. Returns the gain."""
     size = len(ring.order)
@@ -165,20 +198,23 @@ def _double_bridge(ring: Ring) -> float:
     a_end = start + 1 + below(ring.state, longest)
     b_end = a_end + 1 + below(ring.state, longest)
     c_end = b_end + 1 + below(ring.state, longest)
-    gain = _flip(ring, start, a_end) + _flip(ring, a_end, b_end) + _flip(ring, b_end, c_end)
-    return gain + _flip(ring, start, c_end)
+    gain = 0.0
+    for end, other in ((start, b_end), (a_end, c_end), (b_end, start), (c_end, a_end)):
+        place = ring.order[end % size]
+        gain += leg(ring, place, ring.order[(end + 1) % size])
+        gain -= leg(ring, place, ring.order[(other + 1) % size])
+    for before, last in ((start, a_end), (a_end, b_end), (b_end, c_end), (start, c_end)):
+        _flip(ring, before, last)
+    return gain
 
 
 @kernel_part
-def _flip(ring: Ring, before: int, last: int) -> float:
-    """Reverse the positions after ``before``, up to ``last``. Returns the gain."""
-    order, size = ring.order, len(ring.order)
-    a, b = order[before % size], order[(before + 1) % size]
-    c, d = order[last % size], order[(last + 1) % size]
-    _log_and_reverse(ring, (before + 1) % size, last - before)
-    for place in (a, b, c, d):
-        _wake(ring, place)
-    return leg(ring, a, b) + leg(ring, c, d) - leg(ring, a, c) - leg(ring, b, d)
+def _flip(ring: Ring, before: int, last: int) -> None:
+    """Reverse the positions after ``before``, up to ``last``."""
+    size = len(ring.order)
+    for position in (before, before + 1, last, last + 1):
+        _wake(ring, ring.order[position % size])
+    _log_and_reverse(ring, (before + 1) % size, (last - before) % size)
 
 
 @kernel_part
