@@ -1,11 +1,12 @@
 """Route quality against the best known values, and against PyVRP in the same run.
 
-    python -m benchmarks.routes {x,belgium,cmt,mtsp,santa,days} --data DIR
+    python -m benchmarks.routes {x,belgium,cmt,mtsp,santa,days,grocery} --data DIR
 
 DIR holds ``cvrp/`` (CVRPLIB's X, Belgian and CMT instances, with ``best_known.csv``), ``mtsp/``
 (TSPLIB files, with mTSPLib's values in ``longest_route.csv``), ``santa/gifts.csv`` (Kaggle's
 Santa's Stolen Sleigh) and ``days/`` (VRPTW, MDVRPTW, HFVRP and PCVRPTW files from PyVRP's instance
-collection, with ``best_known.csv``). Every plan comes from `roundsman.solve` at tidiness 0, with
+collection, with ``best_known.csv``) and ``grocery/`` (ORTEC's days for the EURO Meets NeurIPS 2022
+competition, with ``best_known.csv``). Every plan comes from `roundsman.solve` at tidiness 0, with
 the same search parameters, and the budget covers fitting and routing.
 """
 
@@ -88,6 +89,11 @@ def day_cases(data: Path) -> Iterator[Case]:
         )
 
 
+def grocery_cases(data: Path) -> Iterator[Case]:
+    for row in pd.read_csv(data / "grocery" / "best_known.csv").to_dict("records"):
+        yield Case(row["instance"], data / "grocery" / f"{row['instance']}.txt", row["best_known"])
+
+
 SUITES = {
     "x": Suite(cvrp_cases("X-"), seconds=10, threads=1, peer=True),
     "belgium": Suite(cvrp_cases("(?!X-|CMT)"), seconds=120, threads=2, memory=True),
@@ -95,6 +101,7 @@ SUITES = {
     "mtsp": Suite(mtsp_cases, seconds=5, threads=1),
     "santa": Suite(santa_cases, seconds=600, threads=2, memory=True),
     "days": Suite(day_cases, seconds=20, threads=1, peer=True),
+    "grocery": Suite(grocery_cases, seconds=10, threads=1, peer=True),
 }
 
 
@@ -103,7 +110,7 @@ def solve_case(case: Case, options: dict[str, Any]) -> tuple[float, float]:
     stops = roundsman.read_stops(case.path, demand=case.demand)
     warm_up = roundsman.Stops.from_arrays([(x, x * x % 7) for x in range(20)])
     roundsman.solve(warm_up, vehicles=2, capacity=12, iterations=10)
-    compile_search(has_day=case.measure == "cost")
+    compile_search(has_day=True)
     started = time.perf_counter()
     plan = roundsman.solve(stops, tidiness=0, **options, **case.settings)
     seconds = time.perf_counter() - started
@@ -161,7 +168,8 @@ def mean_row(suite: Suite, name: str, gaps: list[tuple[float, float]]) -> list[s
     if both := [pair for pair in gaps if pair[1] < math.inf]:
         ours, theirs = (fmean(side) for side in zip(*both, strict=True))
         extra[-1] = f"{theirs:.2%} (ratio {ours / theirs:.2f})"
-    return [name, "", "", f"{fmean(gap for gap, _ in gaps):.2%}", "", *extra]
+    own = [gap for gap, _ in gaps]
+    return [name, "", "", f"{fmean(own):.2%} (worst {max(own):.2%})", "", *extra]
 
 
 def main() -> None:

@@ -10,14 +10,15 @@ from roundsman.model.constraints import Constraints, Limit
 from roundsman.model.fleet import Fleet, Vehicle
 from roundsman.model.trips import Route
 from roundsman.planning.checker import judge
-from roundsman.routing import Start, tour
+from roundsman.routing import Start, improving, tour
 from roundsman.routing.annealer import Annealer
 from roundsman.routing.budget import Budget
 from roundsman.routing.instance import Instance, needs_day
 from roundsman.routing.kernels import annealing, costs, editing, insertion
+from roundsman.routing.recombining import Pool
 from roundsman.routing.solution import Solution
-from tests.routing.days import assert_optimal, random_day
-from tests.routing.jobs import RULE_KINDS, scattered, sectors, solved, territory_of_stops
+from tests.routing.days import assert_optimal, random_day, rank
+from tests.routing.jobs import RULE_KINDS, make, scattered, sectors, solved, territory_of_stops
 
 
 @pytest.mark.parametrize("seed", range(30, 48))
@@ -158,3 +159,45 @@ def test_a_trip_that_needs_several_stops_is_opened_though_stops_may_be_left_out(
     floor = Limit("at least three", np.ones(10), np.array([4.0]), 3.0)
     problem = scattered(10, vehicles=2, rules=Constraints(limits=(floor,)))
     assert len(solved(replace(problem, leave_out=True), iterations=300).left_out) == 2
+
+
+def with_far_cluster(prize, vehicles):
+    """One stop by the depot that must be served, and 40 with this prize at 100 from it."""
+    cluster = [(100 + x, y) for x in range(8) for y in range(5)]
+    problem = make([(1, 0), *cluster], vehicles=vehicles)
+    return replace(problem, prizes=np.append(np.inf, np.full(40, prize)))
+
+
+def test_a_far_cluster_is_left_out_whole_if_its_prizes_do_not_pay_for_the_way():
+    assert solved(with_far_cluster(5.0, vehicles=1)).objective == pytest.approx(202)
+
+
+def test_a_far_cluster_is_taken_up_if_its_prizes_pay_only_together():
+    problem = with_far_cluster(9.0, vehicles=2)
+    start = replace(sectors(problem, 1), routes=(Route(0, np.array([0])),))
+    assert not len(solved(problem, start).left_out)
+
+
+def test_a_start_of_many_short_trips_is_legal_at_once():
+    assert annealer_for(with_windows(200, capacity=12)).legal
+
+
+def test_the_best_halves_of_two_plans_are_recombined():
+    east = [(50, 0), (51, 0), (50, 30), (51, 30)]
+    problem = make([*east, *(-np.array(east))], capacity=2, vehicles=4, objective="cost")
+    instance = Instance.of(problem, None)
+    pool = Pool(instance)
+    for trips in ([0, 1, 2, 3, 4, 6, 5, 7], [0, 2, 1, 3, 4, 5, 6, 7], range(8)):
+        sizes = 2 if isinstance(trips, list) else 4  # the last is the shortest, but overloaded
+        pool.gather(Annealer(instance, Solution.of(list(np.reshape(trips, (-1, sizes))))))
+    found = pool.recombined(np.random.default_rng(0))
+    assert sorted(trip.tolist() for trip in found.trips) == [[0, 1], [2, 3], [4, 5], [6, 7]]
+    assert sorted(found.vehicles) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_recombined_days_keep_the_fleet_and_the_rules(seed, monkeypatch):
+    monkeypatch.setattr(improving, "_POOLED_EFFORT", 20)
+    objective, rule = ("cost", "waiting")[seed % 2], ("together", "ban")[seed // 2]
+    problem = random_day(seed, 50, vehicles=6, rule=rule, objective=objective, leave_out=True)
+    assert rank(solved(problem, iterations=1500)) < rank(solved(problem, iterations=0))

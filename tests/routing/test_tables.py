@@ -1,5 +1,6 @@
 """Tables of distances: closed and huge legs, one-way streets, and a table that is too large."""
 
+import itertools
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -9,6 +10,7 @@ import pytest
 from roundsman.errors import NoPlanError
 from roundsman.model.travel import TableTravel
 from roundsman.routing import distances, improving, tour
+from roundsman.routing.touring import shortest_round
 from tests.routing.jobs import scattered, sectors, solved
 
 
@@ -76,3 +78,23 @@ def test_without_a_whole_table_only_regions_are_asked_for(shift, monkeypatch):
     plan = solved(replace(problem, travel=travel), iterations=30_000)
     assert max(travel.asked) < 100**2
     assert plan.distance < 1.04 * whole.distance
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_polish_finds_the_shortest_one_way_round(seed):
+    table = np.random.default_rng(seed).uniform(1, 100, (8, 8))
+    legs = distances.Distances.of(scattered(7, matrix=table), np.arange(7), [0], timed=False)
+    paths = np.pad(list(itertools.permutations(range(7))), ((0, 0), (1, 1)), constant_values=7)
+    found = shortest_round(legs, 200, ordered=True)
+    assert legs.along(found).sum() == pytest.approx(table[paths[:, :-1], paths[:, 1:]].sum(1).min())
+
+
+def test_more_kicks_never_lengthen_a_one_way_round():
+    problem, table = tabled(120)
+    problem = replace(problem, travel=TableTravel(table))
+    legs = distances.Distances.of(problem, np.arange(120), [0], timed=False)
+    rounds = [shortest_round(legs, kicks, ordered=True) for kicks in range(0, 200, 10)]
+    lengths = [legs.along(order).sum() for order in rounds]
+    assert sorted(rounds[-1]) == list(range(120))
+    assert (np.diff(lengths) < 1e-9).all()
+    assert lengths[-1] < lengths[0]

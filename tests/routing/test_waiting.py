@@ -82,3 +82,10 @@ def test_tidiness_holds_stops_in_their_territories():
     free, tidy = (solved(problem.with_options(tidiness=t), start) for t in (0, 1))
     assert list(territory_of_stops(tidy)) == list(start.labels)
     assert free.waiting < tidy.waiting < solved(replace(problem, objective="distance")).waiting
+
+
+def test_an_open_fleet_sends_the_vehicles_that_the_work_needs():
+    problem = scattered(30, capacity=40, objective="waiting")
+    assert solved(problem).vehicles == np.ceil(problem.stops.demand.sum() / 40)
+    assert solved(problem, sectors(problem, 6)).vehicles == 6
+    assert solved(problem, sectors(problem, 2)).vehicles < 6

@@ -26,8 +26,8 @@ _SHAKE_EFFORT = 40  # iterations per stop after the first stall of a repair, and
 _SLOW_TO_SHAKE = 2000
 _DESCENT_PATIENCE = 200  # iterations without a gain, for each broken limit
 _TARGET_MARGIN = 0.1  # below the shortest longest distance so far, in units of the spacing
-_TOLERATED = 0.25  # of the trips may break a limit at the start of a tolerant search
-_TOLERANT_SHARE = 0.6  # of its budget has gone when none may
+_MOST_TOLERATED = 5.5  # trips that break a limit
+_LENIENT_SHARE = 0.6  # of a chain has gone when no trip is meant to break a limit any more
 _EVENING = 1.15  # the factor by which the penalty of uneven work changes between batches
 
 
@@ -115,23 +115,23 @@ class Annealer:
         # While stops are left out for want of room, breaking a limit must not be the cheaper.
         table["value"] = penalties or (table["most"] / 30 if forfeits else table["least"] * 100)
 
-    def cool(self, budget: Budget, hot: float, cold: float, tolerant: bool = False) -> None:
+    def cool(self, budget: Budget, hot: float, cold: float) -> None:
         """Spend the budget, while the temperature falls geometrically."""
-        for _ in self.cooling(budget, hot, cold, tolerant):
+        for _ in self.cooling(budget, hot, cold, 0.0):
             pass
 
-    def cooling(self, budget: Budget, hot: float, cold: float, tolerant: bool) -> Iterator[float]:
+    def cooling(self, budget: Budget, hot: float, cold: float, lenience: float) -> Iterator[float]:
         """The same, yielding the share that is spent before each batch.
 
-        A ``tolerant`` search begins with penalties so low that several trips break each limit.
+        Penalties begin so low that the share ``lenience`` of the trips breaks each limit.
         """
         state, instance = self.state, self.instance
         # Penalties change by these factors every 32 iterations. Only a small plan, or one for
         # load-distance, gains from much time over the limits, so in others they fall slowly.
         fall = 0.004 if state.minimise_load_distance else 0.002 * min(1, 300 / len(instance)) ** 2
-        tolerated = _TOLERATED * state.driven if tolerant and not self._forfeits else 0.0
+        tolerated = 0.0 if self._forfeits else min(lenience * state.driven, _MOST_TOLERATED)
         for spent in self._batches(budget):
-            state.tolerated = tolerated * max(1 - spent / _TOLERANT_SHARE, 0.0)
+            state.tolerated = tolerated * max(1 - spent / _LENIENT_SHARE, 0.0)
             state.rise, state.fall = 1.02, 0.98 if state.tolerated else 1 - fall
             state.temperature = hot * (cold / hot) ** spent
             if state.minimise_longest:

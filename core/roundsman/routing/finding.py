@@ -26,6 +26,7 @@ from roundsman.routing.kernels.arrays import DaySearch, Search
 from roundsman.routing.solution import Scored, Solution, Start
 
 _DEFAULT_SECONDS = 2.0
+_COUNTING_SHARE = 0.2  # of the budget, to see how many vehicles an open fleet needs
 _FINISHING_SECONDS_PER_STOP = 2e-6  # to hand the plan over; ten times that with a day's ties
 # To know what tidiness costs, a search without it comes first. It gets the larger share of the
 # budget where the leeway is below _CLOSE, since its result must then be nearly the best.
@@ -47,6 +48,10 @@ def find_routes(
     progress = progress or Progress()
     progress.report("Preparing the route search", 0.0)
     budget, tidiness = _whole_budget(problem, options, progress, executor), options.tidiness
+    if problem.objective == "waiting" and problem.fleet.size is None:
+        iterations = options.iterations and round(_COUNTING_SHARE * options.iterations)
+        brief = replace(options, seconds=_COUNTING_SHARE * budget.seconds, iterations=iterations)
+        problem, start = _with_needed_vehicles(problem, start, brief, progress, executor)
     instance = Instance.of(problem, start, tidiness, options.seed)
     leeway = math.inf  # the share by which tidiness may raise the objective
     if start is not None and not start.routes and 0 < tidiness < 1:
@@ -71,6 +76,32 @@ def territories_help(problem: Problem) -> bool:
     packing_helps = not (problem.may_wait or problem.optional.any())
     spreads = problem.objective in ("longest", "waiting")  # territories then say over how many
     return bool(spreads or problem.rules or (tight and packing_helps))
+
+
+def _with_needed_vehicles(
+    problem: Problem,
+    start: Start | None,
+    options: SearchOptions,
+    progress: Progress,
+    executor: Executor | None,
+) -> tuple[Problem, Start]:
+    """The fleet of the territories and of a short plan, and that plan to go on from.
+
+    With no end to the vehicles, customers would wait the least if each had one to itself.
+    """
+    by_distance = replace(problem, objective="distance")
+    trial = Progress(lambda _: relay())
+
+    def relay() -> None:
+        progress.report("Counting the vehicles that are needed", 0.0)
+        trial.stopping = progress.stopping
+
+    routes = find_routes(by_distance, start, options, progress=trial, executor=executor)
+    none = np.zeros((len(problem.stops), 0), dtype=np.int64)
+    start = start or Start(np.full(len(none), -1), none[0], none, 0.0 * none)
+    used = [0, *start.vehicles.tolist(), *(route.vehicle for route in (*routes, *start.routes))]
+    fleet = replace(problem.fleet, counts=(max(used) + 1,))
+    return replace(problem, fleet=fleet), replace(start, routes=start.routes or routes)
 
 
 def _whole_budget(

@@ -24,12 +24,11 @@ from roundsman.routing.touring import shortest_round
 _ITERATIONS_PER_SECOND = 250_000  # a rough figure, used only to shape the schedule
 _CHAIN_EFFORT = 4000  # iterations per stop; beyond this a fresh chain gains more than a longer one
 _MOST_CHAINS = 30
-_TOLERANT_EFFORT = 40  # with less, a chain has no time to come back within the limits
-# With the effort for so many chains of so many iterations per stop, the later ones start from the
-# best days of the earlier ones. More effort goes to more chains and to longer ones alike.
-_LEAST_POOLED, _POOLED_EFFORT = 6, 60
-_MOST_POOLED = 700  # stops
-_FRESH_SHARE, _REHEAT = 0.4, 0.35  # of the chains start anew; the others at this part of the heat
+_LENIENT_EFFORT = 40  # with less, a chain has no time to come back within the limits
+_LENIENCE, _POOLED_LENIENCE = 0.25, 0.04  # shares of the trips, in a fresh and a recombined chain
+_POOLED_STOPS = range(50, 700)  # in a larger job the relaxation takes too long
+_POOLED_CHAINS, _POOLED_EFFORT = 10, 400  # the least of each
+_FRESH_SHARE, _REHEAT = 0.3, 0.3  # of the chains start anew; the others at this part of the heat
 _GATHER_FROM, _GATHER_EVERY = 0.35, 0.02  # shares of a chain
 _QUENCH_SHARE = 0.02  # of the first chain is cold, to have a good plan at once if told to stop
 _LONG_TRIP = 150  # stops
@@ -119,13 +118,10 @@ def _whole(instance: Instance, first: Scored, budget: Budget) -> Scored:
     effort = _effort(instance, budget, 1)
     if instance.rules.trip_rules:  # each move that is accepted waits for Python
         effort /= 30
-    pooled = _can_recombine(instance) and effort >= _LEAST_POOLED * _POOLED_EFFORT
-    turns = int(np.clip(effort // _CHAIN_EFFORT, 1, _MOST_CHAINS))
-    if pooled:
-        turns = int(
-            min(_LEAST_POOLED * (effort / _LEAST_POOLED / _POOLED_EFFORT) ** 0.5, _MOST_CHAINS)
-        )
-    tolerant = instance.has_windows and effort >= _TOLERANT_EFFORT
+    pooled = effort >= _POOLED_EFFORT and _can_recombine(instance)
+    turns = effort // (_POOLED_EFFORT if pooled else _CHAIN_EFFORT)
+    turns = int(np.clip(turns, _POOLED_CHAINS if pooled else 1, _MOST_CHAINS))
+    lenient = instance.has_windows and effort >= _LENIENT_EFFORT
     hot, cold = _temperatures(instance, first.solution, effort / turns)
     neighbours = instance.neighbours()
 
@@ -134,16 +130,16 @@ def _whole(instance: Instance, first: Scored, budget: Budget) -> Scored:
         for turn in range(turns):
             if budget.is_over():
                 break
-            start, heat = first.solution, hot
+            start, heat, lenience = first.solution, hot, _LENIENCE
             if pooled and turn >= _FRESH_SHARE * turns:
                 start = pool.recombined(np.random.default_rng((instance.seed, thread, turn)))
-                heat = max(_REHEAT * hot, cold)
+                heat, lenience = max(_REHEAT * hot, cold), _POOLED_LENIENCE
             annealer = Annealer(instance, start, neighbours, (thread, turn), judged=True)
             annealer.set_penalties()
             quenched = turn / turns if turn else _QUENCH_SHARE / turns
             annealer.cool(budget.part(turn / turns, quenched), 3 * cold, cold)
             part, due = budget.part(quenched, (turn + 1) / turns), _GATHER_FROM
-            for spent in annealer.cooling(part, heat, cold, tolerant):
+            for spent in annealer.cooling(part, heat, cold, lenience * lenient):
                 if pooled and spent >= due:
                     pool.gather(annealer)
                     due += _GATHER_EVERY
@@ -157,7 +153,7 @@ def _can_recombine(instance: Instance) -> bool:
     """Whether a plan costs what its vehicles' days do, and the relaxation is quick to solve."""
     apart = instance.objective in ("distance", "cost", "waiting") and not instance.even
     apart &= not (instance.homes.bind or instance.rules.trip_rules)
-    return apart and instance.has_day and len(instance) <= _MOST_POOLED
+    return apart and instance.has_day and len(instance) in _POOLED_STOPS
 
 
 class _Round(NamedTuple):

@@ -4,7 +4,6 @@ Two chains seldom do best in the same part of the map. The linear relaxation of 
 which days fit together the most cheaply, and rounding it gives nearly a plan.
 """
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -26,15 +25,12 @@ class _Day(NamedTuple):
     sizes: IntArray  # of its trips
 
 
-@dataclass(eq=False)
 class Pool:
     """For each kind of vehicle and set of stops, the cheapest legal day that has been met."""
 
-    instance: Instance
-    days: dict[tuple[int, bytes], _Day] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self._kinds = self.instance.twins(self.instance.vehicles)
+    def __init__(self, instance: Instance) -> None:
+        self.instance, self._kinds = instance, instance.twins(instance.vehicles)
+        self.days: dict[tuple[int, bytes], _Day] = {}
 
     def gather(self, annealer: Annealer) -> None:
         """Add the days of the current plan that are legal."""

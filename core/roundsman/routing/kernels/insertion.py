@@ -332,9 +332,15 @@ def _offer(
         if trip.quoted != state.insertions:
             trip.quote, trip.quoted = costs.breach_with(search, before.trip, stop), state.insertions
         cost += search.penalties[BREACH].value * trip.quote
-    if cost >= best[0] or (best[0] < np.inf and uniform(state) < _BLINK):
+    if cost >= best[0] or (best[0] < np.inf and _blinks(state, _BLINK)):
         return best
     return cost, anchor
+
+
+@kernel_inline
+def _blinks(state: Record, chance: float) -> bool:
+    """Never while a plan is loaded, where it might pass over the only legal place."""
+    return bool(uniform(state) < chance and state.iteration)
 
 
 @kernel_part
@@ -380,7 +386,7 @@ def _vehicle_for(search: Search, stop: int, limit: float) -> tuple[int, int]:
             step += vehicle.last_twin - index if vehicle.max_trips <= 1 else 0
         if costs.trips_left(search, index) > 0 and costs.may_ride(search, stop, index):
             cost, behind = _cheapest_turn(search, stop, index)
-            if cost < limit and (limit == np.inf or uniform(search.state) > _VEHICLE_BLINK):
+            if cost < limit and (limit == np.inf or not _blinks(search.state, _VEHICLE_BLINK)):
                 chosen, limit = (index, behind), cost
     return chosen
 
