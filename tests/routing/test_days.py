@@ -200,4 +200,5 @@ def test_recombined_days_keep_the_fleet_and_the_rules(seed, monkeypatch):
     monkeypatch.setattr(improving, "_POOLED_EFFORT", 20)
     objective, rule = ("cost", "waiting")[seed % 2], ("together", "ban")[seed // 2]
     problem = random_day(seed, 50, vehicles=6, rule=rule, objective=objective, leave_out=True)
+    problem = problem.with_vehicles(start=0, end=0)
     assert rank(solved(problem, iterations=1500)) < rank(solved(problem, iterations=0))

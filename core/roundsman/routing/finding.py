@@ -98,7 +98,7 @@ def _with_needed_vehicles(
 
     routes = find_routes(by_distance, start, options, progress=trial, executor=executor)
     none = np.zeros((len(problem.stops), 0), dtype=np.int64)
-    start = start or Start(np.full(len(none), -1), none[0], none, 0.0 * none)
+    start = start or Start(np.full(len(none), -1), none[0], none, np.zeros(none.shape))
     used = [0, *start.vehicles.tolist(), *(route.vehicle for route in (*routes, *start.routes))]
     fleet = replace(problem.fleet, counts=(max(used) + 1,))
     return replace(problem, fleet=fleet), replace(start, routes=start.routes or routes)

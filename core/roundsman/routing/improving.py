@@ -150,10 +150,13 @@ def _whole(instance: Instance, first: Scored, budget: Budget) -> Scored:
 
 
 def _can_recombine(instance: Instance) -> bool:
-    """Whether a plan costs what its vehicles' days do, and the relaxation is quick to solve."""
+    """Whether a plan costs what its vehicles' days do, and a pool of them is likely to pay.
+
+    Days from different depots seldom fit together, so there one long chain does better.
+    """
     apart = instance.objective in ("distance", "cost", "waiting") and not instance.even
     apart &= not (instance.homes.bind or instance.rules.trip_rules)
-    return apart and instance.has_day and len(instance) in _POOLED_STOPS
+    return apart and instance.has_day and instance.has_one_depot and len(instance) in _POOLED_STOPS
 
 
 class _Round(NamedTuple):

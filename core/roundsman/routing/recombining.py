@@ -79,7 +79,7 @@ class Pool:
         costs = np.append([day.cost for day in days], instance.prizes.clip(max=instance.big_m))
         costs /= instance.unit
         lower, upper = (
-            np.append(np.ones(count), 0 * fleet),
+            np.append(np.ones(count), np.zeros(len(fleet))),
             np.append(np.full(count, np.inf), fleet),
         )
         most = np.full(len(columns), np.inf)
