@@ -78,8 +78,9 @@ def _better_tour(draft: Draft) -> Route:
     """A fresh tour of the same stops, unless their present order is better for the day."""
 
     def cost(each: Draft) -> tuple[object, float]:
-        by_load = draft.problem.objective == "load-distance"
-        return each.strain, sum(t.load_distance if by_load else t.distance for t in each.trips)
+        measures = {"load-distance": "load_effort", "cost": "distance", "waiting": "waiting"}
+        measure = measures.get(draft.problem.objective, "effort")
+        return each.strain, sum(getattr(trip, measure) for trip in each.trips)
 
     if len(draft.route.stops) < 2:
         return draft.route

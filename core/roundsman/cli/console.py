@@ -129,6 +129,7 @@ def print_plan(plan: Plan, as_json: bool, **further_keys: object) -> None:
     if 0 < len(plan.trips) <= _MOST_TRIPS_SHOWN:
         print_table(_trip_table(plan))
     unit = f" {plan.problem.travel.unit}".rstrip()
+    waited = " minutes" if plan.problem.travel.has_clock else unit
     figures = [
         count(plan.vehicles, "vehicle"),
         count(len(plan.trips), "trip"),
@@ -136,6 +137,7 @@ def print_plan(plan: Plan, as_json: bool, **further_keys: object) -> None:
         f"longest {number(plan.longest)}{unit}",
         f"load-distance {number(plan.load_distance)}",
         *[f"cost {number(plan.cost)}"] * (plan.problem.objective == "cost"),
+        *[f"waiting {number(plan.waiting)}{waited}"] * (plan.problem.objective == "waiting"),
         *[f"{count(len(plan.left_out), 'stop')} left out"] * bool(len(plan.left_out)),
     ]
     if skipped := plan.problem.stops.skipped:

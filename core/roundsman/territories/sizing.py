@@ -218,7 +218,7 @@ def has_work_for(job: Job, vehicles: IntArray) -> bool:
 
 def _has_a_choice(problem: Problem) -> bool:
     """Whether the fleet lists what is at hand, and not how many are to share the work."""
-    shared = problem.even_minutes or problem.objective == "longest"
+    shared = problem.even_minutes or problem.objective in ("longest", "waiting")
     shared |= any(limit.name.startswith(BALANCE) for limit in problem.rules.limits)
     return problem.fleet.table is not None and not shared and problem.kept is None
 

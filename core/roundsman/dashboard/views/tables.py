@@ -19,6 +19,7 @@ _MEASURES = {
     "longest": "Busiest vehicle",
     "load-distance": "Weight × distance",
     "cost": "Cost",
+    "waiting": "Customers' waiting",
 }
 
 
@@ -34,6 +35,8 @@ def amount(value: float, unit: str = "") -> str:
 
 
 def objective_text(problem: Problem, value: float) -> str:
+    if problem.objective == "waiting" and problem.prizes is None:
+        return amount(value, "min" if problem.travel.has_clock else problem.travel.unit)
     is_distance = problem.objective in ("distance", "longest") and problem.prizes is None
     return amount(value, problem.travel.unit if is_distance else "")
 
