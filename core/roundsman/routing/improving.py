@@ -17,12 +17,19 @@ from roundsman.routing.budget import Budget
 from roundsman.routing.building import TIE_BREAKING
 from roundsman.routing.distances import LARGEST_LOOKUP
 from roundsman.routing.instance import Instance
+from roundsman.routing.recombining import Pool
 from roundsman.routing.solution import Scored, Solution
 from roundsman.routing.touring import shortest_round
 
 _ITERATIONS_PER_SECOND = 250_000  # a rough figure, used only to shape the schedule
 _CHAIN_EFFORT = 4000  # iterations per stop; beyond this a fresh chain gains more than a longer one
 _MOST_CHAINS = 30
+_LENIENT_EFFORT = 40  # with less, a chain has no time to come back within the limits
+_LENIENCE, _POOLED_LENIENCE = 0.25, 0.04  # shares of the trips, in a fresh and a recombined chain
+_POOLED_STOPS = range(50, 700)  # in a larger job the relaxation takes too long
+_POOLED_CHAINS, _POOLED_EFFORT = 10, 400  # the least of each
+_FRESH_SHARE, _REHEAT = 0.3, 0.3  # of the chains start anew; the others at this part of the heat
+_GATHER_FROM, _GATHER_EVERY = 0.35, 0.02  # shares of a chain
 _QUENCH_SHARE = 0.02  # of the first chain is cold, to have a good plan at once if told to stop
 _LONG_TRIP = 150  # stops
 _POLISH_SHARE = 0.4
@@ -111,24 +118,45 @@ def _whole(instance: Instance, first: Scored, budget: Budget) -> Scored:
     effort = _effort(instance, budget, 1)
     if instance.rules.trip_rules:  # each move that is accepted waits for Python
         effort /= 30
-    turns = int(np.clip(effort // _CHAIN_EFFORT, 1, _MOST_CHAINS))
+    pooled = effort >= _POOLED_EFFORT and _can_recombine(instance)
+    turns = effort // (_POOLED_EFFORT if pooled else _CHAIN_EFFORT)
+    turns = int(np.clip(turns, _POOLED_CHAINS if pooled else 1, _MOST_CHAINS))
+    lenient = instance.has_windows and effort >= _LENIENT_EFFORT
     hot, cold = _temperatures(instance, first.solution, effort / turns)
     neighbours = instance.neighbours()
 
     def chains(thread: int) -> Scored:
-        best = first
+        best, pool = first, Pool(instance)
         for turn in range(turns):
             if budget.is_over():
                 break
-            annealer = Annealer(instance, first.solution, neighbours, (thread, turn), judged=True)
+            start, heat, lenience = first.solution, hot, _LENIENCE
+            if pooled and turn >= _FRESH_SHARE * turns:
+                start = pool.recombined(np.random.default_rng((instance.seed, thread, turn)))
+                heat, lenience = max(_REHEAT * hot, cold), _POOLED_LENIENCE
+            annealer = Annealer(instance, start, neighbours, (thread, turn), judged=True)
             annealer.set_penalties()
             quenched = turn / turns if turn else _QUENCH_SHARE / turns
             annealer.cool(budget.part(turn / turns, quenched), 3 * cold, cold)
-            annealer.cool(budget.part(quenched, (turn + 1) / turns), hot, cold)
+            part, due = budget.part(quenched, (turn + 1) / turns), _GATHER_FROM
+            for spent in annealer.cooling(part, heat, cold, lenience * lenient):
+                if pooled and spent >= due:
+                    pool.gather(annealer)
+                    due += _GATHER_EVERY
             best = min(best, annealer.best())
         return best
 
     return min(budget.run(chains, [(thread,) for thread in range(1 if alone else budget.threads)]))
+
+
+def _can_recombine(instance: Instance) -> bool:
+    """Whether a plan costs what its vehicles' days do, and a pool of them is likely to pay.
+
+    Days from different depots seldom fit together, so there one long chain does better.
+    """
+    apart = instance.objective in ("distance", "cost", "waiting") and not instance.even
+    apart &= not (instance.homes.bind or instance.rules.trip_rules)
+    return apart and instance.has_day and instance.has_one_depot and len(instance) in _POOLED_STOPS
 
 
 class _Round(NamedTuple):
@@ -313,7 +341,8 @@ def _polishing_share(instance: Instance, solution: Solution, budget: Budget) -> 
     homes = instance.homes.territories[solution.stops]
     at_home = (homes >= 0) & (homes == solution.territories[solution.trip_of_entry])
     one_trip = len(instance.vehicles) * instance.most_trips == 1
-    if one_trip or (instance.homes.fixed and at_home.all()):
+    only_order = one_trip or (instance.homes.fixed and at_home.all())
+    if only_order and instance.distances.is_symmetric:  # else only annealing turns stretches round
         return 1.0
     if not instance.homes.fixed and len(instance) < _LONG_TRIP * len(solution):
         return 0.0

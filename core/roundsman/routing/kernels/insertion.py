@@ -7,7 +7,7 @@ the best offer so far and returns it, or a better one. ``entry`` is the trip's `
 import numpy as np
 
 from roundsman._support.compiled import kernel_inline, kernel_part
-from roundsman.routing.kernels import arrays, costs
+from roundsman.routing.kernels import arrays, costs, waiting
 from roundsman.routing.kernels.arrays import BREACH, LIFTED, NOWHERE, Search, apart, leg, metered
 from roundsman.routing.kernels.editing import hand_over, settle, summarise
 from roundsman.routing.kernels.primitives import MATRIX, Record, below, uniform
@@ -332,9 +332,15 @@ def _offer(
         if trip.quoted != state.insertions:
             trip.quote, trip.quoted = costs.breach_with(search, before.trip, stop), state.insertions
         cost += search.penalties[BREACH].value * trip.quote
-    if cost >= best[0] or (best[0] < np.inf and uniform(state) < _BLINK):
+    if cost >= best[0] or (best[0] < np.inf and _blinks(state, _BLINK)):
         return best
     return cost, anchor
+
+
+@kernel_inline
+def _blinks(state: Record, chance: float) -> bool:
+    """Never while a plan is loaded, where it might pass over the only legal place."""
+    return bool(uniform(state) < chance and state.iteration)
 
 
 @kernel_part
@@ -380,7 +386,7 @@ def _vehicle_for(search: Search, stop: int, limit: float) -> tuple[int, int]:
             step += vehicle.last_twin - index if vehicle.max_trips <= 1 else 0
         if costs.trips_left(search, index) > 0 and costs.may_ride(search, stop, index):
             cost, behind = _cheapest_turn(search, stop, index)
-            if cost < limit and (limit == np.inf or uniform(search.state) > _VEHICLE_BLINK):
+            if cost < limit and (limit == np.inf or not _blinks(search.state, _VEHICLE_BLINK)):
                 chosen, limit = (index, behind), cost
     return chosen
 
@@ -422,5 +428,9 @@ def _cost_between(search: Search, stop: int, vehicle: Record, last: int, first: 
         return cost
     driving = minutes_apart(search, vehicle.start, stop, outward)
     front = merge(leaving(search, vehicle, last), driving, own_times(search.visits[stop]))
-    day = merge(front, minutes_apart(search, stop, end, back), returning(search, vehicle, first))
+    onward, service = minutes_apart(search, stop, end, back), search.visits[stop].service
+    day = merge(front, onward, returning(search, vehicle, first))
+    if search.state.minimise_waiting:
+        delay = 0.0 if first == NOWHERE else driving + service + onward + vehicle.reload_minutes
+        cost += waiting.estimate(search, vehicle, finish(front) - service, delay, max(first, 0))
     return cost + costs.clock_change(search, vehicle, day.duration, day.time_warp)
