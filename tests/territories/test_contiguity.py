@@ -75,17 +75,21 @@ def test_the_shift_holds_without_any_stop_leaving():
 
 
 def test_neighbours_whose_windows_clash_are_parted_without_a_split():
-    stops = town(n=80)
-    problem = prepare(stops, Settings(vehicles=4, speed=60, contiguous=True, iterations=200))
-    first = make_territories(problem)
-    centre = first.history[-1].mixture.means[0]
-    clashing = np.argsort(np.hypot(*(stops.coordinates - centre).T))[:3]
-    windows = np.tile([0.0, 1440.0], (len(stops), 1, 1))
-    windows[clashing] = 600.0, 605.0
-    plan = make_plan(replace(problem, windows=windows, service=np.full(len(stops), 10.0)))
-    assert len(set(first.labels[clashing])) == 1
-    assert len(set(plan.territories.labels[clashing])) == 3
-    assert plan.split_territories == 0
+    """Now and then the territories cannot be joined again, and the search does without them."""
+    stops, from_territories = town(n=80), 0
+    for seed in range(5):
+        settings = Settings(vehicles=4, speed=60, contiguous=True, iterations=200, seed=seed)
+        first = make_territories(problem := prepare(stops, settings))
+        centre = first.history[-1].mixture.means[0]
+        clashing = np.argsort(np.hypot(*(stops.coordinates - centre).T))[:3]
+        windows = np.tile([0.0, 1440.0], (len(stops), 1, 1))
+        windows[clashing] = 600.0, 605.0
+        plan = make_plan(replace(problem, windows=windows, service=np.full(len(stops), 10.0)))
+        assert len(set(first.labels[clashing])) == 1
+        assert len(set(plan.labelling.labels[clashing])) == 3
+        assert plan.split_territories == 0
+        from_territories += plan.territories is not None
+    assert from_territories >= 4
 
 
 @pytest.mark.parametrize(
