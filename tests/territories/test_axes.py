@@ -197,3 +197,19 @@ def test_the_lessons_claims_hold():
     assert flat.on_the_map.effort == pytest.approx(flat.on_the_effort.effort)
     assert (steep.climbs(steep.on_the_map), steep.climbs(steep.on_the_effort)) == (4, 2)
     assert steep.on_the_effort.effort < 0.9 * steep.on_the_map.effort
+
+
+@pytest.mark.parametrize(("cost", "kept"), [("cliff", True), ("noise", False)])
+def test_a_large_job_keeps_only_axes_that_foretell_short_legs(monkeypatch, cost, kept):
+    random = np.random.default_rng(0)
+    points = random.uniform(0, 100, (601, 2))
+    straight, level = cdist(points, points), np.arange(601) % 2
+    table = {
+        "cliff": straight + 50 * (level[:, None] != level),
+        "noise": straight * (1 + random.random(straight.shape) * (straight > 40)),
+    }[cost]
+    places = pd.DataFrame({"id": [*range(600), "depot"], "x": points[:, 0], "y": points[:, 1]})
+    large = job(places, capacity=200, matrix=table)
+    assert cost_axes(large).shape[1] > 2
+    monkeypatch.setattr("roundsman.territories.axes.MOST_UNCHECKED", 500)
+    assert (cost_axes(large).shape[1] > 2) == kept

@@ -9,6 +9,7 @@ as in de Silva and Tenenbaum's landmark scaling, so no whole table is needed.
 from functools import partial
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from roundsman._support.arrays import FloatArray, IntArray
@@ -17,6 +18,8 @@ from roundsman.model.travel import Measure, Places, StraightTravel, Travel
 from roundsman.routing import counts_effort
 
 MOST_AXES = 4  # beside the map's two
+MOST_UNCHECKED = 4000  # stops; a job that is no larger has its territories driven afterwards
+_NEAR = 100  # stops around a stop, to which its legs count as short
 _LEAST_VARIANCE = 0.01  # of an axis that is kept, as a share of the map's
 _LEGS, _LANDMARKS = 1_000_000, (24, 128)  # landmarks times places; the fewest and most landmarks
 _CHEAP = 0.1  # the quantile of cost over distance that is taken for a leg with nothing in its way
@@ -61,7 +64,26 @@ def cost_axes(problem: Problem) -> FloatArray:
     onto = vectors[:, kept] / np.sqrt(values[kept])
     blocks = np.array_split(np.arange(len(plane)), len(plane) * len(marks) // _LEGS + 1)
     further = [(usual - unexplained(block)).T @ onto / 2 for block in blocks]
-    return np.hstack([plane, np.vstack(further)])
+    axes = np.hstack([plane, np.vstack(further)])
+    size = len(problem.stops)
+    return plane if size > MOST_UNCHECKED and _map_fits_better(axes[:size], costs) else axes
+
+
+def _map_fits_better(axes: FloatArray, costs: Measure) -> bool:
+    """Whether the map alone is better correlated with the cost of a sample of short legs.
+
+    In a large job a territory is small, and the axes' errors may outweigh what they explain there.
+    """
+    starts = np.random.default_rng(1).permutation(len(axes))[: _LANDMARKS[0]]
+    ends = np.asarray(KDTree(axes[:, :2]).query(axes[starts, :2], min(_NEAR, len(axes)))[1])
+    legs = np.hstack([_both_ways(costs, starts[[at]], own)[0] for at, own in enumerate(ends)])
+    offsets = (axes[ends] - axes[starts, None]).reshape(len(legs), -1)
+    usable = np.isfinite(legs) & (ends != starts[:, None]).ravel()
+    lengths = [np.linalg.norm(own[usable], axis=1) for own in (offsets[:, :2], offsets)]
+    if not usable.any() or min(np.ptp(each) for each in (legs[usable], *lengths)) == 0:
+        return False
+    on_map, on_axes = np.corrcoef(legs[usable], lengths)[0, 1:]
+    return bool(on_map > on_axes)
 
 
 def _leg_costs(problem: Problem) -> Measure | None:
