@@ -211,5 +211,5 @@ def test_a_large_job_keeps_only_axes_that_foretell_short_legs(monkeypatch, cost,
     places = pd.DataFrame({"id": [*range(600), "depot"], "x": points[:, 0], "y": points[:, 1]})
     large = job(places, capacity=200, matrix=table)
     assert cost_axes(large).shape[1] > 2
-    monkeypatch.setattr("roundsman.territories.axes.MOST_UNCHECKED", 500)
+    monkeypatch.setattr("roundsman.territories.refining.MOST_STOPS", 500)
     assert (cost_axes(large).shape[1] > 2) == kept

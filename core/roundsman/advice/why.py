@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from roundsman._support.arrays import FloatArray, IntArray
-from roundsman._support.phrases import clock, listing, number
+from roundsman._support.phrases import clock, listing
 from roundsman.model.constraints import CLOSED_LEGS
 from roundsman.model.trips import Fault, Trip
 from roundsman.planning.checker import judge
 from roundsman.planning.driving import SLACK
-from roundsman.planning.insertion import Draft, nearest_trips, without
+from roundsman.planning.insertion import Draft, effort_text, nearest_trips, without
 from roundsman.planning.plan import Plan
 from roundsman.rules.conflicts import title
 
@@ -121,9 +121,7 @@ def _option(plan: Plan, stop: int, target: int, membership: float) -> Option:
 def _effect(plan: Plan, option: Option) -> str:
     if any(fault.rule == CLOSED_LEGS for fault in option.obstacles):
         return "would need a closed leg"
-    travel, saves = plan.problem.travel, option.extra_effort < 0
-    unit = travel.unit if travel.effort is None else "in effort"
-    amount = f"{number(round(abs(option.extra_effort), 2))} {unit}".strip()
+    saves, amount = option.extra_effort < 0, effort_text(plan.problem, abs(option.extra_effort))
     effect = f"would {'save' if saves else 'add'} {amount}"
     if not option.obstacles:
         return effect

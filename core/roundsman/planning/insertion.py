@@ -193,3 +193,9 @@ class _LeftOut:
             vehicle = min(range(first, first + min(size, len(driven) + 1)), key=driven.__getitem__)
             if driven[vehicle] < (kind.trips or math.inf):
                 yield int(vehicle)
+
+
+def effort_text(problem: Problem, amount: float) -> str:
+    """What a move adds or saves, in the map's unit unless a rule defines the effort."""
+    unit = problem.travel.unit if problem.travel.effort is None else "in effort"
+    return f"{number(round(amount, 2))} {unit}".strip()

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from roundsman._support.phrases import listing, number
+from roundsman._support.phrases import listing
 from roundsman.model import shapes
 from roundsman.model.problem import Job
 from roundsman.model.shapes import Leaver
 from roundsman.model.trips import Route, Trip
-from roundsman.planning.insertion import Draft, without
+from roundsman.planning.insertion import Draft, effort_text, without
 from roundsman.rules.conflicts import title
 
 _MOST_TRIED = 300  # stops that are put back on their usual vehicles, to see what that breaks
@@ -49,6 +49,5 @@ def _reason(job: Job, routes: list[Route], leaver: Leaver, with_the_day: bool) -
     now = next(index for index, route in enumerate(routes) if stop in route.stops)
     saved = added - Draft.of(job, without(routes, stop), now).insertion_costs(stop).min()
     if saved > 0.005:
-        unit = job.travel.unit if job.travel.effort is None else "in effort"
-        return f"that saves {number(round(saved, 2))} {unit}".rstrip()
+        return f"that saves {effort_text(job, saved)}"
     return "it goes with the stops around it, which shortens the day"

@@ -16,9 +16,9 @@ from roundsman._support.arrays import FloatArray, IntArray
 from roundsman.model.problem import Problem
 from roundsman.model.travel import Measure, Places, StraightTravel, Travel
 from roundsman.routing import counts_effort
+from roundsman.territories import refining
 
 MOST_AXES = 4  # beside the map's two
-MOST_UNCHECKED = 4000  # stops; a job that is no larger has its territories driven afterwards
 _NEAR = 100  # stops around a stop, to which its legs count as short
 _LEAST_VARIANCE = 0.01  # of an axis that is kept, as a share of the map's
 _LEGS, _LANDMARKS = 1_000_000, (24, 128)  # landmarks times places; the fewest and most landmarks
@@ -65,8 +65,10 @@ def cost_axes(problem: Problem) -> FloatArray:
     blocks = np.array_split(np.arange(len(plane)), len(plane) * len(marks) // _LEGS + 1)
     further = [(usual - unexplained(block)).T @ onto / 2 for block in blocks]
     axes = np.hstack([plane, np.vstack(further)])
-    size = len(problem.stops)
-    return plane if size > MOST_UNCHECKED and _map_fits_better(axes[:size], costs) else axes
+    too_large_to_drive = len(problem.stops) > refining.MOST_STOPS
+    if too_large_to_drive and _map_fits_better(axes[: len(problem.stops)], costs):
+        return plane
+    return axes
 
 
 def _map_fits_better(axes: FloatArray, costs: Measure) -> bool:
